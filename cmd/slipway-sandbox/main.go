@@ -1,0 +1,36 @@
+// Command slipway-sandbox is a local stand-in for Google Cloud, for tests and for rehearsing a change.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+
+// exitCode ends the program with that code and no message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+func main() {
+	root := &cobra.Command{
+		Use:               "slipway-sandbox",
+		Short:             "A local stand-in for Google Cloud",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(toolsCommand())
+	err := root.Execute()
+	var code exitCode
+	if err != nil && !errors.As(err, &code) {
+		fmt.Fprintln(os.Stderr, "slipway-sandbox:", err)
+		code = 1
+	}
+	os.Exit(int(code))
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"os/signal"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/test/sandbox/tools"
+)
+
+func toolsCommand() *cobra.Command {
+	var versions []string
+	cmd := &cobra.Command{
+		Use:   "tools",
+		Short: "Put the Kubernetes programs and etcd into the cache",
+		Long: `Put the Kubernetes programs and etcd into the cache: SLIPWAY_CACHE, or else the folder slipway in your user cache.
+Kubernetes comes from conda-forge when micromamba is on PATH, and otherwise from the official release.
+etcd is built with Go. After this the sandbox needs no network.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals...)
+			defer stop()
+			for _, version := range versions {
+				if err := tools.Install(ctx, version, cmd.ErrOrStderr()); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringSliceVar(&versions, "kubernetes-version", []string{tools.DefaultKubernetesVersion}, "a version to install; may be repeated")
+	return cmd
+}
