@@ -25,7 +25,7 @@ func main() {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(toolsCommand())
+	root.AddCommand(runCommand(), serveCommand(), inventoryCommand(), toolsCommand())
 	err := root.Execute()
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/test/sandbox"
+	"github.com/slipway-dev/slipway/test/sandbox/tools"
+)
+
+// sandboxFlags adds the flags that run and serve share.
+func sandboxFlags(cmd *cobra.Command, o *sandbox.Options) {
+	cmd.Flags().StringVar((*string)(&o.Boot), "boot", string(sandbox.BootProcess), "what an instance is: none or process")
+	cmd.Flags().DurationVar(&o.Latency, "latency", 0, "delay added to every request, such as 50ms")
+	cmd.Flags().DurationVar(&o.OperationTime, "operation-time", 0, "how long a compute operation runs, such as 2s")
+}
+
+// start returns a sandbox and, if machines boot, a folder that holds kubectl.
+func start(cmd *cobra.Command, o sandbox.Options) (s *sandbox.Sandbox, bin string, err error) {
+	if s, err = sandbox.Start(o); err != nil || o.Boot == sandbox.BootNone {
+		return s, "", err
+	}
+	set, err := tools.Any()
+	if err != nil {
+		cmd.PrintErrln("slipway-sandbox: no cluster can boot, because", err)
+		return s, "", nil
+	}
+	bin = filepath.Join(s.Dir, "bin")
+	if err := errors.Join(os.Mkdir(bin, 0o755), os.Symlink(set.Path("kubectl"), filepath.Join(bin, "kubectl"))); err != nil {
+		return nil, "", errors.Join(err, s.Close())
+	}
+	return s, bin, nil
+}

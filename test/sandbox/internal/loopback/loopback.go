@@ -1,0 +1,125 @@
+// Package loopback gives a control plane a place on this host that no other shares, and no way out of it.
+package loopback
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// claimPort is held on an address to keep other sandboxes off it.
+const claimPort = "16442"
+
+// Site is a private 127.x.y.z address, and the dead end for whatever an API server there wants to dial.
+type Site struct {
+	Address    string
+	EgressFlag string // for kube-apiserver
+
+	claim  net.Listener
+	egress *http.Server
+}
+
+const egressConfig = `apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+- name: cluster
+  connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: %[1]q}}}
+- name: controlplane
+  connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: %[1]q}}}
+`
+
+// NewSite claims an address, and writes the egress configuration into dir.
+func NewSite(dir string) (*Site, error) {
+	claim, err := claimAddress()
+	if err != nil {
+		return nil, err
+	}
+	// An abstract socket, since the path of a file in dir may be too long for one.
+	socket := "@slipway-sandbox-" + rand.Text()
+	config := filepath.Join(dir, "egress.yaml")
+	if err := os.WriteFile(config, fmt.Appendf(nil, egressConfig, socket), 0o600); err != nil {
+		return nil, errors.Join(err, claim.Close())
+	}
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, errors.Join(err, claim.Close())
+	}
+	egress := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "the sandbox runs no pods or kubelets to connect to", http.StatusServiceUnavailable)
+	})}
+	go func() { _ = egress.Serve(listener) }() // it ends with Close
+	address, _, _ := net.SplitHostPort(claim.Addr().String())
+	return &Site{Address: address, EgressFlag: "--egress-selector-config-file=" + config, claim: claim, egress: egress}, nil
+}
+
+// Close gives the address up.
+func (s *Site) Close() { _, _ = s.claim.Close(), s.egress.Close() }
+
+func claimAddress() (listener net.Listener, err error) {
+	for range 20 {
+		var b [3]byte
+		_, _ = rand.Read(b[:]) // it never fails
+		address := net.IPv4(127, 1+b[0]%254, b[1], 1+b[2]%254)
+		if listener, err = net.Listen("tcp", net.JoinHostPort(address.String(), claimPort)); err == nil {
+			return listener, nil
+		}
+	}
+	return nil, fmt.Errorf("no free loopback address: %w", err)
+}
+
+// Forward joins each connection of the listener to one that dial makes, until ctx ends. Then it closes them all.
+func Forward(ctx context.Context, listener net.Listener, dial func(context.Context) (net.Conn, error)) {
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer func() { _ = client.Close() }()
+			defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+			server, err := dial(ctx)
+			if err != nil {
+				return
+			}
+			go func() {
+				_, _ = io.Copy(server, client)
+				_ = server.Close()
+			}()
+			_, _ = io.Copy(client, server)
+		}()
+	}
+}
+
+// NoProxy keeps a client from the proxy that the environment may name.
+func NoProxy(*http.Request) (*url.URL, error) { return nil, nil }
+
+// Get returns an error unless the URL answers 200 within a few seconds.
+func Get(ctx context.Context, client *http.Client, url string) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", url, response.Status)
+	}
+	return nil
+}

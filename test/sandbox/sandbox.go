@@ -1,0 +1,132 @@
+// Package sandbox serves a local stand-in for Google Cloud, and boots the machines that are made in it.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+)
+
+// EndpointVariable is the environment variable that sends Slipway to a sandbox.
+const EndpointVariable = "SLIPWAY_GOOGLE_ENDPOINT"
+
+// Boot says what an instance is.
+type Boot string
+
+// The boot modes.
+const (
+	BootNone    Boot = "none"    // a record
+	BootProcess Boot = "process" // real control-plane programs, and hollow nodes
+)
+
+// Options configure a Sandbox.
+type Options struct {
+	Boot          Boot          // empty means BootNone
+	Latency       time.Duration // added to every request
+	OperationTime time.Duration // how long a compute operation runs
+	Listen        string        // a loopback address; empty takes a free port
+	Dir           string        // where the sandbox makes its own folder; empty means the temporary folder
+	// HideNewAccounts makes a new service account seem not to exist for its first so many uses.
+	HideNewAccounts int
+}
+
+// Sandbox is a running stand-in.
+type Sandbox struct {
+	URL   string // the value for EndpointVariable
+	Cloud *cloud.Cloud
+	Dir   string // holds the machines' files and logs until Close
+
+	close func() error
+}
+
+// host is a boot mode.
+type host interface {
+	cloud.Host
+	// Attach is called once, before any other method.
+	Attach(*cloud.Cloud)
+	// Close ends every machine. It is called once the cloud sends no more events.
+	Close() error
+}
+
+// newHost returns nil if instances are records only.
+func newHost(boot Boot, dir string) (host, error) {
+	switch boot {
+	case BootNone, "":
+		return nil, nil
+	default:
+		return nil, fmt.Errorf("%q is not a boot mode: use none or process", boot)
+	}
+}
+
+// Start returns a sandbox that is ready for requests.
+func Start(o Options) (*Sandbox, error) {
+	if o.Latency < 0 || o.OperationTime < 0 {
+		return nil, errors.New("latency and operation time cannot be negative")
+	}
+	listener, err := listen(o.Listen)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := makeFolder(o.Dir)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	machines, err := newHost(o.Boot, dir)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close(), os.RemoveAll(dir))
+	}
+	c := cloud.New(cloud.Options{Latency: o.Latency, OperationTime: o.OperationTime, HideNewAccounts: o.HideNewAccounts, Host: machines})
+	if machines != nil {
+		machines.Attach(c)
+	}
+	server := &http.Server{Handler: c, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // it ends with the server's Close
+
+	return &Sandbox{URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, close: sync.OnceValue(func() error {
+		err := server.Close()
+		c.Close()
+		if machines != nil {
+			err = errors.Join(err, machines.Close())
+		}
+		return errors.Join(err, os.RemoveAll(dir))
+	})}, nil
+}
+
+// Close ends every process of the sandbox and removes its folder. It may be called again.
+func (s *Sandbox) Close() error { return s.close() }
+
+// listen takes loopback addresses only, since the sandbox asks for no credentials and runs programs.
+func listen(address string) (net.Listener, error) {
+	if address == "" {
+		address = "127.0.0.1:0"
+	}
+	name, port, err := net.SplitHostPort(address)
+	if name == "localhost" {
+		name = "127.0.0.1"
+	}
+	if err != nil || !net.ParseIP(name).IsLoopback() {
+		return nil, fmt.Errorf("cannot listen on %q: give a loopback address and a port, such as 127.0.0.1:8080", address)
+	}
+	return net.Listen("tcp", net.JoinHostPort(name, port))
+}
+
+func makeFolder(parent string) (string, error) {
+	if parent == "" {
+		parent = os.TempDir()
+	}
+	parent, err := filepath.Abs(parent)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "slipway-sandbox-")
+}
