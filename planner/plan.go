@@ -1,0 +1,120 @@
+// Package planner turns what is desired, recorded and observed into an ordered Plan. It does no I/O and reads no clock.
+package planner
+
+import (
+	"slices"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Plan is what an apply will do, and in which order.
+type Plan struct {
+	Project string
+	Destroy bool
+	// Targeted says that only part of the spec was looked at.
+	Targeted bool
+	// Changes has every resource, unchanged ones too, each after those that it depends on; then what goes.
+	Changes []*Change
+	// Drift is what changed outside Slipway since state was written.
+	Drift   []Drift
+	Outputs []OutputChange
+	// Notes are things that the user should know, and that the plan does not mend.
+	Notes []Note
+	// Steps are in an order that honours their After.
+	Steps    []Step
+	Formulas schemas.Formulas
+}
+
+// Change is what happens to one resource.
+type Change struct {
+	Address schemas.Address
+	Kind    *schemas.Kind
+	Action  schemas.Action
+	// Block is the user's block that it comes, or came, from.
+	Block string
+	// MovedFrom is the address that state knew the same object by, if that was another.
+	MovedFrom schemas.Address
+	// Retired marks the deletion of an object that an earlier apply replaced.
+	Retired bool
+	// BeforeID and Before are empty for a create, and AfterID and After for what goes. AfterID is also empty
+	// while it is unknown.
+	BeforeID, AfterID string
+	Before, After     schemas.Attrs
+	// ReplacePaths are the attributes that force a replacement; CreateFirst is its order.
+	ReplacePaths [][]string
+	CreateFirst  bool
+	// Restarts says that an update stops the machine for a while.
+	Restarts bool
+	Cause    Cause
+	// Reason says why, where the attributes alone do not: always for a replacement. It completes "because ...".
+	Reason string
+	// Loses names data that is lost for good.
+	Loses string
+	Notes []string
+
+	// Resource is what the spec wants and Record what state has. Either may be nil.
+	Resource *schemas.Resource
+	Record   *schemas.Record
+}
+
+// Cause is why a resource changes, in the words of Terraform's action_reason. It is often empty.
+type Cause string
+
+// The causes.
+const (
+	CannotUpdate Cause = "replace_because_cannot_update"
+	ByRequest    Cause = "replace_by_request"
+	ByTriggers   Cause = "replace_by_triggers"
+	NotInSpec    Cause = "delete_because_no_resource_config"
+)
+
+// Drift is one object that is not as recorded. Live is nil if it is gone.
+type Drift struct {
+	Address        schemas.Address
+	Kind           *schemas.Kind
+	Block, ID      string
+	Recorded, Live schemas.Attrs
+}
+
+// OutputChange is what happens to an output. A sensitive one is a schemas.Secret.
+type OutputChange struct {
+	Name          string
+	Action        schemas.Action // NoOp, Create, Update or Delete
+	Before, After schemas.Value
+	// Source is After with its placeholders.
+	Source schemas.Value
+}
+
+// Note is a remark about a resource.
+type Note struct {
+	Address schemas.Address
+	Text    string
+}
+
+// Step is one node of the graph that apply runs. A replacement is two of them.
+type Step struct {
+	// Change is nil for a step that only joins others.
+	Change *Change
+	Action schemas.Action // never Replace
+	// After holds the indexes of the steps that must succeed first.
+	After []int
+}
+
+// Empty reports whether applying the plan would change no object, address or output.
+func (p *Plan) Empty() bool {
+	return !slices.ContainsFunc(p.Changes, func(c *Change) bool { return c.Action != schemas.NoOp || c.Moved() }) &&
+		!slices.ContainsFunc(p.Outputs, func(o OutputChange) bool { return o.Action != schemas.NoOp })
+}
+
+// Count returns how many resources have that action.
+func (p *Plan) Count(action schemas.Action) (n int) {
+	for _, change := range p.Changes {
+		if change.Action == action {
+			n++
+		}
+	}
+	return n
+}
+
+// Moved reports whether the object changes its address.
+func (c *Change) Moved() bool { return c.MovedFrom != schemas.Address{} }

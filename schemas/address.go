@@ -1,0 +1,65 @@
+// Package schemas holds the words that Slipway's parts share: addresses, values, kinds, resources, records and
+// the provider interface.
+package schemas
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Address names a resource, as in gce_firewall.web["a"]. Where users name resources of a type, the names that
+// Slipway generates hold a dot, which a block's label cannot.
+type Address struct {
+	Type, Name string
+	Key        string // empty if the resource is the only one of its name
+}
+
+const groupType = "group"
+
+// Group is the address of a set of resources. Depending on it costs one edge, however large the set.
+func Group(name string) Address { return Address{Type: groupType, Name: name} }
+
+// IsGroup reports whether Group made the address.
+func (a Address) IsGroup() bool { return a.Type == groupType }
+
+func (a Address) String() string {
+	if a.Key == "" {
+		return a.Type + "." + a.Name
+	}
+	return a.Type + "." + a.Name + "[" + strconv.Quote(a.Key) + "]"
+}
+
+// Compare orders addresses by type, name and key.
+func (a Address) Compare(b Address) int {
+	return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key))
+}
+
+// Covers reports whether b is a, or one of its keyed instances.
+func (a Address) Covers(b Address) bool {
+	return a.Type == b.Type && a.Name == b.Name && (a.Key == "" || a.Key == b.Key)
+}
+
+// ParseAddress reads what String writes. It also takes a key whose quotes a shell has removed.
+func ParseAddress(text string) (Address, error) {
+	head, key, keyed := strings.Cut(text, "[")
+	typ, name, _ := strings.Cut(head, ".")
+	key, closed := strings.CutSuffix(key, "]")
+	if unquoted, err := strconv.Unquote(key); err == nil {
+		key = unquoted
+	}
+	if typ == "" || name == "" || keyed && (!closed || key == "") {
+		return Address{}, fmt.Errorf(`%q is not an address: write it like gce_firewall.web or gce_firewall.web["a"]`, text)
+	}
+	return Address{Type: typ, Name: name, Key: key}, nil
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (a Address) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (a *Address) UnmarshalText(text []byte) (err error) {
+	*a, err = ParseAddress(string(text))
+	return err
+}

@@ -1,0 +1,145 @@
+package schemas
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Config is the typed form of a kind's attributes: a struct whose fields have a json name and, in the tag
+// "slipway", the traits of Attribute in lower case.
+type Config interface {
+	// ID identifies the object among those of its kind. For Google's objects it is the path from "projects/" on.
+	ID(project string) string
+}
+
+// Attribute says what is special about one attribute.
+type Attribute struct {
+	Name     string
+	Computed bool // the provider sets it
+	Replace  bool // a change needs a new object
+	Restart  bool // a change stops the machine for a while
+	Set      bool // the order of its lists, at any depth, means nothing
+	Local    bool // it cannot be read back, so state remembers it
+}
+
+// Kind describes a type of resource.
+type Kind struct {
+	Type     string
+	Provider string
+	// CreateFirst makes a replacement before it deletes the old object, if their IDs differ.
+	CreateFirst bool
+	// Versioned says that a replacement supersedes the old object under the same ID, with nothing to delete.
+	Versioned bool
+	// Hashed ends the ID in a digest of the attributes, so each content has a name of its own.
+	Hashed bool
+	// Awaited says that apply waits for more than a read can show, so an unfinished step must run again.
+	Awaited bool
+	// Adjust may edit the wanted attributes in the light of the present ones.
+	Adjust func(before, after Attrs)
+	// Forces returns the paths whose particular change needs a new object, beyond the Replace attributes.
+	Forces func(before, after Attrs) [][]string
+
+	Attributes []Attribute // in the order of the Config's fields
+	id         func(project string, attrs Attrs) (string, error)
+}
+
+// NewKind completes a Kind from the fields of its Config.
+func NewKind[T Config](kind Kind) *Kind {
+	for _, field := range fieldsOf(reflect.TypeFor[T]()) {
+		attribute := Attribute{Name: field.name}
+		traits := map[string]*bool{
+			"computed": &attribute.Computed, "replace": &attribute.Replace, "restart": &attribute.Restart,
+			"set": &attribute.Set, "local": &attribute.Local,
+		}
+		for trait := range strings.FieldsFuncSeq(field.traits, func(r rune) bool { return r == ',' }) {
+			*traits[trait] = true // a misspelt trait stops every program and test as it starts
+		}
+		kind.Attributes = append(kind.Attributes, attribute)
+	}
+	kind.id = func(project string, attrs Attrs) (string, error) {
+		config, err := Decode[T](attrs)
+		return config.ID(project), err
+	}
+	return &kind
+}
+
+// Attribute returns the attribute of that name; for an undeclared one, no trait is set.
+func (k *Kind) Attribute(name string) Attribute {
+	for _, attribute := range k.Attributes {
+		if attribute.Name == name {
+			return attribute
+		}
+	}
+	return Attribute{Name: name}
+}
+
+// ID returns the identity of the object with these attributes, or "" if that is not known yet.
+func (k *Kind) ID(project string, attrs Attrs) (string, error) {
+	config := k.Config(attrs)
+	id, err := k.id(project, config)
+	if err != nil || strings.Contains(id, UnknownText) || k.Hashed && HasUnknown(config) {
+		return "", err
+	}
+	if k.Hashed {
+		digest := sha256.Sum256([]byte(canonical(config)))
+		id = fmt.Sprintf("%s-%x", id, digest[:4])
+	}
+	return id, nil
+}
+
+// Config returns a copy of attrs without the computed ones.
+func (k *Kind) Config(attrs Attrs) Attrs {
+	config := maps.Clone(attrs)
+	for _, attribute := range k.Attributes {
+		if attribute.Computed {
+			delete(config, attribute.Name)
+		}
+	}
+	return config
+}
+
+// Normalize returns a copy of attrs with its sets in order and its empty strings left out.
+func (k *Kind) Normalize(attrs Attrs) Attrs {
+	out := make(Attrs, len(attrs))
+	for name, value := range attrs {
+		if k.Attribute(name).Set {
+			value = sortDeep(value)
+		}
+		if value != "" {
+			out[name] = value
+		}
+	}
+	return out
+}
+
+func sortDeep(v Value) Value {
+	switch v := v.(type) {
+	case map[string]Value:
+		out := make(map[string]Value, len(v))
+		for key, child := range v {
+			out[key] = sortDeep(child)
+		}
+		return out
+	case []Value:
+		out := make([]Value, len(v))
+		for i, child := range v {
+			out[i] = sortDeep(child)
+		}
+		slices.SortFunc(out, func(a, b Value) int { return strings.Compare(canonical(a), canonical(b)) })
+		return slices.CompactFunc(out, Equal)
+	}
+	return v
+}
+
+func canonical(v Value) string {
+	if text, ok := v.(string); ok {
+		return text
+	}
+	data, _ := json.Marshal(v) // every Value can be encoded
+	return string(data)
+}

@@ -1,0 +1,56 @@
+package kinds
+
+import (
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// The kinds that say who may do what.
+var (
+	ServiceAccountKind = declare[ServiceAccount](schemas.Kind{Type: "gce_service_account", Provider: GCE, CreateFirst: true})
+	GrantKind          = declare[Grant](schemas.Kind{Type: "gce_iam_member", Provider: GCE, CreateFirst: true})
+	SecretKind         = declare[Secret](schemas.Kind{Type: "gce_secret", Provider: GCE})
+)
+
+// ServiceAccount is an identity for machines.
+type ServiceAccount struct {
+	AccountID   string `json:"account_id" slipway:"replace"`
+	DisplayName string `json:"display_name"`
+	Email       string `json:"email" slipway:"computed"`
+	UID         string `json:"uid" slipway:"computed"`
+}
+
+// ID implements schemas.Config.
+func (a ServiceAccount) ID(project string) string {
+	return "projects/" + project + "/serviceAccounts/" + a.Address(project)
+}
+
+// Address returns the email address that the account has, or will have, in a project.
+func (a ServiceAccount) Address(project string) string {
+	// A domain-scoped project, example.com:name, puts its domain last.
+	if domain, name, scoped := strings.Cut(project, ":"); scoped {
+		project = name + "." + domain
+	}
+	return a.AccountID + "@" + project + ".iam.gserviceaccount.com"
+}
+
+// Grant gives one member one role on the project, and leaves the role's other members alone. It can bear no
+// mark, so one that exists counts as ours.
+type Grant struct {
+	Role   string `json:"role" slipway:"replace"`
+	Member string `json:"member" slipway:"replace"` // such as serviceAccount:EMAIL
+}
+
+// ID implements schemas.Config.
+func (g Grant) ID(project string) string { return "projects/" + project + "/" + g.Role + "/" + g.Member }
+
+// Secret is a container in Secret Manager. Its versions belong to the pki kinds.
+type Secret struct {
+	Name string `json:"name" slipway:"replace"`
+	// Readers are members that may read its versions. Readers that others added are left alone.
+	Readers []string `json:"readers" slipway:"set"`
+}
+
+// ID implements schemas.Config.
+func (s Secret) ID(project string) string { return "projects/" + project + "/secrets/" + s.Name }

@@ -1,0 +1,161 @@
+package kinds
+
+import "github.com/slipway-dev/slipway/schemas"
+
+// The kinds that make up machines.
+var (
+	ImageKind    = declare[Image](schemas.Kind{Type: "gce_image", Provider: GCE, Versioned: true})
+	DiskKind     = declare[Disk](schemas.Kind{Type: "gce_disk", Provider: GCE, Forces: onlyGrows("size_gb")})
+	InstanceKind = declare[Instance](schemas.Kind{
+		Type: "gce_instance", Provider: GCE, Forces: onlyGrows("boot_disk_gb"), Adjust: loseExternalIP,
+	})
+	InstanceTemplateKind = declare[InstanceTemplate](schemas.Kind{
+		Type: "gce_instance_template", Provider: GCE, CreateFirst: true, Hashed: true, Forces: anyChange,
+	})
+	ManagedGroupKind = declare[ManagedGroup](schemas.Kind{
+		Type: "gce_instance_group_manager", Provider: GCE, Adjust: leaveSizeToAutoscaler,
+	})
+)
+
+// RequestKey is the metadata key that carries a request to a control-plane agent. It is no part of an Instance.
+const RequestKey = "slipway-request"
+
+// Image pins an image family to the image that was its newest at the time. Nothing is made in the cloud.
+type Image struct {
+	// Source is projects/P/global/images/family/F, or projects/P/global/images/NAME.
+	Source string `json:"source" slipway:"replace"`
+	Image  string `json:"image" slipway:"computed"`
+}
+
+// ID implements schemas.Config.
+func (i Image) ID(string) string { return i.Source }
+
+// Disk is a blank persistent disk.
+type Disk struct {
+	Name   string            `json:"name" slipway:"replace"`
+	Zone   string            `json:"zone" slipway:"replace"`
+	Type   string            `json:"type" slipway:"replace"` // a bare name, such as pd-ssd
+	SizeGB int64             `json:"size_gb"`
+	Labels map[string]string `json:"labels"`
+	Compute
+}
+
+// ID implements schemas.Config.
+func (d Disk) ID(project string) string { return zonal(project, d.Zone, "disks", d.Name) }
+
+func onlyGrows(size string) func(before, after schemas.Attrs) [][]string {
+	return func(before, after schemas.Attrs) [][]string {
+		old, _ := before[size].(int64)
+		if wanted, _ := after[size].(int64); wanted < old {
+			return [][]string{{size}}
+		}
+		return nil
+	}
+}
+
+// Machine is what an instance and a template share. Every machine has a vTPM and integrity monitoring, and a boot
+// disk that is deleted with it.
+type Machine struct {
+	MachineType  string `json:"machine_type" slipway:"restart"` // a bare name
+	Image        string `json:"image" slipway:"replace"`        // never a family
+	BootDiskType string `json:"boot_disk_type" slipway:"replace"`
+	BootDiskGB   int64  `json:"boot_disk_gb"`
+	Subnetwork   string `json:"subnetwork" slipway:"replace"`
+	// AliasRange is a size, such as "/24", taken from the subnetwork's secondary range AliasRangeName.
+	AliasRange     string `json:"alias_range" slipway:"replace"`
+	AliasRangeName string `json:"alias_range_name" slipway:"replace"`
+	CanIPForward   bool   `json:"can_ip_forward" slipway:"replace"`
+	PublicIP       bool   `json:"public_ip"`
+	SecureBoot     bool   `json:"secure_boot" slipway:"restart"`
+	// ServiceAccount is an email address. It gets the cloud-platform scope, which leaves the limits to IAM.
+	ServiceAccount string            `json:"service_account" slipway:"restart"`
+	Tags           []string          `json:"tags" slipway:"set"`
+	Labels         map[string]string `json:"labels"`
+	Metadata       map[string]string `json:"metadata"`
+}
+
+// Instance is a virtual machine.
+type Instance struct {
+	Name string `json:"name" slipway:"replace"`
+	Zone string `json:"zone" slipway:"replace"`
+	Machine
+	// FixedIP asks for an internal address; without it Google picks one.
+	FixedIP string `json:"fixed_ip" slipway:"replace,local"`
+	// Disks are attached under their device names, and outlive the instance.
+	Disks map[string]string `json:"disks" slipway:"replace"`
+	// Stopped is only ever observed, so that a plan starts the machine again.
+	Stopped    bool   `json:"stopped"`
+	InternalIP string `json:"internal_ip" slipway:"computed"`
+	ExternalIP string `json:"external_ip" slipway:"computed"`
+	Compute
+}
+
+// ID implements schemas.Config.
+func (i Instance) ID(project string) string { return zonal(project, i.Zone, "instances", i.Name) }
+
+// An external address is ephemeral: a machine that stops comes back with another.
+func loseExternalIP(before, after schemas.Attrs) {
+	if after["public_ip"] == nil {
+		delete(after, "external_ip")
+		return
+	}
+	for _, name := range []string{"public_ip", "stopped", "machine_type", "secure_boot", "service_account"} {
+		if !schemas.Equal(before[name], after[name]) {
+			after["external_ip"] = schemas.Unknown{}
+		}
+	}
+}
+
+// InstanceTemplate is a global template. Its name is the last part of its ID.
+type InstanceTemplate struct {
+	NamePrefix string `json:"name_prefix" slipway:"local"`
+	Machine
+	Compute
+}
+
+// ID implements schemas.Config.
+func (t InstanceTemplate) ID(project string) string {
+	return global(project, "instanceTemplates", t.NamePrefix)
+}
+
+func anyChange(before, after schemas.Attrs) (paths [][]string) {
+	for _, attribute := range Lookup("gce_instance_template").Attributes {
+		if !attribute.Computed && !schemas.Equal(before[attribute.Name], after[attribute.Name]) {
+			paths = append(paths, []string{attribute.Name})
+		}
+	}
+	return paths
+}
+
+// ManagedGroup is a zonal managed instance group that never replaces a machine for a new template by itself.
+type ManagedGroup struct {
+	Name             string `json:"name" slipway:"replace"`
+	Zone             string `json:"zone" slipway:"replace"`
+	BaseInstanceName string `json:"base_instance_name" slipway:"replace"`
+	// Subnetwork is the template's. A group cannot move to another.
+	Subnetwork string `json:"subnetwork" slipway:"replace,local"`
+	Template   string `json:"template"`
+	// Size is set only when it differs from Before, since an autoscaler may have moved it meanwhile.
+	Size int64 `json:"size"`
+	// Autoscaled groups may have any size from MinSize to MaxSize.
+	Autoscaled bool  `json:"autoscaled" slipway:"local"`
+	MinSize    int64 `json:"min_size,omitempty" slipway:"local"`
+	MaxSize    int64 `json:"max_size,omitempty" slipway:"local"`
+	// Proactive is only ever observed, so that a plan turns Google's own rolling updates off again.
+	Proactive bool `json:"proactive"`
+	Compute
+}
+
+// ID implements schemas.Config.
+func (g ManagedGroup) ID(project string) string {
+	return zonal(project, g.Zone, "instanceGroupManagers", g.Name)
+}
+
+func leaveSizeToAutoscaler(before, after schemas.Attrs) {
+	if after["autoscaled"] == true {
+		size, _ := before["size"].(int64)
+		low, _ := after["min_size"].(int64)
+		high, _ := after["max_size"].(int64)
+		after["size"] = min(max(size, low), high)
+	}
+}

@@ -1,0 +1,33 @@
+package kinds
+
+import "github.com/slipway-dev/slipway/schemas"
+
+// The kinds that stand for machines having become a cluster.
+var (
+	ControlPlaneKind = declare[ControlPlane](schemas.Kind{Type: "kubernetes_control_plane", Provider: Nodes, Awaited: true})
+	NodePoolKind     = declare[NodePool](schemas.Kind{Type: "kubernetes_node_pool", Provider: Nodes, Awaited: true})
+)
+
+// ControlPlane is etcd and the API, up and answering. Its record says how to reach them.
+type ControlPlane struct {
+	Endpoint         string `json:"endpoint"`
+	InternalEndpoint string `json:"internal_endpoint"`
+	CACertPEM        string `json:"ca_cert_pem"`
+	CAVersion        string `json:"ca_version"`
+	// Members are instances. One that is not ready is observed as missing, so that a plan waits for it.
+	Members []string `json:"members" slipway:"set"`
+}
+
+// ID implements schemas.Config.
+func (ControlPlane) ID(string) string { return "control-plane" }
+
+// NodePool is the machines of some managed groups, joined and Ready.
+type NodePool struct {
+	Name     string   `json:"name"`
+	Groups   []string `json:"groups" slipway:"set"`
+	Template string   `json:"template"`
+	Size     int64    `json:"size"` // the least, if it is autoscaled
+}
+
+// ID implements schemas.Config.
+func (p NodePool) ID(string) string { return p.Name }

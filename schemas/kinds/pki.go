@@ -1,0 +1,48 @@
+package kinds
+
+import "github.com/slipway-dev/slipway/schemas"
+
+// The kinds that are made at apply and kept as a version of a secret.
+var (
+	CertificateKind = declare[Certificate](schemas.Kind{Type: "pki_certificate", Provider: PKI, Versioned: true})
+	KeyPairKind     = declare[KeyPair](schemas.Kind{Type: "pki_key_pair", Provider: PKI, Versioned: true})
+	TokenKind       = declare[Token](schemas.Kind{Type: "pki_token", Provider: PKI, Versioned: true})
+)
+
+// Stored says where the private half is. Old versions stay until the secret goes, for machines that still name them.
+type Stored struct {
+	Secret string `json:"secret" slipway:"replace"`
+	// Version is projects/P/secrets/S/versions/N, with the project's id and not its number.
+	Version string `json:"version" slipway:"computed"`
+}
+
+// ID implements schemas.Config.
+func (s Stored) ID(string) string { return s.Secret }
+
+// Certificate is a private key and its certificate, stored together as PEM.
+type Certificate struct {
+	CommonName    string   `json:"common_name" slipway:"replace"`
+	Organizations []string `json:"organizations" slipway:"set,replace"`
+	DNSNames      []string `json:"dns_names" slipway:"set,replace"`
+	IPAddresses   []string `json:"ip_addresses" slipway:"set,replace"`
+	Usages        []string `json:"usages" slipway:"set,replace"` // "client", "server"
+	Validity      string   `json:"validity" slipway:"replace"`   // as time.ParseDuration reads it
+	// Issuer is the Version of the CA that signs it. Without one, this is a CA, signed by itself.
+	Issuer string `json:"issuer" slipway:"replace"`
+	Stored
+	CertPEM  string `json:"cert_pem" slipway:"computed"`
+	NotAfter string `json:"not_after" slipway:"computed"` // RFC 3339
+}
+
+// KeyPair signs service-account tokens. Both halves are stored as PEM.
+type KeyPair struct {
+	Stored
+	PublicPEM string `json:"public_pem" slipway:"computed"`
+}
+
+// Token is a random secret: with a BootstrapID, the Kubernetes bootstrap token "ID.SECRET"; without, 32 bytes as
+// base64 text.
+type Token struct {
+	BootstrapID string `json:"bootstrap_id" slipway:"replace"`
+	Stored
+}

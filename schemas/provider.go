@@ -1,0 +1,87 @@
+package schemas
+
+import "context"
+
+// Provider observes and changes the objects of some kinds. Its methods may be called concurrently.
+type Provider interface {
+	// Observe answers each query, in order. It changes nothing.
+	Observe(ctx context.Context, queries []Query) []Observation
+	// Apply runs one step and returns the object's attributes, computed ones included; nil after a delete. It may
+	// return them with an error, for an object that exists but is not ready. Running a step again is safe: a create
+	// takes over an object that bears our mark, and a delete accepts that its object is gone.
+	Apply(ctx context.Context, step Step) (Attrs, error)
+}
+
+// Owner is the mark on every object that Slipway creates.
+type Owner struct {
+	Cluster string `json:"cluster"`
+	UID     string `json:"uid"`
+}
+
+// Object identifies a live object.
+type Object struct{ Type, ID string }
+
+// Query asks about one object.
+type Query struct {
+	Object
+	// Attrs are the recorded attributes or, without a record, the wanted ones, which may hold an Unknown.
+	Attrs    Attrs
+	Recorded bool
+	// Pending is an unfinished step, whose operation may still run.
+	Pending *Intent
+	// Leaving says that the object may be deleted, so the answer should say what it Holds.
+	Leaving bool
+	// Foresee asks for Foreseen although the object is recorded.
+	Foresee bool
+}
+
+// Observation is what a provider saw. With Err set it says nothing else: "could not read" is never "deleted".
+type Observation struct {
+	Err    error
+	Exists bool
+	// Ours says that the object bears our mark, or is the very object that was recorded.
+	Ours bool
+	// Attrs are spelt as a Config would spell them, so that equal meaning compares equal. Local attributes may be absent.
+	Attrs Attrs
+	// Foreseen are the computed attributes that creating the object now would give, where that can be known.
+	Foreseen Attrs
+	// Holds names data that deleting the object would lose.
+	Holds string
+	// Note is something that the user should know, and that no step mends.
+	Note string
+}
+
+// Step is one change to one object.
+type Step struct {
+	Address Address
+	Action  Action
+	ID      string
+	// Before is nil for a create, and After for a delete. After holds the computed attributes that the plan knew.
+	Before, After Attrs
+	// RequestID is a UUID, in the journal already, for the step's first call.
+	RequestID string
+	Monitor
+}
+
+// Monitor is a step's line to the run around it.
+type Monitor interface {
+	// Progress says what the step is doing now.
+	Progress(text string)
+	// Warn reports something that does not fail the step.
+	Warn(text string)
+	// Wait runs a wait that changes nothing. Meanwhile another step may take this one's turn, and an interrupt
+	// cancels the context at once, whereas it lets calls outside Wait finish.
+	Wait(ctx context.Context, wait func(context.Context) error) error
+}
+
+// Unwatched is the Monitor of a step that runs on its own.
+type Unwatched struct{}
+
+// Progress implements Monitor.
+func (Unwatched) Progress(string) {}
+
+// Warn implements Monitor.
+func (Unwatched) Warn(string) {}
+
+// Wait implements Monitor.
+func (Unwatched) Wait(ctx context.Context, wait func(context.Context) error) error { return wait(ctx) }

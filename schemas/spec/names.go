@@ -1,0 +1,21 @@
+package spec
+
+import "strings"
+
+// MaxClusterName leaves room for the longest suffix of a generated name within Google's 63 characters.
+const MaxClusterName = 32
+
+// Generated returns the Google name of something that Slipway makes unasked. A name that comes from a block has one
+// hyphen after the cluster's name and then a letter, so the two never collide.
+func (c Cluster) Generated(part string) string { return c.Name + "--" + part }
+
+// ReservedKubeEnv reports whether Slipway itself sets a kube-env variable.
+func ReservedKubeEnv(name string) bool {
+	switch name {
+	case "ROLE", "CLUSTER_NAME", "KUBERNETES_VERSION", "CA_CERT", "POD_ROUTING", "POD_CIDR", "NON_MASQUERADE_CIDRS",
+		"NODE_LABELS", "NODE_TAINTS", "API_ENDPOINT", "JOIN_TOKEN_SECRET", "ETCD_CA_CERT", "FRONT_PROXY_CA_CERT",
+		"ETCD_DISK", "ETCD_PEERS", "ENCRYPTION_KEY_SECRET", "DOWNLOAD_MIRROR":
+		return true
+	}
+	return strings.HasPrefix(name, "KEYPAIR_") || strings.HasPrefix(name, "FILE_") || strings.HasPrefix(name, "SHA256_")
+}

@@ -1,0 +1,201 @@
+// Package spec reads a folder of HCL into a typed, defaulted and validated Spec.
+package spec
+
+import (
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Spec describes one cluster. Its lists are ordered by name and key, whatever the order in the files. A string
+// marked "late" may hold a placeholder; every other value is known, and none is sensitive.
+type Spec struct {
+	Cluster      Cluster
+	State        State
+	Network      Network
+	ControlPlane *ControlPlane
+	NodePools    []NodePool
+	Instances    []Instance
+	Firewalls    []Firewall
+	Certificates []Certificate
+	Addons       []Addon // those that are on, by default or by a block
+	Manifests    []Manifest
+	Outputs      []schemas.Output
+	// Formulas compute the late values, from the symbols that Block.Symbol names.
+	Formulas schemas.Formulas
+}
+
+// Block says where a part of the Spec comes from.
+type Block struct {
+	Type, Label string
+	Key         string    // of for_each
+	Range       hcl.Range // the block's header; the cluster's, for a block that is only implied
+	// DependsOn holds the Path of each block that must be applied first.
+	DependsOn []string
+}
+
+// Path is how a spec refers to the block, as in firewall.web or control_plane.
+func (b Block) Path() string {
+	if b.Label == "" || b.Type == "cluster" {
+		return b.Type
+	}
+	return b.Type + "." + b.Label
+}
+
+// Symbol names an attribute that only apply can tell. The blueprint defines these:
+//
+//	control_plane: endpoint, internal_endpoint, ca_cert_pem
+//	instance:      internal_ip, external_ip
+//	certificate:   cert_pem, not_after, secret_version
+func (b Block) Symbol(attr string) string {
+	if b.Key == "" {
+		return b.Path() + "." + attr
+	}
+	return b.Path() + "[" + strconv.Quote(b.Key) + "]." + attr
+}
+
+// Cluster is the one required block.
+type Cluster struct {
+	Block
+	Name, Project, Region string
+	Zones                 []string
+	KubernetesVersion     string // without a "v"
+	// Kubeconfig is the absolute path of a file whose current context is a cluster that exists.
+	Kubeconfig string
+}
+
+// State says where state is kept.
+type State struct {
+	// Dir is absolute: by default .slipway/PROJECT/CLUSTER beside the spec.
+	Dir string
+}
+
+// PodRouting is how a pod's address is reached from other machines.
+type PodRouting string
+
+// The ways to route pods.
+const (
+	IPAliases PodRouting = "ip_aliases"
+	Routes    PodRouting = "routes"
+)
+
+// Network is the VPC and its ranges.
+type Network struct {
+	Block
+	// Used is false for a spec that only manages objects on a cluster that exists.
+	Used                           bool
+	Name                           string
+	NodeCIDR, PodCIDR, ServiceCIDR netip.Prefix
+	PodRouting                     PodRouting
+}
+
+// Machine is what control planes, pools and instances share.
+type Machine struct {
+	MachineType string
+	// Image is projects/P/global/images/family/F, or projects/P/global/images/NAME.
+	Image      string
+	DiskType   string
+	DiskSizeGB int64
+	// Tag is the network tag that picks out this block's machines.
+	Tag string
+}
+
+// ControlPlane is the machines that run etcd and the API.
+type ControlPlane struct {
+	Block
+	Machine
+	Replicas       int
+	APIAccess      []string // late
+	EtcdDiskType   string
+	EtcdDiskSizeGB int64
+	KubeEnv        map[string]string // late values
+	Downloads      Downloads
+}
+
+// Downloads says where the cluster's machines get the programs that their image lacks.
+type Downloads struct {
+	// Mirror is a base URL, without a final slash. Empty means the official releases.
+	Mirror string
+	// Checksums are SHA-256 digests in hex, by program: kubeadm, kubelet, kubectl, containerd, runc, cni-plugins.
+	Checksums map[string]string
+}
+
+// NodePool is a set of like workers.
+type NodePool struct {
+	Block
+	Machine
+	Name        string // of its groups, and the start of its machines' names
+	Zones       []string
+	Size        int64 // the total; with Autoscaling, its Min
+	Autoscaling *Autoscaling
+	Labels      map[string]string // on the Nodes
+	Taints      []Taint
+	KubeEnv     map[string]string // late values
+}
+
+// Autoscaling bounds a pool's total size.
+type Autoscaling struct{ Min, Max int64 }
+
+// Taint is a Kubernetes taint.
+type Taint struct{ Key, Value, Effect string }
+
+// Instance is a machine outside Kubernetes.
+type Instance struct {
+	Block
+	Machine
+	Name, Zone     string
+	PublicIP       bool
+	ServiceAccount string   // an email address, or empty for none
+	Tags           []string // besides Tag
+	Labels         map[string]string
+	Metadata       map[string]string // late values; startup_script is here as startup-script
+}
+
+// Firewall is a rule on the cluster's network.
+type Firewall struct {
+	Block
+	Name, Description               string
+	Direction                       string // INGRESS or EGRESS
+	Priority                        int64
+	SourceRanges, DestinationRanges []string // late
+	SourceTags, TargetTags          []string
+	Allow, Deny                     []Traffic
+	Disabled, Logging               bool
+}
+
+// Traffic is a protocol, in lower case, and its ports.
+type Traffic struct {
+	Protocol string
+	Ports    []string
+}
+
+// Certificate is a client or server certificate from the cluster's CA.
+type Certificate struct {
+	Block
+	Name          string // of its secret
+	CommonName    string
+	Organizations []string
+	DNSNames      []string
+	IPAddresses   []string // late
+	Usages        []string // "client", "server"
+	Validity      time.Duration
+}
+
+// Addon is an entry of the catalogue, named by its Label.
+type Addon struct {
+	Block
+}
+
+// Manifest is Kubernetes objects of the user's.
+type Manifest struct {
+	Block
+	// Objects each have a known apiVersion, kind, name and, if any, namespace. Their other leaves may be late, or a
+	// schemas.Secret. Lists are unpacked.
+	Objects []map[string]schemas.Value
+	// Timeout is how long to wait for each object to be ready; 0 if wait is false.
+	Timeout time.Duration
+}
