@@ -1,0 +1,7 @@
+package addons
+
+// coreDNS needs no checksum of its Corefile, which it reloads by itself.
+func coreDNS(m *manifest, c Cluster) Addon {
+	m.fill(map[string]string{"DNS address": c.DNSAddress})
+	return Addon{}
+}
