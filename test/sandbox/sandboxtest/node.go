@@ -1,0 +1,28 @@
+package sandboxtest
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/slipway-dev/slipway/test/sandbox/internal/hollow"
+)
+
+// WithNode is an Option that adds a scheduler and the hollow node "node-1", so that workloads become ready. A pod
+// stays pending while an image has "missing" in its name, or a ConfigMap or Secret that it mounts does not exist.
+func WithNode(c *Cluster) error {
+	c.runClient("kube-scheduler")
+	client, err := kubernetes.NewForConfig(c.config)
+	if err != nil {
+		return err
+	}
+	version, err := client.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	node := hollow.Node{Client: client, Name: "node-1", Address: "192.0.2.2", Version: version.GitVersion, MaxPods: 4000, Spec: corev1.NodeSpec{PodCIDR: "10.64.0.0/20"}}
+	if err := node.Register(c.ctx); err != nil {
+		return err
+	}
+	c.running.Go(func() { node.Run(c.ctx) })
+	return nil
+}
