@@ -1,0 +1,96 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"reflect"
+	"slices"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// entry is one atomic change.
+type entry struct {
+	Claim   *claim              `json:"claim,omitempty"`
+	Drop    []schemas.RecordKey `json:"drop,omitempty"`
+	Put     []schemas.Record    `json:"put,omitempty"`
+	Outputs *schemas.Attrs      `json:"outputs,omitempty"`
+}
+
+func (c *contents) apply(e entry) {
+	c.serial++
+	if e.Claim != nil {
+		c.claim = *e.Claim
+	}
+	for _, key := range e.Drop {
+		delete(c.records, key)
+	}
+	for _, record := range e.Put {
+		c.records[record.Key()] = record
+	}
+	if e.Outputs != nil {
+		c.outputs = *e.Outputs
+	}
+}
+
+func (c *contents) changedBy(e entry) bool {
+	present := func(key schemas.RecordKey) bool {
+		_, ok := c.records[key]
+		return ok
+	}
+	differs := func(record schemas.Record) bool { return !reflect.DeepEqual(record, c.records[record.Key()]) }
+	return e.Claim != nil && *e.Claim != c.claim ||
+		e.Outputs != nil && !schemas.Equal(*e.Outputs, c.outputs) ||
+		slices.ContainsFunc(e.Drop, present) || slices.ContainsFunc(e.Put, differs)
+}
+
+// batch is the entries that were made durable together. It is one line of the journal under one checksum, because
+// a power cut may keep any part of what was not synced: this way only the last line can be torn.
+type batch struct {
+	Format  int     `json:"format"`
+	Serial  int64   `json:"serial"` // of the first entry
+	Entries []entry `json:"entries"`
+}
+
+// batchStart follows each checksum. Compact JSON cannot hold it anywhere else.
+const batchStart = ` {"format":`
+
+func checksum(body []byte) string {
+	return fmt.Sprintf("%08x", crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)))
+}
+
+func encodeBatch(b batch) ([]byte, error) {
+	body, err := json.Marshal(b)
+	return fmt.Appendf(nil, "%s %s\n", checksum(body), body), err
+}
+
+// replay applies the entries of a journal that the snapshot does not hold already.
+func (c *contents) replay(journal []byte) error {
+	for number := 1; len(journal) > 0; number++ {
+		var line []byte
+		line, journal, _ = bytes.Cut(journal, []byte("\n"))
+		sum, body, _ := bytes.Cut(line, []byte(" "))
+		if string(sum) != checksum(body) {
+			// Damage to a newline makes two lines look like the last.
+			if len(journal) == 0 && bytes.Count(line, []byte(batchStart)) <= 1 {
+				return nil // torn, so its writer was never told that it was written
+			}
+			return fmt.Errorf("line %d does not match its checksum", number)
+		}
+		var b batch
+		if err := decode(body, &b, &b.Format); err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+		if b.Serial > c.serial+1 {
+			return fmt.Errorf("line %d holds change %d, but what comes before it ends at change %d", number, b.Serial, c.serial)
+		}
+		for i, e := range b.Entries {
+			if b.Serial+int64(i) > c.serial {
+				c.apply(e)
+			}
+		}
+	}
+	return nil
+}

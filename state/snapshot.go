@@ -1,0 +1,127 @@
+// Package state remembers which objects a cluster has. A snapshot holds what was known when the last run ended, a
+// journal holds each change since, and a lock keeps to one writer.
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// format is the version of the snapshots and journals that this program writes.
+const format = 1
+
+// Snapshot is the whole state at one moment. Its secrets are redacted.
+type Snapshot struct {
+	Format int `json:"format"`
+	// Serial counts the changes ever made.
+	Serial  int64            `json:"serial"`
+	Owner   schemas.Owner    `json:"owner,omitzero"`
+	Project string           `json:"project,omitempty"`
+	Records []schemas.Record `json:"records"` // in key order
+	Outputs schemas.Attrs    `json:"outputs,omitempty"`
+}
+
+// contents is a snapshot in the form that takes a change at constant cost.
+type contents struct {
+	serial  int64
+	claim   claim
+	records map[schemas.RecordKey]schemas.Record
+	outputs schemas.Attrs
+}
+
+type claim struct {
+	Owner   schemas.Owner `json:"owner"`
+	Project string        `json:"project"`
+}
+
+func emptyContents() *contents { return &contents{records: map[schemas.RecordKey]schemas.Record{}} }
+
+func (c *contents) snapshot() *Snapshot {
+	records := make([]schemas.Record, 0, len(c.records))
+	for _, key := range slices.SortedFunc(maps.Keys(c.records), compareKeys) {
+		records = append(records, detach(c.records[key]))
+	}
+	return &Snapshot{
+		Format: format, Serial: c.serial, Owner: c.claim.Owner, Project: c.claim.Project,
+		Records: records, Outputs: maps.Clone(c.outputs),
+	}
+}
+
+func compareKeys(a, b schemas.RecordKey) int {
+	return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Retired, b.Retired))
+}
+
+// detach lets a caller set a record's attributes without reaching into the store.
+func detach(record schemas.Record) schemas.Record {
+	record.Attrs = maps.Clone(record.Attrs)
+	return record
+}
+
+func encodeSnapshot(snapshot *Snapshot) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(snapshot)
+	return out.Bytes(), err
+}
+
+func decodeSnapshot(data []byte) (*contents, error) {
+	var snapshot Snapshot
+	if err := decode(data, &snapshot, &snapshot.Format); err != nil {
+		return nil, err
+	}
+	if snapshot.Records == nil {
+		return nil, errors.New("it has no list of records")
+	}
+	c := emptyContents()
+	c.serial, c.claim, c.outputs = snapshot.Serial, claim{snapshot.Owner, snapshot.Project}, snapshot.Outputs
+	for i, record := range snapshot.Records {
+		if record.Address == (schemas.Address{}) {
+			return nil, fmt.Errorf("record %d has no address", i+1)
+		}
+		if _, twice := c.records[record.Key()]; twice {
+			return nil, fmt.Errorf("%s is recorded twice", record.Address)
+		}
+		c.records[record.Key()] = record
+	}
+	return c, nil
+}
+
+// newerFormat is the error for a document from a later Slipway.
+type newerFormat int
+
+func (f newerFormat) Error() string {
+	return fmt.Sprintf("it has format %d and this Slipway knows only format %d: upgrade Slipway", int(f), format)
+}
+
+// decode reads a document whose format lands in version. It refuses fields that it does not know, since writing
+// the state back would lose them.
+func decode[T Snapshot | batch](data []byte, document *T, version *int) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(document)
+	if err == nil && *version == format && len(bytes.TrimSpace(data[decoder.InputOffset():])) == 0 {
+		return nil
+	}
+	// A newer format may have any shape, so its number explains more than the decoder's complaint does.
+	var head struct {
+		Format int `json:"format"`
+	}
+	switch headErr := json.Unmarshal(data, &head); {
+	case headErr != nil:
+		return headErr
+	case head.Format > format:
+		return newerFormat(head.Format)
+	case head.Format != format:
+		return errors.New("it has no format number")
+	}
+	return err
+}

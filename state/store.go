@@ -1,0 +1,181 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// backend is the locked place where a Store keeps its state. It gets one call at a time.
+type backend interface {
+	// append adds a line to the journal, durably.
+	append(line []byte) error
+	// fold replaces the snapshot, durably, and then discards the journal.
+	fold(snapshot []byte) error
+	unlock() error
+}
+
+var errClosed = errors.New("the state is closed")
+
+// Store is a state that is open for writing. Its methods may be called concurrently. It shows only what is durable,
+// and as a later run would read it. A call that would change nothing writes nothing.
+type Store struct {
+	writing sync.Mutex // held around calls to the backend, and taken before mu
+	backend backend    // nil once closed
+	folded  int64      // the serial of the backend's snapshot
+
+	mu       sync.Mutex
+	contents *contents // changed only under both locks
+	waiting  *group
+	err      error // why nothing more can be written
+}
+
+// group is the entries that arrive while the write before them is under way.
+type group struct {
+	entries []entry
+	done    chan struct{}
+	err     error
+}
+
+func newStore(b backend, c *contents) *Store {
+	return &Store{backend: b, contents: c, folded: c.serial}
+}
+
+// Snapshot returns the state as it is now.
+func (s *Store) Snapshot() *Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.contents.snapshot()
+}
+
+// Get returns one record.
+func (s *Store) Get(key schemas.RecordKey) (schemas.Record, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record, ok := s.contents.records[key]
+	return detach(record), ok
+}
+
+// Claim records whose state this is. It refuses a state that still has another owner's records.
+func (s *Store) Claim(owner schemas.Owner, project string) error {
+	s.mu.Lock()
+	held, records := s.contents.claim, len(s.contents.records)
+	s.mu.Unlock()
+	wanted := claim{owner, project}
+	if held != (claim{}) && held != wanted && records > 0 {
+		return fmt.Errorf("the state belongs to cluster %q (%s) of project %q, which still has objects: destroy it, or use another state",
+			held.Owner.Cluster, held.Owner.UID, held.Project)
+	}
+	return s.commit(entry{Claim: &wanted})
+}
+
+// Write drops some records and then puts others, all or nothing, and returns when that is durable. After a write
+// has failed, every later one fails.
+func (s *Store) Write(put []schemas.Record, drop []schemas.RecordKey) error {
+	return s.commit(entry{Put: put, Drop: drop})
+}
+
+// SetOutputs replaces the outputs, durably.
+func (s *Store) SetOutputs(outputs schemas.Attrs) error {
+	if outputs == nil {
+		outputs = schemas.Attrs{} // null would read back as an entry that leaves them alone
+	}
+	return s.commit(entry{Outputs: &outputs})
+}
+
+func (s *Store) commit(given entry) error {
+	// Reading the entry back strips its secrets, and keeps out of the journal what no later run could read.
+	var e entry
+	data, err := json.Marshal(given)
+	if err == nil {
+		err = json.Unmarshal(data, &e)
+	}
+
+	s.mu.Lock()
+	if err != nil && s.err == nil {
+		s.err = fmt.Errorf("cannot write the state: %w", err)
+	}
+	if s.err != nil || !s.contents.changedBy(e) {
+		defer s.mu.Unlock()
+		return s.err
+	}
+	first := s.waiting == nil
+	if first {
+		s.waiting = &group{done: make(chan struct{})}
+	}
+	g := s.waiting
+	g.entries = append(g.entries, e)
+	s.mu.Unlock()
+
+	if first {
+		g.err = s.flush(g)
+		close(g.done)
+	}
+	<-g.done
+	return g.err
+}
+
+func (s *Store) flush(g *group) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+
+	s.mu.Lock()
+	s.waiting = nil
+	err := s.err
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+
+	line, err := encodeBatch(batch{Format: format, Serial: s.contents.serial + 1, Entries: g.entries})
+	if err == nil {
+		err = s.backend.append(line)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		// The journal may now end in half a line, which is harmless only while it is the last.
+		s.err = fmt.Errorf("cannot write the state: %w", err)
+		return s.err
+	}
+	for _, e := range g.entries {
+		s.contents.apply(e)
+	}
+	return nil
+}
+
+// Close folds the journal into the snapshot and unlocks. If folding fails, the journal stays for the next run.
+// A second call does nothing.
+func (s *Store) Close() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.backend == nil {
+		return nil
+	}
+	s.mu.Lock()
+	s.err = errClosed
+	s.mu.Unlock()
+
+	var err error
+	if s.contents.serial != s.folded {
+		err = fold(s.backend, s.contents)
+	}
+	err = errors.Join(err, s.backend.unlock())
+	s.backend = nil
+	return err
+}
+
+func fold(b backend, c *contents) error {
+	data, err := encodeSnapshot(c.snapshot())
+	if err == nil {
+		err = b.fold(data)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot fold the state's journal into its snapshot (nothing is lost, and the next run tries again): %w", err)
+	}
+	return nil
+}
