@@ -20,6 +20,9 @@ type Plan struct {
 	Outputs []OutputChange
 	// Notes are things that the user should know, and that the plan does not mend.
 	Notes []Note
+	// Refreshed and Dropped bring state up to what was observed, before the first step.
+	Refreshed []schemas.Record
+	Dropped   []schemas.RecordKey
 	// Steps are in an order that honours their After.
 	Steps    []Step
 	Formulas schemas.Formulas
@@ -52,7 +55,7 @@ type Change struct {
 	Loses string
 	Notes []string
 
-	// Resource is what the spec wants and Record what state has. Either may be nil.
+	// Resource is what the spec wants, and Record what state has once it is refreshed. Either may be nil.
 	Resource *schemas.Resource
 	Record   *schemas.Record
 }

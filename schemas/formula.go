@@ -185,3 +185,17 @@ func parseRef(name string) (a Address, attr string, ok bool) {
 	a, err := ParseAddress(address)
 	return a, attr, err == nil
 }
+
+// StateResolver fills placeholders in from records. What an unfinished create has not yet told is unknown.
+func StateResolver(formulas Formulas, get func(RecordKey) (Record, bool)) Resolver {
+	return Resolver{Formulas: formulas, Lookup: func(a Address, attr string) Value {
+		record, ok := get(RecordKey{Address: a})
+		switch {
+		case !ok, record.Pending != nil && attr != IDAttr && record.Attrs[attr] == nil:
+			return Unknown{}
+		case attr == IDAttr:
+			return record.ID
+		}
+		return record.Attrs[attr]
+	}}
+}

@@ -43,7 +43,9 @@ type Grant struct {
 }
 
 // ID implements schemas.Config.
-func (g Grant) ID(project string) string { return "projects/" + project + "/" + g.Role + "/" + g.Member }
+func (g Grant) ID(project string) string {
+	return "projects/" + project + "/" + g.Role + "/" + g.Member
+}
 
 // Secret is a container in Secret Manager. Its versions belong to the pki kinds.
 type Secret struct {

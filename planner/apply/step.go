@@ -1,0 +1,157 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// task is one step while it runs, and that step's schemas.Monitor.
+type task struct {
+	*run
+	planner.Step
+	began time.Time
+}
+
+func (r *run) step(ctx context.Context, step planner.Step) error {
+	if r.turns.Acquire(r.Stop, 1) != nil {
+		return r.skip(step)
+	}
+	defer r.turns.Release(1)
+	if step.Action == schemas.Forget {
+		return r.write(nil, []schemas.RecordKey{step.Change.Record.Key()})
+	}
+	t := &task{r, step, time.Now()}
+	t.tell(Started, "")
+	do := t.put
+	if step.Action == schemas.Delete {
+		do = t.delete
+	}
+	err := do(ctx)
+	switch {
+	case err == nil:
+		t.tell(Done, "")
+	case r.Stop.Err() != nil && errors.Is(err, context.Canceled):
+		t.tell(Failed, "interrupted")
+		return errSkipped
+	default:
+		t.tell(Failed, err.Error())
+	}
+	return err
+}
+
+// put creates or updates.
+func (t *task) put(ctx context.Context) error {
+	change := t.Change
+	after, err := t.complete()
+	if err != nil {
+		return err
+	}
+	step := schemas.Step{ID: change.AfterID, After: after}
+	if step.ID == "" {
+		if step.ID, err = change.Kind.ID(t.plan.Project, after); err != nil {
+			return err
+		}
+	}
+	record := schemas.Record{Address: change.Address, ID: step.ID, Attrs: after, Place: change.Resource.Place}
+	intent := []schemas.Record{record}
+	switch {
+	case t.Action == schemas.Update:
+		step.Before, intent[0] = change.Before, *change.Record
+	case change.CreateFirst && step.ID == change.BeforeID:
+		intent[0] = *change.Record // which stands until the new object supersedes it
+	case change.CreateFirst:
+		retired := *change.Record
+		retired.Retired = true
+		intent = append(intent, retired)
+	}
+
+	attrs, err := t.call(ctx, step, intent)
+	if attrs == nil {
+		return err
+	}
+	record.Attrs = change.Kind.Normalize(attrs)
+	for _, attribute := range change.Kind.Attributes {
+		if attribute.Local {
+			record.Attrs.Copy(attribute.Name, after)
+		}
+	}
+	if err != nil {
+		record.Pending = intent[0].Pending
+	}
+	return errors.Join(err, t.write([]schemas.Record{record}, nil))
+}
+
+// complete returns the planned attributes with the unknown ones filled in. The others are the plan's promise.
+func (t *task) complete() (schemas.Attrs, error) {
+	change := t.Change
+	after := schemas.Attrs{}
+	for name, value := range change.After {
+		if !schemas.HasUnknown(value) {
+			after[name] = value
+			continue
+		}
+		if change.Kind.Attribute(name).Computed {
+			continue
+		}
+		value, err := t.resolve(change.Resource.Attrs[name])
+		if err != nil {
+			return nil, err
+		}
+		if schemas.HasUnknown(value) {
+			return nil, fmt.Errorf("its attribute %s is still unknown", name)
+		}
+		after[name] = value
+	}
+	return change.Kind.Normalize(after), nil
+}
+
+func (t *task) delete(ctx context.Context) error {
+	record := *t.Change.Record
+	record.Retired = record.Retired || t.Change.CreateFirst
+	// A replacement whose name was unknown may have turned out to be this very object.
+	if current, ok := t.Store.Get(schemas.RecordKey{Address: record.Address}); !ok || !record.Retired || current.ID != record.ID {
+		if _, err := t.call(ctx, schemas.Step{ID: record.ID, Before: t.Change.Before}, []schemas.Record{record}); err != nil {
+			return err
+		}
+	}
+	return t.write(nil, []schemas.RecordKey{record.Key()})
+}
+
+// call journals the records, the first of them as pending, and only then asks the provider.
+func (t *task) call(ctx context.Context, step schemas.Step, intent []schemas.Record) (schemas.Attrs, error) {
+	step.Address, step.Action, step.RequestID, step.Monitor = t.Change.Address, t.Action, uuid.NewString(), t
+	intent[0].Pending = &schemas.Intent{Action: step.Action, RequestID: step.RequestID}
+	if err := t.write(intent, nil); err != nil {
+		return nil, err
+	}
+	return t.Providers[t.Change.Kind.Provider].Apply(ctx, step)
+}
+
+func (t *task) tell(phase Phase, text string) {
+	t.emit(Event{Address: t.Change.Address, Action: t.Action, Phase: phase, Text: text, Elapsed: time.Since(t.began)})
+}
+
+func (t *task) Progress(text string) { t.tell(Progressed, text) }
+
+func (t *task) Warn(text string) { t.tell(Warned, text) }
+
+func (t *task) Wait(ctx context.Context, wait func(context.Context) error) error {
+	t.turns.Release(1)
+	// The turn is taken back whatever happens, since step gives it up again. That cannot fail without a deadline.
+	defer func() { _ = t.turns.Acquire(context.WithoutCancel(ctx), 1) }()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.Stop, cancel)()
+	err := wait(ctx)
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}

@@ -1,0 +1,280 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// resolver fills placeholders in from the changes decided so far.
+func (w *planning) resolver() schemas.Resolver {
+	return schemas.Resolver{Formulas: w.desired.Formulas, Lookup: func(a schemas.Address, attr string) schemas.Value {
+		change := w.wanted[a].change
+		switch {
+		case attr != schemas.IDAttr:
+			return change.After[attr]
+		case change.AfterID == "":
+			return schemas.Unknown{}
+		}
+		return change.AfterID
+	}}
+}
+
+// keep decides what happens to a resource that the spec wants.
+func (w *planning) keep(e *entry) error {
+	after, err := e.resolve(w.resolver())
+	if err != nil {
+		return err
+	}
+	resource := e.resource
+	change := &Change{Address: resource.Address, Kind: e.kind, Block: resource.Block, Resource: resource, After: after}
+	e.change = change
+
+	id, seen := w.look(e)
+	if seen.Err != nil && !w.repairing(resource.Within) {
+		w.cannotRead(e, seen.Err)
+	}
+	if named := w.observed[schemas.Object{Type: e.kind.Type, ID: e.draftID}]; named.Exists && !named.Ours {
+		w.failures = multierror.Append(w.failures, fmt.Errorf(
+			"%s: %s exists, and this cluster did not make it: delete it, or use another name in %s (%s:%d)",
+			resource.Address, e.draftID, resource.Block, resource.Range.Filename, resource.Range.Start.Line))
+	} else if named.Err != nil && id != e.draftID {
+		w.cannotRead(e, named.Err)
+	}
+
+	if seen.Exists && seen.Ours {
+		change.BeforeID, change.Before = id, seen.Attrs
+		w.compare(e, seen)
+	} else {
+		w.create(e, seen)
+	}
+	if change.AfterID = id; change.Action == schemas.Create || change.Action == schemas.Replace {
+		if change.AfterID, err = e.kind.ID(w.desired.Project, change.After); err != nil {
+			return err
+		}
+		change.CreateFirst = change.Action == schemas.Replace && (e.kind.Versioned || e.kind.CreateFirst && change.AfterID != id)
+	}
+	return nil
+}
+
+func (w *planning) create(e *entry, seen schemas.Observation) {
+	change := e.change
+	change.Action = schemas.Create
+	foreseen := seen.Foreseen
+	if e.record != nil && e.record.Pending == nil {
+		change.Reason = "it was deleted outside Slipway"
+		// What depends on the old object must be redone for the new one, even if that will look the same.
+		foreseen = nil
+		if e.kind.Versioned {
+			change.Loses = e.record.Holds // machines still use the old one, until this supersedes it
+		}
+	}
+	renew(change, foreseen)
+}
+
+// renew makes After that of a new object.
+func renew(change *Change, foreseen schemas.Attrs) {
+	for _, attribute := range change.Kind.Attributes {
+		if attribute.Computed {
+			change.After[attribute.Name] = cmp.Or[schemas.Value](foreseen[attribute.Name], schemas.Unknown{})
+		}
+	}
+	if change.Kind.Adjust != nil {
+		change.Kind.Adjust(change.Before, change.After)
+	}
+}
+
+// compare decides between nothing, an update and a replacement for an object that exists.
+func (w *planning) compare(e *entry, seen schemas.Observation) {
+	change, kind := e.change, e.kind
+	for _, attribute := range kind.Attributes {
+		if attribute.Computed {
+			change.After.Copy(attribute.Name, change.Before)
+		}
+	}
+	remade := w.remade(e)
+	if e.resource.Guarded && !w.replacing[change.Address] && !slices.ContainsFunc(keys(remade), func(name string) bool {
+		return kind.Attribute(name).Replace
+	}) {
+		hold(change)
+	}
+	if kind.Adjust != nil {
+		kind.Adjust(change.Before, change.After)
+	}
+	// An object made again under its old name is a new one to whatever uses it.
+	probe := maps.Clone(change.After)
+	for name := range remade {
+		probe[name] = schemas.Unknown{}
+	}
+	changed := differing(kind, change.Before, probe)
+	if len(changed) > 0 {
+		change.ReplacePaths = forcing(kind, change.Before, probe)
+	}
+	for _, name := range changed {
+		change.Restarts = change.Restarts || kind.Attribute(name).Restart
+		if note := e.resource.Notes[name]; note != "" && change.ReplacePaths == nil && !w.replacing[change.Address] {
+			change.Notes = append(change.Notes, note)
+		}
+	}
+
+	w.choose(e, seen, changed, remade)
+	record := schemas.Record{Address: change.Address, ID: change.BeforeID, Attrs: change.Before, Place: e.resource.Place}
+	if e.record != nil && e.record.Address != change.Address {
+		change.MovedFrom = e.record.Address
+	}
+	switch {
+	case change.Action == schemas.NoOp:
+		record.Attrs = change.After
+	case e.record != nil:
+		record.Attrs, record.Place, record.Pending = e.record.Attrs, e.record.Place, e.record.Pending
+	}
+	change.Record = &record
+	if change.Action == schemas.Replace {
+		change.Restarts, change.Loses = false, cmp.Or(seen.Holds, record.Holds)
+		if !kind.Versioned {
+			seen.Foreseen = nil
+		}
+		renew(change, seen.Foreseen)
+	}
+}
+
+func (w *planning) choose(e *entry, seen schemas.Observation, changed []string, remade map[string]schemas.Address) {
+	change := e.change
+	change.Action = schemas.Replace
+	switch {
+	case len(change.ReplacePaths) > 0:
+		change.Cause, change.Reason = CannotUpdate, dotted(change.ReplacePaths)+" cannot change in place"
+		if cause, ok := remade[change.ReplacePaths[0][0]]; ok {
+			change.Cause, change.Reason = ByTriggers, "it uses "+cause.String()+", which is made anew"
+		}
+		return
+	case w.replacing[change.Address]:
+		change.Cause, change.Reason = ByRequest, "--replace names it"
+		return
+	case w.UpdateImages && e.kind.Versioned && slices.ContainsFunc(keys(seen.Foreseen), func(name string) bool {
+		return !schemas.Equal(seen.Foreseen[name], change.Before[name])
+	}):
+		change.Cause, change.Reason = ByRequest, "--update-images found a newer one"
+		return
+	}
+	change.Action = schemas.Update
+	switch {
+	case seen.Err != nil:
+		change.Reason = "it cannot be read until " + e.resource.Within.String() + " is back, so it is applied again"
+	case len(changed) > 0:
+		if cause, ok := remade[changed[0]]; ok {
+			change.Reason = "it uses " + cause.String() + ", which is made anew"
+		}
+	case e.kind.Awaited && (e.record == nil || e.record.Pending != nil):
+		change.Reason = "the last apply did not see it become ready"
+	default:
+		change.Action = schemas.NoOp
+	}
+}
+
+// remade returns the attributes that name an object which this plan makes, with that object's address.
+func (w *planning) remade(e *entry) map[string]schemas.Address {
+	remade := map[string]schemas.Address{}
+	for name, value := range e.resource.Attrs {
+		w.desired.Formulas.References(value, func(a schemas.Address, attr string) {
+			action := w.wanted[a].change.Action
+			first, found := remade[name]
+			if attr == schemas.IDAttr && (action == schemas.Create || action == schemas.Replace) && (!found || a.Compare(first) < 0) {
+				remade[name] = a
+			}
+		})
+	}
+	return remade
+}
+
+// hold takes back the changes that would stop or replace a guarded object.
+func hold(change *Change) {
+	paths := forcing(change.Kind, change.Before, change.After)
+	for _, name := range differing(change.Kind, change.Before, change.After) {
+		if change.Kind.Attribute(name).Restart {
+			paths = append(paths, []string{name})
+		}
+	}
+	for _, path := range paths {
+		change.After.Copy(path[0], change.Before)
+	}
+	if len(paths) > 0 {
+		change.Notes = append(change.Notes, fmt.Sprintf(
+			"keeps its old %s: a running member is replaced only when you ask, one at a time, with --replace '%s'",
+			dotted(paths), change.Address))
+	}
+}
+
+// remove decides what happens to a record that the spec no longer wants. It returns nil if the object is gone.
+func (w *planning) remove(e *entry) *Change {
+	record := *e.record
+	// Another object may be moving to its address.
+	record.Retired = record.Retired || w.wanted[record.Address] != nil
+	change := &Change{
+		Address: record.Address, Kind: e.kind, Block: record.Block, Action: schemas.Delete, Retired: record.Retired,
+		BeforeID: record.ID, Before: record.Attrs, Record: &record,
+	}
+	if record.Retired {
+		change.Reason = "it has been replaced"
+	} else if !w.Destroy {
+		change.Cause = NotInSpec
+	}
+	if w.forgotten(e) {
+		change.Action = schemas.Forget
+		return change
+	}
+	_, seen := w.look(e)
+	switch {
+	case seen.Err != nil && w.repairing(record.Within):
+		// Unseen, it may hold data.
+		change.Action, change.Cause, change.After, change.AfterID = schemas.NoOp, "", record.Attrs, record.ID
+		change.Notes = []string{"cannot be read until " + record.Within.String() + " is back, so the next apply deletes it"}
+		return change
+	case seen.Err != nil:
+		w.cannotRead(e, seen.Err)
+	case !seen.Exists || !seen.Ours:
+		return nil
+	}
+	change.Before, change.Loses = seen.Attrs, cmp.Or(seen.Holds, record.Holds)
+	return change
+}
+
+// differing returns the names of the configured attributes that are not equal.
+func differing(kind *schemas.Kind, before, after schemas.Attrs) (names []string) {
+	for _, attribute := range kind.Attributes {
+		if !attribute.Computed && !schemas.Equal(before[attribute.Name], after[attribute.Name]) {
+			names = append(names, attribute.Name)
+		}
+	}
+	return names
+}
+
+// forcing returns the paths whose change needs a new object.
+func forcing(kind *schemas.Kind, before, after schemas.Attrs) (paths [][]string) {
+	for _, name := range differing(kind, before, after) {
+		if kind.Attribute(name).Replace {
+			paths = append(paths, []string{name})
+		}
+	}
+	if kind.Forces != nil {
+		paths = append(paths, kind.Forces(before, after)...)
+	}
+	slices.SortFunc(paths, slices.Compare)
+	return slices.CompactFunc(paths, slices.Equal)
+}
+
+func dotted(paths [][]string) string {
+	names := make([]string, len(paths))
+	for i, path := range paths {
+		names[i] = strings.Join(path, ".")
+	}
+	return strings.Join(names, ", ")
+}
+
+func keys[V any](m map[string]V) []string { return slices.Collect(maps.Keys(m)) }

@@ -1,0 +1,189 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Options say what sort of plan is wanted.
+type Options struct {
+	Destroy bool
+	// Targets narrow the plan, and Replace forces replacements. A target may also be a block.
+	Targets, Replace []string
+	UpdateImages     bool
+	// NoRefresh trusts state, except for unfinished steps and for what is to be deleted.
+	NoRefresh bool
+}
+
+// Planner makes one plan, in two calls: Queries says what to observe, and Plan takes the answers.
+type Planner struct {
+	Options
+	desired *schemas.Desired
+	outputs schemas.Attrs
+	// entries has the wanted resources in dependency order, and then the records that none of them claims.
+	entries   []*entry
+	wanted    map[schemas.Address]*entry
+	recorded  map[schemas.Address]*entry // by the address of the current record
+	replacing map[schemas.Address]bool
+}
+
+// entry pairs what the spec wants with what state has. One of the two may be missing.
+type entry struct {
+	kind     *schemas.Kind
+	resource *schemas.Resource
+	record   *schemas.Record
+	// draft and draftID are what is known of the resource before anything is observed.
+	draft    schemas.Attrs
+	draftID  string
+	selected bool
+	change   *Change
+}
+
+// New pairs the desired resources with the records. An error about the spec is an hcl.Diagnostics.
+func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Attrs, options Options) (*Planner, error) {
+	if options.Destroy {
+		desired = &schemas.Desired{Project: desired.Project}
+	}
+	p := &Planner{
+		Options: options, desired: desired, outputs: outputs,
+		wanted: map[schemas.Address]*entry{}, recorded: map[schemas.Address]*entry{}, replacing: map[schemas.Address]bool{},
+	}
+	byObject, err := p.draft()
+	if err != nil {
+		return nil, err
+	}
+	if err := p.pair(slices.Clone(records), byObject); err != nil {
+		return nil, err
+	}
+	return p, p.narrow()
+}
+
+// draft works out the IDs that follow from the spec alone.
+func (p *Planner) draft() (map[schemas.Object]*entry, error) {
+	resources, err := Order(p.desired)
+	if err != nil {
+		return nil, err
+	}
+	resolver := schemas.Resolver{Formulas: p.desired.Formulas, Lookup: func(a schemas.Address, attr string) schemas.Value {
+		if e := p.wanted[a]; e != nil && attr == schemas.IDAttr && e.draftID != "" {
+			return e.draftID
+		}
+		return schemas.Unknown{}
+	}}
+	byObject := map[schemas.Object]*entry{}
+	var diags hcl.Diagnostics
+	for _, resource := range resources {
+		e := &entry{kind: kinds.Lookup(resource.Address.Type), resource: resource}
+		if e.draft, err = e.resolve(resolver); err == nil {
+			e.draftID, err = e.kind.ID(p.desired.Project, e.draft)
+		}
+		if err != nil {
+			return nil, err
+		}
+		object := schemas.Object{Type: e.kind.Type, ID: e.draftID}
+		if other := byObject[object]; other != nil {
+			diags = append(diags, &hcl.Diagnostic{
+				Severity: hcl.DiagError, Subject: &resource.Range,
+				Summary: fmt.Sprintf("%s is declared by both %s and %s", e.draftID, other.resource.Block, resource.Block),
+				Detail:  "keep one of the two, or give them different names",
+			})
+		} else if e.draftID != "" {
+			byObject[object] = e
+		}
+		p.wanted[resource.Address] = e
+		p.entries = append(p.entries, e)
+	}
+	if diags != nil {
+		return nil, diags
+	}
+	return byObject, nil
+}
+
+func (e *entry) resolve(resolver schemas.Resolver) (schemas.Attrs, error) {
+	resolved, err := resolver.Resolve(e.resource.Attrs)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", e.resource.Address, err)
+	}
+	return e.kind.Normalize(resolved.(schemas.Attrs)), nil
+}
+
+// pair goes by object first and by address second, so renaming a block never touches an object that keeps its name.
+func (p *Planner) pair(records []schemas.Record, byObject map[schemas.Object]*entry) error {
+	var rest []*schemas.Record
+	for i := range records {
+		record := &records[i]
+		if kinds.Lookup(record.Address.Type) == nil {
+			return fmt.Errorf("state holds %s, a type that this version does not know: upgrade Slipway", record.Address)
+		}
+		if e := byObject[schemas.Object{Type: record.Address.Type, ID: record.ID}]; e != nil && e.record == nil {
+			e.record = record
+		} else {
+			rest = append(rest, record)
+		}
+	}
+	for _, record := range rest {
+		if e := p.wanted[record.Address]; e != nil && e.record == nil && !record.Retired {
+			e.record = record
+		} else {
+			p.entries = append(p.entries, &entry{kind: kinds.Lookup(record.Address.Type), record: record})
+		}
+	}
+	for _, e := range p.entries {
+		if e.record != nil && !e.record.Retired {
+			p.recorded[e.record.Address] = e
+		}
+	}
+	return nil
+}
+
+func (e *entry) address() schemas.Address {
+	if e.resource != nil {
+		return e.resource.Address
+	}
+	return e.record.Address
+}
+
+func (e *entry) block() string {
+	if e.resource != nil {
+		return e.resource.Block
+	}
+	return e.record.Block
+}
+
+// forgotten reports whether the entry's object goes with the one that it lives in.
+func (p *Planner) forgotten(e *entry) bool {
+	if e.resource != nil {
+		return false
+	}
+	home := p.recorded[e.record.Within]
+	return home != nil && home.resource == nil && home.selected
+}
+
+// Queries lists the objects to observe.
+func (p *Planner) Queries() []schemas.Query {
+	var queries []schemas.Query
+	for _, e := range p.entries {
+		if !e.selected || p.forgotten(e) {
+			continue
+		}
+		if record := e.record; record != nil {
+			query := schemas.Query{
+				Object: schemas.Object{Type: e.kind.Type, ID: record.ID}, Attrs: record.Attrs, Recorded: true, Pending: record.Pending,
+				Leaving: e.resource == nil || p.replacing[e.address()] || len(forcing(e.kind, record.Attrs, e.draft)) > 0,
+				Foresee: p.UpdateImages && e.kind == kinds.ImageKind,
+			}
+			if !p.NoRefresh || query.Pending != nil || query.Foresee || e.resource == nil || p.replacing[e.address()] {
+				queries = append(queries, query)
+			}
+		}
+		if e.draftID != "" && (e.record == nil || e.record.ID != e.draftID) && !p.NoRefresh {
+			queries = append(queries, schemas.Query{Object: schemas.Object{Type: e.kind.Type, ID: e.draftID}, Attrs: e.draft})
+		}
+	}
+	return queries
+}

@@ -1,0 +1,172 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Observed is the answers to a Planner's queries.
+type Observed map[schemas.Object]schemas.Observation
+
+// ErrUnreadable is in the error of a plan that could not see everything.
+var ErrUnreadable = errors.New("could not read")
+
+// planning is the work of one call to Plan.
+type planning struct {
+	*Planner
+	observed Observed
+	plan     *Plan
+	failures *multierror.Error
+	// unread groups addresses by cause, since one failed call usually hides many objects.
+	unread map[string][]schemas.Address
+}
+
+// Plan compares the spec, state and what was observed. Its error lists everything that stands in the way.
+func (p *Planner) Plan(observed Observed) (*Plan, error) {
+	w := &planning{Planner: p, observed: observed, unread: map[string][]schemas.Address{}, plan: &Plan{
+		Project: p.desired.Project, Destroy: p.Destroy, Targeted: len(p.Targets) > 0, Formulas: p.desired.Formulas,
+	}}
+	for _, e := range p.entries {
+		if !e.selected {
+			continue
+		}
+		if e.resource == nil {
+			e.change = w.remove(e)
+		} else if err := w.keep(e); err != nil {
+			return nil, err
+		}
+		w.refresh(e)
+		if e.change != nil {
+			w.plan.Changes = append(w.plan.Changes, e.change)
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(w.unread)) {
+		which := w.unread[cause][0].String()
+		if more := len(w.unread[cause]) - 1; more > 0 {
+			which += fmt.Sprintf(" and %d more", more)
+		}
+		w.failures = multierror.Append(w.failures, fmt.Errorf("%w %s: %s", ErrUnreadable, which, cause))
+	}
+	if w.failures != nil {
+		return nil, w.failures
+	}
+	w.plan.Steps = schedule(w.plan)
+	return w.plan, w.planOutputs()
+}
+
+// look returns what was seen of the entry's object, with the attributes that only state knows filled in.
+func (w *planning) look(e *entry) (id string, seen schemas.Observation) {
+	id, remembered := e.draftID, e.draft
+	if e.record != nil {
+		id, remembered = e.record.ID, e.record.Attrs
+	}
+	seen, asked := w.observed[schemas.Object{Type: e.kind.Type, ID: id}]
+	if !asked || seen.Err != nil {
+		// State stands in, so that planning goes on and finds every other fault.
+		return id, schemas.Observation{Err: seen.Err, Exists: e.record != nil, Ours: true, Attrs: remembered}
+	}
+	if seen.Exists && seen.Ours {
+		seen.Attrs = e.kind.Normalize(seen.Attrs)
+		for _, attribute := range e.kind.Attributes {
+			if attribute.Local {
+				seen.Attrs.Copy(attribute.Name, remembered)
+			}
+		}
+	}
+	if seen.Note != "" {
+		w.plan.Notes = append(w.plan.Notes, Note{e.address(), seen.Note})
+	}
+	w.noteDrift(e, seen)
+	return id, seen
+}
+
+func (w *planning) noteDrift(e *entry, seen schemas.Observation) {
+	if e.record == nil || e.record.Pending != nil {
+		return
+	}
+	drift := Drift{Address: e.record.Address, Kind: e.kind, Block: e.record.Block, ID: e.record.ID, Recorded: maps.Clone(e.record.Attrs)}
+	if seen.Exists && seen.Ours {
+		drift.Live = seen.Attrs
+		if e.kind.Adjust != nil {
+			e.kind.Adjust(drift.Live, drift.Recorded)
+		}
+		if len(differing(e.kind, drift.Recorded, drift.Live)) == 0 {
+			return
+		}
+		drift.Recorded = e.record.Attrs
+	}
+	w.plan.Drift = append(w.plan.Drift, drift)
+}
+
+// repairing reports whether this plan works on the object that another lives in, which explains why that other
+// cannot be read now.
+func (w *planning) repairing(home schemas.Address) bool {
+	e := w.wanted[home]
+	return e != nil && e.change != nil && e.change.Action != schemas.NoOp
+}
+
+func (w *planning) cannotRead(e *entry, cause error) {
+	w.unread[cause.Error()] = append(w.unread[cause.Error()], e.address())
+}
+
+// refresh notes how the entry's record must change before any step runs.
+func (w *planning) refresh(e *entry) {
+	old := e.record
+	var current *schemas.Record
+	if e.change != nil {
+		current = e.change.Record
+	}
+	if old != nil && (current == nil || current.Key() != old.Key()) {
+		w.plan.Dropped = append(w.plan.Dropped, old.Key())
+	}
+	if current != nil && (old == nil || !sameRecord(*old, *current)) {
+		w.plan.Refreshed = append(w.plan.Refreshed, *current)
+	}
+}
+
+func sameRecord(a, b schemas.Record) bool {
+	redact := func(leaf schemas.Value) schemas.Value {
+		if _, secret := leaf.(schemas.Secret); secret {
+			return schemas.Secret{}
+		}
+		return leaf
+	}
+	if !schemas.Equal(schemas.MapLeaves(a.Attrs, redact), schemas.MapLeaves(b.Attrs, redact)) {
+		return false
+	}
+	a.Attrs, b.Attrs = nil, nil
+	return reflect.DeepEqual(a, b)
+}
+
+func (w *planning) planOutputs() error {
+	if w.plan.Targeted {
+		return nil
+	}
+	unclaimed := maps.Clone(w.outputs)
+	for _, output := range w.desired.Outputs {
+		after, err := w.resolver().Resolve(output.Value)
+		if err != nil {
+			return fmt.Errorf("output %q: %w", output.Name, err)
+		}
+		before, existed := w.outputs[output.Name]
+		change := OutputChange{Name: output.Name, Action: schemas.NoOp, Before: before, After: after, Source: output.Value}
+		if !existed {
+			change.Action = schemas.Create
+		} else if !schemas.Equal(before, after) {
+			change.Action = schemas.Update
+		}
+		w.plan.Outputs = append(w.plan.Outputs, change)
+		delete(unclaimed, output.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(unclaimed)) {
+		w.plan.Outputs = append(w.plan.Outputs, OutputChange{Name: name, Action: schemas.Delete, Before: unclaimed[name]})
+	}
+	return nil
+}

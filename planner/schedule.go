@@ -1,0 +1,165 @@
+package planner
+
+import (
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// A plan's steps fall in three bands, and an edge never leads from an earlier band to a later one:
+//
+//  1. early deletes, which make room for a replacement, users before what they use;
+//  2. creates and updates, each after what it needs;
+//  3. the other deletes, each once nothing uses its object any more.
+//
+// The bands are no barriers: a step waits only for its own edges.
+type scheduler struct {
+	steps []Step
+	index map[node]int
+	// wanted has the desired graph, and users the records that depend on each resource or group.
+	wanted  graph
+	changes map[schemas.Address]*Change
+	users   map[schemas.Address][]*Change
+	early   map[*Change]bool
+}
+
+type node struct {
+	role    role
+	address schemas.Address
+	change  *Change
+}
+
+type role int
+
+const (
+	applied       role = iota // a resource or group is as the spec wants it
+	deleted                   // a change's old object is gone
+	releasedEarly             // the users of a resource or group that go early are gone
+	released                  // nothing uses it any more
+)
+
+const visiting = -1
+
+func schedule(plan *Plan) []Step {
+	s := &scheduler{
+		index: map[node]int{}, wanted: graph{}, changes: map[schemas.Address]*Change{},
+		users: map[schemas.Address][]*Change{}, early: map[*Change]bool{},
+	}
+	for _, change := range plan.Changes {
+		if change.Resource != nil {
+			s.changes[change.Address] = change
+			s.wanted.add(change.Address, change.Resource.Place)
+		}
+		if change.Record != nil && change.Action != schemas.NoOp {
+			for _, used := range change.Record.DependsOn {
+				s.users[used] = append(s.users[used], change)
+			}
+		}
+	}
+	for _, change := range plan.Changes {
+		if change.Action == schemas.Replace && !change.CreateFirst {
+			s.markEarly(change)
+		}
+	}
+	for _, change := range plan.Changes {
+		if change.Resource != nil && change.Action != schemas.NoOp {
+			s.step(node{role: applied, address: change.Address})
+		}
+		// What is outside a targeted plan may still use a replaced object. It stays retired until a whole plan.
+		if deletes(change) && (!plan.Targeted || !change.CreateFirst) {
+			s.step(node{role: deleted, change: change})
+		}
+	}
+	return s.steps
+}
+
+func deletes(change *Change) bool {
+	return change.Action == schemas.Delete || change.Action == schemas.Forget ||
+		change.Action == schemas.Replace && !change.Kind.Versioned
+}
+
+// markEarly also takes along what is to be deleted anyway, if it cannot exist without the change's object.
+func (s *scheduler) markEarly(change *Change) {
+	if s.early[change] {
+		return
+	}
+	s.early[change] = true
+	for _, user := range s.users[recordedAddress(change)] {
+		if user.Action != schemas.Delete {
+			continue
+		}
+		for name, value := range user.Before {
+			if user.Kind.Attribute(name).Replace && schemas.AnyLeaf(value, func(leaf schemas.Value) bool { return leaf == change.BeforeID }) {
+				s.markEarly(user)
+			}
+		}
+	}
+}
+
+func recordedAddress(change *Change) schemas.Address {
+	if change.Moved() {
+		return change.MovedFrom
+	}
+	return change.Address
+}
+
+// step adds a node's step after those that it waits for, and returns its index.
+func (s *scheduler) step(n node) int {
+	if i, ok := s.index[n]; ok {
+		return i
+	}
+	s.index[n] = visiting
+	step, needs := s.describe(n)
+	for _, need := range needs {
+		// Records written by different applies can form a circle, which any order then breaks.
+		if i := s.step(need); i != visiting {
+			step.After = append(step.After, i)
+		}
+	}
+	s.index[n] = len(s.steps)
+	s.steps = append(s.steps, step)
+	return s.index[n]
+}
+
+func (s *scheduler) describe(n node) (step Step, needs []node) {
+	step.Action = schemas.NoOp
+	switch n.role {
+	case applied:
+		for _, address := range s.wanted[n.address] {
+			needs = append(needs, node{role: applied, address: address})
+		}
+		if change := s.changes[n.address]; change != nil && change.Action != schemas.NoOp {
+			step = Step{Change: change, Action: change.Action}
+			if change.Action == schemas.Replace {
+				step.Action = schemas.Create
+			}
+			if s.early[change] {
+				needs = append(needs, node{role: deleted, change: change})
+			}
+		}
+	case deleted:
+		step = Step{Change: n.change, Action: schemas.Delete}
+		if n.change.Action == schemas.Forget {
+			step.Action = schemas.Forget
+		}
+		release := released
+		if s.early[n.change] {
+			release = releasedEarly
+		} else if s.changes[n.change.Address] != nil {
+			needs = append(needs, node{role: applied, address: n.change.Address})
+		}
+		for _, address := range append(groupsOf(n.change.Record.Place), recordedAddress(n.change)) {
+			if len(s.users[address]) > 0 {
+				needs = append(needs, node{role: release, address: address})
+			}
+		}
+	case releasedEarly, released:
+		for _, user := range s.users[n.address] {
+			switch {
+			case s.early[user], n.role == released && deletes(user):
+				needs = append(needs, node{role: deleted, change: user})
+			case n.role == released:
+				needs = append(needs, node{role: applied, address: user.Address})
+			}
+		}
+	}
+	return step, needs
+}

@@ -1,0 +1,83 @@
+package planner
+
+import (
+	"fmt"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// narrow reads Targets and Replace, and marks the entries that the plan is about.
+func (p *Planner) narrow() error {
+	for _, text := range p.Replace {
+		address, err := schemas.ParseAddress(text)
+		if err != nil {
+			return fmt.Errorf("--replace: %w", err)
+		}
+		if p.wanted[address] == nil {
+			return fmt.Errorf("--replace: the spec has no resource %s: `slipway state list` shows the addresses, keys included", address)
+		}
+		if kind := p.wanted[address].kind; kind.Hashed {
+			return fmt.Errorf("--replace: a %s is named after its content, so a new one would be the same: edit the spec instead", kind.Type)
+		}
+		p.replacing[address] = true
+	}
+	if len(p.Targets) == 0 {
+		for _, e := range p.entries {
+			e.selected = true
+		}
+		return nil
+	}
+
+	staying, leaving := map[schemas.Address]bool{}, map[schemas.Address]bool{}
+	for _, target := range p.Targets {
+		found := false
+		for _, e := range p.entries {
+			if !e.matches(target) {
+				continue
+			}
+			found = true
+			if e.resource != nil {
+				staying[e.address()] = true
+			} else {
+				leaving[e.address()] = true
+			}
+		}
+		if !found {
+			return fmt.Errorf("--target: neither the spec nor state has a block or resource %q: `slipway state list` shows the addresses", target)
+		}
+	}
+
+	// What goes takes along whatever uses it, and what stays brings whatever it needs.
+	wanted, recorded := graph{}, graph{}
+	for _, e := range p.entries {
+		if e.resource != nil {
+			wanted.add(e.resource.Address, e.resource.Place)
+		}
+		if e.record != nil {
+			recorded.add(e.record.Address, e.record.Place)
+		}
+	}
+	recorded.reversed().reach(leaving)
+	for address := range p.replacing {
+		staying[address] = true
+	}
+	for _, e := range p.entries {
+		if e.record != nil && e.resource != nil && leaving[e.record.Address] {
+			staying[e.resource.Address] = true
+		}
+	}
+	wanted.reach(staying)
+	for _, e := range p.entries {
+		e.selected = e.resource != nil && staying[e.address()] || e.resource == nil && leaving[e.address()]
+	}
+	return nil
+}
+
+func (e *entry) matches(target string) bool {
+	if target == e.block() {
+		return true
+	}
+	address, err := schemas.ParseAddress(target)
+	inBlock := address.Type+"."+address.Name == e.block() && address.Key == e.address().Key
+	return err == nil && (inBlock || address.Covers(e.address()))
+}
