@@ -1,0 +1,158 @@
+package gce
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"github.com/googleapis/gax-go/v2"
+	"google.golang.org/api/iterator"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+const pageSize = 500
+
+// object is any Compute Engine resource.
+type object interface {
+	proto.Message
+	GetId() uint64
+	GetName() string
+	GetDescription() string
+}
+
+// The shapes of the compute client's methods.
+type (
+	reader[R, T any] = func(context.Context, R, ...gax.CallOption) (T, error)
+	lister[R, I any] = func(context.Context, R, ...gax.CallOption) I
+	mutator[R any]   = func(context.Context, R, ...gax.CallOption) (*compute.Operation, error)
+	pager[T any]     interface {
+		Next() (T, error)
+		PageInfo() *iterator.PageInfo
+	}
+)
+
+// collection is the four calls that every resource has.
+type collection[A object] struct {
+	name   string
+	list   func(ctx context.Context, p *Provider, at ref) ([]A, error)
+	get    func(ctx context.Context, p *Provider, at ref) (A, error)
+	insert func(ctx context.Context, s *step, at ref, body A) error
+	delete func(ctx context.Context, s *step, at ref) error
+}
+
+func bind[A object, I pager[A], L, G, N, D proto.Message](
+	name string, list lister[L, I], get reader[G, A], insert mutator[N], remove mutator[D],
+) collection[A] {
+	return collection[A]{
+		name: name,
+		list: func(ctx context.Context, p *Provider, at ref) ([]A, error) {
+			return listAll(ctx, p, at.sibling(name, ""), "list", list, blank[L]())
+		},
+		get: func(ctx context.Context, p *Provider, at ref) (A, error) {
+			return read(ctx, p, at, "get", get, blank[G]())
+		},
+		insert: func(ctx context.Context, s *step, at ref, body A) error {
+			request := blank[N]()
+			message, resource := request.ProtoReflect(), body.ProtoReflect()
+			for i, fields := 0, message.Descriptor().Fields(); i < fields.Len(); i++ {
+				if field := fields.Get(i); field.Message() == resource.Descriptor() {
+					message.Set(field, protoreflect.ValueOfMessage(resource))
+				}
+			}
+			return mutate(ctx, s, at, "insert", insert, request)
+		},
+		delete: func(ctx context.Context, s *step, at ref) error {
+			return mutate(ctx, s, at, "delete", remove, blank[D]())
+		},
+	}
+}
+
+// find returns an object, if it exists.
+func (c collection[A]) find(ctx context.Context, v *view, at ref) (live A, exists bool, err error) {
+	if v.lists == nil {
+		live, err = c.get(ctx, v.Provider, at)
+		if classify(err) == notFound {
+			return live, false, nil
+		}
+		return live, err == nil, err
+	}
+	byName, err := once(v, at.scope()+"/"+c.name, func() (map[string]A, error) {
+		items, err := c.list(ctx, v.Provider, at)
+		byName := make(map[string]A, len(items))
+		for _, item := range items {
+			byName[item.GetName()] = item
+		}
+		return byName, err
+	})
+	live, exists = byName[at.name]
+	return live, exists, err
+}
+
+// direct returns a view that reads each object afresh.
+func (p *Provider) direct() *view { return &view{Provider: p} }
+
+func read[R proto.Message, T any](ctx context.Context, p *Provider, at ref, verb string, method reader[R, T], request R) (T, error) {
+	aim(request, at)
+	return fetch(ctx, p, at.call(verb), func() (T, error) { return method(ctx, request, noRetry) })
+}
+
+type page[T any] struct {
+	items []T
+	next  string
+	err   error
+}
+
+// listAll reads every page of a list, retrying each by itself. It returns all of the list or none.
+func listAll[T any, I pager[T], R proto.Message](
+	ctx context.Context, p *Provider, at ref, verb string, method lister[R, I], request R,
+) ([]T, error) {
+	aim(request, at)
+	var all []T
+	for token := ""; ; {
+		got, err := fetch(ctx, p, at.call(verb), func() (page[T], error) {
+			// The iterator ignores its context, so a cancelled caller leaves the request to time out alone.
+			answer := make(chan page[T], 1)
+			go func(token string) { answer <- readPage[T](method(ctx, request, noRetry), token) }(token)
+			select {
+			case got := <-answer:
+				return got, got.err
+			case <-ctx.Done():
+				return page[T]{}, ctx.Err()
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		if all, token = append(all, got.items...), got.next; token == "" {
+			return all, nil
+		}
+	}
+}
+
+func readPage[T any](it pager[T], token string) (got page[T]) {
+	info := it.PageInfo()
+	info.MaxSize, info.Token = pageSize, token
+	for more := true; more; more = info.Remaining() > 0 {
+		item, err := it.Next()
+		if errors.Is(err, iterator.Done) {
+			break
+		}
+		if err != nil {
+			return page[T]{err: err}
+		}
+		got.items = append(got.items, item)
+	}
+	got.next = info.Token
+	// Every iterator keeps its last page in a field of this name, and nowhere else shows the page's warning.
+	response := reflect.ValueOf(it).Elem().FieldByName("Response").Interface()
+	if list, ok := response.(interface{ GetWarning() *pb.Warning }); ok {
+		if warning := list.GetWarning(); warning.GetCode() == "UNREACHABLE" || warning.GetCode() == "PARTIAL_SUCCESS" {
+			got.err = fmt.Errorf("the list is incomplete: %s (%s)", warning.GetMessage(), warning.GetCode())
+		}
+	}
+	return got
+}

@@ -1,0 +1,193 @@
+package gce
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"cloud.google.com/go/auth"
+	"golang.org/x/oauth2"
+	"google.golang.org/api/googleapi"
+)
+
+// class is what an error means for the caller.
+type class int
+
+const (
+	fatal class = iota
+	transient
+	unreachable // nothing listens there, or the name does not resolve
+	notFound
+	alreadyExists
+	stale // a fingerprint or an etag is out of date
+	inUse
+	denied
+	unknownAccount // a service account that the call names cannot be seen, or not yet
+	overQuota
+	stockOut
+	signedOut
+)
+
+// refusal is Google's "no": an HTTP error, or the errors inside a finished operation or a group's member.
+type refusal struct {
+	status  int
+	reasons []string
+	message string
+}
+
+func (r *refusal) Error() string {
+	var codes []string
+	if r.status != 0 {
+		codes = append(codes, fmt.Sprint(r.status))
+	}
+	codes = slices.Compact(append(codes, r.reasons...))
+	return fmt.Sprintf("%s (%s)", cmp.Or(r.message, http.StatusText(r.status)), strings.Join(codes, " "))
+}
+
+type codedError interface {
+	GetCode() string
+	GetMessage() string
+}
+
+func refusalOf[E codedError](status int, errs []E) *refusal {
+	r := &refusal{status: status}
+	var messages []string
+	for _, e := range errs {
+		r.reasons, messages = append(r.reasons, e.GetCode()), append(messages, e.GetMessage())
+	}
+	r.message = strings.Join(messages, "; ")
+	return r
+}
+
+// plain turns an HTTP error of any of Google's clients into a refusal.
+func plain(err error) error {
+	answer, ok := errors.AsType[*googleapi.Error](err)
+	if !ok {
+		return err
+	}
+	r := &refusal{status: answer.Code, message: answer.Message}
+	for _, item := range answer.Errors {
+		r.reasons = append(r.reasons, item.Reason)
+	}
+	for _, detail := range answer.Details {
+		info, _ := detail.(map[string]any)
+		if reason, ok := info["reason"].(string); ok {
+			r.reasons = append(r.reasons, reason)
+		}
+	}
+	return r
+}
+
+// because matches a reason in either spelling: camelCase from a call, UPPER_SNAKE from an operation.
+func (r *refusal) because(parts ...string) bool {
+	reasons := strings.ToLower(strings.ReplaceAll(strings.Join(r.reasons, " "), "_", ""))
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(reasons, strings.ToLower(part)) })
+}
+
+var missingAccount = regexp.MustCompile(
+	`(?i)(service account|gserviceaccount\.com).*(does not exist|not found)|not have access to service account`)
+
+func (r *refusal) class() class {
+	switch {
+	case r.because("rateLimitExceeded", "operationRateExceeded", "concurrentOperationsQuota", "resourceNotReady"):
+		return transient
+	case r.because("resourcePoolExhausted"): // arrives with a 503
+		return stockOut
+	case r.because("quotaExceeded"):
+		return overQuota
+	case r.because("resourceInUse"):
+		return inUse
+	case r.because("serviceDisabled", "accessNotConfigured", "billing"):
+		return fatal
+	case r.status == http.StatusPreconditionFailed, r.because("conditionNotMet", "aborted"),
+		r.status == http.StatusConflict && strings.Contains(r.message, "concurrent policy changes"):
+		return stale
+	case r.status == http.StatusConflict, r.because("alreadyExists"):
+		return alreadyExists
+	case r.status == http.StatusUnauthorized:
+		return signedOut
+	case r.status == http.StatusForbidden:
+		return denied
+	case missingAccount.MatchString(r.message):
+		return unknownAccount
+	case r.status == http.StatusNotFound, r.because("notFound"):
+		return notFound
+	case r.status == http.StatusTooManyRequests, r.status == http.StatusRequestTimeout,
+		r.status >= http.StatusInternalServerError && r.status != http.StatusNotImplemented:
+		return transient
+	}
+	return fatal
+}
+
+// notYet marks an error that the caller knows will pass, whatever its class.
+type notYet struct{ error }
+
+func (e notYet) Unwrap() error { return e.error }
+
+func has[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+func classify(err error) class {
+	if has[notYet](err) {
+		return transient
+	}
+	if r, ok := errors.AsType[*refusal](plain(err)); ok {
+		return r.class()
+	}
+	if token, ok := errors.AsType[*auth.Error](err); ok && token.Response != nil && !token.Temporary() {
+		return signedOut
+	}
+	if token, ok := errors.AsType[*oauth2.RetrieveError](err); ok && token.Response.StatusCode < http.StatusInternalServerError {
+		return signedOut
+	}
+	switch {
+	case errors.Is(err, errNoCredentials):
+		return signedOut
+	case err == nil, errors.Is(err, errNotLoopback), has[*tls.CertificateVerificationError](err):
+		return fatal
+	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENETUNREACH), has[*net.DNSError](err):
+		return unreachable
+	case has[net.Error](err), errors.Is(err, io.ErrUnexpectedEOF), strings.Contains(err.Error(), "stream error"),
+		strings.Contains(err.Error(), "http2:"): // net/http exports no type for a broken HTTP/2 body
+		return transient
+	}
+	return fatal
+}
+
+var advice = map[class]string{
+	unreachable: "check the network, and SLIPWAY_GOOGLE_ENDPOINT if it is set",
+	inUse:       "remove what uses it, then apply again",
+	denied:      "grant that permission to the identity that runs Slipway",
+	overQuota: "raise the quota at https://console.cloud.google.com/iam-admin/quotas, or ask for less, " +
+		"then apply again",
+	stockOut:  "Google has no room for it in that zone now: try again later, or choose another zone or machine type",
+	signedOut: "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS",
+}
+
+// explain adds what to do about an error, where that is known.
+func explain(err error) error {
+	if fix, ok := advice[classify(err)]; ok {
+		return fmt.Errorf("%w; %s", plain(err), fix)
+	}
+	return plain(err)
+}
+
+// callError is a call that has failed for good.
+type callError struct {
+	call
+	err error
+}
+
+func (e *callError) Error() string { return fmt.Sprintf("%s on %s: %v", e.method, e.target, e.err) }
+
+func (e *callError) Unwrap() error { return e.err }

@@ -1,0 +1,179 @@
+package gce
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"github.com/google/uuid"
+	"google.golang.org/api/googleapi"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+// requestIDs gives a step's id to its first mutation. The later ones differ from it only in the last four digits, so
+// that one filter finds the operations of a whole step.
+type requestIDs struct {
+	first uuid.UUID
+	used  uint16
+}
+
+func newRequestIDs(first string) requestIDs {
+	id, err := uuid.Parse(first)
+	if err != nil {
+		id = uuid.New() // a change outside a plan has no journal
+	}
+	return requestIDs{first: id}
+}
+
+func (r *requestIDs) next() string {
+	id := r.first
+	binary.BigEndian.PutUint16(id[14:], binary.BigEndian.Uint16(id[14:])+r.used)
+	r.used++
+	return id.String()
+}
+
+func (r *requestIDs) filter() string {
+	id := r.first.String()
+	return "clientOperationId eq " + id[:len(id)-4] + ".*"
+}
+
+// mutate sends a request of the compute client, and waits for its operation.
+func mutate[R proto.Message](ctx context.Context, s *step, at ref, verb string, method mutator[R], request R) error {
+	aim(request, at)
+	return s.operate(ctx, at, verb, func(requestID string) (*pb.Operation, error) {
+		setText(request, "request_id", requestID)
+		operation, err := method(ctx, request, noRetry)
+		if err != nil {
+			return nil, err
+		}
+		return operation.Proto(), nil
+	})
+}
+
+// patchJSON sends a patch that the compute client cannot: one that holds an empty list.
+func (s *step) patchJSON(ctx context.Context, at ref, body []byte) error {
+	return s.operate(ctx, at, "patch", func(requestID string) (*pb.Operation, error) {
+		target := url.URL{Path: "/compute/v1/" + at.String(), RawQuery: "requestId=" + requestID}
+		request, err := http.NewRequestWithContext(ctx, http.MethodPatch, s.computeURL+target.String(), bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		request.Header.Set("Content-Type", "application/json")
+		response, err := s.http.Do(request)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = response.Body.Close() }()
+		if err := googleapi.CheckResponse(response); err != nil {
+			return nil, err
+		}
+		answer, err := io.ReadAll(response.Body)
+		if err != nil {
+			return nil, err
+		}
+		operation := new(pb.Operation)
+		return operation, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(answer, operation)
+	})
+}
+
+// operate starts an operation and waits for it. After a lost reply it sends the same request id, so that Google acts
+// once; after a failed operation a new one, since the old would only fetch the same failure.
+func (s *step) operate(ctx context.Context, at ref, verb string, start func(requestID string) (*pb.Operation, error)) error {
+	id := s.ids.next()
+	return s.retry(ctx, at.call(verb), func() error {
+		operation, err := start(id)
+		if err != nil {
+			return err
+		}
+		operation, err = s.await(ctx, at, operation)
+		switch {
+		case classify(err) == notFound:
+			// Asking again shows how it ended: an insert meets its object, and a delete finds none.
+			err = notYet{errors.New("its operation can no longer be read")}
+		case err != nil:
+			return err
+		case len(operation.GetError().GetErrors()) > 0 || operation.GetHttpErrorStatusCode() >= http.StatusBadRequest:
+			err = refusalOf(int(operation.GetHttpErrorStatusCode()), operation.GetError().GetErrors())
+		default:
+			return nil
+		}
+		id = s.ids.next()
+		return err
+	})
+}
+
+// await returns an operation once it has ended, well or not.
+func (p *Provider) await(ctx context.Context, near ref, operation *pb.Operation) (*pb.Operation, error) {
+	if operation.GetStatus() == pb.Operation_DONE {
+		return operation, nil
+	}
+	at, calls := near.sibling("operations", operation.GetName()), p.operationsOf(near)
+	err := poll(ctx, near.String(), func(ctx context.Context) (_ bool, err error) {
+		// A wait answers as soon as the operation ends, but may outlast a request's timeout. So its failure means
+		// nothing, and a get says how things stand.
+		if operation, err = calls.wait(ctx, at); err != nil {
+			operation, err = calls.get(ctx, at)
+		}
+		return operation.GetStatus() == pb.Operation_DONE, err
+	})
+	return operation, err
+}
+
+// awaitRequest waits for whatever an earlier run's step left running. How it ended shows in the object itself.
+func (p *Provider) awaitRequest(ctx context.Context, id, requestID string) error {
+	at, isCompute := parseRef(id)
+	if !isCompute {
+		return nil
+	}
+	ids := newRequestIDs(requestID)
+	operations, err := p.operationsOf(at).list(ctx, at.sibling("operations", ""), ids.filter())
+	if err != nil {
+		return err
+	}
+	for _, operation := range operations {
+		if _, err := p.await(ctx, at, operation); err != nil && classify(err) != notFound {
+			return err
+		}
+	}
+	return nil
+}
+
+// operationCalls hide that each scope has a client of its own.
+type operationCalls struct {
+	wait, get func(ctx context.Context, at ref) (*pb.Operation, error)
+	list      func(ctx context.Context, at ref, filter string) ([]*pb.Operation, error)
+}
+
+func (p *Provider) operationsOf(at ref) operationCalls {
+	switch {
+	case at.zone != "":
+		return bindOperations(p, p.zoneOperations.Wait, p.zoneOperations.Get, p.zoneOperations.List)
+	case at.region != "":
+		return bindOperations(p, p.regionOperations.Wait, p.regionOperations.Get, p.regionOperations.List)
+	}
+	return bindOperations(p, p.globalOperations.Wait, p.globalOperations.Get, p.globalOperations.List)
+}
+
+func bindOperations[W, G, L proto.Message, I pager[*pb.Operation]](
+	p *Provider, wait reader[W, *pb.Operation], get reader[G, *pb.Operation], list lister[L, I],
+) operationCalls {
+	return operationCalls{
+		wait: func(ctx context.Context, at ref) (*pb.Operation, error) {
+			return wait(ctx, aim(blank[W](), at), noRetry)
+		},
+		get: func(ctx context.Context, at ref) (*pb.Operation, error) {
+			return read(ctx, p, at, "get", get, blank[G]())
+		},
+		list: func(ctx context.Context, at ref, filter string) ([]*pb.Operation, error) {
+			request := blank[L]()
+			setText(request, "filter", filter)
+			return listAll(ctx, p, at, "list", list, request)
+		},
+	}
+}

@@ -1,0 +1,69 @@
+package gce
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// owner writes and recognises the mark on a cluster's objects.
+type owner schemas.Owner
+
+const (
+	markPrefix   = "Managed by Slipway: cluster="
+	clusterLabel = "slipway-cluster"
+	uidLabel     = "slipway-uid"
+)
+
+func (o owner) mark() string { return markPrefix + o.Cluster + " uid=" + o.UID }
+
+// describe puts the mark below a user's description.
+func (o owner) describe(text string) string {
+	if text == "" {
+		return o.mark()
+	}
+	return text + "\n" + o.mark()
+}
+
+// splitMark parts a description into the user's text and any cluster's mark.
+func splitMark(description string) (text, mark string) {
+	start := strings.LastIndex(description, "\n") + 1
+	if !strings.HasPrefix(description[start:], markPrefix) {
+		return description, ""
+	}
+	return description[:max(start-1, 0)], description[start:]
+}
+
+// owns reports whether an object bears our mark, or is the very one that was recorded.
+func (o owner) owns(description, uid string, recorded schemas.Attrs) bool {
+	_, mark := splitMark(description)
+	return o.UID != "" && mark == o.mark() || uid != "" && uid == recorded.Text("uid")
+}
+
+func (o owner) labels() map[string]string {
+	return map[string]string{clusterLabel: o.Cluster, uidLabel: o.UID}
+}
+
+func (o owner) labelled(labels map[string]string) bool {
+	return o.UID != "" && labels[clusterLabel] == o.Cluster && labels[uidLabel] == o.UID
+}
+
+func (s *step) errTaken() error {
+	return fmt.Errorf("%s already exists and does not bear the mark of cluster %q, so it is left alone: "+
+		"import it, delete it, or choose another name", s.ID, s.owner.Cluster)
+}
+
+func (s *step) errGone() error {
+	return fmt.Errorf("%s was deleted after the plan was made: plan again", s.ID)
+}
+
+func (s *step) errSupplanted() error {
+	return fmt.Errorf("%s is now another object, which does not bear the mark of cluster %q, so it is left alone: "+
+		"plan again", s.ID, s.owner.Cluster)
+}
+
+func (s *step) warnSupplanted() {
+	s.Warn(fmt.Sprintf("%s is now another object, which does not bear the mark of cluster %q, so it is left alone",
+		s.ID, s.owner.Cluster))
+}

@@ -1,0 +1,192 @@
+// Package gce observes and changes Google Cloud objects: Compute Engine, service accounts, grants and secrets.
+//
+// A Compute Engine kind is a computeKind, which gives a mapping to and from the API and the calls that change an
+// object in place. Listing, ownership, operations and retries are shared.
+package gce
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+const (
+	defaultPatience = 3 * time.Minute // rate limits refill each minute, and a grant takes about two to work
+	requestTimeout  = time.Minute
+	readsPerList    = 16 // queries of one list that are answered at a time
+)
+
+// Options configure a Provider.
+type Options struct {
+	Project string
+	Owner   schemas.Owner
+	// Endpoint is the base URL of every API. Empty means Google's own.
+	Endpoint string
+	// Patience bounds the retrying of one call. Zero means a default that outlasts a minute's rate limit.
+	Patience time.Duration
+}
+
+// Provider implements schemas.Provider for the kinds of kinds.GCE.
+type Provider struct {
+	project  string
+	owner    owner
+	patience time.Duration
+	http     *http.Client
+	clients
+	handlers map[string]handler
+
+	policyMu   sync.Mutex                // held while the project's policy is read and written back
+	iamChanged atomic.Pointer[time.Time] // when an account or a grant was last made
+}
+
+// handler is the lifecycle of one kind.
+type handler interface {
+	observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error)
+	create(ctx context.Context, s *step) (schemas.Attrs, error)
+	update(ctx context.Context, s *step) (schemas.Attrs, error)
+	delete(ctx context.Context, s *step) error
+}
+
+// New returns a Provider. It does no I/O: credentials are found on first use.
+func New(o Options) (*Provider, error) {
+	if o.Project == "" {
+		return nil, errors.New("no Google Cloud project is given")
+	}
+	p := &Provider{project: o.Project, owner: owner(o.Owner), patience: cmp.Or(o.Patience, defaultPatience)}
+	transport, err := newTransport(o.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	// Compute's list calls drop their context, so only the client's own timeout ends a stalled page.
+	p.http = &http.Client{Transport: transport, Timeout: min(requestTimeout, p.patience)}
+	if p.clients, err = newClients(p.http, strings.TrimRight(o.Endpoint, "/")); err != nil {
+		return nil, fmt.Errorf("setting up Google's clients: %w", err)
+	}
+	p.handlers = p.newHandlers()
+	return p, nil
+}
+
+func (p *Provider) handler(typ string) (handler, error) {
+	if h, ok := p.handlers[typ]; ok {
+		return h, nil
+	}
+	return nil, fmt.Errorf("%s is not a kind of Google Cloud object", typ)
+}
+
+// Observe implements schemas.Provider.
+func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schemas.Observation {
+	seen := make([]schemas.Observation, len(queries))
+
+	// Unfinished operations end before any list is read, since a list serves many queries.
+	var pending errgroup.Group
+	pending.SetLimit(readsPerList)
+	byList := map[schemas.Object][]int{}
+	for i, q := range queries {
+		list := schemas.Object{Type: q.Type, ID: path.Dir(q.ID)}
+		byList[list] = append(byList[list], i)
+		if q.Pending != nil && q.Type != kinds.ImageKind.Type {
+			pending.Go(func() error {
+				seen[i].Err = p.awaitRequest(ctx, q.ID, q.Pending.RequestID)
+				return nil
+			})
+		}
+	}
+	_ = pending.Wait() // each error is in its observation
+
+	v := &view{Provider: p, lists: new(sync.Map)}
+	var lists sync.WaitGroup
+	for _, indexes := range byList {
+		lists.Go(func() {
+			var reads errgroup.Group
+			reads.SetLimit(readsPerList)
+			for _, i := range indexes {
+				if seen[i].Err == nil {
+					reads.Go(func() error {
+						seen[i] = v.observe(ctx, queries[i])
+						return nil
+					})
+				}
+			}
+			_ = reads.Wait()
+		})
+	}
+	lists.Wait()
+	return seen
+}
+
+// view reads objects. With lists, it reads each list once and answers from that; without, it gets each object.
+type view struct {
+	*Provider
+	lists *sync.Map
+}
+
+func (v *view) observe(ctx context.Context, q schemas.Query) schemas.Observation {
+	h, err := v.handler(q.Type)
+	if err != nil {
+		return schemas.Observation{Err: err}
+	}
+	seen, err := h.observe(ctx, v, q)
+	if err != nil {
+		return schemas.Observation{Err: err}
+	}
+	return seen
+}
+
+// once shares one read among all the queries that need it.
+func once[T any](v *view, key string, read func() (T, error)) (T, error) {
+	shared, _ := v.lists.LoadOrStore(key, sync.OnceValues(read))
+	return shared.(func() (T, error))()
+}
+
+// step is a schemas.Step under way.
+type step struct {
+	schemas.Step
+	*Provider
+	ids requestIDs
+}
+
+// Apply implements schemas.Provider.
+func (p *Provider) Apply(ctx context.Context, change schemas.Step) (schemas.Attrs, error) {
+	h, err := p.handler(change.Address.Type)
+	if err != nil {
+		return nil, err
+	}
+	s := p.begin(change)
+	if s.Action != schemas.Delete && (schemas.HasSecret(s.After) || schemas.HasUnknown(kinds.Lookup(s.Address.Type).Config(s.After))) {
+		return nil, fmt.Errorf("%s would hold a sensitive or unknown value, which is never sent to Google Cloud", s.ID)
+	}
+	switch s.Action {
+	case schemas.Create:
+		return h.create(ctx, s)
+	case schemas.Update:
+		return h.update(ctx, s)
+	case schemas.Delete:
+		return nil, h.delete(ctx, s)
+	default:
+		return nil, fmt.Errorf("cannot %s %s: a step creates, updates or deletes", s.Action, s.ID)
+	}
+}
+
+func (p *Provider) begin(change schemas.Step) *step {
+	if change.Monitor == nil {
+		change.Monitor = schemas.Unwatched{}
+	}
+	return &step{Step: change, Provider: p, ids: newRequestIDs(change.RequestID)}
+}
+
+// attrsOf spells a configuration as a plan compares it.
+func attrsOf(config schemas.Config) schemas.Attrs {
+	return kinds.Of(config).Normalize(schemas.Encode(config))
+}

@@ -1,0 +1,141 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"unicode"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+const reportNamespace = "slipway"
+
+// Machine is how an instance stands.
+type Machine struct {
+	Exists, Running bool
+	UID             string
+	// Reports are the guest attributes of the namespace "slipway", while it runs. Any process on it can write them.
+	Reports map[string]string
+}
+
+// Machine reads an instance and what it reports.
+func (p *Provider) Machine(ctx context.Context, id string) (Machine, error) {
+	at, err := refTo("instances", id)
+	if err != nil {
+		return Machine{}, err
+	}
+	live, exists, err := p.instanceCalls().find(ctx, p.direct(), at)
+	if !exists {
+		return Machine{}, err
+	}
+	machine := Machine{Exists: true, Running: live.GetStatus() == "RUNNING", UID: uidOf(live), Reports: map[string]string{}}
+	if !machine.Running || !strings.EqualFold(metadataOf(live.GetMetadata())["enable-guest-attributes"], "true") {
+		return machine, nil
+	}
+	reports, err := read(ctx, p, at, "getGuestAttributes", p.instances.GetGuestAttributes,
+		&pb.GetGuestAttributesInstanceRequest{QueryPath: new(reportNamespace + "/")})
+	if err != nil && classify(err) != notFound { // a namespace is not found until something is written to it
+		return Machine{}, err
+	}
+	for _, entry := range reports.GetQueryValue().GetItems() {
+		machine.Reports[entry.GetKey()] = entry.GetValue()
+	}
+	return machine, nil
+}
+
+// SerialTail returns the last lines of an instance's console, without control characters.
+func (p *Provider) SerialTail(ctx context.Context, id string, lines int) (string, error) {
+	at, err := refTo("instances", id)
+	if err != nil {
+		return "", err
+	}
+	output, err := read(ctx, p, at, "getSerialPortOutput", p.instances.GetSerialPortOutput, &pb.GetSerialPortOutputInstanceRequest{})
+	if err != nil {
+		return "", err
+	}
+	text := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, output.GetContents())
+	all := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	return strings.Join(all[len(all)-min(max(lines, 0), len(all)):], "\n"), nil
+}
+
+// SetRequest sets the metadata key kinds.RequestKey, or removes it if text is empty. The other keys stay.
+func (p *Provider) SetRequest(ctx context.Context, id, text string) error {
+	at, err := refTo("instances", id)
+	if err != nil {
+		return err
+	}
+	s := p.begin(schemas.Step{ID: id})
+	return merging(ctx, func() error {
+		live, err := p.instanceCalls().get(ctx, p, at)
+		if err != nil {
+			return err
+		}
+		items := metadataOf(live.GetMetadata())
+		if items[kinds.RequestKey] == text {
+			return nil
+		}
+		if items[kinds.RequestKey] = text; text == "" {
+			delete(items, kinds.RequestKey)
+		}
+		return s.setMetadata(ctx, at, live, items)
+	})
+}
+
+// Group is how a managed group stands.
+type Group struct {
+	TargetSize int
+	Members    []Member // ordered by name
+}
+
+// Member is a machine of a managed group. It has its name before it exists.
+type Member struct {
+	ID, Name string
+	// Template is the ID of the template that the group means it to have.
+	Template string
+	Running  bool
+	// Action is what the group is doing to it, such as NONE, CREATING or DELETING.
+	Action string
+	// Err is why the group's last attempt at that action failed.
+	Err error
+}
+
+// GroupMembers reads a managed group and its machines.
+func (p *Provider) GroupMembers(ctx context.Context, groupID string) (Group, error) {
+	at, err := refTo("instanceGroupManagers", groupID)
+	if err != nil {
+		return Group{}, err
+	}
+	live, err := read(ctx, p, at, "get", p.managedGroups.Get, &pb.GetInstanceGroupManagerRequest{})
+	if err != nil {
+		return Group{}, err
+	}
+	managed, err := listAll(ctx, p, at, "listManagedInstances", p.managedGroups.ListManagedInstances,
+		&pb.ListManagedInstancesInstanceGroupManagersRequest{})
+	if err != nil {
+		return Group{}, err
+	}
+	group := Group{TargetSize: int(live.GetTargetSize())}
+	for _, m := range managed {
+		name := cmp.Or(m.GetName(), nameOf(m.GetInstance()))
+		member := Member{
+			ID: at.sibling("instances", name).String(), Name: name, Template: idOf(m.GetVersion().GetInstanceTemplate()),
+			Running: m.GetInstanceStatus() == "RUNNING", Action: m.GetCurrentAction(),
+		}
+		if errs := m.GetLastAttempt().GetErrors().GetErrors(); len(errs) > 0 {
+			member.Err = explain(refusalOf(0, errs))
+		}
+		group.Members = append(group.Members, member)
+	}
+	slices.SortFunc(group.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
+	return group, nil
+}

@@ -1,0 +1,67 @@
+package gce
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+
+	"google.golang.org/api/secretmanager/v1"
+)
+
+func checksum(payload []byte) int64 {
+	return int64(crc32.Checksum(payload, crc32.MakeTable(crc32.Castagnoli)))
+}
+
+// AddSecretVersion stores a payload in the secret projects/P/secrets/S, and returns the ID of the new version.
+// A lost reply can leave a spare version, which nothing names.
+func (p *Provider) AddSecretVersion(ctx context.Context, secretID string, payload []byte) (version string, err error) {
+	request := &secretmanager.AddSecretVersionRequest{Payload: &secretmanager.SecretPayload{
+		Data: base64.StdEncoding.EncodeToString(payload), DataCrc32c: checksum(payload), ForceSendFields: []string{"DataCrc32c"},
+	}}
+	added, err := fetch(ctx, p, call{"secretmanager.versions.add", secretID}, func() (*secretmanager.SecretVersion, error) {
+		return p.secretManager.Projects.Secrets.AddVersion(secretID, request).Context(ctx).Do()
+	})
+	if err != nil {
+		return "", err
+	}
+	return secretID + "/versions/" + nameOf(added.Name), nil // the answer has the project's number
+}
+
+// AccessSecret returns the payload of a version.
+func (p *Provider) AccessSecret(ctx context.Context, version string) ([]byte, error) {
+	return fetch(ctx, p, call{"secretmanager.versions.access", version}, func() ([]byte, error) {
+		answer, err := p.secretManager.Projects.Secrets.Versions.Access(version).Context(ctx).Do()
+		if err != nil {
+			return nil, err
+		}
+		if answer.Payload != nil {
+			payload, err := base64.StdEncoding.DecodeString(answer.Payload.Data)
+			if err == nil && checksum(payload) == answer.Payload.DataCrc32c {
+				return payload, nil
+			}
+		}
+		return nil, notYet{errors.New("the payload does not match its checksum")}
+	})
+}
+
+// SecretVersionExists reports whether a version is there and enabled, without reading its payload. A disabled
+// version is an error, since taking it for lost would replace a key that can be had back.
+func (p *Provider) SecretVersionExists(ctx context.Context, version string) (bool, error) {
+	live, err := fetch(ctx, p, call{"secretmanager.versions.get", version}, func() (*secretmanager.SecretVersion, error) {
+		return p.secretManager.Projects.Secrets.Versions.Get(version).Context(ctx).Do()
+	})
+	switch {
+	case classify(err) == notFound:
+		return false, nil
+	case err != nil:
+		return false, err
+	case live.State == "ENABLED", live.State == "DESTROYED":
+		return live.State == "ENABLED", nil
+	}
+	secret, number, _ := strings.Cut(version, "/versions/")
+	return false, fmt.Errorf("%s is disabled: enable it with `gcloud secrets versions enable %s --secret %s --project %s`",
+		version, number, nameOf(secret), projectOf(version))
+}
