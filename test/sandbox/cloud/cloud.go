@@ -3,8 +3,14 @@
 package cloud
 
 import (
-	"errors"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
 	"net/http"
+	"strings"
+	"sync"
 	"time"
 )
 
@@ -18,81 +24,223 @@ type Options struct {
 }
 
 // Cloud is an http.Handler for all the APIs, under their usual paths.
-type Cloud struct{}
+type Cloud struct {
+	options    Options
+	kinds      map[string]*kind
+	wake       chan struct{}
+	closed     chan struct{}
+	dispatched chan struct{}
 
-var errUnwritten = errors.New("not implemented")
+	mu sync.Mutex
+	store
+	projects    map[string]*project // by id and by number
+	operations  map[string]map[string]*operation
+	replays     map[string]*operation // by project and request id
+	busy        map[string]bool       // objects that are being made or deleted
+	members     map[string]*member    // of managed groups, by instance path
+	tokens      map[string]principal
+	unreachable map[string]bool
+	faults      []*armedFault
+	requests    []Request
+	events      []func(Host)
+	changed     bool
+}
+
+const (
+	maxBody = 4 << 20
+	maxWait = 2 * time.Minute
+)
 
 // New returns an empty cloud.
-func New(Options) *Cloud { return &Cloud{} }
-
-func (c *Cloud) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	w.WriteHeader(http.StatusNotImplemented)
+func New(options Options) *Cloud {
+	c := &Cloud{
+		options: options, kinds: computeKinds(), store: newStore(),
+		wake: make(chan struct{}, 1), closed: make(chan struct{}), dispatched: make(chan struct{}),
+		projects: map[string]*project{}, operations: map[string]map[string]*operation{},
+		replays: map[string]*operation{}, busy: map[string]bool{}, members: map[string]*member{},
+		tokens: map[string]principal{}, unreachable: map[string]bool{},
+	}
+	c.PublishImage("debian-cloud", "debian-12", "debian-12-bookworm-v20260609")
+	c.PublishImage("debian-cloud", "debian-13", "debian-13-trixie-v20260609")
+	c.PublishImage("ubuntu-os-cloud", "ubuntu-2404-lts-amd64", "ubuntu-2404-noble-amd64-v20260609")
+	c.PublishImage("cos-cloud", "cos-stable", "cos-stable-121-18867-90-97")
+	go c.dispatch()
+	return c
 }
 
 // Close ends background work. No Host method is called once it returns.
-func (c *Cloud) Close() {}
-
-// Instance returns the machine with that id, as it is now.
-func (c *Cloud) Instance(id uint64) (Instance, bool) { return Instance{}, false }
-
-// Instances returns the machines of all projects.
-func (c *Cloud) Instances() []Instance { return nil }
-
-// Subnetworks returns the subnetworks of all projects.
-func (c *Cloud) Subnetworks() []Subnetwork { return nil }
-
-// Firewalls returns the firewall rules of all projects.
-func (c *Cloud) Firewalls() []Firewall { return nil }
-
-// Routes returns the routes of all projects.
-func (c *Cloud) Routes() []Route { return nil }
-
-// Balancers returns the load balancers of all projects.
-func (c *Cloud) Balancers() []Balancer { return nil }
-
-// Allows reports whether firewall rules let a new connection through.
-func (c *Cloud) Allows(from Source, to Instance, protocol string, port int) bool { return false }
-
-// AccessSecret reads projects/P/secrets/S/versions/N as the instance would.
-func (c *Cloud) AccessSecret(as Instance, version string) ([]byte, error) { return nil, errUnwritten }
-
-// Permits reports whether the instance's scopes and project grants give it a permission, such as compute.instances.get.
-func (c *Cloud) Permits(as Instance, permission string) bool { return false }
-
-// Token returns a bearer token for the instance's service account.
-func (c *Cloud) Token(as Instance) (string, error) { return "", errUnwritten }
-
-// SetGuestAttribute writes a guest attribute from inside the instance.
-func (c *Cloud) SetGuestAttribute(as Instance, namespace, key, value string) error {
-	return errUnwritten
+func (c *Cloud) Close() {
+	c.mu.Lock()
+	if !c.isClosed() {
+		close(c.closed)
+	}
+	c.mu.Unlock()
+	<-c.dispatched
 }
 
-// AppendSerial adds to the output of the instance's first serial port.
-func (c *Cloud) AppendSerial(as Instance, text string) {}
+func (c *Cloud) isClosed() bool {
+	select {
+	case <-c.closed:
+		return true
+	default:
+		return false
+	}
+}
 
-// SetHealth records the result of probing a backend of Balancer.BackendService. Backends start unhealthy.
-func (c *Cloud) SetHealth(backendService string, backend Instance, healthy bool) {}
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if req.Method == http.MethodGet && req.URL.Path == "/sandbox/inventory" {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		for _, line := range c.Inventory(req.URL.Query().Get("project")) {
+			_, _ = fmt.Fprintln(w, line)
+		}
+		return
+	}
+	// The server notices that a client has left only once the body is read.
+	body, err := io.ReadAll(io.LimitReader(req.Body, maxBody+1))
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	fault := c.receive(req)
+	if !c.pause(req.Context(), c.options.Latency+fault.Stall, nil) {
+		panic(http.ErrAbortHandler)
+	}
+	if fault.Before != nil {
+		fault.Before()
+	}
+	status, reply := c.answer(req, body, fault)
+	if fault.After != nil {
+		fault.After()
+	}
+	if fault.DropReply {
+		panic(http.ErrAbortHandler)
+	}
+	w.Header().Set("Content-Type", "application/json; charset=UTF-8")
+	w.WriteHeader(status)
+	_, _ = w.Write(reply)
+}
 
-// CreateRoute makes a route with the instance's permissions, from Name, Network, Description, Destination, Priority and NextHopInstance.
-func (c *Cloud) CreateRoute(as Instance, route Route) error { return errUnwritten }
+func (c *Cloud) answer(req *http.Request, body []byte, fault Fault) (status int, reply []byte) {
+	if fault.Status != 0 && fault.OperationError == "" {
+		return fault.Status, fault.refusal().render(req.URL.Path)
+	}
+	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body), fault: fault}
+	c.locked(func() {
+		r.require(len(body) <= maxBody, "Request payload size exceeds the limit: %d bytes.", maxBody)
+		r.authenticate(req.Header.Get("Authorization"))
+		if r.err == nil {
+			reply = encode(r.route())
+		}
+		if r.err == nil && mutating(req) {
+			c.touch()
+		}
+	})
+	if r.err != nil {
+		return r.err.status, r.err.render(r.url)
+	}
+	if r.awaited != nil {
+		c.pause(req.Context(), maxWait, r.awaited.done)
+		c.locked(func() { reply = encode(r.awaited) })
+	}
+	return http.StatusOK, reply
+}
 
-// DeleteRoute removes a route of the instance's project, with the instance's permissions.
-func (c *Cloud) DeleteRoute(as Instance, name string) error { return errUnwritten }
+// route picks the API, and returns its answer unless the call fails.
+func (r *call) route() any {
+	if rest, ok := strings.CutPrefix(r.url, "/compute/v1/projects/"); ok {
+		return r.serveCompute(strings.Split(rest, "/"))
+	}
+	rest, ok := strings.CutPrefix(r.url, "/v1/projects/")
+	if !ok {
+		return r.unknown()
+	}
+	rest, verb, _ := strings.Cut(rest, ":")
+	parts := strings.Split(rest, "/")
+	if parts[0] == "" {
+		return r.unknown()
+	}
+	r.project = r.projectNamed(parts[0])
+	switch {
+	case len(parts) == 1:
+		return r.serveProject(verb)
+	case parts[1] == "serviceAccounts" && verb == "":
+		return r.serveAccounts(parts[2:])
+	case parts[1] == "secrets":
+		return r.serveSecrets(parts[2:], verb)
+	}
+	return r.unknown()
+}
 
-// Requests returns the requests received since the last reset.
-func (c *Cloud) Requests() []Request { return nil }
+// pause waits for the time to pass or for early to close. It is false if the client or the cloud went away.
+func (c *Cloud) pause(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
+	if d <= 0 {
+		return true
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-early:
+	case <-ctx.Done():
+		return false
+	case <-c.closed:
+		return false
+	}
+	return true
+}
 
-// ResetRequests empties the request log.
-func (c *Cloud) ResetRequests() {}
+func (c *Cloud) locked(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
 
-// Inventory lists the path of every live object of a project, and its IAM grants.
-func (c *Cloud) Inventory(project string) []string { return nil }
+// later runs f with the lock held, unless the cloud is closed by then.
+func (c *Cloud) later(d time.Duration, f func()) {
+	time.AfterFunc(d, func() {
+		c.locked(func() {
+			if !c.isClosed() {
+				f()
+			}
+		})
+	})
+}
 
-// PublishImage makes a new image the newest of its family.
-func (c *Cloud) PublishImage(project, family, name string) {}
+// touch arranges for the host to hear of a write.
+func (c *Cloud) touch() {
+	c.changed = true
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
 
-// Inject adds a fault, and returns a function that removes it.
-func (c *Cloud) Inject(Fault) (remove func()) { return func() {} }
+func (c *Cloud) dispatch() {
+	defer close(c.dispatched)
+	for {
+		select {
+		case <-c.closed:
+			return
+		case <-c.wake:
+		}
+		var events []func(Host)
+		c.locked(func() {
+			if c.changed {
+				events = append(c.events, Host.Changed) //nolint:gocritic // the queue is handed over
+			}
+			c.events, c.changed = nil, false
+		})
+		for _, event := range events {
+			if c.options.Host != nil && !c.isClosed() {
+				event(c.options.Host)
+			}
+		}
+	}
+}
 
-// SetUnreachable makes aggregated lists leave a zone out and say so.
-func (c *Cloud) SetUnreachable(zone string, unreachable bool) {}
+func encode(v any) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err) // only this package's own types are encoded
+	}
+	return data
+}

@@ -1,0 +1,127 @@
+package cloud
+
+import (
+	"cmp"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+)
+
+const scopePrefix = "https://www.googleapis.com/auth/"
+
+// principal is a machine's service account, limited by the machine's scopes.
+type principal struct {
+	attachedAccount
+	identity string // an account made again under the same name has another
+}
+
+const (
+	computeReads = "compute.*.get compute.*.list compute.instances.getGuestAttributes compute.instances.getSerialPortOutput resourcemanager.projects.get "
+	basicReads   = computeReads + "*.*.get *.*.list *.*.getIamPolicy artifactregistry.repositories.downloadArtifacts "
+	commonReads  = "compute.*Operations.get compute.*Operations.list compute.zones.* compute.regions.* compute.projects.get resourcemanager.projects.get "
+	balancing    = "compute.addresses.* compute.*ackendServices.* compute.forwardingRules.* compute.*ealthChecks.* compute.targetPools.* " +
+		"compute.instances.get compute.instances.list compute.instances.use compute.instanceGroups.get compute.instanceGroups.list " +
+		"compute.instanceGroups.update compute.instanceGroups.use "
+	networkReads = "compute.networks.get compute.networks.list compute.subnetworks.get compute.subnetworks.list "
+)
+
+// roles holds patterns of the permissions that each predefined role gives. A ! takes permissions away.
+var roles = map[string]string{
+	"roles/owner":          "*",
+	"roles/editor":         "* !*.setIamPolicy !secretmanager.versions.access",
+	"roles/viewer":         basicReads,
+	"roles/compute.admin":  "compute.* resourcemanager.projects.get",
+	"roles/compute.viewer": computeReads,
+	"roles/compute.networkAdmin": commonReads + balancing + "compute.networks.* compute.subnetworks.* compute.routes.* compute.routers.* " +
+		"compute.firewalls.get compute.firewalls.list compute.instanceGroupManagers.get compute.instanceGroupManagers.list " +
+		"compute.instanceGroupManagers.update compute.instances.getGuestAttributes compute.instances.getSerialPortOutput",
+	"roles/compute.securityAdmin": commonReads + networkReads + "compute.firewalls.* compute.networks.updatePolicy " +
+		"compute.routes.get compute.routes.list compute.instances.list",
+	"roles/compute.loadBalancerAdmin": commonReads + networkReads + balancing + "compute.instanceGroups.* compute.networks.use compute.subnetworks.use",
+	"roles/compute.instanceAdmin.v1": computeReads + "compute.instances.* compute.instanceGroups.* compute.instanceGroupManagers.* " +
+		"compute.instanceTemplates.* compute.disks.* compute.images.* compute.snapshots.* compute.addresses.use compute.networks.use compute.subnetworks.use",
+	"roles/compute.storageAdmin":             commonReads + "compute.disks.* compute.images.* compute.snapshots.* compute.diskTypes.*",
+	"roles/secretmanager.admin":              "secretmanager.* resourcemanager.projects.get",
+	"roles/secretmanager.secretAccessor":     "secretmanager.versions.access resourcemanager.projects.get",
+	"roles/secretmanager.secretVersionAdder": "secretmanager.versions.add resourcemanager.projects.get",
+	"roles/logging.logWriter":                "logging.logEntries.create logging.logEntries.route",
+	"roles/monitoring.metricWriter":          "monitoring.timeSeries.create monitoring.metricDescriptors.* monitoring.monitoredResourceDescriptors.* !*.delete",
+	"roles/artifactregistry.reader":          "artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",
+	"roles/iam.serviceAccountUser":           "iam.serviceAccounts.actAs iam.serviceAccounts.get iam.serviceAccounts.list resourcemanager.projects.get",
+}
+
+func gives(patterns, permission string) (given bool) {
+	for pattern := range strings.FieldsSeq(patterns) {
+		pattern, negated := strings.CutPrefix(pattern, "!")
+		if ok, _ := path.Match(pattern, permission); ok {
+			given = !negated
+		}
+	}
+	return given
+}
+
+// scopePermissions holds patterns of the permissions that each OAuth scope lets through.
+var scopePermissions = map[string]string{
+	"cloud-platform": "*", "compute": "compute.* iam.serviceAccounts.actAs", "compute.readonly": "compute.*.get* compute.*.list*",
+	"logging.write": "logging.logEntries.*", "monitoring": "monitoring.*", "monitoring.write": "monitoring.*",
+	"devstorage.read_only": "artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",
+}
+
+// identityOf is empty for an account that does not exist.
+func (c *Cloud) identityOf(email string) string {
+	if a := c.findAccount(email); a != nil {
+		return a.UniqueID
+	}
+	if strings.HasSuffix(email, accountDomain) {
+		return ""
+	}
+	return email
+}
+
+func (r *call) authenticate(header string) {
+	if header != "" {
+		r.actAs(r.tokens[strings.TrimPrefix(header, "Bearer ")])
+	}
+}
+
+func (r *call) actAs(p principal) {
+	if r.caller = &p; p.identity == "" || p.identity != r.identityOf(p.Email) {
+		r.fail(http.StatusUnauthorized, "", "Request had invalid authentication credentials.")
+	}
+}
+
+// authorize checks a permission against the project's policy and, if there is one, the resource's own.
+// Conditions are not evaluated, so a conditional grant gives nothing.
+func (r *call) authorize(permission string, own *policy) {
+	if r.caller == nil {
+		return
+	}
+	if !slices.ContainsFunc(r.caller.Scopes, func(s string) bool { return gives(scopePermissions[strings.TrimPrefix(s, scopePrefix)], permission) }) {
+		r.fail(http.StatusForbidden, "insufficientPermissions", "Request had insufficient authentication scopes.")
+	}
+	if !slices.ContainsFunc(slices.Concat(r.project.policy.Bindings, valueOf(own).Bindings), func(b binding) bool {
+		return !b.conditional() && slices.Contains(b.Members, "serviceAccount:"+r.caller.Email) && gives(roles[b.Role], permission)
+	}) {
+		r.fail(http.StatusForbidden, "", "Required '%s' permission for 'projects/%s'", permission, r.project.id)
+	}
+}
+
+// permissionVerbs holds the methods whose permission has another name.
+var permissionVerbs = map[string]string{
+	"serialPort": "getSerialPortOutput", "getHealth": "get", "listInstances": "list", "listManagedInstances": "list", "listErrors": "list",
+	"addInstances": "update", "removeInstances": "update", "setNamedPorts": "update",
+}
+
+func (r *call) authorizeCompute(collection, verb string) {
+	verb = cmp.Or(permissionVerbs[verb], verb)
+	switch {
+	case collection == "images":
+		return // they are all public
+	case collection == "operations":
+		collection = cmp.Or(strings.TrimSuffix(level(r.scope), "s"), "global") + "Operations"
+	case collection == "instanceGroupManagers" && !slices.Contains([]string{"get", "list", "create", "delete"}, verb):
+		verb = "update"
+	}
+	r.authorize("compute."+collection+"."+verb, nil)
+}
