@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/process"
 )
 
 // EndpointVariable is the environment variable that sends Slipway to a sandbox.
@@ -60,6 +62,11 @@ func newHost(boot Boot, dir string) (host, error) {
 	switch boot {
 	case BootNone, "":
 		return nil, nil
+	case BootProcess:
+		if runtime.GOOS != "linux" {
+			return nil, errors.New("machines boot on Linux only: use --boot none")
+		}
+		return process.New(dir), nil
 	default:
 		return nil, fmt.Errorf("%q is not a boot mode: use none or process", boot)
 	}

@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway-dev/slipway/test/sandbox/internal/certs"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/loopback"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
-	"github.com/slipway-dev/slipway/test/sandbox/internal/testpki"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
@@ -86,10 +86,10 @@ func (c *Cluster) Close() error {
 }
 
 func (c *Cluster) writeCredentials() error {
-	ca := testpki.NewCA("kubernetes")
+	ca := certs.NewCA("kubernetes")
 	server, admin := ca.Issue("kube-apiserver", "", c.site.Address), ca.Issue("admin", "system:masters")
 	for name, data := range map[string][]byte{
-		"ca.crt": ca.Cert, "ca.key": ca.Key, "server.crt": server.Cert, "server.key": server.Key, "sa.key": testpki.NewCA("sa").Key,
+		"ca.crt": ca.Cert, "ca.key": ca.Key, "server.crt": server.Cert, "server.key": server.Key, "sa.key": certs.NewCA("sa").Key,
 	} {
 		if err := os.WriteFile(filepath.Join(c.dir, name), data, 0o600); err != nil {
 			return err
@@ -131,7 +131,7 @@ func (c *Cluster) start() error {
 }
 
 func (c *Cluster) run(name string, args ...string) {
-	command := program.Command{Path: c.tools.Path(name), Args: args, Log: filepath.Join(c.dir, name+".log")}
+	command := program.Command{Path: c.tools.Path(name), Args: args, Env: c.site.Env, Log: filepath.Join(c.dir, name+".log")}
 	c.running.Go(func() { c.stop(command.Run(c.ctx)) })
 }
 

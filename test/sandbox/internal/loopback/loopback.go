@@ -22,8 +22,9 @@ const claimPort = "16442"
 type Site struct {
 	Address    string
 	EgressFlag string // for kube-apiserver
+	// Env sends to the dead end what an egress selector does not cover, such as calls to an OIDC issuer.
+	Env []string
 
-	claim  net.Listener
 	egress *http.Server
 }
 
@@ -55,13 +56,15 @@ func NewSite(dir string) (*Site, error) {
 	egress := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "the sandbox runs no pods or kubelets to connect to", http.StatusServiceUnavailable)
 	})}
-	go func() { _ = egress.Serve(listener) }() // it ends with Close
+	go func() { _ = egress.Serve(listener) }() // both end with Close
+	go func() { _ = egress.Serve(claim) }()
+	env := []string{"HTTP_PROXY=http://" + claim.Addr().String(), "HTTPS_PROXY=http://" + claim.Addr().String()}
 	address, _, _ := net.SplitHostPort(claim.Addr().String())
-	return &Site{Address: address, EgressFlag: "--egress-selector-config-file=" + config, claim: claim, egress: egress}, nil
+	return &Site{Address: address, EgressFlag: "--egress-selector-config-file=" + config, Env: env, egress: egress}, nil
 }
 
 // Close gives the address up.
-func (s *Site) Close() { _, _ = s.claim.Close(), s.egress.Close() }
+func (s *Site) Close() { _ = s.egress.Close() }
 
 func claimAddress() (listener net.Listener, err error) {
 	for range 20 {

@@ -1,10 +1,12 @@
-// Package testpki makes throwaway certificates.
-package testpki
+// Package certs makes throwaway certificates.
+package certs
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -17,12 +19,18 @@ type Pair struct {
 	Cert, Key, Public []byte
 
 	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
+	key  crypto.PrivateKey
 }
 
 // NewCA returns a self-signed authority.
 func NewCA(name string) *Pair {
 	return sign(&x509.Certificate{Subject: pkix.Name{CommonName: name}, IsCA: true, KeyUsage: x509.KeyUsageCertSign}, nil)
+}
+
+// LoadCA returns an authority that someone else made.
+func LoadCA(certFile, keyFile string) (*Pair, error) {
+	pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+	return &Pair{cert: pair.Leaf, key: pair.PrivateKey}, err
 }
 
 // Issue returns a pair for a client, in a group unless that is empty, that can also serve the hosts.

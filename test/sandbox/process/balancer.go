@@ -1,0 +1,155 @@
+package process
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/loopback"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
+)
+
+// unhealthyAfter failed probes in a row, a second apart, a healthy backend gets no more traffic.
+const unhealthyAfter = 3
+
+// caller is who firewall rules take the sandbox's user to be.
+var caller = cloud.Source{Addr: netip.MustParseAddr("203.0.113.10")}
+
+// prober, like Google's, verifies no certificate.
+var prober = &http.Client{
+	Transport:     &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}, //nolint:gosec // see above
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// Changed listens on the address of each external balancer. Only the API's port has anything behind it.
+func (h *Host) Changed() {
+	wanted := map[netip.AddrPort]bool{}
+	for _, b := range h.cloud.Balancers() {
+		address := netip.AddrPortFrom(b.Address, apiPort)
+		if b.Scheme != "EXTERNAL" || !b.Address.IsLoopback() || !forwards(b, address) {
+			continue
+		}
+		wanted[address] = true
+		if h.listeners[address] != nil {
+			continue
+		}
+		listener, err := net.Listen("tcp", address.String())
+		if err != nil {
+			for _, backend := range b.Backends {
+				h.cloud.AppendSerial(backend, fmt.Sprintf("sandbox: balancer %s: %v\n", b.Name, err))
+			}
+			continue
+		}
+		ctx, stop := context.WithCancel(h.ctx)
+		h.listeners[address] = func() { stop(); _ = listener.Close() }
+		h.work.Go(func() {
+			loopback.Forward(ctx, listener, func(ctx context.Context) (net.Conn, error) { return h.dial(ctx, caller, address) })
+		})
+	}
+	for address, stop := range h.listeners {
+		if !wanted[address] {
+			stop()
+			delete(h.listeners, address)
+		}
+	}
+}
+
+func forwards(b cloud.Balancer, to netip.AddrPort) bool {
+	port := int(to.Port())
+	return b.Address == to.Addr() && b.Protocol == "tcp" && slices.ContainsFunc(b.Ports, func(r cloud.PortRange) bool { return r.From <= port && port <= r.To })
+}
+
+// dial connects through a balancer to a healthy backend that the firewall lets the source reach.
+func (h *Host) dial(ctx context.Context, from cloud.Source, to netip.AddrPort) (net.Conn, error) {
+	balancers := h.cloud.Balancers()
+	i := slices.IndexFunc(balancers, func(b cloud.Balancer) bool {
+		inside := from.Instance != nil && b.Network == from.Instance.Network && strings.HasPrefix(from.Instance.Zone, b.Region+"-")
+		return forwards(b, to) && (inside || from.Instance == nil && b.Scheme == "EXTERNAL")
+	})
+	if i < 0 || to.Port() != apiPort {
+		return nil, fmt.Errorf("no balancer within reach serves %s", to)
+	}
+	b := balancers[i]
+	err := fmt.Errorf("the balancer %s has no healthy backend", b.Name)
+	for _, i := range rand.Perm(len(b.Backends)) {
+		backend := b.Backends[i]
+		address := h.healthyAddress(b.BackendService, backend)
+		if address == nil {
+			continue
+		}
+		if !h.cloud.Allows(from, backend, "tcp", apiPort) {
+			err = fmt.Errorf("no firewall rule opens port %d of %s", apiPort, backend.Name)
+			continue
+		}
+		var conn net.Conn
+		if conn, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(*address, strconv.Itoa(apiPort))); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}
+
+func (h *Host) healthyAddress(service string, backend cloud.Instance) *string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if m := h.machines[backend.ID]; m != nil {
+		if healthy, _ := m.healthy.Load(service); healthy == true {
+			return m.api.Load()
+		}
+	}
+	return nil
+}
+
+// answerHealthChecks probes the machine for each balancer that it stands behind.
+func (m *machine) answerHealthChecks(ctx context.Context) {
+	set := func(service string, healthy bool) {
+		m.healthy.Store(service, healthy)
+		m.host.cloud.SetHealth(service, m.Instance, healthy)
+	}
+	credit := map[string]int{}    // failures that a backend service will still bear
+	due := map[string]time.Time{} // of the next probe
+	defer func() {
+		for service := range credit {
+			set(service, false)
+		}
+	}()
+	for program.Sleep(ctx, program.Poll) {
+		for _, b := range m.host.cloud.Balancers() {
+			service := b.BackendService
+			i := slices.IndexFunc(b.Backends, func(backend cloud.Instance) bool { return backend.ID == m.ID })
+			if i < 0 || time.Now().Before(due[service]) {
+				continue
+			}
+			credit[service]--
+			if m.probe(ctx, b.HealthCheck, b.Backends[i]) {
+				credit[service] = unhealthyAfter
+			}
+			if credit[service] > 0 {
+				due[service] = time.Now().Add(time.Second)
+			}
+			set(service, credit[service] > 0)
+		}
+	}
+}
+
+func (m *machine) probe(ctx context.Context, check cloud.HealthCheck, now cloud.Instance) bool {
+	private := m.api.Load()
+	if private == nil || check.Port != apiPort || !m.host.cloud.Allows(cloud.Source{Addr: check.Source}, now, "tcp", check.Port) {
+		return false
+	}
+	address := net.JoinHostPort(*private, strconv.Itoa(check.Port))
+	if check.Protocol == "HTTP" || check.Protocol == "HTTPS" {
+		return loopback.Get(ctx, prober, strings.ToLower(check.Protocol)+"://"+address+"/"+strings.TrimPrefix(check.Path, "/")) == nil
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	return err == nil && conn.Close() == nil
+}

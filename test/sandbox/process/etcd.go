@@ -1,0 +1,191 @@
+package process
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
+)
+
+var (
+	errNoMajority = errors.New("etcd has no majority")
+	errRemoved    = errors.New("the etcd member on this disk was removed from its cluster")
+)
+
+// store is an etcd cluster: one folder of data, served by one real etcd, and the membership that real ones would have.
+type store struct {
+	dir     string
+	lead    chan struct{}          // full while a replica runs etcd
+	address atomic.Pointer[string] // where it does
+
+	// Guarded by Host.mu, and keyed by disk id.
+	members map[uint64]string
+	running map[uint64]*replica
+}
+
+func (s *store) hasMajority(members map[uint64]string) bool {
+	up := 0
+	for disk := range members {
+		if s.running[disk] != nil {
+			up++
+		}
+	}
+	return 2*up > len(members)
+}
+
+// dial waits out a change of leader, so that an API server need not back off.
+func (s *store) dial(ctx context.Context) (conn net.Conn, err error) {
+	err = program.Retry(ctx, grantPatience, func() (err error) {
+		address := s.address.Load()
+		if address == nil {
+			return errNoMajority
+		}
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", *address)
+		return err
+	})
+	return conn, err
+}
+
+// runMember serves whenever the disk belongs to an etcd cluster that has a majority.
+func (r *replica) runMember(ctx context.Context) error {
+	s := r.enter()
+	for ; s == nil; s = r.enter() {
+		r.report("waiting-for-etcd")
+		if !program.Sleep(ctx, program.Poll) {
+			return nil
+		}
+	}
+	defer func() {
+		r.host.mu.Lock()
+		defer r.host.mu.Unlock()
+		delete(s.running, r.disk)
+	}()
+	for {
+		err := r.checkMembership(s)
+		if err == nil {
+			err = r.serve(ctx, s)
+		}
+		if !errors.Is(err, errNoMajority) {
+			return err
+		}
+		r.report("starting " + err.Error())
+		if !program.Sleep(ctx, program.Poll) {
+			return nil
+		}
+	}
+}
+
+// enter returns the store that the disk holds, or else joins that of a peer, or else returns nil.
+func (r *replica) enter() *store {
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	s := r.host.stores[r.disk]
+	if s == nil {
+		if s = r.findPeer(); s == nil {
+			return nil
+		}
+		// A member of this name whose disk was lost makes way.
+		maps.DeleteFunc(s.members, func(_ uint64, name string) bool { return name == r.Name })
+		s.members[r.disk], r.host.stores[r.disk] = r.Name, s
+	}
+	s.running[r.disk] = r
+	return s
+}
+
+func (r *replica) findPeer() *store {
+	peers := strings.Fields(r.env["ETCD_PEERS"])
+	reaches := func(from, to *replica, port int) bool {
+		return r.host.cloud.Allows(cloud.Source{Instance: &from.Instance}, to.Instance, "tcp", port)
+	}
+	for _, s := range r.host.stores {
+		for _, peer := range s.running {
+			if slices.Contains(peers, peer.Name+"="+peer.InternalIP.String()) && peer.Network == r.Network &&
+				peer.env["ETCD_CA_CERT"] == r.env["ETCD_CA_CERT"] && s.hasMajority(s.members) &&
+				reaches(r, peer, 2379) && reaches(r, peer, 2380) && reaches(peer, r, 2380) {
+				return s
+			}
+		}
+	}
+	return nil
+}
+
+// checkMembership returns why the replica cannot serve, if it cannot, and publishes the members.
+func (r *replica) checkMembership(s *store) (err error) {
+	r.host.mu.Lock()
+	names := slices.Sorted(maps.Values(s.members))
+	if s.members[r.disk] == "" {
+		err = errRemoved
+	} else if !s.hasMajority(s.members) {
+		err = errNoMajority
+	}
+	r.host.mu.Unlock()
+	r.publish("etcd", strings.Join(names, "=voter ")+"=voter")
+	return err
+}
+
+func (r *replica) watchMajority(ctx context.Context, s *store) error {
+	for program.Sleep(ctx, program.Poll) {
+		if err := r.checkMembership(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// answerRequests is the agent.
+func (r *replica) answerRequests(ctx context.Context) {
+	for answered := ""; program.Sleep(ctx, program.Poll); {
+		now, _ := r.host.cloud.Instance(r.ID)
+		request := strings.Fields(now.Metadata["slipway-request"])
+		if len(request) == 0 || request[0] == answered {
+			continue
+		}
+		answered = request[0]
+		s, err := r.perform(request[1:])
+		if err != nil {
+			r.publish("answer", answered+" error "+err.Error())
+			continue
+		}
+		_ = r.checkMembership(s) // so that the members are published before the answer is
+		r.publish("answer", answered+" ok")
+	}
+}
+
+func (r *replica) perform(words []string) (*store, error) {
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	s := r.host.stores[r.disk]
+	switch {
+	case slices.Equal(words, []string{"found"}):
+		if s != nil {
+			return nil, errors.New("the etcd disk is not blank")
+		}
+		s = &store{
+			dir: filepath.Join(r.host.dir, "etcd-"+rand.Text()), lead: make(chan struct{}, 1),
+			members: map[uint64]string{r.disk: r.Name}, running: map[uint64]*replica{},
+		}
+		r.host.stores[r.disk] = s
+		return s, nil
+	case len(words) > 1 && words[0] == "keep-members":
+		if s == nil || !s.hasMajority(s.members) {
+			return nil, errNoMajority
+		}
+		kept := maps.Clone(s.members)
+		maps.DeleteFunc(kept, func(_ uint64, name string) bool { return !slices.Contains(words[1:], name) })
+		if !s.hasMajority(kept) {
+			return nil, errors.New("the members to keep would have no majority")
+		}
+		s.members = kept
+		return s, nil
+	}
+	return nil, fmt.Errorf("unknown request %q", strings.Join(words, " "))
+}

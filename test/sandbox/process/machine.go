@@ -1,0 +1,147 @@
+package process
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
+)
+
+// grantPatience is how long a refusal is taken for a grant that has yet to take effect.
+const grantPatience = 10 * time.Second
+
+var envLine = regexp.MustCompile(`^([A-Za-z_][A-Za-z0-9_]*): '((?:[^']|'')*)'$`)
+
+// machine is one boot of an instance.
+type machine struct {
+	cloud.Instance // as it was at power-on
+	host           *Host
+	dir            string // logs, and the guest's files under root
+	env            map[string]string
+	stop           context.CancelFunc
+	done           chan struct{}
+
+	api       atomic.Pointer[string] // the private address, while an API server runs there
+	healthy   sync.Map               // backend service to bool
+	published sync.Map               // guest attribute to its value
+}
+
+// boot returns when ctx ends, or with the cause of a failure.
+func (m *machine) boot(ctx context.Context) (err error) {
+	m.report("installing")
+	if m.Metadata["startup-script"] == "" {
+		return errors.New("the metadata has no startup-script")
+	}
+	if m.env, err = parseEnv(m.Metadata["kube-env"]); err != nil {
+		return err
+	}
+	if err := m.need("ROLE", "CLUSTER_NAME", "KUBERNETES_VERSION", "CA_CERT", "POD_ROUTING", "POD_CIDR"); err != nil {
+		return err
+	}
+	if routing := m.env["POD_ROUTING"]; routing != "ip_aliases" && routing != "routes" {
+		return fmt.Errorf("kube-env: POD_ROUTING is %q, not ip_aliases or routes", routing)
+	}
+	if err := os.MkdirAll(m.dir, 0o700); err != nil {
+		return err
+	}
+	m.report("configuring")
+	switch m.env["ROLE"] {
+	case "control-plane":
+		return m.bootControlPlane(ctx)
+	case "worker":
+		return m.bootWorker(ctx)
+	}
+	return fmt.Errorf("kube-env: ROLE is %q, not control-plane or worker", m.env["ROLE"])
+}
+
+func parseEnv(text string) (map[string]string, error) {
+	env := map[string]string{}
+	for i, line := range strings.Split(text, "\n") {
+		if match := envLine.FindStringSubmatch(line); match != nil {
+			env[match[1]] = strings.ReplaceAll(match[2], "''", "'")
+		} else if line != "" {
+			return nil, fmt.Errorf("kube-env: line %d is not NAME: 'value'", i+1)
+		}
+	}
+	return env, nil
+}
+
+func (m *machine) need(names ...string) error {
+	for _, name := range names {
+		if m.env[name] == "" {
+			return fmt.Errorf("kube-env has no %s", name)
+		}
+	}
+	return nil
+}
+
+// authority returns the PEM that a kube-env variable holds in base64.
+func (m *machine) authority(name string) ([]byte, error) {
+	data, err := base64.StdEncoding.DecodeString(m.env[name])
+	if err == nil {
+		_, err = cert.ParseCertsPEM(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kube-env: %s: %w", name, err)
+	}
+	return data, nil
+}
+
+func (m *machine) secret(ctx context.Context, version string) (data []byte, err error) {
+	err = program.Retry(ctx, grantPatience, func() (err error) {
+		data, err = m.host.cloud.AccessSecret(m.Instance, version)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", version, err)
+	}
+	return bytes.TrimSpace(data), nil
+}
+
+// path returns where a file of the guest is on this host. No name leads out of the machine's folder.
+func (m *machine) path(guest string) string {
+	return filepath.Join(m.dir, "root", filepath.Clean("/"+guest))
+}
+
+// localize points the paths in a configuration file at the machine's folder.
+func (m *machine) localize(text string) string {
+	return strings.ReplaceAll(text, "/etc/kubernetes/", m.path("/etc/kubernetes")+"/")
+}
+
+func (m *machine) write(guest string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(m.path(guest)), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(m.path(guest), data, 0o600)
+}
+
+// report publishes a stage of the boot, in the guest's own paths.
+func (m *machine) report(stage string) {
+	m.publish("boot", strings.ReplaceAll(stage, m.path("/"), ""))
+}
+
+func (m *machine) publish(key, value string) {
+	value = strings.Join(strings.Fields(value), " ")
+	if old, _ := m.published.Swap(key, value); old == value {
+		return
+	}
+	m.say(key + ": " + value)
+	if err := m.host.cloud.SetGuestAttribute(m.Instance, "slipway", key, value); err != nil {
+		m.say("cannot set a guest attribute: " + err.Error())
+	}
+}
+
+func (m *machine) say(line string) { m.host.cloud.AppendSerial(m.Instance, "slipway: "+line+"\n") }
