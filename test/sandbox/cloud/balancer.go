@@ -142,6 +142,9 @@ func (s *backendService) prepare(r *call, old object) {
 	for i := range s.Backends {
 		b := &s.Backends[i]
 		g := follow[group](r, "backends.group", &b.Group, "instanceGroups")
+		if g.fleet != nil {
+			r.requireReady(g.fleet.manager)
+		}
 		r.check(regionOf(g.scope) == s.scope, "backends.group", b.Group, "The group must be in the backend service's region.")
 		r.check(b.BalancingMode == "CONNECTION", "backends.balancingMode", cmp.Or(b.BalancingMode, "UTILIZATION"),
 			"Balancing mode must be CONNECTION for a passthrough backend service.")
@@ -218,9 +221,10 @@ type forwardingRule struct {
 }
 
 func forwardingRuleKind() *kind {
-	patchable := &kind{name: "forwardingRule", levels: "regions", blank: blank[forwardingRule], updates: "PATCH", mutable: "allowGlobalAccess"}
-	patchable.actions = map[string]action{"setLabels": edit((*forwardingRule).setLabels)}
-	return patchable
+	return &kind{
+		name: "forwardingRule", levels: "regions", blank: blank[forwardingRule], updates: "PATCH", mutable: "allowGlobalAccess",
+		actions: map[string]action{"setLabels": edit((*forwardingRule).setLabels)},
+	}
 }
 
 func (f *forwardingRule) uses() []string {
