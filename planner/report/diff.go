@@ -1,0 +1,221 @@
+package report
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sergi/go-diff/diffmatchpatch"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+const (
+	contextLines = 2
+	// inlineWidth is how long a list may be before each item gets a line.
+	inlineWidth  = 80
+	manifestAttr = "manifest"
+)
+
+// differ prints what differs between two masked trees.
+type differ struct {
+	*printer
+	indent int
+	forces [][]string // the paths that force a replacement
+}
+
+func (d differ) attributes(kind *schemas.Kind, before, after schemas.Attrs) {
+	for _, name := range attributeNames(kind, before, after) {
+		switch {
+		case !d.Verbose && bookkeeping(name, after[name]):
+		case name == manifestAttr && !schemas.Equal(before[name], after[name]):
+			d.lines([]string{name}, before[name], after[name])
+		default:
+			d.value([]string{name}, before[name], after[name])
+		}
+	}
+}
+
+// bookkeeping reports whether a computed attribute would tell a reader nothing.
+func bookkeeping(name string, after schemas.Value) bool {
+	switch name {
+	case "uid", "version", "cert_pem", "public_pem":
+		return after == nil || schemas.HasUnknown(after)
+	}
+	return name == "respelled"
+}
+
+// attributeNames returns the names that either side has, in the order that the kind declares them.
+func attributeNames(kind *schemas.Kind, before, after schemas.Attrs) (names []string) {
+	rest := union(before, after)
+	if kind != nil {
+		for _, attribute := range kind.Attributes {
+			if _, ok := rest[attribute.Name]; ok {
+				names = append(names, attribute.Name)
+				delete(rest, attribute.Name)
+			}
+		}
+	}
+	return append(names, sortedKeys(rest)...)
+}
+
+func union(a, b map[string]schemas.Value) map[string]schemas.Value {
+	both := make(map[string]schemas.Value, len(a))
+	maps.Copy(both, a)
+	maps.Copy(both, b)
+	return both
+}
+
+func (d differ) value(path []string, before, after schemas.Value) {
+	if schemas.Equal(before, after) {
+		// The object that an attribute names may be made anew under the same name.
+		if d.Verbose || slices.ContainsFunc(d.forces, func(forced []string) bool { return slices.Equal(forced, path) }) {
+			d.unchanged(path, after)
+		}
+		return
+	}
+	oldObject, wasObject := before.(map[string]schemas.Value)
+	newObject, isObject := after.(map[string]schemas.Value)
+	if keys := sortedKeys(union(oldObject, newObject)); len(keys) > 0 && (wasObject || before == nil) && (isObject || after == nil) {
+		for _, key := range keys {
+			d.value(append(slices.Clip(path), key), oldObject[key], newObject[key])
+		}
+		return
+	}
+	switch {
+	case long(before) || long(after):
+		d.lines(path, before, after)
+	case before == nil:
+		d.head(green.of("+ "), path, inline(after))
+	case after == nil:
+		d.head(red.of("- "), path, inline(before))
+	case after == changedSecret{}:
+		d.head(yellow.of("~ "), path, inline(after))
+	default:
+		d.head(yellow.of("~ "), path, inline(before)+" -> "+inline(after))
+	}
+}
+
+// long reports whether a value needs lines of its own.
+func long(v schemas.Value) bool {
+	switch v.(type) {
+	case []schemas.Value, map[string]schemas.Value:
+		if len(inline(v)) > inlineWidth {
+			return true
+		}
+	}
+	return hasDocument(v)
+}
+
+func (d differ) unchanged(path []string, v schemas.Value) {
+	if !long(v) {
+		d.head(plain.of("  "), path, inline(v))
+		return
+	}
+	d.head(plain.of("  "), path, "")
+	d.body(d.indent+4, block(v))
+}
+
+func (p *printer) body(indent int, lines []string) {
+	for _, line := range lines {
+		p.line(indent, plain.of(line))
+	}
+}
+
+func (d differ) head(mark span, path []string, value string) {
+	spans := []span{mark, plain.of(pathText(path) + ":" + labelled(" ", value))}
+	if slices.ContainsFunc(d.forces, func(forced []string) bool {
+		n := min(len(forced), len(path))
+		return slices.Equal(forced[:n], path[:n])
+	}) {
+		spans = append(spans, red.of("  # forces replacement"))
+	}
+	d.line(d.indent, spans...)
+}
+
+var bareKey = regexp.MustCompile(`^[\w-]+$`)
+
+func pathText(path []string) string {
+	var out strings.Builder
+	for i, key := range path {
+		switch {
+		case !bareKey.MatchString(key):
+			out.WriteString("[" + strconv.Quote(key) + "]")
+		case i > 0:
+			out.WriteString("." + key)
+		default:
+			out.WriteString(key)
+		}
+	}
+	return out.String()
+}
+
+// lines prints a line diff.
+func (d differ) lines(path []string, before, after schemas.Value) {
+	mark := yellow.of("~ ")
+	var oldText, newText string
+	if before == nil {
+		mark = green.of("+ ")
+	} else {
+		oldText = strings.Join(block(before), "\n") + "\n"
+	}
+	if after == nil {
+		mark = red.of("- ")
+	} else {
+		newText = strings.Join(block(after), "\n") + "\n"
+	}
+	switch {
+	case schemas.HasUnknown(after) && (oldText == newText || newText == schemas.UnknownText+"\n"):
+		d.head(mark, path, schemas.UnknownText)
+		return
+	case oldText == newText:
+		d.head(mark, path, "(differs only in white space, or in the order of sensitive values)")
+		return
+	}
+	d.head(mark, path, "")
+
+	engine := diffmatchpatch.New()
+	oldRunes, newRunes, table := engine.DiffLinesToRunes(oldText, newText)
+	hunks := engine.DiffCharsToLines(engine.DiffMainRunes(oldRunes, newRunes, false), table)
+	for i, hunk := range hunks {
+		if hunk.Text == "" {
+			continue
+		}
+		lines := splitLines(hunk.Text)
+		switch hunk.Type {
+		case diffmatchpatch.DiffEqual:
+			d.context(lines, i > 0, i < len(hunks)-1)
+		case diffmatchpatch.DiffDelete:
+			d.marked(red, "- ", lines)
+		case diffmatchpatch.DiffInsert:
+			d.marked(green, "+ ", lines)
+		}
+	}
+}
+
+func (d differ) marked(c color, mark string, lines []string) {
+	for _, line := range lines {
+		d.line(d.indent+4, c.of(mark+line))
+	}
+}
+
+// context prints of some unchanged lines those that stand next to a change.
+func (d differ) context(lines []string, followsChange, precedesChange bool) {
+	var first, last int
+	if followsChange {
+		first = contextLines
+	}
+	if precedesChange {
+		last = contextLines
+	}
+	left := len(lines) - first - last
+	if d.Verbose || left < 2 {
+		d.marked(plain, "  ", lines)
+		return
+	}
+	d.marked(plain, "  ", lines[:first])
+	d.marked(faint, "  ", []string{"... " + count(left, "unchanged line")})
+	d.marked(plain, "  ", lines[len(lines)-last:])
+}

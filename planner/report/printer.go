@@ -1,0 +1,103 @@
+// Package report renders plans, records, graphs and the progress of an apply. Whatever comes from a spec or from
+// the cloud stays text, and no secret is shown.
+package report
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Style says how text is rendered.
+type Style struct {
+	Color bool
+	// Verbose shows every attribute and folds nothing.
+	Verbose bool
+}
+
+// Clean makes visible whatever could steer a terminal or hide text from a reader: control characters, escapes,
+// bidirectional overrides and bytes that are not UTF-8. Newlines and tabs stay.
+func Clean(text string) string {
+	var out strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if hidden(r) || r == utf8.RuneError && size == 1 {
+			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		} else {
+			out.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+func hidden(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r != '\n' && r != '\t' && unicode.IsControl(r)
+	}
+	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
+}
+
+func oneLine(text string) string { return strings.ReplaceAll(Clean(text), "\n", `\n`) }
+
+// color is the parameter of a terminal's SGR sequence.
+type color string
+
+const (
+	plain  color = ""
+	bold   color = "1"
+	faint  color = "2"
+	red    color = "31"
+	green  color = "32"
+	yellow color = "33"
+	alarm  color = "1;31"
+)
+
+// span is part of a line.
+type span struct {
+	color color
+	text  string
+}
+
+func (c color) of(text string) span { return span{c, text} }
+
+// printer collects lines. All text passes through its line method, so nothing can forge a line or an escape.
+type printer struct {
+	Style
+	out strings.Builder
+}
+
+func (p *printer) line(indent int, spans ...span) {
+	p.out.WriteString(strings.Repeat(" ", indent))
+	for _, s := range spans {
+		text := oneLine(s.text)
+		if p.Color && s.color != plain && text != "" {
+			text = "\x1b[" + string(s.color) + "m" + text + "\x1b[0m"
+		}
+		p.out.WriteString(text)
+	}
+	p.out.WriteByte('\n')
+}
+
+// paragraph leaves a blank line after whatever came before.
+func (p *printer) paragraph() {
+	if p.out.Len() > 0 {
+		p.line(0)
+	}
+}
+
+func (p *printer) flush(w io.Writer) error {
+	_, err := io.WriteString(w, p.out.String())
+	p.out.Reset()
+	return err
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

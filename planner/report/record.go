@@ -1,0 +1,95 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Record renders what state knows of one object.
+func Record(w io.Writer, record schemas.Record, style Style) error {
+	p := &printer{Style: style}
+	p.line(0, bold.of(record.Address.String()))
+	field := func(name, text string) {
+		if text != "" {
+			p.line(2, plain.of(name+": "+text))
+		}
+	}
+	field("id", record.ID)
+	field("block", record.Block)
+	if record.Retired {
+		field("retired", "it has been replaced, and the next apply deletes it")
+	}
+	if record.Pending != nil {
+		field("unfinished", fmt.Sprintf("%s, request %s", record.Pending.Action, record.Pending.RequestID))
+	}
+	field("holds", record.Holds)
+	if record.Within != (schemas.Address{}) {
+		field("within", record.Within.String())
+	}
+	field("depends on", addressList(record.DependsOn))
+	field("groups", addressList(record.Groups))
+	p.line(2, plain.of("attributes:"))
+	p.attributes(4, kinds.Lookup(record.Address.Type), record.Attrs)
+	return p.flush(w)
+}
+
+func addressList(addresses []schemas.Address) string {
+	var texts []string
+	for _, address := range addresses {
+		texts = append(texts, address.String())
+	}
+	return phrases(texts...)
+}
+
+// Value renders an output in the manner of HCL, with no newline at the end. PEM stays as it is, since an output is
+// how a user gets a certificate.
+func Value(v schemas.Value) string {
+	text, ok := v.(string)
+	if !ok || !strings.HasSuffix(text, "\n") {
+		return expression(tree(v), "")
+	}
+	end := "EOT"
+	for strings.Contains(text, end) {
+		end += "_"
+	}
+	return "<<" + end + "\n" + Clean(text) + end
+}
+
+var identifier = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
+
+func expression(v schemas.Value, indent string) string {
+	inner := indent + "  "
+	var body strings.Builder
+	enclose := func(left, right string) string {
+		return left + body.String() + strings.Repeat("\n"+indent, min(body.Len(), 1)) + right
+	}
+	switch v := v.(type) {
+	case nil:
+		return "null"
+	case string:
+		return strconv.Quote(v)
+	case schemas.Unknown:
+		return schemas.UnknownText
+	case []schemas.Value:
+		for _, item := range v {
+			body.WriteString("\n" + inner + expression(item, inner) + ",")
+		}
+		return enclose("[", "]")
+	case map[string]schemas.Value:
+		for _, key := range sortedKeys(v) {
+			name := key
+			if !identifier.MatchString(key) {
+				name = strconv.Quote(key)
+			}
+			body.WriteString("\n" + inner + name + " = " + expression(v[key], inner))
+		}
+		return enclose("{", "}")
+	}
+	return fmt.Sprint(v)
+}

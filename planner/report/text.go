@@ -1,0 +1,290 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+const (
+	detailIndent = 6
+	// addressColumn is the longest address that the summaries of its block are aligned after.
+	addressColumn = 52
+	// listedForgotten is how many forgotten objects of a block are worth a line each.
+	listedForgotten = 3
+)
+
+// Text renders a plan for people.
+func Text(w io.Writer, plan *planner.Plan, style Style) error {
+	p := &printer{Style: style}
+	p.drift(plan.Drift)
+	for _, changes := range byBlock(plan.Changes) {
+		p.changes(changes)
+	}
+	p.outputs(plan.Outputs)
+	p.notes(plan.Notes)
+	p.conclusion(plan)
+	return p.flush(w)
+}
+
+func (p *printer) section(heading string) {
+	p.paragraph()
+	p.line(0, bold.of(heading))
+}
+
+// resource prints the line that names an object.
+func (p *printer) resource(mark span, address string, column int, about string) {
+	gap := strings.Repeat(" ", max(column-len(address), 0)+2)
+	p.line(3-len(mark.text), mark, plain.of(" "+address), faint.of(labelled(gap, about)))
+}
+
+func (p *printer) drift(drifts []planner.Drift) {
+	if len(drifts) > 0 {
+		p.section("These objects changed outside Slipway:")
+	}
+	for _, drift := range drifts {
+		recorded, live := maskAttrs(drift.Recorded, drift.Live)
+		name := title(drift.Kind, drift.ID, recorded)
+		if drift.Live == nil {
+			p.resource(red.of("-"), drift.Address.String(), 0, phrases(name, "deleted"))
+			continue
+		}
+		p.resource(yellow.of("~"), drift.Address.String(), 0, name)
+		differ{printer: p, indent: detailIndent}.attributes(drift.Kind, recorded, live)
+	}
+}
+
+func goes(c *planner.Change) bool { return c.Action == schemas.Delete || c.Action == schemas.Forget }
+
+// byBlock groups the changes that do something. The resources of blocks interleave, so a block stands where it is
+// complete: a key that needs nothing does not put the control plane before its network.
+func byBlock(changes []*planner.Change) [][]*planner.Change {
+	groups, position, stays := map[string][]*planner.Change{}, map[string]int{}, map[string]bool{}
+	for i, c := range changes {
+		if !goes(c) || !stays[c.Block] {
+			position[c.Block], stays[c.Block] = i, !goes(c)
+		}
+		if c.Action != schemas.NoOp || c.Moved() || len(c.Notes) > 0 {
+			groups[c.Block] = append(groups[c.Block], c)
+		}
+	}
+	return slices.SortedFunc(maps.Values(groups), func(a, b []*planner.Change) int {
+		return cmp.Compare(position[a[0].Block], position[b[0].Block])
+	})
+}
+
+// changes prints one block.
+func (p *printer) changes(changes []*planner.Change) {
+	p.section(cmp.Or(changes[0].Block, "other objects"))
+	foldable := func(c *planner.Change) bool { return c.Action == schemas.Forget && c.Loses == "" && len(c.Notes) == 0 }
+	var folded int
+	var reasons []string
+	for _, c := range changes {
+		if foldable(c) {
+			folded++
+			reasons = append(reasons, c.Reason)
+		}
+	}
+	if folded > listedForgotten && !p.Verbose {
+		changes = slices.DeleteFunc(slices.Clone(changes), foldable)
+	} else {
+		folded = 0
+	}
+	column := 0
+	for _, c := range changes {
+		if width := len(c.Address.String()); width <= addressColumn {
+			column = max(column, width)
+		}
+	}
+	for _, c := range changes {
+		p.change(c, column)
+	}
+	if folded > 0 {
+		text := count(folded, "object") + " will be forgotten, not deleted"
+		if reasons = slices.Compact(reasons); len(reasons) == 1 {
+			text += labelled(", because ", reasons[0])
+		}
+		p.resource(faint.of("."), text, 0, "")
+	}
+}
+
+func markOf(c *planner.Change) span {
+	switch c.Action {
+	case schemas.Create:
+		return green.of("+")
+	case schemas.Update:
+		return yellow.of("~")
+	case schemas.Replace:
+		if c.CreateFirst {
+			return red.of("+/-")
+		}
+		return red.of("-/+")
+	case schemas.Delete:
+		return red.of("-")
+	case schemas.Forget:
+		return faint.of(".")
+	default:
+		return plain.of(" ")
+	}
+}
+
+func (p *printer) change(c *planner.Change, column int) {
+	before, after := maskAttrs(c.Before, c.After)
+	about := title(c.Kind, c.BeforeID, before)
+	switch {
+	case c.Action == schemas.Create:
+		about = summary(c.Kind, c.AfterID, after)
+	case c.Action == schemas.Forget:
+		about = phrases(about, "will be forgotten, not deleted")
+	case c.Action == schemas.Delete, c.Kind == kinds.CertificateKind:
+		about = summary(c.Kind, c.BeforeID, before)
+	}
+	p.resource(markOf(c), c.Address.String(), column, about)
+	p.remarks(c)
+
+	switch {
+	case c.Action == schemas.Update, c.Action == schemas.Replace:
+		differ{p, detailIndent, c.ReplacePaths}.attributes(c.Kind, before, after)
+	case c.Action == schemas.Create && (p.Verbose || writtenByUser(c)):
+		p.attributes(detailIndent, c.Kind, p.worthShowing(c.Kind, after))
+	case c.Action == schemas.Create:
+		if metadata, ok := after["metadata"].(map[string]schemas.Value); ok && metadata["kube-env"] != nil {
+			p.body(detailIndent, nested("kube-env:", metadata["kube-env"]))
+		}
+	case c.Action == schemas.Delete && p.Verbose:
+		p.attributes(detailIndent, c.Kind, before)
+	}
+}
+
+func (p *printer) remarks(c *planner.Change) {
+	remark := func(shade color, text string) {
+		if text != "" {
+			p.line(detailIndent, shade.of(text))
+		}
+	}
+	if c.Moved() {
+		remark(plain, "moved from "+c.MovedFrom.String())
+	}
+	if c.Retired && c.Reason == "" {
+		remark(plain, "left over from an earlier replacement")
+	}
+	if c.Action == schemas.Replace {
+		remark(red, "replaced"+labelled(" because ", c.Reason))
+	} else {
+		remark(plain, labelled("because ", c.Reason))
+	}
+	if c.Restarts {
+		remark(yellow, "restarts the machine")
+	}
+	remark(alarm, labelled("DATA LOSS: ", c.Loses))
+	for _, note := range c.Notes {
+		remark(yellow, "note: "+note)
+	}
+}
+
+// writtenByUser reports whether the user's block spells out this very object, so that a reviewer wants it whole.
+func writtenByUser(c *planner.Change) bool {
+	blockType, _, _ := strings.Cut(c.Block, ".")
+	return blockType == "firewall" && c.Kind == kinds.FirewallKind ||
+		blockType == "instance" && c.Kind == kinds.InstanceKind ||
+		blockType == "manifest" && c.Kind == kinds.ObjectKind
+}
+
+// worthShowing returns the attributes of a new object without those that only Slipway cares about.
+func (p *printer) worthShowing(kind *schemas.Kind, attrs schemas.Attrs) schemas.Attrs {
+	switch {
+	case p.Verbose:
+		return attrs
+	case kind == kinds.ObjectKind:
+		if manifest, ok := attrs[manifestAttr].(map[string]schemas.Value); ok {
+			return schemas.Attrs{manifestAttr: manifest}
+		}
+	}
+	return kind.Config(attrs)
+}
+
+func (p *printer) attributes(indent int, kind *schemas.Kind, attrs schemas.Attrs) {
+	for _, name := range attributeNames(kind, nil, attrs) {
+		switch value := attrs[name]; {
+		case name == manifestAttr && len(attrs) == 1:
+			p.body(indent, block(value))
+		case name == manifestAttr || long(value):
+			p.body(indent, nested(word(name)+":", value))
+		default:
+			p.line(indent, plain.of(word(name)+": "+inline(value)))
+		}
+	}
+}
+
+func (p *printer) outputs(outputs []planner.OutputChange) {
+	outputs = slices.DeleteFunc(slices.Clone(outputs), func(o planner.OutputChange) bool { return o.Action == schemas.NoOp })
+	if len(outputs) > 0 {
+		p.section("Outputs:")
+	}
+	d := differ{printer: p, indent: 2}
+	for _, output := range outputs {
+		before, after := mask(output.Before, output.After)
+		if path := []string{output.Name}; schemas.Equal(before, after) {
+			d.head(markOf(&planner.Change{Action: output.Action}).then(" "), path, inline(after))
+		} else {
+			d.value(path, before, after)
+		}
+	}
+}
+
+func (s span) then(text string) span { return s.color.of(s.text + text) }
+
+func (p *printer) notes(notes []planner.Note) {
+	if len(notes) > 0 {
+		p.section("Notes:")
+	}
+	for _, note := range notes {
+		var subject string
+		if note.Address != (schemas.Address{}) {
+			subject = note.Address.String() + ": "
+		}
+		p.line(2, plain.of(subject), yellow.of(note.Text))
+	}
+}
+
+// conclusion repeats what must not be missed, since the end of a long plan is what stays on the screen.
+func (p *printer) conclusion(plan *planner.Plan) {
+	p.paragraph()
+	var moves, restarts int
+	for _, c := range plan.Changes {
+		if c.Loses != "" {
+			p.line(0, alarm.of("DATA LOSS: "+c.Loses+" ("+c.Address.String()+")"))
+		}
+		if c.Moved() {
+			moves++
+		}
+		if c.Restarts {
+			restarts++
+		}
+	}
+	if restarts > 0 {
+		p.line(0, yellow.of(count(restarts, "machine")+" will restart."))
+	}
+	if moves > 0 {
+		p.line(0, plain.of(count(moves, "object")+" will move to another address."))
+	}
+	if forgotten := plan.Count(schemas.Forget); forgotten > 0 {
+		p.line(0, plain.of(count(forgotten, "object")+" will be forgotten."))
+	}
+	if plan.Targeted {
+		p.line(0, yellow.of("This plan is targeted: the rest of the spec was not looked at."))
+	}
+	if plan.Empty() {
+		p.line(0, bold.of("No changes."))
+		return
+	}
+	p.line(0, bold.of(fmt.Sprintf("Plan: %d to create, %d to update, %d to replace, %d to delete.",
+		plan.Count(schemas.Create), plan.Count(schemas.Update), plan.Count(schemas.Replace), plan.Count(schemas.Delete))))
+}

@@ -1,0 +1,126 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Values are shown as YAML. An encoder would fold long lines, and quote a whole script for one trailing space,
+// and a line diff of that is of no use.
+
+var (
+	bareText = regexp.MustCompile(`^(?:(?:--)?[A-Za-z_/]|[0-9.]+/|[0-9]+\.[0-9]+\.)(?:[\w./@=+:-]*[\w./@=+-])?$`)
+	keywords = []string{"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
+)
+
+// word quotes a text unless it can only be read as itself.
+func word(text string) string {
+	if bareText.MatchString(text) && !slices.Contains(keywords, strings.ToLower(text)) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+func sortedKeys(object map[string]schemas.Value) []string { return slices.Sorted(maps.Keys(object)) }
+
+// inline renders any value on one line.
+func inline(v schemas.Value) string {
+	var parts []string
+	switch v := v.(type) {
+	case nil:
+		return "null"
+	case string:
+		if description, ok := describePEM(v); ok {
+			return "(" + description + ")"
+		}
+		return word(abbreviate(v))
+	case schemas.Unknown:
+		if v.String() != schemas.UnknownText {
+			return inline(v.Preview)
+		}
+	case []schemas.Value:
+		for _, item := range v {
+			parts = append(parts, inline(item))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	case map[string]schemas.Value:
+		for _, key := range sortedKeys(v) {
+			parts = append(parts, word(key)+": "+inline(v[key]))
+		}
+		return "{" + strings.Join(parts, ", ") + "}"
+	}
+	return fmt.Sprint(v)
+}
+
+// document returns the text of a value that is best read line by line.
+func document(v schemas.Value) (text string, ok bool) {
+	text, _ = v.(string)
+	if unknown, ok := v.(schemas.Unknown); ok {
+		text = unknown.Preview
+	}
+	if _, isPEM := describePEM(text); isPEM {
+		return "", false
+	}
+	text = abbreviate(text)
+	return text, strings.Contains(text, "\n")
+}
+
+func hasDocument(v schemas.Value) bool {
+	return schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
+		_, ok := document(leaf)
+		return ok
+	})
+}
+
+func splitLines(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }
+
+// block renders a value over as many lines as it has parts.
+func block(v schemas.Value) (lines []string) {
+	if text, ok := document(v); ok {
+		return splitLines(text)
+	}
+	switch v := v.(type) {
+	case map[string]schemas.Value:
+		for _, key := range sortedKeys(v) {
+			lines = append(lines, nested(word(key)+":", v[key])...)
+		}
+	case []schemas.Value:
+		for _, item := range v {
+			itemLines := nested("-", item)
+			if len(itemLines) > 1 && itemLines[0] == "-" {
+				itemLines = itemLines[1:]
+				itemLines[0] = "-" + itemLines[0][1:]
+			}
+			lines = append(lines, itemLines...)
+		}
+	}
+	if lines == nil {
+		return []string{inline(v)}
+	}
+	return lines
+}
+
+// nested renders a value after its key or its dash.
+func nested(head string, v schemas.Value) []string {
+	object, _ := v.(map[string]schemas.Value)
+	list, _ := v.([]schemas.Value)
+	switch text, isDocument := document(v); {
+	case isDocument && strings.HasSuffix(text, "\n"):
+		head += " |"
+	case isDocument:
+		head += " |-"
+	case len(object)+len(list) == 0:
+		return []string{head + " " + inline(v)}
+	}
+	lines := []string{head}
+	for _, line := range block(v) {
+		lines = append(lines, "  "+line)
+	}
+	return lines
+}
