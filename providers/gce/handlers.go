@@ -1,34 +1,25 @@
 package gce
 
-import (
-	"context"
-	"maps"
-	"slices"
-	"strconv"
+import "github.com/slipway-dev/slipway/schemas/kinds"
 
-	pb "cloud.google.com/go/compute/apiv1/computepb"
-)
-
-func (p *Provider) newHandlers() map[string]handler { return nil }
-
-func uidOf(live object) string { return strconv.FormatUint(live.GetId(), 10) }
-
-func (p *Provider) instanceCalls() collection[*pb.Instance] {
-	return bind("instances", p.instances.List, p.instances.Get, p.instances.Insert, p.instances.Delete)
-}
-
-func metadataOf(metadata *pb.Metadata) map[string]string {
-	items := map[string]string{}
-	for _, item := range metadata.GetItems() {
-		items[item.GetKey()] = item.GetValue()
+func (p *Provider) newHandlers() map[string]handler {
+	return map[string]handler{
+		kinds.NetworkKind.Type:          p.networkKind(),
+		kinds.SubnetworkKind.Type:       p.subnetworkKind(),
+		kinds.RouterKind.Type:           p.routerKind(),
+		kinds.AddressKind.Type:          p.addressKind(),
+		kinds.FirewallKind.Type:         p.firewallKind(),
+		kinds.InstanceGroupKind.Type:    p.instanceGroupKind(),
+		kinds.HealthCheckKind.Type:      p.healthCheckKind(),
+		kinds.BackendServiceKind.Type:   p.backendServiceKind(),
+		kinds.ForwardingRuleKind.Type:   p.forwardingRuleKind(),
+		kinds.DiskKind.Type:             p.diskKind(),
+		kinds.InstanceKind.Type:         p.instanceKind(),
+		kinds.InstanceTemplateKind.Type: p.templateKind(),
+		kinds.ManagedGroupKind.Type:     p.managedGroupKind(),
+		kinds.ImageKind.Type:            imagePins{},
+		kinds.ServiceAccountKind.Type:   accounts{},
+		kinds.GrantKind.Type:            grants{},
+		kinds.SecretKind.Type:           secrets{},
 	}
-	return items
-}
-
-func (s *step) setMetadata(ctx context.Context, at ref, live *pb.Instance, items map[string]string) error {
-	metadata := &pb.Metadata{Fingerprint: new(live.GetMetadata().GetFingerprint())}
-	for _, key := range slices.Sorted(maps.Keys(items)) {
-		metadata.Items = append(metadata.Items, &pb.Items{Key: &key, Value: new(items[key])})
-	}
-	return mutate(ctx, s, at, "setMetadata", s.instances.SetMetadata, &pb.SetMetadataInstanceRequest{MetadataResource: metadata})
 }

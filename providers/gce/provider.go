@@ -40,15 +40,14 @@ type Options struct {
 
 // Provider implements schemas.Provider for the kinds of kinds.GCE.
 type Provider struct {
-	project  string
 	owner    owner
 	patience time.Duration
 	http     *http.Client
 	clients
 	handlers map[string]handler
 
-	policyMu   sync.Mutex                // held while the project's policy is read and written back
-	iamChanged atomic.Pointer[time.Time] // when an account or a grant was last made
+	policyLocks sync.Map                  // a mutex per resource, held while its policy is read and written back
+	iamChanged  atomic.Pointer[time.Time] // when an account or a grant was last made
 }
 
 // handler is the lifecycle of one kind.
@@ -64,7 +63,7 @@ func New(o Options) (*Provider, error) {
 	if o.Project == "" {
 		return nil, errors.New("no Google Cloud project is given")
 	}
-	p := &Provider{project: o.Project, owner: owner(o.Owner), patience: cmp.Or(o.Patience, defaultPatience)}
+	p := &Provider{owner: owner(o.Owner), patience: cmp.Or(o.Patience, defaultPatience)}
 	transport, err := newTransport(o.Endpoint)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package gce
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 
@@ -121,3 +122,6 @@ func each[T, U any](items []T, convert func(T) U) []U {
 	}
 	return out
 }
+
+// int32Of saturates, so that Google refuses a number that is too large and does not take a wrapped one.
+func int32Of(n int64) *int32 { return new(int32(min(max(n, math.MinInt32), math.MaxInt32))) }

@@ -1,0 +1,173 @@
+package gce
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"google.golang.org/api/iam/v1"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// accounts are eventually consistent: a new one may be missing from any read, even after one that showed it.
+type accounts struct{}
+
+// accountLooks is how often an account that should exist is looked for before it counts as gone.
+const accountLooks = 8
+
+func accountAttrs(live *iam.ServiceAccount) schemas.Attrs {
+	id, _, _ := strings.Cut(live.Email, "@")
+	return attrsOf(kinds.ServiceAccount{AccountID: id, DisplayName: live.DisplayName, Email: live.Email, UID: live.UniqueId})
+}
+
+func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
+	project, email := "projects/"+projectOf(q.ID), nameOf(q.ID)
+	byEmail, err := once(v, project+"/serviceAccounts", func() (map[string]*iam.ServiceAccount, error) {
+		return v.listAccounts(ctx, project)
+	})
+	if err != nil {
+		return seen, err
+	}
+	live := byEmail[email]
+	if live == nil && (q.Recorded || q.Pending != nil) {
+		if live, err = v.lookForAccount(ctx, q.ID); err != nil {
+			return seen, err
+		}
+	}
+	seen.Foreseen = schemas.Attrs{"email": email}
+	if live != nil {
+		seen.Exists, seen.Ours, seen.Attrs = true, v.owner.owns(live.Description, live.UniqueId, recorded(q)), accountAttrs(live)
+		if live.Disabled {
+			seen.Note = "it is disabled: enable it with `gcloud iam service-accounts enable " + email + "`"
+		}
+	}
+	return seen, nil
+}
+
+func (p *Provider) listAccounts(ctx context.Context, project string) (map[string]*iam.ServiceAccount, error) {
+	const most = 100 // that IAM gives at a time
+	byEmail := map[string]*iam.ServiceAccount{}
+	for token := ""; ; {
+		page, err := fetch(ctx, p, call{"iam.serviceAccounts.list", project}, func() (*iam.ListServiceAccountsResponse, error) {
+			return p.iam.Projects.ServiceAccounts.List(project).PageSize(most).PageToken(token).Context(ctx).Do()
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, account := range page.Accounts {
+			byEmail[account.Email] = account
+		}
+		if token = page.NextPageToken; token == "" {
+			return byEmail, nil
+		}
+	}
+}
+
+func hasStatus(err error, status int) bool {
+	r, ok := errors.AsType[*refusal](plain(err))
+	return ok && r.status == status
+}
+
+// lookForAccount returns nil if the account stays missing. An account that is not visible yet can give a 403 as well
+// as a 404, so only a 403 that lasts is an error.
+func (p *Provider) lookForAccount(ctx context.Context, id string) (*iam.ServiceAccount, error) {
+	var pause backoff
+	for look := 1; ; look++ {
+		live, err := fetch(ctx, p, call{"iam.serviceAccounts.get", id}, func() (*iam.ServiceAccount, error) {
+			live, err := p.iam.Projects.ServiceAccounts.Get(id).Context(ctx).Do()
+			if hasStatus(err, http.StatusNotFound) {
+				return nil, nil
+			}
+			return live, err
+		})
+		if live != nil || look == accountLooks || err != nil && (classify(err) != denied || p.budget(err) > 0) {
+			return live, err
+		}
+		if err := pause.sleep(ctx, longestPause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (accounts) create(ctx context.Context, s *step) (schemas.Attrs, error) {
+	project := "projects/" + projectOf(s.ID)
+	request := &iam.CreateServiceAccountRequest{
+		AccountId:      s.After.Text("account_id"),
+		ServiceAccount: &iam.ServiceAccount{DisplayName: s.After.Text("display_name"), Description: s.owner.mark()},
+	}
+	live, err := fetch(ctx, s.Provider, call{"iam.serviceAccounts.create", s.ID}, func() (*iam.ServiceAccount, error) {
+		return s.iam.Projects.ServiceAccounts.Create(project, request).Context(ctx).Do()
+	})
+	if err != nil && classify(err) != alreadyExists {
+		return nil, err
+	}
+	s.noteIAMChange()
+	if err == nil {
+		return accountAttrs(live), nil
+	}
+	live, err = fetch(ctx, s.Provider, call{"iam.serviceAccounts.get", s.ID}, func() (*iam.ServiceAccount, error) {
+		live, err := s.iam.Projects.ServiceAccounts.Get(s.ID).Context(ctx).Do()
+		return live, knownToExist(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !s.owner.owns(live.Description, live.UniqueId, nil) {
+		return nil, s.errTaken()
+	}
+	return renameAccount(ctx, s, live)
+}
+
+func knownToExist(err error) error {
+	if hasStatus(err, http.StatusNotFound) {
+		return notYet{plain(err)}
+	}
+	return err
+}
+
+func (accounts) update(ctx context.Context, s *step) (schemas.Attrs, error) {
+	live, err := s.lookForAccount(ctx, s.ID)
+	switch {
+	case err != nil:
+		return nil, err
+	case live == nil:
+		return nil, s.errGone()
+	case !s.owner.owns(live.Description, live.UniqueId, s.Before):
+		return nil, s.errSupplanted()
+	}
+	return renameAccount(ctx, s, live)
+}
+
+func renameAccount(ctx context.Context, s *step, live *iam.ServiceAccount) (schemas.Attrs, error) {
+	if name := s.After.Text("display_name"); name != live.DisplayName {
+		patch := &iam.PatchServiceAccountRequest{ServiceAccount: &iam.ServiceAccount{DisplayName: name}, UpdateMask: "displayName"}
+		err := s.retry(ctx, call{"iam.serviceAccounts.patch", s.ID}, func() error {
+			_, err := s.iam.Projects.ServiceAccounts.Patch(s.ID, patch).Context(ctx).Do()
+			return knownToExist(err)
+		})
+		if err != nil {
+			return nil, err
+		}
+		live.DisplayName = name
+	}
+	return accountAttrs(live), nil
+}
+
+func (accounts) delete(ctx context.Context, s *step) error {
+	return s.retry(ctx, call{"iam.serviceAccounts.delete", s.ID}, func() error {
+		// Each attempt looks first, since a 404 may mean that a reply was lost or that the account is hidden again.
+		live, err := s.lookForAccount(ctx, s.ID)
+		if live == nil {
+			return err
+		}
+		if !s.owner.owns(live.Description, live.UniqueId, s.Before) {
+			s.warnSupplanted()
+			return nil
+		}
+		_, err = s.iam.Projects.ServiceAccounts.Delete(s.ID).Context(ctx).Do()
+		return knownToExist(err)
+	})
+}

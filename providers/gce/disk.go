@@ -1,0 +1,50 @@
+package gce
+
+import (
+	"context"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+type diskEdit = edit[kinds.Disk, *pb.Disk]
+
+func (p *Provider) diskCalls() collection[*pb.Disk] {
+	return bind("disks", p.disks.List, p.disks.Get, p.disks.Insert, p.disks.Delete)
+}
+
+func (p *Provider) diskKind() handler {
+	return computeKind[kinds.Disk, *pb.Disk]{
+		collection: p.diskCalls(),
+		toAPI: func(at ref, want kinds.Disk) *pb.Disk {
+			return &pb.Disk{Type: new(at.sibling("diskTypes", want.Type).String()), SizeGb: &want.SizeGB, Labels: want.Labels}
+		},
+		fromAPI: func(at ref, live *pb.Disk, known kinds.Disk) kinds.Disk {
+			return kinds.Disk{
+				Name: at.name, Zone: at.zone, Type: nameOf(live.GetType()), SizeGB: live.GetSizeGb(),
+				Labels: googleLabel.hide(live.GetLabels(), known.Labels),
+			}
+		},
+		changes: []change[kinds.Disk, *pb.Disk]{{
+			attrs: []string{"size_gb"},
+			apply: func(ctx context.Context, e *diskEdit) error { return e.resizeDisk(ctx, e.at, e.want.SizeGB) },
+		}, {
+			attrs: []string{"labels"},
+			when:  func(e *diskEdit) bool { return googleLabel.dropped(e.live.GetLabels(), e.before.Labels, e.want.Labels) },
+			apply: func(ctx context.Context, e *diskEdit) error {
+				return mutate(ctx, e.step, e.at, "setLabels", p.disks.SetLabels, &pb.SetLabelsDiskRequest{
+					ZoneSetLabelsRequestResource: &pb.ZoneSetLabelsRequest{
+						Labels:           googleLabel.merge(e.live.GetLabels(), e.before.Labels, e.want.Labels),
+						LabelFingerprint: e.live.LabelFingerprint,
+					},
+				})
+			},
+		}},
+	}
+}
+
+func (s *step) resizeDisk(ctx context.Context, at ref, sizeGB int64) error {
+	return mutate(ctx, s, at, "resize", s.disks.Resize,
+		&pb.ResizeDiskRequest{DisksResizeRequestResource: &pb.DisksResizeRequest{SizeGb: &sizeGB}})
+}

@@ -1,0 +1,83 @@
+package gce
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+func (p *Provider) firewallKind() handler {
+	c := p.firewalls
+	return computeKind[kinds.Firewall, *pb.Firewall]{
+		collection: bind("firewalls", c.List, c.Get, c.Insert, c.Delete),
+		toAPI:      firewallToAPI,
+		fromAPI:    firewallFromAPI,
+		check: func(want kinds.Firewall) error {
+			if want.Direction != "EGRESS" && !want.Disabled && !hasSource(want) {
+				return errors.New("an ingress rule with no source would be open to the whole internet: give it a source, or disable it")
+			}
+			return nil
+		},
+		changes: []change[kinds.Firewall, *pb.Firewall]{{
+			attrs: []string{
+				"description", "priority", "source_ranges", "source_tags", "source_service_accounts", "destination_ranges",
+				"target_tags", "target_service_accounts", "allow", "deny", "disabled", "logging",
+			},
+			apply: func(ctx context.Context, e *edit[kinds.Firewall, *pb.Firewall]) error {
+				body := firewallToAPI(e.at, e.want)
+				body.Name, body.Description = &e.at.name, new(e.owner.describe(e.want.Description))
+				// A patch could not empty a list.
+				return mutate(ctx, e.step, e.at, "update", c.Update, &pb.UpdateFirewallRequest{FirewallResource: body})
+			},
+		}},
+	}
+}
+
+func hasSource(f kinds.Firewall) bool {
+	return len(f.SourceRanges)+len(f.SourceTags)+len(f.SourceServiceAccounts) > 0
+}
+
+func firewallToAPI(_ ref, want kinds.Firewall) *pb.Firewall {
+	return &pb.Firewall{
+		Description: &want.Description, Network: &want.Network, Direction: optional(want.Direction), Priority: int32Of(want.Priority),
+		SourceRanges: want.SourceRanges, SourceTags: want.SourceTags, SourceServiceAccounts: want.SourceServiceAccounts,
+		DestinationRanges: want.DestinationRanges, TargetTags: want.TargetTags, TargetServiceAccounts: want.TargetServiceAccounts,
+		Allowed:  each(want.Allow, func(t kinds.Traffic) *pb.Allowed { return &pb.Allowed{IPProtocol: &t.Protocol, Ports: t.Ports} }),
+		Denied:   each(want.Deny, func(t kinds.Traffic) *pb.Denied { return &pb.Denied{IPProtocol: &t.Protocol, Ports: t.Ports} }),
+		Disabled: &want.Disabled, LogConfig: &pb.FirewallLogConfig{Enable: &want.Logging},
+	}
+}
+
+func firewallFromAPI(at ref, live *pb.Firewall, known kinds.Firewall) kinds.Firewall {
+	description, _ := splitMark(live.GetDescription())
+	f := kinds.Firewall{
+		Name: at.name, Description: description, Network: idOf(live.GetNetwork()), Direction: live.GetDirection(),
+		Priority:     int64(live.GetPriority()),
+		SourceRanges: live.GetSourceRanges(), SourceTags: live.GetSourceTags(), SourceServiceAccounts: live.GetSourceServiceAccounts(),
+		DestinationRanges: live.GetDestinationRanges(), TargetTags: live.GetTargetTags(),
+		TargetServiceAccounts: live.GetTargetServiceAccounts(),
+		Allow:                 each(live.GetAllowed(), trafficOf), Deny: each(live.GetDenied(), trafficOf),
+		Disabled: live.GetDisabled(), Logging: live.GetLogConfig().GetEnable(),
+	}
+	// Google fills in "everywhere" for the far end of a rule that names none.
+	everywhere := []string{"0.0.0.0/0"}
+	if f.Direction == "EGRESS" && len(known.DestinationRanges) == 0 && slices.Equal(f.DestinationRanges, everywhere) {
+		f.DestinationRanges = nil
+	}
+	if f.Direction == "INGRESS" && f.Disabled && !hasSource(known) && slices.Equal(f.SourceRanges, everywhere) {
+		f.SourceRanges = nil
+	}
+	return f
+}
+
+func trafficOf[T interface {
+	GetIPProtocol() string
+	GetPorts() []string
+}](entry T) kinds.Traffic {
+	return kinds.Traffic{Protocol: strings.ToLower(entry.GetIPProtocol()), Ports: entry.GetPorts()}
+}

@@ -1,0 +1,52 @@
+package gce
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// foreignKey picks the keys of a map that others write. Such a key is ours only where our attributes have it.
+type foreignKey func(key string) bool
+
+var (
+	// googleLabel is a label of Google's own services.
+	googleLabel foreignKey = func(key string) bool { return strings.HasPrefix(key, "goog-") }
+	// visitorMetadata is a request to the agent, or the keys that `gcloud compute ssh` adds.
+	visitorMetadata foreignKey = func(key string) bool { return key == kinds.RequestKey || key == "ssh-keys" }
+)
+
+func (foreign foreignKey) theirs(key string, ours map[string]string) bool {
+	_, claimed := ours[key]
+	return foreign(key) && !claimed
+}
+
+// hide returns a live map without the keys of others.
+func (foreign foreignKey) hide(live, known map[string]string) map[string]string {
+	shown := maps.Clone(live)
+	maps.DeleteFunc(shown, func(key, _ string) bool { return foreign.theirs(key, known) })
+	return shown
+}
+
+// merge returns what is wanted, with the keys of others as they are.
+func (foreign foreignKey) merge(live, before, want map[string]string) map[string]string {
+	merged := map[string]string{}
+	for key, value := range live {
+		if foreign.theirs(key, before) {
+			merged[key] = value
+		}
+	}
+	maps.Copy(merged, want)
+	return merged
+}
+
+// dropped reports whether a key that was ours is live and no longer wanted, which hide would not show.
+func (foreign foreignKey) dropped(live, before, want map[string]string) bool {
+	for key := range live {
+		if foreign.theirs(key, want) && !foreign.theirs(key, before) {
+			return true
+		}
+	}
+	return false
+}

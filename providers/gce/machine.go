@@ -1,0 +1,110 @@
+package gce
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// machineToAPI spells a machine as a template does. An instance differs in little but its links.
+func machineToAPI(want kinds.Machine) *pb.InstanceProperties {
+	nic := &pb.NetworkInterface{Subnetwork: &want.Subnetwork}
+	if want.PublicIP {
+		nic.AccessConfigs = []*pb.AccessConfig{ephemeralAddress()}
+	}
+	if want.AliasRange != "" {
+		nic.AliasIpRanges = []*pb.AliasIpRange{{IpCidrRange: &want.AliasRange, SubnetworkRangeName: optional(want.AliasRangeName)}}
+	}
+	properties := &pb.InstanceProperties{
+		MachineType: &want.MachineType, CanIpForward: &want.CanIPForward, NetworkInterfaces: []*pb.NetworkInterface{nic},
+		Disks: []*pb.AttachedDisk{{
+			Boot: new(true), AutoDelete: new(true),
+			InitializeParams: &pb.AttachedDiskInitializeParams{
+				SourceImage: &want.Image, DiskType: optional(want.BootDiskType), DiskSizeGb: optional(want.BootDiskGB),
+			},
+		}},
+		ShieldedInstanceConfig: shielding(want),
+		Tags:                   &pb.Tags{Items: want.Tags}, Labels: want.Labels, Metadata: &pb.Metadata{Items: metadataItems(want.Metadata)},
+	}
+	if want.ServiceAccount != "" {
+		properties.ServiceAccounts = []*pb.ServiceAccount{{Email: &want.ServiceAccount, Scopes: []string{cloudPlatformScope}}}
+	}
+	return properties
+}
+
+func ephemeralAddress() *pb.AccessConfig {
+	return &pb.AccessConfig{Name: new("external-nat"), Type: new("ONE_TO_ONE_NAT")}
+}
+
+func shielding(want kinds.Machine) *pb.ShieldedInstanceConfig {
+	return &pb.ShieldedInstanceConfig{EnableSecureBoot: &want.SecureBoot, EnableVtpm: new(true), EnableIntegrityMonitoring: new(true)}
+}
+
+// machineResource is an instance, or the properties of a template.
+type machineResource interface {
+	GetMachineType() string
+	GetCanIpForward() bool
+	GetNetworkInterfaces() []*pb.NetworkInterface
+	GetDisks() []*pb.AttachedDisk
+	GetShieldedInstanceConfig() *pb.ShieldedInstanceConfig
+	GetServiceAccounts() []*pb.ServiceAccount
+	GetTags() *pb.Tags
+	GetLabels() map[string]string
+	GetMetadata() *pb.Metadata
+}
+
+// machineFromAPI leaves the boot disk of an instance blank, since only the disk itself knows.
+func machineFromAPI(live machineResource, known kinds.Machine) kinds.Machine {
+	nic, boot := first(live.GetNetworkInterfaces()), bootDisk(live).GetInitializeParams()
+	m := kinds.Machine{
+		MachineType: nameOf(live.GetMachineType()), Subnetwork: idOf(nic.GetSubnetwork()), CanIPForward: live.GetCanIpForward(),
+		Image: idOf(boot.GetSourceImage()), BootDiskType: nameOf(boot.GetDiskType()), BootDiskGB: boot.GetDiskSizeGb(),
+		SecureBoot: live.GetShieldedInstanceConfig().GetEnableSecureBoot(), Tags: live.GetTags().GetItems(),
+		Labels:   googleLabel.hide(live.GetLabels(), known.Labels),
+		Metadata: visitorMetadata.hide(metadataOf(live.GetMetadata()), known.Metadata),
+		PublicIP: slices.ContainsFunc(live.GetNetworkInterfaces(), func(nic *pb.NetworkInterface) bool {
+			return len(nic.GetAccessConfigs()) > 0
+		}),
+	}
+	if alias := first(nic.GetAliasIpRanges()); alias != nil {
+		_, bits, _ := strings.Cut(alias.GetIpCidrRange(), "/") // an instance shows the range that it was given
+		m.AliasRange, m.AliasRangeName = "/"+bits, alias.GetSubnetworkRangeName()
+	}
+	if account := first(live.GetServiceAccounts()); account != nil {
+		m.ServiceAccount = account.GetEmail()
+		if !slices.Contains(account.GetScopes(), cloudPlatformScope) {
+			m.ServiceAccount += " (without the cloud-platform scope)"
+		}
+	}
+	return m
+}
+
+func bootDisk(live machineResource) *pb.AttachedDisk {
+	if i := slices.IndexFunc(live.GetDisks(), (*pb.AttachedDisk).GetBoot); i >= 0 {
+		return live.GetDisks()[i]
+	}
+	return nil
+}
+
+func first[T any](items []*T) *T {
+	if len(items) == 0 {
+		return nil
+	}
+	return items[0]
+}
+
+func metadataOf(metadata *pb.Metadata) map[string]string {
+	values := map[string]string{}
+	for _, item := range metadata.GetItems() {
+		values[item.GetKey()] = item.GetValue()
+	}
+	return values
+}
+
+func metadataItems(values map[string]string) []*pb.Items {
+	return each(slices.Sorted(maps.Keys(values)), func(key string) *pb.Items { return &pb.Items{Key: &key, Value: new(values[key])} })
+}

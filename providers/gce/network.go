@@ -1,0 +1,176 @@
+package gce
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+func (p *Provider) networkKind() handler {
+	c := p.networks
+	routing := func(want kinds.Network) *pb.NetworkRoutingConfig {
+		return &pb.NetworkRoutingConfig{RoutingMode: optional(want.RoutingMode)}
+	}
+	return computeKind[kinds.Network, *pb.Network]{
+		collection: bind("networks", c.List, c.Get, c.Insert, c.Delete),
+		toAPI: func(_ ref, want kinds.Network) *pb.Network {
+			// Leaving the mode out would ask for a legacy network.
+			return &pb.Network{AutoCreateSubnetworks: new(false), RoutingConfig: routing(want)}
+		},
+		fromAPI: func(at ref, live *pb.Network, _ kinds.Network) kinds.Network {
+			return kinds.Network{Name: at.name, RoutingMode: live.GetRoutingConfig().GetRoutingMode()}
+		},
+		changes: []change[kinds.Network, *pb.Network]{{
+			attrs: []string{"routing_mode"},
+			apply: func(ctx context.Context, e *edit[kinds.Network, *pb.Network]) error {
+				return mutate(ctx, e.step, e.at, "patch", c.Patch,
+					&pb.PatchNetworkRequest{NetworkResource: &pb.Network{RoutingConfig: routing(e.want)}})
+			},
+		}},
+	}
+}
+
+type subnetworkEdit = edit[kinds.Subnetwork, *pb.Subnetwork]
+
+func (p *Provider) subnetworkKind() handler {
+	c := p.subnetworks
+	return computeKind[kinds.Subnetwork, *pb.Subnetwork]{
+		collection: bind("subnetworks", c.List, c.Get, c.Insert, c.Delete),
+		toAPI: func(_ ref, want kinds.Subnetwork) *pb.Subnetwork {
+			body := &pb.Subnetwork{Network: &want.Network, IpCidrRange: &want.Range, PrivateIpGoogleAccess: &want.PrivateGoogleAccess}
+			for _, name := range slices.Sorted(maps.Keys(want.SecondaryRanges)) {
+				body.SecondaryIpRanges = append(body.SecondaryIpRanges,
+					&pb.SubnetworkSecondaryRange{RangeName: &name, IpCidrRange: new(want.SecondaryRanges[name])})
+			}
+			return body
+		},
+		fromAPI: func(at ref, live *pb.Subnetwork, _ kinds.Subnetwork) kinds.Subnetwork {
+			return kinds.Subnetwork{
+				Name: at.name, Region: at.region, Network: idOf(live.GetNetwork()), Range: live.GetIpCidrRange(),
+				SecondaryRanges: secondaryRanges(live), PrivateGoogleAccess: live.GetPrivateIpGoogleAccess(),
+			}
+		},
+		// Google does not add and remove secondary ranges in one call. Those that go may make room for the rest.
+		changes: []change[kinds.Subnetwork, *pb.Subnetwork]{{
+			when:  func(e *subnetworkEdit) bool { return len(keptRanges(e)) < len(e.live.GetSecondaryIpRanges()) },
+			apply: func(ctx context.Context, e *subnetworkEdit) error { return setSecondaryRanges(ctx, e, keptRanges(e)) },
+		}, {
+			attrs: []string{"range"},
+			apply: func(ctx context.Context, e *subnetworkEdit) error {
+				return mutate(ctx, e.step, e.at, "expandIpCidrRange", c.ExpandIpCidrRange, &pb.ExpandIpCidrRangeSubnetworkRequest{
+					SubnetworksExpandIpCidrRangeRequestResource: &pb.SubnetworksExpandIpCidrRangeRequest{IpCidrRange: &e.want.Range},
+				})
+			},
+		}, {
+			attrs: []string{"secondary_ranges"},
+			apply: func(ctx context.Context, e *subnetworkEdit) error {
+				return setSecondaryRanges(ctx, e, e.want.SecondaryRanges)
+			},
+		}, {
+			attrs: []string{"private_google_access"},
+			apply: func(ctx context.Context, e *subnetworkEdit) error {
+				return mutate(ctx, e.step, e.at, "setPrivateIpGoogleAccess", c.SetPrivateIpGoogleAccess,
+					&pb.SetPrivateIpGoogleAccessSubnetworkRequest{
+						SubnetworksSetPrivateIpGoogleAccessRequestResource: &pb.SubnetworksSetPrivateIpGoogleAccessRequest{
+							PrivateIpGoogleAccess: &e.want.PrivateGoogleAccess,
+						},
+					})
+			},
+		}},
+	}
+}
+
+func secondaryRanges(live *pb.Subnetwork) map[string]string {
+	ranges := map[string]string{}
+	for _, r := range live.GetSecondaryIpRanges() {
+		ranges[r.GetRangeName()] = r.GetIpCidrRange()
+	}
+	return ranges
+}
+
+func keptRanges(e *subnetworkEdit) map[string]string {
+	ranges := secondaryRanges(e.live)
+	maps.DeleteFunc(ranges, func(name, _ string) bool { return e.want.SecondaryRanges[name] == "" })
+	return ranges
+}
+
+func setSecondaryRanges(ctx context.Context, e *subnetworkEdit, ranges map[string]string) error {
+	patch := struct {
+		Fingerprint string              `json:"fingerprint"`
+		Ranges      []map[string]string `json:"secondaryIpRanges"`
+	}{e.live.GetFingerprint(), []map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(ranges)) {
+		patch.Ranges = append(patch.Ranges, map[string]string{"rangeName": name, "ipCidrRange": ranges[name]})
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	return e.patchJSON(ctx, e.at, body)
+}
+
+const (
+	natListed    = "LIST_OF_SUBNETWORKS"
+	natAllRanges = "ALL_IP_RANGES"
+)
+
+func (p *Provider) routerKind() handler {
+	c := p.routers
+	return computeKind[kinds.Router, *pb.Router]{
+		collection: bind("routers", c.List, c.Get, c.Insert, c.Delete),
+		toAPI: func(at ref, want kinds.Router) *pb.Router {
+			body := &pb.Router{Network: &want.Network}
+			if len(want.NATSubnetworks) > 0 {
+				body.Nats = []*pb.RouterNat{{
+					Name: &at.name, NatIpAllocateOption: new("AUTO_ONLY"), SourceSubnetworkIpRangesToNat: new(natListed),
+					Subnetworks: each(want.NATSubnetworks, func(id string) *pb.RouterNatSubnetworkToNat {
+						return &pb.RouterNatSubnetworkToNat{Name: &id, SourceIpRangesToNat: []string{natAllRanges}}
+					}),
+				}}
+			}
+			return body
+		},
+		fromAPI: func(at ref, live *pb.Router, _ kinds.Router) kinds.Router {
+			router := kinds.Router{Name: at.name, Region: at.region, Network: idOf(live.GetNetwork())}
+			for _, nat := range live.GetNats() {
+				if mode := nat.GetSourceSubnetworkIpRangesToNat(); mode != natListed {
+					router.NATSubnetworks = append(router.NATSubnetworks, mode)
+				}
+				for _, subnetwork := range nat.GetSubnetworks() {
+					id := idOf(subnetwork.GetName())
+					if ranges := subnetwork.GetSourceIpRangesToNat(); len(ranges) > 0 && !slices.Contains(ranges, natAllRanges) {
+						id += " (some ranges only)"
+					}
+					router.NATSubnetworks = append(router.NATSubnetworks, id)
+				}
+			}
+			return router
+		},
+	}
+}
+
+// scheme is INTERNAL for what lies in a subnetwork.
+func scheme(subnetwork string) *string {
+	if subnetwork == "" {
+		return new("EXTERNAL")
+	}
+	return new("INTERNAL")
+}
+
+func (p *Provider) addressKind() handler {
+	c := p.addresses
+	return computeKind[kinds.Address, *pb.Address]{
+		collection: bind("addresses", c.List, c.Get, c.Insert, c.Delete),
+		toAPI: func(_ ref, want kinds.Address) *pb.Address {
+			return &pb.Address{AddressType: scheme(want.Subnetwork), Subnetwork: optional(want.Subnetwork)}
+		},
+		fromAPI: func(at ref, live *pb.Address, _ kinds.Address) kinds.Address {
+			return kinds.Address{Name: at.name, Region: at.region, Subnetwork: idOf(live.GetSubnetwork()), Address: live.GetAddress()}
+		},
+	}
+}

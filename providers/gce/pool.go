@@ -1,0 +1,79 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+func (p *Provider) templateKind() handler {
+	c := p.templates
+	return computeKind[kinds.InstanceTemplate, *pb.InstanceTemplate]{
+		collection: bind("instanceTemplates", c.List, c.Get, c.Insert, c.Delete),
+		toAPI: func(_ ref, want kinds.InstanceTemplate) *pb.InstanceTemplate {
+			return &pb.InstanceTemplate{Properties: machineToAPI(want.Machine)}
+		},
+		fromAPI: func(_ ref, live *pb.InstanceTemplate, known kinds.InstanceTemplate) kinds.InstanceTemplate {
+			return kinds.InstanceTemplate{Machine: machineFromAPI(live.GetProperties(), known.Machine)}
+		},
+	}
+}
+
+type managedGroupEdit = edit[kinds.ManagedGroup, *pb.InstanceGroupManager]
+
+func (p *Provider) managedGroupKind() handler {
+	c := p.managedGroups
+	calls := bind("instanceGroupManagers", c.List, c.Get, c.Insert, c.Delete)
+	opportunistic := func() *pb.InstanceGroupManagerUpdatePolicy {
+		return &pb.InstanceGroupManagerUpdatePolicy{Type: new("OPPORTUNISTIC")}
+	}
+	return computeKind[kinds.ManagedGroup, *pb.InstanceGroupManager]{
+		collection: calls,
+		toAPI: func(_ ref, want kinds.ManagedGroup) *pb.InstanceGroupManager {
+			return &pb.InstanceGroupManager{
+				BaseInstanceName: &want.BaseInstanceName, InstanceTemplate: &want.Template, TargetSize: int32Of(want.Size),
+				UpdatePolicy:                opportunistic(),
+				ListManagedInstancesResults: new("PAGINATED"), // without which a group holds 1,000 machines at most
+			}
+		},
+		fromAPI: func(at ref, live *pb.InstanceGroupManager, _ kinds.ManagedGroup) kinds.ManagedGroup {
+			// Versions override the template, and there are two while someone tries a canary.
+			templates := each(live.GetVersions(), func(v *pb.InstanceGroupManagerVersion) string { return idOf(v.GetInstanceTemplate()) })
+			return kinds.ManagedGroup{
+				Name: at.name, Zone: at.zone, BaseInstanceName: live.GetBaseInstanceName(), Size: int64(live.GetTargetSize()),
+				Template:  cmp.Or(strings.Join(templates, ", "), idOf(live.GetInstanceTemplate())),
+				Proactive: live.GetUpdatePolicy().GetType() == "PROACTIVE",
+			}
+		},
+		// The template comes before the size, so that new machines start from the new one.
+		changes: []change[kinds.ManagedGroup, *pb.InstanceGroupManager]{{
+			attrs: []string{"template", "proactive"},
+			apply: func(ctx context.Context, e *managedGroupEdit) error {
+				return mutate(ctx, e.step, e.at, "patch", c.Patch, &pb.PatchInstanceGroupManagerRequest{
+					InstanceGroupManagerResource: &pb.InstanceGroupManager{
+						Fingerprint: e.live.Fingerprint, UpdatePolicy: opportunistic(),
+						Versions: []*pb.InstanceGroupManagerVersion{{InstanceTemplate: &e.want.Template}},
+					},
+				})
+			},
+		}, {
+			when: func(e *managedGroupEdit) bool { return e.differs("size") && e.planned("size") },
+			apply: func(ctx context.Context, e *managedGroupEdit) error {
+				return mutate(ctx, e.step, e.at, "resize", c.Resize, &pb.ResizeInstanceGroupManagerRequest{Size: *int32Of(e.want.Size)})
+			},
+		}},
+		// Its template and subnetwork are in use until its last machine has gone.
+		afterDelete: func(ctx context.Context, e *managedGroupEdit) error {
+			return e.Wait(ctx, func(ctx context.Context) error {
+				return poll(ctx, e.ID, func(ctx context.Context) (bool, error) {
+					live, exists, err := calls.find(ctx, e.direct(), e.at)
+					return !exists || live.GetId() != e.live.GetId(), err
+				})
+			})
+		},
+	}
+}

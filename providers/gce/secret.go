@@ -1,0 +1,159 @@
+package gce
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	crm "google.golang.org/api/cloudresourcemanager/v1"
+	"google.golang.org/api/secretmanager/v1"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+const readerRole = "roles/secretmanager.secretAccessor"
+
+// secrets bear the owner's mark as labels.
+type secrets struct{}
+
+func (p *Provider) secretPolicy(id string) policyOf {
+	return policyOf{
+		service: "secretmanager.secrets", resource: id,
+		get: func(ctx context.Context) (*crm.Policy, error) {
+			policy, err := p.secretManager.Projects.Secrets.GetIamPolicy(id).OptionsRequestedPolicyVersion(policyVersion).Context(ctx).Do()
+			if err != nil {
+				return nil, err
+			}
+			return retype[crm.Policy](policy)
+		},
+		set: func(ctx context.Context, policy *crm.Policy) error {
+			own, err := retype[secretmanager.Policy](policy)
+			if err == nil {
+				_, err = p.secretManager.Projects.Secrets.SetIamPolicy(id, &secretmanager.SetIamPolicyRequest{Policy: own}).Context(ctx).Do()
+			}
+			return err
+		},
+	}
+}
+
+// retype converts between the copies of one type that each API's package declares.
+func retype[T any](from json.Marshaler) (*T, error) {
+	data, err := from.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	to := new(T)
+	return to, json.Unmarshal(data, to)
+}
+
+func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
+	project := "projects/" + projectOf(q.ID)
+	byName, err := once(v, project+"/secrets", func() (map[string]*secretmanager.Secret, error) { return v.listSecrets(ctx, project) })
+	live := byName[nameOf(q.ID)]
+	if live == nil {
+		return seen, err
+	}
+	known, err := decodeKnown[kinds.Secret](q.Attrs)
+	if err != nil {
+		return seen, err
+	}
+	secret := kinds.Secret{Name: nameOf(q.ID)}
+	if len(known.Readers) > 0 {
+		policy, err := v.readPolicy(ctx, v.secretPolicy(q.ID))
+		if err != nil {
+			return seen, err
+		}
+		secret.Readers = slices.DeleteFunc(known.Readers, func(member string) bool { return !holds(policy, readerRole, member) })
+	}
+	return schemas.Observation{Exists: true, Ours: v.owner.labelled(live.Labels), Attrs: attrsOf(secret)}, nil
+}
+
+func (p *Provider) listSecrets(ctx context.Context, project string) (map[string]*secretmanager.Secret, error) {
+	byName := map[string]*secretmanager.Secret{}
+	for token := ""; ; {
+		page, err := fetch(ctx, p, call{"secretmanager.secrets.list", project}, func() (*secretmanager.ListSecretsResponse, error) {
+			return p.secretManager.Projects.Secrets.List(project).PageSize(pageSize).PageToken(token).Context(ctx).Do()
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, secret := range page.Secrets {
+			byName[nameOf(secret.Name)] = secret // its full name has the project's number
+		}
+		if token = page.NextPageToken; token == "" {
+			return byName, nil
+		}
+	}
+}
+
+// ownsSecret reads the step's secret.
+func (s *step) ownsSecret(ctx context.Context) (bool, error) {
+	live, err := fetch(ctx, s.Provider, call{"secretmanager.secrets.get", s.ID}, func() (*secretmanager.Secret, error) {
+		return s.secretManager.Projects.Secrets.Get(s.ID).Context(ctx).Do()
+	})
+	return err == nil && s.owner.labelled(live.Labels), err
+}
+
+func (secrets) create(ctx context.Context, s *step) (schemas.Attrs, error) {
+	secret := &secretmanager.Secret{Labels: s.owner.labels(), Replication: &secretmanager.Replication{Automatic: &secretmanager.Automatic{}}}
+	err := s.retry(ctx, call{"secretmanager.secrets.create", s.ID}, func() error {
+		_, err := s.secretManager.Projects.Secrets.Create("projects/"+projectOf(s.ID), secret).SecretId(nameOf(s.ID)).Context(ctx).Do()
+		return err
+	})
+	if classify(err) == alreadyExists {
+		var ours bool
+		if ours, err = s.ownsSecret(ctx); err == nil && !ours {
+			err = s.errTaken()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return setReaders(ctx, s)
+}
+
+func (secrets) update(ctx context.Context, s *step) (schemas.Attrs, error) {
+	switch ours, err := s.ownsSecret(ctx); {
+	case classify(err) == notFound:
+		return nil, s.errGone()
+	case err != nil:
+		return nil, err
+	case !ours:
+		return nil, s.errSupplanted()
+	}
+	return setReaders(ctx, s)
+}
+
+func setReaders(ctx context.Context, s *step) (schemas.Attrs, error) {
+	before, err := schemas.Decode[kinds.Secret](s.Before)
+	if err != nil {
+		return nil, err
+	}
+	want, err := schemas.Decode[kinds.Secret](s.After)
+	if err != nil {
+		return nil, err
+	}
+	if len(before.Readers)+len(want.Readers) > 0 {
+		if err := s.editPolicy(ctx, s.secretPolicy(s.ID), readerRole, want.Readers, without(before.Readers, want.Readers)); err != nil {
+			return nil, err
+		}
+	}
+	return attrsOf(want), nil
+}
+
+func (secrets) delete(ctx context.Context, s *step) error {
+	ours, err := s.ownsSecret(ctx)
+	if ours {
+		err = s.retry(ctx, call{"secretmanager.secrets.delete", s.ID}, func() error {
+			_, err := s.secretManager.Projects.Secrets.Delete(s.ID).Context(ctx).Do()
+			return err
+		})
+	} else if err == nil {
+		s.warnSupplanted()
+	}
+	if classify(err) == notFound {
+		return nil
+	}
+	return err
+}
