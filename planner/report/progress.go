@@ -87,7 +87,10 @@ func (p *Progress) Close() { p.stop() }
 func (p *Progress) Event(e apply.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	i := slices.IndexFunc(p.running, func(s *runningStep) bool { return s.address == e.Address && s.action == e.Action })
+	i := -1
+	if e.Phase != apply.Started && e.Phase != apply.Skipped {
+		i = slices.IndexFunc(p.running, func(s *runningStep) bool { return s.address == e.Address && s.action == e.Action })
+	}
 	verb := verbs[e.Action]
 	switch e.Phase {
 	case apply.Started:
