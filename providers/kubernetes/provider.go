@@ -5,38 +5,127 @@ package kubernetes
 import (
 	"context"
 	"errors"
+	"sync"
+	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // ErrNoCluster is what Options.Connect returns while there is no cluster to connect to.
 var ErrNoCluster = errors.New("the cluster does not exist yet")
 
+const fieldManager = "slipway"
+
+// The annotations that Slipway adds to an object.
+const (
+	clusterMark = "slipway.dev/cluster"
+	uidMark     = "slipway.dev/cluster-uid"
+	// sensitiveMark says that some value that we wrote is secret, which state may not know after a crash.
+	sensitiveMark = "slipway.dev/sensitive"
+)
+
+type (
+	tree       = map[string]schemas.Value
+	liveObject = unstructured.Unstructured
+)
+
 // Options configure a Provider.
 type Options struct {
-	Owner      schemas.Owner
-	Connect    func(ctx context.Context) (*rest.Config, error)
+	Owner schemas.Owner
+	// Connect is the only source of a connection. It is called for each Observe and Apply, and returns the same
+	// pointer while the cluster is the same.
+	Connect func(ctx context.Context) (*rest.Config, error)
+	// ReadSecret returns the content of a secret version, for an object's TokenVersion.
 	ReadSecret func(ctx context.Context, version string) ([]byte, error)
 }
 
 // Provider implements schemas.Provider for kinds.Object.
-type Provider struct{ options Options }
+type Provider struct {
+	options  Options
+	patience patience
 
-// New returns a Provider.
-func New(options Options) *Provider { return &Provider{options: options} }
+	mu     sync.Mutex
+	config *rest.Config
+	client *client
+}
 
-// Observe implements schemas.Provider.
-func (p *Provider) Observe(_ context.Context, queries []schemas.Query) []schemas.Observation {
-	out := make([]schemas.Observation, len(queries))
-	for i := range out {
-		out[i].Err = errors.ErrUnsupported
+// patience bounds each kind of wait.
+type patience struct {
+	contact   time.Duration // for the API's first answer to an Observe
+	kind      time.Duration // for a kind that was just defined to be served
+	transient time.Duration // for an API server or a webhook to come up
+	deletion  time.Duration // for an object that has no timeout of its own to go
+}
+
+// New returns a Provider. It does not connect yet.
+func New(options Options) *Provider {
+	return &Provider{options: options, patience: patience{
+		contact: 8 * time.Second, kind: 15 * time.Second, transient: 2 * time.Minute, deletion: 5 * time.Minute,
+	}}
+}
+
+func (p *Provider) connect(ctx context.Context) (*client, error) {
+	config, err := p.options.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if config != p.config {
+		c, err := newClient(config)
+		if err != nil {
+			return nil, err
+		}
+		p.config, p.client = config, c
+	}
+	return p.client, nil
+}
+
+// owns reports whether an object bears our mark, or is the one that was recorded.
+func (p *Provider) owns(live *liveObject, recordedUID string) bool {
+	marks, owner := live.GetAnnotations(), p.options.Owner
+	return recordedUID != "" && string(live.GetUID()) == recordedUID ||
+		owner.UID != "" && marks[uidMark] == owner.UID && marks[clusterMark] == owner.Cluster
+}
+
+// typeOf is Kind.group, or Kind in the core group.
+func typeOf(object kinds.Object) string {
+	identity := object.Identity()
+	if identity.Group == "" {
+		return identity.Kind
+	}
+	return identity.Kind + "." + identity.Group
+}
+
+// text returns the string at a path, or else "".
+func text(object tree, path ...string) string {
+	value, _, _ := unstructured.NestedString(object, path...)
+	return value
+}
+
+// items returns the maps in the list at a path.
+func items(object tree, path ...string) []tree {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
+	list, _ := value.([]schemas.Value)
+	var out []tree
+	for _, item := range list {
+		if item, ok := item.(tree); ok {
+			out = append(out, item)
+		}
 	}
 	return out
 }
 
-// Apply implements schemas.Provider.
-func (p *Provider) Apply(context.Context, schemas.Step) (schemas.Attrs, error) {
-	return nil, errors.ErrUnsupported
+// condition returns the status and the message of one of an object's conditions.
+func condition(live *liveObject, name string) (status, message string) {
+	for _, c := range items(live.Object, "status", "conditions") {
+		if c["type"] == name {
+			return text(c, "status"), text(c, "message")
+		}
+	}
+	return "", ""
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // ObjectKind is any Kubernetes object.
-var ObjectKind = declare[Object](schemas.Kind{Type: "kubernetes_object", Provider: Kubernetes, Awaited: true})
+var ObjectKind = declare[Object](schemas.Kind{Type: "kubernetes_object", Provider: Kubernetes, Awaited: true, Forces: objectForces})
 
 // Object is the fields of a Kubernetes object that Slipway owns.
 type Object struct {

@@ -36,20 +36,34 @@ func NewObject(manifest map[string]schemas.Value, crds []map[string]schemas.Valu
 	if identity.Group == "" && identity.Kind == "Secret" {
 		for _, field := range []string{"data", "stringData"} {
 			if data := manifest[field]; data != nil {
-				object.Manifest[field] = schemas.MapLeaves(data, hide)
+				object.Manifest[field] = hide(data, field == "data")
 			}
 		}
+	}
+	if identity.Group == "rbac.authorization.k8s.io" && manifest["aggregationRule"] != nil {
+		delete(object.Manifest, "rules") // a controller writes them
 	}
 	return object
 }
 
-func hide(leaf schemas.Value) schemas.Value {
-	switch leaf.(type) {
-	case schemas.Secret, schemas.Unknown:
-		return leaf
-	}
-	return schemas.NewSecret(leaf)
+// hide wraps each value of a Secret's data, spelt as the server will give it back.
+func hide(data schemas.Value, base64 bool) schemas.Value {
+	return schemas.MapLeaves(schemas.Reveal(data), func(leaf schemas.Value) schemas.Value {
+		switch value := leaf.(type) {
+		case schemas.Secret, schemas.Unknown:
+			return leaf
+		case nil:
+			leaf = ""
+		case string:
+			if base64 {
+				leaf = lineBreaks.Replace(value)
+			}
+		}
+		return schemas.NewSecret(leaf)
+	})
 }
+
+var lineBreaks = strings.NewReplacer("\n", "", "\r", "")
 
 // The scopes, as a CustomResourceDefinition spells them.
 const (

@@ -12,7 +12,7 @@ func cloudControllerManager(m *manifest, c Cluster) Addon {
 	const name = "cloud-controller-manager"
 	m.fill(map[string]string{
 		"name": c.Name, "project": c.Project, "network": c.Network, "subnetwork": c.Subnetwork,
-		"node tag": c.NodeTag, "pod range": c.PodCIDR, "service range": c.ServiceCIDR, "tag": cloudControllerTag(c),
+		"node tag": c.NodeTag, "pod range": c.PodCIDR, "tag": cloudControllerTag(c),
 	})
 	m.rollWith("DaemonSet/"+name, "ConfigMap/"+name)
 
@@ -21,9 +21,9 @@ func cloudControllerManager(m *manifest, c Cluster) Addon {
 	if c.IPAliases {
 		addArgs(container, "--allocate-node-cidrs=true", "--cidr-allocator-type=CloudAllocator", "--configure-cloud-routes=false")
 	} else {
-		// kube-controller-manager hands out the ranges, so the allocator here is off. Older releases start the route
-		// controller only under --allocate-node-cidrs.
-		addArgs(container, "--allocate-node-cidrs=true", "--controllers=*,-node-ipam-controller", "--configure-cloud-routes=true")
+		// kube-controller-manager hands out the ranges, and the allocator here would stop the program if it were
+		// started with nothing to do.
+		addArgs(container, "--allocate-node-cidrs=false", "--controllers=*,-node-ipam-controller", "--configure-cloud-routes=true")
 		roles = append(roles, "roles/compute.networkAdmin")
 	}
 	return Addon{ControlPlaneRoles: roles, NodesNeedIt: true}

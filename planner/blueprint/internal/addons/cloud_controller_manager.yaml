@@ -11,6 +11,7 @@ rules:
   - {apiGroups: [""], resources: [nodes/status, services/status], verbs: [update, patch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
+  - {apiGroups: [networking.gke.io], resources: [networks, gkenetworkparamsets, nodetopologies], verbs: [get, list, watch]}
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create, update, patch]}
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
@@ -123,7 +124,6 @@ spec:
             - --cloud-config=/etc/cloud/gce.conf
             - --cluster-name=${name}
             - --cluster-cidr=${pod range}
-            - --service-cluster-ip-range=${service range}
             - --bind-address=127.0.0.1
             - --leader-elect=true
             - --use-service-account-credentials=true

@@ -1,0 +1,177 @@
+package kubernetes
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+)
+
+// client-go logs to standard error what it also returns, and only this global setting stops all of it.
+func init() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
+
+const (
+	pageSize         = 500
+	requestTimeout   = time.Minute
+	discoveryTimeout = 8 * time.Second
+)
+
+// client is a connection to one cluster.
+type client struct {
+	endpoint string
+	rest     rest.Interface
+	dynamic  dynamic.Interface
+	// resolved holds the resource of each kind that steps have written, by schema.GroupVersionKind.
+	resolved sync.Map
+}
+
+func newClient(base *rest.Config) (*client, error) {
+	if base.Host == "" { // client-go would choose localhost
+		return nil, errors.New("the connection to Kubernetes names no server")
+	}
+	config := dynamic.ConfigFor(base)
+	config.QPS, config.RateLimiter = -1, nil
+	config.UserAgent = fieldManager
+	config.WarningHandler, config.WarningHandlerWithContext = nil, warningRouter{}
+	restClient, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the Kubernetes API at %s: %w", base.Host, err)
+	}
+	return &client{endpoint: base.Host, rest: restClient, dynamic: dynamic.New(restClient)}, nil
+}
+
+// warningRouter hands a server's warning to the function in its request's context, if there is one.
+type warningRouter struct{}
+
+func withWarnings(ctx context.Context, warn func(string)) context.Context {
+	return context.WithValue(ctx, warningRouter{}, warn)
+}
+
+func (key warningRouter) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, message string) {
+	if warn, ok := ctx.Value(key).(func(string)); ok {
+		warn(message)
+	}
+}
+
+// discover reads one discovery document.
+func (c *client) discover(ctx context.Context, path string, into any) error {
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	return reread(ctx, func() error {
+		result := c.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx)
+		if err := result.Error(); err != nil {
+			return err
+		}
+		data, _ := result.Raw() // its error is the one above, with less detail
+		return json.Unmarshal(data, into)
+	})
+}
+
+// get returns nil for an object that does not exist.
+func (c *client) get(ctx context.Context, at location) (*liveObject, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	live, err := c.in(at).Get(ctx, at.name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+func (c *client) in(at location) dynamic.ResourceInterface {
+	return c.dynamic.Resource(at.resource).Namespace(at.namespace)
+}
+
+// list visits each object, page by page. An empty namespace is all of them.
+func (c *client) list(
+	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, visit func(*liveObject),
+) error {
+	options.Limit = pageSize
+	page := func() error {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		list, err := c.dynamic.Resource(resource).Namespace(namespace).List(ctx, options)
+		if err != nil {
+			return err
+		}
+		for _, item := range list.Items {
+			visit(&item)
+		}
+		options.Continue = list.GetContinue()
+		return nil
+	}
+	for {
+		if err := reread(ctx, page); err != nil {
+			return fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), c.endpoint, err)
+		}
+		if options.Continue == "" {
+			return nil
+		}
+	}
+}
+
+// reread gives a read that failed quickly two more chances.
+func reread(ctx context.Context, read func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := read()
+		if attempt == 3 || !transient(err) || errors.Is(err, context.DeadlineExceeded) ||
+			sleep(ctx, time.Duration(attempt)*200*time.Millisecond) != nil {
+			return err
+		}
+	}
+}
+
+// transient reports whether the same request may work later.
+func transient(err error) bool {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return false
+	}
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		switch status := refusal.Status(); status.Code {
+		case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+			return true
+		case http.StatusInternalServerError:
+			// A manifest that does not fit its schema gets a 500 too.
+			return !strings.Contains(status.Message, "failed to create typed patch object")
+		case http.StatusForbidden:
+			// A new namespace gets its service account and its quota's status a moment later.
+			return strings.Contains(status.Message, "error looking up service account") ||
+				strings.Contains(status.Message, "status unknown for quota")
+		}
+		return false
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return false
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// backoff is the pause before the next look at something that has been awaited since start.
+func backoff(start time.Time) time.Duration {
+	return min(50*time.Millisecond+time.Since(start)/4, 2*time.Second)
+}

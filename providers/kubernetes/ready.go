@@ -1,0 +1,212 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+)
+
+// A wait that lasts this long starts to look for its cause, which may take as long again.
+const explainAfter = 5 * time.Second
+
+var storageClasses = schema.GroupVersionResource{Group: "storage.k8s.io", Version: "v1", Resource: "storageclasses"}
+
+// poll looks until there is no reason left to wait, and returns the last reason if time runs out first.
+func (c *change) poll(
+	ctx context.Context, timeout time.Duration, look func(context.Context) (reason string, err error),
+) (reason string, err error) {
+	err = c.step.Wait(ctx, func(interrupted context.Context) error {
+		ctx, cancel := context.WithTimeout(interrupted, timeout)
+		defer cancel()
+		for start := time.Now(); ; {
+			now, err := look(ctx)
+			switch {
+			case err == nil && now == "":
+				reason = ""
+				return nil
+			case ctx.Err() != nil:
+				reason = cmp.Or(reason, now, "the API did not answer")
+				return interrupted.Err()
+			case transient(err):
+				now = err.Error()
+			case err != nil:
+				return err
+			}
+			if now != reason {
+				reason = now
+				c.progress(reason)
+			}
+			if sleep(ctx, backoff(start)) != nil {
+				return interrupted.Err()
+			}
+		}
+	})
+	return reason, err
+}
+
+func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
+	if typeOf(c.object) == "APIService.apiregistration.k8s.io" {
+		if available, message := condition(live, "Available"); available == "False" {
+			c.warn("this aggregated API is not available: " + message)
+		}
+		return nil
+	}
+	start, fresh := time.Now(), true
+	reason, err := c.poll(ctx, c.timeout, func(ctx context.Context) (string, error) {
+		if !fresh {
+			now, err := c.client.get(ctx, c.at)
+			if err != nil {
+				return "", err
+			}
+			if now == nil {
+				return "", errors.New("it was deleted before it became ready")
+			}
+			live = now
+		}
+		fresh = false
+		reason, err := c.whyNotReady(ctx, live)
+		if reason != "" && time.Since(start) > explainAfter {
+			reason = c.explain(ctx, live, reason)
+		}
+		return reason, err
+	})
+	if err != nil || reason == "" {
+		return err
+	}
+	if c.timeout <= 2*explainAfter {
+		reason = c.explain(ctx, live, reason)
+	}
+	return fmt.Errorf("not ready after %s: %s", c.timeout, reason)
+}
+
+// whyNotReady returns "" for an object that is ready, or that waiting will not change. Pods that are terminating
+// count for nothing in a workload's status, so they are not waited for.
+func (c *change) whyNotReady(ctx context.Context, live *liveObject) (string, error) {
+	result, err := status.Compute(live)
+	if err != nil {
+		c.warn("its status does not say whether it is ready: " + err.Error())
+		return "", nil
+	}
+	if result.Status == status.CurrentStatus {
+		return "", nil
+	}
+	switch typeOf(c.object) {
+	case "Service":
+		return "", nil
+	case "Deployment.apps":
+		if paused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); paused {
+			return "", nil
+		}
+	case "DaemonSet.apps":
+		if text(live.Object, "spec", "updateStrategy", "type") == "OnDelete" {
+			return "", nil
+		}
+	case "PersistentVolumeClaim":
+		if name := text(live.Object, "spec", "storageClassName"); name != "" {
+			class, err := c.client.get(ctx, location{resource: storageClasses, name: name})
+			if err == nil && class != nil && class.Object["volumeBindingMode"] == "WaitForFirstConsumer" {
+				return "", nil
+			}
+		}
+	case "Job.batch":
+		if suspended, _, _ := unstructured.NestedBool(live.Object, "spec", "suspend"); suspended {
+			return "", nil
+		}
+		if failed, message := condition(live, "Failed"); failed == "True" { // other kinds may recover, but a Job cannot
+			return "", errors.New(c.explain(ctx, live, "the Job failed: "+message))
+		}
+	}
+	return cmp.Or(result.Message, result.Status.String()), nil
+}
+
+// explain adds the cause to a reason, if it can be found: what keeps a pod from running, or else the last warning.
+func (c *change) explain(ctx context.Context, live *liveObject, reason string) string {
+	ctx, cancel := context.WithTimeout(ctx, explainAfter)
+	defer cancel()
+	var cause string
+	for _, pod := range c.podsOf(ctx, live) {
+		if ready, _ := condition(pod, "Ready"); ready == "True" || pod.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if trouble := c.podTrouble(ctx, pod); trouble != "" {
+			cause = "pod " + pod.GetName() + ": " + trouble
+			break
+		}
+	}
+	if cause == "" {
+		_, cause = condition(live, "ReplicaFailure")
+	}
+	if cause == "" {
+		cause = c.lastWarning(ctx, live)
+	}
+	if cause == "" || strings.Contains(reason, cause) {
+		return reason
+	}
+	return reason + "; " + cause
+}
+
+func (c *change) podsOf(ctx context.Context, live *liveObject) (pods []*liveObject) {
+	if typeOf(c.object) == "Pod" {
+		return []*liveObject{live}
+	}
+	fields, _, _ := unstructured.NestedMap(live.Object, "spec", "selector")
+	var labels metav1.LabelSelector
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &labels) != nil {
+		return nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(&labels)
+	if err != nil || selector.Empty() {
+		return nil
+	}
+	// Without the pods the explanation is only poorer.
+	_ = c.client.list(ctx, coreV1.WithResource("pods"), c.at.namespace, metav1.ListOptions{LabelSelector: selector.String()},
+		func(pod *liveObject) { pods = append(pods, pod) })
+	return pods
+}
+
+func (c *change) podTrouble(ctx context.Context, pod *liveObject) string {
+	if scheduled, message := condition(pod, "PodScheduled"); scheduled == "False" {
+		return message
+	}
+	for _, list := range []string{"initContainerStatuses", "containerStatuses"} {
+		for _, container := range items(pod.Object, "status", list) {
+			for _, state := range []string{"waiting", "terminated"} {
+				reason := text(container, "state", state, "reason")
+				if reason == "" || reason == "Completed" {
+					continue
+				}
+				trouble := "container " + text(container, "name") + ": " + reason
+				// A terminated container's message is its own output, which may hold anything.
+				if message := cmp.Or(text(container, "state", "waiting", "message"), c.lastWarning(ctx, pod)); message != "" {
+					trouble += ": " + message
+				}
+				return trouble
+			}
+		}
+	}
+	if text(pod.Object, "spec", "nodeName") == "" {
+		return "it has not been scheduled"
+	}
+	return c.lastWarning(ctx, pod)
+}
+
+func (c *change) lastWarning(ctx context.Context, live *liveObject) (message string) {
+	var latest string
+	options := metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(live.GetUID())}
+	// Without the events the explanation is only poorer.
+	_ = c.client.list(ctx, coreV1.WithResource("events"), live.GetNamespace(), options, func(event *liveObject) {
+		if at := cmp.Or(text(event.Object, "lastTimestamp"), text(event.Object, "eventTime")); at >= latest {
+			latest, message = at, text(event.Object, "message")
+		}
+	})
+	return message
+}

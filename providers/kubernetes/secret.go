@@ -1,0 +1,143 @@
+package kubernetes
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// tokenKey is where a bootstrap token's Secret keeps the token's secret half.
+const tokenKey = "token-secret"
+
+func isSecret(object kinds.Object) bool { return typeOf(object) == "Secret" }
+
+func encode(value string) string { return base64.StdEncoding.EncodeToString([]byte(value)) }
+
+// tokenSecret returns the secret half of a bootstrap token.
+func (p *Provider) tokenSecret(ctx context.Context, version string) (string, error) {
+	if p.options.ReadSecret == nil {
+		return "", errors.New("there is no secret store to read the bootstrap token from")
+	}
+	token, err := p.options.ReadSecret(ctx, version)
+	if err != nil {
+		return "", fmt.Errorf("reading the bootstrap token: %w", err)
+	}
+	_, secret, _ := strings.Cut(strings.TrimSpace(string(token)), ".")
+	if secret == "" {
+		return "", fmt.Errorf("%s does not hold a bootstrap token of the form ID.SECRET", version)
+	}
+	return secret, nil
+}
+
+// foldStringData moves a Secret's stringData into its data. The server would do so too, but then would not know
+// that the keys are ours, and would keep those that leave the manifest.
+func foldStringData(body tree, token string) error {
+	data := tree{}
+	for _, name := range []string{"data", "stringData"} {
+		entries, ok := body[name].(tree)
+		if !ok && body[name] != nil {
+			return fmt.Errorf("%s must be a map of strings", name)
+		}
+		for key, entry := range entries {
+			value, ok := entry.(string)
+			if !ok {
+				return fmt.Errorf("%s.%s must be a string; put it in quotes", name, key)
+			}
+			if name == "stringData" {
+				value = encode(value)
+			} else if _, err := base64.StdEncoding.DecodeString(value); err != nil {
+				return fmt.Errorf("data.%s is not base64; encode it, or move it to stringData", key)
+			}
+			data[key] = value
+		}
+		delete(body, name)
+	}
+	if token != "" {
+		data[tokenKey] = encode(token)
+	}
+	if len(data) > 0 {
+		body["data"] = data
+	}
+	return nil
+}
+
+// object compares any object. The data of a Secret takes a path of its own, on which nothing can be shown or recorded.
+func (c *comparison) object(object kinds.Object, live *liveObject) tree {
+	if !isSecret(object) {
+		return c.manifest(object.Manifest, live)
+	}
+	withoutData := func(object tree) tree {
+		object = maps.Clone(object)
+		delete(object, "data")
+		delete(object, "stringData")
+		return object
+	}
+	out := c.manifest(withoutData(object.Manifest), &liveObject{Object: withoutData(live.Object)})
+	for _, name := range []string{"data", "stringData"} {
+		if entries, ok := object.Manifest[name]; ok {
+			out[name] = nil
+			if entries != nil {
+				out[name] = tree{}
+			}
+		}
+	}
+
+	data, _ := object.Manifest["data"].(tree)
+	stringData, _ := object.Manifest["stringData"].(tree)
+	ours := ownershipOf(live).ours["f:data"]
+	kept, _ := live.Object["data"].(tree)
+	for key := range kept {
+		if key == tokenKey && object.TokenVersion != "" {
+			continue
+		}
+		sent, inData := data[key]
+		_, inStringData := stringData[key]
+		encoded := text(kept, key)
+		if inStringData {
+			decoded, _ := base64.StdEncoding.DecodeString(encoded) // the server encoded it
+			putSecret(out, "stringData", key, schemas.NewSecret(string(decoded)))
+		}
+		switch {
+		case inStringData && inData: // stringData wins, so this value is never sent
+			putSecret(out, "data", key, sent)
+		case inData, !inStringData && ours["f:"+key] != nil:
+			putSecret(out, "data", key, schemas.NewSecret(encoded))
+		}
+	}
+	return out
+}
+
+func putSecret(manifest tree, name, key string, value schemas.Value) {
+	entries, ok := manifest[name].(tree)
+	if !ok {
+		entries = tree{}
+		manifest[name] = entries
+	}
+	entries[key] = value
+}
+
+// checkToken adds token-secret, which no manifest has, to an observed manifest if the live one is wrong or missing.
+// A token that cannot be read is only a note, or else a plan could not replace a token that was lost.
+func (p *Provider) checkToken(ctx context.Context, version string, live *liveObject, observed tree) (note string) {
+	kept := text(live.Object, "data", tokenKey)
+	if kept != "" {
+		if strings.Contains(version, schemas.UnknownText) {
+			return ""
+		}
+		secret, err := p.tokenSecret(ctx, version)
+		if err != nil {
+			return fmt.Sprintf("its %s was not checked: %v", tokenKey, err)
+		}
+		if kept == encode(secret) {
+			return ""
+		}
+	}
+	putSecret(observed, "data", tokenKey, schemas.NewSecret(kept))
+	return ""
+}

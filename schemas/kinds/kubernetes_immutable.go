@@ -1,0 +1,87 @@
+package kinds
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// immutable lists, by Kind.group, the fields that the API server refuses to change. PATH=VALUE gives a field's
+// default, since writing a default out, or leaving it out, is no change. PATH? is a field that the server fills in
+// and keeps, so that only a change from one stated value to another is known to be refused.
+var immutable = map[string]string{
+	"Secret":  "type=Opaque",
+	"Service": "spec.clusterIP? spec.loadBalancerClass?",
+	"PersistentVolumeClaim": "spec.accessModes spec.selector spec.volumeMode=Filesystem spec.storageClassName? spec.volumeName? " +
+		"spec.dataSource? spec.dataSourceRef?",
+	"DaemonSet.apps":   "spec.selector",
+	"Deployment.apps":  "spec.selector",
+	"ReplicaSet.apps":  "spec.selector",
+	"StatefulSet.apps": "spec.selector spec.serviceName spec.podManagementPolicy=OrderedReady spec.volumeClaimTemplates",
+	"Job.batch": "spec.template spec.selector? spec.completionMode=NonIndexed spec.podFailurePolicy spec.successPolicy " +
+		"spec.backoffLimitPerIndex spec.managedBy",
+	"ClusterRoleBinding.rbac.authorization.k8s.io":  "roleRef.kind roleRef.name",
+	"RoleBinding.rbac.authorization.k8s.io":         "roleRef.kind roleRef.name",
+	"StorageClass.storage.k8s.io":                   "provisioner parameters reclaimPolicy=Delete volumeBindingMode=Immediate",
+	"VolumeAttributesClass.storage.k8s.io":          "driverName parameters",
+	"CSIDriver.storage.k8s.io":                      "spec.attachRequired=true spec.volumeLifecycleModes?",
+	"PriorityClass.scheduling.k8s.io":               "value=0 preemptionPolicy=PreemptLowerPriority",
+	"RuntimeClass.node.k8s.io":                      "handler",
+	"IngressClass.networking.k8s.io":                "spec.controller",
+	"EndpointSlice.discovery.k8s.io":                "addressType",
+	"CustomResourceDefinition.apiextensions.k8s.io": "spec.scope",
+}
+
+// objectForces returns the immutable fields that differ. One that it does not know fails at apply, and loses nothing.
+func objectForces(before, after schemas.Attrs) [][]string {
+	was, _ := before["manifest"].(map[string]schemas.Value)
+	now, _ := after["manifest"].(map[string]schemas.Value)
+	if was == nil || now == nil {
+		return nil
+	}
+	identity := Object{Manifest: now}.Identity()
+	kind := strings.TrimSuffix(identity.Kind+"."+identity.Group, ".")
+	rules := strings.Fields(immutable[kind])
+	switch kind {
+	case "ConfigMap", "Secret":
+		if schemas.Equal(was["immutable"], true) {
+			rules = append(rules, "immutable", "data", "binaryData", "stringData")
+		}
+	case "Service":
+		// A Service cannot become or cease to be headless, unless it does without an address altogether.
+		headless := func(service schemas.Value) bool { return fieldAt(service, "spec.clusterIP") == "None" }
+		if fieldAt(was, "spec.type") == "ExternalName" || fieldAt(now, "spec.type") == "ExternalName" {
+			return nil
+		}
+		if headless(was) != headless(now) {
+			rules[0] = "spec.clusterIP"
+		}
+	case "Job.batch":
+		if fieldAt(now, "spec.completionMode") != "Indexed" {
+			rules = append(rules, "spec.completions=1")
+		}
+	}
+
+	var paths [][]string
+	for _, rule := range rules {
+		rule, kept := strings.CutSuffix(rule, "?")
+		path, fallback, _ := strings.Cut(rule, "=")
+		a, b := stated(fieldAt(was, path), fallback), stated(fieldAt(now, path), fallback)
+		if !schemas.Equal(a, b) && (!kept || a != nil && b != nil) {
+			paths = append(paths, slices.Concat([]string{"manifest"}, strings.Split(path, ".")))
+		}
+	}
+	return paths
+}
+
+// stated returns nil for a value that says nothing: an empty one, or the default.
+func stated(v schemas.Value, fallback string) schemas.Value {
+	if !schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
+		return leaf != nil && leaf != "" && (fallback == "" || fmt.Sprint(schemas.Reveal(leaf)) != fallback)
+	}) {
+		return nil
+	}
+	return v
+}
