@@ -4,10 +4,12 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 )
 
 var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
@@ -18,6 +20,7 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // hollow nodes lose connections all the time
 	root := &cobra.Command{
 		Use:               "slipway-sandbox",
 		Short:             "A local stand-in for Google Cloud",

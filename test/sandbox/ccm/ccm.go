@@ -3,6 +3,7 @@
 package ccm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,10 @@ func Run(ctx context.Context, c *cloud.Cloud, admin *rest.Config, say func(strin
 		if err := ctl.pass(ctx); apierrors.IsConflict(err) || ctx.Err() != nil {
 			continue
 		} else if err != nil {
-			state, ctl.login = err.Error(), login{}
+			state = err.Error()
+			if apierrors.IsUnauthorized(err) {
+				ctl.login = login{}
+			}
 		}
 		if state != said {
 			said = state
@@ -72,7 +76,7 @@ func (c *controller) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return slices.Compare([]byte(a.UID), []byte(b.UID)) })
+	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
 	err = fmt.Errorf("no pod of the DaemonSet %s/%s is running", namespace, daemonSet)
 	for i := range pods.Items {
 		pod := &pods.Items[i]

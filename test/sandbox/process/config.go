@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -20,6 +22,8 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
+
+const patches = "/etc/kubernetes/patches"
 
 var documentSeparator = regexp.MustCompile(`(?m)^---\s*$`)
 
@@ -40,6 +44,7 @@ func decode[T any](text, kind string, target *T) error {
 // describeNode returns the Node that the machine's InitConfiguration or JoinConfiguration asks for, still without a client.
 func (m *machine) describeNode(kind string) (hollow.Node, error) {
 	var kubeadm struct {
+		Patches          struct{ Directory string }
 		NodeRegistration struct {
 			Name             string
 			Taints           []corev1.Taint
@@ -48,6 +53,12 @@ func (m *machine) describeNode(kind string) (hollow.Node, error) {
 	}
 	if err := decode(m.Metadata["kubeadm-config"], kind, &kubeadm); err != nil {
 		return hollow.Node{}, fmt.Errorf("kubeadm-config: %w", err)
+	}
+	if path.Clean(kubeadm.Patches.Directory) != patches {
+		return hollow.Node{}, fmt.Errorf("kubeadm-config: patches.directory of the %s must be %s, where the startup script writes", kind, patches)
+	}
+	if err := os.MkdirAll(m.path(patches), 0o700); err != nil {
+		return hollow.Node{}, err
 	}
 	var kubelet struct {
 		MaxPods            int64
@@ -72,10 +83,19 @@ func (m *machine) describeNode(kind string) (hollow.Node, error) {
 		taints = kubelet.RegisterWithTaints
 	}
 	for _, arg := range registration.KubeletExtraArgs {
-		if arg.Name == "node-labels" {
-			for label := range strings.FieldsFuncSeq(arg.Value, func(r rune) bool { return r == ',' }) {
+		items := strings.FieldsFunc(arg.Value, func(r rune) bool { return r == ',' })
+		switch arg.Name {
+		case "node-labels":
+			for _, label := range items {
 				key, value, _ := strings.Cut(label, "=")
 				node.Labels[key] = value
+			}
+		case "register-with-taints":
+			taints = nil
+			for _, taint := range items {
+				taint, effect, _ := strings.Cut(taint, ":")
+				key, value, _ := strings.Cut(taint, "=")
+				taints = append(taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
 			}
 		}
 	}

@@ -159,8 +159,8 @@ func (r *replica) register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A kubelet may not give itself this label.
-	patch := []byte(`{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
+	// A kubelet may not give itself a role.
+	patch := []byte(`{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":"","node.kubernetes.io/exclude-from-external-load-balancers":""}}}`)
 	_, err = admin.CoreV1().Nodes().Patch(ctx, r.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }

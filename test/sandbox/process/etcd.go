@@ -128,7 +128,11 @@ func (r *replica) checkMembership(s *store) (err error) {
 		err = errNoMajority
 	}
 	r.host.mu.Unlock()
-	r.publish("etcd", strings.Join(names, "=voter ")+"=voter")
+	if err != nil {
+		r.publish("etcd", "") // only a majority can list the members
+	} else {
+		r.publish("etcd", strings.Join(names, "=voter ")+"=voter")
+	}
 	return err
 }
 
@@ -143,20 +147,20 @@ func (r *replica) watchMajority(ctx context.Context, s *store) error {
 
 // answerRequests is the agent.
 func (r *replica) answerRequests(ctx context.Context) {
-	for answered := ""; program.Sleep(ctx, program.Poll); {
+	for program.Sleep(ctx, program.Poll) {
 		now, _ := r.host.cloud.Instance(r.ID)
 		request := strings.Fields(now.Metadata["slipway-request"])
-		if len(request) == 0 || request[0] == answered {
+		if len(request) == 0 || request[0] == r.kept.answered {
 			continue
 		}
-		answered = request[0]
+		r.kept.answered = request[0]
 		s, err := r.perform(request[1:])
 		if err != nil {
-			r.publish("answer", answered+" error "+err.Error())
+			r.publish("answer", request[0]+" error "+err.Error())
 			continue
 		}
 		_ = r.checkMembership(s) // so that the members are published before the answer is
-		r.publish("answer", answered+" ok")
+		r.publish("answer", request[0]+" ok")
 	}
 }
 
@@ -168,6 +172,9 @@ func (r *replica) perform(words []string) (*store, error) {
 	case slices.Equal(words, []string{"found"}):
 		if s != nil {
 			return nil, errors.New("the etcd disk is not blank")
+		}
+		if r.findPeer() != nil {
+			return nil, errors.New("another member runs etcd")
 		}
 		s = &store{
 			dir: filepath.Join(r.host.dir, "etcd-"+rand.Text()), lead: make(chan struct{}, 1),
@@ -181,6 +188,14 @@ func (r *replica) perform(words []string) (*store, error) {
 		}
 		kept := maps.Clone(s.members)
 		maps.DeleteFunc(kept, func(_ uint64, name string) bool { return !slices.Contains(words[1:], name) })
+		if kept[r.disk] == "" {
+			return nil, fmt.Errorf("%s cannot remove itself: ask a member that stays", r.Name)
+		}
+		for _, name := range words[1:] {
+			if len(kept) < len(s.members) && !slices.Contains(slices.Collect(maps.Values(kept)), name) {
+				return nil, fmt.Errorf("%s is not a voting member", name)
+			}
+		}
 		if !s.hasMajority(kept) {
 			return nil, errors.New("the members to keep would have no majority")
 		}

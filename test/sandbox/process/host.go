@@ -3,14 +3,13 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
@@ -27,9 +26,9 @@ type Host struct {
 	validated sync.Map                              // kubeadm configurations that kubeadm has accepted
 
 	mu       sync.Mutex
-	machines map[uint64]*machine    // the running ones, by instance id
-	stores   map[uint64]*store      // by the id of each disk that holds a copy
-	joined   map[uint64]rest.Config // workers' credentials, by boot disk id
+	machines map[uint64]*machine // the running ones, by instance id
+	stores   map[uint64]*store   // by the id of each disk that holds a copy
+	kept     map[uint64]*kept    // by boot disk id
 }
 
 // New returns a host that keeps its files in dir.
@@ -38,7 +37,7 @@ func New(dir string) *Host {
 	return &Host{
 		dir: dir, ctx: ctx, stop: stop,
 		listeners: map[netip.AddrPort]context.CancelFunc{},
-		machines:  map[uint64]*machine{}, stores: map[uint64]*store{}, joined: map[uint64]rest.Config{},
+		machines:  map[uint64]*machine{}, stores: map[uint64]*store{}, kept: map[uint64]*kept{},
 	}
 }
 
@@ -58,15 +57,19 @@ func (h *Host) Start(instance cloud.Instance) {
 		return
 	}
 	ctx, stop := context.WithCancel(h.ctx)
-	m := &machine{Instance: instance, host: h, stop: stop, done: make(chan struct{}), dir: filepath.Join(h.dir, fmt.Sprintf("%s-%d", instance.Name, instance.ID))}
+	m := &machine{Instance: instance, host: h, kept: &kept{}, stop: stop, done: make(chan struct{}), dir: filepath.Join(h.dir, fmt.Sprintf("%s-%d", instance.Name, instance.ID))}
 	h.mu.Lock()
 	h.machines[instance.ID] = m
+	for _, disk := range instance.Disks {
+		if disk.Boot {
+			m.kept = cmp.Or(h.kept[disk.ID], m.kept)
+			h.kept[disk.ID] = m.kept
+		}
+	}
 	h.mu.Unlock()
 	h.work.Go(func() {
 		defer close(m.done)
-		if err := m.boot(ctx); err != nil && ctx.Err() == nil {
-			m.report("failed " + err.Error())
-		}
+		m.run(ctx)
 	})
 }
 
@@ -87,7 +90,7 @@ func (h *Host) Stop(instance cloud.Instance) {
 func (h *Host) DeleteDisk(id uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.joined, id)
+	delete(h.kept, id)
 	gone := h.stores[id]
 	delete(h.stores, id)
 	for _, s := range h.stores {

@@ -9,25 +9,37 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
 )
 
-// grantPatience is how long a refusal is taken for a grant that has yet to take effect.
-const grantPatience = 10 * time.Second
+// The startup script waits for minutes where the sandbox waits for seconds.
+const (
+	grantPatience = 10 * time.Second // how long a refusal is taken for a grant that has yet to take effect
+	attemptPause  = 15 * time.Second // between a failed boot and the next attempt
+)
 
-var envLine = regexp.MustCompile(`^([A-Za-z_][A-Za-z0-9_]*): '((?:[^']|'')*)'$`)
+var envEntry = regexp.MustCompile(`^\n*([A-Za-z0-9_.-]+): '((?:[^']|'')*)'\n`)
 
-// machine is one boot of an instance.
+// kept is what a boot disk holds from one boot to the next.
+type kept struct {
+	credential *rest.Config // a worker's, once it has joined
+	answered   string       // the id of the agent's last request
+}
+
+// machine is an instance between power-on and power-off.
 type machine struct {
-	cloud.Instance // as it was at power-on
+	cloud.Instance // as it was at power-on, but with the metadata of the latest attempt
+	kept           *kept
 	host           *Host
 	dir            string // logs, and the guest's files under root
 	env            map[string]string
@@ -37,6 +49,21 @@ type machine struct {
 	api       atomic.Pointer[string] // the private address, while an API server runs there
 	healthy   sync.Map               // backend service to bool
 	published sync.Map               // guest attribute to its value
+}
+
+// run reads the metadata anew for each attempt, so a machine recovers once the cause of a failure is mended.
+func (m *machine) run(ctx context.Context) {
+	for {
+		if err := m.boot(ctx); err != nil && ctx.Err() == nil {
+			m.report("failed " + err.Error())
+		}
+		if !program.Sleep(ctx, attemptPause) {
+			return
+		}
+		if now, ok := m.host.cloud.Instance(m.ID); ok {
+			m.Metadata = now.Metadata
+		}
+	}
 }
 
 // boot returns when ctx ends, or with the cause of a failure.
@@ -53,6 +80,8 @@ func (m *machine) boot(ctx context.Context) (err error) {
 	}
 	if routing := m.env["POD_ROUTING"]; routing != "ip_aliases" && routing != "routes" {
 		return fmt.Errorf("kube-env: POD_ROUTING is %q, not ip_aliases or routes", routing)
+	} else if routing == "ip_aliases" && !m.AliasRange.IsValid() {
+		return errors.New("POD_ROUTING is ip_aliases, but the machine has no alias range")
 	}
 	if err := os.MkdirAll(m.dir, 0o700); err != nil {
 		return err
@@ -69,12 +98,12 @@ func (m *machine) boot(ctx context.Context) (err error) {
 
 func parseEnv(text string) (map[string]string, error) {
 	env := map[string]string{}
-	for i, line := range strings.Split(text, "\n") {
-		if match := envLine.FindStringSubmatch(line); match != nil {
-			env[match[1]] = strings.ReplaceAll(match[2], "''", "'")
-		} else if line != "" {
-			return nil, fmt.Errorf("kube-env: line %d is not NAME: 'value'", i+1)
+	for text += "\n"; strings.Trim(text, "\n") != ""; {
+		match := envEntry.FindStringSubmatch(text)
+		if match == nil {
+			return nil, fmt.Errorf("kube-env is not NAME: 'value' at %.40q", text)
 		}
+		env[match[1]], text = strings.ReplaceAll(match[2], "''", "'"), text[len(match[0]):]
 	}
 	return env, nil
 }
@@ -102,6 +131,9 @@ func (m *machine) authority(name string) ([]byte, error) {
 
 func (m *machine) secret(ctx context.Context, version string) (data []byte, err error) {
 	err = program.Retry(ctx, grantPatience, func() (err error) {
+		if !m.reachesGoogle() {
+			return errors.New("the machine has no external address, Cloud NAT or Private Google Access")
+		}
 		data, err = m.host.cloud.AccessSecret(m.Instance, version)
 		return err
 	})
@@ -109,6 +141,12 @@ func (m *machine) secret(ctx context.Context, version string) (data []byte, err 
 		return nil, fmt.Errorf("reading %s: %w", version, err)
 	}
 	return bytes.TrimSpace(data), nil
+}
+
+func (m *machine) reachesGoogle() bool {
+	return m.ExternalIP.IsValid() || slices.ContainsFunc(m.host.cloud.Subnetworks(), func(s cloud.Subnetwork) bool {
+		return s.Path == m.Subnetwork && (s.NAT || s.PrivateGoogleAccess)
+	})
 }
 
 // path returns where a file of the guest is on this host. No name leads out of the machine's folder.

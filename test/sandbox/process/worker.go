@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
-	"slices"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -36,25 +35,19 @@ func (m *machine) bootWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	discovery, err := m.configureWorker(ctx)
-	if err != nil {
-		return err
-	}
-	// The credential is on the boot disk, so a worker that is started again does not join again.
-	disk := m.Disks[max(0, slices.IndexFunc(m.Disks, func(d cloud.Disk) bool { return d.Boot }))].ID
-	m.host.mu.Lock()
-	credential, joined := m.host.joined[disk]
-	m.host.mu.Unlock()
-	m.report("joining")
-	if !joined {
+	if m.kept.credential == nil {
+		discovery, err := m.configureWorker(ctx)
+		if err != nil {
+			return err
+		}
+		m.report("joining")
+		var credential rest.Config
 		if !m.persist(ctx, func() (err error) { credential, err = m.join(ctx, discovery); return err }) {
 			return nil
 		}
-		m.host.mu.Lock()
-		m.host.joined[disk] = credential
-		m.host.mu.Unlock()
+		m.kept.credential = &credential
 	}
-	if node.Client, err = m.connectThroughBalancer(ctx, credential); err != nil {
+	if node.Client, err = m.connectThroughBalancer(ctx, *m.kept.credential); err != nil {
 		return err
 	}
 	if m.persist(ctx, func() error { return node.Register(ctx) }) {
@@ -128,12 +121,13 @@ func (m *machine) validateJoin(ctx context.Context) error {
 
 // connectThroughBalancer returns a client whose connections end with ctx.
 func (m *machine) connectThroughBalancer(ctx context.Context, config rest.Config) (kubernetes.Interface, error) {
+	self := m.Instance
 	config.Dial = func(dialing context.Context, _, address string) (net.Conn, error) {
 		to, err := netip.ParseAddrPort(address)
 		if err != nil {
 			return nil, err
 		}
-		conn, err := m.host.dial(dialing, cloud.Source{Instance: &m.Instance}, to)
+		conn, err := m.host.dial(dialing, cloud.Source{Instance: &self}, to)
 		if err == nil {
 			context.AfterFunc(ctx, func() { _ = conn.Close() })
 		}
