@@ -39,6 +39,8 @@ type Change struct {
 	MovedFrom schemas.Address
 	// Retired marks the deletion of an object that an earlier apply replaced.
 	Retired bool
+	// Unfinished says that an earlier apply began a step on the resource and did not see it succeed.
+	Unfinished bool
 	// BeforeID and Before are empty for a create, and AfterID and After for what goes. AfterID is also empty
 	// while it is unknown.
 	BeforeID, AfterID string

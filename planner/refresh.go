@@ -44,6 +44,7 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 		}
 		w.refresh(e)
 		if e.change != nil {
+			e.change.Unfinished = e.record != nil && e.record.Pending != nil
 			w.plan.Changes = append(w.plan.Changes, e.change)
 		}
 	}

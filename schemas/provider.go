@@ -60,6 +60,8 @@ type Step struct {
 	Before, After Attrs
 	// RequestID is a UUID, in the journal already, for the step's first call.
 	RequestID string
+	// Again says that an earlier apply began this step and did not see it succeed.
+	Again bool
 	Monitor
 }
 

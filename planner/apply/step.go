@@ -64,7 +64,7 @@ func (t *task) put(ctx context.Context) error {
 	switch {
 	case t.Action == schemas.Update:
 		step.Before, intent[0] = change.Before, *change.Record
-	case change.CreateFirst && step.ID == change.BeforeID:
+	case change.CreateFirst && (step.ID == change.BeforeID || change.Kind.Versioned):
 		intent[0] = *change.Record // which stands until the new object supersedes it
 	case change.CreateFirst:
 		retired := *change.Record
@@ -127,6 +127,7 @@ func (t *task) delete(ctx context.Context) error {
 // call journals the records, the first of them as pending, and only then asks the provider.
 func (t *task) call(ctx context.Context, step schemas.Step, intent []schemas.Record) (schemas.Attrs, error) {
 	step.Address, step.Action, step.RequestID, step.Monitor = t.Change.Address, t.Action, uuid.NewString(), t
+	step.Again = t.Change.Unfinished
 	intent[0].Pending = &schemas.Intent{Action: step.Action, RequestID: step.RequestID}
 	if err := t.write(intent, nil); err != nil {
 		return nil, err

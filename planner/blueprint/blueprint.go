@@ -1,0 +1,151 @@
+// Package blueprint turns a Spec into the resources that make it real. It does no I/O.
+package blueprint
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/slipway-dev/slipway/planner/blueprint/internal/boot"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+// ControlPlane is the resource whose record says how to reach the cluster.
+var ControlPlane = schemas.Address{Type: kinds.ControlPlaneKind.Type, Name: "main"}
+
+// own starts the name of a generated resource of a type that users name too.
+const own = "cluster."
+
+type builder struct {
+	spec.Spec
+	records   []schemas.Record
+	resources []*schemas.Resource
+	byAddress map[schemas.Address]*schemas.Resource
+	diags     hcl.Diagnostics
+
+	// What later parts take from earlier ones.
+	vpc, subnetwork, router      ref
+	memberAccount, workerAccount ref
+	ca                           ref
+	boot                         boot.Cluster
+}
+
+// Build returns what a spec asks for. The records only keep control-plane members in the zones that they are in.
+func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagnostics) {
+	b := &builder{Spec: *s, records: records, byAddress: map[schemas.Address]*schemas.Resource{}}
+	b.Formulas = schemas.Formulas{}
+	maps.Copy(b.Formulas, s.Formulas)
+
+	if b.Network.Used {
+		b.network()
+	}
+	if b.ControlPlane != nil {
+		b.controlPlane()
+	}
+	for _, pool := range b.NodePools {
+		b.nodePool(pool)
+	}
+	for _, instance := range b.Instances {
+		b.instance(instance)
+	}
+	for _, firewall := range b.Firewalls {
+		b.firewall(firewall)
+	}
+	for _, certificate := range b.Certificates {
+		b.userCertificate(certificate)
+	}
+	b.kubernetesObjects()
+
+	desired := &schemas.Desired{Project: b.Cluster.Project, Outputs: b.Outputs, Formulas: b.Formulas}
+	for _, resource := range b.resources {
+		desired.Resources = append(desired.Resources, *resource)
+	}
+	return desired, b.diags
+}
+
+// ref is a resource that has been added.
+type ref struct{ *schemas.Resource }
+
+func (r ref) id() string { return r.attr(schemas.IDAttr) }
+
+func (r ref) attr(name string) string { return schemas.Ref(r.Address, name) }
+
+// after makes the resource wait for others, where no attribute says so.
+func (r ref) after(addresses ...schemas.Address) ref {
+	r.DependsOn = append(r.DependsOn, addresses...)
+	return r
+}
+
+func (r ref) in(group schemas.Address) ref {
+	r.Groups = append(r.Groups, group)
+	return r
+}
+
+func (b *builder) add(block spec.Block, name, key string, config schemas.Config) ref {
+	resource := &schemas.Resource{
+		Address: schemas.Address{Type: kinds.Of(config).Type, Name: name, Key: key},
+		Attrs:   schemas.Encode(config),
+		Place:   schemas.Place{Block: block.Path()},
+		Range:   block.Range,
+	}
+	for _, path := range block.DependsOn {
+		resource.DependsOn = append(resource.DependsOn, schemas.Group(path))
+	}
+	if other := b.byAddress[resource.Address]; other != nil {
+		b.fail(block, fmt.Sprintf("%s is declared twice, by %s and by %s", resource.Address, other.Block, resource.Block),
+			"keep one of the two; if they are kinds of different API groups, put them in different blocks")
+		return ref{resource}
+	}
+	b.byAddress[resource.Address] = resource
+	b.resources = append(b.resources, resource)
+	return ref{resource}
+}
+
+func (b *builder) fail(block spec.Block, summary, fix string) {
+	b.diags = append(b.diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: summary, Detail: fix, Subject: &block.Range})
+}
+
+// define gives a value to an attribute that the spec may have used before it was known.
+func (b *builder) define(block spec.Block, attr, text string) {
+	b.Formulas.Define(block.Symbol(attr), text)
+}
+
+// machine returns what all of the cluster's machines have in common.
+func (b *builder) machine(m spec.Machine, tags ...string) kinds.Machine {
+	return kinds.Machine{
+		MachineType: m.MachineType, Image: b.image(m.Image), BootDiskType: m.DiskType, BootDiskGB: m.DiskSizeGB,
+		Subnetwork: b.subnetwork.id(), SecureBoot: true, Tags: append(slices.Clone(tags), m.Tag), Labels: b.labels(),
+	}
+}
+
+// node returns a machine that runs pods.
+func (b *builder) node(m spec.Machine, account ref, metadata map[string]string, tags ...string) kinds.Machine {
+	machine := b.machine(m, tags...)
+	machine.ServiceAccount, machine.Metadata = account.attr("email"), metadata
+	if b.Network.PodRouting == spec.IPAliases {
+		machine.AliasRange, machine.AliasRangeName = "/24", podRange
+	} else {
+		machine.CanIPForward = true
+	}
+	return machine
+}
+
+// labels let a bill be split by cluster.
+func (b *builder) labels() map[string]string {
+	return map[string]string{"slipway-cluster": b.Cluster.Name}
+}
+
+// image pins a source once for all who use it.
+func (b *builder) image(source string) string {
+	parts := strings.SplitN(source, "/", 5) // projects/P/global/images/REST
+	key := parts[1] + "/" + parts[4]
+	if pinned := b.byAddress[schemas.Address{Type: kinds.ImageKind.Type, Name: "pinned", Key: key}]; pinned != nil {
+		return ref{pinned}.attr("image")
+	}
+	return b.add(b.Cluster.Block, "pinned", key, kinds.Image{Source: source}).attr("image")
+}

@@ -1,0 +1,95 @@
+package blueprint
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/slipway-dev/slipway/planner/blueprint/internal/boot"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+const etcdDisk = "etcd"
+
+func (b *builder) controlPlane() {
+	cp := b.ControlPlane
+	b.memberAccount, b.workerAccount = b.account("control_plane"), b.account("worker")
+	b.clusterRules()
+	balancers := b.reserveBalancers()
+	shared, etcdCA := b.sharedKeys()
+	b.boot = boot.Cluster{Spec: &b.Spec, CACertPEM: b.ca.attr("cert_pem"), APIAddress: balancers[0].address + ":" + apiPort}
+	b.boot.TokenID, b.boot.TokenVersion = b.joinToken()
+
+	members := make([]boot.Member, cp.Replicas)
+	var peers []string
+	for i := range members {
+		m := &members[i]
+		*m = shared
+		m.Name = b.generated("control_plane_" + strconv.Itoa(i))
+		m.Address = b.add(cp.Block, "control_plane", strconv.Itoa(i), kinds.Address{
+			Name: m.Name, Region: b.Cluster.Region, Subnetwork: b.subnetwork.id(),
+		}).attr("address")
+		peers = append(peers, m.Name+"="+m.Address)
+	}
+	var instances []string
+	byZone := map[string][]string{}
+	for i, zone := range b.memberZones() {
+		m, index := members[i], strconv.Itoa(i)
+		m.Peers, m.KeyPairs = peers, b.memberKeys(m, index, etcdCA, balancers)
+		maps.Copy(m.KeyPairs, shared.KeyPairs)
+		instance := b.member(m, index, zone).id()
+		instances, byZone[zone] = append(instances, instance), append(byZone[zone], instance)
+	}
+	b.balance(balancers, byZone)
+
+	api := kinds.ControlPlane{
+		Endpoint: balancers[len(balancers)-1].url(), InternalEndpoint: balancers[0].url(),
+		CACertPEM: b.boot.CACertPEM, CAVersion: b.ca.attr("version"), Members: instances,
+	}
+	b.add(cp.Block, ControlPlane.Name, "", api).after(apiPath)
+	b.define(cp.Block, "endpoint", api.Endpoint)
+	b.define(cp.Block, "internal_endpoint", api.InternalEndpoint)
+	b.define(cp.Block, "ca_cert_pem", api.CACertPEM)
+}
+
+// member adds a control-plane machine, and the disk that outlives it.
+func (b *builder) member(m boot.Member, index, zone string) ref {
+	cp := b.ControlPlane
+	disk := b.add(cp.Block, etcdDisk, index, kinds.Disk{
+		Name: b.generated("etcd_" + index), Zone: zone, Type: cp.EtcdDiskType, SizeGB: cp.EtcdDiskSizeGB, Labels: b.labels(),
+	})
+	disk.Holds = "a member's copy of etcd's data"
+	instance := b.add(cp.Block, own+"control_plane", index, kinds.Instance{
+		Name: m.Name, Zone: zone, FixedIP: m.Address, Disks: map[string]string{boot.EtcdDevice: disk.id()},
+		Machine: b.node(cp.Machine, b.memberAccount, b.boot.Member(m)),
+	}).after(b.router.Address)
+	instance.Guarded = true
+	instance.Notes = map[string]string{
+		"metadata": "the running machine is not restarted: it takes up the new metadata at its next boot",
+	}
+	return instance
+}
+
+// memberZones spreads the members over the zones. One that exists stays where its disk is while that zone is
+// listed, so adding or reordering zones moves nothing.
+func (b *builder) memberZones() []string {
+	zones := make([]string, b.ControlPlane.Replicas)
+	count := map[string]int{}
+	for i := range zones {
+		disk := schemas.Address{Type: kinds.DiskKind.Type, Name: etcdDisk, Key: strconv.Itoa(i)}
+		for _, record := range b.records {
+			if zone := record.Attrs.Text("zone"); record.Address == disk && slices.Contains(b.Cluster.Zones, zone) {
+				zones[i] = zone
+				count[zone]++
+			}
+		}
+	}
+	for i := range zones {
+		if zones[i] == "" {
+			zones[i] = slices.MinFunc(b.Cluster.Zones, func(x, y string) int { return count[x] - count[y] })
+			count[zones[i]]++
+		}
+	}
+	return zones
+}

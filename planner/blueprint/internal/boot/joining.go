@@ -1,0 +1,78 @@
+package boot
+
+import "github.com/slipway-dev/slipway/schemas"
+
+// KubeletClient is the name under which an API server calls kubelets.
+const KubeletClient = "kube-apiserver-kubelet-client"
+
+const (
+	rbacGroup     = "rbac.authorization.k8s.io"
+	bootstrappers = "system:bootstrappers:kubeadm:default-node-token"
+	nodes         = "system:nodes"
+)
+
+// Token returns the Secret of the join token, without its secret half. It has no expiry, since a managed group may
+// make a worker at any time.
+func (c Cluster) Token() map[string]schemas.Value {
+	return manifest("v1", "Secret", "kube-system", "bootstrap-token-"+c.TokenID, object{
+		"type": "bootstrap.kubernetes.io/token",
+		"stringData": object{
+			"token-id": c.TokenID, "usage-bootstrap-authentication": "true", "auth-extra-groups": bootstrappers,
+		},
+	})
+}
+
+// Objects returns what `kubeadm init` would have put in the cluster for `kubeadm join`, under kubeadm's names.
+func (c Cluster) Objects() []map[string]schemas.Value {
+	info := document(c.Formulas, object{"apiVersion": "v1", "kind": "Config", "clusters": []object{{"name": "", "cluster": object{
+		"server": "https://" + c.APIAddress, "certificate-authority-data": encoded(c.Formulas, c.CACertPEM),
+	}}}})
+	joiners := []object{subject("Group", bootstrappers), subject("Group", nodes)}
+	const requests = "system:certificates.k8s.io:certificatesigningrequests:"
+	objects := []map[string]schemas.Value{
+		manifest(rbacGroup+"/v1", "ClusterRole", "", "kubeadm:get-nodes", object{
+			"rules": []object{{"apiGroups": []string{""}, "resources": []string{"nodes"}, "verbs": []string{"get"}}},
+		}),
+		binding("", "kubeadm:get-nodes", "kubeadm:get-nodes", subject("Group", bootstrappers)),
+		binding("", "kubeadm:kubelet-bootstrap", "system:node-bootstrapper", subject("Group", bootstrappers)),
+		binding("", "kubeadm:node-autoapprove-bootstrap", requests+"nodeclient", subject("Group", bootstrappers)),
+		binding("", "kubeadm:node-autoapprove-certificate-rotation", requests+"selfnodeclient", subject("Group", nodes)),
+		binding("", "slipway:apiserver-kubelet-client", "system:kubelet-api-admin", subject("User", KubeletClient)),
+	}
+	share := func(namespace, name, role string, data object, readers ...object) {
+		objects = append(objects,
+			manifest("v1", "ConfigMap", namespace, name, object{"data": data}),
+			manifest(rbacGroup+"/v1", "Role", namespace, role, object{"rules": []object{{
+				"apiGroups": []string{""}, "resources": []string{"configmaps"}, "resourceNames": []string{name}, "verbs": []string{"get"},
+			}}}),
+			binding(namespace, role, role, readers...))
+	}
+	share("kube-system", "kubeadm-config", "kubeadm:nodes-kubeadm-config",
+		object{"ClusterConfiguration": document(c.Formulas, c.clusterConfiguration())}, joiners...)
+	share("kube-system", "kubelet-config", "kubeadm:kubelet-config",
+		object{"kubelet": document(c.Formulas, c.kubeletConfiguration())}, joiners...)
+	share("kube-public", "cluster-info", "kubeadm:bootstrap-signer-clusterinfo",
+		object{"kubeconfig": info}, subject("User", "system:anonymous"), subject("Group", bootstrappers))
+	return objects
+}
+
+func manifest(apiVersion, kind, namespace, name string, body object) map[string]schemas.Value {
+	metadata := object{"name": name}
+	if namespace != "" {
+		metadata["namespace"] = namespace
+	}
+	body["apiVersion"], body["kind"], body["metadata"] = apiVersion, kind, metadata
+	return tree(body)
+}
+
+func subject(kind, name string) object {
+	return object{"apiGroup": rbacGroup, "kind": kind, "name": name}
+}
+
+func binding(namespace, name, role string, subjects ...object) map[string]schemas.Value {
+	kind := "Role"
+	if namespace == "" {
+		kind = "ClusterRole"
+	}
+	return manifest(rbacGroup+"/v1", kind+"Binding", namespace, name, object{"roleRef": subject(kind, role), "subjects": subjects})
+}

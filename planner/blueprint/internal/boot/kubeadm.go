@@ -1,0 +1,168 @@
+package boot
+
+import (
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+// The types below are the parts of kubeadm's v1beta4 and the kubelet's v1beta1 that Slipway sets. Their own modules
+// would bring most of Kubernetes along.
+
+type typeMeta struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+}
+
+func kubeadmType(kind string) typeMeta { return typeMeta{"kubeadm.k8s.io/v1beta4", kind} }
+
+type argument struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+type taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
+}
+
+type volume struct {
+	Name      string `json:"name"`
+	HostPath  string `json:"hostPath"`
+	MountPath string `json:"mountPath"`
+	ReadOnly  bool   `json:"readOnly"`
+	PathType  string `json:"pathType"`
+}
+
+func readOnly(pathType, at string) volume {
+	return volume{strings.ReplaceAll(path.Base(at), ".", "-"), at, at, true, pathType}
+}
+
+type component struct {
+	ExtraArgs    []argument `json:"extraArgs,omitempty"`
+	ExtraVolumes []volume   `json:"extraVolumes,omitempty"`
+}
+
+type registration struct {
+	Name             string     `json:"name,omitempty"`
+	CRISocket        string     `json:"criSocket"`
+	Taints           []taint    `json:"taints"`
+	KubeletExtraArgs []argument `json:"kubeletExtraArgs"`
+}
+
+// node is an InitConfiguration or a JoinConfiguration.
+type node struct {
+	typeMeta
+	NodeRegistration registration `json:"nodeRegistration"`
+	Patches          object       `json:"patches"`
+	LocalAPIEndpoint object       `json:"localAPIEndpoint,omitempty"`
+	Discovery        object       `json:"discovery,omitempty"`
+}
+
+const criSocket = "unix:///run/containerd/containerd.sock"
+
+func newNode(kind, labels string, taints []taint) node {
+	return node{
+		typeMeta: kubeadmType(kind),
+		NodeRegistration: registration{CRISocket: criSocket, Taints: taints, KubeletExtraArgs: []argument{
+			{"cloud-provider", "external"}, {"node-labels", labels},
+		}},
+		Patches: object{"directory": kubernetesDir + "/patches"},
+	}
+}
+
+func (Cluster) initConfiguration(m Member) node {
+	// Google lets a machine be in one balanced group only, so the cloud controller must not put this one in its own.
+	config := newNode("InitConfiguration", "node.kubernetes.io/exclude-from-external-load-balancers=",
+		[]taint{{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}})
+	config.NodeRegistration.Name = m.Name
+	config.NodeRegistration.KubeletExtraArgs = append(config.NodeRegistration.KubeletExtraArgs, argument{"node-ip", m.Address})
+	config.LocalAPIEndpoint = object{"advertiseAddress": m.Address, "bindPort": APIPort}
+	return config
+}
+
+func joinConfiguration(labels string, taints []taint) node {
+	config := newNode("JoinConfiguration", labels, taints)
+	config.Discovery = object{"file": object{"kubeConfigPath": kubernetesDir + "/discovery.conf"}}
+	return config
+}
+
+type clusterConfiguration struct {
+	typeMeta
+	ClusterName          string    `json:"clusterName"`
+	KubernetesVersion    string    `json:"kubernetesVersion"`
+	ControlPlaneEndpoint string    `json:"controlPlaneEndpoint"`
+	Networking           object    `json:"networking"`
+	Etcd                 object    `json:"etcd"`
+	APIServer            component `json:"apiServer"`
+	ControllerManager    component `json:"controllerManager"`
+	Scheduler            component `json:"scheduler"`
+	DNS                  object    `json:"dns"`
+	Proxy                object    `json:"proxy"`
+}
+
+func (c Cluster) clusterConfiguration() clusterConfiguration {
+	return clusterConfiguration{
+		typeMeta:             kubeadmType("ClusterConfiguration"),
+		ClusterName:          c.Cluster.Name,
+		KubernetesVersion:    "v" + c.Cluster.KubernetesVersion,
+		ControlPlaneEndpoint: c.APIAddress,
+		Networking: object{
+			"dnsDomain": DNSDomain, "podSubnet": c.Network.PodCIDR.String(), "serviceSubnet": c.Network.ServiceCIDR.String(),
+		},
+		Etcd: object{"local": object{"dataDir": "/mnt/etcd/data"}},
+		APIServer: component{
+			ExtraArgs: []argument{
+				{"admission-control-config-file", admissionFile},
+				{"enable-aggregator-routing", "true"},
+				{"encryption-provider-config", encryptionFile},
+			},
+			ExtraVolumes: []volume{readOnly("Directory", configDir)},
+		},
+		ControllerManager: component{ExtraArgs: []argument{
+			// With aliases Google hands out the pod ranges, and the cloud controller copies them to the Nodes.
+			{"allocate-node-cidrs", strconv.FormatBool(c.Network.PodRouting == spec.Routes)},
+			{"cloud-provider", "external"},
+		}},
+		// kubeadm expects the scheduler's credentials inside its kubeconfig, and mounts nothing else.
+		Scheduler: component{ExtraVolumes: []volume{
+			readOnly("File", pkiDir+"/ca.crt"), readOnly("File", pkiDir+"/scheduler.crt"), readOnly("File", pkiDir+"/scheduler.key"),
+		}},
+		// Both are addons, so that they are in the plan.
+		DNS:   object{"disabled": true},
+		Proxy: object{"disabled": true},
+	}
+}
+
+type kubeletConfiguration struct {
+	typeMeta
+	Authentication           object   `json:"authentication"`
+	Authorization            object   `json:"authorization"`
+	CgroupDriver             string   `json:"cgroupDriver"`
+	ClusterDNS               []string `json:"clusterDNS"`
+	ClusterDomain            string   `json:"clusterDomain"`
+	ContainerRuntimeEndpoint string   `json:"containerRuntimeEndpoint"`
+	RotateCertificates       bool     `json:"rotateCertificates"`
+	StaticPodPath            string   `json:"staticPodPath"`
+}
+
+func (c Cluster) kubeletConfiguration() kubeletConfiguration {
+	return kubeletConfiguration{
+		typeMeta: typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"},
+		Authentication: object{
+			"anonymous": object{"enabled": false},
+			"webhook":   object{"enabled": true},
+			"x509":      object{"clientCAFile": pkiDir + "/ca.crt"},
+		},
+		Authorization:            object{"mode": "Webhook"},
+		CgroupDriver:             "systemd",
+		ClusterDNS:               []string{c.DNSAddress()},
+		ClusterDomain:            DNSDomain,
+		ContainerRuntimeEndpoint: criSocket,
+		RotateCertificates:       true,
+		StaticPodPath:            kubernetesDir + "/manifests",
+	}
+}

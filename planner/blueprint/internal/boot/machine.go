@@ -1,0 +1,140 @@
+package boot
+
+import (
+	"maps"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+// What the rest of the blueprint must agree on with a machine.
+const (
+	APIPort    = 6443
+	EtcdDevice = "etcd"
+	DNSDomain  = "cluster.local"
+)
+
+const (
+	kubernetesDir = "/etc/kubernetes"
+	pkiDir        = kubernetesDir + "/pki"
+	configDir     = kubernetesDir + "/config"
+	poolLabel     = "slipway.dev/pool"
+)
+
+// Cluster is what every machine is told. Its text may hold placeholders.
+type Cluster struct {
+	*spec.Spec
+	CACertPEM string
+	// APIAddress is ADDRESS:PORT of the internal balancer.
+	APIAddress string
+	// TokenID is the public half of the join token, and TokenVersion the secret version that holds all of it.
+	TokenID, TokenVersion string
+}
+
+// Member is what one control-plane machine is told besides.
+type Member struct {
+	Name, Address                      string
+	Peers                              []string // INSTANCE=ADDRESS
+	EtcdCACertPEM, FrontProxyCACertPEM string
+	// KeyPairs are secret versions, by their path under the pki folder without its ending.
+	KeyPairs      map[string]string
+	EncryptionKey string
+}
+
+// ServiceAddress returns the nth address of the Service range: the API has the first, and DNS the tenth.
+func ServiceAddress(services netip.Prefix, n int) string {
+	address := services.Addr()
+	for range n {
+		address = address.Next()
+	}
+	return address.String()
+}
+
+// DNSAddress is the address of the Service kube-dns.
+func (c Cluster) DNSAddress() string { return ServiceAddress(c.Network.ServiceCIDR, 10) }
+
+// Member returns the metadata of a control-plane machine.
+func (c Cluster) Member(m Member) map[string]string {
+	env := map[string]string{
+		"ROLE":                  "control-plane",
+		"ETCD_CA_CERT":          encoded(c.Formulas, m.EtcdCACertPEM),
+		"FRONT_PROXY_CA_CERT":   encoded(c.Formulas, m.FrontProxyCACertPEM),
+		"ETCD_DISK":             EtcdDevice,
+		"ETCD_PEERS":            strings.Join(m.Peers, " "),
+		"ENCRYPTION_KEY_SECRET": m.EncryptionKey,
+	}
+	for base, version := range m.KeyPairs {
+		env["KEYPAIR_"+variable(base)] = base + "=" + version
+	}
+	metadata := map[string]string{"kubeadm-config": document(c.Formulas, c.initConfiguration(m), c.clusterConfiguration())}
+	for file, content := range c.files() {
+		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
+		metadata["file-"+name] = content
+		env["FILE_"+variable(name)] = "file-" + name + "=" + file
+	}
+	return c.metadata(metadata, env, c.ControlPlane.KubeEnv)
+}
+
+// Worker returns the metadata of a pool's machines.
+func (c Cluster) Worker(pool spec.NodePool) map[string]string {
+	labels := map[string]string{poolLabel: strings.TrimPrefix(pool.Name, c.Cluster.Name+"-")}
+	maps.Copy(labels, pool.Labels)
+	var labelList, taintList []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		labelList = append(labelList, key+"="+labels[key])
+	}
+	taints := make([]taint, len(pool.Taints))
+	for i, t := range pool.Taints {
+		taints[i] = taint(t)
+		taintList = append(taintList, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
+	}
+	env := map[string]string{
+		"ROLE":              "worker",
+		"API_ENDPOINT":      c.APIAddress,
+		"JOIN_TOKEN_SECRET": c.TokenVersion,
+		"NODE_LABELS":       strings.Join(labelList, ","),
+		"NODE_TAINTS":       strings.Join(taintList, ","),
+	}
+	join := document(c.Formulas, joinConfiguration(env["NODE_LABELS"], taints))
+	return c.metadata(map[string]string{"kubeadm-config": join}, env, pool.KubeEnv)
+}
+
+// metadata adds what both roles have.
+func (c Cluster) metadata(metadata, roleEnv, userEnv map[string]string) map[string]string {
+	network := c.Network
+	env := map[string]string{
+		"CLUSTER_NAME":         c.Cluster.Name,
+		"KUBERNETES_VERSION":   "v" + c.Cluster.KubernetesVersion,
+		"CA_CERT":              encoded(c.Formulas, c.CACertPEM),
+		"POD_ROUTING":          string(network.PodRouting),
+		"POD_CIDR":             network.PodCIDR.String(),
+		"NON_MASQUERADE_CIDRS": network.NodeCIDR.String() + " " + network.PodCIDR.String(),
+	}
+	downloads := c.ControlPlane.Downloads
+	if downloads.Mirror != "" {
+		env["DOWNLOAD_MIRROR"] = downloads.Mirror
+	}
+	for program, digest := range downloads.Checksums {
+		env["SHA256_"+variable(program)] = digest
+	}
+	maps.Copy(metadata, map[string]string{
+		"startup-script":          script,
+		"kube-env":                kubeEnv(c.Formulas, env, roleEnv, userEnv),
+		"kubelet-config":          document(c.Formulas, c.kubeletConfiguration()),
+		"cluster-name":            c.Cluster.Name,
+		"cluster-location":        c.Cluster.Region,
+		"enable-guest-attributes": "TRUE",
+	})
+	return metadata
+}
+
+func variable(name string) string {
+	return strings.ToUpper(strings.NewReplacer("-", "_", "/", "_").Replace(name))
+}
+
+// object is a free tree, for documents that are written once and have no part that varies in shape.
+type object = map[string]schemas.Value

@@ -1,0 +1,93 @@
+// Package boot renders what a machine needs to become part of a cluster. docs/boot.md describes the result.
+package boot
+
+import (
+	_ "embed"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+//go:embed startup.sh
+var script string
+
+// document renders values as the documents of one YAML text. A placeholder in them hides only its own line.
+func document(formulas schemas.Formulas, documents ...any) string {
+	trees := make([]schemas.Value, len(documents))
+	for i, doc := range documents {
+		trees[i] = tree(doc)
+	}
+	return deferred(formulas, trees, func(filled schemas.Value) (string, error) {
+		var parts []string
+		for _, doc := range filled.([]schemas.Value) {
+			text, err := yaml.Marshal(doc)
+			if err != nil {
+				return "", err
+			}
+			parts = append(parts, string(text))
+		}
+		return strings.Join(parts, "---\n"), nil
+	})
+}
+
+// tree turns one of this package's structs, all of which JSON can hold, into a free tree.
+func tree(v any) map[string]schemas.Value {
+	var out schemas.Attrs
+	data, err := json.Marshal(v)
+	if err == nil {
+		err = json.Unmarshal(data, &out)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return out
+}
+
+// kubeEnv renders variables in kube-up's format.
+func kubeEnv(formulas schemas.Formulas, sets ...map[string]string) string {
+	variables := map[string]schemas.Value{}
+	for _, set := range sets {
+		for name, value := range set {
+			variables[name] = value
+		}
+	}
+	return deferred(formulas, variables, func(filled schemas.Value) (string, error) {
+		var out strings.Builder
+		values := filled.(map[string]schemas.Value)
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			out.WriteString(name + ": '" + strings.ReplaceAll(values[name].(string), "'", "''") + "'\n")
+		}
+		return out.String(), nil
+	})
+}
+
+// deferred renders a tree once its placeholders are filled in, so that quoting sees the real text.
+func deferred(formulas schemas.Formulas, v schemas.Value, render func(filled schemas.Value) (string, error)) string {
+	var inputs []string
+	schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
+		if text, ok := leaf.(string); ok && schemas.Deferred(text) {
+			inputs = append(inputs, text)
+		}
+		return false
+	})
+	return formulas.Add(schemas.Formula{Inputs: inputs, Previews: true, Compute: func(values []string) (schemas.Value, error) {
+		return render(schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
+			if text, ok := leaf.(string); ok && schemas.Deferred(text) {
+				return values[slices.Index(inputs, text)]
+			}
+			return leaf
+		}))
+	}})
+}
+
+func encoded(formulas schemas.Formulas, text string) string {
+	return formulas.Add(schemas.Formula{Inputs: []string{text}, Compute: func(in []string) (schemas.Value, error) {
+		return base64.StdEncoding.EncodeToString([]byte(in[0])), nil
+	}})
+}

@@ -1,0 +1,171 @@
+package blueprint
+
+import (
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/planner/blueprint/internal/addons"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+// addonTimeout allows for a first image pull on a new machine.
+const addonTimeout = 10 * time.Minute
+
+// tier orders the objects of one block.
+type tier int
+
+const (
+	// setting is what workloads are configured by. It comes first.
+	setting tier = iota
+	workload
+	// hook sends API requests to a workload, so it comes after them.
+	hook
+	// custom may need a workload, or be needed by one, so it goes alongside them.
+	custom
+)
+
+func tierOf(identity kinds.Identity) tier {
+	switch identity.Group {
+	case "apps", "batch":
+		return workload
+	case "admissionregistration.k8s.io", "apiregistration.k8s.io":
+		return hook
+	case "":
+		if identity.Kind == "Pod" || identity.Kind == "ReplicationController" {
+			return workload
+		}
+		return setting
+	case "rbac.authorization.k8s.io", "apiextensions.k8s.io", "storage.k8s.io", "scheduling.k8s.io", "node.k8s.io", "policy":
+		return setting
+	}
+	return custom
+}
+
+// objectSet gathers the cluster's objects, to order them once all are known.
+type objectSet struct {
+	*builder
+	definitions []map[string]schemas.Value
+	added       []addedObject
+}
+
+type addedObject struct {
+	ref
+	kinds.Object
+}
+
+func (b *builder) kubernetesObjects() {
+	set := &objectSet{builder: b}
+	for _, manifest := range b.Manifests {
+		for _, object := range manifest.Objects {
+			if object["kind"] == "CustomResourceDefinition" {
+				set.definitions = append(set.definitions, object)
+			}
+		}
+	}
+	if cp := b.ControlPlane; cp != nil {
+		for _, manifest := range b.boot.Objects() {
+			set.object(cp.Block, manifest, 0).in(nodeSupport)
+		}
+		set.object(cp.Block, b.boot.Token(), 0).in(nodeSupport).Attrs["token_version"] = b.boot.TokenVersion
+	}
+	for _, addon := range b.Addons {
+		set.addon(addon)
+	}
+	for _, manifest := range b.Manifests {
+		for _, object := range manifest.Objects {
+			set.object(manifest.Block, object, manifest.Timeout)
+		}
+	}
+	set.order()
+}
+
+func (s *objectSet) object(block spec.Block, manifest map[string]schemas.Value, timeout time.Duration) ref {
+	object := kinds.NewObject(manifest, s.definitions)
+	if timeout > 0 {
+		object.Timeout = timeout.String()
+	}
+	name := block.Label
+	if name == "" {
+		name = own + block.Type
+	}
+	added := s.add(block, name, object.Identity().Key(), object)
+	if s.ControlPlane != nil {
+		added.Within = ControlPlane
+	}
+	s.added = append(s.added, addedObject{added, object})
+	return added
+}
+
+func (s *objectSet) addon(addon spec.Addon) {
+	cluster := addons.Cluster{Name: s.Cluster.Name}
+	if s.ControlPlane != nil {
+		cluster = addons.Cluster{
+			Name: s.Cluster.Name, Project: s.Cluster.Project, Region: s.Cluster.Region, KubernetesVersion: s.Cluster.KubernetesVersion,
+			Network: s.Network.Name, Subnetwork: s.subnetwork.Attrs.Text("name"), NodeTag: s.workerTag(),
+			PodCIDR: s.Network.PodCIDR.String(), ServiceCIDR: s.Network.ServiceCIDR.String(), DNSAddress: s.boot.DNSAddress(),
+			IPAliases: s.Network.PodRouting == spec.IPAliases, InternalEndpoint: "https://" + s.boot.APIAddress, MaxNodes: s.maxNodes(),
+		}
+	}
+	built, err := addons.Build(addon.Label, cluster, s.Formulas)
+	if err != nil {
+		s.fail(addon.Block, err.Error(), "set enabled = false, and bring your own with a manifest block")
+		return
+	}
+	for _, role := range built.ControlPlaneRoles {
+		s.add(addon.Block, addon.Label, role, kinds.Grant{Role: role, Member: member(s.memberAccount)}).in(tierGroup(addon.Path(), "settings"))
+	}
+	for _, manifest := range built.Objects {
+		if object := s.object(addon.Block, manifest, addonTimeout); built.NodesNeedIt {
+			object.in(nodeSupport)
+		}
+	}
+}
+
+func tierGroup(block, name string) schemas.Address { return schemas.Group(block + "/" + name) }
+
+// order puts namespaces and definitions before their objects, and each block's tiers in line.
+func (s *objectSet) order() {
+	namespaces, definitions := map[string]schemas.Address{}, map[kinds.Identity]schemas.Address{}
+	for _, object := range s.added {
+		switch identity := object.Identity(); {
+		case identity.Group == "" && identity.Kind == "Namespace":
+			namespaces[identity.Name] = object.Address
+		case identity.Kind == "CustomResourceDefinition":
+			definitions[defined(object.Manifest)] = object.Address
+		}
+	}
+	// Without our cloud controller, nodes are not Ready until some workload of the user's runs.
+	poolsFirst := slices.ContainsFunc(s.Addons, func(addon spec.Addon) bool { return addon.Label == "cloud_controller_manager" })
+	for _, object := range s.added {
+		identity := object.Identity()
+		if namespace, ok := namespaces[identity.Namespace]; ok {
+			object.after(namespace)
+		}
+		if definition, ok := definitions[kinds.Identity{Group: identity.Group, Kind: identity.Kind}]; ok {
+			object.after(definition)
+		}
+		settings, workloads := tierGroup(object.Block, "settings"), tierGroup(object.Block, "workloads")
+		switch tierOf(identity) {
+		case setting:
+			object.in(settings)
+		case workload:
+			if poolsFirst && !slices.Contains(object.Groups, nodeSupport) {
+				object.after(pools, nodeSupport)
+			}
+			object.after(settings).in(workloads)
+		case hook:
+			object.after(settings, workloads)
+		case custom:
+			object.after(settings)
+		}
+	}
+}
+
+// defined returns the group and kind that a CustomResourceDefinition adds.
+func defined(definition map[string]schemas.Value) kinds.Identity {
+	body, _ := definition["spec"].(map[string]schemas.Value)
+	names, _ := body["names"].(map[string]schemas.Value)
+	return kinds.Identity{Group: schemas.Attrs(body).Text("group"), Kind: schemas.Attrs(names).Text("kind")}
+}

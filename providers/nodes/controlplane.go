@@ -1,0 +1,142 @@
+package nodes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+const (
+	// agentTimeout covers the agent's own limit for a request, and its wait for a turn to report.
+	agentTimeout = 4 * time.Minute
+	// balancerTimeout covers the minutes that Google takes to set a new balancer up.
+	balancerTimeout = 5 * time.Minute
+)
+
+func (p *Provider) observeControlPlane(ctx context.Context, attrs schemas.Attrs) (schemas.Attrs, error) {
+	cp, err := schemas.Decode[kinds.ControlPlane](attrs)
+	if err != nil {
+		return nil, err
+	}
+	machines, err := p.machines(ctx, cp.Members)
+	cp.Members = nil
+	for _, m := range machines {
+		if m.stage() == stageReady {
+			cp.Members = append(cp.Members, m.id)
+		}
+	}
+	return schemas.Encode(cp), err
+}
+
+func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) error {
+	cp, err := schemas.Decode[kinds.ControlPlane](step.After)
+	if err != nil {
+		return err
+	}
+	if err := p.awaitMembers(ctx, step, cp.Members); err != nil {
+		return err
+	}
+	if err := p.settleEtcd(ctx, step, cp.Members); err != nil {
+		return err
+	}
+	server, err := p.Access.api(ctx, cp)
+	if err != nil {
+		return err
+	}
+	err = poll(ctx, step, min(p.BootTimeout, balancerTimeout), func() (string, error) {
+		if server.get(ctx, "/readyz", nil) != nil {
+			return "waiting for the API at " + server.host, nil
+		}
+		return "", nil
+	})
+	if errors.As(err, &timeoutError{}) {
+		return fmt.Errorf("the machines are ready, but the API cannot be reached from here (%w): "+
+			"check that api_access includes this address, or use --internal inside the VPC", server.get(ctx, "/readyz", nil))
+	}
+	return err
+}
+
+// awaitMembers waits for every machine's API server, and starts etcd if no machine has any data.
+func (p *Provider) awaitMembers(ctx context.Context, step schemas.Step, members []string) error {
+	watch, founded := p.watch(step), false
+	return watch.explain(ctx, poll(ctx, step, p.BootTimeout, func() (string, error) {
+		machines, err := p.machines(ctx, members)
+		if err != nil {
+			return "", err
+		}
+		if !founded && !slices.ContainsFunc(machines, func(m machine) bool { return m.stage() != stageBlank }) {
+			founded = true
+			return "starting etcd", p.found(ctx, step, members)
+		}
+		return watch.check(ctx, machines)
+	}))
+}
+
+func (p *Provider) found(ctx context.Context, step schemas.Step, members []string) error {
+	before, err := schemas.Decode[kinds.ControlPlane](step.Before)
+	switch {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(before.Members, func(id string) bool { return !slices.Contains(members, id) }):
+		return errors.New("etcd's data is only on machines that are to go: apply with the old number of replicas first")
+	case step.Action != schemas.Create && !p.AllowDataLoss:
+		return errors.New("every etcd disk is blank, so the cluster's data is gone: " +
+			"put a disk back, or start an empty cluster with --allow-data-loss")
+	}
+	return p.ask(ctx, step, members[0], "found")
+}
+
+// settleEtcd removes the members that are to go, and waits until the others all vote.
+func (p *Provider) settleEtcd(ctx context.Context, step schemas.Step, members []string) error {
+	var names, voters []string
+	for _, id := range members {
+		name := machine{id: id}.name()
+		names, voters = append(names, name), append(voters, name+"=voter")
+	}
+	// A report can lag, so removal does not wait for one to show a member too many.
+	if step.Action == schemas.Update && len(members) > 0 {
+		if err := p.ask(ctx, step, members[0], "keep-members "+strings.Join(names, " ")); err != nil {
+			return err
+		}
+	}
+	slices.Sort(voters)
+	return poll(ctx, step, min(p.BootTimeout, agentTimeout), func() (string, error) {
+		machines, err := p.machines(ctx, members)
+		for _, m := range machines {
+			if slices.Equal(slices.Sorted(strings.FieldsSeq(m.Reports["etcd"])), voters) {
+				return "", nil
+			}
+		}
+		return "waiting for etcd to have just these voters: " + strings.Join(names, ", "), err
+	})
+}
+
+// ask has a machine's agent carry a request out.
+func (p *Provider) ask(ctx context.Context, monitor schemas.Monitor, id, request string) error {
+	ticket, name := uuid.NewString(), machine{id: id}.name()
+	verb, _, _ := strings.Cut(request, " ")
+	if err := p.Cloud.SetRequest(ctx, id, ticket+" "+request); err != nil {
+		return err
+	}
+	err := poll(ctx, monitor, min(p.BootTimeout, agentTimeout), func() (string, error) {
+		m, err := p.Cloud.Machine(ctx, id)
+		answer, answered := strings.CutPrefix(m.Reports["answer"], ticket+" ")
+		switch {
+		case err != nil || !answered:
+			return fmt.Sprintf("waiting for %s to answer %q", name, verb), err
+		case answer != "ok":
+			return "", fmt.Errorf("%s refused %q: %s", name, verb, strings.TrimPrefix(answer, "error "))
+		}
+		return "", nil
+	})
+	// The request is withdrawn even after an interrupt, so that no later boot finds it.
+	return errors.Join(err, p.Cloud.SetRequest(context.WithoutCancel(ctx), id, ""))
+}

@@ -1,0 +1,110 @@
+// Package nodes sees machines through to being a cluster: it starts etcd, keeps its membership, and waits for the
+// API and for Ready nodes. It makes no object of its own.
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// DefaultBootTimeout allows for a slow first boot: new grants, downloads and image pulls.
+const DefaultBootTimeout = 20 * time.Minute
+
+// Provider is the schemas.Provider for kinds.ControlPlane and kinds.NodePool.
+type Provider struct {
+	Cloud  *gce.Provider
+	Access *Access
+	// Current returns the recorded control plane.
+	Current     func() (kinds.ControlPlane, error)
+	BootTimeout time.Duration
+	// AllowDataLoss lets a control plane that has lost every etcd disk start again, empty.
+	AllowDataLoss bool
+}
+
+// Observe implements schemas.Provider.
+func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schemas.Observation {
+	observations, _ := each(ctx, queries, func(ctx context.Context, query schemas.Query) (schemas.Observation, error) {
+		if !query.Recorded || query.Pending != nil && query.Pending.Action == schemas.Create {
+			return schemas.Observation{}, nil
+		}
+		seen := schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs}
+		switch {
+		case query.Leaving:
+		case query.Type == kinds.ControlPlaneKind.Type:
+			seen.Attrs, seen.Err = p.observeControlPlane(ctx, query.Attrs)
+		default:
+			seen.Note = p.outdated(ctx, query.Attrs)
+		}
+		return seen, nil
+	})
+	return observations
+}
+
+// Apply implements schemas.Provider.
+func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
+	if step.Action == schemas.Delete {
+		return nil, nil
+	}
+	apply := p.awaitPool
+	if step.Address.Type == kinds.ControlPlaneKind.Type {
+		apply = p.awaitControlPlane
+	}
+	if err := step.Wait(ctx, func(ctx context.Context) error { return apply(ctx, step) }); err != nil {
+		return nil, err
+	}
+	return step.After, nil
+}
+
+// each maps items, a few at a time.
+func each[In, Out any](ctx context.Context, items []In, do func(context.Context, In) (Out, error)) ([]Out, error) {
+	results := make([]Out, len(items))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i, item := range items {
+		group.Go(func() (err error) {
+			results[i], err = do(ctx, item)
+			return err
+		})
+	}
+	return results, group.Wait()
+}
+
+// timeoutError is a wait that ran out, with what it last waited for.
+type timeoutError struct {
+	limit  time.Duration
+	status string
+}
+
+func (e timeoutError) Error() string { return fmt.Sprintf("gave up after %s: %s", e.limit, e.status) }
+
+// poll calls check until it has nothing left to wait for, and shows what it waits for meanwhile. It slows down as
+// time passes, since reading a machine's reports counts against Google's quota for changes.
+func poll(ctx context.Context, monitor schemas.Monitor, limit time.Duration, check func() (status string, err error)) error {
+	began, shown := time.Now(), ""
+	for {
+		status, err := check()
+		if err != nil || status == "" {
+			return err
+		}
+		if status != shown {
+			monitor.Progress(status)
+			shown = status
+		}
+		elapsed := time.Since(began)
+		if elapsed > limit {
+			return timeoutError{limit, status}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(200*time.Millisecond+elapsed/30, 5*time.Second)):
+		}
+	}
+}
