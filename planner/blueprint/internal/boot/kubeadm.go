@@ -79,7 +79,9 @@ func (Cluster) initConfiguration(m Member) node {
 	config := newNode("InitConfiguration", "node.kubernetes.io/exclude-from-external-load-balancers=",
 		[]taint{{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}})
 	config.NodeRegistration.Name = m.Name
-	config.NodeRegistration.KubeletExtraArgs = append(config.NodeRegistration.KubeletExtraArgs, argument{"node-ip", m.Address})
+	// kubeadm would add the taint in a phase that a machine does not run.
+	config.NodeRegistration.KubeletExtraArgs = append(config.NodeRegistration.KubeletExtraArgs,
+		argument{"node-ip", m.Address}, argument{"register-with-taints", "node-role.kubernetes.io/control-plane:NoSchedule"})
 	config.LocalAPIEndpoint = object{"advertiseAddress": m.Address, "bindPort": APIPort}
 	return config
 }
