@@ -32,11 +32,8 @@ func (p *Provider) instanceGroupKind() handler {
 			// An empty group may show no network, since it takes that of its first member.
 			return kinds.InstanceGroup{Name: at.name, Zone: at.zone, Network: cmp.Or(idOf(live.GetNetwork()), known.Network)}
 		},
-		complete: func(ctx context.Context, v *view, at ref, _ *pb.InstanceGroup, group *kinds.InstanceGroup) error {
-			listed, err := listAll(ctx, v.Provider, at, "listInstances", c.ListInstances, &pb.ListInstancesInstanceGroupsRequest{
-				InstanceGroupsListInstancesRequestResource: &pb.InstanceGroupsListInstancesRequest{InstanceState: new("ALL")},
-			})
-			group.Instances = each(listed, func(member *pb.InstanceWithNamedPorts) string { return idOf(member.GetInstance()) })
+		complete: func(ctx context.Context, v *view, at ref, _ *pb.InstanceGroup, group *kinds.InstanceGroup) (err error) {
+			group.Instances, err = v.listInstances(ctx, at)
 			return err
 		},
 		afterInsert: true,

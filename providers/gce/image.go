@@ -21,7 +21,7 @@ func (imagePins) observe(ctx context.Context, v *view, q schemas.Query) (seen sc
 			return seen, nil
 		}
 	}
-	image, err := once(v, q.ID, func() (string, error) { return v.resolveImage(ctx, q.ID) })
+	image, err := once(v, "image "+q.ID, func() (string, error) { return v.resolveImage(ctx, q.ID) })
 	seen.Foreseen = schemas.Attrs{"image": image}
 	return seen, err
 }

@@ -1,18 +1,13 @@
 package gce
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
-	"io"
 	"net/http"
-	"net/url"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/google/uuid"
-	"google.golang.org/api/googleapi"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -53,32 +48,6 @@ func mutate[R proto.Message](ctx context.Context, s *step, at ref, verb string, 
 			return nil, err
 		}
 		return operation.Proto(), nil
-	})
-}
-
-// patchJSON sends a patch that the compute client cannot: one that holds an empty list.
-func (s *step) patchJSON(ctx context.Context, at ref, body []byte) error {
-	return s.operate(ctx, at, "patch", func(requestID string) (*pb.Operation, error) {
-		target := url.URL{Path: "/compute/v1/" + at.String(), RawQuery: "requestId=" + requestID}
-		request, err := http.NewRequestWithContext(ctx, http.MethodPatch, s.computeURL+target.String(), bytes.NewReader(body))
-		if err != nil {
-			return nil, err
-		}
-		request.Header.Set("Content-Type", "application/json")
-		response, err := s.http.Do(request)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = response.Body.Close() }()
-		if err := googleapi.CheckResponse(response); err != nil {
-			return nil, err
-		}
-		answer, err := io.ReadAll(response.Body)
-		if err != nil {
-			return nil, err
-		}
-		operation := new(pb.Operation)
-		return operation, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(answer, operation)
 	})
 }
 

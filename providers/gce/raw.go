@@ -1,0 +1,66 @@
+package gce
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/api/googleapi"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+// patchJSON sends a patch that holds an empty list, which the compute client would leave out.
+func (s *step) patchJSON(ctx context.Context, at ref, body []byte) error {
+	return s.operate(ctx, at, "patch", func(requestID string) (*pb.Operation, error) {
+		operation := new(pb.Operation)
+		return operation, s.send(ctx, http.MethodPatch, at.String(), url.Values{"requestId": {requestID}}, body, operation)
+	})
+}
+
+// listInstances returns the IDs of a group's members. The compute client's method sends its whole request as the
+// body, which is not the body that the API declares.
+func (p *Provider) listInstances(ctx context.Context, at ref) (ids []string, err error) {
+	for query := (url.Values{}); ; {
+		page := new(pb.InstanceGroupsListInstances)
+		err := p.retry(ctx, at.call("listInstances"), func() error {
+			return p.send(ctx, http.MethodPost, at.String()+"/listInstances", query, []byte(`{"instanceState":"ALL"}`), page)
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, member := range page.GetItems() {
+			ids = append(ids, idOf(member.GetInstance()))
+		}
+		if page.GetNextPageToken() == "" {
+			return ids, nil
+		}
+		query.Set("pageToken", page.GetNextPageToken())
+	}
+}
+
+// send makes one Compute Engine request without the compute client.
+func (p *Provider) send(ctx context.Context, method, path string, query url.Values, body []byte, answer proto.Message) error {
+	target := url.URL{Path: "/compute/v1/" + path, RawQuery: query.Encode()}
+	request, err := http.NewRequestWithContext(ctx, method, p.computeURL+target.String(), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := p.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if err := googleapi.CheckResponse(response); err != nil {
+		return err
+	}
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, answer)
+}
