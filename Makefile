@@ -1,0 +1,23 @@
+export CGO_ENABLED = 0
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+.PHONY: build tools test demo lint
+
+build:
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+
+# Everything that needs the network, so that what follows can run without one.
+tools: build
+	go mod download
+	bin/slipway-sandbox tools $(if $(BOOT),--boot $(BOOT))
+
+test: tools
+	test/offline.sh go test ./...
+
+demo: tools
+	PATH="$(CURDIR)/bin:$$PATH" test/offline.sh slipway-sandbox run -- examples/demo.sh
+
+lint:
+	golangci-lint run ./...
+	go vet ./...
+	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck

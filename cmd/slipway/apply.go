@@ -1,0 +1,154 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/apply"
+	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/providers/nodes"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/state"
+)
+
+// applying is what apply and destroy share.
+type applying struct {
+	*planning
+	approved, allowDataLoss bool
+	parallelism             int
+	bootTimeout             time.Duration
+}
+
+func (a *app) applying(cmd *cobra.Command) *applying {
+	r := &applying{planning: a.planning(cmd)}
+	cmd.Flags().BoolVar(&r.approved, "auto-approve", false, "do not ask first")
+	cmd.Flags().IntVar(&r.parallelism, "parallelism", apply.DefaultParallelism, "how many changes run at once")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return r.run(cmd.Context(), cmd.Name()) }
+	return r
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "apply",
+		Short:   "Make the cloud and the cluster match the spec",
+		Example: "  slipway apply\n  slipway apply --auto-approve --var kubernetes_version=1.34.3",
+		Args:    cobra.NoArgs,
+	}
+	r := a.applying(cmd)
+	cmd.Flags().BoolVar(&r.allowDataLoss, "allow-data-loss", false, "go ahead although an etcd disk, a CA or a volume is lost")
+	cmd.Flags().DurationVar(&r.bootTimeout, "boot-timeout", nodes.DefaultBootTimeout, "how long machines may take to be ready")
+	return cmd
+}
+
+func (r *applying) run(ctx context.Context, operation string) (err error) {
+	if r.parallelism < 1 {
+		return fmt.Errorf("--parallelism must be 1 or more, not %d", r.parallelism)
+	}
+	if err := r.prepare(ctx); err != nil {
+		return err
+	}
+	store, err := state.Open(r.spec.State.Dir, operation)
+	if err != nil {
+		return err
+	}
+	defer func() { err = multierror.Append(err, store.Close()).ErrorOrNil() }()
+	snapshot := store.Snapshot()
+	if err := r.check(snapshot); err != nil {
+		return err
+	}
+	wired, err := r.wire(snapshot, store.Get, r.internal)
+	if err != nil {
+		return err
+	}
+	wired.nodes.AllowDataLoss, wired.nodes.BootTimeout = r.allowDataLoss, r.bootTimeout
+	plan, err := r.plan(ctx, snapshot, wired)
+	if err != nil {
+		return err
+	}
+	if err := r.show(plan); err != nil {
+		return err
+	}
+	if err := r.approve(ctx, plan); err != nil {
+		return err
+	}
+	// The mark must be on disk before anything bears it.
+	if err := store.Claim(wired.owner, plan.Project); err != nil {
+		return err
+	}
+	if err := r.carryOut(ctx, plan, store, wired); err != nil {
+		return err
+	}
+	if outputs := store.Snapshot().Outputs; len(outputs) > 0 {
+		return printOutputs("\nOutputs:\n", outputs)
+	}
+	return nil
+}
+
+func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
+	var losses []string
+	for _, change := range plan.Changes {
+		if change.Loses != "" && !plan.Destroy && !r.allowDataLoss {
+			losses = append(losses, fmt.Sprintf("%s: %s", change.Address, change.Loses))
+		}
+	}
+	switch {
+	case len(losses) > 0:
+		return fmt.Errorf("nothing was changed, because this would be lost for good; if you mean it, add --allow-data-loss\n%s",
+			strings.Join(losses, "\n"))
+	case plan.Empty() || r.approved:
+		return nil
+	case !r.input || !isTerminal(os.Stdin):
+		return errors.New("nothing was changed, because there is no terminal to ask on: add --auto-approve")
+	}
+	fmt.Fprintf(os.Stderr, "\nApply this to cluster %q? Type yes to go ahead: ", r.spec.Cluster.Name)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // an answer cut short is no yes
+		answers <- line
+	}()
+	select {
+	case <-ctx.Done():
+		say("")
+	case answer := <-answers:
+		if strings.TrimSpace(answer) == "yes" {
+			return nil
+		}
+	}
+	return errors.New("cancelled: nothing was changed")
+}
+
+func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *state.Store, wired *wiring) error {
+	began := time.Now()
+	progress := report.NewProgress(os.Stderr, apply.Count(plan), isLive(os.Stderr), func() int {
+		width, _, _ := term.GetSize(int(os.Stderr.Fd())) // 0 if there is none
+		return width
+	}, r.style(os.Stderr))
+	forget := context.AfterFunc(ctx, func() {
+		say("\nStopping once the calls in flight have ended. Interrupt again to stop at once: the next apply picks up either way.")
+	})
+	result, err := apply.Run(r.abort, plan, apply.Options{
+		Providers: wired.providers, Store: store, Parallelism: r.parallelism, Stop: ctx, Observe: progress.Event,
+	})
+	forget()
+	progress.Close()
+	if plan.Empty() {
+		return err
+	}
+	summary := fmt.Sprintf("%d created, %d updated, %d deleted", result.Done[schemas.Create], result.Done[schemas.Update], result.Done[schemas.Delete])
+	if err != nil {
+		say("\nNot finished: %s, %d failed, %d not done. Run it again to go on from here.\n", summary, result.Failed, result.Skipped)
+		return err
+	}
+	_, err = fmt.Printf("\nDone in %s: %s.\n", time.Since(began).Round(100*time.Millisecond), summary)
+	return err
+}

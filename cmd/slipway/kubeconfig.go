@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway-dev/slipway/providers/kubernetes"
+	"github.com/slipway-dev/slipway/providers/pki"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/state"
+)
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "kubeconfig",
+		Short:   "Print a kubeconfig: a short-lived administrator's, or a certificate block's",
+		Example: "  (umask 077; slipway kubeconfig > admin.conf)\n  slipway kubeconfig --certificate ci",
+		Args:    cobra.NoArgs,
+	}
+	w := a.workspace(cmd)
+	var internal bool
+	internalFlag(cmd, &internal)
+	certificate := cmd.Flags().String("certificate", "", "use the certificate block `NAME`, or NAME[\"KEY\"]")
+	validity := cmd.Flags().Duration("validity", 12*time.Hour, "how long the administrator's certificate lasts; it cannot be revoked")
+	cmd.MarkFlagsMutuallyExclusive("certificate", "validity")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		if *validity <= 0 {
+			return errors.New("--validity must be more than zero, such as 1h")
+		}
+		cluster, err := w.running(ctx, internal)
+		if err != nil {
+			return err
+		}
+		user, credential := "admin", pki.Credential{}
+		if *certificate == "" {
+			credential, err = cluster.keys.Admin(ctx, cluster.CAVersion, *validity)
+		} else {
+			user = *certificate
+			credential, err = cluster.credential(ctx, user)
+		}
+		if err != nil {
+			return err
+		}
+		name := w.spec.Cluster.Name
+		user = name + "-" + user
+		text, err := clientcmd.Write(api.Config{
+			Clusters: map[string]*api.Cluster{name: {
+				Server: cluster.nodes.Access.Endpoint(cluster.ControlPlane), CertificateAuthorityData: []byte(cluster.CACertPEM),
+			}},
+			AuthInfos:      map[string]*api.AuthInfo{user: {ClientCertificateData: credential.CertPEM, ClientKeyData: credential.KeyPEM}},
+			Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: user}},
+			CurrentContext: name,
+		})
+		if err == nil {
+			_, err = os.Stdout.Write(text)
+		}
+		return err
+	}
+	return cmd
+}
+
+// runningCluster is a cluster whose control plane has been applied.
+type runningCluster struct {
+	*wiring
+	kinds.ControlPlane
+	snapshot *state.Snapshot
+}
+
+func (w *workspace) running(ctx context.Context, internal bool) (*runningCluster, error) {
+	snapshot, err := w.recall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if path := w.spec.Cluster.Kubeconfig; path != "" {
+		return nil, fmt.Errorf("this spec has no control plane of its own: it uses the cluster in %s", path)
+	}
+	wired, err := w.wire(snapshot, lookup(snapshot), internal)
+	if err != nil {
+		return nil, err
+	}
+	cp, err := wired.nodes.Current()
+	if errors.Is(err, kubernetes.ErrNoCluster) {
+		err = errors.New("state has no control plane: apply a spec with a control_plane block first")
+	}
+	return &runningCluster{wired, cp, snapshot}, err
+}
+
+func (c *runningCluster) credential(ctx context.Context, name string) (pki.Credential, error) {
+	address, err := schemas.ParseAddress(kinds.CertificateKind.Type + "." + name)
+	record, _ := lookup(c.snapshot)(schemas.RecordKey{Address: address})
+	version := record.Attrs.Text("version")
+	if err != nil || version == "" || record.Block != "certificate."+address.Name {
+		return pki.Credential{}, fmt.Errorf("state has no certificate %q: add its block and apply, or see `slipway state list`", name)
+	}
+	return c.keys.Credential(ctx, version)
+}

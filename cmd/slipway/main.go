@@ -1,0 +1,139 @@
+// Command slipway plans and applies Kubernetes clusters on Google Compute Engine.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/hashicorp/go-multierror"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/slipway-dev/slipway/planner/report"
+)
+
+// version is set by the build.
+var version = "dev"
+
+var (
+	// errChanges gives exit code 2.
+	errChanges = errors.New("there are changes")
+	// errReported is a failure whose message has been printed.
+	errReported = errors.New("reported")
+)
+
+// app is what all commands share.
+type app struct {
+	dir     string
+	noColor bool
+	// abort ends at a second interrupt. A command's own context ends at the first.
+	abort context.Context
+}
+
+func main() {
+	stop, abort := interrupts()
+	root := (&app{abort: abort}).command()
+	root.SetArgs(respell(root, os.Args[1:]))
+	err := root.ExecuteContext(stop)
+	switch {
+	case err == nil:
+		return
+	case errors.Is(err, errChanges):
+		os.Exit(2)
+	case !errors.Is(err, errReported):
+		printErrors(err)
+	}
+	os.Exit(1)
+}
+
+func (a *app) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "slipway",
+		Short:         "Build and run Kubernetes clusters on Google Compute Engine from an HCL spec",
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.PersistentFlags().StringVarP(&a.dir, "chdir", "C", "", "run in `DIR`, the spec's folder")
+	root.PersistentFlags().BoolVar(&a.noColor, "no-color", false, "print no colours")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		if a.dir == "" {
+			return nil
+		}
+		return os.Chdir(a.dir)
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: `%s --help` lists the flags", err, cmd.CommandPath())
+	})
+	root.AddCommand(a.validateCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand(), a.outputCommand(),
+		a.kubeconfigCommand(), a.graphCommand(), a.stateCommand())
+	return root
+}
+
+// respell gives a second hyphen to flags written as Terraform writes them.
+func respell(root *cobra.Command, args []string) []string {
+	known := map[string]bool{"help": true, "version": true}
+	var collect func(*cobra.Command)
+	collect = func(cmd *cobra.Command) {
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { known[flag.Name] = true })
+		for _, child := range cmd.Commands() {
+			collect(child)
+		}
+	}
+	collect(root)
+	out := make([]string, len(args))
+	for i, arg := range args {
+		name, _, _ := strings.Cut(arg, "=")
+		if out[i] = arg; strings.HasPrefix(name, "-") && known[name[1:]] {
+			out[i] = "-" + arg
+		}
+	}
+	return out
+}
+
+func interrupts() (first, second context.Context) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	second, abort := context.WithCancel(context.Background())
+	first, stop := context.WithCancel(second)
+	go func() {
+		<-signals
+		stop()
+		<-signals
+		abort()
+		signal.Stop(signals)
+	}()
+	return first, second
+}
+
+func printErrors(err error) {
+	var many *multierror.Error
+	if errors.As(err, &many) {
+		for _, one := range many.Errors {
+			printErrors(one)
+		}
+		return
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	// Indenting keeps text from elsewhere from passing for a message of ours.
+	say("Error: %s", strings.ReplaceAll(report.Clean(err.Error()), "\n", "\n  "))
+}
+
+// say prints a line of progress or diagnosis.
+func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func isLive(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
+
+func (a *app) style(f *os.File) report.Style {
+	return report.Style{Color: isLive(f) && !a.noColor && os.Getenv("NO_COLOR") == ""}
+}

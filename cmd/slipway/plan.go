@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/hashicorp/go-multierror"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/apply"
+	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/state"
+)
+
+// planning is what plan, apply and destroy share.
+type planning struct {
+	*workspace
+	options                     planner.Options
+	refresh, internal, detailed bool
+	input                       bool
+}
+
+func (a *app) planning(cmd *cobra.Command) *planning {
+	p := &planning{workspace: a.workspace(cmd)}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&p.options.Targets, "target", nil, "only this block or `ADDRESS`, and what it needs")
+	flags.BoolVar(&p.refresh, "refresh", true, "read the live objects; false trusts state")
+	flags.BoolVar(&p.detailed, "details", false, "show every attribute of what is created")
+	flags.BoolVar(&p.input, "input", true, "false never prompts")
+	internalFlag(cmd, &p.internal)
+	if cmd.Name() != "destroy" {
+		flags.BoolVar(&p.options.Destroy, "destroy", false, "delete everything")
+		flags.StringArrayVar(&p.options.Replace, "replace", nil, "make the resource at `ADDRESS` anew")
+		flags.BoolVar(&p.options.UpdateImages, "update-images", false, "take the newest image of each family")
+	}
+	return p
+}
+
+func (a *app) planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "plan",
+		Short:   "Show what an apply would do",
+		Example: "  slipway plan\n  slipway plan --format json --target firewall.web",
+		Args:    cobra.NoArgs,
+	}
+	p := a.planning(cmd)
+	format := cmd.Flags().String("format", "text", "text or json")
+	asJSON := cmd.Flags().Bool("json", false, "the same as --format json")
+	exitCode := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *format != "text" && *format != "json" {
+			return fmt.Errorf("--format is text or json, not %q", *format)
+		}
+		if err := p.prepare(cmd.Context()); err != nil {
+			return err
+		}
+		snapshot, err := p.read()
+		if err != nil {
+			return err
+		}
+		wired, err := p.wire(snapshot, lookup(snapshot), p.internal)
+		if err != nil {
+			return err
+		}
+		plan, err := p.plan(cmd.Context(), snapshot, wired)
+		if err != nil {
+			return err
+		}
+		if *asJSON || *format == "json" {
+			err = report.JSON(os.Stdout, plan, version)
+		} else {
+			err = p.show(plan)
+		}
+		if err == nil && *exitCode && !plan.Empty() {
+			return errChanges
+		}
+		return err
+	}
+	return cmd
+}
+
+// prepare reads the spec. Destroying goes by state, so it works with a spec that no longer loads.
+func (p *planning) prepare(ctx context.Context) error {
+	if p.options.Destroy {
+		return p.locate(ctx)
+	}
+	return p.load(ctx)
+}
+
+func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wiring) (*planner.Plan, error) {
+	desired := &schemas.Desired{Project: p.spec.Cluster.Project}
+	if !p.options.Destroy {
+		var err error
+		if desired, err = p.desired(snapshot.Records); err != nil {
+			return nil, err
+		}
+	}
+	p.options.NoRefresh = !p.refresh
+	maker, err := planner.New(desired, snapshot.Records, snapshot.Outputs, p.options)
+	if err != nil {
+		return nil, p.explain(err)
+	}
+	observed := apply.Observe(ctx, wired.providers, maker.Queries())
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	plan, err := maker.Plan(observed)
+	if errors.Is(err, planner.ErrUnreadable) {
+		err = multierror.Append(err, errors.New("no plan was made and state is as it was; --target BLOCK works on the part that can be read"))
+	}
+	return plan, err
+}
+
+func (p *planning) show(plan *planner.Plan) error {
+	style := p.style(os.Stdout)
+	style.Verbose = p.detailed
+	return report.Text(os.Stdout, plan, style)
+}

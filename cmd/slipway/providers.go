@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/slipway-dev/slipway/planner/blueprint"
+	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/providers/kubernetes"
+	"github.com/slipway-dev/slipway/providers/nodes"
+	"github.com/slipway-dev/slipway/providers/pki"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/state"
+)
+
+// wiring is the providers of one cluster.
+type wiring struct {
+	owner     schemas.Owner
+	keys      *pki.Provider
+	nodes     *nodes.Provider
+	providers map[string]schemas.Provider
+}
+
+func internalFlag(cmd *cobra.Command, internal *bool) {
+	cmd.Flags().BoolVar(internal, "internal", false, "use the API's address inside the VPC")
+}
+
+// wire builds the providers. They find the cluster through get, so during an apply they see it as soon as it is there.
+func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (schemas.Record, bool), internal bool) (*wiring, error) {
+	cluster, owner := w.spec.Cluster, snapshot.Owner
+	if owner.Cluster != cluster.Name || snapshot.Project != cluster.Project {
+		owner = schemas.Owner{Cluster: cluster.Name, UID: uuid.NewString()}
+	}
+	cloud, err := gce.New(gce.Options{Project: cluster.Project, Owner: owner, Endpoint: googleEndpoint()})
+	if err != nil {
+		return nil, err
+	}
+	keys := pki.New(cloud, time.Now)
+	machines := &nodes.Provider{
+		Cloud: cloud, Access: &nodes.Access{Keys: keys, Internal: internal, Confine: confine}, BootTimeout: nodes.DefaultBootTimeout,
+		Current: func() (kinds.ControlPlane, error) {
+			record, ok := get(schemas.RecordKey{Address: blueprint.ControlPlane})
+			if !ok || record.Pending != nil && record.Pending.Action == schemas.Create {
+				return kinds.ControlPlane{}, kubernetes.ErrNoCluster
+			}
+			return schemas.Decode[kinds.ControlPlane](record.Attrs)
+		},
+	}
+	existing := sync.OnceValues(func() (*rest.Config, error) { return readKubeconfig(cluster.Kubeconfig) })
+	objects := kubernetes.New(kubernetes.Options{
+		Owner: owner, ReadSecret: cloud.AccessSecret,
+		Connect: func(ctx context.Context) (*rest.Config, error) {
+			if cluster.Kubeconfig != "" {
+				return existing()
+			}
+			cp, err := machines.Current()
+			if err != nil {
+				return nil, err
+			}
+			return machines.Access.Config(ctx, cp)
+		},
+	})
+	return &wiring{owner, keys, machines, map[string]schemas.Provider{
+		kinds.GCE: cloud, kinds.PKI: keys, kinds.Nodes: machines, kinds.Kubernetes: objects,
+	}}, nil
+}
+
+// readKubeconfig reads that file alone: never the user's own, and never a default of localhost.
+func readKubeconfig(path string) (*rest.Config, error) {
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
+	if err != nil {
+		return nil, fmt.Errorf("cluster.kubeconfig: %w", err)
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("cluster.kubeconfig: %s needs a current context that names a server: %w", path, err)
+	}
+	confine(config)
+	return config, nil
+}
+
+func confine(config *rest.Config) {
+	if rehearsing() {
+		config.Dial = gce.DialLoopback
+		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	}
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "validate",
+		Short:   "Check the spec, offline",
+		Example: "  slipway -C clusters/prod validate --var-file prod.tfvars",
+		Args:    cobra.NoArgs,
+	}
+	w := a.workspace(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		desired, err := w.validate(cmd.Context())
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Printf("The spec is valid: %d resources.\n", len(desired.Resources))
+		return err
+	}
+	return cmd
+}
+
+// validate makes every check that needs neither state nor the network.
+func (w *workspace) validate(ctx context.Context) (*schemas.Desired, error) {
+	w.offline = true
+	if err := w.load(ctx); err != nil {
+		return nil, err
+	}
+	desired, err := w.desired(nil)
+	if err != nil {
+		return nil, err
+	}
+	_, err = planner.New(desired, nil, nil, planner.Options{})
+	return desired, w.explain(err)
+}

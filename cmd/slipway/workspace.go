@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/planner/blueprint"
+	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec"
+	"github.com/slipway-dev/slipway/state"
+)
+
+// workspace is the spec in the current folder, and the way to its state.
+type workspace struct {
+	*app
+	vars []spec.Var
+	// offline leaves out manifests that would have to be downloaded.
+	offline bool
+
+	spec        *spec.Spec
+	diagnostics spec.Diagnostics
+}
+
+// workspace adds the flags that every command needs to read a spec.
+func (a *app) workspace(cmd *cobra.Command) *workspace {
+	w := &workspace{app: a}
+	cmd.PersistentFlags().Func("var", "set a variable, as `NAME=VALUE`", func(text string) error {
+		w.vars = append(w.vars, spec.Var{Assignment: text})
+		return nil
+	})
+	cmd.PersistentFlags().Func("var-file", "set variables from `FILE`", func(file string) error {
+		w.vars = append(w.vars, spec.Var{File: file})
+		return nil
+	})
+	return w
+}
+
+func googleEndpoint() string { return os.Getenv("SLIPWAY_GOOGLE_ENDPOINT") }
+
+// rehearsing reports whether nothing beyond this machine may be touched.
+func rehearsing() bool { return gce.Loopback(googleEndpoint()) }
+
+func (w *workspace) specOptions() spec.Options {
+	options := spec.Options{Dir: ".", Vars: w.vars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE")}
+	if cache, err := os.UserCacheDir(); err == nil && options.CacheDir == "" {
+		options.CacheDir = filepath.Join(cache, "slipway")
+	}
+	if !w.offline {
+		options.HTTP = &http.Client{Timeout: 2 * time.Minute}
+		if rehearsing() {
+			options.HTTP.Transport = &http.Transport{DialContext: gce.DialLoopback}
+		}
+	}
+	return options
+}
+
+// load reads the whole spec.
+func (w *workspace) load(ctx context.Context) error {
+	w.spec, w.diagnostics = spec.Load(ctx, w.specOptions())
+	return w.flush()
+}
+
+// locate reads only as much of the spec as leads to state.
+func (w *workspace) locate(ctx context.Context) error {
+	w.spec = &spec.Spec{}
+	w.spec.Cluster, w.spec.State, w.diagnostics = spec.LoadState(ctx, w.specOptions())
+	return w.flush()
+}
+
+// flush prints the diagnostics that have gathered, and fails if one is an error.
+func (w *workspace) flush() error {
+	w.diagnostics.Write(os.Stderr, w.style(os.Stderr).Color)
+	failed := w.diagnostics.HasErrors()
+	w.diagnostics.List = nil
+	if failed {
+		return errReported
+	}
+	return nil
+}
+
+// explain prints an error with its excerpts, if it is about the spec.
+func (w *workspace) explain(err error) error {
+	var diags hcl.Diagnostics
+	if !errors.As(err, &diags) {
+		return err
+	}
+	w.diagnostics.Add(diags)
+	return w.flush()
+}
+
+func (w *workspace) desired(records []schemas.Record) (*schemas.Desired, error) {
+	desired, diags := blueprint.Build(w.spec, records)
+	return desired, w.explain(diags)
+}
+
+// read returns the state without locking it.
+func (w *workspace) read() (*state.Snapshot, error) {
+	snapshot, err := state.Read(w.spec.State.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot, w.check(snapshot)
+}
+
+// recall is for commands that need state and not the spec.
+func (w *workspace) recall(ctx context.Context) (*state.Snapshot, error) {
+	if err := w.locate(ctx); err != nil {
+		return nil, err
+	}
+	return w.read()
+}
+
+// check refuses another cluster's state, under which every object would seem to have left the spec.
+func (w *workspace) check(snapshot *state.Snapshot) error {
+	cluster := w.spec.Cluster
+	if len(snapshot.Records) == 0 || snapshot.Owner.Cluster == cluster.Name && snapshot.Project == cluster.Project {
+		return nil
+	}
+	return fmt.Errorf("the state in %s is that of cluster %q in project %q, not of %q in %q: change the spec back, or give state another path",
+		w.spec.State.Dir, snapshot.Owner.Cluster, snapshot.Project, cluster.Name, cluster.Project)
+}
+
+// lookup finds records in a snapshot, as Store.Get does in a store.
+func lookup(snapshot *state.Snapshot) func(schemas.RecordKey) (schemas.Record, bool) {
+	records := make(map[schemas.RecordKey]schemas.Record, len(snapshot.Records))
+	for _, record := range snapshot.Records {
+		records[record.Key()] = record
+	}
+	return func(key schemas.RecordKey) (schemas.Record, bool) {
+		record, ok := records[key]
+		return record, ok
+	}
+}

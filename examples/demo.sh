@@ -1,0 +1,39 @@
+#!/bin/sh
+# The life of examples/small, on a copy. Run it with `make demo`, or under `slipway-sandbox run`.
+set -eu
+case ${SLIPWAY_GOOGLE_ENDPOINT-} in
+http://127.*) ;;
+*) echo "This runs only in the sandbox: use make demo." >&2 && exit 1 ;;
+esac
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp "$(dirname "$0")/small/cluster.hcl" "$work"
+cd "$work"
+
+show() {
+  printf '\n$ %s\n' "$*"
+  "$@"
+}
+fail() { echo "demo: $*" >&2 && exit 1; }
+
+show slipway plan
+printf '\n$ slipway apply --auto-approve\n'
+slipway apply --auto-approve >applied.txt
+sed -n '/^Done in/,$p' applied.txt
+
+slipway kubeconfig >admin.conf
+export KUBECONFIG="$work/admin.conf"
+show kubectl get nodes
+[ "$(kubectl get nodes --no-headers | grep -cw Ready)" = 3 ] || fail "three nodes should be Ready"
+show slipway plan --detailed-exitcode
+
+printf '\n# Open another port, and give the workers another label.\n'
+sed -i.old -e 's/"80", "443"/"80", "443", "8443"/' -e 's/tier = "general"/tier = "general", team = "web"/' cluster.hcl
+status=0
+show slipway plan --detailed-exitcode || status=$?
+[ "$status" = 2 ] || fail "the edit should show in the plan"
+
+show slipway destroy --auto-approve
+show slipway-sandbox inventory
+[ -z "$(slipway-sandbox inventory)" ] || fail "the project should be empty"
+echo "The project is empty."

@@ -1,0 +1,140 @@
+package apply_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/slipway-dev/slipway/planner/apply"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+func rules(n int) []schemas.Resource {
+	spec := []schemas.Resource{vpc}
+	for i := range n {
+		name := fmt.Sprint("r", i)
+		spec = append(spec, rule(name, name, 1))
+	}
+	return spec
+}
+
+func TestIntentIsInStateBeforeTheCall(t *testing.T) {
+	w := newWorld(t)
+	var steps atomic.Int32
+	w.before = func(step schemas.Step) error {
+		steps.Add(1)
+		record, _ := w.store.Get(schemas.RecordKey{Address: step.Address})
+		if record.ID != step.ID || record.Pending == nil || *record.Pending != (schemas.Intent{Action: step.Action, RequestID: step.RequestID}) {
+			return fmt.Errorf("state has %+v", record)
+		}
+		return nil
+	}
+	w.apply(vpc, rule("a", "a", 1))
+	w.apply(vpc, rule("a", "a", 2))
+	w.apply()
+	if steps.Load() != 5 {
+		t.Errorf("%d steps ran", steps.Load())
+	}
+}
+
+func TestIndependentStepsGoOnAndAllFailuresAreReported(t *testing.T) {
+	w := newWorld(t)
+	spec := rules(4)
+	spec[4].DependsOn = []schemas.Address{schemas.Group("block.r0")}
+	w.before = func(step schemas.Step) error {
+		if name := step.Address.Name; name == "r0" || name == "r1" {
+			return errors.New("quota of " + name)
+		}
+		return nil
+	}
+	result, err := w.run(w.plan(spec...), 1)
+	wantError(t, err, "gce_firewall.r0: quota of r0", "gce_firewall.r1: quota of r1")
+	w.wantCalls("create gce_network.main", "create gce_firewall.r2")
+	if result.Failed != 2 || result.Skipped != 1 {
+		t.Errorf("the result is %+v", result)
+	}
+	w.before = nil
+	w.apply(spec...)
+}
+
+func TestParallelismIsReachedAndNeverPassed(t *testing.T) {
+	const limit = 5
+	w := newWorld(t)
+	w.apply(vpc)
+	var running, started atomic.Int32
+	full := make(chan struct{})
+	w.before = func(schemas.Step) error {
+		defer running.Add(-1)
+		if running.Add(1) > limit {
+			return errors.New("too many at once")
+		}
+		if started.Add(1) == limit {
+			close(full)
+		}
+		<-full
+		return nil
+	}
+	_, err := w.run(w.plan(rules(40)...), limit)
+	must(t, err)
+}
+
+func TestAWaitingStepGivesUpItsTurn(t *testing.T) {
+	w := newWorld(t)
+	w.apply(vpc)
+	var both sync.WaitGroup
+	both.Add(2)
+	w.before = func(step schemas.Step) error {
+		return step.Wait(t.Context(), func(context.Context) error {
+			both.Done()
+			both.Wait()
+			return nil
+		})
+	}
+	_, err := w.run(w.plan(rules(2)...), 1)
+	must(t, err)
+}
+
+func TestAnInterruptFinishesCallsEndsWaitsAndStartsNothing(t *testing.T) {
+	w := newWorld(t)
+	spec := append(rules(3), resource("pool", kinds.NodePool{Name: "pool"}))
+	var interrupt context.CancelFunc
+	w.stop, interrupt = context.WithCancel(t.Context())
+	waiting := make(chan struct{})
+	w.before = func(step schemas.Step) error {
+		if step.Address == vpc.Address {
+			<-waiting
+			interrupt()
+			return nil
+		}
+		return step.Wait(t.Context(), func(ctx context.Context) error {
+			close(waiting)
+			<-ctx.Done()
+			return ctx.Err()
+		})
+	}
+	result, err := w.run(w.plan(spec...), 2)
+	if !errors.Is(err, apply.ErrInterrupted) || result.Failed > 0 {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	w.wantCalls("create gce_network.main")
+	if record, _ := w.store.Get(schemas.RecordKey{Address: vpc.Address}); record.Pending != nil || record.ID == "" {
+		t.Errorf("the finished call is recorded as %+v", record)
+	}
+	w.stop, w.before = t.Context(), nil
+	w.apply(spec...)
+}
+
+func TestAnObjectMadeByAnUnfinishedStepIsFoundAgain(t *testing.T) {
+	for _, next := range [][]schemas.Resource{rules(1), {vpc, rule("r0", "other", 1)}, nil} {
+		w := newWorld(t)
+		w.apply(rules(1)...)
+		record, _ := w.store.Get(schemas.RecordKey{Address: rules(1)[1].Address})
+		record.Attrs, record.Pending = kinds.FirewallKind.Config(record.Attrs), &schemas.Intent{Action: schemas.Create, RequestID: "lost"}
+		must(t, w.store.Write([]schemas.Record{record}, nil))
+		w.apply(next...)
+	}
+}

@@ -1,0 +1,207 @@
+package apply_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got the error %v, want one with %q", err, part)
+		}
+	}
+}
+
+func pool(machineType string) []schemas.Resource {
+	template := resource("pool", kinds.InstanceTemplate{NamePrefix: "pool", Machine: kinds.Machine{MachineType: machineType}})
+	return []schemas.Resource{template, resource("pool", kinds.ManagedGroup{Name: "pool", Template: id(template), Size: 2})}
+}
+
+func TestANewTemplateIsMadeAndTakenUpBeforeTheOldOneGoes(t *testing.T) {
+	w := newWorld(t)
+	w.apply(pool("small")...)
+	plan := w.apply(pool("large")...)
+	w.wantCalls("create gce_instance_template.pool", "update gce_instance_group_manager.pool", "delete gce_instance_template.pool")
+	if reason := plan.Changes[0].Reason; reason != "machine_type cannot change in place" {
+		t.Errorf("the reason is %q", reason)
+	}
+}
+
+func TestAReplacedObjectThatCouldNotBeDeletedIsNotLost(t *testing.T) {
+	for _, next := range []string{"large", "small", "huge"} {
+		w := newWorld(t)
+		w.apply(pool("small")...)
+		w.before = func(step schemas.Step) error {
+			if step.Action == schemas.Delete {
+				return errors.New("refused")
+			}
+			return nil
+		}
+		_, err := w.run(w.plan(pool("large")...), 1)
+		wantError(t, err, "refused")
+		w.before = nil
+		w.apply(pool(next)...)
+	}
+}
+
+func TestReplacingAnObjectReplacesWhatCannotExistWithoutIt(t *testing.T) {
+	w := newWorld(t)
+	w.apply(vpc, rule("a", "a", 1), rule("gone", "gone", 1))
+	plan := w.converge(planner.Options{Replace: []string{"gce_network.main"}}, vpc, rule("a", "a", 1))
+	slices.Sort(w.calls[:2])
+	w.wantCalls("delete gce_firewall.a", "delete gce_firewall.gone", "delete gce_network.main", "create gce_network.main", "create gce_firewall.a")
+	if change := plan.Changes[1]; change.Cause != planner.ByTriggers || !strings.Contains(change.Reason, "gce_network.main") {
+		t.Errorf("the rule is replaced for %q: %q", change.Cause, change.Reason)
+	}
+}
+
+func TestAGroupTakesBackAMemberThatWasMadeAgain(t *testing.T) {
+	w := newWorld(t)
+	member := resource("m", kinds.Instance{Name: "m"})
+	group := resource("g", kinds.InstanceGroup{Name: "g", Instances: []string{id(member)}})
+	w.apply(member, group)
+	w.converge(planner.Options{Replace: []string{"gce_instance.m"}}, member, group)
+	w.wantCalls("delete gce_instance.m", "create gce_instance.m", "update gce_instance_group.g")
+}
+
+func TestRenamingOrSwappingBlocksTouchesNoObject(t *testing.T) {
+	w := newWorld(t)
+	w.apply(vpc, rule("a", "x", 1), rule("b", "y", 2))
+	if plan := w.apply(vpc, rule("b", "x", 1), rule("a", "y", 2)); plan.Empty() {
+		t.Error("the moves are not in the plan")
+	}
+	w.wantCalls()
+	w.apply(vpc, rule("a", "x", 1))
+	w.wantCalls("delete gce_firewall.a")
+	if w.find("x") == (schemas.Object{}) {
+		t.Error("the wrong rule was deleted")
+	}
+}
+
+func TestAHandEditIsDriftAndIsUndone(t *testing.T) {
+	w := newWorld(t)
+	spec := []schemas.Resource{vpc, rule("a", "a", 1), rule("b", "b", 1)}
+	w.apply(spec...)
+	w.edit("a", func(o *schemas.Observation) { o.Attrs["priority"] = int64(7) })
+	delete(w.objects, w.find("b"))
+	plan := w.apply(spec...)
+	if got := actions(plan); len(plan.Drift) != 2 || !slices.Equal(got, []string{"update gce_firewall.a", "create gce_firewall.b"}) {
+		t.Errorf("drift %v, changes %v", plan.Drift, got)
+	}
+}
+
+func TestAStrangersObjectIsNeitherAdoptedNorDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.apply(vpc, rule("a", "a", 1))
+	w.edit("a", func(o *schemas.Observation) { o.Ours = false })
+	_, err := w.tryPlan(planner.Options{}, vpc, rule("a", "a", 1))
+	wantError(t, err, "gce_firewall.a", "did not make it")
+	_, err = w.run(w.plan(vpc), 1)
+	must(t, err)
+	w.wantCalls()
+}
+
+func TestWhatCannotBeReadIsNotTakenForDeleted(t *testing.T) {
+	w := newWorld(t)
+	spec := []schemas.Resource{vpc, rule("a", "a", 1), rule("b", "b", 1)}
+	w.apply(spec...)
+	w.edit("b", func(o *schemas.Observation) { *o = schemas.Observation{Err: errors.New("403")} })
+	for _, wanted := range [][]schemas.Resource{spec, spec[:2]} {
+		_, err := w.tryPlan(planner.Options{}, wanted...)
+		wantError(t, err, "could not read gce_firewall.b: 403")
+	}
+	plan, err := w.tryPlan(planner.Options{Targets: []string{"block.a"}}, vpc, rule("a", "a", 2), spec[2])
+	must(t, err)
+	if got := actions(plan); !slices.Equal(got, []string{"update gce_firewall.a"}) {
+		t.Errorf("the targeted plan is %v", got)
+	}
+}
+
+func TestATargetedDestroyTakesItsUsersAlong(t *testing.T) {
+	w := newWorld(t)
+	other := resource("other", kinds.Network{Name: "other"})
+	w.apply(vpc, rule("a", "a", 1), other)
+	plan, err := w.tryPlan(planner.Options{Destroy: true, Targets: []string{"gce_network.main"}})
+	must(t, err)
+	_, err = w.run(plan, 1)
+	must(t, err)
+	w.wantCalls("delete gce_firewall.a", "delete gce_network.main")
+	_, err = w.tryPlan(planner.Options{Targets: []string{"firewall.nope"}}, other)
+	wantError(t, err, "firewall.nope")
+}
+
+func TestAGuardedMachineIsReplacedOnlyWhenNamed(t *testing.T) {
+	w := newWorld(t)
+	machine := func(machineType, image string) schemas.Resource {
+		r := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{MachineType: machineType, Image: image}})
+		r.Guarded = true
+		return r
+	}
+	w.apply(machine("small", "old"))
+	plan := w.apply(machine("large", "new"))
+	w.wantCalls()
+	if notes := plan.Changes[0].Notes; len(notes) != 1 || !strings.Contains(notes[0], "image, machine_type") {
+		t.Errorf("the notes are %q", notes)
+	}
+	w.converge(planner.Options{Replace: []string{"gce_instance.m"}}, machine("large", "new"))
+	w.wantCalls("delete gce_instance.m", "create gce_instance.m")
+}
+
+func TestAnAutoscaledSizeIsLeftAloneWithinItsBounds(t *testing.T) {
+	w := newWorld(t)
+	group := func(low int64) schemas.Resource {
+		return resource("g", kinds.ManagedGroup{Name: "g", Size: low, Autoscaled: true, MinSize: low, MaxSize: 10})
+	}
+	w.apply(group(2))
+	w.edit("g", func(o *schemas.Observation) { o.Attrs["size"] = int64(7) })
+	if plan := w.plan(group(2)); !plan.Empty() || len(plan.Drift) > 0 {
+		t.Errorf("changes %v, drift %v", actions(plan), plan.Drift)
+	}
+	if size := w.apply(group(8)).Changes[0].After["size"]; size != int64(8) {
+		t.Errorf("raising the minimum gives the size %v", size)
+	}
+}
+
+func TestObjectsInAClusterThatGoesAreForgotten(t *testing.T) {
+	w := newWorld(t)
+	cluster := resource("main", kinds.ControlPlane{})
+	claim := resource("claim", kinds.Object{Manifest: map[string]schemas.Value{"kind": "PersistentVolumeClaim"}})
+	claim.Within = cluster.Address
+	w.apply(cluster, claim)
+	_, err := w.run(w.plan(), 1)
+	must(t, err)
+	w.wantCalls("delete kubernetes_control_plane.main")
+	if records := w.store.Snapshot().Records; len(records) > 0 {
+		t.Errorf("state still has %v", records)
+	}
+}
+
+func TestAnUnknownValueHidesOnlyItself(t *testing.T) {
+	w := newWorld(t)
+	address := resource("a", kinds.Address{Name: "a"})
+	machine := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{
+		Metadata: map[string]string{"url": "https://" + schemas.Ref(address.Address, "address") + "/", "fixed": "yes"},
+	}})
+	planned := w.apply(machine, address).Changes[1].After["metadata"].(map[string]schemas.Value)
+	if planned["fixed"] != "yes" || planned["url"] != (schemas.Unknown{Preview: "https://(known after apply)/"}) {
+		t.Errorf("the plan has %v", planned)
+	}
+	if got := w.objects[w.find("m")].Attrs["metadata"].(map[string]schemas.Value)["url"]; got != "https://address1/" {
+		t.Errorf("the machine got %v", got)
+	}
+}
+
+func TestACycleIsPrinted(t *testing.T) {
+	a, b := rule("a", "a", 1), rule("b", "b", 1)
+	a.DependsOn, b.DependsOn = []schemas.Address{schemas.Group("block.b")}, []schemas.Address{a.Address}
+	_, err := newWorld(t).tryPlan(planner.Options{}, vpc, a, b)
+	wantError(t, err, "gce_firewall.a (block.a) -> gce_firewall.b (block.b) -> gce_firewall.a")
+}
