@@ -53,6 +53,7 @@ func instanceKind() *kind {
 		"deleteAccessConfig":           edit((*instance).deleteAccessConfig, "networkInterface", "accessConfig"),
 		"attachDisk":                   edit((*instance).attachDisk),
 		"detachDisk":                   edit((*instance).detachDisk, "deviceName"),
+		"setDiskAutoDelete":            edit((*instance).setDiskAutoDelete, "deviceName", "autoDelete"),
 		"getGuestAttributes":           read(http.MethodGet, (*instance).guestAttributes, "queryPath", "variableKey"),
 		"serialPort":                   read(http.MethodGet, (*instance).serialPort, "port", "start"),
 	}}
@@ -303,6 +304,19 @@ func (i *instance) attachDisk(r *call) {
 	sent.prepare(r, i.Disks, path.Base(i.MachineType))
 	sent.attach(r, i, i.Disks)
 	i.Disks = append(slices.Clone(i.Disks), sent)
+}
+
+func (i *instance) setDiskAutoDelete(r *call) {
+	r.noBody()
+	name := r.query.Get("deviceName")
+	n := slices.IndexFunc(i.Disks, func(d attachedDisk) bool { return d.DeviceName == name })
+	autoDelete, err := strconv.ParseBool(r.query.Get("autoDelete"))
+	r.require(err == nil, "Invalid value for field 'autoDelete'.")
+	r.require(n >= 0, "No attached disk found with device name '%s'", name)
+	if n >= 0 {
+		i.Disks = slices.Clone(i.Disks)
+		i.Disks[n].AutoDelete = autoDelete
+	}
 }
 
 func (i *instance) detachDisk(r *call) {

@@ -113,7 +113,7 @@ func (m *manager) prepare(r *call, old object) {
 func (m *manager) preparePolicies(r *call) {
 	r.choose("listManagedInstancesResults", &m.ListResults, "PAGELESS", "PAGINATED")
 	u := &m.UpdatePolicy
-	r.choose("updatePolicy.type", &u.Type, "OPPORTUNISTIC")
+	r.choose("updatePolicy.type", &u.Type, "OPPORTUNISTIC", "PROACTIVE")
 	r.choose("updatePolicy.minimalAction", &u.MinimalAction, "REPLACE", "RESTART", "REFRESH", "NONE")
 	r.choose("updatePolicy.replacementMethod", &u.ReplacementMethod, "SUBSTITUTE", "RECREATE")
 	fill(&u.MaxSurge, amount{Fixed: new(1)})
@@ -138,6 +138,9 @@ func (m *manager) useTemplate(r *call, reference string, before *manager) *templ
 	if before != nil {
 		r.check(r.at(before.InstanceTemplate).(*template).Properties.nic().Subnetwork == nic.Subnetwork, "instanceTemplate", reference,
 			"The new template must use the same network and subnetwork.")
+		outdated := slices.ContainsFunc(before.fleet.members, func(o *member) bool { return o.template != reference && !o.leaving() })
+		r.check(m.UpdatePolicy.Type != "PROACTIVE" || !outdated, "updatePolicy.type", m.UpdatePolicy.Type,
+			"The sandbox's groups do not roll their instances by themselves.")
 	}
 	r.followSubnetwork("instanceTemplate", &nic.Subnetwork, &nic.Network)
 	r.check(t.Properties.Scheduling.TerminationAction != "DELETE", "instanceTemplate", reference,
