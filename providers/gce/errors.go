@@ -3,6 +3,7 @@ package gce
 import (
 	"cmp"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -83,6 +84,11 @@ func plain(err error) error {
 			r.reasons = append(r.reasons, reason)
 		}
 	}
+	// Only this tells a policy's 409 ABORTED from a 409 ALREADY_EXISTS, and the client does not decode it.
+	var body struct{ Error struct{ Status string } }
+	if json.Unmarshal([]byte(answer.Body), &body) == nil && body.Error.Status != "" {
+		r.reasons = append(r.reasons, body.Error.Status)
+	}
 	return r
 }
 
@@ -107,8 +113,7 @@ func (r *refusal) class() class {
 		return inUse
 	case r.because("serviceDisabled", "accessNotConfigured", "billing"):
 		return fatal
-	case r.status == http.StatusPreconditionFailed, r.because("conditionNotMet", "aborted"),
-		r.status == http.StatusConflict && strings.Contains(r.message, "concurrent policy changes"):
+	case r.status == http.StatusPreconditionFailed, r.because("conditionNotMet", "aborted"):
 		return stale
 	case r.status == http.StatusConflict, r.because("alreadyExists"):
 		return alreadyExists

@@ -1,0 +1,182 @@
+package gce_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
+)
+
+func TestAnIngressRuleWithNoSourceIsNeverSent(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	r := w.create(firewall)
+	w.sandbox.Cloud.ResetRequests()
+	open := with(firewall, func(f *kinds.Firewall) { f.SourceRanges = nil })
+	_, err := w.tryCreate(open)
+	w.fails(err, "no source")
+	_, err = w.tryUpdate(r, open)
+	w.fails(err, "no source")
+	w.equal("requests", []string(nil), w.requests(""))
+}
+
+func TestASensitiveValueIsNeverSent(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{})
+	r := wanted(instance)
+	r.attrs["metadata"] = map[string]schemas.Value{"password": schemas.NewSecret("hunter2")}
+	_, err := w.Apply(t.Context(), r.step(schemas.Create, nil, r.attrs))
+	w.fails(err, "sensitive")
+	w.equal("requests", []string(nil), w.requests(""))
+}
+
+func TestARecordedObjectIsOursWithoutItsMarkAndAnUpdateMarksItAgain(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	r := w.create(firewall)
+	w.byHand("PATCH", r.id, `{"description":"edited","sourceRanges":["0.0.0.0/0"]}`)
+	w.equal("ours without a record", false, w.ask(r.query(false)).Ours)
+	r = w.refresh(r)
+	w.equal("the sources", []schemas.Value{"0.0.0.0/0"}, r.attrs["source_ranges"])
+	w.holds(w.update(r, firewall), firewall)
+	w.equal("ours without a record", true, w.ask(r.query(false)).Ours)
+}
+
+func TestACreateBringsOurOwnObjectToWhatIsWanted(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	w.create(firewall)
+	changed := with(firewall, func(f *kinds.Firewall) { f.Priority = 5 })
+	w.holds(w.create(changed), changed)
+	_, err := w.tryCreate(with(firewall, func(f *kinds.Firewall) { f.Direction = "EGRESS" }))
+	w.fails(err, "direction", "cannot change in place")
+}
+
+func TestAnImageStaysPinnedWhenItsFamilyMovesOn(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{})
+	pin := wanted(kinds.Image{Source: family})
+	w.equal("unrecorded", schemas.Observation{Foreseen: schemas.Attrs{"image": image}}, w.ask(pin.query(false)))
+	w.sandbox.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-newer")
+	w.sandbox.Cloud.ResetRequests()
+	pin = w.create(kinds.Image{Source: family, Image: image})
+	w.equal("the pin", image, w.refresh(pin).attrs.Text("image"))
+	w.equal("requests", []string(nil), w.requests(""))
+
+	q := pin.query(true)
+	q.Foresee = true
+	w.equal("the newest", "projects/debian-cloud/global/images/debian-12-newer", w.ask(q).Foreseen.Text("image"))
+	w.equal("a named image", image, w.create(kinds.Image{Source: image}).attrs.Text("image"))
+	w.fails(w.Observe(t.Context(), []schemas.Query{wanted(kinds.Image{Source: family + "x"}).query(false)})[0].Err, `no image family "debian-12x"`)
+}
+
+func TestAnInstanceNeverBootsADiskThatHasItsName(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	disk := w.create(kinds.Disk{Name: instance.Name, Zone: zone, Type: "pd-ssd", SizeGB: 20})
+	_, err := w.tryCreate(instance)
+	w.fails(err, disk.id, "delete that disk")
+}
+
+func TestAnAttachedDiskOutlivesItsInstanceThoughSomeoneSetAutoDelete(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	disk := w.create(kinds.Disk{Name: "etcd", Zone: zone, Type: "pd-ssd", SizeGB: 20})
+	vm := w.create(with(instance, func(i *kinds.Instance) { i.Disks = map[string]string{"etcd": disk.id} }))
+	w.byHand("POST", vm.id+"/setDiskAutoDelete?deviceName=etcd&autoDelete=true", "")
+	w.must(w.tryDelete(vm))
+	w.refresh(disk)
+}
+
+func TestARefusedRestartLeavesTheMachineRunning(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	vm := w.create(instance)
+	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/setMachineType$", Status: 400, Reason: "invalid"})
+	_, err := w.tryUpdate(vm, with(instance, func(i *kinds.Instance) { i.MachineType = "e2-small" }))
+	w.fails(err, "compute.instances.setMachineType")
+	w.holds(vm, instance)
+}
+
+func TestMetadataOfOthersIsKeptThroughAConflictAndIsNoDifference(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	vm := w.create(instance)
+	w.byHand("POST", vm.id+"/setMetadata",
+		fmt.Sprintf(`{"fingerprint":%q,"items":[{"key":"ssh-keys","value":"ann"}]}`, w.live(vm.id).Metadata.Fingerprint))
+	var raced error
+	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/setMetadata$", Times: 1, Before: func() { raced = w.SetRequest(t.Context(), vm.id, "snapshot") }})
+	want := with(instance, func(i *kinds.Instance) { i.Metadata = map[string]string{"a": "b"} })
+	w.holds(w.update(vm, want), want)
+	w.must(raced)
+	w.equal("metadata", "[{a b} {slipway-request snapshot} {ssh-keys ann}]", fmt.Sprint(w.live(vm.id).Metadata.Items))
+	w.must(w.SetRequest(t.Context(), vm.id, ""))
+	w.equal("metadata", "[{a b} {ssh-keys ann}]", fmt.Sprint(w.live(vm.id).Metadata.Items))
+	w.equal("stops", 0, len(w.requests("/stop")))
+}
+
+func TestAMachineShowsItsReportsAndItsConsole(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	look := func() gce.Machine {
+		m, err := w.Machine(t.Context(), id(instance))
+		w.must(err)
+		return m
+	}
+	w.equal("before it is made", gce.Machine{}, look())
+	want := gce.Machine{Exists: true, Running: true, UID: w.create(instance).attrs.Text("uid"), Reports: map[string]string{}}
+	w.equal("before it reports", want, look())
+
+	guest := w.sandbox.Cloud.Instances()[0]
+	w.must(w.sandbox.Cloud.SetGuestAttribute(guest, "slipway", "boot", "done"))
+	w.must(w.sandbox.Cloud.SetGuestAttribute(guest, "other", "key", "value"))
+	want.Reports["boot"] = "done"
+	w.equal("after it reports", want, look())
+
+	w.sandbox.Cloud.AppendSerial(guest, "one\r\ntwo\x1b\r\nthree\r\n")
+	tail, err := w.SerialTail(t.Context(), id(instance), 2)
+	w.must(err)
+	w.equal("the console", "two\nthree", tail)
+}
+
+func TestANewTemplateKeepsTheAutoscalersSizeAndTheOldMachines(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	w.create(template)
+	newer := w.create(with(template, func(t *kinds.InstanceTemplate) { t.MachineType = "e2-small" }))
+	r := w.create(pool)
+	w.byHand("POST", r.id+"/resize?size=3", "")
+	w.groupOnce(r.id, settled)
+	w.update(r, with(pool, func(g *kinds.ManagedGroup) { g.Template = newer.id }))
+
+	group := w.groupOnce(r.id, settled)
+	w.equal("size and members", []int{3, 3}, []int{group.TargetSize, len(group.Members)})
+	for _, m := range group.Members {
+		name := "pool-" + strings.TrimPrefix(m.Name, "pool-")
+		w.equal("a member", gce.Member{ID: id(kinds.Instance{Name: name, Zone: zone}), Name: name, Template: id(template), Running: true, Action: "NONE"}, m)
+	}
+}
+
+func TestAMemberThatCannotBeMadeSaysWhy(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	// The secondary range has room for one of them.
+	greedy := w.create(with(template, func(t *kinds.InstanceTemplate) { t.AliasRange, t.AliasRangeName = "/16", "pods" }))
+	r := w.create(with(pool, func(g *kinds.ManagedGroup) { g.Template = greedy.id }))
+	failing := func(m gce.Member) bool { return m.Err != nil }
+	members := w.groupOnce(r.id, func(members []gce.Member) bool { return slices.ContainsFunc(members, failing) }).Members
+	w.fails(members[slices.IndexFunc(members, failing)].Err, "IP_SPACE_EXHAUSTED")
+}
+
+func settled(members []gce.Member) bool {
+	return !slices.ContainsFunc(members, func(m gce.Member) bool { return m.Action != "NONE" })
+}
+
+func (w *world) groupOnce(id string, ready func([]gce.Member) bool) gce.Group {
+	w.Helper()
+	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		group, err := w.GroupMembers(w.Context(), id)
+		w.must(err)
+		if ready(group.Members) {
+			return group
+		}
+		if time.Now().After(deadline) {
+			w.Fatalf("the group stays at %+v", group)
+		}
+	}
+}
