@@ -1,0 +1,70 @@
+package funcs
+
+import (
+	"errors"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
+)
+
+// fileMap applies f to a file: to its text if it is text, so that line endings change nothing, and else to its bytes.
+func fileMap(tree *source.Tree, f func(string) string) function.Function {
+	return textFunc(func(name string) (string, error) {
+		data, err := tree.Bytes(name)
+		if text, notText := source.Text(data); notText == nil {
+			return f(text), err
+		}
+		return f(string(data)), err
+	})
+}
+
+func fileExists(tree *source.Tree) function.Function {
+	return define(cty.Bool, func(args []cty.Value) (cty.Value, error) {
+		exists, err := tree.Exists(args[0].AsString())
+		return cty.BoolVal(exists), err
+	}, param("path", cty.String))
+}
+
+func fileSet(tree *source.Tree) function.Function {
+	return define(cty.Set(cty.String), func(args []cty.Value) (cty.Value, error) {
+		names, err := tree.Glob(args[0].AsString(), args[1].AsString())
+		if len(names) == 0 {
+			return cty.SetValEmpty(cty.String), err
+		}
+		values := make([]cty.Value, len(names))
+		for i, name := range names {
+			values[i] = cty.StringVal(name)
+		}
+		return cty.SetVal(values), nil
+	}, param("path", cty.String), param("pattern", cty.String))
+}
+
+func templateFile(tree *source.Tree, functions map[string]function.Function) function.Function {
+	return define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) {
+		if t := args[1].Type(); !t.IsObjectType() && !t.IsMapType() {
+			return cty.NilVal, errors.New("the template's variables must be a map")
+		}
+		name := args[0].AsString()
+		text, err := tree.Text(name)
+		if err != nil {
+			return cty.NilVal, err
+		}
+		template, diags := hclsyntax.ParseTemplate([]byte(text), name, hcl.InitialPos)
+		if diags.HasErrors() {
+			return cty.NilVal, diags
+		}
+		variables := args[1].AsValueMap()
+		if variables == nil {
+			variables = map[string]cty.Value{}
+		}
+		value, diags := template.Value(&hcl.EvalContext{Variables: variables, Functions: functions})
+		if diags.HasErrors() {
+			return cty.NilVal, diags
+		}
+		return value, nil
+	}, param("path", cty.String), param("variables", cty.DynamicPseudoType))
+}

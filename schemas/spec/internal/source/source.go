@@ -1,0 +1,201 @@
+// Package source reads files as people save them, and keeps a spec from reading outside its repository.
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// MaxSize is the most that is read of one file or download.
+const MaxSize = 32 << 20
+
+// ErrOutside marks a path that leads out of the repository.
+var ErrOutside = errors.New("lies outside the spec's repository")
+
+// Text returns data as UTF-8 with no byte order mark, and with LF for CRLF.
+func Text(data []byte) (string, error) {
+	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
+		codec := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)
+		decoded, err := codec.NewDecoder().Bytes(data)
+		if err != nil || bytes.Contains(decoded, []byte(string(utf8.RuneError))) {
+			return "", errors.New("is damaged UTF-16")
+		}
+		data = decoded
+	}
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return "", errors.New("is neither UTF-8 text nor UTF-16 text with a byte order mark")
+	}
+	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"), nil
+}
+
+// ReadAll reads at most MaxSize bytes.
+func ReadAll(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("is larger than %d MiB", MaxSize>>20)
+	}
+	return data, plain(err)
+}
+
+// ReadFile reads a file wherever it is. Its errors are worded to follow the file's name.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, plain(err)
+	}
+	defer func() { _ = file.Close() }()
+	return ReadAll(file)
+}
+
+var errMissing = errors.New("does not exist")
+
+func plain(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errMissing
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot be read: %w", pathErr.Err)
+	}
+	return err
+}
+
+// Tree is a spec's folder within its repository. It reads each file once, so an expression keeps its value.
+type Tree struct {
+	// Dir is the spec's folder, as an absolute path.
+	Dir        string
+	real, root string   // Dir and the repository, with links followed
+	files      sync.Map // real path to []byte
+}
+
+// Open finds the repository around dir: the nearest parent with .git, or else dir itself.
+func Open(dir string) (*Tree, error) {
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := filepath.EvalSymlinks(abs)
+	if err != nil {
+		return nil, plain(err)
+	}
+	tree := &Tree{Dir: abs, real: resolved, root: resolved}
+	for at := resolved; ; at = filepath.Dir(at) {
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+			tree.root = at
+			return tree, nil
+		}
+		if at == filepath.Dir(at) {
+			return tree, nil
+		}
+	}
+}
+
+// resolve follows links. A path outside gets the same answer whether or not it exists.
+func (t *Tree) resolve(name string) (string, error) {
+	path := filepath.Clean(name)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(t.real, path)
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	for at, missing := path, err; missing != nil && at != filepath.Dir(at); {
+		if info, err := os.Lstat(at); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return "", fmt.Errorf("is a broken link, or %w", ErrOutside)
+		}
+		at = filepath.Dir(at)
+		resolved, missing = filepath.EvalSymlinks(at)
+	}
+	rel, relErr := filepath.Rel(t.root, resolved)
+	// A CI checkout keeps its token in .git.
+	if relErr != nil || !filepath.IsLocal(rel) || slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(rel)), "/"), ".git") {
+		return "", ErrOutside
+	}
+	return resolved, plain(err)
+}
+
+// Exists reports whether name is a regular file.
+func (t *Tree) Exists(name string) (bool, error) {
+	path, err := t.resolve(name)
+	if errors.Is(err, errMissing) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("%s %w", name, err)
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular(), nil
+}
+
+// Bytes returns a file as it is stored.
+func (t *Tree) Bytes(name string) ([]byte, error) {
+	path, err := t.resolve(name)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", name, err)
+	}
+	if data, ok := t.files.Load(path); ok {
+		return data.([]byte), nil
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", name)
+	}
+	data, err := ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", name, err)
+	}
+	t.files.Store(path, data)
+	return data, nil
+}
+
+// Text returns a file as the function Text gives it.
+func (t *Tree) Text(name string) (string, error) {
+	data, err := t.Bytes(name)
+	if err != nil {
+		return "", err
+	}
+	text, err := Text(data)
+	if err != nil {
+		return "", fmt.Errorf("%s %w", name, err)
+	}
+	return text, nil
+}
+
+// Glob returns the regular files that match a pattern, in order and relative to dir. Wildcards enter no linked folder.
+func (t *Tree) Glob(dir, pattern string) ([]string, error) {
+	base, rest := doublestar.SplitPattern(filepath.ToSlash(filepath.Clean(pattern)))
+	start := base
+	if !filepath.IsAbs(base) {
+		start = filepath.Join(dir, base)
+	}
+	folder, err := t.resolve(start)
+	if errors.Is(err, errMissing) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("%s %w", start, err)
+	}
+	matches, err := doublestar.Glob(os.DirFS(folder), rest, doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be matched: %w", pattern, err)
+	}
+	var names []string
+	for _, match := range matches {
+		if slices.Contains(strings.Split(match, "/"), ".git") {
+			continue
+		}
+		if regular, err := t.Exists(filepath.Join(start, match)); err != nil {
+			return nil, err
+		} else if regular {
+			names = append(names, filepath.ToSlash(filepath.Join(base, match)))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}

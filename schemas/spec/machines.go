@@ -1,0 +1,204 @@
+package spec
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+const maxDiskGB = 65536
+
+var diskType = matching(`(pd|hyperdisk)(-[a-z]+)+`, "a disk type", "use one such as pd-balanced or pd-ssd")
+
+func machineAttributes(machineType string, diskGB int64, own ...attribute) []attribute {
+	shape := matching(`[a-z][a-z0-9]*(-[a-z0-9]+)+`, "a machine type", "write it like e2-standard-4")
+	return append(own, []attribute{
+		{name: "machine_type", typ: cty.String, def: cty.StringVal(machineType), rule: shape, doc: "the machine type"},
+		{name: "image", typ: cty.String, def: cty.StringVal("debian-cloud/debian-12"), rule: image, doc: "PROJECT/FAMILY, or an image's path or URL"},
+		{name: "disk_type", typ: cty.String, def: cty.StringVal("pd-balanced"), rule: diskType, doc: "the boot disk's type"},
+		{name: "disk_size", typ: cty.Number, def: cty.NumberIntVal(diskGB), rule: between(10, maxDiskGB), doc: "the boot disk's size in GB"},
+	}...)
+}
+
+func (b *body) machine(tag string) Machine {
+	return Machine{
+		MachineType: b.text("machine_type"), Image: b.text("image"), DiskType: b.text("disk_type"),
+		DiskSizeGB: b.number("disk_size"), Tag: b.derive("tag", tag),
+	}
+}
+
+var (
+	imageFamily = regexp.MustCompile(`^([a-z][-a-z0-9.:]*)/([a-z][-a-z0-9]*)$`)
+	imagePath   = regexp.MustCompile(`^(?:https://(?:www|compute)\.googleapis\.com/compute/\w+/|/)?(projects/[a-z][-a-z0-9.:]*/global/images/(?:family/)?[a-z][-a-z0-9]*)$`)
+)
+
+func image(text string) (string, *problem) {
+	if match := imageFamily.FindStringSubmatch(text); match != nil {
+		return "projects/" + match[1] + "/global/images/family/" + match[2], nil
+	}
+	if match := imagePath.FindStringSubmatch(text); match != nil {
+		return match[1], nil
+	}
+	return notA(text, "an image", "write PROJECT/FAMILY, as in debian-cloud/debian-12, or projects/PROJECT/global/images/NAME")
+}
+
+var shellName = matching(`[A-Za-z_][A-Za-z0-9_]*`, "a variable name", "use letters, digits and _, and do not start with a digit")
+
+var kubeEnv = attribute{
+	name: "kube_env", typ: textMap, late: true, doc: "more variables for the machines' kube-env",
+	keys: func(name string) (string, *problem) {
+		if ReservedKubeEnv(name) {
+			return "", problemf("choose another name", "Slipway sets %s itself", name)
+		}
+		return shellName(name)
+	},
+}
+
+func controlPlaneSchema() *schema {
+	program := func(name string) (string, *problem) {
+		if programs := []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"}; !slices.Contains(programs, name) {
+			return notA(name, "a program that machines download", suggest(name, programs))
+		}
+		return name, nil
+	}
+	replicas := func(text string) (string, *problem) {
+		if text != "1" && text != "3" && text != "5" {
+			return "", problemf("use 1, 3 or 5, since etcd needs a majority", "%s is not allowed", text)
+		}
+		return text, nil
+	}
+	return &schema{
+		name: "control_plane", single: true, dependsOn: true, build: (*loader).buildControlPlane,
+		derived: []string{"tag"}, late: []string{"endpoint", "internal_endpoint", "ca_cert_pem"},
+		doc: "the machines that run etcd and the Kubernetes API",
+		attributes: machineAttributes("e2-standard-2", 50, []attribute{
+			{name: "api_access", typ: textList, required: true, late: true, rule: ipv4Range, doc: "the IPv4 ranges outside the VPC that may reach the API; [] for none"},
+			{name: "replicas", typ: cty.Number, def: cty.NumberIntVal(1), rule: replicas, doc: "1, 3 or 5 machines"},
+			{name: "etcd_disk_type", typ: cty.String, def: cty.StringVal("pd-ssd"), rule: diskType, doc: "the etcd disk's type"},
+			{name: "etcd_disk_size", typ: cty.Number, def: cty.NumberIntVal(20), rule: between(10, maxDiskGB), doc: "the etcd disk's size in GB"},
+			kubeEnv,
+		}...),
+		blocks: []*schema{{name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
+			{name: "mirror", typ: cty.String, rule: webURL, doc: "a base URL to use in the place of the official releases"},
+			{name: "checksums", typ: textMap, keys: program, rule: digest, doc: "SHA-256 digests, by program"},
+		}}},
+	}
+}
+
+func (l *loader) buildControlPlane(b *body) {
+	plane := &ControlPlane{
+		Block: b.Block, Machine: b.machine(l.generated("control-plane")), Replicas: int(b.number("replicas")),
+		APIAccess: b.list("api_access"), EtcdDiskType: b.text("etcd_disk_type"), EtcdDiskSizeGB: b.number("etcd_disk_size"),
+		KubeEnv: b.table("kube_env"),
+	}
+	for _, downloads := range b.nested["downloads"] {
+		plane.Downloads = Downloads{strings.TrimRight(downloads.text("mirror"), "/"), downloads.table("checksums")}
+	}
+	l.checkMetadata(b, "kube_env", nil)
+	l.spec.ControlPlane = plane
+}
+
+// generated is Cluster.Generated, or "" if the cluster's name has an error.
+func (l *loader) generated(part string) string {
+	if l.spec.Cluster.Name == "" {
+		return ""
+	}
+	return l.spec.Cluster.Generated(part)
+}
+
+const maxMetadataValue, maxMetadata = 256 << 10, 512_000
+
+// checkMetadata applies Google's limits to the values of a map. Without values, the whole map is one value.
+func (l *loader) checkMetadata(b *body, name string, values map[string]string) {
+	const fix = "keep large content in a bucket, and have the machine fetch it"
+	limit := maxMetadata
+	if values == nil {
+		values, limit = b.table(name), maxMetadataValue
+	}
+	total := 0
+	for key, value := range values {
+		if total += len(key) + len(value); len(value) > maxMetadataValue {
+			l.errorf(b.at(name), "the value of %s has %d bytes, and Google allows %d", key, len(value), maxMetadataValue).fix(fix)
+			limit += len(value)
+		}
+	}
+	if total > limit {
+		l.errorf(b.at(name), "%s has %d bytes in all, and Google allows %d", name, total, limit).fix(fix)
+	}
+}
+
+func unreserved(r rule, reserved func(string) bool) rule {
+	return func(key string) (string, *problem) {
+		if reserved(key) {
+			return "", problemf("choose another key", "the key %q is kept for Slipway", key)
+		}
+		return r(key)
+	}
+}
+
+func instanceSchema() *schema {
+	const labelFix = "use at most 63 lower-case letters, digits, _ and -"
+	labelKey := unreserved(matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}`, "a label key that Google accepts", labelFix+", and start with a letter"),
+		func(key string) bool { return strings.HasPrefix(key, "slipway-") })
+	labelValue := matching(`[\p{Ll}\p{Lo}\p{N}_-]{0,63}`, "a label value that Google accepts", labelFix)
+	metadataKey := unreserved(matching(`[a-zA-Z0-9_-]{1,128}`, "a metadata key", "use at most 128 letters, digits, _ and -"),
+		func(key string) bool { return key == "slipway-request" })
+	email := matching(`[^@\s/]+@[-a-z0-9.]+`, "an email address", "write it like NAME@PROJECT.iam.gserviceaccount.com")
+	return &schema{
+		name: "instance", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildInstance,
+		derived: []string{"tag"}, late: []string{"internal_ip", "external_ip"}, doc: "a machine outside Kubernetes",
+		attributes: machineAttributes("e2-small", 20, []attribute{
+			{name: "name", typ: cty.String, doc: "its name in Google"},
+			{name: "zone", typ: cty.String, rule: zoneName, doc: "its zone; by default the cluster's first"},
+			{name: "public_ip", typ: cty.Bool, def: cty.False, doc: "give it an external address"},
+			{name: "service_account", typ: cty.String, rule: email, doc: "the email address of the account that it runs as"},
+			{name: "tags", typ: textList, rule: googleName, most: 63, doc: "network tags besides its own"},
+			{name: "labels", typ: textMap, keys: labelKey, rule: labelValue, most: 60, doc: "Google labels"},
+			{name: "metadata", typ: textMap, late: true, keys: metadataKey, doc: "instance metadata"},
+			{name: "startup_script", typ: cty.String, late: true, doc: "a script that runs at every boot"},
+		}...),
+	}
+}
+
+func (l *loader) buildInstance(b *body) {
+	name := l.name(b, maxName)
+	zones := l.spec.Cluster.Zones
+	if b.set("zone") {
+		zones = l.zones(b, "zone")
+	}
+	instance := Instance{
+		Block: b.Block, Machine: b.machine(name), Name: name, PublicIP: b.flag("public_ip"),
+		ServiceAccount: b.text("service_account"), Labels: b.table("labels"), Metadata: b.table("metadata"),
+		Tags: slices.DeleteFunc(distinct(b.list("tags")), func(tag string) bool { return tag == name }),
+	}
+	if len(zones) > 0 {
+		instance.Zone = zones[0]
+	}
+	b.derive("zone", instance.Zone)
+	if !instance.PublicIP && !b.bad("public_ip") {
+		b.derived["external_ip"] = cty.NullVal(cty.String)
+	}
+	if script := b.text("startup_script"); script != "" {
+		if _, twice := instance.Metadata["startup-script"]; twice {
+			l.errorf(b.at("startup_script"), "metadata has a startup-script too").fix("keep one of the two")
+		}
+		if instance.Metadata == nil {
+			instance.Metadata = map[string]string{}
+		}
+		instance.Metadata["startup-script"] = script
+	}
+	l.checkMetadata(b, "metadata", instance.Metadata)
+	l.spec.Instances = append(l.spec.Instances, instance)
+}
+
+// distinct returns a list without its repeats, in its order.
+func distinct(list []string) []string {
+	seen := make(map[string]bool, len(list))
+	return slices.DeleteFunc(slices.Clone(list), func(text string) bool {
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
+}

@@ -1,0 +1,165 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/objects"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
+)
+
+func manifestSchema() *schema {
+	return &schema{
+		name: "manifest", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildManifest,
+		doc: "Kubernetes objects",
+		attributes: []attribute{
+			{name: "yaml", typ: freeTree, doc: "YAML or JSON text, with any number of documents"},
+			{name: "files", typ: textList, rule: notEmpty, doc: "patterns of YAML or JSON files; ** crosses folders"},
+			{name: "object", typ: freeTree, doc: "one object, written in HCL"},
+			{name: "url", typ: cty.String, rule: webURL, doc: "where to download the text"},
+			{name: "sha256", typ: cty.String, rule: digest, doc: "the digest of that download"},
+			{name: "wait", typ: cty.Bool, def: cty.True, doc: "wait for each object to be ready"},
+			{name: "timeout", typ: cty.String, def: cty.StringVal("5m"), rule: duration("h, m, s", "24h"), doc: "how long to wait for each"},
+		},
+	}
+}
+
+// document is a value that should be an object or a list of them, and where it comes from.
+type document struct {
+	value  schemas.Value
+	origin string
+}
+
+func (l *loader) buildManifest(b *body) {
+	l.needsControlPlane(b, true)
+	manifest := Manifest{Block: b.Block}
+	if b.flag("wait") {
+		manifest.Timeout = parseDuration(b.text("timeout"))
+	}
+	given := slices.DeleteFunc([]string{"yaml", "files", "object", "url"}, func(name string) bool { return !b.set(name) })
+	var docs []document
+	switch {
+	case len(given) == 0:
+		l.errorf(b.Range, "%s has no objects", b.Path()).fix("set one of yaml, files, object and url")
+	case len(given) > 1:
+		l.errorf(b.at(given[1]), "%s has both %s and %s", b.Path(), given[0], given[1]).fix("keep one, and move the other to a manifest of its own")
+	case b.set("sha256") && !b.set("url"):
+		l.errorf(b.at("sha256"), "sha256 has no url to check").fix("remove it")
+	case b.bad(given[0], "sha256"):
+	case b.set("yaml"):
+		docs = l.inlineDocuments(b)
+	case b.set("files"):
+		docs = l.fileDocuments(b)
+	case b.set("url"):
+		docs = l.downloadedDocuments(b)
+	default:
+		if tree, ok := l.freeTree(b, "object", true); ok {
+			docs = []document{{tree, "object"}}
+		}
+	}
+	for _, doc := range docs {
+		for _, value := range objects.Unpack(doc.value) {
+			if l.checkObject(b, b.at(given[0]), doc.origin, value) {
+				manifest.Objects = append(manifest.Objects, value.(map[string]schemas.Value))
+			}
+		}
+	}
+	l.spec.Manifests = append(l.spec.Manifests, manifest)
+}
+
+func (l *loader) checkObject(b *body, at hcl.Range, origin string, value schemas.Value) bool {
+	id, err := objects.Identify(value)
+	switch {
+	case errors.Is(err, objects.ErrLate):
+		l.errorf(at, "%s: %v, but a plan needs it", origin, err).fix("write the object's type, name and namespace with values that a plan knows")
+	case errors.Is(err, objects.ErrSensitive):
+		l.errorf(at, "%s: %v, but a plan shows it", origin, err).fix("keep sensitive values out of the object's type, name and namespace")
+	case err != nil:
+		l.errorf(at, "%s: %v", origin, err).fix("give each object an apiVersion, a kind and a metadata.name, as text")
+	default:
+		return l.claim(b, at, id, fmt.Sprintf("declare it once; this one is in %s", origin))
+	}
+	return false
+}
+
+// parse reads the documents of a text. In a sensitive one, the parser's words could quote a secret.
+func (l *loader) parse(at hcl.Range, name, text string, sensitive bool) ([]document, bool) {
+	origin := func(number, line int) string { return fmt.Sprintf("%s, document %d, line %d", name, number, line) }
+	parsed, failures := objects.Parse(text)
+	for _, failure := range failures {
+		if sensitive {
+			failure.Cause = "not valid YAML (the cause is hidden, since it could show a sensitive value)"
+		}
+		l.errorf(at, "%s: %s", origin(failure.Number, failure.Line), failure.Cause).
+			fix("correct the YAML there; jsonencode() quotes a value that a template puts in")
+	}
+	docs, ok := make([]document, len(parsed)), len(failures) == 0
+	for i, doc := range parsed {
+		docs[i] = document{doc.Value, origin(doc.Number, doc.Line)}
+		if schemas.AnyLeaf(doc.Value, func(leaf schemas.Value) bool { text, _ := leaf.(string); return schemas.Deferred(text) }) {
+			l.errorf(at, "%s: %s", docs[i].origin, nulProblem().what).fix("%s", nulProblem().fix)
+			ok = false
+		}
+	}
+	return docs, ok
+}
+
+func (l *loader) fileDocuments(b *body) (docs []document) {
+	const fix = "name UTF-8 text files inside the repository, relative to the spec's folder"
+	seen := map[string]bool{}
+	if b.emptied("files") {
+		l.errorf(b.at("files"), "files is empty, so it matches no file").fix(fix)
+	}
+	for i, pattern := range b.list("files") {
+		at := elementRange(b.fields["files"].expr, cty.NumberIntVal(int64(i)), b.at("files"))
+		names, err := l.tree.Glob(".", pattern)
+		if err != nil {
+			l.errorf(at, "%v", err).fix(fix)
+		} else if len(names) == 0 {
+			l.errorf(at, "no file matches %q", pattern).fix(fix)
+		}
+		for _, name := range names {
+			if seen[name] {
+				continue
+			}
+			seen[name] = true
+			if text, err := l.tree.Text(name); err != nil {
+				l.errorf(at, "%v", err).fix(fix)
+			} else {
+				more, _ := l.parse(at, name, text, false)
+				docs = append(docs, more...)
+			}
+		}
+	}
+	return docs
+}
+
+func (l *loader) downloadedDocuments(b *body) []document {
+	url := b.text("url")
+	if !b.set("sha256") {
+		l.errorf(b.at("url"), "url needs sha256, so that the objects cannot change unseen").fix("set sha256 to what sha256sum prints for the download")
+		return nil
+	}
+	var text string
+	data, err := source.Fetch(l.ctx, l.options.HTTP, l.options.CacheDir, url, b.text("sha256"))
+	if err == nil {
+		text, err = source.Text(data)
+	}
+	switch {
+	case errors.Is(err, source.ErrOffline):
+	case errors.Is(err, source.ErrDigest):
+		l.errorf(b.at("sha256"), "the download %v", err).fix("check that the new content is what you want, and then update sha256")
+	case err != nil:
+		l.errorf(b.at("url"), "the download %v", err).fix("check the URL and the connection, or keep the file in the repository and use files")
+	default:
+		docs, _ := l.parse(b.at("url"), url[strings.LastIndexByte(url, '/')+1:], text, false)
+		return docs
+	}
+	return nil
+}

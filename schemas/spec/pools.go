@@ -1,0 +1,136 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+const maxPoolName, maxPerZone = 54, 1000
+
+func nodePoolSchema() *schema {
+	count := between(0, 1_000_000)
+	return &schema{
+		name: "node_pool", labelled: true, forEach: true, dependsOn: true, derived: []string{"tag"},
+		build: (*loader).buildNodePool, doc: "a set of like workers",
+		attributes: machineAttributes("e2-standard-4", 100, []attribute{
+			{name: "name", typ: cty.String, doc: "the name of its groups, and the start of its machines' names"},
+			{name: "size", typ: cty.Number, rule: count, doc: "the number of machines, over all its zones"},
+			{name: "zones", typ: textList, rule: zoneName, doc: "its zones; by default the cluster's"},
+			{name: "labels", typ: textMap, keys: nodeLabelKey, rule: kubernetesValue, doc: "labels on its Nodes"},
+			{name: "taints", typ: textList, rule: taint, doc: `taints on its Nodes, each "key=value:Effect"`},
+			kubeEnv,
+		}...),
+		blocks: []*schema{{name: "autoscaling", single: true, doc: "bounds in the place of a size", attributes: []attribute{
+			{name: "min", typ: cty.Number, required: true, rule: count, doc: "the fewest machines"},
+			{name: "max", typ: cty.Number, required: true, rule: between(1, 1_000_000), doc: "the most machines"},
+		}}},
+	}
+}
+
+func (l *loader) buildNodePool(b *body) {
+	l.needsControlPlane(b, false)
+	pool := NodePool{
+		Block: b.Block, Name: l.name(b, maxPoolName), Size: b.number("size"), Zones: l.spec.Cluster.Zones,
+		Labels: b.table("labels"), KubeEnv: b.table("kube_env"),
+	}
+	var tag string
+	if pool.Name != "" {
+		tag = l.generated("pool-" + b.slug())
+		if _, p := googleName(tag); p != nil {
+			l.errorf(b.Range, "the pool's network tag %s", p.what).fix("change the label or key: %s", p.fix)
+			tag = ""
+		} else {
+			l.claim(b, b.Range, fmt.Sprintf("the network tag %q", tag), "change one label or key")
+		}
+	}
+	pool.Machine = b.machine(tag)
+	if b.set("zones") {
+		pool.Zones = l.zones(b, "zones")
+	}
+	pool.Zones = b.deriveList("zones", pool.Zones)
+
+	most, at := pool.Size, b.at("size")
+	switch {
+	case b.set("size") && b.set("autoscaling"):
+		l.errorf(at, "%s has both size and autoscaling", b.Path()).fix("keep one of the two")
+	case !b.set("size") && !b.set("autoscaling"):
+		l.errorf(at, "%s has no size", b.Path()).fix("set size, or add an autoscaling block with min and max")
+	}
+	for _, bounds := range b.nested["autoscaling"] {
+		pool.Autoscaling = &Autoscaling{Min: bounds.number("min"), Max: bounds.number("max")}
+		pool.Size, most, at = pool.Autoscaling.Min, pool.Autoscaling.Max, bounds.at("max")
+		if pool.Size > most && !bounds.failed {
+			l.errorf(at, "max %d is less than min %d", most, pool.Size).fix("raise max or lower min")
+		}
+	}
+	if limit := int64(maxPerZone * len(pool.Zones)); limit > 0 && most > limit {
+		l.errorf(at, "%d machines are more than %d for each of the pool's zones", most, maxPerZone).fix("add zones, or split the pool")
+		pool.Size, pool.Autoscaling = 0, nil // so that the network is not blamed as well
+	}
+	for _, text := range b.list("taints") {
+		t := parseTaint(text)
+		if slices.ContainsFunc(pool.Taints, func(other Taint) bool { return other.Key == t.Key && other.Effect == t.Effect }) {
+			l.errorf(b.at("taints"), "two taints have the key %s and the effect %s", t.Key, t.Effect).fix("remove one")
+		}
+		pool.Taints = append(pool.Taints, t)
+	}
+	l.checkMetadata(b, "kube_env", nil)
+	l.spec.NodePools = append(l.spec.NodePools, pool)
+}
+
+const (
+	kubernetesWord = `[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?`
+	kubernetesFix  = "use at most 63 letters, digits, -, _ and ., with a letter or digit at each end"
+)
+
+var (
+	kubernetesValue = matching(`(`+kubernetesWord+`)?`, "a value that Kubernetes accepts", kubernetesFix)
+	keyShape        = matching(`(`+dnsName+`/)?`+kubernetesWord, "a key that Kubernetes accepts", kubernetesFix+", after an optional prefix such as example.com/")
+	kubeletLabels   = []string{
+		"kubernetes.io/hostname", "kubernetes.io/arch", "kubernetes.io/os", "topology.kubernetes.io/zone",
+		"topology.kubernetes.io/region", "beta.kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/instance-type",
+		"failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region",
+	}
+)
+
+func kubernetesKey(key string) (string, *problem) {
+	if strings.Index(key, "/") > 253 {
+		return notA(key, "a key that Kubernetes accepts", "shorten its prefix to 253 characters")
+	}
+	return keyShape(key)
+}
+
+// nodeLabelKey refuses the labels that would stop a kubelet from starting.
+func nodeLabelKey(key string) (string, *problem) {
+	prefix, _, prefixed := strings.Cut(key, "/")
+	under := func(domain string) bool { return prefixed && strings.HasSuffix("."+prefix, "."+domain) }
+	allowed := under("node.kubernetes.io") || under("kubelet.kubernetes.io") || slices.Contains(kubeletLabels, key)
+	if !allowed && (under("kubernetes.io") || under("k8s.io")) {
+		return "", problemf("use a prefix of your own, or node.kubernetes.io/", "a kubelet may not give itself the label %q", key)
+	}
+	return kubernetesKey(key)
+}
+
+func parseTaint(text string) (t Taint) {
+	text, t.Effect, _ = strings.Cut(text, ":")
+	t.Key, t.Value, _ = strings.Cut(text, "=")
+	return t
+}
+
+func taint(text string) (string, *problem) {
+	t, effects := parseTaint(text), []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
+	if t.Effect == "" {
+		return notA(text, "a taint", "write key=value:Effect, as in dedicated=ml:NoSchedule")
+	}
+	if !slices.Contains(effects, t.Effect) {
+		return notA(t.Effect, "an effect", suggest(t.Effect, effects))
+	}
+	if _, p := kubernetesKey(t.Key); p != nil {
+		return "", p
+	}
+	_, p := kubernetesValue(t.Value)
+	return text, p
+}
