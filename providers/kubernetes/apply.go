@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -98,41 +97,6 @@ func (c *change) write(ctx context.Context) (schemas.Attrs, error) {
 	return schemas.Encode(result), err
 }
 
-// body returns the manifest as it is sent: in the clear, and marked.
-func (c *change) body(ctx context.Context) (*liveObject, error) {
-	body := &liveObject{Object: schemas.Reveal(c.object.Manifest).(tree)}
-	if schemas.AnyLeaf(body.Object, opaque) {
-		return nil, errors.New("the manifest holds a value that is not known, or a sensitive one that state does not keep; plan again from the spec")
-	}
-	var token string
-	if c.object.TokenVersion != "" {
-		var err error
-		if token, err = c.tokenSecret(ctx, c.object.TokenVersion); err != nil {
-			return nil, err
-		}
-		c.secrets.learn(schemas.NewSecret(token))
-	}
-	if isSecret(c.object) {
-		if err := foldStringData(body.Object, token); err != nil {
-			return nil, err
-		}
-	}
-
-	metadata := body.Object["metadata"].(tree) // it has a name
-	annotations, ok := metadata["annotations"].(tree)
-	if !ok && metadata["annotations"] != nil {
-		return nil, errors.New("metadata.annotations must be a map of strings")
-	}
-	marked := tree{}
-	maps.Copy(marked, annotations)
-	marked[clusterMark], marked[uidMark] = c.options.Owner.Cluster, c.options.Owner.UID
-	if schemas.HasSecret(c.object.Manifest) {
-		marked[sensitiveMark] = "true"
-	}
-	metadata["annotations"] = marked
-	return body, nil
-}
-
 // send makes one attempt at a server-side apply.
 func (c *change) send(ctx context.Context, body *liveObject) (*liveObject, error) {
 	if err := c.resolve(ctx); err != nil {
@@ -155,15 +119,23 @@ func (c *change) send(ctx context.Context, body *liveObject) (*liveObject, error
 	default:
 		uid = present.GetUID()
 		c.secrets.learn((&comparison{}).object(c.object, present)) // a refusal may quote the old values
+		if claim := strategyClaim(typeOf(c.object), present, body); claim != nil {
+			if _, err := c.patch(ctx, claim); err != nil {
+				return nil, err
+			}
+		}
 	}
 	body.SetNamespace(c.at.namespace)
 	body.SetUID(uid)
 	body.SetResourceVersion(resourceVersion)
+	return c.patch(ctx, body)
+}
+
+func (c *change) patch(ctx context.Context, body *liveObject) (*liveObject, error) {
 	data, err := body.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-
 	ctx, cancel := context.WithTimeout(withWarnings(ctx, c.warn), requestTimeout)
 	defer cancel()
 	live, err := c.client.in(c.at).Patch(ctx, c.at.name, types.ApplyPatchType, data, metav1.PatchOptions{

@@ -96,6 +96,9 @@ func (c *comparison) value(at position, sent, kept schemas.Value) schemas.Value 
 		if missing || at.ours == nil && !at.whole {
 			return nil
 		}
+		if len(at.anyones) > 0 && !schemas.AnyLeaf(at.extract(kept), func(schemas.Value) bool { return true }) {
+			return nil // others have filled what we left empty
+		}
 	case tree:
 		if fields, ok := kept.(tree); ok {
 			return c.fields(at, sent, fields)

@@ -63,7 +63,8 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 			return
 		}
 		observations[i] = p.describe(ctx, l)
-		if queries[i].Leaving {
+		// A claim's answer costs nothing, and guards a replacement that the query did not foresee.
+		if queries[i].Leaving || typeOf(l.object) == "PersistentVolumeClaim" {
 			observations[i].Holds = holdings.of(ctx, l)
 		}
 	})

@@ -10,7 +10,8 @@ import (
 
 // immutable lists, by Kind.group, the fields that the API server refuses to change. PATH=VALUE gives a field's
 // default, since writing a default out, or leaving it out, is no change. PATH? is a field that the server fills in
-// and keeps, so that only a change from one stated value to another is known to be refused.
+// and keeps, so that only a change from one stated value to another is known to be refused. A
+// CustomResourceDefinition is left out on purpose: replacing one deletes every object of its kind.
 var immutable = map[string]string{
 	"Secret":  "type=Opaque",
 	"Service": "spec.clusterIP? spec.loadBalancerClass?",
@@ -22,16 +23,15 @@ var immutable = map[string]string{
 	"StatefulSet.apps": "spec.selector spec.serviceName spec.podManagementPolicy=OrderedReady spec.volumeClaimTemplates",
 	"Job.batch": "spec.template spec.selector? spec.completionMode=NonIndexed spec.podFailurePolicy spec.successPolicy " +
 		"spec.backoffLimitPerIndex spec.managedBy",
-	"ClusterRoleBinding.rbac.authorization.k8s.io":  "roleRef.kind roleRef.name",
-	"RoleBinding.rbac.authorization.k8s.io":         "roleRef.kind roleRef.name",
-	"StorageClass.storage.k8s.io":                   "provisioner parameters reclaimPolicy=Delete volumeBindingMode=Immediate",
-	"VolumeAttributesClass.storage.k8s.io":          "driverName parameters",
-	"CSIDriver.storage.k8s.io":                      "spec.attachRequired=true spec.volumeLifecycleModes?",
-	"PriorityClass.scheduling.k8s.io":               "value=0 preemptionPolicy=PreemptLowerPriority",
-	"RuntimeClass.node.k8s.io":                      "handler",
-	"IngressClass.networking.k8s.io":                "spec.controller",
-	"EndpointSlice.discovery.k8s.io":                "addressType",
-	"CustomResourceDefinition.apiextensions.k8s.io": "spec.scope",
+	"ClusterRoleBinding.rbac.authorization.k8s.io": "roleRef.kind roleRef.name",
+	"RoleBinding.rbac.authorization.k8s.io":        "roleRef.kind roleRef.name",
+	"StorageClass.storage.k8s.io":                  "provisioner parameters reclaimPolicy=Delete volumeBindingMode=Immediate",
+	"VolumeAttributesClass.storage.k8s.io":         "driverName parameters",
+	"CSIDriver.storage.k8s.io":                     "spec.attachRequired=true spec.volumeLifecycleModes?",
+	"PriorityClass.scheduling.k8s.io":              "value=0 preemptionPolicy=PreemptLowerPriority",
+	"RuntimeClass.node.k8s.io":                     "handler",
+	"IngressClass.networking.k8s.io":               "spec.controller",
+	"EndpointSlice.discovery.k8s.io":               "addressType",
 }
 
 // objectForces returns the immutable fields that differ. One that it does not know fails at apply, and loses nothing.
