@@ -232,7 +232,9 @@ func workload(kind, name, pod string) kinds.Object {
 		template: {metadata: {creationTimestamp: null, labels: {app: %[2]s}}, spec: {%s}}}}`, kind, name, pod)
 }
 
-func definition(group, versions string) kinds.Object {
+const group = "follow.example.com"
+
+func definition(versions string) kinds.Object {
 	var list []string
 	for i, version := range strings.Fields(versions) {
 		name, unserved := strings.CutPrefix(version, "-")

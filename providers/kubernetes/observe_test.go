@@ -84,12 +84,11 @@ func TestManyObjectsTakeAFewReads(t *testing.T) {
 
 func TestCustomObjectFollowsItsDefinition(t *testing.T) {
 	r := newRig(t)
-	const group = "follow.example.com"
 	wanted := widget(group+"/v1", "first")
 	if r.see(schemas.Encode(wanted)).Exists {
 		t.Fatal("it exists before its kind")
 	}
-	crd, err := r.try(nil, definition(group, "v1"))
+	crd, err := r.try(nil, definition("v1"))
 	r.must(err)
 	record := r.apply(nil, wanted)
 	if got := r.live(wanted).GetNamespace(); got != "default" {
@@ -112,12 +111,12 @@ func TestCustomObjectFollowsItsDefinition(t *testing.T) {
 		}
 		return seen
 	}
-	r.apply(crd, definition(group, "-v1 v2"))
+	r.apply(crd, definition("-v1 v2"))
 	r.eventually("a note on the version", func() bool { return strings.Contains(observe().Note, group+"/v2") })
-	r.apply(crd, definition(group, "-v1 -v2"))
+	r.apply(crd, definition("-v1 -v2"))
 	r.eventually("an error", func() bool { return strings.Contains(fmt.Sprint(observe().Err), "serves no version") })
 
-	r.apply(crd, definition(group, "v1 v2"))
+	r.apply(crd, definition("v1 v2"))
 	r.must(r.remove(crd))
 	r.eventually("the object gone", func() bool { seen := r.Observe(t.Context(), query)[0]; return seen.Err == nil && !seen.Exists })
 	r.must(r.remove(record))

@@ -36,7 +36,7 @@ type Addon struct {
 }
 
 // catalogue holds the function that completes each addon's manifest.
-var catalogue = map[string]func(*manifest, Cluster) Addon{
+var catalogue = map[string]func(*manifest, Cluster){
 	"cloud_controller_manager": cloudControllerManager,
 	"coredns":                  coreDNS,
 	"kube_proxy":               kubeProxy,
@@ -50,12 +50,11 @@ func Build(name string, c Cluster, formulas schemas.Formulas) (Addon, error) {
 		return Addon{}, fmt.Errorf("there is no addon %q; choose from %s", name, strings.Join(slices.Sorted(maps.Keys(catalogue)), ", "))
 	}
 	m := load(name, formulas)
-	addon := complete(m, c)
+	complete(m, c)
 	if m.err != nil {
 		return Addon{}, fmt.Errorf("addon %s: %w", name, m.err)
 	}
-	addon.Objects = m.objects
-	return addon, nil
+	return m.Addon, nil
 }
 
 // version returns the Kubernetes version as image tags spell it.

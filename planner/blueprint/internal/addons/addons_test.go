@@ -40,7 +40,7 @@ func build(t *testing.T, name string, c Cluster, address schemas.Value) (Addon, 
 		}
 		addon.Objects[i] = resolved.(tree)
 	}
-	return addon, &manifest{objects: addon.Objects}
+	return addon, &manifest{Addon: addon}
 }
 
 type noWarnings struct {

@@ -8,7 +8,7 @@ import (
 // cloudControllerTags are the releases of the cloud controller manager, whose major is the Kubernetes minor.
 var cloudControllerTags = map[string]string{"33": "v33.1.1", "34": "v34.2.0", "35": "v35.0.0"}
 
-func cloudControllerManager(m *manifest, c Cluster) Addon {
+func cloudControllerManager(m *manifest, c Cluster) {
 	const name = "cloud-controller-manager"
 	m.fill(map[string]string{
 		"name": c.Name, "project": c.Project, "network": c.Network, "subnetwork": c.Subnetwork,
@@ -26,7 +26,7 @@ func cloudControllerManager(m *manifest, c Cluster) Addon {
 		addArgs(container, "--allocate-node-cidrs=false", "--controllers=*,-node-ipam-controller", "--configure-cloud-routes=true")
 		roles = append(roles, "roles/compute.networkAdmin")
 	}
-	return Addon{ControlPlaneRoles: roles, NodesNeedIt: true}
+	m.ControlPlaneRoles, m.NodesNeedIt = roles, true
 }
 
 // cloudControllerTag falls back on the first release of a minor that is not listed.

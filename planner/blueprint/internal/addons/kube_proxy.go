@@ -1,7 +1,7 @@
 package addons
 
-func kubeProxy(m *manifest, c Cluster) Addon {
+func kubeProxy(m *manifest, c Cluster) {
 	m.fill(map[string]string{"version": c.version(), "pod range": c.PodCIDR, "endpoint": c.InternalEndpoint})
 	m.rollWith("DaemonSet/kube-proxy", "ConfigMap/kube-proxy")
-	return Addon{NodesNeedIt: true}
+	m.NodesNeedIt = true
 }

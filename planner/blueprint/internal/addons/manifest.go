@@ -20,9 +20,9 @@ var files embed.FS
 
 type tree = map[string]schemas.Value
 
-// manifest is an addon's objects while they are being completed. It gathers errors, so that addons need no checks.
+// manifest is an addon while it is being completed. It gathers errors, so that addons need no checks.
 type manifest struct {
-	objects  []tree
+	Addon
 	formulas schemas.Formulas
 	err      error
 }
@@ -38,7 +38,7 @@ func load(name string, formulas schemas.Formulas) *manifest {
 			err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &object)
 		}
 		m.fail(err)
-		m.objects = append(m.objects, object)
+		m.Objects = append(m.Objects, object)
 	}
 	return m
 }
@@ -55,8 +55,8 @@ func (m *manifest) fill(values map[string]string) {
 		pairs = append(pairs, "${"+name+"}", values[name])
 	}
 	replacer := strings.NewReplacer(pairs...)
-	for i, object := range m.objects {
-		m.objects[i] = schemas.MapLeaves(object, func(leaf schemas.Value) schemas.Value {
+	for i, object := range m.Objects {
+		m.Objects[i] = schemas.MapLeaves(object, func(leaf schemas.Value) schemas.Value {
 			if text, ok := leaf.(string); ok {
 				return replacer.Replace(text)
 			}
@@ -68,7 +68,7 @@ func (m *manifest) fill(values map[string]string) {
 // object finds an object by Kind/name.
 func (m *manifest) object(key string) tree {
 	kind, name, _ := strings.Cut(key, "/")
-	for _, object := range m.objects {
+	for _, object := range m.Objects {
 		if object["kind"] == kind && at(object, "metadata")["name"] == name {
 			return object
 		}
