@@ -156,18 +156,19 @@ func (l *loader) readFile(name string) {
 	}
 	l.files[name] = text
 	file, diags := hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
-	sound := len(text)
+	top, sound := file.Body.(*hclsyntax.Body), len(text)
 	for _, diag := range sorted(diags) {
 		if diag.Summary == "Attribute redefined" {
 			l.adopt(hcl.Diagnostics{diag}, false, "remove one of the two")
-			l.unlocated = true
+			l.unlocated = l.unlocated || slices.ContainsFunc(top.Blocks, func(block *hclsyntax.Block) bool {
+				return block.Range().Overlaps(subject(diag)) && slices.Contains([]string{"cluster", "state", "variable", "locals"}, block.Type)
+			})
 			continue
 		}
 		l.adopt(hcl.Diagnostics{diag}, false, "correct the syntax here; the rest of this file is checked after that")
 		sound, l.incomplete = subject(diag).Start.Byte, true
 		break
 	}
-	top := file.Body.(*hclsyntax.Body)
 	end := hcl.InitialPos
 	for _, block := range top.Blocks {
 		if block.Range().End.Byte > sound {

@@ -106,10 +106,17 @@ func (l *loader) readVarFile(name string) {
 	}
 }
 
-// hideDefault keeps the default of a variable that may be sensitive out of excerpts.
+// hideDefault keeps the default of a variable that may be sensitive out of excerpts, misspelt or not.
 func (l *loader) hideDefault(block *hclsyntax.Block) {
-	if def := block.Body.Attributes["default"]; def != nil && block.Body.Attributes["sensitive"] != nil {
-		l.hidden = append(l.hidden, def.SrcRange)
+	for name := range block.Body.Attributes {
+		if nearest(name, []string{"sensitive"}) == "" {
+			continue
+		}
+		for name, attr := range block.Body.Attributes {
+			if nearest(name, []string{"default"}) != "" {
+				l.hidden = append(l.hidden, attr.SrcRange)
+			}
+		}
 	}
 }
 
