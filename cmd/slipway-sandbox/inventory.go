@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net"
@@ -20,22 +21,29 @@ func inventoryCommand() *cobra.Command {
 		Short: "List what exists in the sandbox that " + sandbox.EndpointVariable + " names",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			endpoint, err := url.Parse(os.Getenv(sandbox.EndpointVariable))
-			if err != nil || endpoint.Hostname() != "localhost" && !net.ParseIP(endpoint.Hostname()).IsLoopback() {
-				return fmt.Errorf("%s must be the loopback URL of a sandbox: use this command under `slipway-sandbox run`, or export what `serve` prints",
-					sandbox.EndpointVariable)
-			}
-			client := http.Client{Timeout: time.Minute}
-			response, err := client.Get(endpoint.JoinPath("sandbox/inventory").String())
-			if err != nil {
-				return err
-			}
-			defer func() { _ = response.Body.Close() }()
-			if response.StatusCode != http.StatusOK {
-				return fmt.Errorf("%s answered %s", response.Request.URL, response.Status)
-			}
-			_, err = io.Copy(cmd.OutOrStdout(), response.Body)
-			return err
+			return ask(cmd.OutOrStdout(), "inventory", nil)
 		},
 	}
+}
+
+// ask copies out the answer of the sandbox that the environment names.
+func ask(out io.Writer, path string, query url.Values) error {
+	endpoint, err := url.Parse(os.Getenv(sandbox.EndpointVariable))
+	if err != nil || endpoint.Hostname() != "localhost" && !net.ParseIP(endpoint.Hostname()).IsLoopback() {
+		return fmt.Errorf("%s must be the loopback URL of a sandbox: use this command under `slipway-sandbox run`, or export what `serve` prints",
+			sandbox.EndpointVariable)
+	}
+	endpoint.RawQuery = query.Encode()
+	client := http.Client{Timeout: time.Minute}
+	response, err := client.Get(endpoint.JoinPath("sandbox", path).String())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 1000)) // the status will do
+		return fmt.Errorf("the sandbox answered %s: %s", response.Status, bytes.TrimSpace(reason))
+	}
+	_, err = io.Copy(out, response.Body)
+	return err
 }

@@ -28,7 +28,7 @@ func main() {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(runCommand(), serveCommand(), inventoryCommand(), toolsCommand())
+	root.AddCommand(runCommand(), serveCommand(), inventoryCommand(), shellCommand(), logsCommand(), toolsCommand())
 	err := root.Execute()
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {

@@ -1,27 +1,39 @@
 package main
 
 import (
+	"fmt"
 	"os/signal"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/test/sandbox"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
 func toolsCommand() *cobra.Command {
 	var versions []string
+	var boot string
 	cmd := &cobra.Command{
 		Use:   "tools",
 		Short: "Put the Kubernetes programs and etcd into the cache",
 		Long: `Put the Kubernetes programs and etcd into the cache: SLIPWAY_CACHE, or else the folder slipway in your user cache.
 Kubernetes comes from conda-forge when micromamba is on PATH, and otherwise from the official release.
-etcd is built with Go. After this the sandbox needs no network.`,
+etcd is built with Go. With --boot machine, root also builds the guest root and the container images.
+After this the sandbox needs no network.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals...)
 			defer stop()
+			install := tools.Install
+			switch sandbox.Boot(boot) {
+			case sandbox.BootProcess:
+			case sandbox.BootMachine:
+				install = tools.InstallGuest
+			default:
+				return fmt.Errorf("--boot %q needs no tools: use process or machine", boot)
+			}
 			for _, version := range versions {
-				if err := tools.Install(ctx, version, cmd.ErrOrStderr()); err != nil {
+				if err := install(ctx, version, cmd.ErrOrStderr()); err != nil {
 					return err
 				}
 			}
@@ -29,5 +41,6 @@ etcd is built with Go. After this the sandbox needs no network.`,
 		},
 	}
 	cmd.Flags().StringSliceVar(&versions, "kubernetes-version", []string{tools.DefaultKubernetesVersion}, "a version to install; may be repeated")
+	cmd.Flags().StringVar(&boot, "boot", string(sandbox.BootProcess), "the mode to prepare for: process or machine")
 	return cmd
 }

@@ -9,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/machine"
 	"github.com/slipway-dev/slipway/test/sandbox/process"
 )
 
@@ -26,6 +28,7 @@ type Boot string
 const (
 	BootNone    Boot = "none"    // a record
 	BootProcess Boot = "process" // real control-plane programs, and hollow nodes
+	BootMachine Boot = "machine" // a Debian guest that runs its startup script
 )
 
 // Options configure a Sandbox.
@@ -44,6 +47,8 @@ type Sandbox struct {
 	URL   string // the value for EndpointVariable
 	Cloud *cloud.Cloud
 	Dir   string // holds the machines' files and logs until Close
+	// Machines runs commands in guests and kills them. It is nil unless Boot is BootMachine.
+	Machines *machine.Host
 
 	close func() error
 }
@@ -67,8 +72,10 @@ func newHost(boot Boot, dir string) (host, error) {
 			return nil, errors.New("machines boot on Linux only: use --boot none")
 		}
 		return process.New(dir), nil
+	case BootMachine:
+		return machine.New(dir)
 	default:
-		return nil, fmt.Errorf("%q is not a boot mode: use none or process", boot)
+		return nil, fmt.Errorf("%q is not a boot mode: use none, process or machine", boot)
 	}
 }
 
@@ -93,10 +100,20 @@ func Start(o Options) (*Sandbox, error) {
 	if machines != nil {
 		machines.Attach(c)
 	}
-	server := &http.Server{Handler: c, ReadHeaderTimeout: time.Minute}
+	guests, _ := machines.(*machine.Host)
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !strings.HasPrefix(r.URL.Path, "/sandbox/machine/"):
+			c.ServeHTTP(w, r)
+		case guests == nil:
+			http.Error(w, "this needs a sandbox with --boot machine", http.StatusNotFound)
+		default:
+			guests.ServeHTTP(w, r)
+		}
+	})}
 	go func() { _ = server.Serve(listener) }() // it ends with the server's Close
 
-	return &Sandbox{URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, close: sync.OnceValue(func() error {
+	return &Sandbox{URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, Machines: guests, close: sync.OnceValue(func() error {
 		err := server.Close()
 		c.Close()
 		if machines != nil {

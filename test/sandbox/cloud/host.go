@@ -40,6 +40,7 @@ type Disk struct {
 	Name, DeviceName string
 	Boot             bool
 	SizeGB           int64
+	Image            string // the path of the image that it was made from, or empty
 }
 
 // Subnetwork is a snapshot of a subnetwork.

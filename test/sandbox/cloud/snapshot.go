@@ -21,7 +21,7 @@ func (c *Cloud) snapshot(i *instance) Instance {
 	for _, attached := range i.Disks {
 		seen := Disk{ID: attached.scratchID, DeviceName: attached.DeviceName, Boot: attached.Boot, SizeGB: int64(attached.DiskSizeGB)}
 		if d, ok := c.at(attached.Source).(*disk); ok {
-			seen.ID, seen.Name, seen.SizeGB = d.ID, d.Name, int64(d.SizeGB)
+			seen.ID, seen.Name, seen.SizeGB, seen.Image = d.ID, d.Name, int64(d.SizeGB), unlink(d.SourceImage)
 		}
 		s.Disks = append(s.Disks, seen)
 	}

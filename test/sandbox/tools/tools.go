@@ -19,7 +19,7 @@ import (
 const DefaultKubernetesVersion = "1.34.3"
 
 var (
-	kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubeadm", "kubelet", "kubectl"}
+	kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubeadm", "kubelet", "kubectl"}
 	versionPattern     = regexp.MustCompile(`^1\.\d+\.\d+$`)
 )
 

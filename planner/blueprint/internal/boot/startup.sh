@@ -10,7 +10,6 @@ readonly METADATA=metadata.google.internal SELF=/usr/local/sbin/slipway-boot
 readonly K8S=/etc/kubernetes PKI=/etc/kubernetes/pki CONFIG=/etc/slipway/kubeadm.yaml
 readonly RUN=/run/slipway KEPT=/var/lib/slipway ETCD=/mnt/etcd
 declare -A env peers
-stage=installing
 
 # ---- Metadata and reports
 
@@ -24,11 +23,12 @@ metadata() {
 publish() (
   flock 8
   [[ -e $RUN/sent-$1 && $(<"$RUN/sent-$1") == "$2" ]] && return
+  touch "$RUN/writes"
   (($(awk -v since=$((EPOCHSECONDS - 61)) '$1 >= since' "$RUN/writes" | wc -l) < $3)) || return 1
   echo "$EPOCHSECONDS" >>"$RUN/writes"
   sleep 0.35
   metadata "guest-attributes/slipway/$1" -X PUT --data-raw "$2" -o /dev/null && echo "$2" >"$RUN/sent-$1"
-) 8>>"$RUN/writes"
+) 8>"$RUN/publishing"
 
 # insist KEY VALUE waits for its turn, but a machine that cannot report still boots.
 insist() {
@@ -39,8 +39,8 @@ insist() {
 one_line() { tr -s '[:cntrl:]' ' ' <<<"$*" | cut -c1-900 | sed 's/ $//'; }
 
 enter() {
+  [[ $1 == "${stage-}" ]] || echo "slipway: $1"
   stage=$1
-  echo "slipway: $stage"
   insist boot "$stage"
 }
 
@@ -58,7 +58,7 @@ fail() {
   exit 1
 }
 
-# retry SECONDS WHAT COMMAND... passes on the output of the attempt that works, and fails with the last error.
+# retry SECONDS WHAT COMMAND... passes the output on, and fails with the last error.
 retry() {
   local start=$SECONDS errors
   until { errors=$("${@:3}" 2>&1 >&3); } 3>&1; do
@@ -69,6 +69,8 @@ retry() {
 }
 
 must() { retry 0 "$@"; }
+
+init_phase() { must "kubeadm init phase $*" kubeadm init phase "$@" --config "$CONFIG" >/dev/null; }
 
 # put PATH [MODE] replaces a file with standard input, whole or not at all.
 put() {
@@ -302,7 +304,7 @@ boot_worker() {
     enter joining
     # kubeadm would wait for minutes without saying why.
     retry 1800 "reaching the API" curl -sS --noproxy '*' --max-time 5 -o /dev/null --cacert "$PKI/ca.crt" "https://${env[API_ENDPOINT]}/livez"
-    retry 900 "kubeadm join" join_once
+    retry 900 "kubeadm join" join_once >/dev/null
   fi
   echo "$inputs" | put "$KEPT/joined"
   rm -f "$K8S/discovery.conf"
@@ -342,10 +344,12 @@ find_peer() {
   return 1
 }
 
+listens() { timeout 2 bash -c ": </dev/tcp/$1/2379" 2>/dev/null; }
+
 peer_listens() {
   local address
   for address in "${peers[@]}"; do
-    [[ $address != "${peers[$name]}" ]] && timeout 2 bash -c ": </dev/tcp/$address/2379" 2>/dev/null && return
+    [[ $address != "${peers[$name]}" ]] && listens "$address" && return
   done
   return 1
 }
@@ -370,12 +374,19 @@ mount_etcd_disk() {
 run_etcd() {
   jq -n '[$ARGS.positional[] | {op: "add", path: "/spec/containers/0/command/-", value: "--\(.)"}]' \
     --args "initial-cluster-state=$1" "initial-cluster=$2" | put "$K8S/patches/etcd+json.json"
-  must "writing etcd's manifest" kubeadm init phase etcd local --config "$CONFIG"
+  init_phase etcd local
+}
+
+etcd_is_down() { ! listens 127.0.0.1; }
+
+stop_etcd() {
+  rm -f "$K8S/manifests/etcd.yaml"
+  retry 120 "waiting for etcd to stop" etcd_is_down
 }
 
 # Nothing is deleted: whatever was there stays on the disk under another name.
 set_data_aside() {
-  rm -f "$K8S/manifests/etcd.yaml"
+  stop_etcd
   [[ ! -d $ETCD/data/member ]] || mv "$ETCD/data/member" "$ETCD/aside-$EPOCHSECONDS"
   sync -f "$ETCD"
 }
@@ -423,6 +434,7 @@ start_etcd() {
   enter starting
   # The manifest that stays can never found a cluster. A joiner keeps its own, as a restart would stall two members.
   cluster=$(jq -r 'select(.[0].value | endswith("=existing"))[1].value | ltrimstr("--initial-cluster=")' "$K8S/patches/etcd+json.json" 2>/dev/null || true)
+  [[ -n $cluster ]] || stop_etcd
   run_etcd existing "${cluster:-$alone}"
 }
 
@@ -459,7 +471,7 @@ write_control_plane_files() {
 # A kubelet may not give itself a role. The admin key that does is never on a disk.
 label_node() {
   local admin
-  admin=$(openssl req -x509 -config /dev/null -CA "$PKI/ca.crt" -CAkey "$PKI/ca.key" -days 1 -noenc -keyout - \
+  admin=$(must "signing a certificate" openssl req -x509 -config /dev/null -CA "$PKI/ca.crt" -CAkey "$PKI/ca.key" -days 1 -noenc -keyout - \
     -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj "/O=system:masters/CN=slipway-boot" -addext extendedKeyUsage=clientAuth)
   api() {
     curl -fsS --noproxy '*' --max-time 10 -o /dev/null --cacert "$PKI/ca.crt" --cert <(printf '%s\n' "$admin") --key <(printf '%s\n' "$admin") \
@@ -467,7 +479,7 @@ label_node() {
   }
   retry 600 "waiting for the API server" api /readyz
   retry 300 "labelling the Node" api "/api/v1/nodes/$name" -X PATCH -H 'Content-Type: application/merge-patch+json' \
-    -d '{"metadata": {"labels": {"node-role.kubernetes.io/control-plane": "", "node.kubernetes.io/exclude-from-external-load-balancers": ""}}}'
+    -d '{"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}'
 }
 
 boot_control_plane() {
@@ -479,9 +491,9 @@ boot_control_plane() {
   has_data || rm -f "$K8S"/manifests/{etcd,kube-apiserver}.yaml
   mkdir -p "$K8S/manifests"
   systemctl restart slipway-agent
-  must "starting the kubelet" kubeadm init phase kubelet-start --config "$CONFIG"
+  init_phase kubelet-start
   start_etcd
-  must "writing the control plane's manifests" kubeadm init phase control-plane all --config "$CONFIG"
+  init_phase control-plane all
   retry 600 "waiting for etcd to have a quorum" become_voter
   label_node
 }

@@ -1,0 +1,134 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/loopback"
+)
+
+const (
+	// widestRange is the most ports of one range that get a listener each. It holds Kubernetes' node ports.
+	widestRange = 3000
+	callTimeout = 3 * time.Second
+)
+
+// commonPorts stand for a range that is wider.
+var commonPorts = []int{22, 80, 443, 6443, 8080}
+
+// door is a port of an external address, on the host's loopback. The firewall decides who gets further.
+type door = netip.AddrPort
+
+func portsOf(ranges []cloud.PortRange) (ports []int) {
+	for _, r := range ranges {
+		if r.To-r.From >= widestRange {
+			ports = append(ports, filter(commonPorts, func(port int) bool { return r.From <= port && port <= r.To })...)
+			continue
+		}
+		for port := r.From; port <= r.To; port++ {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// doors maps each port that could be open to a guest that would be behind it.
+func (v view) doors() map[door]*guest {
+	doors := map[door]*guest{}
+	add := func(g *guest, address netip.Addr, t cloud.Traffic) {
+		if !address.IsLoopback() || !slices.Contains([]string{"tcp", "6", "all"}, t.Protocol) {
+			return
+		}
+		ports := commonPorts
+		if len(t.Ports) > 0 {
+			ports = portsOf(t.Ports)
+		}
+		for _, port := range ports {
+			doors[netip.AddrPortFrom(address, uint16(port))] = g
+		}
+	}
+	for _, g := range v.guests {
+		for _, b := range v.balancers {
+			if isBehind(b, g.instance) {
+				add(g, b.Address, cloud.Traffic{Protocol: b.Protocol, Ports: b.Ports})
+			}
+		}
+		for _, f := range v.firewalls {
+			admitsCaller := slices.ContainsFunc(f.SourceRanges, func(p netip.Prefix) bool { return p.Contains(callerAddress) })
+			if f.Network == g.instance.Network && admitsCaller && !f.Egress && !f.Deny && targets(f, g.instance) {
+				for _, traffic := range f.Traffic {
+					add(g, g.instance.ExternalIP, traffic)
+				}
+			}
+		}
+	}
+	return doors
+}
+
+func (h *Host) openDoors(v view) {
+	wanted := v.doors()
+	for d, shut := range h.doors {
+		if wanted[d] == nil {
+			shut()
+			delete(h.doors, d)
+		}
+	}
+	for d, g := range wanted {
+		if h.doors[d] != nil {
+			continue
+		}
+		ctx, cancel := context.WithCancel(h.ctx)
+		listener, err := net.Listen("tcp4", d.String())
+		if err != nil {
+			h.doors[d] = cancel
+			h.say(g.instance, fmt.Sprintf("sandbox: the host cannot serve %s: %v", d, err))
+			continue
+		}
+		h.doors[d] = func() {
+			cancel()
+			_ = listener.Close() // at once, since the next change may open it again
+		}
+		h.work.Go(func() {
+			loopback.Forward(ctx, listener, func(ctx context.Context) (net.Conn, error) { return h.call(ctx, d) })
+		})
+	}
+}
+
+// call connects to an external address as the caller would from the internet.
+func (h *Host) call(ctx context.Context, d door) (net.Conn, error) {
+	g, address := h.behind(d)
+	if g == nil {
+		return nil, errors.New("no machine is behind the address")
+	}
+	conn, err := g.dial(ctx, callerAddress, netip.AddrPortFrom(address, d.Port()), callTimeout)
+	if err == nil {
+		// A guest that loses power says no goodbye, and the caller's own keepalives end at the door.
+		context.AfterFunc(g.powered, func() { _ = conn.Close() })
+	}
+	return conn, err
+}
+
+// behind picks a guest for a door, and the address that it sees. An instance's external address is translated; a balancer's is not.
+func (h *Host) behind(d door) (*guest, netip.Addr) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	v := view{guests: h.sortedGuests(), healthy: h.healthy}
+	for _, g := range v.guests {
+		if g.instance.ExternalIP == d.Addr() {
+			return g, g.instance.InternalIP
+		}
+	}
+	for _, b := range h.cloud.Balancers() {
+		if targets := v.targetsOf(b); b.Address == d.Addr() && len(targets) > 0 && slices.Contains(portsOf(b.Ports), int(d.Port())) {
+			return targets[rand.IntN(len(targets))], asGuestsSee(b.Address)
+		}
+	}
+	return nil, netip.Addr{}
+}

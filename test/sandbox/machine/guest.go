@@ -1,0 +1,267 @@
+package machine
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/vishvananda/netns"
+
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/tools"
+)
+
+const guestPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+var (
+	//go:embed power_on.sh
+	powerOnScript string
+	// imageFiles are what Google's images add to Debian, and what the shared kernel needs.
+	//go:embed image
+	imageFiles embed.FS
+
+	versionLine = regexp.MustCompile(`(?m)^KUBERNETES_VERSION: '(.*)'$`)
+)
+
+// guest is one boot of an instance. Its instance and writes are guarded by the host's lock.
+type guest struct {
+	instance cloud.Instance
+	number   int // names its link, its routing table and the packet mark that leads there
+	network  *network
+	ns       netns.NsHandle
+	process  *os.Process
+	powered  context.Context // ends when the guest does
+	writes   []time.Time     // of guest attributes
+	undo     []func() error
+}
+
+func (g *guest) link() string { return fmt.Sprint("guest", g.number) }
+
+func (g *guest) onStop(undo func() error) { g.undo = append(g.undo, undo) }
+
+func domainOf(i cloud.Instance) string { return i.Zone + ".c." + i.Project + ".internal" }
+
+func (h *Host) sortedGuests() []*guest {
+	return slices.SortedFunc(maps.Values(h.guests), func(a, b *guest) int { return cmp.Compare(a.number, b.number) })
+}
+
+func (h *Host) diskPath(id uint64) string { return filepath.Join(h.dir, "disks", fmt.Sprint(id)) }
+
+func (h *Host) serialLog(name string) string { return filepath.Join(h.dir, "serial", name+".log") }
+
+func (h *Host) writeImageLayer() error {
+	files, err := fs.Sub(imageFiles, "image")
+	if err != nil {
+		return err
+	}
+	layer := filepath.Join(h.dir, "image")
+	return errors.Join(
+		os.CopyFS(layer, files),
+		os.MkdirAll(filepath.Join(layer, "etc/ssl/certs"), 0o755),
+		os.WriteFile(filepath.Join(layer, "etc/ssl/certs/ca-certificates.crt"), h.ca.Cert, 0o644),
+		os.Mkdir(filepath.Join(h.dir, "disks"), 0o700),
+		os.Mkdir(filepath.Join(h.dir, "serial"), 0o700),
+	)
+}
+
+func (h *Host) start(instance cloud.Instance) {
+	if h.ctx.Err() != nil || h.guests[instance.ID] != nil {
+		return
+	}
+	h.boots++
+	g := &guest{instance: instance, number: h.boots}
+	h.guests[instance.ID] = g
+	if err := h.boot(g); err != nil {
+		h.say(instance, "sandbox: cannot boot: "+err.Error())
+		h.stop(instance.ID)
+	}
+}
+
+func (h *Host) stop(id uint64) {
+	g := h.guests[id]
+	if g == nil {
+		return
+	}
+	delete(h.guests, id)
+	for _, undo := range slices.Backward(g.undo) {
+		h.note(undo())
+	}
+	h.enforce()
+}
+
+func (h *Host) boot(g *guest) (err error) {
+	instance := g.instance
+	version := tools.DefaultKubernetesVersion
+	if match := versionLine.FindStringSubmatch(instance.Metadata["kube-env"]); match != nil {
+		version = match[1]
+	}
+	cached, err := tools.LookupGuest(version)
+	if err != nil {
+		return err
+	}
+	layers, bootDisk := cached.Programs+":"+cached.Root, ""
+	var devices []string
+	for _, disk := range instance.Disks {
+		if disk.Boot {
+			if bootDisk = h.diskPath(disk.ID); strings.HasPrefix(filepath.Base(disk.Image), bareFamily) {
+				layers = cached.Bare
+			}
+			continue
+		}
+		device, err := attachDisk(h.diskPath(disk.ID), disk.SizeGB<<30)
+		if err != nil {
+			return fmt.Errorf("attaching the disk %s: %w", disk.DeviceName, err)
+		}
+		g.onStop(device.Close)
+		devices = append(devices, disk.DeviceName, device.Name())
+	}
+	if g.network, err = h.networkAt(instance.Network); err != nil {
+		return err
+	}
+	if err := g.network.plugIn(g, h.gatewayOf(instance)); err != nil {
+		return fmt.Errorf("connecting to the network: %w", err)
+	}
+	h.enforce()
+	serial, err := h.openSerial(g)
+	if err != nil {
+		return err
+	}
+	h.say(instance, "sandbox: booting "+instance.Name)
+	return h.powerOn(g, serial, append([]string{
+		instance.Name, instance.InternalIP.String(), metadataAddress.String(), domainOf(instance),
+		filepath.Join(h.dir, "image") + ":" + layers, cached.Images, bootDisk, serial.Name(),
+	}, devices...))
+}
+
+func (h *Host) gatewayOf(instance cloud.Instance) netip.Addr {
+	for _, s := range h.cloud.Subnetworks() {
+		if s.Path == instance.Subnetwork {
+			return s.Gateway
+		}
+	}
+	return metadataAddress // the instance and its subnetwork are already gone, and its Stop is on the way
+}
+
+func (h *Host) powerOn(g *guest, serial *os.File, args []string) error {
+	cgroups, err := h.janitor.makeCgroups(g.number)
+	g.onStop(func() error { return removeCgroups(cgroups) })
+	if err != nil {
+		return err
+	}
+	// A cgroup namespace is rooted where its maker is, so the process waits until it has been moved.
+	cmd := exec.Command("bash", append([]string{"-c", `read -r && exec unshare --cgroup bash -c "$0" power-on "$@" </dev/null`, powerOnScript}, args...)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = []string{guestPath}, serial, serial, guestAttributes()
+	proceed, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = proceed.Close() }()
+	started, ended := make(chan error, 1), make(chan struct{})
+	h.work.Go(func() {
+		// The guest dies with the thread that started it, so the thread stays.
+		err := inside(g.ns, func() error {
+			if err := cmd.Start(); err != nil {
+				return err
+			}
+			started <- nil
+			_ = cmd.Wait() // a guest always ends by a signal
+			return nil
+		})
+		close(ended)
+		if err != nil {
+			started <- err
+			return
+		}
+		h.ended(g, cmd.ProcessState)
+	})
+	if err := <-started; err != nil {
+		return err
+	}
+	g.process = cmd.Process
+	ctx, cancel := context.WithCancel(h.ctx)
+	g.powered = ctx
+	g.onStop(func() error {
+		cancel()
+		_ = cmd.Process.Kill() // it may have ended
+		<-ended
+		return nil
+	})
+	for _, dir := range cgroups {
+		if err := os.WriteFile(filepath.Join(dir, "cgroup.procs"), fmt.Append(nil, cmd.Process.Pid), 0o644); err != nil {
+			return err
+		}
+	}
+	instance := g.instance
+	h.work.Go(func() { h.playCloudController(ctx, instance, cmd.Process.Pid) })
+	_, err = fmt.Fprintln(proceed)
+	return err
+}
+
+// ended deals with a guest that ended by itself. The kernel reports a reboot as SIGHUP.
+func (h *Host) ended(g *guest, state *os.ProcessState) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.guests[g.instance.ID] != g {
+		return
+	}
+	h.stop(g.instance.ID)
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signal() == syscall.SIGHUP {
+		h.start(g.instance)
+	} else {
+		h.say(g.instance, "sandbox: the guest ended: "+state.String())
+	}
+}
+
+// openSerial makes the pipe that the guest has as /dev/ttyS0, and returns its writing end.
+func (h *Host) openSerial(g *guest) (*os.File, error) {
+	path, instance := filepath.Join(h.dir, "serial", g.link()), g.instance
+	if err := makePipe(path); err != nil {
+		return nil, err
+	}
+	g.onStop(func() error { return os.Remove(path) })
+	// Opened for both, it does not wait for a reader, and keeps the reader from an early end.
+	writer, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	g.onStop(writer.Close)
+	reader, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	h.work.Go(func() {
+		defer func() { _ = reader.Close() }()
+		for lines := bufio.NewReader(reader); ; {
+			line, _, err := lines.ReadLine()
+			if err != nil {
+				return
+			}
+			h.say(instance, string(line))
+		}
+	})
+	return writer, nil
+}
+
+// say writes a line to the serial port, and to a log that outlasts the instance. It needs no lock.
+func (h *Host) say(instance cloud.Instance, line string) {
+	line = time.Now().Format(time.TimeOnly) + " " + line + "\n"
+	h.cloud.AppendSerial(instance, line)
+	if log, err := os.OpenFile(h.serialLog(instance.Name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err == nil {
+		_, _ = log.WriteString(line) // the cloud has the line
+		_ = log.Close()
+	}
+}

@@ -1,0 +1,240 @@
+// Package machine boots the sandbox's instances as Debian guests with systemd, each in namespaces of its own, on
+// networks that enforce what the cloud holds and have no route out. It needs root, and is no security boundary.
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/certs"
+	"github.com/slipway-dev/slipway/test/sandbox/tools"
+)
+
+const (
+	// BareImage is a Debian 12 without the programs that a node needs. Every other image has them.
+	BareImage = "projects/" + bareProject + "/global/images/family/" + bareFamily
+	// MirrorURL is where a guest that could reach the internet finds the download mirror.
+	MirrorURL = "http://" + mirrorName
+
+	bareProject = "slipway-sandbox"
+	bareFamily  = "debian-12-bare"
+)
+
+// Host is a cloud.Host whose instances are guests.
+type Host struct {
+	dir     string
+	ca      *certs.Pair // guests trust it
+	janitor *janitor
+	cloud   *cloud.Cloud
+	ctx     context.Context
+	cancel  context.CancelFunc
+	work    sync.WaitGroup
+
+	mu       sync.Mutex
+	networks map[string]*network // by path
+	guests   map[uint64]*guest   // by instance id
+	boots    int
+	healthy  map[backend]bool
+	doors    map[door]context.CancelFunc
+	changed  chan struct{} // closed and replaced at each change
+	mirror   http.Handler
+	trouble  error // the first failure to enforce something
+}
+
+// New returns a host that keeps its files in dir, and removes dir when it ends, even if this process is killed.
+func New(dir string) (*Host, error) {
+	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
+		return nil, errors.New("--boot machine needs root on Linux: use --boot process without")
+	}
+	for _, program := range []string{"bash", "nft", "unshare", "nsenter", "pivot_root"} {
+		if _, err := exec.LookPath(program); err != nil {
+			return nil, fmt.Errorf("--boot machine needs %s on PATH: install bash, nftables and util-linux", program)
+		}
+	}
+	if strings.ContainsAny(dir, `:,\`) {
+		return nil, fmt.Errorf("an overlay cannot be mounted from %s: choose a folder without a colon, comma or backslash", dir)
+	}
+	cached, err := tools.LookupGuest(tools.DefaultKubernetesVersion)
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{
+		dir: dir, ca: certs.NewCA("Slipway sandbox"), mirror: releases(cached.Releases),
+		networks: map[string]*network{}, guests: map[uint64]*guest{}, healthy: map[backend]bool{},
+		doors: map[door]context.CancelFunc{}, changed: make(chan struct{}),
+	}
+	if err := h.writeImageLayer(); err != nil {
+		return nil, err
+	}
+	if h.janitor, err = startJanitor(dir); err != nil {
+		return nil, err
+	}
+	h.ctx, h.cancel = context.WithCancel(context.Background())
+	return h, nil
+}
+
+// Attach is called once, before any other method.
+func (h *Host) Attach(c *cloud.Cloud) {
+	h.cloud = c
+	c.PublishImage(bareProject, bareFamily, bareFamily+"-v1")
+	h.work.Go(h.checkHealth)
+}
+
+// Start boots an instance. One that cannot boot says why on its serial port.
+func (h *Host) Start(instance cloud.Instance) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.start(instance)
+}
+
+// Stop cuts an instance's power.
+func (h *Host) Stop(instance cloud.Instance) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.stop(instance.ID)
+}
+
+// DeleteDisk removes a disk's data.
+func (h *Host) DeleteDisk(id uint64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.note(os.RemoveAll(h.diskPath(id)))
+}
+
+// Changed makes the networks and the metadata follow the cloud.
+func (h *Host) Changed() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.enforce()
+}
+
+// Close ends every guest. It also returns the first thing that the host failed to enforce.
+func (h *Host) Close() error {
+	h.mu.Lock()
+	h.cancel()
+	for id := range h.guests {
+		h.stop(id)
+	}
+	for _, n := range h.networks {
+		n.close()
+	}
+	h.mu.Unlock()
+	h.work.Wait()
+	return errors.Join(h.trouble, h.janitor.finish())
+}
+
+// Command returns a command that runs as root inside a running instance.
+func (h *Host) Command(ctx context.Context, instance string, args ...string) (*exec.Cmd, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	g, err := h.named(instance)
+	if err != nil {
+		return nil, err
+	}
+	return Enter(ctx, g.process.Pid, args...), nil
+}
+
+// Enter returns a command that runs inside the guest whose first process is pid.
+func Enter(ctx context.Context, pid int, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "nsenter", append([]string{"--target", fmt.Sprint(pid), "--all", "--"}, args...)...)
+	cmd.Env = []string{guestPath, "HOME=/root", "TERM=" + os.Getenv("TERM")}
+	return cmd
+}
+
+// Kill ends a running instance without the cloud knowing, as a hung machine ends. A reset brings it back.
+func (h *Host) Kill(instance string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	g, err := h.named(instance)
+	if err == nil {
+		h.stop(g.instance.ID)
+	}
+	return err
+}
+
+// WrapMirror changes what MirrorURL serves. At first that is the cached programs, laid out as the official releases are.
+func (h *Host) WrapMirror(wrap func(http.Handler) http.Handler) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.mirror = wrap(h.mirror)
+}
+
+// ServeHTTP answers GET pid?instance=NAME and GET serial?instance=NAME, for other processes to look inside.
+func (h *Host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name := r.URL.Query().Get("instance")
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	switch filepath.Base(r.URL.Path) {
+	case "pid":
+		h.mu.Lock()
+		g, err := h.named(name)
+		h.mu.Unlock()
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusNotFound)
+			return
+		}
+		_, _ = fmt.Fprint(w, g.process.Pid)
+	case "serial":
+		text, err := os.ReadFile(h.serialLog(filepath.Base(name)))
+		if err != nil {
+			http.Error(w, fmt.Sprintf("no instance named %q has booted", name), http.StatusNotFound)
+			return
+		}
+		_, _ = w.Write(text)
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// The methods from here on need the lock.
+
+func (h *Host) named(name string) (*guest, error) {
+	var found []*guest
+	var names []string
+	for _, g := range h.sortedGuests() {
+		if names = append(names, g.instance.Name); g.instance.Name == name {
+			found = append(found, g)
+		}
+	}
+	if len(found) != 1 {
+		return nil, fmt.Errorf("%d running instances are named %q; running now: %s", len(found), name, strings.Join(names, " "))
+	}
+	return found[0], nil
+}
+
+// note keeps a failure that no caller could be told of.
+func (h *Host) note(err error) {
+	if err != nil && h.trouble == nil {
+		h.trouble = err
+		fmt.Fprintln(os.Stderr, "slipway-sandbox:", err)
+	}
+}
+
+func (h *Host) enforce() {
+	if h.ctx.Err() != nil {
+		return
+	}
+	for id, g := range h.guests {
+		if now, ok := h.cloud.Instance(id); ok {
+			g.instance = now
+		}
+	}
+	v := view{
+		guests: h.sortedGuests(), healthy: h.healthy, subnetworks: h.cloud.Subnetworks(),
+		firewalls: h.cloud.Firewalls(), routes: h.cloud.Routes(), balancers: h.cloud.Balancers(),
+	}
+	for path, n := range h.networks {
+		h.note(n.enforce(v.of(path)))
+	}
+	h.openDoors(v)
+	close(h.changed)
+	h.changed = make(chan struct{})
+}

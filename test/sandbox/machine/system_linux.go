@@ -1,0 +1,76 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// guestAttributes make a process the first of new namespaces, whose end is the end of all in them.
+func guestAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC,
+		Setsid:     true, Pdeathsig: syscall.SIGKILL,
+	}
+}
+
+// ownSession keeps the terminal's Ctrl-C from a process.
+func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func makePipe(path string) error { return unix.Mkfifo(path, 0o600) }
+
+func markSocket(fd uintptr, mark int) error {
+	return unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_MARK, mark)
+}
+
+// attachDisk returns a loop device over a sparse file. The kernel frees it once nothing has it open or mounted.
+func attachDisk(path string, size int64) (*os.File, error) {
+	backing, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = backing.Close() }()
+	// A loop device keeps the lock, so the last machine's file system is gone before the next one sees the disk.
+	if err := retryWhileBusy(func() error { return unix.Flock(int(backing.Fd()), unix.LOCK_EX|unix.LOCK_NB) }); err != nil {
+		return nil, fmt.Errorf("it is still in use: %w", err)
+	}
+	if err := backing.Truncate(size); err != nil {
+		return nil, err
+	}
+	control, err := os.OpenFile("/dev/loop-control", os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = control.Close() }()
+	var device *os.File
+	// Another process may take a free device first.
+	err = retryWhileBusy(func() error {
+		number, err := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
+		if err != nil {
+			return err
+		}
+		if device, err = os.OpenFile(fmt.Sprint("/dev/loop", number), os.O_RDWR, 0); err != nil {
+			return err
+		}
+		config := unix.LoopConfig{Fd: uint32(backing.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}
+		if err := unix.IoctlLoopConfigure(int(device.Fd()), &config); err != nil {
+			return errors.Join(err, device.Close())
+		}
+		return nil
+	})
+	return device, err
+}
+
+func retryWhileBusy(try func() error) (err error) {
+	for range 100 {
+		if err = try(); !errors.Is(err, unix.EBUSY) && !errors.Is(err, unix.EWOULDBLOCK) {
+			break
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return err
+}

@@ -1,0 +1,21 @@
+//go:build !linux
+
+package machine
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// New refuses on these systems, so none of this runs.
+
+func guestAttributes() *syscall.SysProcAttr { return nil }
+
+func ownSession() *syscall.SysProcAttr { return nil }
+
+func makePipe(string) error { return errors.ErrUnsupported }
+
+func markSocket(uintptr, int) error { return errors.ErrUnsupported }
+
+func attachDisk(string, int64) (*os.File, error) { return nil, errors.ErrUnsupported }

@@ -1,0 +1,184 @@
+package tools
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+const (
+	containerdVersion = "2.2.10"
+	coreDNSVersion    = "1.13.2"
+	// guestRevision is raised whenever the guest is built differently, so that no cache keeps the old one.
+	guestRevision = "1"
+)
+
+var (
+	//go:embed guest_debian.sh
+	debianScript string
+	//go:embed guest_preload.sh
+	preloadScript string
+	//go:embed standin/main.go
+	standInMain string
+
+	// The others bring in the clients of several clouds, which take minutes to build.
+	coreDNSPlugins = strings.Fields("cache errors forward health hosts kubernetes loadbalance log loop metrics ready reload rewrite")
+)
+
+// Guest is what machines of one Kubernetes version boot from. Each field is a folder.
+type Guest struct {
+	Bare     string // the root of a Debian 12 that has none of the programs
+	Root     string // the same with the Debian packages that a node needs
+	Programs string // a layer for Root, with Kubernetes, containerd, runc and the CNI plugins
+	Images   string // containerd's own folder, with every image unpacked
+	Releases string // kubeadm, kubelet, kubectl, runc, containerd.tar.gz and cni-plugins.tgz, for a mirror to serve
+}
+
+// guestFolders are the parts of the cache that make a Guest. Only the last depends on the version of Kubernetes.
+type guestFolders struct{ debian, containerd, coreDNS, preloaded string }
+
+func locateGuest(version string) (guestFolders, string, error) {
+	set, version, err := locate(version)
+	cache := filepath.Dir(set.etcd)
+	return guestFolders{
+		debian:     filepath.Join(cache, "debian-12-r"+guestRevision),
+		containerd: filepath.Join(cache, "containerd-"+containerdVersion),
+		coreDNS:    filepath.Join(cache, "coredns-"+coreDNSVersion),
+		preloaded:  filepath.Join(cache, "guest-"+version+"-r"+guestRevision),
+	}, version, err
+}
+
+// LookupGuest finds the guest of a Kubernetes version in the cache. It never downloads.
+func LookupGuest(version string) (Guest, error) {
+	f, version, err := locateGuest(version)
+	if err != nil {
+		return Guest{}, err
+	}
+	if !holds(f.debian, []string{"root"}) || !holds(f.preloaded, []string{"images"}) {
+		return Guest{}, fmt.Errorf("the guest for Kubernetes %s is not in %s: run `slipway-sandbox tools --boot machine --kubernetes-version %s`",
+			version, filepath.Dir(f.debian), version)
+	}
+	return Guest{
+		Bare: filepath.Join(f.debian, "bare"), Root: filepath.Join(f.debian, "root"),
+		Programs: filepath.Join(f.preloaded, "programs"), Images: filepath.Join(f.preloaded, "images"), Releases: filepath.Join(f.preloaded, "releases"),
+	}, nil
+}
+
+// InstallGuest does what Install does, and adds the guest root and the container images.
+func InstallGuest(ctx context.Context, version string, progress io.Writer) error {
+	if _, err := LookupGuest(version); err == nil {
+		return Install(ctx, version, progress)
+	}
+	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
+		return errors.New("building the guest needs root on Linux")
+	}
+	if err := Install(ctx, version, progress); err != nil {
+		return err
+	}
+	f, version, err := locateGuest(version)
+	if err != nil {
+		return err
+	}
+	for _, part := range []struct {
+		what, dir, holds string
+		produce          func(dir string) error
+	}{
+		{"Debian 12", f.debian, "root", func(dir string) error { return buildDebian(ctx, dir) }},
+		{"containerd " + containerdVersion, f.containerd, "containerd", func(dir string) error { return buildContainerd(ctx, dir) }},
+		{"CoreDNS " + coreDNSVersion, f.coreDNS, "coredns", func(dir string) error { return buildCoreDNS(ctx, dir) }},
+		{"the images of Kubernetes " + version, f.preloaded, "images", func(dir string) error { return preload(ctx, f, version, dir) }},
+	} {
+		err := fill(ctx, part.dir, []string{part.holds}, func(dir string) error {
+			_, _ = fmt.Fprintln(progress, "Building", part.what)
+			return part.produce(dir)
+		})
+		if err != nil {
+			return fmt.Errorf("building %s: %w", part.what, err)
+		}
+	}
+	return nil
+}
+
+func buildDebian(ctx context.Context, dir string) error {
+	if _, err := exec.LookPath("debootstrap"); err != nil {
+		return errors.New("debootstrap is not on PATH: install the package of that name")
+	}
+	return runApart(ctx, dir, debianScript)
+}
+
+func buildContainerd(ctx context.Context, dir string) error {
+	const module = "github.com/containerd/containerd/v2"
+	return goBuild(ctx, dir, "", module+"@v"+containerdVersion, "-tags=no_btrfs,no_devmapper,no_zfs,no_tracing", "-o", dir+"/",
+		module+"/cmd/containerd", module+"/cmd/containerd-shim-runc-v2", module+"/cmd/ctr")
+}
+
+func buildCoreDNS(ctx context.Context, dir string) error {
+	const module = "github.com/coredns/coredns"
+	var main strings.Builder
+	fmt.Fprintf(&main, "package main\nimport %q\n", module+"/coremain")
+	for _, plugin := range coreDNSPlugins {
+		fmt.Fprintf(&main, "import _ %q\n", module+"/plugin/"+plugin)
+	}
+	main.WriteString("func main() { coremain.Run() }\n")
+	return goBuild(ctx, dir, main.String(), module+"@v"+coreDNSVersion, "-o", filepath.Join(dir, "coredns"), ".")
+}
+
+// goBuild builds static programs in a module of their own, which keeps their dependencies out of ours.
+func goBuild(ctx context.Context, dir, main, require string, args ...string) error {
+	module := filepath.Join(dir, "module")
+	if err := errors.Join(os.Mkdir(module, 0o755), os.WriteFile(filepath.Join(module, "main.go"), []byte(main), 0o644)); err != nil {
+		return err
+	}
+	steps := [][]string{{"mod", "init", "program"}}
+	if require != "" {
+		steps = append(steps, []string{"get", require})
+	}
+	for _, step := range append(steps, append([]string{"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w"}, args...)) {
+		cmd := exec.CommandContext(ctx, "go", step...)
+		cmd.Dir = module
+		cmd.Env = append(os.Environ(), "GOWORK=off", "GOOS=", "GOARCH=", "CGO_ENABLED=0")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("go %s: %w\n%s", step[0], err, out)
+		}
+	}
+	return os.RemoveAll(module)
+}
+
+func preload(ctx context.Context, f guestFolders, version, dir string) error {
+	set, err := Lookup(version)
+	if err != nil {
+		return err
+	}
+	work := filepath.Join(dir, "work")
+	if err := os.Mkdir(work, 0o755); err != nil {
+		return err
+	}
+	if err := goBuild(ctx, work, standInMain, "", "-o", filepath.Join(work, "standin"), "."); err != nil {
+		return err
+	}
+	if err := writeImages(ctx, f, set, version, work); err != nil {
+		return err
+	}
+	if err := runApart(ctx, dir, preloadScript, set.kubernetes, f.containerd, f.debian); err != nil {
+		return err
+	}
+	return os.RemoveAll(work)
+}
+
+// runApart runs a script whose mounts and processes end with it.
+func runApart(ctx context.Context, dir, script string, args ...string) error {
+	cmd := exec.CommandContext(ctx, "unshare",
+		append([]string{"--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "bash", "-c", script, "build"}, args...)...)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out[max(0, len(out)-2000):])
+	}
+	return nil
+}
