@@ -12,7 +12,7 @@ tools: build
 	bin/slipway-sandbox tools $(if $(BOOT),--boot $(BOOT))
 
 test: tools
-	test/offline.sh go test ./...
+	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test ./...
 
 demo: tools
 	PATH="$(CURDIR)/bin:$$PATH" test/offline.sh slipway-sandbox run -- examples/demo.sh

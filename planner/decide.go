@@ -146,11 +146,16 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 
 func (w *planning) choose(e *entry, seen schemas.Observation, changed []string, remade map[string]schemas.Address) {
 	change := e.change
+	// only finds the remade object behind an attribute that shows no difference of its own.
+	only := func(name string) (schemas.Address, bool) {
+		cause, ok := remade[name]
+		return cause, ok && schemas.Equal(change.Before[name], change.After[name])
+	}
 	change.Action = schemas.Replace
 	switch {
 	case len(change.ReplacePaths) > 0:
 		change.Cause, change.Reason = CannotUpdate, dotted(change.ReplacePaths)+" cannot change in place"
-		if cause, ok := remade[change.ReplacePaths[0][0]]; ok {
+		if cause, ok := only(change.ReplacePaths[0][0]); ok {
 			change.Cause, change.Reason = ByTriggers, "it uses "+cause.String()+", which is made anew"
 		}
 		return
@@ -168,7 +173,7 @@ func (w *planning) choose(e *entry, seen schemas.Observation, changed []string, 
 	case seen.Err != nil:
 		change.Reason = "it cannot be read until " + e.resource.Within.String() + " is back, so it is applied again"
 	case len(changed) > 0:
-		if cause, ok := remade[changed[0]]; ok {
+		if cause, ok := only(changed[0]); ok {
 			change.Reason = "it uses " + cause.String() + ", which is made anew"
 		}
 	case e.kind.Awaited && (e.record == nil || e.record.Pending != nil):

@@ -79,6 +79,7 @@ type Drift struct {
 	Kind           *schemas.Kind
 	Block, ID      string
 	Recorded, Live schemas.Attrs
+	ChangedBy      map[string]string
 }
 
 // OutputChange is what happens to an output. A sensitive one is a schemas.Secret.
@@ -94,6 +95,7 @@ type OutputChange struct {
 type Note struct {
 	Address schemas.Address
 	Text    string
+	Topic   schemas.Topic
 }
 
 // Step is one node of the graph that apply runs. A replacement is two of them.

@@ -69,7 +69,10 @@ func (w *planning) look(e *entry) (id string, seen schemas.Observation) {
 		id, remembered = e.record.ID, e.record.Attrs
 	}
 	seen, asked := w.observed[schemas.Object{Type: e.kind.Type, ID: id}]
-	if !asked || seen.Err != nil {
+	if seen.Skipped != "" {
+		w.plan.Notes = append(w.plan.Notes, Note{e.address(), "not checked: " + seen.Skipped, schemas.Skipped})
+	}
+	if !asked || seen.Err != nil || seen.Skipped != "" {
 		// State stands in, so that planning goes on and finds every other fault.
 		return id, schemas.Observation{Err: seen.Err, Exists: e.record != nil, Ours: true, Attrs: remembered}
 	}
@@ -82,7 +85,7 @@ func (w *planning) look(e *entry) (id string, seen schemas.Observation) {
 		}
 	}
 	if seen.Note != "" {
-		w.plan.Notes = append(w.plan.Notes, Note{e.address(), seen.Note})
+		w.plan.Notes = append(w.plan.Notes, Note{e.address(), seen.Note, seen.Topic})
 	}
 	w.noteDrift(e, seen)
 	return id, seen
@@ -94,7 +97,7 @@ func (w *planning) noteDrift(e *entry, seen schemas.Observation) {
 	}
 	drift := Drift{Address: e.record.Address, Kind: e.kind, Block: e.record.Block, ID: e.record.ID, Recorded: maps.Clone(e.record.Attrs)}
 	if seen.Exists && seen.Ours {
-		drift.Live = seen.Attrs
+		drift.Live, drift.ChangedBy = seen.Attrs, seen.ChangedBy
 		if e.kind.Adjust != nil {
 			e.kind.Adjust(drift.Live, drift.Recorded)
 		}

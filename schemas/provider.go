@@ -37,8 +37,10 @@ type Query struct {
 
 // Observation is what a provider saw. With Err set it says nothing else: "could not read" is never "deleted".
 type Observation struct {
-	Err    error
-	Exists bool
+	Err error
+	// Skipped says why this identity may not look, where that is by design. It too says nothing else.
+	Skipped string
+	Exists  bool
 	// Ours says that the object bears our mark, or is the very object that was recorded.
 	Ours bool
 	// Attrs are spelt as a Config would spell them, so that equal meaning compares equal. Local attributes may be absent.
@@ -47,9 +49,22 @@ type Observation struct {
 	Foreseen Attrs
 	// Holds names data that deleting the object would lose.
 	Holds string
-	// Note is something that the user should know, and that no step mends.
-	Note string
+	// Note is something that the user should know, and that no step mends. Topic sorts it for a drift report.
+	Note  string
+	Topic Topic
+	// ChangedBy names who last set each field that differs, by its dotted path, where the object records that.
+	ChangedBy map[string]string
 }
+
+// Topic is what a note is about.
+type Topic string
+
+// The topics.
+const (
+	Outdated Topic = "outdated"
+	Expiring Topic = "expiring"
+	Skipped  Topic = "skipped"
+)
 
 // Step is one change to one object.
 type Step struct {

@@ -57,7 +57,7 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
-	store, err := state.Open(r.spec.State.Dir, operation)
+	store, err := r.open(ctx, operation)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (a *app) planCommand() *cobra.Command {
 		if err := p.prepare(cmd.Context()); err != nil {
 			return err
 		}
-		snapshot, err := p.read()
+		snapshot, err := p.read(cmd.Context())
 		if err != nil {
 			return err
 		}

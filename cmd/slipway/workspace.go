@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,7 +15,6 @@ import (
 	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec"
-	"github.com/slipway-dev/slipway/state"
 )
 
 // workspace is the spec in the current folder, and the way to its state.
@@ -100,43 +98,4 @@ func (w *workspace) explain(err error) error {
 func (w *workspace) desired(records []schemas.Record) (*schemas.Desired, error) {
 	desired, diags := blueprint.Build(w.spec, records)
 	return desired, w.explain(diags)
-}
-
-// read returns the state without locking it.
-func (w *workspace) read() (*state.Snapshot, error) {
-	snapshot, err := state.Read(w.spec.State.Dir)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot, w.check(snapshot)
-}
-
-// recall is for commands that need state and not the spec.
-func (w *workspace) recall(ctx context.Context) (*state.Snapshot, error) {
-	if err := w.locate(ctx); err != nil {
-		return nil, err
-	}
-	return w.read()
-}
-
-// check refuses another cluster's state, under which every object would seem to have left the spec.
-func (w *workspace) check(snapshot *state.Snapshot) error {
-	cluster := w.spec.Cluster
-	if len(snapshot.Records) == 0 || snapshot.Owner.Cluster == cluster.Name && snapshot.Project == cluster.Project {
-		return nil
-	}
-	return fmt.Errorf("the state in %s is that of cluster %q in project %q, not of %q in %q: change the spec back, or give state another path",
-		w.spec.State.Dir, snapshot.Owner.Cluster, snapshot.Project, cluster.Name, cluster.Project)
-}
-
-// lookup finds records in a snapshot, as Store.Get does in a store.
-func lookup(snapshot *state.Snapshot) func(schemas.RecordKey) (schemas.Record, bool) {
-	records := make(map[schemas.RecordKey]schemas.Record, len(snapshot.Records))
-	for _, record := range snapshot.Records {
-		records[record.Key()] = record
-	}
-	return func(key schemas.RecordKey) (schemas.Record, bool) {
-		record, ok := records[key]
-		return record, ok
-	}
 }

@@ -130,7 +130,7 @@ func JSON(w io.Writer, plan *planner.Plan, version string) error {
 		}
 	}
 	for _, note := range plan.Notes {
-		out.Slipway.Notes = append(out.Slipway.Notes, jsonNote(note))
+		out.Slipway.Notes = append(out.Slipway.Notes, jsonNote{note.Address, note.Text})
 	}
 	return writeJSON(w, out)
 }

@@ -40,7 +40,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		case query.Type == kinds.ControlPlaneKind.Type:
 			seen.Attrs, seen.Err = p.observeControlPlane(ctx, query.Attrs)
 		default:
-			seen.Note = p.outdated(ctx, query.Attrs)
+			seen.Note, seen.Topic = p.outdated(ctx, query.Attrs), schemas.Outdated
 		}
 		return seen, nil
 	})
