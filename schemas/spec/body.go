@@ -51,8 +51,9 @@ func (l *loader) evaluateBlock(n *node) {
 	f := l.compile(n.schema, n.header, syntax, nil)
 	n.traits, n.keyed = f.traits, f.over != nil
 	n.late = n.late || len(n.schema.late) > 0
-	turns, ok := []*scope{nil}, true
+	turns := []*scope{nil}
 	if n.keyed {
+		var ok bool
 		if turns, ok = l.turns(f.over, f.iterator, nil, true); !ok {
 			n.failed = true
 			return
@@ -70,7 +71,7 @@ func (l *loader) evaluateBlock(n *node) {
 		b.value = l.bodyValue(b)
 		n.bodies, n.failed = append(n.bodies, b), n.failed || b.failed
 	}
-	n.value = l.blockValue(n)
+	n.value, n.sensitive = l.blockValue(n), f.sensitive
 }
 
 func (l *loader) decode(f *form, in *scope) *body {
@@ -107,6 +108,7 @@ func (l *loader) decodeField(b *body, a *attribute) *field {
 	ok := f.expr != nil || !b.form.garbled[a.name]
 	if f.expr != nil {
 		f.value, ok = l.value(f.expr, b.scope)
+		b.form.sensitive = b.form.sensitive || f.expr.sensitive
 	}
 	if ok && f.value.IsNull() && (f.expr == nil || b.form.schema.name != "output" || a.typ != freeTree) {
 		if a.required {

@@ -35,7 +35,7 @@ func (m mistake) check(t *testing.T, beside string) {
 
 func TestLanguageErrorsHaveAPlaceAndAFix(t *testing.T) {
 	for _, m := range []mistake{
-		{"»instanse \"a\" {}\noutput \"o\" { value = instance.a.name }", `no block type "instanse"`, `did you mean "instance"?`},
+		{"»instanc3 \"a\" {}\noutput \"o\" { value = instance.a.name }", `no block type "instanc3"`, `did you mean "instance"?`},
 		{`node_pool "a" { »sise = 1 }`, `no attribute "sise"`, `did you mean "size"?`},
 		{"firewall \"a\" {\nsource_tags = [\"a\"]\n»alow {}\n}", `no block "alow"`, `did you mean "allow"?`},
 		{"firewall \"a\" {\n»source_range = []" + allow + "}", "source_range", `did you mean "source_ranges"?`},

@@ -139,6 +139,7 @@ func (w *evaluator) valueOf(n *node) cty.Value {
 func (l *loader) value(e *expression, in *scope) (cty.Value, bool) {
 	value, diags := l.evaluate(e, in)
 	if !diags.HasErrors() {
+		e.sensitive = e.sensitive || funcs.IsSensitive(value) // a template may call sensitive too
 		return value, !e.broken
 	}
 	for _, diag := range diags {

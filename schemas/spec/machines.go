@@ -140,9 +140,9 @@ func unreserved(r rule, reserved func(string) bool) rule {
 
 func instanceSchema() *schema {
 	const labelFix = "use at most 63 lower-case letters, digits, _ and -"
-	labelKey := unreserved(matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}`, "a label key that Google accepts", labelFix+", and start with a letter"),
+	labelKey := unreserved(upTo(maxName, matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*`, "a label key that Google accepts", labelFix+", and start with a letter")),
 		func(key string) bool { return strings.HasPrefix(key, "slipway-") })
-	labelValue := matching(`[\p{Ll}\p{Lo}\p{N}_-]{0,63}`, "a label value that Google accepts", labelFix)
+	labelValue := upTo(maxName, matching(`[\p{Ll}\p{Lo}\p{N}_-]*`, "a label value that Google accepts", labelFix))
 	metadataKey := unreserved(matching(`[a-zA-Z0-9_-]{1,128}`, "a metadata key", "use at most 128 letters, digits, _ and -"),
 		func(key string) bool { return key == "slipway-request" })
 	email := matching(`[^@\s/]+@[-a-z0-9.]+`, "an email address", "write it like NAME@PROJECT.iam.gserviceaccount.com")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -45,9 +46,10 @@ func (r rule) check(text string) (string, *problem) {
 }
 
 func matching(pattern, what, fix string) rule {
-	compiled := regexp.MustCompile(`^(?:` + pattern + `)$`)
+	// Compiling every pattern at start-up would cost each command several milliseconds.
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) })
 	return func(text string) (string, *problem) {
-		if !compiled.MatchString(text) {
+		if !compiled().MatchString(text) {
 			return notA(text, what, fix)
 		}
 		return text, nil

@@ -131,6 +131,14 @@ func TestASecretThatShapesYAMLHidesTheWholeMap(t *testing.T) {
 	same(t, s.Manifests[0].Objects[0]["rest"], schemas.Value(list{"kept"}))
 }
 
+func TestATemplateMayCallSensitive(t *testing.T) {
+	s := mustLoad(t, spec.Options{Dir: write(t, files{
+		"t.yaml": configMap + `pw: ${sensitive("` + secret + `")}`,
+		"a.hcl":  base + "locals { text = templatefile(\"t.yaml\", {}) }\nmanifest \"m\" { yaml = local.text }",
+	})})
+	same(t, s.Manifests[0].Objects[0]["pw"], schemas.Value(schemas.NewSecret(secret)))
+}
+
 func TestALateValueMayNotChangeWhatThePlanShowed(t *testing.T) {
 	s := load(t, machines+yamlManifest(configMap+"ip: ${instance.a.internal_ip}\nfirst: ${instance.a.internal_ip == \"10.40.0.2\"}\n"))
 	if _, err := resolve(s, s.Manifests[0].Objects[0]); err == nil || !strings.Contains(err.Error(), "showed as known") {
