@@ -1,0 +1,113 @@
+package harness
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+)
+
+// Compute starts the path of every Compute Engine object of ProjectID.
+const Compute = "/compute/v1/projects/" + ProjectID
+
+// TryREST calls a Google API of the sandbox, as somebody other than Slipway. It does not wait for an operation.
+func (p *Project) TryREST(method, path, body string) (status int, reply []byte) {
+	p.t.Helper()
+	request, err := http.NewRequestWithContext(p.t.Context(), method, p.Sandbox.URL+path, strings.NewReader(body))
+	check(p.t, err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	check(p.t, err)
+	defer func() { _ = response.Body.Close() }()
+	reply, err = io.ReadAll(response.Body)
+	check(p.t, err)
+	return response.StatusCode, reply
+}
+
+// REST makes a call that must succeed, waits for its operation if it has one, and returns the last reply.
+func (p *Project) REST(method, path, body string) []byte {
+	p.t.Helper()
+	status, reply := p.TryREST(method, path, body)
+	var operation struct {
+		Kind, Status, SelfLink string
+		Error                  json.RawMessage
+	}
+	_ = json.Unmarshal(reply, &operation) // any other reply is no operation
+	if status >= http.StatusMultipleChoices || operation.Error != nil {
+		p.t.Fatalf("%s %s: %d %s", method, path, status, reply)
+	}
+	if operation.Kind == "compute#operation" && operation.Status != "DONE" {
+		_, link, _ := strings.Cut(operation.SelfLink, "/compute/")
+		return p.REST(http.MethodPost, "/compute/"+link+"/wait", "")
+	}
+	return reply
+}
+
+// Get reads a Google object.
+func Get[T any](p *Project, path string) (object T) {
+	p.t.Helper()
+	check(p.t, json.Unmarshal(p.REST(http.MethodGet, path, ""), &object))
+	return object
+}
+
+// Inject adds a fault until the test ends, or until remove is called.
+func (p *Project) Inject(fault cloud.Fault) (remove func()) {
+	remove = p.Cloud.Inject(fault)
+	p.t.Cleanup(remove)
+	return remove
+}
+
+// Gate holds a request that the sandbox has carried out but not yet answered.
+type Gate struct {
+	// Release lets the answer go.
+	Release func()
+
+	p       *Project
+	reached chan struct{}
+}
+
+// Hold sets a gate for the first request that matches the fault's Method, Path and Skip.
+func (p *Project) Hold(match cloud.Fault) *Gate {
+	released := make(chan struct{})
+	gate := &Gate{Release: sync.OnceFunc(func() { close(released) }), p: p, reached: make(chan struct{})}
+	match.Times, match.After = 1, func() {
+		close(gate.reached)
+		<-released
+	}
+	p.Inject(match)
+	p.t.Cleanup(gate.Release)
+	return gate
+}
+
+// Await returns once a request is held. It ends the test if the command ends first.
+func (g *Gate) Await(command *Process) {
+	g.p.t.Helper()
+	select {
+	case <-g.reached:
+	case <-command.done:
+		g.p.t.Fatalf("the request never came:\n%s", command.result)
+	case <-time.After(patience):
+		g.p.t.Fatal("the request never came")
+	}
+}
+
+// Requests returns what the sandbox was asked while do ran.
+func (p *Project) Requests(do func()) []cloud.Request {
+	before := len(p.Cloud.Requests())
+	do()
+	return p.Cloud.Requests()[before:]
+}
+
+// Writes returns the mutating requests made while do ran, in order, as "METHOD PATH" without the Compute prefix.
+func (p *Project) Writes(do func()) (writes []string) {
+	for _, request := range p.Requests(do) {
+		if request.Mutating {
+			writes = append(writes, request.Method+" "+strings.TrimPrefix(request.Path, Compute))
+		}
+	}
+	return writes
+}
