@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -37,22 +35,19 @@ func (w *planning) keep(e *entry) error {
 	e.change = change
 
 	id, seen := w.look(e)
-	if seen.Err != nil && !w.repairing(resource.Within) {
+	if seen.Err != nil && (w.Tolerant || !w.repairing(resource.Within)) {
 		w.cannotRead(e, seen.Err)
 	}
-	if named := w.observed[schemas.Object{Type: e.kind.Type, ID: e.draftID}]; named.Exists && !named.Ours {
-		w.failures = multierror.Append(w.failures, fmt.Errorf(
-			"%s: %s exists, and this cluster did not make it: delete it, or use another name in %s (%s:%d)",
-			resource.Address, e.draftID, resource.Block, resource.Range.Filename, resource.Range.Start.Line))
-	} else if named.Err != nil && id != e.draftID {
-		w.cannotRead(e, named.Err)
-	}
+	w.checkName(e)
 
 	if seen.Exists && seen.Ours {
-		change.BeforeID, change.Before = id, seen.Attrs
+		change.BeforeID, change.Before, change.Imported = id, seen.Attrs, e.importing()
 		w.compare(e, seen)
 	} else {
 		w.create(e, seen)
+	}
+	if change.Action != schemas.NoOp {
+		change.Risks = resource.Risks
 	}
 	if change.AfterID = id; change.Action == schemas.Create || change.Action == schemas.Replace {
 		if change.AfterID, err = e.kind.ID(w.desired.Project, change.After); err != nil {
@@ -98,6 +93,9 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 			change.After.Copy(attribute.Name, change.Before)
 		}
 	}
+	for _, path := range e.resource.Ignore {
+		change.After = keepAt(path, change.Before, change.After)
+	}
 	remade := w.remade(e)
 	if e.resource.Guarded && !w.replacing[change.Address] && !slices.ContainsFunc(keys(remade), func(name string) bool {
 		return kind.Attribute(name).Replace
@@ -133,6 +131,7 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 		record.Attrs = change.After
 	case e.record != nil:
 		record.Attrs, record.Place, record.Pending = e.record.Attrs, e.record.Place, e.record.Pending
+		record.Naming = e.resource.Naming // which must follow a move, whether or not the step succeeds
 	}
 	change.Record = &record
 	if change.Action == schemas.Replace {
@@ -236,7 +235,7 @@ func (w *planning) remove(e *entry) *Change {
 	}
 	_, seen := w.look(e)
 	switch {
-	case seen.Err != nil && w.repairing(record.Within):
+	case seen.Err != nil && !w.Tolerant && w.repairing(record.Within):
 		// Unseen, it may hold data.
 		change.Action, change.Cause, change.After, change.AfterID = schemas.NoOp, "", record.Attrs, record.ID
 		change.Notes = []string{"cannot be read until " + record.Within.String() + " is back, so the next apply deletes it"}

@@ -20,6 +20,8 @@ type Plan struct {
 	Outputs []OutputChange
 	// Notes are things that the user should know, and that the plan does not mend.
 	Notes []Note
+	// Problems are what would have failed the plan, had it not been tolerant. Such a plan is not for applying.
+	Problems []Note
 	// Refreshed and Dropped bring state up to what was observed, before the first step.
 	Refreshed []schemas.Record
 	Dropped   []schemas.RecordKey
@@ -37,6 +39,10 @@ type Change struct {
 	Block string
 	// MovedFrom is the address that state knew the same object by, if that was another.
 	MovedFrom schemas.Address
+	// Imported says that an import block adopts the object.
+	Imported bool
+	// Reprotected says that prevent_destroy is set or lifted.
+	Reprotected bool
 	// Retired marks the deletion of an object that an earlier apply replaced.
 	Retired bool
 	// Unfinished says that an earlier apply began a step on the resource and did not see it succeed.
@@ -55,7 +61,10 @@ type Change struct {
 	Reason string
 	// Loses names data that is lost for good.
 	Loses string
-	Notes []string
+	// Blocked says why apply refuses the change.
+	Blocked string
+	Notes   []string
+	Risks   []schemas.Risk
 
 	// Resource is what the spec wants, and Record what state has once it is refreshed. Either may be nil.
 	Resource *schemas.Resource
@@ -109,7 +118,9 @@ type Step struct {
 
 // Empty reports whether applying the plan would change no object, address or output.
 func (p *Plan) Empty() bool {
-	return !slices.ContainsFunc(p.Changes, func(c *Change) bool { return c.Action != schemas.NoOp || c.Moved() }) &&
+	return !slices.ContainsFunc(p.Changes, func(c *Change) bool {
+		return c.Action != schemas.NoOp || c.Moved() || c.Imported || c.Reprotected
+	}) &&
 		!slices.ContainsFunc(p.Outputs, func(o OutputChange) bool { return o.Action != schemas.NoOp })
 }
 

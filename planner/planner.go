@@ -1,7 +1,9 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -18,6 +20,8 @@ type Options struct {
 	UpdateImages     bool
 	// NoRefresh trusts state, except for unfinished steps and for what is to be deleted.
 	NoRefresh bool
+	// Tolerant lists unreadable objects and taken names in Plan.Problems, and does not fail for them.
+	Tolerant bool
 }
 
 // Planner makes one plan, in two calls: Queries says what to observe, and Plan takes the answers.
@@ -47,7 +51,8 @@ type entry struct {
 // New pairs the desired resources with the records. An error about the spec is an hcl.Diagnostics.
 func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Attrs, options Options) (*Planner, error) {
 	if options.Destroy {
-		desired = &schemas.Desired{Project: desired.Project}
+		records = withProtection(records, desired)
+		desired = &schemas.Desired{Project: desired.Project, Forget: desired.Forget}
 	}
 	p := &Planner{
 		Options: options, desired: desired, outputs: outputs,
@@ -126,8 +131,14 @@ func (p *Planner) pair(records []schemas.Record, byObject map[schemas.Object]*en
 			rest = append(rest, record)
 		}
 	}
+	heirs := maps.Clone(p.wanted)
+	for _, e := range p.entries {
+		for _, address := range e.resource.Formerly {
+			heirs[address] = cmp.Or(heirs[address], e)
+		}
+	}
 	for _, record := range rest {
-		if e := p.wanted[record.Address]; e != nil && e.record == nil && !record.Retired {
+		if e := heirs[record.Address]; e != nil && e.record == nil && !record.Retired {
 			e.record = record
 		} else {
 			p.entries = append(p.entries, &entry{kind: kinds.Lookup(record.Address.Type), record: record})
@@ -155,11 +166,16 @@ func (e *entry) block() string {
 	return e.record.Block
 }
 
-// forgotten reports whether the entry's object goes with the one that it lives in.
+// forgotten reports whether the entry's object leaves state with no call.
 func (p *Planner) forgotten(e *entry) bool {
-	if e.resource != nil {
-		return false
-	}
+	return e.resource == nil && (p.released(e) || p.homeless(e))
+}
+
+// released reports whether a removed block leaves the object to its user.
+func (p *Planner) released(e *entry) bool { return slices.ContainsFunc(p.desired.Forget, e.matches) }
+
+// homeless reports whether the object goes with the one that it lives in.
+func (p *Planner) homeless(e *entry) bool {
 	home := p.recorded[e.record.Within]
 	return home != nil && home.resource == nil && home.selected
 }
@@ -181,7 +197,7 @@ func (p *Planner) Queries() []schemas.Query {
 				queries = append(queries, query)
 			}
 		}
-		if e.draftID != "" && (e.record == nil || e.record.ID != e.draftID) && !p.NoRefresh {
+		if e.draftID != "" && (e.record == nil || e.record.ID != e.draftID) && (!p.NoRefresh || e.resource.Import != "") {
 			queries = append(queries, schemas.Query{Object: schemas.Object{Type: e.kind.Type, ID: e.draftID}, Attrs: e.draft})
 		}
 	}

@@ -44,6 +44,7 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 		}
 		w.refresh(e)
 		if e.change != nil {
+			w.protect(e)
 			e.change.Unfinished = e.record != nil && e.record.Pending != nil
 			w.plan.Changes = append(w.plan.Changes, e.change)
 		}
@@ -64,11 +65,14 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 
 // look returns what was seen of the entry's object, with the attributes that only state knows filled in.
 func (w *planning) look(e *entry) (id string, seen schemas.Observation) {
-	id, remembered := e.draftID, e.draft
+	var remembered schemas.Attrs
 	if e.record != nil {
 		id, remembered = e.record.ID, e.record.Attrs
+	} else {
+		id, remembered = e.draftID, e.change.After
 	}
 	seen, asked := w.observed[schemas.Object{Type: e.kind.Type, ID: id}]
+	seen.Ours = seen.Ours || e.importing()
 	if seen.Skipped != "" {
 		w.plan.Notes = append(w.plan.Notes, Note{e.address(), "not checked: " + seen.Skipped, schemas.Skipped})
 	}
@@ -116,7 +120,21 @@ func (w *planning) repairing(home schemas.Address) bool {
 	return e != nil && e.change != nil && e.change.Action != schemas.NoOp
 }
 
+// refuse notes something that stands in the plan's way.
+func (w *planning) refuse(e *entry, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if w.Tolerant {
+		w.plan.Problems = append(w.plan.Problems, Note{Address: e.address(), Text: text})
+		return
+	}
+	w.failures = multierror.Append(w.failures, fmt.Errorf("%s: %s", e.address(), text))
+}
+
 func (w *planning) cannotRead(e *entry, cause error) {
+	if w.Tolerant {
+		w.refuse(e, "%s: %s", ErrUnreadable, cause)
+		return
+	}
 	w.unread[cause.Error()] = append(w.unread[cause.Error()], e.address())
 }
 

@@ -33,6 +33,8 @@ type Query struct {
 	Leaving bool
 	// Foresee asks for Foreseen although the object is recorded.
 	Foresee bool
+	// Recover says that state is lost, so what only a record would point to must be searched for.
+	Recover bool
 }
 
 // Observation is what a provider saw. With Err set it says nothing else: "could not read" is never "deleted".
@@ -43,6 +45,8 @@ type Observation struct {
 	Exists  bool
 	// Ours says that the object bears our mark, or is the very object that was recorded.
 	Ours bool
+	// Mark is the owner that the object names, if any.
+	Mark Owner
 	// Attrs are spelt as a Config would spell them, so that equal meaning compares equal. Local attributes may be absent.
 	Attrs Attrs
 	// Foreseen are the computed attributes that creating the object now would give, where that can be known.

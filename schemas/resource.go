@@ -8,6 +8,8 @@ type Desired struct {
 	Resources []Resource
 	Outputs   []Output
 	Formulas  Formulas
+	// Forget holds the blocks whose objects leave state and are not deleted.
+	Forget []string
 }
 
 // Resource is one object that should exist.
@@ -21,7 +23,18 @@ type Resource struct {
 	Guarded bool
 	// Notes are shown when the attribute that they are keyed by changes.
 	Notes map[string]string
+	// Risks are what a reviewer should know whenever the resource is created or changed.
+	Risks []Risk
+	// Ignore holds paths of attributes at which an object that exists keeps its live value.
+	Ignore [][]string
+	// Formerly holds addresses that state may know it by.
+	Formerly []Address
+	// Import asks for an object that Slipway did not make to be adopted. It is the ID, or its last parts.
+	Import string
 }
+
+// Risk is something about a change that deserves a second look.
+type Risk struct{ Code, Text string }
 
 // Place is where a resource stands in the graph. State keeps it, for the day when the spec no longer says.
 type Place struct {
@@ -34,6 +47,20 @@ type Place struct {
 	Within Address `json:"within,omitzero"`
 	// Holds names what is lost with the object, if that cannot be made again.
 	Holds string `json:"holds,omitempty"`
+	// Protected is prevent_destroy. State keeps it, so deleting the block does not lift it.
+	Protected bool `json:"protected,omitempty"`
+	// Naming is on one resource of each block that has a name in Google.
+	Naming Naming `json:"naming,omitzero"`
+}
+
+// Naming is what Google calls a block's objects.
+type Naming struct {
+	// Instance is the block with its key, as in firewall.web["a"].
+	Instance string `json:"instance"`
+	Name     string `json:"name"`
+	Tag      string `json:"tag,omitempty"`
+	// Kept says that the name stems from a move or an import, and not from the block's label.
+	Kept bool `json:"kept,omitempty"`
 }
 
 // Output is a value that the spec shows to its user.

@@ -64,6 +64,9 @@ var errSkipped = errors.New("skipped")
 // Run carries out a plan. A failed step stops only the steps that wait for it, and the error lists every failure.
 func Run(ctx context.Context, plan *planner.Plan, options Options) (Result, error) {
 	result := Result{Done: map[schemas.Action]int{}}
+	if err := plan.Refusal(); err != nil {
+		return result, err
+	}
 	r := &run{Options: options, plan: plan, turns: semaphore.NewWeighted(int64(options.Parallelism))}
 	r.Stop, r.halt = context.WithCancel(options.Stop)
 	defer r.halt()
