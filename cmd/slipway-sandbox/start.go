@@ -16,6 +16,7 @@ func sandboxFlags(cmd *cobra.Command, o *sandbox.Options) {
 	cmd.Flags().StringVar((*string)(&o.Boot), "boot", string(sandbox.BootProcess), "what an instance is: none, process or machine")
 	cmd.Flags().DurationVar(&o.Latency, "latency", 0, "delay added to every request, such as 50ms")
 	cmd.Flags().DurationVar(&o.OperationTime, "operation-time", 0, "how long a compute operation runs, such as 2s")
+	cmd.Flags().StringArrayVar(&o.Buckets, "bucket", nil, "provide an empty Cloud Storage bucket called `NAME`; repeatable")
 }
 
 // start returns a sandbox and, if machines boot, a folder that holds kubectl.

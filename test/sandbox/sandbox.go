@@ -38,6 +38,7 @@ type Options struct {
 	OperationTime time.Duration // how long a compute operation runs
 	Listen        string        // a loopback address; empty takes a free port
 	Dir           string        // where the sandbox makes its own folder; empty means the temporary folder
+	Buckets       []string      // Cloud Storage buckets that exist from the start
 	// HideNewAccounts makes a new service account seem not to exist for its first so many uses.
 	HideNewAccounts int
 }
@@ -113,14 +114,20 @@ func Start(o Options) (*Sandbox, error) {
 	})}
 	go func() { _ = server.Serve(listener) }() // it ends with the server's Close
 
-	return &Sandbox{URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, Machines: guests, close: sync.OnceValue(func() error {
+	s := &Sandbox{URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, Machines: guests, close: sync.OnceValue(func() error {
 		err := server.Close()
 		c.Close()
 		if machines != nil {
 			err = errors.Join(err, machines.Close())
 		}
 		return errors.Join(err, os.RemoveAll(dir))
-	})}, nil
+	})}
+	for _, name := range o.Buckets {
+		if err := c.CreateBucket("", name); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
 }
 
 // Close ends every process of the sandbox and removes its folder. It may be called again.

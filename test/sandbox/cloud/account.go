@@ -87,6 +87,9 @@ func (r *call) serveAccounts(parts []string) any {
 				s.policy.bury(a)
 			}
 		}
+		for _, b := range r.buckets {
+			b.policy.bury(a)
+		}
 		return struct{}{}
 	}
 	return a

@@ -1,5 +1,5 @@
-// Package cloud stands in for the REST APIs of Compute Engine, IAM, Resource Manager and Secret Manager. It
-// accepts any project id, keeps everything in memory, and refuses whatever it does not implement.
+// Package cloud stands in for the REST APIs of Compute Engine, IAM, Resource Manager, Secret Manager and Cloud
+// Storage. It accepts any project id, keeps everything in memory, and refuses whatever it does not implement.
 package cloud
 
 import (
@@ -38,6 +38,7 @@ type Cloud struct {
 	replays     map[string]*operation // by project and request id
 	busy        map[string]bool       // objects that are being made or deleted
 	members     map[string]*member    // of managed groups, by instance path
+	buckets     map[string]*bucket
 	tokens      map[string]principal
 	unreachable map[string]bool
 	faults      []*armedFault
@@ -58,7 +59,7 @@ func New(options Options) *Cloud {
 		wake: make(chan struct{}, 1), closed: make(chan struct{}), dispatched: make(chan struct{}),
 		projects: map[string]*project{}, operations: map[string]map[string]*operation{},
 		replays: map[string]*operation{}, busy: map[string]bool{}, members: map[string]*member{},
-		tokens: map[string]principal{}, unreachable: map[string]bool{},
+		tokens: map[string]principal{}, unreachable: map[string]bool{}, buckets: map[string]*bucket{},
 	}
 	c.PublishImage("debian-cloud", "debian-12", "debian-12-bookworm-v20260609")
 	c.PublishImage("debian-cloud", "debian-13", "debian-13-trixie-v20260609")
@@ -96,7 +97,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	// The server notices that a client has left only once the body is read.
-	body, err := io.ReadAll(io.LimitReader(req.Body, maxBody+1))
+	body, err := io.ReadAll(io.LimitReader(req.Body, int64(bodyLimit(req))+1))
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
@@ -107,21 +108,24 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if fault.Before != nil {
 		fault.Before()
 	}
-	status, reply := c.answer(req, body, fault)
+	w.Header().Set("Content-Type", "application/json; charset=UTF-8")
+	status, reply := c.answer(req, body, fault, w.Header())
 	if fault.After != nil {
 		fault.After()
 	}
 	if fault.DropReply {
 		panic(http.ErrAbortHandler)
 	}
-	w.Header().Set("Content-Type", "application/json; charset=UTF-8")
 	w.WriteHeader(status)
 	_, _ = w.Write(reply)
 }
 
-func (c *Cloud) answer(req *http.Request, body []byte, fault Fault) (status int, reply []byte) {
+func (c *Cloud) answer(req *http.Request, body []byte, fault Fault, header http.Header) (status int, reply []byte) {
 	if fault.Status != 0 && fault.OperationError == "" {
 		return fault.Status, fault.refusal().render(req.URL.Path)
+	}
+	if isStorage(req.URL.Path) {
+		return c.answerStorage(req, body, header)
 	}
 	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body), fault: fault}
 	c.locked(func() {

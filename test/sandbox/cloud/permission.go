@@ -45,6 +45,11 @@ var roles = map[string]string{
 	"roles/secretmanager.admin":              "secretmanager.* resourcemanager.projects.get",
 	"roles/secretmanager.secretAccessor":     "secretmanager.versions.access resourcemanager.projects.get",
 	"roles/secretmanager.secretVersionAdder": "secretmanager.versions.add resourcemanager.projects.get",
+	"roles/storage.admin":                    "storage.* resourcemanager.projects.get",
+	"roles/storage.objectAdmin":              "storage.objects.* resourcemanager.projects.get",
+	"roles/storage.objectUser":               "storage.objects.* !*IamPolicy resourcemanager.projects.get",
+	"roles/storage.objectCreator":            "storage.objects.create resourcemanager.projects.get",
+	"roles/storage.objectViewer":             "storage.objects.get storage.objects.list resourcemanager.projects.get",
 	"roles/logging.logWriter":                "logging.logEntries.create logging.logEntries.route",
 	"roles/monitoring.metricWriter":          "monitoring.timeSeries.create monitoring.metricDescriptors.* monitoring.monitoredResourceDescriptors.* !*.delete",
 	"roles/artifactregistry.reader":          "artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",
@@ -65,7 +70,8 @@ func gives(patterns, permission string) (given bool) {
 var scopePermissions = map[string]string{
 	"cloud-platform": "*", "compute": "compute.* iam.serviceAccounts.actAs", "compute.readonly": "compute.*.get* compute.*.list*",
 	"logging.write": "logging.logEntries.*", "monitoring": "monitoring.*", "monitoring.write": "monitoring.*",
-	"devstorage.read_only": "artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",
+	"devstorage.full_control": "storage.*", "devstorage.read_write": "storage.* !*IamPolicy",
+	"devstorage.read_only": "storage.*.get storage.*.list artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",
 }
 
 // identityOf is empty for an account that does not exist.

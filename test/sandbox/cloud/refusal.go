@@ -41,11 +41,11 @@ func (e *refusal) render(url string) []byte {
 	}
 	words := statusWords[e.status]
 	out := body{Code: e.status, Message: e.message}
-	compute := strings.HasPrefix(url, "/compute/")
-	if compute || strings.Contains(url, "/serviceAccounts") {
+	classic := strings.HasPrefix(url, "/compute/") || isStorage(url)
+	if classic || strings.Contains(url, "/serviceAccounts") {
 		out.Errors = []item{{"global", cmp.Or(e.reason, words.reason, "unknown"), e.message}}
 	}
-	if !compute {
+	if !classic {
 		out.Status = cmp.Or(reasonStatus[e.reason], words.status, "UNKNOWN")
 	}
 	return encode(map[string]body{"error": out})

@@ -107,7 +107,7 @@ func (c *Cloud) Balancers() []Balancer {
 }
 
 // Inventory lists the path of every live object of a project, and its IAM grants. An empty id means all projects.
-// What a project starts with, and the routes that Google makes for networks, are left out.
+// What a project starts with, buckets and their objects, and the routes that Google makes for networks, are left out.
 func (c *Cloud) Inventory(project string) (lines []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -130,6 +130,11 @@ func (c *Cloud) Inventory(project string) (lines []string) {
 		}
 		for id, s := range p.secrets {
 			lines = append(append(lines, root+"/secrets/"+id), s.policy.grants(root+"/secrets/"+id)...)
+		}
+	}
+	for _, b := range c.buckets {
+		if project == "" || b.project == "" || b.project == project {
+			lines = append(lines, b.policy.grants(b.resource())...)
 		}
 	}
 	slices.Sort(lines)

@@ -1,0 +1,189 @@
+package cloud
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	bucketsPath = "/storage/v1/b/"
+	uploadsPath = "/upload" + bucketsPath
+	maxUpload   = 1 << 30
+)
+
+type bucket struct {
+	name, project, created string
+	policy                 policy
+	blobs                  map[string]*blob
+	written                map[string]time.Time // when each name was last made, replaced or deleted
+	generation             long                 // the last one given out
+}
+
+var bucketPattern = regexp.MustCompile(`^[a-z0-9][-a-z0-9_.]{1,61}[a-z0-9]$`)
+
+// CreateBucket makes an empty Cloud Storage bucket. With no project, it counts as in the project of whoever uses it.
+func (c *Cloud) CreateBucket(project, name string) error {
+	if _, err := netip.ParseAddr(name); err == nil || !bucketPattern.MatchString(name) || strings.HasPrefix(name, "goog") || strings.Contains(name, "google") {
+		return fmt.Errorf("%q is not a bucket name: use 3 to 63 lowercase letters, digits, hyphens, underscores and dots", name)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.buckets[name] != nil {
+		return fmt.Errorf("bucket %q exists already", name)
+	}
+	c.buckets[name] = &bucket{
+		name: name, project: project, created: storageTime(time.Now()), policy: policy{Version: 1, Etag: "CAE="},
+		blobs: map[string]*blob{}, written: map[string]time.Time{},
+	}
+	return nil
+}
+
+func storageTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+func isStorage(path string) bool {
+	return strings.HasPrefix(path, bucketsPath) || strings.HasPrefix(path, uploadsPath)
+}
+
+func bodyLimit(req *http.Request) int {
+	if strings.HasPrefix(req.URL.Path, uploadsPath) {
+		return maxUpload
+	}
+	return maxBody
+}
+
+// answerStorage is apart from the other APIs, since its bodies are bytes and its headers matter.
+func (c *Cloud) answerStorage(req *http.Request, body []byte, header http.Header) (status int, reply []byte) {
+	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: body}
+	media := r.method == http.MethodGet && r.query.Get("alt") == "media"
+	var answer any
+	c.locked(func() {
+		r.require(len(body) <= bodyLimit(req), "Request payload size exceeds the limit: %d bytes.", bodyLimit(req))
+		if r.authenticate(req.Header.Get("Authorization")); r.err == nil {
+			answer = r.serveStorage(req)
+		}
+		if !media {
+			reply = encode(answer)
+		}
+	})
+	header.Set("Date", time.Now().UTC().Format(http.TimeFormat))
+	switch {
+	case r.err != nil && media:
+		header.Set("Content-Type", "text/html; charset=UTF-8")
+		return r.err.status, []byte(r.err.message)
+	case r.err != nil:
+		return r.err.status, r.err.render(r.url)
+	case answer == nil:
+		return http.StatusNoContent, nil
+	case media:
+		o := answer.(*blob) // only an object's get accepts alt=media
+		header.Set("Content-Type", o.ContentType)
+		header.Set("Content-Length", o.Size.String())
+		header.Set("X-Goog-Generation", o.Generation.String())
+		header.Set("X-Goog-Hash", "crc32c="+o.CRC32C+",md5="+o.MD5)
+		return http.StatusOK, o.data
+	}
+	return http.StatusOK, reply
+}
+
+func (r *call) serveStorage(req *http.Request) any {
+	// An object's name is one segment, so its slashes must be escaped.
+	rest, upload := strings.CutPrefix(req.URL.EscapedPath(), "/upload")
+	parts := strings.Split(strings.TrimPrefix(rest, bucketsPath), "/")
+	b := r.buckets[parts[0]]
+	if b == nil {
+		r.fail(http.StatusNotFound, "", "The specified bucket does not exist.")
+		return nil
+	}
+	r.project = &project{id: "_"}
+	if b.project != "" {
+		r.project = r.projectNamed(b.project)
+	} else if r.caller != nil && strings.HasSuffix(r.caller.Email, accountDomain) {
+		_, domain, _ := strings.Cut(strings.TrimSuffix(r.caller.Email, accountDomain), "@")
+		r.project = r.projectNamed(domain)
+	}
+	name := ""
+	if len(parts) == 3 && parts[2] != "" {
+		name, _ = url.PathUnescape(parts[2]) // EscapedPath is well formed
+		parts[2] = "*"
+	}
+	shape := r.method + " /" + strings.Join(parts[1:], "/")
+	if upload {
+		shape += " upload"
+	}
+	switch shape {
+	case "GET /":
+		r.accept()
+		r.authorize("storage.buckets.get", &b.policy)
+		return map[string]string{
+			"kind": "storage#bucket", "id": b.name, "name": b.name, "location": "US", "storageClass": "STANDARD",
+			"metageneration": "1", "timeCreated": b.created, "updated": b.created,
+		}
+	case "GET /iam":
+		const param = "optionsRequestedPolicyVersion"
+		r.accept(param)
+		r.authorize("storage.buckets.getIamPolicy", &b.policy)
+		version, err := strconv.Atoi(cmp.Or(r.query.Get(param), "0"))
+		r.require(err == nil, "Invalid value at '%s'.", param)
+		return b.show(b.policy.read(r, version))
+	case "PUT /iam":
+		return b.setPolicy(r)
+	case "GET /o":
+		return b.list(r)
+	case "POST /o upload":
+		return b.insert(r, req.Header.Get("Content-Type"))
+	case "GET /o/*":
+		if r.query.Get("alt") == "media" {
+			r.query.Del("alt")
+		}
+		return b.find(r, name, "get")
+	case "DELETE /o/*":
+		b.find(r, name, "delete")
+		if b.pace(r, name); r.err == nil {
+			delete(b.blobs, name)
+		}
+		return nil
+	}
+	return r.unknown()
+}
+
+type bucketPolicy struct {
+	Kind       string    `json:"kind"`
+	ResourceID string    `json:"resourceId"`
+	Version    int       `json:"version"`
+	Etag       string    `json:"etag"`
+	Bindings   []binding `json:"bindings,omitempty"`
+}
+
+func (b *bucket) resource() string { return "projects/_/buckets/" + b.name }
+
+func (b *bucket) show(p policy) bucketPolicy {
+	return bucketPolicy{"storage#policy", b.resource(), p.Version, p.Etag, p.Bindings}
+}
+
+// setPolicy takes the policy as the whole body, and answers a stale etag with 412, unlike the other APIs.
+func (b *bucket) setPolicy(r *call) bucketPolicy {
+	r.accept()
+	r.authorize("storage.buckets.setIamPolicy", &b.policy)
+	var sent bucketPolicy
+	r.decode(&sent)
+	r.requirePrecondition(sent.Etag == "" || sent.Etag == b.policy.Etag)
+	for _, granted := range sent.Bindings {
+		r.require(strings.HasPrefix(granted.Role, "roles/storage.") || !strings.HasPrefix(granted.Role, "roles/"),
+			"Role %s is not supported for this resource.", granted.Role)
+	}
+	r.body = encode(map[string]policy{"policy": {Version: sent.Version, Etag: sent.Etag, Bindings: sent.Bindings}})
+	return b.show(b.policy.write(r))
+}
+
+func (r *call) requirePrecondition(holds bool) {
+	if !holds {
+		r.fail(http.StatusPreconditionFailed, "", "At least one of the pre-conditions you specified did not hold.")
+	}
+}
