@@ -67,6 +67,23 @@ func (l *folderLock) holder() string {
 	return "another process"
 }
 
+// Holder says who has locked the state in a folder, and is empty if nobody has. It writes nothing.
+func Holder(dir string) (string, error) {
+	data, present, err := readIfPresent(filepath.Join(dir, holderFile))
+	if !present {
+		return "", err
+	}
+	probe := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
+	if free, err := probe.TryRLock(); free || err != nil {
+		return "", errors.Join(err, probe.Unlock())
+	}
+	var h holder
+	if json.Unmarshal(data, &h) != nil {
+		return "another process", nil
+	}
+	return h.String(), nil
+}
+
 func (l *folderLock) release() error {
 	_ = os.Remove(l.holderPath) // it means nothing without the lock
 	return l.flock.Unlock()

@@ -22,6 +22,11 @@ func (w *workspace) read(context.Context) (*state.Snapshot, error) {
 	return snapshot, w.check(snapshot)
 }
 
+// holder says who has locked the state, and is empty if nobody has.
+func (w *workspace) holder(context.Context) (description string, err error) {
+	return state.Holder(w.spec.State.Dir)
+}
+
 // recall is for commands that need state and not the spec.
 func (w *workspace) recall(ctx context.Context) (*state.Snapshot, error) {
 	if err := w.locate(ctx); err != nil {
