@@ -47,9 +47,11 @@ enter() {
 detail() {
   local text
   text="$stage $(one_line "$*")"
-  [[ $text == "${last_detail-}" ]] || echo "slipway: $text"
-  last_detail=$text
-  publish boot "$text" 4 || true
+  [[ ${text//[0-9]/} != "${last_detail-}" ]] || return 0 # a new count of milliseconds is no news
+  if publish boot "$text" 4; then
+    echo "slipway: $text"
+    last_detail=${text//[0-9]/}
+  fi
 }
 
 # The first cause is kept, since the shells around a failed one fail too.
@@ -239,9 +241,9 @@ END
   unit slipway-agent "$SELF agent"
   systemctl daemon-reload
   # containerd fills in the template again once the kubelet gives it a range. Running pods outlive both restarts.
-  systemctl stop kubelet
   rm -f /etc/cni/net.d/10-containerd-net.conflist
   must "starting containerd" systemctl restart containerd
+  systemctl try-restart kubelet
 }
 
 # ---- Secrets. They pass through pipes and shell variables, never through a program's arguments.
@@ -370,23 +372,32 @@ mount_etcd_disk() {
   must "mounting the etcd disk, which is not blank" mount -t ext4 "$disk" "$ETCD"
 }
 
-# run_etcd STATE CLUSTER writes etcd's manifest. etcd reads both only when it has no data.
-run_etcd() {
+# write_etcd STATE CLUSTER writes etcd's manifest. etcd reads both only when it has no data.
+write_etcd() {
   jq -n '[$ARGS.positional[] | {op: "add", path: "/spec/containers/0/command/-", value: "--\(.)"}]' \
     --args "initial-cluster-state=$1" "initial-cluster=$2" | put "$K8S/patches/etcd+json.json"
   init_phase etcd local
 }
 
-etcd_is_down() { ! listens 127.0.0.1; }
+kill_etcd() {
+  local id
+  for id in $(ctr -n k8s.io containers list -q "labels.\"io.kubernetes.pod.name\"==etcd-$name"); do
+    ctr -n k8s.io tasks kill "$id" 2>/dev/null || true
+  done
+  ! listens 127.0.0.1 || { echo "it still listens" >&2 && return 1; }
+}
 
+# A kubelet that has not reached an API server yet never ends a pod, even one whose manifest is gone.
 stop_etcd() {
+  systemctl stop kubelet
   rm -f "$K8S/manifests/etcd.yaml"
-  retry 120 "waiting for etcd to stop" etcd_is_down
+  retry 120 "stopping etcd" kill_etcd
 }
 
 # Nothing is deleted: whatever was there stays on the disk under another name.
 set_data_aside() {
   stop_etcd
+  rm -f "$K8S"/manifests/kube-{apiserver,controller-manager,scheduler}.yaml
   [[ ! -d $ETCD/data/member ]] || mv "$ETCD/data/member" "$ETCD/aside-$EPOCHSECONDS"
   sync -f "$ETCD"
 }
@@ -406,7 +417,7 @@ become_voter() {
   return 1
 }
 
-start_etcd() {
+prepare_etcd() {
   local cluster alone=$name=https://${peers[$name]}:2380
   if has_data && find_peer; then
     # To come back unasked could cost the quorum, since a removed machine is about to be deleted.
@@ -421,11 +432,12 @@ start_etcd() {
       rm -f "$ETCD/found"
       enter joining
       cluster=$(retry 600 "joining etcd" add_learner)
-      run_etcd existing "$cluster"
+      write_etcd existing "$cluster"
     else
       enter starting
-      run_etcd new "$alone"
+      write_etcd new "$alone"
     fi
+    init_phase kubelet-start
     retry 300 "waiting for etcd to start" ls "$ETCD/data/member/wal" >/dev/null
     retry 300 "waiting for etcd to vote" become_voter
   fi
@@ -435,7 +447,7 @@ start_etcd() {
   # The manifest that stays can never found a cluster. A joiner keeps its own, as a restart would stall two members.
   cluster=$(jq -r 'select(.[0].value | endswith("=existing"))[1].value | ltrimstr("--initial-cluster=")' "$K8S/patches/etcd+json.json" 2>/dev/null || true)
   [[ -n $cluster ]] || stop_etcd
-  run_etcd existing "${cluster:-$alone}"
+  write_etcd existing "${cluster:-$alone}"
 }
 
 # ---- A control-plane machine
@@ -488,12 +500,10 @@ boot_control_plane() {
   { cat "$CONFIG" && printf '\n---\n' && attribute kubelet-config; } | put "$CONFIG"
   write_control_plane_files
   mount_etcd_disk
-  has_data || rm -f "$K8S"/manifests/{etcd,kube-apiserver}.yaml
-  mkdir -p "$K8S/manifests"
   systemctl restart slipway-agent
-  init_phase kubelet-start
-  start_etcd
+  prepare_etcd
   init_phase control-plane all
+  init_phase kubelet-start
   retry 600 "waiting for etcd to have a quorum" become_voter
   label_node
 }
