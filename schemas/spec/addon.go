@@ -33,5 +33,8 @@ func (l *loader) buildAddon(b *body) {
 		l.nodes[b.Path()].absent = !b.flag("enabled")
 		return
 	}
+	if l.retired(addonLabels, b.Label, b.Range) {
+		return
+	}
 	l.errorf(b.Range, "there is no addon %q", b.Label).fix("%s", suggest(b.Label, names))
 }

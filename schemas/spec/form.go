@@ -52,7 +52,7 @@ var (
 func init() {
 	for _, s := range []*schema{
 		variableSchema(), outputSchema(), clusterSchema(), stateSchema(), networkSchema(), controlPlaneSchema(),
-		nodePoolSchema(), instanceSchema(), firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(),
+		nodePoolSchema(), instanceSchema(), firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(), driftSchema(),
 	} {
 		blockTypes[s.name] = s
 	}
@@ -138,6 +138,9 @@ func (l *loader) compile(s *schema, header hcl.Range, syntax *hclsyntax.Body, in
 }
 
 func (l *loader) misspelt(f *form, sort, name string, at hcl.Range) {
+	if l.retired(f.schema.name, name, at) {
+		return
+	}
 	names := f.schema.settings()
 	if f.schema.forEach {
 		names = append(names, "for_each")

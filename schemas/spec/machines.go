@@ -56,50 +56,6 @@ var kubeEnv = attribute{
 	},
 }
 
-func controlPlaneSchema() *schema {
-	program := func(name string) (string, *problem) {
-		if programs := []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"}; !slices.Contains(programs, name) {
-			return notA(name, "a program that machines download", suggest(name, programs))
-		}
-		return name, nil
-	}
-	replicas := func(text string) (string, *problem) {
-		if text != "1" && text != "3" && text != "5" {
-			return "", problemf("use 1, 3 or 5, since etcd needs a majority", "%s is not allowed", text)
-		}
-		return text, nil
-	}
-	return &schema{
-		name: "control_plane", single: true, dependsOn: true, build: (*loader).buildControlPlane,
-		derived: []string{"tag"}, late: []string{"endpoint", "internal_endpoint", "ca_cert_pem"},
-		doc: "the machines that run etcd and the Kubernetes API",
-		attributes: machineAttributes("e2-standard-2", 50, []attribute{
-			{name: "api_access", typ: textList, required: true, late: true, rule: ipv4Range, doc: "the IPv4 ranges outside the VPC that may reach the API; [] for none"},
-			{name: "replicas", typ: cty.Number, def: cty.NumberIntVal(1), rule: replicas, doc: "1, 3 or 5 machines"},
-			{name: "etcd_disk_type", typ: cty.String, def: cty.StringVal("pd-ssd"), rule: diskType, doc: "the etcd disk's type"},
-			{name: "etcd_disk_size", typ: cty.Number, def: cty.NumberIntVal(20), rule: between(10, maxDiskGB), doc: "the etcd disk's size in GB"},
-			kubeEnv,
-		}...),
-		blocks: []*schema{{name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
-			{name: "mirror", typ: cty.String, rule: webURL, doc: "a base URL to use in the place of the official releases"},
-			{name: "checksums", typ: textMap, keys: program, rule: digest, doc: "SHA-256 digests, by program"},
-		}}},
-	}
-}
-
-func (l *loader) buildControlPlane(b *body) {
-	plane := &ControlPlane{
-		Block: b.Block, Machine: b.machine(l.generated("control-plane")), Replicas: int(b.number("replicas")),
-		APIAccess: b.list("api_access"), EtcdDiskType: b.text("etcd_disk_type"), EtcdDiskSizeGB: b.number("etcd_disk_size"),
-		KubeEnv: b.table("kube_env"),
-	}
-	for _, downloads := range b.nested["downloads"] {
-		plane.Downloads = Downloads{strings.TrimRight(downloads.text("mirror"), "/"), downloads.table("checksums")}
-	}
-	l.checkMetadata(b, "kube_env", nil)
-	l.spec.ControlPlane = plane
-}
-
 // generated is Cluster.Generated, or "" if the cluster's name has an error.
 func (l *loader) generated(part string) string {
 	if l.spec.Cluster.Name == "" {

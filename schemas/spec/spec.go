@@ -16,6 +16,7 @@ import (
 type Spec struct {
 	Cluster      Cluster
 	State        State
+	Drift        Drift
 	Network      Network
 	ControlPlane *ControlPlane
 	NodePools    []NodePool
@@ -102,26 +103,6 @@ type Machine struct {
 	DiskSizeGB int64
 	// Tag is the network tag that picks out this block's machines.
 	Tag string
-}
-
-// ControlPlane is the machines that run etcd and the API.
-type ControlPlane struct {
-	Block
-	Machine
-	Replicas       int
-	APIAccess      []string // late
-	EtcdDiskType   string
-	EtcdDiskSizeGB int64
-	KubeEnv        map[string]string // late values
-	Downloads      Downloads
-}
-
-// Downloads says where the cluster's machines get the programs that their image lacks.
-type Downloads struct {
-	// Mirror is a base URL, without a final slash. Empty means the official releases.
-	Mirror string
-	// Checksums are SHA-256 digests in hex, by program: kubeadm, kubelet, kubectl, containerd, runc, cni-plugins.
-	Checksums map[string]string
 }
 
 // NodePool is a set of like workers.
