@@ -7,7 +7,6 @@ package gce
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -60,9 +59,6 @@ type handler interface {
 
 // New returns a Provider. It does no I/O: credentials are found on first use.
 func New(o Options) (*Provider, error) {
-	if o.Project == "" {
-		return nil, errors.New("no Google Cloud project is given")
-	}
 	p := &Provider{owner: owner(o.Owner), patience: cmp.Or(o.Patience, defaultPatience)}
 	transport, err := newTransport(o.Endpoint)
 	if err != nil {
