@@ -10,15 +10,75 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
+// PodRouting is how a pod's address is reached from other machines.
+type PodRouting string
+
+// The ways to route pods.
+const (
+	IPAliases PodRouting = "ip_aliases"
+	Routes    PodRouting = "routes"
+)
+
+// Concealment is what pods get from the metadata server, besides DNS.
+type Concealment string
+
+// The degrees of concealment.
+const (
+	ConcealBlock Concealment = "block"
+	ConcealProxy Concealment = "proxy"
+	ConcealOff   Concealment = "off"
+)
+
+// Network is the VPC and its ranges.
+type Network struct {
+	Block
+	// Used is false for a spec that only manages objects on a cluster that exists.
+	Used bool
+	// Project holds the network, its rules and its NAT. It is the cluster's, unless the VPC is shared.
+	Project string
+	// Name, Subnetwork and PodRange name the VPC, the machines' subnetwork and its secondary range for pods.
+	Name, Subnetwork, PodRange string
+	// Existing and ExistingSubnetwork say that Slipway uses them, and neither makes nor changes them.
+	Existing, ExistingSubnetwork   bool
+	NodeCIDR, PodCIDR, ServiceCIDR netip.Prefix
+	PodRouting                     PodRouting
+	// NonMasqueradeCIDRs are the destinations that see a pod's own address. They start with NodeCIDR and PodCIDR.
+	NonMasqueradeCIDRs  []netip.Prefix
+	MetadataConcealment Concealment
+	NAT                 *NAT
+}
+
+// NAT is the machines' way to the internet. With no addresses of either sort, Google picks them.
+type NAT struct {
+	// Reserved is how many addresses Slipway reserves.
+	Reserved int64
+	// Addresses name those that exist, in the network's project and the cluster's region.
+	Addresses []string
+}
+
+const maxNATAddresses = 300
+
 func networkSchema() *schema {
 	return &schema{
 		name: "network", single: true, build: (*loader).buildNetwork, doc: "the VPC and its ranges",
 		attributes: []attribute{
 			{name: "name", typ: cty.String, rule: googleName, doc: "the VPC's name; by default the cluster's"},
+			{name: "existing", typ: cty.Bool, doc: "use a VPC that exists; project and subnetwork imply it"},
+			{name: "project", typ: cty.String, rule: projectID, doc: "the host project of a shared VPC"},
+			{name: "subnetwork", typ: cty.String, rule: googleName, doc: "the name of a subnetwork that exists; by default Slipway makes one"},
+			{name: "pod_range", typ: cty.String, def: cty.StringVal("pods"), rule: googleName, doc: "the name of the subnetwork's secondary range for pods"},
 			{name: "node_cidr", typ: cty.String, def: cty.StringVal("10.40.0.0/20"), rule: subnet(8, 29), doc: "the machines' addresses"},
-			{name: "pod_cidr", typ: cty.String, def: cty.StringVal("10.64.0.0/14"), rule: subnet(8, 24), doc: "the pods' addresses, a /24 for each node"},
+			{name: "pod_cidr", typ: cty.String, def: cty.StringVal("10.64.0.0/14"), rule: subnet(8, 24), doc: "the pods' addresses, of which each node takes a block"},
 			{name: "service_cidr", typ: cty.String, def: cty.StringVal("10.96.0.0/16"), rule: subnet(12, 28), doc: "the Services' addresses"},
 			{name: "pod_routing", typ: cty.String, def: cty.StringVal(string(IPAliases)), rule: oneOf(string(IPAliases), string(Routes)), doc: "how other machines reach a pod"},
+			{name: "non_masquerade_cidrs", typ: textList, rule: subnet(0, 32), doc: "more destinations that see a pod's own address"},
+			{
+				name: "metadata_concealment", typ: cty.String, def: cty.StringVal(string(ConcealBlock)),
+				rule: oneOf(string(ConcealBlock), string(ConcealProxy), string(ConcealOff)), doc: "what pods get from the metadata server",
+			},
+			{name: "nat", typ: cty.Bool, doc: "make a Cloud NAT; by default, unless the subnetwork exists"},
+			{name: "nat_address_count", typ: cty.Number, def: cty.Zero, rule: between(0, maxNATAddresses), doc: "how many fixed addresses to reserve for the NAT"},
+			{name: "nat_addresses", typ: textList, rule: googleName, most: maxNATAddresses, doc: "the names of reserved addresses for the NAT"},
 		},
 	}
 }
@@ -28,7 +88,7 @@ func (l *loader) buildNetwork(b *body) {
 	n := &l.spec.Network
 	n.Block, n.PodRouting = b.Block, PodRouting(b.text("pod_routing"))
 	l.nodes["network"].absent = !n.Used
-	if b.set("name") {
+	if b.set("name") || b.Kept.Kept {
 		n.Name = l.name(b, maxName)
 	} else {
 		n.Name = b.derive("name", l.spec.Cluster.Name)

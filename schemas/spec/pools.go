@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,29 @@ import (
 )
 
 const maxPoolName, maxPerZone = 54, 1000
+
+// NodePool is a set of like workers.
+type NodePool struct {
+	Block
+	Machine
+	Name        string // of its groups, and the start of its machines' names
+	Zones       []string
+	Size        int64 // the total; with Autoscaling, its Min
+	Autoscaling *Autoscaling
+	// Labels and Taints are on the Nodes. They include those that follow from Accelerator and Spot.
+	Labels      map[string]string
+	Taints      []Taint
+	KubeEnv     map[string]string // late values
+	Accelerator *Accelerator
+	Spot        bool
+	LocalSSDs   int64
+}
+
+// Autoscaling bounds a pool's total size.
+type Autoscaling struct{ Min, Max int64 }
+
+// Taint is a Kubernetes taint.
+type Taint struct{ Key, Value, Effect string }
 
 func nodePoolSchema() *schema {
 	count := between(0, 1_000_000)
@@ -21,9 +45,11 @@ func nodePoolSchema() *schema {
 			{name: "zones", typ: textList, rule: zoneName, doc: "its zones; by default the cluster's"},
 			{name: "labels", typ: textMap, keys: nodeLabelKey, rule: kubernetesValue, doc: "labels on its Nodes"},
 			{name: "taints", typ: textList, rule: taint, doc: `taints on its Nodes, each "key=value:Effect"`},
+			{name: "spot", typ: cty.Bool, def: cty.False, doc: "use Spot machines, which Google may stop at any time"},
+			{name: "local_ssds", typ: cty.Number, def: cty.Zero, rule: between(0, 32), doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
 			kubeEnv,
 		}...),
-		blocks: []*schema{{name: "autoscaling", single: true, doc: "bounds in the place of a size", attributes: []attribute{
+		blocks: []*schema{acceleratorSchema(), {name: "autoscaling", single: true, doc: "bounds in the place of a size", attributes: []attribute{
 			{name: "min", typ: cty.Number, required: true, rule: count, doc: "the fewest machines"},
 			{name: "max", typ: cty.Number, required: true, rule: between(1, 1_000_000), doc: "the most machines"},
 		}}},
@@ -38,7 +64,7 @@ func (l *loader) buildNodePool(b *body) {
 	}
 	var tag string
 	if pool.Name != "" {
-		tag = l.generated("pool-" + b.slug())
+		tag = cmp.Or(b.Kept.Tag, l.generated("pool-"+b.slug()))
 		if _, p := googleName(tag); p != nil {
 			l.errorf(b.Range, "the pool's network tag %s", p.what).fix("change the label or key: %s", p.fix)
 			tag = ""
@@ -77,6 +103,7 @@ func (l *loader) buildNodePool(b *body) {
 		}
 		pool.Taints = append(pool.Taints, t)
 	}
+	l.equip(b, &pool)
 	l.checkMetadata(b, "kube_env", nil)
 	l.spec.NodePools = append(l.spec.NodePools, pool)
 }

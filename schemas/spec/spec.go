@@ -2,7 +2,6 @@
 package spec
 
 import (
-	"net/netip"
 	"strconv"
 	"time"
 
@@ -26,6 +25,10 @@ type Spec struct {
 	Addons       []Addon // those that are on, by default or by a block
 	Manifests    []Manifest
 	Outputs      []schemas.Output
+	// Forget holds the blocks whose objects a removed block keeps from being deleted.
+	Forget []string
+	// Moved says that there are moved blocks, so names depend on Options.Existing.
+	Moved bool
 	// Formulas compute the late values, from the symbols that Block.Symbol names.
 	Formulas schemas.Formulas
 }
@@ -37,6 +40,12 @@ type Block struct {
 	Range       hcl.Range // the block's header; the cluster's, for a block that is only implied
 	// DependsOn holds the Path of each block that must be applied first.
 	DependsOn []string
+	Lifecycle Lifecycle
+	// Formerly holds what moved blocks say it was called, and Imports the ids that import blocks give it.
+	Formerly []Target
+	Imports  []string
+	// Kept is the name that its objects have in the place of the one that its label would give.
+	Kept schemas.Naming
 }
 
 // Path is how a spec refers to the block, as in firewall.web or control_plane.
@@ -71,27 +80,10 @@ type Cluster struct {
 
 // State says where state is kept.
 type State struct {
-	// Dir is absolute: by default .slipway/PROJECT/CLUSTER beside the spec.
+	// Dir is absolute: by default .slipway/PROJECT/CLUSTER beside the spec. With a bucket, it is that default.
 	Dir string
-}
-
-// PodRouting is how a pod's address is reached from other machines.
-type PodRouting string
-
-// The ways to route pods.
-const (
-	IPAliases PodRouting = "ip_aliases"
-	Routes    PodRouting = "routes"
-)
-
-// Network is the VPC and its ranges.
-type Network struct {
-	Block
-	// Used is false for a spec that only manages objects on a cluster that exists.
-	Used                           bool
-	Name                           string
-	NodeCIDR, PodCIDR, ServiceCIDR netip.Prefix
-	PodRouting                     PodRouting
+	// Bucket is empty for local state. Prefix has no slash at either end.
+	Bucket, Prefix string
 }
 
 // Machine is what control planes, pools and instances share.
@@ -104,25 +96,6 @@ type Machine struct {
 	// Tag is the network tag that picks out this block's machines.
 	Tag string
 }
-
-// NodePool is a set of like workers.
-type NodePool struct {
-	Block
-	Machine
-	Name        string // of its groups, and the start of its machines' names
-	Zones       []string
-	Size        int64 // the total; with Autoscaling, its Min
-	Autoscaling *Autoscaling
-	Labels      map[string]string // on the Nodes
-	Taints      []Taint
-	KubeEnv     map[string]string // late values
-}
-
-// Autoscaling bounds a pool's total size.
-type Autoscaling struct{ Min, Max int64 }
-
-// Taint is a Kubernetes taint.
-type Taint struct{ Key, Value, Effect string }
 
 // Instance is a machine outside Kubernetes.
 type Instance struct {

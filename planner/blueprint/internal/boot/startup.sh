@@ -76,18 +76,24 @@ init_phase() { must "kubeadm init phase $*" kubeadm init phase "$@" --config "$C
 
 # put PATH [MODE] replaces a file with standard input, whole or not at all.
 put() {
+  local new=${1%/*}/.$BASHPID.new
   mkdir -p "${1%/*}"
-  (umask 077 && cat >"$1.new")
-  chmod "${2:-644}" "$1.new"
-  sync "$1.new"
-  mv "$1.new" "$1"
+  (umask 077 && cat >"$new") && chmod "${2:-644}" "$new" && sync "$new" && mv "$new" "$1"
 }
 
 attribute() { must "reading the metadata key $1" metadata "attributes/$1"; }
 
+# fetch KEY PATH leaves the old file if the key cannot be read.
+fetch() {
+  local text
+  text=$(attribute "$1")
+  printf '%s\n' "$text" | put "$2" 600
+}
+
 load() {
   local text peer entry=$'^\n*([A-Za-z0-9_.-]+): \'(([^\']|\'\')*)\'\n'
-  text=$(</etc/slipway/kube-env)$'\n'
+  fetch kube-env /etc/slipway/kube-env
+  text=$(</etc/slipway/kube-env)$'\n' env=() peers=()
   while [[ $text =~ $entry ]]; do
     env[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]//\'\'/\'}
     text=${text:${#BASH_REMATCH[0]}}
@@ -288,7 +294,7 @@ join_once() {
 boot_worker() {
   local token inputs patch=$K8S/patches/kubeletconfiguration+merge.yaml
   need API_ENDPOINT JOIN_TOKEN_SECRET
-  attribute kubelet-config | put "$patch"
+  fetch kubelet-config "$patch"
   inputs=$(sha256sum <"$patch")
   if [[ -s $KEPT/joined ]]; then
     enter starting
@@ -555,6 +561,7 @@ agent() {
       # The answer is kept, so that a request that outlasts a reboot is not carried out twice.
       reply=$(cat "$KEPT/answer" 2>/dev/null || true)
       if [[ ${reply%% *} != "${request[0]}" ]]; then
+        load # the peers may have changed since the boot
         reply=$(answer "${request[@]}") next=0
         echo "$reply" | put "$KEPT/answer"
         echo "${request[*]}: $reply"
@@ -574,12 +581,11 @@ agent() {
 boot() {
   trap 'fail "line $LINENO of the startup script: $BASH_COMMAND"' ERR
   enter installing
-  attribute kube-env | put /etc/slipway/kube-env 600
   load
   need ROLE KUBERNETES_VERSION CA_CERT POD_ROUTING POD_CIDR
   install_programs
   enter configuring
-  attribute kubeadm-config | put "$CONFIG"
+  fetch kubeadm-config "$CONFIG"
   base64 -d <<<"${env[CA_CERT]}" | put "$PKI/ca.crt"
   configure_network
   configure_services
