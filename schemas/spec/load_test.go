@@ -135,6 +135,8 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 	same(t, s.Network, spec.Network{
 		Block: spec.Block{Type: "network"}, Used: true, Name: "demo", PodRouting: spec.IPAliases, NodeCIDR: netip.MustParsePrefix("10.40.0.0/20"),
 		PodCIDR: netip.MustParsePrefix("10.64.0.0/14"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/16"),
+		Project: s.Cluster.Project, Subnetwork: "demo--nodes", PodRange: "pods", MetadataConcealment: spec.ConcealBlock, NAT: &spec.NAT{},
+		NonMasqueradeCIDRs: []netip.Prefix{s.Network.NodeCIDR, s.Network.PodCIDR},
 	})
 	same(t, s.ControlPlane, &spec.ControlPlane{
 		Block: spec.Block{Type: "control_plane"}, Replicas: 1, EtcdDiskType: "pd-ssd", EtcdDiskSizeGB: 20,

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 	"net/netip"
@@ -88,17 +89,19 @@ func (l *loader) buildNetwork(b *body) {
 	n := &l.spec.Network
 	n.Block, n.PodRouting = b.Block, PodRouting(b.text("pod_routing"))
 	l.nodes["network"].absent = !n.Used
-	if b.set("name") || b.Kept.Kept {
-		n.Name = l.name(b, maxName)
-	} else {
-		n.Name = b.derive("name", l.spec.Cluster.Name)
-	}
+	n.MetadataConcealment = Concealment(b.text("metadata_concealment"))
+	l.locateNetwork(b, n)
+	l.buildNAT(b, n)
 	names := []string{"node_cidr", "pod_cidr", "service_cidr"}
 	ranges := make([]netip.Prefix, len(names))
 	for i, name := range names {
 		ranges[i], _ = netip.ParsePrefix(b.text(name)) // one with an error stays invalid, and overlaps nothing
 	}
 	n.NodeCIDR, n.PodCIDR, n.ServiceCIDR = ranges[0], ranges[1], ranges[2]
+	for _, text := range distinct(append([]string{n.NodeCIDR.String(), n.PodCIDR.String()}, b.list("non_masquerade_cidrs")...)) {
+		prefix, _ := netip.ParsePrefix(text)
+		n.NonMasqueradeCIDRs = append(n.NonMasqueradeCIDRs, prefix)
+	}
 	for later := range ranges {
 		for earlier := range later {
 			if !ranges[later].Overlaps(ranges[earlier]) {
@@ -116,6 +119,50 @@ func (l *loader) buildNetwork(b *body) {
 			report.fix("choose a free range, such as %s", ranges[blamed])
 		}
 	}
+}
+
+// locateNetwork says which VPC and subnetwork are meant, and whose they are.
+func (l *loader) locateNetwork(b *body, n *Network) {
+	cluster := l.spec.Cluster
+	n.Project, n.PodRange = cmp.Or(b.text("project"), cluster.Project), b.text("pod_range")
+	n.Subnetwork, n.ExistingSubnetwork = cmp.Or(b.text("subnetwork"), l.generated("nodes")), b.set("subnetwork")
+	shared := n.Project != cluster.Project && cluster.Project != ""
+	n.Existing = b.flag("existing") || shared || n.ExistingSubnetwork
+	b.derived["existing"], b.derived["project"], b.derived["subnetwork"] = cty.BoolVal(n.Existing), cty.StringVal(n.Project), cty.StringVal(n.Subnetwork)
+	if b.set("name") || b.Kept.Kept {
+		n.Name = l.name(b, maxName)
+	} else {
+		n.Name = b.derive("name", cluster.Name)
+	}
+
+	switch {
+	case n.Existing && b.text("existing") == "false":
+		l.errorf(b.at("existing"), "existing is false, but project or subnetwork names what exists").fix("remove existing, or those")
+	case n.Existing && !b.set("name"):
+		l.errorf(b.Range, "network needs name, since the VPC exists").fix("set name to the VPC's name")
+	case shared && n.PodRouting == Routes:
+		l.errorf(b.at("pod_routing"), "a route of a shared VPC cannot lead to a machine of another project").fix(`use "ip_aliases"`)
+	case b.set("pod_range") && n.PodRouting == Routes:
+		l.errorf(b.at("pod_range"), "pods take no secondary range under routes").fix("remove pod_range or pod_routing")
+	case n.ExistingSubnetwork && !b.set("node_cidr"):
+		l.errorf(b.at("subnetwork"), "network needs node_cidr, since the subnetwork exists").fix("set node_cidr to its primary range")
+	case n.ExistingSubnetwork && !b.set("pod_cidr") && n.PodRouting == IPAliases && l.written("control_plane"):
+		l.errorf(b.at("subnetwork"), "network needs pod_cidr, since the subnetwork exists").fix("set pod_cidr to the secondary range that pod_range names")
+	}
+}
+
+func (l *loader) buildNAT(b *body, n *Network) {
+	nat := &NAT{Reserved: b.number("nat_address_count"), Addresses: distinct(b.list("nat_addresses"))}
+	fixed := nat.Reserved + int64(len(nat.Addresses))
+	switch off := b.text("nat") == "false"; {
+	case off && fixed > 0:
+		l.errorf(b.at("nat"), "nat is false, so there is no NAT to give addresses to").fix("remove nat, or nat_address_count and nat_addresses")
+	case fixed > maxNATAddresses:
+		l.errorf(b.at("nat_address_count"), "the NAT has %d addresses, and Google allows %d", fixed, maxNATAddresses).fix("use fewer")
+	case !off && (b.flag("nat") || fixed > 0 || !n.ExistingSubnetwork):
+		n.NAT = nat
+	}
+	b.derived["nat"] = cty.BoolVal(n.NAT != nil)
 }
 
 // freeRange returns a private range that overlaps none of those taken, smaller than asked if it must be.

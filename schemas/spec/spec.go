@@ -58,7 +58,7 @@ func (b Block) Path() string {
 
 // Symbol names an attribute that only apply can tell. The blueprint defines these:
 //
-//	control_plane: endpoint, internal_endpoint, ca_cert_pem
+//	control_plane: address, endpoint, internal_endpoint, ca_cert_pem
 //	instance:      internal_ip, external_ip
 //	certificate:   cert_pem, not_after, secret_version
 func (b Block) Symbol(attr string) string {

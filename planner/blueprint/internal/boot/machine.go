@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"fmt"
 	"maps"
 	"net/netip"
 	"path"
@@ -112,7 +113,8 @@ func (c Cluster) metadata(metadata, roleEnv, userEnv map[string]string) map[stri
 		"CA_CERT":              encoded(c.Formulas, c.CACertPEM),
 		"POD_ROUTING":          string(network.PodRouting),
 		"POD_CIDR":             network.PodCIDR.String(),
-		"NON_MASQUERADE_CIDRS": network.NodeCIDR.String() + " " + network.PodCIDR.String(),
+		"NON_MASQUERADE_CIDRS": strings.Trim(fmt.Sprint(network.NonMasqueradeCIDRs), "[]"),
+		"METADATA_CONCEALMENT": string(network.MetadataConcealment),
 	}
 	downloads := c.ControlPlane.Downloads
 	if downloads.Mirror != "" {

@@ -6,7 +6,7 @@ shopt -s inherit_errexit
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 readonly CONTAINERD=2.2.10 RUNC=1.4.1 CNI_PLUGINS=1.9.1
-readonly METADATA=metadata.google.internal SELF=/usr/local/sbin/slipway-boot
+readonly METADATA=metadata.google.internal METADATA_PROXY=169.254.169.252 SELF=/usr/local/sbin/slipway-boot
 readonly K8S=/etc/kubernetes PKI=/etc/kubernetes/pki CONFIG=/etc/slipway/kubeadm.yaml
 readonly RUN=/run/slipway KEPT=/var/lib/slipway ETCD=/mnt/etcd
 declare -A env peers
@@ -192,6 +192,8 @@ configure_network() {
 
   echo 'net.ipv4.ip_forward = 1' | put /etc/sysctl.d/99-slipway.conf
   sysctl -qp /etc/sysctl.d/99-slipway.conf
+  local conceal=${env[METADATA_CONCEALMENT]-block}
+  [[ $conceal != proxy ]] || ip address replace "$METADATA_PROXY/32" dev lo scope host
   # No accept in another table can undo a reject in this one. The metadata server is also the DNS server.
   put /etc/slipway/rules.nft <<END
 table ip slipway
@@ -200,17 +202,23 @@ table ip slipway {
   chain protect-metadata {
     type filter hook forward priority mangle - 10
     ip daddr $server meta l4proto { tcp, udp } th dport 53 return
-    ip daddr $server reject
+    $([[ $conceal == off ]] || echo "ip daddr $server reject")
+  }
+  chain proxy-metadata {
+    type nat hook prerouting priority dstnat - 10
+    $([[ $conceal != proxy ]] || echo "iifname != \"$nic\" ip daddr $server tcp dport 80 dnat to $METADATA_PROXY:988")
+    $([[ $conceal != proxy ]] || echo "iifname != \"$nic\" ip daddr $server tcp dport 8080 dnat to $METADATA_PROXY:987")
   }
   chain masquerade-pods {
     type nat hook postrouting priority srcnat + 10
 $(for range in ${env[NON_MASQUERADE_CIDRS]-}; do echo "    ip daddr $range return"; done)
-    ip saddr ${env[POD_CIDR]} ip daddr != ${env[POD_CIDR]} oifname "$nic" masquerade
+    $([[ ${env[MASQUERADE]-} == addon ]] || echo "ip saddr ${env[POD_CIDR]} ip daddr != ${env[POD_CIDR]} oifname \"$nic\" masquerade")
   }
 }
 END
   must "loading the packet rules" nft -f /etc/slipway/rules.nft
 
+  [[ ${env[POD_NETWORK]-} != addon ]] || return 0
   put /etc/containerd/cni.template <<END
 {"name": "pods", "cniVersion": "1.0.0", "plugins": [
   {"type": "ptp", "mtu": $(<"/sys/class/net/$nic/mtu"),
@@ -235,7 +243,7 @@ imports = ["/etc/containerd/conf.d/*.toml"]
 [plugins."io.containerd.cri.v1.images".pinned_images]
 sandbox = "$pause"
 [plugins."io.containerd.cri.v1.runtime".cni]
-conf_template = "/etc/containerd/cni.template"
+conf_template = "$([[ ${env[POD_NETWORK]-} == addon ]] || echo /etc/containerd/cni.template)"
 [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
 options = { SystemdCgroup = true }
