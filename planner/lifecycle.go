@@ -35,7 +35,9 @@ func (w *planning) checkName(e *entry) {
 		w.plan.Notes = append(w.plan.Notes, Note{Address: e.address(), Text: fmt.Sprintf(
 			"it bears the mark of cluster %q, whose spec must let go of it with a removed block", seen.Mark.Cluster)})
 	case e.importing(), !seen.Exists, seen.Ours:
+	case w.stateLost: // which explains every other taken name
 	case seen.Mark.UID != "" && len(w.recorded) == 0:
+		w.stateLost = true
 		w.refuse(e, "%s was made by a cluster %q that this state does not know: if that is this cluster, find its state, "+
 			"or run `slipway state recover`", e.draftID, seen.Mark.Cluster)
 	default:

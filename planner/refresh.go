@@ -25,7 +25,8 @@ type planning struct {
 	plan     *Plan
 	failures *multierror.Error
 	// unread groups addresses by cause, since one failed call usually hides many objects.
-	unread map[string][]schemas.Address
+	unread    map[string][]schemas.Address
+	stateLost bool
 }
 
 // Plan compares the spec, state and what was observed. Its error lists everything that stands in the way.

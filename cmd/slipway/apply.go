@@ -95,6 +95,9 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 }
 
 func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
+	if err := plan.Refusal(); err != nil {
+		return err
+	}
 	var losses []string
 	for _, change := range plan.Changes {
 		if change.Loses != "" && !plan.Destroy && !r.allowDataLoss {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,14 +12,18 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
+	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec"
 	"github.com/slipway-dev/slipway/state"
 )
 
 // planning is what plan, apply and destroy share.
 type planning struct {
 	*workspace
+	// lifecycles is the spec of a destroy, if it loads.
+	lifecycles                  *schemas.Desired
 	options                     planner.Options
 	refresh, internal, detailed bool
 	input                       bool
@@ -66,6 +71,7 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		wired.readOnly()
 		plan, err := p.plan(cmd.Context(), snapshot, wired)
 		if err != nil {
 			return err
@@ -86,13 +92,18 @@ func (a *app) planCommand() *cobra.Command {
 // prepare reads the spec. Destroying goes by state, so it works with a spec that no longer loads.
 func (p *planning) prepare(ctx context.Context) error {
 	if p.options.Destroy {
+		// If it does load, its prevent_destroy and removed blocks count before any apply has recorded them.
+		p.offline = true
+		if whole, _ := spec.Load(ctx, p.specOptions()); whole != nil {
+			p.lifecycles, _ = blueprint.Build(whole, nil)
+		}
 		return p.locate(ctx)
 	}
 	return p.load(ctx)
 }
 
 func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wiring) (*planner.Plan, error) {
-	desired := &schemas.Desired{Project: p.spec.Cluster.Project}
+	desired := cmp.Or(p.lifecycles, &schemas.Desired{Project: p.spec.Cluster.Project})
 	if !p.options.Destroy {
 		var err error
 		if desired, err = p.desired(snapshot.Records); err != nil {

@@ -35,6 +35,7 @@ func (a *app) stateCommand() *cobra.Command {
 	add(&cobra.Command{
 		Use: "pull", Short: "Print the whole state as JSON", Example: "  slipway state pull > backup.json", Args: cobra.NoArgs,
 	}, func(snapshot *state.Snapshot, _ []string) error { return printJSON(snapshot) })
+	parent.AddCommand(w.recoverCommand())
 	return parent
 }
 

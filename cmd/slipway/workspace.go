@@ -26,6 +26,8 @@ type workspace struct {
 
 	spec        *spec.Spec
 	diagnostics spec.Diagnostics
+	// reload reads the spec again, with the names that state holds.
+	reload func(existing map[string]schemas.Naming) error
 }
 
 // workspace adds the flags that every command needs to read a spec.
@@ -63,8 +65,15 @@ func (w *workspace) specOptions() spec.Options {
 
 // load reads the whole spec.
 func (w *workspace) load(ctx context.Context) error {
-	w.spec, w.diagnostics = spec.Load(ctx, w.specOptions())
-	return w.flush()
+	w.reload = func(existing map[string]schemas.Naming) error {
+		options := w.specOptions()
+		options.Existing = existing
+		if w.spec, w.diagnostics = spec.Load(ctx, options); existing != nil && w.spec != nil {
+			w.diagnostics.List = nil // its warnings have been printed
+		}
+		return w.flush()
+	}
+	return w.reload(nil)
 }
 
 // locate reads only as much of the spec as leads to state.
@@ -96,6 +105,17 @@ func (w *workspace) explain(err error) error {
 }
 
 func (w *workspace) desired(records []schemas.Record) (*schemas.Desired, error) {
+	existing, matters := map[string]schemas.Naming{}, w.spec.Moved
+	for _, record := range records {
+		if naming := record.Naming; naming.Instance != "" && !record.Retired {
+			existing[naming.Instance], matters = naming, matters || naming.Kept
+		}
+	}
+	if matters {
+		if err := w.reload(existing); err != nil {
+			return nil, err
+		}
+	}
 	desired, diags := blueprint.Build(w.spec, records)
 	return desired, w.explain(diags)
 }

@@ -26,6 +26,7 @@ type builder struct {
 	records   []schemas.Record
 	resources []*schemas.Resource
 	byAddress map[schemas.Address]*schemas.Resource
+	blocks    map[string]spec.Block
 	diags     hcl.Diagnostics
 
 	// What later parts take from earlier ones.
@@ -37,7 +38,7 @@ type builder struct {
 
 // Build returns what a spec asks for. The records only keep control-plane members in the zones that they are in.
 func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagnostics) {
-	b := &builder{Spec: *s, records: records, byAddress: map[schemas.Address]*schemas.Resource{}}
+	b := &builder{Spec: *s, records: records, blocks: map[string]spec.Block{}, byAddress: map[schemas.Address]*schemas.Resource{}}
 	b.Formulas = schemas.Formulas{}
 	maps.Copy(b.Formulas, s.Formulas)
 
@@ -60,8 +61,11 @@ func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagno
 		b.userCertificate(certificate)
 	}
 	b.kubernetesObjects()
+	for _, block := range b.blocks {
+		b.checkLifecycle(block)
+	}
 
-	desired := &schemas.Desired{Project: b.Cluster.Project, Outputs: b.Outputs, Formulas: b.Formulas}
+	desired := &schemas.Desired{Forget: b.Forget, Project: b.Cluster.Project, Outputs: b.Outputs, Formulas: b.Formulas}
 	for _, resource := range b.resources {
 		desired.Resources = append(desired.Resources, *resource)
 	}
@@ -96,6 +100,8 @@ func (b *builder) add(block spec.Block, name, key string, config schemas.Config)
 	for _, path := range block.DependsOn {
 		resource.DependsOn = append(resource.DependsOn, schemas.Group(path))
 	}
+	settle(block, resource, config)
+	b.blocks[block.Path()] = block
 	if other := b.byAddress[resource.Address]; other != nil {
 		b.fail(block, fmt.Sprintf("%s is declared twice, by %s and by %s", resource.Address, other.Block, resource.Block),
 			"keep one of the two; if they are kinds of different API groups, put them in different blocks")

@@ -38,6 +38,7 @@ func (b *builder) nodePool(pool spec.NodePool) {
 	ready := b.add(pool.Block, pool.Label, pool.Key, kinds.NodePool{
 		Name: pool.Name, Groups: groups, Template: template.id(), Size: pool.Size,
 	}).after(ControlPlane, nodeSupport).in(pools)
+	ready.Naming.Tag = pool.Tag
 	ready.Notes = map[string]string{
 		"template": "running machines are not replaced: they keep the old template, and only new ones get this",
 	}

@@ -98,6 +98,7 @@ func (k computeKind[C, A]) observe(ctx context.Context, v *view, q schemas.Query
 		return seen, err
 	}
 	seen = schemas.Observation{Exists: true, Ours: v.owner.owns(live.GetDescription(), uidOf(live), recorded(q))}
+	seen.Mark = markOf(live.GetDescription())
 	if k.note != nil {
 		seen.Note = strings.Join(k.note(live, known), "; ")
 	}

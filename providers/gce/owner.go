@@ -35,6 +35,13 @@ func splitMark(description string) (text, mark string) {
 	return description[:max(start-1, 0)], description[start:]
 }
 
+// markOf returns the owner that a description names.
+func markOf(description string) schemas.Owner {
+	_, mark := splitMark(description)
+	cluster, uid, _ := strings.Cut(strings.TrimPrefix(mark, markPrefix), " uid=")
+	return schemas.Owner{Cluster: cluster, UID: uid}
+}
+
 // owns reports whether an object bears our mark, or is the very one that was recorded.
 func (o owner) owns(description, uid string, recorded schemas.Attrs) bool {
 	_, mark := splitMark(description)

@@ -47,12 +47,27 @@ func (p *Provider) AccessSecret(ctx context.Context, version string) ([]byte, er
 	})
 }
 
+func (p *Provider) secretVersion(ctx context.Context, version string) (*secretmanager.SecretVersion, error) {
+	return fetch(ctx, p, call{"secretmanager.versions.get", version}, func() (*secretmanager.SecretVersion, error) {
+		return p.secretManager.Projects.Secrets.Versions.Get(version).Context(ctx).Do()
+	})
+}
+
+// LatestSecretVersion returns the ID of a secret's newest version, or "" if it has none.
+func (p *Provider) LatestSecretVersion(ctx context.Context, secretID string) (string, error) {
+	live, err := p.secretVersion(ctx, secretID+"/versions/latest")
+	if classify(err) == notFound {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return secretID + "/versions/" + nameOf(live.Name), nil
+}
+
 // SecretVersionExists reports whether a version is there and enabled, without reading its payload. A disabled
 // version is an error, since taking it for lost would replace a key that can be had back.
 func (p *Provider) SecretVersionExists(ctx context.Context, version string) (bool, error) {
-	live, err := fetch(ctx, p, call{"secretmanager.versions.get", version}, func() (*secretmanager.SecretVersion, error) {
-		return p.secretManager.Projects.Secrets.Versions.Get(version).Context(ctx).Do()
-	})
+	live, err := p.secretVersion(ctx, version)
 	switch {
 	case classify(err) == notFound:
 		return false, nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -50,7 +51,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 	inParallel(len(queries), func(i int) { lookups[i] = locate(ctx, d, queries[i]) })
 	fetch(ctx, d.client, lookups)
 
-	holdings := holdings{provider: p, discovery: d, ours: map[types.UID]bool{}}
+	holdings := holdings{provider: p, discovery: d, ours: map[types.UID]bool{}, barred: new(atomic.Bool)}
 	for _, l := range lookups {
 		if l.live != nil && p.owns(l.live, l.object.UID) {
 			holdings.ours[l.live.GetUID()] = true
@@ -59,13 +60,17 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 	inParallel(len(queries), func(i int) {
 		l := lookups[i]
 		if l.err != nil || l.live == nil {
-			observations[i].Err = l.err
+			observations[i] = p.unseen(queries[i], l)
 			return
 		}
 		observations[i] = p.describe(ctx, l)
 		// A claim's answer costs nothing, and guards a replacement that the query did not foresee.
 		if queries[i].Leaving || typeOf(l.object) == "PersistentVolumeClaim" {
 			observations[i].Holds = holdings.of(ctx, l)
+			if typeOf(l.object) == "Namespace" && observations[i].Note == "" && holdings.barred.Load() {
+				observations[i].Note = "not checked: whether it holds Secrets, or other objects that this identity may not read"
+				observations[i].Topic = schemas.Skipped
+			}
 		}
 	})
 	return observations
@@ -180,11 +185,17 @@ func (p *Provider) describe(ctx context.Context, l lookup) schemas.Observation {
 			}
 		}
 	}
+	var topic schemas.Topic
+	if len(notes) > 0 {
+		topic = schemas.Unchecked
+	}
 	if l.live.GetDeletionTimestamp() != nil {
 		notes = append(notes, "it is being deleted: "+whyNotGone(l.live))
 	}
 	return schemas.Observation{
 		Exists: true, Ours: p.owns(l.live, l.object.UID), Attrs: schemas.Encode(observed), Note: strings.Join(notes, "; "),
+		Mark: schemas.Owner{Cluster: l.live.GetAnnotations()[clusterMark], UID: l.live.GetAnnotations()[uidMark]},
+		Topic: topic, ChangedBy: changedBy(l.live, l.object.Manifest, observed.Manifest),
 	}
 }
 

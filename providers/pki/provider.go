@@ -18,6 +18,8 @@ import (
 type Secrets interface {
 	AddSecretVersion(ctx context.Context, secretID string, payload []byte) (version string, err error)
 	AccessSecret(ctx context.Context, version string) ([]byte, error)
+	// LatestSecretVersion returns "" if the secret has none.
+	LatestSecretVersion(ctx context.Context, secretID string) (version string, err error)
 	SecretVersionExists(ctx context.Context, version string) (bool, error)
 }
 
@@ -57,6 +59,10 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 }
 
 func (p *Provider) observe(ctx context.Context, query schemas.Query) schemas.Observation {
+	if query.Recover {
+		attrs, err := p.recover(ctx, query)
+		return schemas.Observation{Err: err, Exists: attrs != nil, Ours: true, Attrs: attrs}
+	}
 	version := query.Attrs.Text("version")
 	if !query.Recorded || version == "" || version == schemas.UnknownText {
 		return schemas.Observation{}
@@ -70,7 +76,7 @@ func (p *Provider) observe(ctx context.Context, query schemas.Query) schemas.Obs
 	}
 	observation := schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs}
 	if !query.Leaving {
-		observation.Note = expiryNote(query.Attrs, p.now())
+		observation.Note, observation.Topic = expiryNote(query.Attrs, p.now()), schemas.Expiring
 	}
 	return observation
 }

@@ -49,6 +49,8 @@ func (v *vault) SecretVersionExists(_ context.Context, version string) (bool, er
 	return v.versions[version] != nil, v.err
 }
 
+func (v *vault) LatestSecretVersion(context.Context, string) (string, error) { return "", v.err }
+
 type fixture struct {
 	*testing.T
 	*Provider

@@ -67,6 +67,7 @@ func (l *loader) evaluateBlock(n *node) {
 		if turn != nil {
 			b.Key = turn.key.AsString()
 		}
+		l.applyStatements(b)
 		n.schema.build(l, b)
 		b.value = l.bodyValue(b)
 		n.bodies, n.failed = append(n.bodies, b), n.failed || b.failed

@@ -127,30 +127,60 @@ func (l *loader) zones(b *body, name string) []string {
 	return zones
 }
 
+var (
+	stateBucket = matching(`[a-z0-9][-a-z0-9_.]{1,220}[a-z0-9]`, "a bucket name", "write the name alone, such as acme-state, without gs://")
+	statePrefix = matching(`[\w-][\w.:=@+-]*(/[\w-][\w.:=@+-]*)*/?`, "a prefix", "write it like clusters/prod")
+)
+
 func stateSchema() *schema {
 	return &schema{
 		name: "state", labelled: true, single: true, build: (*loader).buildState, doc: "where state is kept",
-		attributes: []attribute{{name: "path", typ: cty.String, rule: notEmpty, doc: "the folder; by default .slipway/PROJECT/CLUSTER"}},
+		attributes: []attribute{
+			{name: "path", typ: cty.String, rule: notEmpty, doc: "for local, the folder; by default .slipway/PROJECT/CLUSTER"},
+			{name: "bucket", typ: cty.String, rule: stateBucket, doc: "for gcs, the Cloud Storage bucket"},
+			{name: "prefix", typ: cty.String, rule: upTo(512, statePrefix), doc: "for gcs, the folder in the bucket; by default PROJECT/CLUSTER"},
+		},
 	}
 }
 
 func (l *loader) checkBackend(n *node) bool {
-	if n.label == "gcs" {
-		l.errorf(n.header, `this version does not support state "gcs"`).fix(`use state "local", or remove the block`)
-	} else if n.label != "local" {
-		l.errorf(n.header, "there is no state backend %q", n.label).fix(`use state "local"`)
+	known := n.label == "local" || n.label == "gcs"
+	if !known {
+		l.errorf(n.header, "there is no state backend %q", n.label).fix(`use state "local" or state "gcs"`)
 	}
-	return n.label == "local"
+	return known
+}
+
+// checkBackendSettings reports whether a state block has the attributes of its own backend, and only those.
+func (l *loader) checkBackendSettings(b *body) bool {
+	ok := !b.bad("bucket", "prefix")
+	for _, setting := range [][2]string{{"path", "local"}, {"bucket", "gcs"}, {"prefix", "gcs"}} {
+		if name, backend := setting[0], setting[1]; b.set(name) && b.Label != backend {
+			l.errorf(b.at(name), "state %q has no %s", b.Label, name).fix("remove it, or use state %q", backend)
+			ok = false
+		}
+	}
+	if ok && b.Label == "gcs" && !b.set("bucket") && len(b.form.garbled) == 0 {
+		l.errorf(b.Range, `state "gcs" needs a bucket`).fix(`add bucket = "NAME"`)
+		return false
+	}
+	return ok
 }
 
 func (l *loader) buildState(b *body) {
 	switch c := &l.spec.Cluster; {
+	case !l.checkBackendSettings(b):
 	case !l.need(l.nodes["cluster"], b.Range) || c.Name == "" || l.cluster.bad("project"):
 	case b.set("path"):
 		l.spec.State.Dir = l.path(b, "path")
 	case len(b.form.garbled) == 0:
 		// No project is named _, and a colon cannot be in every system's file names.
-		l.spec.State.Dir = filepath.Join(l.tree.Dir, ".slipway", cmp.Or(strings.ReplaceAll(c.Project, ":", "_"), "_"), c.Name)
+		project := cmp.Or(strings.ReplaceAll(c.Project, ":", "_"), "_")
+		l.spec.State.Dir = filepath.Join(l.tree.Dir, ".slipway", project, c.Name)
+		if b.Label == "gcs" {
+			l.spec.State.Bucket = b.text("bucket")
+			l.spec.State.Prefix = cmp.Or(strings.TrimSuffix(b.text("prefix"), "/"), project+"/"+c.Name)
+		}
 	}
 }
 
@@ -188,7 +218,7 @@ func (l *loader) name(b *body, most int) string {
 		return b.derive("name", "")
 	}
 	if !b.set("name") {
-		name = c.Name + "-" + b.slug()
+		name = cmp.Or(b.Kept.Name, c.Name+"-"+b.slug())
 	}
 	otherwise := "change the label or key"
 	if b.form.schema.attribute("name") != nil {

@@ -43,10 +43,7 @@ var (
 	freeTree = cty.DynamicPseudoType
 )
 
-var (
-	blockTypes  = map[string]*schema{}
-	unsupported = []string{"lifecycle", "moved", "import", "removed"}
-)
+var blockTypes = map[string]*schema{}
 
 // The builders lead back to this table, so Go cannot initialise it as a variable.
 func init() {
@@ -98,6 +95,7 @@ type form struct {
 	over      *expression // for_each
 	iterator  string
 	dependsOn *pathSet
+	lifecycle *Lifecycle
 	traits
 }
 
@@ -162,8 +160,8 @@ func (l *loader) compileNested(outer *form, block *hclsyntax.Block, in iterators
 		name, labels = labels[0], labels[1:]
 	}
 	switch s := outer.schema.block(name); {
-	case slices.Contains(unsupported, name):
-		l.errorf(block.TypeRange, "this version does not support %s blocks", name).fix("remove the block")
+	case block.Type == "lifecycle" && slices.Contains(managed, outer.schema.name) && outer.schema.build != nil:
+		l.compileLifecycle(outer, block)
 	case outer.schema.attribute(name) != nil:
 		l.errorf(block.TypeRange, "%s is an attribute, not a block", name).fix("write %s = ...", name)
 	case name == "dynamic":

@@ -45,11 +45,11 @@ func (l *loader) declare(block *hclsyntax.Block) {
 	case block.Type == "locals":
 		l.declareLocals(block)
 		return
-	case slices.Contains(unsupported, block.Type):
-		l.errorf(block.TypeRange, "this version does not support %s blocks", block.Type).fix("remove the block")
+	case slices.Contains(statementTypes, block.Type):
+		l.blocks = append(l.blocks, block)
 		return
 	case !known:
-		names := append(slices.Sorted(maps.Keys(blockTypes)), "locals")
+		names := slices.Concat(slices.Sorted(maps.Keys(blockTypes)), statementTypes, []string{"locals"})
 		l.errorf(block.TypeRange, "there is no block type %q", block.Type).fix("%s", suggest(block.Type, names))
 		guess := nearest(block.Type, names)
 		l.incomplete = l.incomplete || guess == "locals"

@@ -27,6 +27,8 @@ type Options struct {
 	// HTTP downloads manifests. With nil, a manifest that is not in the cache is left empty.
 	HTTP     *http.Client
 	CacheDir string
+	// Existing holds the names in state, by Naming.Instance. A moved or imported block keeps its name.
+	Existing map[string]schemas.Naming
 }
 
 // Var is either NAME=VALUE or a file of values, relative to Dir.
@@ -36,6 +38,7 @@ type Var struct{ Assignment, File string }
 type loader struct {
 	reporter
 	*evaluator
+	statements
 	ctx     context.Context
 	options Options
 	spec    Spec
@@ -63,10 +66,13 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 		return nil, l.Diagnostics
 	}
 	l.checkVariables()
+	l.readStatements()
 	for _, n := range l.order {
 		l.need(n, hcl.Range{})
 	}
+	l.checkStatements()
 	l.checkRoom()
+	l.sizeControlPlane()
 	l.List = sorted(l.List)
 	if l.HasErrors() {
 		return nil, l.Diagnostics

@@ -1,0 +1,131 @@
+package planner
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Recovery rebuilds records from the spec and the live objects. It goes in rounds, since each object that is found
+// tells where to look for others: call Queries and Learn until Queries returns nothing.
+type Recovery struct {
+	desired   *schemas.Desired
+	resources []*schemas.Resource
+	found     map[schemas.RecordKey]schemas.Record
+	// hints are what the objects found so far say of those that they refer to, such as a group of its template.
+	hints map[schemas.Address]schemas.Attrs
+	asked map[schemas.Address]schemas.Object
+	round []*schemas.Resource
+}
+
+// NewRecovery starts with no record. An error about the spec is an hcl.Diagnostics.
+func NewRecovery(desired *schemas.Desired) (*Recovery, error) {
+	resources, err := Order(desired)
+	return &Recovery{
+		desired: desired, resources: resources, found: map[schemas.RecordKey]schemas.Record{},
+		hints: map[schemas.Address]schemas.Attrs{}, asked: map[schemas.Address]schemas.Object{},
+	}, err
+}
+
+// Get returns a record that has been found.
+func (r *Recovery) Get(key schemas.RecordKey) (schemas.Record, bool) {
+	record, ok := r.found[key]
+	return record, ok
+}
+
+func (r *Recovery) resolve(resource *schemas.Resource) (schemas.Attrs, error) {
+	e := entry{kind: kinds.Lookup(resource.Address.Type), resource: resource}
+	return e.resolve(schemas.StateResolver(r.desired.Formulas, r.Get))
+}
+
+// Queries returns the objects that can now be looked for.
+func (r *Recovery) Queries() ([]schemas.Query, error) {
+	var queries []schemas.Query
+	r.round = nil
+	for _, resource := range r.resources {
+		if _, asked := r.asked[resource.Address]; asked {
+			continue
+		}
+		kind, hints := kinds.Lookup(resource.Address.Type), r.hints[resource.Address]
+		attrs, err := r.resolve(resource)
+		if err != nil {
+			return nil, err
+		}
+		id := hints.Text(schemas.IDAttr)
+		if id == "" && !kind.Hashed {
+			if id, err = kind.ID(r.desired.Project, attrs); err != nil {
+				return nil, err
+			}
+		}
+		// A pinned image and a cluster's readiness are no objects: they are what the objects around them say.
+		abstract := kind == kinds.ImageKind || kind.Provider == kinds.Nodes
+		_, housed := r.Get(schemas.RecordKey{Address: resource.Within})
+		switch {
+		case id == "", kind == kinds.ImageKind && hints == nil:
+			continue
+		case kind.Provider != kinds.GCE && schemas.HasUnknown(attrs), resource.Within != schemas.Address{} && !housed:
+			continue
+		case kind == kinds.ImageKind:
+			maps.Copy(attrs, hints)
+		}
+		r.asked[resource.Address], r.round = schemas.Object{Type: kind.Type, ID: id}, append(r.round, resource)
+		queries = append(queries, schemas.Query{Object: r.asked[resource.Address], Attrs: attrs, Recorded: abstract, Recover: true})
+	}
+	return queries, nil
+}
+
+// Learn takes the answers to the last Queries.
+func (r *Recovery) Learn(observed Observed) error {
+	for _, resource := range r.round {
+		object := r.asked[resource.Address]
+		seen := observed[object]
+		if seen.Err != nil {
+			return fmt.Errorf("%w %s: %w", ErrUnreadable, resource.Address, seen.Err)
+		}
+		if !seen.Exists || !seen.Ours {
+			continue
+		}
+		record := schemas.Record{
+			Address: resource.Address, ID: object.ID, Attrs: kinds.Lookup(object.Type).Normalize(seen.Attrs), Place: resource.Place,
+		}
+		r.found[record.Key()] = record
+		for name, value := range resource.Attrs {
+			r.desired.Formulas.References(value, func(a schemas.Address, attr string) {
+				if value == schemas.Ref(a, attr) && seen.Attrs[name] != nil && r.hints[a] == nil {
+					r.hints[a] = schemas.Attrs{attr: seen.Attrs[name]}
+				}
+			})
+		}
+	}
+	return nil
+}
+
+// Result returns the records, the outputs that follow from them, and the resources that were not found.
+func (r *Recovery) Result() (records []schemas.Record, outputs schemas.Attrs, missing []schemas.Address, err error) {
+	for _, resource := range r.resources {
+		record, ok := r.Get(schemas.RecordKey{Address: resource.Address})
+		if !ok {
+			missing = append(missing, resource.Address)
+			continue
+		}
+		wanted, err := r.resolve(resource)
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		for _, attribute := range kinds.Lookup(record.Address.Type).Attributes {
+			if attribute.Local && !schemas.HasUnknown(wanted[attribute.Name]) {
+				record.Attrs.Copy(attribute.Name, wanted)
+			}
+		}
+		records = append(records, record)
+	}
+	outputs = schemas.Attrs{}
+	for _, output := range r.desired.Outputs {
+		if value, err := schemas.StateResolver(r.desired.Formulas, r.Get).Resolve(output.Value); err == nil && !schemas.HasUnknown(value) {
+			outputs[output.Name] = value
+		}
+	}
+	return records, outputs, missing, nil
+}
