@@ -16,6 +16,7 @@ import (
 
 func runCommand() *cobra.Command {
 	var options sandbox.Options
+	var who identity
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command against a new sandbox",
@@ -34,7 +35,11 @@ The exit code is the command's. No process or file of the sandbox is left behind
 			if err != nil {
 				return err
 			}
-			code, err := runChild(args, s.URL, bin, signals)
+			env, err := who.environment(s)
+			if err != nil {
+				return errors.Join(err, s.Close())
+			}
+			code, err := runChild(args, env, bin, signals)
 			if err != nil {
 				cmd.PrintErrln("slipway-sandbox:", err)
 			}
@@ -45,12 +50,13 @@ The exit code is the command's. No process or file of the sandbox is left behind
 		},
 	}
 	sandboxFlags(cmd, &options)
+	who.flags(cmd)
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }
 
 // runChild returns the code that a shell would.
-func runChild(args []string, endpoint, bin string, signals <-chan os.Signal) (exitCode, error) {
+func runChild(args, env []string, bin string, signals <-chan os.Signal) (exitCode, error) {
 	if bin != "" {
 		// Our own PATH, since the command may be kubectl itself.
 		if err := os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
@@ -58,7 +64,7 @@ func runChild(args []string, endpoint, bin string, signals <-chan os.Signal) (ex
 		}
 	}
 	child := exec.Command(args[0], args[1:]...)
-	child.Env = append(os.Environ(), sandbox.EndpointVariable+"="+endpoint)
+	child.Env = append(os.Environ(), env...)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	child.SysProcAttr = dieWithParent()
 	runtime.LockOSThread() // the child dies with the thread that started it

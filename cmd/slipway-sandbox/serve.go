@@ -13,6 +13,7 @@ import (
 
 func serveCommand() *cobra.Command {
 	var options sandbox.Options
+	var who identity
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve a sandbox until interrupted",
@@ -25,7 +26,15 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			exports := fmt.Sprintf("export %s=%s\n", sandbox.EndpointVariable, shellWord(s.URL))
+			env, err := who.environment(s)
+			if err != nil {
+				return errors.Join(err, s.Close())
+			}
+			var exports string
+			for _, pair := range env {
+				name, value, _ := strings.Cut(pair, "=")
+				exports += fmt.Sprintf("export %s=%s\n", name, shellWord(value))
+			}
 			if bin != "" {
 				exports += fmt.Sprintf("export PATH=%s:\"$PATH\"\n", shellWord(bin))
 			}
@@ -36,6 +45,7 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	sandboxFlags(cmd, &options)
+	who.flags(cmd)
 	cmd.Flags().StringVar(&options.Listen, "listen", "127.0.0.1:0", "the loopback address to serve on; port 0 takes a free one")
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "where to keep machines' files and logs while serving (default: the temporary folder)")
 	return cmd

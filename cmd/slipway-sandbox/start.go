@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -17,6 +18,28 @@ func sandboxFlags(cmd *cobra.Command, o *sandbox.Options) {
 	cmd.Flags().DurationVar(&o.Latency, "latency", 0, "delay added to every request, such as 50ms")
 	cmd.Flags().DurationVar(&o.OperationTime, "operation-time", 0, "how long a compute operation runs, such as 2s")
 	cmd.Flags().StringArrayVar(&o.Buckets, "bucket", nil, "provide an empty Cloud Storage bucket called `NAME`; repeatable")
+}
+
+// identity is who the sandbox takes Slipway for.
+type identity struct {
+	member string
+	roles  []string
+}
+
+func (i *identity) flags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&i.roles, "role", nil, "act with this predefined `ROLE`, and not as the owner; repeatable")
+	cmd.Flags().StringVar(&i.member, "member", "", "act as this IAM `MEMBER` (default with --role: "+defaultMember+")")
+}
+
+const defaultMember = "user:rehearsal@example.com"
+
+// environment returns NAME=VALUE pairs that send Slipway to the sandbox.
+func (i *identity) environment(s *sandbox.Sandbox) ([]string, error) {
+	if i.member == "" && len(i.roles) == 0 {
+		return []string{sandbox.EndpointVariable + "=" + s.URL}, nil
+	}
+	url, err := s.As(cmp.Or(i.member, defaultMember), i.roles...)
+	return []string{sandbox.EndpointVariable + "=" + url, sandbox.OwnerVariable + "=" + s.URL}, err
 }
 
 // start returns a sandbox and, if machines boot, a folder that holds kubectl.

@@ -51,7 +51,9 @@ type Sandbox struct {
 	// Machines runs commands in guests and kills them. It is nil unless Boot is BootMachine.
 	Machines *machine.Host
 
-	close func() error
+	handler http.Handler
+	doors   sync.Map // the *http.Server of each member
+	close   func() error
 }
 
 // host is a boot mode.
@@ -114,7 +116,7 @@ func Start(o Options) (*Sandbox, error) {
 	})}
 	go func() { _ = server.Serve(listener) }() // it ends with the server's Close
 
-	s := &Sandbox{URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, Machines: guests, close: sync.OnceValue(func() error {
+	s := &Sandbox{URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, Machines: guests, handler: server.Handler, close: sync.OnceValue(func() error {
 		err := server.Close()
 		c.Close()
 		if machines != nil {
@@ -131,7 +133,10 @@ func Start(o Options) (*Sandbox, error) {
 }
 
 // Close ends every process of the sandbox and removes its folder. It may be called again.
-func (s *Sandbox) Close() error { return s.close() }
+func (s *Sandbox) Close() error {
+	s.closeDoors()
+	return s.close()
+}
 
 // listen takes loopback addresses only, since the sandbox asks for no credentials and runs programs.
 func listen(address string) (net.Listener, error) {

@@ -127,7 +127,7 @@ func (c *Cloud) answer(req *http.Request, body []byte, fault Fault, header http.
 	if isStorage(req.URL.Path) {
 		return c.answerStorage(req, body, header)
 	}
-	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body), fault: fault}
+	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body), fault: fault, caller: memberOf(req)}
 	c.locked(func() {
 		r.require(len(body) <= maxBody, "Request payload size exceeds the limit: %d bytes.", maxBody)
 		r.authenticate(req.Header.Get("Authorization"))

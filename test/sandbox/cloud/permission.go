@@ -10,10 +10,12 @@ import (
 
 const scopePrefix = "https://www.googleapis.com/auth/"
 
-// principal is a machine's service account, limited by the machine's scopes.
+// principal is a machine's service account, limited by the machine's scopes, or any member.
 type principal struct {
 	attachedAccount
-	identity string // an account made again under the same name has another
+	identity  string   // an account made again under the same name has another
+	member    string   // empty for a machine
+	inherited []string // roles that it has in every project
 }
 
 const (
@@ -53,6 +55,11 @@ var roles = map[string]string{
 	"roles/logging.logWriter":                "logging.logEntries.create logging.logEntries.route",
 	"roles/monitoring.metricWriter":          "monitoring.timeSeries.create monitoring.metricDescriptors.* monitoring.monitoredResourceDescriptors.* !*.delete",
 	"roles/artifactregistry.reader":          "artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",
+	"roles/browser":                          "resourcemanager.projects.get resourcemanager.projects.getIamPolicy",
+	"roles/resourcemanager.projectIamAdmin":  "resourcemanager.projects.get resourcemanager.projects.*IamPolicy",
+	"roles/secretmanager.viewer":             "secretmanager.*.get secretmanager.*.list secretmanager.secrets.getIamPolicy resourcemanager.projects.get",
+	"roles/iam.serviceAccountViewer":         "iam.serviceAccounts.get iam.serviceAccounts.list resourcemanager.projects.get",
+	"roles/iam.serviceAccountAdmin":          "iam.serviceAccounts.* resourcemanager.projects.get !*.actAs",
 	"roles/iam.serviceAccountUser":           "iam.serviceAccounts.actAs iam.serviceAccounts.get iam.serviceAccounts.list resourcemanager.projects.get",
 }
 
@@ -106,8 +113,12 @@ func (r *call) authorize(permission string, own *policy) {
 	if !slices.ContainsFunc(r.caller.Scopes, func(s string) bool { return gives(scopePermissions[strings.TrimPrefix(s, scopePrefix)], permission) }) {
 		r.fail(http.StatusForbidden, "insufficientPermissions", "Request had insufficient authentication scopes.")
 	}
+	if slices.ContainsFunc(r.caller.inherited, func(role string) bool { return gives(roles[role], permission) }) {
+		return
+	}
+	name := cmp.Or(r.caller.member, "serviceAccount:"+r.caller.Email)
 	if !slices.ContainsFunc(slices.Concat(r.project.policy.Bindings, valueOf(own).Bindings), func(b binding) bool {
-		return !b.conditional() && slices.Contains(b.Members, "serviceAccount:"+r.caller.Email) && gives(roles[b.Role], permission)
+		return !b.conditional() && slices.Contains(b.Members, name) && gives(roles[b.Role], permission)
 	}) {
 		r.fail(http.StatusForbidden, "", "Required '%s' permission for 'projects/%s'", permission, r.project.id)
 	}
