@@ -68,6 +68,8 @@ const (
 	Outdated Topic = "outdated"
 	Expiring Topic = "expiring"
 	Skipped  Topic = "skipped"
+	// Unchecked is a part of an object that should have been compared, and could not be.
+	Unchecked Topic = "unchecked"
 )
 
 // Step is one change to one object.

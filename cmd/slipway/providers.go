@@ -26,6 +26,8 @@ import (
 // wiring is the providers of one cluster.
 type wiring struct {
 	owner     schemas.Owner
+	cloud     *gce.Provider
+	objects   *kubernetes.Provider
 	keys      *pki.Provider
 	nodes     *nodes.Provider
 	providers map[string]schemas.Provider
@@ -59,6 +61,7 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 	existing := sync.OnceValues(func() (*rest.Config, error) { return readKubeconfig(cluster.Kubeconfig) })
 	objects := kubernetes.New(kubernetes.Options{
 		Owner: owner, ReadSecret: cloud.AccessSecret,
+		Reader: func() bool { return machines.Access.Reading() || machines.Access.ReadOnly && cluster.Kubeconfig != "" },
 		Connect: func(ctx context.Context) (*rest.Config, error) {
 			if cluster.Kubeconfig != "" {
 				return existing()
@@ -70,10 +73,13 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 			return machines.Access.Config(ctx, cp)
 		},
 	})
-	return &wiring{owner, keys, machines, map[string]schemas.Provider{
+	return &wiring{owner, cloud, objects, keys, machines, map[string]schemas.Provider{
 		kinds.GCE: cloud, kinds.PKI: keys, kinds.Nodes: machines, kinds.Kubernetes: objects,
 	}}, nil
 }
+
+// readOnly is for a command that changes nothing, and so may work with the reader's credential.
+func (w *wiring) readOnly() { w.nodes.Access.ReadOnly = true }
 
 // readKubeconfig reads that file alone: never the user's own, and never a default of localhost.
 func readKubeconfig(path string) (*rest.Config, error) {

@@ -45,7 +45,7 @@ func (b *builder) controlPlane() {
 
 	api := kinds.ControlPlane{
 		Endpoint: balancers[len(balancers)-1].url(), InternalEndpoint: balancers[0].url(),
-		CACertPEM: b.boot.CACertPEM, CAVersion: b.ca.attr("version"), Members: instances,
+		CACertPEM: b.boot.CACertPEM, CAVersion: b.ca.attr("version"), ReaderVersion: b.readerCertificate(), Members: instances,
 	}
 	b.add(cp.Block, ControlPlane.Name, "", api).after(apiPath)
 	b.define(cp.Block, "endpoint", api.Endpoint)

@@ -78,6 +78,9 @@ func (b *builder) kubernetesObjects() {
 			set.object(manifest.Block, object, manifest.Timeout)
 		}
 	}
+	if b.ControlPlane != nil {
+		set.readerRights()
+	}
 	set.order()
 }
 

@@ -28,6 +28,7 @@ type clients struct {
 	managedGroups    *compute.InstanceGroupManagersClient
 	networks         *compute.NetworksClient
 	routers          *compute.RoutersClient
+	routes           *compute.RoutesClient
 	subnetworks      *compute.SubnetworksClient
 	templates        *compute.InstanceTemplatesClient
 	globalOperations *compute.GlobalOperationsClient
@@ -59,6 +60,7 @@ func newClients(client *http.Client, endpoint string) (clients, error) {
 		connect(&c.managedGroups, compute.NewInstanceGroupManagersRESTClient, o),
 		connect(&c.networks, compute.NewNetworksRESTClient, o),
 		connect(&c.routers, compute.NewRoutersRESTClient, o),
+		connect(&c.routes, compute.NewRoutesRESTClient, o),
 		connect(&c.subnetworks, compute.NewSubnetworksRESTClient, o),
 		connect(&c.templates, compute.NewInstanceTemplatesRESTClient, o),
 		connect(&c.globalOperations, compute.NewGlobalOperationsRESTClient, o),

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ type holdings struct {
 	provider  *Provider
 	discovery *discovery
 	ours      map[types.UID]bool // the queried objects that are ours
+	barred    *atomic.Bool       // whether a reader was refused part of a namespace
 }
 
 func (h holdings) of(ctx context.Context, l lookup) string {
@@ -94,6 +96,10 @@ func (h holdings) listAll(ctx context.Context, namespace string, resources []sch
 		errs[i] = h.discovery.client.list(ctx, resources[i], namespace, metav1.ListOptions{}, func(live *liveObject) {
 			lists[i] = append(lists[i], live)
 		})
+		if namespace != "" && h.provider.barred(errs[i]) {
+			errs[i] = nil
+			h.barred.Store(true)
+		}
 	})
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
 		return nil, errs[i]

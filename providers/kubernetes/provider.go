@@ -41,6 +41,9 @@ type Options struct {
 	Connect func(ctx context.Context) (*rest.Config, error)
 	// ReadSecret returns the content of a secret version, for an object's TokenVersion.
 	ReadSecret func(ctx context.Context, version string) ([]byte, error)
+	// Reader, if set, reports whether the connection is meant to see only part of the cluster. What it is refused by
+	// design is then skipped, and is no error.
+	Reader func() bool
 }
 
 // Provider implements schemas.Provider for kinds.Object.

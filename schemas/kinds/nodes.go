@@ -14,6 +14,8 @@ type ControlPlane struct {
 	InternalEndpoint string `json:"internal_endpoint"`
 	CACertPEM        string `json:"ca_cert_pem"`
 	CAVersion        string `json:"ca_version"`
+	// ReaderVersion holds the credential of those who may not read the CA's key.
+	ReaderVersion string `json:"reader_version"`
 	// Members are instances. One that is not ready is observed as missing, so that a plan waits for it.
 	Members []string `json:"members" slipway:"set"`
 }

@@ -1,0 +1,128 @@
+package gce
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Denied reports whether an error is Google's refusal for want of a permission.
+func Denied(err error) bool { return classify(err) == denied }
+
+// Survey lists what is on a network, whoever made it. It leaves out the machines of the given managed groups.
+func (p *Provider) Survey(ctx context.Context, network string, groups []string) kinds.Survey {
+	survey := kinds.Survey{Network: network}
+	at, err := refTo("networks", network)
+	if err != nil {
+		survey.Errs = []error{err}
+		return survey
+	}
+	var errs [3]error
+	var lists sync.WaitGroup
+	lists.Go(func() { survey.Rules, errs[0] = p.rulesOn(ctx, at) })
+	lists.Go(func() { survey.Routes, errs[1] = p.routesOn(ctx, at) })
+	lists.Go(func() { survey.Machines, errs[2] = p.machinesOn(ctx, at, groups) })
+	lists.Wait()
+	survey.Errs = slices.DeleteFunc(errs[:], func(err error) bool { return err == nil })
+	return survey
+}
+
+func (p *Provider) rulesOn(ctx context.Context, network ref) (rules []kinds.Firewall, err error) {
+	at := network.sibling("firewalls", "")
+	all, err := listAll(ctx, p, at, "list", p.firewalls.List, &pb.ListFirewallsRequest{})
+	for _, live := range all {
+		if idOf(live.GetNetwork()) == network.String() {
+			rules = append(rules, firewallFromAPI(at.sibling("firewalls", live.GetName()), live, kinds.Firewall{}))
+		}
+	}
+	return rules, err
+}
+
+func (p *Provider) routesOn(ctx context.Context, network ref) (routes []kinds.SeenRoute, err error) {
+	all, err := listAll(ctx, p, network.sibling("routes", ""), "list", p.routes.List, &pb.ListRoutesRequest{})
+	for _, live := range all {
+		// Only Google can make a route to a subnetwork, a peer or a hub.
+		if idOf(live.GetNetwork()) != network.String() || live.GetNextHopNetwork()+live.GetNextHopPeering()+live.GetNextHopHub() != "" {
+			continue
+		}
+		routes = append(routes, kinds.SeenRoute{
+			Name: live.GetName(), Description: live.GetDescription(), Destination: live.GetDestRange(),
+			// A route has one next hop.
+			NextHop: idOf(live.GetNextHopGateway() + live.GetNextHopInstance() + live.GetNextHopIp() + live.GetNextHopIlb() + live.GetNextHopVpnTunnel()),
+		})
+	}
+	return routes, err
+}
+
+func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string) (machines []kinds.SeenMachine, err error) {
+	// A machine's own metadata is no proof of its group, since a copy or an abandoned machine has the same.
+	members, err := p.membersOf(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	scopes, err := listAll(ctx, p, network.sibling("instances", ""), "aggregatedList", p.instances.AggregatedList,
+		&pb.AggregatedListInstancesRequest{})
+	if err != nil {
+		return nil, err
+	}
+	var unreachable, grown []string
+	for _, scope := range scopes {
+		if scope.Value.GetWarning().GetCode() == "UNREACHABLE" {
+			unreachable = append(unreachable, nameOf(scope.Key))
+		}
+		for _, live := range scope.Value.GetInstances() {
+			id, nics := idOf(live.GetSelfLink()), live.GetNetworkInterfaces()
+			if members[id] || !slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return idOf(nic.GetNetwork()) == network.String() }) {
+				continue
+			}
+			machines = append(machines, kinds.SeenMachine{
+				Object: schemas.Object{Type: kinds.InstanceKind.Type, ID: id}, Zone: nameOf(scope.Key), MachineType: nameOf(live.GetMachineType()),
+				PublicIP: slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return len(nic.GetAccessConfigs()) > 0 }),
+			})
+			_, maker, _ := strings.Cut(metadataOf(live.GetMetadata())["created-by"], "/zones/") // it has the project's number
+			if group := "projects/" + network.project + "/zones/" + maker; slices.Contains(groups, group) && !slices.Contains(grown, group) {
+				grown = append(grown, group)
+			}
+		}
+	}
+	// An autoscaler may have added machines since the groups were read.
+	if members, err = p.membersOf(ctx, grown); err != nil {
+		return nil, err
+	}
+	if slices.Sort(unreachable); len(unreachable) > 0 {
+		err = fmt.Errorf("the list of machines lacks %s, which Google could not reach", strings.Join(slices.Compact(unreachable), ", "))
+	}
+	return slices.DeleteFunc(machines, func(m kinds.SeenMachine) bool { return members[m.ID] }), err
+}
+
+// membersOf returns the IDs of the machines of some groups. A group that is gone has none.
+func (p *Provider) membersOf(ctx context.Context, groups []string) (map[string]bool, error) {
+	lists, errs := make([]Group, len(groups)), make([]error, len(groups))
+	var reads errgroup.Group
+	reads.SetLimit(readsPerList)
+	for i, id := range groups {
+		reads.Go(func() error {
+			lists[i], errs[i] = p.GroupMembers(ctx, id)
+			return nil
+		})
+	}
+	_ = reads.Wait() // each error is in errs
+	members := map[string]bool{}
+	for i, list := range lists {
+		if errs[i] != nil && classify(errs[i]) != notFound {
+			return nil, fmt.Errorf("telling the pools' machines from others: %w", errs[i])
+		}
+		for _, member := range list.Members {
+			members[member.ID] = true
+		}
+	}
+	return members, nil
+}

@@ -1,0 +1,30 @@
+package kinds
+
+import "github.com/slipway-dev/slipway/schemas"
+
+// Survey is what was found on a network, whoever made it.
+type Survey struct {
+	Network  string
+	Rules    []Firewall
+	Routes   []SeenRoute
+	Machines []SeenMachine
+	// Errs say what is missing from the lists.
+	Errs []error
+}
+
+// SeenRoute is a static route. Its NextHop is an ID or an address.
+type SeenRoute struct{ Name, Description, Destination, NextHop string }
+
+// SeenMachine is an instance.
+type SeenMachine struct {
+	schemas.Object
+	Zone, MachineType string
+	PublicIP          bool
+}
+
+// BalancedService is a Kubernetes Service of type LoadBalancer.
+type BalancedService struct {
+	Name         string   // NAMESPACE/NAME
+	Ports        []string // each like tcp:443
+	SourceRanges []string // none means the internet
+}
