@@ -3,6 +3,10 @@ package e2e
 
 import (
 	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/e2e/harness"
@@ -36,9 +40,55 @@ func unbooted(t *testing.T, blocks ...string) *harness.Project {
 	return p
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
-	if got != want {
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+const (
+	bastion      = `instance "bastion" {}`
+	controlPlane = `control_plane { api_access = ["203.0.113.0/24"] }`
+	workers      = `node_pool "workers" { size = 2 }`
+)
+
+// machines returns each machine's id by its name. One that is made anew has another id.
+func machines(p *harness.Project) map[string]uint64 {
+	ids := map[string]uint64{}
+	for _, instance := range p.Cloud.Instances() {
+		ids[instance.Name] = instance.ID
+	}
+	return ids
+}
+
+// matching returns the lines that match a regular expression.
+func matching(lines []string, pattern string) []string {
+	expression := regexp.MustCompile(pattern)
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !expression.MatchString(line) })
+}
+
+// inOrder checks that each pattern matches one write, and that they came in this order.
+func inOrder(t *testing.T, writes []string, patterns ...string) {
+	t.Helper()
+	last := -1
+	for _, pattern := range patterns {
+		found := matching(writes, pattern)
+		if len(found) != 1 || slices.Index(writes, found[0]) < last {
+			t.Fatalf("want one each of %q, in that order, in:\n%s", patterns, strings.Join(writes, "\n"))
+		}
+		last = slices.Index(writes, found[0])
+	}
+}
+
+func writesNothing(t *testing.T, p *harness.Project, do func()) {
+	t.Helper()
+	equal(t, "writes", p.Writes(do), nil)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
