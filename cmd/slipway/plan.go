@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/providers/kubernetes"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec"
 	"github.com/slipway-dev/slipway/state"
@@ -121,9 +122,21 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	}
 	plan, err := maker.Plan(observed)
 	if errors.Is(err, planner.ErrUnreadable) {
-		err = multierror.Append(err, errors.New("no plan was made and state is as it was; --target BLOCK works on the part that can be read"))
+		err = multierror.Append(err, errors.New("no plan was made and state is as it was; "+p.wayOut(observed)))
 	}
 	return plan, err
+}
+
+// wayOut says what can still be done when something could not be read.
+func (p *planning) wayOut(observed planner.Observed) string {
+	const advice = "--target BLOCK works on the part that can be read"
+	for _, seen := range observed {
+		if p.spec.Cluster.Kubeconfig == "" && errors.Is(seen.Err, kubernetes.ErrUnreachable) {
+			return advice + "\nIf api_access leaves out this machine's address, correct it and run " +
+				"`slipway apply --target gce_firewall.cluster.api_access`. Inside the VPC, add --internal."
+		}
+	}
+	return advice
 }
 
 func (p *planning) show(plan *planner.Plan) error {

@@ -86,7 +86,7 @@ func (p *Provider) contact(ctx context.Context) (*discovery, error) {
 	defer cancel()
 	d := &discovery{client: c}
 	if _, err := d.resourcesOf(ctx, coreV1); err != nil {
-		return nil, fmt.Errorf("cannot reach the Kubernetes API at %s: %w", c.endpoint, err)
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.endpoint, err)
 	}
 	return d, nil
 }
@@ -194,7 +194,7 @@ func (p *Provider) describe(ctx context.Context, l lookup) schemas.Observation {
 	}
 	return schemas.Observation{
 		Exists: true, Ours: p.owns(l.live, l.object.UID), Attrs: schemas.Encode(observed), Note: strings.Join(notes, "; "),
-		Mark: schemas.Owner{Cluster: l.live.GetAnnotations()[clusterMark], UID: l.live.GetAnnotations()[uidMark]},
+		Mark:  schemas.Owner{Cluster: l.live.GetAnnotations()[clusterMark], UID: l.live.GetAnnotations()[uidMark]},
 		Topic: topic, ChangedBy: changedBy(l.live, l.object.Manifest, observed.Manifest),
 	}
 }

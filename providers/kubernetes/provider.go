@@ -18,6 +18,9 @@ import (
 // ErrNoCluster is what Options.Connect returns while there is no cluster to connect to.
 var ErrNoCluster = errors.New("the cluster does not exist yet")
 
+// ErrUnreachable is in an observation's error when the API gave no useful answer at all.
+var ErrUnreachable = errors.New("cannot reach the Kubernetes API")
+
 const fieldManager = "slipway"
 
 // The annotations that Slipway adds to an object.
