@@ -72,7 +72,7 @@ func (a *app) command() *cobra.Command {
 		return fmt.Errorf("%w: `%s --help` lists the flags", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.validateCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand(), a.outputCommand(),
-		a.kubeconfigCommand(), a.graphCommand(), a.stateCommand())
+		a.kubeconfigCommand(), a.driftCommand(), a.graphCommand(), a.stateCommand(), a.statusCommand(), a.joinCommand(), a.forceUnlockCommand())
 	return root
 }
 

@@ -3,11 +3,8 @@ package nodes
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"sync"
 	"time"
 
@@ -113,42 +110,4 @@ func (a *Access) Config(ctx context.Context, cp kinds.ControlPlane) (*rest.Confi
 		a.Confine(a.config)
 	}
 	return a.config, nil
-}
-
-// api reads single paths, which needs neither discovery nor the whole scheme of client-go.
-type api struct {
-	host   string
-	client *http.Client
-}
-
-func (a *Access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
-	config, err := a.Config(ctx, cp)
-	if err != nil {
-		return api{}, err
-	}
-	client, err := rest.HTTPClientFor(config)
-	return api{config.Host, client}, err
-}
-
-// get decodes the answer into a pointer, unless that is nil.
-func (a api) get(ctx context.Context, path string, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.host+path, nil)
-	if err != nil {
-		return err
-	}
-	response, err := a.client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answers %s", a.host+path, response.Status)
-	}
-	if into == nil {
-		_, err = io.Copy(io.Discard, response.Body)
-		return err
-	}
-	return json.NewDecoder(response.Body).Decode(into)
 }

@@ -8,6 +8,9 @@ var (
 	NodePoolKind     = declare[NodePool](schemas.Kind{Type: "kubernetes_node_pool", Provider: Nodes, Awaited: true})
 )
 
+// Bootstrappers is the group of a join token, which the cluster lets ask for a node's certificate.
+const Bootstrappers = "system:bootstrappers:kubeadm:default-node-token"
+
 // ControlPlane is etcd and the API, up and answering. Its record says how to reach them.
 type ControlPlane struct {
 	Endpoint         string `json:"endpoint"`

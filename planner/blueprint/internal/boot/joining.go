@@ -1,13 +1,16 @@
 package boot
 
-import "github.com/slipway-dev/slipway/schemas"
+import (
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
 
 // KubeletClient is the name under which an API server calls kubelets.
 const KubeletClient = "kube-apiserver-kubelet-client"
 
 const (
 	rbacGroup     = "rbac.authorization.k8s.io"
-	bootstrappers = "system:bootstrappers:kubeadm:default-node-token"
+	bootstrappers = kinds.Bootstrappers
 	nodes         = "system:nodes"
 )
 

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/providers/nodes"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the machines and their nodes, etcd's members and the addons",
+		Example: "  slipway status",
+		Args:    cobra.NoArgs,
+	}
+	w := a.workspace(cmd)
+	var internal bool
+	internalFlag(cmd, &internal)
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cluster, err := w.running(cmd.Context(), internal)
+		if err != nil {
+			return err
+		}
+		status, err := cluster.nodes.Status(cmd.Context(), cluster.ControlPlane, cluster.snapshot.Records)
+		if *asJSON {
+			return errors.Join(err, printJSON(status))
+		}
+		return errors.Join(err, printStatus(status))
+	}
+	return cmd
+}
+
+func printStatus(status nodes.Status) error {
+	var text strings.Builder
+	row := func(cells ...string) {
+		for i, cell := range cells {
+			cells[i] = cmp.Or(strings.Join(strings.Fields(report.Clean(cell)), " "), "-")
+		}
+		text.WriteString(strings.Join(cells, "\t") + "\n")
+	}
+	row("MACHINE", "BLOCK", "VERSION", "NODE", "BOOT")
+	for _, m := range status.Machines {
+		row(m.Name, m.Block, m.Version, m.Node, m.Boot)
+	}
+	row()
+	row("ETCD MEMBER", "ROLE")
+	for _, member := range status.Etcd {
+		row(member.Name, member.Role)
+	}
+	row()
+	row("ADDON", "WORKLOAD", "READY")
+	for _, addon := range status.Addons {
+		row(addon.Addon, addon.Workload, fmt.Sprintf("%d/%d", addon.Ready, addon.Wanted))
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, err := table.Write([]byte(text.String()))
+	return errors.Join(err, table.Flush())
+}

@@ -1,0 +1,134 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Status is how a cluster stands.
+type Status struct {
+	Machines []MachineStatus `json:"machines"`
+	Etcd     []EtcdMember    `json:"etcd"`
+	Addons   []AddonStatus   `json:"addons"`
+}
+
+// MachineStatus is a machine and its Node. A Node that joined by hand has no block and no boot.
+type MachineStatus struct {
+	Name    string `json:"name"`
+	Block   string `json:"block"`
+	Boot    string `json:"boot"`
+	Node    string `json:"node"`
+	Version string `json:"version"`
+}
+
+// EtcdMember is a member as a ready machine last reported it.
+type EtcdMember struct {
+	Name string `json:"name"`
+	Role string `json:"role"`
+}
+
+// AddonStatus counts the pods of one of an addon's workloads.
+type AddonStatus struct {
+	Addon    string `json:"addon"`
+	Workload string `json:"workload"`
+	Ready    int    `json:"ready"`
+	Wanted   int    `json:"wanted"`
+}
+
+// Status reads the machines from Google and the rest from the API. With an error, it returns what it could read.
+func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []schemas.Record) (Status, error) {
+	server, apiErr := p.Access.api(ctx, cp)
+	var nodes map[string]node
+	if apiErr == nil {
+		nodes, apiErr = server.nodes(ctx)
+	}
+	var status Status
+	add := func(name, block, boot string) {
+		row := MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
+		if apiErr == nil {
+			row.Node, row.Version = cmp.Or(nodes[name].problem(), "Ready"), nodes[name].Status.NodeInfo.KubeletVersion
+		}
+		status.Machines = append(status.Machines, row)
+		delete(nodes, name)
+	}
+
+	members, err := p.machines(ctx, cp.Members)
+	failures := []error{apiErr, err}
+	for _, m := range members {
+		if err == nil {
+			add(m.name(), "control_plane", m.boot())
+		}
+		if m.stage() == stageReady && status.Etcd == nil {
+			for entry := range strings.FieldsSeq(m.Reports["etcd"]) {
+				name, role, _ := strings.Cut(entry, "=")
+				status.Etcd = append(status.Etcd, EtcdMember{name, role})
+			}
+		}
+	}
+	for _, record := range records {
+		switch {
+		case record.Address.Type == kinds.NodePoolKind.Type:
+			failures = append(failures, p.poolStatus(ctx, record, nodes, add))
+		case strings.HasPrefix(record.Block, "addon.") && apiErr == nil:
+			addon, err := server.workload(ctx, record)
+			if failures = append(failures, err); addon != nil {
+				status.Addons = append(status.Addons, *addon)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		add(name, "", "")
+	}
+	return status, errors.Join(failures...)
+}
+
+// poolStatus asks only the machines whose Nodes are not Ready, since each answer costs Google's quota.
+func (p *Provider) poolStatus(ctx context.Context, record schemas.Record, nodes map[string]node, add func(name, block, boot string)) error {
+	pool, err := schemas.Decode[kinds.NodePool](record.Attrs)
+	if err != nil {
+		return err
+	}
+	members, _, err := p.members(ctx, pool)
+	for _, member := range members {
+		boot := stageReady
+		if member.Err != nil {
+			boot = member.Err.Error()
+		} else if nodes[member.Name].problem() != "" || !member.Running {
+			m, err := p.Cloud.Machine(ctx, member.ID)
+			if err != nil {
+				return err
+			}
+			boot = machine{member.ID, m}.boot()
+		}
+		add(member.Name, record.Block, boot)
+	}
+	return err
+}
+
+// workload returns nil for a record that is no Deployment or DaemonSet.
+func (a api) workload(ctx context.Context, record schemas.Record) (*AddonStatus, error) {
+	object, err := schemas.Decode[kinds.Object](record.Attrs)
+	id := object.Identity()
+	if record.Address.Type != kinds.ObjectKind.Type || id.Kind != "Deployment" && id.Kind != "DaemonSet" {
+		return nil, err
+	}
+	var live struct {
+		Spec   struct{ Replicas int }
+		Status struct{ ReadyReplicas, NumberReady, DesiredNumberScheduled int }
+	}
+	if err := a.get(ctx, fmt.Sprintf("/apis/apps/v1/namespaces/%s/%ss/%s", id.Namespace, strings.ToLower(id.Kind), id.Name), &live); err != nil {
+		return nil, err
+	}
+	return &AddonStatus{
+		Addon: strings.TrimPrefix(record.Block, "addon."), Workload: id.Key(),
+		Ready: live.Status.ReadyReplicas + live.Status.NumberReady, Wanted: live.Spec.Replicas + live.Status.DesiredNumberScheduled,
+	}, nil
+}
