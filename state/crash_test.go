@@ -106,10 +106,10 @@ func TestDamageIsAnErrorThatChangesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := folder(t, test.snapshot, test.journal)
 			before := files(t, dir)
-			_, err := Read(dir)
+			_, err := Folder(dir).Read(t.Context())
 			wantError(t, err, dir, test.want)
 			for range 2 { // the first must not keep the lock
-				_, err = Open(dir, "apply")
+				_, err = Folder(dir).Open(t.Context(), "apply")
 				wantError(t, err, dir, test.want)
 			}
 			if diff := cmp.Diff(before, files(t, dir)); diff != "" {
@@ -140,14 +140,20 @@ func TestLockNamesItsHolderAndDiesWithIt(t *testing.T) {
 	}
 
 	host, _ := os.Hostname()
-	_, err = Open(dir, "destroy")
+	_, err = Folder(dir).Open(t.Context(), "destroy")
 	wantError(t, err, fmt.Sprint("process ", child.Process.Pid), host, `"apply" since 2`)
 
 	check(t, child.Process.Kill())
 	if child.Wait() == nil {
 		t.Fatal("the child ended by itself")
 	}
+	if holder, err := Folder(dir).Holder(t.Context()); holder != "" || err != nil {
+		t.Errorf("the holder is %q, %v", holder, err)
+	}
 	if got := names(open(t, dir).Snapshot()); got != "a" {
 		t.Errorf("recorded %q", got)
+	}
+	if got := history(t, Folder(dir)); got != "1 apply (unfinished)" {
+		t.Errorf("the history is %q", got)
 	}
 }

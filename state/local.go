@@ -1,11 +1,16 @@
 package state
 
 import (
+	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/gofrs/flock"
 )
 
 // The files of a local state.
@@ -15,89 +20,114 @@ const (
 	journalFile  = "journal"
 	lockFile     = "lock"
 	holderFile   = "lock.json"
+	movedFile    = "moved"
 )
 
-// Read returns the state in a folder, which is empty if there is none. It takes no lock and writes nothing.
-func Read(dir string) (*Snapshot, error) {
-	c, _, err := load(dir)
+// ErrMoved is in the error for a folder whose state was migrated.
+var ErrMoved = errors.New("was moved")
+
+// Folder is a state in a folder on this machine.
+type Folder string
+
+func (f Folder) String() string { return string(f) }
+
+func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
+
+// Read implements Backend.
+func (f Folder) Read(context.Context) (*Snapshot, error) {
+	c, _, err := f.contents()
 	if err != nil {
 		return nil, err
 	}
 	return c.snapshot(), nil
 }
 
-// Open locks the state in a folder, which it makes if need be. Whoever finds it locked is told the operation.
-func Open(dir, operation string) (*Store, error) {
-	if err := makeDir(dir); err != nil {
-		return nil, fmt.Errorf("cannot make the state's folder: %w", err)
-	}
-	held, err := lock(dir, operation)
-	if err != nil {
-		return nil, err
-	}
-	b := &local{dir: dir, lock: held}
-	c, interrupted, err := load(dir)
-	if err == nil && interrupted {
-		// A journal is never cut or continued, so a reader cannot see one change under it.
-		err = fold(b, c)
-	}
-	if err != nil {
-		return nil, errors.Join(err, b.unlock())
-	}
-	return newStore(b, c), nil
+// Open implements Backend. It makes the folder if need be.
+func (f Folder) Open(ctx context.Context, operation string) (*Store, error) {
+	return openStore(ctx, f, operation)
 }
 
-// load reads the journal before the snapshot. A writer discards a journal only after the snapshot holds it, so in
-// this order nothing can fall between the two.
-func load(dir string) (c *contents, journalled bool, err error) {
-	journalPath, snapshotPath := filepath.Join(dir, journalFile), filepath.Join(dir, snapshotFile)
-	journal, journalled, err := readIfPresent(journalPath)
+// contents reads the journal before the snapshot. A writer discards a journal only after the snapshot holds it, so
+// in this order nothing can fall between the two.
+func (f Folder) contents() (c *contents, journalled bool, err error) {
+	if err := f.checkNotMoved(); err != nil {
+		return nil, false, err
+	}
+	journal, journalled, err := readIfPresent(f.path(journalFile))
 	if err != nil {
 		return nil, false, fmt.Errorf("cannot read the state: %w", err)
 	}
-	snapshot, present, err := readIfPresent(snapshotPath)
+	snapshot, present, err := readIfPresent(f.path(snapshotFile))
 	if err != nil {
 		return nil, false, fmt.Errorf("cannot read the state: %w", err)
 	}
 	c = emptyContents()
 	if present {
 		if c, err = decodeSnapshot(snapshot); err != nil {
-			fix := "restore it from a copy"
-			if _, err := os.Stat(filepath.Join(dir, backupFile)); err == nil {
+			fix := "put the file back from a copy"
+			if _, err := os.Stat(f.path(backupFile)); err == nil {
 				fix += "; " + backupFile + " beside it is the state before the last run that changed it"
 			}
-			return nil, false, unusable(snapshotPath, err, fix)
+			return nil, false, unusable(f.path(snapshotFile), err, fix)
 		}
 	}
 	if err := c.replay(journal); err != nil {
-		return nil, false, unusable(journalPath, err,
-			"restore the folder from a copy, or move the journal away to give up what the last run recorded")
+		return nil, false, unusable(f.path(journalFile), err, "move the journal away to give up what the last run recorded")
 	}
 	return c, journalled, nil
 }
 
-func unusable(path string, err error, fix string) error {
-	if errors.As(err, new(newerFormat)) {
-		return fmt.Errorf("cannot use the state file %s: %w", path, err)
+func (f Folder) markMoved(to string) error {
+	if err := replaceFile(f.path(movedFile), []byte(to+"\n")); err != nil {
+		return err
 	}
-	return fmt.Errorf("the state file %s is damaged: %w. Nothing was changed: %s", path, err, fix)
+	return syncDir(string(f))
 }
 
-// local keeps a state in a folder.
+func (f Folder) checkNotMoved() error {
+	to, moved, err := readIfPresent(f.path(movedFile))
+	if err != nil {
+		return fmt.Errorf("cannot read the state: %w", err)
+	}
+	if moved {
+		return fmt.Errorf(`the state in %s %w to %s: name that place in a state "gcs" block. To go back to the old copy, `+
+			"which knows nothing of what was applied since, delete %s", f, ErrMoved, bytes.TrimSpace(to), f.path(movedFile))
+	}
+	return nil
+}
+
+// local is a locked Folder.
 type local struct {
-	dir     string
-	lock    *folderLock
-	journal *os.File // nil until the first append
+	Folder
+	flock            *flock.Flock
+	holder, previous holder
+	journal          *os.File // nil until the first append
 }
 
-func (l *local) append(line []byte) error {
+func (l *local) load() (c *contents, unfinished *holder, err error) {
+	c, journalled, err := l.contents()
+	if journalled {
+		unfinished = &l.previous
+	}
+	return c, unfinished, err
+}
+
+// salvage moves the journal aside, so that it is neither lost nor replayed. The snapshot becomes the backup.
+func (l *local) salvage() (int64, error) {
+	if err := os.Rename(l.path(journalFile), l.path(journalFile+".damaged")); !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	return 0, nil
+}
+
+func (l *local) append(line []byte, _ int64) error {
 	if l.journal == nil {
-		file, err := os.OpenFile(filepath.Join(l.dir, journalFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, fileMode)
+		file, err := os.OpenFile(l.path(journalFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, fileMode)
 		if err != nil {
 			return err
 		}
 		l.journal = file
-		if err := syncDir(l.dir); err != nil {
+		if err := syncDir(l.String()); err != nil {
 			return err
 		}
 	}
@@ -107,28 +137,31 @@ func (l *local) append(line []byte) error {
 	return l.journal.Sync()
 }
 
-func (l *local) fold(snapshot []byte) error {
-	path := filepath.Join(l.dir, snapshotFile)
+func (l *local) fold(snapshot []byte, serial int64, author *holder) error {
+	path := l.path(snapshotFile)
 	previous, present, err := readIfPresent(path)
 	if err != nil {
 		return err
 	}
 	// They are the same after a crash between the rename and the journal's removal, and the backup must stay.
 	if present && string(previous) != string(snapshot) {
-		if err := replaceFile(filepath.Join(l.dir, backupFile), previous); err != nil {
+		if err := replaceFile(l.path(backupFile), previous); err != nil {
 			return err
 		}
 	}
 	if err := replaceFile(path, snapshot); err != nil {
 		return err
 	}
-	if err := syncDir(l.dir); err != nil {
+	if err := syncDir(l.String()); err != nil {
+		return err
+	}
+	if err := l.remember(snapshot, serial, *cmp.Or(author, &l.holder)); err != nil {
 		return err
 	}
 	if err := l.closeJournal(); err != nil {
 		return err
 	}
-	if err := os.Remove(filepath.Join(l.dir, journalFile)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(l.path(journalFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -142,5 +175,3 @@ func (l *local) closeJournal() error {
 	l.journal = nil
 	return file.Close()
 }
-
-func (l *local) unlock() error { return errors.Join(l.closeJournal(), l.lock.release()) }

@@ -1,11 +1,12 @@
 package state
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"os/user"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -13,78 +14,101 @@ import (
 
 // holder says who has a lock.
 type holder struct {
+	ID        string    `json:"id,omitempty"` // of a shared lock
 	PID       int       `json:"pid"`
+	User      string    `json:"user"`
 	Host      string    `json:"host"`
 	Operation string    `json:"operation"`
 	Since     time.Time `json:"since"`
 }
 
 func thisProcess(operation string) holder {
-	host, _ := os.Hostname() // it only helps a message
-	return holder{os.Getpid(), host, operation, time.Now().UTC()}
+	h := holder{PID: os.Getpid(), User: "unknown", Operation: operation, Since: time.Now().UTC()}
+	h.Host, _ = os.Hostname() // it only helps a message
+	if u, err := user.Current(); err == nil {
+		h.User = u.Username
+	}
+	return h
+}
+
+func (h holder) who() string {
+	if h.PID == 0 {
+		return "unknown"
+	}
+	return h.User + "@" + h.Host
 }
 
 func (h holder) String() string {
-	return fmt.Sprintf("process %d on %q, which has been running %q since %s", h.PID, h.Host, h.Operation, h.Since.Format(time.RFC3339))
+	return fmt.Sprintf("process %d of %q, which has been running %q since %s", h.PID, h.who(), h.Operation, h.Since.Format(time.RFC3339))
 }
 
-// folderLock is held by the operating system, so it ends with its process. Its file is never removed, since two
+// The operating system holds a folder's lock, so it ends with its process. Its file is never removed, since two
 // processes could then each lock a file of that name. The holder is in a second file, since Windows lets nobody
 // read a locked one.
-type folderLock struct {
-	flock      *flock.Flock
-	holderPath string
-}
-
-func lock(dir, operation string) (*folderLock, error) {
-	l := &folderLock{flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(fileMode)), filepath.Join(dir, holderFile)}
-	locked, err := l.flock.TryLock()
-	if err != nil {
-		return nil, fmt.Errorf("cannot lock the state in %s: %w", dir, err)
+func (f Folder) lock(_ context.Context, operation string) (writer, error) {
+	if err := makeDir(string(f)); err != nil {
+		return nil, fmt.Errorf("cannot make the state's folder: %w", err)
 	}
-	if !locked {
-		return nil, fmt.Errorf("the state in %s is locked by %s: try again when that has ended", dir, l.holder())
+	l := &local{Folder: f, flock: flock.New(f.path(lockFile), flock.SetPermissions(fileMode)), holder: thisProcess(operation)}
+	// Holder's probe gets in the way for an instant, and one that has only just won needs a moment to say who it is.
+	for attempt := 1; ; attempt++ {
+		locked, err := l.flock.TryLock()
+		if err != nil {
+			return nil, fmt.Errorf("cannot lock the state in %s: %w", f, err)
+		}
+		if locked {
+			break
+		}
+		if attempt == 10 {
+			return nil, fmt.Errorf("the state in %s is locked by %s: try again when that has ended", f, f.describeHolder())
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
-	data, err := json.Marshal(thisProcess(operation))
+	l.previous, _ = f.lastHolder()
+	data, err := json.Marshal(l.holder)
 	if err == nil {
-		err = os.WriteFile(l.holderPath, data, fileMode)
+		err = os.WriteFile(f.path(holderFile), data, fileMode)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot lock the state in %s: %w", dir, err), l.release())
+		return nil, errors.Join(fmt.Errorf("cannot lock the state in %s: %w", f, err), l.unlock())
 	}
 	return l, nil
 }
 
-func (l *folderLock) holder() string {
-	// One that has only just won the lock needs a moment to say who it is.
-	for range 10 {
-		var h holder
-		if data, err := os.ReadFile(l.holderPath); err == nil && json.Unmarshal(data, &h) == nil {
-			return h.String()
-		}
-		time.Sleep(10 * time.Millisecond)
+// lastHolder returns who has the lock, or died with it.
+func (f Folder) lastHolder() (h holder, known bool) {
+	if data, err := os.ReadFile(f.path(holderFile)); err != nil || json.Unmarshal(data, &h) != nil {
+		return holder{Operation: "a run"}, false
+	}
+	return h, true
+}
+
+func (f Folder) describeHolder() string {
+	if h, known := f.lastHolder(); known {
+		return h.String()
 	}
 	return "another process"
 }
 
-// Holder says who has locked the state in a folder, and is empty if nobody has. It writes nothing.
-func Holder(dir string) (string, error) {
-	data, present, err := readIfPresent(filepath.Join(dir, holderFile))
-	if !present {
+// Holder implements Backend.
+func (f Folder) Holder(context.Context) (string, error) {
+	if _, present, err := readIfPresent(f.path(holderFile)); !present {
 		return "", err
 	}
-	probe := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
-	if free, err := probe.TryRLock(); free || err != nil {
+	// Only the operating system knows whether that holder is alive.
+	probe := flock.New(f.path(lockFile), flock.SetFlag(os.O_RDONLY))
+	free, err := probe.TryRLock()
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return "", nil
+	case free || err != nil:
 		return "", errors.Join(err, probe.Unlock())
 	}
-	var h holder
-	if json.Unmarshal(data, &h) != nil {
-		return "another process", nil
-	}
-	return h.String(), nil
+	return f.describeHolder(), nil
 }
 
-func (l *folderLock) release() error {
-	_ = os.Remove(l.holderPath) // it means nothing without the lock
-	return l.flock.Unlock()
+func (l *local) unlock() error {
+	err := l.closeJournal()
+	_ = os.Remove(l.path(holderFile)) // it means nothing without the lock
+	return errors.Join(err, l.flock.Unlock())
 }

@@ -1,5 +1,5 @@
 // Package state remembers which objects a cluster has. A snapshot holds what was known when the last run ended, a
-// journal holds each change since, and a lock keeps to one writer.
+// journal holds each change since, and a lock keeps to one writer. They lie in a folder or in a bucket.
 package state
 
 import (

@@ -9,23 +9,14 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// backend is the locked place where a Store keeps its state. It gets one call at a time.
-type backend interface {
-	// append adds a line to the journal, durably.
-	append(line []byte) error
-	// fold replaces the snapshot, durably, and then discards the journal.
-	fold(snapshot []byte) error
-	unlock() error
-}
-
 var errClosed = errors.New("the state is closed")
 
 // Store is a state that is open for writing. Its methods may be called concurrently. It shows only what is durable,
 // and as a later run would read it. A call that would change nothing writes nothing.
 type Store struct {
-	writing sync.Mutex // held around calls to the backend, and taken before mu
-	backend backend    // nil once closed
-	folded  int64      // the serial of the backend's snapshot
+	writing sync.Mutex // held around calls to the writer, and taken before mu
+	writer  writer     // nil once closed
+	folded  int64      // the serial of the last snapshot
 
 	mu       sync.Mutex
 	contents *contents // changed only under both locks
@@ -40,8 +31,8 @@ type group struct {
 	err     error
 }
 
-func newStore(b backend, c *contents) *Store {
-	return &Store{backend: b, contents: c, folded: c.serial}
+func newStore(w writer, c *contents) *Store {
+	return &Store{writer: w, contents: c, folded: c.serial}
 }
 
 // Snapshot returns the state as it is now.
@@ -132,7 +123,7 @@ func (s *Store) flush(g *group) error {
 
 	line, err := encodeBatch(batch{Format: format, Serial: s.contents.serial + 1, Entries: g.entries})
 	if err == nil {
-		err = s.backend.append(line)
+		err = s.writer.append(line, s.contents.serial+int64(len(g.entries)))
 	}
 
 	s.mu.Lock()
@@ -153,7 +144,7 @@ func (s *Store) flush(g *group) error {
 func (s *Store) Close() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.backend == nil {
+	if s.writer == nil {
 		return nil
 	}
 	s.mu.Lock()
@@ -162,17 +153,19 @@ func (s *Store) Close() error {
 
 	var err error
 	if s.contents.serial != s.folded {
-		err = fold(s.backend, s.contents)
+		err = fold(s.writer, s.contents, nil)
 	}
-	err = errors.Join(err, s.backend.unlock())
-	s.backend = nil
+	if unlocking := s.writer.unlock(); !errors.Is(err, unlocking) { // both report a lock that was lost
+		err = errors.Join(err, unlocking)
+	}
+	s.writer = nil
 	return err
 }
 
-func fold(b backend, c *contents) error {
+func fold(w writer, c *contents, author *holder) error {
 	data, err := encodeSnapshot(c.snapshot())
 	if err == nil {
-		err = b.fold(data)
+		err = w.fold(data, c.serial, author)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot fold the state's journal into its snapshot (nothing is lost, and the next run tries again): %w", err)

@@ -43,7 +43,7 @@ func rule(name string) schemas.Record {
 
 func open(t *testing.T, dir string) *Store {
 	t.Helper()
-	store, err := Open(dir, "apply")
+	store, err := Folder(dir).Open(t.Context(), "apply")
 	check(t, err)
 	t.Cleanup(func() { check(t, store.Close()) })
 	return store
@@ -58,7 +58,7 @@ func put(t *testing.T, store *Store, names ...string) {
 
 func read(t *testing.T, dir string) *Snapshot {
 	t.Helper()
-	snapshot, err := Read(dir)
+	snapshot, err := Folder(dir).Read(t.Context())
 	check(t, err)
 	return snapshot
 }
@@ -71,14 +71,14 @@ func names(snapshot *Snapshot) string {
 	return all
 }
 
-// files returns the contents of a folder, the lock aside.
+// files returns the contents of a folder, the lock and the history aside.
 func files(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
 	check(t, err)
 	all := map[string]string{}
 	for _, entry := range entries {
-		if entry.Name() != lockFile {
+		if entry.Name() != lockFile && !entry.IsDir() {
 			data, err := os.ReadFile(filepath.Join(dir, entry.Name()))
 			check(t, err)
 			all[entry.Name()] = string(data)
@@ -94,38 +94,6 @@ func TestMissingStateReadsAsEmptyAndIsNotMade(t *testing.T) {
 	}
 	if _, err := os.Stat(dir); err == nil {
 		t.Error("reading made the folder")
-	}
-}
-
-func TestWritesAreReadBackBeforeAndAfterClose(t *testing.T) {
-	dir := t.TempDir()
-	store := open(t, dir)
-	retired, current := rule("a"), rule("a")
-	retired.Retired, current.ID = true, "new"
-	current.Pending = &schemas.Intent{Action: schemas.Create, RequestID: "r"}
-	check(t, store.Claim(owner, "p"))
-	put(t, store, "c", "b", "a")
-	check(t, store.Write([]schemas.Record{retired, current}, []schemas.RecordKey{current.Key(), rule("b").Key()}))
-	check(t, store.SetOutputs(schemas.Attrs{"endpoint": "e"}))
-	want := &Snapshot{1, 6, owner, "p", []schemas.Record{current, retired, rule("c")}, schemas.Attrs{"endpoint": "e"}}
-
-	got := map[string]*Snapshot{"store": store.Snapshot(), "journal": read(t, dir)}
-	check(t, store.Close())
-	got["snapshot"] = read(t, dir)
-	for source, snapshot := range got {
-		if diff := cmp.Diff(want, snapshot); diff != "" {
-			t.Errorf("from the %s: %s", source, diff)
-		}
-	}
-	wantError(t, store.SetOutputs(nil), "closed")
-
-	store = open(t, dir)
-	if record, ok := store.Get(retired.Key()); !ok || record.ID != "id-a" {
-		t.Errorf("the retired record is %v, %v", record, ok)
-	}
-	check(t, store.SetOutputs(nil))
-	if outputs := read(t, dir).Outputs; len(outputs) != 0 {
-		t.Errorf("outputs remain: %v", outputs)
 	}
 }
 
@@ -165,7 +133,7 @@ func TestPreviousSnapshotIsKeptAndAllIsPrivate(t *testing.T) {
 		return
 	}
 	put(t, open(t, dir), "c")
-	for _, name := range []string{"..", ".", snapshotFile, backupFile, journalFile, lockFile, holderFile} {
+	for _, name := range []string{"..", ".", snapshotFile, backupFile, journalFile, lockFile, holderFile, historyDir, historyDir + "/" + sequenceName(1)} {
 		info, err := os.Stat(filepath.Join(dir, name))
 		check(t, err)
 		if info.Mode().Perm()&0o077 != 0 {
@@ -192,22 +160,20 @@ func TestRecordThatCouldNotBeReadBackIsRefused(t *testing.T) {
 	}
 }
 
-// memory is a backend whose appends wait for their result.
+// memory is a writer whose appends wait for their result.
 type memory struct {
+	writer
 	results chan error
 	journal []byte
 }
 
-func (m *memory) append(line []byte) error {
+func (m *memory) append(line []byte, _ int64) error {
 	err := <-m.results
 	if err == nil {
 		m.journal = append(m.journal, line...)
 	}
 	return err
 }
-
-func (*memory) fold([]byte) error { return nil }
-func (*memory) unlock() error     { return nil }
 
 func TestConcurrentWritersShareOneSync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -260,33 +226,5 @@ func TestEveryWriteFailsAfterOneHas(t *testing.T) {
 	}
 	if got := names(store.Snapshot()); got != "a" {
 		t.Errorf("recorded %q", got)
-	}
-}
-
-func TestReaderNeverGoesBackBesideAWriter(t *testing.T) {
-	dir := t.TempDir()
-	stop := make(chan struct{})
-	var reader sync.WaitGroup
-	defer reader.Wait()
-	defer close(stop)
-	reader.Go(func() {
-		for serial := int64(0); ; {
-			snapshot, err := Read(dir)
-			if err != nil || snapshot.Serial < serial || len(snapshot.Records) != int(snapshot.Serial) {
-				t.Errorf("after serial %d, read %v, %v", serial, snapshot, err)
-				return
-			}
-			serial = snapshot.Serial
-			select {
-			case <-stop:
-				return
-			default:
-			}
-		}
-	})
-	for i := range 20 {
-		store := open(t, dir)
-		put(t, store, fmt.Sprint("a", i), fmt.Sprint("b", i))
-		check(t, store.Close())
 	}
 }

@@ -2,29 +2,86 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"time"
 
+	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/state"
 )
 
-// open locks the state.
-func (w *workspace) open(_ context.Context, operation string) (*state.Store, error) {
-	return state.Open(w.spec.State.Dir, operation)
-}
-
-// read returns the state without locking it.
-func (w *workspace) read(context.Context) (*state.Snapshot, error) {
-	snapshot, err := state.Read(w.spec.State.Dir)
+// backend returns the place that the spec names.
+func (w *workspace) backend() (state.Backend, error) {
+	place, cluster := w.spec.State, w.spec.Cluster
+	if place.Bucket == "" {
+		return state.Folder(place.Dir), nil
+	}
+	bucket, err := gce.NewBucket(place.Bucket, cluster.Region, gce.Options{Project: cluster.Project, Endpoint: googleEndpoint()})
 	if err != nil {
 		return nil, err
 	}
-	return snapshot, w.check(snapshot)
+	shared := &state.Shared{Bucket: bucket, Prefix: place.Prefix}
+	if text := os.Getenv("SLIPWAY_LOCK_LEASE"); text != "" {
+		if shared.Lease, err = time.ParseDuration(text); err != nil || shared.Lease < time.Second {
+			return nil, fmt.Errorf("SLIPWAY_LOCK_LEASE must be a duration of a second or more, such as 60s, not %q", text)
+		}
+	}
+	return shared, nil
+}
+
+// locateBackend is for commands that work on the place of state, whatever it holds.
+func (w *workspace) locateBackend(ctx context.Context) (state.Backend, error) {
+	if err := w.locate(ctx); err != nil {
+		return nil, err
+	}
+	return w.backend()
+}
+
+// open locks the state. From then on w.abort also ends if the lock is lost, which stops the calls in flight.
+func (w *workspace) open(ctx context.Context, operation string) (*state.Store, error) {
+	backend, err := w.backend()
+	if err != nil {
+		return nil, err
+	}
+	abort, stop := context.WithCancelCause(w.abort)
+	w.abort = abort
+	if shared, ok := backend.(*state.Shared); ok {
+		shared.Lost = stop
+	}
+	// Once it is open, the store must outlive a first interrupt, to record the calls that were in flight.
+	defer context.AfterFunc(ctx, func() { stop(nil) })()
+	store, err := backend.Open(abort, operation)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.checkMigrated(ctx, store.Snapshot()); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return store, nil
+}
+
+// read returns the state without locking it.
+func (w *workspace) read(ctx context.Context) (*state.Snapshot, error) {
+	backend, err := w.backend()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := backend.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot, errors.Join(w.check(snapshot), w.checkMigrated(ctx, snapshot))
 }
 
 // holder says who has locked the state, and is empty if nobody has.
-func (w *workspace) holder(context.Context) (description string, err error) {
-	return state.Holder(w.spec.State.Dir)
+func (w *workspace) holder(ctx context.Context) (description string, err error) {
+	backend, err := w.backend()
+	if err != nil {
+		return "", err
+	}
+	return backend.Holder(ctx)
 }
 
 // recall is for commands that need state and not the spec.
@@ -35,14 +92,42 @@ func (w *workspace) recall(ctx context.Context) (*state.Snapshot, error) {
 	return w.read(ctx)
 }
 
+// stateName says where the spec keeps state.
+func (w *workspace) stateName() string {
+	if place := w.spec.State; place.Bucket != "" {
+		return "gs://" + place.Bucket + "/" + place.Prefix
+	}
+	return w.spec.State.Dir
+}
+
 // check refuses another cluster's state, under which every object would seem to have left the spec.
-func (w *workspace) check(snapshot *state.Snapshot) error {
+func (w *workspace) check(snapshot *state.Snapshot) error { return w.checkIn(w.stateName(), snapshot) }
+
+func (w *workspace) checkIn(place string, snapshot *state.Snapshot) error {
 	cluster := w.spec.Cluster
 	if len(snapshot.Records) == 0 || snapshot.Owner.Cluster == cluster.Name && snapshot.Project == cluster.Project {
 		return nil
 	}
-	return fmt.Errorf("the state in %s is that of cluster %q in project %q, not of %q in %q: change the spec back, or give state another path",
-		w.spec.State.Dir, snapshot.Owner.Cluster, snapshot.Project, cluster.Name, cluster.Project)
+	return fmt.Errorf("the state in %s is that of cluster %q in project %q, not of %q in %q: change the spec back, or give state another path or prefix",
+		place, snapshot.Owner.Cluster, snapshot.Project, cluster.Name, cluster.Project)
+}
+
+// checkMigrated refuses an empty bucket while the cluster's state is still local, since the cluster would seem new.
+func (w *workspace) checkMigrated(ctx context.Context, shared *state.Snapshot) error {
+	if w.spec.State.Bucket == "" || len(shared.Records) > 0 {
+		return nil
+	}
+	local, err := state.Folder(w.spec.State.Dir).Read(ctx)
+	switch {
+	case errors.Is(err, state.ErrMoved):
+		return nil
+	case err != nil:
+		return fmt.Errorf("%s has no records, and local state may be waiting for `slipway state migrate`: %w", w.stateName(), err)
+	case len(local.Records) > 0:
+		return fmt.Errorf("the spec keeps state in %s, which has no records, but this cluster's state is in %s: move it with `slipway state migrate`",
+			w.stateName(), w.spec.State.Dir)
+	}
+	return nil
 }
 
 // lookup finds records in a snapshot, as Store.Get does in a store.

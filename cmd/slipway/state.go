@@ -14,7 +14,7 @@ import (
 
 func (a *app) stateCommand() *cobra.Command {
 	parent := &cobra.Command{
-		Use: "state", Short: "Look at what Slipway remembers", Example: "  slipway state list",
+		Use: "state", Short: "Look after what Slipway remembers", Example: "  slipway state list",
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	w := a.workspace(parent)
@@ -35,7 +35,7 @@ func (a *app) stateCommand() *cobra.Command {
 	add(&cobra.Command{
 		Use: "pull", Short: "Print the whole state as JSON", Example: "  slipway state pull > backup.json", Args: cobra.NoArgs,
 	}, func(snapshot *state.Snapshot, _ []string) error { return printJSON(snapshot) })
-	parent.AddCommand(w.recoverCommand())
+	parent.AddCommand(w.recoverCommand(), w.migrateCommand(), w.historyCommand(), w.restoreStateCommand())
 	return parent
 }
 

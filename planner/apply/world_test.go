@@ -33,7 +33,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	store, err := state.Open(t.TempDir(), "test")
+	store, err := state.Folder(t.TempDir()).Open(t.Context(), "test")
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
 	return &world{t: t, store: store, stop: t.Context(), objects: map[schemas.Object]schemas.Observation{}}

@@ -1,0 +1,166 @@
+package gce
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+	"time"
+
+	"google.golang.org/api/googleapi"
+	"google.golang.org/api/option"
+	"google.golang.org/api/storage/v1"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Bucket reads and writes the objects of a Cloud Storage bucket. It needs no permission on the bucket itself.
+type Bucket struct {
+	provider      *Provider
+	objects       *storage.ObjectsService
+	name, command string
+}
+
+// NewBucket returns a Bucket, and does no I/O. The project and the region may be empty: they only go into the
+// command that is suggested if the bucket is missing.
+func NewBucket(name, region string, o Options) (*Bucket, error) {
+	o.Project = cmp.Or(o.Project, "PROJECT")
+	p, err := New(o)
+	if err != nil {
+		return nil, err
+	}
+	options := []option.ClientOption{option.WithHTTPClient(p.http)}
+	if o.Endpoint != "" {
+		options = append(options, option.WithEndpoint(strings.TrimRight(o.Endpoint, "/")+"/storage/v1/"))
+	}
+	service, err := storage.NewService(context.Background(), options...)
+	if err != nil {
+		return nil, fmt.Errorf("setting up Google's clients: %w", err)
+	}
+	command := fmt.Sprintf("gcloud storage buckets create gs://%s --project %s --location %s --uniform-bucket-level-access --public-access-prevention",
+		name, o.Project, cmp.Or(region, "us"))
+	return &Bucket{p, service.Objects, name, command}, nil
+}
+
+func (b *Bucket) String() string { return "gs://" + b.name }
+
+func (b *Bucket) call(method, name string) call {
+	return call{"objects." + method, b.String() + "/" + name}
+}
+
+// orMissing explains the error of a call for which only the bucket can be missing.
+func (b *Bucket) orMissing(err error) error {
+	if classify(err) == notFound {
+		return fmt.Errorf("the bucket %s does not exist; make it with\n%s", b, b.command)
+	}
+	return err
+}
+
+// Put writes an object if its generation is ifGeneration, where 0 means that there is none, and otherwise fails with
+// schemas.ErrBlobChanged. If the object already has this very data and metadata, that counts as written.
+func (b *Bucket) Put(ctx context.Context, name string, data []byte, metadata map[string]string, ifGeneration int64) (schemas.Blob, error) {
+	sum := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))))
+	written, err := fetch(ctx, b.provider, b.call("insert", name), func() (*storage.Object, error) {
+		return b.objects.Insert(b.name, &storage.Object{Name: name, Metadata: metadata, Crc32c: sum}).IfGenerationMatch(ifGeneration).
+			Media(bytes.NewReader(data), googleapi.ChunkSize(0), googleapi.ContentType("application/octet-stream")).Context(ctx).Do()
+	})
+	switch {
+	case err == nil:
+		return blobOf(written)
+	case classify(err) != stale:
+		return schemas.Blob{}, b.orMissing(err)
+	}
+
+	// The write that came first may be our own, whose reply was lost.
+	found, err := fetch(ctx, b.provider, b.call("get", name), func() (*storage.Object, error) {
+		return b.objects.Get(b.name, name).Context(ctx).Do()
+	})
+	if err == nil && found.Crc32c == sum && maps.Equal(found.Metadata, metadata) {
+		var stored []byte
+		if stored, err = b.Get(ctx, name, found.Generation); err == nil && bytes.Equal(stored, data) {
+			return blobOf(found)
+		}
+	}
+	if err == nil || classify(err) == notFound || errors.Is(err, schemas.ErrNoBlob) {
+		err = fmt.Errorf("%s/%s: %w", b, name, schemas.ErrBlobChanged)
+	}
+	return schemas.Blob{}, err
+}
+
+// Get returns one generation of an object, or with 0 the current one. It fails with schemas.ErrNoBlob if that is gone.
+func (b *Bucket) Get(ctx context.Context, name string, generation int64) ([]byte, error) {
+	data, err := fetch(ctx, b.provider, b.call("get", name), func() ([]byte, error) {
+		get := b.objects.Get(b.name, name).Context(ctx)
+		if generation != 0 {
+			get.Generation(generation)
+		}
+		response, err := get.Download()
+		if answer, ok := errors.AsType[*googleapi.Error](err); ok {
+			answer.Message = cmp.Or(answer.Message, answer.Body) // a download's error is not JSON
+		}
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = response.Body.Close() }()
+		return io.ReadAll(response.Body)
+	})
+	if classify(err) == notFound {
+		return nil, fmt.Errorf("%s/%s: %w", b, name, schemas.ErrNoBlob)
+	}
+	return data, err
+}
+
+// List returns the objects whose names have a prefix, in order, and a time by the server's clock that was not in
+// the future when it answered.
+func (b *Bucket) List(ctx context.Context, prefix string) (blobs []schemas.Blob, now time.Time, err error) {
+	for token := ""; ; {
+		page, err := fetch(ctx, b.provider, b.call("list", prefix), func() (*storage.Objects, error) {
+			return b.objects.List(b.name).Prefix(prefix).PageToken(token).Context(ctx).Do()
+		})
+		if err != nil {
+			return nil, now, b.orMissing(err)
+		}
+		if token == "" {
+			if now, err = http.ParseTime(page.Header.Get("Date")); err != nil {
+				return nil, now, fmt.Errorf("the list of %s came with no date: %w", b, err)
+			}
+		}
+		for _, item := range page.Items {
+			blob, err := blobOf(item)
+			if err != nil {
+				return nil, now, err
+			}
+			blobs = append(blobs, blob)
+		}
+		if token = page.NextPageToken; token == "" {
+			return blobs, now, nil
+		}
+	}
+}
+
+// Delete removes one generation of an object, and succeeds if that is gone already.
+func (b *Bucket) Delete(ctx context.Context, name string, generation int64) error {
+	err := b.provider.retry(ctx, b.call("delete", name), func() error {
+		return b.objects.Delete(b.name, name).IfGenerationMatch(generation).Context(ctx).Do()
+	})
+	if class := classify(err); class == notFound || class == stale {
+		return nil
+	}
+	return err
+}
+
+func blobOf(o *storage.Object) (schemas.Blob, error) {
+	created, err := time.Parse(time.RFC3339, o.TimeCreated)
+	if err != nil {
+		return schemas.Blob{}, fmt.Errorf("gs://%s/%s came with no time of creation: %w", o.Bucket, o.Name, err)
+	}
+	return schemas.Blob{Name: o.Name, Generation: o.Generation, Size: int64(o.Size), Created: created, Metadata: o.Metadata}, nil
+}

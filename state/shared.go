@@ -1,0 +1,112 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// races bounds how often a call starts again because someone else wrote meanwhile.
+const races = 20
+
+// Bucket is an object store whose reads and lists see every write that has returned.
+type Bucket interface {
+	fmt.Stringer
+	// Put fails with schemas.ErrBlobChanged unless the object has that generation, where 0 means that there is none.
+	// Repeating a Put that took effect succeeds.
+	Put(ctx context.Context, name string, data []byte, metadata map[string]string, ifGeneration int64) (schemas.Blob, error)
+	// Get fails with schemas.ErrNoBlob if that generation is gone.
+	Get(ctx context.Context, name string, generation int64) ([]byte, error)
+	// List returns objects in the order of their names, and the time by the server's clock.
+	List(ctx context.Context, prefix string) (blobs []schemas.Blob, now time.Time, err error)
+	Delete(ctx context.Context, name string, generation int64) error
+}
+
+// Shared is a state in a bucket. Its lock is a lease, which is renewed for as long as its holder runs.
+type Shared struct {
+	Bucket Bucket
+	Prefix string
+	// Lease is how long the lock outlasts a holder that has died. Zero means a minute.
+	Lease time.Duration
+	// Lost, if set, is called when the holder finds that its lock was taken away.
+	Lost func(error)
+}
+
+func (s *Shared) String() string { return s.Bucket.String() + "/" + s.Prefix }
+
+// Read implements Backend.
+func (s *Shared) Read(ctx context.Context) (*Snapshot, error) {
+	var before log
+	for attempt := 1; ; attempt++ {
+		l, err := s.list(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c, err := s.load(ctx, l)
+		if err == nil {
+			return c.snapshot(), nil
+		}
+		// A writer that prunes under a reader looks like damage, but then the log has moved on.
+		if !isDamage(err) || attempt == races || l.last().number == before.last().number && len(l.entries) == len(before.entries) {
+			return nil, err
+		}
+		before = l
+	}
+}
+
+// Open implements Backend.
+func (s *Shared) Open(ctx context.Context, operation string) (*Store, error) {
+	return openStore(ctx, s, operation)
+}
+
+// Holder implements Backend. A lock whose lease has run out has no holder.
+func (s *Shared) Holder(ctx context.Context) (string, error) {
+	l, err := s.list(ctx)
+	if err != nil || l.leaseLeft() <= 0 {
+		return "", err
+	}
+	return l.last().describeLock(), nil
+}
+
+func (h header) describeLock() string { return fmt.Sprintf("%s (lock %s)", h.Holder, h.Holder.ID) }
+
+// History implements Backend.
+func (s *Shared) History(ctx context.Context) ([]Version, error) {
+	l, err := s.list(ctx)
+	return l.history(), err
+}
+
+func (s *Shared) past(ctx context.Context, v Version) ([]byte, error) {
+	return s.Bucket.Get(ctx, v.name, v.generation)
+}
+
+var errOtherLock = errors.New("nothing was unlocked")
+
+// ForceUnlock ends the lock with that id, or any lock if the id is empty, so that its holder can write no more. It
+// says whose it was, and is empty if the state was not locked.
+func (s *Shared) ForceUnlock(ctx context.Context, id string) (string, error) {
+	ended := ""
+	for range races {
+		l, err := s.list(ctx)
+		if err != nil {
+			return "", err
+		}
+		// Only the list shows that a fence landed at the end of the log, and not at a number that was pruned.
+		last := l.last()
+		switch other := id != "" && id != last.Holder.ID; {
+		case last.Kind == unlockEntry, other && ended != "":
+			return ended, nil
+		case other:
+			return "", fmt.Errorf("%w, because the state in %s is locked by %s", errOtherLock, s, last.describeLock())
+		}
+		id, ended = last.Holder.ID, last.describeLock()
+		err = s.create(ctx, last.number+1, header{Kind: unlockEntry, Serial: last.Serial, Fence: true, Holder: thisProcess("force-unlock")}, nil)
+		if err != nil && !errors.Is(err, schemas.ErrBlobChanged) {
+			return "", err
+		}
+	}
+	return "", fmt.Errorf("%s is alive, and keeps writing: stop that process", ended)
+}
