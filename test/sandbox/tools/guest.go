@@ -17,7 +17,7 @@ const (
 	containerdVersion = "2.2.10"
 	coreDNSVersion    = "1.13.2"
 	// guestRevision is raised whenever the guest is built differently, so that no cache keeps the old one.
-	guestRevision = "1"
+	guestRevision = "2"
 )
 
 var (

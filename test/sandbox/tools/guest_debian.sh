@@ -4,13 +4,13 @@
 set -euo pipefail
 umask 022
 
-image=systemd,systemd-sysv,dbus,iproute2,curl,ca-certificates,procps,kmod,e2fsprogs,openssl
+image=systemd,systemd-sysv,dbus,iproute2,curl,ca-certificates,procps,kmod,e2fsprogs,openssl,busybox
 node=(jq nftables iptables)
-borrowed=(runc containernetworking-plugins busybox-static)
+borrowed=(runc containernetworking-plugins)
 debootstrap --variant=minbase "--include=$image$(printf ,%s "${node[@]}" "${borrowed[@]}")" bookworm root http://deb.debian.org/debian
 
 mkdir -p programs/cni
-cp root/usr/sbin/runc root/bin/busybox programs
+cp root/usr/sbin/runc programs
 cp root/usr/lib/cni/{ptp,host-local,loopback,portmap} programs/cni
 chroot root dpkg --purge "${borrowed[@]}"
 

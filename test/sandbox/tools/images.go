@@ -41,9 +41,9 @@ const baseScript = `set -euo pipefail
 debian=$1
 mkdir -p bin etc usr/sbin
 mkdir -m 1777 tmp
-cp "$debian/programs/busybox" bin
-for applet in $(bin/busybox --list); do [[ -e bin/$applet ]] || ln -s busybox "bin/$applet"; done
-libraries=$(chroot "$debian/root" sh -c 'ldd /usr/sbin/xtables-nft-multi /usr/lib/*/xtables/*.so' | awk '/^\t.*\// { print $(NF-1) }' | sort -u)
+cp "$debian/root/bin/busybox" bin
+for applet in $(chroot "$debian/root" busybox --list); do [[ -e bin/$applet ]] || ln -s busybox "bin/$applet"; done
+libraries=$(chroot "$debian/root" sh -c 'ldd /bin/busybox /usr/sbin/xtables-nft-multi /usr/lib/*/xtables/*.so' | awk '/^\t.*\// { print $(NF-1) }' | sort -u)
 chroot "$debian/root" sh -c 'tar -ch --hard-dereference "$@" /usr/sbin/xtables-nft-multi /usr/lib/*/xtables' - $libraries | tar -x
 for program in ip{,6}tables{,-save,-restore}; do ln -s xtables-nft-multi "usr/sbin/$program"; done
 tar -cf ../base.layer .

@@ -64,7 +64,7 @@ fail() {
 retry() {
   local start=$SECONDS errors
   until { errors=$("${@:3}" 2>&1 >&3); } 3>&1; do
-    errors=$(tail -n 4 <<<"$errors")
+    errors=$(sed -E '/^(\s*\[WARNING|W[0-9]{4} |To see the stack trace|$)/d' <<<"$errors" | tail -n 4)
     ((SECONDS - start < $1)) || fail "$2: $errors"
     if ((SECONDS - start < 15)); then sleep 1; else detail "$2: $errors" >&2 && sleep 4; fi
   done
@@ -253,6 +253,7 @@ END
 --kubeconfig=$K8S/kubelet.conf --bootstrap-kubeconfig=$K8S/bootstrap-kubelet.conf \$KUBELET_KUBEADM_ARGS" \
     EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
   unit slipway-agent "$SELF agent"
+  mkdir -p "$K8S/manifests" # or a worker's kubelet complains every second
   systemctl daemon-reload
   # containerd fills in the template again once the kubelet gives it a range. Running pods outlive both restarts.
   rm -f /etc/cni/net.d/10-containerd-net.conflist
