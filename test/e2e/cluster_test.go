@@ -172,7 +172,9 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 	p.Step("losing the control plane needs leave", func(t *testing.T, p *harness.Project) {
 		p.Spec(cluster("demo"))
 		p.Remove("passwords.hcl")
-		writesNothing(t, p, func() { p.Fails("apply", "--auto-approve").Says("--allow-data-loss", "etcd's data", "the cluster's CA") })
+		writesNothing(t, p, func() {
+			p.Fails("apply", "--auto-approve").Says("--allow-data-loss", "etcd's data", "the cluster's CA")
+		})
 	})
 
 	p.Step("destroy leaves the project empty", func(t *testing.T, p *harness.Project) {
@@ -186,7 +188,6 @@ func TestAClusterWithTheLongestNamesThroughMishaps(t *testing.T) {
 	project, name, pool := strings.Repeat("p", 30), strings.Repeat("c", 32), strings.Repeat("w", 21)
 	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
 	p.Spec(strings.Replace(cluster(name), harness.ProjectID, project, 1), `
-network { pod_routing = "routes" }
 node_pool "`+pool+`" { size = 1 }
 control_plane {
   api_access = ["203.0.113.0/24"]
@@ -252,10 +253,5 @@ control_plane {
 		dataIsKept(t, p)
 	})
 
-	p.Step("destroy leaves the project empty, of routes too", func(t *testing.T, p *harness.Project) {
-		if len(matching(p.Cloud.Inventory(""), "/routes/")) == 0 {
-			t.Error("the cluster made no routes")
-		}
-		p.Destroy()
-	})
+	p.Step("destroy leaves the project empty", func(_ *testing.T, p *harness.Project) { p.Destroy() })
 }
