@@ -27,6 +27,15 @@ show kubectl get nodes
 [ "$(kubectl get nodes --no-headers | grep -cw Ready)" = 3 ] || fail "three nodes should be Ready"
 show slipway plan --detailed-exitcode
 
+printf '\n# Someone opens a rule to the internet by hand.\n'
+curl -fsS --noproxy '*' -o /dev/null -X PATCH -H 'Content-Type: application/json' -d '{"sourceRanges": ["0.0.0.0/0"]}' \
+  "$SLIPWAY_GOOGLE_ENDPOINT/compute/v1/projects/demo-project/global/firewalls/demo-web"
+status=0
+show slipway drift || status=$?
+[ "$status" = 2 ] || fail "drift should find the edit"
+show slipway apply --auto-approve
+show slipway drift
+
 printf '\n# Open another port, and give the workers another label.\n'
 sed -i.old -e 's/"80", "443"/"80", "443", "8443"/' -e 's/tier = "general"/tier = "general", team = "web"/' cluster.hcl
 status=0

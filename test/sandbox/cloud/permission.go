@@ -31,7 +31,7 @@ const (
 // roles holds patterns of the permissions that each predefined role gives. A ! takes permissions away.
 var roles = map[string]string{
 	"roles/owner":          "*",
-	"roles/editor":         "* !*.setIamPolicy !secretmanager.versions.access",
+	"roles/editor":         "* !*.setIamPolicy !*.useTo* !secretmanager.versions.access",
 	"roles/viewer":         basicReads,
 	"roles/compute.admin":  "compute.* resourcemanager.projects.get",
 	"roles/compute.viewer": computeReads,
@@ -43,7 +43,11 @@ var roles = map[string]string{
 	"roles/compute.loadBalancerAdmin": commonReads + networkReads + balancing + "compute.instanceGroups.* compute.networks.use compute.subnetworks.use",
 	"roles/compute.instanceAdmin.v1": computeReads + "compute.instances.* compute.instanceGroups.* compute.instanceGroupManagers.* " +
 		"compute.instanceTemplates.* compute.disks.* compute.images.* compute.snapshots.* compute.addresses.use compute.networks.use compute.subnetworks.use",
-	"roles/compute.storageAdmin":             commonReads + "compute.disks.* compute.images.* compute.snapshots.* compute.diskTypes.*",
+	"roles/compute.storageAdmin": commonReads + "compute.disks.* compute.images.* compute.snapshots.* compute.diskTypes.*",
+	"roles/cloudkms.admin":       "cloudkms.* !*.useTo* resourcemanager.projects.get",
+
+	"roles/cloudkms.cryptoKeyEncrypterDecrypter": "cloudkms.cryptoKeyVersions.useToEncrypt cloudkms.cryptoKeyVersions.useToDecrypt",
+
 	"roles/secretmanager.admin":              "secretmanager.* resourcemanager.projects.get",
 	"roles/secretmanager.secretAccessor":     "secretmanager.versions.access resourcemanager.projects.get",
 	"roles/secretmanager.secretVersionAdder": "secretmanager.versions.add resourcemanager.projects.get",
@@ -58,7 +62,7 @@ var roles = map[string]string{
 	"roles/browser":                          "resourcemanager.projects.get resourcemanager.projects.getIamPolicy",
 	"roles/resourcemanager.projectIamAdmin":  "resourcemanager.projects.get resourcemanager.projects.*IamPolicy",
 	"roles/secretmanager.viewer":             "secretmanager.*.get secretmanager.*.list secretmanager.secrets.getIamPolicy resourcemanager.projects.get",
-	"roles/iam.serviceAccountViewer":         "iam.serviceAccounts.get iam.serviceAccounts.list resourcemanager.projects.get",
+	"roles/iam.serviceAccountViewer":         "iam.serviceAccounts.get iam.serviceAccounts.getIamPolicy iam.serviceAccounts.list resourcemanager.projects.get",
 	"roles/iam.serviceAccountAdmin":          "iam.serviceAccounts.* resourcemanager.projects.get !*.actAs",
 	"roles/iam.serviceAccountUser":           "iam.serviceAccounts.actAs iam.serviceAccounts.get iam.serviceAccounts.list resourcemanager.projects.get",
 }

@@ -1,0 +1,84 @@
+package drift
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+type tree = map[string]schemas.Value
+
+// differences lists the configured fields that are not equal, as deep as both sides have the same shape.
+func differences(kind *schemas.Kind, before, after schemas.Attrs, managers map[string]string) (fields []Field) {
+	var walk func(path string, before, after schemas.Value)
+	walk = func(path string, before, after schemas.Value) {
+		if schemas.Equal(before, after) {
+			return
+		}
+		olds, news, alike := children(before, after)
+		if !alike {
+			fields = append(fields, Field{path, before, after, managerOf(path, managers)})
+			return
+		}
+		both := tree{}
+		maps.Copy(both, olds)
+		maps.Copy(both, news)
+		for _, key := range slices.Sorted(maps.Keys(both)) {
+			walk(path+"."+key, olds[key], news[key])
+		}
+	}
+	for _, attribute := range kind.Attributes {
+		if !attribute.Computed {
+			walk(attribute.Name, before[attribute.Name], after[attribute.Name])
+		}
+	}
+	return fields
+}
+
+// children opens two maps, or two lists whose items have the same names in the same order.
+func children(before, after schemas.Value) (olds, news tree, alike bool) {
+	olds, wasMap := before.(tree)
+	news, isMap := after.(tree)
+	if wasMap && isMap || len(olds) > 0 && after == nil || len(news) > 0 && before == nil {
+		return olds, news, true
+	}
+	oldItems, _ := before.([]schemas.Value)
+	newItems, _ := after.([]schemas.Value)
+	if len(oldItems) == 0 || len(oldItems) != len(newItems) {
+		return nil, nil, false
+	}
+	olds, news = tree{}, tree{}
+	for i := range oldItems {
+		name := itemName(oldItems[i])
+		if name == "" || name != itemName(newItems[i]) || olds[name] != nil {
+			return nil, nil, false
+		}
+		olds[name], news[name] = oldItems[i], newItems[i]
+	}
+	return olds, news, true
+}
+
+func itemName(item schemas.Value) string {
+	fields, _ := item.(tree)
+	return schemas.Attrs(fields).Text("name")
+}
+
+// overlap reports whether one dotted path is the other, or lies within it.
+func overlap(a, b string) bool {
+	return strings.HasPrefix(a+".", b+".") || strings.HasPrefix(b+".", a+".")
+}
+
+func managerOf(path string, managers map[string]string) string {
+	if manager, exact := managers[path]; exact {
+		return manager
+	}
+	found := map[string]bool{}
+	for other, manager := range managers {
+		if overlap(path, other) {
+			found[manager] = true
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Keys(found)), ", ")
+}

@@ -1,0 +1,204 @@
+package drift
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Evidence is all that findings come from.
+type Evidence struct {
+	Records  []schemas.Record
+	Observed planner.Observed
+	// Live is a tolerant plan from Observed. Blind is one from no observation at all: the spec against state.
+	Live, Blind *planner.Plan
+	Surveys     []kinds.Survey
+	Kubernetes  Kubernetes
+}
+
+// Examine fills in the findings, the most severe first.
+func (r *Report) Examine(e Evidence, ignore []string) {
+	objects := e.objects()
+	findings := slices.Concat(e.edits(), e.unapplied(), e.secrets(), e.remarks(objects), e.unmanaged())
+	list := ignoreList(ignore)
+	for _, finding := range findings {
+		if !list.trim(&finding) {
+			r.Ignored++
+			continue
+		}
+		if finding.Kind == Changed && finding.Address.Type == kinds.FirewallKind.Type {
+			rateRule(&finding, e.Observed[objects[finding.Address].Object].Attrs)
+		}
+		r.Findings = append(r.Findings, finding)
+	}
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(
+			slices.Index(Severities, a.Severity)-slices.Index(Severities, b.Severity),
+			slices.Index(Kinds, a.Kind)-slices.Index(Kinds, b.Kind),
+			a.Address.Compare(b.Address), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Detail, b.Detail))
+	})
+}
+
+// managed is an object that state or the spec has.
+type managed struct {
+	schemas.Object
+	address schemas.Address
+	block   string
+}
+
+func (m managed) finding(kind Kind, severity Severity, detail string) Finding {
+	name := m.ID
+	if strings.HasPrefix(name, "projects/") {
+		name = path.Base(name)
+	}
+	return Finding{Kind: kind, Severity: severity, Address: m.address, Block: m.block, Name: name, Detail: detail}
+}
+
+func subject(c *planner.Change) managed {
+	return managed{schemas.Object{Type: c.Kind.Type, ID: cmp.Or(c.BeforeID, c.AfterID)}, c.Address, c.Block}
+}
+
+// objects finds an object by its address in state or in the spec.
+func (e Evidence) objects() map[schemas.Address]managed {
+	objects := map[schemas.Address]managed{}
+	for _, c := range e.Blind.Changes {
+		if _, current := objects[c.Address]; !current {
+			objects[c.Address] = subject(c)
+		}
+		if c.Moved() {
+			objects[c.MovedFrom] = subject(c)
+		}
+	}
+	return objects
+}
+
+// edits are the differences between state and what is live.
+func (e Evidence) edits() (findings []Finding) {
+	retired := map[string]bool{}
+	for _, record := range e.Records {
+		retired[record.ID] = record.Retired
+	}
+	for _, d := range e.Live.Drift {
+		object := managed{schemas.Object{Type: d.Kind.Type, ID: d.ID}, d.Address, d.Block}
+		if d.Live == nil {
+			if !retired[d.ID] {
+				findings = append(findings, object.finding(Deleted, High, "it was deleted outside Slipway"))
+			}
+			continue
+		}
+		recorded := maps.Clone(d.Recorded)
+		if d.Kind.Adjust != nil {
+			d.Kind.Adjust(d.Live, recorded) // an autoscaled pool's size is not drift
+		}
+		finding := object.finding(Changed, Medium, "")
+		finding.Fields = differences(d.Kind, recorded, d.Live, d.ChangedBy)
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// unapplied is what the spec asks beyond state, whatever is live.
+func (e Evidence) unapplied() (findings []Finding) {
+	for _, c := range e.Blind.Changes {
+		finding := subject(c).finding(Unapplied, Low, "")
+		switch {
+		case c.Unfinished:
+			finding.Detail = "an apply began to change it and did not finish: apply again"
+		case c.Action == schemas.Create:
+			finding.Detail = "it is in the spec and not yet in state"
+		case c.Action == schemas.Delete, c.Action == schemas.Forget:
+			finding.Detail = "it is in state and no longer in the spec"
+		case c.Action != schemas.NoOp:
+			finding.Detail, finding.Fields = "the spec asks to "+string(c.Action)+" it", differences(c.Kind, c.Before, c.After, nil)
+		case c.Moved():
+			finding.Detail = "state has it as " + c.MovedFrom.String()
+		case c.Reprotected:
+			finding.Detail = "the spec changes its prevent_destroy"
+		case len(c.Notes) > 0 && c.Resource != nil && c.Resource.Guarded:
+			finding.Kind, finding.Detail = Outdated, strings.Join(c.Notes, "; ")
+		default:
+			continue
+		}
+		findings = append(findings, finding)
+	}
+	for _, output := range e.Blind.Outputs {
+		if output.Action != schemas.NoOp {
+			findings = append(findings, Finding{
+				Kind: Unapplied, Severity: Low, Name: "output." + output.Name, Detail: "the spec asks to " + string(output.Action) + " it",
+			})
+		}
+	}
+	return findings
+}
+
+// secrets compares sensitive values with the spec, since state does not have them. Only the field's manager can
+// tell a hand edit from a new value in the spec.
+func (e Evidence) secrets() (findings []Finding) {
+	recorded := map[schemas.Object]schemas.Attrs{}
+	for _, record := range e.Records {
+		recorded[schemas.Object{Type: record.Address.Type, ID: record.ID}] = record.Attrs
+	}
+	for _, c := range e.Live.Changes {
+		object := subject(c)
+		was := recorded[object.Object]
+		if c.Action != schemas.Update && c.Action != schemas.Replace || c.Unfinished || !schemas.HasSecret(was) {
+			continue
+		}
+		// What state shows to differ, from either side, is in another finding.
+		known := slices.Concat(differences(c.Kind, was, c.Before, nil), differences(c.Kind, was, c.After, nil))
+		edited := object.finding(Changed, Medium, "")
+		ahead := object.finding(Unapplied, Low, "the spec has another sensitive value")
+		for _, field := range differences(c.Kind, c.After, c.Before, e.Observed[object.Object].ChangedBy) {
+			switch {
+			case slices.ContainsFunc(known, func(other Field) bool { return overlap(field.Path, other.Path) }):
+			case field.Manager != "":
+				edited.Fields = append(edited.Fields, field)
+			default:
+				field.Before, field.After = field.After, field.Before
+				ahead.Fields = append(ahead.Fields, field)
+			}
+		}
+		findings = append(findings, slices.DeleteFunc([]Finding{edited, ahead}, func(f Finding) bool { return f.Fields == nil })...)
+	}
+	return findings
+}
+
+// remarks are what providers noted, and what would stop a plan.
+func (e Evidence) remarks(objects map[schemas.Address]managed) (findings []Finding) {
+	for _, note := range e.Live.Notes {
+		object := objects[note.Address]
+		finding := object.finding(Changed, Medium, note.Text) // an edit that no attribute can show
+		switch note.Topic {
+		case schemas.Outdated:
+			finding.Kind, finding.Severity = Outdated, Low
+		case schemas.Expiring:
+			finding.Kind = Expiring
+		case schemas.Skipped:
+			finding.Kind, finding.Severity = Skipped, Info
+		case schemas.Unchecked:
+			finding.Kind, finding.Severity = Unreadable, High
+		default:
+			if !e.Observed[object.Object].Ours {
+				continue // it is yet to be imported
+			}
+		}
+		findings = append(findings, finding)
+	}
+	for _, problem := range e.Live.Problems {
+		object := objects[problem.Address]
+		finding := object.finding(Unapplied, Medium, problem.Text)
+		if cause, unread := strings.CutPrefix(problem.Text, planner.ErrUnreadable.Error()+": "); unread {
+			finding = object.finding(Unreadable, High, cause)
+		} else if seen := e.Observed[object.Object]; seen.Exists && !seen.Ours {
+			finding.Kind = Unmanaged
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}

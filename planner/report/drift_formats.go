@@ -1,0 +1,134 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/slipway-dev/slipway/planner/drift"
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// DriftJSON writes every finding, with whole values.
+func DriftJSON(w io.Writer, r *drift.Report) error {
+	type field struct {
+		Path    string        `json:"path"`
+		Before  schemas.Value `json:"before"`
+		After   schemas.Value `json:"after"`
+		Manager string        `json:"manager,omitempty"`
+	}
+	type finding struct {
+		Kind     drift.Kind     `json:"kind"`
+		Address  string         `json:"address"`
+		Name     string         `json:"name"`
+		Severity drift.Severity `json:"severity"`
+		Detail   string         `json:"detail"`
+		Fields   []field        `json:"fields,omitempty"`
+	}
+	out := struct {
+		FormatVersion string    `json:"format_version"`
+		Cluster       string    `json:"cluster"`
+		Project       string    `json:"project"`
+		Time          string    `json:"time"`
+		Applying      bool      `json:"apply_in_progress"`
+		Ignored       int       `json:"ignored"`
+		Findings      []finding `json:"findings"`
+	}{"1.0", r.Cluster, r.Project, r.Time.UTC().Format(time.RFC3339), r.Applying, r.Ignored, []finding{}}
+	for _, f := range r.Findings {
+		one := finding{f.Kind, driftAddress(f), f.Name, f.Severity, strings.Join(driftLines(f), "; "), nil}
+		for _, d := range f.Fields {
+			before, after := mask(d.Before, d.After)
+			one.Fields = append(one.Fields, field{d.Path, before, schemas.MapLeaves(after, func(leaf schemas.Value) schemas.Value {
+				if isSecret(leaf) {
+					return schemas.Secret{}
+				}
+				return leaf
+			}), d.Manager})
+		}
+		out.Findings = append(out.Findings, one)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(out)
+}
+
+// driftDigest returns the rows as text of about so many bytes, the most severe first, and says what it left out.
+func driftDigest(r *drift.Report, budget int) string {
+	const linesPerRow, lineWidth = 10, 600
+	var out strings.Builder
+	rows := driftRows(r)
+	for i, row := range rows {
+		text := fmt.Sprintf("%s %s: %s\n", row.Severity, row.Kind, oneLine(row.subject))
+		for _, line := range row.lines[:min(len(row.lines), linesPerRow)] {
+			text += fmt.Sprintf("    %.*s\n", lineWidth, oneLine(line))
+		}
+		if more := len(row.lines) - linesPerRow; more > 0 {
+			text += "    and " + count(more, "more field") + "\n"
+		}
+		if i > 0 && out.Len()+len(text) > budget {
+			fmt.Fprintf(&out, "and %d more, which `slipway drift` lists\n", len(rows)-i)
+			break
+		}
+		out.WriteString(text)
+	}
+	return out.String()
+}
+
+// DriftMarkdown writes a report that fits an issue or a comment. All text from elsewhere is in one code block, whose
+// lines start with words of ours or with four spaces, so none can close it.
+func DriftMarkdown(w io.Writer, r *drift.Report) error {
+	const commentBudget = 60_000
+	text := "### " + driftVerdict(r) + "\n"
+	if len(r.Findings) > 0 {
+		text += "\n```text\n" + driftDigest(r, commentBudget) + "```\n"
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+// DriftSlack returns the body for an incoming webhook. Nothing in it is markup, a mention or a link preview.
+func DriftSlack(r *drift.Report) ([]byte, error) {
+	const messageBudget = 3500
+	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+	return json.Marshal(struct {
+		Text        string `json:"text"`
+		Markup      bool   `json:"mrkdwn"`
+		UnfurlLinks bool   `json:"unfurl_links"`
+		UnfurlMedia bool   `json:"unfurl_media"`
+	}{Text: escape.Replace(driftVerdict(r) + "\n" + driftDigest(r, messageBudget))})
+}
+
+// DriftPrometheus writes gauges in the text format. Every series is always there, so that an alert can end.
+func DriftPrometheus(w io.Writer, r *drift.Report) error {
+	var out strings.Builder
+	cluster := fmt.Sprintf("cluster=%q,project=%q", r.Cluster, r.Project) // a spec allows nothing in these that needs escaping
+	declare := func(name, help string) {
+		fmt.Fprintf(&out, "# HELP slipway_drift_%s %s\n# TYPE slipway_drift_%[1]s gauge\n", name, help)
+	}
+	gauge := func(name, help string, value int64) {
+		declare(name, help)
+		fmt.Fprintf(&out, "slipway_drift_%s{%s} %d\n", name, cluster, value)
+	}
+	counts := map[[2]string]int{}
+	for _, f := range r.Findings {
+		counts[[2]string{string(f.Kind), string(f.Severity)}]++
+	}
+	declare("findings", "Findings of the last check.")
+	for _, kind := range drift.Kinds {
+		for _, severity := range drift.Severities {
+			fmt.Fprintf(&out, "slipway_drift_findings{%s,kind=%q,severity=%q} %d\n", cluster, kind, severity, counts[[2]string{string(kind), string(severity)}])
+		}
+	}
+	var applying int64
+	if r.Applying {
+		applying = 1
+	}
+	gauge("exit_code", "0 for no drift, 1 if something could not be checked, 2 for drift.", int64(r.ExitCode()))
+	gauge("apply_in_progress", "1 if an apply kept the last check from comparing anything.", applying)
+	gauge("last_run_timestamp_seconds", "When the last check began.", r.Time.Unix())
+	_, err := io.WriteString(w, out.String())
+	return err
+}
