@@ -2,6 +2,7 @@ package gce
 
 import (
 	"context"
+	"strings"
 
 	crm "google.golang.org/api/cloudresourcemanager/v1"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// grants are members of the project's policy.
+// grants are members of the policy of the project, a secret, an account or a Cloud KMS key.
 type grants struct{}
 
 func (p *Provider) projectPolicy(project string) policyOf {
@@ -27,12 +28,28 @@ func (p *Provider) projectPolicy(project string) policyOf {
 }
 
 func grantOf(attrs schemas.Attrs) kinds.Grant {
-	return kinds.Grant{Role: attrs.Text("role"), Member: attrs.Text("member")}
+	return kinds.Grant{Role: attrs.Text("role"), Member: attrs.Text("member"), On: attrs.Text("on")}
+}
+
+func (p *Provider) grantPolicy(id string, grant kinds.Grant) policyOf {
+	switch {
+	case grant.On == "", grant.On == "projects/"+projectOf(id):
+		return p.projectPolicy(projectOf(id))
+	case strings.Contains(grant.On, "/serviceAccounts/"):
+		return p.accountPolicy(grant.On)
+	case strings.Contains(grant.On, "/cryptoKeys/"):
+		return p.keyPolicy(grant.On)
+	}
+	return p.secretPolicy(grant.On)
 }
 
 func (grants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error) {
-	of, grant := v.projectPolicy(projectOf(q.ID)), grantOf(q.Attrs)
+	grant := grantOf(q.Attrs)
+	of := v.grantPolicy(q.ID, grant)
 	policy, err := once(v, of.resource, func() (*crm.Policy, error) { return v.readPolicy(ctx, of) })
+	if grant.On != "" && classify(err) == notFound {
+		return schemas.Observation{}, nil
+	}
 	if err != nil || !holds(policy, grant.Role, grant.Member) {
 		return schemas.Observation{}, err
 	}
@@ -41,7 +58,7 @@ func (grants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Ob
 
 func (grants) create(ctx context.Context, s *step) (schemas.Attrs, error) {
 	grant := grantOf(s.After)
-	if err := s.editPolicy(ctx, s.projectPolicy(projectOf(s.ID)), grant.Role, []string{grant.Member}, nil); err != nil {
+	if err := s.editPolicy(ctx, s.grantPolicy(s.ID, grant), grant.Role, []string{grant.Member}, nil); err != nil {
 		return nil, err
 	}
 	return attrsOf(grant), nil
@@ -51,5 +68,5 @@ func (h grants) update(ctx context.Context, s *step) (schemas.Attrs, error) { re
 
 func (grants) delete(ctx context.Context, s *step) error {
 	grant := grantOf(s.Before)
-	return s.editPolicy(ctx, s.projectPolicy(projectOf(s.ID)), grant.Role, nil, []string{grant.Member})
+	return s.editPolicy(ctx, s.grantPolicy(s.ID, grant), grant.Role, nil, []string{grant.Member})
 }

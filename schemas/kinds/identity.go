@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -40,11 +41,13 @@ func (a ServiceAccount) Address(project string) string {
 type Grant struct {
 	Role   string `json:"role" slipway:"replace"`
 	Member string `json:"member" slipway:"replace"` // such as serviceAccount:EMAIL
+	// On is another project, a secret, a service account or a Cloud KMS key, by its full name, in the place of the project.
+	On string `json:"on" slipway:"replace"`
 }
 
 // ID implements schemas.Config.
 func (g Grant) ID(project string) string {
-	return "projects/" + project + "/" + g.Role + "/" + g.Member
+	return cmp.Or(g.On, "projects/"+project) + "/" + g.Role + "/" + g.Member
 }
 
 // Secret is a container in Secret Manager. Its versions belong to the pki kinds.

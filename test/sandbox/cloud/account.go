@@ -22,6 +22,7 @@ type account struct {
 	OAuth2ClientID string `json:"oauth2ClientId,omitempty"`
 
 	hidden int // how many more uses will miss it
+	policy policy
 }
 
 var accountIDPattern = regexp.MustCompile(`^[a-z][-a-z0-9]{4,28}[a-z0-9]$`)
@@ -83,6 +84,14 @@ func (r *call) serveAccounts(parts []string) any {
 		delete(r.project.accounts, a.Email)
 		for _, p := range r.projects {
 			p.policy.bury(a)
+			for _, other := range p.accounts {
+				other.policy.bury(a)
+			}
+			for _, ring := range p.keyRings {
+				for _, key := range ring {
+					key.policy.bury(a)
+				}
+			}
 			for _, s := range p.secrets {
 				s.policy.bury(a)
 			}
@@ -125,6 +134,7 @@ func (r *call) createAccount() any {
 	a.check(r)
 	a.Email, a.ProjectID, a.UniqueID = sent.AccountID+"@"+p.id+accountDomain, p.id, fmt.Sprint("10", newID())
 	a.Name, a.OAuth2ClientID, a.Etag = "projects/"+p.id+"/serviceAccounts/"+a.Email, a.UniqueID, "MDEwMjE5MjA="
+	a.policy = policy{Version: 1, Etag: newEtag()}
 	if p.accounts[a.Email] != nil {
 		r.fail(http.StatusConflict, "", "Service account %s already exists within project projects/%s.", sent.AccountID, p.id)
 	}

@@ -168,6 +168,10 @@ func (r *call) route() any {
 		return r.serveProject(verb)
 	case parts[1] == "serviceAccounts" && verb == "":
 		return r.serveAccounts(parts[2:])
+	case parts[1] == "serviceAccounts" && len(parts) == 3:
+		return r.serveAccountPolicy(parts[2], verb)
+	case parts[1] == "locations":
+		return r.serveKMS(strings.Join(parts[1:], "/"), verb)
 	case parts[1] == "secrets":
 		return r.serveSecrets(parts[2:], verb)
 	}

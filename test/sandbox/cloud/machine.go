@@ -225,7 +225,7 @@ func (a *attachedAccount) prepare(r *call) {
 	for _, scope := range a.Scopes {
 		r.check(strings.HasPrefix(scope, scopePrefix), "serviceAccounts.scopes", scope, "Must be the URL of an OAuth scope.")
 	}
-	r.authorize("iam.serviceAccounts.actAs", nil)
+	r.authorize("iam.serviceAccounts.actAs", new(valueOf(r.findAccount(a.Email)).policy))
 	if a.Email != r.project.defaultAccount() && r.visibleAccount(a.Email) == nil {
 		r.failInOperation("EXTERNAL_RESOURCE_NOT_FOUND", "The resource '%s' of type 'serviceAccount' was not found.", a.Email)
 	}

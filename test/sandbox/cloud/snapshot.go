@@ -125,8 +125,9 @@ func (c *Cloud) Inventory(project string) (lines []string) {
 		}
 		root := "projects/" + p.id
 		lines = append(lines, p.policy.grants(root)...)
+		lines = append(lines, p.keyGrants()...)
 		for _, a := range p.accounts {
-			lines = append(lines, a.Name)
+			lines = append(append(lines, a.Name), a.policy.grants(a.Name)...)
 		}
 		for id, s := range p.secrets {
 			lines = append(append(lines, root+"/secrets/"+id), s.policy.grants(root+"/secrets/"+id)...)
