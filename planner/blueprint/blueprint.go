@@ -42,11 +42,13 @@ func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagno
 	b.Formulas = schemas.Formulas{}
 	maps.Copy(b.Formulas, s.Formulas)
 
+	b.equipMachines()
 	if b.Network.Used {
 		b.network()
 	}
 	if b.ControlPlane != nil {
 		b.controlPlane()
+		b.nodeGrants()
 	}
 	for _, pool := range b.NodePools {
 		b.nodePool(pool)
@@ -54,6 +56,7 @@ func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagno
 	for _, instance := range b.Instances {
 		b.instance(instance)
 	}
+	b.iapRule()
 	for _, firewall := range b.Firewalls {
 		b.firewall(firewall)
 	}
@@ -127,18 +130,6 @@ func (b *builder) machine(m spec.Machine, tags ...string) kinds.Machine {
 		MachineType: m.MachineType, Image: b.image(m.Image), BootDiskType: m.DiskType, BootDiskGB: m.DiskSizeGB,
 		Subnetwork: b.subnetwork.id(), SecureBoot: true, Tags: append(slices.Clone(tags), m.Tag), Labels: b.labels(),
 	}
-}
-
-// node returns a machine that runs pods.
-func (b *builder) node(m spec.Machine, account ref, metadata map[string]string, tags ...string) kinds.Machine {
-	machine := b.machine(m, tags...)
-	machine.ServiceAccount, machine.Metadata = account.attr("email"), metadata
-	if b.Network.PodRouting == spec.IPAliases {
-		machine.AliasRange, machine.AliasRangeName = "/24", podRange
-	} else {
-		machine.CanIPForward = true
-	}
-	return machine
 }
 
 // labels let a bill be split by cluster.

@@ -4,14 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-dev/slipway/planner/blueprint/internal/addons"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
-
-// addonTimeout allows for a first image pull on a new machine.
-const addonTimeout = 10 * time.Minute
 
 // tier orders the objects of one block.
 type tier int
@@ -70,9 +66,7 @@ func (b *builder) kubernetesObjects() {
 		}
 		set.object(cp.Block, b.boot.Token(), 0).in(nodeSupport).Attrs["token_version"] = b.boot.TokenVersion
 	}
-	for _, addon := range b.Addons {
-		set.addon(addon)
-	}
+	set.addons()
 	for _, manifest := range b.Manifests {
 		for _, object := range manifest.Objects {
 			set.object(manifest.Block, object, manifest.Timeout)
@@ -99,31 +93,6 @@ func (s *objectSet) object(block spec.Block, manifest map[string]schemas.Value, 
 	}
 	s.added = append(s.added, addedObject{added, object})
 	return added
-}
-
-func (s *objectSet) addon(addon spec.Addon) {
-	cluster := addons.Cluster{Name: s.Cluster.Name}
-	if s.ControlPlane != nil {
-		cluster = addons.Cluster{
-			Name: s.Cluster.Name, Project: s.Cluster.Project, Region: s.Cluster.Region, KubernetesVersion: s.Cluster.KubernetesVersion,
-			Network: s.Network.Name, Subnetwork: s.subnetwork.Attrs.Text("name"), NodeTag: s.workerTag(),
-			PodCIDR: s.Network.PodCIDR.String(), ServiceCIDR: s.Network.ServiceCIDR.String(), DNSAddress: s.boot.DNSAddress(),
-			IPAliases: s.Network.PodRouting == spec.IPAliases, InternalEndpoint: "https://" + s.boot.APIAddress, MaxNodes: s.maxNodes(),
-		}
-	}
-	built, err := addons.Build(addon.Label, cluster, s.Formulas)
-	if err != nil {
-		s.fail(addon.Block, err.Error(), "set enabled = false, and bring your own with a manifest block")
-		return
-	}
-	for _, role := range built.ControlPlaneRoles {
-		s.add(addon.Block, addon.Label, role, kinds.Grant{Role: role, Member: member(s.memberAccount)}).in(tierGroup(addon.Path(), "settings"))
-	}
-	for _, manifest := range built.Objects {
-		if object := s.object(addon.Block, manifest, addonTimeout); built.NodesNeedIt {
-			object.in(nodeSupport)
-		}
-	}
 }
 
 func tierGroup(block, name string) schemas.Address { return schemas.Group(block + "/" + name) }

@@ -18,9 +18,13 @@ var (
 
 // nodePool adds a pool. Its machines start alongside the control plane, and keep trying to join.
 func (b *builder) nodePool(pool spec.NodePool) {
-	template := b.add(pool.Block, pool.Label, pool.Key, kinds.InstanceTemplate{
-		NamePrefix: pool.Name, Machine: b.node(pool.Machine, b.workerAccount, b.boot.Worker(pool), b.workerTag()),
-	})
+	machine := b.node(pool.Machine, pool.Node, b.workerAccount, b.boot.Worker(pool), b.workerTag())
+	machine.Spot, machine.LocalSSDs = pool.Spot, pool.LocalSSDs
+	if gpu := pool.Accelerator; gpu != nil {
+		machine.GPUType, machine.GPUs = gpu.Type, gpu.Count
+	}
+	template := b.add(pool.Block, pool.Label, pool.Key, kinds.InstanceTemplate{NamePrefix: pool.Name, Machine: machine})
+	template.Risks = b.nodeRisks()
 	zones := slices.Sorted(slices.Values(pool.Zones))
 	var groups []string
 	for i, zone := range zones {
@@ -32,8 +36,13 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		if bounds := pool.Autoscaling; bounds != nil {
 			group.Autoscaled, group.MinSize, group.MaxSize = true, share(bounds.Min), share(bounds.Max)
 		}
+		first := []schemas.Address{b.router.Address}
+		if pool.Autohealing > 0 {
+			check, rule := b.kubeletCheck()
+			group.HealthCheck, group.InitialDelaySeconds, first = check.id(), int64(pool.Autohealing.Seconds()), append(first, rule.Address)
+		}
 		key := strings.TrimPrefix(pool.Key+"/"+zone, "/")
-		groups = append(groups, b.add(pool.Block, pool.Label, key, group).after(b.router.Address).id())
+		groups = append(groups, b.add(pool.Block, pool.Label, key, group).after(first...).id())
 	}
 	ready := b.add(pool.Block, pool.Label, pool.Key, kinds.NodePool{
 		Name: pool.Name, Groups: groups, Template: template.id(), Size: pool.Size,
@@ -42,16 +51,4 @@ func (b *builder) nodePool(pool spec.NodePool) {
 	ready.Notes = map[string]string{
 		"template": "running machines are not replaced: they keep the old template, and only new ones get this",
 	}
-}
-
-// maxNodes is how large the cluster may grow.
-func (b *builder) maxNodes() int {
-	total := int64(b.ControlPlane.Replicas)
-	for _, pool := range b.NodePools {
-		total += pool.Size
-		if pool.Autoscaling != nil {
-			total += pool.Autoscaling.Max - pool.Size
-		}
-	}
-	return int(total)
 }

@@ -48,6 +48,9 @@ func (l *loader) evaluateBlock(n *node) {
 	if n.root == "state" && !l.checkBackend(n) {
 		return
 	}
+	if n.schema.variant != nil {
+		n.schema = n.schema.variant(n.label)
+	}
 	f := l.compile(n.schema, n.header, syntax, nil)
 	n.traits, n.keyed = f.traits, f.over != nil
 	n.late = n.late || len(n.schema.late) > 0
@@ -79,6 +82,15 @@ func (l *loader) decode(f *form, in *scope) *body {
 	b := &body{
 		Block: Block{Range: f.header}, form: f, scope: in, fields: map[string]*field{},
 		nested: map[string][]*body{}, garbled: map[string]bool{}, derived: map[string]cty.Value{},
+	}
+	if f.label != nil {
+		label := &field{expr: f.label}
+		var ok bool
+		if label.value, ok = l.value(f.label, in); ok && l.checkField(b, &attribute{name: "the label", typ: cty.String}, label) {
+			b.Label = label.texts[0]
+		} else {
+			b.failed = true
+		}
 	}
 	for i := range f.schema.attributes {
 		a := &f.schema.attributes[i]

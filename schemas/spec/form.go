@@ -23,6 +23,7 @@ type schema struct {
 	derived    []string // what references see besides the attributes
 	late       []string // the same, for what only apply can tell
 	build      func(*loader, *body)
+	variant    func(label string) *schema // for a type whose settings depend on its label
 }
 
 // attribute declares a setting. Its type is a primitive, a list or map of strings, or anything for a free tree.
@@ -49,7 +50,7 @@ var blockTypes = map[string]*schema{}
 func init() {
 	for _, s := range []*schema{
 		variableSchema(), outputSchema(), clusterSchema(), stateSchema(), networkSchema(), controlPlaneSchema(),
-		nodePoolSchema(), instanceSchema(), firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(), driftSchema(),
+		nodesSchema(), nodePoolSchema(), instanceSchema(), firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(), driftSchema(),
 	} {
 		blockTypes[s.name] = s
 	}
@@ -94,6 +95,7 @@ type form struct {
 	garbled   map[string]bool
 	over      *expression // for_each
 	iterator  string
+	label     *expression // of a nested block
 	dependsOn *pathSet
 	lifecycle *Lifecycle
 	traits
@@ -168,6 +170,12 @@ func (l *loader) compileNested(outer *form, block *hclsyntax.Block, in iterators
 		l.errorf(block.TypeRange, "a dynamic block takes one label").fix(`write dynamic "BLOCK" {`)
 	case s == nil:
 		l.misspelt(outer, "block", name, block.DefRange())
+	case s.labelled && block.Type != "dynamic" && len(labels) != 1:
+		l.errorf(block.DefRange(), "a %s block takes one label", name).fix(`write %s "NAME" {`, name)
+	case s.labelled && block.Type != "dynamic":
+		f := l.compile(s, block.DefRange(), block.Body, in)
+		f.label = l.analyse(&hclsyntax.LiteralValueExpr{Val: cty.StringVal(labels[0]), SrcRange: block.LabelRanges[0]}, in)
+		return f
 	case len(labels) > 0:
 		l.errorf(block.DefRange(), "%s takes no label", name).fix("remove %q", labels[0])
 	case block.Type != "dynamic":
@@ -182,11 +190,12 @@ func (l *loader) compileNested(outer *form, block *hclsyntax.Block, in iterators
 }
 
 func (l *loader) compileDynamic(s *schema, block *hclsyntax.Block, in iterators) *form {
-	content, diags := block.Body.Content(&hcl.BodySchema{
-		Attributes: []hcl.AttributeSchema{{Name: "for_each", Required: true}, {Name: "iterator"}},
-		Blocks:     []hcl.BlockHeaderSchema{{Type: "content"}},
-	})
+	attributes := []hcl.AttributeSchema{{Name: "for_each", Required: true}, {Name: "iterator"}}
 	fix := fmt.Sprintf("write dynamic %q with for_each, an optional iterator and one content block", s.name)
+	if s.labelled {
+		attributes, fix = append(attributes, hcl.AttributeSchema{Name: "labels", Required: true}), fix+", and labels = [NAME]"
+	}
+	content, diags := block.Body.Content(&hcl.BodySchema{Attributes: attributes, Blocks: []hcl.BlockHeaderSchema{{Type: "content"}}})
 	if diags.HasErrors() {
 		l.adopt(sorted(diags)[:1], false, fix)
 		return nil
@@ -206,5 +215,13 @@ func (l *loader) compileDynamic(s *schema, block *hclsyntax.Block, in iterators)
 	over := l.analyse(block.Body.Attributes["for_each"].Expr, in)
 	f := l.compile(s, block.DefRange(), block.Body.Blocks[0].Body, in.with(iterator, over))
 	f.over, f.iterator = f.use(over), iterator
+	if s.labelled {
+		labels, ok := block.Body.Attributes["labels"].Expr.(*hclsyntax.TupleConsExpr)
+		if !ok || len(labels.Exprs) != 1 {
+			l.errorf(content.Attributes["labels"].Range, "a %s block takes one label", s.name).fix("write labels = [NAME]")
+			return nil
+		}
+		f.label = f.use(l.analyse(labels.Exprs[0], in.with(iterator, over)))
+	}
 	return f
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/addons"
 )
 
 // node is something that an expression can name: a variable, a local or a block. Each is evaluated once, on demand.
@@ -131,9 +133,9 @@ func (l *loader) implyBlocks() {
 	}
 	imply("network", "network", "")
 	imply("state", "state", "local")
-	for _, addon := range catalogue {
-		if addon.essential && l.nodes["control_plane"] != nil {
-			imply("addon."+addon.name, "addon", addon.name)
+	for _, addon := range addons.All() {
+		if addon.Default && l.nodes["control_plane"] != nil {
+			imply("addon."+addon.Name, "addon", addon.Name)
 		}
 	}
 }

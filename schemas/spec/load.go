@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -22,6 +23,8 @@ type Options struct {
 	Dir string
 	// Vars are in the order of the command line; a later value wins.
 	Vars []Var
+	// Saved are values that Given returned. Every other source wins over them.
+	Saved map[string]json.RawMessage
 	// Environ gives SLIPWAY_VAR_name, and HOME for a path that starts with ~.
 	Environ []string
 	// HTTP downloads manifests. With nil, a manifest that is not in the cache is left empty.
@@ -70,6 +73,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 	for _, n := range l.order {
 		l.need(n, hcl.Range{})
 	}
+	l.addWantedAddons()
 	l.checkStatements()
 	l.checkRoom()
 	l.sizeControlPlane()
@@ -142,6 +146,7 @@ func newLoader(ctx context.Context, options Options) (*loader, bool) {
 	l.implyBlocks()
 	// Formulas are numbered as they are met, so the order of evaluation must not be that of the files.
 	slices.SortFunc(l.order, func(a, b *node) int { return cmp.Compare(a.path, b.path) })
+	l.readSaved()
 	l.readInputs()
 	return l, true
 }

@@ -166,7 +166,7 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 	for _, addon := range s.Addons {
 		addons = append(addons, addon.Label)
 	}
-	same(t, addons, []string{"cloud_controller_manager", "coredns", "metrics_server"})
+	same(t, addons, []string{"cloud_controller_manager", "coredns", "metrics_server", "pd_csi_driver"})
 	same(t, s.Manifests[0].Timeout, 5*time.Minute)
 	same(t, s.Manifests[0].Objects[0]["metadata"], schemas.Value(object{"name": "a"}))
 	same(t, strings.HasSuffix(s.State.Dir, "/.slipway/demo-project/demo"), true)

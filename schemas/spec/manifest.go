@@ -63,14 +63,23 @@ func (l *loader) buildManifest(b *body) {
 			docs = []document{{tree, "object"}}
 		}
 	}
+	if len(docs) > 0 {
+		manifest.Objects = l.objectsOf(b, b.at(given[0]), docs)
+	}
+	l.spec.Manifests = append(l.spec.Manifests, manifest)
+}
+
+// objectsOf returns the sound objects of some documents. It is never nil.
+func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) []map[string]schemas.Value {
+	found := []map[string]schemas.Value{}
 	for _, doc := range docs {
 		for _, value := range objects.Unpack(doc.value) {
-			if l.checkObject(b, b.at(given[0]), doc.origin, value) {
-				manifest.Objects = append(manifest.Objects, value.(map[string]schemas.Value))
+			if l.checkObject(b, at, doc.origin, value) {
+				found = append(found, value.(map[string]schemas.Value))
 			}
 		}
 	}
-	l.spec.Manifests = append(l.spec.Manifests, manifest)
+	return found
 }
 
 func (l *loader) checkObject(b *body, at hcl.Range, origin string, value schemas.Value) bool {
@@ -141,13 +150,17 @@ func (l *loader) fileDocuments(b *body) (docs []document) {
 }
 
 func (l *loader) downloadedDocuments(b *body) []document {
-	url := b.text("url")
 	if !b.set("sha256") {
 		l.errorf(b.at("url"), "url needs sha256, so that the objects cannot change unseen").fix("set sha256 to what sha256sum prints for the download")
 		return nil
 	}
+	return l.download(b, b.text("url"), b.text("sha256"), "check the URL and the connection, or keep the file in the repository and use files")
+}
+
+// download returns nil after an error, and offline for what is not in the cache.
+func (l *loader) download(b *body, url, sum, fix string) []document {
 	var text string
-	data, err := source.Fetch(l.ctx, l.options.HTTP, l.options.CacheDir, url, b.text("sha256"))
+	data, err := source.Fetch(l.ctx, l.options.HTTP, l.options.CacheDir, url, sum)
 	if err == nil {
 		text, err = source.Text(data)
 	}
@@ -156,7 +169,7 @@ func (l *loader) downloadedDocuments(b *body) []document {
 	case errors.Is(err, source.ErrDigest):
 		l.errorf(b.at("sha256"), "the download %v", err).fix("check that the new content is what you want, and then update sha256")
 	case err != nil:
-		l.errorf(b.at("url"), "the download %v", err).fix("check the URL and the connection, or keep the file in the repository and use files")
+		l.errorf(b.at("url"), "the download %v", err).fix("%s", fix)
 	default:
 		docs, _ := l.parse(b.at("url"), url[strings.LastIndexByte(url, '/')+1:], text, false)
 		return docs

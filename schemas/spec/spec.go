@@ -18,6 +18,7 @@ type Spec struct {
 	Drift        Drift
 	Network      Network
 	ControlPlane *ControlPlane
+	Nodes        Nodes
 	NodePools    []NodePool
 	Instances    []Instance
 	Firewalls    []Firewall
@@ -101,12 +102,12 @@ type Machine struct {
 type Instance struct {
 	Block
 	Machine
-	Name, Zone     string
-	PublicIP       bool
-	ServiceAccount string   // an email address, or empty for none
-	Tags           []string // besides Tag
-	Labels         map[string]string
-	Metadata       map[string]string // late values; startup_script is here as startup-script
+	Name, Zone                           string
+	PublicIP, Spot, NoSecureBoot, IAPSSH bool
+	ServiceAccount                       string   // an email address, or empty for none
+	Tags                                 []string // besides Tag
+	Labels                               map[string]string
+	Metadata                             map[string]string // late values; startup_script is here as startup-script
 }
 
 // Firewall is a rule on the cluster's network.
@@ -137,11 +138,6 @@ type Certificate struct {
 	IPAddresses   []string // late
 	Usages        []string // "client", "server"
 	Validity      time.Duration
-}
-
-// Addon is an entry of the catalogue, named by its Label.
-type Addon struct {
-	Block
 }
 
 // Manifest is Kubernetes objects of the user's.

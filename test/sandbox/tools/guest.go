@@ -18,6 +18,8 @@ const (
 	coreDNSVersion    = "1.13.2"
 	// guestRevision is raised whenever the guest is built differently, so that no cache keeps the old one.
 	guestRevision = "2"
+	// imagesRevision does the same for the images alone, which are much quicker to build.
+	imagesRevision = "1"
 )
 
 var (
@@ -51,7 +53,7 @@ func locateGuest(version string) (guestFolders, string, error) {
 		debian:     filepath.Join(cache, "debian-12-r"+guestRevision),
 		containerd: filepath.Join(cache, "containerd-"+containerdVersion),
 		coreDNS:    filepath.Join(cache, "coredns-"+coreDNSVersion),
-		preloaded:  filepath.Join(cache, "guest-"+version+"-r"+guestRevision),
+		preloaded:  filepath.Join(cache, "guest-"+version+"-r"+guestRevision+"."+imagesRevision),
 	}, version, err
 }
 

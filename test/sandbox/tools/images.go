@@ -87,6 +87,10 @@ func writeImages(ctx context.Context, f guestFolders, set Set, version, work str
 	if tag, ok := cloudControllerTags[strings.Split(version, ".")[1]]; ok {
 		references = append(references, "registry.k8s.io/cloud-provider-gcp/cloud-controller-manager:"+tag)
 	}
+	for addon, tag := range addonImages(strings.Split(version, ".")[1]) {
+		images[path.Base(addon.repository)] = only(addon.program, standIn)
+		references = append(references, addon.repository+":"+tag)
+	}
 	slices.Sort(references)
 	for i, reference := range slices.Compact(references) {
 		tag, err := name.NewTag(reference)

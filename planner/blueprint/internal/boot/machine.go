@@ -68,22 +68,31 @@ func (c Cluster) Member(m Member) map[string]string {
 		"ETCD_PEERS":            strings.Join(m.Peers, " "),
 		"ENCRYPTION_KEY_SECRET": m.EncryptionKey,
 	}
+	if audit := c.ControlPlane.Audit; audit != nil && audit.Webhook != nil && audit.Webhook.TokenSecret != "" {
+		env["AUDIT_TOKEN_SECRET"] = audit.Webhook.TokenSecret
+	}
 	for base, version := range m.KeyPairs {
 		env["KEYPAIR_"+variable(base)] = base + "=" + version
 	}
-	metadata := map[string]string{"kubeadm-config": document(c.Formulas, c.initConfiguration(m), c.clusterConfiguration())}
+	metadata := map[string]string{"kubeadm-config": document(c.Formulas, c.register(c.initConfiguration(m), c.Nodes.Node), c.clusterConfiguration())}
 	for file, content := range c.files() {
 		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
 		metadata["file-"+name] = content
 		env["FILE_"+variable(name)] = "file-" + name + "=" + file
 	}
-	return c.metadata(metadata, env, c.ControlPlane.KubeEnv)
+	return c.metadata(c.Nodes.Node, metadata, env, c.ControlPlane.KubeEnv)
+}
+
+// NodeLabels returns the labels that a pool's kubelets give their Nodes.
+func NodeLabels(cluster string, pool spec.NodePool) map[string]string {
+	labels := map[string]string{poolLabel: strings.TrimPrefix(pool.Name, cluster+"-")}
+	maps.Copy(labels, pool.Labels)
+	return labels
 }
 
 // Worker returns the metadata of a pool's machines.
 func (c Cluster) Worker(pool spec.NodePool) map[string]string {
-	labels := map[string]string{poolLabel: strings.TrimPrefix(pool.Name, c.Cluster.Name+"-")}
-	maps.Copy(labels, pool.Labels)
+	labels := NodeLabels(c.Cluster.Name, pool)
 	var labelList, taintList []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		labelList = append(labelList, key+"="+labels[key])
@@ -100,12 +109,13 @@ func (c Cluster) Worker(pool spec.NodePool) map[string]string {
 		"NODE_LABELS":       strings.Join(labelList, ","),
 		"NODE_TAINTS":       strings.Join(taintList, ","),
 	}
-	join := document(c.Formulas, joinConfiguration(env["NODE_LABELS"], taints))
-	return c.metadata(map[string]string{"kubeadm-config": join}, env, pool.KubeEnv)
+	maps.Copy(env, hardwareEnv(pool))
+	join := document(c.Formulas, c.register(joinConfiguration(env["NODE_LABELS"], taints), pool.Node))
+	return c.metadata(pool.Node, map[string]string{"kubeadm-config": join}, env, pool.KubeEnv)
 }
 
 // metadata adds what both roles have.
-func (c Cluster) metadata(metadata, roleEnv, userEnv map[string]string) map[string]string {
+func (c Cluster) metadata(n spec.Node, metadata, roleEnv, userEnv map[string]string) map[string]string {
 	network := c.Network
 	env := map[string]string{
 		"CLUSTER_NAME":         c.Cluster.Name,
@@ -116,6 +126,9 @@ func (c Cluster) metadata(metadata, roleEnv, userEnv map[string]string) map[stri
 		"NON_MASQUERADE_CIDRS": strings.Trim(fmt.Sprint(network.NonMasqueradeCIDRs), "[]"),
 		"METADATA_CONCEALMENT": string(network.MetadataConcealment),
 	}
+	if repository := c.ControlPlane.ImageRepository; repository != "" {
+		env["IMAGE_REPOSITORY"] = repository
+	}
 	downloads := c.ControlPlane.Downloads
 	if downloads.Mirror != "" {
 		env["DOWNLOAD_MIRROR"] = downloads.Mirror
@@ -125,8 +138,8 @@ func (c Cluster) metadata(metadata, roleEnv, userEnv map[string]string) map[stri
 	}
 	maps.Copy(metadata, map[string]string{
 		"startup-script":          script,
-		"kube-env":                kubeEnv(c.Formulas, env, roleEnv, userEnv),
-		"kubelet-config":          document(c.Formulas, c.kubeletConfiguration()),
+		"kube-env":                kubeEnv(c.Formulas, env, c.runtimeEnv(n), roleEnv, userEnv),
+		"kubelet-config":          document(c.Formulas, c.kubeletConfiguration(n)),
 		"cluster-name":            c.Cluster.Name,
 		"cluster-location":        c.Cluster.Region,
 		"enable-guest-attributes": "TRUE",

@@ -38,6 +38,12 @@ func main() {
 			{"name": "nodes", "singularName": "", "namespaced": false, "kind": "NodeMetrics", "verbs": ["get", "list"]}]}`
 		replies["/apis/"+metricsAPI+"/nodes"] = `{"kind": "NodeMetricsList", "apiVersion": "` + metricsAPI + `", "items": []}`
 		go serve("443", replies)
+	case "csi-provisioner", "csi-attacher", "csi-resizer":
+		go servePlain(flagValue("http-endpoint", ""), "/healthz/leader-election")
+	case "cluster-autoscaler":
+		go servePlain(flagValue("address", ":8085"), "/health-check")
+	case "fluent-bit":
+		go servePlain(":2020", "/{$}", "/api/v2/health")
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
@@ -51,6 +57,17 @@ func flagValue(name, otherwise string) string {
 		}
 	}
 	return otherwise
+}
+
+// servePlain answers probes over HTTP.
+func servePlain(address string, paths ...string) {
+	mux := http.NewServeMux()
+	for _, path := range paths {
+		mux.HandleFunc(path, func(http.ResponseWriter, *http.Request) {})
+	}
+	server := http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: time.Minute}
+	log.Print("this is the sandbox's stand-in, which only answers probes")
+	log.Fatal(server.ListenAndServe())
 }
 
 func serve(defaultPort string, replies map[string]string) {

@@ -2,11 +2,18 @@ package addons
 
 import "fmt"
 
-func metricsServer(m *manifest, c Cluster) {
+func init() {
+	register(Definition{
+		Name: "metrics_server", Doc: "CPU and memory figures, for kubectl top and for autoscalers", Portable: true,
+		program: "registry.k8s.io/metrics-server/metrics-server:", complete: metricsServer,
+	})
+}
+
+func metricsServer(m *manifest, c Cluster, _ Settings) {
 	// The manifest's requests do for 100 nodes. Each further node costs about 1m and 2Mi, counted here in hundreds,
 	// so that resizing a pool seldom restarts the server.
 	if hundreds := (c.MaxNodes + 99) / 100; hundreds > 1 {
-		requests := at(m.container("Deployment/metrics-server", "metrics-server"), "resources", "requests")
+		requests := at(m.container("metrics-server"), "resources", "requests")
 		requests["cpu"], requests["memory"] = fmt.Sprintf("%dm", 100*hundreds), fmt.Sprintf("%dMi", 200*hundreds)
 	}
 }

@@ -16,7 +16,6 @@ data:
   config.conf: |
     apiVersion: kubeproxy.config.k8s.io/v1alpha1
     kind: KubeProxyConfiguration
-    mode: iptables
     clusterCIDR: ${pod range}
     clientConnection:
       kubeconfig: /var/lib/kube-proxy/kubeconfig.conf

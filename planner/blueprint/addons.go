@@ -1,0 +1,149 @@
+package blueprint
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/planner/blueprint/internal/boot"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/addons"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+// addonTimeout allows for a first image pull on a new machine.
+const addonTimeout = 10 * time.Minute
+
+func (b *builder) needsOf(addon spec.Addon) addons.Needs {
+	return addons.Lookup(addon.Label).Needs(b.AddonCluster(), addon.Request)
+}
+
+// equipMachines adds the addons' labels and kube-env to the builder's own copy of the machines' blocks.
+func (b *builder) equipMachines() {
+	if b.ControlPlane == nil {
+		return
+	}
+	b.ControlPlane, b.NodePools = new(*b.ControlPlane), slices.Clone(b.NodePools)
+	for _, addon := range b.Addons {
+		needs := b.needsOf(addon)
+		b.ControlPlane.KubeEnv = b.extend(b.ControlPlane.Block, addon, b.ControlPlane.KubeEnv, needs.KubeEnv)
+		for i := range b.NodePools {
+			pool := &b.NodePools[i]
+			pool.KubeEnv = b.extend(pool.Block, addon, pool.KubeEnv, needs.KubeEnv)
+			pool.Labels = b.extend(pool.Block, addon, pool.Labels, needs.WorkerLabels)
+		}
+	}
+	// What describes a pool comes once its labels are complete.
+	for _, addon := range b.Addons {
+		if describe := b.needsOf(addon).PoolEnv; describe != nil {
+			for i, pool := range b.NodePools {
+				b.NodePools[i].KubeEnv = b.extend(pool.Block, addon, pool.KubeEnv, describe(b.addonPool(pool)))
+			}
+		}
+	}
+}
+
+// extend returns a block's labels or variables together with an addon's.
+func (b *builder) extend(block spec.Block, addon spec.Addon, present, more map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, present)
+	for _, key := range slices.Sorted(maps.Keys(more)) {
+		if value, taken := present[key]; taken && value != more[key] {
+			b.fail(block, block.Path()+" sets "+key+", which "+addon.Path()+" sets too", "remove it from "+block.Path())
+		}
+		all[key] = more[key]
+	}
+	return all
+}
+
+func (b *builder) addonPool(pool spec.NodePool) addons.Pool {
+	out := addons.Pool{Autoscaled: pool.Autoscaling != nil, MachineType: pool.MachineType, Labels: boot.NodeLabels(b.Cluster.Name, pool)}
+	for _, taint := range pool.Taints {
+		out.Taints = append(out.Taints, addons.Taint(taint))
+	}
+	return out
+}
+
+// addonCluster completes what addons know, once the machines are added.
+func (b *builder) addonCluster() addons.Cluster {
+	c := b.AddonCluster()
+	if b.ControlPlane == nil {
+		return c
+	}
+	c.NodeTag, c.DNSAddress, c.InternalEndpoint = b.workerTag(), b.boot.DNSAddress(), "https://"+b.boot.APIAddress
+	for _, resource := range b.resources {
+		if resource.Address.Type != kinds.ManagedGroupKind.Type {
+			continue
+		}
+		// A pool whose max is less than its number of zones has groups that stay empty.
+		if group, err := schemas.Decode[kinds.ManagedGroup](resource.Attrs); err == nil && group.Autoscaled && group.MaxSize > 0 {
+			c.Autoscaled = append(c.Autoscaled, addons.Group{Name: group.Name, Zone: group.Zone, Min: group.MinSize, Max: group.MaxSize})
+		}
+	}
+	return c
+}
+
+func (s *objectSet) addons() {
+	cluster := s.addonCluster()
+	for _, addon := range s.Addons {
+		needs := s.needsOf(addon)
+		s.addonGrants(addon.Block, needs)
+		s.addonRule(addon.Block, needs.Ports)
+		manifests, diags := addons.Lookup(addon.Label).Objects(cluster, addon.Request, s.Formulas)
+		s.diags = append(s.diags, diags...)
+		for _, manifest := range manifests {
+			if manifest["kind"] == "CustomResourceDefinition" {
+				s.definitions = append(s.definitions, manifest)
+			}
+		}
+		for _, manifest := range manifests {
+			object := s.object(addon.Block, manifest, addonTimeout)
+			if needs.NodesWait {
+				object.in(nodeSupport)
+			}
+			if addon.EnsureExists {
+				object.Ignore = append(object.Ignore, []string{"manifest"})
+			}
+		}
+	}
+}
+
+func (b *builder) addonGrants(block spec.Block, needs addons.Needs) {
+	grant := func(key string, config kinds.Grant) {
+		// Two blocks may need one grant. It is the first one's, and passes to the other when that goes.
+		attrs := schemas.Encode(config)
+		i := slices.IndexFunc(b.resources, func(r *schemas.Resource) bool {
+			return r.Address.Type == kinds.GrantKind.Type && schemas.Equal(r.Attrs, attrs)
+		})
+		if i < 0 {
+			i = len(b.resources)
+			b.add(block, block.Label, key, config)
+		}
+		ref{b.resources[i]}.in(tierGroup(block.Path(), "settings"))
+	}
+	for _, role := range needs.ControlPlaneRoles {
+		grant(role, kinds.Grant{Role: role, Member: member(b.memberAccount)})
+	}
+	for _, role := range needs.WorkerRoles {
+		grant("worker/"+role, kinds.Grant{Role: role, Member: member(b.workerAccount)})
+	}
+	if needs.ActsAsMachines {
+		// On the project, this role would hand over every other account in it.
+		const role = "roles/iam.serviceAccountUser"
+		for _, account := range []ref{b.memberAccount, b.workerAccount} {
+			grant(role+"/"+account.Address.Name, kinds.Grant{Role: role, Member: member(b.memberAccount), On: account.id()})
+		}
+	}
+}
+
+func (b *builder) addonRule(block spec.Block, ports []string) {
+	if len(ports) == 0 {
+		return
+	}
+	machines := []string{b.ControlPlane.Tag, b.workerTag()}
+	b.add(block, own+block.Label, "", kinds.Firewall{
+		Name: b.generated(block.Label), Description: "The addon " + block.Label + ", between nodes", Network: b.vpc.id(),
+		Direction: "INGRESS", Priority: 1000, SourceTags: machines, TargetTags: machines, Allow: []kinds.Traffic{{Protocol: "tcp", Ports: ports}},
+	}).in(tierGroup(block.Path(), "settings"))
+}

@@ -1,0 +1,142 @@
+// Package addons is the built-in catalogue: what each addon takes, what it needs of the machines, and its objects.
+//
+// An addon is a Go file that registers a Definition, and a YAML file of the same name. The YAML holds what is the same
+// in every cluster. The Go file puts the rest into the parsed objects, since a value may hold a placeholder, which
+// YAML text cannot carry. Nothing here does I/O.
+package addons
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Definition is one entry of the catalogue.
+type Definition struct {
+	Name, Doc string
+	Settings  []Setting
+	// Default addons are on in every cluster that Slipway builds, and others where Wanted says so.
+	Default bool
+	Wanted  func(Cluster) bool
+	// Portable addons also work on a cluster that Slipway did not build.
+	Portable bool
+	// Replaces names an addon that cannot be on beside this one.
+	Replaces string
+	// Release, for an addon whose objects are downloaded, says where a version is, and its digest if that is known.
+	// The version is empty for the default one.
+	Release func(version string) (url, sha256 string)
+
+	// program is how the images start that version and image stand for.
+	program  string
+	needs    func(Cluster, Settings) Needs
+	complete func(*manifest, Cluster, Settings)
+}
+
+var catalogue []*Definition
+
+func register(d Definition) {
+	catalogue = append(catalogue, &d)
+	slices.SortFunc(catalogue, func(a, b *Definition) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// All returns the catalogue, by name.
+func All() []*Definition { return catalogue }
+
+// Lookup returns nil if there is no addon of that name.
+func Lookup(name string) *Definition {
+	if i := slices.IndexFunc(catalogue, func(d *Definition) bool { return d.Name == name }); i >= 0 {
+		return catalogue[i]
+	}
+	return nil
+}
+
+// Setting is an attribute that only its addon's block has.
+type Setting struct {
+	Name, Doc string
+	Type      Type
+	Default   string // as a spec would write it; empty for none
+	// Text is one of Choices, or else matches Pattern, as Example does.
+	Choices          []string
+	Pattern, Example string
+}
+
+// Type is what a setting holds.
+type Type int
+
+// The types. A Count is at least 1, and a Duration is as time.ParseDuration reads it.
+const (
+	Text Type = iota
+	Flag
+	Count
+	Duration
+)
+
+// Settings are checked values by name, defaults included.
+type Settings map[string]string
+
+func (s Settings) flag(name string) bool { return s[name] == "true" }
+
+func (s Settings) count(name string) int {
+	n, _ := strconv.Atoi(s[name]) // its type has checked it
+	return n
+}
+
+// Request is what a spec asks of one addon.
+type Request struct {
+	Settings Settings
+	Overrides
+	// Downloaded holds the objects of a Release. It is nil if they could not be had offline.
+	Downloaded []map[string]schemas.Value
+	// Places say where attributes are written. The block itself is at "".
+	Places map[string]hcl.Range
+}
+
+// Needs returns what the addon asks of the cluster's machines and of Google.
+func (d *Definition) Needs(c Cluster, r Request) Needs {
+	if d.needs == nil {
+		return Needs{}
+	}
+	return d.needs(c, r.Settings)
+}
+
+// Objects returns the addon's Kubernetes objects. It may add to formulas.
+func (d *Definition) Objects(c Cluster, r Request, formulas schemas.Formulas) ([]map[string]schemas.Value, hcl.Diagnostics) {
+	m := &manifest{addon: d.Name, places: r.Places}
+	switch {
+	case d.Release == nil:
+		m.load()
+	case r.Downloaded == nil:
+		return nil, nil
+	default:
+		for _, object := range r.Downloaded {
+			m.objects = append(m.objects, clone(object))
+		}
+	}
+	if d.complete != nil {
+		d.complete(m, c, r.Settings)
+	}
+	if m.diags == nil {
+		m.override(r.Overrides, d.program, c.ImageRepository)
+	}
+	if m.diags != nil {
+		return nil, m.diags
+	}
+	m.stampChecksums(formulas)
+	return m.objects, nil
+}
+
+// refuse reports a mistake in an attribute, or with "" in the block.
+func (m *manifest) refuse(attribute, fix, format string, args ...any) {
+	m.refuseAt(cmp.Or(m.places[attribute], m.places[""]), fix, format, args...)
+}
+
+func (m *manifest) refuseAt(at hcl.Range, fix, format string, args ...any) {
+	m.diags = append(m.diags, &hcl.Diagnostic{
+		Severity: hcl.DiagError, Subject: &at, Summary: "addon." + m.addon + ": " + fmt.Sprintf(format, args...), Detail: fix,
+	})
+}

@@ -1,0 +1,65 @@
+package addons
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Google carries the pods' traffic, so this is Calico's policy-only release: no BGP and no overlay.
+func init() {
+	register(Definition{
+		Name: "calico", Doc: "enforces NetworkPolicies",
+		Settings: []Setting{{Name: "mtu", Type: Count, Default: "1460", Doc: "the MTU of pods, which must not exceed the VPC's"}},
+		Release: func(version string) (url, sha256 string) {
+			version = "v" + strings.TrimPrefix(cmp.Or(version, "3.31.7"), "v")
+			return "https://raw.githubusercontent.com/projectcalico/calico/" + version + "/manifests/calico-policy-only.yaml", calicoDigests[version]
+		},
+		program: "quay.io/calico/", complete: calico,
+		needs: always(Needs{KubeEnv: map[string]string{"POD_NETWORK": "addon"}, Ports: []string{"5473"}, NodesWait: true}),
+	})
+}
+
+var calicoDigests = map[string]string{
+	"v3.31.7": "12e4d015c9a1a8d9a176393a34931a0cf027b37fc3b4dc29f0a736807bd64998",
+	"v3.32.1": "7c877bba59bc0ced46f8b417c0850e0dcc0db5302804300efbbd6142f18f9754",
+}
+
+// typhaSteps are the cluster sizes from which Typha has one more replica.
+var typhaSteps = []int{10, 100, 250, 500, 1000, 1500, 2000}
+
+func calico(m *manifest, c Cluster, s Settings) {
+	config := at(m.object("ConfigMap/calico-config"), "data")
+	agent, typha := m.object("DaemonSet/calico-node"), m.object("Deployment/calico-typha")
+	if m.diags != nil {
+		return
+	}
+	mtu, network := regexp.MustCompile(`"mtu":\s*\w+`), schemas.Attrs(config).Text("cni_network_config")
+	if !mtu.MatchString(network) {
+		m.refuse("url", sourceFix, "the cni_network_config of its manifest has no mtu to set")
+	}
+	config["cni_network_config"] = mtu.ReplaceAllLiteralString(network, `"mtu": `+s["mtu"])
+	m.rollWith("DaemonSet/calico-node", "ConfigMap/calico-config")
+
+	// A slow exit would only delay the pod that programs the policy next.
+	podOf(agent)["terminationGracePeriodSeconds"] = int64(0)
+	podOf(agent)["tolerations"] = []schemas.Value{tree{"operator": "Exists"}}
+	node := m.container("calico-node")
+	const noPools = "NO_DEFAULT_POOLS" // addresses come from each Node's own range
+	env, _ := node["env"].([]schemas.Value)
+	node["env"] = append(slices.DeleteFunc(env, func(v schemas.Value) bool {
+		variable, _ := v.(tree)
+		return variable["name"] == noPools
+	}), tree{"name": noPools, "value": "true"})
+
+	tens := (c.MaxNodes + 9) / 10
+	at(node, "resources", "requests")["cpu"] = fmt.Sprintf("%dm", min(80+20*tens, 500))
+	at(m.container("calico-typha"), "resources", "requests")["cpu"] = fmt.Sprintf("%dm", min(120+80*tens, 1000))
+	passed, _ := slices.BinarySearch(typhaSteps, c.MaxNodes+1)
+	// Typha takes a port of its node, so more replicas than the fewest nodes might never be ready.
+	at(typha, "spec")["replicas"] = int64(min(1+passed, c.MinNodes))
+}

@@ -1,0 +1,83 @@
+package addons
+
+import (
+	"slices"
+	"strings"
+)
+
+// Cluster is what addons know of their cluster. For one that Slipway did not build, only Name and Addons are set.
+type Cluster struct {
+	Name, Project, Region string
+	KubernetesVersion     string   // without the leading v
+	Addons                []string // those that are on
+	// MinNodes and MaxNodes bound the cluster's size, control plane included.
+	MinNodes, MaxNodes int
+	HasGPUs            bool
+	ProxiesMetadata    bool
+
+	Network, Subnetwork string // names, not paths
+	PodCIDR             string
+	IPAliases           bool
+	NetworkProject      string // of a shared VPC
+	NonMasqueradeCIDRs  []string
+
+	ImageRepository  string
+	GCEAPIEndpoint   string
+	GCEAlphaFeatures []string
+
+	// The rest comes with the machines, so it is set only for Objects.
+
+	NodeTag    string // the network tag that every worker bears
+	DNSAddress string
+	// InternalEndpoint is https://ADDRESS:6443, and may hold a placeholder.
+	InternalEndpoint string
+	Autoscaled       []Group
+}
+
+// Group is the machines that an autoscaled pool has in one zone.
+type Group struct {
+	Name, Zone string
+	Min, Max   int64
+}
+
+// Pool is what the Nodes of a pool will be like.
+type Pool struct {
+	Autoscaled  bool
+	MachineType string
+	Labels      map[string]string
+	Taints      []Taint
+	// KubeReserved and EvictionHard are the kubelet's settings of those names.
+	KubeReserved, EvictionHard map[string]string
+}
+
+// Taint is a Kubernetes taint.
+type Taint struct{ Key, Value, Effect string }
+
+// Needs is what an addon asks for besides its objects.
+type Needs struct {
+	// ControlPlaneRoles and WorkerRoles are project roles for the machines' accounts.
+	ControlPlaneRoles, WorkerRoles []string
+	// ActsAsMachines lets the control plane's account use both accounts, which changing a machine takes.
+	ActsAsMachines bool
+	// Ports are TCP ports to open between the cluster's machines.
+	Ports        []string
+	WorkerLabels map[string]string
+	// KubeEnv is for every machine, and PoolEnv for those of one pool.
+	KubeEnv map[string]string
+	PoolEnv func(Pool) map[string]string
+	// NodesWait says that nodes are not Ready, or not usable, without the addon.
+	NodesWait bool
+}
+
+// always is the needs of an addon that has the same ones in every cluster.
+func always(needs Needs) func(Cluster, Settings) Needs {
+	return func(Cluster, Settings) Needs { return needs }
+}
+
+func (c Cluster) has(addon string) bool { return slices.Contains(c.Addons, addon) }
+
+// minor returns the 34 of 1.34.3.
+func (c Cluster) minor() string {
+	minor, _, _ := strings.Cut(strings.TrimPrefix(c.KubernetesVersion, "1."), ".")
+	return minor
+}

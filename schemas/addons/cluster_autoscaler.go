@@ -1,0 +1,76 @@
+package addons
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+func init() {
+	register(Definition{
+		Name: "cluster_autoscaler", Doc: "resizes the pools that have an autoscaling block",
+		Settings: []Setting{
+			{
+				Name: "expander", Default: "price", Choices: []string{"price", "least-waste", "least-nodes", "most-pods", "random"},
+				Doc: "how it picks the pool to grow",
+			},
+			{Name: "scale_down", Type: Flag, Default: "true", Doc: "remove nodes that are not needed"},
+			{Name: "scale_down_after", Type: Duration, Default: "10m", Doc: "how long a node is not needed before it goes"},
+		},
+		program: "registry.k8s.io/autoscaling/cluster-autoscaler:", complete: clusterAutoscaler,
+		// No smaller role of Google's may resize a managed group.
+		needs: always(Needs{ControlPlaneRoles: []string{"roles/compute.instanceAdmin.v1"}, PoolEnv: autoscalerEnv}),
+	})
+}
+
+// autoscalerTags are by Kubernetes minor. One that is not listed gets its first release.
+var autoscalerTags = map[string]string{"33": "v1.33.5", "34": "v1.34.4", "35": "v1.35.1"}
+
+func clusterAutoscaler(m *manifest, c Cluster, s Settings) {
+	if len(c.Autoscaled) == 0 {
+		m.refuse("", "give a node_pool an autoscaling block, or remove this one", "it has no pool to resize")
+	}
+	m.fill(map[string]string{
+		"tag":      cmp.Or(autoscalerTags[c.minor()], "v1."+c.minor()+".0"),
+		"expander": s["expander"], "scale down": s["scale_down"], "scale down after": s["scale_down_after"],
+	})
+	for _, g := range c.Autoscaled {
+		// The address only names the group, and the program knows no other host in it.
+		add(m.container("cluster-autoscaler"), "args", fmt.Sprintf(
+			"--nodes=%d:%d:https://www.googleapis.com/compute/v1/projects/%s/zones/%s/instanceGroups/%s", g.Min, g.Max, c.Project, g.Zone, g.Name))
+	}
+}
+
+// autoscalerEnv tells the autoscaler what a new node will be like, which it must know for a pool that has none.
+func autoscalerEnv(pool Pool) map[string]string {
+	if !pool.Autoscaled {
+		return nil
+	}
+	var taints []string
+	for _, t := range pool.Taints {
+		taints = append(taints, t.Key+"="+t.Value+":"+t.Effect) // it wants the = even with no value
+	}
+	arch := "amd64"
+	if family, _, _ := strings.Cut(pool.MachineType, "-"); slices.Contains([]string{"t2a", "c4a", "n4a", "a4x"}, family) {
+		arch = "arm64"
+	}
+	variables := map[string]string{
+		"node_labels": joined(",", pool.Labels), "node_taints": strings.Join(taints, ","),
+		"kube_reserved": joined(",", pool.KubeReserved), "evictionHard": joined(",", pool.EvictionHard),
+		// It refuses a distribution that it does not know, and of those that it does, Ubuntu is the nearest to Debian.
+		"os": "linux", "os_distribution": "ubuntu", "arch": arch,
+	}
+	maps.DeleteFunc(variables, func(_, value string) bool { return value == "" })
+	return map[string]string{"AUTOSCALER_ENV_VARS": joined(";", variables)}
+}
+
+// joined returns a list of KEY=VALUE.
+func joined(separator string, values map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, key+"="+values[key])
+	}
+	return strings.Join(pairs, separator)
+}

@@ -1,0 +1,31 @@
+package addons
+
+import (
+	"fmt"
+	"time"
+)
+
+func init() {
+	register(Definition{
+		Name: "kube_proxy", Doc: "makes Service addresses work", Default: true,
+		Settings: []Setting{
+			// Every addon has a mode, which is something else.
+			{Name: "proxy_mode", Default: "iptables", Choices: []string{"iptables", "ipvs", "nftables"}, Doc: "how packets are steered"},
+			{Name: "sync_period", Type: Duration, Default: "30s", Doc: "the longest time between two writes of the rules"},
+			{Name: "min_sync_period", Type: Duration, Default: "1s", Doc: "the shortest"},
+		},
+		program: "registry.k8s.io/kube-proxy:", needs: always(Needs{NodesWait: true}), complete: kubeProxy,
+	})
+}
+
+func kubeProxy(m *manifest, c Cluster, s Settings) {
+	longest, _ := time.ParseDuration(s["sync_period"]) // their type has checked them
+	shortest, _ := time.ParseDuration(s["min_sync_period"])
+	if shortest > longest {
+		m.refuse("min_sync_period", "raise sync_period, or lower min_sync_period", "min_sync_period %s is longer than sync_period %s", shortest, longest)
+	}
+	m.fill(map[string]string{"version": "v" + c.KubernetesVersion, "pod range": c.PodCIDR, "endpoint": c.InternalEndpoint})
+	m.addText("kube-proxy", "config.conf",
+		fmt.Sprintf("mode: %s\n%[1]s:\n  syncPeriod: %s\n  minSyncPeriod: %s\n", s["proxy_mode"], longest, shortest))
+	m.rollWith("DaemonSet/kube-proxy", "ConfigMap/kube-proxy")
+}

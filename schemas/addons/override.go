@@ -1,0 +1,133 @@
+package addons
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Overrides are what every addon takes. They apply in the order of these fields.
+type Overrides struct {
+	Version, Image string
+	Containers     []Container
+	Tolerations    []Taint
+	Patches        []Patch
+}
+
+// Container changes one container. Resources that it does not name keep their values.
+type Container struct {
+	Name, Image      string
+	Requests, Limits map[string]string
+	Range            hcl.Range
+}
+
+const officialRegistry = "registry.k8s.io"
+
+func (m *manifest) override(o Overrides, program, mirror string) {
+	m.setImages(o, program, mirror)
+	for _, container := range o.Containers {
+		m.setContainer(container)
+	}
+	for _, pod := range m.pods() {
+		for _, taint := range o.Tolerations {
+			toleration := tree{"key": taint.Key, "operator": "Exists", "effect": taint.Effect}
+			if taint.Value != "" {
+				toleration["operator"], toleration["value"] = "Equal", taint.Value
+			}
+			add(pod, "tolerations", toleration)
+		}
+	}
+	for _, patch := range o.Patches {
+		m.patch(patch)
+	}
+}
+
+func (m *manifest) setImages(o Overrides, program, mirror string) {
+	const fix = `give each container its own, as in container "NAME" { image = "..." }`
+	repositories := map[string]bool{}
+	for _, container := range containersOf(m.pods()...) {
+		image := schemas.Attrs(container).Text("image")
+		own := strings.HasPrefix(image, program)
+		if own {
+			repositories[repositoryOf(image)] = true
+			if o.Version != "" {
+				image = repositoryOf(image) + ":" + tagLike(image, o.Version)
+			}
+		}
+		if rest, official := strings.CutPrefix(image, officialRegistry+"/"); official && mirror != "" {
+			image = mirror + "/" + rest
+		}
+		if own && o.Image != "" {
+			image = o.Image
+		}
+		container["image"] = image
+	}
+	switch {
+	case o.Version != "" && len(repositories) == 0:
+		m.refuse("version", fix, "no image starts with %s, so version changes none", program)
+	case o.Image != "" && len(repositories) != 1:
+		m.refuse("image", "set version, or "+fix, "it has %d images of its own, so image cannot stand for one", len(repositories))
+	}
+}
+
+// repositoryOf returns an image without its tag and digest.
+func repositoryOf(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if i := strings.LastIndexAny(image, ":/"); i >= 0 && image[i] == ':' {
+		return image[:i]
+	}
+	return image
+}
+
+// tagLike spells a version with a leading v if the image's own tag has one, and else without.
+func tagLike(image, version string) string {
+	number := strings.TrimPrefix(version, "v")
+	switch {
+	case number == "" || number[0] < '0' || number[0] > '9':
+		return version
+	case strings.HasPrefix(image, repositoryOf(image)+":v"):
+		return "v" + number
+	}
+	return number
+}
+
+func (m *manifest) setContainer(c Container) {
+	var names []string
+	for _, container := range containersOf(m.pods()...) {
+		if names = append(names, fmt.Sprint(container["name"])); container["name"] != c.Name {
+			continue
+		}
+		if c.Image != "" {
+			container["image"] = c.Image
+		}
+		for field, amounts := range map[string]map[string]string{"requests": c.Requests, "limits": c.Limits} {
+			for name, amount := range amounts {
+				at(container, "resources", field)[name] = amount
+			}
+		}
+		m.checkLimits(c, container)
+	}
+	if !slices.Contains(names, c.Name) {
+		m.refuseAt(c.Range, "use one of "+strings.Join(names, ", "), "it has no container %q", c.Name)
+	}
+}
+
+// checkLimits catches an override that crosses a value which the user did not write, and so may not know.
+func (m *manifest) checkLimits(c Container, container tree) {
+	resources, _ := container["resources"].(tree)
+	requests, _ := resources["requests"].(tree)
+	limits, _ := resources["limits"].(tree)
+	for _, name := range slices.Sorted(maps.Keys(limits)) {
+		request, unset := resource.ParseQuantity(fmt.Sprint(requests[name]))
+		if limit, err := resource.ParseQuantity(fmt.Sprint(limits[name])); unset == nil && err == nil && request.Cmp(limit) > 0 {
+			m.refuseAt(c.Range, "set "+name+" in both requests and limits",
+				"container %s requests %v of %s, which is over its limit of %v", c.Name, requests[name], name, limits[name])
+		}
+	}
+}

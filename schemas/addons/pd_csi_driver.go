@@ -1,0 +1,31 @@
+package addons
+
+func init() {
+	register(Definition{
+		Name: "pd_csi_driver", Doc: "persistent disks as volumes", Default: true,
+		Settings: []Setting{
+			{Name: "default_storage_class", Type: Flag, Default: "true", Doc: "make the StorageClass standard-rwo, as the default"},
+			{Name: "disk_type", Default: "pd-balanced", Pattern: `(pd|hyperdisk)(-[a-z]+)+`, Example: "pd-ssd", Doc: "the type of that class's disks"},
+		},
+		program: "registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:", complete: pdCSIDriver,
+		// No smaller role of Google's may attach a disk to a machine.
+		needs: always(Needs{ControlPlaneRoles: []string{"roles/compute.storageAdmin", "roles/compute.instanceAdmin.v1"}, ActsAsMachines: true}),
+	})
+}
+
+func pdCSIDriver(m *manifest, c Cluster, s Settings) {
+	provisioner, resizer := "v6.0.0", "v2.0.0"
+	if c.minor() == "33" { // the newer ones look for APIs of 1.34
+		provisioner, resizer = "v5.2.0", "v1.13.2"
+	}
+	m.fill(map[string]string{"name": c.Name, "disk type": s["disk_type"], "provisioner": provisioner, "resizer": resizer})
+	if c.GCEAPIEndpoint != "" {
+		add(m.container("controller"), "args", "--compute-endpoint="+c.GCEAPIEndpoint)
+	}
+	if !s.flag("default_storage_class") {
+		m.drop("StorageClass/standard-rwo")
+		if _, written := m.places["disk_type"]; written {
+			m.refuse("disk_type", "remove one of the two", "disk_type is for the class that default_storage_class = false leaves out")
+		}
+	}
+}
