@@ -17,6 +17,7 @@ type entry struct {
 	Drop    []schemas.RecordKey `json:"drop,omitempty"`
 	Put     []schemas.Record    `json:"put,omitempty"`
 	Outputs *schemas.Attrs      `json:"outputs,omitempty"`
+	Plan    *string             `json:"plan,omitempty"`
 }
 
 func (c *contents) apply(e entry) {
@@ -33,6 +34,9 @@ func (c *contents) apply(e entry) {
 	if e.Outputs != nil {
 		c.outputs = *e.Outputs
 	}
+	if e.Plan != nil {
+		c.plans.open(*e.Plan)
+	}
 }
 
 func (c *contents) changedBy(e entry) bool {
@@ -41,7 +45,7 @@ func (c *contents) changedBy(e entry) bool {
 		return ok
 	}
 	differs := func(record schemas.Record) bool { return !reflect.DeepEqual(record, c.records[record.Key()]) }
-	return e.Claim != nil && *e.Claim != c.claim ||
+	return e.Claim != nil && *e.Claim != c.claim || e.Plan != nil && *e.Plan != c.plans.Open ||
 		e.Outputs != nil && !schemas.Equal(*e.Outputs, c.outputs) ||
 		slices.ContainsFunc(e.Drop, present) || slices.ContainsFunc(e.Put, differs)
 }

@@ -26,6 +26,7 @@ type Snapshot struct {
 	Project string           `json:"project,omitempty"`
 	Records []schemas.Record `json:"records"` // in key order
 	Outputs schemas.Attrs    `json:"outputs,omitempty"`
+	Plans   Plans            `json:"saved_plans,omitzero"`
 }
 
 // contents is a snapshot in the form that takes a change at constant cost.
@@ -34,6 +35,7 @@ type contents struct {
 	claim   claim
 	records map[schemas.RecordKey]schemas.Record
 	outputs schemas.Attrs
+	plans   Plans
 }
 
 type claim struct {
@@ -50,7 +52,7 @@ func (c *contents) snapshot() *Snapshot {
 	}
 	return &Snapshot{
 		Format: format, Serial: c.serial, Owner: c.claim.Owner, Project: c.claim.Project,
-		Records: records, Outputs: maps.Clone(c.outputs),
+		Records: records, Outputs: maps.Clone(c.outputs), Plans: c.plans,
 	}
 }
 
@@ -83,6 +85,7 @@ func decodeSnapshot(data []byte) (*contents, error) {
 	}
 	c := emptyContents()
 	c.serial, c.claim, c.outputs = snapshot.Serial, claim{snapshot.Owner, snapshot.Project}, snapshot.Outputs
+	c.plans = snapshot.Plans
 	for i, record := range snapshot.Records {
 		if record.Address == (schemas.Address{}) {
 			return nil, fmt.Errorf("record %d has no address", i+1)

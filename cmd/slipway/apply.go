@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/planner/saved"
 	"github.com/slipway-dev/slipway/providers/nodes"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/state"
@@ -27,22 +28,31 @@ type applying struct {
 	approved, allowDataLoss bool
 	parallelism             int
 	bootTimeout             time.Duration
+	// file is the saved plan, if one is given.
+	file *saved.File
 }
 
 func (a *app) applying(cmd *cobra.Command) *applying {
 	r := &applying{planning: a.planning(cmd)}
 	cmd.Flags().BoolVar(&r.approved, "auto-approve", false, "do not ask first")
 	cmd.Flags().IntVar(&r.parallelism, "parallelism", apply.DefaultParallelism, "how many changes run at once")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return r.run(cmd.Context(), cmd.Name()) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			if err := r.promise(cmd.Context(), args[0], cmd.Flags()); err != nil {
+				return err
+			}
+		}
+		return r.run(cmd.Context(), cmd.Name())
+	}
 	return r
 }
 
 func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "apply",
-		Short:   "Make the cloud and the cluster match the spec",
-		Example: "  slipway apply\n  slipway apply --auto-approve --var kubernetes_version=1.34.3",
-		Args:    cobra.NoArgs,
+		Use:     "apply [FILE]",
+		Short:   "Make the cloud and the cluster match the spec, or carry out a saved plan",
+		Example: "  slipway apply\n  slipway apply plan.json\n  slipway apply --auto-approve --var kubernetes_version=1.34.3",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	r := a.applying(cmd)
 	cmd.Flags().BoolVar(&r.allowDataLoss, "allow-data-loss", false, "go ahead although an etcd disk, a CA or a volume is lost")
@@ -55,6 +65,9 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 		return fmt.Errorf("--parallelism must be 1 or more, not %d", r.parallelism)
 	}
 	if err := r.prepare(ctx); err != nil {
+		return err
+	}
+	if err := r.checkCluster(); err != nil {
 		return err
 	}
 	store, err := r.open(ctx, operation)
@@ -71,7 +84,11 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 		return err
 	}
 	wired.nodes.AllowDataLoss, wired.nodes.BootTimeout = r.allowDataLoss, r.bootTimeout
-	plan, err := r.plan(ctx, snapshot, wired)
+	makePlan := r.plan
+	if r.file != nil {
+		makePlan = r.replan
+	}
+	plan, err := makePlan(ctx, snapshot, wired)
 	if err != nil {
 		return err
 	}
@@ -85,7 +102,13 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 	if err := store.Claim(wired.owner, plan.Project); err != nil {
 		return err
 	}
+	if err := r.begin(store); err != nil {
+		return err
+	}
 	if err := r.carryOut(ctx, plan, store, wired); err != nil {
+		return err
+	}
+	if err := store.OpenPlan(""); err != nil {
 		return err
 	}
 	if outputs := store.Snapshot().Outputs; len(outputs) > 0 {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"time"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
@@ -35,7 +35,7 @@ func (a *app) planning(cmd *cobra.Command) *planning {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&p.options.Targets, "target", nil, "only this block or `ADDRESS`, and what it needs")
 	flags.BoolVar(&p.refresh, "refresh", true, "read the live objects; false trusts state")
-	flags.BoolVar(&p.detailed, "details", false, "show every attribute of what is created")
+	detailsFlag(cmd, &p.detailed)
 	flags.BoolVar(&p.input, "input", true, "false never prompts")
 	internalFlag(cmd, &p.internal)
 	if cmd.Name() != "destroy" {
@@ -50,17 +50,18 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "plan",
 		Short:   "Show what an apply would do",
-		Example: "  slipway plan\n  slipway plan --format json --target firewall.web",
+		Example: "  slipway plan\n  slipway plan --out plan.json\n  slipway plan --format json --target firewall.web",
 		Args:    cobra.NoArgs,
 	}
 	p := a.planning(cmd)
-	format := cmd.Flags().String("format", "text", "text or json")
-	asJSON := cmd.Flags().Bool("json", false, "the same as --format json")
+	output := renderingFlags(cmd)
+	out := cmd.Flags().String("out", "", "also save the plan to `FILE`, for show, comment and apply")
 	exitCode := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *format != "text" && *format != "json" {
-			return fmt.Errorf("--format is text or json, not %q", *format)
+		if err := checkOut(*out); err != nil {
+			return err
 		}
+		p.asOf = time.Now().UTC().Truncate(time.Second)
 		if err := p.prepare(cmd.Context()); err != nil {
 			return err
 		}
@@ -77,10 +78,9 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if *asJSON || *format == "json" {
-			err = report.JSON(os.Stdout, plan, version)
-		} else {
-			err = p.show(plan)
+		review := p.review(plan)
+		if err = output.print(review, p.planStyle(p.detailed)); err == nil && *out != "" {
+			err = p.save(cmd.Context(), *out, plan, review)
 		}
 		if err == nil && *exitCode && !plan.Empty() {
 			return errChanges
@@ -139,8 +139,10 @@ func (p *planning) wayOut(observed planner.Observed) string {
 	return advice
 }
 
+func (p *planning) review(plan *planner.Plan) *report.Review {
+	return report.NewReview(plan, p.spec.Cluster.Name, version)
+}
+
 func (p *planning) show(plan *planner.Plan) error {
-	style := p.style(os.Stdout)
-	style.Verbose = p.detailed
-	return report.Text(os.Stdout, plan, style)
+	return p.review(plan).Text(os.Stdout, p.planStyle(p.detailed))
 }

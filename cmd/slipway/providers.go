@@ -74,7 +74,7 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 		},
 	})
 	return &wiring{owner, cloud, objects, keys, machines, map[string]schemas.Provider{
-		kinds.GCE: cloud, kinds.PKI: keys, kinds.Nodes: machines, kinds.Kubernetes: objects,
+		kinds.GCE: cloud, kinds.PKI: pki.New(cloud, w.now), kinds.Nodes: machines, kinds.Kubernetes: objects,
 	}}, nil
 }
 

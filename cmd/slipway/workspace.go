@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"os"
@@ -21,6 +22,9 @@ import (
 type workspace struct {
 	*app
 	vars []spec.Var
+	// savedVars and asOf are a saved plan's variables and time.
+	savedVars map[string]json.RawMessage
+	asOf      time.Time
 	// offline leaves out manifests that would have to be downloaded.
 	offline bool
 
@@ -50,7 +54,7 @@ func googleEndpoint() string { return os.Getenv("SLIPWAY_GOOGLE_ENDPOINT") }
 func rehearsing() bool { return gce.Loopback(googleEndpoint()) }
 
 func (w *workspace) specOptions() spec.Options {
-	options := spec.Options{Dir: ".", Vars: w.vars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE")}
+	options := spec.Options{Dir: ".", Vars: w.vars, Saved: w.savedVars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE")}
 	if cache, err := os.UserCacheDir(); err == nil && options.CacheDir == "" {
 		options.CacheDir = filepath.Join(cache, "slipway")
 	}

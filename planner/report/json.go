@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/risk"
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -31,16 +32,22 @@ type jsonPlan struct {
 }
 
 type jsonPlanExtras struct {
-	Version  string     `json:"version"`
-	Project  string     `json:"project"`
-	Destroy  bool       `json:"destroy"`
-	Targeted bool       `json:"targeted"`
-	Notes    []jsonNote `json:"notes"`
+	Version  string      `json:"version"`
+	Cluster  string      `json:"cluster"`
+	Project  string      `json:"project"`
+	Destroy  bool        `json:"destroy"`
+	Targeted bool        `json:"targeted"`
+	Notes    []jsonNote  `json:"notes"`
+	Risks    []risk.Risk `json:"risks"`
+	// Only a saved plan has these.
+	Saved json.RawMessage     `json:"saved,omitempty"`
+	Needs map[string][]string `json:"block_needs,omitempty"`
 }
 
 type jsonNote struct {
 	Address schemas.Address `json:"address,omitzero"`
 	Text    string          `json:"text"`
+	Topic   schemas.Topic   `json:"topic,omitempty"`
 }
 
 type jsonOutput struct {
@@ -74,11 +81,13 @@ type jsonResourceChange struct {
 }
 
 type jsonChangeExtras struct {
-	Block    string   `json:"block"`
-	Reason   string   `json:"reason,omitempty"`
-	Restarts bool     `json:"restarts,omitempty"`
-	Loses    string   `json:"loses,omitempty"`
-	Notes    []string `json:"notes,omitempty"`
+	Block       string   `json:"block"`
+	Reason      string   `json:"reason,omitempty"`
+	Restarts    bool     `json:"restarts,omitempty"`
+	Loses       string   `json:"loses,omitempty"`
+	Notes       []string `json:"notes,omitempty"`
+	Blocked     string   `json:"blocked,omitempty"`
+	Reprotected bool     `json:"reprotected,omitempty"`
 }
 
 type jsonChange struct {
@@ -89,14 +98,27 @@ type jsonChange struct {
 	BeforeSensitive schemas.Value    `json:"before_sensitive"`
 	AfterSensitive  schemas.Value    `json:"after_sensitive"`
 	ReplacePaths    [][]string       `json:"replace_paths,omitempty"`
+	Importing       *jsonImport      `json:"importing,omitempty"`
+	// AfterShown is in a saved plan only.
+	AfterShown schemas.Value `json:"slipway,omitempty"`
 }
 
-// JSON renders a plan in Terraform's plan format. The version is Slipway's.
-func JSON(w io.Writer, plan *planner.Plan, version string) error {
+type jsonImport struct {
+	ID string `json:"id"`
+}
+
+// JSON renders the plan in Terraform's plan format.
+func (r *Review) JSON(w io.Writer) error { return writeJSON(w, r.document(false)) }
+
+func (r *Review) document(saving bool) jsonPlan {
+	plan := r.Plan
 	out := jsonPlan{
-		FormatVersion: "1.2", TerraformVersion: version, Applyable: !plan.Empty(), Complete: !plan.Targeted,
+		FormatVersion: "1.2", TerraformVersion: r.Version, Applyable: !plan.Empty(), Complete: !plan.Targeted,
 		ResourceDrift: []jsonResourceChange{}, ResourceChanges: []jsonResourceChange{}, OutputChanges: map[string]jsonChange{},
-		Slipway: jsonPlanExtras{version, plan.Project, plan.Destroy, plan.Targeted, []jsonNote{}},
+		Slipway: jsonPlanExtras{
+			Version: r.Version, Cluster: r.Cluster, Project: plan.Project, Destroy: plan.Destroy, Targeted: plan.Targeted,
+			Notes: []jsonNote{}, Risks: r.risks,
+		},
 	}
 	planned := &out.PlannedValues
 	planned.Outputs, planned.RootModule.Resources = map[string]jsonOutput{}, []jsonPlanned{}
@@ -108,10 +130,11 @@ func JSON(w io.Writer, plan *planner.Plan, version string) error {
 		out.ResourceDrift = append(out.ResourceDrift, resourceChange(&planner.Change{
 			Address: drift.Address, Kind: drift.Kind, Action: action, Block: drift.Block,
 			BeforeID: drift.ID, AfterID: drift.ID, Before: drift.Recorded, After: drift.Live,
-		}))
+		}, saving))
 	}
 	for _, c := range plan.Changes {
-		change := resourceChange(c)
+		change := resourceChange(c, saving)
+		out.Applyable = out.Applyable && c.Blocked == ""
 		out.ResourceChanges = append(out.ResourceChanges, change)
 		if !goes(c) {
 			planned.RootModule.Resources = append(planned.RootModule.Resources,
@@ -119,7 +142,7 @@ func JSON(w io.Writer, plan *planner.Plan, version string) error {
 		}
 	}
 	for _, output := range plan.Outputs {
-		change := valueChange(output.Action, output.Before, output.After)
+		change := valueChange(output.Action, output.Before, output.After, saving)
 		out.OutputChanges[output.Name] = change
 		if output.Action != schemas.Delete {
 			value := jsonOutput{Sensitive: schemas.AnyLeaf(change.AfterSensitive, func(flag schemas.Value) bool { return flag == true })}
@@ -130,12 +153,12 @@ func JSON(w io.Writer, plan *planner.Plan, version string) error {
 		}
 	}
 	for _, note := range plan.Notes {
-		out.Slipway.Notes = append(out.Slipway.Notes, jsonNote{note.Address, note.Text})
+		out.Slipway.Notes = append(out.Slipway.Notes, jsonNote{note.Address, note.Text, note.Topic})
 	}
-	return writeJSON(w, out)
+	return out
 }
 
-func resourceChange(c *planner.Change) jsonResourceChange {
+func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 	var before, after schemas.Value
 	if c.Action != schemas.Create {
 		before = withID(c.Before, c.BeforeID)
@@ -150,12 +173,15 @@ func resourceChange(c *planner.Change) jsonResourceChange {
 	out := jsonResourceChange{
 		jsonResource:    jsonResource{c.Address, "managed", c.Address.Type, c.Address.Name, c.Address.Key, "slipway"},
 		PreviousAddress: c.MovedFrom,
-		Change:          valueChange(c.Action, before, after),
+		Change:          valueChange(c.Action, before, after, saving),
 		ActionReason:    c.Cause,
-		Slipway:         jsonChangeExtras{c.Block, c.Reason, c.Restarts, c.Loses, c.Notes},
+		Slipway:         jsonChangeExtras{c.Block, c.Reason, c.Restarts, c.Loses, c.Notes, c.Blocked, c.Reprotected},
 	}
 	if c.Kind != nil {
 		out.ProviderName += "/" + c.Kind.Provider
+	}
+	if c.Imported {
+		out.Change.Importing = &jsonImport{c.BeforeID}
 	}
 	if c.Retired {
 		out.Deposed = c.BeforeID
@@ -176,12 +202,15 @@ func withID(attrs schemas.Attrs, id schemas.Value) schemas.Value {
 	return union(attrs, map[string]schemas.Value{schemas.IDAttr: id})
 }
 
-func valueChange(action schemas.Action, before, after schemas.Value) jsonChange {
-	before, after = mask(before, after)
-	return jsonChange{
+func valueChange(action schemas.Action, before, after schemas.Value, saving bool) jsonChange {
+	out := jsonChange{
 		Actions: []schemas.Action{action}, Before: visible(before), After: visible(after),
 		AfterUnknown: flags(after, isUnknown), BeforeSensitive: flags(before, isSecret), AfterSensitive: flags(after, isSecret),
 	}
+	if saving {
+		out.AfterShown = shown(after)
+	}
+	return out
 }
 
 func isUnknown(v schemas.Value) bool {

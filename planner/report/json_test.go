@@ -17,7 +17,7 @@ import (
 func jsonText(t *testing.T, plan *planner.Plan) string {
 	t.Helper()
 	var out strings.Builder
-	check(t, JSON(&out, plan, "0.1.0"))
+	check(t, NewReview(plan, "demo", "0.1.0").JSON(&out))
 	return out.String()
 }
 

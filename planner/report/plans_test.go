@@ -50,7 +50,7 @@ func golden(t *testing.T, name, got string) {
 func text(t *testing.T, plan *planner.Plan, style Style) string {
 	t.Helper()
 	var out strings.Builder
-	check(t, Text(&out, plan, style))
+	check(t, NewReview(plan, "demo", "0.1.0").Text(&out, style))
 	return out.String()
 }
 

@@ -67,10 +67,15 @@ func (c color) of(text string) span { return span{c, text} }
 // printer collects lines. All text passes through its line method, so nothing can forge a line or an escape.
 type printer struct {
 	Style
-	out strings.Builder
+	// gutter puts each line's mark in the first column.
+	gutter bool
+	out    strings.Builder
 }
 
 func (p *printer) line(indent int, spans ...span) {
+	if p.gutter {
+		indent, spans = inGutter(indent, spans)
+	}
 	p.out.WriteString(strings.Repeat(" ", indent))
 	for _, s := range spans {
 		text := oneLine(s.text)

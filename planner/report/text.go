@@ -21,9 +21,10 @@ const (
 	listedForgotten = 3
 )
 
-// Text renders a plan for people.
-func Text(w io.Writer, plan *planner.Plan, style Style) error {
-	p := &printer{Style: style}
+// Text renders the plan for people.
+func (r *Review) Text(w io.Writer, style Style) error {
+	p, plan := &printer{Style: style}, r.Plan
+	p.risks(r.risks)
 	p.drift(plan.Drift)
 	for _, changes := range byBlock(plan.Changes) {
 		p.changes(changes)
@@ -50,15 +51,19 @@ func (p *printer) drift(drifts []planner.Drift) {
 		p.section("These objects changed outside Slipway:")
 	}
 	for _, drift := range drifts {
-		recorded, live := maskAttrs(drift.Recorded, drift.Live)
-		name := title(drift.Kind, drift.ID, recorded)
-		if drift.Live == nil {
-			p.resource(red.of("-"), drift.Address.String(), 0, phrases(name, "deleted"))
-			continue
-		}
-		p.resource(yellow.of("~"), drift.Address.String(), 0, name)
-		differ{printer: p, indent: detailIndent}.attributes(drift.Kind, recorded, live)
+		p.drifted(drift)
 	}
+}
+
+func (p *printer) drifted(drift planner.Drift) {
+	recorded, live := maskAttrs(drift.Recorded, drift.Live)
+	name := title(drift.Kind, drift.ID, recorded)
+	if drift.Live == nil {
+		p.resource(red.of("-"), drift.Address.String(), 0, phrases(name, "deleted"))
+		return
+	}
+	p.resource(yellow.of("~"), drift.Address.String(), 0, name)
+	differ{printer: p, indent: detailIndent}.attributes(drift.Kind, recorded, live)
 }
 
 func goes(c *planner.Change) bool { return c.Action == schemas.Delete || c.Action == schemas.Forget }
@@ -71,7 +76,7 @@ func byBlock(changes []*planner.Change) [][]*planner.Change {
 		if !goes(c) || !stays[c.Block] {
 			position[c.Block], stays[c.Block] = i, !goes(c)
 		}
-		if c.Action != schemas.NoOp || c.Moved() || len(c.Notes) > 0 {
+		if c.Action != schemas.NoOp || c.Moved() || c.Imported || c.Reprotected || len(c.Notes) > 0 {
 			groups[c.Block] = append(groups[c.Block], c)
 		}
 	}
@@ -80,10 +85,14 @@ func byBlock(changes []*planner.Change) [][]*planner.Change {
 	})
 }
 
+func blockName(changes []*planner.Change) string { return cmp.Or(changes[0].Block, "other objects") }
+
 // changes prints one block.
 func (p *printer) changes(changes []*planner.Change) {
-	p.section(cmp.Or(changes[0].Block, "other objects"))
-	foldable := func(c *planner.Change) bool { return c.Action == schemas.Forget && c.Loses == "" && len(c.Notes) == 0 }
+	p.section(blockName(changes))
+	foldable := func(c *planner.Change) bool {
+		return c.Action == schemas.Forget && c.Loses == "" && c.Blocked == "" && len(c.Notes) == 0
+	}
 	var folded int
 	var reasons []string
 	for _, c := range changes {
@@ -136,7 +145,7 @@ func markOf(c *planner.Change) span {
 }
 
 func (p *printer) change(c *planner.Change, column int) {
-	before, after := maskAttrs(c.Before, c.After)
+	before, after := c.Before, c.After
 	about := title(c.Kind, c.BeforeID, before)
 	switch {
 	case c.Action == schemas.Create:
@@ -168,6 +177,10 @@ func (p *printer) remarks(c *planner.Change) {
 		if text != "" {
 			p.line(detailIndent, shade.of(text))
 		}
+	}
+	remark(alarm, labelled("REFUSED: ", c.Blocked))
+	if c.Imported {
+		remark(plain, "imported from "+c.BeforeID)
 	}
 	if c.Moved() {
 		remark(plain, "moved from "+c.MovedFrom.String())
@@ -228,14 +241,17 @@ func (p *printer) outputs(outputs []planner.OutputChange) {
 	if len(outputs) > 0 {
 		p.section("Outputs:")
 	}
-	d := differ{printer: p, indent: 2}
 	for _, output := range outputs {
-		before, after := mask(output.Before, output.After)
-		if path := []string{output.Name}; schemas.Equal(before, after) {
-			d.head(markOf(&planner.Change{Action: output.Action}).then(" "), path, inline(after))
-		} else {
-			d.value(path, before, after)
-		}
+		p.output(output)
+	}
+}
+
+func (p *printer) output(output planner.OutputChange) {
+	d, path := differ{printer: p, indent: 2}, []string{output.Name}
+	if schemas.Equal(output.Before, output.After) {
+		d.head(markOf(&planner.Change{Action: output.Action}).then(" "), path, inline(output.After))
+	} else {
+		d.value(path, output.Before, output.After)
 	}
 }
 
@@ -254,37 +270,49 @@ func (p *printer) notes(notes []planner.Note) {
 	}
 }
 
+const targetedWarning = "This plan is targeted: the rest of the spec was not looked at."
+
 // conclusion repeats what must not be missed, since the end of a long plan is what stays on the screen.
 func (p *printer) conclusion(plan *planner.Plan) {
 	p.paragraph()
-	var moves, restarts int
 	for _, c := range plan.Changes {
 		if c.Loses != "" {
 			p.line(0, alarm.of("DATA LOSS: "+c.Loses+" ("+c.Address.String()+")"))
 		}
-		if c.Moved() {
-			moves++
-		}
-		if c.Restarts {
-			restarts++
-		}
 	}
-	if restarts > 0 {
-		p.line(0, yellow.of(count(restarts, "machine")+" will restart."))
-	}
-	if moves > 0 {
-		p.line(0, plain.of(count(moves, "object")+" will move to another address."))
-	}
-	if forgotten := plan.Count(schemas.Forget); forgotten > 0 {
-		p.line(0, plain.of(count(forgotten, "object")+" will be forgotten."))
+	for _, sentence := range sideEffects(plan) {
+		p.line(0, yellow.of(sentence))
 	}
 	if plan.Targeted {
-		p.line(0, yellow.of("This plan is targeted: the rest of the spec was not looked at."))
+		p.line(0, yellow.of(targetedWarning))
 	}
+	p.line(0, bold.of(totals(plan)))
+}
+
+// sideEffects counts what the totals do not.
+func sideEffects(plan *planner.Plan) (sentences []string) {
+	for _, effect := range []struct {
+		noun, verb string
+		holds      func(*planner.Change) bool
+	}{
+		{"machine", "will restart", func(c *planner.Change) bool { return c.Restarts }},
+		{"object", "will be imported", func(c *planner.Change) bool { return c.Imported }},
+		{"object", "will move to another address", (*planner.Change).Moved},
+		{"object", "will be forgotten", func(c *planner.Change) bool { return c.Action == schemas.Forget }},
+		{"object", "will gain or lose prevent_destroy", func(c *planner.Change) bool { return c.Reprotected }},
+		{"change", "will make apply refuse this plan", func(c *planner.Change) bool { return c.Blocked != "" }},
+	} {
+		if n := len(plan.Changes) - len(slices.DeleteFunc(slices.Clone(plan.Changes), effect.holds)); n > 0 {
+			sentences = append(sentences, count(n, effect.noun)+" "+effect.verb+".")
+		}
+	}
+	return sentences
+}
+
+func totals(plan *planner.Plan) string {
 	if plan.Empty() {
-		p.line(0, bold.of("No changes."))
-		return
+		return "No changes."
 	}
-	p.line(0, bold.of(fmt.Sprintf("Plan: %d to create, %d to update, %d to replace, %d to delete.",
-		plan.Count(schemas.Create), plan.Count(schemas.Update), plan.Count(schemas.Replace), plan.Count(schemas.Delete))))
+	return fmt.Sprintf("Plan: %d to create, %d to update, %d to replace, %d to delete.",
+		plan.Count(schemas.Create), plan.Count(schemas.Update), plan.Count(schemas.Replace), plan.Count(schemas.Delete))
 }

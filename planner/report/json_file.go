@@ -1,0 +1,157 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Save writes what JSON does, with the little more that Restore needs, and with header at slipway.saved.
+func (r *Review) Save(w io.Writer, header json.RawMessage) error {
+	document := r.document(true)
+	document.Slipway.Saved, document.Slipway.Needs = header, r.needs
+	return writeJSON(w, document)
+}
+
+// Restore reads what Save wrote.
+func Restore(data []byte) (*Review, error) {
+	var document jsonPlan
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &document); err != nil {
+		return nil, err
+	}
+	extras := document.Slipway
+	if document.ResourceChanges == nil || extras.Cluster == "" {
+		return nil, errors.New("it names no cluster, or has no list of changes")
+	}
+	plan := &planner.Plan{Project: extras.Project, Destroy: extras.Destroy, Targeted: extras.Targeted}
+	for i, written := range slices.Concat(document.ResourceDrift, document.ResourceChanges) {
+		c, err := written.restore()
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", written.Address, err)
+		case i < len(document.ResourceDrift):
+			plan.Drift = append(plan.Drift, planner.Drift{
+				Address: c.Address, Kind: c.Kind, Block: c.Block, ID: c.BeforeID, Recorded: c.Before, Live: c.After,
+			})
+		default:
+			plan.Changes = append(plan.Changes, c)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(document.OutputChanges)) {
+		written := document.OutputChanges[name]
+		action, err := written.action()
+		if err != nil {
+			return nil, fmt.Errorf("output %q: %w", name, err)
+		}
+		before, after := written.values()
+		plan.Outputs = append(plan.Outputs, planner.OutputChange{Name: name, Action: action, Before: before, After: after})
+	}
+	for _, note := range extras.Notes {
+		plan.Notes = append(plan.Notes, planner.Note{Address: note.Address, Text: note.Text, Topic: note.Topic})
+	}
+	return &Review{plan, extras.Cluster, extras.Version, extras.Risks, extras.Needs}, nil
+}
+
+func (j jsonResourceChange) restore() (c *planner.Change, err error) {
+	extras := j.Slipway
+	c = &planner.Change{
+		Address: j.Address, Kind: kinds.Lookup(j.Address.Type), Block: extras.Block, MovedFrom: j.PreviousAddress,
+		Imported: j.Change.Importing != nil, Reprotected: extras.Reprotected, Retired: j.Deposed != "",
+		ReplacePaths: j.Change.ReplacePaths, Restarts: extras.Restarts, Cause: j.ActionReason, Reason: extras.Reason,
+		Loses: extras.Loses, Blocked: extras.Blocked, Notes: extras.Notes,
+	}
+	if c.Kind == nil {
+		return nil, errors.New("this version does not know its type: upgrade Slipway")
+	}
+	if slices.ContainsFunc(c.ReplacePaths, func(path []string) bool { return len(path) == 0 }) {
+		return nil, errors.New("one of its replace_paths is empty")
+	}
+	if c.Action, err = j.Change.action(); err != nil {
+		return nil, err
+	}
+	c.CreateFirst = c.Action == schemas.Replace && j.Change.Actions[0] == schemas.Create
+	before, after := j.Change.values()
+	c.Before, c.BeforeID = withoutID(before)
+	c.After, c.AfterID = withoutID(after)
+	return c, nil
+}
+
+func withoutID(v schemas.Value) (attrs schemas.Attrs, id string) {
+	attrs, _ = v.(map[string]schemas.Value)
+	id = attrs.Text(schemas.IDAttr)
+	delete(attrs, schemas.IDAttr)
+	return attrs, id
+}
+
+func (j jsonChange) action() (schemas.Action, error) {
+	switch actions := fmt.Sprint(j.Actions); actions {
+	case "[delete create]", "[create delete]":
+		return schemas.Replace, nil
+	case "[no-op]", "[create]", "[update]", "[delete]", "[forget]":
+		return j.Actions[0], nil
+	default:
+		return "", fmt.Errorf("%s are not known actions", actions)
+	}
+}
+
+func (j jsonChange) values() (before, after schemas.Value) {
+	return rejoin(j.Before, nil, j.BeforeSensitive, nil), rejoin(j.After, j.AfterUnknown, j.AfterSensitive, j.AfterShown)
+}
+
+// shown returns a tree of the same shape with what stands in for each value that Terraform's format only flags.
+func shown(v schemas.Value) schemas.Value {
+	if !schemas.AnyLeaf(v, func(leaf schemas.Value) bool { return standIn(leaf) != nil }) {
+		return nil
+	}
+	return prune(v, func(child schemas.Value) bool { return shown(child) == nil }, standIn)
+}
+
+func standIn(leaf schemas.Value) schemas.Value {
+	if unknown, ok := leaf.(schemas.Unknown); ok && unknown.Preview != "" || leaf == (changedSecret{}) {
+		return fmt.Sprint(leaf)
+	}
+	return nil
+}
+
+// rejoin makes one tree of a value and the trees that describe it.
+func rejoin(value, unknown, sensitive, shown schemas.Value) schemas.Value {
+	text, _ := shown.(string)
+	switch {
+	case unknown == true:
+		return schemas.Unknown{Preview: text}
+	case sensitive == true && text != "":
+		return changedSecret{}
+	case sensitive == true:
+		return schemas.Secret{}
+	}
+	switch value := value.(type) {
+	case map[string]schemas.Value:
+		unknowns, _ := unknown.(map[string]schemas.Value)
+		secrets, _ := sensitive.(map[string]schemas.Value)
+		texts, _ := shown.(map[string]schemas.Value)
+		for key := range union(value, unknowns) {
+			value[key] = rejoin(value[key], unknowns[key], secrets[key], texts[key])
+		}
+	case []schemas.Value:
+		for i := range value {
+			value[i] = rejoin(value[i], itemOf(unknown, i), itemOf(sensitive, i), itemOf(shown, i))
+		}
+	}
+	return value
+}
+
+func itemOf(v schemas.Value, i int) schemas.Value {
+	if list, _ := v.([]schemas.Value); i < len(list) {
+		return list[i]
+	}
+	return nil
+}

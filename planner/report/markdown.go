@@ -1,0 +1,227 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/risk"
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+const (
+	// CommentSize is the most that GitHub takes in one comment.
+	CommentSize = 65536
+	// LeastSize is the least that holds a plan's counts and says what is left out.
+	LeastSize = 2000
+	// closingRoom is kept for the sentences that say what is left out.
+	closingRoom = 600
+)
+
+// comment is Markdown that keeps within a size. It counts bytes, of which there are never fewer than characters.
+type comment struct {
+	strings.Builder
+	room    int
+	leftOut []string
+}
+
+func (c *comment) add(text string) bool {
+	if len(text) > c.room {
+		return false
+	}
+	c.room -= len(text)
+	c.WriteString(text)
+	return true
+}
+
+// list adds a heading and as many items as fit in so much room, and says in their place how many did not.
+func (c *comment) list(heading string, items []string, room int) {
+	if len(items) == 0 {
+		return
+	}
+	text, listed := "### "+heading+"\n\n", 0
+	for ; listed < len(items) && len(text)+len(items[listed]) < min(room, c.room); listed++ {
+		text += items[listed]
+	}
+	c.room -= len(text) + 1
+	c.WriteString(text)
+	if rest := len(items) - listed; rest > 0 {
+		fmt.Fprintf(c, "- **%d more did not fit.**\n", rest)
+		c.leftOut = append(c.leftOut, fmt.Sprintf("%d of the %s", rest, strings.ToLower(heading)))
+	}
+	c.WriteString("\n")
+}
+
+// Markdown renders the plan as one comment of at most maxSize characters. What matters most comes first and is left
+// out last, and the comment says what was left out.
+func (r *Review) Markdown(w io.Writer, maxSize int) error {
+	if maxSize < LeastSize {
+		return fmt.Errorf("a plan needs at least %d characters, not %d", LeastSize, maxSize)
+	}
+	c := &comment{room: maxSize - closingRoom}
+	c.add("## Plan for " + asCode(r.Cluster+" ("+r.Plan.Project+")") + "\n\n")
+	c.add("**" + totals(r.Plan) + "**" + labelled(" ", strings.Join(sideEffects(r.Plan), " ")) + "\n\n")
+	if r.Plan.Targeted {
+		c.add(targetedWarning + "\n\n")
+	}
+	risks := riskItems(r.risks)
+	c.list("Destructive changes", destructiveItems(r.Plan.Changes), c.room-min(len(strings.Join(risks, "")), c.room/4))
+	c.list("Risks", risks, c.room)
+	var notes []string
+	for _, note := range r.Plan.Notes {
+		notes = append(notes, "- "+noteItem(note)+"\n")
+	}
+	c.list("Notes", notes, c.room/8)
+	blocks := gravestFirst(byBlock(r.Plan.Changes))
+	if picture := r.picture(blocks); picture != "" && (len(picture) > c.room/2 || !c.add(picture)) {
+		c.leftOut = append(c.leftOut, "the picture")
+	}
+	c.details(r.Plan, blocks)
+	if c.leftOut != nil {
+		c.WriteString("**Left out to fit:** " + strings.Join(c.leftOut, "; ") + ". `slipway show FILE` prints all of a saved plan.\n")
+	}
+	_, err := io.WriteString(w, c.String())
+	return err
+}
+
+func noteItem(note planner.Note) string {
+	if note.Address == (schemas.Address{}) {
+		return "Note: " + asProse(note.Text)
+	}
+	return asCode(note.Address.String()) + ": " + asProse(note.Text)
+}
+
+// gravity orders changes. Those below notDestructive take something away.
+func gravity(c *planner.Change) int {
+	return slices.Index([]bool{
+		c.Blocked != "", c.Loses != "", c.Action == schemas.Delete, c.Action == schemas.Replace, c.Action == schemas.Update, true,
+	}, true)
+}
+
+const notDestructive = 4
+
+func byGravity(a, b *planner.Change) int { return gravity(a) - gravity(b) }
+
+func gravestFirst(blocks [][]*planner.Change) [][]*planner.Change {
+	for _, changes := range blocks {
+		slices.SortStableFunc(changes, byGravity)
+	}
+	slices.SortStableFunc(blocks, func(a, b []*planner.Change) int { return byGravity(a[0], b[0]) })
+	return blocks
+}
+
+func destructiveItems(changes []*planner.Change) (items []string) {
+	for _, c := range slices.SortedStableFunc(slices.Values(changes), byGravity) {
+		if gravity(c) >= notDestructive {
+			break
+		}
+		item := "- **" + string(c.Action) + "** " + asCode(c.Address.String()) + labelled(", because ", asProse(c.Reason))
+		items = append(items, item+labelled(". **Data loss:** ", asProse(c.Loses))+labelled(". **Apply will refuse this:** ", asProse(c.Blocked))+"\n")
+	}
+	return items
+}
+
+func riskItems(risks []risk.Risk) (items []string) {
+	for _, r := range foldRisks(slices.DeleteFunc(slices.Clone(risks), risk.Risk.Destructive)) {
+		sign := map[risk.Severity]string{risk.High: "🔴 **High**", risk.Medium: "🟠 Medium"}[r.Severity]
+		items = append(items, fmt.Sprintf("- %s, %s: %s %s%s\n",
+			cmp.Or(sign, "⚪ Low"), asProse(r.Code), asCode(r.Address.String()), asProse(r.Text), labelled("; ", asProse(r.others()))))
+	}
+	return items
+}
+
+// fold is a part of the details, and entry one object in it: whole, or by its first line.
+type (
+	fold struct {
+		summary string
+		entries []entry
+	}
+	entry struct{ whole, short string }
+)
+
+func entryOf(render func(*printer)) entry {
+	whole := asDiff(render)
+	return entry{whole, whole[:strings.IndexByte(whole, '\n')+1]}
+}
+
+func folds(plan *planner.Plan, blocks [][]*planner.Change) (all []fold) {
+	for _, changes := range blocks {
+		f := fold{summary: asHTMLCode(blockName(changes)) + labelled(": ", tally(changes))}
+		for _, c := range changes {
+			f.entries = append(f.entries, entryOf(func(p *printer) { p.change(c, 0) }))
+		}
+		all = append(all, f)
+	}
+	drifted, outputs := fold{summary: "Changed outside Slipway"}, fold{summary: "Outputs"}
+	for _, drift := range plan.Drift {
+		drifted.entries = append(drifted.entries, entryOf(func(p *printer) { p.drifted(drift) }))
+	}
+	for _, output := range plan.Outputs {
+		if output.Action != schemas.NoOp {
+			outputs.entries = append(outputs.entries, entryOf(func(p *printer) { p.output(output) }))
+		}
+	}
+	return append(all, drifted, outputs)
+}
+
+// details shows as many entries whole as it can. Where there is room to name them all, no entry takes another's line.
+func (c *comment) details(plan *planner.Plan, blocks [][]*planner.Change) {
+	all, reserved := slices.DeleteFunc(folds(plan, blocks), func(f fold) bool { return f.entries == nil }), 0
+	for _, f := range all {
+		reserved += len(foldedDiff(f.summary, ""))
+		for _, e := range f.entries {
+			reserved += len(e.short)
+		}
+	}
+	if reserved > c.room {
+		reserved = 0
+	}
+	var shortened, omitted int
+	for _, f := range all {
+		var diff strings.Builder
+		frame, fence := len(foldedDiff(f.summary, "")), 0
+		reserved = max(reserved-frame, 0)
+		fits := func(text string) bool {
+			longer := max(fence, 2*(len(fenceFor(text, 3))-3))
+			if frame+longer+diff.Len()+len(text)+reserved > c.room {
+				return false
+			}
+			fence = longer
+			diff.WriteString(text)
+			return true
+		}
+		for _, e := range f.entries {
+			reserved = max(reserved-len(e.short), 0)
+			if fits(e.whole) {
+				continue
+			} else if fits(e.short) {
+				shortened++
+			} else {
+				omitted++
+			}
+		}
+		if diff.Len() > 0 {
+			c.add(foldedDiff(f.summary, diff.String()))
+		}
+	}
+	if omitted > 0 {
+		c.leftOut = append(c.leftOut, count(omitted, "change")+" from the details")
+	}
+	if shortened > 0 {
+		c.leftOut = append(c.leftOut, "all but the first line of "+count(shortened, "change"))
+	}
+}
+
+// tally counts a block's changes.
+func tally(changes []*planner.Change) string {
+	var parts []string
+	for _, action := range []schemas.Action{schemas.Delete, schemas.Replace, schemas.Update, schemas.Create, schemas.Forget} {
+		if n := (&planner.Plan{Changes: changes}).Count(action); n > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", n, action))
+		}
+	}
+	return phrases(parts...)
+}

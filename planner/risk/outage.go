@@ -1,0 +1,90 @@
+package risk
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+var destruction = []rule{
+	{code: "blocked", severity: High, check: func(c change) string { return when(c.Blocked != "", "will be refused: "+c.Blocked) }},
+	{code: "data-loss", severity: High, check: func(c change) string { return when(c.Loses != "", "loses "+c.Loses) }},
+	{code: "delete", severity: High, routine: func(c change) bool { return c.Retired }, check: func(c change) string {
+		return when(c.Action == schemas.Delete, "is deleted")
+	}},
+	{code: "replace", severity: High, routine: superseded, check: func(c change) string {
+		return when(c.Action == schemas.Replace, "is replaced"+when(c.Reason != "", " because "+c.Reason))
+	}},
+}
+
+// superseded reports whether a replacement is how the kind is edited, and takes nothing away.
+func superseded(c change) bool { return c.Loses == "" && (c.Kind.Hashed || c.Kind.Versioned) }
+
+var disruption = []rule{
+	{code: "api-down", severity: High, kind: kinds.InstanceKind, check: losesQuorum},
+	{code: "api-down", severity: High, kind: kinds.ForwardingRuleKind, check: cutsAPI("balancer")},
+	{code: "api-down", severity: High, kind: kinds.BackendServiceKind, check: cutsAPI("balancer")},
+	{code: "api-down", severity: High, kind: kinds.FirewallKind, check: cutsAPI("rule")},
+	{code: "api-access", severity: Medium, kind: kinds.FirewallKind, check: func(c change) string {
+		shut := uncovered(texts(c.Before, "source_ranges"), texts(c.After, "source_ranges"))
+		return when(c.Block == "control_plane" && c.After != nil && len(shut) > 0, "no longer lets in all of "+some(shut))
+	}},
+	{code: "restart", severity: Medium, check: func(c change) string { return when(c.Restarts, "restarts") }},
+	{code: "scale-down", severity: Medium, kind: kinds.ManagedGroupKind, check: func(c change) string {
+		before, _ := c.Before["size"].(int64)
+		after, known := c.After["size"].(int64)
+		return when(known && after < before, fmt.Sprintf("shrinks from %d to %d machines", before, after))
+	}},
+}
+
+// members counts the control plane's machines.
+type members struct{ all, stopping, leaving int }
+
+func stops(c *planner.Change) bool { return c.Restarts || c.Action == schemas.Replace }
+
+func countMembers(plan *planner.Plan) (m members) {
+	// A targeted plan may leave out the other machines, but not their addresses, which each member needs.
+	addresses := 0
+	for _, c := range plan.Changes {
+		switch {
+		case c.Action == schemas.Create:
+		case c.Kind == kinds.AddressKind && c.Address.Name == "control_plane" && c.Action != schemas.Delete:
+			addresses++
+		case isMember(c) && c.Action == schemas.Delete:
+			m.leaving++
+		case isMember(c):
+			m.all++
+			if stops(c) {
+				m.stopping++
+			}
+		}
+	}
+	m.all = max(m.all, addresses)
+	return m
+}
+
+// losesQuorum counts only the members that stay: one that goes leaves etcd first.
+func losesQuorum(c change) string {
+	m := c.members
+	switch {
+	case !isMember(c.Change):
+	case c.Action == schemas.Delete:
+		return when(m.all == 0, "takes the API down: no control-plane machine is left")
+	case stops(c.Change) && m.all == 1:
+		return "takes the API down: it is the only control-plane machine"
+	case stops(c.Change) && 2*(m.all-m.stopping) <= m.all:
+		return fmt.Sprintf("takes the API down: %d of %d control-plane machines stop", m.stopping, m.all)
+	}
+	return ""
+}
+
+func cutsAPI(what string) func(change) string {
+	return func(c change) string {
+		gap := c.Action == schemas.Delete && !c.Retired || c.Action == schemas.Replace && !c.CreateFirst
+		forPods := slices.Contains([]string{"cluster.to_workers", "cluster.to_control_plane"}, c.Address.Name)
+		return when(c.Block == "control_plane" && gap && !forPods, "cuts the API off for those who reach it through this "+what)
+	}
+}

@@ -1,0 +1,123 @@
+// Package saved keeps a plan in a file, and checks a new plan against the promise that the file makes. It does no I/O.
+package saved
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// format is the version of the files that this program writes.
+const format = 1
+
+// File is a saved plan.
+type File struct {
+	Header
+	*report.Review
+}
+
+// Header is what it takes to plan again.
+type Header struct {
+	Format int `json:"format"`
+	// ID is how state remembers that the plan has been applied.
+	ID           string    `json:"id"`
+	Time         time.Time `json:"time"`
+	Targets      []string  `json:"targets,omitempty"`
+	Replace      []string  `json:"replace,omitempty"`
+	UpdateImages bool      `json:"update_images,omitempty"`
+	Variables
+}
+
+// Encode returns the file's contents: the JSON plan, with the header at slipway.saved.
+func (f *File) Encode() ([]byte, error) {
+	header := f.Header
+	header.Format = format
+	encoded, err := json.Marshal(header)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = f.Save(&out, encoded)
+	return out.Bytes(), err
+}
+
+// Decode reads what Encode wrote. Its error completes "FILE ...".
+func Decode(data []byte) (*File, error) {
+	// A newer format may have any shape, so its number is read alone.
+	var version struct {
+		Slipway struct{ Saved struct{ Format int } }
+	}
+	err := json.Unmarshal(data, &version)
+	switch found := version.Slipway.Saved.Format; {
+	case found > format:
+		return nil, fmt.Errorf("has format %d, and this Slipway knows only format %d: upgrade Slipway", found, format)
+	case err != nil:
+		return nil, fmt.Errorf("is not a saved plan (%w): make one with `slipway plan --out FILE`", err)
+	case found != format:
+		return nil, errors.New("is not a saved plan: make one with `slipway plan --out FILE`")
+	}
+	var document struct{ Slipway struct{ Saved Header } }
+	f := &File{}
+	if err = json.Unmarshal(data, &document); err == nil {
+		f.Header = document.Slipway.Saved
+		f.Review, err = report.Restore(data)
+	}
+	if err == nil && (f.ID == "" || f.Time.IsZero()) {
+		err = errors.New("it has no id or no time")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("is damaged, so plan again: %w", err)
+	}
+	return f, nil
+}
+
+// Options returns those to plan again with. Once an apply of the file has begun, they leave out the replacements and
+// targets that it has dealt with, and done says that no target is left.
+func (f *File) Options(records []schemas.Record, begun bool) (options planner.Options, done bool) {
+	options = planner.Options{Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages}
+	if !begun {
+		options.Replace = f.Replace
+		return options, false
+	}
+	options.Targets = slices.DeleteFunc(options.Targets, func(target string) bool {
+		return !slices.ContainsFunc(records, func(r schemas.Record) bool { return names(target, r.Block, r.Address) }) &&
+			!slices.ContainsFunc(f.Plan.Changes, func(c *planner.Change) bool { return !goes(c) && names(target, c.Block, c.Address) })
+	})
+	for _, text := range f.Replace {
+		address, _ := schemas.ParseAddress(text) // the first plan has read it
+		if f.awaitsReplacement(address, records) {
+			options.Replace = append(options.Replace, text)
+		} else if f.Plan.Targeted {
+			options.Targets = append(options.Targets, text)
+		}
+	}
+	return options, f.Plan.Targeted && len(options.Targets) == 0
+}
+
+func names(target, block string, address schemas.Address) bool {
+	parsed, err := schemas.ParseAddress(target)
+	return target == block || err == nil && (parsed.Covers(address) || parsed.Type+"."+parsed.Name == block && parsed.Key == address.Key)
+}
+
+// awaitsReplacement reports whether state still has the very object that the plan replaces.
+func (f *File) awaitsReplacement(address schemas.Address, records []schemas.Record) bool {
+	i := slices.IndexFunc(f.Plan.Changes, func(c *planner.Change) bool { return c.Address == address && c.Action == schemas.Replace })
+	if i < 0 {
+		return false
+	}
+	c := f.Plan.Changes[i]
+	return slices.ContainsFunc(records, func(r schemas.Record) bool {
+		remaking := r.Pending != nil && r.Pending.Action == schemas.Create && !c.Kind.Versioned
+		return r.Address.Type == address.Type && r.ID == c.BeforeID && !r.Retired && !remaking &&
+			r.Attrs.Text("uid") == c.Before.Text("uid") && r.Attrs.Text("version") == c.Before.Text("version")
+	})
+}
+
+func goes(c *planner.Change) bool { return c.Action == schemas.Delete || c.Action == schemas.Forget }

@@ -1,0 +1,38 @@
+package spec
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/hashicorp/hcl/v2"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+)
+
+// Given returns, as JSON, the variables that got a value from outside the spec. A sensitive one's value is nil.
+// Errors are left for Load to report.
+func Given(ctx context.Context, options Options) map[string]json.RawMessage {
+	given := map[string]json.RawMessage{}
+	l, _ := newLoader(ctx, options)
+	for name := range l.inputs {
+		n := l.nodes["var."+name]
+		if n == nil {
+			continue
+		}
+		if l.need(n, hcl.Range{}); n.sensitive {
+			given[name] = nil
+		} else if !n.failed {
+			given[name], _ = ctyjson.SimpleJSONValue{Value: n.value}.MarshalJSON() // nil, for infinity, has it asked for again
+		}
+	}
+	return given
+}
+
+// readSaved comes before the other inputs, which win.
+func (l *loader) readSaved() {
+	for name, value := range l.options.Saved {
+		if expr, diags := hcljson.ParseExpression(value, "the saved plan"); !diags.HasErrors() {
+			l.inputs[name] = input{origin: "the saved plan", expr: expr}
+		}
+	}
+}
