@@ -16,9 +16,10 @@ chroot root dpkg --purge "${borrowed[@]}"
 
 mkdir root/opt/packages
 for package in "${node[@]}"; do
-  cp root/var/cache/apt/archives/"$package"_*.deb "root/opt/packages/$package.deb"
+  file=root/opt/packages/$package.deb
+  cp root/var/cache/apt/archives/"$package"_*.deb "$file"
   chroot root dpkg-deb --field "/opt/packages/$package.deb"
-  printf 'Filename: ./%s.deb\nSize: %s\n\n' "$package" "$(stat -c %s "root/opt/packages/$package.deb")"
+  printf 'Filename: ./%s.deb\nSize: %s\nSHA256: %.64s\n\n' "$package" "$(stat -c %s "$file")" "$(sha256sum "$file")"
 done >root/opt/packages/Packages
 echo 'deb [trusted=yes] file:/opt/packages ./' >root/etc/apt/sources.list
 rm -rf root/var/cache/apt/archives/*.deb root/var/lib/apt/lists/* root/var/lib/dbus/machine-id root/usr/lib/sysctl.d/* root/etc/resolv.conf
