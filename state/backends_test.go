@@ -116,7 +116,10 @@ func TestWritesAreReadBackBeforeAndAfterClose(t *testing.T) {
 		put(t, store, "c", "b", "a")
 		check(t, store.Write([]schemas.Record{retired, current}, []schemas.RecordKey{current.Key(), rule("b").Key()}))
 		check(t, store.SetOutputs(schemas.Attrs{"endpoint": "e"}))
-		want := &Snapshot{1, 6, owner, "p", []schemas.Record{current, retired, rule("c")}, schemas.Attrs{"endpoint": "e"}}
+		want := &Snapshot{
+			Format: 1, Serial: 6, Owner: owner, Project: "p",
+			Records: []schemas.Record{current, retired, rule("c")}, Outputs: schemas.Attrs{"endpoint": "e"},
+		}
 		same(t, store.Snapshot(), want)
 		same(t, readFrom(t, b), want)
 		check(t, store.Close())
@@ -211,6 +214,17 @@ func TestRestoreWritesANewSerialOnceApproved(t *testing.T) {
 		run(t, b, "d")
 		same(t, names(readFrom(t, b)), "ad")
 		same(t, history(t, b), "5 apply, 4 state restore 1, 3 apply, 1 apply")
+	})
+}
+
+func TestRestoreDoesNotLetASavedPlanRunTwice(t *testing.T) {
+	onBoth(t, func(t *testing.T, b Backend) {
+		run(t, b, "a")
+		store := openIn(t, b, "apply")
+		check(t, errors.Join(store.OpenPlan("reviewed"), store.Close()))
+		_, err := Restore(t.Context(), b, 1, approve)
+		check(t, err)
+		same(t, readFrom(t, b).Plans, Plans{Begun: []string{"reviewed"}})
 	})
 }
 

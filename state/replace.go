@@ -30,8 +30,9 @@ func Restore(ctx context.Context, b Backend, serial int64, approve func(now, the
 	if err := approve(now, wanted.snapshot()); err != nil {
 		return 0, err
 	}
+	wanted.plans.Open = ""
 	if now != nil {
-		wanted.serial = now.Serial
+		wanted.serial, wanted.plans.Begun = now.Serial, now.Plans.Begun // going back must not let a saved plan run twice
 	} else if wanted.serial, err = w.salvage(); err != nil {
 		return 0, err
 	}

@@ -166,7 +166,7 @@ func TestRunThatIsAbortedStillUnlocks(t *testing.T) {
 	check(t, err)
 	put(t, store, "a")
 	abort()
-	wantError(t, store.Close(), "nothing is lost")
+	check(t, store.Close())
 	same(t, names(openIn(t, s, "apply").Snapshot()), "a")
 }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -154,6 +155,9 @@ func (s *Store) Close() error {
 	var err error
 	if s.contents.serial != s.folded {
 		err = fold(s.writer, s.contents, nil)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = nil // the run was told to stop at once, and its journal is whole
 	}
 	if unlocking := s.writer.unlock(); !errors.Is(err, unlocking) { // both report a lock that was lost
 		err = errors.Join(err, unlocking)

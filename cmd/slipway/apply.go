@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -133,24 +131,10 @@ func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
 			strings.Join(losses, "\n"))
 	case plan.Empty() || r.approved:
 		return nil
-	case !r.input || !isTerminal(os.Stdin):
-		return errors.New("nothing was changed, because there is no terminal to ask on: add --auto-approve")
+	case !r.input:
+		return errNoTerminal
 	}
-	fmt.Fprintf(os.Stderr, "\nApply this to cluster %q? Type yes to go ahead: ", r.spec.Cluster.Name)
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // an answer cut short is no yes
-		answers <- line
-	}()
-	select {
-	case <-ctx.Done():
-		say("")
-	case answer := <-answers:
-		if strings.TrimSpace(answer) == "yes" {
-			return nil
-		}
-	}
-	return errors.New("cancelled: nothing was changed")
+	return confirm(ctx, fmt.Sprintf("Apply this to cluster %q?", r.spec.Cluster.Name))
 }
 
 func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *state.Store, wired *wiring) error {

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -66,7 +63,7 @@ func (w *workspace) restoreStateCommand() *cobra.Command {
 			if _, err := fmt.Print(describeRestore(now, then)); err != nil || *approved {
 				return err
 			}
-			return confirmRestore(cmd.Context(), serial)
+			return confirm(cmd.Context(), fmt.Sprintf("Restore serial %d?", serial))
 		})
 		if err != nil {
 			return err
@@ -100,25 +97,4 @@ func describeRestore(now, then *state.Snapshot) string {
 		return fmt.Sprintf("Serial %d has the same records as the current serial, %d.\n", then.Serial, now.Serial)
 	}
 	return fmt.Sprintf("From serial %d back to serial %d:\n%s", now.Serial, then.Serial, report.Clean(text.String()))
-}
-
-func confirmRestore(ctx context.Context, serial int64) error {
-	if !isTerminal(os.Stdin) {
-		return errors.New("nothing was changed, because there is no terminal to ask on: add --auto-approve")
-	}
-	fmt.Fprintf(os.Stderr, "\nRestore serial %d? Type yes to go ahead: ", serial)
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // an answer cut short is no yes
-		answers <- line
-	}()
-	select {
-	case <-ctx.Done():
-		say("")
-	case answer := <-answers:
-		if strings.TrimSpace(answer) == "yes" {
-			return nil
-		}
-	}
-	return errors.New("cancelled: nothing was changed")
 }

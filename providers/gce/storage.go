@@ -12,6 +12,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -37,17 +38,32 @@ func NewBucket(name, region string, o Options) (*Bucket, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := []option.ClientOption{option.WithHTTPClient(p.http)}
-	if o.Endpoint != "" {
-		options = append(options, option.WithEndpoint(strings.TrimRight(o.Endpoint, "/")+"/storage/v1/"))
+	base, err := url.Parse(strings.TrimRight(cmp.Or(o.Endpoint, "https://storage.googleapis.com"), "/"))
+	if err != nil {
+		return nil, err
 	}
-	service, err := storage.NewService(context.Background(), options...)
+	client := &http.Client{Transport: uploadsUnder{base.Path, p.http.Transport}, Timeout: p.http.Timeout}
+	service, err := storage.NewService(context.Background(), option.WithHTTPClient(client), option.WithEndpoint(base.String()+"/storage/v1/"))
 	if err != nil {
 		return nil, fmt.Errorf("setting up Google's clients: %w", err)
 	}
 	command := fmt.Sprintf("gcloud storage buckets create gs://%s --project %s --location %s --uniform-bucket-level-access --public-access-prevention",
 		name, o.Project, cmp.Or(region, "us"))
 	return &Bucket{p, service.Objects, name, command}, nil
+}
+
+// uploadsUnder puts back the endpoint's own path, which the client leaves out of uploads.
+type uploadsUnder struct {
+	path string
+	next http.RoundTripper
+}
+
+func (t uploadsUnder) RoundTrip(r *http.Request) (*http.Response, error) {
+	if strings.HasPrefix(r.URL.Path, "/upload/storage/") {
+		r = r.Clone(r.Context())
+		r.URL.Path, r.URL.RawPath = t.path+r.URL.Path, ""
+	}
+	return t.next.RoundTrip(r)
 }
 
 func (b *Bucket) String() string { return "gs://" + b.name }

@@ -1,0 +1,159 @@
+// Package state tests shared state, its lock and its history through the slipway program.
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox"
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const (
+	cluster = `cluster "demo" {
+  project = "demo-project"
+  region  = "us-central1"
+}`
+	shared = `state "gcs" { bucket = "team" }`
+)
+
+func rules(prefix string, count int) string {
+	return fmt.Sprintf(`firewall %q {
+  for_each      = toset([for i in range(%d) : "r${i}"])
+  source_ranges = ["198.51.100.0/24"]
+  allow {
+    protocol = "tcp"
+    ports    = ["443"]
+  }
+}`, prefix, count)
+}
+
+func project(t *testing.T, blocks ...string) *harness.Project {
+	t.Helper()
+	p := harness.New(t, harness.Options{Buckets: []string{"team"}})
+	p.Spec(append([]string{cluster}, blocks...)...)
+	return p
+}
+
+func serial(t *testing.T, p *harness.Project) string {
+	t.Helper()
+	var snapshot struct{ Serial json.Number }
+	if err := json.Unmarshal([]byte(p.Run("state", "pull").Stdout), &snapshot); err != nil {
+		t.Fatal(err)
+	}
+	return snapshot.Serial.String()
+}
+
+// held starts an apply, and returns once it is waiting for the reply to its first change.
+func held(p *harness.Project) (*harness.Process, *harness.Gate) {
+	gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/global/(networks|firewalls)$"})
+	apply := p.Start("apply", "--auto-approve")
+	gate.Await(apply)
+	return apply, gate
+}
+
+func TestLocalStateMovesToABucketWithOneCommand(t *testing.T) {
+	t.Parallel()
+	p := project(t, rules("web", 2))
+	p.Apply()
+	p.Fails("state", "migrate").Says(`add state "gcs"`)
+
+	p.Spec(cluster, rules("web", 2), `state "gcs" { bucket = "absent" }`)
+	p.Fails("state", "migrate").Says("gcloud storage buckets create gs://absent --project demo-project --location us-central1")
+	p.Edit("absent", "team")
+	p.Fails("plan").Says("slipway state migrate")
+	p.Fails("apply", "--auto-approve").Says("slipway state migrate")
+	p.Run("state", "migrate").Says("gs://team/demo-project/demo")
+	p.NoChanges()
+
+	p.Edit(shared, "")
+	p.Fails("apply", "--auto-approve").Says("was moved to gs://team/demo-project/demo")
+
+	colleague := p.Neighbour()
+	colleague.Spec(cluster, rules("web", 2), shared)
+	colleague.NoChanges()
+	colleague.Destroy()
+}
+
+func TestHistoryListsRunsAndRestoreGoesBackToOne(t *testing.T) {
+	for name, backend := range map[string]string{"local": "", "gcs": shared} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := project(t, backend, rules("web", 1))
+			p.Apply()
+			first := serial(t, p)
+			p.Edit("range(1)", "range(2)")
+			p.Apply()
+			second := serial(t, p)
+
+			p.Fails("state", "restore", first).Says(`gce_firewall.web["r1"] is forgotten`, "--auto-approve")
+			p.Fails("state", "restore", "999", "--auto-approve").Says("no serial 999")
+			p.Run("state", "restore", first, "--auto-approve")
+			p.Run("state", "list").Says("r0").Omits("r1")
+			history := p.Run("state", "history").Stdout
+			if !regexp.MustCompile(fmt.Sprintf(`\n%s +\S+Z +state restore %s +\S+@\S+\n%s .*apply.*\n%[2]s .*apply`,
+				serial(t, p), first, second)).MatchString(history) {
+				t.Errorf("the history is\n%s", history)
+			}
+			p.Run("state", "restore", second, "--auto-approve")
+			p.NoChanges()
+		})
+	}
+}
+
+func TestAViewerReadsStateThatIsLockedAndWritesNothing(t *testing.T) {
+	t.Parallel()
+	p := project(t, shared, rules("web", 1))
+	apply, gate := held(p)
+	url, err := p.Sandbox.As("user:reader@example.com", "roles/storage.objectViewer")
+	if err != nil {
+		t.Fatal(err)
+	}
+	viewer := p.With(t)
+	viewer.Env = append(viewer.Env, sandbox.EndpointVariable+"="+url)
+	if writes := p.Writes(func() {
+		viewer.Run("state", "list").Says("gce_network.main")
+		viewer.Run("state", "history")
+	}); len(writes) > 0 {
+		t.Errorf("reading wrote %q", writes)
+	}
+	gate.Release()
+	apply.Wait().Exits(0)
+	viewer.Fails("apply", "--auto-approve").Says("cannot lock", "storage.objects.create")
+}
+
+func TestAThousandRulesApplyAboutAsFastAsWithLocalState(t *testing.T) {
+	timed := func(backend string) (*harness.Project, time.Duration) {
+		p := project(t, backend, rules("web", 1000))
+		p.Run("validate")
+		began := time.Now()
+		p.Apply()
+		return p, time.Since(began)
+	}
+	_, local := timed("")
+	p, remote := timed(shared)
+	// An upload that met a 429 would have been sent again, so each must have made a number of its own.
+	uploads := 0
+	for _, request := range p.Cloud.Requests() {
+		if strings.HasPrefix(request.Path, "/upload/") {
+			uploads++
+		}
+	}
+	log := harness.Get[struct{ Items []struct{ Name string } }](p, "/storage/v1/b/team/o").Items
+	t.Logf("local took %v, and gcs %v with %d uploads", local, remote, uploads)
+	if last := log[len(log)-1].Name; !strings.HasSuffix(last, fmt.Sprintf("%012d", uploads)) || uploads > 1000 {
+		t.Errorf("%d uploads ended at %s", uploads, last)
+	}
+	if remote > 3*local+5*time.Second {
+		t.Errorf("gcs took %v, and local %v", remote, local)
+	}
+	p.NoChanges()
+}
