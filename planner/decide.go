@@ -96,6 +96,12 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	for _, path := range e.resource.Ignore {
 		change.After = keepAt(path, change.Before, change.After)
 	}
+	for _, name := range e.resource.Floors {
+		live, _ := change.Before[name].(int64)
+		if least, _ := change.After[name].(int64); live > least {
+			change.After[name] = live
+		}
+	}
 	remade := w.remade(e)
 	if e.resource.Guarded && !w.replacing[change.Address] && !slices.ContainsFunc(keys(remade), func(name string) bool {
 		return kind.Attribute(name).Replace

@@ -27,6 +27,8 @@ type Resource struct {
 	Risks []Risk
 	// Ignore holds paths of attributes at which an object that exists keeps its live value.
 	Ignore [][]string
+	// Floors names whole-number attributes that give only a least value: an object that has more keeps it.
+	Floors []string
 	// Formerly holds addresses that state may know it by.
 	Formerly []Address
 	// Import asks for an object that Slipway did not make to be adopted. It is the ID, or its last parts.

@@ -52,9 +52,13 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		}
 		name := w.spec.Cluster.Name
 		user = name + "-" + user
+		server := cluster.nodes.Access.Endpoint(cluster.ControlPlane)
+		if cluster.NamedEndpoint != "" && !internal {
+			server = cluster.NamedEndpoint
+		}
 		text, err := clientcmd.Write(api.Config{
 			Clusters: map[string]*api.Cluster{name: {
-				Server: cluster.nodes.Access.Endpoint(cluster.ControlPlane), CertificateAuthorityData: []byte(cluster.CACertPEM),
+				Server: server, CertificateAuthorityData: []byte(cluster.CACertPEM),
 			}},
 			AuthInfos:      map[string]*api.AuthInfo{user: {ClientCertificateData: credential.CertPEM, ClientKeyData: credential.KeyPEM}},
 			Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: user}},

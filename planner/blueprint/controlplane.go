@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -32,13 +33,14 @@ func (b *builder) controlPlane() {
 		}).attr("address")
 		peers = append(peers, m.Name+"="+m.Address)
 	}
+	grants := b.grantSettings()
 	var instances []string
 	byZone := map[string][]string{}
 	for i, zone := range b.memberZones() {
 		m, index := members[i], strconv.Itoa(i)
 		m.Peers, m.KeyPairs = peers, b.memberKeys(m, index, etcdCA, balancers)
 		maps.Copy(m.KeyPairs, shared.KeyPairs)
-		instance := b.member(m, index, zone).id()
+		instance := b.member(m, index, zone).after(grants...).id()
 		instances, byZone[zone] = append(instances, instance), append(byZone[zone], instance)
 	}
 	b.balance(balancers, byZone)
@@ -47,8 +49,12 @@ func (b *builder) controlPlane() {
 		Endpoint: balancers[len(balancers)-1].url(), InternalEndpoint: balancers[0].url(),
 		CACertPEM: b.boot.CACertPEM, CAVersion: b.ca.attr("version"), ReaderVersion: b.readerCertificate(), Members: instances,
 	}
+	if cp.DNSName != "" {
+		api.NamedEndpoint = "https://" + cp.DNSName + ":" + apiPort
+	}
 	b.add(cp.Block, ControlPlane.Name, "", api).after(apiPath)
-	b.define(cp.Block, "endpoint", api.Endpoint)
+	b.define(cp.Block, "address", balancers[len(balancers)-1].address)
+	b.define(cp.Block, "endpoint", cmp.Or(api.NamedEndpoint, api.Endpoint))
 	b.define(cp.Block, "internal_endpoint", api.InternalEndpoint)
 	b.define(cp.Block, "ca_cert_pem", api.CACertPEM)
 }
@@ -62,9 +68,17 @@ func (b *builder) member(m boot.Member, index, zone string) ref {
 	disk.Holds = "a member's copy of etcd's data"
 	instance := b.add(cp.Block, own+"control_plane", index, kinds.Instance{
 		Name: m.Name, Zone: zone, FixedIP: m.Address, Disks: map[string]string{boot.EtcdDevice: disk.id()},
-		Machine: b.node(cp.Machine, b.memberAccount, b.boot.Member(m)),
+		Machine: b.node(cp.Machine, b.Nodes.Node, b.memberAccount, b.boot.Member(m)),
 	}).after(b.router.Address)
-	instance.Guarded = true
+	instance.Guarded, instance.Risks = true, append(instance.Risks, b.nodeRisks()...)
+	instance.Risks = append(instance.Risks, b.settingRisks()...)
+	// A disk cannot shrink, so a size that follows from the pools must not ask it to.
+	if cp.EtcdDiskComputed {
+		disk.Floors = []string{"size_gb"}
+	}
+	if cp.DiskComputed {
+		instance.Floors = []string{"boot_disk_gb"}
+	}
 	instance.Notes = map[string]string{
 		"metadata": "the running machine is not restarted: it takes up the new metadata at its next boot",
 	}

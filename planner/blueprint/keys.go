@@ -3,6 +3,8 @@ package blueprint
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -109,6 +111,15 @@ func (b *builder) memberKeys(m boot.Member, index string, etcd ref, balancers []
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + boot.DNSDomain,
 		}, names...),
 		IPAddresses: append([]string{boot.ServiceAddress(b.Network.ServiceCIDR, 1)}, addresses...),
+	}
+	for _, name := range append([]string{b.ControlPlane.DNSName}, b.ControlPlane.ExtraNames...) {
+		list := &api.DNSNames
+		if _, err := netip.ParseAddr(name); err == nil {
+			list = &api.IPAddresses
+		}
+		if name != "" && !slices.Contains(*list, name) {
+			*list = append(*list, name)
+		}
 	}
 	for _, l := range balancers {
 		api.IPAddresses = append(api.IPAddresses, l.address)

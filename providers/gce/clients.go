@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	compute "cloud.google.com/go/compute/apiv1"
+	"google.golang.org/api/cloudkms/v1"
 	"google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/iam/v1"
 	"google.golang.org/api/option"
@@ -36,6 +37,7 @@ type clients struct {
 	zoneOperations   *compute.ZoneOperationsClient
 
 	iam             *iam.Service
+	kms             *cloudkms.Service
 	resourceManager *cloudresourcemanager.Service
 	secretManager   *secretmanager.Service
 }
@@ -67,6 +69,7 @@ func newClients(client *http.Client, endpoint string) (clients, error) {
 		connect(&c.regionOperations, compute.NewRegionOperationsRESTClient, o),
 		connect(&c.zoneOperations, compute.NewZoneOperationsRESTClient, o),
 		connect(&c.iam, iam.NewService, others),
+		connect(&c.kms, cloudkms.NewService, others),
 		connect(&c.resourceManager, cloudresourcemanager.NewService, others),
 		connect(&c.secretManager, secretmanager.NewService, others),
 	)

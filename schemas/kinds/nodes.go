@@ -15,8 +15,10 @@ const Bootstrappers = "system:bootstrappers:kubeadm:default-node-token"
 type ControlPlane struct {
 	Endpoint         string `json:"endpoint"`
 	InternalEndpoint string `json:"internal_endpoint"`
-	CACertPEM        string `json:"ca_cert_pem"`
-	CAVersion        string `json:"ca_version"`
+	// NamedEndpoint is Endpoint by a DNS name. It is for users: the name may not resolve yet.
+	NamedEndpoint string `json:"named_endpoint"`
+	CACertPEM     string `json:"ca_cert_pem"`
+	CAVersion     string `json:"ca_version"`
 	// ReaderVersion holds the credential of those who may not read the CA's key.
 	ReaderVersion string `json:"reader_version"`
 	// Members are instances. One that is not ready is observed as missing, so that a plan waits for it.

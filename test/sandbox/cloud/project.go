@@ -21,6 +21,10 @@ type project struct {
 	policy   policy
 	accounts map[string]*account // by email
 	secrets  map[string]*secret
+	// sharing says that it is the host of a shared VPC, and host names the one whose networks it may use.
+	sharing  bool
+	host     string
+	keyRings map[string]keyRing // by their path under the project
 }
 
 // projectNamed takes an id or a number. A project exists once it is named.
@@ -31,7 +35,7 @@ func (c *Cloud) projectNamed(name string) *project {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(name))
 	p := &project{
-		id: name, number: 1e11 + hash.Sum64()%9e11, accounts: map[string]*account{}, secrets: map[string]*secret{},
+		id: name, number: 1e11 + hash.Sum64()%9e11, accounts: map[string]*account{}, secrets: map[string]*secret{}, keyRings: map[string]keyRing{},
 		policy: policy{Version: 1, Etag: newEtag(), Bindings: []binding{{Role: "roles/owner", Members: []string{ownerGrant}}}},
 	}
 	c.projects[name], c.projects[p.numeral()] = p, p

@@ -63,6 +63,11 @@ func (m *machine) bootControlPlane(ctx context.Context) (err error) {
 	if err := r.configure(ctx); err != nil {
 		return err
 	}
+	ctx, stopKMS := context.WithCancel(ctx)
+	defer stopKMS()
+	if err := r.startKMS(ctx); err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { r.answerRequests(ctx); return nil })
 	group.Go(func() error { r.answerHealthChecks(ctx); return nil })

@@ -14,7 +14,10 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-const pki = "/etc/kubernetes/pki/"
+const (
+	pki            = "/etc/kubernetes/pki/"
+	encryptionFile = "/etc/kubernetes/config/encryption.yaml"
+)
 
 // writeFiles does what the startup script does with a control-plane machine's kube-env.
 func (m *machine) writeFiles(ctx context.Context) error {
@@ -36,8 +39,15 @@ func (m *machine) writeFiles(ctx context.Context) error {
 		switch {
 		case strings.HasPrefix(name, "KEYPAIR_"):
 			err = m.writeKeyPair(ctx, left, right)
+		case name == "AUDIT_TOKEN_SECRET":
+			var token []byte
+			if token, err = m.secret(ctx, m.env[name]); err == nil {
+				err = m.write("/etc/kubernetes/config/audit-token", token)
+			}
+		case name == "FILE_ENCRYPTION":
+			err = m.writeFile(left, right, strings.NewReplacer("@ENCRYPTION_KEY@", string(key)))
 		case strings.HasPrefix(name, "FILE_"):
-			err = m.writeFile(left, right, string(key))
+			err = m.writeFile(left, right, strings.NewReplacer())
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -70,7 +80,7 @@ func (m *machine) writeKeyPair(ctx context.Context, base, version string) error 
 	return nil
 }
 
-func (m *machine) writeFile(key, file, encryptionKey string) error {
+func (m *machine) writeFile(key, file string, secrets *strings.Replacer) error {
 	text, ok := m.Metadata[key]
 	if !ok {
 		return fmt.Errorf("the metadata has no key %q", key)
@@ -81,7 +91,7 @@ func (m *machine) writeFile(key, file, encryptionKey string) error {
 	if !strings.HasPrefix(path.Clean(file), "/etc/kubernetes/") {
 		return fmt.Errorf("%s is not under /etc/kubernetes", file)
 	}
-	return m.write(file, []byte(strings.ReplaceAll(m.localize(text), "@ENCRYPTION_KEY@", encryptionKey)))
+	return m.write(file, []byte(secrets.Replace(m.localize(text))))
 }
 
 // checkCertificates covers what would go unseen here: replicas share some programs, and nothing dials an etcd peer or a kubelet.

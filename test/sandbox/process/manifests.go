@@ -108,6 +108,13 @@ func (r *replica) loadPod(name string) (*staticPod, error) {
 		return nil, fmt.Errorf("the manifest of %s has no container (%w)", name, err)
 	}
 	p := &staticPod{replica: r, name: name, spec: pod.Spec}
+	for _, v := range pod.Spec.Volumes {
+		if at := v.HostPath; at != nil && at.Type != nil && *at.Type == corev1.HostPathDirectoryOrCreate {
+			if err := os.MkdirAll(r.path(strings.TrimPrefix(at.Path, r.path("/"))), 0o700); err != nil {
+				return nil, err
+			}
+		}
+	}
 	for _, arg := range slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args)[1:] {
 		flag, value, _ := strings.Cut(arg, "=")
 		if path.IsAbs(value) && flag != "--etcd-prefix" {

@@ -1,34 +1,41 @@
 package boot
 
-import "strconv"
+import (
+	"cmp"
+	_ "embed"
+	"encoding/base64"
+	"strconv"
+
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
 
 const (
-	encryptionFile = configDir + "/encryption.yaml"
-	admissionFile  = configDir + "/admission.yaml"
+	encryptionFile   = configDir + "/encryption.yaml"
+	admissionFile    = configDir + "/admission.yaml"
+	auditPolicyFile  = configDir + "/audit-policy.yaml"
+	auditWebhookFile = configDir + "/audit-webhook.conf"
+	auditTokenFile   = configDir + "/audit-token" // the machine fills it from AUDIT_TOKEN_SECRET
+	oidcCAFile       = configDir + "/oidc-ca.crt"
 )
+
+//go:embed audit-policy.yaml
+var auditPolicy string
 
 // files returns the files of a control-plane machine, by path.
 func (c Cluster) files() map[string]string {
-	files := map[string]string{
-		encryptionFile: document(c.Formulas, object{
-			"apiVersion": "apiserver.config.k8s.io/v1",
-			"kind":       "EncryptionConfiguration",
-			"resources": []object{{
-				"resources": []string{"secrets"},
-				"providers": []object{{"secretbox": object{"keys": []object{{"name": "key1", "secret": "@ENCRYPTION_KEY@"}}}}},
-			}},
-		}),
-		// A pod on its machine's network could read that machine's secrets, which baseline rules out.
-		admissionFile: document(c.Formulas, object{
-			"apiVersion": "apiserver.config.k8s.io/v1",
-			"kind":       "AdmissionConfiguration",
-			"plugins": []object{{"name": "PodSecurity", "configuration": object{
-				"apiVersion": "pod-security.admission.config.k8s.io/v1",
-				"kind":       "PodSecurityConfiguration",
-				"defaults":   object{"enforce": "baseline", "warn": "baseline"},
-				"exemptions": object{"namespaces": []string{"kube-system"}},
-			}}},
-		}),
+	cp := c.ControlPlane
+	files := map[string]string{encryptionFile: document(c.Formulas, c.encryption()), admissionFile: document(c.Formulas, c.admission())}
+	if len(cp.Encryption.KMSKeys()) > 0 {
+		files[kmsPodFile] = document(c.Formulas, c.kmsPod())
+	}
+	if cp.Audit != nil {
+		files[auditPolicyFile] = cmp.Or(cp.Audit.Policy, auditPolicy)
+		if cp.Audit.Webhook != nil {
+			files[auditWebhookFile] = document(c.Formulas, auditWebhook(*cp.Audit.Webhook))
+		}
+	}
+	if cp.OIDC != nil && cp.OIDC.CACertPEM != "" {
+		files[oidcCAFile] = cp.OIDC.CACertPEM
 	}
 	// Each talks to its own machine's API server, and so never depends on a balancer.
 	server := object{"server": "https://127.0.0.1:" + strconv.Itoa(APIPort), "certificate-authority": pkiDir + "/ca.crt"}
@@ -45,4 +52,51 @@ func (c Cluster) files() map[string]string {
 		})
 	}
 	return files
+}
+
+func auditWebhook(hook spec.AuditWebhook) object {
+	server, user := object{"server": hook.URL}, object{}
+	if hook.CACertPEM != "" {
+		server["certificate-authority-data"] = base64.StdEncoding.EncodeToString([]byte(hook.CACertPEM))
+	}
+	if hook.TokenSecret != "" {
+		user["tokenFile"] = auditTokenFile
+	}
+	return object{
+		"apiVersion":      "v1",
+		"kind":            "Config",
+		"clusters":        []object{{"name": "audit", "cluster": server}},
+		"contexts":        []object{{"name": "audit", "context": object{"cluster": "audit", "user": "audit"}}},
+		"current-context": "audit",
+		"users":           []object{{"name": "audit", "user": user}},
+	}
+}
+
+func (c Cluster) admission() object {
+	security := c.ControlPlane.PodSecurity
+	defaults, exemptions := object{}, object{"namespaces": append([]string{"kube-system"}, security.ExemptNamespaces...)}
+	for mode, level := range map[string]string{"enforce": security.Enforce, "warn": security.Warn, "audit": security.Audit} {
+		if level == "" {
+			continue
+		}
+		if defaults[mode] = level; security.Version != "" {
+			defaults[mode+"-version"] = security.Version
+		}
+	}
+	for field, names := range map[string][]string{"usernames": security.ExemptUsers, "runtimeClasses": security.ExemptRuntimeClasses} {
+		if len(names) > 0 {
+			exemptions[field] = names
+		}
+	}
+	plugins := []object{{"name": "PodSecurity", "configuration": object{
+		"apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration",
+		"defaults": defaults, "exemptions": exemptions,
+	}}}
+	if qps := c.ControlPlane.Admission.EventRateLimit; qps > 0 {
+		plugins = append(plugins, object{"name": "EventRateLimit", "configuration": object{
+			"apiVersion": "eventratelimit.admission.k8s.io/v1alpha1", "kind": "Configuration",
+			"limits": []object{{"type": "Namespace", "qps": qps, "burst": 2 * qps}},
+		}})
+	}
+	return object{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": plugins}
 }

@@ -2,13 +2,10 @@ package boot
 
 import (
 	"path"
-	"strconv"
 	"strings"
-
-	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// The types below are the parts of kubeadm's v1beta4 and the kubelet's v1beta1 that Slipway sets. Their own modules
+// The types below are the parts of kubeadm's v1beta4 that Slipway sets. Its own module
 // would bring most of Kubernetes along.
 
 type typeMeta struct {
@@ -47,10 +44,11 @@ type component struct {
 }
 
 type registration struct {
-	Name             string     `json:"name,omitempty"`
-	CRISocket        string     `json:"criSocket"`
-	Taints           []taint    `json:"taints"`
-	KubeletExtraArgs []argument `json:"kubeletExtraArgs"`
+	Name                  string     `json:"name,omitempty"`
+	CRISocket             string     `json:"criSocket"`
+	Taints                []taint    `json:"taints"`
+	KubeletExtraArgs      []argument `json:"kubeletExtraArgs"`
+	IgnorePreflightErrors []string   `json:"ignorePreflightErrors,omitempty"`
 }
 
 // node is an InitConfiguration or a JoinConfiguration.
@@ -97,6 +95,7 @@ type clusterConfiguration struct {
 	ClusterName          string    `json:"clusterName"`
 	KubernetesVersion    string    `json:"kubernetesVersion"`
 	ControlPlaneEndpoint string    `json:"controlPlaneEndpoint"`
+	ImageRepository      string    `json:"imageRepository,omitempty"`
 	Networking           object    `json:"networking"`
 	Etcd                 object    `json:"etcd"`
 	APIServer            component `json:"apiServer"`
@@ -115,56 +114,13 @@ func (c Cluster) clusterConfiguration() clusterConfiguration {
 		Networking: object{
 			"dnsDomain": DNSDomain, "podSubnet": c.Network.PodCIDR.String(), "serviceSubnet": c.Network.ServiceCIDR.String(),
 		},
-		Etcd: object{"local": object{"dataDir": "/mnt/etcd/data"}},
-		APIServer: component{
-			ExtraArgs: []argument{
-				{"admission-control-config-file", admissionFile},
-				{"enable-aggregator-routing", "true"},
-				{"encryption-provider-config", encryptionFile},
-			},
-			ExtraVolumes: []volume{readOnly("Directory", configDir)},
-		},
-		ControllerManager: component{ExtraArgs: []argument{
-			// With aliases Google hands out the pod ranges, and the cloud controller copies them to the Nodes.
-			{"allocate-node-cidrs", strconv.FormatBool(c.Network.PodRouting == spec.Routes)},
-			{"cloud-provider", "external"},
-		}},
-		// kubeadm expects the scheduler's credentials inside its kubeconfig, and mounts nothing else.
-		Scheduler: component{ExtraVolumes: []volume{
-			readOnly("File", pkiDir+"/ca.crt"), readOnly("File", pkiDir+"/scheduler.crt"), readOnly("File", pkiDir+"/scheduler.key"),
-		}},
+		ImageRepository:   c.ControlPlane.ImageRepository,
+		Etcd:              object{"local": c.etcd()},
+		APIServer:         c.apiServer(),
+		ControllerManager: c.controllerManager(),
+		Scheduler:         c.scheduler(),
 		// Both are addons, so that they are in the plan.
 		DNS:   object{"disabled": true},
 		Proxy: object{"disabled": true},
-	}
-}
-
-type kubeletConfiguration struct {
-	typeMeta
-	Authentication           object   `json:"authentication"`
-	Authorization            object   `json:"authorization"`
-	CgroupDriver             string   `json:"cgroupDriver"`
-	ClusterDNS               []string `json:"clusterDNS"`
-	ClusterDomain            string   `json:"clusterDomain"`
-	ContainerRuntimeEndpoint string   `json:"containerRuntimeEndpoint"`
-	RotateCertificates       bool     `json:"rotateCertificates"`
-	StaticPodPath            string   `json:"staticPodPath"`
-}
-
-func (c Cluster) kubeletConfiguration() kubeletConfiguration {
-	return kubeletConfiguration{
-		typeMeta: typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"},
-		Authentication: object{
-			"anonymous": object{"enabled": false},
-			"webhook":   object{"enabled": true},
-			"x509":      object{"clientCAFile": pkiDir + "/ca.crt"},
-		},
-		Authorization:            object{"mode": "Webhook"},
-		CgroupDriver:             "systemd",
-		ClusterDNS:               []string{c.DNSAddress()},
-		ClusterDomain:            DNSDomain,
-		ContainerRuntimeEndpoint: criSocket,
-		RotateCertificates:       true,
-		StaticPodPath:            kubernetesDir + "/manifests",
 	}
 }

@@ -144,7 +144,7 @@ install_programs() {
   for pair in jq:jq nft:nftables iptables:iptables openssl:openssl mkfs.ext4:e2fsprogs; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
   done
-  ((${#missing[@]} == 0)) || retry 300 "installing ${missing[*]}" apt_install "${missing[@]}"
+  ((${#missing[@]} == 0)) || retry 300 "installing ${missing[*]}" apt_install "${missing[@]}" >/dev/null
 
   arch=$(dpkg --print-architecture)
   for pair in 'kubeadm:version -o short' kubelet:--version 'kubectl:version --client'; do
@@ -170,6 +170,49 @@ install_programs() {
   fi
   rm -rf "$KEPT/download" "$KEPT/unpacked"
   hash -r
+}
+
+# ---- Hardware
+
+# mount_local_ssds puts the kubelet's and containerd's folders on the local SSDs, as one striped disk.
+mount_local_ssds() {
+  local dir disk disks=() count=${env[LOCAL_SSDS]} at=/mnt/local-ssd
+  while ((${#disks[@]} < count)); do disks+=("/dev/disk/by-id/google-local-nvme-ssd-${#disks[@]}"); done
+  retry 120 "waiting for the local SSDs" ls "${disks[@]}" >/dev/null
+  disk=${disks[0]}
+  if ((count > 1)); then
+    disk=/dev/md/slipway
+    command -v mdadm >/dev/null || retry 300 "installing mdadm" apt_install mdadm
+    [[ -e $disk ]] || mdadm --assemble "$disk" "${disks[@]}" ||
+      must "striping the local SSDs" mdadm --create "$disk" --run --homehost=any --level=0 --raid-devices="$count" "${disks[@]}"
+  fi
+  if ! blkid -p "$disk" >/dev/null; then
+    rm -f "$KEPT/joined" # a stop wipes them, and the kubelet's certificate with them
+    must "formatting the local SSDs" mkfs.ext4 -q -m 0 "$disk"
+  fi
+  mountpoint -q "$at" || must "mounting the local SSDs" mount --mkdir "$disk" "$at"
+  for dir in kubelet containerd; do
+    mkdir -p "/var/lib/$dir"
+    # The image may bring container images of its own.
+    [[ -d $at/$dir ]] || { rm -rf "$at/new" && cp -a "/var/lib/$dir" "$at/new" && mv "$at/new" "$at/$dir"; }
+    mountpoint -q "/var/lib/$dir" || mount --bind "$at/$dir" "/var/lib/$dir"
+  done
+}
+
+# install_gpu takes the driver from Debian and the container toolkit from NVIDIA, unless the image has them.
+install_gpu() {
+  local toolkit=${env[DOWNLOAD_MIRROR]:-https:/}/nvidia.github.io/libnvidia-container key=/etc/apt/keyrings/nvidia.asc
+  if ! command -v nvidia-smi >/dev/null || ! nvidia-smi -L; then
+    sed -i 's/^Components: main$/& contrib non-free non-free-firmware/' /etc/apt/sources.list.d/*.sources
+    retry 900 "installing the GPU driver" apt_install "linux-headers-$(uname -r)" nvidia-kernel-dkms nvidia-smi libcuda1
+    modprobe -r nouveau 2>/dev/null || true
+  fi
+  if ! command -v nvidia-container-runtime >/dev/null; then
+    retry 300 "downloading NVIDIA's key" curl -fsSL --max-time 60 "$toolkit/gpgkey" | put "$key"
+    echo "deb [signed-by=$key] $toolkit/stable/deb/\$(ARCH) /" | put /etc/apt/sources.list.d/nvidia.list
+    retry 300 "installing NVIDIA's container toolkit" apt_install nvidia-container-toolkit
+  fi
+  must "loading the GPU driver" nvidia-smi -L
 }
 
 # ---- Network and services
@@ -234,9 +277,33 @@ unit() {
     put "/etc/systemd/system/$1.service"
 }
 
+configure_registries() {
+  local pair url hosts=/etc/containerd/certs.d
+  grep -lsx '# Slipway' "$hosts"/*/hosts.toml | xargs -r rm || true
+  for pair in ${env[REGISTRY_MIRRORS]-}; do
+    url=${pair#*=}
+    printf '# Slipway\n[host."%s"]\ncapabilities = ["pull", "resolve"]\noverride_path = %s\n' "$url" "$([[ $url == *://*/* ]] && echo true || echo false)" |
+      put "$hosts/${pair%%=*}/hosts.toml"
+  done
+  [[ -z ${env[REGISTRY_CREDENTIALS]-} ]] || put /etc/slipway/credential-provider.json <<END
+{"apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig", "providers": [{
+  "name": "${SELF##*/}", "args": ["credentials"], "apiVersion": "credentialprovider.kubelet.k8s.io/v1",
+  "matchImages": ["*.pkg.dev", "gcr.io", "*.gcr.io"], "defaultCacheDuration": "1m"}]}
+END
+}
+
+# credentials answers the kubelet, as its image credential provider, with the machine's own token.
+credentials() {
+  cat >/dev/null
+  metadata service-accounts/default/token | jq -e '{username: "oauth2accesstoken", password: .access_token} as $login | {
+    apiVersion: "credentialprovider.kubelet.k8s.io/v1", kind: "CredentialProviderResponse", cacheKeyType: "Global",
+    auth: {"*.pkg.dev": $login, "gcr.io": $login, "*.gcr.io": $login}}'
+}
+
 configure_services() {
   local pause
   pause=$(kubeadm config images list --kubernetes-version "${env[KUBERNETES_VERSION]}" | grep /pause:)
+  pause=${env[IMAGE_REPOSITORY]:-${pause%/*}}/${pause##*/}
   put /etc/containerd/config.toml <<END
 version = 3
 imports = ["/etc/containerd/conf.d/*.toml"]
@@ -246,9 +313,11 @@ sandbox = "$pause"
 conf_template = "$([[ ${env[POD_NETWORK]-} == addon ]] || echo /etc/containerd/cni.template)"
 [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
-options = { SystemdCgroup = true }
+options = { SystemdCgroup = true, BinaryName = "${env[GPU_DRIVER]:+nvidia-container-runtime}" }
+[plugins."io.containerd.cri.v1.images".registry]
+config_path = "/etc/containerd/certs.d"
 END
-  unit containerd "$(command -v containerd)" Type=notify Delegate=yes KillMode=process TasksMax=infinity LimitNOFILE=1048576 OOMScoreAdjust=-999
+  unit containerd "$(command -v containerd)" Type=notify Delegate=yes KillMode=process "TasksMax=${env[CONTAINERD_TASKS_MAX]:-infinity}" LimitNOFILE=1048576 OOMScoreAdjust=-999
   unit kubelet "$(command -v kubelet) --hostname-override=$name --config=/var/lib/kubelet/config.yaml \
 --kubeconfig=$K8S/kubelet.conf --bootstrap-kubeconfig=$K8S/bootstrap-kubelet.conf \$KUBELET_KUBEADM_ARGS" \
     EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
@@ -481,13 +550,19 @@ write_control_plane_files() {
       write_pem "$text" CERTIFICATE "$path.crt" 644
       write_pem "$text" 'PUBLIC KEY' "$path.pub" 644
       ;;
+    AUDIT_TOKEN_SECRET)
+      text=$(secret "$key" "${env[$key]}") inputs+=${env[$key]}
+      printf %s "$text" | put "$K8S/config/audit-token" 600
+      ;;
     FILE_*)
       path=${env[$key]#*=}
       text=$(attribute "${env[$key]%%=*}") inputs+=$text
-      printf '%s\n' "${text//@ENCRYPTION_KEY@/"$encryption"}" | put "$K8S/${path#"$K8S"/}" 600
+      [[ $key != FILE_ENCRYPTION ]] || text=${text//@ENCRYPTION_KEY@/"$encryption"}
+      printf '%s\n' "$text" | put "$K8S/${path#"$K8S"/}" 600
       ;;
     esac
   done
+  [[ -n ${env[FILE_KMS_PLUGIN]-} ]] || rm -f "$K8S/manifests/kms-plugin.yaml"
   # A changed file or key restarts the programs that read it. The digest covers no secret.
   inputs=$(sha256sum <<<"$inputs")
   for key in kube-apiserver kube-controller-manager kube-scheduler; do
@@ -593,10 +668,13 @@ boot() {
   load
   need ROLE KUBERNETES_VERSION CA_CERT POD_ROUTING POD_CIDR
   install_programs
+  [[ -z ${env[GPU_DRIVER]-} ]] || install_gpu
   enter configuring
   fetch kubeadm-config "$CONFIG"
   base64 -d <<<"${env[CA_CERT]}" | put "$PKI/ca.crt"
+  [[ -z ${env[LOCAL_SSDS]-} ]] || mount_local_ssds
   configure_network
+  configure_registries
   configure_services
   case ${env[ROLE]} in
   control-plane) boot_control_plane ;;
@@ -618,6 +696,7 @@ install -d -m 700 "$RUN" "$KEPT"
 case ${1-} in
 boot) boot ;;
 agent) agent ;;
+credentials) credentials ;;
 *)
   put "$SELF" 755 <"${BASH_SOURCE[0]}"
   # Each attempt reads the metadata anew, so a machine recovers once the cause is mended.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -18,7 +19,7 @@ import (
 // claimPort is held on an address to keep other sandboxes off it.
 const claimPort = "16442"
 
-// Site is a private 127.x.y.z address, and the dead end for whatever an API server there wants to dial.
+// Site is a private 127.x.y.z address, and the dead end for whatever an API server there dials beyond loopback.
 type Site struct {
 	Address    string
 	EgressFlag string // for kube-apiserver
@@ -53,14 +54,38 @@ func NewSite(dir string) (*Site, error) {
 	if err != nil {
 		return nil, errors.Join(err, claim.Close())
 	}
-	egress := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "the sandbox runs no pods or kubelets to connect to", http.StatusServiceUnavailable)
-	})}
+	egress := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(tunnel)}
 	go func() { _ = egress.Serve(listener) }() // both end with Close
 	go func() { _ = egress.Serve(claim) }()
 	env := []string{"HTTP_PROXY=http://" + claim.Addr().String(), "HTTPS_PROXY=http://" + claim.Addr().String()}
 	address, _, _ := net.SplitHostPort(claim.Addr().String())
 	return &Site{Address: address, EgressFlag: "--egress-selector-config-file=" + config, Env: env, egress: egress}, nil
+}
+
+// tunnel lets an API server reach a loopback address that is written out, such as a test's webhook, and nothing else.
+func tunnel(w http.ResponseWriter, r *http.Request) {
+	target, err := netip.ParseAddrPort(r.RequestURI)
+	if r.Method != http.MethodConnect || err != nil || !target.Addr().IsLoopback() {
+		http.Error(w, "the sandbox runs no pods or kubelets to connect to", http.StatusServiceUnavailable)
+		return
+	}
+	server, err := new(net.Dialer).DialContext(r.Context(), "tcp", target.String())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	defer func() { _ = server.Close() }()
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer func() { _ = client.Close() }()
+	_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n") // the copies notice a failure
+	go func() {
+		_, _ = io.Copy(server, buffered)
+		_ = server.Close()
+	}()
+	_, _ = io.Copy(client, server)
 }
 
 // Close gives the address up.

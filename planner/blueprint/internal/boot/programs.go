@@ -1,0 +1,167 @@
+package boot
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+const auditLogDir = "/var/log/kubernetes/audit"
+
+// flags are a program's arguments, in the order in which they were set.
+type flags []argument
+
+// set leaves an empty value out.
+func (f *flags) set(name, value string) {
+	if value != "" {
+		*f = append(*f, argument{name, value})
+	}
+}
+
+func (f *flags) setDuration(name string, d time.Duration) {
+	if d != 0 {
+		f.set(name, d.String())
+	}
+}
+
+// with lets the user's flags win. The result is sorted, so that a diff shows only what changes.
+func (f flags) with(extra map[string]string) []argument {
+	merged := slices.DeleteFunc(slices.Clone(f), func(a argument) bool {
+		_, replaced := extra[a.Name]
+		return replaced
+	})
+	for name, value := range extra {
+		merged = append(merged, argument{name, value})
+	}
+	slices.SortStableFunc(merged, func(a, b argument) int { return cmp.Compare(a.Name, b.Name) })
+	return merged
+}
+
+// commonFlags are those of all three of Kubernetes' programs.
+func (c Cluster) commonFlags() (f flags) {
+	var gates []string
+	for _, name := range slices.Sorted(maps.Keys(c.ControlPlane.FeatureGates)) {
+		gates = append(gates, name+"="+strconv.FormatBool(c.ControlPlane.FeatureGates[name]))
+	}
+	f.set("feature-gates", strings.Join(gates, ","))
+	return f
+}
+
+// kubeletGates returns the same gates as fields of a KubeletConfiguration.
+func (c Cluster) kubeletGates() object {
+	gates := object{}
+	for name, on := range c.ControlPlane.FeatureGates {
+		gates[name] = on
+	}
+	if len(gates) == 0 {
+		return nil
+	}
+	return object{"featureGates": gates}
+}
+
+func writable(name, dir string) volume { return volume{name, dir, dir, false, "DirectoryOrCreate"} }
+
+func (c Cluster) apiServer() component {
+	cp, f := c.ControlPlane, c.commonFlags()
+	volumes := []volume{readOnly("Directory", configDir)}
+	f.set("admission-control-config-file", admissionFile)
+	f.set("enable-admission-plugins", strings.Join(c.admissionPlugins(), ","))
+	f.set("disable-admission-plugins", strings.Join(slices.Sorted(slices.Values(cp.Admission.Disable)), ","))
+	f.set("enable-aggregator-routing", strconv.FormatBool(cp.AggregatorRouting))
+	f.set("encryption-provider-config", encryptionFile)
+	if len(cp.Encryption.KMSKeys()) > 0 {
+		volumes = append(volumes, writable("kms-sockets", kmsSocketDir))
+	}
+	if cp.LogsHandler {
+		f.set("enable-logs-handler", "true")
+		volumes = append(volumes, readOnly("Directory", "/var/log"))
+	}
+	if cp.Audit != nil {
+		f.set("audit-policy-file", auditPolicyFile)
+		if log := cp.Audit.Log; log != nil {
+			f.set("audit-log-path", auditLogDir+"/audit.log")
+			f.set("audit-log-maxage", strconv.FormatInt(log.MaxAgeDays, 10))
+			f.set("audit-log-maxbackup", strconv.FormatInt(log.MaxBackups, 10))
+			f.set("audit-log-maxsize", strconv.FormatInt(log.MaxSizeMB, 10))
+			volumes = append(volumes, writable("audit-log", auditLogDir))
+		}
+		if hook := cp.Audit.Webhook; hook != nil {
+			f.set("audit-webhook-config-file", auditWebhookFile)
+			f.set("audit-webhook-mode", hook.Mode)
+		}
+	}
+	if cp.OIDC != nil {
+		f.setOIDC(*cp.OIDC)
+	}
+	return component{f.with(cp.ExtraFlags.APIServer), volumes}
+}
+
+// admissionPlugins repeats NodeRestriction, since the flag replaces kubeadm's own.
+func (c Cluster) admissionPlugins() []string {
+	const tolerations = "ExtendedResourceToleration"
+	admission := c.ControlPlane.Admission
+	plugins := append([]string{"NodeRestriction"}, admission.Enable...)
+	gpus := slices.ContainsFunc(c.NodePools, func(pool spec.NodePool) bool { return pool.Accelerator != nil })
+	if gpus && !slices.Contains(admission.Disable, tolerations) {
+		plugins = append(plugins, tolerations)
+	}
+	slices.Sort(plugins)
+	return slices.Compact(plugins)
+}
+
+func (f *flags) setOIDC(oidc spec.OIDC) {
+	f.set("oidc-issuer-url", oidc.IssuerURL)
+	f.set("oidc-client-id", oidc.ClientID)
+	f.set("oidc-username-claim", oidc.UsernameClaim)
+	f.set("oidc-username-prefix", cmp.Or(oidc.UsernamePrefix, "-")) // an empty one would mean the issuer's URL
+	if oidc.GroupsClaim != "" {
+		f.set("oidc-groups-claim", oidc.GroupsClaim)
+		f.set("oidc-groups-prefix", oidc.GroupsPrefix)
+	}
+	if oidc.CACertPEM != "" {
+		f.set("oidc-ca-file", oidcCAFile)
+	}
+	for _, claim := range slices.Sorted(maps.Keys(oidc.RequiredClaims)) {
+		f.set("oidc-required-claim", claim+"="+oidc.RequiredClaims[claim])
+	}
+}
+
+func (c Cluster) controllerManager() component {
+	cp, f := c.ControlPlane, c.commonFlags()
+	// With aliases Google hands out the pod ranges, and the cloud controller copies them to the Nodes.
+	f.set("allocate-node-cidrs", strconv.FormatBool(c.Network.PodRouting == spec.Routes))
+	const flexDir = "flex-volume-plugin-dir" // kubeadm mounts it
+	shared := c.nodeControllerFlags()
+	shared[flexDir] = cmp.Or(cp.FlexVolumePluginDir, shared[flexDir])
+	for name, value := range shared {
+		f.set(name, value)
+	}
+	f.set("cloud-provider", "external")
+	f.setDuration("cluster-signing-duration", cp.SigningDuration)
+	f.setDuration("node-monitor-grace-period", cp.NodeMonitorGracePeriod)
+	return component{ExtraArgs: f.with(cp.ExtraFlags.ControllerManager)}
+}
+
+func (c Cluster) scheduler() component {
+	// kubeadm expects the scheduler's credentials inside its kubeconfig, and mounts nothing else.
+	return component{c.commonFlags().with(c.ControlPlane.ExtraFlags.Scheduler), []volume{
+		readOnly("File", pkiDir+"/ca.crt"), readOnly("File", pkiDir+"/scheduler.crt"), readOnly("File", pkiDir+"/scheduler.key"),
+	}}
+}
+
+type localEtcd struct {
+	DataDir         string     `json:"dataDir"`
+	ImageRepository string     `json:"imageRepository,omitempty"`
+	ImageTag        string     `json:"imageTag,omitempty"`
+	ExtraArgs       []argument `json:"extraArgs,omitempty"`
+}
+
+func (c Cluster) etcd() localEtcd {
+	cp := c.ControlPlane
+	return localEtcd{"/mnt/etcd/data", cp.EtcdImageRepository, cp.EtcdImageTag, flags{}.with(cp.ExtraFlags.Etcd)}
+}

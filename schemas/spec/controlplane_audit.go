@@ -1,0 +1,202 @@
+package spec
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"sigs.k8s.io/yaml"
+)
+
+// Audit says which requests are recorded, and where. It has at least one backend.
+type Audit struct {
+	// Policy is the user's, in YAML. Empty means Slipway's.
+	Policy string
+	// LogsSecrets says that Policy records the body of some request for a Secret.
+	LogsSecrets bool
+	Log         *AuditLog
+	Webhook     *AuditWebhook
+}
+
+// AuditLog bounds the log files on each machine.
+type AuditLog struct{ MaxAgeDays, MaxBackups, MaxSizeMB int64 }
+
+// AuditWebhook is a server that receives events.
+type AuditWebhook struct {
+	URL, CACertPEM, Mode string
+	// TokenSecret is the secret version that holds a bearer token, if any.
+	TokenSecret string
+}
+
+var defaultAuditLog = AuditLog{MaxAgeDays: 30, MaxBackups: 10, MaxSizeMB: 100}
+
+// maxFileText leaves room in a machine's metadata for the rest.
+const maxFileText = 64 << 10
+
+func auditSchema() *schema {
+	version := matching(`projects/[-a-z0-9.:]+/secrets/[-\w]+/versions/[1-9]\d*`, "a secret version",
+		"write projects/PROJECT/secrets/NAME/versions/N, with a number, so that a new token shows in a plan")
+	return &schema{
+		name: "audit", single: true, doc: "record requests to the API",
+		attributes: []attribute{
+			{name: "backends", typ: textList, rule: oneOf("log", "webhook"), doc: "log, webhook or both; by default log, and webhook if it has a block"},
+			{name: "policy", typ: cty.String, rule: upTo(maxFileText, notEmpty), doc: "an audit Policy in YAML, in the place of Slipway's"},
+		},
+		blocks: []*schema{
+			{name: "log", single: true, doc: "the rotation of the log", attributes: []attribute{
+				{name: "max_age", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxAgeDays), rule: between(1, 3650), doc: "the days to keep old files"},
+				{name: "max_backups", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxBackups), rule: between(1, 10_000), doc: "how many old files to keep"},
+				{name: "max_size", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxSizeMB), rule: between(1, 100_000), doc: "a file's size in MB"},
+			}},
+			{name: "webhook", single: true, doc: "a server that receives events", attributes: []attribute{
+				{name: "url", typ: cty.String, required: true, rule: httpsURL, doc: "where to post events"},
+				{name: "ca_cert_pem", typ: cty.String, rule: onlyCertificates, doc: "the server's CA; by default the machine's roots"},
+				{name: "token_secret", typ: cty.String, rule: version, doc: "the Secret Manager version that holds a bearer token"},
+				{name: "mode", typ: cty.String, def: cty.StringVal("batch"), rule: oneOf("batch", "blocking", "blocking-strict"), doc: "whether requests wait for the server"},
+			}},
+		},
+	}
+}
+
+func httpsURL(text string) (string, *problem) {
+	if _, p := webURL(text); p != nil {
+		return "", p
+	}
+	if !strings.HasPrefix(text, "https://") || strings.ContainsAny(text, "?#") {
+		return "", problemf("write it like https://example.com/path", "the URL must use https, and have no query or fragment")
+	}
+	return text, nil
+}
+
+// onlyCertificates keeps a private key out of metadata, and does not quote the text.
+func onlyCertificates(text string) (string, *problem) {
+	var out []byte
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if _, err := x509.ParseCertificate(block.Bytes); err != nil || block.Type != "CERTIFICATE" {
+			return "", problemf("keep only the certificates", "the text holds a %s block that is not a certificate", shorten(block.Type))
+		}
+		out = append(out, pem.EncodeToMemory(block)...)
+	}
+	if len(out) == 0 || len(out) > maxFileText {
+		return "", problemf(`give the CA in PEM, as with file("ca.pem")`, "the text holds no certificate, or more than %d bytes of them", maxFileText)
+	}
+	return string(out), nil
+}
+
+func (l *loader) audit(b *body) *Audit {
+	audit, backends := &Audit{Policy: b.text("policy")}, b.list("backends")
+	if !b.set("backends") {
+		if backends = []string{"log"}; b.set("webhook") {
+			backends = append(backends, "webhook")
+		}
+	}
+	if slices.Contains(backends, "log") {
+		audit.Log = new(defaultAuditLog)
+	}
+	for _, log := range b.nested["log"] {
+		audit.Log = &AuditLog{log.number("max_age"), log.number("max_backups"), log.number("max_size")}
+	}
+	for _, hook := range b.nested["webhook"] {
+		audit.Webhook = &AuditWebhook{hook.text("url"), hook.text("ca_cert_pem"), hook.text("mode"), hook.text("token_secret")}
+	}
+	switch {
+	case b.bad("backends"):
+	case len(backends) == 0:
+		l.errorf(b.at("backends"), "audit has no backend").fix(`list "log" or "webhook", or remove the audit block`)
+	case slices.Contains(backends, "webhook") && !b.set("webhook"):
+		l.errorf(b.at("backends"), "the webhook backend has no server").fix(`add webhook { url = "https://..." }`)
+	default:
+		for _, name := range []string{"log", "webhook"} {
+			if len(b.nested[name]) > 0 && !slices.Contains(backends, name) {
+				l.errorf(b.at(name), "backends does not list %s", name).fix("add %q to it, or remove this block", name)
+			}
+		}
+	}
+	if audit.Policy != "" {
+		policy, err := readAuditPolicy(audit.Policy)
+		if err != nil {
+			l.errorf(b.at("policy"), "policy: %v", err).fix("write a Policy of audit.k8s.io/v1, or leave it out to use Slipway's")
+		}
+		audit.LogsSecrets = policy.logsSecrets()
+	}
+	return audit
+}
+
+// auditPolicy is audit.k8s.io/v1's Policy, whose own module would bring an API server along.
+type auditPolicy struct {
+	APIVersion, Kind  string
+	Metadata          struct{ Name string }
+	OmitStages        []string
+	OmitManagedFields bool
+	Rules             []auditRule
+}
+
+type auditRule struct {
+	Level                                                             string
+	Users, UserGroups, Verbs, Namespaces, NonResourceURLs, OmitStages []string
+	OmitManagedFields                                                 bool
+	Resources                                                         []struct {
+		Group                    string
+		Resources, ResourceNames []string
+	}
+}
+
+func readAuditPolicy(text string) (policy auditPolicy, err error) {
+	if err := yaml.UnmarshalStrict([]byte(text), &policy); err != nil {
+		return auditPolicy{}, err
+	}
+	if policy.APIVersion != "audit.k8s.io/v1" || policy.Kind != "Policy" || len(policy.Rules) == 0 {
+		return policy, fmt.Errorf("it is %q of %q with %d rules", policy.Kind, policy.APIVersion, len(policy.Rules))
+	}
+	stages := policy.OmitStages
+	for i, r := range policy.Rules {
+		stages = slices.Concat(stages, r.OmitStages)
+		if !slices.Contains([]string{"None", "Metadata", "Request", "RequestResponse"}, r.Level) {
+			return policy, fmt.Errorf("rule %d has the level %q, not None, Metadata, Request or RequestResponse", i+1, r.Level)
+		}
+		if len(r.NonResourceURLs) > 0 && len(r.Resources)+len(r.Namespaces) > 0 {
+			return policy, fmt.Errorf("rule %d has both nonResourceURLs and resources or namespaces", i+1)
+		}
+		for _, url := range r.NonResourceURLs {
+			if url != "*" && (!strings.HasPrefix(url, "/") || strings.Contains(url[:len(url)-1], "*")) {
+				return policy, fmt.Errorf("rule %d has the URL %q, which must start with / and may only end in *", i+1, url)
+			}
+		}
+		for _, group := range r.Resources {
+			if _, p := hostName(group.Group); p != nil && group.Group != "" || len(group.ResourceNames) > 0 && len(group.Resources) == 0 {
+				return policy, fmt.Errorf("rule %d: %q is not an API group, or has resourceNames without resources", i+1, group.Group)
+			}
+		}
+	}
+	for _, stage := range stages {
+		if !slices.Contains([]string{"RequestReceived", "ResponseStarted", "ResponseComplete", "Panic"}, stage) {
+			return policy, fmt.Errorf("%q is not a stage", stage)
+		}
+	}
+	return policy, nil
+}
+
+// logsSecrets follows the rules until one has taken every request for a Secret, since the first match wins.
+func (p auditPolicy) logsSecrets() bool {
+	for _, r := range p.Rules {
+		some := len(r.Resources)+len(r.NonResourceURLs) == 0
+		all := some
+		for _, group := range r.Resources {
+			if group.Group == "" && (len(group.Resources) == 0 || slices.ContainsFunc(group.Resources, func(name string) bool {
+				return name == "secrets" || name == "secrets/*" || name == "*"
+			})) {
+				some, all = true, all || len(group.ResourceNames) == 0
+			}
+		}
+		if some && strings.HasPrefix(r.Level, "Request") {
+			return true
+		}
+		if all && len(r.Users)+len(r.UserGroups)+len(r.Verbs)+len(r.Namespaces) == 0 {
+			return false
+		}
+	}
+	return false
+}

@@ -1,0 +1,192 @@
+package spec
+
+import (
+	_ "embed"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Programs is how the control plane's programs are configured. A zero duration or an empty text is Kubernetes' default.
+type Programs struct {
+	SigningDuration, NodeMonitorGracePeriod time.Duration
+	AggregatorRouting, LogsHandler          bool
+	FlexVolumePluginDir                     string
+	// FeatureGates are for kubelets too.
+	FeatureGates map[string]bool
+	Audit        *Audit
+	Encryption   Encryption
+	Admission    Admission
+	PodSecurity  PodSecurity
+	OIDC         *OIDC
+	ExtraFlags   ExtraFlags
+}
+
+// ExtraFlags are values by a flag's name, without its dashes.
+type ExtraFlags struct{ APIServer, ControllerManager, Scheduler, Etcd map[string]string }
+
+func programAttributes() []attribute {
+	directory := matching(`(/\w[-.\w]*){2,}`, "a folder's absolute path", "write it like /var/lib/kubelet/volumeplugins")
+	return []attribute{
+		{name: "cluster_signing_duration", typ: cty.String, rule: atLeast("10m", duration("d, h and m", "3650d")), doc: "how long the certificates last that the cluster signs"},
+		{name: "node_monitor_grace_period", typ: cty.String, rule: atLeast("15s", duration("h, m and s", "24h")), doc: "how long a node may be silent before it counts as unhealthy"},
+		{name: "aggregator_routing", typ: cty.Bool, def: cty.True, doc: "call extension API servers at their pods' addresses"},
+		{name: "logs_handler", typ: cty.Bool, def: cty.False, doc: "serve the machine's /var/log at /logs"},
+		{name: "flex_volume_plugin_dir", typ: cty.String, rule: directory, doc: "where the controller manager looks for FlexVolume drivers"},
+		{name: "feature_gates", typ: textMap, keys: notRetired("feature gate", gateName), rule: oneOf("true", "false"), doc: "feature gates of the control plane and the kubelets"},
+	}
+}
+
+func (l *loader) programs(b *body) Programs {
+	p := Programs{
+		SigningDuration: parseDuration(b.text("cluster_signing_duration")), NodeMonitorGracePeriod: parseDuration(b.text("node_monitor_grace_period")),
+		AggregatorRouting: b.flag("aggregator_routing"), LogsHandler: b.flag("logs_handler"), FlexVolumePluginDir: b.text("flex_volume_plugin_dir"),
+		FeatureGates: map[string]bool{}, PodSecurity: PodSecurity{Enforce: baseline, Warn: baseline},
+	}
+	for name, on := range b.table("feature_gates") {
+		l.checkListed("feature gate", name, b.atKey("feature_gates", name))
+		p.FeatureGates[name] = on == "true"
+	}
+	for _, audit := range b.nested["audit"] {
+		p.Audit = l.audit(audit)
+	}
+	for _, encryption := range b.nested["encryption"] {
+		p.Encryption = l.encryption(encryption)
+	}
+	for _, admission := range b.nested["admission"] {
+		p.Admission = l.admission(admission)
+	}
+	for _, security := range b.nested["pod_security"] {
+		p.PodSecurity = podSecurity(security)
+	}
+	for _, oidc := range b.nested["oidc"] {
+		p.OIDC = oidcIssuer(oidc)
+	}
+	for _, flags := range b.nested["extra_flags"] {
+		of := func(name string) map[string]string {
+			for _, flag := range slices.Sorted(maps.Keys(flags.table(name))) {
+				l.checkListed(flagPrograms[name], flag, flags.atKey(name, flag))
+			}
+			return flags.table(name)
+		}
+		p.ExtraFlags = ExtraFlags{of("api_server"), of("controller_manager"), of("scheduler"), of("etcd")}
+	}
+	return p
+}
+
+// atKey returns where one key of a map is written.
+func (b *body) atKey(name, key string) hcl.Range {
+	if _, literal := b.fields[name].expr.Expression.(interface{ ExprMap() []hcl.KeyValuePair }); !literal {
+		return b.at(name)
+	}
+	return elementRange(b.fields[name].expr, cty.StringVal(key), b.at(name))
+}
+
+func atLeast(shortest string, r rule) rule {
+	return func(text string) (string, *problem) {
+		text, p := r(text)
+		if p == nil && parseDuration(text) < parseDuration(shortest) {
+			return "", problemf("use at least "+shortest, "%s is too short", text)
+		}
+		return text, p
+	}
+}
+
+func notRetired(where string, r rule) rule {
+	return func(name string) (string, *problem) {
+		if p := retiredIn(where, name); p != nil {
+			return "", p
+		}
+		return r.check(name)
+	}
+}
+
+//go:embed vocabulary.txt
+var vocabulary string
+
+// vocabularyMinor is the Kubernetes version that the vocabulary comes from.
+const vocabularyMinor = 34
+
+// checkListed catches a name that would stop a program from starting. Another version may well know it.
+func (l *loader) checkListed(section, name string, at hcl.Range) {
+	_, text, _ := strings.Cut(vocabulary, "["+section+"]")
+	text, _, _ = strings.Cut(text, "[")
+	names := strings.Fields(text)
+	if slices.Contains(names, name) {
+		return
+	}
+	what, fix := section, "remove it, or look its name up in the program's --help"
+	if !strings.Contains(section, " ") {
+		what += " flag"
+	}
+	if nearest(name, names) != "" {
+		fix = suggest(name, names)
+	}
+	say := l.warnf
+	if minorVersion(l.spec.Cluster.KubernetesVersion) == vocabularyMinor {
+		say = l.errorf
+	}
+	say(at, "Kubernetes 1.%d lists no %s %q", vocabularyMinor, what, name).fix("%s", fix)
+}
+
+var flagPrograms = map[string]string{
+	"api_server": "kube-apiserver", "controller_manager": "kube-controller-manager", "scheduler": "kube-scheduler", "etcd": "etcd",
+}
+
+// keptFlags are those that a boot, or the cluster's safety, rests on. Each list has patterns, and then the fix.
+var keptFlags = map[string][][2]string{
+	"kube-apiserver": {
+		{"enable-admission-plugins|disable-admission-plugins|admission-control-config-file", "use the admission and pod_security blocks"},
+		{"encryption-provider-config", "use the encryption block"},
+		{"audit-policy-file|audit-webhook-config-file|audit-log-path", "use the audit block"},
+		{"authentication-config|oidc-ca-file", "use the oidc block"},
+		{"service-cluster-ip-range", "set service_cidr in network"},
+		{"anonymous-auth", "remove it; the balancers' health checks carry no credential"},
+		{"advertise-address|allow-privileged|authorization-mode|enable-bootstrap-token-auth|etcd-servers.*|etcd-prefix|storage-backend|" +
+			"kubelet-c.*|tls-sni-cert-key|requestheader-allowed-names", keptFix},
+	},
+	"kube-controller-manager": {
+		{"cluster-cidr|service-cluster-ip-range|allocate-node-cidrs|node-cidr-mask-size.*|cidr-allocator-type|configure-cloud-routes", "use the network block"},
+		{"cloud-provider|master|leader-elect|use-service-account-credentials", keptFix},
+	},
+	"kube-scheduler": {{"master|leader-elect|write-config-to", keptFix}},
+	"etcd": {{"name|initial-cluster.*|.*-urls|discovery.*|force-new-cluster|.*auto-tls|.*client-cert-auth|enable-grpc-gateway|" +
+		"strict-reconfig-check|unsafe-no-fsync", keptFix}},
+}
+
+const keptFix = "remove it; machines would not boot, or not safely, with another value"
+
+func extraFlag(program string) rule {
+	shape := matching(`[a-z][-a-z0-9]*`, "a flag's name", "write it without the dashes in front, as in event-ttl")
+	kept := append(slices.Clone(keptFlags[program]), [][2]string{
+		{"help|version|bind-address|secure-port|(cert|data|wal)-dir", keptFix},
+		{".*(file|-manifest|filepath-.*)|(kube|.*-kube|authorization-|cloud-|leader-migration-)?config", "remove it; a machine has only the files that Slipway writes"},
+	}...)
+	return notRetired(program, func(name string) (string, *problem) {
+		if _, p := shape(name); p != nil {
+			return "", p
+		}
+		for _, k := range kept {
+			if _, p := matching(k[0], "", "")(name); p == nil {
+				return "", problemf(k[1], "%s cannot be an extra flag", name)
+			}
+		}
+		return name, nil
+	})
+}
+
+var singleLine = matching(`[^\p{Cc}]*`, "one line of text", "remove its line breaks and control characters")
+
+func extraFlagsSchema() *schema {
+	s := &schema{name: "extra_flags", single: true, doc: "flags that win over Slipway's"}
+	for _, name := range slices.Sorted(maps.Keys(flagPrograms)) {
+		s.attributes = append(s.attributes, attribute{
+			name: name, typ: textMap, keys: extraFlag(flagPrograms[name]), rule: singleLine, doc: "values for " + flagPrograms[name] + ", by the flag's name",
+		})
+	}
+	return s
+}
