@@ -2,31 +2,60 @@ package blueprint
 
 import (
 	"maps"
+	"strconv"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// podRange names the secondary range that alias ranges come from.
-const podRange = "pods"
-
 func (b *builder) network() {
-	network, region := b.Network, b.Cluster.Region
-	b.vpc = b.add(network.Block, "main", "", kinds.Network{Name: network.Name, RoutingMode: "REGIONAL"})
+	network := b.Network
+	// The key of what exists is its name, so another name is another thing to read, with nothing to replace.
+	if network.Existing {
+		b.vpc = b.add(network.Block, "main", network.Project+"/"+network.Name, kinds.ExistingNetwork{Project: network.Project, Name: network.Name})
+	} else {
+		b.vpc = b.add(network.Block, "main", "", kinds.Network{Name: network.Name, RoutingMode: "REGIONAL"})
+	}
 	if b.ControlPlane == nil && len(b.Instances) == 0 {
 		return
 	}
-	subnetwork := kinds.Subnetwork{
-		Name: b.Cluster.Generated("nodes"), Region: region, Network: b.vpc.id(), Range: network.NodeCIDR.String(),
-		PrivateGoogleAccess: true,
-	}
+	var secondary map[string]string
 	if b.ControlPlane != nil && network.PodRouting == spec.IPAliases {
-		subnetwork.SecondaryRanges = map[string]string{podRange: network.PodCIDR.String()}
+		secondary = map[string]string{network.PodRange: network.PodCIDR.String()}
 	}
-	b.subnetwork = b.add(network.Block, "nodes", "", subnetwork)
-	b.router = b.add(network.Block, "nat", "", kinds.Router{
-		Name: b.Cluster.Generated("nat"), Region: region, Network: b.vpc.id(), NATSubnetworks: []string{b.subnetwork.id()},
-	})
+	name, region, primary := network.Subnetwork, b.Cluster.Region, network.NodeCIDR.String()
+	if network.ExistingSubnetwork {
+		b.subnetwork = b.add(network.Block, "nodes", network.Project+"/"+region+"/"+name, kinds.ExistingSubnetwork{
+			Name: name, Region: region, Network: b.vpc.id(), Range: primary, SecondaryRanges: secondary,
+		})
+	} else {
+		b.subnetwork = b.add(network.Block, "nodes", "", kinds.Subnetwork{
+			Name: name, Region: region, Network: b.vpc.id(), Range: primary, SecondaryRanges: secondary, PrivateGoogleAccess: true,
+		})
+	}
+	// Machines wait for their way out, which without a NAT of ours is the subnetwork's own.
+	if b.router = b.subnetwork; network.NAT != nil {
+		b.router = b.nat(*network.NAT)
+	}
+}
+
+func (b *builder) nat(nat spec.NAT) ref {
+	network, region := b.Network, b.Cluster.Region
+	router := kinds.Router{Name: b.generated("nat"), Region: region, Network: b.vpc.id(), NATSubnetworks: []string{b.subnetwork.id()}}
+	for _, name := range nat.Addresses {
+		router.NATAddresses = append(router.NATAddresses, kinds.Address{Name: name, Region: region}.ID(network.Project))
+	}
+	for i := range nat.Reserved {
+		index := strconv.FormatInt(i, 10)
+		address := kinds.Address{Name: b.generated("nat_" + index), Region: region}
+		if network.Project != b.Cluster.Project {
+			address.Project = network.Project
+		}
+		router.NATAddresses = append(router.NATAddresses, b.add(network.Block, "nat", index, address).id())
+	}
+	added := b.add(network.Block, "nat", "", router)
+	added.Notes = map[string]string{"nat_addresses": "connections through an address that leaves the NAT are cut"}
+	return added
 }
 
 func (b *builder) firewall(f spec.Firewall) {
@@ -46,6 +75,11 @@ func (b *builder) firewall(f spec.Firewall) {
 func (b *builder) instance(i spec.Instance) {
 	machine := b.machine(i.Machine, i.Tags...)
 	machine.PublicIP, machine.ServiceAccount, machine.Metadata = i.PublicIP, i.ServiceAccount, i.Metadata
+	machine.Spot, machine.SecureBoot = i.Spot, !i.NoSecureBoot
+	if i.IAPSSH {
+		machine.Metadata = map[string]string{spec.OSLoginKey: "TRUE"}
+		maps.Copy(machine.Metadata, i.Metadata)
+	}
 	maps.Copy(machine.Labels, i.Labels)
 	instance := b.add(i.Block, i.Label, i.Key, kinds.Instance{Name: i.Name, Zone: i.Zone, Machine: machine}).after(b.router.Address)
 	b.define(i.Block, "internal_ip", instance.attr("internal_ip"))

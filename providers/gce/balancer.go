@@ -66,11 +66,15 @@ func without(items, others []string) []string {
 func (p *Provider) healthCheckKind() handler {
 	c := p.healthChecks
 	toAPI := func(_ ref, want kinds.HealthCheck) *pb.HealthCheck {
-		return &pb.HealthCheck{
+		body := &pb.HealthCheck{
 			Type: new("HTTPS"), HttpsHealthCheck: &pb.HTTPSHealthCheck{Port: int32Of(want.Port), RequestPath: optional(want.Path)},
 			CheckIntervalSec: int32Of(want.IntervalSeconds), TimeoutSec: int32Of(want.TimeoutSeconds),
 			HealthyThreshold: int32Of(want.HealthyThreshold), UnhealthyThreshold: int32Of(want.UnhealthyThreshold),
 		}
+		if want.Path == "" {
+			body.Type, body.HttpsHealthCheck, body.SslHealthCheck = new("SSL"), nil, &pb.SSLHealthCheck{Port: int32Of(want.Port)}
+		}
+		return body
 	}
 	return computeKind[kinds.HealthCheck, *pb.HealthCheck]{
 		collection: bind("healthChecks", c.List, c.Get, c.Insert, c.Delete),
@@ -78,7 +82,7 @@ func (p *Provider) healthCheckKind() handler {
 		fromAPI: func(at ref, live *pb.HealthCheck, _ kinds.HealthCheck) kinds.HealthCheck {
 			return kinds.HealthCheck{
 				Name: at.name, Region: at.region,
-				Port: int64(live.GetHttpsHealthCheck().GetPort()), Path: live.GetHttpsHealthCheck().GetRequestPath(),
+				Port: int64(cmp.Or(live.GetHttpsHealthCheck().GetPort(), live.GetSslHealthCheck().GetPort())), Path: live.GetHttpsHealthCheck().GetRequestPath(),
 				IntervalSeconds: int64(live.GetCheckIntervalSec()), TimeoutSeconds: int64(live.GetTimeoutSec()),
 				HealthyThreshold: int64(live.GetHealthyThreshold()), UnhealthyThreshold: int64(live.GetUnhealthyThreshold()),
 			}

@@ -34,8 +34,13 @@ func (p *Provider) instanceKind() handler {
 func instanceToAPI(at ref, want kinds.Instance) *pb.Instance {
 	m := machineToAPI(want.Machine)
 	m.NetworkInterfaces[0].NetworkIP = optional(want.FixedIP)
-	if boot := m.GetDisks()[0].GetInitializeParams(); boot.DiskType != nil {
-		boot.DiskType = new(at.sibling("diskTypes", want.BootDiskType).String())
+	for _, disk := range m.GetDisks() {
+		if params := disk.GetInitializeParams(); params.DiskType != nil {
+			params.DiskType = new(at.sibling("diskTypes", params.GetDiskType()).String())
+		}
+	}
+	for _, gpu := range m.GetGuestAccelerators() {
+		gpu.AcceleratorType = new(at.sibling("acceleratorTypes", want.GPUType).String())
 	}
 	for _, device := range slices.Sorted(maps.Keys(want.Disks)) {
 		m.Disks = append(m.Disks, &pb.AttachedDisk{DeviceName: &device, Source: new(want.Disks[device]), AutoDelete: new(false)})
@@ -44,6 +49,7 @@ func instanceToAPI(at ref, want kinds.Instance) *pb.Instance {
 		MachineType: new(at.sibling("machineTypes", want.MachineType).String()), CanIpForward: m.CanIpForward,
 		NetworkInterfaces: m.NetworkInterfaces, Disks: m.Disks, ShieldedInstanceConfig: m.ShieldedInstanceConfig,
 		ServiceAccounts: m.ServiceAccounts, Tags: m.Tags, Labels: m.Labels, Metadata: m.Metadata,
+		Scheduling: m.Scheduling, GuestAccelerators: m.GuestAccelerators,
 	}
 }
 

@@ -45,11 +45,18 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 		i.AliasRange, i.AliasRangeName, i.CanIPForward, i.PublicIP, i.SecureBoot = "/24", "pods", true, true, true
 		i.ServiceAccount, i.Tags, i.Labels = account.Address(project), []string{"b", "a"}, map[string]string{"a": "b"}
 	})
+	gpu := with(instance, func(i *kinds.Instance) {
+		i.Name, i.MachineType, i.GPUType, i.GPUs, i.LocalSSDs = "gpu", "n1-standard-8", "nvidia-tesla-t4", 2, 2
+	})
+	spot := with(gpu, func(i *kinds.Instance) { i.Name, i.Spot = "spot", true })
+	spotTemplate := kinds.InstanceTemplate{NamePrefix: "pool", Machine: spot.Machine}
+	egress := kinds.Address{Name: "egress", Region: region, Project: project}
 	fullTemplate := kinds.InstanceTemplate{NamePrefix: "pool", Machine: full.Machine}
 	group := kinds.InstanceGroup{Name: "group", Zone: zone, Network: id(network), Instances: []string{id(instance)}}
 	check := kinds.HealthCheck{
 		Name: "check", Region: region, Port: 443, Path: "/", IntervalSeconds: 5, TimeoutSeconds: 5, HealthyThreshold: 2, UnhealthyThreshold: 2,
 	}
+	handshake := with(check, func(c *kinds.HealthCheck) { c.Name, c.Path = "handshake", "" })
 	otherCheck := with(check, func(c *kinds.HealthCheck) { c.Name = "other" })
 	internal := kinds.BackendService{Name: "internal", Region: region, Scheme: "INTERNAL", Network: id(network), HealthCheck: id(check)}
 	external := with(internal, func(b *kinds.BackendService) {
@@ -67,6 +74,7 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 		life(kinds.Image{Source: family}),
 		life(account, func(a *kinds.ServiceAccount) { a.DisplayName = "Workers" }, func(a *kinds.ServiceAccount) { a.DisplayName = "" }),
 		life(other),
+		life(kinds.Grant{On: "projects/other-project", Role: "roles/artifactregistry.reader", Member: member}),
 		life(kinds.Grant{Role: "roles/logging.logWriter", Member: member}),
 		life(kinds.Secret{Name: "demo-ca", Readers: []string{member}},
 			func(s *kinds.Secret) { s.Readers = []string{"serviceAccount:" + other.Address(project)} },
@@ -77,7 +85,10 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			func(s *kinds.Subnetwork) { s.SecondaryRanges = map[string]string{"renamed": "10.4.0.0/16"} },
 			func(s *kinds.Subnetwork) { s.SecondaryRanges, s.PrivateGoogleAccess = nil, false },
 			func(s *kinds.Subnetwork) { s.SecondaryRanges = subnetwork.SecondaryRanges }),
-		life(kinds.Router{Name: "nat", Region: region, Network: id(network), NATSubnetworks: []string{id(subnetwork)}}),
+		life(egress),
+		life(kinds.Router{Name: "nat", Region: region, Network: id(network), NATSubnetworks: []string{id(subnetwork)}},
+			func(r *kinds.Router) { r.NATAddresses = []string{id(egress)} },
+			func(r *kinds.Router) { r.NATAddresses = nil }),
 		life(firewall,
 			func(f *kinds.Firewall) { f.Description, f.Priority, f.Logging = "two\nlines", 0, true },
 			func(f *kinds.Firewall) {
@@ -105,11 +116,19 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			},
 		).meddled(func(w *world, id string) { w.byHand("POST", id+"/stop", "") }),
 		life(full),
+		life(gpu),
+		life(spot),
+		life(spotTemplate),
+		life(handshake, func(c *kinds.HealthCheck) { c.Path = "/" }, func(c *kinds.HealthCheck) { c.Path, c.Port = "", 10250 }),
+		life(with(pool, func(g *kinds.ManagedGroup) {
+			g.Name, g.Template, g.HealthCheck, g.InitialDelaySeconds = "healed", id(spotTemplate), id(handshake), 60
+		})),
 		life(template),
 		life(fullTemplate),
 		life(pool,
 			func(g *kinds.ManagedGroup) { g.Template, g.Size = id(fullTemplate), 3 },
-			func(g *kinds.ManagedGroup) { g.Size = 0 },
+			func(g *kinds.ManagedGroup) { g.HealthCheck, g.InitialDelaySeconds = id(handshake), 600 },
+			func(g *kinds.ManagedGroup) { g.Size, g.HealthCheck, g.InitialDelaySeconds = 0, "", 0 },
 			func(g *kinds.ManagedGroup) { g.Autoscaled, g.MinSize, g.MaxSize, g.Size = true, 1, 5, 1 },
 		).meddled(func(w *world, id string) {
 			w.byHand("PATCH", id, fmt.Sprintf(`{"updatePolicy":{"type":"PROACTIVE"},"fingerprint":%q}`, w.live(id).Fingerprint))
@@ -192,7 +211,7 @@ func liveAll(w *world, meddle bool) map[*schemas.Kind][]string {
 func TestEveryKindIsCreatedUpdatedAndDeleted(t *testing.T) {
 	changed := liveAll(newWorld(t, sandboxtest.Options{}), true)
 	for _, kind := range kinds.All() {
-		if kind.Provider != kinds.GCE {
+		if kind.Provider != kinds.GCE || kind == kinds.ExistingNetworkKind || kind == kinds.ExistingSubnetworkKind {
 			continue
 		}
 		if changed[kind] == nil {

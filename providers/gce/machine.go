@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
+
+const scratchDisk = "SCRATCH"
 
 // machineToAPI spells a machine as a template does. An instance differs in little but its links.
 func machineToAPI(want kinds.Machine) *pb.InstanceProperties {
@@ -29,6 +32,22 @@ func machineToAPI(want kinds.Machine) *pb.InstanceProperties {
 		}},
 		ShieldedInstanceConfig: shielding(want),
 		Tags:                   &pb.Tags{Items: want.Tags}, Labels: want.Labels, Metadata: &pb.Metadata{Items: metadataItems(want.Metadata)},
+	}
+	for i := range want.LocalSSDs {
+		// The name is the one that Google's images give it under /dev/disk/by-id.
+		properties.Disks = append(properties.Disks, &pb.AttachedDisk{
+			Type: new(scratchDisk), Interface: new("NVME"), AutoDelete: new(true), DeviceName: new(fmt.Sprint("local-nvme-ssd-", i)),
+			InitializeParams: &pb.AttachedDiskInitializeParams{DiskType: new("local-ssd")},
+		})
+	}
+	if want.GPUs > 0 {
+		properties.GuestAccelerators = []*pb.AcceleratorConfig{{AcceleratorType: &want.GPUType, AcceleratorCount: int32Of(want.GPUs)}}
+		properties.Scheduling = &pb.Scheduling{OnHostMaintenance: new("TERMINATE"), AutomaticRestart: new(true)} // a GPU cannot migrate
+	}
+	if want.Spot {
+		properties.Scheduling = &pb.Scheduling{
+			ProvisioningModel: new("SPOT"), InstanceTerminationAction: new("STOP"), OnHostMaintenance: new("TERMINATE"), AutomaticRestart: new(false),
+		}
 	}
 	if want.ServiceAccount != "" {
 		properties.ServiceAccounts = []*pb.ServiceAccount{{Email: &want.ServiceAccount, Scopes: []string{cloudPlatformScope}}}
@@ -52,6 +71,8 @@ type machineResource interface {
 	GetDisks() []*pb.AttachedDisk
 	GetShieldedInstanceConfig() *pb.ShieldedInstanceConfig
 	GetServiceAccounts() []*pb.ServiceAccount
+	GetScheduling() *pb.Scheduling
+	GetGuestAccelerators() []*pb.AcceleratorConfig
 	GetTags() *pb.Tags
 	GetLabels() map[string]string
 	GetMetadata() *pb.Metadata
@@ -69,6 +90,16 @@ func machineFromAPI(live machineResource, known kinds.Machine) kinds.Machine {
 		PublicIP: slices.ContainsFunc(live.GetNetworkInterfaces(), func(nic *pb.NetworkInterface) bool {
 			return len(nic.GetAccessConfigs()) > 0
 		}),
+	}
+	m.Spot = live.GetScheduling().GetProvisioningModel() == "SPOT"
+	// Some machine types come with GPUs or local SSDs that nobody asked for.
+	if gpu := first(live.GetGuestAccelerators()); known.GPUs > 0 {
+		m.GPUType, m.GPUs = nameOf(gpu.GetAcceleratorType()), int64(gpu.GetAcceleratorCount())
+	}
+	for _, disk := range live.GetDisks() {
+		if known.LocalSSDs > 0 && disk.GetType() == scratchDisk {
+			m.LocalSSDs++
+		}
 	}
 	if alias := first(nic.GetAliasIpRanges()); alias != nil {
 		_, bits, _ := strings.Cut(alias.GetIpCidrRange(), "/") // an instance shows the range that it was given

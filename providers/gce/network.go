@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -127,7 +128,7 @@ func (p *Provider) routerKind() handler {
 			body := &pb.Router{Network: &want.Network}
 			if len(want.NATSubnetworks) > 0 {
 				body.Nats = []*pb.RouterNat{{
-					Name: &at.name, NatIpAllocateOption: new("AUTO_ONLY"), SourceSubnetworkIpRangesToNat: new(natListed),
+					Name: &at.name, NatIpAllocateOption: natAllocation(want), NatIps: want.NATAddresses, SourceSubnetworkIpRangesToNat: new(natListed),
 					Subnetworks: each(want.NATSubnetworks, func(id string) *pb.RouterNatSubnetworkToNat {
 						return &pb.RouterNatSubnetworkToNat{Name: &id, SourceIpRangesToNat: []string{natAllRanges}}
 					}),
@@ -138,6 +139,7 @@ func (p *Provider) routerKind() handler {
 		fromAPI: func(at ref, live *pb.Router, _ kinds.Router) kinds.Router {
 			router := kinds.Router{Name: at.name, Region: at.region, Network: idOf(live.GetNetwork())}
 			for _, nat := range live.GetNats() {
+				router.NATAddresses = append(router.NATAddresses, each(nat.GetNatIps(), idOf)...)
 				if mode := nat.GetSourceSubnetworkIpRangesToNat(); mode != natListed {
 					router.NATSubnetworks = append(router.NATSubnetworks, mode)
 				}
@@ -151,7 +153,25 @@ func (p *Provider) routerKind() handler {
 			}
 			return router
 		},
+		changes: []change[kinds.Router, *pb.Router]{{
+			attrs: []string{"nat_addresses"},
+			apply: func(ctx context.Context, e *edit[kinds.Router, *pb.Router]) error {
+				// A patch could not remove the last address.
+				body := proto.CloneOf(e.live)
+				for _, nat := range body.GetNats() {
+					nat.NatIpAllocateOption, nat.NatIps = natAllocation(e.want), e.want.NATAddresses
+				}
+				return mutate(ctx, e.step, e.at, "update", c.Update, &pb.UpdateRouterRequest{RouterResource: body})
+			},
+		}},
 	}
+}
+
+func natAllocation(want kinds.Router) *string {
+	if len(want.NATAddresses) > 0 {
+		return new("MANUAL_ONLY")
+	}
+	return new("AUTO_ONLY")
 }
 
 // scheme is INTERNAL for what lies in a subnetwork.

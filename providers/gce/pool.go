@@ -3,6 +3,7 @@ package gce
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
@@ -25,6 +26,13 @@ func (p *Provider) templateKind() handler {
 
 type managedGroupEdit = edit[kinds.ManagedGroup, *pb.InstanceGroupManager]
 
+func autohealing(want kinds.ManagedGroup) []*pb.InstanceGroupManagerAutoHealingPolicy {
+	if want.HealthCheck == "" {
+		return nil
+	}
+	return []*pb.InstanceGroupManagerAutoHealingPolicy{{HealthCheck: &want.HealthCheck, InitialDelaySec: int32Of(want.InitialDelaySeconds)}}
+}
+
 func (p *Provider) managedGroupKind() handler {
 	c := p.managedGroups
 	calls := bind("instanceGroupManagers", c.List, c.Get, c.Insert, c.Delete)
@@ -36,17 +44,19 @@ func (p *Provider) managedGroupKind() handler {
 		toAPI: func(_ ref, want kinds.ManagedGroup) *pb.InstanceGroupManager {
 			return &pb.InstanceGroupManager{
 				BaseInstanceName: &want.BaseInstanceName, InstanceTemplate: &want.Template, TargetSize: int32Of(want.Size),
-				UpdatePolicy:                opportunistic(),
+				UpdatePolicy: opportunistic(), AutoHealingPolicies: autohealing(want),
 				ListManagedInstancesResults: new("PAGINATED"), // without which a group holds 1,000 machines at most
 			}
 		},
 		fromAPI: func(at ref, live *pb.InstanceGroupManager, _ kinds.ManagedGroup) kinds.ManagedGroup {
 			// Versions override the template, and there are two while someone tries a canary.
 			templates := each(live.GetVersions(), func(v *pb.InstanceGroupManagerVersion) string { return idOf(v.GetInstanceTemplate()) })
+			healing := first(live.GetAutoHealingPolicies())
 			return kinds.ManagedGroup{
 				Name: at.name, Zone: at.zone, BaseInstanceName: live.GetBaseInstanceName(), Size: int64(live.GetTargetSize()),
-				Template:  cmp.Or(strings.Join(templates, ", "), idOf(live.GetInstanceTemplate())),
-				Proactive: live.GetUpdatePolicy().GetType() == "PROACTIVE",
+				Template:    cmp.Or(strings.Join(templates, ", "), idOf(live.GetInstanceTemplate())),
+				Proactive:   live.GetUpdatePolicy().GetType() == "PROACTIVE",
+				HealthCheck: idOf(healing.GetHealthCheck()), InitialDelaySeconds: int64(healing.GetInitialDelaySec()),
 			}
 		},
 		// The template comes before the size, so that new machines start from the new one.
@@ -58,6 +68,16 @@ func (p *Provider) managedGroupKind() handler {
 						Fingerprint: e.live.Fingerprint, UpdatePolicy: opportunistic(),
 						Versions: []*pb.InstanceGroupManagerVersion{{InstanceTemplate: &e.want.Template}},
 					},
+				})
+			},
+		}, {
+			attrs: []string{"health_check", "initial_delay_seconds"},
+			apply: func(ctx context.Context, e *managedGroupEdit) error {
+				if e.want.HealthCheck == "" {
+					return e.patchJSON(ctx, e.at, fmt.Appendf(nil, `{"fingerprint": %q, "autoHealingPolicies": []}`, e.live.GetFingerprint()))
+				}
+				return mutate(ctx, e.step, e.at, "patch", c.Patch, &pb.PatchInstanceGroupManagerRequest{
+					InstanceGroupManagerResource: &pb.InstanceGroupManager{Fingerprint: e.live.Fingerprint, AutoHealingPolicies: autohealing(e.want)},
 				})
 			},
 		}, {

@@ -25,7 +25,7 @@ func (g InstanceGroup) ID(project string) string {
 	return zonal(project, g.Zone, "instanceGroups", g.Name)
 }
 
-// HealthCheck is a regional HTTPS health check.
+// HealthCheck is a regional HTTPS health check. Without a Path it asks only for the TLS handshake.
 type HealthCheck struct {
 	Name               string `json:"name" slipway:"replace"`
 	Region             string `json:"region" slipway:"replace"`

@@ -67,6 +67,11 @@ type Machine struct {
 	CanIPForward   bool   `json:"can_ip_forward" slipway:"replace"`
 	PublicIP       bool   `json:"public_ip"`
 	SecureBoot     bool   `json:"secure_boot" slipway:"restart"`
+	Spot           bool   `json:"spot" slipway:"replace"`
+	// GPUType is a bare name.
+	GPUType   string `json:"gpu_type" slipway:"replace"`
+	GPUs      int64  `json:"gpus,omitempty" slipway:"replace"`
+	LocalSSDs int64  `json:"local_ssds,omitempty" slipway:"replace"`
 	// ServiceAccount is an email address. It gets the cloud-platform scope, which leaves the limits to IAM.
 	ServiceAccount string            `json:"service_account" slipway:"restart"`
 	Tags           []string          `json:"tags" slipway:"set"`
@@ -141,6 +146,9 @@ type ManagedGroup struct {
 	Autoscaled bool  `json:"autoscaled" slipway:"local"`
 	MinSize    int64 `json:"min_size,omitempty" slipway:"local"`
 	MaxSize    int64 `json:"max_size,omitempty" slipway:"local"`
+	// HealthCheck has a machine made again if it fails, once the machine is InitialDelaySeconds old.
+	HealthCheck         string `json:"health_check"`
+	InitialDelaySeconds int64  `json:"initial_delay_seconds,omitempty"`
 	// Proactive is only ever observed, so that a plan turns Google's own rolling updates off again.
 	Proactive bool `json:"proactive"`
 	Compute

@@ -1,7 +1,9 @@
 package kinds
 
 import (
+	"cmp"
 	"net/netip"
+	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
 )
@@ -10,6 +12,14 @@ import (
 type Compute struct {
 	// UID is Google's number for the object. One made again under the same name has another.
 	UID string `json:"uid" slipway:"computed"`
+}
+
+// host returns the project of a network, which also holds its subnetworks, routers and rules.
+func host(network, otherwise string) string {
+	if parts := strings.Split(network, "/"); len(parts) > 2 && parts[0] == "projects" {
+		return parts[1]
+	}
+	return otherwise
 }
 
 func global(project, collection, name string) string {
@@ -56,7 +66,7 @@ type Subnetwork struct {
 
 // ID implements schemas.Config.
 func (s Subnetwork) ID(project string) string {
-	return regional(project, s.Region, "subnetworks", s.Name)
+	return regional(host(s.Network, project), s.Region, "subnetworks", s.Name)
 }
 
 // Google widens a primary range in place, and adds or removes a secondary one, but moves neither.
@@ -76,18 +86,22 @@ func rangesOnlyGrow(before, after schemas.Attrs) (paths [][]string) {
 	return paths
 }
 
-// Router is a Cloud Router with one Cloud NAT of the same name, on addresses that Google picks.
+// Router is a Cloud Router with one Cloud NAT of the same name.
 type Router struct {
 	Name    string `json:"name" slipway:"replace"`
 	Region  string `json:"region" slipway:"replace"`
 	Network string `json:"network" slipway:"replace"`
 	// NATSubnetworks have all their ranges translated. Without any there is no NAT.
 	NATSubnetworks []string `json:"nat_subnetworks" slipway:"set,replace"`
+	// NATAddresses are what it translates to. Without any, Google picks them.
+	NATAddresses []string `json:"nat_addresses" slipway:"set"`
 	Compute
 }
 
 // ID implements schemas.Config.
-func (r Router) ID(project string) string { return regional(project, r.Region, "routers", r.Name) }
+func (r Router) ID(project string) string {
+	return regional(host(r.Network, project), r.Region, "routers", r.Name)
+}
 
 // Firewall is a VPC firewall rule.
 type Firewall struct {
@@ -116,10 +130,14 @@ type Traffic struct {
 }
 
 // ID implements schemas.Config.
-func (f Firewall) ID(project string) string { return global(project, "firewalls", f.Name) }
+func (f Firewall) ID(project string) string {
+	return global(host(f.Network, project), "firewalls", f.Name)
+}
 
 // Address is a reserved regional address: internal if it has a subnetwork, else external.
 type Address struct {
+	// Project is set only if it is not the cluster's.
+	Project    string `json:"project" slipway:"replace,local"`
 	Name       string `json:"name" slipway:"replace"`
 	Region     string `json:"region" slipway:"replace"`
 	Subnetwork string `json:"subnetwork" slipway:"replace"`
@@ -128,4 +146,6 @@ type Address struct {
 }
 
 // ID implements schemas.Config.
-func (a Address) ID(project string) string { return regional(project, a.Region, "addresses", a.Name) }
+func (a Address) ID(project string) string {
+	return regional(cmp.Or(a.Project, project), a.Region, "addresses", a.Name)
+}

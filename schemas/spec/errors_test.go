@@ -111,7 +111,7 @@ func TestBlockErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{`network { node_cidr = »"10.96.0.0/20" }`, "overlaps service_cidr", "such as 10.0.0.0/20"},
 		{`network { node_cidr = »"10.1.0.5/20" }`, "start of its range", "10.1.0.0/20"},
 		{`network { service_cidr = »"10.1.0.0/29" }`, "size", "/12 to /28"},
-		{"network { pod_cidr = »\"10.64.0.0/23\" }\nnode_pool \"a\" { size = 2 }", "room for 2 nodes, and the spec may need 3", "/22"},
+		{"network { pod_cidr = »\"10.64.0.0/23\" }\nnode_pool \"a\" { size = 2 }", "room for 512 addresses, and the spec may need 768", "/22"},
 		{"network { node_cidr = »\"10.1.0.0/29\" }\nnode_pool \"a\" { size = 3 }", "room for 4 addresses", "/28"},
 		{`»instance "` + strings.Repeat("a", 59) + `" {}`, "64 characters", "set name: shorten it by 1"},
 		{`»instance "a" { for_each = toset(["x.y"]) }`, "demo-a-x.y", "set name"},

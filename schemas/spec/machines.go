@@ -99,8 +99,7 @@ func instanceSchema() *schema {
 	labelKey := unreserved(upTo(maxName, matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*`, "a label key that Google accepts", labelFix+", and start with a letter")),
 		func(key string) bool { return strings.HasPrefix(key, "slipway-") })
 	labelValue := upTo(maxName, matching(`[\p{Ll}\p{Lo}\p{N}_-]*`, "a label value that Google accepts", labelFix))
-	metadataKey := unreserved(matching(`[a-zA-Z0-9_-]{1,128}`, "a metadata key", "use at most 128 letters, digits, _ and -"),
-		func(key string) bool { return key == "slipway-request" })
+	metadataKey := unreserved(metadataName, func(key string) bool { return key == "slipway-request" })
 	email := matching(`[^@\s/]+@[-a-z0-9.]+`, "an email address", "write it like NAME@PROJECT.iam.gserviceaccount.com")
 	return &schema{
 		name: "instance", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildInstance,
@@ -109,6 +108,9 @@ func instanceSchema() *schema {
 			{name: "name", typ: cty.String, doc: "its name in Google"},
 			{name: "zone", typ: cty.String, rule: zoneName, doc: "its zone; by default the cluster's first"},
 			{name: "public_ip", typ: cty.Bool, def: cty.False, doc: "give it an external address"},
+			{name: "spot", typ: cty.Bool, def: cty.False, doc: "make it a Spot machine, which Google may stop at any time"},
+			{name: "secure_boot", typ: cty.Bool, def: cty.True, doc: "boot only signed code"},
+			iapSSH,
 			{name: "service_account", typ: cty.String, rule: email, doc: "the email address of the account that it runs as"},
 			{name: "tags", typ: textList, rule: googleName, most: 63, doc: "network tags besides its own"},
 			{name: "labels", typ: textMap, keys: labelKey, rule: labelValue, most: 60, doc: "Google labels"},
@@ -126,6 +128,7 @@ func (l *loader) buildInstance(b *body) {
 	}
 	instance := Instance{
 		Block: b.Block, Machine: b.machine(name), Name: name, PublicIP: b.flag("public_ip"),
+		Spot: b.flag("spot"), NoSecureBoot: !b.flag("secure_boot"), IAPSSH: b.flag("iap_ssh"),
 		ServiceAccount: b.text("service_account"), Labels: b.table("labels"), Metadata: b.table("metadata"),
 		Tags: slices.DeleteFunc(distinct(b.list("tags")), func(tag string) bool { return tag == name }),
 	}
@@ -145,6 +148,7 @@ func (l *loader) buildInstance(b *body) {
 		}
 		instance.Metadata["startup-script"] = script
 	}
+	l.checkOSLogin(b, instance.IAPSSH, instance.Metadata)
 	l.checkMetadata(b, "metadata", instance.Metadata)
 	l.spec.Instances = append(l.spec.Instances, instance)
 }

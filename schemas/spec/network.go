@@ -186,28 +186,40 @@ func (l *loader) checkRoom() {
 	if l.network == nil {
 		return
 	}
-	var nodes, balancers int64
+	network, routed := l.spec.Network, l.spec.RoutedPodBits()
+	var nodes, balancers, podAddresses int64
+	add := func(n Node, count int64) {
+		size := n.PodBits()
+		if network.PodRouting == Routes {
+			size = routed
+		}
+		nodes, podAddresses = nodes+count, podAddresses+count<<(32-size)
+	}
 	if plane := l.spec.ControlPlane; plane != nil {
-		nodes, balancers = int64(plane.Replicas), 1
+		add(l.spec.Nodes.Node, int64(plane.Replicas))
+		balancers = 1
 	}
 	for _, pool := range l.spec.NodePools {
 		if pool.Autoscaling != nil {
-			nodes += pool.Autoscaling.Max
+			add(pool.Node, pool.Autoscaling.Max)
 		} else {
-			nodes += pool.Size
+			add(pool.Node, pool.Size)
 		}
 	}
-	check := func(name string, prefix netip.Prefix, unit int, reserved, needed int64, what string) {
+	check := func(name string, prefix netip.Prefix, reserved, needed int64, lower string) {
 		if !prefix.IsValid() {
 			return
 		}
-		if room := 1<<(unit-prefix.Bits()) - reserved; needed > room {
-			size := unit - bits.Len64(uint64(needed+reserved-1))
-			l.errorf(l.network.at(name), "%s %s has room for %d %s, and the spec may need %d", name, prefix, room, what, needed).
-				fix("set the network's %s to a /%d or larger, or lower the pools' sizes", name, size)
+		if room := 1<<(32-prefix.Bits()) - reserved; needed > room {
+			l.errorf(l.network.at(name), "%s %s has room for %d addresses, and the spec may need %d", name, prefix, room, needed).
+				fix("set the network's %s to a /%d or larger, or lower the pools' %s", name, 32-bits.Len64(uint64(needed+reserved-1)), lower)
 		}
 	}
-	const keptByGoogle = 4
-	check("pod_cidr", l.spec.Network.PodCIDR, 24, 0, nodes, "nodes")
-	check("node_cidr", l.spec.Network.NodeCIDR, 32, keptByGoogle, nodes+balancers+int64(len(l.spec.Instances)), "addresses")
+	const keptByGoogle, mostSplits = 4, 16
+	check("pod_cidr", network.PodCIDR, 0, podAddresses, "sizes or max_pods")
+	check("node_cidr", network.NodeCIDR, keptByGoogle, nodes+balancers+int64(len(l.spec.Instances)), "sizes")
+	if network.PodRouting == Routes && network.PodCIDR.IsValid() && routed-network.PodCIDR.Bits() > mostSplits {
+		l.errorf(l.network.at("pod_cidr"), "Kubernetes cannot split pod_cidr %s into blocks as small as /%d", network.PodCIDR, routed).
+			fix("use a /%d or smaller, or raise max_pods", routed-mostSplits)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zclconf/go-cty/cty"
 )
@@ -15,6 +16,7 @@ const maxPoolName, maxPerZone = 54, 1000
 type NodePool struct {
 	Block
 	Machine
+	Node        Node   // with what it inherits from the nodes block
 	Name        string // of its groups, and the start of its machines' names
 	Zones       []string
 	Size        int64 // the total; with Autoscaling, its Min
@@ -26,6 +28,8 @@ type NodePool struct {
 	Accelerator *Accelerator
 	Spot        bool
 	LocalSSDs   int64
+	// Autohealing is how long a new machine has before a silent kubelet gets it made again; 0 for never.
+	Autohealing time.Duration
 }
 
 // Autoscaling bounds a pool's total size.
@@ -39,7 +43,7 @@ func nodePoolSchema() *schema {
 	return &schema{
 		name: "node_pool", labelled: true, forEach: true, dependsOn: true, derived: []string{"tag"},
 		build: (*loader).buildNodePool, doc: "a set of like workers",
-		attributes: machineAttributes("e2-standard-4", 100, []attribute{
+		attributes: machineAttributes("e2-standard-4", 100, nodeAttributes([]attribute{
 			{name: "name", typ: cty.String, doc: "the name of its groups, and the start of its machines' names"},
 			{name: "size", typ: cty.Number, rule: count, doc: "the number of machines, over all its zones"},
 			{name: "zones", typ: textList, rule: zoneName, doc: "its zones; by default the cluster's"},
@@ -48,12 +52,18 @@ func nodePoolSchema() *schema {
 			{name: "spot", typ: cty.Bool, def: cty.False, doc: "use Spot machines, which Google may stop at any time"},
 			{name: "local_ssds", typ: cty.Number, def: cty.Zero, rule: between(0, 32), doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
 			kubeEnv,
-		}...),
-		blocks: []*schema{acceleratorSchema(), {name: "autoscaling", single: true, doc: "bounds in the place of a size", attributes: []attribute{
+		}...)...),
+		blocks: []*schema{acceleratorSchema(), autohealingSchema(), {name: "autoscaling", single: true, doc: "bounds in the place of a size", attributes: []attribute{
 			{name: "min", typ: cty.Number, required: true, rule: count, doc: "the fewest machines"},
 			{name: "max", typ: cty.Number, required: true, rule: between(1, 1_000_000), doc: "the most machines"},
 		}}},
 	}
+}
+
+func autohealingSchema() *schema {
+	return &schema{name: "autohealing", single: true, doc: "have Google make a machine again when its kubelet stops answering", attributes: []attribute{
+		{name: "initial_delay", typ: cty.String, def: cty.StringVal("20m"), rule: duration("h, m, s", "1h"), doc: "how long a new machine has to join"},
+	}}
 }
 
 func (l *loader) buildNodePool(b *body) {
@@ -104,6 +114,10 @@ func (l *loader) buildNodePool(b *body) {
 		pool.Taints = append(pool.Taints, t)
 	}
 	l.equip(b, &pool)
+	l.poolNode(b, &pool)
+	for _, healing := range b.nested["autohealing"] {
+		pool.Autohealing = parseDuration(healing.text("initial_delay"))
+	}
 	l.checkMetadata(b, "kube_env", nil)
 	l.spec.NodePools = append(l.spec.NodePools, pool)
 }

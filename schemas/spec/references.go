@@ -149,7 +149,7 @@ func stepName(step hcl.Traverser) string {
 	return ""
 }
 
-var roots = []string{"var", "local", "path", "cluster", "network", "control_plane", "node_pool", "instance", "firewall", "certificate", "addon", "manifest"}
+var roots = []string{"var", "local", "path", "cluster", "network", "control_plane", "nodes", "node_pool", "instance", "firewall", "certificate", "addon", "manifest"}
 
 // resolve returns the node that a traversal names, and the steps after that name.
 func (l *loader) resolve(traversal hcl.Traversal) (*node, hcl.Traversal) {

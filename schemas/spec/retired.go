@@ -23,7 +23,7 @@ var (
 	heapster = retirement{"heapster cluster_monitoring influxdb",
 		"Heapster is retired", `use addon "metrics_server"`}
 	dynamicKubelet = retirement{"dynamic_kubelet_config dynamic_config_dir init_config_dir",
-		"Kubernetes has dropped dynamic kubelet configuration", "use the kubelet block of a node_pool"}
+		"Kubernetes has dropped dynamic kubelet configuration", "set kubelet_config in nodes or in a node_pool"}
 	docker = retirement{"docker container_runtime docker_endpoint docker_exec_handler docker_log_driver dockershim",
 		"the kubelet has dropped Docker", "remove it; machines run containerd"}
 	kubenet = retirement{"network_provider network_plugin network_plugin_dir kubenet cni_bin_dir cni_conf_dir",
@@ -35,10 +35,13 @@ var (
 	staticProxy   = retirement{"kube_proxy_daemonset", "kube-proxy is always a DaemonSet", `remove it; addon "kube_proxy" is on by default`}
 	checkpointing = retirement{"bootstrap_checkpoint_path bootstrap_checkpointing self_hosted",
 		"Kubernetes has dropped self-hosted control planes", "remove it; the control plane runs as static pods"}
-	apiServers = retirement{"api_servers require_kubeconfig", "a kubelet finds the API through its kubeconfig", "remove it; workers join by TLS bootstrap"}
-	gpuGate    = retirement{"accelerators experimental_nvidia_gpus", "device plugins have taken over GPUs", "use the accelerator block of a node_pool"}
-	mounter    = retirement{"containerized_mounter gluster glusterfs", "Kubernetes has dropped Gluster and deprecated its mounter", "use a CSI driver"}
-	insecure   = retirement{"insecure_port insecure_bind_address port address", "Kubernetes has dropped its unauthenticated ports", "remove it, and use a certificate block"}
+	apiServers   = retirement{"api_servers require_kubeconfig", "a kubelet finds the API through its kubeconfig", "remove it; workers join by TLS bootstrap"}
+	gpuGate      = retirement{"accelerators experimental_nvidia_gpus", "device plugins have taken over GPUs", "use the accelerator block of a node_pool"}
+	mounter      = retirement{"containerized_mounter gluster glusterfs", "Kubernetes has dropped Gluster and deprecated its mounter", "use a CSI driver"}
+	dockerMirror = retirement{"docker_registry_mirror_url", docker.why, "set registry_mirrors in nodes"}
+	dockerTasks  = retirement{"docker_tasks_max", docker.why, "set containerd_tasks_max"}
+	preemptible  = retirement{"preemptible preemptible_node", "Spot machines have succeeded preemptible ones", "set spot = true"}
+	insecure     = retirement{"insecure_port insecure_bind_address port address", "Kubernetes has dropped its unauthenticated ports", "remove it, and use a certificate block"}
 )
 
 // retirements are listed by the block, or the program, that people would look for them in.
@@ -55,10 +58,15 @@ var retirements = map[string][]retirement{
 	"encryption": {{"cache_size cachesize", "version 2 of the KMS API has no cache to size", "remove it"}},
 	"network":    {kubenet, cleanupIPVS, staticProxy, federation},
 	"kube_proxy": {cleanupIPVS, staticProxy},
-	"node_pool":  {dynamicKubelet, docker, kubenet, apiServers, mounter},
+	"nodes":      {dynamicKubelet, docker, kubenet, apiServers, mounter, gpuGate, dockerMirror, dockerTasks},
+	"node_pool":  {dynamicKubelet, docker, kubenet, apiServers, mounter, gpuGate, dockerMirror, dockerTasks, preemptible},
+	"instance":   {preemptible},
 	"kubelet": {
 		dynamicKubelet, docker, kubenet, apiServers, checkpointing, gpuGate,
-		{"non_masquerade_cidr", "the kubelet no longer masquerades", `use addon "ip_masq_agent", or the ranges in network`},
+		{"non_masquerade_cidr", "the kubelet no longer masquerades", "set non_masquerade_cidrs in network"},
+		{"cloud_config", "Kubernetes has dropped its built-in cloud providers", `remove it; addon "cloud_controller_manager" is on by default`},
+		{"register_schedulable", "taints keep pods off a new node now", "set the pool's taints"},
+		{"image_pull_progress_deadline", docker.why, docker.successor},
 		{"allow_privileged", "the kubelet no longer judges pods", "use pod_security in control_plane"},
 		{"cadvisor_port", "the kubelet no longer serves cAdvisor's pages", `use addon "metrics_server"`},
 	},

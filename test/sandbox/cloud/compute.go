@@ -63,6 +63,10 @@ func computeKinds() map[string]*kind {
 
 // serveCompute takes the path after projects/.
 func (r *call) serveCompute(parts []string) any {
+	if len(parts) == 2 && parts[0] != "" && r.method == http.MethodPost {
+		r.project, r.scope = r.projectNamed(parts[0]), "global"
+		return r.serveSharing(parts[1])
+	}
 	if len(parts) < 3 || slices.Contains(parts, "") {
 		return r.unknown()
 	}

@@ -214,6 +214,7 @@ func (s *subnetwork) setPrivateAccess(r *call) {
 func (r *call) followSubnetwork(field string, reference, networkReference *string) *subnetwork {
 	r.check(*reference != "", field, "", "Subnetwork should be specified for custom subnetmode network.")
 	s := follow[subnetwork](r, field, reference, "subnetworks")
+	r.check(s.project == r.project.id || s.project == r.project.host, field, *reference, "Cross-project references for this resource are not allowed.")
 	r.check(r.scope == "global" || s.scope == regionOf(r.scope), field, *reference, "The subnetwork must be in the same region.")
 	if *networkReference != "" {
 		follow[network](r, "network", networkReference, "networks")

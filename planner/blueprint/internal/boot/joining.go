@@ -53,7 +53,7 @@ func (c Cluster) Objects() []map[string]schemas.Value {
 	share("kube-system", "kubeadm-config", "kubeadm:nodes-kubeadm-config",
 		object{"ClusterConfiguration": document(c.Formulas, c.clusterConfiguration())}, joiners...)
 	share("kube-system", "kubelet-config", "kubeadm:kubelet-config",
-		object{"kubelet": document(c.Formulas, c.kubeletConfiguration())}, joiners...)
+		object{"kubelet": document(c.Formulas, c.kubeletConfiguration(c.Nodes.Node))}, joiners...)
 	share("kube-public", "cluster-info", "kubeadm:bootstrap-signer-clusterinfo",
 		object{"kubeconfig": info}, subject("User", "system:anonymous"), subject("Group", bootstrappers))
 	return objects

@@ -1,0 +1,33 @@
+package kinds
+
+import "github.com/slipway-dev/slipway/schemas"
+
+// The kinds that stand for what others have made. They are read and checked, and never made, changed or deleted.
+var (
+	ExistingNetworkKind    = declare[ExistingNetwork](schemas.Kind{Type: "gce_existing_network", Provider: GCE})
+	ExistingSubnetworkKind = declare[ExistingSubnetwork](schemas.Kind{Type: "gce_existing_subnetwork", Provider: GCE})
+)
+
+// ExistingNetwork is a VPC that the cluster uses.
+type ExistingNetwork struct {
+	Project string `json:"project" slipway:"replace"`
+	Name    string `json:"name" slipway:"replace"`
+}
+
+// ID implements schemas.Config.
+func (n ExistingNetwork) ID(string) string { return global(n.Project, "networks", n.Name) }
+
+// ExistingSubnetwork is a subnetwork that the cluster uses, as the spec believes it to be.
+type ExistingSubnetwork struct {
+	Name    string `json:"name" slipway:"replace"`
+	Region  string `json:"region" slipway:"replace"`
+	Network string `json:"network"`
+	Range   string `json:"range"`
+	// SecondaryRanges leaves out those that the cluster does not use.
+	SecondaryRanges map[string]string `json:"secondary_ranges"`
+}
+
+// ID implements schemas.Config.
+func (s ExistingSubnetwork) ID(project string) string {
+	return regional(host(s.Network, project), s.Region, "subnetworks", s.Name)
+}

@@ -1,0 +1,233 @@
+package spec
+
+import (
+	_ "embed"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// The kubelet's own module would bring Prometheus and most of the Kubernetes API into every command.
+//
+//go:embed kubelet.txt
+var kubeletText string
+
+// kubeletNames gives the type of each field by its path, and the flags.
+var kubeletNames = sync.OnceValues(func() (fields map[string]string, flags []string) {
+	fields = map[string]string{"": "object"}
+	_, text, _ := strings.Cut(kubeletText, "\n\n")
+	var typ string
+	for word := range strings.FieldsSeq(text) {
+		switch heading, is := strings.CutSuffix(word, ":"); {
+		case is:
+			typ = heading
+		case typ == "flag":
+			flags = append(flags, word)
+		default:
+			fields[word] = typ
+		}
+	}
+	return fields, flags
+})
+
+const bootDependsOnIt = "remove it; machines boot only with Slipway's value"
+
+// ownKubeletSettings are the fields and flags that a user cannot set, each with the fix.
+var ownKubeletSettings = map[string]string{
+	"apiVersion": "remove it", "kind": "remove it",
+	"registerWithTaints": "set the pool's taints", "register-with-taints": "set the pool's taints", "node-labels": "set the pool's labels",
+	"cgroupDriver": bootDependsOnIt, "cgroup-driver": bootDependsOnIt, "healthzPort": bootDependsOnIt, "healthz-port": bootDependsOnIt,
+	"staticPodPath": bootDependsOnIt, "pod-manifest-path": bootDependsOnIt, "port": bootDependsOnIt,
+	"containerRuntimeEndpoint": bootDependsOnIt, "container-runtime-endpoint": bootDependsOnIt,
+	"config": bootDependsOnIt, "kubeconfig": bootDependsOnIt, "bootstrap-kubeconfig": bootDependsOnIt, "root-dir": bootDependsOnIt,
+	"hostname-override": bootDependsOnIt, "node-ip": bootDependsOnIt, "cloud-provider": bootDependsOnIt,
+}
+
+// kubeletSettings are the attributes that stand for one field each.
+func kubeletSettings() map[string]attribute {
+	folder := matching(`(/[-\w][-\w.]*)+/?`, "an absolute path", "write it like /var/lib/kubelet/volume-plugins")
+	return map[string]attribute{
+		"maxPods":            {name: "max_pods", typ: cty.Number, rule: podLimit, doc: "the most pods on a node, which sizes its block of addresses"},
+		"rotateCertificates": {name: "rotate_certificates", typ: cty.Bool, doc: "renew the kubelet's client certificate"},
+		"volumePluginDir":    {name: "volume_plugin_dir", typ: cty.String, rule: folder, doc: "the folder of FlexVolume drivers"},
+		// A lease is renewed after a quarter of its time, and a node that is silent for 50 seconds counts as lost.
+		"nodeLeaseDurationSeconds":  {name: "lease_duration", typ: cty.String, rule: duration("m, s", "2m"), doc: "how long a node's lease lasts"},
+		"nodeStatusUpdateFrequency": {name: "status_update_frequency", typ: cty.String, rule: duration("m, s", "5m"), doc: "how often the kubelet works out its status"},
+		"nodeStatusReportFrequency": {name: "status_report_frequency", typ: cty.String, rule: duration("h, m, s", "23h"), doc: "how often it reports one that has not changed"},
+	}
+}
+
+var podLimit = between(8, 512)
+
+func (l *loader) unknownToKubelet(name string, known []string, sort string) *problem {
+	if fix, own := ownKubeletSettings[name]; own {
+		return problemf(fix, "Slipway sets %s itself", name)
+	}
+	// A kubelet that is newer than the table may know more.
+	if slices.Contains(known, name) || minorVersion(l.spec.Cluster.KubernetesVersion) > newestMinor {
+		return nil
+	}
+	if p := retiredIn("kubelet", name); p != nil {
+		return p
+	}
+	fix := "see the kubelet's reference for the names"
+	if nearest(name, known) != "" || len(known) < 20 {
+		fix = suggest(name, known)
+	}
+	return problemf(fix, "the kubelet has no %s %q", sort, shorten(name))
+}
+
+// kubeletFlags reads kubelet_flags, whose values reach the kubelet as one line that is split at spaces.
+func (l *loader) kubeletFlags(b *body) map[string]string {
+	flags := b.table("kubelet_flags")
+	_, known := kubeletNames()
+	for name, value := range flags {
+		p := l.unknownToKubelet(name, known, "flag")
+		if p == nil && name == "max-pods" {
+			_, p = podLimit(value)
+		}
+		if p != nil {
+			at := elementRange(b.fields["kubelet_flags"].expr, cty.StringVal(name), b.at("kubelet_flags"))
+			l.errorf(at, "kubelet_flags: %s", p.what).fix("%s", p.fix)
+			delete(flags, name)
+		}
+	}
+	return flags
+}
+
+// kubeletConfig reads kubelet_config and the attributes that stand for its fields.
+func (l *loader) kubeletConfig(b *body) map[string]schemas.Value {
+	const name = "kubelet_config"
+	config := map[string]schemas.Value{}
+	if f := b.fields[name]; f != nil {
+		switch tree, ok := l.freeTree(b, name, true); {
+		case !ok:
+		case schemas.HasSecret(tree):
+			l.errorf(b.at(name), "%s cannot hold a sensitive value", name).fix(sensitiveFix)
+		case !f.value.IsWhollyKnown():
+			l.errorf(b.at(name), "%s is not known until apply, but a plan needs it", name).fix("use a value that does not depend on %s", lateNames(f.value))
+		default:
+			checked, _ := l.kubeletValue(f.expr, b.at(name), "", name, tree).(map[string]schemas.Value)
+			maps.Copy(config, checked)
+		}
+	}
+	for field, a := range kubeletSettings() {
+		text := b.text(a.name)
+		if text == "" {
+			continue
+		}
+		if _, twice := config[field]; twice {
+			l.errorf(b.at(a.name), "%s sets %s too", name, field).fix("keep one of the two")
+		}
+		if field == "nodeLeaseDurationSeconds" {
+			text = strconv.Itoa(int(parseDuration(text).Seconds()))
+		}
+		config[field], _ = kubeletLeaf(field, text)
+	}
+	return config
+}
+
+// kubeletValue checks the value at a path of the table, and returns it in the type that the kubelet wants.
+func (l *loader) kubeletValue(e *expression, at hcl.Range, path, shown string, value schemas.Value) schemas.Value {
+	fields, _ := kubeletNames()
+	children, isMap := value.(map[string]schemas.Value)
+	items, isList := value.([]schemas.Value)
+	var p *problem
+	switch typ := fields[path]; {
+	case typ == "": // a newer kubelet's
+	case typ == "list" && isList:
+		for i, item := range items {
+			items[i] = l.kubeletValue(nil, at, path+".*", shown+"["+strconv.Itoa(i)+"]", item)
+		}
+	case typ == "list":
+		p = problemf("write it in [ ]", "it is not a list")
+	case (typ == "map" || typ == "object") && !isMap:
+		p = problemf("write it as { NAME = VALUE }", "it is not an object")
+	case typ == "map":
+		for key, child := range children {
+			if path == "featureGates" && retiredIn("feature gate", key) != nil {
+				p = retiredIn("feature gate", key)
+			}
+			children[key] = l.kubeletValue(nil, at, path+".*", shown+"."+shorten(key), child)
+		}
+	case typ == "object":
+		prefix := strings.TrimPrefix(path+".", ".")
+		var known []string
+		for field := range fields {
+			if rest, under := strings.CutPrefix(field, prefix); under && rest != "" && !strings.Contains(rest, ".") {
+				known = append(known, rest)
+			}
+		}
+		slices.Sort(known)
+		for key, child := range children {
+			at := elementRange(e, cty.StringVal(key), at)
+			if p := l.unknownToKubelet(key, known, "field"); p != nil {
+				l.errorf(at, "%s: %s", shown, p.what).fix("%s", p.fix)
+				continue
+			}
+			children[key] = l.kubeletValue(nil, at, prefix+key, shown+"."+key, child)
+		}
+	case isMap || isList || value == nil:
+		p = problemf("give it one value", "it is not of the type %s", typ)
+	default:
+		value, p = kubeletLeaf(path, scalarText(value))
+	}
+	if p != nil {
+		l.errorf(at, "%s: %s", shown, p.what).fix("%s", p.fix)
+		return nil
+	}
+	return value
+}
+
+func scalarText(value schemas.Value) string {
+	switch v := value.(type) {
+	case bool:
+		return strconv.FormatBool(v)
+	case int64:
+		return strconv.FormatInt(v, 10)
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	text, _ := value.(string)
+	return text
+}
+
+func kubeletLeaf(path, text string) (value schemas.Value, p *problem) {
+	fields, _ := kubeletNames()
+	var err error
+	var wanted string
+	switch typ := fields[path]; typ {
+	case "bool":
+		value, err = strconv.ParseBool(text)
+		wanted = "true or false"
+	case "int32", "int64":
+		size, _ := strconv.Atoi(strings.TrimPrefix(typ, "int"))
+		value, err = strconv.ParseInt(text, 10, size)
+		wanted = "a whole number"
+	case "number":
+		value, err = strconv.ParseFloat(text, 64)
+		if wanted = "a number"; strings.ContainsAny(text, "nN") { // NaN and Inf
+			err = strconv.ErrSyntax
+		}
+	case "duration":
+		_, err = time.ParseDuration(text)
+		value, wanted = text, `a length of time, such as "1m30s"`
+	default:
+		value = text
+	}
+	if err != nil {
+		return nil, problemf("write "+wanted, "%q has the wrong type", shorten(text))
+	}
+	if path == "maxPods" {
+		_, p = podLimit(text)
+	}
+	return value, p
+}

@@ -1,0 +1,204 @@
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"math/bits"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Node is what the nodes block gives every machine of the cluster, and a pool may set otherwise for its own.
+type Node struct {
+	// KubeletConfig holds fields of KubeletConfiguration, and KubeletFlags win over it. Their names have no dashes in front.
+	KubeletConfig         map[string]schemas.Value
+	KubeletFlags          map[string]string
+	Metadata              map[string]string
+	Tags                  []string
+	NoSecureBoot          bool
+	ContainerdTasksMax    int64 // 0 for no limit
+	IgnorePreflightErrors []string
+}
+
+// Nodes is the settings of the cluster's machines. The control plane has its Node as it is.
+type Nodes struct {
+	Block
+	Node
+	IAPSSH bool
+	// RegistryMirrors are the URLs to try first, by registry.
+	RegistryMirrors map[string]string
+	// ArtifactRegistryProjects are those whose private images the machines may pull.
+	ArtifactRegistryProjects []string
+}
+
+const defaultMaxPods = 110
+
+// MaxPods is the kubelet's limit, wherever it is set.
+func (n Node) MaxPods() int64 {
+	flagged, _ := strconv.ParseInt(n.KubeletFlags["max-pods"], 10, 64) // it is checked, or absent
+	configured, _ := n.KubeletConfig["maxPods"].(int64)
+	return cmp.Or(flagged, configured, defaultMaxPods)
+}
+
+// PodBits is the prefix length of a node's block. With twice the pods' addresses, a new pod seldom gets one just freed.
+func (n Node) PodBits() int { return 32 - bits.Len64(uint64(max(2*n.MaxPods()-1, 1))) }
+
+// RoutedPodBits is the prefix length of every node's block under routes, where one size must fit all.
+func (s *Spec) RoutedPodBits() int {
+	size := s.Nodes.PodBits()
+	for _, pool := range s.NodePools {
+		size = min(size, pool.Node.PodBits())
+	}
+	return size
+}
+
+var (
+	metadataName = matching(`[a-zA-Z0-9_-]{1,128}`, "a metadata key", "use at most 128 letters, digits, _ and -")
+	iapSSH       = attribute{name: "iap_ssh", typ: cty.Bool, def: cty.False, doc: "allow SSH through Identity-Aware Proxy, with OS Login"}
+)
+
+func bootMetadata(key string) bool {
+	return strings.HasPrefix(key, "file-") || strings.HasPrefix(key, "slipway-") || slices.Contains([]string{
+		"startup-script", "startup-script-url", "kube-env", "kubeadm-config", "kubelet-config", "cluster-name", "cluster-location",
+		"enable-guest-attributes", "created-by", "instance-template",
+	}, key)
+}
+
+func preflightCheck(name string) (string, *problem) {
+	if strings.EqualFold(name, "all") {
+		return "", problemf("name each check, as in Swap", `kubeadm does not take "all" beside the check that the startup script names`)
+	}
+	return matching(`[A-Za-z][-\w.]*`, "the name of a check", "write it as kubeadm prints it, as in Swap")(name)
+}
+
+// nodeAttributes adds the attributes of a Node to a block's own.
+func nodeAttributes(own ...attribute) []attribute {
+	flagName := matching(`[a-z][-a-z0-9]*`, "a flag's name", `write it without the dashes in front, as in "max-pods"`)
+	flagValue := matching(`[^\s"'\\[:cntrl:]]*`, "a value that kubeadm can pass on", "leave out spaces, quotes and backslashes, or use kubelet_config")
+	typed := slices.SortedFunc(maps.Values(kubeletSettings()), func(a, b attribute) int { return cmp.Compare(a.name, b.name) })
+	return slices.Concat(own, typed, []attribute{
+		{name: "kubelet_config", typ: freeTree, doc: "fields of KubeletConfiguration"},
+		{name: "kubelet_flags", typ: textMap, keys: flagName, rule: flagValue, doc: "flags of the kubelet, which win over its configuration"},
+		{name: "metadata", typ: textMap, keys: unreserved(metadataName, bootMetadata), doc: "more instance metadata"},
+		{name: "tags", typ: textList, rule: googleName, most: 30, doc: "more network tags"},
+		{name: "secure_boot", typ: cty.Bool, doc: "boot only signed code; on by default, except with GPUs"},
+		{name: "containerd_tasks_max", typ: cty.Number, rule: between(512, 1<<22), doc: "systemd's limit on containerd's tasks; by default none"},
+		{name: "ignore_preflight_errors", typ: textList, rule: preflightCheck, doc: "the checks of kubeadm join that only warn"},
+	})
+}
+
+func mirrorURL(text string) (string, *problem) {
+	if _, p := webURL(text); p != nil {
+		return "", p
+	}
+	text = strings.TrimRight(text, "/")
+	if u, _ := url.Parse(text); u.Path != "" && !strings.Contains(u.Path+"/", "/v2/") {
+		return notA(text, "the root of a registry's API", "leave the path out, or write all of it, as in https://us-docker.pkg.dev/v2/PROJECT/REPOSITORY")
+	}
+	return matching(`https?://[-\w.:/~]+`, "a mirror's address", "write it like https://mirror.gcr.io")(text)
+}
+
+func nodesSchema() *schema {
+	registry := matching(dnsName+`(:\d{1,5})?`, "a registry's host", "write it like docker.io")
+	return &schema{
+		name: "nodes", single: true, build: (*loader).buildNodes, doc: "the settings of every machine of the cluster",
+		attributes: nodeAttributes(
+			iapSSH,
+			attribute{name: "registry_mirrors", typ: textMap, keys: registry, rule: mirrorURL, doc: "the URL to try first, by registry"},
+			attribute{name: "artifact_registry_projects", typ: textList, rule: projectID, doc: "the projects whose private images may be pulled"},
+		),
+	}
+}
+
+func (l *loader) buildNodes(b *body) {
+	l.needsControlPlane(b, false)
+	nodes := Nodes{
+		Block: b.Block, Node: l.node(b, Node{}), IAPSSH: b.flag("iap_ssh"), RegistryMirrors: b.table("registry_mirrors"),
+		ArtifactRegistryProjects: distinct(b.list("artifact_registry_projects")),
+	}
+	const controlPlanePods = 16
+	if nodes.MaxPods() < controlPlanePods {
+		l.errorf(b.at("max_pods"), "%d pods are too few for a control-plane machine", nodes.MaxPods()).
+			fix("use %d or more here, and set the lower limit in a pool", controlPlanePods)
+	}
+	l.checkOSLogin(b, nodes.IAPSSH, nodes.Metadata)
+	l.spec.Nodes = nodes
+}
+
+func (l *loader) checkOSLogin(b *body, iap bool, metadata map[string]string) {
+	if _, set := metadata[OSLoginKey]; set && iap {
+		l.errorf(b.at("metadata"), "iap_ssh sets the metadata %s", OSLoginKey).fix("remove that key")
+	}
+}
+
+// OSLoginKey is the metadata key that makes IAM decide who may log in.
+const OSLoginKey = "enable-oslogin"
+
+// node reads a block's Node over the one that it inherits.
+func (l *loader) node(b *body, base Node) Node {
+	n := Node{
+		KubeletConfig: Overlay(base.KubeletConfig, l.kubeletConfig(b)), KubeletFlags: merged(base.KubeletFlags, l.kubeletFlags(b)),
+		Metadata: merged(base.Metadata, b.table("metadata")), Tags: distinct(slices.Concat(base.Tags, b.list("tags"))),
+		NoSecureBoot: base.NoSecureBoot, ContainerdTasksMax: cmp.Or(b.number("containerd_tasks_max"), base.ContainerdTasksMax),
+		IgnorePreflightErrors: distinct(slices.Concat(base.IgnorePreflightErrors, b.list("ignore_preflight_errors"))),
+	}
+	if b.set("secure_boot") {
+		n.NoSecureBoot = !b.flag("secure_boot")
+	}
+	if b.table("metadata") != nil {
+		l.checkMetadata(b, "metadata", n.Metadata)
+	}
+	return n
+}
+
+// poolNode reads a pool's Node, which its hardware has a say in.
+func (l *loader) poolNode(b *body, pool *NodePool) {
+	if nodes := l.nodes["nodes"]; nodes != nil {
+		l.need(nodes, b.Range)
+	}
+	base := l.spec.Nodes.Node
+	if pool.Spot {
+		// Google gives 30 seconds' notice.
+		base.KubeletConfig = Overlay(map[string]schemas.Value{"shutdownGracePeriod": "30s", "shutdownGracePeriodCriticalPods": "15s"}, base.KubeletConfig)
+	}
+	// The driver that a machine builds is not signed. An image may bring one that is.
+	base.NoSecureBoot = base.NoSecureBoot || pool.Accelerator != nil
+	pool.Node = l.node(b, base)
+	if pool.Accelerator != nil && b.flag("secure_boot") && !b.set("image") {
+		l.errorf(b.at("secure_boot"), "Secure Boot would refuse the GPU driver that the machines build").
+			fix("remove secure_boot, or set image to one that has a signed driver")
+	}
+	if config := pool.Node.KubeletConfig; pool.Spot && config["shutdownGracePeriodByPodPriority"] != nil {
+		delete(config, "shutdownGracePeriod") // the kubelet takes one way or the other
+		delete(config, "shutdownGracePeriodCriticalPods")
+	}
+	l.checkOSLogin(b, l.spec.Nodes.IAPSSH, b.table("metadata"))
+}
+
+func merged[V any](under, over map[string]V) map[string]V {
+	if len(under)+len(over) == 0 {
+		return nil
+	}
+	out := map[string]V{}
+	maps.Copy(out, under)
+	maps.Copy(out, over)
+	return out
+}
+
+// Overlay returns one tree laid over another: objects are merged, and anything else is replaced.
+func Overlay(under, over map[string]schemas.Value) map[string]schemas.Value {
+	out := merged(under, over)
+	for key, value := range over {
+		lower, _ := under[key].(map[string]schemas.Value)
+		if upper, ok := value.(map[string]schemas.Value); ok && len(lower) > 0 {
+			out[key] = Overlay(lower, upper)
+		}
+	}
+	return out
+}
