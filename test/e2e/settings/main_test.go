@@ -1,0 +1,62 @@
+// Package settings shows each setting of a spec by its effect on the real programs.
+package settings
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const (
+	cluster = `cluster "demo" {
+  project            = "demo-project"
+  region             = "us-central1"
+  zones              = ["us-central1-a"]
+  kubernetes_version = "1.34.3"
+}`
+	keyRing = "projects/demo-project/locations/us-central1/keyRings/ring"
+	member  = harness.Compute + "/zones/us-central1-a/instances/demo--control-plane-0"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func has(t *testing.T, what, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%s lacks %q:\n%.3000s", what, part, text)
+		}
+	}
+}
+
+func lacks(t *testing.T, what, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%s holds %q", what, part)
+		}
+	}
+}
+
+func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+func makeKeys(p *harness.Project, names ...string) {
+	p.REST(http.MethodPost, "/v1/"+path.Dir(keyRing)+"?keyRingId=ring", "{}")
+	for _, name := range names {
+		p.REST(http.MethodPost, "/v1/"+keyRing+"/cryptoKeys?cryptoKeyId="+name, `{"purpose": "ENCRYPT_DECRYPT"}`)
+	}
+}
+
+func kmsKey(name string) string { return fmt.Sprintf("%q", keyRing+"/cryptoKeys/"+name) }

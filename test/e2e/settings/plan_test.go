@@ -1,0 +1,74 @@
+package settings
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+)
+
+const (
+	memberAddress = `gce_instance.cluster.control_plane["0"]`
+	etcdAddress   = `gce_disk.etcd["0"]`
+)
+
+// unbooted returns a project whose control plane has these settings, and whose machines are only records.
+func unbooted(t *testing.T, settings string, blocks ...string) *harness.Project {
+	t.Helper()
+	t.Parallel()
+	p := harness.New(t, harness.Options{})
+	p.Spec(cluster, "control_plane {\napi_access = []\n"+settings+"\n}", strings.Join(blocks, "\n"))
+	return p
+}
+
+func TestComputedSizesGrowButNeverShrinkADisk(t *testing.T) {
+	p := unbooted(t, "# sizes", "node_pool \"a\" {\nautoscaling {\nmin = 0\nmax = 501\n}\n}")
+	target := "--target=" + memberAddress
+	if after := p.Plan(target).Changes[memberAddress].After; after["machine_type"] != "e2-standard-32" || after["boot_disk_gb"] != 100.0 {
+		t.Errorf("for 501 nodes: %v with %v GB", after["machine_type"], after["boot_disk_gb"])
+	}
+	p.Apply(target)
+	p.Edit("max = 501", "max = 3")
+	p.Plan(target).Only()
+
+	// Someone has made the disk larger than any computed size.
+	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/disks/demo--etcd-0/resize", `{"sizeGb": "300"}`)
+	p.Edit("max = 3", "max = 600")
+	p.Plan(target).Only()
+	p.Edit("# sizes", "etcd_disk_size = 400")
+	p.Plan(target).Only("update " + etcdAddress)
+}
+
+func TestAKMSKeyIsNotDroppedUnasked(t *testing.T) {
+	p := unbooted(t, "encryption {\nkms_plugin_image = \"example.test/kms:1\"\nkms_key = "+kmsKey("a")+"\n}")
+	makeKeys(p, "a", "b")
+	target := "--target=" + memberAddress
+	p.Apply(target)
+	has(t, "the inventory", strings.Join(p.Cloud.Inventory(""), "\n"), "cryptoKeys/a grants roles/cloudkms.cryptoKeyEncrypterDecrypter to serviceAccount:demo--control-plane@")
+
+	p.Edit(kmsKey("a"), kmsKey("b"))
+	p.Fails("apply", "--auto-approve").Says("read_kms_keys", "--allow-data-loss")
+	p.Edit(kmsKey("b"), kmsKey("b")+"\nread_kms_keys = ["+kmsKey("a")+"]")
+	p.Apply(target)
+	p.NoChanges(target)
+	p.Destroy()
+}
+
+func TestWeakerSettingsAreRisks(t *testing.T) {
+	p := unbooted(t, "audit {}")
+	risks := []string{"enforces no Pod Security level", "records the contents of Secrets"}
+	p.Plan().Omits(risks...).Omits("ExtendedResourceToleration")
+	p.Edit("audit {}", `pod_security { enforce = "privileged" }
+audit { policy = yamlencode({ apiVersion = "audit.k8s.io/v1", kind = "Policy", rules = [{ level = "Request" }] }) }`)
+	p.Plan().Says(risks...)
+}
+
+func TestPoolsShareSettingsWithTheControlPlane(t *testing.T) {
+	p := unbooted(t, "feature_gates = { ImageVolume = true }\nimage_repository = \"example.test/k8s\"",
+		"node_pool \"ml\" {\nsize = 1\nmachine_type = \"n1-standard-8\"\naccelerator {\ntype = \"nvidia-tesla-t4\"\ncount = 1\n}\n}")
+	p.Apply("--target="+memberAddress, "--target=gce_instance_template.ml")
+	templates, machine := string(p.REST(http.MethodGet, harness.Compute+"/global/instanceTemplates", "")), string(p.REST(http.MethodGet, member, ""))
+	has(t, "the template", templates, "ImageVolume: true", "IMAGE_REPOSITORY: 'example.test/k8s'")
+	has(t, "the member", machine, "ImageVolume: true", "ExtendedResourceToleration,NodeRestriction")
+}
