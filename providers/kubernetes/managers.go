@@ -30,7 +30,11 @@ func changedBy(live *liveObject, recorded, observed tree) map[string]string {
 			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &theirs) != nil {
 			continue
 		}
-		taken("manifest", theirs, ours, recorded, observed, func(path string) { managers[path] = entry.Manager })
+		visit := func(path string) { managers[path] = entry.Manager }
+		taken("manifest", theirs, ours, recorded, observed, visit)
+		if was := recorded["stringData"]; was != nil && theirs["f:data"] != nil { // the server keeps it in data
+			taken("manifest.stringData", theirs["f:data"], ours["f:data"], was, observed["stringData"], visit)
+		}
 	}
 	return managers
 }

@@ -1,0 +1,194 @@
+package drift_test
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+)
+
+func TestHandEditsAreFoundAndOneApplyRepairsThem(t *testing.T) {
+	p := googleOnly(t)
+	keepsState(t, p, func() {
+		check(t, p, 0, nil)
+		p.REST(http.MethodPatch, firewalls+"/demo-web", `{"sourceRanges": ["0.0.0.0/0"], "targetTags": ["added"]}`)
+		p.REST(http.MethodDelete, zone+"/instances/demo-build", "")
+		// What would merely undo these is not unapplied.
+		check(t, p, 2, []string{"critical changed demo-web", "high deleted demo-build"})
+		p.Try("drift").Exits(2).Says("source_ranges: [198.51.100.0/24] -> [0.0.0.0/0]", "target_tags: (none) -> [added]", "Drift in cluster demo")
+	})
+	p.Apply()
+	check(t, p, 0, nil)
+	if tags := harness.Get[struct{ TargetTags []string }](p, firewalls+"/demo-web").TargetTags; len(tags) > 0 {
+		t.Errorf("the rule still has the target tags %q", tags)
+	}
+}
+
+func TestUnappliedFailsOnlyOnRequest(t *testing.T) {
+	p := googleOnly(t)
+	p.Edit(`"443"`, `"8443"`)
+	check(t, p, 0, []string{"low unapplied demo-web"}).Says("8443")
+	check(t, p, 2, []string{"low unapplied demo-web"}, "--fail-on=unapplied")
+	p.Fails("drift", "--fail-on=unaplied").Says("unapplied")
+	openWebRule(p)
+	check(t, p, 2, []string{"low unapplied demo-web", "critical changed demo-web"})
+}
+
+func TestOneUnreadableThingHidesNoOther(t *testing.T) {
+	p := googleOnly(t)
+	openWebRule(p)
+	p.Inject(cloud.Fault{Path: "/routers$", Status: http.StatusForbidden})
+	p.Cloud.SetUnreachable("us-central1-b", true)
+	check(t, p, 1, []string{"critical changed demo-web", "high unreadable demo--nat", "high unreadable demo"}, "--ignore=*nat").Says("us-central1-b")
+}
+
+func TestStrangersOnTheNetworkAreUnmanaged(t *testing.T) {
+	p := googleOnly(t)
+	const service = `{"kubernetes.io/service-name":"default/web"}`
+	addRule(p, "k8s-fw-a"+strings.Repeat("0", 31), service, "0.0.0.0/0", "80")
+	addRule(p, "k8s-0123-node-http-hc", "", "35.191.0.0/16", "10256")
+	addRule(p, "k8s-fw-debug", service, "0.0.0.0/0", "22")
+	addRule(p, "k8s-debug-hc", "", "128.0.0.0/1", "22")
+	addRule(p, "office", "", "192.0.2.0/24", "22")
+	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "other", "autoCreateSubnetworks": false}`)
+	p.REST(http.MethodPost, firewalls, `{"name": "elsewhere", "network": "global/networks/other", "allowed": [{"IPProtocol": "tcp"}]}`)
+	for name, rest := range map[string]string{
+		"demo-node": `"description": "k8s-node-route", "destRange": "10.64.3.0/24"`,
+		"detour":    `"description": "k8s-node-route", "destRange": "0.0.0.0/0"`,
+	} {
+		p.REST(http.MethodPost, harness.Compute+"/global/routes",
+			`{"name": "`+name+`", "network": "global/networks/demo", "nextHopInstance": "zones/us-central1-a/instances/demo-build", `+rest+`}`)
+	}
+	addMachine(p, "bastion-1", "")
+	check(t, p, 2, []string{
+		"critical unmanaged k8s-fw-debug", "critical unmanaged k8s-debug-hc", "high unmanaged office", "medium unmanaged detour",
+		"medium unmanaged bastion-1",
+	})
+}
+
+func addMachine(p *harness.Project, name, metadata string) {
+	p.REST(http.MethodPost, zone+"/instances", `{"name": "`+name+`", "machineType": "zones/us-central1-a/machineTypes/e2-small",
+		"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/demo--nodes"}], "metadata": {"items": [`+metadata+`]},
+		"disks": [{"boot": true, "autoDelete": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}]}`)
+}
+
+func TestIgnoreTakesObjectsAndFields(t *testing.T) {
+	p := googleOnly(t)
+	addRule(p, "office-ssh", "", "192.0.2.0/24", "22")
+	p.REST(http.MethodPatch, firewalls+"/demo-web", `{"priority": 900, "logConfig": {"enable": true}}`)
+	p.Write("drift.hcl", `drift { ignore = ["office-*", "firewall.web:priority"] }`)
+	check(t, p, 2, []string{"medium changed demo-web"}).Says("logging").Omits("priority")
+	check(t, p, 0, nil, "--ignore=gce_firewall.*:log*").Says(`"ignored": 2`)
+	check(t, p, 0, nil, "--ignore=gce_firewall.web")
+	p.Plan().Only("update gce_firewall.web")
+}
+
+func TestAnApplyAtWorkIsNotDrift(t *testing.T) {
+	p := googleOnly(t)
+	p.Edit(`"443"`, `"8443"`)
+	gate := p.Hold(cloud.Fault{Method: http.MethodPut, Path: "/firewalls/"})
+	apply := p.Start("apply", "--auto-approve")
+	gate.Await(apply)
+	check(t, p, 0, []string{"info skipped demo"}).Says("an apply is in progress", `"apply_in_progress": true`)
+
+	apply.Signal(os.Kill)
+	apply.Wait()
+	gate.Release()
+	keepsState(t, p, func() { check(t, p, 0, []string{"low unapplied demo-web"}).Says("did not finish") })
+	p.Apply()
+
+	// This apply begins and ends while drift reads.
+	gate = p.Hold(cloud.Fault{Path: "/routes$"})
+	drift := p.Start("drift")
+	gate.Await(drift)
+	p.Edit(`"8443"`, `"9443"`)
+	p.Apply()
+	gate.Release()
+	drift.Wait().Exits(0).Says("an apply changed state during the check")
+}
+
+func TestMachinesCostListsOnly(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, harness.Options{})
+	p.Spec(clusterBlock, `control_plane { api_access = [] }`, "node_pool \"big\" {\n autoscaling {\n min = 1\n max = 900\n }\n}")
+	p.Apply("--target=gce_instance_group_manager.big")
+	cost := func() int { return len(p.Requests(func() { p.Run("drift") })) }
+	small := cost()
+	p.REST(http.MethodPost, zone+"/instanceGroupManagers/demo-big/resize?size=60", "")
+	if large := cost(); large > small+6 {
+		t.Errorf("60 machines took %d requests, and one took %d", large, small)
+	}
+	addMachine(p, "demo-big-copy", `{"key": "created-by", "value": "projects/1/zones/us-central1-a/instanceGroupManagers/demo-big"}`)
+	p.Try("drift").Exits(2).Says("demo-big-copy", "1 unmanaged")
+}
+
+func TestReportsKeepForeignTextAsText(t *testing.T) {
+	p := googleOnly(t)
+	var calls atomic.Int32
+	bodies := make(chan []byte, 8)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch {
+		case strings.HasSuffix(r.URL.Path, "revoked"):
+			http.Error(w, r.URL.Path, http.StatusNotFound)
+		case calls.Add(1) == 1:
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			bodies <- body
+		}
+	}))
+	defer server.Close()
+	p.Env = append(p.Env, "SLIPWAY_WEBHOOK_URL="+server.URL+"/T0KEN")
+	p.Run("drift")
+	if calls.Load() != 0 {
+		t.Error("a clean check was posted")
+	}
+
+	p.REST(http.MethodPatch, firewalls+"/demo-web", `{"description": "<!channel> \u001b[2J\n`+"```"+`\n@all"}`)
+	p.Try("drift").Exits(2).Omits("\x1b", "T0KEN")
+	var message struct {
+		Text   string
+		Mrkdwn *bool
+	}
+	if len(bodies) != 1 {
+		t.Fatalf("want one message, have %d", len(bodies))
+	}
+	must(t, json.Unmarshal(<-bodies, &message))
+	if !strings.Contains(message.Text, "&lt;!channel&gt;") || strings.Contains(message.Text, "<") || message.Mrkdwn == nil || *message.Mrkdwn {
+		t.Errorf("the message is not plain text: %+v", message)
+	}
+	if markdown := p.Try("drift", "--format=markdown").Exits(2).Stdout; strings.Count(markdown, "\n```") != 2 || strings.Contains(markdown, "\n@all") {
+		t.Errorf("text left the code block:\n%s", markdown)
+	}
+
+	p.Fails("drift", "--webhook="+server.URL+"/T0KEN/revoked").Says("404", "demo-web").Omits("T0KEN")
+	p.Fails("drift", "--webhook=https://hooks.invalid/T0KEN").Says("loopback").Omits("T0KEN", "hooks.invalid")
+	server.Close()
+	p.Fails("drift").Says("could not be reached").Omits("T0KEN", server.Listener.Addr().String())
+}
+
+func TestTheTextfileFollowsEveryCheck(t *testing.T) {
+	p := googleOnly(t)
+	metrics := func(code int, want ...string) {
+		t.Helper()
+		p.Try("drift", "--format=prometheus", "--out=drift.prom").Exits(code).Omits("slipway_drift")
+		for _, line := range want {
+			if text := p.Read("drift.prom"); !strings.Contains(text, line+"\n") {
+				t.Errorf("want %s in:\n%s", line, text)
+			}
+		}
+	}
+	const critical = `slipway_drift_findings{cluster="demo",project="demo-project",kind="changed",severity="critical"} `
+	metrics(0, critical+"0")
+	openWebRule(p)
+	metrics(2, critical+"1")
+	p.Edit("source_ranges", "source_rangez")
+	metrics(1, `slipway_drift_exit_code{cluster="demo",project="demo-project"} 1`)
+}
