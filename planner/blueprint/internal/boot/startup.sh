@@ -653,7 +653,8 @@ agent() {
     fi
     if ((SECONDS >= next)); then
       list=$(members 127.0.0.1 2>/dev/null | awk '{ print $3 "=" $4 }' | sort | paste -sd ' ') || true
-      [[ -z $list && ! -e $RUN/sent-etcd ]] || publish etcd "$list" 8 || true
+      # A starting machine has better uses for its writes than to withdraw the last boot's report.
+      [[ -z $list && $SECONDS -lt 60 ]] || publish etcd "$list" 8 || true
       next=$((SECONDS + 5))
     fi
     ((${#request[@]} == 0)) || publish answer "$reply" 9 || true
