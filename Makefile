@@ -10,6 +10,7 @@ build:
 tools: build
 	go mod download
 	bin/slipway-sandbox tools $(if $(BOOT),--boot $(BOOT))
+	test/e2e/review/tools.sh
 
 test: tools
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test ./...

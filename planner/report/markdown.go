@@ -125,10 +125,14 @@ func destructiveItems(changes []*planner.Change) (items []string) {
 }
 
 func riskItems(risks []risk.Risk) (items []string) {
-	for _, r := range foldRisks(slices.DeleteFunc(slices.Clone(risks), risk.Risk.Destructive)) {
-		sign := map[risk.Severity]string{risk.High: "🔴 **High**", risk.Medium: "🟠 Medium"}[r.Severity]
+	folded, routine := foldRisks(slices.DeleteFunc(slices.Clone(risks), risk.Risk.Destructive))
+	for _, r := range folded {
+		severity := map[risk.Severity]string{risk.High: "**High**", risk.Medium: "Medium"}[r.Severity]
 		items = append(items, fmt.Sprintf("- %s, %s: %s %s%s\n",
-			cmp.Or(sign, "⚪ Low"), asProse(r.Code), asCode(r.Address.String()), asProse(r.Text), labelled("; ", asProse(r.others()))))
+			cmp.Or(severity, "Low"), asProse(r.Code), asCode(r.Address.String()), asProse(r.Text), labelled("; ", asProse(r.others()))))
+	}
+	if routine != "" {
+		items = append(items, "- Low: "+asProse(routine)+"\n")
 	}
 	return items
 }

@@ -121,6 +121,15 @@ func TestRisksAreFoldedByCodeAndBlock(t *testing.T) {
 	}
 }
 
+func TestRoutineRisksTakeOneLine(t *testing.T) {
+	plan := planOf(edit(schemas.Delete, "firewall.web", "web", web, nil))
+	for i := range 9 {
+		plan.Changes = append(plan.Changes, create("addon.a"+strconv.Itoa(i), "a", kinds.Grant{Role: "r", Member: "m"}))
+	}
+	wantParts(t, text(t, plan, Style{}), "is deleted\n  low     9 iam-grant in 9 blocks; --details lists them\n\n")
+	wantParts(t, markdown(t, reviewOf(plan), CommentSize), "- Low: 9 iam-grant in 9 blocks")
+}
+
 func TestImportsAndRefusalsAreShown(t *testing.T) {
 	plan := importing()
 	wantParts(t, text(t, plan, Style{}), "imported from projects/p/global/firewalls/demo-web", "1 object will be imported.", "REFUSED: it is protected")

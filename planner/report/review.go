@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -93,12 +94,18 @@ type foldedRisk struct {
 	more, blocks int
 }
 
-// blocksPerRisk is how many blocks get a line of their own for one code.
-const blocksPerRisk = 5
+const (
+	// blocksPerRisk is how many blocks get a line of their own for one code.
+	blocksPerRisk = 5
+	// listedLow is how many low risks are worth a line each.
+	listedLow = 4
+)
 
-// foldRisks keeps one risk for each code and block. The low ones of all addons count as one block, since every
-// cluster has them.
-func foldRisks(risks []risk.Risk) (folded []foldedRisk) {
+// foldRisks keeps one risk for each code and block. Many low ones, as any new cluster has, become one sentence.
+func foldRisks(risks []risk.Risk) (folded []foldedRisk, routine string) {
+	if low := slices.IndexFunc(risks, func(r risk.Risk) bool { return r.Severity == risk.Low }); low >= 0 && len(risks)-low > listedLow {
+		risks, routine = risks[:low], tallyRisks(risks[low:])
+	}
 	lines, lastBlock := 0, ""
 	for _, r := range risks {
 		var last *foldedRisk
@@ -110,7 +117,7 @@ func foldRisks(risks []risk.Risk) (folded []foldedRisk) {
 		switch {
 		case last != nil && r.Block == lastBlock:
 			last.more++
-		case last != nil && (lines == blocksPerRisk || r.Severity == risk.Low && strings.HasPrefix(r.Block, "addon.")):
+		case last != nil && lines == blocksPerRisk:
 			last.more++
 			last.blocks++
 		default:
@@ -118,7 +125,24 @@ func foldRisks(risks []risk.Risk) (folded []foldedRisk) {
 		}
 		lastBlock = r.Block
 	}
-	return folded
+	return folded, routine
+}
+
+func tallyRisks(risks []risk.Risk) string {
+	codes, blocks := map[string]int{}, map[string]bool{}
+	for _, r := range risks {
+		codes[r.Code]++
+		blocks[r.Block] = true
+	}
+	var counts []string
+	for _, code := range slices.Sorted(maps.Keys(codes)) {
+		counts = append(counts, fmt.Sprint(codes[code], " ", code))
+	}
+	where := count(len(blocks), "block")
+	if len(blocks) == 1 {
+		where = risks[0].Block
+	}
+	return phrases(counts...) + " in " + where + "; --details lists them"
 }
 
 // others says what a folded risk stands for.
@@ -137,9 +161,10 @@ func (p *printer) risks(risks []risk.Risk) {
 		return
 	}
 	p.section("Risks:")
-	folded, width := foldRisks(risks), 0
+	folded, routine := foldRisks(risks)
+	width := 0
 	if p.Verbose {
-		folded = nil
+		folded, routine = nil, ""
 		for _, r := range risks {
 			folded = append(folded, foldedRisk{Risk: r})
 		}
@@ -152,5 +177,8 @@ func (p *printer) risks(risks []risk.Risk) {
 		shade := map[risk.Severity]color{risk.High: alarm, risk.Medium: yellow, risk.Low: faint}[r.Severity]
 		p.line(2, shade.of(pad(string(r.Severity), len(risk.Medium))+pad(r.Code, width)),
 			plain.of(r.Address.String()+": "+r.Text), faint.of(labelled("; ", r.others())))
+	}
+	if routine != "" {
+		p.line(2, faint.of(pad(string(risk.Low), len(risk.Medium))+routine))
 	}
 }

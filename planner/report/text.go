@@ -56,7 +56,7 @@ func (p *printer) drift(drifts []planner.Drift) {
 }
 
 func (p *printer) drifted(drift planner.Drift) {
-	recorded, live := maskAttrs(drift.Recorded, drift.Live)
+	recorded, live := drift.Recorded, drift.Live
 	name := title(drift.Kind, drift.ID, recorded)
 	if drift.Live == nil {
 		p.resource(red.of("-"), drift.Address.String(), 0, phrases(name, "deleted"))

@@ -110,10 +110,9 @@ type pair struct {
 func (p pair) differences() (found []string) {
 	promised, now := p.promised, p.now
 	steps := fmt.Sprintf("the saved plan would %s, but a new plan would %s", verb(promised), verb(now))
-	if promised == nil {
-		if verb(now) == verb(nil) {
-			return nil
-		}
+	if verb(promised) == verb(nil) && verb(now) == verb(nil) {
+		return nil
+	} else if promised == nil {
 		return []string{steps}
 	}
 	if now.Action != schemas.NoOp && now.Action != schemas.Create && !p.unseen {
