@@ -49,7 +49,7 @@ func (c *comment) list(heading string, items []string, room int) {
 	c.room -= len(text) + 1
 	c.WriteString(text)
 	if rest := len(items) - listed; rest > 0 {
-		fmt.Fprintf(c, "- **%d more did not fit.**\n", rest)
+		fmt.Fprintf(&c.Builder, "- **%d more did not fit.**\n", rest)
 		c.leftOut = append(c.leftOut, fmt.Sprintf("%d of the %s", rest, strings.ToLower(heading)))
 	}
 	c.WriteString("\n")

@@ -17,7 +17,6 @@ import (
 type (
 	attrs  = schemas.Attrs
 	object = map[string]schemas.Value
-	list   = []schemas.Value
 )
 
 func change(kind *schemas.Kind, action schemas.Action, before, after attrs) *planner.Change {
