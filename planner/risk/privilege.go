@@ -15,7 +15,7 @@ var privilege = []rule{
 	}},
 	{code: "cluster-admin", severity: High, kind: kinds.ObjectKind, check: gains("grants %s", bindings(true))},
 	{code: "iam-grant", severity: High, kind: kinds.GrantKind, routine: newBuiltIn, check: func(c change) string {
-		return when(c.After != nil, "grants "+text(c.After, "role")+" to "+text(c.After, "member"))
+		return when(c.After != nil, "grants "+text(c.After, "role")+" to "+text(c.After, "member")+when(text(c.After, "on") != "", " on "+text(c.After, "on")))
 	}},
 	{code: "service-account", severity: Medium, kind: kinds.InstanceKind, check: func(c change) string {
 		account := text(c.After, "service_account")

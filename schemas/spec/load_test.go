@@ -140,7 +140,9 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 	})
 	same(t, s.ControlPlane, &spec.ControlPlane{
 		Block: spec.Block{Type: "control_plane"}, Replicas: 1, EtcdDiskType: "pd-ssd", EtcdDiskSizeGB: 20,
-		Machine: spec.Machine{MachineType: "e2-standard-2", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 50, Tag: "demo--control-plane"},
+		Machine:      spec.Machine{MachineType: "e2-standard-2", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 50, Tag: "demo--control-plane"},
+		DiskComputed: true, EtcdDiskComputed: true,
+		Programs: spec.Programs{AggregatorRouting: true, PodSecurity: spec.PodSecurity{Enforce: "baseline", Warn: "baseline"}},
 	})
 	same(t, s.NodePools, []spec.NodePool{{
 		Block: spec.Block{Type: "node_pool", Label: "big_workers"}, Name: "demo-big-workers", Zones: []string{"us-central1-a", "us-central1-b"},

@@ -186,7 +186,7 @@ func TestFunctionsMeanWhatTheyMeanInTerraform(t *testing.T) {
 		`[substr(sha256("abc"), 0, 8), substr(md5("abc"), 0, 8), base64decode(base64encode("é"))]`:  `["ba7816bf","90015098","é"]`,
 		`[try({}.a, 1), can(regex("a", "b")), yamldecode("a: [1]"), startswith("ab", "a")]`:         `[1,false,{"a":[1]},true]`,
 		`[fileset(path.module, "*.hcl"), fileexists("base.hcl"), fileexists("no/such")]`:            `[["base.hcl","main.hcl"],true,false]`,
-		`[network.pod_cidr, control_plane.disk_size, cluster.zones[1], addon.coredns.enabled]`:      `["10.64.0.0/14",50,"us-central1-b",true]`,
+		`[network.pod_cidr, control_plane.replicas, cluster.zones[1], addon.coredns.enabled]`:       `["10.64.0.0/14",1,"us-central1-b",true]`,
 	} {
 		same(t, load(t, `output "o" { value = jsonencode(`+expr+`) }`).Outputs[0].Value, schemas.Value(want))
 	}
