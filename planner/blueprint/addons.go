@@ -1,8 +1,10 @@
 package blueprint
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/planner/blueprint/internal/boot"
@@ -59,10 +61,30 @@ func (b *builder) extend(block spec.Block, addon spec.Addon, present, more map[s
 
 func (b *builder) addonPool(pool spec.NodePool) addons.Pool {
 	out := addons.Pool{Autoscaled: pool.Autoscaling != nil, MachineType: pool.MachineType, Labels: boot.NodeLabels(b.Cluster.Name, pool)}
+	out.KubeReserved = kubeletAmounts(pool.Node, "kubeReserved", "kube-reserved", "=")
+	out.EvictionHard = kubeletAmounts(pool.Node, "evictionHard", "eviction-hard", "<")
 	for _, taint := range pool.Taints {
 		out.Taints = append(out.Taints, addons.Taint(taint))
 	}
 	return out
+}
+
+// kubeletAmounts reads a setting that is a map in the kubelet's file, and a list of pairs in the flag that wins over it.
+func kubeletAmounts(node spec.Node, field, flag, sign string) map[string]string {
+	amounts := map[string]string{}
+	if list, set := node.KubeletFlags[flag]; set {
+		for pair := range strings.SplitSeq(list, ",") {
+			if name, amount, ok := strings.Cut(pair, sign); ok {
+				amounts[strings.TrimSpace(name)] = strings.TrimSpace(amount)
+			}
+		}
+		return amounts
+	}
+	configured, _ := node.KubeletConfig[field].(map[string]schemas.Value)
+	for name, amount := range configured {
+		amounts[name] = fmt.Sprint(amount)
+	}
+	return amounts
 }
 
 // addonCluster completes what addons know, once the machines are added.
