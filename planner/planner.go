@@ -168,7 +168,7 @@ func (e *entry) block() string {
 
 // forgotten reports whether the entry's object leaves state with no call.
 func (p *Planner) forgotten(e *entry) bool {
-	return e.resource == nil && (p.released(e) || p.homeless(e))
+	return e.resource == nil && (e.kind.Foreign || p.released(e) || p.homeless(e))
 }
 
 // released reports whether a removed block leaves the object to its user.

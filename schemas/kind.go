@@ -39,6 +39,8 @@ type Kind struct {
 	Hashed bool
 	// Awaited says that apply waits for more than a read can show, so an unfinished step must run again.
 	Awaited bool
+	// Foreign says that others own its objects, so one that the spec no longer uses is forgotten.
+	Foreign bool
 	// Adjust may edit the wanted attributes in the light of the present ones.
 	Adjust func(before, after Attrs)
 	// Forces returns the paths whose particular change needs a new object, beyond the Replace attributes.

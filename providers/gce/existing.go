@@ -42,9 +42,6 @@ func (k existingKind[C, A]) read(ctx context.Context, p *Provider, id string, wa
 }
 
 func (k existingKind[C, A]) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error) {
-	if q.Leaving {
-		return schemas.Observation{}, nil // so that it leaves state without a step
-	}
 	have, mismatch, err := k.read(ctx, v.Provider, q.ID, q.Attrs)
 	if q.Recorded {
 		mismatch = nil // the spec may have been corrected since

@@ -4,8 +4,8 @@ import "github.com/slipway-dev/slipway/schemas"
 
 // The kinds that stand for what others have made. They are read and checked, and never made, changed or deleted.
 var (
-	ExistingNetworkKind    = declare[ExistingNetwork](schemas.Kind{Type: "gce_existing_network", Provider: GCE})
-	ExistingSubnetworkKind = declare[ExistingSubnetwork](schemas.Kind{Type: "gce_existing_subnetwork", Provider: GCE})
+	ExistingNetworkKind    = declare[ExistingNetwork](schemas.Kind{Type: "gce_existing_network", Provider: GCE, Foreign: true})
+	ExistingSubnetworkKind = declare[ExistingSubnetwork](schemas.Kind{Type: "gce_existing_subnetwork", Provider: GCE, Foreign: true})
 )
 
 // ExistingNetwork is a VPC that the cluster uses.
