@@ -47,7 +47,7 @@ func (w *planning) keep(e *entry) error {
 		w.create(e, seen)
 	}
 	if change.Action != schemas.NoOp {
-		change.Risks = resource.Risks
+		change.Risks = append(change.Risks, resource.Risks...)
 	}
 	if change.AfterID = id; change.Action == schemas.Create || change.Action == schemas.Replace {
 		if change.AfterID, err = e.kind.ID(w.desired.Project, change.After); err != nil {
@@ -128,6 +128,11 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	}
 
 	w.choose(e, seen, changed, remade)
+	if change.Action == schemas.Replace {
+		noteWork(change, seen, nil)
+	} else if noteWork(change, seen, change.After) {
+		change.Action = schemas.Update
+	}
 	record := schemas.Record{Address: change.Address, ID: change.BeforeID, Attrs: change.Before, Place: e.resource.Place}
 	if e.record != nil && e.record.Address != change.Address {
 		change.MovedFrom = e.record.Address
@@ -186,6 +191,17 @@ func (w *planning) choose(e *entry, seen schemas.Observation, changed []string, 
 	default:
 		change.Action = schemas.NoOp
 	}
+}
+
+// noteWork adds what must be done to machines, and reports whether there is anything.
+func noteWork(change *Change, seen schemas.Observation, wanted schemas.Attrs) bool {
+	if seen.Work != nil {
+		change.Risks = seen.Work(wanted)
+	}
+	for _, work := range change.Risks {
+		change.Notes = append(change.Notes, work.Text)
+	}
+	return len(change.Risks) > 0
 }
 
 // remade returns the attributes that name an object which this plan makes, with that object's address.
@@ -252,6 +268,7 @@ func (w *planning) remove(e *entry) *Change {
 		return nil
 	}
 	change.Before, change.Loses = seen.Attrs, cmp.Or(seen.Holds, record.Holds)
+	noteWork(change, seen, nil)
 	return change
 }
 

@@ -47,6 +47,9 @@ func schedule(plan *Plan) []Step {
 		if change.Resource != nil {
 			s.changes[change.Address] = change
 			s.wanted.add(change.Address, change.Resource.Place)
+			if change.Kind.DeleteLast {
+				s.wanted[kindGroup(change)] = append(s.wanted[kindGroup(change)], change.Address)
+			}
 		}
 		if change.Record != nil && change.Action != schemas.NoOp {
 			for _, used := range change.Record.DependsOn {
@@ -70,6 +73,8 @@ func schedule(plan *Plan) []Step {
 	}
 	return s.steps
 }
+
+func kindGroup(change *Change) schemas.Address { return schemas.Group("kind/" + change.Kind.Type) }
 
 func deletes(change *Change) bool {
 	return change.Action == schemas.Delete || change.Action == schemas.Forget ||
@@ -143,6 +148,8 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 		release := released
 		if s.early[n.change] {
 			release = releasedEarly
+		} else if n.change.Kind.DeleteLast {
+			needs = append(needs, node{role: applied, address: kindGroup(n.change)})
 		} else if s.changes[n.change.Address] != nil {
 			needs = append(needs, node{role: applied, address: n.change.Address})
 		}

@@ -41,6 +41,8 @@ type Kind struct {
 	Awaited bool
 	// Foreign says that others own its objects, so one that the spec no longer uses is forgotten.
 	Foreign bool
+	// DeleteLast deletes an object only once the others of its kind are ready to take its load.
+	DeleteLast bool
 	// Adjust may edit the wanted attributes in the light of the present ones.
 	Adjust func(before, after Attrs)
 	// Forces returns the paths whose particular change needs a new object, beyond the Replace attributes.

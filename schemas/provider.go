@@ -56,6 +56,9 @@ type Observation struct {
 	// Note is something that the user should know, and that no step mends. Topic sorts it for a drift report.
 	Note  string
 	Topic Topic
+	// Work, if set, says what a step must do to machines to reach the wanted attributes, which are nil for a deletion.
+	// It is pure. If there is any, the resource is updated although its attributes may be as wanted.
+	Work func(wanted Attrs) []Risk
 	// ChangedBy names who last set each field that differs, by its dotted path, where the object records that.
 	ChangedBy map[string]string
 }

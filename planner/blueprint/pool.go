@@ -27,6 +27,7 @@ func (b *builder) nodePool(pool spec.NodePool) {
 	template.Risks = b.nodeRisks()
 	zones := slices.Sorted(slices.Values(pool.Zones))
 	var groups []string
+	limits := map[string]int64{}
 	for i, zone := range zones {
 		share := func(total int64) int64 { return (total + int64(len(zones)-1-i)) / int64(len(zones)) }
 		group := kinds.ManagedGroup{
@@ -36,6 +37,7 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		if bounds := pool.Autoscaling; bounds != nil {
 			group.Autoscaled, group.MinSize, group.MaxSize = true, share(bounds.Min), share(bounds.Max)
 		}
+		limits[zone] = max(group.Size, group.MaxSize)
 		first := []schemas.Address{b.router.Address}
 		if pool.Autohealing > 0 {
 			check, rule := b.kubeletCheck()
@@ -44,11 +46,12 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		key := strings.TrimPrefix(pool.Key+"/"+zone, "/")
 		groups = append(groups, b.add(pool.Block, pool.Label, key, group).after(first...).id())
 	}
-	ready := b.add(pool.Block, pool.Label, pool.Key, kinds.NodePool{
-		Name: pool.Name, Groups: groups, Template: template.id(), Size: pool.Size,
-	}).after(ControlPlane, nodeSupport).in(pools)
-	ready.Naming.Tag = pool.Tag
-	ready.Notes = map[string]string{
-		"template": "running machines are not replaced: they keep the old template, and only new ones get this",
+	if slices.ContainsFunc(pool.Lifecycle.IgnoreChanges, func(i spec.Ignored) bool { return slices.Equal(i.Path, []string{"size"}) }) {
+		limits = nil
 	}
+	ready := b.add(pool.Block, pool.Label, pool.Key, kinds.NodePool{
+		Name: pool.Name, Groups: groups, Template: template.id(), Size: pool.Size, Limits: limits, Autoscaled: pool.Autoscaling != nil,
+		MaxSurge: pool.Rollout.MaxSurge, MaxUnavailable: pool.Rollout.MaxUnavailable, DrainTimeout: pool.Rollout.DrainTimeout.String(),
+	}).after(nodeSupport).in(pools)
+	ready.Within, ready.Naming.Tag = ControlPlane, pool.Tag
 }

@@ -81,7 +81,9 @@ func (p *Provider) managedGroupKind() handler {
 				})
 			},
 		}, {
-			when: func(e *managedGroupEdit) bool { return e.differs("size") && e.planned("size") },
+			when: func(e *managedGroupEdit) bool {
+				return int64(e.live.GetTargetSize()) < e.want.Size && e.planned("size")
+			},
 			apply: func(ctx context.Context, e *managedGroupEdit) error {
 				return mutate(ctx, e.step, e.at, "resize", c.Resize, &pb.ResizeInstanceGroupManagerRequest{Size: *int32Of(e.want.Size)})
 			},

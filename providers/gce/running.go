@@ -109,14 +109,16 @@ type Member struct {
 	Err error
 }
 
-// GroupMembers reads a managed group and its machines.
+// GroupMembers reads a managed group and its machines. A group that does not exist is empty.
 func (p *Provider) GroupMembers(ctx context.Context, groupID string) (Group, error) {
 	at, err := refTo("instanceGroupManagers", groupID)
 	if err != nil {
 		return Group{}, err
 	}
 	live, err := read(ctx, p, at, "get", p.managedGroups.Get, &pb.GetInstanceGroupManagerRequest{})
-	if err != nil {
+	if classify(err) == notFound {
+		return Group{}, nil
+	} else if err != nil {
 		return Group{}, err
 	}
 	managed, err := listAll(ctx, p, at, "listManagedInstances", p.managedGroups.ListManagedInstances,

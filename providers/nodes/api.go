@@ -1,23 +1,21 @@
 package nodes
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
-	"net/http"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// api calls single paths, which needs neither discovery nor the whole scheme of client-go.
+// api is a cluster's API server.
 type api struct {
-	host   string
-	client *http.Client
+	kubernetes.Interface
+	host string
 }
 
 func (a *Access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
@@ -25,34 +23,77 @@ func (a *Access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
 	if err != nil {
 		return api{}, err
 	}
-	client, err := rest.HTTPClientFor(config)
-	return api{config.Host, client}, err
+	config = rest.CopyConfig(config)
+	config.Timeout, config.QPS, config.WarningHandler = 30*time.Second, -1, rest.NoWarnings{}
+	client, err := kubernetes.NewForConfig(config)
+	return api{client, config.Host}, err
 }
 
-// get decodes the answer into a pointer, unless that is nil.
-func (a api) get(ctx context.Context, path string, into any) error {
-	return a.call(ctx, http.MethodGet, path, nil, into)
+// currentAPI connects to the recorded control plane.
+func (p *Provider) currentAPI(ctx context.Context) (api, error) {
+	cp, err := p.Current()
+	if err != nil {
+		return api{}, err
+	}
+	return p.Access.api(ctx, cp)
 }
 
-func (a api) call(ctx context.Context, method, path string, body []byte, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, a.host+path, bytes.NewReader(body))
+func (a api) ready(ctx context.Context) error {
+	return a.CoreV1().RESTClient().Get().AbsPath("/readyz").Timeout(10 * time.Second).MaxRetries(0).Do(ctx).Error()
+}
+
+// node is the zero value for a machine that has not registered.
+type node corev1.Node
+
+// problem says why a node is not usable, or nothing.
+func (n node) problem() string {
+	if n.Name == "" {
+		return "not registered"
+	}
+	for _, taint := range n.Spec.Taints {
+		if taint.Key == "node.cloudprovider.kubernetes.io/uninitialized" {
+			return "waiting for the cloud controller manager"
+		}
+	}
+	for _, condition := range n.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
+			return ""
+		} else if condition.Type == corev1.NodeReady {
+			return "NotReady: " + condition.Message
+		}
+	}
+	return "NotReady"
+}
+
+func (a api) nodes(ctx context.Context) (map[string]node, error) {
+	list, err := a.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := a.client.Do(request)
+	nodes := make(map[string]node, len(list.Items))
+	for _, n := range list.Items {
+		nodes[n.Name] = node(n)
+	}
+	return nodes, nil
+}
+
+// unreadyAgents returns, by node, a pod that the node needs and that is not ready, such as kube-proxy.
+func (a api) unreadyAgents(ctx context.Context) (map[string]string, error) {
+	pods, err := a.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s answers %s", a.host+path, response.Status)
+	unready := map[string]string{}
+	for _, pod := range pods.Items {
+		owner := metav1.GetControllerOf(&pod)
+		if owner == nil || owner.Kind != "DaemonSet" || pod.Spec.PriorityClassName != "system-node-critical" {
+			continue
+		}
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodReady && condition.Status != corev1.ConditionTrue {
+				unready[pod.Spec.NodeName] = pod.Name
+			}
+		}
 	}
-	if into == nil {
-		_, err = io.Copy(io.Discard, response.Body)
-		return err
-	}
-	return json.NewDecoder(response.Body).Decode(into)
+	return unready, nil
 }

@@ -52,14 +52,14 @@ func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) err
 		return err
 	}
 	err = poll(ctx, step, min(p.BootTimeout, balancerTimeout), func() (string, error) {
-		if server.get(ctx, "/readyz", nil) != nil {
+		if server.ready(ctx) != nil {
 			return "waiting for the API at " + server.host, nil
 		}
 		return "", nil
 	})
 	if errors.As(err, &timeoutError{}) {
 		return fmt.Errorf("the machines are ready, but the API cannot be reached from here (%w): "+
-			"check that api_access includes this address, or use --internal inside the VPC", server.get(ctx, "/readyz", nil))
+			"check that api_access includes this address, or use --internal inside the VPC", server.ready(ctx))
 	}
 	return err
 }

@@ -5,15 +5,15 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
-	"github.com/slipway-dev/slipway/schemas"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
@@ -30,24 +30,21 @@ func (p *Provider) JoinCommand(ctx context.Context, cp kinds.ControlPlane, expir
 	}
 	random := strings.ToLower(rand.Text())
 	id, secret := random[:6], random[6:22]
-	body, err := json.Marshal(schemas.Attrs{
-		"metadata": map[string]string{"name": "bootstrap-token-" + id},
-		"type":     "bootstrap.kubernetes.io/token",
-		"stringData": map[string]string{
+	token := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "bootstrap-token-" + id},
+		Type:       corev1.SecretTypeBootstrapToken,
+		StringData: map[string]string{
 			"description": "Made by slipway join-command", "token-id": id, "token-secret": secret,
 			"expiration":                     expires.UTC().Format(time.RFC3339),
 			"usage-bootstrap-authentication": "true", "usage-bootstrap-signing": "true",
 			"auth-extra-groups": kinds.Bootstrappers,
 		},
-	})
-	if err != nil {
-		return "", err
 	}
 	server, err := p.Access.api(ctx, cp)
 	if err != nil {
 		return "", err
 	}
-	if err := server.call(ctx, http.MethodPost, "/api/v1/namespaces/kube-system/secrets", body, nil); err != nil {
+	if _, err := server.CoreV1().Secrets(metav1.NamespaceSystem).Create(ctx, token, metav1.CreateOptions{}); err != nil {
 		return "", fmt.Errorf("making a token: %w", err)
 	}
 	return fmt.Sprintf("kubeadm join %s --token %s.%s --discovery-token-ca-cert-hash sha256:%x",

@@ -1,5 +1,5 @@
-// Package nodes sees machines through to being a cluster: it starts etcd, keeps its membership, and waits for the
-// API and for Ready nodes. It makes no object of its own.
+// Package nodes sees machines through to being a cluster: it starts etcd, keeps its membership, waits for the API
+// and for Ready nodes, and drains and replaces workers. It makes no object of its own.
 package nodes
 
 import (
@@ -36,11 +36,10 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		}
 		seen := schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs}
 		switch {
-		case query.Leaving:
-		case query.Type == kinds.ControlPlaneKind.Type:
+		case query.Type == kinds.NodePoolKind.Type:
+			seen.Err = p.observePool(ctx, &seen)
+		case !query.Leaving:
 			seen.Attrs, seen.Err = p.observeControlPlane(ctx, query.Attrs)
-		default:
-			seen.Note, seen.Topic = p.outdated(ctx, query.Attrs), schemas.Outdated
 		}
 		return seen, nil
 	})
@@ -49,11 +48,11 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 
 // Apply implements schemas.Provider.
 func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
-	if step.Action == schemas.Delete {
-		return nil, nil
-	}
-	apply := p.awaitPool
+	apply := p.roll
 	if step.Address.Type == kinds.ControlPlaneKind.Type {
+		if step.Action == schemas.Delete {
+			return nil, nil
+		}
 		apply = p.awaitControlPlane
 	}
 	if err := step.Wait(ctx, func(ctx context.Context) error { return apply(ctx, step) }); err != nil {

@@ -3,135 +3,148 @@ package nodes
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
-	"net/url"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// watched is how many of a pool's waiting machines have their reports read. They all boot alike.
-const watched = 3
-
-// members returns the machines that a pool's groups mean to keep, and how many there should be.
-func (p *Provider) members(ctx context.Context, pool kinds.NodePool) (members []gce.Member, target int, err error) {
-	groups, err := each(ctx, pool.Groups, p.Cloud.GroupMembers)
-	for _, group := range groups {
-		members, target = append(members, group.Members...), target+group.TargetSize
-	}
-	return slices.DeleteFunc(members, func(m gce.Member) bool { return m.Action == "DELETING" || m.Action == "ABANDONING" }), target, err
+// worker is a machine of a pool.
+type worker struct {
+	gce.Member
+	group string
+	// problem is why it does not serve, or nothing.
+	problem string
 }
 
-// outdated says how many machines run an old template. A group that cannot be read is reported by its own resource.
-func (p *Provider) outdated(ctx context.Context, attrs schemas.Attrs) string {
-	pool, _ := schemas.Decode[kinds.NodePool](attrs)
-	members, _, _ := p.members(ctx, pool)
-	total := len(members)
-	members = slices.DeleteFunc(members, func(m gce.Member) bool { return m.Template == pool.Template })
-	if len(members) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%d of %d machines, such as %s, run an old template; Slipway does not replace them: "+
-		"drain each and delete it, and its group makes a new one", len(members), total, members[0].Name)
-}
-
-func (p *Provider) awaitPool(ctx context.Context, step schemas.Step) error {
-	pool, err := schemas.Decode[kinds.NodePool](step.After)
-	if err != nil {
-		return err
-	}
-	cp, err := p.Current()
-	if err != nil {
-		return err
-	}
-	server, err := p.Access.api(ctx, cp)
-	if err != nil {
-		return err
-	}
-	watch := p.watch(step)
-	err = poll(ctx, step, p.BootTimeout, func() (string, error) {
-		members, target, err := p.members(ctx, pool)
-		if err != nil {
-			return "", err
-		}
-		nodes, err := server.nodes(ctx)
-		if err != nil {
-			return "cannot list the nodes: " + err.Error(), nil
-		}
-		var waiting []string
-		var why string
-		for _, m := range members {
-			if m.Err != nil {
-				return "", fmt.Errorf("its group cannot make %s: %w", m.Name, m.Err)
+// workers returns the machines that the groups mean to keep.
+func (p *Provider) workers(ctx context.Context, groupIDs []string, nodes map[string]node) ([]worker, error) {
+	groups, err := each(ctx, groupIDs, p.Cloud.GroupMembers)
+	var workers []worker
+	for i, group := range groups {
+		for _, member := range group.Members {
+			w := worker{member, groupIDs[i], nodes[member.Name].problem()}
+			if !member.Running {
+				w.problem = "not running"
 			}
-			if problem := nodes[m.Name].problem(); problem != "" || !m.Running {
-				waiting, why = append(waiting, m.ID), cmp.Or(why, m.Name+": "+cmp.Or(problem, "not running"))
+			if member.Action != "DELETING" && member.Action != "ABANDONING" {
+				workers = append(workers, w)
 			}
 		}
-		ready := len(members) - len(waiting)
-		if ready >= target {
-			return "", nil
-		}
-		machines, err := p.machines(ctx, waiting[:min(len(waiting), watched)])
-		if err != nil {
-			return "", err
-		}
-		stages, err := watch.check(ctx, machines)
-		return fmt.Sprintf("%d of %d Ready; %s", ready, target, cmp.Or(stages, why, "waiting for machines")), err
-	})
-	if note := p.outdated(ctx, step.After); err == nil && note != "" {
-		step.Warn(note)
 	}
-	return watch.explain(ctx, err)
+	return workers, err
 }
 
-// node is the part of a Node that is read here.
-type node struct {
-	Metadata struct{ Name string }
-	Spec     struct{ Taints []struct{ Key string } }
-	Status   struct {
-		Conditions []struct{ Type, Status, Message string }
-		NodeInfo   struct{ KubeletVersion string }
-	}
+// successor names the machine that takes a worker's place on a template. A surge can thus be told from the pool's
+// size by the names alone, after a kill or a revert, and whatever an autoscaler has done.
+func (w worker) successor(template string) string {
+	digest := sha256.Sum256([]byte(w.Name + " " + template))
+	return fmt.Sprintf("%s-%x", path.Base(w.group), digest[:4])
 }
 
-// problem says why a node is not usable, or nothing.
-func (n node) problem() string {
-	if n.Metadata.Name == "" {
-		return "not registered"
-	}
-	for _, taint := range n.Spec.Taints {
-		if taint.Key == "node.cloudprovider.kubernetes.io/uninitialized" {
-			return "waiting for the cloud controller manager"
-		}
-	}
-	for _, condition := range n.Status.Conditions {
-		if condition.Type == "Ready" && condition.Status == "True" {
-			return ""
-		} else if condition.Type == "Ready" {
-			return "NotReady: " + condition.Message
-		}
-	}
-	return "NotReady"
+// agenda is what stands between a pool's machines and what is wanted of them.
+type agenda struct {
+	// current are as they should be.
+	current []worker
+	// surplus go and are not replaced. relieved go too, as their successors are among the current.
+	surplus, relieved []worker
+	// outdated still need a successor.
+	outdated []worker
 }
 
-func (a api) nodes(ctx context.Context) (map[string]node, error) {
-	nodes := map[string]node{}
-	for next := ""; ; {
-		var page struct {
-			Metadata struct{ Continue string }
-			Items    []node
-		}
-		if err := a.get(ctx, "/api/v1/nodes?limit=500&continue="+url.QueryEscape(next), &page); err != nil {
-			return nil, err
-		}
-		for _, n := range page.Items {
-			nodes[n.Metadata.Name] = n
-		}
-		if next = page.Metadata.Continue; next == "" {
-			return nodes, nil
+func sortOut(workers []worker, pool kinds.NodePool) (a agenda) {
+	// What does not serve costs nothing to lose, so it comes first.
+	workers = slices.Clone(workers)
+	slices.SortStableFunc(workers, func(x, y worker) int { return cmp.Compare(y.problem, x.problem) })
+	templates, names := map[string]bool{}, map[string]bool{}
+	for _, w := range workers {
+		templates[w.Template], names[w.Name] = true, true
+	}
+	// An abandoned rollout leaves successors whose machines still stand.
+	abandoned := map[string]bool{}
+	for _, w := range workers {
+		for template := range templates {
+			if template != pool.Template {
+				abandoned[w.successor(template)] = true
+			}
 		}
 	}
+	var counted []worker
+	size := map[string]int64{}
+	for _, w := range workers {
+		switch {
+		case !slices.Contains(pool.Groups, w.group), abandoned[w.Name] && w.Template != pool.Template:
+			a.surplus = append(a.surplus, w)
+		case w.Template != pool.Template && names[w.successor(pool.Template)]:
+			a.relieved = append(a.relieved, w)
+		default:
+			counted = append(counted, w)
+			size[w.group]++
+		}
+	}
+	for _, wantCurrent := range []bool{false, true} {
+		for _, w := range counted {
+			limit, limited := pool.Limits[zoneOf(w.group)]
+			switch {
+			case (w.Template == pool.Template) != wantCurrent:
+			case limited && size[w.group] > limit:
+				a.surplus = append(a.surplus, w)
+				size[w.group]--
+			case wantCurrent:
+				a.current = append(a.current, w)
+			default:
+				a.outdated = append(a.outdated, w)
+			}
+		}
+	}
+	return a
+}
+
+func zoneOf(groupID string) string { return strings.Split(groupID, "/")[3] }
+
+func (a agenda) leaving() []worker { return slices.Concat(a.surplus, a.relieved, a.outdated) }
+
+func machineCount(n int) string {
+	if n == 1 {
+		return "1 machine"
+	}
+	return fmt.Sprintf("%d machines", n)
+}
+
+func (p *Provider) observePool(ctx context.Context, seen *schemas.Observation) error {
+	pool, err := schemas.Decode[kinds.NodePool](seen.Attrs)
+	if err != nil {
+		return err
+	}
+	workers, err := p.workers(ctx, pool.Groups, nil)
+	if err != nil {
+		return err
+	}
+	if old := slices.DeleteFunc(slices.Clone(workers), func(w worker) bool { return w.Template == pool.Template }); len(old) > 0 {
+		seen.Topic = schemas.Outdated
+		seen.Note = fmt.Sprintf("%d of %s, such as %s, run another template than the last that was rolled out", len(old), machineCount(len(workers)), old[0].Name)
+	}
+	budgets := p.spentBudgets(ctx)
+	seen.Work = func(attrs schemas.Attrs) (work []schemas.Risk) {
+		wanted, _ := schemas.Decode[kinds.NodePool](attrs) // they are the blueprint's own
+		a := sortOut(workers, wanted)
+		if n := len(a.outdated) + len(a.relieved); n > 0 {
+			work = append(work, schemas.Risk{Code: "rollout", Text: fmt.Sprintf(
+				"will replace %s in pool %s, because of the template's changes: a canary, then %d at a time",
+				machineCount(n), pool.Name, wanted.MaxSurge+wanted.MaxUnavailable)})
+		}
+		if n := len(a.surplus); n > 0 {
+			work = append(work, schemas.Risk{Code: "drain", Text: fmt.Sprintf("will drain and delete %s in pool %s", machineCount(n), pool.Name)})
+		}
+		for _, text := range budgets.blocking(a.leaving()) {
+			work = append(work, schemas.Risk{Code: "budget-blocks", Text: text})
+		}
+		return work
+	}
+	return nil
 }

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -39,8 +42,8 @@ type EtcdMember struct {
 type AddonStatus struct {
 	Addon    string `json:"addon"`
 	Workload string `json:"workload"`
-	Ready    int    `json:"ready"`
-	Wanted   int    `json:"wanted"`
+	Ready    int32  `json:"ready"`
+	Wanted   int32  `json:"wanted"`
 }
 
 // Status reads the machines from Google and the rest from the API. With an error, it returns what it could read.
@@ -96,12 +99,12 @@ func (p *Provider) poolStatus(ctx context.Context, record schemas.Record, nodes 
 	if err != nil {
 		return err
 	}
-	members, _, err := p.members(ctx, pool)
+	members, err := p.workers(ctx, pool.Groups, nodes)
 	for _, member := range members {
 		boot := stageReady
 		if member.Err != nil {
 			boot = member.Err.Error()
-		} else if nodes[member.Name].problem() != "" || !member.Running {
+		} else if member.problem != "" {
 			m, err := p.Cloud.Machine(ctx, member.ID)
 			if err != nil {
 				return err
@@ -120,15 +123,13 @@ func (a api) workload(ctx context.Context, record schemas.Record) (*AddonStatus,
 	if record.Address.Type != kinds.ObjectKind.Type || id.Kind != "Deployment" && id.Kind != "DaemonSet" {
 		return nil, err
 	}
-	var live struct {
-		Spec   struct{ Replicas int }
-		Status struct{ ReadyReplicas, NumberReady, DesiredNumberScheduled int }
+	status := &AddonStatus{Addon: strings.TrimPrefix(record.Block, "addon."), Workload: id.Key()}
+	if id.Kind == "DaemonSet" {
+		live, err := a.AppsV1().DaemonSets(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+		status.Ready, status.Wanted = live.Status.NumberReady, live.Status.DesiredNumberScheduled
+		return status, err
 	}
-	if err := a.get(ctx, fmt.Sprintf("/apis/apps/v1/namespaces/%s/%ss/%s", id.Namespace, strings.ToLower(id.Kind), id.Name), &live); err != nil {
-		return nil, err
-	}
-	return &AddonStatus{
-		Addon: strings.TrimPrefix(record.Block, "addon."), Workload: id.Key(),
-		Ready: live.Status.ReadyReplicas + live.Status.NumberReady, Wanted: live.Spec.Replicas + live.Status.DesiredNumberScheduled,
-	}, nil
+	live, err := a.AppsV1().Deployments(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+	status.Ready, status.Wanted = live.Status.ReadyReplicas, ptr.Deref(live.Spec.Replicas, 0)
+	return status, err
 }

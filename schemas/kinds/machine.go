@@ -13,7 +13,7 @@ var (
 		Type: "gce_instance_template", Provider: GCE, CreateFirst: true, Hashed: true, Forces: anyChange,
 	})
 	ManagedGroupKind = declare[ManagedGroup](schemas.Kind{
-		Type: "gce_instance_group_manager", Provider: GCE, Adjust: leaveSizeToAutoscaler,
+		Type: "gce_instance_group_manager", Provider: GCE, CreateFirst: true, Adjust: leaveSizeToAutoscaler,
 	})
 )
 
@@ -140,7 +140,8 @@ type ManagedGroup struct {
 	// Subnetwork is the template's. A group cannot move to another.
 	Subnetwork string `json:"subnetwork" slipway:"replace,local"`
 	Template   string `json:"template"`
-	// Size is set only when it differs from Before, since an autoscaler may have moved it meanwhile.
+	// Size is set only when it differs from Before, since an autoscaler may have moved it meanwhile. It is never
+	// lowered, since Google would pick machines that nobody has drained: the NodePool takes them away.
 	Size int64 `json:"size"`
 	// Autoscaled groups may have any size from MinSize to MaxSize.
 	Autoscaled bool  `json:"autoscaled" slipway:"local"`

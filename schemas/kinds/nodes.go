@@ -5,7 +5,9 @@ import "github.com/slipway-dev/slipway/schemas"
 // The kinds that stand for machines having become a cluster.
 var (
 	ControlPlaneKind = declare[ControlPlane](schemas.Kind{Type: "kubernetes_control_plane", Provider: Nodes, Awaited: true})
-	NodePoolKind     = declare[NodePool](schemas.Kind{Type: "kubernetes_node_pool", Provider: Nodes, Awaited: true})
+	NodePoolKind     = declare[NodePool](schemas.Kind{
+		Type: "kubernetes_node_pool", Provider: Nodes, Awaited: true, CreateFirst: true, DeleteLast: true,
+	})
 )
 
 // Bootstrappers is the group of a join token, which the cluster lets ask for a node's certificate.
@@ -28,12 +30,20 @@ type ControlPlane struct {
 // ID implements schemas.Config.
 func (ControlPlane) ID(string) string { return "control-plane" }
 
-// NodePool is the machines of some managed groups, joined and Ready.
+// NodePool is the machines of some managed groups: on one template, joined and Ready. Every machine that goes is
+// drained first.
 type NodePool struct {
-	Name     string   `json:"name"`
+	Name     string   `json:"name" slipway:"replace"`
 	Groups   []string `json:"groups" slipway:"set"`
 	Template string   `json:"template"`
 	Size     int64    `json:"size"` // the least, if it is autoscaled
+	// Limits are the most machines that a group may have, by its zone. Without one, any number will do.
+	Limits     map[string]int64 `json:"limits"`
+	Autoscaled bool             `json:"autoscaled"`
+	// A rollout has up to MaxSurge machines more than the pool, and up to MaxUnavailable fewer that serve.
+	MaxSurge       int64  `json:"max_surge"`
+	MaxUnavailable int64  `json:"max_unavailable"`
+	DrainTimeout   string `json:"drain_timeout"` // as time.ParseDuration reads it
 }
 
 // ID implements schemas.Config.

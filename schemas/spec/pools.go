@@ -30,6 +30,7 @@ type NodePool struct {
 	LocalSSDs   int64
 	// Autohealing is how long a new machine has before a silent kubelet gets it made again; 0 for never.
 	Autohealing time.Duration
+	Rollout     Rollout
 }
 
 // Autoscaling bounds a pool's total size.
@@ -53,7 +54,7 @@ func nodePoolSchema() *schema {
 			{name: "local_ssds", typ: cty.Number, def: cty.Zero, rule: between(0, 32), doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
 			kubeEnv,
 		}...)...),
-		blocks: []*schema{acceleratorSchema(), autohealingSchema(), {name: "autoscaling", single: true, doc: "bounds in the place of a size", attributes: []attribute{
+		blocks: []*schema{acceleratorSchema(), autohealingSchema(), rolloutSchema(), {name: "autoscaling", single: true, doc: "bounds in the place of a size", attributes: []attribute{
 			{name: "min", typ: cty.Number, required: true, rule: count, doc: "the fewest machines"},
 			{name: "max", typ: cty.Number, required: true, rule: between(1, 1_000_000), doc: "the most machines"},
 		}}},
@@ -119,6 +120,7 @@ func (l *loader) buildNodePool(b *body) {
 		pool.Autohealing = parseDuration(healing.text("initial_delay"))
 	}
 	l.checkMetadata(b, "kube_env", nil)
+	pool.Rollout = l.rollout(b)
 	l.spec.NodePools = append(l.spec.NodePools, pool)
 }
 

@@ -1,0 +1,66 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// budgets are the disruption budgets that allow no eviction now.
+type budgets struct {
+	// spent says, by node, which budget keeps which pod there.
+	spent map[string][]string
+	err   error
+}
+
+// spentBudgets keeps its error, which matters only to a plan that drains something.
+func (p *Provider) spentBudgets(ctx context.Context) budgets {
+	ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
+	defer cancel()
+	server, err := p.currentAPI(ctx)
+	if err != nil {
+		return budgets{err: err}
+	}
+	list, err := server.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return budgets{err: err}
+	}
+	spent := map[string][]string{}
+	for _, budget := range list.Items {
+		if budget.Status.DisruptionsAllowed > 0 || budget.Status.ExpectedPods == 0 {
+			continue
+		}
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err != nil {
+			return budgets{err: err}
+		}
+		pods, err := server.CoreV1().Pods(budget.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+		if err != nil {
+			return budgets{err: err}
+		}
+		for _, pod := range pods.Items {
+			spent[pod.Spec.NodeName] = append(spent[pod.Spec.NodeName], fmt.Sprintf(
+				"the disruption budget %s/%s allows no eviction now, and so keeps the pod %s on %s", budget.Namespace, budget.Name, pod.Name, pod.Spec.NodeName))
+		}
+	}
+	return budgets{spent: spent}
+}
+
+// blocking names what would keep these machines from being drained.
+func (b budgets) blocking(workers []worker) (texts []string) {
+	if b.err != nil && len(workers) > 0 {
+		return []string{"the disruption budgets could not be checked: " + b.err.Error()}
+	}
+	for _, w := range workers {
+		texts = append(texts, b.spent[w.Name]...)
+	}
+	slices.Sort(texts)
+	const shown = 5
+	if more := len(texts) - shown; more > 0 {
+		texts = append(texts[:shown], fmt.Sprintf("budgets keep %d more pods", more))
+	}
+	return texts
+}
