@@ -3,7 +3,7 @@ version: "2"
 run:
   timeout: 30m
   tests: true
-  build-tags: [machine]
+  build-tags: [machine, full]
 
 linters:
   default: standard

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -13,6 +14,9 @@ import (
 
 // watched is how many of a pool's waiting machines have their reports read. They all boot alike.
 const watched = 3
+
+// canarySoak is how long the first new machine must stay well. Its daemons' pods come only once it is Ready.
+const canarySoak = 3 * time.Second
 
 // rollout brings a pool's machines to what is wanted. Each round works out what is left from what it sees, so a
 // later run can go on from any point.
@@ -106,6 +110,7 @@ func (r *rollout) add(ctx context.Context, workers []worker) error {
 
 // awaitHealth returns once every machine on the wanted template serves.
 func (r *rollout) awaitHealth(ctx context.Context) (a agenda, err error) {
+	var lastUnwell time.Time
 	err = poll(ctx, r.step, r.BootTimeout, func() (string, error) {
 		nodes, err := r.server.nodes(ctx)
 		if err != nil {
@@ -123,7 +128,13 @@ func (r *rollout) awaitHealth(ctx context.Context) (a agenda, err error) {
 			return "", err
 		}
 		a = sortOut(workers, r.pool)
-		return r.unwell(ctx, a)
+		status, err := r.unwell(ctx, a)
+		if status != "" {
+			lastUnwell = time.Now()
+		} else if len(a.current) == 1 && len(a.relieved)+len(a.outdated) > 0 && time.Since(lastUnwell) < canarySoak {
+			status = "watching the canary " + a.current[0].Name
+		}
+		return status, err
 	})
 	return a, r.watch.explain(ctx, err)
 }

@@ -142,10 +142,12 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 	p.Step("a new machine type gets a new template before the old one goes", func(t *testing.T, p *harness.Project) {
 		before := machines(p)
 		p.Edit("e2-standard-4", "e2-standard-8")
-		writes := p.Writes(func() { p.Converge().Says("running machines are not replaced") })
-		inOrder(t, writes, "^POST /global/instanceTemplates$", "/instanceGroupManagers/demo-workers", "^DELETE /global/instanceTemplates/")
-		equal(t, "machines", machines(p), before)
-		p.Run("plan").Says("2 of 2 machines", "old template")
+		writes := p.Writes(func() { p.Converge().Says("will replace 2 machines in pool demo-workers") })
+		inOrder(t, writes, "^POST /global/instanceTemplates$", "^PATCH .*/demo-workers$", "/createInstances$", "/deleteInstances$",
+			"^DELETE /global/instanceTemplates/")
+		nodesAreTheMachines(t, p, 3)
+		maps.DeleteFunc(before, func(name string, id uint64) bool { return machines(p)[name] != id })
+		equal(t, "the machines that stayed", slices.Collect(maps.Keys(before)), []string{"demo--control-plane-0"})
 	})
 
 	p.Step("a larger pool keeps its machines", func(t *testing.T, p *harness.Project) {

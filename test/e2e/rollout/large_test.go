@@ -1,0 +1,21 @@
+//go:build full
+
+package rollout
+
+import (
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox"
+)
+
+func TestAHundredMachinesRollWithinTheirLimits(t *testing.T) {
+	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
+	const settings = "size = 100\nrollout {\nmax_surge = 10\nmax_unavailable = 5\n}"
+	p.Spec(cluster, pool("one", settings))
+	p.Converge()
+	p.Login()
+	p.Spec(cluster, pool("two", settings))
+	within(t, p, 95, 110, func() { p.Converge() })
+	settled(t, p, 100, "two")
+}
