@@ -30,6 +30,8 @@ type computeKind[C schemas.Config, A object] struct {
 	note func(live A, known C) []string
 	// check refuses a configuration before anything is sent.
 	check func(want C) error
+	// eventual are attributes that an update records as wanted, since another resource's step finishes them.
+	eventual []string
 	// afterInsert says that the changes are needed to finish a new object.
 	afterInsert bool
 	// beforeInsert, beforeDelete and afterDelete run around those calls, and afterFailure when a change has failed.
@@ -231,6 +233,9 @@ func (k computeKind[C, A]) update(ctx context.Context, s *step) (schemas.Attrs, 
 	}
 	if err := k.converge(ctx, e); err != nil {
 		return nil, err
+	}
+	for _, name := range k.eventual {
+		e.have.Copy(name, e.wanted)
 	}
 	return e.have, nil
 }

@@ -128,8 +128,8 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 		life(pool,
 			func(g *kinds.ManagedGroup) { g.Template, g.Size = id(fullTemplate), 3 },
 			func(g *kinds.ManagedGroup) { g.HealthCheck, g.InitialDelaySeconds = id(handshake), 600 },
-			func(g *kinds.ManagedGroup) { g.Size, g.HealthCheck, g.InitialDelaySeconds = 0, "", 0 },
-			func(g *kinds.ManagedGroup) { g.Autoscaled, g.MinSize, g.MaxSize, g.Size = true, 1, 5, 1 },
+			func(g *kinds.ManagedGroup) { g.HealthCheck, g.InitialDelaySeconds = "", 0 },
+			func(g *kinds.ManagedGroup) { g.Autoscaled, g.MinSize, g.MaxSize, g.Size = true, 4, 5, 4 },
 		).meddled(func(w *world, id string) {
 			w.byHand("PATCH", id, fmt.Sprintf(`{"updatePolicy":{"type":"PROACTIVE"},"fingerprint":%q}`, w.live(id).Fingerprint))
 		}),

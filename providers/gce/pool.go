@@ -41,6 +41,7 @@ func (p *Provider) managedGroupKind() handler {
 	}
 	return computeKind[kinds.ManagedGroup, *pb.InstanceGroupManager]{
 		collection: calls,
+		eventual:   []string{"size"},
 		toAPI: func(_ ref, want kinds.ManagedGroup) *pb.InstanceGroupManager {
 			return &pb.InstanceGroupManager{
 				BaseInstanceName: &want.BaseInstanceName, InstanceTemplate: &want.Template, TargetSize: int32Of(want.Size),

@@ -128,7 +128,11 @@ func (c *change) send(ctx context.Context, body *liveObject) (*liveObject, error
 	body.SetNamespace(c.at.namespace)
 	body.SetUID(uid)
 	body.SetResourceVersion(resourceVersion)
-	return c.patch(ctx, body)
+	live, err := c.patch(ctx, body)
+	if present == nil && apierrors.IsInvalid(err) && c.freeOwnAddress(ctx) {
+		return c.patch(ctx, body)
+	}
+	return live, err
 }
 
 func (c *change) patch(ctx context.Context, body *liveObject) (*liveObject, error) {

@@ -67,3 +67,5 @@ func TestTheReadersCredentialIsOnlyForARefusal(t *testing.T) {
 		}
 	}
 }
+
+func (vault) LatestSecretVersion(context.Context, string) (string, error) { return "", nil }

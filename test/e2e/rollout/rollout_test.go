@@ -159,6 +159,7 @@ func TestAPoolThroughItsChanges(t *testing.T) {
 		spec(pool("three", "size = 1"))
 		p.Converge().Says("will drain and delete 2 machines", "draining demo-w-")
 		settled(t, p, 1, "three")
+		p.Run("drift")
 		p.Kubectl("rollout", "status", "deployment/lonely")
 		spec("")
 		p.Converge().Says("will drain and delete 1 machine", "draining demo-w-")
