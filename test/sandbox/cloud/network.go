@@ -58,11 +58,10 @@ func (n *network) checkDelete(r *call) {
 func (n *network) removed(r *call) { r.removeSystemRoutes(n.path) }
 
 // followNetwork is follow for a field in which nothing means the network called default.
-func (r *call) followNetwork(reference *string) *network {
+func (r *call) followNetwork(reference *string) {
 	*reference = cmp.Or(*reference, "global/networks/default")
 	n := follow[network](r, "network", reference, "networks")
 	r.check(n.project == r.project.id, "network", *reference, "Cross-project references for this resource are not allowed.")
-	return n
 }
 
 type subnetwork struct {
