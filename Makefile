@@ -1,5 +1,6 @@
 export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+SCRIPT = planner/blueprint/internal/boot/script
 
 .PHONY: build tools test demo lint
 
@@ -21,4 +22,5 @@ demo: tools
 lint:
 	golangci-lint run ./...
 	go vet ./...
-	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+	git ls-files -z '*.sh' .ci/run ':!$(SCRIPT)' | xargs -0 shellcheck
+	cat $(SCRIPT)/*.sh | shellcheck -

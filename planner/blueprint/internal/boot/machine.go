@@ -137,7 +137,7 @@ func (c Cluster) metadata(n spec.Node, metadata, roleEnv, userEnv map[string]str
 		env["SHA256_"+variable(program)] = digest
 	}
 	maps.Copy(metadata, map[string]string{
-		"startup-script":          script,
+		"startup-script":          script(),
 		"kube-env":                kubeEnv(c.Formulas, env, c.runtimeEnv(n), roleEnv, userEnv),
 		"kubelet-config":          document(c.Formulas, c.kubeletConfiguration(n)),
 		"cluster-name":            c.Cluster.Name,

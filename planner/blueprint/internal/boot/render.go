@@ -2,20 +2,33 @@
 package boot
 
 import (
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"encoding/json"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-//go:embed startup.sh
-var script string
+//go:embed script/*.sh
+var scriptParts embed.FS
+
+// script is the startup script: its parts, in the order of their names.
+var script = sync.OnceValue(func() string {
+	var parts []string
+	names, _ := fs.Glob(scriptParts, "script/*.sh") // they are built in, so reading cannot fail
+	for _, name := range names {
+		text, _ := scriptParts.ReadFile(name)
+		parts = append(parts, string(text))
+	}
+	return strings.Join(parts, "\n")
+})
 
 // document renders values as the documents of one YAML text. A placeholder in them hides only its own line.
 func document(formulas schemas.Formulas, documents ...any) string {
