@@ -17,8 +17,9 @@ import (
 
 // vault holds one version of each secret, under the secret's name.
 type vault struct {
-	payloads map[string][]byte
-	caErr    error
+	pki.Secrets // for the methods that no credential needs
+	payloads    map[string][]byte
+	caErr       error
 }
 
 func (v vault) AddSecretVersion(_ context.Context, secret string, payload []byte) (string, error) {
@@ -32,8 +33,6 @@ func (v vault) AccessSecret(_ context.Context, version string) ([]byte, error) {
 	}
 	return v.payloads[version], nil
 }
-
-func (vault) SecretVersionExists(context.Context, string) (bool, error) { return true, nil }
 
 func TestTheReadersCredentialIsOnlyForARefusal(t *testing.T) {
 	payloads := map[string][]byte{}
@@ -60,12 +59,10 @@ func TestTheReadersCredentialIsOnlyForARefusal(t *testing.T) {
 		{refusal, "", "no reader's credential yet"},
 		{errors.New("an outage"), "valid", "an outage"},
 	} {
-		access := &Access{Keys: pki.New(vault{payloads, c.caErr}, time.Now), ReadOnly: true}
+		access := &Access{Keys: pki.New(vault{payloads: payloads, caErr: c.caErr}, time.Now), ReadOnly: true}
 		_, err := access.Config(t.Context(), kinds.ControlPlane{CAVersion: "ca", ReaderVersion: c.reader})
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) || err == nil && access.Reading() != (c.caErr != nil) {
 			t.Errorf("with %v and the reader %q: reading is %v and the error is %v, want %q", c.caErr, c.reader, access.Reading(), err, c.want)
 		}
 	}
 }
-
-func (vault) LatestSecretVersion(context.Context, string) (string, error) { return "", nil }
