@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -63,9 +64,10 @@ func NewSite(dir string) (*Site, error) {
 }
 
 // tunnel lets an API server reach a loopback address that is written out, such as a test's webhook, and nothing else.
+// A request for the proxy in Env is one for somewhere else.
 func tunnel(w http.ResponseWriter, r *http.Request) {
 	target, err := netip.ParseAddrPort(r.RequestURI)
-	if r.Method != http.MethodConnect || err != nil || !target.Addr().IsLoopback() {
+	if r.Method != http.MethodConnect || err != nil || !target.Addr().IsLoopback() || strings.HasSuffix(r.RequestURI, ":"+claimPort) {
 		http.Error(w, "the sandbox runs no pods or kubelets to connect to", http.StatusServiceUnavailable)
 		return
 	}
