@@ -94,7 +94,7 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 	objects := map[string]schemas.Address{}
 	for _, r := range desired.Resources {
 		kind, attrs := kinds.Lookup(r.Address.Type), applied(t, desired, r)
-		if kind.Provider != kinds.GCE || kind == kinds.ImageKind || kind == kinds.GrantKind {
+		if kind.Provider != kinds.GCE || kind == kinds.ImageKind || kind == kinds.GrantKind || kind == kinds.BucketGrantKind {
 			continue
 		}
 		id, err := kind.ID(desired.Project, attrs)

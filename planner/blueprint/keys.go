@@ -89,6 +89,7 @@ func (b *builder) sharedKeys() (boot.Member, ref) {
 		func(stored kinds.Stored) kinds.Token { return kinds.Token{Stored: stored} })
 	return boot.Member{
 		EtcdCACertPEM: etcd.attr("cert_pem"), FrontProxyCACertPEM: proxy.attr("cert_pem"), EncryptionKey: encryption.attr("version"),
+		SnapshotKeys: b.snapshotKeys(),
 		KeyPairs: map[string]string{
 			"ca":                       b.ca.attr("version"),
 			"sa":                       signer.attr("version"),

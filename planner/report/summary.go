@@ -126,6 +126,8 @@ func essentials(kind *schemas.Kind, f facts) string {
 		return phrases(f.get("zone"), labelled("size ", f.get("size")))
 	case kinds.GrantKind:
 		return f.get("role") + " for " + account(f.get("member"))
+	case kinds.BucketGrantKind:
+		return f.get("role") + " on gs://" + f.get("bucket") + " for " + account(f.get("member"))
 	case kinds.SecretKind:
 		var readers []string
 		for _, reader := range f.list("readers") {

@@ -17,6 +17,9 @@ var privilege = []rule{
 	{code: "iam-grant", severity: High, kind: kinds.GrantKind, routine: newBuiltIn, check: func(c change) string {
 		return when(c.After != nil, "grants "+text(c.After, "role")+" to "+text(c.After, "member")+when(text(c.After, "on") != "", " on "+text(c.After, "on")))
 	}},
+	{code: "iam-grant", severity: High, kind: kinds.BucketGrantKind, routine: newBuiltIn, check: func(c change) string {
+		return when(c.After != nil, "grants "+text(c.After, "role")+" to "+text(c.After, "member")+" on gs://"+text(c.After, "bucket"))
+	}},
 	{code: "service-account", severity: Medium, kind: kinds.InstanceKind, check: func(c change) string {
 		account := text(c.After, "service_account")
 		return when(account != "" && !newBuiltIn(c) && account != text(c.Before, "service_account"), "runs as "+account)

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/iam/v1"
 	"google.golang.org/api/option"
 	"google.golang.org/api/secretmanager/v1"
+	"google.golang.org/api/storage/v1"
 )
 
 // clients share one HTTP client and hold nothing else that needs closing.
@@ -40,6 +41,7 @@ type clients struct {
 	kms             *cloudkms.Service
 	resourceManager *cloudresourcemanager.Service
 	secretManager   *secretmanager.Service
+	storage         *storage.Service
 }
 
 func newClients(client *http.Client, endpoint string) (clients, error) {
@@ -72,6 +74,9 @@ func newClients(client *http.Client, endpoint string) (clients, error) {
 		connect(&c.kms, cloudkms.NewService, others),
 		connect(&c.resourceManager, cloudresourcemanager.NewService, others),
 		connect(&c.secretManager, secretmanager.NewService, others),
+		connect(&c.storage, storage.NewService, []option.ClientOption{
+			option.WithHTTPClient(client), option.WithEndpoint(cmp.Or(endpoint, "https://storage.googleapis.com") + "/storage/v1/"),
+		}),
 	)
 	return c, err
 }

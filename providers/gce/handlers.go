@@ -22,6 +22,7 @@ func (p *Provider) newHandlers() map[string]handler {
 		kinds.ImageKind.Type:              imagePins{},
 		kinds.ServiceAccountKind.Type:     accounts{},
 		kinds.GrantKind.Type:              grants{},
+		kinds.BucketGrantKind.Type:        bucketGrants{},
 		kinds.SecretKind.Type:             secrets{},
 	}
 }

@@ -76,6 +76,7 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 		life(other),
 		life(kinds.Grant{On: "projects/other-project", Role: "roles/artifactregistry.reader", Member: member}),
 		life(kinds.Grant{Role: "roles/logging.logWriter", Member: member}),
+		life(bucketGrant),
 		life(kinds.Secret{Name: "demo-ca", Readers: []string{member}},
 			func(s *kinds.Secret) { s.Readers = []string{"serviceAccount:" + other.Address(project)} },
 			func(s *kinds.Secret) { s.Readers = nil }),
@@ -258,8 +259,8 @@ func TestAStrangersObjectIsNeverAdoptedChangedOrDeleted(t *testing.T) {
 	for f := range fixtures(made) {
 		theirs := stranger.create(f.states[0])
 		made[theirs.id] = theirs
-		if theirs.kind == kinds.ImageKind || theirs.kind == kinds.GrantKind {
-			continue // neither can bear a mark
+		if theirs.kind == kinds.ImageKind || theirs.kind == kinds.GrantKind || theirs.kind == kinds.BucketGrantKind {
+			continue // none can bear a mark
 		}
 		ours := wanted(f.states[0])
 		if seen := w.ask(ours.query(false)); !seen.Exists || seen.Ours {
@@ -274,4 +275,10 @@ func TestAStrangersObjectIsNeverAdoptedChangedOrDeleted(t *testing.T) {
 		w.must(w.tryDelete(ours))
 		stranger.holds(theirs, f.states[0])
 	}
+}
+
+func TestAGrantOnAMissingBucketSaysHowToMakeIt(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{})
+	_, err := w.tryCreate(with(bucketGrant, func(g *kinds.BucketGrant) { g.Bucket = "missing" }))
+	w.fails(err, "gcloud storage buckets create gs://missing --project "+project+" --location "+region)
 }

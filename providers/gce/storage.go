@@ -25,9 +25,19 @@ import (
 
 // Bucket reads and writes the objects of a Cloud Storage bucket. It needs no permission on the bucket itself.
 type Bucket struct {
-	provider      *Provider
-	objects       *storage.ObjectsService
-	name, command string
+	provider *Provider
+	objects  *storage.ObjectsService
+	name     string
+	missing  NoBucketError
+}
+
+// NoBucketError says that a bucket does not exist, and how to make it.
+type NoBucketError struct{ name, project, region string }
+
+func (e NoBucketError) Error() string {
+	return fmt.Sprintf("the bucket gs://%[1]s does not exist; make it with\n"+
+		"gcloud storage buckets create gs://%[1]s --project %s --location %s --uniform-bucket-level-access --public-access-prevention",
+		e.name, e.project, cmp.Or(e.region, "us"))
 }
 
 // NewBucket returns a Bucket, and does no I/O. The project and the region may be empty: they only go into the
@@ -47,9 +57,7 @@ func NewBucket(name, region string, o Options) (*Bucket, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up Google's clients: %w", err)
 	}
-	command := fmt.Sprintf("gcloud storage buckets create gs://%s --project %s --location %s --uniform-bucket-level-access --public-access-prevention",
-		name, o.Project, cmp.Or(region, "us"))
-	return &Bucket{p, service.Objects, name, command}, nil
+	return &Bucket{p, service.Objects, name, NoBucketError{name, o.Project, region}}, nil
 }
 
 // uploadsUnder puts back the endpoint's own path, which the client leaves out of uploads.
@@ -75,7 +83,7 @@ func (b *Bucket) call(method, name string) call {
 // orMissing explains the error of a call for which only the bucket can be missing.
 func (b *Bucket) orMissing(err error) error {
 	if classify(err) == notFound {
-		return fmt.Errorf("the bucket %s does not exist; make it with\n%s", b, b.command)
+		return b.missing
 	}
 	return err
 }

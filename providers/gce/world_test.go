@@ -47,6 +47,7 @@ func newWorld(t *testing.T, o sandboxtest.Options) *world {
 	t.Parallel()
 	w := &world{T: t, sandbox: sandboxtest.Start(t, o)}
 	w.sandbox.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-test")
+	w.must(w.sandbox.Cloud.CreateBucket(project, bucketGrant.Bucket))
 	return w.as("demo", 30*time.Second)
 }
 
@@ -235,6 +236,8 @@ var (
 		MachineType: "e2-medium", Image: image, BootDiskType: "pd-balanced", BootDiskGB: 20, Subnetwork: id(subnetwork),
 		Metadata: map[string]string{"enable-guest-attributes": "TRUE"},
 	}
+	bucketGrant = kinds.BucketGrant{Bucket: "demo-snapshots", Role: "roles/storage.objectUser", Member: member, Region: region}
+
 	instance = kinds.Instance{Name: "vm", Zone: zone, Machine: machine}
 	template = kinds.InstanceTemplate{NamePrefix: "pool", Machine: machine}
 	pool     = kinds.ManagedGroup{Name: "pool", Zone: zone, BaseInstanceName: "pool", Subnetwork: id(subnetwork), Template: id(template), Size: 2}

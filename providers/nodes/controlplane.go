@@ -121,22 +121,29 @@ func (p *Provider) settleEtcd(ctx context.Context, step schemas.Step, members []
 
 // ask has a machine's agent carry a request out.
 func (p *Provider) ask(ctx context.Context, monitor schemas.Monitor, id, request string) error {
+	_, err := p.askWithin(ctx, monitor, min(p.BootTimeout, agentTimeout), id, request)
+	return err
+}
+
+// askWithin is ask with a limit of its own. It returns the text after the answer's "ok".
+func (p *Provider) askWithin(ctx context.Context, monitor schemas.Monitor, limit time.Duration, id, request string) (result string, err error) {
 	ticket, name := uuid.NewString(), machine{id: id}.name()
 	verb, _, _ := strings.Cut(request, " ")
 	if err := p.Cloud.SetRequest(ctx, id, ticket+" "+request); err != nil {
-		return err
+		return "", err
 	}
-	err := poll(ctx, monitor, min(p.BootTimeout, agentTimeout), func() (string, error) {
+	err = poll(ctx, monitor, limit, func() (string, error) {
 		m, err := p.Cloud.Machine(ctx, id)
 		answer, answered := strings.CutPrefix(m.Reports["answer"], ticket+" ")
 		switch {
 		case err != nil || !answered:
 			return fmt.Sprintf("waiting for %s to answer %q", name, verb), err
-		case answer != "ok":
+		case answer != "ok" && !strings.HasPrefix(answer, "ok "):
 			return "", fmt.Errorf("%s refused %q: %s", name, verb, strings.TrimPrefix(answer, "error "))
 		}
+		result = strings.TrimSpace(answer[len("ok"):])
 		return "", nil
 	})
 	// The request is withdrawn even after an interrupt, so that no later boot finds it.
-	return errors.Join(err, p.Cloud.SetRequest(context.WithoutCancel(ctx), id, ""))
+	return result, errors.Join(err, p.Cloud.SetRequest(context.WithoutCancel(ctx), id, ""))
 }

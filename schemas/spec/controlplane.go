@@ -20,6 +20,7 @@ type ControlPlane struct {
 	EtcdDiskSizeGB int64
 	KubeEnv        map[string]string // late values
 	Downloads      Downloads
+	Backup         *Backup // nil for none
 	// DiskComputed and EtcdDiskComputed say that a size follows from the pools, and so is only a least size.
 	DiskComputed, EtcdDiskComputed bool
 	// DNSName is the name that users reach the API by, if any. ExtraNames are more names and addresses that it serves.
@@ -75,7 +76,7 @@ func controlPlaneSchema() *schema {
 			{name: "gce_alpha_features", typ: textList, rule: gateName, doc: "alpha features of the cloud controller manager"},
 			kubeEnv,
 		}, programAttributes()),
-		blocks: []*schema{auditSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
+		blocks: []*schema{auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
 			{name: "mirror", typ: cty.String, rule: webURL, doc: "a base URL to use in the place of the official releases"},
 			{name: "checksums", typ: textMap, keys: program, rule: digest, doc: "SHA-256 digests, by program"},
 		}}},
@@ -86,7 +87,7 @@ func (l *loader) buildControlPlane(b *body) {
 	plane := &ControlPlane{
 		Block: b.Block, Machine: b.machine(l.generated("control-plane")), Replicas: int(b.number("replicas")),
 		APIAccess: b.list("api_access"), EtcdDiskType: b.text("etcd_disk_type"), EtcdDiskSizeGB: b.number("etcd_disk_size"),
-		KubeEnv: b.table("kube_env"), Readers: b.list("readers"), Programs: l.programs(b),
+		KubeEnv: b.table("kube_env"), Readers: b.list("readers"), Programs: l.programs(b), Backup: l.backup(b),
 		DNSName: b.text("api_dns_name"), ExtraNames: distinct(b.list("api_extra_names")), ImageRepository: b.text("image_repository"),
 		EtcdImageRepository: b.text("etcd_image_repository"), EtcdImageTag: b.text("etcd_image_tag"),
 		GCEAPIEndpoint: b.text("gce_api_endpoint"), GCEAlphaFeatures: distinct(b.list("gce_alpha_features")),

@@ -77,6 +77,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 	l.checkStatements()
 	l.checkRoom()
 	l.sizeControlPlane()
+	l.placeBackups()
 	l.List = sorted(l.List)
 	if l.HasErrors() {
 		return nil, l.Diagnostics

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -39,6 +40,8 @@ type replica struct {
 	pods  map[string]*staticPod
 	node  hollow.Node
 	admin rest.Config
+
+	snapshotting sync.Mutex
 }
 
 func (m *machine) bootControlPlane(ctx context.Context) (err error) {
@@ -71,6 +74,7 @@ func (m *machine) bootControlPlane(ctx context.Context) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { r.answerRequests(ctx); return nil })
 	group.Go(func() error { r.answerHealthChecks(ctx); return nil })
+	group.Go(func() error { return r.takeBackups(ctx) })
 	group.Go(func() error { return r.runMember(ctx) })
 	return group.Wait()
 }

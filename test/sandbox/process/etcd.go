@@ -154,6 +154,9 @@ func (r *replica) answerRequests(ctx context.Context) {
 			continue
 		}
 		r.kept.answered = request[0]
+		if r.answerBackupRequest(ctx, request[0], request[1:]) {
+			continue
+		}
 		s, err := r.perform(request[1:])
 		if err != nil {
 			r.publish("answer", request[0]+" error "+err.Error())

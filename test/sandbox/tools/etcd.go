@@ -25,3 +25,16 @@ func buildEtcd(ctx context.Context, dir string, progress io.Writer) error {
 	_, _ = fmt.Fprintf(progress, "Building etcd %s, which takes a few minutes\n", etcdVersion)
 	return goBuild(ctx, dir, etcdMain, "go.etcd.io/etcd/server/v3/etcdmain@v"+etcdVersion, "-o", filepath.Join(dir, "etcd"), ".")
 }
+
+var etcdTools = []string{"etcdctl", "etcdutl"}
+
+func buildEtcdTools(ctx context.Context, dir string, progress io.Writer) error {
+	for _, tool := range etcdTools {
+		_, _ = fmt.Fprintf(progress, "Building %s %s\n", tool, etcdVersion)
+		module := "go.etcd.io/etcd/" + tool + "/v3"
+		if err := goBuild(ctx, dir, "", module+"@v"+etcdVersion, "-o", filepath.Join(dir, tool), module); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -19,7 +19,7 @@ const (
 	// guestRevision is raised whenever the guest is built differently, so that no cache keeps the old one.
 	guestRevision = "2"
 	// imagesRevision does the same for the images alone, which are much quicker to build.
-	imagesRevision = "1"
+	imagesRevision = "2"
 )
 
 var (

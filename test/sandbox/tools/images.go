@@ -82,6 +82,9 @@ func writeImages(ctx context.Context, f guestFolders, set Set, version, work str
 	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		images[program] = only("/usr/local/bin/"+program, set.Path(program))
 	}
+	for _, tool := range etcdTools {
+		images["etcd"].programs["/usr/local/bin/"+tool] = set.Path(tool)
+	}
 	references := append(strings.Fields(string(listed)), BusyboxImage,
 		"registry.k8s.io/coredns/coredns:v1.12.1", "registry.k8s.io/metrics-server/metrics-server:v0.8.1")
 	if tag, ok := cloudControllerTags[strings.Split(version, ".")[1]]; ok {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,13 +26,16 @@ var (
 
 // Set is the installed programs of one Kubernetes version, with etcd.
 type Set struct {
-	kubernetes, etcd string
+	kubernetes, etcd, etcdTools string
 }
 
 // Path returns where a program is, given its name, such as "kubeadm" or "etcd".
 func (s Set) Path(program string) string {
 	if program == "etcd" {
 		return filepath.Join(s.etcd, program)
+	}
+	if slices.Contains(etcdTools, program) {
+		return filepath.Join(s.etcdTools, program)
 	}
 	return filepath.Join(s.kubernetes, program)
 }
@@ -42,7 +46,7 @@ func Lookup(version string) (Set, error) {
 	if err != nil {
 		return Set{}, err
 	}
-	if !holds(set.kubernetes, kubernetesPrograms) || !holds(set.etcd, []string{"etcd"}) {
+	if !holds(set.kubernetes, kubernetesPrograms) || !holds(set.etcd, []string{"etcd"}) || !holds(set.etcdTools, etcdTools) {
 		return Set{}, fmt.Errorf("the programs of Kubernetes %s are not in %s: run `slipway-sandbox tools --kubernetes-version %s`",
 			version, filepath.Dir(set.etcd), version)
 	}
@@ -82,6 +86,9 @@ func Install(ctx context.Context, version string, progress io.Writer) error {
 		return fmt.Errorf("installing Kubernetes %s: %w", version, err)
 	}
 	err = fill(ctx, set.etcd, []string{"etcd"}, func(dir string) error { return buildEtcd(ctx, dir, progress) })
+	if err == nil {
+		err = fill(ctx, set.etcdTools, etcdTools, func(dir string) error { return buildEtcdTools(ctx, dir, progress) })
+	}
 	if err != nil {
 		return fmt.Errorf("building etcd %s: %w", etcdVersion, err)
 	}
@@ -109,7 +116,9 @@ func locate(version string) (set Set, bare string, err error) {
 	if err != nil {
 		return Set{}, "", err
 	}
-	return Set{filepath.Join(cache, "kubernetes-"+bare), filepath.Join(cache, "etcd-"+etcdVersion)}, bare, nil
+	return Set{
+		filepath.Join(cache, "kubernetes-"+bare), filepath.Join(cache, "etcd-"+etcdVersion), filepath.Join(cache, "etcd-tools-"+etcdVersion),
+	}, bare, nil
 }
 
 func holds(dir string, programs []string) bool {

@@ -44,6 +44,8 @@ type Member struct {
 	// KeyPairs are secret versions, by their path under the pki folder without its ending.
 	KeyPairs      map[string]string
 	EncryptionKey string
+	// SnapshotKeys are what a snapshot of etcd is of no use without.
+	SnapshotKeys []string
 }
 
 // ServiceAddress returns the nth address of the Service range: the API has the first, and DNS the tenth.
@@ -70,6 +72,13 @@ func (c Cluster) Member(m Member) map[string]string {
 	}
 	if audit := c.ControlPlane.Audit; audit != nil && audit.Webhook != nil && audit.Webhook.TokenSecret != "" {
 		env["AUDIT_TOKEN_SECRET"] = audit.Webhook.TokenSecret
+	}
+	if backup := c.ControlPlane.Backup; backup != nil {
+		maps.Copy(env, map[string]string{
+			"BACKUP_BUCKET": backup.Bucket, "BACKUP_PREFIX": backup.Prefix, "BACKUP_OWNER": c.Cluster.Project + "/" + c.Cluster.Name,
+			"BACKUP_EVERY": fmt.Sprint(int64(backup.Every.Seconds())), "BACKUP_KEEP": fmt.Sprint(int64(backup.Keep.Seconds())),
+			"BACKUP_KEYS": strings.Join(m.SnapshotKeys, " "),
+		})
 	}
 	for base, version := range m.KeyPairs {
 		env["KEYPAIR_"+variable(base)] = base + "=" + version

@@ -54,6 +54,7 @@ boot_control_plane() {
   { cat "$CONFIG" && printf '\n---\n' && attribute kubelet-config; } | put "$CONFIG"
   write_control_plane_files
   mount_etcd_disk
+  configure_backups
   systemctl restart slipway-agent
   prepare_etcd
   init_phase control-plane all

@@ -1,4 +1,4 @@
-# ---- The agent of a control-plane machine. A request that fails prints why.
+# ---- The agent of a control-plane machine. A request that fails prints why, and one with a result prints "answer: TEXT".
 
 request_found() {
   ! has_data || { echo "the etcd disk is not blank" && return 1; }
@@ -28,11 +28,13 @@ request_keep_members() {
 }
 
 answer() {
-  local text
-  case ${2-} in
-  found | keep-members) text=$("request_${2//-/_}" "${@:3}" 2>&1) && echo "$1 ok" && return ;;
-  *) text="unknown request ${2-}" ;;
-  esac
+  local text verb=${2-}
+  if ! declare -F "request_${verb//-/_}" >/dev/null; then
+    text="unknown request $verb"
+  elif text=$("request_${verb//-/_}" "${@:3}" 2>&1); then
+    one_line "$1 ok $(sed -n 's/^answer: //p' <<<"$text")"
+    return
+  fi
   echo "$1 error $(one_line "$(tail -n 2 <<<"$text")")"
 }
 

@@ -34,6 +34,7 @@ install -d -m 700 "$RUN" "$KEPT"
 case ${1-} in
 boot) boot ;;
 agent) agent ;;
+backups) backups ;;
 credentials) credentials ;;
 *)
   put "$SELF" 755 <"${BASH_SOURCE[0]}"

@@ -1,0 +1,78 @@
+package gce
+
+import (
+	"context"
+
+	crm "google.golang.org/api/cloudresourcemanager/v1"
+	"google.golang.org/api/storage/v1"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// bucketGrants are members of a bucket's policy.
+type bucketGrants struct{}
+
+func (p *Provider) bucketPolicy(name string) policyOf {
+	return policyOf{
+		service: "storage.buckets", resource: "gs://" + name,
+		get: func(ctx context.Context) (*crm.Policy, error) {
+			policy, err := p.storage.Buckets.GetIamPolicy(name).OptionsRequestedPolicyVersion(policyVersion).Context(ctx).Do()
+			if err != nil {
+				return nil, err
+			}
+			return retype[crm.Policy](policy)
+		},
+		set: func(ctx context.Context, policy *crm.Policy) error {
+			own, err := retype[storage.Policy](policy)
+			if err == nil {
+				_, err = p.storage.Buckets.SetIamPolicy(name, own).Context(ctx).Do()
+			}
+			return err
+		},
+	}
+}
+
+func (bucketGrants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error) {
+	grant, err := decodeKnown[kinds.BucketGrant](q.Attrs)
+	if err != nil {
+		return schemas.Observation{}, err
+	}
+	policy, err := v.readPolicy(ctx, v.bucketPolicy(grant.Bucket))
+	switch {
+	case classify(err) == notFound:
+		return schemas.Observation{}, nil
+	case Denied(err) && !q.Leaving:
+		return schemas.Observation{Skipped: "this identity may not read the policy of gs://" + grant.Bucket}, nil
+	case err != nil || !holds(policy, grant.Role, grant.Member):
+		return schemas.Observation{}, err
+	}
+	return schemas.Observation{Exists: true, Ours: true, Attrs: attrsOf(grant)}, nil
+}
+
+func (bucketGrants) create(ctx context.Context, s *step) (schemas.Attrs, error) {
+	grant, err := schemas.Decode[kinds.BucketGrant](s.After)
+	if err != nil {
+		return nil, err
+	}
+	err = s.editPolicy(ctx, s.bucketPolicy(grant.Bucket), grant.Role, []string{grant.Member}, nil)
+	if classify(err) == notFound {
+		err = NoBucketError{grant.Bucket, projectOf(s.ID), grant.Region}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return attrsOf(grant), nil
+}
+
+func (h bucketGrants) update(ctx context.Context, s *step) (schemas.Attrs, error) {
+	return h.create(ctx, s)
+}
+
+func (bucketGrants) delete(ctx context.Context, s *step) error {
+	err := s.editPolicy(ctx, s.bucketPolicy(s.Before.Text("bucket")), s.Before.Text("role"), nil, []string{s.Before.Text("member")})
+	if classify(err) == notFound {
+		return nil
+	}
+	return err
+}
