@@ -16,6 +16,7 @@ import (
 const (
 	containerdVersion = "2.2.10"
 	coreDNSVersion    = "1.13.2"
+	metricsVersion    = "0.8.1"
 	// guestRevision is raised whenever the guest is built differently, so that no cache keeps the old one.
 	guestRevision = "2"
 	// imagesRevision does the same for the images alone, which are much quicker to build.
@@ -44,7 +45,7 @@ type Guest struct {
 }
 
 // guestFolders are the parts of the cache that make a Guest. Only the last depends on the version of Kubernetes.
-type guestFolders struct{ debian, containerd, coreDNS, preloaded string }
+type guestFolders struct{ debian, containerd, coreDNS, metrics, preloaded string }
 
 func locateGuest(version string) (guestFolders, string, error) {
 	set, version, err := locate(version)
@@ -53,6 +54,7 @@ func locateGuest(version string) (guestFolders, string, error) {
 		debian:     filepath.Join(cache, "debian-12-r"+guestRevision),
 		containerd: filepath.Join(cache, "containerd-"+containerdVersion),
 		coreDNS:    filepath.Join(cache, "coredns-"+coreDNSVersion),
+		metrics:    filepath.Join(cache, "metrics-server-"+metricsVersion),
 		preloaded:  filepath.Join(cache, "guest-"+version+"-r"+guestRevision+"."+imagesRevision),
 	}, version, err
 }
@@ -95,6 +97,7 @@ func InstallGuest(ctx context.Context, version string, progress io.Writer) error
 		{"Debian 12", f.debian, "root", func(dir string) error { return buildDebian(ctx, dir) }},
 		{"containerd " + containerdVersion, f.containerd, "containerd", func(dir string) error { return buildContainerd(ctx, dir) }},
 		{"CoreDNS " + coreDNSVersion, f.coreDNS, "coredns", func(dir string) error { return buildCoreDNS(ctx, dir) }},
+		{"metrics-server " + metricsVersion, f.metrics, "metrics-server", func(dir string) error { return buildMetricsServer(ctx, dir) }},
 		{"the images of Kubernetes " + version, f.preloaded, "images", func(dir string) error { return preload(ctx, f, version, dir) }},
 	} {
 		err := fill(ctx, part.dir, []string{part.holds}, func(dir string) error {
@@ -130,6 +133,11 @@ func buildCoreDNS(ctx context.Context, dir string) error {
 	}
 	main.WriteString("func main() { coremain.Run() }\n")
 	return goBuild(ctx, dir, main.String(), module+"@v"+coreDNSVersion, "-o", filepath.Join(dir, "coredns"), ".")
+}
+
+func buildMetricsServer(ctx context.Context, dir string) error {
+	const module = "sigs.k8s.io/metrics-server"
+	return goBuild(ctx, dir, "", module+"@v"+metricsVersion, "-o", dir+"/", module+"/cmd/metrics-server")
 }
 
 // goBuild builds static programs in a module of their own, which keeps their dependencies out of ours.

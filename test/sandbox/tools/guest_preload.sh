@@ -10,6 +10,9 @@ cp "$containerd"/* work/bin
 ln releases/kube* work/bin/* programs/usr/local/bin
 ln releases/runc programs/usr/local/sbin
 cp "$debian"/programs/cni/* programs/opt/cni/bin
+# Stand-ins for NVIDIA's driver and toolkit let a pool with GPUs boot.
+printf '#!/bin/sh\necho "the sandbox has no GPU"\n' | install /dev/stdin programs/usr/local/bin/nvidia-smi
+ln releases/runc programs/usr/local/bin/nvidia-container-runtime
 tar -C work -c bin | gzip -1 >releases/containerd.tar.gz
 tar -C programs/opt/cni/bin -c . | gzip -1 >releases/cni-plugins.tgz
 

@@ -75,7 +75,7 @@ func writeImages(ctx context.Context, f guestFolders, set Set, version, work str
 		"busybox":                  {},
 		"pause":                    {programs: map[string]string{"/pause": standIn}, entrypoint: "/pause", noBase: true},
 		"coredns":                  only("/coredns", filepath.Join(f.coreDNS, "coredns")),
-		"metrics-server":           only("/metrics-server", standIn),
+		"metrics-server":           only("/metrics-server", filepath.Join(f.metrics, "metrics-server")),
 		"cloud-controller-manager": only("/cloud-controller-manager", standIn),
 		"kube-proxy":               {programs: map[string]string{"/usr/local/bin/kube-proxy": wrapper, "/usr/libexec/kube-proxy": set.Path("kube-proxy")}},
 	}
@@ -86,7 +86,7 @@ func writeImages(ctx context.Context, f guestFolders, set Set, version, work str
 		images["etcd"].programs["/usr/local/bin/"+tool] = set.Path(tool)
 	}
 	references := append(strings.Fields(string(listed)), BusyboxImage,
-		"registry.k8s.io/coredns/coredns:v1.12.1", "registry.k8s.io/metrics-server/metrics-server:v0.8.1")
+		"registry.k8s.io/coredns/coredns:v1.12.1", "registry.k8s.io/metrics-server/metrics-server:v"+metricsVersion)
 	if tag, ok := cloudControllerTags[strings.Split(version, ".")[1]]; ok {
 		references = append(references, "registry.k8s.io/cloud-provider-gcp/cloud-controller-manager:"+tag)
 	}
