@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 SCRIPT = planner/blueprint/internal/boot/script
 
-.PHONY: build tools test demo lint
+.PHONY: build tools test e2e e2e-full demo lint
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -15,6 +15,13 @@ tools: build
 
 test: tools
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test ./...
+
+# As root, the tests in files with the tag e2e, and no others. One package at a time, since a cluster keeps two cores busy.
+e2e: TAGS = e2e
+e2e-full: TAGS = e2e,full
+e2e e2e-full: BOOT = machine
+e2e e2e-full: tools
+	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh test/tagged.sh $(TAGS) -v -count=1 -p=1 -timeout=3h
 
 demo: tools
 	PATH="$(CURDIR)/bin:$$PATH" test/offline.sh slipway-sandbox run -- examples/demo.sh

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
-// patience bounds every command and wait, so that a hang fails with its output.
+// patience is the default of Project.Patience. It bounds every command and wait, so that a hang fails with its output.
 const patience = 4 * time.Minute
 
 // Result is how a command ended.
@@ -94,7 +94,7 @@ func (b *buffer) String() string {
 
 func (p *Project) start(path string, args []string, log *transcript) *Process {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), p.Patience)
 	r := &Process{cmd: exec.CommandContext(ctx, path, args...), done: make(chan struct{})}
 	r.cmd.Dir, r.cmd.Env, r.cmd.Stdout, r.cmd.Stderr = p.Dir, p.Env, &r.stdout, &r.stderr
 	r.result = Result{Args: append([]string{filepath.Base(path)}, args...), t: p.t}
@@ -237,7 +237,7 @@ func (p *Project) Kubectl(args ...string) string {
 // Eventually waits for a condition, and ends the test if it does not come.
 func (p *Project) Eventually(what string, holds func() bool) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(p.Patience); !holds(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.t.Fatalf("gave up waiting until %s", what)
 		}

@@ -90,7 +90,7 @@ func (g *Gate) Await(command *Process) {
 	case <-g.reached:
 	case <-command.done:
 		g.p.t.Fatalf("the request never came:\n%s", command.result)
-	case <-time.After(patience):
+	case <-time.After(g.p.Patience):
 		g.p.t.Fatal("the request never came")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/slipway-dev/slipway/test/sandbox"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
@@ -29,6 +30,8 @@ type Project struct {
 	Cloud   *cloud.Cloud
 	// Env holds more NAME=VALUE pairs for every command. They win over the harness's own.
 	Env []string
+	// Patience bounds every command and wait.
+	Patience time.Duration
 
 	t    *testing.T
 	home string
@@ -52,7 +55,7 @@ func (p *Project) Neighbour() *Project { return newProject(p.t, p.Sandbox) }
 
 func newProject(t *testing.T, s *sandbox.Sandbox) *Project {
 	t.Helper()
-	p := &Project{Dir: t.TempDir(), Sandbox: s, Cloud: s.Cloud, t: t, home: t.TempDir(), log: &transcript{}}
+	p := &Project{Dir: t.TempDir(), Sandbox: s, Cloud: s.Cloud, Patience: patience, t: t, home: t.TempDir(), log: &transcript{}}
 	p.Env = []string{
 		"HOME=" + p.home, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(), sandbox.EndpointVariable + "=" + s.URL,
 		"GCE_METADATA_HOST=127.0.0.1:1", "KUBECONFIG=" + decoy(t),

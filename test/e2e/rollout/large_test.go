@@ -1,4 +1,4 @@
-//go:build full
+//go:build e2e && full
 
 package rollout
 

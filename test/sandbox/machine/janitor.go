@@ -2,7 +2,6 @@ package machine
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +33,7 @@ rm -rf "$0" && [[ -z $failed ]]`
 
 // janitor is a process that removes the only things that the kernel does not: cgroups and files.
 type janitor struct {
-	prefixes []string // a guest's cgroup in each hierarchy is one of these and its number
+	prefixes []string // a guest's cgroup in each hierarchy is one of these, named after the folder, and its number
 	cmd      *exec.Cmd
 	alive    io.Closer
 	output   bytes.Buffer
@@ -45,7 +44,7 @@ func startJanitor(dir string) (*janitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	j, name := &janitor{}, "slipway-"+strings.ToLower(rand.Text()[:8])+"-"
+	j, name := &janitor{}, filepath.Base(dir)+"-"
 	for _, parent := range parents {
 		j.prefixes = append(j.prefixes, filepath.Join(parent, name))
 	}

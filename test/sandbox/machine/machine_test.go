@@ -121,11 +121,14 @@ func TestDisksOutliveMachinesAndNothingOutlivesTheSandbox(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, name, _ := strings.Cut(string(cgroups), "/slipway-")
+	name := filepath.Base(w.Dir)
+	if !strings.Contains(string(cgroups), name) {
+		t.Errorf("the guest's cgroups are not named after %s:\n%s", name, cgroups)
+	}
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}
-	for _, pattern := range []string{pid, w.Dir, "/sys/fs/cgroup/slipway-" + name[:8] + "*", "/sys/fs/cgroup/*/slipway-" + name[:8] + "*"} {
+	for _, pattern := range []string{pid, w.Dir, "/sys/fs/cgroup/" + name + "-*", "/sys/fs/cgroup/*/" + name + "-*"} {
 		if left, _ := filepath.Glob(pattern); len(left) > 0 {
 			t.Errorf("left behind: %v", left)
 		}

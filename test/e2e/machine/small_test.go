@@ -1,0 +1,220 @@
+//go:build e2e
+
+package machine
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	metadata = "metadata.google.internal/computeMetadata/v1/instance/"
+	outsider = "demo-outside"
+)
+
+func TestTheSmallExample(t *testing.T) {
+	c := newCluster(t)
+	c.Example("small")
+	c.step("applies", func(c cluster) { c.Converge() })
+	c.deployWeb("")
+	c.aside("status shows machines, nodes, etcd and addons", statusShowsAll)
+	c.step("pods reach each other and a Service by its name", cluster.podsTalk)
+	c.aside("the nodes have the pool's label", func(c cluster) {
+		c.sees(c.kubectl("get", "nodes", "-l=tier=general", "-o=name"), c.workers()...)
+	})
+	c.aside("logs and exec reach a pod", func(c cluster) {
+		a, _ := c.webPods()
+		c.sees(c.kubectl("logs", a.name), a.name+" serves")
+		c.TryKubectl("exec", a.name, "--", "sh", "-c", "exit 7").Exits(7)
+	})
+	c.aside("metrics come through the aggregator", func(c cluster) {
+		eventually(c.t, waitPatience, func() error {
+			if top := c.kubectl("top", "nodes", "--no-headers")(); len(regexp.MustCompile(`[1-9]\d*m +\d+% +[1-9]\d*Mi`).FindAllString(top, -1)) != 3 {
+				return fmt.Errorf("want figures for three nodes:\n%s", top)
+			}
+			return nil
+		})
+	})
+	c.aside("a pod gets DNS from the metadata server, and nothing else", metadataIsConcealed)
+	c.aside("a worker's account reads no key of the control plane", keysAreKeptFromWorkers)
+	c.aside("a port is closed until a firewall block opens it", firewallOpensAPort)
+	c.step("a worker deleted by hand comes back without Slipway", workerComesBack)
+	c.step("join-command joins a machine outside the pools", outsiderJoins)
+	c.step("a rollout keeps a Deployment with a budget serving", rolloutKeepsServing)
+	c.step("is destroyed", func(c cluster) { c.Destroy("--allow-data-loss") })
+}
+
+func statusShowsAll(c cluster) {
+	c.addonsRun("cloud_controller_manager", "coredns", "kube_proxy", "metrics_server", "pd_csi_driver")
+	member, workers := c.members()[0], c.workers()
+	rows := []string{
+		member + " control_plane v1.34.3 Ready ready",
+		workers[0] + " node_pool.workers v1.34.3 Ready ready",
+		workers[1] + " node_pool.workers v1.34.3 Ready ready",
+	}
+	c.sees(func() string { return strings.Join(strings.Fields(c.Run("status").Stdout), " ") },
+		append(rows, member+" voter", "kube-proxy 3/3", "metrics-server 1/1")...)
+	var got []string
+	for _, m := range c.status().Machines {
+		got = append(got, strings.Join([]string{m.Name, m.Block, m.Version, m.Node, m.Boot}, " "))
+	}
+	if slices.Sort(got); !slices.Equal(got, rows) {
+		c.t.Errorf("the JSON has the machines %q, want %q", got, rows)
+	}
+	c.votersAre(member)
+}
+
+func metadataIsConcealed(c cluster) {
+	a, _ := c.webPods()
+	server := strings.Fields(c.must(a.node, "getent ahostsv4 metadata.google.internal"))[0]
+	c.sees(c.inPod(a.name, "nslookup -type=a metadata.google.internal. "+server), "Name:", "Address: "+server+"\n")
+	for key, secret := range map[string]string{"attributes/kube-env": "CA_CERT", "service-accounts/default/token": "access_token"} {
+		c.sees(c.onMachine(a.node, curl+"-H Metadata-Flavor:Google "+metadata+key), secret)
+		// The pod asks CoreDNS for the name, which asks the same server.
+		c.sees(func() string {
+			saw := c.inPod(a.name, wget+"--header 'Metadata-Flavor: Google' http://"+metadata+key)()
+			if strings.Contains(saw, secret) {
+				c.t.Fatalf("a pod read %s", key)
+			}
+			return saw
+		}, server, "Connection refused")
+	}
+}
+
+func keysAreKeptFromWorkers(c cluster) {
+	member, worker := c.members()[0], c.workers()[0]
+	versions := func(name string) []string {
+		return regexp.MustCompile(`projects/[^/]+/secrets/[^/]+/versions/\d+`).FindAllString(c.instance(name).Metadata["kube-env"], -1)
+	}
+	answers := func(name, version, want string) {
+		got := c.must(name, `token=$(`+curl+`-H Metadata-Flavor:Google `+metadata+`service-accounts/default/token | jq -r .access_token)
+			curl -sS -o /dev/null -w '%{http_code}' -H "Authorization: Bearer $token" https://secretmanager.googleapis.com/v1/`+version+`:access`)
+		if got != want {
+			c.t.Errorf("%s got %s for %s, want %s", name, got, version, want)
+		}
+	}
+	answers(worker, versions(worker)[0], "200")
+	keys := versions(member)
+	if !slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(c.instance(member).Metadata["kube-env"], "'ca="+key) }) {
+		c.t.Fatalf("the CA's key is not among %q", keys)
+	}
+	for _, key := range keys {
+		answers(member, key, "200")
+		answers(worker, key, "403")
+	}
+}
+
+func firewallOpensAPort(c cluster) {
+	c.Write("outside.hcl", `instance "outside" {}`)
+	c.Apply()
+	workers := c.workers()
+	call := fmt.Sprintf("%s--connect-timeout 3 %s:30080/cgi-bin/who", curl, c.instance(workers[0]).InternalIP)
+	c.sees(c.onMachine(workers[1], call), "answers")
+	c.sees(c.onMachine(outsider, call), "curl: (28)")
+
+	c.Write("port.hcl", `firewall "port" {
+  source_tags = [instance.outside.tag]
+  target_tags = [node_pool.workers.tag]
+  allow {
+    protocol = "tcp"
+    ports    = ["30080"]
+  }
+}`)
+	c.Apply()
+	c.sees(c.onMachine(outsider, call), "answers")
+}
+
+func workerComesBack(c cluster) {
+	var tokens struct {
+		Items []struct{ Data map[string][]byte }
+	}
+	check(c.t, json.Unmarshal([]byte(c.Kubectl("get", "secrets", "-n=kube-system", "--field-selector=type=bootstrap.kubernetes.io/token", "-o=json")), &tokens))
+	if len(tokens.Items) != 1 {
+		c.t.Fatalf("there are %d bootstrap tokens", len(tokens.Items))
+	}
+	if expiry, expires := tokens.Items[0].Data["expiration"]; expires {
+		c.t.Errorf("the token expires at %s", expiry)
+	}
+
+	old, commands := c.instance(c.workers()[0]), len(c.History())
+	c.REST(http.MethodDelete, c.path(old.Name), "")
+	c.Eventually("the group has made another", func() bool { return len(c.workers()) == 2 })
+	for _, name := range c.workers() {
+		if c.instance(name).ID == old.ID {
+			c.t.Fatalf("%s was not deleted", name)
+		}
+		c.awaitReady(name)
+	}
+	c.podsTalk()
+	if ran := c.History()[commands:]; len(ran) > 0 {
+		c.t.Errorf("Slipway ran meanwhile: %s", ran)
+	}
+	c.NoChanges()
+}
+
+// prepareNode does what kubeadm's own packages and manual do before a join.
+const prepareNode = `set -e
+sysctl -qw net.ipv4.ip_forward=1
+mkdir -p /etc/cni/net.d /etc/kubernetes/manifests
+echo '{"name": "own", "cniVersion": "1.0.0", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "192.168.0.0/24"}}]}' >/etc/cni/net.d/own.conflist
+cat >/etc/containerd/config.toml <<'END'
+version = 3
+imports = ["/etc/containerd/conf.d/*.toml"]
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = { SystemdCgroup = true }
+END
+systemd-run --quiet --unit containerd --property Type=notify --property Delegate=yes containerd
+cat >/etc/systemd/system/kubelet.service <<'END'
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \
+  --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --register-with-taints=outside:NoSchedule $KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=2
+END
+systemctl daemon-reload`
+
+func outsiderJoins(c cluster) {
+	c.Write("outside.hcl", `instance "outside" { tags = ["demo--worker"] }`)
+	c.Apply()
+	c.must(outsider, prepareNode)
+	line := c.Run("join-command", "--ttl=30m").Stdout
+	c.must(outsider, line)
+	c.awaitReady(outsider)
+	c.sees(c.onMachine(outsider, c.callService()), "answers")
+	c.Run("status").Says(outsider)
+
+	id := regexp.MustCompile(`--token (\w+)\.`).FindStringSubmatch(line)[1]
+	expiry, err := time.Parse(time.RFC3339, c.Kubectl("get", "secret", "-n=kube-system", "bootstrap-token-"+id, "-o=go-template={{base64decode .data.expiration}}"))
+	if left := time.Until(expiry); err != nil || left > 30*time.Minute {
+		c.t.Errorf("the token lasts for %s: %v", left, err)
+	}
+}
+
+func (c cluster) callService() string {
+	return curl + c.Kubectl("get", "service", "web", "-o=jsonpath={.spec.clusterIP}") + "/cgi-bin/who"
+}
+
+func rolloutKeepsServing(c cluster) {
+	c.Edit(`tier = "general"`, `tier = "next"`)
+	a, b := c.webPods()
+	c.must(outsider, "systemd-run --quiet --unit client --property StandardOutput=file:/run/calls sh -c 'while sleep 0.3; do "+c.callService()+" || date; done'")
+	c.Converge().Says("will replace 2 machines")
+	newA, newB := c.webPods()
+	c.sees(c.onMachine(outsider, "cat /run/calls"), a.name, b.name, newA.name, newB.name)
+	for line := range strings.Lines(c.must(outsider, "systemctl stop client && cat /run/calls")) {
+		if !strings.Contains(line, "answers") {
+			c.t.Errorf("a call failed: %s", line)
+		}
+	}
+	if now := c.workers(); len(now) != 2 || slices.Contains(now, a.node) || slices.Contains(now, b.node) {
+		c.t.Errorf("the workers were %s and %s, and are %q", a.node, b.node, now)
+	}
+}
