@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/slipway-dev/slipway/providers/kubernetes"
+	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/providers/pki"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -80,6 +80,18 @@ type runningCluster struct {
 }
 
 func (w *workspace) running(ctx context.Context, internal bool) (*runningCluster, error) {
+	cluster, err := w.begun(ctx, internal)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := cluster.nodes.Current(); err != nil {
+		return nil, errors.New("the control plane has not come up yet: see `slipway status`, and apply again")
+	}
+	return cluster, nil
+}
+
+// begun also accepts a control plane whose first boot is under way, or has failed.
+func (w *workspace) begun(ctx context.Context, internal bool) (*runningCluster, error) {
 	snapshot, err := w.recall(ctx)
 	if err != nil {
 		return nil, err
@@ -91,10 +103,11 @@ func (w *workspace) running(ctx context.Context, internal bool) (*runningCluster
 	if err != nil {
 		return nil, err
 	}
-	cp, err := wired.nodes.Current()
-	if errors.Is(err, kubernetes.ErrNoCluster) {
-		err = errors.New("state has no control plane: apply a spec with a control_plane block first")
+	record, ok := lookup(snapshot)(schemas.RecordKey{Address: blueprint.ControlPlane})
+	if !ok {
+		return nil, errors.New("state has no control plane: apply a spec with a control_plane block first")
 	}
+	cp, err := schemas.Decode[kinds.ControlPlane](record.Attrs)
 	return &runningCluster{wired, cp, snapshot}, err
 }
 

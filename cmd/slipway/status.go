@@ -26,7 +26,7 @@ func (a *app) statusCommand() *cobra.Command {
 	internalFlag(cmd, &internal)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := w.running(cmd.Context(), internal)
+		cluster, err := w.begun(cmd.Context(), internal)
 		if err != nil {
 			return err
 		}

@@ -72,6 +72,7 @@ func TestMachinesWithABareImage(t *testing.T) {
 		failed.Says(name+" failed to boot", cause, "The serial log of "+name+" ends:", "slipway: installing")
 		c.must(name, "! command -v kubeadm containerd runc")
 		c.sees(func() string { return c.Try("status").String() }, name, cause)
+		c.Fails("join-command").Says("has not come up yet")
 	})
 	c.step("the same machine installs everything once the mirror is mended", func(c cluster) {
 		mended.Store(true)
