@@ -1,0 +1,149 @@
+package convert
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+const handWritten = `#!/bin/bash
+set -a
+TEAM=shop # a helper
+export PROJECT="acme-${TEAM}" KUBE_GCE_ZONE='europe-west1-d'
+ZONE=us-east1-b
+declare -x KUBE_GCE_INSTANCE_PREFIX=${PREFIX:-$TEAM-prod}
+: "${NODE_SIZE:=n2-standard-8}"
+export KUBE_NODE_LABELS="${KUBE_NODE_LABELS:+${KUBE_NODE_LABELS},}team=$TEAM,\
+tier=web"
+KUBE_NODE_LABELS+=,beta.kubernetes.io/fluentd-ds-ready=true
+EVICTION_HARD=memory.available\<1Gi
+MASTER_SIZE=n2-standard-4
+unset MASTER_SIZE
+KUBE_KUBELET_EXTRA_ARGS="--v 4 \
+  --network-plugin=cni --kube-reserved='cpu=1'"
+NODE_DISK_SIZE=1TB KUBERNETES_RELEASE=v1.34.3 NUM_NODES=7 ./cluster/kube-up.sh
+`
+
+func TestAnEnvFileIsReadAsPeopleWriteIt(t *testing.T) {
+	t.Parallel()
+	windows := strings.ReplaceAll(handWritten, "\n", "\r\n")
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{handWritten, "\ufeff" + windows, wide} {
+		run(t, text).has(
+			`cluster "shop-prod"`, `cluster.project = "acme-shop"`, `cluster.region = "europe-west1"`, `cluster.zones = ["europe-west1-d"]`,
+			`cluster.kubernetes_version = "1.34.3"`, `node_pool.size = 7`, `node_pool.disk_size = 1024`, `node_pool.machine_type = "n2-standard-8"`,
+			`node_pool.labels = { team = "shop" tier = "web" }`, `nodes.kubelet_flags = { kube-reserved = "cpu=1" v = "4" }`,
+			`nodes.kubelet_config = { evictionHard = { "memory.available" = "1Gi" } }`, "addon.logging", "addon.metrics_server",
+		).says("ZONE: KUBE_GCE_ZONE sets cluster.region otherwise", "(--network-plugin): kubelet_flags: network-plugin is gone",
+			"ENABLE_NODE_LOGGING=true").omits("n2-standard-4")
+	}
+}
+
+func TestWhatIsMissingBecomesAVariableWithoutADefault(t *testing.T) {
+	t.Parallel()
+	run(t, "NUM_NODES=$(nproc)\nKUBE_VERSION=v1.10.2").
+		has("control_plane.api_access = var.api_access", "cluster.project = var.project", "node_pool.size = var.node_count").
+		says("  api_access: ", "  project: ", "  kubernetes_version: ", "1.10.2 is too old", "opened the API and SSH").
+		omits("0.0.0.0/0", "default =", "default  ")
+}
+
+func TestNothingIsRunOrTakenFromTheProcess(t *testing.T) {
+	t.Setenv("OUTSIDE", "from-the-process")
+	mark := filepath.Join(t.TempDir(), "ran")
+	run(t, strings.ReplaceAll(`A=$(touch MARK)
+NODE_SIZE=x$A
+MASTER_SIZE=`+"`touch MARK`"+`
+NUM_NODES=2
+NODE_DISK_SIZE=${NUM_NODES:-$(touch MARK)}00
+if true; then NUM_NODES=9; fi
+touch MARK
+PROJECT=$OUTSIDE
+EVICTION_HARD=memory.available<1Gi
+export APISERVER_TEST_ARGS=--v=2 --profiling
+`, "MARK", mark)).has("node_pool.size = var.node_count", "node_pool.disk_size = 200").says(
+		"A: "+runsCommand, "MASTER_SIZE: "+runsCommand, "NODE_SIZE: it refers to A,", "NUM_NODES: "+conditional, "file1:7: this is a command",
+		"PROJECT: it refers to a variable", "EVICTION_HARD: "+unquoted, "APISERVER_TEST_ARGS: "+unquoted,
+	).omits("from-the-process", "touch")
+	if _, err := os.Stat(mark); err == nil {
+		t.Error("a command ran")
+	}
+}
+
+func TestNoSecretIsPrinted(t *testing.T) {
+	t.Parallel()
+	run(t, `KUBE_PASSWORD=leak
+MY_TOKEN='leak1,leak2=x --leak3'
+UNKNOWN=leak
+ENCRYPTION_PROVIDER_CONFIG=leak64
+NODE_SIZE=$KUBE_PASSWORD
+MASTER_SIZE=${MY_TOKEN%x*}
+NODE_DISK_TYPE=pa$leak
+NODE_LABELS="a=$MY_TOKEN,api-key=leak4,kept=yes"
+NODE_TAINTS="$MY_TOKEN"
+APISERVER_TEST_ARGS="--oidc-client-secret leak5 --made-up=leak6 leak7 --event-ttl=2h --service-account-max-token-expiration=48h $MY_TOKEN"
+KUBELET_TEST_ARGS="--manifest-url-header=X-Mine:leak8 --manifest-url=https://pods.example/?sig=leak9"
+DOCKER_REGISTRY_MIRROR_URL=https://me:leak10@mirror.example
+NODE_EXTRA_METADATA=db=leak11
+leak12Zm9v==
+curl -u me:leak13 example.com
+`).has(`node_pool.labels = { kept = "yes" }`,
+		`control_plane.extra_flags.api_server = { event-ttl = "2h" service-account-max-token-expiration = "48h" }`,
+	).says("KUBE_PASSWORD: ", "MY_TOKEN: "+notCopied, "(--oidc-client-secret): "+notCopied, "(--made-up): ", "file1:14: ").omits("leak")
+}
+
+func TestErrorsNameThePlaceAndQuoteNothing(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		"A=1\nKUBE_PASSWORD='leak\n": "file1:2:15: this is not shell syntax", "A: 'x'\nB: *leak\n": "not valid YAML",
+		"---\n- leak\n": "file1:2: this is not a map", "# empty\n": "sets no variable", "A=\xff": "file1 is neither UTF-8",
+	} {
+		if _, err := Convert(t.Context(), inputs(text), build); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "leak") {
+			t.Errorf("%q gives %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	t.Parallel()
+	const text = `${file("x")}%{if}$${a}\n`
+	got := run(t, dump("RUNTIME_CONFIG="+text, "NODE_LABELS=a\nb\x1b[2J=1"))
+	if have := got.loaded.ControlPlane.ExtraFlags.APIServer["runtime-config"]; have != text {
+		t.Errorf("the value is %q", have)
+	}
+	got.says(`NODE_LABELS (a\nb\x1b[2J)`).omits("\x1b")
+}
+
+func TestTheDumpsOfAMasterAndANodeAddUp(t *testing.T) {
+	t.Parallel()
+	run(t, `PROJECT_ID: 'acme'
+NETWORK_PROJECT_ID: 'acme'
+ZONE: 'us-west1-a'
+REGION: 'us-west1'
+NODE_NETWORK: 'default'
+NODE_TAGS: 'old-minion'
+NON_MASQUERADE_CIDR: '0.0.0.0/0'
+CUSTOM_NETD_YAML: |
+
+KUBELET_ARGS: '--v=2 --cloud-provider=external --cert-dir=/var/lib/kubelet/pki/ --node-labels=a=b --register-with-taints=c=d:NoSchedule'
+`, `KUBELET_ARGS: '--register-with-taints=node-role.kubernetes.io/control-plane=:NoSchedule'
+KUBERNETES_MASTER: 'true'
+NUM_NODES: 4
+ADMISSION_CONTROL: 'Initializers,NodeRestriction,PodSecurityPolicy,AlwaysPullImages'
+FEATURE_GATES: 'PodPriority=true,ImageVolume=true'
+`).has(`node_pool.taints = ["c=d:NoSchedule"]`, `node_pool.labels = { a = "b" }`, `node_pool.kubelet_flags = { v = "2" }`, "node_pool.size = 4",
+		`control_plane.admission.enable = ["NodeRestriction", "AlwaysPullImages"]`, `control_plane.feature_gates = { ImageVolume = true }`,
+	).says("(PodSecurityPolicy): ", "(PodPriority): ", "(--cert-dir): ", "(--cloud-provider): ").omits("0.0.0.0/0", `addon "logging"`, "REGION")
+}
+
+func TestOnlyWhatTheSpecRefusesIsLeftOut(t *testing.T) {
+	t.Parallel()
+	run(t, "CLUSTER_IP_RANGE=10.0.0.0/14\nCLUSTER_NAME=Bad_Name\nFLUENTD_GCP_MEMORY_LIMIT=10Mi\nNODE_SIZE=e2-medium\nNODE_LOCAL_SSDS=1\nNODE_DISK_SIZE=1GB").
+		has(`network.pod_cidr = "10.0.0.0/14"`, `cluster "kubernetes"`, "addon.logging").
+		says("CLUSTER_NAME: the cluster's name", "FLUENTD_GCP_MEMORY_LIMIT: ", "cannot have local SSDs", "NODE_DISK_SIZE: ").omits("not valid yet")
+}

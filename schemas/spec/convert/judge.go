@@ -1,0 +1,101 @@
+package convert
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+// fault is a diagnostic, with the line that it is about.
+type fault struct{ summary, fix, line string }
+
+// dropRefused leaves out changes until the spec is valid, each with the loader's own reason.
+func (c *conversion) dropRefused(ctx context.Context, check Check) error {
+	dir, err := os.MkdirTemp("", "slipway-convert-")
+	if err != nil {
+		return fmt.Errorf("checking the spec: %w", err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // it holds only what is printed anyway
+
+	faults, err := judge(ctx, dir, c.changes, check)
+nextFault:
+	for err == nil && len(faults) > 0 {
+		first := faults[0]
+		for _, i := range c.suspects(first) {
+			rest := slices.Delete(slices.Clone(c.changes), i, i+1)
+			left, err := judge(ctx, dir, rest, check)
+			if err != nil {
+				return err
+			}
+			if first.count(left) < first.count(faults) {
+				use{conversion: c, from: c.changes[i].from, item: c.changes[i].item}.omit(first.summary + "; " + first.fix)
+				c.changes, faults = rest, left
+				continue nextFault
+			}
+		}
+		c.notes = append(c.notes, "the spec is not valid yet: "+first.summary+"; "+first.fix)
+		faults = faults[1:]
+	}
+	return err
+}
+
+func (f fault) count(faults []fault) (n int) {
+	for _, other := range faults {
+		if other.summary == f.summary {
+			n++
+		}
+	}
+	return n
+}
+
+// suspects orders the changes by how likely each is to be the cause. Among equals, a default goes first, and then the latest.
+func (c *conversion) suspects(f fault) []int {
+	order, scores := make([]int, len(c.changes)), make([]int, len(c.changes))
+	for i, change := range c.changes {
+		order[i] = i
+		if slices.ContainsFunc(change.settings, func(s setting) bool {
+			return strings.Contains(f.summary+f.line, s.path[strings.LastIndex(s.path, ".")+1:])
+		}) {
+			scores[i] = 2
+			if change.from.implied {
+				scores[i]++
+			}
+		}
+		if change.item != "" && strings.Contains(f.summary, change.item) {
+			scores[i] += 4
+		}
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(b, a)) })
+	return order
+}
+
+func judge(ctx context.Context, dir string, changes []change, check Check) (faults []fault, err error) {
+	text := render(changes, true)
+	if err := cmp.Or(ctx.Err(), os.WriteFile(filepath.Join(dir, "cluster.hcl"), text, 0o600)); err != nil {
+		return nil, fmt.Errorf("checking the spec: %w", err)
+	}
+	loaded, diags := spec.Load(ctx, spec.Options{Dir: dir, CacheDir: dir})
+	if loaded != nil {
+		diags.Add(check(loaded))
+	}
+	lines := strings.Split(string(text), "\n")
+	for _, diag := range diags.List {
+		f := fault{summary: diag.Summary, fix: diag.Detail}
+		if diag.Subject != nil && diag.Subject.Start.Line > 0 {
+			f.line = lines[min(diag.Subject.Start.Line, len(lines))-1]
+		}
+		// Of the warnings, only that of a flag or gate which Kubernetes does not list is about a value that is likely wrong.
+		if diag.Severity == hcl.DiagError || strings.Contains(diag.Summary, " lists no ") {
+			faults = append(faults, f)
+		}
+	}
+	return faults, nil
+}

@@ -1,0 +1,121 @@
+package convert
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"github.com/slipway-dev/slipway/planner/blueprint"
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+func build(s *spec.Spec) hcl.Diagnostics {
+	_, diags := blueprint.Build(s, nil)
+	return diags
+}
+
+// answers are what a user gives the variables of a converted spec.
+var answers = []string{
+	"project=acme", "region=us-east1", `zones=["us-east1-b"]`, "kubernetes_version=1.34.3", `api_access=["203.0.113.0/24"]`, "network=vpc",
+	"node_cidr=172.16.0.0/20", "pod_cidr=172.20.0.0/14", "node_count=2", "min_nodes=1", "max_nodes=9", "machine_type=n1-standard-8",
+	"audit_webhook_url=https://audit.example", "elasticsearch_url=http://logs.example:9200",
+}
+
+type converted struct {
+	Result
+	t      *testing.T
+	loaded *spec.Spec
+	// lines has "PATH = EXPRESSION" for each attribute, and "PATH" for each block.
+	lines map[string]bool
+}
+
+func inputs(texts ...string) (list []Input) {
+	for i, text := range texts {
+		list = append(list, Input{"file" + strconv.Itoa(i+1), strings.NewReader(text)})
+	}
+	return list
+}
+
+// run converts, and checks that the spec is formatted and valid once its variables have values.
+func run(t *testing.T, texts ...string) converted {
+	t.Helper()
+	result, err := Convert(t.Context(), inputs(texts...), build)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, options := []byte(result.Spec), spec.Options{Dir: t.TempDir(), CacheDir: t.TempDir()}
+	if !bytes.Equal(text, hclwrite.Format(text)) {
+		t.Errorf("not formatted:\n%s", text)
+	}
+	for _, answer := range answers {
+		options.Environ = append(options.Environ, "SLIPWAY_VAR_"+answer)
+	}
+	if err := os.WriteFile(filepath.Join(options.Dir, "cluster.hcl"), text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	loaded, diags := spec.Load(t.Context(), options)
+	if loaded != nil {
+		diags.Add(build(loaded))
+	}
+	if diags.HasErrors() {
+		t.Fatalf("%v\n%s", diags.List, text)
+	}
+	c := converted{result, t, loaded, map[string]bool{}}
+	file, _ := hclsyntax.ParseConfig(text, "", hcl.InitialPos) // it has loaded
+	c.flatten("", file.Body.(*hclsyntax.Body))
+	return c
+}
+
+func (c converted) flatten(prefix string, body *hclsyntax.Body) {
+	for name, attribute := range body.Attributes {
+		c.lines[prefix+name+" = "+strings.Join(strings.Fields(string(attribute.Expr.Range().SliceBytes([]byte(c.Spec)))), " ")] = true
+	}
+	for _, block := range body.Blocks {
+		path := prefix + block.Type
+		switch block.Type {
+		case "cluster":
+			c.lines["cluster "+strconv.Quote(block.Labels[0])] = true
+		case "addon", "container", "variable":
+			path += "." + block.Labels[0]
+		}
+		c.lines[path] = true
+		c.flatten(path+".", block.Body)
+	}
+}
+
+func (c converted) has(lines ...string) converted {
+	c.t.Helper()
+	for _, line := range lines {
+		if !c.lines[line] {
+			c.t.Errorf("the spec lacks %s:\n%s", line, c.Spec)
+		}
+	}
+	return c
+}
+
+// says looks at the report, and at the spec's closing comment.
+func (c converted) says(texts ...string) converted {
+	c.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(c.Report, text) || !strings.Contains(c.Spec, text) {
+			c.t.Errorf("the report lacks %q:\n%s", text, c.Spec)
+		}
+	}
+	return c
+}
+
+func (c converted) omits(texts ...string) {
+	c.t.Helper()
+	for _, text := range texts {
+		if strings.Contains(c.Spec+c.Report, text) {
+			c.t.Errorf("the output holds %q:\n%s", text, c.Spec)
+		}
+	}
+}

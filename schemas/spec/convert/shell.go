@@ -1,0 +1,198 @@
+package convert
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+const (
+	runsCommand = "its value comes from a command, and nothing is run"
+	conditional = "it is set in a condition, a loop or a function, and nothing is run"
+	unquoted    = "it is part of a command; if all of that is its value, put it in quotes"
+	// maxValue is all that a kube-env may hold. It also ends a file that doubles a value on every line.
+	maxValue = 256 << 10
+)
+
+func (e *environment) readShell(file, text string) error {
+	script, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		if at := (syntax.ParseError{}); errors.As(err, &at) {
+			file = fmt.Sprintf("%s:%d:%d", file, at.Pos.Line(), at.Pos.Col())
+		}
+		return fmt.Errorf("%s: this is not shell syntax: write NAME=VALUE, with quotes around a value that holds spaces or punctuation", file)
+	}
+	for _, statement := range script.Stmts {
+		e.statement(statement, fmt.Sprintf("%s:%d", file, statement.Pos().Line()))
+	}
+	return nil
+}
+
+func (e *environment) statement(s *syntax.Stmt, place string) {
+	var assigns []*syntax.Assign
+	understood, why := len(s.Redirs) == 0 && !s.Background, unquoted
+	switch command := s.Cmd.(type) {
+	case *syntax.DeclClause:
+		assigns = command.Args
+		// A word after a value is most likely the rest of it.
+		first := slices.IndexFunc(assigns, func(a *syntax.Assign) bool { return !a.Naked })
+		understood = understood && (first < 0 || !slices.ContainsFunc(assigns[first:], func(a *syntax.Assign) bool { return a.Name == nil }))
+	case *syntax.CallExpr:
+		assigns = command.Assigns
+		startsKubeUp := slices.ContainsFunc(command.Args, func(w *syntax.Word) bool { return strings.HasSuffix(w.Lit(), "kube-up.sh") })
+		if len(assigns) == 0 && e.builtin(command.Args, place) {
+			return
+		}
+		understood = len(assigns) > 0 && (startsKubeUp || understood && len(command.Args) == 0)
+	default:
+		understood, why = false, conditional
+	}
+	if understood {
+		for _, a := range assigns {
+			if !a.Naked {
+				e.assignment(a, place)
+			}
+		}
+		return
+	}
+	before := e.count
+	syntax.Walk(s, func(node syntax.Node) bool {
+		if a, ok := node.(*syntax.Assign); ok && !a.Naked {
+			e.assign(variable{name: a.Name.Value, place: place, unknown: why})
+		} else if p, ok := node.(*syntax.ParamExp); ok && assignsDefault(p) {
+			e.assign(variable{name: p.Param.Value, place: place, unknown: why})
+		}
+		return true
+	})
+	if e.count == before {
+		e.count++
+		e.commands = append(e.commands, omission{e.count, place, "this is a command, and nothing is run; name a sourced file to convert too"})
+	}
+}
+
+func assignsDefault(p *syntax.ParamExp) bool {
+	return p.Param != nil && p.Exp != nil && (p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull)
+}
+
+// builtin follows the commands that only concern variables.
+func (e *environment) builtin(words []*syntax.Word, place string) bool {
+	if len(words) == 0 {
+		return false
+	}
+	switch words[0].Lit() {
+	case "set":
+	case "unset":
+		for _, word := range words[1:] {
+			delete(e.variables, word.Lit())
+		}
+	case ":": // as in : "${NAME:=default}"
+		for _, word := range words[1:] {
+			e.expand(word, place)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (e *environment) assignment(a *syntax.Assign, place string) {
+	var v variable
+	if a.Array != nil || a.Index != nil {
+		v.unknown = "it is an array"
+	} else if a.Value != nil {
+		v = e.expand(a.Value, place)
+	}
+	if old := e.variables[a.Name.Value]; a.Append && old != nil {
+		v.text, v.unknown, v.secrets = old.text+v.text, cmp.Or(old.unknown, v.unknown), slices.Concat(old.secrets, v.secrets)
+	}
+	v.name, v.place = a.Name.Value, place
+	e.assign(v)
+}
+
+// expand gives a word's value from the earlier variables alone.
+func (e *environment) expand(word *syntax.Word, place string) (v variable) {
+	syntax.Walk(word, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CmdSubst, *syntax.ProcSubst:
+			v.unknown = runsCommand
+			return false
+		case *syntax.ArithmExp:
+			v.unknown = "its value is computed, and nothing is run"
+		case *syntax.ParamExp:
+			return e.reference(node, &v, place)
+		}
+		return true
+	})
+	if v.unknown != "" {
+		return v
+	}
+	text, err := expand.Literal(&expand.Config{
+		Env: expand.FuncEnviron(func(name string) string {
+			if known := e.variables[name]; known != nil {
+				return known.text
+			}
+			return ""
+		}),
+		// These are reached only in a default that is not used.
+		CmdSubst:  func(io.Writer, *syntax.CmdSubst) error { return nil },
+		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", nil },
+	}, word)
+	switch {
+	case err != nil:
+		v.unknown = "its value cannot be worked out"
+	case len(text) > maxValue:
+		v.unknown = "its value is too long"
+	default:
+		v.text = text
+	}
+	return v
+}
+
+// reference notes in v what a ${...} depends on, and reports whether the words inside it are used.
+func (e *environment) reference(p *syntax.ParamExp, v *variable, place string) bool {
+	if p.Param == nil || p.Excl || p.Index != nil {
+		v.unknown = "its value cannot be worked out"
+		return false
+	}
+	known := e.variables[p.Param.Value]
+	if known != nil {
+		v.secrets = append(v.secrets, known.secrets...)
+		switch {
+		case known.unknown != "":
+			v.unknown = "it refers to " + known.label() + ", whose value is not known"
+		case len(known.secrets) > 0 && (p.Slice != nil || p.Repl != nil || p.Exp != nil && p.Exp.Op > syntax.AssignUnsetOrNull):
+			v.unknown = notCopied // a part of a secret would not be recognised
+		}
+	}
+	empty := known == nil || known.text == "" && known.unknown == ""
+	if assignsDefault(p) {
+		if empty && p.Exp.Word != nil {
+			assigned := e.expand(p.Exp.Word, place)
+			assigned.name, assigned.place = p.Param.Value, place
+			e.assign(assigned)
+		}
+		p.Exp.Op = syntax.DefaultUnsetOrNull
+	}
+	if p.Exp != nil {
+		switch p.Exp.Op {
+		case syntax.DefaultUnset, syntax.DefaultUnsetOrNull:
+			if known != nil && p.Exp.Op == syntax.DefaultUnset && empty {
+				p.Exp.Word = nil // the library takes an empty value for none
+			}
+			return empty
+		case syntax.AlternateUnset, syntax.AlternateUnsetOrNull:
+			return !empty
+		}
+	}
+	if known == nil {
+		// The name is not shown: after an unquoted $, it is the rest of a password.
+		v.unknown = "it refers to a variable that the input does not set"
+	}
+	return true
+}
