@@ -1,0 +1,37 @@
+//go:build e2e
+
+// Package production applies examples/production as it is written.
+package production
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func TestTheProductionExampleFromApplyToDestroy(t *testing.T) {
+	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess, Buckets: []string{"acme-prod-state", "acme-prod-etcd"}})
+	p.Example("production")
+	p.Converge()
+
+	for selector, want := range map[string]int{
+		"node-role.kubernetes.io/control-plane": 3, "slipway.dev/pool=general": 3, "cloud.google.com/gke-accelerator=nvidia-tesla-t4": 1,
+	} {
+		ready := p.Kubectl("get", "nodes", "-l", selector, `-o=jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`)
+		if !slices.Equal(strings.Fields(ready), slices.Repeat([]string{"True"}, want)) {
+			t.Errorf("want %d Ready nodes with %s, got %q", want, selector, ready)
+		}
+	}
+	p.TryKubectl("-n", "kube-system", "get", "deployments,daemonsets", "-o=name").Exits(0).
+		Says("cluster-autoscaler", "node-problem-detector", "nvidia-device-plugin", "fluent-bit")
+
+	if report := p.Run("drift", "--format=json"); !strings.Contains(report.Stdout, `"findings": []`) {
+		t.Errorf("want no finding:\n%s", report)
+	}
+	p.Destroy()
+}
