@@ -78,7 +78,7 @@ func Convert(ctx context.Context, inputs []Input, check Check) (Result, error) {
 	}
 	report := c.report()
 	comment := strings.ReplaceAll("# "+strings.ReplaceAll(report, "\n", "\n# "), "# \n", "#\n")
-	return Result{Spec: string(render(c.changes, false)) + "\n" + comment + "\n", Report: report}, nil
+	return Result{Spec: string(render(c.changes)) + "\n" + comment + "\n", Report: report}, nil
 }
 
 // prefixes are in the order in which they win, as in kube-up.
@@ -216,7 +216,7 @@ func (c *conversion) report() string {
 	section("Not carried over:", omitted)
 	section("Not set, so kube-up's default is used:", implied)
 	section("Note:", notes)
-	section("Give these variables a value, with --var or a default:", needed)
+	section("The input does not give these, so their defaults are only stand-ins. Set them before you apply:", needed)
 	return strings.Join(sections, "\n\n")
 }
 

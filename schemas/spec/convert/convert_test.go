@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -45,12 +46,12 @@ func TestAnEnvFileIsReadAsPeopleWriteIt(t *testing.T) {
 	}
 }
 
-func TestWhatIsMissingBecomesAVariableWithoutADefault(t *testing.T) {
+func TestWhatIsMissingBecomesAVariableThatOpensNothing(t *testing.T) {
 	t.Parallel()
 	run(t, "NUM_NODES=$(nproc)\nKUBE_VERSION=v1.10.2").
-		has("control_plane.api_access = var.api_access", "cluster.project = var.project", "node_pool.size = var.node_count").
+		has("control_plane.api_access = var.api_access", "cluster.project = var.project", "variable.api_access.default = []").
 		says("  api_access: ", "  project: ", "  kubernetes_version: ", "1.10.2 is too old", "opened the API and SSH").
-		omits("0.0.0.0/0", "default =", "default  ")
+		omits("0.0.0.0/0")
 }
 
 func TestNothingIsRunOrTakenFromTheProcess(t *testing.T) {
@@ -67,7 +68,7 @@ PROJECT=$OUTSIDE
 EVICTION_HARD=memory.available<1Gi
 export APISERVER_TEST_ARGS=--v=2 --profiling
 `, "MARK", mark)).has("node_pool.size = var.node_count", "node_pool.disk_size = 200").says(
-		"A: "+runsCommand, "MASTER_SIZE: "+runsCommand, "NODE_SIZE: it refers to A,", "NUM_NODES: "+conditional, "file1:7: this is a command",
+		"MASTER_SIZE: "+runsCommand, "NODE_SIZE: it refers to A,", "NUM_NODES: "+conditional, "file1:7: this is a command",
 		"PROJECT: it refers to a variable", "EVICTION_HARD: "+unquoted, "APISERVER_TEST_ARGS: "+unquoted,
 	).omits("from-the-process", "touch")
 	if _, err := os.Stat(mark); err == nil {
@@ -102,9 +103,10 @@ func TestErrorsNameThePlaceAndQuoteNothing(t *testing.T) {
 	for text, want := range map[string]string{
 		"A=1\nKUBE_PASSWORD='leak\n": "file1:2:15: this is not shell syntax", "A: 'x'\nB: *leak\n": "not valid YAML",
 		"---\n- leak\n": "file1:2: this is not a map", "# empty\n": "sets no variable", "A=\xff": "file1 is neither UTF-8",
+		"A=" + strings.Repeat("$(", maxBrackets+1): "more than 5000 brackets", strings.Repeat("A=1\n", maxInput): "larger than 512 KiB",
 	} {
 		if _, err := Convert(t.Context(), inputs(text), build); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "leak") {
-			t.Errorf("%q gives %v, want %q", text, err, want)
+			t.Errorf("%.80q gives %v, want %q", text, err, want)
 		}
 	}
 }
@@ -145,5 +147,45 @@ func TestOnlyWhatTheSpecRefusesIsLeftOut(t *testing.T) {
 	t.Parallel()
 	run(t, "CLUSTER_IP_RANGE=10.0.0.0/14\nCLUSTER_NAME=Bad_Name\nFLUENTD_GCP_MEMORY_LIMIT=10Mi\nNODE_SIZE=e2-medium\nNODE_LOCAL_SSDS=1\nNODE_DISK_SIZE=1GB").
 		has(`network.pod_cidr = "10.0.0.0/14"`, `cluster "kubernetes"`, "addon.logging").
-		says("CLUSTER_NAME: the cluster's name", "FLUENTD_GCP_MEMORY_LIMIT: ", "cannot have local SSDs", "NODE_DISK_SIZE: ").omits("not valid yet")
+		says("CLUSTER_NAME: the cluster's name", "FLUENTD_GCP_MEMORY_LIMIT: ", "cannot have local SSDs", "NODE_DISK_SIZE: ")
+}
+
+func TestAValueThatKeepsDoublingIsLeftOut(t *testing.T) {
+	t.Parallel()
+	run(t, "NODE_SIZE=x\n"+strings.Repeat("NODE_SIZE=$NODE_SIZE$NODE_SIZE\n", 64)).says("NODE_SIZE: it refers to NODE_SIZE, whose value is not known")
+}
+
+// FuzzConvert holds that any input gives an error or a valid spec.
+func FuzzConvert(f *testing.F) {
+	for _, seed := range []string{
+		handWritten, dump("NUM_NODES=3", "KUBELET_ARGS=--v=2 --node-labels=a=b"), `{"ZONE": "us-west1-a", "NUM_NODES": 2}`,
+		"NODE_TAGS=a,A\nZONE=x\nSUBNETWORK=s\nENABLE_IP_ALIASES=false", "NODE_TAINTS=a=b:NoSchedule,a=c:NoSchedule\nIP_ALIAS_SIZE=/1",
+		"ENABLE_CLUSTER_AUTOSCALER=true\nAUTOSCALER_MIN_NODES=9\nAUTOSCALER_MAX_NODES=1", "NODE_LABELS='for=x,null=,{\n}=1'",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if result, err := Convert(t.Context(), inputs(text), build); err == nil {
+			checked(t, result)
+		} else if !strings.HasPrefix(err.Error(), "file1") && !strings.HasPrefix(err.Error(), "the input sets no variable") {
+			t.Error(err)
+		}
+	})
+}
+
+// FuzzRead holds that a value in single quotes comes back as it is, whatever stands before it.
+func FuzzRead(f *testing.F) {
+	f.Add(handWritten, "it's $(not) `run` \\ ${A}")
+	f.Add("A=${B:=${C:-x}}${#B}${B%%x}${B^^}\nexport -n A; A+=($B); unset A", "")
+	f.Add("A: &a [*a]\n? [b]\n: c\n---\n", "é\n#")
+	f.Fuzz(func(t *testing.T, before, value string) {
+		e := environment{variables: map[string]*variable{}}
+		_ = e.read(inputs(before)[0]) // it only must not panic
+		if !utf8.ValidString(value) || strings.ContainsAny(value, "\x00\r") {
+			return
+		}
+		if err := e.read(inputs("V='" + strings.ReplaceAll(value, "'", `'\''`) + "'")[0]); err != nil || e.variables["V"].text != value {
+			t.Errorf("%q is read as %+v (%v)", value, e.variables["V"], err)
+		}
+	})
 }

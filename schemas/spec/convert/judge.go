@@ -29,22 +29,32 @@ func (c *conversion) dropRefused(ctx context.Context, check Check) error {
 nextFault:
 	for err == nil && len(faults) > 0 {
 		first := faults[0]
-		for _, i := range c.suspects(first) {
+		suspects := c.suspects(first)
+		for _, i := range suspects {
 			rest := slices.Delete(slices.Clone(c.changes), i, i+1)
 			left, err := judge(ctx, dir, rest, check)
 			if err != nil {
 				return err
 			}
 			if first.count(left) < first.count(faults) {
-				use{conversion: c, from: c.changes[i].from, item: c.changes[i].item}.omit(first.summary + "; " + first.fix)
-				c.changes, faults = rest, left
+				c.drop(i, first)
+				faults = left
 				continue nextFault
 			}
 		}
-		c.notes = append(c.notes, "the spec is not valid yet: "+first.summary+"; "+first.fix)
-		faults = faults[1:]
+		// No one change is the cause, as when two variables give the same value, or several are each too much.
+		if len(suspects) == 0 {
+			return fmt.Errorf("no valid spec can be made: %s; %s", first.summary, first.fix)
+		}
+		c.drop(suspects[0], first)
+		faults, err = judge(ctx, dir, c.changes, check)
 	}
 	return err
+}
+
+func (c *conversion) drop(i int, f fault) {
+	use{conversion: c, from: c.changes[i].from, item: c.changes[i].item}.omit(f.summary + "; " + f.fix)
+	c.changes = slices.Delete(c.changes, i, i+1)
 }
 
 func (f fault) count(faults []fault) (n int) {
@@ -78,7 +88,7 @@ func (c *conversion) suspects(f fault) []int {
 }
 
 func judge(ctx context.Context, dir string, changes []change, check Check) (faults []fault, err error) {
-	text := render(changes, true)
+	text := render(changes)
 	if err := cmp.Or(ctx.Err(), os.WriteFile(filepath.Join(dir, "cluster.hcl"), text, 0o600)); err != nil {
 		return nil, fmt.Errorf("checking the spec: %w", err)
 	}

@@ -21,13 +21,6 @@ func build(s *spec.Spec) hcl.Diagnostics {
 	return diags
 }
 
-// answers are what a user gives the variables of a converted spec.
-var answers = []string{
-	"project=acme", "region=us-east1", `zones=["us-east1-b"]`, "kubernetes_version=1.34.3", `api_access=["203.0.113.0/24"]`, "network=vpc",
-	"node_cidr=172.16.0.0/20", "pod_cidr=172.20.0.0/14", "node_count=2", "min_nodes=1", "max_nodes=9", "machine_type=n1-standard-8",
-	"audit_webhook_url=https://audit.example", "elasticsearch_url=http://logs.example:9200",
-}
-
 type converted struct {
 	Result
 	t      *testing.T
@@ -43,19 +36,21 @@ func inputs(texts ...string) (list []Input) {
 	return list
 }
 
-// run converts, and checks that the spec is formatted and valid once its variables have values.
+// run converts, and checks that the spec is formatted and valid as it is printed.
 func run(t *testing.T, texts ...string) converted {
 	t.Helper()
 	result, err := Convert(t.Context(), inputs(texts...), build)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return checked(t, result)
+}
+
+func checked(t *testing.T, result Result) converted {
+	t.Helper()
 	text, options := []byte(result.Spec), spec.Options{Dir: t.TempDir(), CacheDir: t.TempDir()}
 	if !bytes.Equal(text, hclwrite.Format(text)) {
 		t.Errorf("not formatted:\n%s", text)
-	}
-	for _, answer := range answers {
-		options.Environ = append(options.Environ, "SLIPWAY_VAR_"+answer)
 	}
 	if err := os.WriteFile(filepath.Join(options.Dir, "cluster.hcl"), text, 0o600); err != nil {
 		t.Fatal(err)

@@ -42,6 +42,7 @@ type environment struct {
 	commands  []omission
 	dumped    bool
 	count     int
+	expanded  int // bytes that references have stood for
 }
 
 func (e *environment) assign(v variable) {
@@ -58,6 +59,9 @@ var (
 	yamlLine     = regexp.MustCompile(`^yaml: line (\d+)`)
 )
 
+// The shell parser recurses without a bound, so its input has one.
+const maxInput, maxBrackets = 512 << 10, 5000
+
 // read words its own errors, since those of the parsers quote the input.
 func (e *environment) read(input Input) error {
 	data, err := source.ReadAll(input)
@@ -68,6 +72,9 @@ func (e *environment) read(input Input) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s %w", input.Name, err)
+	case len(text) > maxInput || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets:
+		return fmt.Errorf("%s is larger than %d KiB or has more than %d brackets, which are the limits: give only the variables",
+			input.Name, maxInput>>10, maxBrackets)
 	case startsAsYAML.MatchString(text):
 		return e.readDump(input.Name, text)
 	}

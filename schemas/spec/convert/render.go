@@ -12,7 +12,7 @@ import (
 // requirement is an attribute that becomes a variable if the input does not give it.
 type requirement struct {
 	name, path, typ, description string
-	// sample stands in for the value while the rest is checked.
+	// sample is the variable's default, so that the spec is valid as it is printed. None opens anything.
 	sample cty.Value
 	needed bool
 }
@@ -27,12 +27,12 @@ func missing(changes []change) []requirement {
 		machine, special = "n1-standard-2", true
 	}
 	return slices.DeleteFunc([]requirement{
-		{"project", "cluster.project", "string", "The ID of the Google Cloud project", text("sample-project"), true},
+		{"project", "cluster.project", "string", "The ID of the Google Cloud project", text("your-project-id"), true},
 		{"region", "cluster.region", "string", "The region, such as us-central1", text("us-central1"), true},
 		{"zones", "cluster.zones", "list(string)", "The zones for machines", cty.TupleVal([]cty.Value{text("us-central1-a")}), true},
 		{"kubernetes_version", "cluster.kubernetes_version", "string", "The version to run, such as 1.34.3", text("1.34.3"), true},
 		{"api_access", "control_plane.api_access", "list(string)", "The ranges outside the VPC that may reach the API", cty.EmptyTupleVal, true},
-		{"network", "network.name", "string", "The name of the VPC that exists", text("sample"), subnetwork || has(changes, "network.project")},
+		{"network", "network.name", "string", "The name of the VPC that exists", text("your-network"), subnetwork || has(changes, "network.project")},
 		{"node_cidr", "network.node_cidr", "string", "The subnetwork's primary range", text("100.64.0.0/16"), subnetwork},
 		{"pod_cidr", "network.pod_cidr", "string", "The subnetwork's range for pods", text("100.96.0.0/11"), subnetwork && aliases},
 		{"node_count", "node_pool.size", "number", "The number of workers", one, !scales},
@@ -106,8 +106,7 @@ func merge(old cty.Value, s setting) cty.Value {
 	return cty.TupleVal(append(old.AsValueSlice(), s.value))
 }
 
-// render writes the spec. With samples, its variables have defaults, so that it loads.
-func render(changes []change, samples bool) []byte {
+func render(changes []change) []byte {
 	file, top := hclwrite.NewEmptyFile(), &block{}
 	top.child("cluster", valueAt(changes, clusterName, cty.StringVal("kubernetes")).AsString())
 	top.descend([]string{"network"})
@@ -118,9 +117,7 @@ func render(changes []change, samples bool) []byte {
 		body := file.Body().AppendNewBlock("variable", []string{r.name}).Body()
 		body.SetAttributeRaw("type", hclwrite.TokensForIdentifier(r.typ))
 		body.SetAttributeValue("description", cty.StringVal(r.description))
-		if samples {
-			body.SetAttributeValue("default", r.sample)
-		}
+		body.SetAttributeValue("default", r.sample)
 		file.Body().AppendNewline()
 		owner, name := top.attribute(r.path)
 		owner.variables[name] = r.name

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,8 +17,9 @@ const (
 	runsCommand = "its value comes from a command, and nothing is run"
 	conditional = "it is set in a condition, a loop or a function, and nothing is run"
 	unquoted    = "it is part of a command; if all of that is its value, put it in quotes"
-	// maxValue is all that a kube-env may hold. It also ends a file that doubles a value on every line.
-	maxValue = 256 << 10
+	computed    = "its value is computed, and nothing is run"
+	// maxExpanded ends a file that doubles a value on every line.
+	maxExpanded = 4 << 20
 )
 
 func (e *environment) readShell(file, text string) error {
@@ -123,7 +125,7 @@ func (e *environment) expand(word *syntax.Word, place string) (v variable) {
 			v.unknown = runsCommand
 			return false
 		case *syntax.ArithmExp:
-			v.unknown = "its value is computed, and nothing is run"
+			v.unknown = computed
 		case *syntax.ParamExp:
 			return e.reference(node, &v, place)
 		}
@@ -132,21 +134,27 @@ func (e *environment) expand(word *syntax.Word, place string) (v variable) {
 	if v.unknown != "" {
 		return v
 	}
+	tooLong := false
 	text, err := expand.Literal(&expand.Config{
 		Env: expand.FuncEnviron(func(name string) string {
-			if known := e.variables[name]; known != nil {
-				return known.text
+			known := e.variables[name]
+			if known == nil {
+				return ""
 			}
-			return ""
+			if e.expanded += len(known.text); e.expanded > maxExpanded {
+				tooLong = true
+				return ""
+			}
+			return known.text
 		}),
 		// These are reached only in a default that is not used.
 		CmdSubst:  func(io.Writer, *syntax.CmdSubst) error { return nil },
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", nil },
-	}, word)
+	}, unescaped(word))
 	switch {
 	case err != nil:
 		v.unknown = "its value cannot be worked out"
-	case len(text) > maxValue:
+	case tooLong:
 		v.unknown = "its value is too long"
 	default:
 		v.text = text
@@ -154,10 +162,23 @@ func (e *environment) expand(word *syntax.Word, place string) (v variable) {
 	return v
 }
 
+var escape = regexp.MustCompile(`\\(.)`)
+
+// unescaped takes the backslashes out of a word's unquoted parts, which the library leaves in. It leaves ~ as it is too.
+func unescaped(word *syntax.Word) *syntax.Word {
+	parts := slices.Clone(word.Parts)
+	for i, part := range parts {
+		if literal, ok := part.(*syntax.Lit); ok {
+			parts[i] = &syntax.SglQuoted{Value: escape.ReplaceAllString(literal.Value, "$1")}
+		}
+	}
+	return &syntax.Word{Parts: parts}
+}
+
 // reference notes in v what a ${...} depends on, and reports whether the words inside it are used.
 func (e *environment) reference(p *syntax.ParamExp, v *variable, place string) bool {
-	if p.Param == nil || p.Excl || p.Index != nil {
-		v.unknown = "its value cannot be worked out"
+	if p.Param == nil || p.Excl || p.Index != nil || p.Slice != nil || p.Repl != nil {
+		v.unknown = computed
 		return false
 	}
 	known := e.variables[p.Param.Value]
@@ -166,7 +187,7 @@ func (e *environment) reference(p *syntax.ParamExp, v *variable, place string) b
 		switch {
 		case known.unknown != "":
 			v.unknown = "it refers to " + known.label() + ", whose value is not known"
-		case len(known.secrets) > 0 && (p.Slice != nil || p.Repl != nil || p.Exp != nil && p.Exp.Op > syntax.AssignUnsetOrNull):
+		case len(known.secrets) > 0 && p.Exp != nil && p.Exp.Op > syntax.AssignUnsetOrNull:
 			v.unknown = notCopied // a part of a secret would not be recognised
 		}
 	}
