@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // resolver fills placeholders in from the changes decided so far.
@@ -254,6 +255,9 @@ func (w *planning) remove(e *entry) *Change {
 	if w.forgotten(e) {
 		change.Action = schemas.Forget
 		return change
+	}
+	if e.kind == kinds.LeftoverKind {
+		change.Reason = record.Attrs.Text("proof")
 	}
 	_, seen := w.look(e)
 	switch {

@@ -22,6 +22,8 @@ type Options struct {
 	NoRefresh bool
 	// Tolerant lists unreadable objects and taken names in Plan.Problems, and does not fail for them.
 	Tolerant bool
+	// DeleteVolumes has the disks of persistent volumes go with the control plane.
+	DeleteVolumes bool
 }
 
 // Planner makes one plan, in two calls: Queries says what to observe, and Plan takes the answers.
@@ -45,7 +47,9 @@ type entry struct {
 	draft    schemas.Attrs
 	draftID  string
 	selected bool
-	change   *Change
+	// found is a leftover that state does not have yet, and spared one that is no longer to be deleted.
+	found, spared bool
+	change        *Change
 }
 
 // New pairs the desired resources with the records. An error about the spec is an hcl.Diagnostics.
@@ -168,7 +172,7 @@ func (e *entry) block() string {
 
 // forgotten reports whether the entry's object leaves state with no call.
 func (p *Planner) forgotten(e *entry) bool {
-	return e.resource == nil && (e.kind.Foreign || p.released(e) || p.homeless(e))
+	return e.resource == nil && (e.kind.Foreign || e.spared || p.released(e) || p.homeless(e))
 }
 
 // released reports whether a removed block leaves the object to its user.
@@ -184,7 +188,7 @@ func (p *Planner) homeless(e *entry) bool {
 func (p *Planner) Queries() []schemas.Query {
 	var queries []schemas.Query
 	for _, e := range p.entries {
-		if !e.selected || p.forgotten(e) {
+		if !e.selected || e.found || p.forgotten(e) {
 			continue
 		}
 		if record := e.record; record != nil {

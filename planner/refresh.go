@@ -149,7 +149,7 @@ func (w *planning) refresh(e *entry) {
 	if old != nil && (current == nil || current.Key() != old.Key()) {
 		w.plan.Dropped = append(w.plan.Dropped, old.Key())
 	}
-	if current != nil && (old == nil || !sameRecord(*old, *current)) {
+	if current != nil && (old == nil || e.found || !sameRecord(*old, *current)) {
 		w.plan.Refreshed = append(w.plan.Refreshed, *current)
 	}
 }

@@ -73,6 +73,8 @@ const (
 	Skipped  Topic = "skipped"
 	// Unchecked is a part of an object that should have been compared, and could not be.
 	Unchecked Topic = "unchecked"
+	// Kept is something that a destroy leaves on purpose. Apply repeats such a note when it is done.
+	Kept Topic = "kept"
 )
 
 // Step is one change to one object.

@@ -159,6 +159,6 @@ func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *stat
 		say("\nNot finished: %s, %d failed, %d not done. Run it again to go on from here.\n", summary, result.Failed, result.Skipped)
 		return err
 	}
-	_, err = fmt.Printf("\nDone in %s: %s.\n", time.Since(began).Round(100*time.Millisecond), summary)
+	_, err = fmt.Printf("\nDone in %s: %s.\n%s", time.Since(began).Round(100*time.Millisecond), summary, keptLines(plan))
 	return err
 }

@@ -38,6 +38,7 @@ func (a *app) planning(cmd *cobra.Command) *planning {
 	detailsFlag(cmd, &p.detailed)
 	flags.BoolVar(&p.input, "input", true, "false never prompts")
 	internalFlag(cmd, &p.internal)
+	flags.BoolVar(&p.options.DeleteVolumes, "delete-volumes", false, "in a destroy, also delete the disks of persistent volumes")
 	if cmd.Name() != "destroy" {
 		flags.BoolVar(&p.options.Destroy, "destroy", false, "delete everything")
 		flags.StringArrayVar(&p.options.Replace, "replace", nil, "make the resource at `ADDRESS` anew")
@@ -92,6 +93,9 @@ func (a *app) planCommand() *cobra.Command {
 
 // prepare reads the spec. Destroying goes by state, so it works with a spec that no longer loads.
 func (p *planning) prepare(ctx context.Context) error {
+	if p.options.DeleteVolumes && !p.options.Destroy {
+		return errors.New("--delete-volumes is for a destroy: add --destroy, or leave it out")
+	}
 	if p.options.Destroy {
 		// If it does load, its prevent_destroy and removed blocks count before any apply has recorded them.
 		p.offline = true
@@ -116,6 +120,10 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	if err != nil {
 		return nil, p.explain(err)
 	}
+	kept, err := p.sweep(ctx, maker, snapshot.Records, wired)
+	if err != nil {
+		return nil, err
+	}
 	observed := apply.Observe(ctx, wired.providers, maker.Queries())
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -124,7 +132,11 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	if errors.Is(err, planner.ErrUnreadable) {
 		err = multierror.Append(err, errors.New("no plan was made and state is as it was; "+p.wayOut(observed)))
 	}
-	return plan, err
+	if err != nil {
+		return nil, err
+	}
+	plan.Notes = append(plan.Notes, kept...)
+	return plan, nil
 }
 
 // wayOut says what can still be done when something could not be read.

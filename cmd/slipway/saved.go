@@ -46,6 +46,7 @@ func (p *planning) save(ctx context.Context, path string, plan *planner.Plan, re
 	file := saved.File{Review: review, Header: saved.Header{
 		ID: uuid.NewString(), Time: p.asOf, Variables: saved.Keep(spec.Given(ctx, p.specOptions()), plan),
 		Targets: p.options.Targets, Replace: p.options.Replace, UpdateImages: p.options.UpdateImages,
+		DeleteVolumes: p.options.DeleteVolumes,
 	}}
 	data, err := file.Encode()
 	if err == nil {
@@ -73,7 +74,7 @@ func (r *applying) promise(ctx context.Context, path string, flags *pflag.FlagSe
 	}{
 		{"destroy", r.options.Destroy == options.Destroy}, {"update-images", r.options.UpdateImages == options.UpdateImages},
 		{"target", same(r.options.Targets, options.Targets)}, {"replace", same(r.options.Replace, options.Replace)},
-		{"refresh", r.refresh},
+		{"refresh", r.refresh}, {"delete-volumes", r.options.DeleteVolumes == options.DeleteVolumes},
 	} {
 		if flags.Changed(flag.name) && !flag.agrees {
 			return fmt.Errorf("--%s contradicts the saved plan, which is applied as it is: leave the flag out, or plan again", flag.name)

@@ -94,6 +94,7 @@ func (b *builder) addonCluster() addons.Cluster {
 		return c
 	}
 	c.NodeTag, c.DNSAddress, c.InternalEndpoint = b.workerTag(), b.boot.DNSAddress(), "https://"+b.boot.APIAddress
+	c.AccountUID = b.memberAccount.attr("uid")
 	for _, resource := range b.resources {
 		if resource.Address.Type != kinds.ManagedGroupKind.Type {
 			continue

@@ -2,7 +2,6 @@ package drift
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"path"
@@ -11,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-dev/slipway/planner/sweep"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -70,7 +70,7 @@ func (e Evidence) unmanaged() (findings []Finding) {
 			}
 		}
 		for _, route := range survey.Routes {
-			if !defaultRoute(route) && !e.Kubernetes.routes(route) {
+			if !defaultRoute(route) && !sweep.PodRoute(route, e.Kubernetes.PodRange) {
 				add(Unmanaged, Medium, route.Name, "a route to %s through %s", route.Destination, path.Base(route.NextHop))
 			}
 		}
@@ -129,7 +129,6 @@ func rateRule(f *Finding, live schemas.Attrs) {
 var (
 	serviceRuleName  = regexp.MustCompile(`^k8s-fw-a[0-9a-f]{31}$`)
 	defaultRouteName = regexp.MustCompile(`^default-route-[0-9a-f]{16}$`)
-	probeRanges      = []string{"35.191.0.0/16", "130.211.0.0/22", "209.85.152.0/22", "209.85.204.0/22"}
 )
 
 // made reports whether a rule is the cloud controller's. The more a rule lets in, the more proof it takes.
@@ -137,14 +136,12 @@ func (k Kubernetes) made(rule kinds.Firewall) bool {
 	if rule.Direction == "EGRESS" || len(rule.Allow) == 0 || len(rule.SourceRanges) == 0 || len(rule.SourceTags)+len(rule.SourceServiceAccounts) > 0 {
 		return false
 	}
-	if strings.HasSuffix(rule.Name, "-hc") && !slices.ContainsFunc(rule.SourceRanges, func(r string) bool { return !slices.Contains(probeRanges, r) }) {
-		return strings.HasPrefix(rule.Name, "k8s-") || serviceRuleName.MatchString("k8s-fw-"+strings.TrimSuffix(rule.Name, "-hc"))
+	if sweep.ProbeRule(rule) {
+		return true
 	}
-	var mark struct {
-		Service string `json:"kubernetes.io/service-name"`
-	}
+	service := sweep.ServiceOf(rule.Description)
 	switch {
-	case json.Unmarshal([]byte(rule.Description), &mark) != nil, mark.Service == "", !strings.HasPrefix(rule.Name, "k8s-"):
+	case service == "", !strings.HasPrefix(rule.Name, "k8s-"):
 		return false
 	case !open(rule):
 		return true
@@ -152,7 +149,7 @@ func (k Kubernetes) made(rule kinds.Firewall) bool {
 		return serviceRuleName.MatchString(rule.Name)
 	}
 	return slices.ContainsFunc(k.Services, func(s kinds.BalancedService) bool {
-		return s.Name == mark.Service && (len(s.SourceRanges) == 0 || slices.ContainsFunc(s.SourceRanges, internet)) && serves(s, rule.Allow)
+		return s.Name == service && (len(s.SourceRanges) == 0 || slices.ContainsFunc(s.SourceRanges, internet)) && serves(s, rule.Allow)
 	})
 }
 
@@ -174,13 +171,6 @@ func serves(service kinds.BalancedService, traffic []kinds.Traffic) bool {
 		}
 	}
 	return true
-}
-
-// routes reports whether a route takes pods' traffic to a node.
-func (k Kubernetes) routes(route kinds.SeenRoute) bool {
-	to, err := netip.ParsePrefix(route.Destination)
-	return err == nil && route.Description == "k8s-node-route" && strings.Contains(route.NextHop, "/instances/") &&
-		k.PodRange.Contains(to.Addr()) && to.Bits() >= k.PodRange.Bits()
 }
 
 // defaultRoute reports whether a route is the one to the internet that Google gives a new network.

@@ -27,11 +27,12 @@ type File struct {
 type Header struct {
 	Format int `json:"format"`
 	// ID is how state remembers that the plan has been applied.
-	ID           string    `json:"id"`
-	Time         time.Time `json:"time"`
-	Targets      []string  `json:"targets,omitempty"`
-	Replace      []string  `json:"replace,omitempty"`
-	UpdateImages bool      `json:"update_images,omitempty"`
+	ID            string    `json:"id"`
+	Time          time.Time `json:"time"`
+	Targets       []string  `json:"targets,omitempty"`
+	Replace       []string  `json:"replace,omitempty"`
+	UpdateImages  bool      `json:"update_images,omitempty"`
+	DeleteVolumes bool      `json:"delete_volumes,omitempty"`
 	Variables
 }
 
@@ -81,7 +82,7 @@ func Decode(data []byte) (*File, error) {
 // Options returns those to plan again with. Once an apply of the file has begun, they leave out the replacements and
 // targets that it has dealt with, and done says that no target is left.
 func (f *File) Options(records []schemas.Record, begun bool) (options planner.Options, done bool) {
-	options = planner.Options{Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages}
+	options = planner.Options{Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages, DeleteVolumes: f.DeleteVolumes}
 	if !begun {
 		options.Replace = f.Replace
 		return options, false

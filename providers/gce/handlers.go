@@ -23,6 +23,7 @@ func (p *Provider) newHandlers() map[string]handler {
 		kinds.ServiceAccountKind.Type:     accounts{},
 		kinds.GrantKind.Type:              grants{},
 		kinds.BucketGrantKind.Type:        bucketGrants{},
+		kinds.LeftoverKind.Type:           leftovers{},
 		kinds.SecretKind.Type:             secrets{},
 	}
 }

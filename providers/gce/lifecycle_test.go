@@ -212,7 +212,7 @@ func liveAll(w *world, meddle bool) map[*schemas.Kind][]string {
 func TestEveryKindIsCreatedUpdatedAndDeleted(t *testing.T) {
 	changed := liveAll(newWorld(t, sandboxtest.Options{}), true)
 	for _, kind := range kinds.All() {
-		if kind.Provider != kinds.GCE || kind.Foreign {
+		if kind.Provider != kinds.GCE || kind.Foreign || kind == kinds.LeftoverKind {
 			continue
 		}
 		if changed[kind] == nil {

@@ -44,23 +44,27 @@ func (p *Provider) listInstances(ctx context.Context, at ref) (ids []string, err
 
 // send makes one Compute Engine request without the compute client.
 func (p *Provider) send(ctx context.Context, method, path string, query url.Values, body []byte, answer proto.Message) error {
-	target := url.URL{Path: "/compute/v1/" + path, RawQuery: query.Encode()}
-	request, err := http.NewRequestWithContext(ctx, method, p.computeURL+target.String(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := p.http.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if err := googleapi.CheckResponse(response); err != nil {
-		return err
-	}
-	data, err := io.ReadAll(response.Body)
+	data, err := p.exchange(ctx, method, path, query, body)
 	if err != nil {
 		return err
 	}
 	return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, answer)
+}
+
+func (p *Provider) exchange(ctx context.Context, method, path string, query url.Values, body []byte) ([]byte, error) {
+	target := url.URL{Path: "/compute/v1/" + path, RawQuery: query.Encode()}
+	request, err := http.NewRequestWithContext(ctx, method, p.computeURL+target.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := p.http.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if err := googleapi.CheckResponse(response); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(response.Body)
 }

@@ -40,7 +40,9 @@ func (p *Provider) rulesOn(ctx context.Context, network ref) (rules []kinds.Fire
 	all, err := listAll(ctx, p, at, "list", p.firewalls.List, &pb.ListFirewallsRequest{})
 	for _, live := range all {
 		if idOf(live.GetNetwork()) == network.String() {
-			rules = append(rules, firewallFromAPI(at.sibling("firewalls", live.GetName()), live, kinds.Firewall{}))
+			rule := firewallFromAPI(at.sibling("firewalls", live.GetName()), live, kinds.Firewall{})
+			rule.UID = uidOf(live)
+			rules = append(rules, rule)
 		}
 	}
 	return rules, err
@@ -54,7 +56,7 @@ func (p *Provider) routesOn(ctx context.Context, network ref) (routes []kinds.Se
 			continue
 		}
 		routes = append(routes, kinds.SeenRoute{
-			Name: live.GetName(), Description: live.GetDescription(), Destination: live.GetDestRange(),
+			Name: live.GetName(), UID: uidOf(live), Description: live.GetDescription(), Destination: live.GetDestRange(),
 			// A route has one next hop.
 			NextHop: idOf(live.GetNextHopGateway() + live.GetNextHopInstance() + live.GetNextHopIp() + live.GetNextHopIlb() + live.GetNextHopVpnTunnel()),
 		})

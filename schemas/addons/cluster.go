@@ -32,6 +32,8 @@ type Cluster struct {
 	// InternalEndpoint is https://ADDRESS:6443, and may hold a placeholder.
 	InternalEndpoint string
 	Autoscaled       []Group
+	// AccountUID is the unique id of the control plane's account, and may be a placeholder.
+	AccountUID string
 }
 
 // Group is the machines that an autoscaled pool has in one zone.

@@ -1,5 +1,7 @@
 package addons
 
+import "github.com/slipway-dev/slipway/schemas/kinds"
+
 func init() {
 	register(Definition{
 		Name: "pd_csi_driver", Doc: "persistent disks as volumes", Default: true,
@@ -18,7 +20,11 @@ func pdCSIDriver(m *manifest, c Cluster, s Settings) {
 	if c.minor() == "33" { // the newer ones look for APIs of 1.34
 		provisioner, resizer = "v5.2.0", "v1.13.2"
 	}
-	m.fill(map[string]string{"name": c.Name, "disk type": s["disk_type"], "provisioner": provisioner, "resizer": resizer})
+	labels := kinds.VolumeClusterLabel + "=" + c.Name
+	if c.AccountUID != "" {
+		labels += "," + kinds.VolumeOwnerLabel + "=" + c.AccountUID
+	}
+	m.fill(map[string]string{"labels": labels, "disk type": s["disk_type"], "provisioner": provisioner, "resizer": resizer})
 	if c.GCEAPIEndpoint != "" {
 		add(m.container("controller"), "args", "--compute-endpoint="+c.GCEAPIEndpoint)
 	}

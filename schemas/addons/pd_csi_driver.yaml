@@ -84,7 +84,7 @@ spec:
           args:
             - --endpoint=unix:/csi/csi.sock
             - --run-node-service=false
-            - --extra-labels=kubernetes-cluster=${name}
+            - --extra-labels=${labels}
           resources:
             requests: {cpu: 10m, memory: 48Mi}
           securityContext:

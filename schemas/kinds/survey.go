@@ -13,7 +13,7 @@ type Survey struct {
 }
 
 // SeenRoute is a static route. Its NextHop is an ID or an address.
-type SeenRoute struct{ Name, Description, Destination, NextHop string }
+type SeenRoute struct{ Name, UID, Description, Destination, NextHop string }
 
 // SeenMachine is an instance.
 type SeenMachine struct {

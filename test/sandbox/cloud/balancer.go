@@ -210,7 +210,8 @@ type forwardingRule struct {
 	Ports             []string `json:"ports,omitempty"`
 	PortRange         string   `json:"portRange,omitempty"`
 	AllPorts          bool     `json:"allPorts,omitempty"`
-	BackendService    string   `json:"backendService"`
+	BackendService    string   `json:"backendService,omitempty"`
+	Target            string   `json:"target,omitempty"`
 	Network           string   `json:"network,omitempty"`
 	Subnetwork        string   `json:"subnetwork,omitempty"`
 	NetworkTier       string   `json:"networkTier"`
@@ -228,7 +229,7 @@ func forwardingRuleKind() *kind {
 }
 
 func (f *forwardingRule) uses() []string {
-	return []string{f.BackendService, f.Network, f.Subnetwork, ipKey(f.Network, f.IPAddress)}
+	return []string{f.BackendService, f.Target, f.Network, f.Subnetwork, ipKey(f.Network, f.IPAddress)}
 }
 
 func (f *forwardingRule) prepare(r *call, old object) {
@@ -249,9 +250,7 @@ func (f *forwardingRule) prepare(r *call, old object) {
 		return
 	}
 	f.label(r, nil) // Google drops labels sent on insert
-	s := follow[backendService](r, "backendService", &f.BackendService, "backendServices")
-	r.check(s.scope == f.scope && s.Scheme == f.Scheme && (s.Protocol == f.Protocol || s.Protocol == "UNSPECIFIED"), "backendService", f.BackendService,
-		"The backend service must have the rule's region, load balancing scheme and protocol.")
+	s := f.followBackend(r)
 	f.IPAddress = r.reservedIP("IPAddress", f.IPAddress)
 	if f.Scheme == internal {
 		f.IPAddress = r.internalIP("IPAddress", r.followSubnetwork("subnetwork", &f.Subnetwork, &f.Network), f.IPAddress)

@@ -58,6 +58,7 @@ func computeKinds() map[string]*kind {
 		"instances": instanceKind(), "instanceGroups": groupKind(), "instanceTemplates": templateKind(),
 		"instanceGroupManagers": managerKind(), "healthChecks": healthCheckKind(),
 		"backendServices": backendServiceKind(), "forwardingRules": forwardingRuleKind(),
+		"targetPools": targetPoolKind(), "httpHealthChecks": httpHealthCheckKind(),
 	}
 }
 

@@ -86,10 +86,13 @@ func (c *Cloud) Routes() []Route {
 	})
 }
 
-// Balancers returns the load balancers of all projects.
+// Balancers returns the load balancers of all projects, except those with a target pool.
 func (c *Cloud) Balancers() []Balancer {
-	return snapshots(c, "forwardingRules", func(f *forwardingRule) Balancer {
-		service := c.at(f.BackendService).(*backendService)
+	all := snapshots(c, "forwardingRules", func(f *forwardingRule) Balancer {
+		service, ok := c.at(f.BackendService).(*backendService)
+		if !ok {
+			return Balancer{}
+		}
 		b := Balancer{
 			Project: f.project, Region: path.Base(f.scope), Name: f.Name, BackendService: service.path, Network: unlink(f.Network),
 			Scheme: f.Scheme, Protocol: strings.ToLower(f.Protocol), Address: prefixOf(f.IPAddress).Addr(), Ports: slices.Clone(f.ports),
@@ -104,6 +107,7 @@ func (c *Cloud) Balancers() []Balancer {
 		}
 		return b
 	})
+	return slices.DeleteFunc(all, func(b Balancer) bool { return b.Name == "" })
 }
 
 // Inventory lists the path of every live object of a project, and its IAM grants. An empty id means all projects.

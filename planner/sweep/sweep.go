@@ -1,0 +1,235 @@
+// Package sweep tells which Google objects a cluster's own controllers made, so that they can go with it. It does no I/O.
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Cluster is what state knows that can tie an object to a cluster.
+type Cluster struct {
+	Network, Region string
+	Groups          []string
+
+	name, workerTag string
+	ownsNetwork     bool
+	pods            netip.Prefix
+	// account is the unique id that volumes are labelled with.
+	account string
+	// addresses has the recorded objects by ID, and ground is the network and subnetwork.
+	addresses map[string]schemas.Address
+	ground    []schemas.Address
+	recorded  []schemas.Record
+	buckets   []string
+}
+
+// Recall reads a cluster's records.
+func Recall(name, workerTag string, records []schemas.Record) *Cluster {
+	c := &Cluster{name: name, workerTag: workerTag, addresses: map[string]schemas.Address{}}
+	for _, record := range records {
+		kind, core := kinds.Lookup(record.Address.Type), record.Block == planner.ControlPlaneBlock
+		if kind == kinds.LeftoverKind {
+			c.recorded = append(c.recorded, record)
+			continue
+		}
+		c.addresses[record.ID], c.Region = record.Address, cmp.Or(c.Region, record.Attrs.Text("region"))
+		switch {
+		case record.Retired:
+		case kind == kinds.NetworkKind, kind == kinds.ExistingNetworkKind:
+			c.Network, c.ownsNetwork, c.ground = record.ID, kind == kinds.NetworkKind, append(c.ground, record.Address)
+		case kind == kinds.SubnetworkKind:
+			c.ground = append(c.ground, record.Address)
+		case kind == kinds.ServiceAccountKind && core && record.Address.Name == "control_plane":
+			c.account = record.Attrs.Text("uid")
+		case kind == kinds.FirewallKind && core && record.Address.Name == "cluster.to_workers":
+			if ranges, _ := record.Attrs["source_ranges"].([]schemas.Value); len(ranges) == 1 {
+				c.pods, _ = netip.ParsePrefix(fmt.Sprint(ranges[0])) // an invalid range contains nothing
+			}
+		case kind == kinds.BucketGrantKind && core:
+			c.buckets = append(c.buckets, record.Attrs.Text("bucket"))
+		}
+		if kind == kinds.ManagedGroupKind {
+			c.Groups = append(c.Groups, record.ID)
+		}
+	}
+	return c
+}
+
+// A tier goes before the next, whose objects it uses.
+const (
+	front = iota
+	middle
+	back
+	afterWorkers
+)
+
+// types has the name in an address, and the tier, of each collection.
+var types = map[string]struct {
+	name string
+	tier int
+}{
+	"forwardingRules": {"forwarding_rule", front}, "targetPools": {"target_pool", middle},
+	"backendServices": {"backend_service", middle}, "addresses": {"address", middle},
+	"healthChecks": {"health_check", back}, "httpHealthChecks": {"http_health_check", back},
+	"instanceGroups": {"instance_group", back}, "firewalls": {"firewall", back},
+	"routes": {"route", afterWorkers}, "disks": {"volume", afterWorkers},
+}
+
+func collectionOf(id string) string { return path.Base(path.Dir(id)) }
+
+// placeOf returns a zone, a region or "global".
+func placeOf(id string) string { return path.Base(path.Dir(path.Dir(id))) }
+
+func tierGroup(tier int) schemas.Address { return schemas.Group(fmt.Sprint("leftovers/", tier)) }
+
+// Find returns a record for each object to delete, those of an unfinished plan included, and notes on what is kept.
+func (c *Cluster) Find(remains kinds.Remains, deleteVolumes bool) (leftovers []schemas.Record, notes []planner.Note) {
+	s := &search{Cluster: c, Remains: remains, found: map[string]schemas.Record{}, named: map[string]string{}}
+	for _, record := range c.recorded {
+		if collectionOf(record.ID) != "disks" {
+			s.found[record.ID] = record
+		}
+	}
+	s.rules()
+	s.routes()
+	s.balancers()
+	s.volumes(deleteVolumes)
+	for _, bucket := range c.buckets {
+		s.keep("the backups of etcd in gs://" + bucket)
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.found)) {
+		leftovers = append(leftovers, s.found[id])
+	}
+	return leftovers, s.kept
+}
+
+// search is the work of one call to Find.
+type search struct {
+	*Cluster
+	kinds.Remains
+	found map[string]schemas.Record
+	// named has the names that the cluster's rules give to a balancer's parts, each with its Service, if it has one.
+	named map[string]string
+	kept  []planner.Note
+}
+
+func (s *search) keep(what string) {
+	s.kept = append(s.kept, planner.Note{Text: "kept: " + what, Topic: schemas.Kept})
+}
+
+func (s *search) claim(id, uid, proof string, uses ...schemas.Address) {
+	// What Slipway made is the plan's already.
+	if _, made := s.addresses[id]; made {
+		return
+	}
+	typ, key := types[collectionOf(id)], path.Base(id)
+	if place := placeOf(id); place != "global" {
+		key = place + "/" + key
+	}
+	place := schemas.Place{
+		Block: planner.ControlPlaneBlock, DependsOn: slices.Concat(s.ground, uses), Groups: []schemas.Address{planner.Leftovers, tierGroup(typ.tier)},
+	}
+	for tier := typ.tier + 1; tier <= back; tier++ {
+		place.DependsOn = append(place.DependsOn, tierGroup(tier))
+	}
+	if typ.tier == afterWorkers {
+		place.Groups = append(place.Groups, planner.WorkersLeftovers)
+	}
+	if collectionOf(id) == "disks" {
+		place.Holds = "the data of a persistent volume"
+	}
+	s.found[id] = schemas.Record{
+		Address: schemas.Address{Type: kinds.LeftoverKind.Type, Name: typ.name, Key: key}, ID: id, Place: place,
+		Attrs: schemas.Encode(kinds.Leftover{Path: id, Proof: proof, Compute: kinds.Compute{UID: uid}}),
+	}
+}
+
+// node reports whether a machine is one of the cluster's nodes.
+func (s *search) node(id string) bool {
+	address := s.addresses[id]
+	return s.Members[id] || address.Type == kinds.InstanceKind.Type && address.Name == "cluster.control_plane"
+}
+
+// stranger reports whether a machine exists, and is not one of the cluster's nodes.
+func (s *search) stranger(id string) bool {
+	_, exists := s.Machines[id]
+	return exists && !s.node(id)
+}
+
+func (s *search) rules() {
+	for _, rule := range s.Rules {
+		service := ServiceOf(rule.Description)
+		if !slices.Equal(rule.TargetTags, []string{s.workerTag}) || !ProbeRule(rule) && (service == "" || !controllersName(rule.Name)) {
+			continue
+		}
+		s.claim(rule.ID(""), rule.UID, "it is a controller's rule, aimed at this cluster's workers")
+		name := strings.TrimPrefix(rule.Name, "k8s-fw-")
+		if ProbeRule(rule) {
+			name = strings.TrimSuffix(strings.TrimSuffix(name, "-hc"), "-http")
+		}
+		s.named[name] = service
+		if id, shared := strings.CutSuffix(name, "-node"); shared && ProbeRule(rule) {
+			s.named[name], s.named["k8s-ig--"+strings.TrimPrefix(id, "k8s-")] = "", ""
+		}
+	}
+}
+
+func (s *search) routes() {
+	// On a network of our own that nobody shares, the pods' range need not be known any more.
+	alone := s.ownsNetwork && !s.pods.IsValid()
+	for id, network := range s.Machines {
+		_, made := s.addresses[id]
+		alone = alone && (network != s.Network || made || s.node(id))
+	}
+	// Two clusters may have been given one range, so the name must fit too: 26 characters of the cluster's, and a UUID.
+	const uuidLength = 36
+	prefix := s.name[:min(len(s.name), 26)] + "-"
+	for _, route := range s.Routes {
+		id := path.Join(path.Dir(path.Dir(s.Network)), "routes", route.Name)
+		fits := strings.HasPrefix(route.Name, prefix) && len(route.Name) == len(prefix)+uuidLength
+		switch {
+		case !nodeRoute(route), s.stranger(route.NextHop):
+		case s.node(route.NextHop):
+			s.claim(id, route.UID, "it routes "+route.Destination+" to one of this cluster's nodes")
+		case fits && (alone || PodRoute(route, s.pods)):
+			s.claim(id, route.UID, "it routes this cluster's pods in "+route.Destination+" to a node that is gone")
+		}
+	}
+}
+
+func (s *search) volumes(remove bool) {
+	keep := func(disk kinds.SeenObject, why string) { s.keep("the volume " + disk.ID + ", " + why) }
+	for _, disk := range s.in("disks") {
+		ours := s.account != "" && disk.Labels[kinds.VolumeOwnerLabel] == s.account ||
+			slices.ContainsFunc(s.recorded, func(r schemas.Record) bool { return r.ID == disk.ID && r.Attrs.Text("uid") == disk.UID })
+		switch {
+		case !ours && disk.Labels[kinds.VolumeClusterLabel] == s.name:
+			keep(disk, "which has this cluster's name but not its id, so it may be an earlier cluster's")
+		case !ours:
+		case slices.ContainsFunc(disk.Users, s.stranger):
+			keep(disk, "which a machine outside this cluster uses")
+		case remove:
+			s.claim(disk.ID, disk.UID, "it is labelled as this cluster's volume, and --delete-volumes is given")
+		default:
+			keep(disk, "since --delete-volumes is not given")
+		}
+	}
+}
+
+func (s *search) in(collection string) (objects []kinds.SeenObject) {
+	for _, object := range s.Objects {
+		if collectionOf(object.ID) == collection {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}

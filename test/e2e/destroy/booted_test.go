@@ -1,0 +1,56 @@
+//go:build e2e
+
+package destroy
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox"
+)
+
+func TestADestroyWithTheAPIDownRemovesNeitherTooLittleNorTooMuch(t *testing.T) {
+	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess, Buckets: []string{"snapshots"}})
+	other := newCluster(t, p.Neighbour(), "demo-2", "", "").makeMachines().furnish("10.200.0.0/24")
+	theirs := p.Cloud.Inventory("")
+
+	c := newCluster(t, p, "demo", "", `backup { bucket = "snapshots" }`)
+	c.Converge()
+	c.externalBalancer(c.node())
+	c.internalBalancer()
+	var routes []string
+	c.Eventually("the controller has made both nodes' routes", func() bool {
+		routes = nil
+		for _, route := range p.Cloud.Routes() {
+			if route.Network == c.worker().Network && route.Description == "k8s-node-route" {
+				routes = append(routes, root+"global/routes/"+route.Name)
+			}
+		}
+		return len(routes) == 2
+	})
+	flag := regexp.MustCompile(`--extra-labels=(\S+)`).FindStringSubmatch(c.Kubectl("get", "deployments", "-A", "-o=yaml"))
+	if flag == nil || flag[1] != c.volumeLabels() {
+		t.Fatalf("the disk driver has the labels %q, want %s", flag, c.volumeLabels())
+	}
+	volume := c.volume("pvc-retained", flag[1])
+	const snapshot = "demo-project/demo/snapshot"
+	c.REST(http.MethodPost, "/upload/storage/v1/b/snapshots/o?uploadType=media&name="+snapshot, "data")
+
+	c.REST(http.MethodPost, harness.Compute+"/"+zone+"instances/demo--control-plane-0/stop", "")
+	c.TryKubectl("get", "nodes", "--request-timeout=2s").Exits(1)
+	c.lists(append(routes, c.made...))
+	result := c.destroyLeaves(append(theirs, volume))
+	_, end, _ := strings.Cut(result.Stdout, "Done in")
+	for _, kept := range []string{"kept: the volume " + volume, "gs://snapshots"} {
+		if !strings.Contains(end, kept) {
+			t.Errorf("the last lines lack %q:\n%s", kept, end)
+		}
+	}
+	if objects := string(c.REST(http.MethodGet, "/storage/v1/b/snapshots/o", "")); !strings.Contains(objects, snapshot) {
+		t.Errorf("the backup is gone: %s", objects)
+	}
+	other.lists(other.made)
+}
