@@ -40,6 +40,7 @@ func (a *app) planning(cmd *cobra.Command) *planning {
 	internalFlag(cmd, &p.internal)
 	flags.BoolVar(&p.options.DeleteVolumes, "delete-volumes", false, "in a destroy, also delete the disks of persistent volumes")
 	if cmd.Name() != "destroy" {
+		p.preflightFlag(cmd)
 		flags.BoolVar(&p.options.Destroy, "destroy", false, "delete everything")
 		flags.StringArrayVar(&p.options.Replace, "replace", nil, "make the resource at `ADDRESS` anew")
 		flags.BoolVar(&p.options.UpdateImages, "update-images", false, "take the newest image of each family")
@@ -98,7 +99,7 @@ func (p *planning) prepare(ctx context.Context) error {
 	}
 	if p.options.Destroy {
 		// If it does load, its prevent_destroy and removed blocks count before any apply has recorded them.
-		p.offline = true
+		p.offline, p.ignored = true, schemas.Ignored{schemas.AllChecks}
 		if whole, _ := spec.Load(ctx, p.specOptions()); whole != nil {
 			p.lifecycles, _ = blueprint.Build(whole, nil)
 		}
@@ -130,13 +131,14 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	}
 	plan, err := maker.Plan(observed)
 	if errors.Is(err, planner.ErrUnreadable) {
-		err = multierror.Append(err, errors.New("no plan was made and state is as it was; "+p.wayOut(observed)))
+		err = cmp.Or[error](p.disabledAPIs(observed),
+			multierror.Append(err, errors.New("no plan was made and state is as it was; "+p.wayOut(observed))))
 	}
 	if err != nil {
 		return nil, err
 	}
 	plan.Notes = append(plan.Notes, kept...)
-	return plan, nil
+	return plan, p.preflight(ctx, plan, snapshot.Records, wired)
 }
 
 // wayOut says what can still be done when something could not be read.

@@ -46,7 +46,7 @@ func (p *planning) save(ctx context.Context, path string, plan *planner.Plan, re
 	file := saved.File{Review: review, Header: saved.Header{
 		ID: uuid.NewString(), Time: p.asOf, Variables: saved.Keep(spec.Given(ctx, p.specOptions()), plan),
 		Targets: p.options.Targets, Replace: p.options.Replace, UpdateImages: p.options.UpdateImages,
-		DeleteVolumes: p.options.DeleteVolumes,
+		DeleteVolumes: p.options.DeleteVolumes, Ignored: p.ignored,
 	}}
 	data, err := file.Encode()
 	if err == nil {
@@ -81,6 +81,7 @@ func (r *applying) promise(ctx context.Context, path string, flags *pflag.FlagSe
 		}
 	}
 	r.options, r.savedVars, r.approved = options, r.file.Values, true
+	r.ignored = append(r.ignored, r.file.Ignored...)
 	return r.file.Variables.Check(spec.Given(ctx, r.specOptions()))
 }
 

@@ -18,6 +18,7 @@ func (a *app) validateCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	w := a.workspace(cmd)
+	w.preflightFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		desired, err := w.validate(cmd.Context())
 		if err != nil {

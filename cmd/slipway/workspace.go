@@ -27,6 +27,8 @@ type workspace struct {
 	asOf      time.Time
 	// offline leaves out manifests that would have to be downloaded.
 	offline bool
+	// ignored is every check for a command without the flag, which must work on a cluster that was applied with it.
+	ignored schemas.Ignored
 
 	spec        *spec.Spec
 	diagnostics spec.Diagnostics
@@ -36,7 +38,7 @@ type workspace struct {
 
 // workspace adds the flags that every command needs to read a spec.
 func (a *app) workspace(cmd *cobra.Command) *workspace {
-	w := &workspace{app: a}
+	w := &workspace{app: a, ignored: schemas.Ignored{schemas.AllChecks}}
 	cmd.PersistentFlags().Func("var", "set a variable, as `NAME=VALUE`", func(text string) error {
 		w.vars = append(w.vars, spec.Var{Assignment: text})
 		return nil
@@ -55,6 +57,7 @@ func rehearsing() bool { return gce.Loopback(googleEndpoint()) }
 
 func (w *workspace) specOptions() spec.Options {
 	options := spec.Options{Dir: ".", Vars: w.vars, Saved: w.savedVars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE")}
+	options.Ignored = w.ignored
 	if cache, err := os.UserCacheDir(); err == nil && options.CacheDir == "" {
 		options.CacheDir = filepath.Join(cache, "slipway")
 	}
@@ -69,6 +72,9 @@ func (w *workspace) specOptions() spec.Options {
 
 // load reads the whole spec.
 func (w *workspace) load(ctx context.Context) error {
+	if err := w.ignored.Validate(); err != nil {
+		return err
+	}
 	w.reload = func(existing map[string]schemas.Naming) error {
 		options := w.specOptions()
 		options.Existing = existing

@@ -33,6 +33,8 @@ type Header struct {
 	Replace       []string  `json:"replace,omitempty"`
 	UpdateImages  bool      `json:"update_images,omitempty"`
 	DeleteVolumes bool      `json:"delete_volumes,omitempty"`
+	// Ignored names the preflight checks that only warn.
+	Ignored []string `json:"ignore_preflight_errors,omitempty"`
 	Variables
 }
 

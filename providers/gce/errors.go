@@ -17,6 +17,8 @@ import (
 	"cloud.google.com/go/auth"
 	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // class is what an error means for the caller.
@@ -39,9 +41,10 @@ const (
 
 // refusal is Google's "no": an HTTP error, or the errors inside a finished operation or a group's member.
 type refusal struct {
-	status  int
-	reasons []string
-	message string
+	status   int
+	reasons  []string
+	message  string
+	disabled kinds.DisabledAPI
 }
 
 func (r *refusal) Error() string {
@@ -82,6 +85,9 @@ func plain(err error) error {
 		info, _ := detail.(map[string]any)
 		if reason, ok := info["reason"].(string); ok {
 			r.reasons = append(r.reasons, reason)
+		}
+		if info["reason"] == "SERVICE_DISABLED" {
+			r.disabled = disabledIn(info)
 		}
 	}
 	// Only this tells a policy's 409 ABORTED from a 409 ALREADY_EXISTS, and the client does not decode it.

@@ -20,6 +20,12 @@ var (
 // RequestKey is the metadata key that carries a request to a control-plane agent. It is no part of an Instance.
 const RequestKey = "slipway-request"
 
+// Google's limits, in bytes, on one value of a machine's metadata and on all of it.
+const (
+	MaxMetadataValue = 256 << 10
+	MaxMetadata      = 512_000
+)
+
 // Image pins an image family to the image that was its newest at the time. Nothing is made in the cloud.
 type Image struct {
 	// Source is projects/P/global/images/family/F, or projects/P/global/images/NAME.

@@ -32,6 +32,8 @@ type Options struct {
 	CacheDir string
 	// Existing holds the names in state, by Naming.Instance. A moved or imported block keeps its name.
 	Existing map[string]schemas.Naming
+	// Ignored names the preflight checks that only warn.
+	Ignored schemas.Ignored
 }
 
 // Var is either NAME=VALUE or a file of values, relative to Dir.
@@ -219,4 +221,13 @@ func (l *loader) absolute(path string) (string, error) {
 		return filepath.Clean(path), nil
 	}
 	return filepath.Join(l.tree.Dir, path), nil
+}
+
+// checkf reports the failure of a preflight check that the spec alone decides.
+func (l *loader) checkf(check schemas.Check, at hcl.Range, format string, args ...any) report {
+	complain := l.errorf
+	if l.options.Ignored.Has(check) {
+		complain = l.warnf
+	}
+	return complain(at, format+" (preflight check %s)", append(args, check)...)
 }

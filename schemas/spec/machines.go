@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 const maxDiskGB = 65536
@@ -64,24 +67,22 @@ func (l *loader) generated(part string) string {
 	return l.spec.Cluster.Generated(part)
 }
 
-const maxMetadataValue, maxMetadata = 256 << 10, 512_000
-
 // checkMetadata applies Google's limits to the values of a map. Without values, the whole map is one value.
 func (l *loader) checkMetadata(b *body, name string, values map[string]string) {
 	const fix = "keep large content in a bucket, and have the machine fetch it"
-	limit := maxMetadata
+	limit := kinds.MaxMetadata
 	if values == nil {
-		values, limit = b.table(name), maxMetadataValue
+		values, limit = b.table(name), kinds.MaxMetadataValue
 	}
 	total := 0
 	for key, value := range values {
-		if total += len(key) + len(value); len(value) > maxMetadataValue {
-			l.errorf(b.at(name), "the value of %s has %d bytes, and Google allows %d", key, len(value), maxMetadataValue).fix(fix)
+		if total += len(key) + len(value); len(value) > kinds.MaxMetadataValue {
+			l.checkf(schemas.MetadataSize, b.at(name), "the value of %s has %d bytes, and Google allows %d", key, len(value), kinds.MaxMetadataValue).fix(fix)
 			limit += len(value)
 		}
 	}
 	if total > limit {
-		l.errorf(b.at(name), "%s has %d bytes in all, and Google allows %d", name, total, limit).fix(fix)
+		l.checkf(schemas.MetadataSize, b.at(name), "%s has %d bytes in all, and Google allows %d", name, total, limit).fix(fix)
 	}
 }
 

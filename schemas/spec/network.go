@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // PodRouting is how a pod's address is reached from other machines.
@@ -211,7 +213,7 @@ func (l *loader) checkRoom() {
 			return
 		}
 		if room := 1<<(32-prefix.Bits()) - reserved; needed > room {
-			l.errorf(l.network.at(name), "%s %s has room for %d addresses, and the spec may need %d", name, prefix, room, needed).
+			l.checkf(schemas.RangeRoom, l.network.at(name), "%s %s has room for %d addresses, and the spec may need %d", name, prefix, room, needed).
 				fix("set the network's %s to a /%d or larger, or lower the pools' %s", name, 32-bits.Len64(uint64(needed+reserved-1)), lower)
 		}
 	}

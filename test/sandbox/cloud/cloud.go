@@ -41,6 +41,7 @@ type Cloud struct {
 	buckets     map[string]*bucket
 	tokens      map[string]principal
 	unreachable map[string]bool
+	limits      limits
 	faults      []*armedFault
 	requests    []Request
 	events      []func(Host)
@@ -60,6 +61,7 @@ func New(options Options) *Cloud {
 		projects: map[string]*project{}, operations: map[string]map[string]*operation{},
 		replays: map[string]*operation{}, busy: map[string]bool{}, members: map[string]*member{},
 		tokens: map[string]principal{}, unreachable: map[string]bool{}, buckets: map[string]*bucket{},
+		limits: limits{map[regionalMetric]int64{}, map[[2]string]bool{}, map[[2]string]bool{}},
 	}
 	c.PublishImage("debian-cloud", "debian-12", "debian-12-bookworm-v20260609")
 	c.PublishImage("debian-cloud", "debian-13", "debian-13-trixie-v20260609")
@@ -131,7 +133,7 @@ func (c *Cloud) answer(req *http.Request, body []byte, fault Fault, header http.
 	c.locked(func() {
 		r.require(len(body) <= maxBody, "Request payload size exceeds the limit: %d bytes.", maxBody)
 		r.authenticate(req.Header.Get("Authorization"))
-		if r.err == nil {
+		if r.err == nil && r.requireEnabled() {
 			reply = encode(r.route())
 		}
 		if r.err == nil && mutating(req) {

@@ -75,6 +75,8 @@ func (r *call) serveCompute(parts []string) any {
 	switch {
 	case parts[1] == "aggregated" && len(parts) == 3 && r.method == http.MethodGet:
 		return r.aggregatedList(parts[2])
+	case parts[1] == "regions" && len(parts) == 3 && r.method == http.MethodGet:
+		return r.getRegion(parts[2])
 	case parts[1] == "global":
 		r.scope, parts = parts[1], parts[2:]
 	case (parts[1] == "regions" || parts[1] == "zones") && len(parts) > 3:
@@ -93,6 +95,10 @@ func (r *call) serveCompute(parts []string) any {
 	}
 	k := r.kinds[collection]
 	switch {
+	case (collection == "machineTypes" || collection == "acceleratorTypes") && level(r.scope) == "zones" && len(parts) == 2 && r.method == http.MethodGet:
+		return r.getType(collection, parts[1])
+	case collection == "subnetworks" && len(parts) == 2 && r.method == http.MethodGet && r.query.Has("views"):
+		return r.serveObject(collection, parts[1], "get", read(http.MethodGet, (*subnetwork).utilization, "views"))
 	case k == nil || !strings.Contains(k.levels, level(r.scope)) || len(parts) > 3,
 		collection == "images" && r.method != http.MethodGet:
 		return r.unknown()
@@ -183,6 +189,7 @@ func (r *call) insert(collection string, o object) {
 	r.checkNames("name", o.head().Name)
 	r.identify(r.scope, collection, o.head())
 	r.save(o, nil)
+	r.checkQuota(o)
 }
 
 func (r *call) save(o, old object) {

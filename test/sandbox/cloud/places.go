@@ -85,7 +85,7 @@ func (r *call) checkType(field string, reference *string, collection string) {
 		r.check(p == r.pathIn(r.scope, collection, name), field, *reference, "Must be in the same project and zone.")
 		*reference = link(p)
 	}
-	r.check(catalogue[collection].MatchString(name), field, name, "No such name exists among the zone's "+collection+".")
+	r.check(r.offers(collection, name), field, name, "No such name exists among the zone's "+collection+".")
 }
 
 func defaultDiskType(machineType string) string {

@@ -13,6 +13,7 @@ type refusal struct {
 	reason  string // camelCase; if empty, the usual one for the status
 	code    string // UPPER_SNAKE; if set, the error arrives inside an operation
 	message string
+	details []errorInfo
 }
 
 func (e *refusal) Error() string { return fmt.Sprintf("error %d: %s", e.status, e.message) }
@@ -34,13 +35,14 @@ func (e *refusal) render(url string) []byte {
 		Message string `json:"message"`
 	}
 	type body struct {
-		Code    int    `json:"code"`
-		Message string `json:"message"`
-		Errors  []item `json:"errors,omitempty"`
-		Status  string `json:"status,omitempty"`
+		Code    int         `json:"code"`
+		Message string      `json:"message"`
+		Errors  []item      `json:"errors,omitempty"`
+		Status  string      `json:"status,omitempty"`
+		Details []errorInfo `json:"details,omitempty"`
 	}
 	words := statusWords[e.status]
-	out := body{Code: e.status, Message: e.message}
+	out := body{Code: e.status, Message: e.message, Details: e.details}
 	classic := strings.HasPrefix(url, "/compute/") || isStorage(url)
 	if classic || strings.Contains(url, "/serviceAccounts") {
 		out.Errors = []item{{"global", cmp.Or(e.reason, words.reason, "unknown"), e.message}}

@@ -1,0 +1,42 @@
+package preflight
+
+import (
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// metadataOf gives each value as far as it is known.
+func metadataOf(attrs schemas.Attrs) map[string]string {
+	values, _ := attrs["metadata"].(map[string]schemas.Value)
+	texts := make(map[string]string, len(values))
+	for key, value := range values {
+		if unknown, ok := value.(schemas.Unknown); ok {
+			value = unknown.Preview
+		}
+		texts[key], _ = value.(string)
+	}
+	return texts
+}
+
+// metadataSize counts what Slipway adds to the user's part, which the spec has checked alone.
+func metadataSize(plan *planner.Plan) (findings []Finding) {
+	const fix = "keep large content in a bucket, and have the machine fetch it"
+	for _, c := range plan.Changes {
+		if !makes(c) || c.Kind != kinds.InstanceKind && c.Kind != kinds.InstanceTemplateKind {
+			continue
+		}
+		total := 0
+		for key, value := range metadataOf(c.After) {
+			if total += len(key) + len(value); len(value) > kinds.MaxMetadataValue {
+				findings = append(findings, failure(schemas.MetadataSize, "the metadata %q of %s has %d bytes, and Google allows %d: %s",
+					key, c.Address, len(value), kinds.MaxMetadataValue, fix))
+			}
+		}
+		if total > kinds.MaxMetadata {
+			findings = append(findings, failure(schemas.MetadataSize, "the metadata of %s has %d bytes in all, and Google allows %d: %s",
+				c.Address, total, kinds.MaxMetadata, fix))
+		}
+	}
+	return findings
+}

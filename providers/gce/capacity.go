@@ -1,0 +1,140 @@
+package gce
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// Disabled returns the API that an error blames for not being enabled.
+func Disabled(err error) (kinds.DisabledAPI, bool) {
+	r, ok := errors.AsType[*refusal](err)
+	if !ok || r.disabled.Service == "" {
+		return kinds.DisabledAPI{}, false
+	}
+	return r.disabled, true
+}
+
+// disabledIn reads an ErrorInfo. Its project may be the one that the credentials bill, and not the cluster's.
+func disabledIn(info map[string]any) kinds.DisabledAPI {
+	metadata, _ := info["metadata"].(map[string]any)
+	service, _ := metadata["service"].(string)
+	consumer, _ := metadata["consumer"].(string)
+	return kinds.DisabledAPI{Service: service, Project: strings.TrimPrefix(consumer, "projects/")}
+}
+
+// inquiring gathers the answers of reads that run at once.
+type inquiring struct {
+	kinds.Capacity
+	reads errgroup.Group
+	mu    sync.Mutex
+}
+
+// ask starts a read, which returns the way to store its answer.
+func (q *inquiring) ask(check schemas.Check, read func() (store func(), err error)) {
+	q.reads.Go(func() error {
+		store, err := read()
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if api, disabled := Disabled(err); disabled {
+			q.Disabled = append(q.Disabled, api)
+		} else if err != nil {
+			q.Unread = append(q.Unread, kinds.Unread{Check: check, Err: err})
+		} else {
+			store()
+		}
+		return nil
+	})
+}
+
+// Capacity answers an inquiry, with one request for each of its items.
+func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.Inquiry) kinds.Capacity {
+	q := &inquiring{Capacity: kinds.Capacity{
+		Offers: map[kinds.Offer]kinds.Offered{}, Quotas: map[string]map[string]kinds.Quota{}, Free: map[string]map[string]int64{},
+	}}
+	q.reads.SetLimit(readsPerList)
+	for _, offer := range inquiry.Offers {
+		check := schemas.MachineType
+		if offer.GPU {
+			check = schemas.GPUType
+		}
+		q.ask(check, func() (func(), error) {
+			offered, err := p.offered(ctx, project, offer)
+			return func() { q.Offers[offer] = offered }, err
+		})
+	}
+	for _, region := range inquiry.Regions {
+		q.ask(schemas.Quota, func() (func(), error) {
+			quotas, err := p.quotas(ctx, project, region)
+			return func() { q.Quotas[region] = quotas }, err
+		})
+	}
+	for _, id := range inquiry.Subnetworks {
+		q.ask(schemas.RangeRoom, func() (func(), error) {
+			free, err := p.freeAddresses(ctx, id)
+			return func() { q.Free[id] = free }, err
+		})
+	}
+	for _, grant := range inquiry.Policies {
+		q.ask(schemas.APIEnabled, func() (func(), error) {
+			_, err := p.readPolicy(ctx, p.grantPolicy(grant.ID(project), grant))
+			if classify(err) == notFound { // only an API that is enabled can say so
+				err = nil
+			}
+			return func() {}, err
+		})
+	}
+	_ = q.reads.Wait() // each error is in Unread
+	return q.Capacity
+}
+
+func (p *Provider) getMessage(ctx context.Context, c call, query url.Values, answer proto.Message) error {
+	return p.retry(ctx, c, func() error { return p.send(ctx, http.MethodGet, c.target, query, nil, answer) })
+}
+
+func (p *Provider) offered(ctx context.Context, project string, offer kinds.Offer) (kinds.Offered, error) {
+	at, machine := ref{project: project, zone: offer.Zone, collection: "machineTypes", name: offer.Name}, new(pb.MachineType)
+	var answer proto.Message = machine
+	if offer.GPU {
+		at.collection, answer = "acceleratorTypes", new(pb.AcceleratorType)
+	}
+	err := p.getMessage(ctx, at.call("get"), nil, answer)
+	if classify(err) == notFound {
+		return kinds.Offered{}, nil
+	}
+	if machine.GetIsSharedCpu() {
+		return kinds.Offered{Exists: true}, err
+	}
+	return kinds.Offered{Exists: true, CPUs: int64(machine.GetGuestCpus())}, err
+}
+
+func (p *Provider) quotas(ctx context.Context, project, region string) (map[string]kinds.Quota, error) {
+	live, quotas := new(pb.Region), map[string]kinds.Quota{}
+	err := p.getMessage(ctx, call{"compute.regions.get", ref{project: project, region: region}.scope()}, nil, live)
+	for _, quota := range live.GetQuotas() {
+		const boundless = 1 << 53 // Google writes "no limit" as -1, or as a number that no int64 holds
+		if limit := quota.GetLimit(); limit >= 0 && limit < boundless {
+			quotas[quota.GetMetric()] = kinds.Quota{Limit: int64(limit), Usage: int64(quota.GetUsage())}
+		}
+	}
+	return quotas, err
+}
+
+func (p *Provider) freeAddresses(ctx context.Context, id string) (map[string]int64, error) {
+	live, free := new(pb.Subnetwork), map[string]int64{}
+	err := p.getMessage(ctx, call{"compute.subnetworks.get", id}, url.Values{"views": {"WITH_UTILIZATION"}}, live)
+	for _, use := range live.GetUtilizationDetails().GetIpv4Utilizations() {
+		free[use.GetRangeName()] = use.GetTotalFreeIp()
+	}
+	return free, err
+}

@@ -1,0 +1,42 @@
+package schemas
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Check is the name of a preflight check.
+type Check string
+
+// The checks.
+const (
+	APIEnabled   Check = "api-enabled"
+	MachineType  Check = "machine-type"
+	GPUType      Check = "gpu-type"
+	Quota        Check = "quota"
+	RangeRoom    Check = "range-room"
+	VersionSkew  Check = "version-skew"
+	MetadataSize Check = "metadata-size"
+)
+
+// AllChecks stands for every check in Ignored.
+const AllChecks = "all"
+
+// Ignored names the checks whose failures only warn.
+type Ignored []string
+
+// Validate refuses a name that no check has.
+func (i Ignored) Validate() error {
+	checks := []Check{APIEnabled, MachineType, GPUType, Quota, RangeRoom, VersionSkew, MetadataSize}
+	for _, name := range i {
+		if name != AllChecks && !slices.Contains(checks, Check(name)) {
+			return fmt.Errorf("--ignore-preflight-errors: no check is named %q: use %s, or some of %v", name, AllChecks, checks)
+		}
+	}
+	return nil
+}
+
+// Has reports whether a check is ignored.
+func (i Ignored) Has(check Check) bool {
+	return slices.Contains(i, AllChecks) || slices.Contains(i, string(check))
+}

@@ -1,0 +1,47 @@
+package kinds
+
+import "github.com/slipway-dev/slipway/schemas"
+
+// Offer is a machine type or a GPU type in a zone.
+type Offer struct {
+	Zone, Name string
+	GPU        bool
+}
+
+// Inquiry is what must be known of a project before a plan is applied to it.
+type Inquiry struct {
+	Offers      []Offer
+	Regions     []string
+	Subnetworks []string
+	// Policies are those of new grants. A plan does not read one whose member is still to be made.
+	Policies []Grant
+}
+
+// Capacity answers an Inquiry. What could not be read is missing from its maps.
+type Capacity struct {
+	Offers map[Offer]Offered
+	// Quotas are by region, and then by metric.
+	Quotas map[string]map[string]Quota
+	// Free counts the unused addresses by subnetwork, and then by range. The primary range has no name.
+	Free     map[string]map[string]int64
+	Disabled []DisabledAPI
+	Unread   []Unread
+}
+
+// Offered says whether a zone has a type. CPUs is 0 for a GPU, and for a machine that has only a share of a core.
+type Offered struct {
+	Exists bool
+	CPUs   int64
+}
+
+// Quota is a limit, and how much of it is taken.
+type Quota struct{ Limit, Usage int64 }
+
+// DisabledAPI is a service, such as iam.googleapis.com, that a project has not enabled.
+type DisabledAPI struct{ Service, Project string }
+
+// Unread is a fact that a check needs and that could not be read.
+type Unread struct {
+	Check schemas.Check
+	Err   error
+}

@@ -1,0 +1,199 @@
+// Package preflight tests the checks that stop a plan before anything is made.
+package preflight
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox"
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const (
+	cluster = `cluster "demo" {
+  project            = "demo-project"
+  region             = "us-central1"
+  zones              = ["us-central1-a", "us-central1-b"]
+  kubernetes_version = "1.34.3"
+}`
+	controlPlane = "control_plane {\napi_access = []\nmachine_type = \"n2-standard-2\"\n}"
+	member       = "--target=gce_instance.cluster.control_plane"
+	ignore       = "--ignore-preflight-errors="
+)
+
+func project(t *testing.T, blocks ...string) *harness.Project {
+	t.Helper()
+	t.Parallel()
+	p := harness.New(t, harness.Options{})
+	p.Spec(append([]string{cluster}, blocks...)...)
+	return p
+}
+
+// fails checks that an apply stops for a check before it writes, and that a plan which ignores the check warns of it.
+func fails(t *testing.T, p *harness.Project, check string, texts ...string) {
+	t.Helper()
+	texts = append(texts, "preflight check "+check)
+	if writes := p.Writes(func() { p.Fails("apply", "--auto-approve").Says(texts...) }); len(writes) > 0 {
+		t.Errorf("the apply wrote %q", writes)
+	}
+	p.Run("plan", ignore+check).Says(texts...)
+}
+
+func passes(p *harness.Project, args ...string) {
+	p.Run(append([]string{"plan"}, args...)...).Omits("preflight")
+}
+
+func TestTheExamplesPassForAReader(t *testing.T) {
+	for _, example := range []string{"small", "production"} {
+		t.Run(example, func(t *testing.T) {
+			t.Parallel()
+			p := harness.New(t, harness.Options{Buckets: []string{"acme-prod-state", "acme-prod-etcd"}})
+			p.Example(example)
+			url, err := p.Sandbox.As("user:reader@example.com", "roles/compute.viewer", "roles/secretmanager.viewer",
+				"roles/iam.serviceAccountViewer", "roles/browser", "roles/storage.objectViewer")
+			if err != nil {
+				t.Fatal(err)
+			}
+			p.Env = append(p.Env, sandbox.EndpointVariable+"="+url)
+			passes(p)
+		})
+	}
+}
+
+func TestOnlyAPlanThatMakesMachinesAsks(t *testing.T) {
+	p := project(t, `instance "a" {}`)
+	asking := regexp.MustCompile(`/machineTypes/|/regions/us-central1$|IamPolicy`)
+	asks := func(want int) {
+		t.Helper()
+		var asked []string
+		for _, request := range p.Requests(func() { passes(p) }) {
+			if asking.MatchString(request.Path) {
+				asked = append(asked, request.Path)
+			}
+		}
+		if len(asked) != want {
+			t.Errorf("want %d requests, got %q", want, asked)
+		}
+	}
+	asks(2)
+	mend := p.Inject(cloud.Fault{Path: "/regions/us-central1$", Status: http.StatusForbidden})
+	p.Apply().Says("preflight check quota warns: not checked")
+	mend()
+	asks(0)
+	p.Edit(`{}`, `{ labels = { a = "b" } }`)
+	asks(0)
+}
+
+func TestADisabledAPIIsNamed(t *testing.T) {
+	p := project(t, controlPlane)
+	for _, api := range []string{"compute", "iam", "secretmanager", "cloudresourcemanager"} {
+		service := api + ".googleapis.com"
+		p.Cloud.SetEnabled(harness.ProjectID, service, false)
+		p.Fails("plan").Says("api-enabled", "gcloud services enable "+service+" --project demo-project")
+		if api == "cloudresourcemanager" { // the others are needed to read
+			fails(t, p, "api-enabled", service)
+		}
+		p.Cloud.SetEnabled(harness.ProjectID, service, true)
+	}
+}
+
+func TestTypesMustBeOfferedInEachZone(t *testing.T) {
+	p := project(t, controlPlane, `node_pool "ml" {
+  size         = 2
+  machine_type = "n1-standard-8"
+  accelerator {
+    type  = "nvidia-tesla-t4"
+    count = 1
+  }
+}`)
+	p.Cloud.SetOffered("us-central1-b", "nvidia-tesla-t4", false)
+	fails(t, p, "gpu-type", "node_pool.ml wants nvidia-tesla-t4, which us-central1-b does not offer")
+	p.Cloud.SetOffered("us-central1-b", "n1-standard-8", false)
+	p.Fails("plan", ignore+"gpu-type").Says("machine-type failed", "n1-standard-8").Omits("gpu-type failed")
+	p.Run("plan", ignore+"gpu-type,machine-type")
+	p.Run("plan", ignore+"all").Says("machine-type warns", "gpu-type warns")
+	p.Fails("plan", ignore+"gpu").Says(`no check is named "gpu"`, "gpu-type")
+	p.Edit("size         = 2", "size = 2\nzones = [\"us-central1-a\"]")
+	passes(p)
+
+	p.Cloud.SetQuota(harness.ProjectID, "us-central1", "NVIDIA_T4_GPUS", 1)
+	fails(t, p, "quota", "adds 2 to NVIDIA_T4_GPUS")
+}
+
+func TestQuotaCountsWhatThePlanAdds(t *testing.T) {
+	p := project(t, controlPlane, "node_pool \"w\" {\nmachine_type = \"e2-standard-4\"\nsize = 2\n}")
+	const groups = "--target=gce_instance_group_manager.w"
+	limit := func(cpus int64) { p.Cloud.SetQuota(harness.ProjectID, "us-central1", "CPUS", cpus) }
+	limit(7)
+	fails(t, p, "quota", "adds 8 to CPUS in us-central1, where 7 of 7 are left")
+	limit(8)
+	p.Apply(groups).Omits("preflight")
+	p.Eventually("the workers exist", func() bool { return len(p.Cloud.Instances()) == 2 })
+	passes(p)
+
+	p.Edit("size = 2", "size = 3")
+	fails(t, p, "quota", "adds 4 to CPUS in us-central1, where 0 of 8 are left")
+	limit(12)
+	passes(p)
+	p.Edit("size = 3", "autoscaling {\nmin = 2\nmax = 10\n}")
+	p.Run("plan").Says("quota warns: at their maximum size", "add 32 to CPUS")
+}
+
+func TestASavedPlanCarriesWhatItIgnores(t *testing.T) {
+	p := project(t, `instance "a" { machine_type = "e2-standard-4" }`)
+	p.Run("plan", "--out=strict.json")
+	p.Cloud.SetQuota(harness.ProjectID, "us-central1", "CPUS", 3)
+	p.Fails("apply", "strict.json").Says("preflight check quota failed")
+	p.Run("plan", "--out=lenient.json", ignore+"quota")
+	p.Fails("apply", "lenient.json").Says("QUOTA_EXCEEDED")
+}
+
+func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
+	const pool = "node_pool \"w\" {\nautoscaling {\nmin = 0\nmax = %d\n}\n}"
+	p := project(t, controlPlane, `network { pod_cidr = "10.64.0.0/22" }`, fmt.Sprintf(pool, 4))
+	fails(t, p, "range-room", "room for 1024 addresses")
+	p.Fails("validate").Says("range-room")
+	p.Run("validate", ignore+"range-room")
+	p.Run("graph")
+
+	// Another's machine has a quarter of this subnetwork's range for pods.
+	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
+	p.REST(http.MethodPost, harness.Compute+"/regions/us-central1/subnetworks", `{"name": "team", "network": "global/networks/vpc",
+		"ipCidrRange": "10.40.0.0/20", "secondaryIpRanges": [{"rangeName": "pods", "ipCidrRange": "10.64.0.0/22"}]}`)
+	p.Spec(cluster, controlPlane, "network {\nname = \"vpc\"\nsubnetwork = \"team\"\nnode_cidr = \"10.40.0.0/20\"\npod_cidr = \"10.64.0.0/22\"\n}", fmt.Sprintf(pool, 3))
+	passes(p)
+	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/instances", `{"name": "theirs", "machineType": "zones/us-central1-a/machineTypes/e2-medium",
+		"disks": [{"boot": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}],
+		"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/team", "aliasIpRanges": [{"subnetworkRangeName": "pods", "ipCidrRange": "/24"}]}]}`)
+	fails(t, p, "range-room", "has 768 free addresses, and the machines may need 1024 more")
+}
+
+func TestTheControlPlaneNeitherSkipsAMinorNorGoesBack(t *testing.T) {
+	p := project(t, controlPlane)
+	p.Apply(member)
+	p.Edit("1.34.3", "1.36.0")
+	fails(t, p, "version-skew", "at 1.34.3, and 1.36.0 skips a minor version: apply a 1.35 first")
+	p.Edit("1.36.0", "1.33.4")
+	fails(t, p, "version-skew", "1.33.4 goes back")
+	p.Edit("1.33.4", "1.34.10")
+	passes(p)
+	p.Edit("1.34.10", "1.35.0")
+	passes(p)
+}
+
+func TestMetadataCountsWhatSlipwayAdds(t *testing.T) {
+	p := project(t, controlPlane, "node_pool \"w\" {\nsize = 1\nmetadata = { a = file(\"big\"), b = file(\"big\") }\n}")
+	p.Write("big", strings.Repeat("x", 200_000))
+	passes(p)
+	p.Write("big", strings.Repeat("x", 255_000))
+	p.Run("validate")
+	fails(t, p, "metadata-size", "gce_instance_template.w", "bytes in all, and Google allows 512000")
+	p.Write("big", strings.Repeat("x", 262_145))
+	fails(t, p, "metadata-size", "262145 bytes, and Google allows 262144")
+}
