@@ -144,7 +144,7 @@ func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *stat
 		return width
 	}, r.style(os.Stderr))
 	forget := context.AfterFunc(ctx, func() {
-		say("\nStopping once the calls in flight have ended. Interrupt again to stop at once: the next apply picks up either way.")
+		progress.Announce("Stopping once the calls in flight have ended. Interrupt again to stop at once: the next apply picks up either way.")
 	})
 	result, err := apply.Run(r.abort, plan, apply.Options{
 		Providers: wired.providers, Store: store, Parallelism: r.parallelism, Stop: ctx, Observe: progress.Event,

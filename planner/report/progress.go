@@ -127,6 +127,14 @@ func (p *Progress) Event(e apply.Event) {
 	}
 }
 
+// Announce writes a line above the live block, which would erase one that was written past it.
+func (p *Progress) Announce(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pending.line(0, yellow.of(text))
+	p.draw(p.drawn)
+}
+
 func (p *Progress) say(address schemas.Address, spans ...span) {
 	p.pending.line(0, append([]span{plain.of(address.String() + ": ")}, spans...)...)
 }

@@ -96,9 +96,10 @@ func TestLiveBlockIsSmallCutAndRarelyRedrawn(t *testing.T) {
 		}, s.lines); diff != "" || s.writes > 11 {
 			t.Errorf("after %d writes: %s", s.writes, diff)
 		}
+		p.Announce("Stopping")
 		p.Event(event("b", apply.Done, ""))
 		p.Close()
-		if diff := cmp.Diff([]string{"vm.a: created in 1.5s", "vm.b: created in 1.5s"}, s.lines); diff != "" {
+		if diff := cmp.Diff([]string{"vm.a: created in 1.5s", "Stopping", "vm.b: created in 1.5s"}, s.lines); diff != "" {
 			t.Error(diff)
 		}
 	})
