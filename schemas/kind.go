@@ -1,12 +1,14 @@
 package schemas
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -134,10 +136,20 @@ func sortDeep(v Value) Value {
 		for i, child := range v {
 			out[i] = sortDeep(child)
 		}
-		slices.SortFunc(out, func(a, b Value) int { return strings.Compare(canonical(a), canonical(b)) })
+		slices.SortFunc(out, func(a, b Value) int {
+			return cmp.Or(cmp.Compare(firstPort(a), firstPort(b)), strings.Compare(canonical(a), canonical(b)))
+		})
 		return slices.CompactFunc(out, Equal)
 	}
 	return v
+}
+
+// firstPort is the number that a port or a range of ports starts with, and 0 for any other value.
+func firstPort(v Value) int {
+	text, _ := v.(string)
+	first, _, _ := strings.Cut(text, "-")
+	port, _ := strconv.Atoi(first)
+	return port
 }
 
 func canonical(v Value) string {

@@ -65,3 +65,10 @@ func TestAConfigSurvivesEncodingAndItsSetsHaveOneOrder(t *testing.T) {
 		t.Error("ports do not compare as a set")
 	}
 }
+
+func TestPortsSortAsNumbers(t *testing.T) {
+	rule := kinds.Firewall{Allow: []kinds.Traffic{{Protocol: "tcp", Ports: []string{"443", "30000-32767", "80"}}}}
+	if got := fmt.Sprint(kinds.FirewallKind.Normalize(schemas.Encode(rule))["allow"]); !strings.Contains(got, "[80 443 30000-32767]") {
+		t.Errorf("got %s", got)
+	}
+}
