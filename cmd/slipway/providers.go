@@ -43,7 +43,7 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 	if owner.Cluster != cluster.Name || snapshot.Project != cluster.Project {
 		owner = schemas.Owner{Cluster: cluster.Name, UID: uuid.NewString()}
 	}
-	cloud, err := gce.New(gce.Options{Project: cluster.Project, Owner: owner, Endpoint: googleEndpoint()})
+	cloud, err := gce.New(gce.Options{Owner: owner, Endpoint: googleEndpoint()})
 	if err != nil {
 		return nil, err
 	}

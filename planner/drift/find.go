@@ -25,7 +25,7 @@ type Evidence struct {
 // Examine fills in the findings, the most severe first.
 func (r *Report) Examine(e Evidence, ignore []string) {
 	objects := e.objects()
-	findings := slices.Concat(e.edits(), e.unapplied(), e.secrets(), e.remarks(objects), e.unmanaged())
+	findings := slices.Concat(e.edits(), e.editsUnderIntent(), e.unapplied(), e.secrets(), e.remarks(objects), e.unmanaged())
 	list := ignoreList(ignore)
 	for _, finding := range findings {
 		if !list.trim(&finding) {
@@ -99,6 +99,25 @@ func (e Evidence) edits() (findings []Finding) {
 		finding := object.finding(Changed, Medium, "")
 		finding.Fields = differences(d.Kind, recorded, d.Live, d.ChangedBy)
 		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// editsUnderIntent looks at the rules whose last step failed, which may stay so for weeks. A rule changes in one
+// call, so a field that is neither as recorded nor as wanted is someone's edit.
+func (e Evidence) editsUnderIntent() (findings []Finding) {
+	for _, c := range e.Live.Changes {
+		if c.Kind != kinds.FirewallKind || !c.Unfinished || c.Record == nil {
+			continue
+		}
+		i := slices.IndexFunc(e.Records, func(r schemas.Record) bool { return r.Address.Type == c.Kind.Type && r.ID == c.BeforeID })
+		finding := subject(c).finding(Changed, Medium, "")
+		finding.Fields = slices.DeleteFunc(differences(c.Kind, e.Records[i].Attrs, c.Before, nil), func(field Field) bool {
+			return c.After != nil && schemas.Equal(c.After[field.Path], field.After)
+		})
+		if len(finding.Fields) > 0 {
+			findings = append(findings, finding)
+		}
 	}
 	return findings
 }

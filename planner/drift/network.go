@@ -28,7 +28,7 @@ type Kubernetes struct {
 func Scope(records []schemas.Record) (networks, groups []string) {
 	for _, record := range records {
 		switch record.Address.Type {
-		case kinds.NetworkKind.Type:
+		case kinds.NetworkKind.Type, kinds.ExistingNetworkKind.Type:
 			networks = append(networks, record.ID)
 		case kinds.SubnetworkKind.Type, kinds.FirewallKind.Type:
 			networks = append(networks, record.Attrs.Text("network"))
@@ -54,6 +54,7 @@ func (e Evidence) unmanaged() (findings []Finding) {
 		return asked && (seen.Ours || seen.Err != nil)
 	}
 	for _, survey := range e.Surveys {
+		survey = e.concerning(survey)
 		for _, err := range survey.Errs {
 			add(Unreadable, High, path.Base(survey.Network), "%v", err)
 		}
@@ -125,6 +126,9 @@ func rateRule(f *Finding, live schemas.Attrs) {
 		f.Severity, f.Detail = Critical, "it is open to the internet"
 	}
 }
+
+// nodeRoute is how the cloud controller describes its routes.
+const nodeRoute = "k8s-node-route"
 
 var (
 	serviceRuleName  = regexp.MustCompile(`^k8s-fw-a[0-9a-f]{31}$`)

@@ -29,6 +29,7 @@ const (
 
 // Options configure a Provider.
 type Options struct {
+	// Project is for NewBucket alone, whose advice names it. A Provider finds the project in each ID.
 	Project string
 	Owner   schemas.Owner
 	// Endpoint is the base URL of every API. Empty means Google's own.

@@ -56,7 +56,7 @@ func (p *Provider) routesOn(ctx context.Context, network ref) (routes []kinds.Se
 			continue
 		}
 		routes = append(routes, kinds.SeenRoute{
-			Name: live.GetName(), UID: uidOf(live), Description: live.GetDescription(), Destination: live.GetDestRange(),
+			Name: live.GetName(), UID: uidOf(live), Description: live.GetDescription(), Destination: live.GetDestRange(), Tags: live.GetTags(),
 			// A route has one next hop.
 			NextHop: idOf(live.GetNextHopGateway() + live.GetNextHopInstance() + live.GetNextHopIp() + live.GetNextHopIlb() + live.GetNextHopVpnTunnel()),
 		})
@@ -87,7 +87,9 @@ func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string)
 			}
 			machines = append(machines, kinds.SeenMachine{
 				Object: schemas.Object{Type: kinds.InstanceKind.Type, ID: id}, Zone: nameOf(scope.Key), MachineType: nameOf(live.GetMachineType()),
-				PublicIP: slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return len(nic.GetAccessConfigs()) > 0 }),
+				PublicIP:    slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return len(nic.GetAccessConfigs()) > 0 }),
+				Subnetworks: each(nics, func(nic *pb.NetworkInterface) string { return idOf(nic.GetSubnetwork()) }),
+				Badges:      slices.Concat(live.GetTags().GetItems(), each(live.GetServiceAccounts(), (*pb.ServiceAccount).GetEmail)),
 			})
 			_, maker, _ := strings.Cut(metadataOf(live.GetMetadata())["created-by"], "/zones/") // it has the project's number
 			if group := "projects/" + network.project + "/zones/" + maker; slices.Contains(groups, group) && !slices.Contains(grown, group) {

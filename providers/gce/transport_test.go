@@ -41,7 +41,7 @@ func TestDialLoopbackRefusesEveryOtherAddress(t *testing.T) {
 }
 
 func TestCredentialsAreNeverSentInTheClear(t *testing.T) {
-	if _, err := gce.New(gce.Options{Project: project, Endpoint: "http://host.invalid"}); err == nil || !strings.Contains(err.Error(), "https") {
+	if _, err := gce.New(gce.Options{Endpoint: "http://host.invalid"}); err == nil || !strings.Contains(err.Error(), "https") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -50,7 +50,7 @@ func TestMissingCredentialsGiveTheCommandThatFixesThem(t *testing.T) {
 	// The search ends at a named file that is missing, before anything is dialled.
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", filepath.Join(t.TempDir(), "missing.json"))
 	t.Setenv("GCE_METADATA_HOST", "127.0.0.1:0")
-	p, err := gce.New(gce.Options{Project: project, Endpoint: "https://0.0.0.0:0"})
+	p, err := gce.New(gce.Options{Endpoint: "https://0.0.0.0:0"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -54,7 +54,7 @@ func newWorld(t *testing.T, o sandboxtest.Options) *world {
 func (w *world) as(cluster string, patience time.Duration) *world {
 	w.Helper()
 	p, err := gce.New(gce.Options{
-		Project: project, Owner: schemas.Owner{Cluster: cluster, UID: "uid-of-" + cluster}, Endpoint: w.sandbox.URL, Patience: patience,
+		Owner: schemas.Owner{Cluster: cluster, UID: "uid-of-" + cluster}, Endpoint: w.sandbox.URL, Patience: patience,
 	})
 	w.must(err)
 	return &world{w.T, p, w.sandbox}

@@ -13,13 +13,19 @@ type Survey struct {
 }
 
 // SeenRoute is a static route. Its NextHop is an ID or an address.
-type SeenRoute struct{ Name, UID, Description, Destination, NextHop string }
+type SeenRoute struct {
+	Name, UID, Description, Destination, NextHop string
+	Tags                                         []string // none means every machine
+}
 
 // SeenMachine is an instance.
 type SeenMachine struct {
 	schemas.Object
 	Zone, MachineType string
 	PublicIP          bool
+	Subnetworks       []string
+	// Badges are what rules know it by: its network tags and its service account.
+	Badges []string
 }
 
 // BalancedService is a Kubernetes Service of type LoadBalancer.

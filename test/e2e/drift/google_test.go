@@ -192,3 +192,39 @@ func TestTheTextfileFollowsEveryCheck(t *testing.T) {
 	p.Edit("source_ranges", "source_rangez")
 	metrics(1, `slipway_drift_exit_code{cluster="demo",project="demo-project"} 1`)
 }
+
+func TestAFailedApplyHidesNoEditToItsRule(t *testing.T) {
+	p := googleOnly(t)
+	p.Edit(`"443"`, `"8443"`)
+	p.Inject(cloud.Fault{Method: http.MethodPut, Path: "/firewalls/", Status: http.StatusBadRequest})
+	p.Fails("apply", "--auto-approve")
+	openWebRule(p)
+	check(t, p, 2, []string{"critical changed demo-web", "low unapplied demo-web"})
+}
+
+func TestOnAnothersNetworkOnlyWhatConcernsTheClusterIsUnmanaged(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, harness.Options{})
+	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
+	p.REST(http.MethodPost, harness.Compute+"/regions/us-central1/subnetworks",
+		`{"name": "theirs", "network": "global/networks/vpc", "ipCidrRange": "192.168.0.0/24"}`)
+	p.Spec(clusterBlock, "network {\n name = \"vpc\"\n existing = true\n}", `instance "build" {}`)
+	p.Apply()
+	for name, tags := range map[string]string{"to-all": "", "to-us": `"demo-build"`, "to-them": `"theirs"`} {
+		p.REST(http.MethodPost, firewalls, `{"name": "`+name+`", "network": "global/networks/vpc", "targetTags": [`+tags+`],
+			"sourceRanges": ["192.0.2.0/24"], "allowed": [{"IPProtocol": "tcp"}]}`)
+	}
+	for name, tag := range map[string]string{"posing": "demo-build", "apart": "theirs"} {
+		p.REST(http.MethodPost, zone+"/instances", `{"name": "`+name+`", "machineType": "zones/us-central1-a/machineTypes/e2-small",
+			"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/theirs"}], "tags": {"items": ["`+tag+`"]},
+			"disks": [{"boot": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}]}`)
+	}
+	for name, to := range map[string]string{"their-node": "172.20.3.0/24", "detour": "8.8.8.0/24"} {
+		p.REST(http.MethodPost, harness.Compute+"/global/routes", `{"name": "`+name+`", "network": "global/networks/vpc",
+			"nextHopInstance": "zones/us-central1-a/instances/apart", "description": "k8s-node-route", "destRange": "`+to+`"}`)
+	}
+	addMachine(p, "among-us", "")
+	check(t, p, 2, []string{
+		"high unmanaged to-all", "high unmanaged to-us", "medium unmanaged posing", "medium unmanaged among-us", "medium unmanaged detour",
+	})
+}
