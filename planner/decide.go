@@ -39,7 +39,6 @@ func (w *planning) keep(e *entry) error {
 	if seen.Err != nil && (w.Tolerant || !w.repairing(resource.Within)) {
 		w.cannotRead(e, seen.Err)
 	}
-	w.checkName(e)
 
 	if seen.Exists && seen.Ours {
 		change.BeforeID, change.Before, change.Imported = id, seen.Attrs, e.importing()
@@ -56,6 +55,7 @@ func (w *planning) keep(e *entry) error {
 		}
 		change.CreateFirst = change.Action == schemas.Replace && (e.kind.Versioned || e.kind.CreateFirst && change.AfterID != id)
 	}
+	w.checkName(e)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // importing reports whether an import block is still to adopt the entry's object.
@@ -21,8 +22,13 @@ func (w *planning) checkName(e *entry) {
 	resource := e.resource
 	seen := w.observed[schemas.Object{Type: e.kind.Type, ID: e.draftID}]
 	where := fmt.Sprintf("%s (%s:%d)", resource.Block, resource.Range.Filename, resource.Range.Start.Line)
+	renamed := e.record != nil && e.record.ID != e.draftID
 	switch {
-	case seen.Err != nil && e.record != nil && e.record.ID != e.draftID:
+	case renamed && e.change.AfterID == e.record.ID: // the new name is ignored, so it is never used
+	case renamed && resource.Import != "" && strings.HasSuffix("/"+e.draftID, "/"+resource.Import):
+		w.refuse(e, "the import names %s, but %s already has %s: remove the import block, or import to a new block",
+			resource.Import, where, e.record.ID)
+	case seen.Err != nil && renamed:
 		w.cannotRead(e, seen.Err)
 	case seen.Err != nil, seen.Skipped != "" && !e.importing():
 	case e.importing() && !strings.HasSuffix("/"+e.draftID, "/"+resource.Import):
@@ -117,4 +123,19 @@ func (p *Plan) Refusal() error {
 		reasons = multierror.Append(reasons, fmt.Errorf("%s: %s", problem.Address, problem.Text))
 	}
 	return reasons.ErrorOrNil()
+}
+
+// countLossesOnce leaves a loss to the key, where its secret goes too and names the same.
+func countLossesOnce(changes []*Change) {
+	lost := map[string]string{}
+	for _, change := range changes {
+		if change.Kind.Provider == kinds.PKI {
+			lost[change.BeforeID] = change.Loses
+		}
+	}
+	for _, change := range changes {
+		if change.Kind == kinds.SecretKind && lost[change.BeforeID] == change.Loses {
+			change.Loses = ""
+		}
+	}
 }

@@ -36,6 +36,7 @@ type Planner struct {
 	wanted    map[schemas.Address]*entry
 	recorded  map[schemas.Address]*entry // by the address of the current record
 	replacing map[schemas.Address]bool
+	borrowed  map[string]bool // the IDs of the wanted Foreign objects
 }
 
 // entry pairs what the spec wants with what state has. One of the two may be missing.
@@ -61,6 +62,7 @@ func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Att
 	p := &Planner{
 		Options: options, desired: desired, outputs: outputs,
 		wanted: map[schemas.Address]*entry{}, recorded: map[schemas.Address]*entry{}, replacing: map[schemas.Address]bool{},
+		borrowed: map[string]bool{},
 	}
 	byObject, err := p.draft()
 	if err != nil {
@@ -103,6 +105,9 @@ func (p *Planner) draft() (map[schemas.Object]*entry, error) {
 			})
 		} else if e.draftID != "" {
 			byObject[object] = e
+		}
+		if e.kind.Foreign {
+			p.borrowed[e.draftID] = true
 		}
 		p.wanted[resource.Address] = e
 		p.entries = append(p.entries, e)
@@ -163,20 +168,15 @@ func (e *entry) address() schemas.Address {
 	return e.record.Address
 }
 
-func (e *entry) block() string {
-	if e.resource != nil {
-		return e.resource.Block
-	}
-	return e.record.Block
-}
-
 // forgotten reports whether the entry's object leaves state with no call.
 func (p *Planner) forgotten(e *entry) bool {
 	return e.resource == nil && (e.kind.Foreign || e.spared || p.released(e) || p.homeless(e))
 }
 
-// released reports whether a removed block leaves the object to its user.
-func (p *Planner) released(e *entry) bool { return slices.ContainsFunc(p.desired.Forget, e.matches) }
+// released reports whether the object is left to its user: by a removed block, or since the spec now uses it as others'.
+func (p *Planner) released(e *entry) bool {
+	return p.borrowed[e.record.ID] || slices.ContainsFunc(p.desired.Forget, e.matches)
+}
 
 // homeless reports whether the object goes with the one that it lives in.
 func (p *Planner) homeless(e *entry) bool {
@@ -197,7 +197,9 @@ func (p *Planner) Queries() []schemas.Query {
 				Leaving: e.resource == nil || p.replacing[e.address()] || len(forcing(e.kind, record.Attrs, e.draft)) > 0,
 				Foresee: p.UpdateImages && e.kind == kinds.ImageKind,
 			}
-			if !p.NoRefresh || query.Pending != nil || query.Foresee || e.resource == nil || p.replacing[e.address()] {
+			// Only the live object says what data a Kubernetes object's replacement would lose.
+			goes := e.resource == nil || p.replacing[e.address()] || query.Leaving && e.kind == kinds.ObjectKind
+			if !p.NoRefresh || query.Pending != nil || query.Foresee || goes {
 				queries = append(queries, query)
 			}
 		}

@@ -60,6 +60,7 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 	if w.failures != nil {
 		return nil, w.failures
 	}
+	countLossesOnce(w.plan.Changes)
 	w.plan.Steps = schedule(w.plan)
 	return w.plan, w.planOutputs()
 }
@@ -106,7 +107,7 @@ func (w *planning) noteDrift(e *entry, seen schemas.Observation) {
 		if e.kind.Adjust != nil {
 			e.kind.Adjust(drift.Live, drift.Recorded)
 		}
-		if len(differing(e.kind, drift.Recorded, drift.Live)) == 0 {
+		if e.resource != nil && e.resource.Seeded || len(differing(e.kind, drift.Recorded, drift.Live)) == 0 {
 			return
 		}
 		drift.Recorded = e.record.Attrs
@@ -154,14 +155,19 @@ func (w *planning) refresh(e *entry) {
 	}
 }
 
-func sameRecord(a, b schemas.Record) bool {
+// storedAlike compares two values as state would hold them, so one that has become sensitive differs.
+func storedAlike(a, b schemas.Value) bool {
 	redact := func(leaf schemas.Value) schemas.Value {
 		if _, secret := leaf.(schemas.Secret); secret {
 			return schemas.Secret{}
 		}
 		return leaf
 	}
-	if !schemas.Equal(schemas.MapLeaves(a.Attrs, redact), schemas.MapLeaves(b.Attrs, redact)) {
+	return schemas.Equal(schemas.MapLeaves(a, redact), schemas.MapLeaves(b, redact))
+}
+
+func sameRecord(a, b schemas.Record) bool {
+	if !storedAlike(a.Attrs, b.Attrs) {
 		return false
 	}
 	a.Attrs, b.Attrs = nil, nil
@@ -182,8 +188,10 @@ func (w *planning) planOutputs() error {
 		change := OutputChange{Name: output.Name, Action: schemas.NoOp, Before: before, After: after, Source: output.Value}
 		if !existed {
 			change.Action = schemas.Create
-		} else if !schemas.Equal(before, after) {
-			change.Action = schemas.Update
+		} else if !storedAlike(before, after) {
+			if change.Action = schemas.Update; schemas.HasSecret(after) {
+				change.Before = schemas.Secret{}
+			}
 		}
 		w.plan.Outputs = append(w.plan.Outputs, change)
 		delete(unclaimed, output.Name)

@@ -66,18 +66,22 @@ func (p *Planner) narrow() error {
 			staying[e.resource.Address] = true
 		}
 	}
+	// A resource that takes another's address in state brings that other along, whose record it would overwrite.
+	for address := range p.wanted {
+		if holder := p.recorded[address]; holder != nil && holder.resource != nil {
+			wanted[address] = append(wanted[address], holder.resource.Address)
+		}
+	}
 	wanted.reach(staying)
 	for _, e := range p.entries {
-		e.selected = e.resource != nil && staying[e.address()] || e.resource == nil && leaving[e.address()]
+		e.selected = staying[e.address()] && (e.resource != nil || !e.record.Retired) || e.resource == nil && leaving[e.address()]
 	}
 	return nil
 }
 
 func (e *entry) matches(target string) bool {
-	if target == e.block() {
-		return true
+	if e.resource != nil {
+		return e.resource.Named(target, e.resource.Address)
 	}
-	address, err := schemas.ParseAddress(target)
-	inBlock := address.Type+"."+address.Name == e.block() && address.Key == e.address().Key
-	return err == nil && (inBlock || address.Covers(e.address()))
+	return e.record.Named(target, e.record.Address)
 }

@@ -27,6 +27,8 @@ type Resource struct {
 	Risks []Risk
 	// Ignore holds paths of attributes at which an object that exists keeps its live value.
 	Ignore [][]string
+	// Seeded says that the object is others' to edit once it exists, so only its deletion is drift.
+	Seeded bool
 	// Floors names whole-number attributes that give only a least value: an object that has more keeps it.
 	Floors []string
 	// Formerly holds addresses that state may know it by.
@@ -42,7 +44,9 @@ type Risk struct{ Code, Text string }
 type Place struct {
 	// Block is the user's block that it comes from, as in firewall.web or control_plane. A resource is always in
 	// Group(Block).
-	Block     string    `json:"block"`
+	Block string `json:"block"`
+	// BlockKey is the block's for_each key, which the address need not show.
+	BlockKey  string    `json:"block_key,omitempty"`
 	DependsOn []Address `json:"depends_on,omitempty"` // resources and groups
 	Groups    []Address `json:"groups,omitempty"`     // further groups that it is in
 	// Within is the resource that it lives inside. When that goes, this is forgotten and not deleted.
@@ -53,6 +57,16 @@ type Place struct {
 	Protected bool `json:"protected,omitempty"`
 	// Naming is on one resource of each block that has a name in Google.
 	Naming Naming `json:"naming,omitzero"`
+}
+
+// Named reports whether a target is the resource at this place and address, or its block, with or without a key.
+func (p Place) Named(target string, address Address) bool {
+	if target == p.Block {
+		return true
+	}
+	parsed, err := ParseAddress(target)
+	inBlock := parsed.Type+"."+parsed.Name == p.Block && (parsed.Key == p.BlockKey || parsed.Key == address.Key)
+	return err == nil && (inBlock || parsed.Covers(address))
 }
 
 // Naming is what Google calls a block's objects.

@@ -103,7 +103,12 @@ func (p *planning) prepare(ctx context.Context) error {
 		if whole, _ := spec.Load(ctx, p.specOptions()); whole != nil {
 			p.lifecycles, _ = blueprint.Build(whole, nil)
 		}
-		return p.locate(ctx)
+		err := p.locate(ctx)
+		if err == nil && p.lifecycles == nil {
+			say("Warning: the spec does not load, so a prevent_destroy or a removed block counts only if an apply has recorded it. " +
+				"`slipway validate` says why.")
+		}
+		return err
 	}
 	return p.load(ctx)
 }

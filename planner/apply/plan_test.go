@@ -205,3 +205,120 @@ func TestACycleIsPrinted(t *testing.T) {
 	_, err := newWorld(t).tryPlan(planner.Options{}, vpc, a, b)
 	wantError(t, err, "gce_firewall.a (block.a) -> gce_firewall.b (block.b) -> gce_firewall.a")
 }
+
+func TestLettingGoOfOneKeyKeepsAllOfItsObjects(t *testing.T) {
+	w := newWorld(t)
+	var both []schemas.Resource
+	for _, key := range []string{"a", "b"} {
+		group := resource("pool", kinds.ManagedGroup{Name: key})
+		group.Address.Key, group.BlockKey = key+"/zone", key
+		both = append(both, group)
+	}
+	w.apply(both...)
+	maker, err := planner.New(&schemas.Desired{Project: "p", Forget: []string{`block.pool["a"]`}}, w.store.Snapshot().Records, nil, planner.Options{})
+	must(t, err)
+	plan, err := maker.Plan(nil)
+	must(t, err)
+	want := []string{`forget gce_instance_group_manager.pool["a/zone"]`, `delete gce_instance_group_manager.pool["b/zone"]`}
+	if got := actions(plan); !slices.Equal(got, want) {
+		t.Errorf("the plan is %q", got)
+	}
+}
+
+func TestATargetThatTakesAnAddressLosesNoRecord(t *testing.T) {
+	w := newWorld(t)
+	w.apply(vpc, rule("a", "x", 1))
+	plan, err := w.tryPlan(planner.Options{Targets: []string{"block.a"}}, vpc, rule("a", "y", 1), rule("b", "x", 1))
+	must(t, err)
+	_, err = w.run(plan, 1)
+	must(t, err)
+	if records := w.store.Snapshot().Records; len(records) != len(w.objects) {
+		t.Errorf("%d objects have the records %v", len(w.objects), records)
+	}
+}
+
+func TestReplacingAClaimLosesDataEvenWithoutARefresh(t *testing.T) {
+	w := newWorld(t)
+	claim := func(class string) schemas.Resource {
+		return resource("c", kinds.Object{Manifest: map[string]schemas.Value{
+			"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": map[string]schemas.Value{"name": "c"},
+			"spec": map[string]schemas.Value{"storageClassName": class},
+		}})
+	}
+	w.apply(claim("slow"))
+	w.edit("c", func(o *schemas.Observation) { o.Holds = "its data" })
+	plan, err := w.tryPlan(planner.Options{NoRefresh: true}, claim("fast"))
+	must(t, err)
+	if change := plan.Changes[0]; change.Action != schemas.Replace || change.Loses != "its data" {
+		t.Errorf("the plan would %s it, and lose %q", change.Action, change.Loses)
+	}
+}
+
+func TestAnIgnoredKeyStaysBesideAnUnknownOne(t *testing.T) {
+	w := newWorld(t)
+	machine := func(metadata map[string]string) schemas.Resource {
+		r := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{Metadata: metadata}})
+		r.Ignore = [][]string{{"metadata", "ssh-keys"}}
+		return r
+	}
+	w.apply(machine(map[string]string{"ssh-keys": "theirs"}))
+	address := resource("a", kinds.Address{Name: "a"})
+	w.apply(address, machine(map[string]string{"peer": schemas.Ref(address.Address, "address")}))
+	if got := w.objects[w.find("m")].Attrs["metadata"].(map[string]schemas.Value); got["ssh-keys"] != "theirs" || got["peer"] == nil {
+		t.Errorf("the machine has %v", got)
+	}
+}
+
+func TestAnIgnoredNameMayBeAStrangers(t *testing.T) {
+	w := newWorld(t)
+	w.apply(vpc, rule("a", "a", 1), rule("b", "b", 1))
+	w.edit("b", func(o *schemas.Observation) { o.Ours = false })
+	must(t, w.store.Write(nil, []schemas.RecordKey{{Address: rule("b", "b", 1).Address}}))
+	renamed := rule("a", "b", 1)
+	renamed.Ignore = [][]string{{"name"}}
+	if plan := w.plan(vpc, renamed); !plan.Empty() {
+		t.Errorf("the plan is %q", actions(plan))
+	}
+	delete(w.objects, w.find("a"))
+	_, err := w.tryPlan(planner.Options{}, vpc, renamed)
+	wantError(t, err, "did not make it")
+}
+
+func TestAnImportNeverReplacesWhatABlockHas(t *testing.T) {
+	w := newWorld(t)
+	w.apply(vpc, rule("a", "a", 1))
+	imported := rule("a", "mistyped", 1)
+	imported.Import = "mistyped"
+	_, err := w.tryPlan(planner.Options{}, vpc, imported)
+	wantError(t, err, "already has projects/p/global/firewalls/a")
+}
+
+func TestAKeyAndItsSecretAreOneLoss(t *testing.T) {
+	w := newWorld(t)
+	secret := resource("ca", kinds.Secret{Name: "ca"})
+	key := resource("ca", kinds.KeyPair{Stored: kinds.Stored{Secret: id(secret)}})
+	secret.Holds, key.Holds = "the CA", "the CA"
+	w.apply(secret, key)
+	alone, err := w.tryPlan(planner.Options{Targets: []string{"gce_secret.ca"}, Replace: []string{"gce_secret.ca"}}, secret, key)
+	must(t, err)
+	for _, plan := range []*planner.Plan{w.plan(), alone} {
+		if losses := slices.DeleteFunc(plan.Changes, func(c *planner.Change) bool { return c.Loses == "" }); len(losses) != 1 {
+			t.Errorf("%d changes lose the CA", len(losses))
+		}
+	}
+}
+
+func TestOnlyTheDeletionOfASeededObjectIsDrift(t *testing.T) {
+	w := newWorld(t)
+	seeded := rule("a", "a", 1)
+	seeded.Ignore, seeded.Seeded = [][]string{{"priority"}}, true
+	w.apply(vpc, seeded)
+	w.edit("a", func(o *schemas.Observation) { o.Attrs["priority"] = int64(7) })
+	if drift := w.plan(vpc, seeded).Drift; len(drift) != 0 {
+		t.Errorf("an edit gives the drift %v", drift)
+	}
+	delete(w.objects, w.find("a"))
+	if drift := w.plan(vpc, seeded).Drift; len(drift) != 1 {
+		t.Errorf("a deletion gives the drift %v", drift)
+	}
+}

@@ -100,16 +100,33 @@ func (t *task) complete() (schemas.Attrs, error) {
 		if change.Kind.Attribute(name).Computed {
 			continue
 		}
-		value, err := t.resolve(change.Resource.Attrs[name])
+		resolved, err := t.resolve(change.Resource.Attrs[name])
 		if err != nil {
 			return nil, err
 		}
-		if schemas.HasUnknown(value) {
+		if value = fill(value, resolved); schemas.HasUnknown(value) {
 			return nil, fmt.Errorf("its attribute %s is still unknown", name)
 		}
 		after[name] = value
 	}
 	return change.Kind.Normalize(after), nil
+}
+
+// fill takes from the spec's value only what the plan did not know, since the rest may be ignored and so differ.
+func fill(planned, resolved schemas.Value) schemas.Value {
+	if !schemas.HasUnknown(planned) {
+		return planned
+	}
+	known, isMap := planned.(map[string]schemas.Value)
+	source, alike := resolved.(map[string]schemas.Value)
+	if !isMap || !alike {
+		return resolved
+	}
+	filled := make(map[string]schemas.Value, len(known))
+	for key, child := range known {
+		filled[key] = fill(child, source[key])
+	}
+	return filled
 }
 
 func (t *task) delete(ctx context.Context) error {

@@ -126,7 +126,7 @@ func (s *objectSet) addons() {
 				object.in(nodeSupport)
 			}
 			if addon.EnsureExists {
-				object.Ignore = append(object.Ignore, []string{"manifest"})
+				object.Ignore, object.Seeded = append(object.Ignore, []string{"manifest"}), true
 			}
 		}
 	}

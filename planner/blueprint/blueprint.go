@@ -97,7 +97,7 @@ func (b *builder) add(block spec.Block, name, key string, config schemas.Config)
 	resource := &schemas.Resource{
 		Address: schemas.Address{Type: kinds.Of(config).Type, Name: name, Key: key},
 		Attrs:   schemas.Encode(config),
-		Place:   schemas.Place{Block: block.Path()},
+		Place:   schemas.Place{Block: block.Path(), BlockKey: block.Key},
 		Range:   block.Range,
 	}
 	for _, path := range block.DependsOn {

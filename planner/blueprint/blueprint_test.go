@@ -232,3 +232,28 @@ node_pool "scaled" {
 		}
 	}
 }
+
+func TestLifecycleReachesEveryResourceOfABlock(t *testing.T) {
+	desired := build(t, cluster("demo", "a", "")+`
+node_pool "p" {
+  for_each = toset(["k"])
+  size     = 1
+}
+addon "metrics_server" { mode = "ensure_exists" }
+instance "box" {
+  lifecycle { ignore_changes = all }
+}`, nil)
+	for _, r := range desired.Resources {
+		if r.Block == "node_pool.p" && !r.Named(`node_pool.p["k"]`, r.Address) {
+			t.Errorf("%s does not answer to its block's key", r.Address)
+		}
+		if r.Address.Type == kinds.ObjectKind.Type && r.Seeded != (r.Block == "addon.metrics_server") {
+			t.Errorf("%s: seeded is %t", r.Address, r.Seeded)
+		}
+		for _, name := range []string{"secure_boot", "spot"} {
+			if r.Block == "instance.box" && !slices.ContainsFunc(r.Ignore, func(path []string) bool { return path[0] == name }) {
+				t.Errorf("all leaves out %s", name)
+			}
+		}
+	}
+}

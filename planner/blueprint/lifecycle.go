@@ -49,7 +49,7 @@ var settingsOf = map[string]map[*schemas.Kind]map[string]string{
 	"firewall": {kinds.FirewallKind: same("name", "description", "direction", "priority", "source_ranges", "source_tags",
 		"destination_ranges", "target_tags", "allow", "deny", "disabled", "logging")},
 	"instance": {kinds.InstanceKind: machineSettings(
-		same("name", "zone", "public_ip", "service_account", "tags", "labels", "metadata"),
+		same("name", "zone", "public_ip", "spot", "secure_boot", "service_account", "tags", "labels", "metadata"),
 		map[string]string{"startup_script": "metadata.startup-script"})},
 	"node_pool": {
 		kinds.InstanceTemplateKind: machineSettings(), kinds.ManagedGroupKind: same("size"), kinds.NodePoolKind: same("size"),

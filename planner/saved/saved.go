@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // format is the version of the files that this program writes.
@@ -90,8 +91,8 @@ func (f *File) Options(records []schemas.Record, begun bool) (options planner.Op
 		return options, false
 	}
 	options.Targets = slices.DeleteFunc(options.Targets, func(target string) bool {
-		return !slices.ContainsFunc(records, func(r schemas.Record) bool { return names(target, r.Block, r.Address) }) &&
-			!slices.ContainsFunc(f.Plan.Changes, func(c *planner.Change) bool { return !goes(c) && names(target, c.Block, c.Address) })
+		return !slices.ContainsFunc(records, func(r schemas.Record) bool { return r.Named(target, r.Address) }) &&
+			!slices.ContainsFunc(f.Plan.Changes, func(c *planner.Change) bool { return !goes(c) && mayName(target, c) })
 	})
 	for _, text := range f.Replace {
 		address, _ := schemas.ParseAddress(text) // the first plan has read it
@@ -104,9 +105,13 @@ func (f *File) Options(records []schemas.Record, begun bool) (options planner.Op
 	return options, f.Plan.Targeted && len(options.Targets) == 0
 }
 
-func names(target, block string, address schemas.Address) bool {
-	parsed, err := schemas.ParseAddress(target)
-	return target == block || err == nil && (parsed.Covers(address) || parsed.Type+"."+parsed.Name == block && parsed.Key == address.Key)
+// mayName allows for a saved plan not saying which key of its block a Kubernetes object has.
+func mayName(target string, c *planner.Change) bool {
+	place := schemas.Place{Block: c.Block}
+	if parsed, err := schemas.ParseAddress(target); err == nil && c.Kind == kinds.ObjectKind {
+		place.BlockKey = parsed.Key
+	}
+	return place.Named(target, c.Address)
 }
 
 // awaitsReplacement reports whether state still has the very object that the plan replaces.

@@ -74,7 +74,9 @@ func TestProtectionOutlivesItsBlock(t *testing.T) {
 	p.Run("plan").Says("prevent_destroy is lifted")
 	p.Converge()
 	p.Spec(cluster, rule("web", "lifecycle { prevent_destroy = true }"))
-	p.Fails("destroy", "--auto-approve").Says("will not delete gce_firewall.web")
+	p.Fails("destroy", "--auto-approve").Says("will not delete gce_firewall.web").Omits("does not load")
+	p.Edit("source_ranges", "source_rangez")
+	p.Run("plan", "--destroy").Says("the spec does not load")
 	p.Spec(cluster)
 	p.Destroy()
 }
@@ -178,4 +180,20 @@ func TestAWholeCluster(t *testing.T) {
 		p.Spec(spec[:strings.Index(spec, "moved {")])
 		untouched(t, p, func() { p.Fails("apply", "--auto-approve").Says("will not delete gce_instance_group_manager.general") })
 	})
+}
+
+func TestANetworkThatBecomesOthersIsLetGo(t *testing.T) {
+	p := project(t, rule("web"))
+	p.Spec(cluster, rule("web"), statement("network", `name = "demo"`, "existing = true"))
+	untouched(t, p, func() { p.Converge() })
+	p.Run("state", "list").Omits("gce_network")
+}
+
+func TestAnOutputThatBecomesSensitiveLeavesState(t *testing.T) {
+	p := project(t, statement(`output "o"`, `value = "hunter2"`))
+	p.Edit("value =", "sensitive = true\nvalue =")
+	p.Plan().Omits("hunter2")
+	p.Run("apply", "--auto-approve").Omits("hunter2")
+	p.Run("state", "pull").Omits("hunter2")
+	p.NoChanges()
 }
