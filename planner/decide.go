@@ -2,7 +2,6 @@ package planner
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -104,11 +103,6 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 		}
 	}
 	remade := w.remade(e)
-	if e.resource.Guarded && !w.replacing[change.Address] && !slices.ContainsFunc(keys(remade), func(name string) bool {
-		return kind.Attribute(name).Replace
-	}) {
-		hold(change)
-	}
 	if kind.Adjust != nil {
 		kind.Adjust(change.Before, change.After)
 	}
@@ -123,16 +117,27 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	}
 	for _, name := range changed {
 		change.Restarts = change.Restarts || kind.Attribute(name).Restart
-		if note := e.resource.Notes[name]; note != "" && change.ReplacePaths == nil && !w.replacing[change.Address] {
-			change.Notes = append(change.Notes, note)
+		if kind.Attribute(name).Fixed {
+			change.Blocked = "its " + name + " cannot change while the cluster lives: change the spec back, or build a new cluster"
 		}
 	}
+	change.Restarts = change.Restarts || e.resource.Member && kinds.Reboots(change.Before, change.After)
 
 	w.choose(e, seen, changed, remade)
-	if change.Action == schemas.Replace {
+	switch {
+	case change.Action == schemas.Replace && !kind.Versioned:
 		noteWork(change, seen, nil)
-	} else if noteWork(change, seen, change.After) {
+	case change.Action == schemas.Replace, !noteWork(change, seen, change.After):
+	case kind.Versioned:
+		change.Action, change.Reason, change.Notes = schemas.Replace, change.Notes[0], nil
+	default:
 		change.Action = schemas.Update
+	}
+	// A member whose disk or subnetwork is made anew must be gone first, and so cannot wait for its turn.
+	change.Rolled = e.resource.Member && (change.Restarts || change.Action == schemas.Replace) &&
+		!slices.ContainsFunc(keys(remade), func(name string) bool { return kind.Attribute(name).Replace })
+	if change.Rolled {
+		change.Notes = append(change.Notes, "members go down one at a time, each only while the others are well, after a snapshot of etcd")
 	}
 	record := schemas.Record{Address: change.Address, ID: change.BeforeID, Attrs: change.Before, Place: e.resource.Place}
 	if e.record != nil && e.record.Address != change.Address {
@@ -186,6 +191,9 @@ func (w *planning) choose(e *entry, seen schemas.Observation, changed []string, 
 	case len(changed) > 0:
 		if cause, ok := only(changed[0]); ok {
 			change.Reason = "it uses " + cause.String() + ", which is made anew"
+			if w.wanted[cause].change.Restarts {
+				change.Reason = "it waits for " + cause.String() + ", which restarts"
+			}
 		}
 	case e.kind.Awaited && (e.record == nil || e.record.Pending != nil):
 		change.Reason = "the last apply did not see it become ready"
@@ -210,32 +218,15 @@ func (w *planning) remade(e *entry) map[string]schemas.Address {
 	remade := map[string]schemas.Address{}
 	for name, value := range e.resource.Attrs {
 		w.desired.Formulas.References(value, func(a schemas.Address, attr string) {
-			action := w.wanted[a].change.Action
-			first, found := remade[name]
-			if attr == schemas.IDAttr && (action == schemas.Create || action == schemas.Replace) && (!found || a.Compare(first) < 0) {
+			used := w.wanted[a].change
+			// What waits for a machine waits again when that restarts.
+			anew := used.Action == schemas.Create || used.Action == schemas.Replace || used.Restarts && e.kind.Awaited
+			if first, found := remade[name]; attr == schemas.IDAttr && anew && (!found || a.Compare(first) < 0) {
 				remade[name] = a
 			}
 		})
 	}
 	return remade
-}
-
-// hold takes back the changes that would stop or replace a guarded object.
-func hold(change *Change) {
-	paths := forcing(change.Kind, change.Before, change.After)
-	for _, name := range differing(change.Kind, change.Before, change.After) {
-		if change.Kind.Attribute(name).Restart {
-			paths = append(paths, []string{name})
-		}
-	}
-	for _, path := range paths {
-		change.After.Copy(path[0], change.Before)
-	}
-	if len(paths) > 0 {
-		change.Notes = append(change.Notes, fmt.Sprintf(
-			"keeps its old %s: a running member is replaced only when you ask, one at a time, with --replace '%s'",
-			dotted(paths), change.Address))
-	}
 }
 
 // remove decides what happens to a record that the spec no longer wants. It returns nil if the object is gone.

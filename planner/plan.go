@@ -56,6 +56,8 @@ type Change struct {
 	CreateFirst  bool
 	// Restarts says that an update stops the machine for a while.
 	Restarts bool
+	// Rolled says that a member restarts, or is replaced in a single step, when its turn has come.
+	Rolled bool
 	Cause    Cause
 	// Reason says why, where the attributes alone do not: always for a replacement. It completes "because ...".
 	Reason string
@@ -111,7 +113,7 @@ type Note struct {
 type Step struct {
 	// Change is nil for a step that only joins others.
 	Change *Change
-	Action schemas.Action // never Replace
+	Action schemas.Action // Replace only if the change is Rolled
 	// After holds the indexes of the steps that must succeed first.
 	After []int
 }

@@ -58,7 +58,7 @@ func schedule(plan *Plan) []Step {
 		}
 	}
 	for _, change := range plan.Changes {
-		if change.Action == schemas.Replace && !change.CreateFirst {
+		if change.Action == schemas.Replace && !change.CreateFirst && !change.Rolled {
 			s.markEarly(change)
 		}
 	}
@@ -78,7 +78,7 @@ func kindGroup(change *Change) schemas.Address { return schemas.Group("kind/" + 
 
 func deletes(change *Change) bool {
 	return change.Action == schemas.Delete || change.Action == schemas.Forget ||
-		change.Action == schemas.Replace && !change.Kind.Versioned
+		change.Action == schemas.Replace && !change.Kind.Versioned && !change.Rolled
 }
 
 // markEarly also takes along what is to be deleted anyway, if it cannot exist without the change's object.
@@ -133,7 +133,7 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 		}
 		if change := s.changes[n.address]; change != nil && change.Action != schemas.NoOp {
 			step = Step{Change: change, Action: change.Action}
-			if change.Action == schemas.Replace {
+			if change.Action == schemas.Replace && !change.Rolled {
 				step.Action = schemas.Create
 			}
 			if s.early[change] {

@@ -26,6 +26,7 @@ type Attribute struct {
 	Replace  bool // a change needs a new object
 	Restart  bool // a change stops the machine for a while
 	Set      bool // the order of its lists, at any depth, means nothing
+	Fixed    bool // it cannot change at all
 	Local    bool // it cannot be read back, so state remembers it
 }
 
@@ -60,7 +61,7 @@ func NewKind[T Config](kind Kind) *Kind {
 		attribute := Attribute{Name: field.name}
 		traits := map[string]*bool{
 			"computed": &attribute.Computed, "replace": &attribute.Replace, "restart": &attribute.Restart,
-			"set": &attribute.Set, "local": &attribute.Local,
+			"set": &attribute.Set, "local": &attribute.Local, "fixed": &attribute.Fixed,
 		}
 		for trait := range strings.FieldsFuncSeq(field.traits, func(r rune) bool { return r == ',' }) {
 			*traits[trait] = true // a misspelt trait stops every program and test as it starts

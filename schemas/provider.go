@@ -86,6 +86,8 @@ type Step struct {
 	Before, After Attrs
 	// RequestID is a UUID, in the journal already, for the step's first call.
 	RequestID string
+	// Restart has an update stop the machine before it changes anything, so that no change waits unseen for a boot.
+	Restart bool
 	// Again says that an earlier apply began this step and did not see it succeed.
 	Again bool
 	Monitor

@@ -19,10 +19,8 @@ type Resource struct {
 	Place
 	// Range is the block that asked for it.
 	Range hcl.Range
-	// Guarded keeps a plan from restarting or replacing the object for a changed attribute, unless asked by name.
-	Guarded bool
-	// Notes are shown when the attribute that they are keyed by changes.
-	Notes map[string]string
+	// Member marks a machine of the control plane. New metadata restarts it, and it goes down only in its turn.
+	Member bool
 	// Risks are what a reviewer should know whenever the resource is created or changed.
 	Risks []Risk
 	// Ignore holds paths of attributes at which an object that exists keeps its live value.
@@ -118,7 +116,7 @@ func (r Record) Key() RecordKey {
 	return RecordKey{Address: r.Address}
 }
 
-// Action is what a plan does to a resource. A provider sees only Create, Update and Delete.
+// Action is what a plan does to a resource. A provider sees Create, Update and Delete, and Replace for a Member.
 type Action string
 
 // The actions.

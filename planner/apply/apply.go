@@ -81,6 +81,9 @@ func Run(ctx context.Context, plan *planner.Plan, options Options) (Result, erro
 		step := plan.Steps[i]
 		switch {
 		case step.Change == nil:
+		case err == nil && step.Action == schemas.Replace:
+			result.Done[schemas.Delete]++
+			result.Done[schemas.Create]++
 		case err == nil:
 			result.Done[step.Action]++
 		case errors.Is(err, errSkipped):

@@ -138,21 +138,31 @@ func TestATargetedDestroyTakesItsUsersAlong(t *testing.T) {
 	wantError(t, err, "firewall.nope")
 }
 
-func TestAGuardedMachineIsReplacedOnlyWhenNamed(t *testing.T) {
+func TestAMemberRestartsForNewMetadataButNotForNewPeers(t *testing.T) {
 	w := newWorld(t)
-	machine := func(machineType, image string) schemas.Resource {
-		r := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{MachineType: machineType, Image: image}})
-		r.Guarded = true
-		return r
+	member := func(image, kubeEnv string) []schemas.Resource {
+		r := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{Image: image, Metadata: map[string]string{"kube-env": kubeEnv}}})
+		r.Member = true
+		return []schemas.Resource{r, resource("main", kinds.ControlPlane{Members: []string{id(r)}})}
 	}
-	w.apply(machine("small", "old"))
-	plan := w.apply(machine("large", "new"))
+	w.apply(member("old", "A: '1'\nETCD_PEERS: 'a'\n")...)
+	if change := w.apply(member("old", "A: '1'\nETCD_PEERS: 'a b c'\n")...).Changes[0]; change.Restarts || change.Rolled {
+		t.Error("it restarts for its peers")
+	}
+	if change := w.apply(member("old", "A: '2'\n")...).Changes[0]; !change.Restarts || !change.Rolled {
+		t.Error("it does not restart")
+	}
+	w.wantCalls("update gce_instance.m", "update kubernetes_control_plane.main")
+	w.apply(member("new", "A: '2'\n")...)
+	w.wantCalls("replace gce_instance.m", "update kubernetes_control_plane.main")
+}
+
+func TestAFixedAttributeIsRefused(t *testing.T) {
+	w := newWorld(t)
+	w.apply(resource("main", kinds.ControlPlane{ServiceCIDR: "10.96.0.0/16"}))
+	_, err := w.run(w.plan(resource("main", kinds.ControlPlane{ServiceCIDR: "10.97.0.0/16"})), 1)
+	wantError(t, err, "service_cidr cannot change")
 	w.wantCalls()
-	if notes := plan.Changes[0].Notes; len(notes) != 1 || !strings.Contains(notes[0], "image, machine_type") {
-		t.Errorf("the notes are %q", notes)
-	}
-	w.converge(planner.Options{Replace: []string{"gce_instance.m"}}, machine("large", "new"))
-	w.wantCalls("delete gce_instance.m", "create gce_instance.m")
 }
 
 func TestAnAutoscaledSizeIsLeftAloneWithinItsBounds(t *testing.T) {

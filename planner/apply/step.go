@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // task is one step while it runs, and that step's schemas.Monitor.
@@ -62,8 +63,8 @@ func (t *task) put(ctx context.Context) error {
 	record := schemas.Record{Address: change.Address, ID: step.ID, Attrs: after, Place: change.Resource.Place}
 	intent := []schemas.Record{record}
 	switch {
-	case t.Action == schemas.Update:
-		step.Before, intent[0] = change.Before, *change.Record
+	case t.Action != schemas.Create:
+		step.Before, step.Restart, intent[0] = change.Before, change.Restarts, *change.Record
 	case change.CreateFirst && (step.ID == change.BeforeID || change.Kind.Versioned):
 		intent[0] = *change.Record // which stands until the new object supersedes it
 	case change.CreateFirst:
@@ -148,6 +149,9 @@ func (t *task) call(ctx context.Context, step schemas.Step, intent []schemas.Rec
 	intent[0].Pending = &schemas.Intent{Action: step.Action, RequestID: step.RequestID}
 	if err := t.write(intent, nil); err != nil {
 		return nil, err
+	}
+	if t.Change.Rolled {
+		return t.Providers[kinds.Nodes].Apply(ctx, step)
 	}
 	return t.Providers[t.Change.Kind.Provider].Apply(ctx, step)
 }

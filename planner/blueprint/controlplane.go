@@ -48,6 +48,8 @@ func (b *builder) controlPlane() {
 	api := kinds.ControlPlane{
 		Endpoint: balancers[len(balancers)-1].url(), InternalEndpoint: balancers[0].url(),
 		CACertPEM: b.boot.CACertPEM, CAVersion: b.ca.attr("version"), ReaderVersion: b.readerCertificate(), Members: instances,
+		Version: b.Cluster.KubernetesVersion, Subnetwork: b.subnetwork.id(), ServiceCIDR: b.Network.ServiceCIDR.String(),
+		PodCIDR: b.Network.PodCIDR.String(), PodRouting: string(b.Network.PodRouting),
 	}
 	if cp.DNSName != "" {
 		api.NamedEndpoint = "https://" + cp.DNSName + ":" + apiPort
@@ -70,7 +72,7 @@ func (b *builder) member(m boot.Member, index, zone string) ref {
 		Name: m.Name, Zone: zone, FixedIP: m.Address, Disks: map[string]string{boot.EtcdDevice: disk.id()},
 		Machine: b.node(cp.Machine, b.Nodes.Node, b.memberAccount, b.boot.Member(m)),
 	}).after(b.router.Address)
-	instance.Guarded, instance.Risks = true, append(instance.Risks, b.nodeRisks()...)
+	instance.Member, instance.Risks = true, append(instance.Risks, b.nodeRisks()...)
 	instance.Risks = append(instance.Risks, b.settingRisks()...)
 	// A disk cannot shrink, so a size that follows from the pools must not ask it to.
 	if cp.EtcdDiskComputed {
@@ -78,9 +80,6 @@ func (b *builder) member(m boot.Member, index, zone string) ref {
 	}
 	if cp.DiskComputed {
 		instance.Floors = []string{"boot_disk_gb"}
-	}
-	instance.Notes = map[string]string{
-		"metadata": "the running machine is not restarted: it takes up the new metadata at its next boot",
 	}
 	return instance
 }

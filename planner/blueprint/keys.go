@@ -113,6 +113,7 @@ func (b *builder) memberKeys(m boot.Member, index string, etcd ref, balancers []
 		}, names...),
 		IPAddresses: append([]string{boot.ServiceAddress(b.Network.ServiceCIDR, 1)}, addresses...),
 	}
+	api.Release, peer.Release = b.Cluster.KubernetesVersion, b.Cluster.KubernetesVersion
 	for _, name := range append([]string{b.ControlPlane.DNSName}, b.ControlPlane.ExtraNames...) {
 		list := &api.DNSNames
 		if _, err := netip.ParseAddr(name); err == nil {

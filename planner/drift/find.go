@@ -139,8 +139,6 @@ func (e Evidence) unapplied() (findings []Finding) {
 			finding.Detail = "state has it as " + c.MovedFrom.String()
 		case c.Reprotected:
 			finding.Detail = "the spec changes its prevent_destroy"
-		case len(c.Notes) > 0 && c.Resource != nil && c.Resource.Guarded:
-			finding.Kind, finding.Detail = Outdated, strings.Join(c.Notes, "; ")
 		default:
 			continue
 		}

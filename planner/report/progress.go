@@ -24,6 +24,7 @@ const (
 
 var verbs = map[schemas.Action]struct{ doing, done string }{
 	schemas.Create: {"creating", "created"},
+	schemas.Replace: {"replacing", "replaced"},
 	schemas.Update: {"updating", "updated"},
 	schemas.Delete: {"deleting", "deleted"},
 	schemas.Forget: {"forgetting", "forgotten"},

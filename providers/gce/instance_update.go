@@ -11,9 +11,11 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// instanceChanges come in three runs: those that a running machine takes, those between a stop and a start, and the start.
+// instanceChanges come in order: the stop of a planned restart, those that a running machine takes, those that need it
+// stopped, and the start.
 func instanceChanges() []change[kinds.Instance, *pb.Instance] {
 	return []change[kinds.Instance, *pb.Instance]{
+		{when: mustStop, apply: stopInstance},
 		{attrs: []string{"tags"}, apply: setTags},
 		{attrs: []string{"labels"}, apply: setInstanceLabels, when: func(e *instanceEdit) bool {
 			return googleLabel.dropped(e.live.GetLabels(), e.before.Labels, e.want.Labels)
@@ -24,7 +26,6 @@ func instanceChanges() []change[kinds.Instance, *pb.Instance] {
 		{attrs: []string{"boot_disk_gb"}, apply: growBootDisk},
 		{attrs: []string{"public_ip"}, apply: setPublicIP},
 
-		{when: mustStop, apply: stopInstance},
 		{when: restartsFor("machine_type"), apply: setMachineType},
 		{when: restartsFor("secure_boot"), apply: setSecureBoot},
 		{when: restartsFor("service_account"), apply: setServiceAccount},
@@ -39,9 +40,9 @@ func restartsFor(attr string) func(*instanceEdit) bool {
 }
 
 func mustStop(e *instanceEdit) bool {
-	return e.live.GetStatus() != "TERMINATED" && slices.ContainsFunc(kinds.InstanceKind.Attributes, func(a schemas.Attribute) bool {
+	return e.live.GetStatus() != "TERMINATED" && (e.Restart || slices.ContainsFunc(kinds.InstanceKind.Attributes, func(a schemas.Attribute) bool {
 		return a.Restart && restartsFor(a.Name)(e)
-	})
+	}))
 }
 
 func setTags(ctx context.Context, e *instanceEdit) error {

@@ -170,8 +170,14 @@ func (p *Provider) Apply(ctx context.Context, change schemas.Step) (schemas.Attr
 		return h.update(ctx, s)
 	case schemas.Delete:
 		return nil, h.delete(ctx, s)
+	case schemas.Replace:
+		if err := h.delete(ctx, s); err != nil {
+			return nil, err
+		}
+		s.Action, s.Before = schemas.Create, nil
+		return h.create(ctx, s)
 	default:
-		return nil, fmt.Errorf("cannot %s %s: a step creates, updates or deletes", s.Action, s.ID)
+		return nil, fmt.Errorf("cannot %s %s: a step creates, updates, replaces or deletes", s.Action, s.ID)
 	}
 }
 

@@ -73,8 +73,7 @@ func (a *Access) reader(ctx context.Context, version string) (pki.Credential, er
 	}
 	// The API would only say "Unauthorized".
 	if end := pair.Leaf.NotAfter; time.Now().After(end) {
-		return credential, fmt.Errorf("the reader's certificate expired on %s: have an operator run "+
-			"`slipway apply --replace pki_certificate.cluster.reader`", end.UTC().Format(time.DateOnly))
+		return credential, fmt.Errorf("the reader's certificate expired on %s: an operator's apply renews it", end.UTC().Format(time.DateOnly))
 	}
 	return credential, nil
 }

@@ -26,6 +26,8 @@ type Provider struct {
 	BootTimeout time.Duration
 	// AllowDataLoss lets a control plane that has lost every etcd disk start again, empty.
 	AllowDataLoss bool
+
+	turns turns
 }
 
 // Observe implements schemas.Provider.
@@ -48,6 +50,9 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 
 // Apply implements schemas.Provider.
 func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
+	if step.Address.Type == kinds.InstanceKind.Type {
+		return p.rollMember(ctx, step)
+	}
 	apply := p.roll
 	if step.Address.Type == kinds.ControlPlaneKind.Type {
 		if step.Action == schemas.Delete {

@@ -4,6 +4,8 @@ package pki
 
 import (
 	"context"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"sync"
 	"time"
@@ -78,6 +80,11 @@ func (p *Provider) observe(ctx context.Context, query schemas.Query) schemas.Obs
 	if !query.Leaving {
 		observation.Note, observation.Topic = expiryNote(query.Attrs, p.now()), schemas.Expiring
 	}
+	if note := observation.Note; note != "" && renewable(query.Attrs) {
+		observation.Work = func(schemas.Attrs) []schemas.Risk { return []schemas.Risk{{Code: "renewal", Text: note}} }
+	} else if note != "" {
+		observation.Note += ", with its CA: raise that CA's number in control_plane.generation"
+	}
 	return observation
 }
 
@@ -97,8 +104,18 @@ func expiryNote(attrs schemas.Attrs, now time.Time) string {
 	case now.After(notAfter):
 		verb = "expired"
 	}
-	return fmt.Sprintf("the certificate %s on %s; apply with --replace and this address to renew it",
-		verb, notAfter.UTC().Format("2006-01-02 at 15:04 UTC"))
+	return fmt.Sprintf("the certificate %s on %s", verb, notAfter.UTC().Format("2006-01-02 at 15:04 UTC"))
+}
+
+// renewable reports whether a new certificate would last longer: not a CA, nor one that its CA's end cut short.
+func renewable(attrs schemas.Attrs) bool {
+	block, _ := pem.Decode([]byte(attrs.Text("cert_pem")))
+	if block == nil {
+		return false
+	}
+	validity, _ := time.ParseDuration(attrs.Text("validity"))
+	cert, err := x509.ParseCertificate(block.Bytes)
+	return err == nil && !cert.IsCA && cert.NotAfter.Sub(cert.NotBefore) >= validity
 }
 
 // Apply implements schemas.Provider. A create that runs twice leaves a version that nothing names.

@@ -1,6 +1,12 @@
 package kinds
 
-import "github.com/slipway-dev/slipway/schemas"
+import (
+	"fmt"
+	"maps"
+	"regexp"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
 
 // The kinds that stand for machines having become a cluster.
 var (
@@ -23,6 +29,13 @@ type ControlPlane struct {
 	CAVersion     string `json:"ca_version"`
 	// ReaderVersion holds the credential of those who may not read the CA's key.
 	ReaderVersion string `json:"reader_version"`
+	// Version is that of Kubernetes.
+	Version string `json:"version"`
+	// etcd knows its members by their addresses, and Services and Nodes keep theirs.
+	Subnetwork  string `json:"subnetwork" slipway:"fixed"`
+	ServiceCIDR string `json:"service_cidr" slipway:"fixed"`
+	PodCIDR     string `json:"pod_cidr" slipway:"fixed"`
+	PodRouting  string `json:"pod_routing" slipway:"fixed"`
 	// Members are instances. One that is not ready is observed as missing, so that a plan waits for it.
 	Members []string `json:"members" slipway:"set"`
 }
@@ -48,3 +61,17 @@ type NodePool struct {
 
 // ID implements schemas.Config.
 func (p NodePool) ID(string) string { return p.Name }
+
+var peersLine = regexp.MustCompile(`(?m)^ETCD_PEERS: .*$`)
+
+// Reboots reports whether a member must boot again to take up new metadata. It need not for other peers.
+func Reboots(before, after schemas.Attrs) bool {
+	booted := func(attrs schemas.Attrs) schemas.Value {
+		metadata, _ := attrs["metadata"].(map[string]schemas.Value)
+		if metadata = maps.Clone(metadata); metadata != nil {
+			metadata["kube-env"] = peersLine.ReplaceAllString(fmt.Sprint(metadata["kube-env"]), "")
+		}
+		return metadata
+	}
+	return !schemas.Equal(booted(before), booted(after))
+}

@@ -27,6 +27,8 @@ type Certificate struct {
 	IPAddresses   []string `json:"ip_addresses" slipway:"set,replace"`
 	Usages        []string `json:"usages" slipway:"set,replace"` // "client", "server"
 	Validity      string   `json:"validity" slipway:"replace"`   // as time.ParseDuration reads it
+	// Release, if set, is a version of Kubernetes, so that each upgrade renews the certificate.
+	Release string `json:"release" slipway:"replace"`
 	// Issuer is the Version of the CA that signs it. Without one, this is a CA, signed by itself.
 	Issuer string `json:"issuer" slipway:"replace"`
 	Stored

@@ -31,6 +31,8 @@ type NodePool struct {
 	// Autohealing is how long a new machine has before a silent kubelet gets it made again; 0 for never.
 	Autohealing time.Duration
 	Rollout     Rollout
+	// KubernetesVersion is the cluster's, or an older one.
+	KubernetesVersion string
 }
 
 // Autoscaling bounds a pool's total size.
@@ -50,6 +52,7 @@ func nodePoolSchema() *schema {
 			{name: "zones", typ: textList, rule: zoneName, doc: "its zones; by default the cluster's"},
 			{name: "labels", typ: textMap, keys: nodeLabelKey, rule: kubernetesValue, doc: "labels on its Nodes"},
 			{name: "taints", typ: textList, rule: taint, doc: `taints on its Nodes, each "key=value:Effect"`},
+			{name: "kubernetes_version", typ: cty.String, rule: kubernetesVersion, doc: "an older version than the cluster's, to stay on"},
 			{name: "spot", typ: cty.Bool, def: cty.False, doc: "use Spot machines, which Google may stop at any time"},
 			{name: "local_ssds", typ: cty.Number, def: cty.Zero, rule: between(0, 32), doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
 			kubeEnv,
@@ -120,7 +123,7 @@ func (l *loader) buildNodePool(b *body) {
 		pool.Autohealing = parseDuration(healing.text("initial_delay"))
 	}
 	l.checkMetadata(b, "kube_env", nil)
-	pool.Rollout = l.rollout(b)
+	pool.Rollout, pool.KubernetesVersion = l.rollout(b), l.poolVersion(b)
 	l.spec.NodePools = append(l.spec.NodePools, pool)
 }
 

@@ -1,9 +1,11 @@
 package spec
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
+	"golang.org/x/mod/semver"
 )
 
 // Rollout bounds the replacement of a pool's machines.
@@ -32,4 +34,27 @@ func (l *loader) rollout(pool *body) Rollout {
 		}
 	}
 	return rollout
+}
+
+// maxSkew is how many minor versions a kubelet may be behind the API server.
+const maxSkew = 3
+
+func (l *loader) poolVersion(pool *body) string {
+	const name = "kubernetes_version"
+	own, cluster := pool.text(name), l.spec.Cluster.KubernetesVersion
+	if own != "" && cluster != "" && own != cluster {
+		if plane := l.nodes["control_plane"]; plane != nil {
+			l.need(plane, pool.Range)
+		}
+		switch plane := l.spec.ControlPlane; {
+		case semver.Compare("v"+own, "v"+cluster) > 0:
+			l.errorf(pool.at(name), "%s is newer than the cluster's %s", own, cluster).fix("upgrade the cluster first")
+		case minorVersion(cluster)-minorVersion(own) > maxSkew:
+			l.errorf(pool.at(name), "%s is more than %d minor versions behind the cluster's %s", own, maxSkew, cluster).fix("upgrade the pool")
+		case plane != nil && cmp.Or(plane.Downloads.Checksums["kubeadm"], plane.Downloads.Checksums["kubelet"], plane.Downloads.Checksums["kubectl"]) != "":
+			l.errorf(pool.at(name), "the checksums of kubeadm, kubelet and kubectl in downloads fit only %s", cluster).
+				fix("remove them for as long as a pool stays behind")
+		}
+	}
+	return cmp.Or(own, cluster)
 }

@@ -223,3 +223,17 @@ func keepRunning(ctx context.Context, command program.Command) error {
 		}
 	}
 }
+
+// check asks this replica's own API server whether it is ready.
+func (r *replica) check() error {
+	if r.api.Load() == nil {
+		return errors.New("its boot is not done")
+	}
+	client, err := rest.HTTPClientFor(tuned(r.admin))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	return loopback.Get(ctx, client, r.admin.Host+"/readyz")
+}

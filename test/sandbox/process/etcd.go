@@ -172,6 +172,12 @@ func (r *replica) perform(words []string) (*store, error) {
 	defer r.host.mu.Unlock()
 	s := r.host.stores[r.disk]
 	switch {
+	case slices.Equal(words, []string{"check"}):
+		if s == nil || !s.hasMajority(s.members) {
+			return nil, errNoMajority
+		}
+		return s, r.check()
+
 	case slices.Equal(words, []string{"found"}):
 		if s != nil {
 			return nil, errors.New("the etcd disk is not blank")

@@ -113,6 +113,7 @@ func (c Cluster) Worker(pool spec.NodePool) map[string]string {
 	}
 	env := map[string]string{
 		"ROLE":              "worker",
+		"KUBERNETES_VERSION": "v" + pool.KubernetesVersion,
 		"API_ENDPOINT":      c.APIAddress,
 		"JOIN_TOKEN_SECRET": c.TokenVersion,
 		"NODE_LABELS":       strings.Join(labelList, ","),

@@ -29,21 +29,25 @@ apt_install() {
   dpkg --configure -a && apt-get -q update && apt-get -qy install --no-install-recommends "$@"
 }
 
+# install_release VERSION PROGRAM ARGUMENT... installs a Kubernetes program, unless the arguments make it print that version.
+install_release() {
+  [[ $("${@:2}" 2>/dev/null || true) =~ "$1"([^0-9]|$) ]] && return
+  download "${2^^}" "dl.k8s.io/release/$1/bin/linux/$(dpkg --print-architecture)/$2" "$2.sha256"
+  put "/usr/local/bin/$2" 755 <"$KEPT/download"
+  hash -r
+}
+
 install_programs() {
-  local arch pair program file missing=() version=${env[KUBERNETES_VERSION]}
+  local arch pair file missing=() version=${env[KUBERNETES_VERSION]}
   for pair in jq:jq nft:nftables iptables:iptables openssl:openssl mkfs.ext4:e2fsprogs; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
   done
   ((${#missing[@]} == 0)) || retry 300 "installing ${missing[*]}" apt_install "${missing[@]}" >/dev/null
 
   arch=$(dpkg --print-architecture)
-  for pair in 'kubeadm:version -o short' kubelet:--version 'kubectl:version --client'; do
-    program=${pair%%:*}
-    # shellcheck disable=SC2086 # the arguments are words
-    [[ $("$program" ${pair#*:} 2>/dev/null || true) =~ "$version"([^0-9]|$) ]] && continue
-    download "${program^^}" "dl.k8s.io/release/$version/bin/linux/$arch/$program" "$program.sha256"
-    put "/usr/local/bin/$program" 755 <"$KEPT/download"
-  done
+  install_release "$version" kubeadm version -o short
+  install_release "$version" kubelet --version
+  install_release "$version" kubectl version --client
   if [[ $(containerd --version 2>/dev/null || true) != *containerd/v2\ * ]]; then
     file=containerd-$CONTAINERD-linux-$arch.tar.gz
     download CONTAINERD "github.com/containerd/containerd/releases/download/v$CONTAINERD/$file" "$file.sha256sum"

@@ -7,7 +7,7 @@ join_once() {
 }
 
 boot_worker() {
-  local token inputs patch=$K8S/patches/kubeletconfiguration+merge.yaml
+  local token served inputs patch=$K8S/patches/kubeletconfiguration+merge.yaml
   need API_ENDPOINT JOIN_TOKEN_SECRET
   fetch kubelet-config "$patch"
   inputs=$(sha256sum <"$patch")
@@ -26,7 +26,10 @@ boot_worker() {
       "users: [{name: token, user: {token: '$token'}}]" | put "$K8S/discovery.conf" 600
     enter joining
     # kubeadm would wait for minutes without saying why.
-    retry 1800 "reaching the API" curl -sS --noproxy '*' --max-time 5 -o /dev/null --cacert "$PKI/ca.crt" "https://${env[API_ENDPOINT]}/livez"
+    served=$(retry 1800 "reaching the API" curl -fsS --noproxy '*' --max-time 5 --cacert "$PKI/ca.crt" \
+      "https://${env[API_ENDPOINT]}/version" | jq -er .gitVersion)
+    # A pool that stays behind joins with the control plane's kubeadm, since an older one may refuse its configuration.
+    [[ ${served%.*} == "${env[KUBERNETES_VERSION]%.*}" ]] || install_release "$served" kubeadm version -o short
     retry 900 "kubeadm join" join_once >/dev/null
   fi
   echo "$inputs" | put "$KEPT/joined"

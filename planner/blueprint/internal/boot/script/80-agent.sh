@@ -27,6 +27,20 @@ request_keep_members() {
   return 1
 }
 
+is_well() {
+  [[ $(cat "$RUN/sent-boot") == ready ]] || { echo "its boot is not done" && return 1; }
+  members 127.0.0.1 >/dev/null && curl -fsS --noproxy '*' --max-time 10 -o /dev/null --cacert "$PKI/ca.crt" https://127.0.0.1:6443/readyz
+}
+
+# Unlike a report, which outlives a boot, the answer says how things are now. An election is no illness.
+request_check() {
+  local deadline=$((SECONDS + 20))
+  until is_well; do
+    ((SECONDS < deadline)) || return 1
+    sleep 1
+  done
+}
+
 answer() {
   local text verb=${2-}
   if ! declare -F "request_${verb//-/_}" >/dev/null; then
