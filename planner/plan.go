@@ -13,6 +13,8 @@ type Plan struct {
 	Destroy bool
 	// Targeted says that only part of the spec was looked at.
 	Targeted bool
+	// Continues says that apply goes on with another plan after this one, for the next phase of a rotation.
+	Continues bool
 	// Changes has every resource, unchanged ones too, each after those that it depends on; then what goes.
 	Changes []*Change
 	// Drift is what changed outside Slipway since state was written.
@@ -58,7 +60,7 @@ type Change struct {
 	Restarts bool
 	// Rolled says that a member restarts, or is replaced in a single step, when its turn has come.
 	Rolled bool
-	Cause    Cause
+	Cause  Cause
 	// Reason says why, where the attributes alone do not: always for a replacement. It completes "because ...".
 	Reason string
 	// Loses names data that is lost for good.

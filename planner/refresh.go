@@ -33,6 +33,7 @@ type planning struct {
 func (p *Planner) Plan(observed Observed) (*Plan, error) {
 	w := &planning{Planner: p, observed: observed, unread: map[string][]schemas.Address{}, plan: &Plan{
 		Project: p.desired.Project, Destroy: p.Destroy, Targeted: len(p.Targets) > 0, Formulas: p.desired.Formulas,
+		Continues: p.desired.Continues && len(p.Targets) == 0,
 	}}
 	for _, e := range p.entries {
 		if !e.selected {

@@ -8,6 +8,8 @@ type Desired struct {
 	Resources []Resource
 	Outputs   []Output
 	Formulas  Formulas
+	// Continues says that this is one phase of several: once it is applied, the same spec asks for more.
+	Continues bool
 	// Forget holds the blocks whose objects leave state and are not deleted.
 	Forget []string
 }

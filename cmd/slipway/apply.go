@@ -109,8 +109,29 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 	if err := store.OpenPlan(""); err != nil {
 		return err
 	}
+	if err := r.continueRotation(ctx, plan, store, wired); err != nil {
+		return err
+	}
 	if outputs := store.Snapshot().Outputs; len(outputs) > 0 {
 		return printOutputs("\nOutputs:\n", outputs)
+	}
+	return nil
+}
+
+// continueRotation plans and applies the phases that are left, which the first plan announced.
+func (r *applying) continueRotation(ctx context.Context, plan *planner.Plan, store *state.Store, wired *wiring) (err error) {
+	r.options, r.refresh, r.approved = planner.Options{}, true, true
+	for plan.Continues {
+		say("\nGoing on with the next phase of the rotation.\n")
+		if plan, err = r.plan(ctx, store.Snapshot(), wired); err != nil {
+			return err
+		}
+		if err := errors.Join(r.show(plan), r.approve(ctx, plan)); err != nil {
+			return err
+		}
+		if err := r.carryOut(ctx, plan, store, wired); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -30,7 +30,10 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	internalFlag(cmd, &internal)
 	certificate := cmd.Flags().String("certificate", "", "use the certificate block `NAME`, or NAME[\"KEY\"]")
 	validity := cmd.Flags().Duration("validity", 12*time.Hour, "how long the administrator's certificate lasts; it cannot be revoked")
+	renewing := cmd.Flags().Bool("exec", false, "hold no credential: kubectl runs this program for a new one each time")
+	forKubectl := cmd.Flags().Bool("credential", false, "print just the credential, as kubectl wants it from --exec")
 	cmd.MarkFlagsMutuallyExclusive("certificate", "validity")
+	cmd.MarkFlagsMutuallyExclusive("exec", "credential")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
 		if *validity <= 0 {
@@ -50,6 +53,15 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if *forKubectl {
+			return printExecCredential(credential)
+		}
+		auth := &api.AuthInfo{ClientCertificateData: credential.CertPEM, ClientKeyData: credential.KeyPEM}
+		if *renewing {
+			if auth, err = w.execAuth(*certificate, *validity); err != nil {
+				return err
+			}
+		}
 		name := w.spec.Cluster.Name
 		user = name + "-" + user
 		server := cluster.nodes.Access.Endpoint(cluster.ControlPlane)
@@ -60,7 +72,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			Clusters: map[string]*api.Cluster{name: {
 				Server: server, CertificateAuthorityData: []byte(cluster.CACertPEM),
 			}},
-			AuthInfos:      map[string]*api.AuthInfo{user: {ClientCertificateData: credential.CertPEM, ClientKeyData: credential.KeyPEM}},
+			AuthInfos:      map[string]*api.AuthInfo{user: auth},
 			Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: user}},
 			CurrentContext: name,
 		})

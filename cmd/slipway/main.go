@@ -72,7 +72,7 @@ func (a *app) command() *cobra.Command {
 		return fmt.Errorf("%w: `%s --help` lists the flags", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.validateCommand(), convertCommand(), a.planCommand(), a.showCommand(), commentCommand(), a.applyCommand(), a.destroyCommand(), a.outputCommand(),
-		a.kubeconfigCommand(), a.driftCommand(), a.graphCommand(), a.stateCommand(), a.statusCommand(), a.joinCommand(), a.forceUnlockCommand())
+		a.kubeconfigCommand(), a.driftCommand(), a.graphCommand(), a.stateCommand(), a.statusCommand(), a.certsCommand(), a.joinCommand(), a.forceUnlockCommand())
 	return root
 }
 

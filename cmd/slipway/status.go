@@ -40,26 +40,29 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func printStatus(status nodes.Status) error {
+	rows := [][]string{{"MACHINE", "BLOCK", "VERSION", "NODE", "BOOT"}}
+	for _, m := range status.Machines {
+		rows = append(rows, []string{m.Name, m.Block, m.Version, m.Node, m.Boot})
+	}
+	rows = append(rows, nil, []string{"ETCD MEMBER", "ROLE"})
+	for _, member := range status.Etcd {
+		rows = append(rows, []string{member.Name, member.Role})
+	}
+	rows = append(rows, nil, []string{"ADDON", "WORKLOAD", "READY"})
+	for _, addon := range status.Addons {
+		rows = append(rows, []string{addon.Addon, addon.Workload, fmt.Sprintf("%d/%d", addon.Ready, addon.Wanted)})
+	}
+	return printTable(rows)
+}
+
+// printTable lines the cells up. An empty row starts a new table.
+func printTable(rows [][]string) error {
 	var text strings.Builder
-	row := func(cells ...string) {
+	for _, cells := range rows {
 		for i, cell := range cells {
 			cells[i] = cmp.Or(strings.Join(strings.Fields(report.Clean(cell)), " "), "-")
 		}
 		text.WriteString(strings.Join(cells, "\t") + "\n")
-	}
-	row("MACHINE", "BLOCK", "VERSION", "NODE", "BOOT")
-	for _, m := range status.Machines {
-		row(m.Name, m.Block, m.Version, m.Node, m.Boot)
-	}
-	row()
-	row("ETCD MEMBER", "ROLE")
-	for _, member := range status.Etcd {
-		row(member.Name, member.Role)
-	}
-	row()
-	row("ADDON", "WORKLOAD", "READY")
-	for _, addon := range status.Addons {
-		row(addon.Addon, addon.Workload, fmt.Sprintf("%d/%d", addon.Ready, addon.Wanted))
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	_, err := table.Write([]byte(text.String()))

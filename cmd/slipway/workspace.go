@@ -50,7 +50,9 @@ func (a *app) workspace(cmd *cobra.Command) *workspace {
 	return w
 }
 
-func googleEndpoint() string { return os.Getenv("SLIPWAY_GOOGLE_ENDPOINT") }
+const endpointVariable = "SLIPWAY_GOOGLE_ENDPOINT"
+
+func googleEndpoint() string { return os.Getenv(endpointVariable) }
 
 // rehearsing reports whether nothing beyond this machine may be touched.
 func rehearsing() bool { return gce.Loopback(googleEndpoint()) }

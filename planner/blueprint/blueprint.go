@@ -27,7 +27,10 @@ type builder struct {
 	resources []*schemas.Resource
 	byAddress map[schemas.Address]*schemas.Resource
 	blocks    map[string]spec.Block
-	diags     hcl.Diagnostics
+	// phases and rotationRisks are those of the keys that have been added.
+	phases        map[string]kinds.Phase
+	rotationRisks []schemas.Risk
+	diags         hcl.Diagnostics
 
 	// What later parts take from earlier ones.
 	vpc, subnetwork, router      ref
@@ -38,7 +41,7 @@ type builder struct {
 
 // Build returns what a spec asks for. The records only keep control-plane members in the zones that they are in.
 func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagnostics) {
-	b := &builder{Spec: *s, records: records, blocks: map[string]spec.Block{}, byAddress: map[schemas.Address]*schemas.Resource{}}
+	b := &builder{Spec: *s, records: records, phases: map[string]kinds.Phase{}, blocks: map[string]spec.Block{}, byAddress: map[schemas.Address]*schemas.Resource{}}
 	b.Formulas = schemas.Formulas{}
 	maps.Copy(b.Formulas, s.Formulas)
 
@@ -64,11 +67,12 @@ func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagno
 		b.userCertificate(certificate)
 	}
 	b.kubernetesObjects()
+	continues := b.recordRotations()
 	for _, block := range b.blocks {
 		b.checkLifecycle(block)
 	}
 
-	desired := &schemas.Desired{Forget: b.Forget, Project: b.Cluster.Project, Outputs: b.Outputs, Formulas: b.Formulas}
+	desired := &schemas.Desired{Continues: continues, Forget: b.Forget, Project: b.Cluster.Project, Outputs: b.Outputs, Formulas: b.Formulas}
 	for _, resource := range b.resources {
 		desired.Resources = append(desired.Resources, *resource)
 	}

@@ -18,8 +18,8 @@ func (b *builder) controlPlane() {
 	b.memberAccount, b.workerAccount = b.account("control_plane"), b.account("worker")
 	b.clusterRules()
 	balancers := b.reserveBalancers()
+	b.boot = boot.Cluster{Spec: &b.Spec, APIAddress: balancers[0].address + ":" + apiPort}
 	shared, etcdCA := b.sharedKeys()
-	b.boot = boot.Cluster{Spec: &b.Spec, CACertPEM: b.ca.attr("cert_pem"), APIAddress: balancers[0].address + ":" + apiPort}
 	b.boot.TokenID, b.boot.TokenVersion = b.joinToken()
 
 	members := make([]boot.Member, cp.Replicas)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/planner/blueprint/internal/boot"
-	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
@@ -42,27 +41,26 @@ type key struct {
 	holds       string
 }
 
-// store adds the key's secret, and then the key that config describes.
-func store[T schemas.Config](b *builder, k key, config func(kinds.Stored) T) ref {
-	block := b.ControlPlane.Block
-	secret := b.add(block, own+k.name, k.index, kinds.Secret{
+func (b *builder) secret(k key) ref {
+	secret := b.add(b.ControlPlane.Block, own+k.name, k.index, kinds.Secret{
 		Name: strings.TrimSuffix(b.generated(k.name+"_"+k.index), "-"), Readers: k.readers,
 	})
-	made := b.add(block, own+k.name, k.index, config(kinds.Stored{Secret: secret.id()}))
-	secret.Holds, made.Holds = k.holds, k.holds
-	return made
+	secret.Holds = k.holds
+	return secret
 }
 
 func (b *builder) certificate(k key, certificate kinds.Certificate) ref {
-	return store(b, k, func(stored kinds.Stored) kinds.Certificate {
-		certificate.Stored = stored
-		return certificate
-	})
+	certificate.Secret = b.secret(k).id()
+	return b.add(b.ControlPlane.Block, own+k.name, k.index, certificate)
 }
 
-func (b *builder) authority(name, commonName, holds string, readers ...string) ref {
-	return b.certificate(key{name: name, readers: readers, holds: holds}, kinds.Certificate{
-		CommonName: commonName, Validity: caValidity.String(),
+func (b *builder) authority(name, commonName, holds string, readers ...string) keyring {
+	return rotating(b, key{name: name, readers: readers, holds: holds}, func(stored kinds.Stored) kinds.Certificate {
+		ca := kinds.Certificate{CommonName: commonName, Validity: caValidity.String(), Stored: stored}
+		if stored.Generation > 0 {
+			ca.CommonName += fmt.Sprint("-", stored.Generation) // some clients pick an issuer by its name alone
+		}
+		return ca
 	})
 }
 
@@ -80,19 +78,27 @@ func client(commonName string, organizations ...string) kinds.Certificate {
 func (b *builder) sharedKeys() (boot.Member, ref) {
 	members := []string{member(b.memberAccount)}
 	// The controller manager signs kubelets' certificates. No machine needs the keys of the other two.
-	b.ca = b.authority("ca", "kubernetes", "the cluster's CA", members...)
-	etcd := b.authority("etcd_ca", "etcd-ca", "etcd's CA")
-	proxy := b.authority("front_proxy_ca", "front-proxy-ca", "the front proxy's CA")
-	signer := store(b, key{name: "service_account", readers: members, holds: "the key that signs service-account tokens"},
+	cas := b.authority(spec.KeyCA, "kubernetes", "the cluster's CA", members...)
+	etcds := b.authority(spec.KeyEtcdCA, "etcd-ca", "etcd's CA")
+	proxies := b.authority(spec.KeyFrontProxyCA, "front-proxy-ca", "the front proxy's CA")
+	signers := rotating(b, key{name: spec.KeyServiceAccount, readers: members, holds: "the key that signs service-account tokens"},
 		func(stored kinds.Stored) kinds.KeyPair { return kinds.KeyPair{Stored: stored} })
-	encryption := store(b, key{name: "encryption", readers: members, holds: "the key of the Secrets in etcd"},
+	ciphers := rotating(b, key{name: spec.KeyEncryption, readers: members, holds: "the key of the Secrets in etcd"},
 		func(stored kinds.Stored) kinds.Token { return kinds.Token{Stored: stored} })
+	etcd, proxy := etcds[0], proxies[0]
+	b.ca = cas[0]
+	b.boot.CACertPEM, b.boot.TokenKeysPEM = cas.bundle("cert_pem"), signers.bundle("public_pem")
+	b.boot.TokenKeyGeneration = generationOf(signers[0].Attrs)
+	for _, cipher := range ciphers {
+		b.boot.Ciphers = append(b.boot.Ciphers, boot.Cipher{Generation: generationOf(cipher.Attrs), Version: cipher.attr("version")})
+	}
 	return boot.Member{
-		EtcdCACertPEM: etcd.attr("cert_pem"), FrontProxyCACertPEM: proxy.attr("cert_pem"), EncryptionKey: encryption.attr("version"),
+		EtcdCACertPEM: etcds.bundle("cert_pem"), FrontProxyCACertPEM: proxies.bundle("cert_pem"),
 		SnapshotKeys: b.snapshotKeys(),
 		KeyPairs: map[string]string{
 			"ca":                       b.ca.attr("version"),
-			"sa":                       signer.attr("version"),
+			"signer":                   b.ca.attr("version"),
+			"sa":                       signers[0].attr("version"),
 			"apiserver-kubelet-client": b.leaf("kubelet_client", "", b.ca, client(boot.KubeletClient)),
 			"apiserver-etcd-client":    b.leaf("etcd_client", "", etcd, client("kube-apiserver-etcd-client")),
 			"front-proxy-client":       b.leaf("front_proxy_client", "", proxy, client("front-proxy-client")),
@@ -134,10 +140,13 @@ func (b *builder) memberKeys(m boot.Member, index string, etcd ref, balancers []
 	}
 }
 
-// joinToken adds the workers' bootstrap token. Its id is public, and fixed so that the plan can name its Secret.
+// joinToken adds the workers' bootstrap token. Its id is public, and fixed so that the plan can name its Secret. A
+// new generation needs no phases: the old Secret goes once the pools have rolled.
 func (b *builder) joinToken() (id, version string) {
-	id = digest(b.Cluster.Project + "/" + b.Cluster.Name)
-	return id, store(b, key{name: "join", readers: []string{member(b.workerAccount)}},
+	number := b.ControlPlane.Generations.Of(spec.KeyJoin)
+	id = digest(fmt.Sprint(b.Cluster.Project, "/", b.Cluster.Name, "/", number))
+	secret := b.secret(key{name: spec.KeyJoin, readers: []string{member(b.workerAccount)}})
+	return id, generation(b, spec.KeyJoin, secret, number,
 		func(stored kinds.Stored) kinds.Token { return kinds.Token{BootstrapID: id, Stored: stored} }).attr("version")
 }
 

@@ -23,11 +23,11 @@ const (
 )
 
 var verbs = map[schemas.Action]struct{ doing, done string }{
-	schemas.Create: {"creating", "created"},
+	schemas.Create:  {"creating", "created"},
 	schemas.Replace: {"replacing", "replaced"},
-	schemas.Update: {"updating", "updated"},
-	schemas.Delete: {"deleting", "deleted"},
-	schemas.Forget: {"forgetting", "forgotten"},
+	schemas.Update:  {"updating", "updated"},
+	schemas.Delete:  {"deleting", "deleted"},
+	schemas.Forget:  {"forgetting", "forgotten"},
 }
 
 // Progress shows an apply as it runs. Its methods may be called concurrently. It ignores a writer's errors, since

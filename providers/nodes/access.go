@@ -29,7 +29,7 @@ type Access struct {
 	ReadOnly bool
 
 	mu      sync.Mutex
-	target  [2]string
+	target  [3]string
 	config  *rest.Config
 	reading bool
 }
@@ -90,7 +90,7 @@ func (a *Access) Endpoint(cp kinds.ControlPlane) string {
 func (a *Access) Config(ctx context.Context, cp kinds.ControlPlane) (*rest.Config, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	target := [2]string{a.Endpoint(cp), cp.CAVersion}
+	target := [3]string{a.Endpoint(cp), cp.CAVersion, cp.CACertPEM}
 	if a.config != nil && a.target == target {
 		return a.config, nil
 	}

@@ -99,7 +99,9 @@ func (p *Provider) awaitWell(ctx context.Context, step schemas.Step, ids []strin
 		if status, err := watch.check(ctx, machines); status != "" || err != nil {
 			return status, err
 		}
-		_, err = each(ctx, ids, func(ctx context.Context, id string) (string, error) { return p.ask(ctx, schemas.Unwatched{}, id, "check") })
+		_, err = each(ctx, ids, func(ctx context.Context, id string) (string, error) {
+			return p.ask(ctx, schemas.Unwatched{}, id, "check")
+		})
 		if errors.As(err, &refusal{}) || errors.As(err, &timeoutError{}) {
 			return err.Error(), nil
 		}

@@ -17,7 +17,7 @@ import (
 // DefaultBootTimeout allows for a slow first boot: new grants, downloads and image pulls.
 const DefaultBootTimeout = 20 * time.Minute
 
-// Provider is the schemas.Provider for kinds.ControlPlane and kinds.NodePool.
+// Provider is the schemas.Provider for kinds.ControlPlane, NodePool and Rotation, and for the steps that take a member down.
 type Provider struct {
 	Cloud  *gce.Provider
 	Access *Access
@@ -40,7 +40,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		switch {
 		case query.Type == kinds.NodePoolKind.Type:
 			seen.Err = p.observePool(ctx, &seen)
-		case !query.Leaving:
+		case query.Type == kinds.ControlPlaneKind.Type && !query.Leaving:
 			seen.Attrs, seen.Err = p.observeControlPlane(ctx, query.Attrs)
 		}
 		return seen, nil
@@ -50,14 +50,15 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 
 // Apply implements schemas.Provider.
 func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
-	if step.Address.Type == kinds.InstanceKind.Type {
+	apply := p.endPhase
+	switch typ := step.Address.Type; {
+	case typ == kinds.InstanceKind.Type:
 		return p.rollMember(ctx, step)
-	}
-	apply := p.roll
-	if step.Address.Type == kinds.ControlPlaneKind.Type {
-		if step.Action == schemas.Delete {
-			return nil, nil
-		}
+	case typ == kinds.NodePoolKind.Type:
+		apply = p.roll
+	case step.Action == schemas.Delete:
+		return nil, nil
+	case typ == kinds.ControlPlaneKind.Type:
 		apply = p.awaitControlPlane
 	}
 	if err := step.Wait(ctx, func(ctx context.Context) error { return apply(ctx, step) }); err != nil {

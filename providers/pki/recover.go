@@ -14,7 +14,7 @@ import (
 
 // recover describes the newest version of a secret. A certificate's validity and issuer are taken from the query.
 func (p *Provider) recover(ctx context.Context, query schemas.Query) (schemas.Attrs, error) {
-	version, err := p.secrets.LatestSecretVersion(ctx, query.ID)
+	version, err := p.secrets.LatestSecretVersion(ctx, query.Attrs.Text("secret"))
 	if version == "" {
 		return nil, err
 	}

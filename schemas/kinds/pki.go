@@ -1,6 +1,10 @@
 package kinds
 
-import "github.com/slipway-dev/slipway/schemas"
+import (
+	"strconv"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
 
 // The kinds that are made at apply and kept as a version of a secret.
 var (
@@ -12,12 +16,19 @@ var (
 // Stored says where the private half is. Old versions stay until the secret goes, for machines that still name them.
 type Stored struct {
 	Secret string `json:"secret" slipway:"replace"`
+	// Generation tells apart the keys that share a secret. The first has none.
+	Generation int64 `json:"generation,omitempty" slipway:"replace"`
 	// Version is projects/P/secrets/S/versions/N, with the project's id and not its number.
 	Version string `json:"version" slipway:"computed"`
 }
 
 // ID implements schemas.Config.
-func (s Stored) ID(string) string { return s.Secret }
+func (s Stored) ID(string) string {
+	if s.Generation == 0 {
+		return s.Secret
+	}
+	return s.Secret + "#" + strconv.FormatInt(s.Generation, 10)
+}
 
 // Certificate is a private key and its certificate, stored together as PEM.
 type Certificate struct {
@@ -48,3 +59,27 @@ type Token struct {
 	BootstrapID string `json:"bootstrap_id" slipway:"replace"`
 	Stored
 }
+
+// RotationKind is how far the rotations of keys have come.
+var RotationKind = declare[Rotation](schemas.Kind{Type: "pki_rotation", Provider: Nodes, Awaited: true})
+
+// The phases of a rotation.
+const (
+	TrustBoth int64 = iota + 1
+	UseNew
+	DropOld
+)
+
+// Rotation holds, for each key past its first generation, the last phase that every machine has taken up.
+type Rotation struct {
+	Keys map[string]Phase `json:"keys"`
+}
+
+// Phase is a point on the way to a generation.
+type Phase struct {
+	Generation int64 `json:"generation"`
+	Phase      int64 `json:"phase"`
+}
+
+// ID implements schemas.Config.
+func (Rotation) ID(string) string { return "rotation" }

@@ -21,6 +21,7 @@ type ControlPlane struct {
 	KubeEnv        map[string]string // late values
 	Downloads      Downloads
 	Backup         *Backup // nil for none
+	Generations    Generations
 	// DiskComputed and EtcdDiskComputed say that a size follows from the pools, and so is only a least size.
 	DiskComputed, EtcdDiskComputed bool
 	// DNSName is the name that users reach the API by, if any. ExtraNames are more names and addresses that it serves.
@@ -76,7 +77,7 @@ func controlPlaneSchema() *schema {
 			{name: "gce_alpha_features", typ: textList, rule: gateName, doc: "alpha features of the cloud controller manager"},
 			kubeEnv,
 		}, programAttributes()),
-		blocks: []*schema{auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
+		blocks: []*schema{generationSchema(), auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
 			{name: "mirror", typ: cty.String, rule: webURL, doc: "a base URL to use in the place of the official releases"},
 			{name: "checksums", typ: textMap, keys: program, rule: digest, doc: "SHA-256 digests, by program"},
 		}}},
@@ -99,6 +100,7 @@ func (l *loader) buildControlPlane(b *body) {
 		l.warnf(b.at("etcd_image_repository"), "the image will be %s/etcd/etcd", repository).fix("write %q, unless that is meant", repository)
 	}
 	l.checkMetadata(b, "kube_env", nil)
+	plane.Generations = generations(b)
 	l.spec.ControlPlane = plane
 }
 

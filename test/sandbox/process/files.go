@@ -21,16 +21,11 @@ const (
 
 // writeFiles does what the startup script does with a control-plane machine's kube-env.
 func (m *machine) writeFiles(ctx context.Context) error {
-	for name, file := range map[string]string{"CA_CERT": "ca.crt", "ETCD_CA_CERT": "etcd/ca.crt", "FRONT_PROXY_CA_CERT": "front-proxy-ca.crt"} {
-		data, err := m.authority(name)
-		if err != nil {
-			return err
-		}
-		if err := m.write(pki+file, data); err != nil {
-			return err
-		}
-	}
 	key, err := m.secret(ctx, m.env["ENCRYPTION_KEY_SECRET"])
+	var other []byte
+	if version := m.env["OTHER_ENCRYPTION_KEY_SECRET"]; version != "" && err == nil {
+		other, err = m.secret(ctx, version)
+	}
 	if err != nil {
 		return err
 	}
@@ -45,12 +40,21 @@ func (m *machine) writeFiles(ctx context.Context) error {
 				err = m.write("/etc/kubernetes/config/audit-token", token)
 			}
 		case name == "FILE_ENCRYPTION":
-			err = m.writeFile(left, right, strings.NewReplacer("@ENCRYPTION_KEY@", string(key)))
+			err = m.writeFile(left, right, strings.NewReplacer("@ENCRYPTION_KEY@", string(key), "@OTHER_ENCRYPTION_KEY@", string(other)))
 		case strings.HasPrefix(name, "FILE_"):
 			err = m.writeFile(left, right, strings.NewReplacer())
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	for name, file := range map[string]string{"CA_CERT": "ca.crt", "ETCD_CA_CERT": "etcd/ca.crt", "FRONT_PROXY_CA_CERT": "front-proxy-ca.crt"} {
+		data, err := m.authority(name)
+		if err != nil {
+			return err
+		}
+		if err := m.write(pki+file, data); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -32,7 +32,11 @@ func (c Cluster) encryption() object {
 	if c.ControlPlane.Encryption.KMSKey != "" {
 		at = 1
 	}
-	providers = slices.Insert(providers, at, object{"secretbox": object{"keys": []object{{"name": "key1", "secret": "@ENCRYPTION_KEY@"}}}})
+	var keys []object
+	for i, cipher := range c.Ciphers {
+		keys = append(keys, object{"name": fmt.Sprint("key", cipher.Generation), "secret": []string{"@ENCRYPTION_KEY@", "@OTHER_ENCRYPTION_KEY@"}[i]})
+	}
+	providers = slices.Insert(providers, at, object{"secretbox": object{"keys": keys}})
 	return object{
 		"apiVersion": "apiserver.config.k8s.io/v1",
 		"kind":       "EncryptionConfiguration",

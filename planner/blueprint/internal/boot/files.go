@@ -15,6 +15,7 @@ const (
 	auditPolicyFile  = configDir + "/audit-policy.yaml"
 	auditWebhookFile = configDir + "/audit-webhook.conf"
 	auditTokenFile   = configDir + "/audit-token" // the machine fills it from AUDIT_TOKEN_SECRET
+	tokenKeysFile    = configDir + "/token-keys.pem"
 	oidcCAFile       = configDir + "/oidc-ca.crt"
 )
 
@@ -25,6 +26,7 @@ var auditPolicy string
 func (c Cluster) files() map[string]string {
 	cp := c.ControlPlane
 	files := map[string]string{encryptionFile: document(c.Formulas, c.encryption()), admissionFile: document(c.Formulas, c.admission())}
+	files[tokenKeysFile] = c.TokenKeysPEM
 	if len(cp.Encryption.KMSKeys()) > 0 {
 		files[kmsPodFile] = document(c.Formulas, c.kmsPod())
 	}

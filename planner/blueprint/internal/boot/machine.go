@@ -29,11 +29,21 @@ const (
 // Cluster is what every machine is told. Its text may hold placeholders.
 type Cluster struct {
 	*spec.Spec
-	CACertPEM string
+	// CACertPEM and TokenKeysPEM hold what is trusted: during a rotation two, of which the first is in use.
+	CACertPEM, TokenKeysPEM string
+	TokenKeyGeneration      int64
+	// Ciphers are the keys of the Secrets in etcd. The first writes; there is a second during a rotation.
+	Ciphers []Cipher
 	// APIAddress is ADDRESS:PORT of the internal balancer.
 	APIAddress string
 	// TokenID is the public half of the join token, and TokenVersion the secret version that holds all of it.
 	TokenID, TokenVersion string
+}
+
+// Cipher is one generation of the encryption key.
+type Cipher struct {
+	Generation int64
+	Version    string
 }
 
 // Member is what one control-plane machine is told besides.
@@ -42,8 +52,7 @@ type Member struct {
 	Peers                              []string // INSTANCE=ADDRESS
 	EtcdCACertPEM, FrontProxyCACertPEM string
 	// KeyPairs are secret versions, by their path under the pki folder without its ending.
-	KeyPairs      map[string]string
-	EncryptionKey string
+	KeyPairs map[string]string
 	// SnapshotKeys are what a snapshot of etcd is of no use without.
 	SnapshotKeys []string
 }
@@ -68,7 +77,10 @@ func (c Cluster) Member(m Member) map[string]string {
 		"FRONT_PROXY_CA_CERT":   encoded(c.Formulas, m.FrontProxyCACertPEM),
 		"ETCD_DISK":             EtcdDevice,
 		"ETCD_PEERS":            strings.Join(m.Peers, " "),
-		"ENCRYPTION_KEY_SECRET": m.EncryptionKey,
+		"ENCRYPTION_KEY_SECRET": c.Ciphers[0].Version,
+	}
+	for _, other := range c.Ciphers[1:] {
+		env["OTHER_ENCRYPTION_KEY_SECRET"] = other.Version
 	}
 	if audit := c.ControlPlane.Audit; audit != nil && audit.Webhook != nil && audit.Webhook.TokenSecret != "" {
 		env["AUDIT_TOKEN_SECRET"] = audit.Webhook.TokenSecret
@@ -112,12 +124,16 @@ func (c Cluster) Worker(pool spec.NodePool) map[string]string {
 		taintList = append(taintList, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
 	}
 	env := map[string]string{
-		"ROLE":              "worker",
+		"ROLE":               "worker",
 		"KUBERNETES_VERSION": "v" + pool.KubernetesVersion,
-		"API_ENDPOINT":      c.APIAddress,
-		"JOIN_TOKEN_SECRET": c.TokenVersion,
-		"NODE_LABELS":       strings.Join(labelList, ","),
-		"NODE_TAINTS":       strings.Join(taintList, ","),
+		"API_ENDPOINT":       c.APIAddress,
+		"JOIN_TOKEN_SECRET":  c.TokenVersion,
+		"NODE_LABELS":        strings.Join(labelList, ","),
+		"NODE_TAINTS":        strings.Join(taintList, ","),
+	}
+	// No worker reads this. It has them replaced, and so their pods' tokens, before the old key is dropped.
+	if c.TokenKeyGeneration > 1 {
+		env["TOKEN_KEY_GENERATION"] = fmt.Sprint(c.TokenKeyGeneration)
 	}
 	maps.Copy(env, hardwareEnv(pool))
 	join := document(c.Formulas, c.register(joinConfiguration(env["NODE_LABELS"], taints), pool.Node))

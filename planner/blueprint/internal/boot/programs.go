@@ -74,6 +74,7 @@ func (c Cluster) apiServer() component {
 	f.set("disable-admission-plugins", strings.Join(slices.Sorted(slices.Values(cp.Admission.Disable)), ","))
 	f.set("enable-aggregator-routing", strconv.FormatBool(cp.AggregatorRouting))
 	f.set("encryption-provider-config", encryptionFile)
+	f.set("service-account-key-file", tokenKeysFile)
 	if len(cp.Encryption.KMSKeys()) > 0 {
 		volumes = append(volumes, writable("kms-sockets", kmsSocketDir))
 	}
@@ -142,6 +143,9 @@ func (c Cluster) controllerManager() component {
 		f.set(name, value)
 	}
 	f.set("cloud-provider", "external")
+	// It takes only one certificate, and ca.crt has two during a rotation.
+	f.set("cluster-signing-cert-file", pkiDir+"/signer.crt")
+	f.set("cluster-signing-key-file", pkiDir+"/signer.key")
 	f.setDuration("cluster-signing-duration", cp.SigningDuration)
 	f.setDuration("node-monitor-grace-period", cp.NodeMonitorGracePeriod)
 	return component{ExtraArgs: f.with(cp.ExtraFlags.ControllerManager)}

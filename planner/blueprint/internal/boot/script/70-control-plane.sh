@@ -1,10 +1,11 @@
 # ---- A control-plane machine
 
 write_control_plane_files() {
-  local key text path encryption inputs=${env[ENCRYPTION_KEY_SECRET]}
+  local key text path encryption other="" inputs=${env[ENCRYPTION_KEY_SECRET]}${env[CA_CERT]}
   base64 -d <<<"${env[ETCD_CA_CERT]}" | put "$PKI/etcd/ca.crt"
   base64 -d <<<"${env[FRONT_PROXY_CA_CERT]}" | put "$PKI/front-proxy-ca.crt"
   encryption=$(secret ENCRYPTION_KEY_SECRET "${env[ENCRYPTION_KEY_SECRET]}")
+  [[ -z ${env[OTHER_ENCRYPTION_KEY_SECRET]-} ]] || other=$(secret OTHER_ENCRYPTION_KEY_SECRET "${env[OTHER_ENCRYPTION_KEY_SECRET]}")
   for key in $(printf '%s\n' "${!env[@]}" | sort); do
     case $key in
     KEYPAIR_*)
@@ -21,11 +22,14 @@ write_control_plane_files() {
     FILE_*)
       path=${env[$key]#*=}
       text=$(attribute "${env[$key]%%=*}") inputs+=$text
-      [[ $key != FILE_ENCRYPTION ]] || text=${text//@ENCRYPTION_KEY@/"$encryption"}
+      [[ $key != FILE_ENCRYPTION ]] || { text=${text//@ENCRYPTION_KEY@/"$encryption"} && text=${text//@OTHER_ENCRYPTION_KEY@/"$other"}; }
       printf '%s\n' "$text" | put "$K8S/${path#"$K8S"/}" 600
       ;;
     esac
   done
+  # The pair has left only the CA that signs. What the kubelet has renewed for itself may be from an older one.
+  base64 -d <<<"${env[CA_CERT]}" | put "$PKI/ca.crt"
+  rm -f /var/lib/kubelet/pki/kubelet-client-*
   [[ -n ${env[FILE_KMS_PLUGIN]-} ]] || rm -f "$K8S/manifests/kms-plugin.yaml"
   # A changed file or key restarts the programs that read it. The digest covers no secret.
   inputs=$(sha256sum <<<"$inputs")

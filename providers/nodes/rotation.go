@@ -1,0 +1,45 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+// endPhase has one thing to do: once every API server writes with a new encryption key, it has them write each Secret again.
+func (p *Provider) endPhase(ctx context.Context, step schemas.Step) error {
+	rotation, err := schemas.Decode[kinds.Rotation](step.After)
+	if err != nil || rotation.Keys[spec.KeyEncryption].Phase != kinds.UseNew {
+		return err
+	}
+	server, err := p.currentAPI(ctx)
+	if err != nil {
+		return err
+	}
+	for page, done := (metav1.ListOptions{Limit: 200}), 0; ; {
+		list, err := server.CoreV1().Secrets("").List(ctx, page)
+		if err != nil {
+			return err
+		}
+		_, err = each(ctx, list.Items, func(ctx context.Context, secret corev1.Secret) (*corev1.Secret, error) {
+			written, err := server.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{})
+			if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+				return written, nil // whoever was first has written it with the new key
+			}
+			// The server's own words may quote the data.
+			return nil, fmt.Errorf("the Secret %s/%s could not be written again: %s", secret.Namespace, secret.Name, apierrors.ReasonForError(err))
+		})
+		done += len(list.Items)
+		step.Progress(fmt.Sprintf("%d Secrets are written with the new key", done))
+		if page.Continue = list.Continue; err != nil || page.Continue == "" {
+			return err
+		}
+	}
+}
