@@ -13,10 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-const (
-	leafValidity = 365 * 24 * time.Hour
-	caValidity   = 10 * leafValidity
-)
+const caValidity = 3650 * 24 * time.Hour
 
 func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:6] }
 
@@ -66,7 +63,7 @@ func (b *builder) authority(name, commonName, holds string, readers ...string) k
 
 // leaf adds a certificate for control-plane machines, and returns its version.
 func (b *builder) leaf(name, index string, issuer ref, certificate kinds.Certificate) string {
-	certificate.Issuer, certificate.Validity = issuer.attr("version"), leafValidity.String()
+	certificate.Issuer, certificate.Validity = issuer.attr("version"), b.ControlPlane.CertificateValidity.String()
 	return b.certificate(key{name: name, index: index, readers: []string{member(b.memberAccount)}}, certificate).attr("version")
 }
 

@@ -26,7 +26,7 @@ var readableGroups = []string{
 // readerCertificate adds the reader's credential, and returns its version.
 func (b *builder) readerCertificate() string {
 	certificate := client(readerName)
-	certificate.Issuer, certificate.Validity = b.ca.attr("version"), leafValidity.String()
+	certificate.Issuer, certificate.Validity = b.ca.attr("version"), b.ControlPlane.CertificateValidity.String()
 	return b.certificate(key{name: "reader", readers: b.ControlPlane.Readers}, certificate).attr("version")
 }
 

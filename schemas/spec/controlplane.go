@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zclconf/go-cty/cty"
 )
@@ -13,15 +14,16 @@ import (
 type ControlPlane struct {
 	Block
 	Machine
-	Replicas       int
-	APIAccess      []string // late
-	Readers        []string // IAM members
-	EtcdDiskType   string
-	EtcdDiskSizeGB int64
-	KubeEnv        map[string]string // late values
-	Downloads      Downloads
-	Backup         *Backup // nil for none
-	Generations    Generations
+	Replicas            int
+	APIAccess           []string // late
+	Readers             []string // IAM members
+	EtcdDiskType        string
+	EtcdDiskSizeGB      int64
+	KubeEnv             map[string]string // late values
+	Downloads           Downloads
+	Backup              *Backup // nil for none
+	Generations         Generations
+	CertificateValidity time.Duration
 	// DiskComputed and EtcdDiskComputed say that a size follows from the pools, and so is only a least size.
 	DiskComputed, EtcdDiskComputed bool
 	// DNSName is the name that users reach the API by, if any. ExtraNames are more names and addresses that it serves.
@@ -75,6 +77,7 @@ func controlPlaneSchema() *schema {
 			{name: "image_repository", typ: cty.String, rule: imageRepository, doc: "a mirror of registry.k8s.io"},
 			{name: "gce_api_endpoint", typ: cty.String, rule: computeEndpoint, doc: "another Compute API for the cluster's own programs"},
 			{name: "gce_alpha_features", typ: textList, rule: gateName, doc: "alpha features of the cloud controller manager"},
+			{name: "certificate_validity", typ: cty.String, def: cty.StringVal("365d"), rule: duration("d, h and m", "3650d"), doc: "how long the members' and the reader's certificates last"},
 			kubeEnv,
 		}, programAttributes()),
 		blocks: []*schema{generationSchema(), auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
@@ -100,7 +103,7 @@ func (l *loader) buildControlPlane(b *body) {
 		l.warnf(b.at("etcd_image_repository"), "the image will be %s/etcd/etcd", repository).fix("write %q, unless that is meant", repository)
 	}
 	l.checkMetadata(b, "kube_env", nil)
-	plane.Generations = generations(b)
+	plane.Generations, plane.CertificateValidity = generations(b), parseDuration(b.text("certificate_validity"))
 	l.spec.ControlPlane = plane
 }
 

@@ -208,7 +208,6 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 		makeKeys(p, "a")
 		p.Edit("# encryption", "encryption {\nkms_key = "+kmsKey("a")+"\nkms_plugin_image = \"mirror.example.test/kms:1\"\n}")
 		p.Apply()
-		p.REST(http.MethodPost, member+"/reset", "")
 		p.Eventually("the API uses the plugin", func() bool {
 			return strings.Contains(p.TryKubectl("get", "--raw=/readyz?verbose").Stdout, "[+]kms-providers ok")
 		})

@@ -1,0 +1,177 @@
+//go:build e2e
+
+package members
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox"
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func spec(settings ...string) string {
+	return `
+cluster "demo" {
+  project            = "demo-project"
+  region             = "us-central1"
+  zones              = ["us-central1-a"]
+  kubernetes_version = "1.34.3"
+}
+node_pool "w" { size = 1 }
+addon "pd_csi_driver" { enabled = false }
+certificate "ci" {}
+control_plane {
+  api_access = ["203.0.113.0/24"]
+  ` + strings.Join(settings, "\n") + "\n}\n"
+}
+
+func start(t *testing.T, settings ...string) *harness.Project {
+	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
+	p.Spec(spec(settings...))
+	p.Apply()
+	return p
+}
+
+// members returns the ids of the control-plane machines that run, by name.
+func members(p *harness.Project) map[string]uint64 {
+	running := map[string]uint64{}
+	for _, instance := range p.Cloud.Instances() {
+		if strings.Contains(instance.Name, "control-plane") && instance.Running {
+			running[instance.Name] = instance.ID
+		}
+	}
+	return running
+}
+
+func TestThreeMembersGoDownOneAtATime(t *testing.T) {
+	p := start(t, "replicas = 3")
+	p.Kubectl("create", "configmap", "precious")
+	var downs atomic.Int32
+	for _, call := range []cloud.Fault{{Method: http.MethodPost, Path: "control-plane-./stop$"}, {Method: http.MethodDelete, Path: "/instances/.*control-plane-.$"}} {
+		call.Before = func() {
+			downs.Add(1)
+			if len(members(p)) < 3 {
+				t.Errorf("a member goes down while only %v run", members(p))
+			}
+		}
+		p.Inject(call)
+	}
+
+	p.Step("a new image replaces each on its disk", func(t *testing.T, p *harness.Project) {
+		before := members(p)
+		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`))
+		p.Converge().Says("one at a time", `"snapshot"`).Omits("takes the API down")
+		for name, id := range members(p) {
+			if before[name] == id {
+				t.Errorf("%s is the same machine", name)
+			}
+		}
+		if downs.Load() != 3 {
+			t.Errorf("%d members went down", downs.Load())
+		}
+		p.Kubectl("get", "configmap/precious")
+	})
+
+	p.Step("if the first does not come back, the others are untouched", func(t *testing.T, p *harness.Project) {
+		downs.Store(0)
+		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`, `extra_flags { api_server = { max-requests-inflight = "many" } }`))
+		p.Fails("apply", "--auto-approve", "--boot-timeout=20s").Says("it is left as it was", "did not come back")
+		if downs.Load() != 1 {
+			t.Errorf("%d members went down", downs.Load())
+		}
+		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`))
+		p.Converge()
+		if downs.Load() != 2 {
+			t.Errorf("going back took %d members down", downs.Load()-1)
+		}
+		p.Kubectl("get", "configmap/precious")
+	})
+}
+
+func TestEveryKeyIsRotatedThoughEachPhaseIsKilled(t *testing.T) {
+	p := start(t)
+	old := filepath.Join(t.TempDir(), "old")
+	if err := os.WriteFile(old, []byte(p.Run("kubeconfig").Stdout), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p.Kubectl("create", "secret", "generic", "precious", "--from-literal=a=b")
+	token := p.Kubectl("create", "token", "default")
+
+	p.Spec(spec("generation {", "ca = 2", "etcd_ca = 2", "front_proxy_ca = 2", "service_account = 2", "encryption = 2", "join = 2", "}"))
+	for _, phase := range []string{"in phase 1", "in phase 2", "in phase 3"} {
+		apply := p.Start("apply", "--auto-approve")
+		apply.Await(phase)
+		gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$"})
+		gate.Await(apply)
+		apply.Signal(os.Kill)
+		apply.Wait()
+		gate.Release()
+	}
+	p.Converge()
+
+	p.Login()
+	if nodes := p.Kubectl("get", "nodes", "--no-headers"); strings.Count(nodes, " Ready ") != 2 || strings.Count(nodes, "\n") != 1 {
+		t.Errorf("the nodes are:\n%s", nodes)
+	}
+	if data := p.Kubectl("get", "secret/precious", "-o=jsonpath={.data.a}"); data != "Yg==" {
+		t.Errorf("the Secret holds %q", data)
+	}
+	if tokens := p.Kubectl("get", "secrets", "-n=kube-system", "-o=name"); strings.Count(tokens, "bootstrap-token") != 1 {
+		t.Errorf("the tokens are:\n%s", tokens)
+	}
+	p.Write("review.yaml", "{apiVersion: authentication.k8s.io/v1, kind: TokenReview, spec: {token: "+token+"}}")
+	if answer := p.Kubectl("create", "-f=review.yaml", "-o=jsonpath={.status.authenticated}"); answer == "true" {
+		t.Error("a token of the old key is accepted")
+	}
+	p.Login("--certificate=ci")
+	p.Kubectl("auth", "whoami")
+	p.UseKubeconfig(old)
+	p.TryKubectl("get", "nodes", "--insecure-skip-tls-verify").Exits(1).Says("logged in")
+
+	p.Spec(spec())
+	p.Fails("plan").Says("generation.ca is 1", "only goes forward")
+}
+
+func TestExpiredCertificatesAreRenewedWithTheAPIDown(t *testing.T) {
+	p := start(t, `certificate_validity = "2m"`)
+	expiries := func() map[string]string {
+		var list []struct {
+			Address  string
+			NotAfter string `json:"not_after"`
+		}
+		if err := json.Unmarshal([]byte(p.Run("certs", "--json").Stdout), &list); err != nil {
+			t.Fatal(err)
+		}
+		ends := map[string]string{}
+		for _, certificate := range list {
+			ends[certificate.Address] = certificate.NotAfter
+		}
+		return ends
+	}
+	before := expiries()
+	p.Login("--exec")
+	p.Kubectl("get", "nodes")
+	p.Eventually("drift finds it", func() bool { return strings.Contains(p.Try("drift").Stdout, "expiring") })
+	p.Run("plan").Says(`pki_certificate.cluster.apiserver["0"]`, "expires on", "takes the API down")
+	p.Eventually("the API is down", func() bool { return strings.Contains(p.TryKubectl("get", "nodes").Stderr, "expired") })
+
+	p.Apply()
+	p.Kubectl("get", "nodes")
+	after := expiries()
+	maps.DeleteFunc(before, func(address, end string) bool { return after[address] != end })
+	kept := []string{"pki_certificate.ci", "pki_certificate.cluster.ca", "pki_certificate.cluster.etcd_ca", "pki_certificate.cluster.front_proxy_ca"}
+	if got := slices.Sorted(maps.Keys(before)); !slices.Equal(got, kept) {
+		t.Errorf("not renewed: %q", got)
+	}
+}
