@@ -139,7 +139,7 @@ func (p *Provider) askWithin(ctx context.Context, monitor schemas.Monitor, limit
 		case err != nil || !answered:
 			return fmt.Sprintf("waiting for %s to answer %q", name, verb), err
 		case answer != "ok" && !strings.HasPrefix(answer, "ok "):
-			return "", fmt.Errorf("%s refused %q: %s", name, verb, strings.TrimPrefix(answer, "error "))
+			return "", refusal{name, verb, strings.TrimPrefix(answer, "error ")}
 		}
 		result = strings.TrimSpace(answer[len("ok"):])
 		return "", nil

@@ -108,3 +108,8 @@ func (p *Provider) awaitWell(ctx context.Context, step schemas.Step, ids []strin
 		return "", err
 	}))
 }
+
+// refusal is an agent's answer that it could not carry a request out.
+type refusal struct{ machine, verb, cause string }
+
+func (r refusal) Error() string { return fmt.Sprintf("%s refused %q: %s", r.machine, r.verb, r.cause) }

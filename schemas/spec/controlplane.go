@@ -77,7 +77,7 @@ func controlPlaneSchema() *schema {
 			{name: "image_repository", typ: cty.String, rule: imageRepository, doc: "a mirror of registry.k8s.io"},
 			{name: "gce_api_endpoint", typ: cty.String, rule: computeEndpoint, doc: "another Compute API for the cluster's own programs"},
 			{name: "gce_alpha_features", typ: textList, rule: gateName, doc: "alpha features of the cloud controller manager"},
-			{name: "certificate_validity", typ: cty.String, def: cty.StringVal("365d"), rule: duration("d, h and m", "3650d"), doc: "how long the members' and the reader's certificates last"},
+			{name: "certificate_validity", typ: cty.String, def: cty.StringVal("365d"), rule: duration("d, h, m", "3650d"), doc: "how long the members' and the reader's certificates last"},
 			kubeEnv,
 		}, programAttributes()),
 		blocks: []*schema{generationSchema(), auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
