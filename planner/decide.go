@@ -117,6 +117,9 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	}
 	for _, name := range changed {
 		change.Restarts = change.Restarts || kind.Attribute(name).Restart
+		if note := e.resource.Notes[name]; note != "" && change.ReplacePaths == nil {
+			change.Notes = append(change.Notes, note)
+		}
 		if kind.Attribute(name).Fixed {
 			change.Blocked = "its " + name + " cannot change while the cluster lives: change the spec back, or build a new cluster"
 		}
@@ -129,7 +132,7 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 		noteWork(change, seen, nil)
 	case change.Action == schemas.Replace, !noteWork(change, seen, change.After):
 	case kind.Versioned:
-		change.Action, change.Reason, change.Notes = schemas.Replace, change.Notes[0], nil
+		change.Action, change.Reason, change.Notes = schemas.Replace, change.Risks[0].Text, nil
 	default:
 		change.Action = schemas.Update
 	}

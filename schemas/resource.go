@@ -23,6 +23,8 @@ type Resource struct {
 	Range hcl.Range
 	// Member marks a machine of the control plane. New metadata restarts it, and it goes down only in its turn.
 	Member bool
+	// Notes are shown when the attribute that they are keyed by changes in place.
+	Notes map[string]string
 	// Risks are what a reviewer should know whenever the resource is created or changed.
 	Risks []Risk
 	// Ignore holds paths of attributes at which an object that exists keeps its live value.
