@@ -91,7 +91,7 @@ func (b *builder) sharedKeys() (boot.Member, ref) {
 	}
 	return boot.Member{
 		EtcdCACertPEM: etcds.bundle("cert_pem"), FrontProxyCACertPEM: proxies.bundle("cert_pem"),
-		SnapshotKeys: b.snapshotKeys(),
+		SnapshotKeys: b.snapshotKeys(cas, etcds, proxies, signers, ciphers),
 		KeyPairs: map[string]string{
 			"ca":                       b.ca.attr("version"),
 			"signer":                   b.ca.attr("version"),

@@ -71,7 +71,7 @@ func (p *Provider) clear(ctx context.Context, step schemas.Step, members []strin
 		return false, fmt.Errorf("%s did not come back", p.turns.broken)
 	}
 	// Only a refusal counts: behind a silent agent, etcd may well be voting.
-	if _, err := p.ask(ctx, step, step.ID, "check"); errors.As(err, &refusal{}) {
+	if err := p.ask(ctx, step, step.ID, "check"); errors.As(err, &refusal{}) {
 		return false, nil
 	}
 	others := slices.DeleteFunc(slices.Clone(members), func(id string) bool { return id == step.ID })
@@ -79,7 +79,8 @@ func (p *Provider) clear(ctx context.Context, step schemas.Step, members []strin
 		return true, err
 	}
 	if !p.turns.snapshotTaken {
-		if _, err := p.ask(ctx, step, append(others, step.ID)[0], "snapshot"); err != nil {
+		// A bucket that refuses must not hold up the change that mends it.
+		if _, err := p.snapshot(ctx, step, append(others, step.ID)[0]); err != nil && !errors.Is(err, errNotUploaded) {
 			return true, err
 		}
 		p.turns.snapshotTaken = true
@@ -100,7 +101,7 @@ func (p *Provider) awaitWell(ctx context.Context, step schemas.Step, ids []strin
 			return status, err
 		}
 		_, err = each(ctx, ids, func(ctx context.Context, id string) (string, error) {
-			return p.ask(ctx, schemas.Unwatched{}, id, "check")
+			return id, p.ask(ctx, schemas.Unwatched{}, id, "check")
 		})
 		if errors.As(err, &refusal{}) || errors.As(err, &timeoutError{}) {
 			return err.Error(), nil
