@@ -42,6 +42,14 @@ func (r *Recovery) resolve(resource *schemas.Resource) (schemas.Attrs, error) {
 
 // Queries returns the objects that can now be looked for.
 func (r *Recovery) Queries() ([]schemas.Query, error) {
+	// What is known of an object decides what is read of it, such as a secret's readers. So guesses come last.
+	if queries, err := r.queries(false); len(queries) > 0 || err != nil {
+		return queries, err
+	}
+	return r.queries(true)
+}
+
+func (r *Recovery) queries(guess bool) ([]schemas.Query, error) {
 	var queries []schemas.Query
 	r.round = nil
 	for _, resource := range r.resources {
@@ -65,7 +73,7 @@ func (r *Recovery) Queries() ([]schemas.Query, error) {
 		switch {
 		case id == "", kind == kinds.ImageKind && hints == nil:
 			continue
-		case kind.Provider != kinds.GCE && schemas.HasUnknown(attrs), resource.Within != schemas.Address{} && !housed:
+		case (kind.Provider != kinds.GCE || !guess && kind != kinds.ImageKind) && schemas.HasUnknown(attrs), resource.Within != schemas.Address{} && !housed:
 			continue
 		case kind == kinds.ImageKind:
 			maps.Copy(attrs, hints)

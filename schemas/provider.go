@@ -58,7 +58,7 @@ type Observation struct {
 	Topic Topic
 	// Work, if set, says what a step must do to machines to reach the wanted attributes, which are nil for a deletion.
 	// It is pure. If there is any, the resource is updated although its attributes may be as wanted.
-	Work func(wanted Attrs) []Risk
+	Work func(wanted Attrs) []Risk `json:"-"`
 	// ChangedBy names who last set each field that differs, by its dotted path, where the object records that.
 	ChangedBy map[string]string
 }

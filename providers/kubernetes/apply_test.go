@@ -278,9 +278,9 @@ func TestReplacementIsForcedJustWhenTheServerRefusesTheChange(t *testing.T) {
 
 func TestAServiceTakesBackTheAddressThatACutOffCreateLeft(t *testing.T) {
 	r := newRig(t)
-	r.createByHand(parse(`{apiVersion: networking.k8s.io/v1, kind: IPAddress, metadata: {name: 10.96.0.77},
+	r.createByHand(parse(`{apiVersion: networking.k8s.io/v1, kind: IPAddress, metadata: {name: 10.96.0.88},
 		spec: {parentRef: {group: "", resource: services, namespace: default, name: fixed}}}`))
-	const service = `{apiVersion: v1, kind: Service, metadata: {name: %s, namespace: default}, spec: {clusterIP: 10.96.0.77, ports: [{port: 53}]}}`
+	const service = `{apiVersion: v1, kind: Service, metadata: {name: %s, namespace: default}, spec: {clusterIP: 10.96.0.88, ports: [{port: 53}]}}`
 	_, err := r.try(nil, parse(service, "another"))
 	r.fails(err, "already allocated")
 	r.apply(nil, parse(service, "fixed"))

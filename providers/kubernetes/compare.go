@@ -227,6 +227,9 @@ func usualRespelling(at position, sent, kept schemas.Value) bool {
 			return leaf != nil && leaf != "" && leaf != false && leaf != int64(0)
 		})
 	}
+	if sent == (absent{}) { // the old name of serviceAccountName, and a default inside a node that is owned as a whole
+		return strings.HasSuffix(at.pointer, "/spec/serviceAccount") || strings.HasSuffix(at.pointer, "/fieldRef/apiVersion") && kept == "v1"
+	}
 	if !strings.Contains(at.pointer, "/resources/") { // elsewhere, text that reads as a quantity may be just text
 		return false
 	}

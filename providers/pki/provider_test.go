@@ -272,7 +272,7 @@ func TestExpiryIsNotedWithinTheRenewalWindow(t *testing.T) {
 		want          string
 	}{
 		{300 * day, 269 * day, ""},
-		{300 * day, 271 * day, "expires on 2030-10-28 at 00:00 UTC; apply with --replace"},
+		{300 * day, 271 * day, "expires on 2030-10-28 at 00:00 UTC"},
 		{9 * day, 5 * day, ""},
 		{9 * day, 7 * day, "expires on"},
 		{9 * day, 10 * day, "expired on"},
@@ -280,9 +280,9 @@ func TestExpiryIsNotedWithinTheRenewalWindow(t *testing.T) {
 		f := setUp(t)
 		attrs, _ := f.create(leaf(f.ca(), test.validity.String()))
 		f.now = f.now.Add(test.age)
-		note := f.Observe(t.Context(), []schemas.Query{{Recorded: true, Attrs: attrs}})[0].Note
-		if !strings.Contains(note, test.want) || test.want == "" && note != "" {
-			t.Errorf("%+v: got %q", test, note)
+		seen := f.Observe(t.Context(), []schemas.Query{{Recorded: true, Attrs: attrs}})[0]
+		if renewed := seen.Work != nil; !strings.Contains(seen.Note, test.want) || (seen.Note != "") != renewed || (test.want != "") != renewed {
+			t.Errorf("%+v: got %q, and renewed is %t", test, seen.Note, renewed)
 		}
 	}
 }

@@ -141,7 +141,7 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 	same(t, s.ControlPlane, &spec.ControlPlane{
 		Block: spec.Block{Type: "control_plane"}, Replicas: 1, EtcdDiskType: "pd-ssd", EtcdDiskSizeGB: 20,
 		Machine:      spec.Machine{MachineType: "e2-standard-2", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 50, Tag: "demo--control-plane"},
-		DiskComputed: true, EtcdDiskComputed: true,
+		DiskComputed: true, EtcdDiskComputed: true, CertificateValidity: 365 * 24 * time.Hour,
 		Programs: spec.Programs{AggregatorRouting: true, PodSecurity: spec.PodSecurity{Enforce: "baseline", Warn: "baseline"}},
 	})
 	same(t, s.NodePools, []spec.NodePool{{
@@ -149,6 +149,7 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 		Machine: spec.Machine{MachineType: "e2-standard-4", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 100, Tag: "demo--pool-big-workers"},
 		Size:    1, Autoscaling: &spec.Autoscaling{Min: 1, Max: 4}, Labels: map[string]string{"tier": "general"},
 		Taints: []spec.Taint{{Key: "dedicated", Value: "ml", Effect: "NoSchedule"}},
+		Rollout: spec.Rollout{MaxSurge: 1, DrainTimeout: 15 * time.Minute}, KubernetesVersion: "1.34.3",
 	}})
 	same(t, s.Instances, []spec.Instance{{
 		Block: spec.Block{Type: "instance", Label: "bastion"}, Name: "demo-bastion", Zone: "us-central1-a",

@@ -144,7 +144,7 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		p.Edit("e2-standard-4", "e2-standard-8")
 		writes := p.Writes(func() { p.Converge().Says("will replace 2 machines in pool demo-workers") })
 		inOrder(t, writes, "^POST /global/instanceTemplates$", "^PATCH .*/demo-workers$", "/createInstances$", "/deleteInstances$",
-			"^DELETE /global/instanceTemplates/")
+			"/createInstances$", "/deleteInstances$", "^DELETE /global/instanceTemplates/")
 		nodesAreTheMachines(t, p, 3)
 		maps.DeleteFunc(before, func(name string, id uint64) bool { return machines(p)[name] != id })
 		equal(t, "the machines that stayed", slices.Collect(maps.Keys(before)), []string{"demo--control-plane-0"})

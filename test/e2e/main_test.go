@@ -71,13 +71,9 @@ func matching(lines []string, pattern string) []string {
 // inOrder checks that each pattern matches one write, and that they came in this order.
 func inOrder(t *testing.T, writes []string, patterns ...string) {
 	t.Helper()
-	last := -1
-	for _, pattern := range patterns {
-		found := matching(writes, pattern)
-		if len(found) != 1 || slices.Index(writes, found[0]) < last {
-			t.Fatalf("want one each of %q, in that order, in:\n%s", patterns, strings.Join(writes, "\n"))
-		}
-		last = slices.Index(writes, found[0])
+	writes = matching(writes, strings.Join(patterns, "|"))
+	if !slices.EqualFunc(writes, patterns, func(write, pattern string) bool { return regexp.MustCompile(pattern).MatchString(write) }) {
+		t.Fatalf("want %q, in that order, and got:\n%s", patterns, strings.Join(writes, "\n"))
 	}
 }
 

@@ -182,8 +182,8 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 		if size(scaled) != 7 || size(fixed) != 1 {
 			t.Errorf("the pools have %d and %d machines, want 7 and 1", size(scaled), size(fixed))
 		}
-		sees(t, 2, "low outdated demo-scaled")
-		check(t, p, 2, []string{"low outdated demo-scaled"}) // the Secret is repaired too
+		sees(t, 0)
+		check(t, p, 0, nil) // the Secret is repaired too
 		p.Edit("min = 2", "min = 8")
 		if after := p.Plan().Changes[`gce_instance_group_manager.scaled["us-central1-a"]`].After["size"]; after != 8.0 {
 			t.Errorf("a minimum of 8 plans the size %v", after)

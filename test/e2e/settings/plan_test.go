@@ -30,7 +30,9 @@ func TestComputedSizesGrowButNeverShrinkADisk(t *testing.T) {
 	}
 	p.Apply(target)
 	p.Edit("max = 501", "max = 3")
-	p.Plan(target).Only()
+	if after := p.Plan(target).Changes[memberAddress].After; after["machine_type"] != "e2-standard-2" || after["boot_disk_gb"] != 100.0 {
+		t.Errorf("for 3 nodes: %v with %v GB", after["machine_type"], after["boot_disk_gb"])
+	}
 
 	// Someone has made the disk larger than any computed size.
 	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/disks/demo--etcd-0/resize", `{"sizeGb": "300"}`)
