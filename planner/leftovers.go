@@ -17,6 +17,13 @@ var (
 	WorkersLeftovers = schemas.Group("leftovers/workers")
 )
 
+func (e *entry) block() string {
+	if e.resource != nil {
+		return e.resource.Block
+	}
+	return e.record.Block
+}
+
 func (e *entry) member() bool { return e.kind == kinds.InstanceKind && e.block() == ControlPlaneBlock }
 
 // Dismantles reports whether the plan ends the cluster, or goes on from such a plan. A cluster that loses only its
