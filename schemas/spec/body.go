@@ -61,11 +61,17 @@ func (l *loader) evaluateBlock(n *node) {
 			n.failed = true
 			return
 		}
+	} else if n.schema.forEach {
+		l.addResources(n.header, 1)
 	}
 	n.absent = len(turns) == 0
 	dependsOn := f.dependsOn.list()
 	for _, turn := range turns {
 		b := l.decode(f, turn)
+		if l.refused() {
+			n.fail()
+			return
+		}
 		b.Type, b.Label, b.DependsOn = n.root, n.label, slices.Clone(dependsOn)
 		if turn != nil {
 			b.Key = turn.key.AsString()
@@ -102,6 +108,9 @@ func (l *loader) decode(f *form, in *scope) *body {
 		name, turns, ok := nested.schema.name, []*scope{in}, true
 		if nested.over != nil {
 			turns, ok = l.turns(nested.over, nested.iterator, in, false)
+		}
+		if !l.addNestedBlocks(nested.header, len(turns)) {
+			turns, ok = nil, false
 		}
 		b.garbled[name], b.failed = b.garbled[name] || !ok, b.failed || !ok
 		for _, turn := range turns {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 )
 
 // Audit says which requests are recorded, and where. It has at least one backend.
@@ -145,6 +147,9 @@ type auditRule struct {
 }
 
 func readAuditPolicy(text string) (policy auditPolicy, err error) {
+	if err := new(limits.YAML).Aliases(text); err != nil {
+		return auditPolicy{}, err
+	}
 	if err := yaml.UnmarshalStrict([]byte(text), &policy); err != nil {
 		return auditPolicy{}, err
 	}

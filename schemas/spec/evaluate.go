@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/slipway-dev/slipway/schemas/spec/internal/funcs"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
@@ -17,6 +18,7 @@ import (
 // sensitive values are real. Other worlds derive from it, and change nothing that they share with it.
 type evaluator struct {
 	tree      *source.Tree
+	meter     *limits.Meter
 	functions map[string]function.Function
 
 	known    map[string]string // late attributes, by symbol
@@ -27,19 +29,20 @@ type evaluator struct {
 
 func newEvaluator(tree *source.Tree) *evaluator {
 	keep := func(v cty.Value) cty.Value { return v }
-	return &evaluator{tree: tree, functions: funcs.Table(tree, keep), trials: map[string]*evaluator{}}
+	meter := &limits.Meter{}
+	return &evaluator{tree: tree, meter: meter, functions: funcs.Table(tree, meter, keep), trials: map[string]*evaluator{}}
 }
 
 // knowing returns the world in which some late attributes have values.
 func (w *evaluator) knowing(known map[string]string) *evaluator {
-	return &evaluator{tree: w.tree, functions: w.functions, known: known, values: map[*node]cty.Value{}}
+	return &evaluator{tree: w.tree, meter: w.meter, functions: w.functions, known: known, values: map[*node]cty.Value{}}
 }
 
 // disguised returns the world in which every sensitive value is another.
 func (w *evaluator) disguised(disguise string) *evaluator {
 	other := w.knowing(w.known)
 	other.disguise = disguise
-	other.functions = funcs.Table(w.tree, other.swap)
+	other.functions = funcs.Table(w.tree, w.meter, other.swap)
 	return other
 }
 
@@ -97,7 +100,7 @@ func (w *evaluator) evaluate(e *expression, in *scope) (cty.Value, hcl.Diagnosti
 		}
 		variables[turn.name] = cty.ObjectVal(map[string]cty.Value{"key": turn.key, "value": w.element(turn)})
 	}
-	return e.Value(&hcl.EvalContext{Variables: variables, Functions: w.functions})
+	return w.meter.Evaluate(e.Expression, &hcl.EvalContext{Variables: variables, Functions: w.functions})
 }
 
 // differs reports whether a value with these traits may be another here than in the first world.
@@ -141,6 +144,9 @@ func (l *loader) value(e *expression, in *scope) (cty.Value, bool) {
 	if !diags.HasErrors() {
 		e.sensitive = e.sensitive || funcs.IsSensitive(value) // a template may call sensitive too
 		return value, !e.broken
+	}
+	if l.refused() {
+		return cty.DynamicVal, false
 	}
 	for _, diag := range diags {
 		fix := "correct the expression"
@@ -189,6 +195,10 @@ func (l *loader) turns(over *expression, name string, in *scope, named bool) (tu
 		return nil, false
 	case named && !keyed && !t.IsSetType():
 		l.errorf(at, "for_each is a list, which has no stable keys").fix("wrap it in toset(), or make it a map")
+		return nil, false
+	}
+	// This comes first, since the turns take memory, and a set takes long to put in order.
+	if named && !l.addResources(at, value.LengthInt()) {
 		return nil, false
 	}
 	for key, element := range value.Elements() {

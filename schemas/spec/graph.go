@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas/addons"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 )
 
 // node is something that an expression can name: a variable, a local or a block. Each is evaluated once, on demand.
@@ -104,7 +105,9 @@ func (l *loader) add(n *node) {
 	first := l.nodes[n.path]
 	if first == nil {
 		l.nodes[n.path] = n
-		l.order = append(l.order, n)
+		if l.order = append(l.order, n); len(l.order) > limits.Names {
+			l.meter.Refuse(n.header, limits.Passed("the spec has more than %s blocks and locals", limits.Names, splitFix))
+		}
 		return
 	}
 	if !n.failed && !first.failed {
@@ -147,6 +150,9 @@ func (l *loader) written(types ...string) bool {
 
 // need evaluates a node, if that is still to do. It reports false if the node is waiting for the caller.
 func (l *loader) need(n *node, from hcl.Range) bool {
+	if n.state == unvisited && l.refused() {
+		n.fail()
+	}
 	switch n.state {
 	case visited:
 		return true

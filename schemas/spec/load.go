@@ -44,6 +44,7 @@ type loader struct {
 	reporter
 	*evaluator
 	statements
+	tally
 	ctx     context.Context
 	options Options
 	spec    Spec
@@ -75,12 +76,14 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 	for _, n := range l.order {
 		l.need(n, hcl.Range{})
 	}
-	l.addWantedAddons()
-	l.checkStatements()
-	l.checkRoom()
-	l.sizeControlPlane()
-	l.placeBackups()
-	l.List = sorted(l.List)
+	if !l.refused() {
+		l.addWantedAddons()
+		l.checkStatements()
+		l.checkRoom()
+		l.sizeControlPlane()
+		l.placeBackups()
+	}
+	l.finish()
 	if l.HasErrors() {
 		return nil, l.Diagnostics
 	}
@@ -102,8 +105,8 @@ func LoadState(ctx context.Context, options Options) (Cluster, State, Diagnostic
 		l.need(l.nodes["cluster"], hcl.Range{})
 		l.need(l.nodes["state"], hcl.Range{})
 	}
-	if !ok || l.unlocated || l.spec.Cluster.Name == "" || l.spec.State.Dir == "" {
-		l.List = sorted(l.List)
+	if !ok || l.unlocated || l.spec.Cluster.Name == "" || l.spec.State.Dir == "" || l.refused() {
+		l.finish()
 		return Cluster{}, State{}, l.Diagnostics
 	}
 	l.List = nil
@@ -126,6 +129,7 @@ func newLoader(ctx context.Context, options Options) (*loader, bool) {
 	}
 	dir := cmp.Or(options.Dir, ".")
 	tree, err := source.Open(dir)
+	l.evaluator = newEvaluator(tree)
 	var entries []os.DirEntry
 	if err == nil {
 		entries, err = os.ReadDir(tree.Dir)
@@ -134,7 +138,6 @@ func newLoader(ctx context.Context, options Options) (*loader, bool) {
 		l.errorf(hcl.Range{}, "cannot read the folder %s: %v", dir, err).fix("name the spec's folder with -C")
 		return l, false
 	}
-	l.evaluator = newEvaluator(tree)
 	found := false
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasSuffix(name, ".hcl") && name[0] != '.' && !entry.IsDir() {
@@ -165,6 +168,11 @@ func (l *loader) readFile(name string) {
 	text, err := l.tree.Text(name)
 	if err != nil {
 		l.errorf(hcl.Range{Filename: name, Start: hcl.InitialPos}, "%v", err).fix("save it as UTF-8 text inside the repository")
+		l.incomplete, l.unlocated = true, true
+		return
+	}
+	if err := l.syntax.Config(text); err != nil {
+		l.tooMuch(name, err)
 		l.incomplete, l.unlocated = true, true
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/objects"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
@@ -64,6 +65,7 @@ func (l *loader) buildManifest(b *body) {
 		}
 	}
 	if len(docs) > 0 {
+		l.resources-- // its objects count in its place
 		manifest.Objects = l.objectsOf(b, b.at(given[0]), docs)
 	}
 	l.spec.Manifests = append(l.spec.Manifests, manifest)
@@ -74,7 +76,7 @@ func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) []map[string]
 	found := []map[string]schemas.Value{}
 	for _, doc := range docs {
 		for _, value := range objects.Unpack(doc.value) {
-			if l.checkObject(b, at, doc.origin, value) {
+			if l.addResources(at, 1) && l.checkObject(b, at, doc.origin, value) {
 				found = append(found, value.(map[string]schemas.Value))
 			}
 		}
@@ -102,6 +104,10 @@ func (l *loader) parse(at hcl.Range, name, text string, sensitive bool) ([]docum
 	origin := func(number, line int) string { return fmt.Sprintf("%s, document %d, line %d", name, number, line) }
 	parsed, failures := objects.Parse(text)
 	for _, failure := range failures {
+		if failure.Limit != nil {
+			l.errorf(at, "%s: %v", origin(failure.Number, failure.Line), failure.Limit).fix("%s", failure.Limit.Fix)
+			continue
+		}
 		if sensitive {
 			failure.Cause = "not valid YAML (the cause is hidden, since it could show a sensitive value)"
 		}
@@ -134,7 +140,7 @@ func (l *loader) fileDocuments(b *body) (docs []document) {
 			l.errorf(at, "no file matches %q", pattern).fix(fix)
 		}
 		for _, name := range names {
-			if seen[name] {
+			if seen[name] || l.resources+len(docs) > limits.Resources+1 { // objectsOf refuses that many
 				continue
 			}
 			seen[name] = true

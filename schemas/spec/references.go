@@ -78,6 +78,7 @@ func (l *loader) analyse(syntax hclsyntax.Expression, in iterators) *expression 
 		}
 	}
 	e.failed = e.failed || e.broken
+	l.meter.Watch(syntax)
 	return e
 }
 

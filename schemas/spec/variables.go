@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/funcs"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
@@ -82,13 +83,16 @@ func (l *loader) readVarFile(name string) {
 		return
 	}
 	name = strings.TrimPrefix(name, l.tree.Dir+"/")
-	var file *hcl.File
-	var diags hcl.Diagnostics
-	if strings.HasPrefix(strings.TrimSpace(text), "{") {
-		file, diags = hcljson.Parse([]byte(text), name)
-	} else {
-		file, diags = hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
+	measure, parse := limits.JSON, hcljson.ParseWithStartPos
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		measure, parse = l.syntax.Config, hclsyntax.ParseConfig
 	}
+	if err := measure(text); err != nil {
+		l.tooMuch(name, err)
+		l.inputsLost = true
+		return
+	}
+	file, diags := parse([]byte(text), name, hcl.InitialPos)
 	var attrs hcl.Attributes
 	if !diags.HasErrors() {
 		attrs, diags = file.Body.JustAttributes()
@@ -168,10 +172,15 @@ func (l *loader) readInput(n *node, in input, typ cty.Type, defaults *typeexpr.D
 	if in.expr != nil {
 		at = in.expr.Range()
 	} else if !typ.IsPrimitiveType() && (typ != cty.DynamicPseudoType || n.syntax.Body.Attributes["type"] != nil) {
+		if err := l.syntax.Config(in.text); err != nil {
+			l.errorf(at, "the value of %q from %s cannot be read: %v", n.label, in.origin, err).fix("%s", err.Fix)
+			return cty.DynamicVal, false
+		}
 		in.expr, diags = hclsyntax.ParseExpression([]byte(strings.ReplaceAll(in.text, "\r\n", "\n")), in.origin, hcl.InitialPos)
 	}
 	if in.expr != nil && !diags.HasErrors() {
-		value, diags = in.expr.Value(nil)
+		l.meter.Watch(in.expr)
+		value, diags = l.meter.Evaluate(in.expr, nil)
 	}
 	if diags.HasErrors() {
 		cause, _ := explain(diags[0], n.sensitive)

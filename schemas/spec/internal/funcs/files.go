@@ -2,12 +2,14 @@ package funcs
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
@@ -43,7 +45,7 @@ func fileSet(tree *source.Tree) function.Function {
 	}, param("path", cty.String), param("pattern", cty.String))
 }
 
-func templateFile(tree *source.Tree, functions map[string]function.Function) function.Function {
+func templateFile(tree *source.Tree, meter *limits.Meter, functions map[string]function.Function) function.Function {
 	return define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) {
 		if t := args[1].Type(); !t.IsObjectType() && !t.IsMapType() {
 			return cty.NilVal, errors.New("the template's variables must be a map")
@@ -53,10 +55,18 @@ func templateFile(tree *source.Tree, functions map[string]function.Function) fun
 		if err != nil {
 			return cty.NilVal, err
 		}
+		var syntax limits.Syntax
+		if err := syntax.Template(text); err != nil {
+			err.What = fmt.Sprintf("%s:%d: %s", name, err.Line, err.What)
+			meter.Stop(err)
+			return cty.NilVal, err
+		}
+		meter.Parsed(syntax)
 		template, diags := hclsyntax.ParseTemplate([]byte(text), name, hcl.InitialPos)
 		if diags.HasErrors() {
 			return cty.NilVal, diags
 		}
+		meter.Watch(template)
 		variables := args[1].AsValueMap()
 		if variables == nil {
 			variables = map[string]cty.Value{}

@@ -23,6 +23,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
@@ -32,7 +33,7 @@ type mark string
 const Sensitive = mark("sensitive")
 
 // Table returns every function. The function sensitive passes its argument through disguise.
-func Table(tree *source.Tree, disguise func(cty.Value) cty.Value) map[string]function.Function {
+func Table(tree *source.Tree, meter *limits.Meter, disguise func(cty.Value) cty.Value) map[string]function.Function {
 	table := map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
@@ -89,7 +90,8 @@ func Table(tree *source.Tree, disguise func(cty.Value) cty.Value) map[string]fun
 	}
 	table["file"], table["filebase64"] = textFunc(tree.Text), fileMap(tree, base64Encode)
 	table["fileexists"], table["fileset"] = fileExists(tree), fileSet(tree)
-	table["templatefile"] = templateFile(tree, maps.Clone(table))
+	bound(table, meter)
+	table["templatefile"] = templateFile(tree, meter, maps.Clone(table))
 	return table
 }
 
@@ -152,9 +154,16 @@ func base64Decode(text string) (string, error) {
 	return string(data), err
 }
 
+// asPattern returns what stands between two slashes.
+func asPattern(old string) (string, bool) {
+	rest, opens := strings.CutPrefix(old, "/")
+	pattern, closes := strings.CutSuffix(rest, "/")
+	return pattern, opens && closes
+}
+
 var replace = define(cty.String, func(args []cty.Value) (cty.Value, error) {
-	if old := args[1].AsString(); len(old) > 1 && old[0] == '/' && old[len(old)-1] == '/' {
-		return stdlib.RegexReplace(args[0], cty.StringVal(old[1:len(old)-1]), args[2])
+	if pattern, ok := asPattern(args[1].AsString()); ok {
+		return stdlib.RegexReplace(args[0], cty.StringVal(pattern), args[2])
 	}
 	return stdlib.Replace(args[0], args[1], args[2])
 }, param("text", cty.String), param("old", cty.String), param("new", cty.String))

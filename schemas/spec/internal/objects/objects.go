@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 )
 
 // Document is one value of a stream.
@@ -26,72 +27,108 @@ type Document struct {
 type Error struct {
 	Number, Line int
 	Cause        string
+	Limit        *limits.Error // in the place of a Cause
 }
 
 var yamlLine = regexp.MustCompile(`^yaml: line (\d+): `)
 
+// piece is the text of one document.
+type piece struct {
+	text string
+	line int
+}
+
 // Parse reads a stream of YAML documents or JSON values, and leaves out the empty ones.
-func Parse(text string) ([]Document, []Error) {
-	if docs, ok := parseJSON(text); ok {
-		return docs, nil
-	}
-	var docs []Document
-	var failures []Error
-	var chunk strings.Builder
-	start, line := 1, 0
-	flush := func() {
-		doc := Document{Number: len(docs) + len(failures) + 1, Line: start}
-		data, err := yaml.YAMLToJSON([]byte(chunk.String()))
-		if err == nil {
-			err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &doc.Value)
+func Parse(text string) (docs []Document, failures []Error) {
+	pieces, isJSON := splitJSON(text)
+	if !isJSON {
+		var badLine int
+		if pieces, badLine = splitYAML(text); badLine > 0 {
+			return nil, []Error{{Number: len(pieces) + 1, Line: badLine, Cause: "only a comment may follow the separator ---"}}
 		}
-		if err != nil {
-			failure := Error{doc.Number, start, strings.TrimPrefix(err.Error(), "yaml: ")}
+	}
+	if len(pieces) > limits.Resources {
+		limit := limits.Passed("there are more than %s documents", limits.Resources, "split them among several specs")
+		return nil, []Error{{Number: len(pieces), Line: pieces[limits.Resources].line, Limit: limit}}
+	}
+	var aliases limits.YAML
+	for _, p := range pieces {
+		number := len(docs) + len(failures) + 1
+		value, err := p.decode(isJSON, &aliases)
+		if limit, ok := errors.AsType[*limits.Error](err); ok {
+			return nil, append(failures, Error{Number: number, Line: p.line + max(limit.Line-1, 0), Limit: limit})
+		} else if err != nil {
+			failure := Error{Number: number, Line: p.line, Cause: strings.TrimPrefix(err.Error(), "yaml: ")}
 			if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
 				offset, _ := strconv.Atoi(match[1])
-				failure.Line, failure.Cause = start+offset-1, err.Error()[len(match[0]):]
+				failure.Line, failure.Cause = p.line+offset-1, err.Error()[len(match[0]):]
 			}
 			failures = append(failures, failure)
-		} else if doc.Value != nil {
-			docs = append(docs, doc)
+		} else if value != nil {
+			docs = append(docs, Document{value, number, p.line})
 		}
-		chunk.Reset()
-		start = line + 1
 	}
-	for content := range strings.Lines(text) {
-		line++
-		rest, separator := strings.CutPrefix(content, "---")
-		if !separator {
-			chunk.WriteString(content)
-			continue
-		}
-		if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' {
-			return nil, append(failures, Error{len(docs) + len(failures) + 1, line, "only a comment may follow the separator ---"})
-		}
-		flush()
-	}
-	flush()
 	return docs, failures
 }
 
-func parseJSON(text string) (docs []Document, ok bool) {
+func (p piece) decode(isJSON bool, aliases *limits.YAML) (value schemas.Value, err error) {
+	data := []byte(p.text)
+	if !isJSON {
+		if limit := aliases.Aliases(p.text); limit != nil {
+			return nil, limit
+		}
+		data, err = yaml.YAMLToJSON(data)
+	}
+	if err == nil {
+		err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &value)
+	}
+	if limit := limits.Parsed(value, err); limit != nil {
+		return nil, limit
+	}
+	return value, err
+}
+
+// splitYAML stops at one piece too many, or at a line that starts like a separator and is none.
+func splitYAML(text string) (pieces []piece, badLine int) {
+	start, first, end, line := 0, 1, 0, 0
+	for content := range strings.Lines(text) {
+		line, end = line+1, end+len(content)
+		rest, separator := strings.CutPrefix(content, "---")
+		if !separator {
+			continue
+		}
+		if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' {
+			return pieces, line
+		}
+		if before := text[start : end-len(content)]; before != "" {
+			pieces = append(pieces, piece{before, first})
+		}
+		if start, first = end, line+1; len(pieces) > limits.Resources {
+			return pieces, 0
+		}
+	}
+	if start < end {
+		pieces = append(pieces, piece{text[start:], first})
+	}
+	return pieces, 0
+}
+
+// splitJSON stops at one piece too many.
+func splitJSON(text string) (pieces []piece, ok bool) {
 	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
 		return nil, false
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
-	for line, counted := 1, 0; ; {
+	for line, counted := 1, 0; len(pieces) <= limits.Resources; {
 		var raw json.RawMessage
 		if err := decoder.Decode(&raw); err != nil {
-			return docs, errors.Is(err, io.EOF)
+			return pieces, errors.Is(err, io.EOF)
 		}
 		start := int(decoder.InputOffset()) - len(raw)
 		line, counted = line+strings.Count(text[counted:start], "\n"), start
-		doc := Document{Number: len(docs) + 1, Line: line}
-		if strictjson.UnmarshalCaseSensitivePreserveInts(raw, &doc.Value) != nil {
-			return nil, false
-		}
-		docs = append(docs, doc)
+		pieces = append(pieces, piece{text[start : start+len(raw)], line})
 	}
+	return pieces, true
 }
 
 // Unpack returns the items of a list of objects, at any depth, or else the value itself.

@@ -1,0 +1,110 @@
+package limits
+
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// JSON measures a text for a parser that has no limits of its own. The text need not be valid.
+func JSON(text string) *Error {
+	var depth, values int
+	for i, line, inString := 0, 1, false; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\n':
+			line++
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '[' || c == '{':
+			if depth, values = depth+1, values+1; depth > maxDepth {
+				return tooDeep().onLine(line)
+			}
+		case c == ']' || c == '}':
+			depth--
+		case c == ',':
+			values++
+		}
+	}
+	if values > maxValues {
+		return tooLarge()
+	}
+	return nil
+}
+
+// YAML measures the documents of one text, which share a limit on what their aliases stand for.
+type YAML struct{ aliased int }
+
+// Aliases is Document for a parser that bounds nesting by itself. It spares most documents a second parse.
+func (y *YAML) Aliases(document string) *Error {
+	if !strings.Contains(document, "&") || !strings.Contains(document, "*") {
+		return nil
+	}
+	return y.Document(document)
+}
+
+// Document measures a document without expanding its aliases. One that is not valid is left for its parser to refuse.
+func (y *YAML) Document(document string) *Error {
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(document), &root); err != nil {
+		return Parsed(nil, err)
+	}
+	return y.walk(&root, 0, nil)
+}
+
+// walk visits what an alias stands for at each use, which ends soon, since every such visit counts.
+func (y *YAML) walk(node *yaml.Node, depth int, alias *yaml.Node) *Error {
+	line := node.Line
+	if alias != nil {
+		line = alias.Line
+		y.aliased += 1 + len(node.Value)/bytesPerValue
+	} else if node.Kind == yaml.AliasNode {
+		alias = node
+	}
+	switch {
+	case y.aliased > maxAliased:
+		return Passed("aliases stand for more than %s values", maxAliased, "use fewer aliases; every 16 bytes of text count as a value").onLine(line)
+	case node.Kind == yaml.AliasNode:
+		return y.walk(node.Alias, depth, alias)
+	case depth > maxDepth && node.Kind != yaml.ScalarNode:
+		return tooDeep().onLine(line)
+	}
+	for _, child := range node.Content {
+		if err := y.walk(child, depth+1, alias); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Parsed refuses a document that is nested too deep, by what a parser made of it.
+func Parsed(tree schemas.Value, err error) *Error {
+	if err != nil && strings.Contains(err.Error(), "exceeded max depth") || deeper(tree, maxDepth) {
+		return tooDeep()
+	}
+	return nil
+}
+
+func deeper(tree schemas.Value, than int) bool {
+	switch tree := tree.(type) {
+	case map[string]schemas.Value:
+		for _, child := range tree {
+			if deeper(child, than-1) {
+				return true
+			}
+		}
+	case []schemas.Value:
+		for _, child := range tree {
+			if deeper(child, than-1) {
+				return true
+			}
+		}
+	default:
+		return false
+	}
+	return than < 1
+}

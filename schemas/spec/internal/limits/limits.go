@@ -1,0 +1,71 @@
+// Package limits refuses input that would take memory without bound, before it does. docs/spec.md states the figures.
+//
+// Everything is counted, and nothing timed, so a spec that loads on one machine loads on all.
+package limits
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// The limits that the loader applies itself.
+const (
+	// Resources counts the instances of blocks, and for a manifest its objects.
+	Resources = 50_000
+	// NestedBlocks counts those of every instance.
+	NestedBlocks = 100_000
+	// Names counts the blocks and locals as they are written.
+	Names = 100_000
+)
+
+const (
+	maxDepth     = 100
+	maxOperators = 1_000     // in one expression
+	maxTokens    = 2_000_000 // in a spec's files together
+	maxAliased   = 250_000   // values that the aliases of one text stand for
+	maxDigits    = 1_000
+	maxSteps     = 2_000_000 // of one expression
+	maxValues    = 1_000_000 // in one value
+	maxTotal     = 4_000_000 // in the values of all attributes and locals
+	// bytesPerValue is how much text counts as one value.
+	bytesPerValue = 16
+)
+
+// Error says which limit is passed.
+type Error struct {
+	What, Fix string
+	// Line counts from 1, and is 0 if the error is not about a line.
+	Line int
+}
+
+func (e *Error) Error() string { return e.What }
+
+// Passed words an error. The format has one %s, for the limit.
+func Passed(format string, limit int, fix string) *Error {
+	digits := strconv.Itoa(limit)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return &Error{What: fmt.Sprintf(format, digits) + ", which is the limit", Fix: fix}
+}
+
+func (e *Error) onLine(line int) *Error {
+	e.Line = line
+	return e
+}
+
+func tooDeep() *Error {
+	return Passed("this is nested more than %s levels deep", maxDepth, "flatten it")
+}
+
+func tooLarge() *Error {
+	return Passed("a value has more than %s parts", maxValues, "make it smaller; every 16 bytes of text count as a part")
+}
+
+// Value refuses a value of so many parts and bytes, before it is made.
+func Value(parts, bytes float64) *Error {
+	if parts+bytes/bytesPerValue > maxValues {
+		return tooLarge()
+	}
+	return nil
+}

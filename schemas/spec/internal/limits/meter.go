@@ -1,0 +1,214 @@
+package limits
+
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// What the parts of an expression cost, in steps. They follow the time and memory that each takes.
+const (
+	turnSteps   = 2
+	tokenSteps  = 4
+	callSteps   = 8
+	objectSteps = 16
+	digitSteps  = 32 // turning a number into text
+)
+
+// Meter counts what the expressions of one spec make. Once it is retired, any goroutine may use it.
+type Meter struct {
+	steps, total     int
+	running, retired bool
+	// refusal is the first limit that the spec has passed, and at is the expression that is running.
+	refusal *hcl.Diagnostic
+	at      hcl.Range
+}
+
+// Retire ends the counting, for a spec that has loaded.
+func (m *Meter) Retire() { m.retired = true }
+
+// Refusal returns the first limit that the spec has passed, or nil.
+func (m *Meter) Refusal() *hcl.Diagnostic { return m.refusal }
+
+// Refuse notes a limit that the spec has passed. Nothing is evaluated after that.
+func (m *Meter) Refuse(at hcl.Range, err *Error) {
+	if m.refusal == nil {
+		m.refusal = &hcl.Diagnostic{Severity: hcl.DiagError, Summary: err.What, Detail: err.Fix, Subject: &at}
+	}
+}
+
+// Evaluate gives the value of a watched expression.
+func (m *Meter) Evaluate(e hcl.Expression, ctx *hcl.EvalContext) (value cty.Value, diags hcl.Diagnostics) {
+	if m.retired {
+		return e.Value(ctx)
+	}
+	// The library has no way to stop a loop, so a panic does. A function such as try swallows it, but not the refusal.
+	defer func() {
+		if m.running = false; m.refusal != nil {
+			_ = recover()
+			value, diags = cty.DynamicVal, hcl.Diagnostics{m.refusal}
+		}
+	}()
+	m.running, m.steps, m.at = true, 0, e.Range()
+	m.spend(0)
+	value, diags = e.Value(ctx)
+	if m.total += m.weigh(value); m.total > maxTotal {
+		m.Stop(Passed("the spec's values have more than %s parts", maxTotal, "make them smaller; every 16 bytes of text count as a part"))
+	}
+	return value, diags
+}
+
+// Stop refuses the evaluation that is running, if there is one, and then does not return.
+func (m *Meter) Stop(err *Error) {
+	if m.running {
+		m.Refuse(m.at, err)
+		panic(m.refusal)
+	}
+}
+
+// Parsed charges the evaluation that is running for a template that it reads.
+func (m *Meter) Parsed(s Syntax) { m.spend(tokenSteps * s.tokens) }
+
+func (m *Meter) spend(steps int) {
+	switch {
+	case !m.running:
+	case m.refusal != nil:
+		panic(m.refusal)
+	default:
+		if m.steps += steps; m.steps > maxSteps {
+			m.Stop(Passed("this expression takes more than %s steps", maxSteps, "loop over less; a for inside another multiplies their turns"))
+		}
+	}
+}
+
+// weigh counts a part that a value holds twice as two, since whatever reads the value does.
+func (m *Meter) weigh(v cty.Value) (parts int) {
+	var add func(v cty.Value, depth int)
+	add = func(v cty.Value, depth int) {
+		v, _ = v.Unmark()
+		switch parts++; {
+		case !v.IsKnown() || v.IsNull():
+		case v.Type() == cty.String:
+			parts += len(v.AsString()) / bytesPerValue
+		case v.Type() == cty.Number:
+			if bits := v.AsBigFloat().MantExp(nil); max(bits, -bits) > maxDigits*10/3 {
+				m.Stop(Passed("a number has more than %s digits", maxDigits, "write it as text"))
+			}
+		case !v.CanIterateElements():
+		case depth == maxDepth:
+			m.Stop(tooDeep())
+		default:
+			for key, element := range v.Elements() {
+				if t := v.Type(); t.IsMapType() || t.IsObjectType() {
+					parts += len(key.AsString()) / bytesPerValue
+				}
+				add(element, depth+1)
+			}
+		}
+		if parts > maxValues {
+			m.Stop(tooLarge())
+		}
+	}
+	add(v, 0)
+	return parts
+}
+
+// watched is a part of an expression that reports to a meter. The parentheses keep it visible to the library's walks.
+type watched struct {
+	*hclsyntax.ParenthesesExpr
+	meter *Meter
+	steps int
+	use   use
+}
+
+// use is what becomes of a part's value.
+type use int
+
+const (
+	kept    use = iota // as it is, so its size does not matter yet
+	read               // all through
+	written            // into a text
+)
+
+func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	w.meter.spend(w.steps)
+	value, diags := w.Expression.Value(ctx)
+	_, called := w.Expression.(*hclsyntax.FunctionCallExpr)
+	if !w.meter.running || w.use == kept && !called {
+		return value, diags
+	}
+	if parts := w.meter.weigh(value); called || w.use == written {
+		w.meter.spend(parts)
+	}
+	if w.use == written && value.Type() == cty.Number {
+		w.meter.spend(digitSteps)
+	}
+	return value, diags
+}
+
+// Watch edits an expression, so that its loops, calls and templates report to the meter.
+func (m *Meter) Watch(e hcl.Expression) {
+	if native, ok := e.(hclsyntax.Expression); ok { // JSON has no such parts
+		_ = hclsyntax.Walk(native, &watcher{meter: m}) // it reports nothing
+	}
+}
+
+// watcher edits each node once its children are done.
+type watcher struct {
+	meter *Meter
+	// steps is the cost of the nodes so far, and before what it was as each open node began.
+	steps  int
+	before []int
+}
+
+func (w *watcher) Enter(hclsyntax.Node) hcl.Diagnostics {
+	w.before = append(w.before, w.steps)
+	return nil
+}
+
+func (w *watcher) Exit(node hclsyntax.Node) hcl.Diagnostics {
+	before := w.before[len(w.before)-1]
+	w.before, w.steps = w.before[:len(w.before)-1], w.steps+1
+	switch node := node.(type) {
+	case *hclsyntax.ForExpr:
+		// A turn pays for all that it may evaluate. The loops inside it pay for themselves.
+		turn := turnSteps + w.steps - before
+		if node.CondExpr != nil {
+			w.wrap(&node.CondExpr, kept, turnSteps)
+		}
+		w.wrap(&node.CollExpr, kept, 0)
+		w.wrap(&node.KeyExpr, written, 0)
+		w.wrap(&node.ValExpr, kept, turn)
+	case *hclsyntax.SplatExpr:
+		w.wrap(&node.Each, kept, w.steps-before)
+	case *hclsyntax.FunctionCallExpr:
+		w.steps += callSteps
+		for i := range node.Args {
+			w.wrap(&node.Args[i], read, 0)
+		}
+	case *hclsyntax.TemplateExpr:
+		if node.IsStringLiteral() {
+			w.steps += (node.SrcRange.End.Byte - node.SrcRange.Start.Byte) / bytesPerValue
+			break
+		}
+		for i := range node.Parts {
+			w.wrap(&node.Parts[i], written, 0)
+		}
+	case *hclsyntax.ConditionalExpr:
+		w.wrap(&node.TrueResult, read, 0)
+		w.wrap(&node.FalseResult, read, 0)
+	case *hclsyntax.BinaryOpExpr:
+		w.steps += callSteps // an operator is a function
+		w.wrap(&node.LHS, read, 0)
+		w.wrap(&node.RHS, read, 0)
+	case *hclsyntax.ObjectConsExpr:
+		w.steps += objectSteps
+	}
+	return nil
+}
+
+func (w *watcher) wrap(part *hclsyntax.Expression, u use, steps int) {
+	if _, done := (*part).(*watched); !done && *part != nil {
+		*part = &watched{&hclsyntax.ParenthesesExpr{Expression: *part, SrcRange: (*part).Range()}, w.meter, steps, u}
+	}
+}
