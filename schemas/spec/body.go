@@ -56,13 +56,11 @@ func (l *loader) evaluateBlock(n *node) {
 	n.late = n.late || len(n.schema.late) > 0
 	turns := []*scope{nil}
 	if n.keyed {
-		var ok bool
-		if turns, ok = l.turns(f.over, f.iterator, nil, true); !ok {
+		each := l.expand(syntax.Attributes["for_each"])
+		if turns = each.turns; !each.ok {
 			n.failed = true
 			return
 		}
-	} else if n.schema.forEach {
-		l.addResources(n.header, 1)
 	}
 	n.absent = len(turns) == 0
 	dependsOn := f.dependsOn.list()

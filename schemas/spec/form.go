@@ -110,7 +110,7 @@ func (f *form) use(e *expression) *expression {
 func (l *loader) compile(s *schema, header hcl.Range, syntax *hclsyntax.Body, in iterators) *form {
 	f := &form{schema: s, header: header, attrs: map[string]*expression{}, garbled: map[string]bool{}}
 	if attr := syntax.Attributes["for_each"]; attr != nil && s.forEach {
-		f.over, f.iterator = f.use(l.analyse(attr.Expr, in)), "each"
+		f.over, f.iterator = f.use(l.expand(attr).over), "each"
 		in = in.with(f.iterator, f.over)
 	}
 	for _, name := range slices.Sorted(maps.Keys(syntax.Attributes)) {

@@ -106,7 +106,7 @@ func (l *loader) add(n *node) {
 	if first == nil {
 		l.nodes[n.path] = n
 		if l.order = append(l.order, n); len(l.order) > limits.Names {
-			l.meter.Refuse(n.header, limits.Passed("the spec has more than %s blocks and locals", limits.Names, splitFix))
+			l.meter.Refuse(n.header, limits.Passed("the spec has more than %s blocks and locals", limits.Names, limits.SplitFix))
 		}
 		return
 	}

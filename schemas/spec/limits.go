@@ -2,6 +2,7 @@ package spec
 
 import (
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 )
@@ -10,6 +11,7 @@ import (
 type tally struct {
 	syntax                  limits.Syntax
 	resources, nestedBlocks int
+	expansions              map[*hclsyntax.Attribute]expansion
 }
 
 // refused reports whether the spec has passed a limit, which ends its loading.
@@ -20,12 +22,41 @@ func (l *loader) tooMuch(file string, err *limits.Error) {
 	l.errorf(hcl.Range{Filename: file, Start: hcl.Pos{Line: max(err.Line, 1), Column: 1}}, "%s", err.What).fix("%s", err.Fix)
 }
 
-const splitFix = "split the spec; a cluster's manifests can have a folder of their own, with cluster.kubeconfig"
+// expansion is what the for_each of a block gives.
+type expansion struct {
+	over  *expression
+	turns []*scope
+	ok    bool
+}
+
+func (l *loader) expand(forEach *hclsyntax.Attribute) expansion {
+	e, done := l.expansions[forEach]
+	if !done {
+		e.over = l.analyse(forEach.Expr, nil)
+		e.turns, e.ok = l.turns(e.over, "each", nil, true)
+		l.expansions[forEach] = e
+	}
+	return e
+}
+
+// countResources comes before any instance is made, so that too many are refused at little cost.
+func (l *loader) countResources() {
+	for _, n := range l.order {
+		if n.schema == nil || !n.schema.forEach || n.failed {
+			continue
+		}
+		if forEach := n.syntax.Body.Attributes["for_each"]; forEach != nil {
+			l.expand(forEach)
+		} else {
+			l.addResources(n.header, 1)
+		}
+	}
+}
 
 // addResources reports whether there is room for more.
 func (l *loader) addResources(at hcl.Range, n int) bool {
 	if l.resources += n; l.resources > limits.Resources {
-		l.meter.Refuse(at, limits.Passed("the spec has more than %s resources", limits.Resources, splitFix))
+		l.meter.Refuse(at, limits.Passed("the spec has more than %s resources", limits.Resources, limits.SplitFix))
 	}
 	return !l.refused()
 }

@@ -73,6 +73,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 	}
 	l.checkVariables()
 	l.readStatements()
+	l.countResources()
 	for _, n := range l.order {
 		l.need(n, hcl.Range{})
 	}
@@ -126,6 +127,7 @@ func newLoader(ctx context.Context, options Options) (*loader, bool) {
 		reporter: reporter{Diagnostics{files: map[string]string{}}, map[reported]bool{}},
 		ctx:      ctx, options: options, spec: Spec{Formulas: schemas.Formulas{}},
 		nodes: map[string]*node{}, inputs: map[string]input{}, claims: map[string]claim{},
+		tally: tally{expansions: map[*hclsyntax.Attribute]expansion{}},
 	}
 	dir := cmp.Or(options.Dir, ".")
 	tree, err := source.Open(dir)

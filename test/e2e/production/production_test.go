@@ -35,3 +35,9 @@ func TestTheProductionExampleFromApplyToDestroy(t *testing.T) {
 	}
 	p.Destroy()
 }
+
+func TestAPlanSaysThatTheBackupBucketIsMissing(t *testing.T) {
+	p := harness.New(t, harness.Options{Buckets: []string{"acme-prod-state"}})
+	p.Example("production")
+	p.Run("plan").Says("apply will fail: the bucket gs://acme-prod-etcd does not exist", "--project acme-prod --location us-central1")
+}

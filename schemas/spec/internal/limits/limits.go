@@ -8,12 +8,15 @@ import (
 	"strconv"
 )
 
+// SplitFix is the fix for a spec that has too much of anything.
+const SplitFix = "split the spec; a cluster's manifests can have a folder of their own, with cluster.kubeconfig"
+
 // The limits that the loader applies itself.
 const (
 	// Resources counts the instances of blocks, and for a manifest its objects.
 	Resources = 50_000
 	// NestedBlocks counts those of every instance.
-	NestedBlocks = 100_000
+	NestedBlocks = 75_000
 	// Names counts the blocks and locals as they are written.
 	Names = 100_000
 )
@@ -22,9 +25,10 @@ const (
 	maxDepth     = 100
 	maxOperators = 1_000     // in one expression
 	maxTokens    = 2_000_000 // in a spec's files together
+	maxBlocks    = Resources // at the top of those files
 	maxAliased   = 250_000   // values that the aliases of one text stand for
 	maxDigits    = 1_000
-	maxSteps     = 2_000_000 // of one expression
+	maxSteps     = 3_000_000 // of one expression
 	maxValues    = 1_000_000 // in one value
 	maxTotal     = 4_000_000 // in the values of all attributes and locals
 	// bytesPerValue is how much text counts as one value.

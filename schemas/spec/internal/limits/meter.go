@@ -1,6 +1,8 @@
 package limits
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
@@ -9,10 +11,13 @@ import (
 // What the parts of an expression cost, in steps. They follow the time and memory that each takes.
 const (
 	turnSteps   = 2
-	tokenSteps  = 4
-	callSteps   = 8
-	objectSteps = 16
-	digitSteps  = 32 // turning a number into text
+	tokenSteps  = 4 // of a template file
+	callSteps   = 6
+	objectSteps = 14
+	digitSteps  = 4 // turning a number into text
+	resultSteps = 2 // for each part of what a function gives
+	// readsPerStep is generous, since lookup(map, key) in a loop reads all of the map on each turn.
+	readsPerStep = 8
 )
 
 // Meter counts what the expressions of one spec make. Once it is retired, any goroutine may use it.
@@ -76,7 +81,7 @@ func (m *Meter) spend(steps int) {
 		panic(m.refusal)
 	default:
 		if m.steps += steps; m.steps > maxSteps {
-			m.Stop(Passed("this expression takes more than %s steps", maxSteps, "loop over less; a for inside another multiplies their turns"))
+			m.Stop(Passed("this expression takes more than %s steps", maxSteps, "loop over less, and write map[key] for lookup(map, key) in a loop"))
 		}
 	}
 }
@@ -133,15 +138,22 @@ const (
 func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	w.meter.spend(w.steps)
 	value, diags := w.Expression.Value(ctx)
+	if most := 16; len(diags) > most {
+		diags = slices.Clone(diags[:most]) // a loop repeats its errors on every turn
+	}
 	_, called := w.Expression.(*hclsyntax.FunctionCallExpr)
 	if !w.meter.running || w.use == kept && !called {
 		return value, diags
 	}
-	if parts := w.meter.weigh(value); called || w.use == written {
-		w.meter.spend(parts)
-	}
-	if w.use == written && value.Type() == cty.Number {
+	switch parts := w.meter.weigh(value); {
+	case called:
+		w.meter.spend(resultSteps * parts)
+	case w.use == read:
+		w.meter.spend(parts / readsPerStep)
+	case value.Type() == cty.Number:
 		w.meter.spend(digitSteps)
+	default:
+		w.meter.spend(parts)
 	}
 	return value, diags
 }
@@ -159,6 +171,7 @@ type watcher struct {
 	// steps is the cost of the nodes so far, and before what it was as each open node began.
 	steps  int
 	before []int
+	costs  map[hclsyntax.Expression]int // of the parts of loops
 }
 
 func (w *watcher) Enter(hclsyntax.Node) hcl.Diagnostics {
@@ -171,14 +184,16 @@ func (w *watcher) Exit(node hclsyntax.Node) hcl.Diagnostics {
 	w.before, w.steps = w.before[:len(w.before)-1], w.steps+1
 	switch node := node.(type) {
 	case *hclsyntax.ForExpr:
-		// A turn pays for all that it may evaluate. The loops inside it pay for themselves.
-		turn := turnSteps + w.steps - before
-		if node.CondExpr != nil {
-			w.wrap(&node.CondExpr, kept, turnSteps)
-		}
 		w.wrap(&node.CollExpr, kept, 0)
-		w.wrap(&node.KeyExpr, written, 0)
-		w.wrap(&node.ValExpr, kept, turn)
+		w.wrap(&node.CondExpr, kept, turnSteps+w.costs[node.CondExpr])
+		w.wrap(&node.KeyExpr, written, w.costs[node.KeyExpr])
+		w.wrap(&node.ValExpr, kept, turnSteps+w.costs[node.ValExpr])
+	case hclsyntax.ChildScope:
+		// A turn pays for all that it may evaluate, and the loops inside it pay for their own turns.
+		if w.costs == nil {
+			w.costs = map[hclsyntax.Expression]int{}
+		}
+		w.costs[node.Expr], w.steps = w.steps-before, before
 	case *hclsyntax.SplatExpr:
 		w.wrap(&node.Each, kept, w.steps-before)
 	case *hclsyntax.FunctionCallExpr:

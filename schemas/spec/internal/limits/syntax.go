@@ -8,8 +8,8 @@ import (
 // The HCL library makes 96 bytes of every token before it parses, and then recurses without a bound. So a text is first
 // measured here, by a scanner that keeps nothing.
 
-// Syntax measures texts that share one limit on tokens.
-type Syntax struct{ tokens int }
+// Syntax measures texts that share the limits on tokens and blocks.
+type Syntax struct{ tokens, blocks int }
 
 // Config measures a file of HCL, or an expression.
 func (s *Syntax) Config(text string) *Error { return s.scan(text, level{kind: lines}) }
@@ -61,6 +61,8 @@ func (s *Syntax) scan(text string, outermost level) *Error {
 			err = Passed("this expression has more than %s operators", maxOperators, "move parts of it into locals")
 		case s.tokens > maxTokens:
 			err = Passed("the HCL has more than %s tokens", maxTokens, "write repeated blocks once, with for_each")
+		case s.blocks > maxBlocks:
+			err = Passed("the spec has more than %s blocks", maxBlocks, SplitFix)
 		default:
 			continue
 		}
@@ -122,6 +124,9 @@ func (sc *scanner) code() {
 		sc.at += len(match[0]) - 1
 		sc.open(heredoc, match[1])
 	case c == '{' && firstWord(rest[1:]) != "for":
+		if len(sc.levels) == 1 {
+			sc.blocks++
+		}
 		sc.open(lines, "")
 	case c == '[':
 		top.operators++ // it may be an index
