@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -71,16 +70,11 @@ node_pool "marked" {
 	}
 }
 
-// readKubeEnv reads kube-env as docs/boot.md describes it.
-func readKubeEnv(t *testing.T, text string) map[string]string {
+// readKubeEnv reads kube-env as other tools do.
+func readKubeEnv(t *testing.T, text string) (variables map[string]string) {
 	t.Helper()
-	variables, entry := map[string]string{}, regexp.MustCompile(`^(\w+): '((?:[^']|'')*)'\n`)
-	for text != "" {
-		match := entry.FindStringSubmatch(text)
-		if match == nil {
-			t.Fatalf("kube-env is not NAME: 'value' at %q", text)
-		}
-		variables[match[1]], text = strings.ReplaceAll(match[2], "''", "'"), text[len(match[0]):]
+	if err := yaml.UnmarshalStrict([]byte(text), &variables); err != nil {
+		t.Fatalf("%v:\n%s", err, text)
 	}
 	return variables
 }
@@ -114,11 +108,6 @@ node_pool "workers" {
 			want["PLAIN"], want["LATE"] = value, value+address+value
 			if got := readKubeEnv(t, m["kube-env"]); !maps.Equal(got, want) {
 				t.Errorf("%q in %s gives\n%s", value, name, m["kube-env"])
-			}
-			// Other tools read kube-env as YAML, which folds line breaks.
-			var asYAML map[string]string
-			if err := yaml.Unmarshal([]byte(m["kube-env"]), &asYAML); !strings.Contains(value, "\n") && (err != nil || !maps.Equal(asYAML, want)) {
-				t.Errorf("%q in %s reads in YAML as %q (%v)", value, name, asYAML["PLAIN"], err)
 			}
 		}
 	}

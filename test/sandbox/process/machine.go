@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,7 +29,7 @@ const (
 	attemptPause  = 15 * time.Second // between a failed boot and the next attempt
 )
 
-var envEntry = regexp.MustCompile(`^\n*([A-Za-z0-9_.-]+): '((?:[^']|'')*)'\n`)
+var envEntry = regexp.MustCompile(`^\n*([A-Za-z0-9_.-]+): (?:'((?:[^']|'')*)'|("[^"]*"))\n`)
 
 // kept is what a boot disk holds from one boot to the next.
 type kept struct {
@@ -104,6 +105,12 @@ func parseEnv(text string) (map[string]string, error) {
 			return nil, fmt.Errorf("kube-env is not NAME: 'value' at %.40q", text)
 		}
 		env[match[1]], text = strings.ReplaceAll(match[2], "''", "'"), text[len(match[0]):]
+		if match[3] != "" {
+			var err error
+			if env[match[1]], err = strconv.Unquote(match[3]); err != nil {
+				return nil, fmt.Errorf("kube-env: %s has an escape that is not known", match[1])
+			}
+		}
 	}
 	return env, nil
 }

@@ -5,11 +5,13 @@ import (
 	"embed"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"sigs.k8s.io/yaml"
 
@@ -74,10 +76,37 @@ func kubeEnv(formulas schemas.Formulas, sets ...map[string]string) string {
 		var out strings.Builder
 		values := filled.(map[string]schemas.Value)
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			out.WriteString(name + ": '" + strings.ReplaceAll(values[name].(string), "'", "''") + "'\n")
+			out.WriteString(name + ": " + quote(values[name].(string)) + "\n")
 		}
 		return out.String(), nil
 	})
+}
+
+// needsEscape reports whether YAML would refuse a character in single quotes, or take it for the end of a line.
+func needsEscape(r rune) bool {
+	return r != '\t' && unicode.IsControl(r) || strings.ContainsRune("\u2028\u2029\ufeff\ufffe\uffff", r)
+}
+
+// quote writes a value on one line, so that YAML readers and the script get the same text. Its few escapes mean the same
+// to YAML as to printf.
+func quote(value string) string {
+	if !strings.ContainsFunc(value, needsEscape) {
+		return "'" + strings.ReplaceAll(value, "'", "''") + "'"
+	}
+	var out strings.Builder
+	for _, r := range value {
+		switch {
+		case r == '\n':
+			out.WriteString(`\n`)
+		case r == '\\':
+			out.WriteString(`\\`)
+		case r == '"' || needsEscape(r):
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return `"` + out.String() + `"`
 }
 
 // deferred renders a tree once its placeholders are filled in, so that quoting sees the real text.

@@ -78,11 +78,13 @@ fetch() {
 }
 
 load() {
-  local text peer entry=$'^\n*([A-Za-z0-9_.-]+): \'(([^\']|\'\')*)\'\n'
+  local text peer key value entry=$'^\n*([A-Za-z0-9_.-]+): (\'(([^\']|\'\')*)\'|"([^"]*)")\n'
   fetch kube-env /etc/slipway/kube-env
   text=$(</etc/slipway/kube-env)$'\n' env=() peers=()
   while [[ $text =~ $entry ]]; do
-    env[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]//\'\'/\'}
+    key=${BASH_REMATCH[1]} value=${BASH_REMATCH[3]//\'\'/\'}
+    [[ -z ${BASH_REMATCH[5]} ]] || LC_ALL=C.UTF-8 printf -v value %b "${BASH_REMATCH[5]}"
+    env[$key]=$value
     text=${text:${#BASH_REMATCH[0]}}
   done
   [[ $text != *[^$'\n']* ]] || fail "kube-env is not NAME: 'value' at: ${text:0:40}"
