@@ -148,7 +148,7 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 		Block: spec.Block{Type: "node_pool", Label: "big_workers"}, Name: "demo-big-workers", Zones: []string{"us-central1-a", "us-central1-b"},
 		Machine: spec.Machine{MachineType: "e2-standard-4", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 100, Tag: "demo--pool-big-workers"},
 		Size:    1, Autoscaling: &spec.Autoscaling{Min: 1, Max: 4}, Labels: map[string]string{"tier": "general"},
-		Taints: []spec.Taint{{Key: "dedicated", Value: "ml", Effect: "NoSchedule"}},
+		Taints:  []spec.Taint{{Key: "dedicated", Value: "ml", Effect: "NoSchedule"}},
 		Rollout: spec.Rollout{MaxSurge: 1, DrainTimeout: 15 * time.Minute}, KubernetesVersion: "1.34.3",
 	}})
 	same(t, s.Instances, []spec.Instance{{

@@ -1,7 +1,9 @@
 package limits
 
 import (
+	"math/big"
 	"slices"
+	"strconv"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -14,8 +16,8 @@ const (
 	tokenSteps  = 4 // of a template file
 	callSteps   = 6
 	objectSteps = 14
-	digitSteps  = 4 // turning a number into text
-	resultSteps = 2 // for each part of what a function gives
+	digitSteps  = 64 // for the library to turn a number into text
+	resultSteps = 2  // for each part of what a function gives
 	// readsPerStep is generous, since lookup(map, key) in a loop reads all of the map on each turn.
 	readsPerStep = 8
 )
@@ -151,11 +153,24 @@ func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	case w.use == read:
 		w.meter.spend(parts / readsPerStep)
 	case value.Type() == cty.Number:
+		if text, ok := digits(value); ok {
+			return text, diags
+		}
 		w.meter.spend(digitSteps)
 	default:
 		w.meter.spend(parts)
 	}
 	return value, diags
+}
+
+// digits writes a small natural number as the library does, in a fraction of its time.
+func digits(marked cty.Value) (cty.Value, bool) {
+	v, marks := marked.Unmark()
+	if !v.IsKnown() || v.IsNull() || v.AsBigFloat().Signbit() {
+		return marked, false
+	}
+	n, accuracy := v.AsBigFloat().Int64()
+	return cty.StringVal(strconv.FormatInt(n, 10)).WithMarks(marks), accuracy == big.Exact && n < 1<<53
 }
 
 // Watch edits an expression, so that its loops, calls and templates report to the meter.

@@ -108,7 +108,8 @@ func splitYAML(text string) (pieces []piece, badLine int) {
 		}
 	}
 	if start < end {
-		pieces = append(pieces, piece{text[start:], first})
+		// kubectl ends the last line too, which a block scalar there shows.
+		pieces = append(pieces, piece{strings.TrimSuffix(text[start:], "\n") + "\n", first})
 	}
 	return pieces, 0
 }

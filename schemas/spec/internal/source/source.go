@@ -27,9 +27,10 @@ var ErrOutside = errors.New("lies outside the spec's repository")
 // Text returns data as UTF-8 with no byte order mark, and with LF for CRLF.
 func Text(data []byte) (string, error) {
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		codec := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)
-		decoded, err := codec.NewDecoder().Bytes(data)
-		if err != nil || bytes.Contains(decoded, []byte(string(utf8.RuneError))) {
+		codec := unicode.UTF16(unicode.Endianness(data[0] == 0xff), unicode.IgnoreBOM)
+		// The decoder hides damage behind U+FFFD, which then does not encode to the same bytes.
+		decoded, _ := codec.NewDecoder().Bytes(data)
+		if again, err := codec.NewEncoder().Bytes(decoded); err != nil || !bytes.Equal(again, data) {
 			return "", errors.New("is damaged UTF-16")
 		}
 		data = decoded
