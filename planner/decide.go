@@ -264,6 +264,8 @@ func (w *planning) remove(e *entry) *Change {
 		w.cannotRead(e, seen.Err)
 	case !seen.Exists || !seen.Ours:
 		return nil
+	case w.spare(change):
+		return change
 	}
 	change.Before, change.Loses = seen.Attrs, cmp.Or(seen.Holds, record.Holds)
 	noteWork(change, seen, nil)

@@ -38,6 +38,7 @@ func (p *Planner) Dismantles() bool {
 		case leaving && (e.kind == kinds.NetworkKind || e.kind == kinds.SubnetworkKind):
 			// A controller's last object may have come too late for the first plan, and so have held the network.
 			groundGoes, partGoes = true, partGoes || e.record.Pending != nil
+		case e.kind == kinds.BackupsKind, e.kind == kinds.SecretKind, e.kind.Provider == kinds.PKI: // which may outlive the cluster
 		case core && leaving:
 			partGoes = true
 		case core && e.kind == kinds.DiskKind:

@@ -18,6 +18,8 @@ type Options struct {
 	// Targets narrow the plan, and Replace forces replacements. A target may also be a block.
 	Targets, Replace []string
 	UpdateImages     bool
+	// DeleteBackups lets the snapshots of etcd go, and so the keys that they need.
+	DeleteBackups bool
 	// NoRefresh trusts state, except for unfinished steps and for what is to be deleted.
 	NoRefresh bool
 	// Tolerant lists unreadable objects and taken names in Plan.Problems, and does not fail for them.

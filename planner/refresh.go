@@ -27,6 +27,8 @@ type planning struct {
 	// unread groups addresses by cause, since one failed call usually hides many objects.
 	unread    map[string][]schemas.Address
 	stateLost bool
+	// kept holds the IDs of the backups and secrets that stay although they are not wanted.
+	kept map[string]bool
 }
 
 // Plan compares the spec, state and what was observed. Its error lists everything that stands in the way.
@@ -35,6 +37,7 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 		Project: p.desired.Project, Destroy: p.Destroy, Targeted: len(p.Targets) > 0, Formulas: p.desired.Formulas,
 		Continues: p.desired.Continues && len(p.Targets) == 0,
 	}}
+	w.findKept()
 	for _, e := range p.entries {
 		if !e.selected {
 			continue

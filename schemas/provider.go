@@ -53,6 +53,8 @@ type Observation struct {
 	Foreseen Attrs
 	// Holds names data that deleting the object would lose.
 	Holds string
+	// Needs names the keys without which what it Holds is of no use.
+	Needs []string
 	// Note is something that the user should know, and that no step mends. Topic sorts it for a drift report.
 	Note  string
 	Topic Topic

@@ -53,10 +53,13 @@ func (a *app) applyCommand() *cobra.Command {
 		Example: "  slipway apply\n  slipway apply plan.json\n  slipway apply --auto-approve --var kubernetes_version=1.34.3",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	r := a.applying(cmd)
+	a.applying(cmd).bootFlags(cmd)
+	return cmd
+}
+
+func (r *applying) bootFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&r.allowDataLoss, "allow-data-loss", false, "go ahead although an etcd disk, a CA or a volume is lost")
 	cmd.Flags().DurationVar(&r.bootTimeout, "boot-timeout", nodes.DefaultBootTimeout, "how long machines may take to be ready")
-	return cmd
 }
 
 func (r *applying) run(ctx context.Context, operation string) (err error) {
@@ -83,6 +86,7 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 		return err
 	}
 	wired.nodes.AllowDataLoss, wired.nodes.BootTimeout = r.allowDataLoss, r.bootTimeout
+	wired.nodes.DeleteBackups = r.options.DeleteBackups
 	makePlan := r.plan
 	if r.file != nil {
 		makePlan = r.replan
@@ -137,7 +141,8 @@ func (r *applying) continueRotation(ctx context.Context, plan *planner.Plan, sto
 	return nil
 }
 
-func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
+// admit refuses a plan that is blocked, or that loses data unasked.
+func (r *applying) admit(plan *planner.Plan) error {
 	if err := plan.Refusal(); err != nil {
 		return err
 	}
@@ -147,12 +152,17 @@ func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
 			losses = append(losses, fmt.Sprintf("%s: %s", change.Address, change.Loses))
 		}
 	}
-	switch {
-	case len(losses) > 0:
+	if len(losses) > 0 {
 		return fmt.Errorf("nothing was changed, because this would be lost for good; if you mean it, add --allow-data-loss\n%s",
 			strings.Join(losses, "\n"))
-	case plan.Empty() || r.approved:
-		return nil
+	}
+	return nil
+}
+
+func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
+	switch err := r.admit(plan); {
+	case err != nil || plan.Empty() || r.approved:
+		return err
 	case !r.input:
 		return errNoTerminal
 	}

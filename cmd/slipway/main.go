@@ -73,6 +73,7 @@ func (a *app) command() *cobra.Command {
 	})
 	root.AddCommand(a.validateCommand(), convertCommand(), a.planCommand(), a.showCommand(), commentCommand(), a.applyCommand(), a.destroyCommand(), a.outputCommand(),
 		a.kubeconfigCommand(), a.driftCommand(), a.graphCommand(), a.stateCommand(), a.statusCommand(), a.certsCommand(), a.joinCommand(), a.forceUnlockCommand())
+	root.AddCommand(a.backupCommand(), a.restoreCommand())
 	return root
 }
 

@@ -35,6 +35,7 @@ func (a *app) planning(cmd *cobra.Command) *planning {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&p.options.Targets, "target", nil, "only this block or `ADDRESS`, and what it needs")
 	flags.BoolVar(&p.refresh, "refresh", true, "read the live objects; false trusts state")
+	flags.BoolVar(&p.options.DeleteBackups, "delete-backups", false, "in a destroy, also delete the snapshots of etcd and the keys that they need")
 	detailsFlag(cmd, &p.detailed)
 	flags.BoolVar(&p.input, "input", true, "false never prompts")
 	internalFlag(cmd, &p.internal)
@@ -110,13 +111,19 @@ func (p *planning) prepare(ctx context.Context) error {
 		}
 		return err
 	}
+	if p.options.DeleteBackups {
+		return errors.New("--delete-backups is for a destroy: add --destroy, or leave it out")
+	}
 	return p.load(ctx)
 }
 
 func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wiring) (*planner.Plan, error) {
 	desired := cmp.Or(p.lifecycles, &schemas.Desired{Project: p.spec.Cluster.Project})
 	if !p.options.Destroy {
-		var err error
+		err := unfinishedRestore(snapshot)
+		if err != nil && len(p.options.Targets) == 0 {
+			return nil, err
+		}
 		if desired, err = p.desired(snapshot.Records); err != nil {
 			return nil, err
 		}

@@ -44,7 +44,7 @@ func checkOut(path string) error {
 
 func (p *planning) save(ctx context.Context, path string, plan *planner.Plan, review *report.Review) error {
 	file := saved.File{Review: review, Header: saved.Header{
-		ID: uuid.NewString(), Time: p.asOf, Variables: saved.Keep(spec.Given(ctx, p.specOptions()), plan),
+		ID: uuid.NewString(), Time: p.asOf, DeleteBackups: p.options.DeleteBackups, Variables: saved.Keep(spec.Given(ctx, p.specOptions()), plan),
 		Targets: p.options.Targets, Replace: p.options.Replace, UpdateImages: p.options.UpdateImages,
 		DeleteVolumes: p.options.DeleteVolumes, Ignored: p.ignored,
 	}}
@@ -72,6 +72,7 @@ func (r *applying) promise(ctx context.Context, path string, flags *pflag.FlagSe
 		name   string
 		agrees bool
 	}{
+		{"delete-backups", r.options.DeleteBackups == options.DeleteBackups},
 		{"destroy", r.options.Destroy == options.Destroy}, {"update-images", r.options.UpdateImages == options.UpdateImages},
 		{"target", same(r.options.Targets, options.Targets)}, {"replace", same(r.options.Replace, options.Replace)},
 		{"refresh", r.refresh}, {"delete-volumes", r.options.DeleteVolumes == options.DeleteVolumes},

@@ -33,7 +33,7 @@ func (b *builder) controlPlane() {
 		}).attr("address")
 		peers = append(peers, m.Name+"="+m.Address)
 	}
-	grants := append(b.grantSettings(), b.grantBackups()...)
+	grants := append(b.grantSettings(), b.backups()...)
 	var instances []string
 	byZone := map[string][]string{}
 	for i, zone := range b.memberZones() {

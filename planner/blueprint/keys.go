@@ -87,8 +87,9 @@ func (b *builder) sharedKeys() (boot.Member, ref) {
 	b.boot.CACertPEM, b.boot.TokenKeysPEM = cas.bundle("cert_pem"), signers.bundle("public_pem")
 	b.boot.TokenKeyGeneration = generationOf(signers[0].Attrs)
 	for _, cipher := range ciphers {
-		b.boot.Ciphers = append(b.boot.Ciphers, boot.Cipher{Generation: generationOf(cipher.Attrs), Version: cipher.attr("version")})
+		b.boot.Ciphers = append(b.boot.Ciphers, kinds.Cipher{Generation: generationOf(cipher.Attrs), Version: cipher.attr("version")})
 	}
+	b.boot.Ciphers = append(b.boot.Ciphers, b.restoredCiphers(ciphers)...)
 	return boot.Member{
 		EtcdCACertPEM: etcds.bundle("cert_pem"), FrontProxyCACertPEM: proxies.bundle("cert_pem"),
 		SnapshotKeys: b.snapshotKeys(cas, etcds, proxies, signers, ciphers),

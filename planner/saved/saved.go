@@ -34,6 +34,7 @@ type Header struct {
 	Replace       []string  `json:"replace,omitempty"`
 	UpdateImages  bool      `json:"update_images,omitempty"`
 	DeleteVolumes bool      `json:"delete_volumes,omitempty"`
+	DeleteBackups bool      `json:"delete_backups,omitempty"`
 	// Ignored names the preflight checks that only warn.
 	Ignored []string `json:"ignore_preflight_errors,omitempty"`
 	Variables
@@ -85,7 +86,7 @@ func Decode(data []byte) (*File, error) {
 // Options returns those to plan again with. Once an apply of the file has begun, they leave out the replacements and
 // targets that it has dealt with, and done says that no target is left.
 func (f *File) Options(records []schemas.Record, begun bool) (options planner.Options, done bool) {
-	options = planner.Options{Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages, DeleteVolumes: f.DeleteVolumes}
+	options = planner.Options{Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages, DeleteVolumes: f.DeleteVolumes, DeleteBackups: f.DeleteBackups}
 	if !begun {
 		options.Replace = f.Replace
 		return options, false

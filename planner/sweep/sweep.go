@@ -29,7 +29,6 @@ type Cluster struct {
 	addresses map[string]schemas.Address
 	ground    []schemas.Address
 	recorded  []schemas.Record
-	buckets   []string
 }
 
 // Recall reads a cluster's records.
@@ -54,8 +53,6 @@ func Recall(name, workerTag string, records []schemas.Record) *Cluster {
 			if ranges, _ := record.Attrs["source_ranges"].([]schemas.Value); len(ranges) == 1 {
 				c.pods, _ = netip.ParsePrefix(fmt.Sprint(ranges[0])) // an invalid range contains nothing
 			}
-		case kind == kinds.BucketGrantKind && core:
-			c.buckets = append(c.buckets, record.Attrs.Text("bucket"))
 		}
 		if kind == kinds.ManagedGroupKind {
 			c.Groups = append(c.Groups, record.ID)
@@ -103,9 +100,6 @@ func (c *Cluster) Find(remains kinds.Remains, deleteVolumes bool) (leftovers []s
 	s.routes()
 	s.balancers()
 	s.volumes(deleteVolumes)
-	for _, bucket := range c.buckets {
-		s.keep("the backups of etcd in gs://" + bucket)
-	}
 	for _, id := range slices.Sorted(maps.Keys(s.found)) {
 		leftovers = append(leftovers, s.found[id])
 	}

@@ -91,6 +91,15 @@ func (p *Provider) SetRequest(ctx context.Context, id, text string) error {
 	})
 }
 
+// Reset cuts an instance's power and boots it again.
+func (p *Provider) Reset(ctx context.Context, id string) error {
+	at, err := refTo("instances", id)
+	if err != nil {
+		return err
+	}
+	return mutate(ctx, p.begin(schemas.Step{ID: id}), at, "reset", p.instances.Reset, &pb.ResetInstanceRequest{})
+}
+
 // Group is how a managed group stands.
 type Group struct {
 	TargetSize int

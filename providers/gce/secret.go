@@ -66,7 +66,8 @@ func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen sche
 		}
 		secret.Readers = slices.DeleteFunc(known.Readers, func(member string) bool { return !holds(policy, readerRole, member) })
 	}
-	return schemas.Observation{Exists: true, Ours: v.owner.labelled(live.Labels), Attrs: attrsOf(secret)}, nil
+	mark := schemas.Owner{Cluster: live.Labels[clusterLabel], UID: live.Labels[uidLabel]}
+	return schemas.Observation{Exists: true, Ours: v.owner.labelled(live.Labels), Mark: mark, Attrs: attrsOf(secret)}, nil
 }
 
 func (p *Provider) listSecrets(ctx context.Context, project string) (map[string]*secretmanager.Secret, error) {

@@ -60,6 +60,11 @@ func NewBucket(name, region string, o Options) (*Bucket, error) {
 	return &Bucket{p, service.Objects, name, NoBucketError{name, o.Project, region}}, nil
 }
 
+// Bucket returns a Bucket to list and delete in. The project only goes into the advice for one that is missing.
+func (p *Provider) Bucket(name, project string) *Bucket {
+	return &Bucket{p, p.storage.Objects, name, NoBucketError{name: name, project: project}}
+}
+
 // uploadsUnder puts back the endpoint's own path, which the client leaves out of uploads.
 type uploadsUnder struct {
 	path string

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strings"
+	"time"
 
 	"google.golang.org/api/secretmanager/v1"
 )
@@ -62,6 +63,18 @@ func (p *Provider) LatestSecretVersion(ctx context.Context, secretID string) (st
 		return "", err
 	}
 	return secretID + "/versions/" + nameOf(live.Name), nil
+}
+
+// SecretVersionMade returns when a version was added, or the zero time if SecretVersionExists says that it is gone.
+func (p *Provider) SecretVersionMade(ctx context.Context, version string) (time.Time, error) {
+	if exists, err := p.SecretVersionExists(ctx, version); !exists {
+		return time.Time{}, err
+	}
+	live, err := p.secretVersion(ctx, version)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return time.Parse(time.RFC3339, live.CreateTime)
 }
 
 // SecretVersionExists reports whether a version is there and enabled, without reading its payload. A disabled

@@ -98,6 +98,9 @@ func (p *Provider) owns(live *liveObject, recordedUID string) bool {
 		owner.UID != "" && marks[uidMark] == owner.UID && marks[clusterMark] == owner.Cluster
 }
 
+// Marked reports whether an object's annotations say that Slipway wrote it.
+func Marked(annotations map[string]string) bool { return annotations[clusterMark] != "" }
+
 // typeOf is Kind.group, or Kind in the core group.
 func typeOf(object kinds.Object) string {
 	identity := object.Identity()

@@ -89,7 +89,7 @@ func (p *Provider) found(ctx context.Context, step schemas.Step, members []strin
 		return errors.New("etcd's data is only on machines that are to go: apply with the old number of replicas first")
 	case step.Action != schemas.Create && !p.AllowDataLoss:
 		return errors.New("every etcd disk is blank, so the cluster's data is gone: " +
-			"put a disk back, or start an empty cluster with --allow-data-loss")
+			"run `slipway restore`, put a disk back, or start an empty cluster with --allow-data-loss")
 	}
 	return p.ask(ctx, step, members[0], "found")
 }

@@ -17,7 +17,7 @@ import (
 // DefaultBootTimeout allows for a slow first boot: new grants, downloads and image pulls.
 const DefaultBootTimeout = 20 * time.Minute
 
-// Provider is the schemas.Provider for kinds.ControlPlane, NodePool and Rotation, and for the steps that take a member down.
+// Provider is the schemas.Provider for kinds.ControlPlane, NodePool, Rotation and Backups, and for the steps that take a member down.
 type Provider struct {
 	Cloud  *gce.Provider
 	Access *Access
@@ -26,6 +26,8 @@ type Provider struct {
 	BootTimeout time.Duration
 	// AllowDataLoss lets a control plane that has lost every etcd disk start again, empty.
 	AllowDataLoss bool
+	// DeleteBackups lets the deletion of a kinds.Backups take its snapshots along.
+	DeleteBackups bool
 
 	turns turns
 }
@@ -40,6 +42,8 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		switch {
 		case query.Type == kinds.NodePoolKind.Type:
 			seen.Err = p.observePool(ctx, &seen)
+		case query.Type == kinds.BackupsKind.Type:
+			seen.Err = p.observeBackups(ctx, query, &seen)
 		case query.Type == kinds.ControlPlaneKind.Type && !query.Leaving:
 			seen.Attrs, seen.Err = p.observeControlPlane(ctx, query.Attrs)
 		}
@@ -56,6 +60,8 @@ func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs,
 		return p.rollMember(ctx, step)
 	case typ == kinds.NodePoolKind.Type:
 		apply = p.roll
+	case typ == kinds.BackupsKind.Type:
+		apply = p.applyBackups
 	case step.Action == schemas.Delete:
 		return nil, nil
 	case typ == kinds.ControlPlaneKind.Type:

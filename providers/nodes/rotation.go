@@ -23,13 +23,17 @@ func (p *Provider) endPhase(ctx context.Context, step schemas.Step) error {
 	if err != nil {
 		return err
 	}
+	return server.rewriteSecrets(ctx, step)
+}
+
+func (a api) rewriteSecrets(ctx context.Context, monitor schemas.Monitor) error {
 	for page, done := (metav1.ListOptions{Limit: 200}), 0; ; {
-		list, err := server.CoreV1().Secrets("").List(ctx, page)
+		list, err := a.CoreV1().Secrets("").List(ctx, page)
 		if err != nil {
 			return err
 		}
 		_, err = each(ctx, list.Items, func(ctx context.Context, secret corev1.Secret) (*corev1.Secret, error) {
-			written, err := server.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{})
+			written, err := a.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{})
 			if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 				return written, nil // whoever was first has written it with the new key
 			}
@@ -37,7 +41,7 @@ func (p *Provider) endPhase(ctx context.Context, step schemas.Step) error {
 			return nil, fmt.Errorf("the Secret %s/%s could not be written again: %s", secret.Namespace, secret.Name, apierrors.ReasonForError(err))
 		})
 		done += len(list.Items)
-		step.Progress(fmt.Sprintf("%d Secrets are written with the new key", done))
+		monitor.Progress(fmt.Sprintf("%d Secrets are written with the current key", done))
 		if page.Continue = list.Continue; err != nil || page.Continue == "" {
 			return err
 		}

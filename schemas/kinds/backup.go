@@ -18,3 +18,43 @@ type BucketGrant struct {
 func (g BucketGrant) ID(project string) string {
 	return "projects/" + project + "/buckets/" + g.Bucket + "/" + g.Role + "/" + g.Member
 }
+
+// BackupsKind is a place where the control plane keeps snapshots. State remembers it for as long as it has any.
+var BackupsKind = declare[Backups](schemas.Kind{Type: "etcd_backups", Provider: Nodes})
+
+// Backups are one cluster's snapshots in a folder of a bucket.
+type Backups struct {
+	Bucket string `json:"bucket" slipway:"replace"`
+	Prefix string `json:"prefix" slipway:"replace"`
+	// Cluster is PROJECT/NAME, as each snapshot names it.
+	Cluster string `json:"cluster" slipway:"replace"`
+	Every   string `json:"every"` // as time.ParseDuration reads it
+}
+
+// ID implements schemas.Config.
+func (b Backups) ID(string) string { return "gs://" + b.Bucket + "/" + b.Prefix }
+
+// RestoreKind is in state from just before etcd is stopped until a restore has ended. No spec asks for one.
+var RestoreKind = declare[Restore](schemas.Kind{Type: "etcd_restore", Provider: Nodes, Foreign: true})
+
+// RestoreAddress is where state has it.
+var RestoreAddress = schemas.Address{Type: RestoreKind.Type, Name: "main"}
+
+// Restore is one attempt to put a snapshot in the place of etcd's data.
+type Restore struct {
+	// Ticket tells it from another restore of the same snapshot.
+	Ticket     string `json:"ticket"`
+	Object     string `json:"object"`
+	Generation int64  `json:"generation"`
+	// Ciphers are the keys that the snapshot's Secrets may be written with.
+	Ciphers []Cipher `json:"ciphers"`
+}
+
+// ID implements schemas.Config.
+func (Restore) ID(string) string { return "restore" }
+
+// Cipher is one generation of the key of the Secrets in etcd.
+type Cipher struct {
+	Generation int64  `json:"generation"`
+	Version    string `json:"version"`
+}

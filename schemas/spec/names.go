@@ -16,9 +16,10 @@ func ReservedKubeEnv(name string) bool {
 		"NODE_LABELS", "NODE_TAINTS", "API_ENDPOINT", "JOIN_TOKEN_SECRET", "ETCD_CA_CERT", "FRONT_PROXY_CA_CERT",
 		"METADATA_CONCEALMENT", "POD_NETWORK", "MASQUERADE", "GPU_DRIVER", "LOCAL_SSDS", "CONTAINERD_TASKS_MAX",
 		"REGISTRY_MIRRORS", "REGISTRY_CREDENTIALS",
-		"ETCD_DISK", "ETCD_PEERS", "ENCRYPTION_KEY_SECRET", "OTHER_ENCRYPTION_KEY_SECRET", "TOKEN_KEY_GENERATION",
+		"ETCD_DISK", "ETCD_PEERS", "ENCRYPTION_KEY_SECRET", "OTHER_ENCRYPTION_KEY_SECRETS", "TOKEN_KEY_GENERATION",
 		"DOWNLOAD_MIRROR", "IMAGE_REPOSITORY", "AUDIT_TOKEN_SECRET":
 		return true
 	}
-	return strings.HasPrefix(name, "KEYPAIR_") || strings.HasPrefix(name, "FILE_") || strings.HasPrefix(name, "SHA256_")
+	return strings.HasPrefix(name, "KEYPAIR_") || strings.HasPrefix(name, "FILE_") || strings.HasPrefix(name, "SHA256_") ||
+		strings.HasPrefix(name, "BACKUP_")
 }

@@ -5,6 +5,7 @@ package destroy
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,15 +37,16 @@ func TestADestroyWithTheAPIDownRemovesNeitherTooLittleNorTooMuch(t *testing.T) {
 		t.Fatalf("the disk driver has the labels %q, want %s", flag, c.volumeLabels())
 	}
 	volume := c.volume("pvc-retained", flag[1])
-	const snapshot = "demo-project/demo/snapshot"
-	c.REST(http.MethodPost, "/upload/storage/v1/b/snapshots/o?uploadType=media&name="+snapshot, "data")
+	snapshot := strings.TrimPrefix(strings.TrimSpace(c.Run("backup").Stdout), "gs://snapshots/")
 
 	c.REST(http.MethodPost, harness.Compute+"/"+zone+"instances/demo--control-plane-0/stop", "")
 	c.TryKubectl("get", "nodes", "--request-timeout=2s").Exits(1)
 	c.lists(append(routes, c.made...))
-	result := c.destroyLeaves(append(theirs, volume))
+	result := c.Run("destroy", "--auto-approve")
+	snapshotsKey := regexp.MustCompile(`/secrets/demo--(ca|etcd-ca|front-proxy-ca|service-account|encryption)( |$)`)
+	c.same("destroy left", slices.DeleteFunc(c.Cloud.Inventory(""), snapshotsKey.MatchString), append(theirs, volume))
 	_, end, _ := strings.Cut(result.Stdout, "Done in")
-	for _, kept := range []string{"kept: the volume " + volume, "gs://snapshots"} {
+	for _, kept := range []string{"kept: the volume " + volume, "gs://snapshots", "secrets/demo--encryption"} {
 		if !strings.Contains(end, kept) {
 			t.Errorf("the last lines lack %q:\n%s", kept, end)
 		}

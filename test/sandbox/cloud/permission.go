@@ -56,6 +56,7 @@ var roles = map[string]string{
 	"roles/storage.objectUser":               "storage.objects.* !*IamPolicy resourcemanager.projects.get",
 	"roles/storage.objectCreator":            "storage.objects.create resourcemanager.projects.get",
 	"roles/storage.objectViewer":             "storage.objects.get storage.objects.list resourcemanager.projects.get",
+	"roles/storage.legacyBucketReader":       "storage.buckets.get storage.objects.list",
 	"roles/logging.logWriter":                "logging.logEntries.create logging.logEntries.route",
 	"roles/monitoring.metricWriter":          "monitoring.timeSeries.create monitoring.metricDescriptors.* monitoring.monitoredResourceDescriptors.* !*.delete",
 	"roles/artifactregistry.reader":          "artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",

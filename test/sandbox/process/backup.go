@@ -118,6 +118,12 @@ func (r *replica) answerBackupRequest(ctx context.Context, id string, words []st
 	switch {
 	case slices.Equal(words, []string{"snapshot"}):
 		result, err = r.requestSnapshot(ctx)
+	case len(words) == 4 && words[0] == "fetch":
+		result, err = r.fetch(ctx, words[1], words[2], words[3])
+	case len(words) == 2 && words[0] == "hold":
+		r.withMarks(func(m *marks) { m.hold, m.restored = words[1], "" })
+	case len(words) > 0 && len(words) <= 2 && words[0] == "release":
+		err = r.release(strings.Join(words[1:], ""))
 	default:
 		return false
 	}
@@ -179,13 +185,12 @@ func (r *replica) snapshot(ctx context.Context, object string) error {
 }
 
 func (r *replica) upload(ctx context.Context, file, object, taken string) error {
-	ca, errCA := r.authority("CA_CERT")
 	data, errData := os.ReadFile(file)
 	about, err := json.Marshal(storedObject{Name: object, Metadata: map[string]string{
 		"slipway-cluster": r.env["BACKUP_OWNER"], "taken": taken, "keys": r.env["BACKUP_KEYS"],
-		"kubernetes-version": strings.TrimPrefix(r.env["KUBERNETES_VERSION"], "v"), "ca-sha256": fmt.Sprintf("%x", sha256.Sum256(ca)),
+		"kubernetes-version": strings.TrimPrefix(r.env["KUBERNETES_VERSION"], "v"), "ciphers": r.env["BACKUP_CIPHERS"],
 	}})
-	if err := errors.Join(errCA, errData, err); err != nil {
+	if err := errors.Join(errData, err); err != nil {
 		return err
 	}
 	var body bytes.Buffer

@@ -32,6 +32,11 @@ type store struct {
 	running map[uint64]*replica
 }
 
+// newStore returns a cluster of this member alone.
+func (r *replica) newStore(dir string) *store {
+	return &store{dir: dir, lead: make(chan struct{}, 1), members: map[uint64]string{r.disk: r.Name}, running: map[uint64]*replica{}}
+}
+
 func (s *store) hasMajority(members map[uint64]string) bool {
 	up := 0
 	for disk := range members {
@@ -57,6 +62,9 @@ func (s *store) dial(ctx context.Context) (conn net.Conn, err error) {
 
 // runMember serves whenever the disk belongs to an etcd cluster that has a majority.
 func (r *replica) runMember(ctx context.Context) error {
+	if r.takeUpRestore(ctx); ctx.Err() != nil {
+		return nil
+	}
 	s := r.enter()
 	for ; s == nil; s = r.enter() {
 		r.report("waiting-for-etcd")
@@ -185,10 +193,7 @@ func (r *replica) perform(words []string) (*store, error) {
 		if r.findPeer() != nil {
 			return nil, errors.New("another member runs etcd")
 		}
-		s = &store{
-			dir: filepath.Join(r.host.dir, "etcd-"+rand.Text()), lead: make(chan struct{}, 1),
-			members: map[uint64]string{r.disk: r.Name}, running: map[uint64]*replica{},
-		}
+		s = r.newStore(filepath.Join(r.host.dir, "etcd-"+rand.Text()))
 		r.host.stores[r.disk] = s
 		return s, nil
 	case len(words) > 1 && words[0] == "keep-members":

@@ -22,12 +22,15 @@ const (
 // writeFiles does what the startup script does with a control-plane machine's kube-env.
 func (m *machine) writeFiles(ctx context.Context) error {
 	key, err := m.secret(ctx, m.env["ENCRYPTION_KEY_SECRET"])
-	var other []byte
-	if version := m.env["OTHER_ENCRYPTION_KEY_SECRET"]; version != "" && err == nil {
-		other, err = m.secret(ctx, version)
-	}
 	if err != nil {
 		return err
+	}
+	keys := []string{"@ENCRYPTION_KEY@", string(key)}
+	for i, version := range strings.Fields(m.env["OTHER_ENCRYPTION_KEY_SECRETS"]) {
+		if key, err = m.secret(ctx, version); err != nil {
+			return err
+		}
+		keys = append(keys, fmt.Sprintf("@OTHER_ENCRYPTION_KEY_%d@", i), string(key))
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.env)) {
 		left, right, _ := strings.Cut(m.env[name], "=")
@@ -40,7 +43,7 @@ func (m *machine) writeFiles(ctx context.Context) error {
 				err = m.write("/etc/kubernetes/config/audit-token", token)
 			}
 		case name == "FILE_ENCRYPTION":
-			err = m.writeFile(left, right, strings.NewReplacer("@ENCRYPTION_KEY@", string(key), "@OTHER_ENCRYPTION_KEY@", string(other)))
+			err = m.writeFile(left, right, strings.NewReplacer(keys...))
 		case strings.HasPrefix(name, "FILE_"):
 			err = m.writeFile(left, right, strings.NewReplacer())
 		}

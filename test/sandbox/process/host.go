@@ -29,6 +29,7 @@ type Host struct {
 	machines map[uint64]*machine // the running ones, by instance id
 	stores   map[uint64]*store   // by the id of each disk that holds a copy
 	kept     map[uint64]*kept    // by boot disk id
+	marks    map[uint64]marks    // by etcd disk id
 }
 
 // New returns a host that keeps its files in dir.
@@ -37,7 +38,7 @@ func New(dir string) *Host {
 	return &Host{
 		dir: dir, ctx: ctx, stop: stop,
 		listeners: map[netip.AddrPort]context.CancelFunc{},
-		machines:  map[uint64]*machine{}, stores: map[uint64]*store{}, kept: map[uint64]*kept{},
+		machines:  map[uint64]*machine{}, stores: map[uint64]*store{}, kept: map[uint64]*kept{}, marks: map[uint64]marks{},
 	}
 }
 
@@ -91,6 +92,7 @@ func (h *Host) DeleteDisk(id uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.kept, id)
+	delete(h.marks, id)
 	gone := h.stores[id]
 	delete(h.stores, id)
 	for _, s := range h.stores {

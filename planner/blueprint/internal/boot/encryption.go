@@ -34,7 +34,11 @@ func (c Cluster) encryption() object {
 	}
 	var keys []object
 	for i, cipher := range c.Ciphers {
-		keys = append(keys, object{"name": fmt.Sprint("key", cipher.Generation), "secret": []string{"@ENCRYPTION_KEY@", "@OTHER_ENCRYPTION_KEY@"}[i]})
+		secret := "@ENCRYPTION_KEY@"
+		if i > 0 {
+			secret = fmt.Sprintf("@OTHER_ENCRYPTION_KEY_%d@", i-1)
+		}
+		keys = append(keys, object{"name": fmt.Sprint("key", cipher.Generation), "secret": secret})
 	}
 	providers = slices.Insert(providers, at, object{"secretbox": object{"keys": keys}})
 	return object{

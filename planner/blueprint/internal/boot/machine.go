@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
@@ -32,18 +33,12 @@ type Cluster struct {
 	// CACertPEM and TokenKeysPEM hold what is trusted: during a rotation two, of which the first is in use.
 	CACertPEM, TokenKeysPEM string
 	TokenKeyGeneration      int64
-	// Ciphers are the keys of the Secrets in etcd. The first writes; there is a second during a rotation.
-	Ciphers []Cipher
+	// Ciphers are the keys of the Secrets in etcd. The first writes; there are more during a rotation or a restore.
+	Ciphers []kinds.Cipher
 	// APIAddress is ADDRESS:PORT of the internal balancer.
 	APIAddress string
 	// TokenID is the public half of the join token, and TokenVersion the secret version that holds all of it.
 	TokenID, TokenVersion string
-}
-
-// Cipher is one generation of the encryption key.
-type Cipher struct {
-	Generation int64
-	Version    string
 }
 
 // Member is what one control-plane machine is told besides.
@@ -79,8 +74,12 @@ func (c Cluster) Member(m Member) map[string]string {
 		"ETCD_PEERS":            strings.Join(m.Peers, " "),
 		"ENCRYPTION_KEY_SECRET": c.Ciphers[0].Version,
 	}
-	for _, other := range c.Ciphers[1:] {
-		env["OTHER_ENCRYPTION_KEY_SECRET"] = other.Version
+	var versions, ciphers []string
+	for _, cipher := range c.Ciphers {
+		versions, ciphers = append(versions, cipher.Version), append(ciphers, fmt.Sprint(cipher.Generation, "=", cipher.Version))
+	}
+	if len(versions) > 1 {
+		env["OTHER_ENCRYPTION_KEY_SECRETS"] = strings.Join(versions[1:], " ")
 	}
 	if audit := c.ControlPlane.Audit; audit != nil && audit.Webhook != nil && audit.Webhook.TokenSecret != "" {
 		env["AUDIT_TOKEN_SECRET"] = audit.Webhook.TokenSecret
@@ -89,7 +88,7 @@ func (c Cluster) Member(m Member) map[string]string {
 		maps.Copy(env, map[string]string{
 			"BACKUP_BUCKET": backup.Bucket, "BACKUP_PREFIX": backup.Prefix, "BACKUP_OWNER": c.Cluster.Project + "/" + c.Cluster.Name,
 			"BACKUP_EVERY": fmt.Sprint(int64(backup.Every.Seconds())), "BACKUP_KEEP": fmt.Sprint(int64(backup.Keep.Seconds())),
-			"BACKUP_KEYS": strings.Join(m.SnapshotKeys, " "),
+			"BACKUP_KEYS": strings.Join(m.SnapshotKeys, " "), "BACKUP_CIPHERS": strings.Join(ciphers, " "),
 		})
 	}
 	for base, version := range m.KeyPairs {

@@ -1,11 +1,14 @@
 # ---- A control-plane machine
 
 write_control_plane_files() {
-  local key text path encryption other="" inputs=${env[ENCRYPTION_KEY_SECRET]}${env[CA_CERT]}
+  local key text path encryption others=() i inputs=${env[ENCRYPTION_KEY_SECRET]}${env[CA_CERT]}
   base64 -d <<<"${env[ETCD_CA_CERT]}" | put "$PKI/etcd/ca.crt"
   base64 -d <<<"${env[FRONT_PROXY_CA_CERT]}" | put "$PKI/front-proxy-ca.crt"
   encryption=$(secret ENCRYPTION_KEY_SECRET "${env[ENCRYPTION_KEY_SECRET]}")
-  [[ -z ${env[OTHER_ENCRYPTION_KEY_SECRET]-} ]] || other=$(secret OTHER_ENCRYPTION_KEY_SECRET "${env[OTHER_ENCRYPTION_KEY_SECRET]}")
+  for key in ${env[OTHER_ENCRYPTION_KEY_SECRETS]-}; do
+    text=$(secret "OTHER_ENCRYPTION_KEY_${#others[@]}" "$key")
+    others+=("$text") inputs+=$key
+  done
   for key in $(printf '%s\n' "${!env[@]}" | sort); do
     case $key in
     KEYPAIR_*)
@@ -22,7 +25,10 @@ write_control_plane_files() {
     FILE_*)
       path=${env[$key]#*=}
       text=$(attribute "${env[$key]%%=*}") inputs+=$text
-      [[ $key != FILE_ENCRYPTION ]] || { text=${text//@ENCRYPTION_KEY@/"$encryption"} && text=${text//@OTHER_ENCRYPTION_KEY@/"$other"}; }
+      if [[ $key == FILE_ENCRYPTION ]]; then
+        text=${text//@ENCRYPTION_KEY@/"$encryption"}
+        for i in "${!others[@]}"; do text=${text//@OTHER_ENCRYPTION_KEY_$i@/"${others[i]}"}; done
+      fi
       printf '%s\n' "$text" | put "$K8S/${path#"$K8S"/}" 600
       ;;
     esac
@@ -60,6 +66,7 @@ boot_control_plane() {
   mount_etcd_disk
   configure_backups
   systemctl restart slipway-agent
+  take_up_restore
   prepare_etcd
   init_phase control-plane all
   init_phase kubelet-start

@@ -54,8 +54,8 @@ object_url() { echo "storage/v1/b/${backup[BUCKET]}/o/$(jq -rn --arg name "$1" '
 # configure_backups notes the settings of this boot: newer metadata may name a version and keys that are not in use yet.
 configure_backups() {
   local key
-  backup=([VERSION]=${env[KUBERNETES_VERSION]#v} [CA]=$(sha256sum <"$PKI/ca.crt" | cut -c1-64))
-  for key in BUCKET PREFIX OWNER EVERY KEEP KEYS; do backup[$key]=${env[BACKUP_$key]-}; done
+  backup=([VERSION]=${env[KUBERNETES_VERSION]#v})
+  for key in BUCKET PREFIX OWNER EVERY KEEP KEYS CIPHERS; do backup[$key]=${env[BACKUP_$key]-}; done
   declare -p backup | put "$RUN/backup"
   unit slipway-backup "$SELF backups"
   systemctl daemon-reload
@@ -86,8 +86,8 @@ snapshot() (
   [[ -n ${backup[BUCKET]} ]] || return 0
 
   jq -n --arg name "$1" --arg md5 "$(openssl dgst -md5 -binary "$file" | base64)" --arg owner "${backup[OWNER]}" --arg taken "$taken" \
-    --arg version "${backup[VERSION]}" --arg keys "${backup[KEYS]}" --arg ca "${backup[CA]}" '{name: $name, md5Hash: $md5, metadata: {
-      "slipway-cluster": $owner, taken: $taken, "kubernetes-version": $version, keys: $keys, "ca-sha256": $ca}}' >"$RUN/upload.json" || return
+    --arg version "${backup[VERSION]}" --arg keys "${backup[KEYS]}" --arg ciphers "${backup[CIPHERS]}" '{name: $name, md5Hash: $md5, metadata: {
+      "slipway-cluster": $owner, taken: $taken, "kubernetes-version": $version, keys: $keys, ciphers: $ciphers}}' >"$RUN/upload.json" || return
   reply=$(expect '200 412' "$reply" "upload/storage/v1/b/${backup[BUCKET]}/o?uploadType=multipart&ifGenerationMatch=0" \
     -H 'Content-Type: multipart/related' -F "about=<$RUN/upload.json;type=application/json" -F "data=<$file;type=application/octet-stream" 2>&1) ||
     { printf '\n\nnot uploaded: %s\n' "$(one_line "$reply")" >&2 && return 1; }

@@ -1,0 +1,92 @@
+package nodes
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-dev/slipway/providers/kubernetes"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// CatchUp brings restored data up to what has happened to the keys and the machines since.
+func (p *Provider) CatchUp(ctx context.Context, monitor schemas.Monitor, records []schemas.Record) error {
+	server, err := p.currentAPI(ctx)
+	if err != nil {
+		return err
+	}
+	if err := server.dropOldTokens(ctx, records); err != nil {
+		return err
+	}
+	if err := server.rewriteSecrets(ctx, monitor); err != nil {
+		return err
+	}
+	return p.reintroduce(ctx, monitor, server, records)
+}
+
+// dropOldTokens keeps a restore from bringing back a join token that was rotated out.
+func (a api) dropOldTokens(ctx context.Context, records []schemas.Record) error {
+	secrets := a.CoreV1().Secrets(metav1.NamespaceSystem)
+	tokens, err := secrets.List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeBootstrapToken)})
+	if err != nil {
+		return err
+	}
+	for _, token := range tokens.Items {
+		id := kinds.Identity{Kind: "Secret", Namespace: token.Namespace, Name: token.Name}.Key()
+		if kubernetes.Marked(token.Annotations) && !slices.ContainsFunc(records, func(r schemas.Record) bool { return r.Address.Key == id }) {
+			if err := secrets.Delete(ctx, token.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// reintroduce reboots the workers that the data knows nothing of, since a kubelet registers only as it starts. The
+// cloud controller removes the Nodes of those that are gone.
+func (p *Provider) reintroduce(ctx context.Context, monitor schemas.Monitor, server api, records []schemas.Record) error {
+	var groups, ids []string
+	for _, record := range records {
+		if record.Address.Type == kinds.ManagedGroupKind.Type {
+			groups = append(groups, record.ID)
+		}
+	}
+	workers, errWorkers := p.workers(ctx, groups, nil)
+	nodes, err := server.nodes(ctx)
+	if err := errors.Join(errWorkers, err); err != nil {
+		return err
+	}
+	for _, w := range workers {
+		if nodes[w.Name].Name == "" {
+			ids = append(ids, w.ID)
+		}
+	}
+	machines, err := p.machines(ctx, ids)
+	if err != nil {
+		return err
+	}
+	// One that is still joining will register by itself.
+	strangers := slices.DeleteFunc(machines, func(m machine) bool { return m.stage() != stageReady })
+	rebooted, err := each(ctx, strangers, func(ctx context.Context, m machine) (string, error) {
+		monitor.Progress("rebooting " + m.name() + ", which is newer than the snapshot")
+		return m.name(), p.Cloud.Reset(ctx, m.id)
+	})
+	if err != nil {
+		return err
+	}
+	return poll(ctx, monitor, p.BootTimeout, func() (string, error) {
+		nodes, err := server.nodes(ctx)
+		if err != nil {
+			return "cannot list the nodes: " + err.Error(), nil
+		}
+		if i := slices.IndexFunc(rebooted, func(name string) bool { return nodes[name].Name == "" }); i >= 0 {
+			return "waiting for " + rebooted[i] + " to register", nil
+		}
+		return "", nil
+	})
+}

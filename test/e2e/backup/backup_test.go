@@ -1,0 +1,168 @@
+//go:build e2e
+
+package backup
+
+import (
+	"net/http"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+)
+
+const (
+	day     = 24 * time.Hour
+	secrets = "projects/demo-project/secrets/demo--"
+)
+
+func TestTheScheduleAndWhatIsRefused(t *testing.T) {
+	p, bucket := start(t)
+	p.Spec(spec())
+	p.Fails("backup").Says("the spec has no backups")
+	p.Spec(spec(weekly))
+	p.Fails("backup").Says("apply first")
+	p.Fails("restore", "--auto-approve").Says("has no snapshot of this cluster")
+	expired, old := plant(t, bucket, 31*day, nil), plant(t, bucket, 8*day, nil)
+	strangers := plant(t, bucket, 40*day, map[string]string{"slipway-cluster": "other-project/demo"})
+	p.Converge()
+
+	p.Step("the machine takes a snapshot, and deletes only its own that are too old", func(t *testing.T, p *harness.Project) {
+		p.Eventually(expired+" is deleted", func() bool { return objects(t, bucket)[expired].Name == "" })
+		snapshots := list(t, p)
+		if len(snapshots) != 2 || snapshots[1].Name != old || objects(t, bucket)[strangers].Name == "" {
+			t.Fatalf("the list is %v, of %v", snapshots, objects(t, bucket))
+		}
+		for _, key := range []string{"ca", "etcd-ca", "front-proxy-ca", "service-account", "encryption"} {
+			if !slices.Contains(snapshots[0].Keys, secrets+key+"/versions/1") {
+				t.Errorf("%s is not among %q", key, snapshots[0].Keys)
+			}
+		}
+		p.Run("backup", "--list").Says(old, "1.34.3")
+	})
+
+	p.Step("an overdue backup is drift until one is taken", func(t *testing.T, p *harness.Project) {
+		p.Run("drift")
+		newest := objects(t, bucket)[list(t, p)[0].Name]
+		must(t, bucket.Delete(t.Context(), newest.Name, newest.Generation))
+		p.Try("drift").Exits(2).Says("outdated", "a backup is overdue")
+		p.Run("backup").Says("gs://" + bucketName + "/" + folder + "demo-")
+		p.Run("drift")
+	})
+
+	p.Step("a restore that cannot work stops nothing", func(t *testing.T, p *harness.Project) {
+		const cipher = "1=" + secrets + "encryption/versions/1"
+		if writes := p.Writes(func() {
+			p.Fails("restore").Says("The API goes down", "add --auto-approve")
+			p.Fails("restore", "--auto-approve", "yesterday").Says(`no snapshot "yesterday"`, "backup --list")
+		}); len(writes) > 0 {
+			t.Errorf("it wrote %q", writes)
+		}
+		for i, bad := range []struct {
+			about map[string]string
+			says  string
+		}{
+			{map[string]string{"kubernetes-version": "1.35.0"}, "raise kubernetes_version"},
+			{map[string]string{"keys": "projects/p/locations/l/keyRings/r/cryptoKeys/k"}, "read_kms_keys"},
+			{map[string]string{"ciphers": "1=" + secrets + "ca/versions/1"}, "does not name an encryption key"},
+			{map[string]string{"ciphers": cipher + "9"}, "has been destroyed"},
+			{map[string]string{"ciphers": cipher}, "has been destroyed"}, // the version is newer than the snapshot
+		} {
+			p.Fails("restore", "--auto-approve", plant(t, bucket, time.Duration(i+1)*time.Hour, bad.about)).Says(bad.says)
+		}
+		p.Fails("restore", "--auto-approve", plant(t, bucket, 0, map[string]string{"ciphers": cipher})).Says("etcd is as it was", "checksum")
+		p.NoChanges()
+	})
+
+	p.Step("the keys outlive a backup block that is removed", func(t *testing.T, p *harness.Project) {
+		p.Spec(spec())
+		p.Converge().Says("kept: the snapshots of etcd")
+		p.Run("destroy", "--auto-approve").Says("kept: the secret " + secrets + "encryption")
+		for _, blob := range objects(t, bucket) {
+			must(t, bucket.Delete(t.Context(), blob.Name, blob.Generation))
+		}
+		p.Destroy().Omits("kept:")
+	})
+}
+
+func TestThreeMembersAreRestored(t *testing.T) {
+	p, _ := start(t)
+	p.Spec(spec("replicas = 3", weekly))
+	p.Apply()
+	url := backUp(p)
+
+	p.Step("in place, though it is killed at each stage", func(t *testing.T, p *harness.Project) {
+		for _, at := range []cloud.Fault{
+			{Method: http.MethodPost, Path: "control-plane-1/reset$"},
+			{Method: http.MethodPost, Path: "control-plane-0/setMetadata$", Skip: 4}, // the first release
+		} {
+			gate := p.Hold(at)
+			restore := p.Start("restore", "--auto-approve", url)
+			gate.Await(restore)
+			restore.Signal(os.Kill)
+			restore.Wait()
+			gate.Release()
+			p.Fails("apply", "--auto-approve").Says("did not finish", "slipway restore")
+		}
+		// A member that has the data already keeps it, and what is written to it.
+		p.Eventually("the first member serves", func() bool { return p.TryKubectl("create", "configmap", "meanwhile").Code == 0 })
+		p.Run("restore", "--auto-approve").Says("going on from", "Restored "+path.Base(url))
+		isRestored(t, p)
+		p.Kubectl("get", "configmap/meanwhile")
+	})
+
+	p.Step("after the loss of every machine and disk", func(t *testing.T, p *harness.Project) {
+		loseControlPlane(p)
+		p.Fails("apply", "--auto-approve").Says("every etcd disk is blank", "slipway restore")
+		loseControlPlane(p)
+		p.Run("restore", "--auto-approve", path.Base(url)).Says(`gce_disk.etcd["2"]`)
+		isRestored(t, p)
+		if status := p.Run("status").Stdout; strings.Count(status, "voter") != 3 {
+			t.Errorf("the status is\n%s", status)
+		}
+	})
+}
+
+func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
+	p, bucket := start(t)
+	p.Spec(spec(weekly))
+	p.Apply()
+	url := backUp(p)
+	p.Spec(spec(weekly, "generation {", "ca = 2", "etcd_ca = 2", "service_account = 2", "encryption = 2", "join = 2", "}"))
+	p.Apply()
+
+	p.Step("it is restored under the new keys", func(t *testing.T, p *harness.Project) {
+		p.Run("restore", "--auto-approve", url).Says("which is newer than the snapshot")
+		isRestored(t, p)
+		for _, instance := range p.Cloud.Instances() {
+			if strings.Contains(instance.Metadata["kube-env"], "encryption/versions/1") {
+				t.Errorf("%s still has the old key", instance.Name)
+			}
+		}
+		if tokens := p.Kubectl("get", "secrets", "-n=kube-system", "-o=name"); strings.Count(tokens, "bootstrap-token") != 1 {
+			t.Errorf("the tokens are:\n%s", tokens)
+		}
+	})
+
+	p.Step("it brings a destroyed cluster back", func(t *testing.T, p *harness.Project) {
+		p.Run("destroy", "--auto-approve").Says("kept: the snapshots of etcd in gs://"+bucketName, "kept: the secret "+secrets+"ca,")
+		left := slices.DeleteFunc(p.Cloud.Inventory(""), func(line string) bool { return strings.Contains(line, "secretAccessor") })
+		if len(left) != 5 || !strings.HasPrefix(left[0], secrets) || !strings.HasPrefix(left[4], secrets) {
+			t.Errorf("want five secrets left, not %q", left)
+		}
+		p.Run("restore", "--auto-approve", url)
+		isRestored(t, p)
+	})
+
+	p.Step("it goes when asked", func(t *testing.T, p *harness.Project) {
+		p.Fails("apply", "--delete-backups").Says("is for a destroy")
+		p.Destroy("--delete-backups").Says("DATA LOSS: the snapshots of etcd")
+		if left := objects(t, bucket); len(left) > 0 {
+			t.Errorf("the bucket has %v", left)
+		}
+	})
+}

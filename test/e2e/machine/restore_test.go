@@ -1,0 +1,76 @@
+//go:build e2e && full
+
+package machine
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/test/e2e/harness"
+)
+
+func TestASnapshotIsRestored(t *testing.T) {
+	c := newCluster(t)
+	check(t, c.Cloud.CreateBucket(harness.ProjectID, "demo-etcd"))
+	c.Spec(routedSpec)
+	c.Edit("replicas   = 1", "replicas = 1\nbackup {\nbucket = \"demo-etcd\"\nevery = \"2m\"\nkeep = \"1h\"\n}")
+	var snapshot string
+	isRestored := func(c cluster) {
+		c.sees(c.kubectl("get", "configmap/precious", "secret/precious", "-o=jsonpath={.items[*].data.a}"), "object c2VjcmV0")
+		c.sees(c.kubectl("get", "configmap/later"), "NotFound")
+		for _, name := range c.machines("ROLE") {
+			c.awaitReady(name)
+		}
+		c.votersAre(c.members()...)
+		c.addonsRun("coredns")
+		c.NoChanges()
+	}
+
+	c.step("is taken on a schedule, which deletes the old, and on request", func(c cluster) {
+		const old = "demo-20200101T000000Z.db"
+		bucket, err := gce.NewBucket("demo-etcd", "", gce.Options{Endpoint: c.Sandbox.URL})
+		check(c.t, err)
+		_, err = bucket.Put(c.t.Context(), "demo-project/demo/"+old, []byte("old"),
+			map[string]string{"slipway-cluster": "demo-project/demo", "taken": "2020-01-01T00:00:00.000Z"}, 0)
+		check(c.t, err)
+		c.Converge()
+		eventually(c.t, waitPatience, func() error {
+			if list := c.Run("backup", "--list").Stdout; strings.Contains(list, old) || !strings.Contains(list, "00Z.db") {
+				return errors.New(list)
+			}
+			return nil
+		})
+		c.Kubectl("create", "configmap", "precious", "--from-literal=a=object")
+		c.Kubectl("create", "secret", "generic", "precious", "--from-literal=a=secret")
+		snapshot = strings.TrimSpace(c.Run("backup").Stdout)
+		c.Kubectl("create", "configmap", "later")
+	})
+
+	c.step("onto the new disks of three members, with a new worker and a new encryption key", func(c cluster) {
+		c.Edit("replicas = 1", "replicas = 1\ngeneration { encryption = 2 }")
+		c.Edit("size  = 1", "size = 1\nlabels = { made = \"later\" }")
+		c.Apply()
+		first := c.instance(c.members()[0])
+		c.REST(http.MethodDelete, c.path(first.Name), "")
+		c.REST(http.MethodDelete, harness.Compute+"/zones/"+first.Zone+"/disks/demo--etcd-0", "")
+		c.Edit("replicas = 1", "replicas = 3")
+		c.Run("restore", "--auto-approve", snapshot).Says(`gce_disk.etcd["0"]`, "which is newer than the snapshot")
+		isRestored(c)
+	})
+
+	c.step("over the data of three members that run", func(c cluster) {
+		before, _ := c.etcdIdentity(c.members()[0])
+		c.Kubectl("create", "configmap", "later")
+		c.Run("restore", "--auto-approve", snapshot)
+		isRestored(c)
+		for _, name := range c.members() {
+			if after, _ := c.etcdIdentity(name); after == before {
+				c.t.Errorf("%s is still in the old etcd cluster", name)
+			}
+			c.must(name, "ls /mnt/etcd/aside-*/wal")
+		}
+	})
+}
