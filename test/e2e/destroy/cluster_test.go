@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/test/e2e/harness"
 	"github.com/slipway-dev/slipway/test/sandbox"
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
 func TestADestroyWithTheAPIDownRemovesNeitherTooLittleNorTooMuch(t *testing.T) {
@@ -55,4 +56,21 @@ func TestADestroyWithTheAPIDownRemovesNeitherTooLittleNorTooMuch(t *testing.T) {
 		t.Errorf("the backup is gone: %s", objects)
 	}
 	other.lists(other.made)
+}
+
+func TestWhatIsMadeAfterThePlanGoesWithASecondDestroy(t *testing.T) {
+	c := newCluster(t, unbooted(t), "demo", "", "").makeMachines()
+	c.Inject(cloud.Fault{Method: http.MethodDelete, Path: "/instanceGroupManagers/", Times: 1, Before: func() { c.route("10.64.9.0/24") }})
+	c.Fails("destroy", "--auto-approve").Says("gce_network.main", "Run it again")
+	c.lists(c.made)
+	c.Destroy()
+}
+
+func TestRemovingTheControlPlaneTakesItsBalancersAndKeepsItsVolumes(t *testing.T) {
+	c := newCluster(t, unbooted(t), "demo", "", "").makeMachines().furnish("10.64.1.0/24")
+	volume := c.volume("pvc-ours", c.volumeLabels())
+	rest, _, _ := strings.Cut(c.Read(harness.SpecFile), "control_plane {")
+	c.Spec(rest)
+	c.Converge("--allow-data-loss").Says("kept: the volume " + volume)
+	c.same("the apply left", c.Cloud.Inventory(""), []string{root + "global/networks/demo", volume})
 }
