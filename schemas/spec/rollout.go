@@ -6,6 +6,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/mod/semver"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // Rollout bounds the replacement of a pool's machines.
@@ -48,9 +50,10 @@ func (l *loader) poolVersion(pool *body) string {
 		}
 		switch plane := l.spec.ControlPlane; {
 		case semver.Compare("v"+own, "v"+cluster) > 0:
-			l.errorf(pool.at(name), "%s is newer than the cluster's %s", own, cluster).fix("upgrade the cluster first")
+			l.checkf(schemas.VersionSkew, pool.at(name), "%s is newer than the cluster's %s", own, cluster).fix("upgrade the cluster first")
 		case minorVersion(cluster)-minorVersion(own) > maxSkew:
-			l.errorf(pool.at(name), "%s is more than %d minor versions behind the cluster's %s", own, maxSkew, cluster).fix("upgrade the pool")
+			l.checkf(schemas.VersionSkew, pool.at(name), "%s is more than %d minor versions behind the cluster's %s", own, maxSkew, cluster).
+				fix("upgrade the pool")
 		case plane != nil && cmp.Or(plane.Downloads.Checksums["kubeadm"], plane.Downloads.Checksums["kubelet"], plane.Downloads.Checksums["kubectl"]) != "":
 			l.errorf(pool.at(name), "the checksums of kubeadm, kubelet and kubectl in downloads fit only %s", cluster).
 				fix("remove them for as long as a pool stays behind")

@@ -45,9 +45,7 @@ func fails(t *testing.T, p *harness.Project, check string, texts ...string) {
 	p.Run("plan", ignore+check).Says(texts...)
 }
 
-func passes(p *harness.Project, args ...string) {
-	p.Run(append([]string{"plan"}, args...)...).Omits("preflight")
-}
+func passes(p *harness.Project) { p.Run("plan").Omits("preflight") }
 
 func TestTheExamplesPassForAReader(t *testing.T) {
 	for _, example := range []string{"small", "production"} {
@@ -185,6 +183,13 @@ func TestTheControlPlaneNeitherSkipsAMinorNorGoesBack(t *testing.T) {
 	passes(p)
 	p.Edit("1.34.10", "1.35.0")
 	passes(p)
+}
+
+func TestAPoolStaysWithinTheSkewPolicy(t *testing.T) {
+	p := project(t, controlPlane, "node_pool \"w\" {\nsize = 1\nkubernetes_version = \"1.35.0\"\n}")
+	fails(t, p, "version-skew", "1.35.0 is newer than the cluster's 1.34.3")
+	p.Edit("1.34.3", "1.39.0")
+	fails(t, p, "version-skew", "more than 3 minor versions behind")
 }
 
 func TestMetadataCountsWhatSlipwayAdds(t *testing.T) {
