@@ -21,6 +21,7 @@ e2e: TAGS = e2e
 e2e-full: TAGS = e2e,full
 e2e e2e-full: BOOT = machine
 e2e e2e-full: tools
+	test/clients/tools.sh
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh test/tagged.sh $(TAGS) -v -count=1 -p=1 -timeout=3h
 
 demo: tools

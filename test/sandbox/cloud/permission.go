@@ -97,8 +97,11 @@ func (c *Cloud) identityOf(email string) string {
 	return email
 }
 
+// OwnerToken is for clients that cannot do without an access token. It means the same as none.
+const OwnerToken = "sandbox-owner"
+
 func (r *call) authenticate(header string) {
-	if header != "" {
+	if header != "" && header != "Bearer "+OwnerToken {
 		r.actAs(r.tokens[strings.TrimPrefix(header, "Bearer ")])
 	}
 }
