@@ -41,6 +41,8 @@ type Options struct {
 	Buckets       []string      // Cloud Storage buckets that exist from the start
 	// HideNewAccounts makes a new service account seem not to exist for its first so many uses.
 	HideNewAccounts int
+	// Unbooted, if set, starts the names of instances that stay records in any boot mode.
+	Unbooted string
 }
 
 // Sandbox is a running stand-in.
@@ -63,6 +65,18 @@ type host interface {
 	Attach(*cloud.Cloud)
 	// Close ends every machine. It is called once the cloud sends no more events.
 	Close() error
+}
+
+// sparing keeps the instances whose names have a prefix from its host.
+type sparing struct {
+	host
+	prefix string
+}
+
+func (s sparing) Start(i cloud.Instance) {
+	if !strings.HasPrefix(i.Name, s.prefix) {
+		s.host.Start(i)
+	}
 }
 
 // newHost returns nil if instances are records only.
@@ -99,11 +113,14 @@ func Start(o Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close(), os.RemoveAll(dir))
 	}
+	guests, _ := machines.(*machine.Host)
+	if machines != nil && o.Unbooted != "" {
+		machines = sparing{machines, o.Unbooted}
+	}
 	c := cloud.New(cloud.Options{Latency: o.Latency, OperationTime: o.OperationTime, HideNewAccounts: o.HideNewAccounts, Host: machines})
 	if machines != nil {
 		machines.Attach(c)
 	}
-	guests, _ := machines.(*machine.Host)
 	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !strings.HasPrefix(r.URL.Path, "/sandbox/machine/"):

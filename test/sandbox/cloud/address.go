@@ -114,28 +114,50 @@ func addrAt(n uint64) netip.Addr {
 	return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(n))))
 }
 
-// taken lists what is reserved or held in a subnetwork, starting with the four addresses that Google keeps.
-func (c *Cloud) taken(s *subnetwork) []span {
-	primary := spanOf(prefixOf(s.IPCidrRange))
-	spans := []span{{primary.start, primary.start + 2}, {primary.end - 2, primary.end}}
-	for _, user := range c.users[s.path] {
-		switch o := user.(type) {
-		case *address:
-			spans = append(spans, spanOf(prefixOf(o.Address)))
-		case *forwardingRule:
-			spans = append(spans, spanOf(prefixOf(o.IPAddress)))
-		case *instance:
-			for _, p := range o.nic().held() {
-				spans = append(spans, spanOf(p))
-			}
+func (s span) compare(t span) int {
+	return cmp.Or(cmp.Compare(s.start, t.start), cmp.Compare(s.end, t.end))
+}
+
+// spans are in order.
+type spans []span
+
+func (list spans) with(s span) spans {
+	at, _ := slices.BinarySearchFunc(list, s, span.compare)
+	return slices.Insert(list, at, s)
+}
+
+func (list spans) without(s span) spans {
+	at, _ := slices.BinarySearchFunc(list, s, span.compare)
+	return slices.Delete(list, at, at+1)
+}
+
+// occupy notes what an object reserves or holds in its subnetwork, or that it no longer does.
+func (s *store) occupy(o object, change func(spans, span) spans) {
+	var subnetwork string
+	var blocks []netip.Prefix
+	switch o := o.(type) {
+	case *address:
+		subnetwork, blocks = o.Subnetwork, []netip.Prefix{prefixOf(o.Address)}
+	case *forwardingRule:
+		subnetwork, blocks = o.Subnetwork, []netip.Prefix{prefixOf(o.IPAddress)}
+	case *instance:
+		subnetwork, blocks = o.nic().Subnetwork, o.nic().held()
+	}
+	for _, block := range blocks {
+		if p := unlink(subnetwork); p != "" {
+			s.occupied[p] = change(s.occupied[p], spanOf(block))
 		}
 	}
-	return spans
+}
+
+// taken lists what is reserved or held in a subnetwork, with the four addresses that Google keeps.
+func (c *Cloud) taken(s *subnetwork) spans {
+	primary := spanOf(prefixOf(s.IPCidrRange))
+	return slices.Clone(c.occupied[s.path]).with(span{primary.start, primary.start + 2}).with(span{primary.end - 2, primary.end})
 }
 
 // allocate finds the first free block of a prefix length.
-func (r *call) allocate(s *subnetwork, within netip.Prefix, length int, taken []span) netip.Prefix {
-	slices.SortFunc(taken, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+func (r *call) allocate(s *subnetwork, within netip.Prefix, length int, taken spans) netip.Prefix {
 	room, size := spanOf(within), uint64(1)<<(32-length)
 	next := room.start
 	for _, t := range taken {
@@ -189,7 +211,7 @@ func (r *call) assignAliases(s *subnetwork, nic *networkInterface) {
 	if r.err != nil || len(nic.AliasIPRanges) == 0 {
 		return
 	}
-	taken := append(r.taken(s), spanOf(prefixOf(nic.NetworkIP)))
+	taken := r.taken(s).with(spanOf(prefixOf(nic.NetworkIP)))
 	for i, alias := range nic.AliasIPRanges {
 		within, block := s.ranges()[alias.RangeName], prefixOf(alias.IPCidrRange)
 		if length, sized := alias.length(); sized {
@@ -202,7 +224,7 @@ func (r *call) assignAliases(s *subnetwork, nic *networkInterface) {
 		if slices.ContainsFunc(taken, func(t span) bool { return t.start < wanted.end && wanted.start < t.end }) {
 			r.failInOperation("IP_IN_USE_BY_ANOTHER_RESOURCE", "IP range '%s' is already being used by another resource.", block)
 		}
-		nic.AliasIPRanges[i].IPCidrRange, taken = block.String(), append(taken, wanted)
+		nic.AliasIPRanges[i].IPCidrRange, taken = block.String(), taken.with(wanted)
 	}
 }
 

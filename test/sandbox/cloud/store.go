@@ -50,10 +50,11 @@ type (
 type store struct {
 	collections map[string]map[string]object // by the collection's path, then by name
 	users       map[string]map[string]object // by what is used, then by the user's path
+	occupied    map[string]spans             // by the subnetwork's path
 }
 
 func newStore() store {
-	return store{collections: map[string]map[string]object{}, users: map[string]map[string]object{}}
+	return store{collections: map[string]map[string]object{}, users: map[string]map[string]object{}, occupied: map[string]spans{}}
 }
 
 func (s *store) at(pathOrLink string) object {
@@ -67,6 +68,7 @@ func (s *store) set(p string, o object) {
 		for _, key := range old.uses() {
 			dropEntry(s.users, unlink(key), p)
 		}
+		s.occupy(old, spans.without)
 		dropEntry(s.collections, path.Dir(p), path.Base(p))
 	}
 	if o != nil {
@@ -75,6 +77,7 @@ func (s *store) set(p string, o object) {
 				addEntry(s.users, unlink(key), p, o)
 			}
 		}
+		s.occupy(o, spans.with)
 		addEntry(s.collections, path.Dir(p), path.Base(p), o)
 	}
 }
