@@ -76,7 +76,7 @@ func (l *loader) evaluateBlock(n *node) {
 		}
 		l.applyStatements(b)
 		n.schema.build(l, b)
-		b.value = l.bodyValue(b)
+		b.value = l.bodyValue(b, true)
 		n.bodies, n.failed = append(n.bodies, b), n.failed || b.failed
 	}
 	n.value, n.sensitive = l.blockValue(n), f.sensitive
@@ -270,7 +270,7 @@ func (w *evaluator) blockValue(n *node) cty.Value {
 			_, known := w.known[b.Symbol(attr)]
 			return known
 		}) {
-			values[b.Key] = w.bodyValue(b)
+			values[b.Key] = w.bodyValue(b, true)
 		}
 	}
 	if n.keyed {
@@ -279,14 +279,15 @@ func (w *evaluator) blockValue(n *node) cty.Value {
 	return values[""]
 }
 
-func (w *evaluator) bodyValue(b *body) cty.Value {
+// bodyValue leaves the written attributes as they are in the first world, unless deep is set.
+func (w *evaluator) bodyValue(b *body, deep bool) cty.Value {
 	s := b.form.schema
 	values := make(map[string]cty.Value, len(s.attributes))
 	for _, a := range s.attributes {
 		switch f := b.fields[a.name]; {
 		case f == nil:
 			values[a.name] = cty.NullVal(a.typ)
-		case f.expr != nil && w.differs(f.expr.traits):
+		case deep && f.expr != nil && w.differs(f.expr.traits):
 			values[a.name], _ = w.pick(lateLeaf{f.expr, b.scope, a.typ, nil})
 		default:
 			values[a.name] = f.value
@@ -295,7 +296,7 @@ func (w *evaluator) bodyValue(b *body) cty.Value {
 	for _, nested := range s.blocks {
 		var children []cty.Value
 		for _, child := range b.nested[nested.name] {
-			children = append(children, w.bodyValue(child))
+			children = append(children, w.bodyValue(child, deep))
 		}
 		if values[nested.name] = cty.TupleVal(children); nested.single {
 			values[nested.name] = append(children, cty.NullVal(cty.DynamicPseudoType))[0]

@@ -24,6 +24,7 @@ type evaluator struct {
 	known    map[string]string // late attributes, by symbol
 	disguise string            // if set, what stands in for sensitive text
 	values   map[*node]cty.Value
+	entries  map[entryKey]cty.Value
 	trials   map[string]*evaluator // worlds that loading has tried, by their symbols
 }
 
@@ -35,7 +36,9 @@ func newEvaluator(tree *source.Tree) *evaluator {
 
 // knowing returns the world in which some late attributes have values.
 func (w *evaluator) knowing(known map[string]string) *evaluator {
-	return &evaluator{tree: w.tree, meter: w.meter, functions: w.functions, known: known, values: map[*node]cty.Value{}}
+	return &evaluator{
+		tree: w.tree, meter: w.meter, functions: w.functions, known: known, values: map[*node]cty.Value{}, entries: map[entryKey]cty.Value{},
+	}
 }
 
 // disguised returns the world in which every sensitive value is another.
@@ -71,23 +74,40 @@ type scope struct {
 	key, value cty.Value
 }
 
-var pathValue = cty.ObjectVal(map[string]cty.Value{"module": cty.StringVal("."), "root": cty.StringVal(".")})
+var (
+	pathValue = cty.ObjectVal(map[string]cty.Value{"module": cty.StringVal("."), "root": cty.StringVal(".")})
+	pathOnly  = map[string]cty.Value{"path": pathValue}
+)
 
 // evaluate shows an expression only what it names, so its cost does not grow with the spec.
 func (w *evaluator) evaluate(e *expression, in *scope) (cty.Value, hcl.Diagnostics) {
+	return w.evaluateAt(e, in, cty.DynamicVal)
+}
+
+// evaluateAt may leave out the entries of a collection that have another key than this, if it is known.
+func (w *evaluator) evaluateAt(e *expression, in *scope, key cty.Value) (cty.Value, hcl.Diagnostics) {
 	if e.broken {
 		return cty.DynamicVal, nil
 	}
-	variables := map[string]cty.Value{"path": pathValue}
+	if len(e.refs)+len(e.iterators) == 0 {
+		return w.meter.Evaluate(e.Expression, &hcl.EvalContext{Variables: pathOnly, Functions: w.functions})
+	}
+	variables := map[string]cty.Value{"path": pathValue, worldVariable: cty.CapsuleVal(worldType, w)}
 	groups := map[string]map[string]cty.Value{}
-	for _, n := range e.refs {
+	for n, r := range e.reaches {
+		var value cty.Value
+		if n == e.source && isPlainText(key) {
+			value = w.entriesOf(n, []string{key.AsString()}, r.deep)
+		} else {
+			value = w.reached(n, r)
+		}
 		switch {
 		case n.path == n.root:
-			variables[n.root] = w.valueOf(n)
+			variables[n.root] = value
 		case groups[n.root] == nil:
-			groups[n.root] = map[string]cty.Value{n.label: w.valueOf(n)}
+			groups[n.root] = map[string]cty.Value{n.label: value}
 		default:
-			groups[n.root][n.label] = w.valueOf(n)
+			groups[n.root][n.label] = value
 		}
 	}
 	for root, members := range groups {
@@ -112,7 +132,7 @@ func (w *evaluator) element(turn *scope) cty.Value {
 	if !w.differs(turn.over.traits) || turn.value.IsWhollyKnown() && !funcs.IsSensitive(turn.value) {
 		return turn.value
 	}
-	collection, _ := w.evaluate(turn.over, turn.outer)
+	collection, _ := w.evaluateAt(turn.over, turn.outer, turn.key)
 	element, _ := hcl.Index(collection, turn.key, nil) // unknown on failure, which the caller reports
 	return element
 }

@@ -179,8 +179,8 @@ func (l *loader) readFile(name string) {
 		return
 	}
 	l.files[name] = text
-	file, diags := hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
-	top, sound := file.Body.(*hclsyntax.Body), len(text)
+	top, diags := parseFile(name, text)
+	sound := len(text)
 	for _, diag := range sorted(diags) {
 		if diag.Summary == "Attribute redefined" {
 			l.adopt(hcl.Diagnostics{diag}, false, "remove one of the two")

@@ -33,6 +33,8 @@ type expression struct {
 	uses      []blockUse
 	iterators []*expression // the for_each of each iterator that it names
 	dependsOn *pathSet
+	reaches   map[*node]*reach
+	source    *node // if set, each entry of the value follows from this node's entry of the same key
 }
 
 // blockUse is what an expression takes from a block. An empty key or attribute stands for any.
@@ -53,7 +55,7 @@ func (in iterators) with(name string, over *expression) iterators {
 
 func (l *loader) analyse(syntax hclsyntax.Expression, in iterators) *expression {
 	e := &expression{Expression: syntax}
-	picks := l.inspect(e)
+	picks, mentions := l.inspect(e), map[int]mention{}
 	for _, traversal := range syntax.Variables() {
 		root := traversal.RootName()
 		if over, ok := in[root]; ok {
@@ -69,7 +71,7 @@ func (l *loader) analyse(syntax hclsyntax.Expression, in iterators) *expression 
 			e.broken = true
 			continue
 		}
-		e.refs = append(e.refs, n)
+		e.refs, mentions[traversal.SourceRange().Start.Byte] = append(e.refs, n), mention{n, rest}
 		e.inherit(n.traits)
 		if n.local != nil {
 			e.dependsOn = union(e.dependsOn, n.local.dependsOn)
@@ -78,6 +80,7 @@ func (l *loader) analyse(syntax hclsyntax.Expression, in iterators) *expression 
 		}
 	}
 	e.failed = e.failed || e.broken
+	e.narrow(mentions)
 	l.meter.Watch(syntax)
 	return e
 }

@@ -67,9 +67,24 @@ func TestLateValuesWaitForJustWhatTheyUse(t *testing.T) {
 		{`toset([instance.m["y"].internal_ip, instance.m["x"].internal_ip])`, "late " + x + " " + y, list{"10.40.0.3", "10.40.0.4"}},
 		{`[for part in split("0.0", instance.a.internal_ip) : "${part}${instance.m["x"].internal_ip}"][1]`, "late " + a + " " + x, ".210.40.0.3"},
 		{`instance.b.metadata.peer`, "late " + a, "10.40.0.2"},
+		{`instance.m[lower("Y")].internal_ip`, "late " + y, "10.40.0.4"},
+		{`"${instance.m[lower("Y")].internal_ip} of ${length(instance.m)}"`, "late " + y, "10.40.0.4 of 2"},
+		{`instance.m[instance.a.internal_ip == "" ? "x" : "y"].name`, "late " + a, "demo-m-y"},
+		{`[for instance in [{ m = { x = 1 } }] : instance.m[lower("X")]]`, list{int64(1)}, list{int64(1)}},
+		{`"${local.ips[lower("X")]} ${local.ips.y}"`, "late " + x + " " + y, "10.40.0.3/32 10.40.0.4/32"},
+		{`try(local.ips[lower("Z")], local.ips.x)`, "late " + x + " " + y, "10.40.0.3/32"},
+		{`[lookup(local.ips, "x", ""), lookup(local.ips, "z", "none")]`, list{"late " + x, "none"}, list{"10.40.0.3/32", "none"}},
+		{`local.swapped[lower("X")]`, "late " + y, "10.40.0.4"},
+		{`[lookup(local.texts, "a"), lookup(local.texts, "z", 2)]`, list{"x", "2"}, list{"x", "2"}},
 	} {
 		t.Run(c.expr, func(t *testing.T) {
 			s := load(t, machines+`locals { both = { ip = instance.a.internal_ip, url = control_plane.endpoint } }
+locals {
+  ips     = { for k, m in instance.m : k => "${m.internal_ip}/32" }
+  other   = { x = "y", y = "x" }
+  swapped = { for k, v in local.other : k => instance.m[v].internal_ip }
+  texts   = tomap({ a = "x", b = "y" })
+}
 instance "b" { metadata = { peer = local.both.ip } }
 output "o" { value = `+c.expr+` }`)
 			same(t, waits(s, s.Outputs[0].Value), c.plan)
@@ -221,6 +236,44 @@ func TestWorkGrowsInStepWithTheSpec(t *testing.T) {
 		}
 		if ratio := cost(2000) / cost(200); ratio > 14 {
 			t.Errorf("%s: ten times the blocks cost %.1f times as much", name, ratio)
+		}
+	}
+}
+
+func TestALateValueCostsTheSameAmongAnyNumberOfOthers(t *testing.T) {
+	const (
+		fleet = "instance \"m\" { for_each = local.keys }\n"
+		rules = fleet + "firewall \"f\" {" + allow
+	)
+	for name, c := range map[string]struct{ once, repeated string }{
+		"by index":       {once: rules + "for_each = local.keys\nsource_ranges = [instance.m[each.value].internal_ip]\n}"},
+		"over the block": {once: rules + "for_each = instance.m\nsource_ranges = [each.value.internal_ip]\n}"},
+		"through a local": {once: rules + "for_each = local.keys\nsource_ranges = [lookup(local.ips, each.key)]\n}\n" +
+			"locals { ips = { for k, v in local.keys : k => instance.m[v].internal_ip } }"},
+		"by written key": {fleet, "firewall \"f%[1]d\" { # %[2]d" + allow + "source_ranges = [instance.m[\"k%[1]d\"].internal_ip]\n}\n"},
+		"in a chain":     {`instance "i0" {}`, "instance \"i%[2]d\" { metadata = { a = instance.i%[1]d.internal_ip } }\n"},
+	} {
+		cost := func(n int) float64 {
+			var keys, blocks strings.Builder
+			for i := range n {
+				if fmt.Fprintf(&keys, "k%d = \"k%[1]d\"\n", i); c.repeated != "" {
+					fmt.Fprintf(&blocks, c.repeated, i, i+1)
+				}
+			}
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			s := load(t, "locals {\nkeys = {\n"+keys.String()+"}\n}\n"+c.once+"\n"+blocks.String())
+			same(t, len(s.Formulas), n)
+			for _, formula := range s.Formulas {
+				if value, err := formula.Compute([]string{"10.40.0.9"}); err != nil || !strings.HasPrefix(fmt.Sprint(value), "10.40.0.9") {
+					t.Fatalf("%s: %v, %v", name, value, err)
+				}
+			}
+			runtime.ReadMemStats(&after)
+			return float64(after.TotalAlloc - before.TotalAlloc)
+		}
+		if ratio := cost(500) / cost(50); ratio > 14 {
+			t.Errorf("%s: ten times the resources cost %.1f times as much", name, ratio)
 		}
 	}
 }

@@ -18,7 +18,7 @@ const (
 	objectSteps = 14
 	digitSteps  = 64 // for the library to turn a number into text
 	resultSteps = 2  // for each part of what a function gives
-	// readsPerStep is generous, since lookup(map, key) in a loop reads all of the map on each turn.
+	// readsPerStep is generous, since contains(list, item) in a loop reads all of the list on each turn.
 	readsPerStep = 8
 )
 
@@ -83,7 +83,7 @@ func (m *Meter) spend(steps int) {
 		panic(m.refusal)
 	default:
 		if m.steps += steps; m.steps > maxSteps {
-			m.Stop(Passed("this expression takes more than %s steps", maxSteps, "loop over less, and write map[key] for lookup(map, key) in a loop"))
+			m.Stop(Passed("this expression takes more than %s steps", maxSteps, "loop over less, and pass no large collection to a function in a loop"))
 		}
 	}
 }
