@@ -161,6 +161,9 @@ func (w *planning) refresh(e *entry) {
 
 // storedAlike compares two values as state would hold them, so one that has become sensitive differs.
 func storedAlike(a, b schemas.Value) bool {
+	if !schemas.HasSecret(a) && !schemas.HasSecret(b) {
+		return schemas.Equal(a, b)
+	}
 	redact := func(leaf schemas.Value) schemas.Value {
 		if _, secret := leaf.(schemas.Secret); secret {
 			return schemas.Secret{}

@@ -24,10 +24,10 @@ func Decode[T Config](attrs Attrs) (T, error) {
 			continue
 		}
 		slot := target.FieldByIndex(field.index)
-		if reflect.TypeOf(value) == slot.Type() {
-			slot.Set(reflect.ValueOf(value)) // which also keeps the secrets of a free tree
+		if assign(slot, value) {
 			continue
 		}
+		slot.SetZero()
 		data, err := json.Marshal(value)
 		if err == nil {
 			err = json.Unmarshal(data, slot.Addr().Interface())
@@ -39,9 +39,42 @@ func Decode[T Config](attrs Attrs) (T, error) {
 	return config, nil
 }
 
+// assign is the short way, for a value that has just its slot's shape.
+func assign(slot reflect.Value, value Value) bool {
+	if reflect.TypeOf(value) == slot.Type() {
+		slot.Set(reflect.ValueOf(value)) // which also keeps the secrets of a free tree
+		return true
+	}
+	switch value := value.(type) {
+	case []Value:
+		if slot.Kind() != reflect.Slice {
+			return false
+		}
+		slot.Set(reflect.MakeSlice(slot.Type(), len(value), len(value)))
+		for i, item := range value {
+			if !assign(slot.Index(i), item) {
+				return false
+			}
+		}
+		return true
+	case map[string]Value:
+		if slot.Kind() != reflect.Struct {
+			return false
+		}
+		assigned := 0
+		for _, field := range fieldsOf(slot.Type()) {
+			if child, ok := value[field.name]; ok && assign(slot.FieldByIndex(field.index), child) {
+				assigned++
+			}
+		}
+		return assigned == len(value)
+	}
+	return false
+}
+
 func encode(v reflect.Value) Value {
-	if tree, ok := v.Interface().(map[string]Value); ok {
-		return tree
+	if v.Type() == reflect.TypeFor[map[string]Value]() {
+		return v.Interface()
 	}
 	switch v.Kind() {
 	case reflect.Pointer:

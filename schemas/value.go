@@ -63,15 +63,14 @@ func (a *Attrs) UnmarshalJSON(data []byte) error {
 	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &tree); err != nil {
 		return err
 	}
-	for name, value := range tree {
-		tree[name] = MapLeaves(value, func(leaf Value) Value {
+	if *a = tree; AnyLeaf(tree, func(leaf Value) bool { return leaf == SecretText }) {
+		*a = MapLeaves(*a, func(leaf Value) Value {
 			if leaf == SecretText {
 				return Secret{}
 			}
 			return leaf
-		})
+		}).(Attrs)
 	}
-	*a = tree
 	return nil
 }
 
