@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 SCRIPT = planner/blueprint/internal/boot/script
 
-.PHONY: build tools test e2e e2e-full demo lint
+.PHONY: build tools test e2e e2e-full demo bench lint
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -26,6 +26,12 @@ e2e e2e-full: tools
 
 demo: tools
 	PATH="$(CURDIR)/bin:$$PATH" test/offline.sh slipway-sandbox run -- examples/demo.sh
+
+# The table of docs/performance.md. BENCH takes flags, as in BENCH='-rows plan-40,drift -runs 9'.
+bench: tools
+	test/clients/tools.sh opentofu
+	go build -o bin/ ./test/bench
+	test/offline.sh bin/bench $(BENCH)
 
 lint:
 	golangci-lint run ./...
