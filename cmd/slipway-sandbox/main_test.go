@@ -116,3 +116,16 @@ func TestBadInputNamesTheFix(t *testing.T) {
 		}
 	}
 }
+
+func TestAFaultIsServedFromTheStart(t *testing.T) {
+	cmd, line, tmp := launch(t, "run", "--boot=none", "--fault=429,path=/networks$", "--", "sh", "-c", "echo $SLIPWAY_GOOGLE_ENDPOINT; exec sleep 60")
+	response, err := http.Get(line + "/compute/v1/projects/p/global/networks")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _ = response.Body.Close(); response.StatusCode != http.StatusTooManyRequests {
+		t.Errorf("the status is %s", response.Status)
+	}
+	_ = cmd.Process.Signal(syscall.SIGTERM)
+	wantExit(t, cmd, tmp, 143)
+}

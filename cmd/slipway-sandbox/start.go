@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/test/sandbox"
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
@@ -18,6 +19,12 @@ func sandboxFlags(cmd *cobra.Command, o *sandbox.Options) {
 	cmd.Flags().DurationVar(&o.Latency, "latency", 0, "delay added to every request, such as 50ms")
 	cmd.Flags().DurationVar(&o.OperationTime, "operation-time", 0, "how long a compute operation runs, such as 2s")
 	cmd.Flags().StringArrayVar(&o.Buckets, "bucket", nil, "provide an empty Cloud Storage bucket called `NAME`; repeatable")
+	cmd.Flags().Func("fault", "inject `KIND[,rate=20%][,times=N][,for=D][,seed=N][,path=REGEXP]`; repeatable. The kinds are "+cloud.FaultKinds(),
+		func(text string) error {
+			fault, err := cloud.ParseFault(text)
+			o.Faults = append(o.Faults, fault)
+			return err
+		})
 }
 
 // identity is who the sandbox takes Slipway for.

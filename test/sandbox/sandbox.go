@@ -43,6 +43,10 @@ type Options struct {
 	HideNewAccounts int
 	// Unbooted, if set, starts the names of instances that stay records in any boot mode.
 	Unbooted string
+	// Faults are injected from the start.
+	Faults []cloud.Fault
+	// Detour, for BootProcess, wraps the way from an external balancer to its backends, so that a test can stand in it.
+	Detour func(process.Dial) process.Dial
 }
 
 // Sandbox is a running stand-in.
@@ -80,19 +84,21 @@ func (s sparing) Start(i cloud.Instance) {
 }
 
 // newHost returns nil if instances are records only.
-func newHost(boot Boot, dir string) (host, error) {
-	switch boot {
+func newHost(o Options, dir string) (host, error) {
+	switch o.Boot {
 	case BootNone, "":
 		return nil, nil
 	case BootProcess:
 		if runtime.GOOS != "linux" {
 			return nil, errors.New("machines boot on Linux only: use --boot none")
 		}
-		return process.New(dir), nil
+		h := process.New(dir)
+		h.Detour = o.Detour
+		return h, nil
 	case BootMachine:
 		return machine.New(dir)
 	default:
-		return nil, fmt.Errorf("%q is not a boot mode: use none, process or machine", boot)
+		return nil, fmt.Errorf("%q is not a boot mode: use none, process or machine", o.Boot)
 	}
 }
 
@@ -109,7 +115,7 @@ func Start(o Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	machines, err := newHost(o.Boot, dir)
+	machines, err := newHost(o, dir)
 	if err != nil {
 		return nil, errors.Join(err, listener.Close(), os.RemoveAll(dir))
 	}
@@ -118,6 +124,9 @@ func Start(o Options) (*Sandbox, error) {
 		machines = sparing{machines, o.Unbooted}
 	}
 	c := cloud.New(cloud.Options{Latency: o.Latency, OperationTime: o.OperationTime, HideNewAccounts: o.HideNewAccounts, Host: machines})
+	for _, fault := range o.Faults {
+		c.Inject(fault)
+	}
 	if machines != nil {
 		machines.Attach(c)
 	}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 const accountDomain = ".iam.gserviceaccount.com"
@@ -21,7 +22,8 @@ type account struct {
 	Etag           string `json:"etag,omitempty"`
 	OAuth2ClientID string `json:"oauth2ClientId,omitempty"`
 
-	hidden int // how many more uses will miss it
+	hidden int       // how many more uses will miss it
+	shows  time.Time // until when every use misses it, and lists too
 	policy policy
 }
 
@@ -50,8 +52,13 @@ func (c *Cloud) visibleAccount(name string) *account {
 		a.hidden--
 		return nil
 	}
+	if a != nil && a.early() {
+		return nil
+	}
 	return a
 }
+
+func (a *account) early() bool { return time.Now().Before(a.shows) }
 
 func (r *call) serveAccounts(parts []string) any {
 	verb := map[string]string{"0GET": "list", "0POST": "create", "1GET": "get", "1PATCH": "update", "1DELETE": "delete"}[fmt.Sprint(len(parts), r.method)]
@@ -111,7 +118,7 @@ func (r *call) listAccounts() any {
 		Accounts      []*account `json:"accounts,omitempty"`
 		NextPageToken string     `json:"nextPageToken,omitempty"`
 	}
-	out.Accounts, out.NextPageToken = page(r, slices.Collect(maps.Values(r.project.accounts)),
+	out.Accounts, out.NextPageToken = page(r, slices.DeleteFunc(slices.Collect(maps.Values(r.project.accounts)), (*account).early),
 		func(a *account) string { return a.Email }, "pageSize", 20, 100)
 	return out
 }
@@ -142,7 +149,7 @@ func (r *call) createAccount() any {
 		r.fail(http.StatusTooManyRequests, "", "Maximum number of service accounts on project reached.")
 	}
 	if r.err == nil {
-		a.hidden, p.accounts[a.Email] = r.options.HideNewAccounts, a
+		a.hidden, a.shows, p.accounts[a.Email] = r.options.HideNewAccounts, time.Now().Add(r.fault.hideAccount), a
 	}
 	return a
 }

@@ -59,8 +59,8 @@ func bodyLimit(req *http.Request) int {
 }
 
 // answerStorage is apart from the other APIs, since its bodies are bytes and its headers matter.
-func (c *Cloud) answerStorage(req *http.Request, body []byte, header http.Header) (status int, reply []byte) {
-	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: body, caller: memberOf(req)}
+func (c *Cloud) answerStorage(req *http.Request, body []byte, fault Fault, header http.Header) (status int, reply []byte) {
+	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: body, fault: fault, caller: memberOf(req)}
 	media := r.method == http.MethodGet && r.query.Get("alt") == "media"
 	var answer any
 	c.locked(func() {

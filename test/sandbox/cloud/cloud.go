@@ -103,9 +103,13 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	fault := c.receive(req)
+	fault := c.receive(req, body)
 	if !c.pause(req.Context(), c.options.Latency+fault.Stall, nil) {
 		panic(http.ErrAbortHandler)
+	}
+	if fault.reset {
+		resetConnection(w)
+		return
 	}
 	if fault.Before != nil {
 		fault.Before()
@@ -118,6 +122,9 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if fault.DropReply {
 		panic(http.ErrAbortHandler)
 	}
+	if fault.cutReply {
+		sendHalf(w, status, reply)
+	}
 	w.WriteHeader(status)
 	_, _ = w.Write(reply)
 }
@@ -127,7 +134,7 @@ func (c *Cloud) answer(req *http.Request, body []byte, fault Fault, header http.
 		return fault.Status, fault.refusal().render(req.URL.Path)
 	}
 	if isStorage(req.URL.Path) {
-		return c.answerStorage(req, body, header)
+		return c.answerStorage(req, body, fault, header)
 	}
 	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body), fault: fault, caller: memberOf(req)}
 	c.locked(func() {

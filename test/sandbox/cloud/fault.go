@@ -2,9 +2,12 @@ package cloud
 
 import (
 	"cmp"
+	"math/rand/v2"
+	"net"
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -31,23 +34,56 @@ type Fault struct {
 	DropReply bool
 	// Before and After run around handling, before any reply, with no lock held.
 	Before, After func()
+
+	// The rest is for ParseFault.
+	name  string
+	fits  func(arrival) bool
+	rate  float64 // the share of matching requests that meet it; 0 is all
+	seed  uint64
+	oneOf []Fault // one of those that fit takes its place
+
+	reset, cutReply, shortPage, emptyPage, missingZone bool
+	hideAccount                                        time.Duration
 }
 
 // Request is an entry of the request log.
 type Request struct {
 	Method, Path, Query string
-	Mutating            bool // false for reads that are POSTs, such as listInstances and getIamPolicy
+	Mutating            bool   // false for reads that are POSTs, such as listInstances and getIamPolicy
+	Fault               string // the kind of ParseFault's that it met, if any
+}
+
+// arrival is a request, as a fault judges it.
+type arrival struct {
+	Request
+	body []byte
+	// list says that it asks for a page, guest that a machine sent it, and member that it is a group's attempt to
+	// make a machine.
+	list, guest, member bool
+}
+
+func (a arrival) operates() bool { return a.Mutating && strings.HasPrefix(a.Path, "/compute/") }
+
+func (f Fault) suits(a arrival) bool {
+	switch {
+	case f.Method != "" && f.Method != a.Method, f.OperationError != "" && !a.operates(), f.name != "" && a.guest:
+		return false
+	case a.member && f.oneOf == nil && (f.OperationError == "" || f.Path+f.name == ""):
+		return false
+	}
+	return f.fits == nil || f.fits(a)
 }
 
 type armedFault struct {
 	Fault
 	pattern *regexp.Regexp
+	dice    *rand.Rand
 	seen    int
 }
 
 // Inject adds a fault, and returns a function that removes it. Of several that match, the oldest that is due fires.
 func (c *Cloud) Inject(f Fault) (remove func()) {
-	armed := &armedFault{Fault: f, pattern: regexp.MustCompile(f.Path)}
+	armed := &armedFault{Fault: f, pattern: regexp.MustCompile(f.Path), dice: rand.New(rand.NewPCG(f.seed, 0))}
 	c.locked(func() { c.faults = append(c.faults, armed) })
 	return func() {
 		c.locked(func() { c.faults = slices.DeleteFunc(c.faults, func(a *armedFault) bool { return a == armed }) })
@@ -70,26 +106,58 @@ func (c *Cloud) Requests() []Request {
 func (c *Cloud) ResetRequests() { c.locked(func() { c.requests = nil }) }
 
 // receive logs a request and returns the fault that it meets, or the zero Fault.
-func (c *Cloud) receive(req *http.Request) Fault {
+func (c *Cloud) receive(req *http.Request, body []byte) Fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry := Request{Method: req.Method, Path: req.URL.Path, Query: req.URL.RawQuery, Mutating: mutating(req)}
+	last := entry.Path[strings.LastIndex(entry.Path, "/")+1:]
+	_, guest := c.tokens[strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")]
+	fault := c.fire(arrival{Request: entry, body: body, guest: guest, list: !entry.Mutating && (c.kinds[last] != nil || otherLists.MatchString(last))})
+	entry.Fault = fault.name
 	c.requests = append(c.requests, entry)
-	hasOperation := entry.Mutating && strings.HasPrefix(entry.Path, "/compute/")
-	return c.fire(entry.Method, entry.Path, func(f Fault) bool { return f.OperationError == "" || hasOperation })
+	return fault
 }
 
-func (c *Cloud) fire(method, url string, applies func(Fault) bool) Fault {
-	for _, f := range c.faults {
-		if (f.Method != "" && f.Method != method) || !f.pattern.MatchString(url) || !applies(f.Fault) {
+var otherLists = regexp.MustCompile(`^(operations|serviceAccounts|secrets|versions|o|list(Managed)?Instances)$`)
+
+func (c *Cloud) fire(a arrival) Fault {
+	for _, armed := range c.faults {
+		if !armed.suits(a) || !armed.pattern.MatchString(a.Path) || armed.rate > 0 && armed.dice.Float64() >= armed.rate {
 			continue
 		}
-		f.seen++
-		if f.seen > f.Skip && (f.Times == 0 || f.seen <= f.Skip+f.Times) {
-			return f.Fault
+		armed.seen++
+		if armed.seen <= armed.Skip || armed.Times > 0 && armed.seen > armed.Skip+armed.Times {
+			continue
 		}
+		f := armed.Fault
+		for len(f.oneOf) > 0 {
+			fitting := slices.DeleteFunc(slices.Clone(f.oneOf), func(f Fault) bool { return !f.suits(a) })
+			f = fitting[armed.dice.IntN(len(fitting))]
+		}
+		return f
 	}
 	return Fault{}
+}
+
+// resetConnection has the client see a TCP reset.
+func resetConnection(w http.ResponseWriter) {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // at worst the client sees a plain close
+	}
+	_ = conn.Close()
+}
+
+// sendHalf ends the connection in the middle of a reply.
+func sendHalf(w http.ResponseWriter, status int, reply []byte) {
+	w.Header().Set("Content-Length", strconv.Itoa(len(reply)))
+	w.WriteHeader(status)
+	_, _ = w.Write(reply[:len(reply)/2])
+	_ = http.NewResponseController(w).Flush()
+	panic(http.ErrAbortHandler)
 }
 
 func mutating(req *http.Request) bool {

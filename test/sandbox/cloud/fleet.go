@@ -116,7 +116,7 @@ func (c *Cloud) work(m *member) {
 		m.template = g.InstanceTemplate
 	}
 	i := r.instanceFrom(c.at(m.template).(*template), g, path.Base(m.path))
-	fault := c.fire(http.MethodPost, "/compute/v1/"+path.Dir(m.path), func(f Fault) bool { return f.OperationError != "" && f.Path != "" })
+	fault := c.fire(arrival{Request: Request{Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(m.path), Mutating: true}, member: true})
 	if fault.OperationError != "" {
 		r.err = fault.refusal()
 	}

@@ -29,6 +29,12 @@ func page[T any](r *call, items []T, key func(T) string, sizeParam string, usual
 	size = min(cmp.Or(size, usual), most)
 	items = slices.DeleteFunc(items, func(item T) bool { return key(item) <= after })
 	slices.SortFunc(items, func(a, b T) int { return strings.Compare(key(a), key(b)) })
+	if r.fault.emptyPage {
+		return nil, base64.RawURLEncoding.EncodeToString([]byte("after " + after))
+	}
+	if r.fault.shortPage {
+		size = 1
+	}
 	if len(items) <= size {
 		return items, ""
 	}
@@ -122,12 +128,14 @@ func (r *call) aggregatedList(collection string) any {
 		Unreachables []string                  `json:"unreachables,omitempty"`
 	}{listing: listing[any]{Kind: "compute#" + k.name + "AggregatedList", ID: p, SelfLink: link(p)}, Items: map[string]map[string]any{}}
 	var reachable []string
+	lose := r.fault.missingZone
 	for _, scope := range allScopes {
 		warning := codedMessage{"NO_RESULTS_ON_PAGE", "There are no results for scope '" + scope + "' on this page."}
 		switch {
 		case !strings.Contains(k.levels, level(scope)):
 			continue
-		case r.unreachable[scope]:
+		case r.unreachable[scope], lose && level(scope) == "zones" && len(r.collections[path.Dir(r.pathIn(scope, collection, ""))]) > 0:
+			lose = false
 			warning = codedMessage{"UNREACHABLE", "The scope '" + scope + "' could not be reached."}
 			out.Unreachables = append(out.Unreachables, scope)
 		default:

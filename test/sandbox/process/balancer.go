@@ -30,6 +30,9 @@ var prober = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
+// Dial connects to a backend.
+type Dial = func(context.Context) (net.Conn, error)
+
 // Changed listens on the address of each external balancer. Only the API's port has anything behind it.
 func (h *Host) Changed() {
 	wanted := map[netip.AddrPort]bool{}
@@ -51,9 +54,11 @@ func (h *Host) Changed() {
 		}
 		ctx, stop := context.WithCancel(h.ctx)
 		h.listeners[address] = func() { stop(); _ = listener.Close() }
-		h.work.Go(func() {
-			loopback.Forward(ctx, listener, func(ctx context.Context) (net.Conn, error) { return h.dial(ctx, caller, address) })
-		})
+		dial := func(ctx context.Context) (net.Conn, error) { return h.dial(ctx, caller, address) }
+		if h.Detour != nil {
+			dial = h.Detour(dial)
+		}
+		h.work.Go(func() { loopback.Forward(ctx, listener, dial) })
 	}
 	for address, stop := range h.listeners {
 		if !wanted[address] {

@@ -16,6 +16,9 @@ import (
 
 // Host is a cloud.Host.
 type Host struct {
+	// Detour, if set before Attach, wraps the way from each external balancer to its backends.
+	Detour func(Dial) Dial
+
 	dir   string
 	cloud *cloud.Cloud
 	ctx   context.Context // ends at Close
