@@ -28,6 +28,7 @@ type Attribute struct {
 	Set      bool // the order of its lists, at any depth, means nothing
 	Fixed    bool // it cannot change at all
 	Local    bool // it cannot be read back, so state remembers it
+	Shared   bool // others add to the list or map, so only a record tells which parts are ours
 }
 
 // Kind describes a type of resource.
@@ -61,7 +62,7 @@ func NewKind[T Config](kind Kind) *Kind {
 		attribute := Attribute{Name: field.name}
 		traits := map[string]*bool{
 			"computed": &attribute.Computed, "replace": &attribute.Replace, "restart": &attribute.Restart,
-			"set": &attribute.Set, "local": &attribute.Local, "fixed": &attribute.Fixed,
+			"set": &attribute.Set, "local": &attribute.Local, "fixed": &attribute.Fixed, "shared": &attribute.Shared,
 		}
 		for trait := range strings.FieldsFuncSeq(field.traits, func(r rune) bool { return r == ',' }) {
 			*traits[trait] = true // a misspelt trait stops every program and test as it starts

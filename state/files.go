@@ -2,16 +2,26 @@ package state
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 )
 
 const (
 	fileMode = 0o600
 	dirMode  = 0o700
 )
+
+// explainFull adds what to do about a full disk.
+func explainFull(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Errorf("%w; free some space on that disk, then run it again to go on from what is recorded", err)
+	}
+	return err
+}
 
 func readIfPresent(path string) (data []byte, present bool, err error) {
 	data, err = os.ReadFile(path)

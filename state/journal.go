@@ -79,7 +79,8 @@ func (c *contents) replay(journal []byte) error {
 		if string(sum) != checksum(body) {
 			// Damage to a newline makes two lines look like the last.
 			if len(journal) == 0 && bytes.Count(line, []byte(batchStart)) <= 1 {
-				return nil // torn, so its writer was never told that it was written
+				c.torn = true
+				return nil // its writer was never told that it was written
 			}
 			return fmt.Errorf("line %d does not match its checksum", number)
 		}

@@ -47,14 +47,14 @@ func (h holder) String() string {
 // read a locked one.
 func (f Folder) lock(_ context.Context, operation string) (writer, error) {
 	if err := makeDir(string(f)); err != nil {
-		return nil, fmt.Errorf("cannot make the state's folder: %w", err)
+		return nil, fmt.Errorf("cannot make the state's folder: %w", explainFull(err))
 	}
 	l := &local{Folder: f, flock: flock.New(f.path(lockFile), flock.SetPermissions(fileMode)), holder: thisProcess(operation)}
 	// Holder's probe gets in the way for an instant, and one that has only just won needs a moment to say who it is.
 	for attempt := 1; ; attempt++ {
 		locked, err := l.flock.TryLock()
 		if err != nil {
-			return nil, fmt.Errorf("cannot lock the state in %s: %w", f, err)
+			return nil, fmt.Errorf("cannot lock the state in %s: %w", f, explainFull(err))
 		}
 		if locked {
 			break
@@ -70,7 +70,7 @@ func (f Folder) lock(_ context.Context, operation string) (writer, error) {
 		err = os.WriteFile(f.path(holderFile), data, fileMode)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot lock the state in %s: %w", f, err), l.unlock())
+		return nil, errors.Join(fmt.Errorf("cannot lock the state in %s: %w", f, explainFull(err)), l.unlock())
 	}
 	return l, nil
 }

@@ -69,7 +69,7 @@ func replace(w writer, c *contents) error {
 		err = w.fold(data, c.serial, nil)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the state: %w", err)
+		return fmt.Errorf("cannot write the state: %w", explainFull(err))
 	}
 	return nil
 }

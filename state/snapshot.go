@@ -36,6 +36,7 @@ type contents struct {
 	records map[schemas.RecordKey]schemas.Record
 	outputs schemas.Attrs
 	plans   Plans
+	torn    bool // the journal ended in part of a line
 }
 
 type claim struct {

@@ -43,6 +43,9 @@ func (s *Store) Snapshot() *Snapshot {
 	return s.contents.snapshot()
 }
 
+// Torn reports whether the journal that an earlier run left ended in part of a record, which was dropped.
+func (s *Store) Torn() bool { return s.contents.torn }
+
 // Get returns one record.
 func (s *Store) Get(key schemas.RecordKey) (schemas.Record, bool) {
 	s.mu.Lock()
@@ -131,7 +134,7 @@ func (s *Store) flush(g *group) error {
 	defer s.mu.Unlock()
 	if err != nil {
 		// The journal may now end in half a line, which is harmless only while it is the last.
-		s.err = fmt.Errorf("cannot write the state: %w", err)
+		s.err = fmt.Errorf("cannot write the state: %w", explainFull(err))
 		return s.err
 	}
 	for _, e := range g.entries {
@@ -172,7 +175,7 @@ func fold(w writer, c *contents, author *holder) error {
 		err = w.fold(data, c.serial, author)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot fold the state's journal into its snapshot (nothing is lost, and the next run tries again): %w", err)
+		return fmt.Errorf("cannot fold the state's journal into its snapshot (nothing is lost, and the next run tries again): %w", explainFull(err))
 	}
 	return nil
 }

@@ -56,6 +56,10 @@ func (w *workspace) open(ctx context.Context, operation string) (*state.Store, e
 	if err != nil {
 		return nil, err
 	}
+	if store.Torn() {
+		say("Warning: the journal in %s ended in a torn record, as after a power cut or on a full disk. "+
+			"That record is dropped, and the plan finds what its step had done.", backend)
+	}
 	if err := w.checkMigrated(ctx, store.Snapshot()); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -65,6 +67,7 @@ func (t *task) put(ctx context.Context) error {
 	switch {
 	case t.Action != schemas.Create:
 		step.Before, step.Restart, intent[0] = change.Before, change.Restarts, *change.Record
+		intent[0].Attrs = claiming(change.Kind, change.Record.Attrs, after)
 	case change.CreateFirst && (step.ID == change.BeforeID || change.Kind.Versioned):
 		intent[0] = *change.Record // which stands until the new object supersedes it
 	case change.CreateFirst:
@@ -87,6 +90,29 @@ func (t *task) put(ctx context.Context) error {
 		record.Pending = intent[0].Pending
 	}
 	return errors.Join(err, t.write([]schemas.Record{record}, nil))
+}
+
+// claiming adds to recorded attributes the parts of shared ones that an update will write. If it is killed, and the
+// spec then drops them, they would otherwise pass for someone else's and stay.
+func claiming(kind *schemas.Kind, recorded, after schemas.Attrs) schemas.Attrs {
+	claimed := schemas.Attrs{}
+	maps.Copy(claimed, recorded)
+	for name, value := range after {
+		if !kind.Attribute(name).Shared {
+			continue
+		}
+		switch value := value.(type) {
+		case []schemas.Value:
+			old, _ := recorded[name].([]schemas.Value)
+			claimed[name] = slices.Concat(old, value)
+		case map[string]schemas.Value:
+			old, _ := recorded[name].(map[string]schemas.Value)
+			both := maps.Clone(value)
+			maps.Copy(both, old)
+			claimed[name] = both
+		}
+	}
+	return kind.Normalize(claimed)
 }
 
 // complete returns the planned attributes with the unknown ones filled in. The others are the plan's promise.

@@ -50,20 +50,17 @@ func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen sch
 func (p *Provider) listAccounts(ctx context.Context, project string) (map[string]*iam.ServiceAccount, error) {
 	const most = 100 // that IAM gives at a time
 	byEmail := map[string]*iam.ServiceAccount{}
-	for token := ""; ; {
-		page, err := fetch(ctx, p, call{"iam.serviceAccounts.list", project}, func() (*iam.ListServiceAccountsResponse, error) {
-			return p.iam.Projects.ServiceAccounts.List(project).PageSize(most).PageToken(token).Context(ctx).Do()
-		})
+	err := p.eachPage(ctx, call{"iam.serviceAccounts.list", project}, func(token string) (int, string, error) {
+		page, err := p.iam.Projects.ServiceAccounts.List(project).PageSize(most).PageToken(token).Context(ctx).Do()
 		if err != nil {
-			return nil, err
+			return 0, "", err
 		}
 		for _, account := range page.Accounts {
 			byEmail[account.Email] = account
 		}
-		if token = page.NextPageToken; token == "" {
-			return byEmail, nil
-		}
-	}
+		return len(page.Accounts), page.NextPageToken, nil
+	})
+	return byEmail, err
 }
 
 func hasStatus(err error, status int) bool {

@@ -2,14 +2,12 @@ package gce
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/googleapis/gax-go/v2"
-	"google.golang.org/api/iterator"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -31,7 +29,6 @@ type (
 	mutator[R any]   = func(context.Context, R, ...gax.CallOption) (*compute.Operation, error)
 	pager[T any]     interface {
 		Next() (T, error)
-		PageInfo() *iterator.PageInfo
 	}
 )
 
@@ -112,46 +109,32 @@ func listAll[T any, I pager[T], R proto.Message](
 ) ([]T, error) {
 	aim(request, at)
 	var all []T
-	for token := ""; ; {
-		got, err := fetch(ctx, p, at.call(verb), func() (page[T], error) {
-			// The iterator ignores its context, so a cancelled caller leaves the request to time out alone.
-			answer := make(chan page[T], 1)
-			go func(token string) { answer <- readPage[T](method(ctx, request, noRetry), token) }(token)
-			select {
-			case got := <-answer:
-				return got, got.err
-			case <-ctx.Done():
-				return page[T]{}, ctx.Err()
-			}
-		})
-		if err != nil {
-			return nil, err
+	err := p.eachPage(ctx, at.call(verb), func(token string) (int, string, error) {
+		// The iterator ignores its context, so a cancelled caller leaves the request to time out alone.
+		answer := make(chan page[T], 1)
+		go func() { answer <- readPage[T](method(ctx, request, noRetry), token) }()
+		select {
+		case got := <-answer:
+			all = append(all, got.items...)
+			return len(got.items), got.next, got.err
+		case <-ctx.Done():
+			return 0, "", ctx.Err()
 		}
-		if all, token = append(all, got.items...), got.next; token == "" {
-			return all, nil
-		}
+	})
+	if err != nil {
+		return nil, err
 	}
+	return all, nil
 }
 
+// readPage goes by two fields that every iterator has. Its methods would follow empty pages for ever, and do not show
+// a page's warning.
 func readPage[T any](it pager[T], token string) (got page[T]) {
-	info := it.PageInfo()
-	info.MaxSize, info.Token = pageSize, token
-	for more := true; more; more = info.Remaining() > 0 {
-		item, err := it.Next()
-		if errors.Is(err, iterator.Done) {
-			break
-		}
-		if err != nil {
-			return page[T]{err: err}
-		}
-		got.items = append(got.items, item)
-	}
-	got.next = info.Token
-	// Every iterator keeps its last page in a field of this name, and nowhere else shows the page's warning.
-	response := reflect.ValueOf(it).Elem().FieldByName("Response").Interface()
-	if list, ok := response.(interface{ GetWarning() *pb.Warning }); ok {
+	fields := reflect.ValueOf(it).Elem()
+	got.items, got.next, got.err = fields.FieldByName("InternalFetch").Interface().(func(int, string) ([]T, string, error))(pageSize, token)
+	if list, ok := fields.FieldByName("Response").Interface().(interface{ GetWarning() *pb.Warning }); ok {
 		if warning := list.GetWarning(); warning.GetCode() == "UNREACHABLE" || warning.GetCode() == "PARTIAL_SUCCESS" {
-			got.err = fmt.Errorf("the list is incomplete: %s (%s)", warning.GetMessage(), warning.GetCode())
+			return page[T]{err: fmt.Errorf("%w: %s (%s)", errIncomplete, warning.GetMessage(), warning.GetCode())}
 		}
 	}
 	return got

@@ -27,6 +27,8 @@ type class int
 const (
 	fatal class = iota
 	transient
+	throttled
+	incomplete  // a list lacks a zone
 	unreachable // nothing listens there, or the name does not resolve
 	notFound
 	alreadyExists
@@ -109,7 +111,9 @@ var missingAccount = regexp.MustCompile(
 
 func (r *refusal) class() class {
 	switch {
-	case r.because("rateLimitExceeded", "operationRateExceeded", "concurrentOperationsQuota", "resourceNotReady"):
+	case r.because("rateLimitExceeded", "operationRateExceeded", "concurrentOperationsQuota"):
+		return throttled
+	case r.because("resourceNotReady", "internalError"):
 		return transient
 	case r.because("resourcePoolExhausted"): // arrives with a 503
 		return stockOut
@@ -131,8 +135,9 @@ func (r *refusal) class() class {
 		return unknownAccount
 	case r.status == http.StatusNotFound, r.because("notFound"):
 		return notFound
-	case r.status == http.StatusTooManyRequests, r.status == http.StatusRequestTimeout,
-		r.status >= http.StatusInternalServerError && r.status != http.StatusNotImplemented:
+	case r.status == http.StatusTooManyRequests:
+		return throttled
+	case r.status == http.StatusRequestTimeout, r.status >= http.StatusInternalServerError && r.status != http.StatusNotImplemented:
 		return transient
 	}
 	return fatal
@@ -142,6 +147,14 @@ func (r *refusal) class() class {
 type notYet struct{ error }
 
 func (e notYet) Unwrap() error { return e.error }
+
+var errIncomplete = errors.New("the list is incomplete")
+
+// Passing reports whether an error is of a sort that goes away by itself.
+func Passing(err error) bool {
+	class := classify(err)
+	return class == transient || class == throttled
+}
 
 func has[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
@@ -162,6 +175,8 @@ func classify(err error) class {
 		return signedOut
 	}
 	switch {
+	case errors.Is(err, errIncomplete):
+		return incomplete
 	case errors.Is(err, errNoCredentials):
 		return signedOut
 	case err == nil, errors.Is(err, errNotLoopback), has[*tls.CertificateVerificationError](err):
@@ -176,9 +191,14 @@ func classify(err error) class {
 }
 
 var advice = map[class]string{
-	unreachable: "check the network, and SLIPWAY_GOOGLE_ENDPOINT if it is set",
-	inUse:       "remove what uses it, then apply again",
-	denied:      "grant that permission to the identity that runs Slipway",
+	transient:      "check the network and https://status.cloud.google.com, then run it again",
+	throttled:      "run it again later or with a lower --parallelism, or raise the rate limit at https://console.cloud.google.com/iam-admin/quotas",
+	incomplete:     "check https://status.cloud.google.com, and run it again once the zone is back",
+	stale:          "something else keeps changing it: stop that, then apply again",
+	unknownAccount: "a new account can take minutes to work: check its name, then apply again",
+	unreachable:    "check the network, and SLIPWAY_GOOGLE_ENDPOINT if it is set",
+	inUse:          "remove what uses it, then apply again",
+	denied:         "grant that permission to the identity that runs Slipway",
 	overQuota: "raise the quota at https://console.cloud.google.com/iam-admin/quotas, or ask for less, " +
 		"then apply again",
 	stockOut:  "Google has no room for it in that zone now: try again later, or choose another zone or machine type",

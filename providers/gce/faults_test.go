@@ -74,7 +74,7 @@ func TestAPartialListIsNotTakenForADeletion(t *testing.T) {
 		_, _ = io.WriteString(w, `{"warning":{"code":"UNREACHABLE","message":"A zone is down."}}`)
 	}))
 	defer server.Close()
-	p, err := gce.New(gce.Options{Endpoint: server.URL})
+	p, err := gce.New(gce.Options{Endpoint: server.URL, Patience: 10 * time.Second})
 	w := &world{T: t, Provider: p}
 	w.must(err)
 	w.fails(w.Observe(t.Context(), []schemas.Query{wanted(instance).query(true)})[0].Err, "incomplete", "A zone is down.")

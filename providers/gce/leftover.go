@@ -104,30 +104,27 @@ func (p *Provider) sightAll(ctx context.Context, at ref, region string) (all []s
 	if aggregated {
 		target = "projects/" + at.project + "/aggregated/" + at.collection
 	}
-	for query := (url.Values{}); ; {
+	err = p.eachPage(ctx, at.call("list"), func(token string) (int, string, error) {
 		var page struct {
 			Items         json.RawMessage
 			NextPageToken string
 		}
-		if err := p.getJSON(ctx, at.call("list"), target, query, &page); err != nil {
-			return nil, err
+		data, err := p.exchange(ctx, http.MethodGet, target, pageQuery(token), nil)
+		if err == nil {
+			err = json.Unmarshal(data, &page)
 		}
 		var items []sighting
 		switch {
-		case page.Items == nil:
+		case err != nil, page.Items == nil:
 		case aggregated:
 			items, err = unscope(page.Items, at.collection, region)
 		default:
 			err = json.Unmarshal(page.Items, &items)
 		}
-		if err != nil {
-			return nil, &callError{at.call("list"), err}
-		}
-		if all = append(all, items...); page.NextPageToken == "" {
-			return all, nil
-		}
-		query.Set("pageToken", page.NextPageToken)
-	}
+		all = append(all, items...)
+		return len(items), page.NextPageToken, err
+	})
+	return all, err
 }
 
 func unscope(data json.RawMessage, collection, region string) (all []sighting, err error) {
@@ -142,7 +139,7 @@ func unscope(data json.RawMessage, collection, region string) (all []sighting, e
 			return nil, err
 		}
 		if place := nameOf(scope); warning.Code == "UNREACHABLE" && (place == "global" || strings.HasPrefix(place+"-", region+"-")) {
-			return nil, fmt.Errorf("the list lacks %s, which Google could not reach", place)
+			return nil, fmt.Errorf("%w: it lacks %s, which Google could not reach", errIncomplete, place)
 		}
 		all = append(all, items...)
 	}

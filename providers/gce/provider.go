@@ -47,6 +47,7 @@ type Provider struct {
 	handlers map[string]handler
 
 	policyLocks sync.Map                  // a mutex per resource, held while its policy is read and written back
+	outages     sync.Map                  // by method, the time since which Google has given it no real answer
 	iamChanged  atomic.Pointer[time.Time] // when an account or a grant was last made
 }
 

@@ -24,22 +24,24 @@ func (s *step) patchJSON(ctx context.Context, at ref, body []byte) error {
 // listInstances returns the IDs of a group's members. The compute client's method sends its whole request as the
 // body, which is not the body that the API declares.
 func (p *Provider) listInstances(ctx context.Context, at ref) (ids []string, err error) {
-	for query := (url.Values{}); ; {
+	err = p.eachPage(ctx, at.call("listInstances"), func(token string) (int, string, error) {
 		page := new(pb.InstanceGroupsListInstances)
-		err := p.retry(ctx, at.call("listInstances"), func() error {
-			return p.send(ctx, http.MethodPost, at.String()+"/listInstances", query, []byte(`{"instanceState":"ALL"}`), page)
-		})
-		if err != nil {
-			return nil, err
+		if err := p.send(ctx, http.MethodPost, at.String()+"/listInstances", pageQuery(token), []byte(`{"instanceState":"ALL"}`), page); err != nil {
+			return 0, "", err
 		}
 		for _, member := range page.GetItems() {
 			ids = append(ids, idOf(member.GetInstance()))
 		}
-		if page.GetNextPageToken() == "" {
-			return ids, nil
-		}
-		query.Set("pageToken", page.GetNextPageToken())
+		return len(page.GetItems()), page.GetNextPageToken(), nil
+	})
+	return ids, err
+}
+
+func pageQuery(token string) url.Values {
+	if token == "" {
+		return nil
 	}
+	return url.Values{"pageToken": {token}}
 }
 
 // send makes one Compute Engine request without the compute client.

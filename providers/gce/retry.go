@@ -2,6 +2,7 @@ package gce
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -28,6 +29,9 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 	)
 	for {
 		err := attempt()
+		if err == nil || !Passing(err) {
+			p.outages.Delete(c.method)
+		}
 		if err == nil || has[*callError](err) { // a call inside the attempt has had its own retries
 			return err
 		}
@@ -39,6 +43,11 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 		}
 		budget := p.budget(err)
 		left := budget - time.Since(failing)
+		// Calls of one method share the clock, or a thousand steps would each wait an outage out in their turn.
+		if Passing(err) {
+			began, _ := p.outages.LoadOrStore(c.method, failing)
+			left = min(left, max(budget-time.Since(began.(time.Time)), budget/30-time.Since(failing)))
+		}
 		if budget == 0 {
 			return &callError{c, explain(err)}
 		}
@@ -60,16 +69,45 @@ func fetch[T any](ctx context.Context, p *Provider, c call, attempt func() (T, e
 	return result, err
 }
 
+// eachPage calls read, which says how many items it got, with the token of each page of a list. Google may send empty
+// pages, but not for ever.
+func (p *Provider) eachPage(ctx context.Context, c call, read func(token string) (items int, next string, err error)) error {
+	const unhurried = 20 // empty pages in a row, from which on there is a pause before the next
+	var pause backoff
+	for token, empty, lastItem := "", 0, time.Now(); ; {
+		var items int
+		next, err := fetch(ctx, p, c, func() (next string, err error) {
+			items, next, err = read(token)
+			return next, err
+		})
+		if err != nil || next == "" {
+			return err
+		}
+		if token, empty = next, empty+1; items > 0 {
+			empty, lastItem, pause = 0, time.Now(), backoff{}
+		}
+		if empty < unhurried {
+			continue
+		}
+		if time.Since(lastItem) > p.patience {
+			return &callError{c, fmt.Errorf("still failing after %s: %w", p.patience, explain(notYet{errors.New("the list has only empty pages, and no end")}))}
+		}
+		if err := pause.sleep(ctx, longestPause/8); err != nil {
+			return &callError{c, err}
+		}
+	}
+}
+
 // budget says for how long an error is worth retrying.
 func (p *Provider) budget(err error) time.Duration {
 	changed := p.iamChanged.Load()
 	settling := changed != nil && time.Since(*changed) < p.patience
 	switch class := classify(err); {
-	case class == transient, settling && (class == denied || class == unknownAccount):
+	case class == transient, class == throttled, settling && (class == denied || class == unknownAccount):
 		return p.patience
 	case class == inUse, class == unknownAccount: // its user may be going; an earlier run may have just made the account
 		return p.patience / 6
-	case class == unreachable:
+	case class == unreachable, class == incomplete:
 		return p.patience / 30
 	}
 	return 0

@@ -72,20 +72,20 @@ func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen sche
 
 func (p *Provider) listSecrets(ctx context.Context, project string) (map[string]*secretmanager.Secret, error) {
 	byName := map[string]*secretmanager.Secret{}
-	for token := ""; ; {
-		page, err := fetch(ctx, p, call{"secretmanager.secrets.list", project}, func() (*secretmanager.ListSecretsResponse, error) {
-			return p.secretManager.Projects.Secrets.List(project).PageSize(pageSize).PageToken(token).Context(ctx).Do()
-		})
+	err := p.eachPage(ctx, call{"secretmanager.secrets.list", project}, func(token string) (int, string, error) {
+		page, err := p.secretManager.Projects.Secrets.List(project).PageSize(pageSize).PageToken(token).Context(ctx).Do()
 		if err != nil {
-			return nil, err
+			return 0, "", err
 		}
 		for _, secret := range page.Secrets {
 			byName[nameOf(secret.Name)] = secret // its full name has the project's number
 		}
-		if token = page.NextPageToken; token == "" {
-			return byName, nil
-		}
+		return len(page.Secrets), page.NextPageToken, nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	return byName, nil
 }
 
 // ownsSecret reads the step's secret.

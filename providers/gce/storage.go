@@ -150,29 +150,29 @@ func (b *Bucket) Get(ctx context.Context, name string, generation int64) ([]byte
 // List returns the objects whose names have a prefix, in order, and a time by the server's clock that was not in
 // the future when it answered.
 func (b *Bucket) List(ctx context.Context, prefix string) (blobs []schemas.Blob, now time.Time, err error) {
-	for token := ""; ; {
-		page, err := fetch(ctx, b.provider, b.call("list", prefix), func() (*storage.Objects, error) {
-			return b.objects.List(b.name).Prefix(prefix).PageToken(token).Context(ctx).Do()
-		})
+	err = b.provider.eachPage(ctx, b.call("list", prefix), func(token string) (int, string, error) {
+		page, err := b.objects.List(b.name).Prefix(prefix).PageToken(token).Context(ctx).Do()
 		if err != nil {
-			return nil, now, b.orMissing(err)
+			return 0, "", err
 		}
 		if token == "" {
 			if now, err = http.ParseTime(page.Header.Get("Date")); err != nil {
-				return nil, now, fmt.Errorf("the list of %s came with no date: %w", b, err)
+				return 0, "", fmt.Errorf("the list came with no date: %w", err)
 			}
 		}
 		for _, item := range page.Items {
 			blob, err := blobOf(item)
 			if err != nil {
-				return nil, now, err
+				return 0, "", err
 			}
 			blobs = append(blobs, blob)
 		}
-		if token = page.NextPageToken; token == "" {
-			return blobs, now, nil
-		}
+		return len(page.Items), page.NextPageToken, nil
+	})
+	if err != nil {
+		return nil, now, b.orMissing(err)
 	}
+	return blobs, now, nil
 }
 
 // Delete removes one generation of an object, and succeeds if that is gone already.

@@ -17,18 +17,34 @@ func checksum(payload []byte) int64 {
 }
 
 // AddSecretVersion stores a payload in the secret projects/P/secrets/S, and returns the ID of the new version.
-// A lost reply can leave a spare version, which nothing names.
+// The call takes no request id, so after a failure it looks whether the version was added all the same.
 func (p *Provider) AddSecretVersion(ctx context.Context, secretID string, payload []byte) (version string, err error) {
 	request := &secretmanager.AddSecretVersionRequest{Payload: &secretmanager.SecretPayload{
 		Data: base64.StdEncoding.EncodeToString(payload), DataCrc32c: checksum(payload), ForceSendFields: []string{"DataCrc32c"},
 	}}
-	added, err := fetch(ctx, p, call{"secretmanager.versions.add", secretID}, func() (*secretmanager.SecretVersion, error) {
-		return p.secretManager.Projects.Secrets.AddVersion(secretID, request).Context(ctx).Do()
+	sent := false
+	return fetch(ctx, p, call{"secretmanager.versions.add", secretID}, func() (string, error) {
+		if sent {
+			if version, err := p.latestIfHolds(ctx, secretID, payload); version != "" || Passing(err) {
+				return version, err
+			}
+		}
+		sent = true
+		added, err := p.secretManager.Projects.Secrets.AddVersion(secretID, request).Context(ctx).Do()
+		if err != nil {
+			return "", err
+		}
+		return secretID + "/versions/" + nameOf(added.Name), nil // the answer has the project's number
 	})
-	if err != nil {
+}
+
+// latestIfHolds returns a secret's newest version if that holds the payload.
+func (p *Provider) latestIfHolds(ctx context.Context, secretID string, payload []byte) (string, error) {
+	latest, err := p.secretManager.Projects.Secrets.Versions.Access(secretID + "/versions/latest").Context(ctx).Do()
+	if err != nil || latest.Payload == nil || latest.Payload.Data != base64.StdEncoding.EncodeToString(payload) {
 		return "", err
 	}
-	return secretID + "/versions/" + nameOf(added.Name), nil // the answer has the project's number
+	return secretID + "/versions/" + nameOf(latest.Name), nil
 }
 
 // AccessSecret returns the payload of a version.

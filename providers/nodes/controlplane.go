@@ -47,6 +47,10 @@ func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) err
 	if err := p.settleEtcd(ctx, step, cp.Members); err != nil {
 		return err
 	}
+	// A run that was killed has not withdrawn its request, and a later boot must not find it.
+	if _, err := each(ctx, cp.Members, func(ctx context.Context, id string) (string, error) { return id, p.Cloud.SetRequest(ctx, id, "") }); err != nil {
+		return err
+	}
 	server, err := p.Access.api(ctx, cp)
 	if err != nil {
 		return err

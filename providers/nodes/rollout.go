@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -148,9 +149,11 @@ func (r *rollout) unwell(ctx context.Context, a agenda) (status string, err erro
 		}
 	}
 	var waiting []string
-	var why string
+	var why, retried string
 	for _, w := range a.current {
-		if w.Err != nil {
+		if gce.Passing(w.Err) { // the group tries again
+			retried = fmt.Sprintf("; its group has not yet made %s: %v", w.Name, w.Err)
+		} else if w.Err != nil {
 			return "", fmt.Errorf("its group cannot make %s: %w", w.Name, w.Err)
 		}
 		if pod := agents[w.Name]; w.problem == "" && pod != "" {
@@ -168,5 +171,5 @@ func (r *rollout) unwell(ctx context.Context, a agenda) (status string, err erro
 		return "", err
 	}
 	stages, err := r.watch.check(ctx, machines)
-	return fmt.Sprintf("%d of %d Ready; %s", len(a.current)-len(waiting), len(a.current), cmp.Or(stages, why)), err
+	return fmt.Sprintf("%d of %d Ready; %s", len(a.current)-len(waiting), len(a.current), cmp.Or(stages, why)+retried), err
 }

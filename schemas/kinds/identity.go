@@ -54,7 +54,7 @@ func (g Grant) ID(project string) string {
 type Secret struct {
 	Name string `json:"name" slipway:"replace"`
 	// Readers are members that may read its versions. Readers that others added are left alone.
-	Readers []string `json:"readers" slipway:"set"`
+	Readers []string `json:"readers" slipway:"set,shared"`
 }
 
 // ID implements schemas.Config.

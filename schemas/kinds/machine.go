@@ -42,7 +42,7 @@ type Disk struct {
 	Zone   string            `json:"zone" slipway:"replace"`
 	Type   string            `json:"type" slipway:"replace"` // a bare name, such as pd-ssd
 	SizeGB int64             `json:"size_gb"`
-	Labels map[string]string `json:"labels"`
+	Labels map[string]string `json:"labels" slipway:"shared"`
 	Compute
 }
 
@@ -81,8 +81,8 @@ type Machine struct {
 	// ServiceAccount is an email address. It gets the cloud-platform scope, which leaves the limits to IAM.
 	ServiceAccount string            `json:"service_account" slipway:"restart"`
 	Tags           []string          `json:"tags" slipway:"set"`
-	Labels         map[string]string `json:"labels"`
-	Metadata       map[string]string `json:"metadata"`
+	Labels         map[string]string `json:"labels" slipway:"shared"`
+	Metadata       map[string]string `json:"metadata" slipway:"shared"`
 }
 
 // Instance is a virtual machine.

@@ -130,6 +130,9 @@ func (r *Process) Signal(signal os.Signal) {
 	}
 }
 
+// PID returns the id of the process.
+func (r *Process) PID() int { return r.cmd.Process.Pid }
+
 // Await returns once the command has printed the text. It ends the test if the command ends first.
 func (r *Process) Await(text string) {
 	r.result.t.Helper()
