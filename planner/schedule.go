@@ -91,6 +91,9 @@ func (s *scheduler) markEarly(change *Change) {
 		if user.Action != schemas.Delete {
 			continue
 		}
+		if change.Action == schemas.Delete { // neither comes back, so the user has nothing to wait for
+			s.markEarly(user)
+		}
 		for name, value := range user.Before {
 			if user.Kind.Attribute(name).Replace && schemas.AnyLeaf(value, func(leaf schemas.Value) bool { return leaf == change.BeforeID }) {
 				s.markEarly(user)

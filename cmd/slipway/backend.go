@@ -18,17 +18,32 @@ func (w *workspace) backend() (state.Backend, error) {
 	if place.Bucket == "" {
 		return state.Folder(place.Dir), nil
 	}
-	bucket, err := gce.NewBucket(place.Bucket, cluster.Region, gce.Options{Project: cluster.Project, Endpoint: googleEndpoint()})
+	patience, err := durationIn(retryVariable)
 	if err != nil {
 		return nil, err
 	}
-	shared := &state.Shared{Bucket: bucket, Prefix: place.Prefix}
-	if text := os.Getenv("SLIPWAY_LOCK_LEASE"); text != "" {
-		if shared.Lease, err = time.ParseDuration(text); err != nil || shared.Lease < time.Second {
-			return nil, fmt.Errorf("SLIPWAY_LOCK_LEASE must be a duration of a second or more, such as 60s, not %q", text)
-		}
+	bucket, err := gce.NewBucket(place.Bucket, cluster.Region, gce.Options{Project: cluster.Project, Patience: patience, Endpoint: googleEndpoint()})
+	if err != nil {
+		return nil, err
 	}
-	return shared, nil
+	lease, err := durationIn("SLIPWAY_LOCK_LEASE")
+	if err != nil {
+		return nil, err
+	}
+	return &state.Shared{Bucket: bucket, Prefix: place.Prefix, Lease: lease}, nil
+}
+
+// retryVariable says for how long a call to Google is tried again.
+const retryVariable = "SLIPWAY_RETRY_FOR"
+
+// durationIn reads an environment variable, and returns 0 if it is not set.
+func durationIn(variable string) (time.Duration, error) {
+	text := os.Getenv(variable)
+	d, err := time.ParseDuration(text)
+	if text != "" && (err != nil || d < time.Second) {
+		return 0, fmt.Errorf("%s must be a duration of a second or more, such as 60s, not %q", variable, text)
+	}
+	return d, nil
 }
 
 // locateBackend is for commands that work on the place of state, whatever it holds.

@@ -43,7 +43,11 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 	if owner.Cluster != cluster.Name || snapshot.Project != cluster.Project {
 		owner = schemas.Owner{Cluster: cluster.Name, UID: uuid.NewString()}
 	}
-	cloud, err := gce.New(gce.Options{Owner: owner, Endpoint: googleEndpoint()})
+	patience, err := durationIn(retryVariable)
+	if err != nil {
+		return nil, err
+	}
+	cloud, err := gce.New(gce.Options{Owner: owner, Patience: patience, Endpoint: googleEndpoint()})
 	if err != nil {
 		return nil, err
 	}
