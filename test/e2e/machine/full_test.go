@@ -35,7 +35,7 @@ func TestAControlPlaneGrowsAndShrinks(t *testing.T) {
 	var data ledger
 	for _, replicas := range []int{1, 3, 1} {
 		c.step(fmt.Sprint("replicas = ", replicas), func(c cluster) {
-			c.Spec(fmt.Sprintf(routedSpec, replicas))
+			c.Spec(routedSpec(replicas))
 			c.Converge()
 			c.membersAreUp(replicas)
 			data.serves(c)

@@ -13,8 +13,8 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-// routedSpec takes the number of replicas.
-const routedSpec = `cluster "demo" {
+func routedSpec(replicas int) string {
+	return fmt.Sprintf(`cluster "demo" {
   project            = "demo-project"
   region             = "us-central1"
   zones              = ["us-central1-a", "us-central1-b", "us-central1-c"]
@@ -33,7 +33,8 @@ node_pool "workers" {
   zones = ["us-central1-a"]
 }
 
-output "internal" { value = control_plane.internal_endpoint }`
+output "internal" { value = control_plane.internal_endpoint }`, replicas)
+}
 
 // ledger is the Secrets that a story has written, and must never lose.
 type ledger []string
@@ -100,7 +101,7 @@ func (c cluster) membersAreUp(replicas int) {
 
 func TestThreeReplicasThroughLossAndRepair(t *testing.T) {
 	c := newCluster(t)
-	c.Spec(fmt.Sprintf(routedSpec, 3))
+	c.Spec(routedSpec(3))
 	var data ledger
 	c.step("come up behind the balancer, across zones", func(c cluster) {
 		c.Converge()

@@ -15,7 +15,7 @@ import (
 func TestASnapshotIsRestored(t *testing.T) {
 	c := newCluster(t)
 	check(t, c.Cloud.CreateBucket(harness.ProjectID, "demo-etcd"))
-	c.Spec(routedSpec)
+	c.Spec(routedSpec(1))
 	c.Edit("replicas   = 1", "replicas = 1\nbackup {\nbucket = \"demo-etcd\"\nevery = \"2m\"\nkeep = \"1h\"\n}")
 	var snapshot string
 	isRestored := func(c cluster) {
