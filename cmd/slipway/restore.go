@@ -71,7 +71,7 @@ func (a *app) restoreCommand() *cobra.Command {
 
 // unfinishedRestore stops what would take a control plane in the middle of a restore for a broken one.
 func unfinishedRestore(snapshot *state.Snapshot) error {
-	if record, begun := lookup(snapshot)(schemas.RecordKey{Address: kinds.RestoreAddress}); begun {
+	if record, begun := lookup(snapshot)(schemas.RecordKey{Address: kinds.RestoreAddress}); begun && record.Attrs["served"] == nil {
 		return fmt.Errorf("the restore of %s did not finish: `slipway restore` goes on with it", path.Base(record.Attrs.Text("object")))
 	}
 	return nil
@@ -82,7 +82,34 @@ func (r *restoring) restore(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	record := schemas.Record{Address: kinds.RestoreAddress, ID: restore.ID(""), Attrs: schemas.Encode(restore), Place: schemas.Place{Block: "restore"}}
+	if !restore.Served {
+		if err := r.replaceData(ctx, restore, about); err != nil {
+			return err
+		}
+	}
+	if _, err := fmt.Printf("\nRestored %s. Now the spec is applied to what it holds.\n\n", report.Clean(path.Base(restore.Object))); err != nil {
+		return err
+	}
+	if err := r.reapply(ctx); err != nil {
+		say("\nThe snapshot is restored, but the spec is not applied to it: run `slipway apply`.\n")
+		return err
+	}
+	return nil
+}
+
+func recordOf(restore kinds.Restore) schemas.Record {
+	return schemas.Record{Address: kinds.RestoreAddress, ID: restore.ID(""), Attrs: schemas.Encode(restore), Place: schemas.Place{Block: "restore"}}
+}
+
+// stateWith returns the state with these records in the place of the restore's.
+func (r *restoring) stateWith(records ...schemas.Record) *state.Snapshot {
+	snapshot := r.store.Snapshot()
+	snapshot.Records = append(slices.DeleteFunc(snapshot.Records, func(old schemas.Record) bool { return old.Address == kinds.RestoreAddress }), records...)
+	return snapshot
+}
+
+func (r *restoring) replaceData(ctx context.Context, restore kinds.Restore, about string) error {
+	record := recordOf(restore)
 	members, err := r.prepareMachines(ctx, record, about)
 	if err != nil {
 		return err
@@ -100,20 +127,12 @@ func (r *restoring) restore(ctx context.Context, name string) error {
 		err = r.wired.nodes.Hold(ctx, progress, members)
 	}
 	if err == nil {
-		err = r.resume(ctx, progress, members, restore)
+		err = r.serve(ctx, progress, members, restore)
 	}
 	if err != nil {
 		say("\nNot finished: `slipway restore` goes on from here.\n")
-		return err
 	}
-	if _, err := fmt.Printf("\nRestored %s. Now the spec is applied to what it holds.\n\n", report.Clean(path.Base(restore.Object))); err != nil {
-		return err
-	}
-	if err := r.reapply(ctx); err != nil {
-		say("\nThe snapshot is restored, but the spec is not applied to it: run `slipway apply`.\n")
-		return err
-	}
-	return nil
+	return err
 }
 
 // choose returns the restore that is under way, unless another snapshot is named, or else a new one. about describes it.
@@ -151,8 +170,7 @@ func (r *restoring) choose(ctx context.Context, name string) (restore kinds.Rest
 // prepareMachines plans, confirms and applies all of the control plane that needs no etcd, and returns its members.
 // The plan sees the restore's record, which state gets only once the snapshot has proved sound.
 func (r *restoring) prepareMachines(ctx context.Context, record schemas.Record, about string) (members []string, err error) {
-	snapshot := r.store.Snapshot()
-	snapshot.Records = append(slices.DeleteFunc(snapshot.Records, func(old schemas.Record) bool { return old.Address == record.Address }), record)
+	snapshot := r.stateWith(record)
 	desired, err := r.desired(snapshot.Records)
 	if err != nil {
 		return nil, err
@@ -203,8 +221,8 @@ Restore %s.
 	return confirm(ctx, fmt.Sprintf("Restore cluster %q?", r.spec.Cluster.Name))
 }
 
-// resume starts etcd from the snapshot, and ends the restore. Each part may run again.
-func (r *restoring) resume(ctx context.Context, progress schemas.Monitor, members []string, restore kinds.Restore) error {
+// serve starts etcd from the snapshot, and brings the cluster back on it. Each part may run again.
+func (r *restoring) serve(ctx context.Context, progress schemas.Monitor, members []string, restore kinds.Restore) error {
 	if err := r.wired.nodes.Release(ctx, progress, members, restore); err != nil {
 		return err
 	}
@@ -218,18 +236,19 @@ func (r *restoring) resume(ctx context.Context, progress schemas.Monitor, member
 		err = r.carryOut(ctx, plan, r.store, r.wired)
 	}
 	if err == nil {
-		err = r.wired.nodes.CatchUp(ctx, progress, r.store.Snapshot().Records)
+		err = r.wired.nodes.CatchUp(ctx, progress, restore, r.store.Snapshot().Records)
 	}
 	if err != nil {
 		return err
 	}
-	return r.store.Write(nil, []schemas.RecordKey{{Address: kinds.RestoreAddress}})
+	restore.Served, restore.Ciphers = true, nil
+	return r.store.Write([]schemas.Record{recordOf(restore)}, nil)
 }
 
 // reapply puts the spec's objects right, and takes from the members any key that only the snapshot needed.
 func (r *restoring) reapply(ctx context.Context) error {
 	r.options = planner.Options{}
-	plan, err := r.plan(ctx, r.store.Snapshot(), r.wired)
+	plan, err := r.plan(ctx, r.stateWith(), r.wired)
 	if err == nil {
 		err = r.show(plan)
 	}
@@ -238,6 +257,9 @@ func (r *restoring) reapply(ctx context.Context) error {
 	}
 	if err == nil {
 		err = r.carryOut(ctx, plan, r.store, r.wired)
+	}
+	if err == nil {
+		err = r.store.Write(nil, []schemas.RecordKey{{Address: kinds.RestoreAddress}})
 	}
 	if err != nil {
 		return err

@@ -3,7 +3,9 @@ package nodes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,7 +17,7 @@ import (
 )
 
 // CatchUp brings restored data up to what has happened to the keys and the machines since.
-func (p *Provider) CatchUp(ctx context.Context, monitor schemas.Monitor, records []schemas.Record) error {
+func (p *Provider) CatchUp(ctx context.Context, monitor schemas.Monitor, r kinds.Restore, records []schemas.Record) error {
 	server, err := p.currentAPI(ctx)
 	if err != nil {
 		return err
@@ -23,10 +25,22 @@ func (p *Provider) CatchUp(ctx context.Context, monitor schemas.Monitor, records
 	if err := server.dropOldTokens(ctx, records); err != nil {
 		return err
 	}
-	if err := server.rewriteSecrets(ctx, monitor); err != nil {
+	// The workers come first, since a webhook on them may have a say in each write.
+	if err := p.reintroduce(ctx, monitor, server, records); err != nil || !rotatedSince(r, records) {
 		return err
 	}
-	return p.reintroduce(ctx, monitor, server, records)
+	if err := server.rewriteSecrets(ctx, monitor); err != nil {
+		return fmt.Errorf("%w; if a webhook lacks workers to run on, make them with `slipway apply --target node_pool.NAME`", err)
+	}
+	return nil
+}
+
+// rotatedSince reports whether the snapshot and the records have more than one encryption key between them.
+func rotatedSince(r kinds.Restore, records []schemas.Record) bool {
+	return len(r.Ciphers) != 1 || slices.ContainsFunc(records, func(record schemas.Record) bool {
+		version := r.Ciphers[0].Version
+		return strings.HasPrefix(version, record.Attrs.Text("secret")+"/versions/") && record.Attrs.Text("version") != version
+	})
 }
 
 // dropOldTokens keeps a restore from bringing back a join token that was rotated out.

@@ -34,7 +34,7 @@ type Backups struct {
 // ID implements schemas.Config.
 func (b Backups) ID(string) string { return "gs://" + b.Bucket + "/" + b.Prefix }
 
-// RestoreKind is in state from just before etcd is stopped until a restore has ended. No spec asks for one.
+// RestoreKind is in state from just before etcd is stopped until the apply that ends a restore. No spec asks for one.
 var RestoreKind = declare[Restore](schemas.Kind{Type: "etcd_restore", Provider: Nodes, Foreign: true})
 
 // RestoreAddress is where state has it.
@@ -48,6 +48,8 @@ type Restore struct {
 	Generation int64  `json:"generation"`
 	// Ciphers are the keys that the snapshot's Secrets may be written with.
 	Ciphers []Cipher `json:"ciphers"`
+	// Served says that the cluster runs on the restored data and needs no such key, so any apply may finish the job.
+	Served bool `json:"served"`
 }
 
 // ID implements schemas.Config.

@@ -136,7 +136,12 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 	p.Apply()
 
 	p.Step("it is restored under the new keys", func(t *testing.T, p *harness.Project) {
-		p.Run("restore", "--auto-approve", url).Says("which is newer than the snapshot")
+		// Killed in the apply at its end, it does not begin again.
+		restore := p.Start("restore", "--auto-approve", url)
+		restore.Await("Now the spec is applied")
+		restore.Signal(os.Kill)
+		restore.Wait().Says("which is newer than the snapshot")
+		p.Run("restore", "--auto-approve").Says("Restored " + path.Base(url)).Omits("Stopping etcd")
 		isRestored(t, p)
 		for _, instance := range p.Cloud.Instances() {
 			if strings.Contains(instance.Metadata["kube-env"], "encryption/versions/1") {
@@ -154,7 +159,7 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 		if len(left) != 5 || !strings.HasPrefix(left[0], secrets) || !strings.HasPrefix(left[4], secrets) {
 			t.Errorf("want five secrets left, not %q", left)
 		}
-		p.Run("restore", "--auto-approve", url)
+		t.Log(p.Run("restore", "--auto-approve", url))
 		isRestored(t, p)
 	})
 

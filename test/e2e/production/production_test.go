@@ -33,7 +33,7 @@ func TestTheProductionExampleFromApplyToDestroy(t *testing.T) {
 	if report := p.Run("drift", "--format=json"); !strings.Contains(report.Stdout, `"findings": []`) {
 		t.Errorf("want no finding:\n%s", report)
 	}
-	p.Destroy()
+	p.Destroy("--delete-backups")
 }
 
 func TestAPlanSaysThatTheBackupBucketIsMissing(t *testing.T) {
