@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -24,7 +25,7 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 	p, bucket := start(t)
 	p.Spec(spec())
 	p.Fails("backup").Says("the spec has no backups")
-	p.Spec(spec(weekly))
+	p.Spec(spec(weekly, `readers = ["user:reader@example.com"]`))
 	p.Fails("backup").Says("apply first")
 	p.Fails("restore", "--auto-approve").Says("has no snapshot of this cluster")
 	expired, old := plant(t, bucket, 31*day, nil), plant(t, bucket, 8*day, nil)
@@ -49,7 +50,8 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 		p.Run("drift")
 		newest := objects(t, bucket)[list(t, p)[0].Name]
 		must(t, bucket.Delete(t.Context(), newest.Name, newest.Generation))
-		p.Try("drift").Exits(2).Says("outdated", "a backup is overdue")
+		reader(t, p).Run("drift").Says("skipped", "may not list gs://"+bucketName)
+		reader(t, p, "roles/storage.legacyBucketReader").Try("drift").Exits(2).Says("outdated", "a backup is overdue")
 		p.Run("backup").Says("gs://" + bucketName + "/" + folder + "demo-")
 		p.Run("drift")
 	})
@@ -153,13 +155,16 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 		}
 	})
 
-	p.Step("it brings a destroyed cluster back", func(t *testing.T, p *harness.Project) {
+	p.Step("it brings a destroyed cluster back, even without its state", func(t *testing.T, p *harness.Project) {
 		p.Run("destroy", "--auto-approve").Says("kept: the snapshots of etcd in gs://"+bucketName, "kept: the secret "+secrets+"ca,")
 		left := slices.DeleteFunc(p.Cloud.Inventory(""), func(line string) bool { return strings.Contains(line, "secretAccessor") })
 		if len(left) != 5 || !strings.HasPrefix(left[0], secrets) || !strings.HasPrefix(left[4], secrets) {
 			t.Errorf("want five secrets left, not %q", left)
 		}
-		t.Log(p.Run("restore", "--auto-approve", url))
+		must(t, os.RemoveAll(filepath.Join(p.Dir, ".slipway")))
+		p.Fails("restore", "--auto-approve", url).Says("slipway state recover")
+		p.Run("state", "recover")
+		p.Run("restore", "--auto-approve", url)
 		isRestored(t, p)
 	})
 

@@ -132,3 +132,14 @@ func loseControlPlane(p *harness.Project) {
 		}
 	}
 }
+
+// reader returns the project as one sees it who has a reader's roles on the project, and these besides.
+func reader(t *testing.T, p *harness.Project, roles ...string) *harness.Project {
+	t.Helper()
+	url, err := p.Sandbox.As("user:reader@example.com",
+		append(roles, "roles/compute.viewer", "roles/secretmanager.viewer", "roles/iam.serviceAccountViewer", "roles/browser")...)
+	must(t, err)
+	seen := p.With(t)
+	seen.Env = append(seen.Env, sandbox.EndpointVariable+"="+url)
+	return seen
+}
