@@ -82,6 +82,9 @@ func (r *restoring) restore(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if len(r.store.Snapshot().Records) == 0 {
+		return errors.New("state is empty, although the snapshot's keys exist: find this cluster's state, or run `slipway state recover`")
+	}
 	if !restore.Served {
 		if err := r.replaceData(ctx, restore, about); err != nil {
 			return err

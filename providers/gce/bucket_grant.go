@@ -46,7 +46,7 @@ func (bucketGrants) observe(ctx context.Context, v *view, q schemas.Query) (sche
 	case classify(err) == notFound:
 		missing := NoBucketError{grant.Bucket, projectOf(q.ID), grant.Region}
 		return schemas.Observation{Note: "apply will fail: " + strings.ReplaceAll(missing.Error(), "\n", " ")}, nil
-	case Denied(err) && !q.Leaving:
+	case Denied(err):
 		return schemas.Observation{Skipped: "this identity may not read the policy of gs://" + grant.Bucket}, nil
 	case err != nil || !holds(policy, grant.Role, grant.Member):
 		return schemas.Observation{}, err

@@ -49,19 +49,28 @@ func TestASnapshotIsRestored(t *testing.T) {
 		c.Kubectl("create", "configmap", "later")
 	})
 
-	c.step("onto the new disks of three members, with a new worker and a new encryption key", func(c cluster) {
-		c.Edit("replicas = 1", "replicas = 1\ngeneration { encryption = 2 }")
-		c.Edit("size  = 1", "size = 1\nlabels = { made = \"later\" }")
-		c.Apply()
+	c.step("onto a new machine and disk", func(c cluster) {
 		first := c.instance(c.members()[0])
 		c.REST(http.MethodDelete, c.path(first.Name), "")
 		c.REST(http.MethodDelete, harness.Compute+"/zones/"+first.Zone+"/disks/demo--etcd-0", "")
-		c.Edit("replicas = 1", "replicas = 3")
-		c.Run("restore", "--auto-approve", snapshot).Says(`gce_disk.etcd["0"]`, "which is newer than the snapshot")
+		c.Run("restore", "--auto-approve", snapshot).Says(`gce_disk.etcd["0"]`)
 		isRestored(c)
 	})
 
-	c.step("over the data of three members that run", func(c cluster) {
+	c.step("over live data, under a new encryption key and with a new worker", func(c cluster) {
+		c.Edit("replicas = 1", "replicas = 1\ngeneration { encryption = 2 }")
+		c.Edit("size  = 1", "size = 1\nlabels = { made = \"later\" }")
+		c.Apply()
+		c.Kubectl("create", "configmap", "later")
+		c.Run("restore", "--auto-approve", snapshot).Says("which is newer than the snapshot", "written with the current key")
+		isRestored(c)
+		c.must(c.members()[0], "ls /mnt/etcd/aside-*/wal && ! grep -q key1 /etc/kubernetes/config/encryption.yaml")
+	})
+
+	c.step("over the data of three members", func(c cluster) {
+		c.Edit("replicas = 1", "replicas = 3")
+		c.Apply()
+		snapshot = strings.TrimSpace(c.Run("backup").Stdout)
 		before, _ := c.etcdIdentity(c.members()[0])
 		c.Kubectl("create", "configmap", "later")
 		c.Run("restore", "--auto-approve", snapshot)
@@ -70,7 +79,6 @@ func TestASnapshotIsRestored(t *testing.T) {
 			if after, _ := c.etcdIdentity(name); after == before {
 				c.t.Errorf("%s is still in the old etcd cluster", name)
 			}
-			c.must(name, "ls /mnt/etcd/aside-*/wal")
 		}
 	})
 }
