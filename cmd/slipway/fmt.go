@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+func (a *app) fmtCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "fmt [PATH...]",
+		Short:   "Lay the spec's files out in the usual way",
+		Long:    "Lay the spec's files out in the usual way, and print the names of those that change. A PATH is a file or a spec's folder.",
+		Example: "  slipway fmt\n  slipway fmt --check clusters/*",
+	}
+	check := cmd.Flags().Bool("check", false, "change nothing, and exit with 2 if a file would change")
+	cmd.RunE = func(_ *cobra.Command, paths []string) (result error) {
+		if len(paths) == 0 {
+			paths = []string{"."}
+		}
+		for _, path := range paths {
+			files, err := specFiles(path)
+			if err != nil {
+				files = []string{path} // which is a file, or gets its error from Format
+			}
+			for _, file := range files {
+				text, diags := spec.Format(file)
+				if diags.Write(os.Stderr, a.style(os.Stderr).Color); diags.HasErrors() {
+					result = errReported
+				}
+				switch {
+				case text == nil:
+					continue
+				case !*check:
+					if err := rewrite(file, text); err != nil {
+						return err
+					}
+				case result == nil:
+					result = errChanges
+				}
+				fmt.Println(report.Clean(file))
+			}
+		}
+		return result
+	}
+	return cmd
+}
+
+// specFiles returns the files of the spec in a folder.
+func specFiles(dir string) (files []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".hcl") && name[0] != '.' && !entry.IsDir() {
+			files = append(files, filepath.Join(dir, name))
+		}
+	}
+	return files, err
+}
+
+// rewrite replaces a file's text in one step, and keeps its mode and any link to it.
+func rewrite(path string, text []byte) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, text, info.Mode().Perm())
+}

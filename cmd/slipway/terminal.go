@@ -1,0 +1,44 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/slipway-dev/slipway/cmd/slipway/internal/manual"
+	"github.com/slipway-dev/slipway/planner/report"
+)
+
+// say prints a line of progress or diagnosis.
+func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func isLive(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
+
+func (a *app) style(f *os.File) report.Style {
+	return report.Style{Color: isLive(f) && !a.noColor && os.Getenv("NO_COLOR") == ""}
+}
+
+// widthOf is where prose is folded.
+func widthOf(f *os.File) int {
+	const comfortable = 120
+	width, _, _ := term.GetSize(int(f.Fd())) // 0 if there is no terminal
+	return min(cmp.Or(width, comfortable), comfortable)
+}
+
+// fitHelp folds the help to the terminal.
+func fitHelp(root *cobra.Command) {
+	cobra.AddTemplateFuncs(map[string]any{
+		"width": func() int { return widthOf(os.Stdout) },
+		"fold":  func(text string) string { return manual.Wrap(strings.ReplaceAll(text, "\n", " "), 0, widthOf(os.Stdout)) },
+	})
+	root.SetHelpTemplate("{{fold (or .Long .Short)}}\n{{.UsageString}}")
+	root.SetUsageTemplate(strings.NewReplacer(
+		".LocalFlags.FlagUsages ", ".LocalFlags.FlagUsagesWrapped width ", ".InheritedFlags.FlagUsages ", ".InheritedFlags.FlagUsagesWrapped width ",
+	).Replace(root.UsageTemplate()))
+}
