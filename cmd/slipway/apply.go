@@ -171,7 +171,7 @@ func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
 
 func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *state.Store, wired *wiring) error {
 	began := time.Now()
-	progress := report.NewProgress(os.Stderr, apply.Count(plan), isLive(os.Stderr), func() int {
+	progress := report.NewProgress(os.Stderr, apply.Count(plan), isLive(os.Stderr) && !r.verbose, func() int {
 		width, _, _ := term.GetSize(int(os.Stderr.Fd())) // 0 if there is none
 		return width
 	}, r.style(os.Stderr))

@@ -22,7 +22,7 @@ func (w *workspace) backend() (state.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	bucket, err := gce.NewBucket(place.Bucket, cluster.Region, gce.Options{Project: cluster.Project, Patience: patience, Endpoint: googleEndpoint()})
+	bucket, err := gce.NewBucket(place.Bucket, cluster.Region, gce.Options{Project: cluster.Project, Patience: patience, Endpoint: googleEndpoint(), Wrap: w.traced})
 	if err != nil {
 		return nil, err
 	}

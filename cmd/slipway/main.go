@@ -13,13 +13,9 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/slipway-dev/slipway/planner/report"
 )
-
-// version is set by the build.
-var version = "dev"
 
 var (
 	// errChanges gives exit code 2.
@@ -30,8 +26,8 @@ var (
 
 // app is what all commands share.
 type app struct {
-	dir     string
-	noColor bool
+	dir              string
+	noColor, verbose bool
 	// abort ends at a second interrupt. A command's own context ends at the first.
 	abort context.Context
 }
@@ -56,12 +52,14 @@ func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "slipway",
 		Short:         "Build and run Kubernetes clusters on Google Compute Engine from an HCL spec",
+		Example:       "  slipway init\n  slipway plan\n  slipway apply",
 		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "chdir", "C", "", "run in `DIR`, the spec's folder")
 	root.PersistentFlags().BoolVar(&a.noColor, "no-color", false, "print no colours")
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log each request to Google and to the cluster, without headers or bodies")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
 		if a.dir == "" {
 			return nil
@@ -71,9 +69,24 @@ func (a *app) command() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: `%s --help` lists the flags", err, cmd.CommandPath())
 	})
-	root.AddCommand(a.validateCommand(), convertCommand(), a.planCommand(), a.showCommand(), commentCommand(), a.applyCommand(), a.destroyCommand(), a.outputCommand(),
-		a.kubeconfigCommand(), a.driftCommand(), a.graphCommand(), a.stateCommand(), a.statusCommand(), a.certsCommand(), a.joinCommand(), a.forceUnlockCommand())
-	root.AddCommand(a.backupCommand(), a.restoreCommand())
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Write a spec", a.initCommand(), a.validateCommand(), a.fmtCommand(), schemaCommand(), convertCommand())
+	group("Make changes", a.planCommand(), a.applyCommand(), a.destroyCommand())
+	group("Review", a.showCommand(), a.graphCommand(), commentCommand(), a.driftCommand())
+	group("Use the cluster", a.outputCommand(), a.kubeconfigCommand(), a.statusCommand(), a.certsCommand(), a.joinCommand())
+	group("Look after its data", a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.forceUnlockCommand())
+	root.AddCommand(versionCommand(), manualCommand())
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
+	completion.Long, completion.Example = "Print the script that completes commands in bash, zsh, fish or powershell.", "  source <(slipway completion bash)"
+	fitHelp(root)
 	return root
 }
 
@@ -126,15 +139,4 @@ func printErrors(err error) {
 	}
 	// Indenting keeps text from elsewhere from passing for a message of ours.
 	say("Error: %s", strings.ReplaceAll(report.Clean(err.Error()), "\n", "\n  "))
-}
-
-// say prints a line of progress or diagnosis.
-func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
-
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
-
-func isLive(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
-
-func (a *app) style(f *os.File) report.Style {
-	return report.Style{Color: isLive(f) && !a.noColor && os.Getenv("NO_COLOR") == ""}
 }

@@ -47,13 +47,13 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 	if err != nil {
 		return nil, err
 	}
-	cloud, err := gce.New(gce.Options{Owner: owner, Patience: patience, Endpoint: googleEndpoint()})
+	cloud, err := gce.New(gce.Options{Owner: owner, Patience: patience, Endpoint: googleEndpoint(), Wrap: w.traced})
 	if err != nil {
 		return nil, err
 	}
 	keys := pki.New(cloud, time.Now)
 	machines := &nodes.Provider{
-		Cloud: cloud, Access: &nodes.Access{Keys: keys, Internal: internal, Confine: confine}, BootTimeout: nodes.DefaultBootTimeout,
+		Cloud: cloud, Access: &nodes.Access{Keys: keys, Internal: internal, Confine: w.confine}, BootTimeout: nodes.DefaultBootTimeout,
 		Current: func() (kinds.ControlPlane, error) {
 			record, ok := get(schemas.RecordKey{Address: blueprint.ControlPlane})
 			if !ok || record.Pending != nil && record.Pending.Action == schemas.Create {
@@ -62,7 +62,7 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 			return schemas.Decode[kinds.ControlPlane](record.Attrs)
 		},
 	}
-	existing := sync.OnceValues(func() (*rest.Config, error) { return readKubeconfig(cluster.Kubeconfig) })
+	existing := sync.OnceValues(func() (*rest.Config, error) { return w.readKubeconfig(cluster.Kubeconfig) })
 	objects := kubernetes.New(kubernetes.Options{
 		Owner: owner, ReadSecret: cloud.AccessSecret,
 		Reader: func() bool { return machines.Access.Reading() || machines.Access.ReadOnly && cluster.Kubeconfig != "" },
@@ -86,7 +86,7 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 func (w *wiring) readOnly() { w.nodes.Access.ReadOnly = true }
 
 // readKubeconfig reads that file alone: never the user's own, and never a default of localhost.
-func readKubeconfig(path string) (*rest.Config, error) {
+func (a *app) readKubeconfig(path string) (*rest.Config, error) {
 	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
 	if err != nil {
 		return nil, fmt.Errorf("cluster.kubeconfig: %w", err)
@@ -95,11 +95,12 @@ func readKubeconfig(path string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cluster.kubeconfig: %s needs a current context that names a server: %w", path, err)
 	}
-	confine(config)
+	a.confine(config)
 	return config, nil
 }
 
-func confine(config *rest.Config) {
+func (a *app) confine(config *rest.Config) {
+	config.Wrap(a.traced)
 	if rehearsing() {
 		config.Dial = gce.DialLoopback
 		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }

@@ -35,7 +35,9 @@ func widthOf(f *os.File) int {
 func fitHelp(root *cobra.Command) {
 	cobra.AddTemplateFuncs(map[string]any{
 		"width": func() int { return widthOf(os.Stdout) },
-		"fold":  func(text string) string { return manual.Wrap(strings.ReplaceAll(text, "\n", " "), 0, widthOf(os.Stdout)) },
+		"fold": func(text string) string {
+			return manual.Wrap(strings.ReplaceAll(text, "\n", " "), 0, widthOf(os.Stdout))
+		},
 	})
 	root.SetHelpTemplate("{{fold (or .Long .Short)}}\n{{.UsageString}}")
 	root.SetUsageTemplate(strings.NewReplacer(

@@ -24,8 +24,8 @@ func (l logged) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// watch wraps the transport to Google or to a cluster.
-func (a *app) watch(next http.RoundTripper) http.RoundTripper {
+// traced wraps the transport to Google or to a cluster.
+func (a *app) traced(next http.RoundTripper) http.RoundTripper {
 	if a.verbose {
 		return logged{next}
 	}

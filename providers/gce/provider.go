@@ -36,6 +36,8 @@ type Options struct {
 	Endpoint string
 	// Patience bounds the retrying of one call. Zero means a default that outlasts a minute's rate limit.
 	Patience time.Duration
+	// Wrap, if set, sees each request before it gets its credentials.
+	Wrap func(http.RoundTripper) http.RoundTripper
 }
 
 // Provider implements schemas.Provider for the kinds of kinds.GCE.
@@ -65,6 +67,9 @@ func New(o Options) (*Provider, error) {
 	transport, err := newTransport(o.Endpoint)
 	if err != nil {
 		return nil, err
+	}
+	if o.Wrap != nil {
+		transport = o.Wrap(transport)
 	}
 	// Compute's list calls drop their context, so only the client's own timeout ends a stalled page.
 	p.http = &http.Client{Transport: transport, Timeout: min(requestTimeout, p.patience)}

@@ -48,11 +48,15 @@ var blockTypes = map[string]*schema{}
 
 // The builders lead back to this table, so Go cannot initialise it as a variable.
 func init() {
-	for _, s := range []*schema{
-		variableSchema(), outputSchema(), clusterSchema(), stateSchema(), networkSchema(), controlPlaneSchema(),
-		nodesSchema(), nodePoolSchema(), instanceSchema(), firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(), driftSchema(),
-	} {
+	for _, s := range schemaList() {
 		blockTypes[s.name] = s
+	}
+}
+
+func schemaList() []*schema {
+	return []*schema{
+		clusterSchema(), stateSchema(), networkSchema(), controlPlaneSchema(), nodesSchema(), nodePoolSchema(), instanceSchema(),
+		firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(), driftSchema(), variableSchema(), outputSchema(),
 	}
 }
 

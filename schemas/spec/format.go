@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
@@ -22,7 +23,7 @@ func Format(path string) ([]byte, Diagnostics) {
 		r.errorf(hcl.Range{}, "%s %v", path, err).fix("name files of HCL text, or their folder")
 		return nil, r.Diagnostics
 	}
-	if _, diags := parseConfig(text, path); diags.HasErrors() {
+	if _, diags := hclsyntax.ParseConfig([]byte(text), path, hcl.InitialPos); diags.HasErrors() {
 		r.errorf(subject(diags[0]), "%s", diags[0].Summary).fix("correct the syntax; `slipway validate` says more")
 		return nil, r.Diagnostics
 	}
