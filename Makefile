@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 SCRIPT = planner/blueprint/internal/boot/script
 
-.PHONY: build tools test e2e e2e-full demo bench lint
+.PHONY: build tools test e2e e2e-full demo bench docs dist lint
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -33,8 +33,15 @@ bench: tools
 	go build -o bin/ ./test/bench
 	test/offline.sh bin/bench $(BENCH)
 
+docs: build
+	bin/slipway manual docs/reference
+
+dist:
+	goreleaser=$$(.ci/tool goreleaser 2.11.2 github.com/goreleaser/goreleaser/v2) && \
+	"$$goreleaser" release --clean --parallelism=1 --timeout=2h --skip=publish $$(git describe --exact-match --tags >/dev/null 2>&1 || echo --snapshot)
+
 lint:
-	golangci-lint run ./...
+	lint=$$(.ci/tool golangci-lint 2.12.2 github.com/golangci/golangci-lint/v2/cmd/golangci-lint) && "$$lint" run ./...
 	go vet ./...
-	git ls-files -z '*.sh' .ci/run ':!$(SCRIPT)' | xargs -0 shellcheck
+	git ls-files -z '*.sh' .ci ':!$(SCRIPT)' | xargs -0 shellcheck
 	cat $(SCRIPT)/*.sh | shellcheck -

@@ -60,7 +60,8 @@ func (f Folder) lock(_ context.Context, operation string) (writer, error) {
 			break
 		}
 		if attempt == 10 {
-			return nil, fmt.Errorf("the state in %s is locked by %s: try again when that has ended", f, f.describeHolder())
+			return nil, fmt.Errorf("the state in %s is locked by %s: try again when that has ended. "+
+				"The lock ends with its process, which `kill -INT PID` stops cleanly", f, f.describeHolder())
 		}
 		time.Sleep(10 * time.Millisecond)
 	}

@@ -1,5 +1,5 @@
 # Checks a fleet every hour. Before you apply it:
-# - build an image that has sh, slipway, and one spec folder per cluster under /clusters, each with state "gcs";
+# - build the Dockerfile beside this file, with specs that have state "gcs";
 # - give the service account a Google identity with the reader's roles, through Workload Identity Federation;
 # - let each cluster's api_access include the address that this pod's traffic leaves from;
 # - kubectl create secret generic slipway-drift --from-file=webhook-url=FILE

@@ -49,10 +49,10 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 			left = min(left, max(budget-time.Since(began.(time.Time)), budget/30-time.Since(failing)))
 		}
 		if budget == 0 {
-			return &callError{c, explain(err)}
+			return &callError{c, c.explain(err)}
 		}
 		if left <= 0 {
-			return &callError{c, fmt.Errorf("still failing after %s: %w", budget.Round(time.Millisecond), explain(err))}
+			return &callError{c, fmt.Errorf("still failing after %s: %w", budget.Round(time.Millisecond), c.explain(err))}
 		}
 		if stopped := pause.sleep(ctx, left); stopped != nil {
 			return &callError{c, fmt.Errorf("%w while retrying: %s", stopped, plain(err).Error())}

@@ -1,0 +1,48 @@
+package gce
+
+import (
+	"fmt"
+	"strings"
+)
+
+// roles are the predefined ones that let an identity read, and change, what each service holds.
+var roles = map[string]struct{ read, write string }{
+	"compute":         {"compute.viewer", "compute.admin"},
+	"iam":             {"iam.serviceAccountViewer", "iam.serviceAccountAdmin"},
+	"resourcemanager": {"browser", "resourcemanager.projectIamAdmin"},
+	"secretmanager":   {"secretmanager.viewer", "secretmanager.admin"},
+	"cloudkms":        {"cloudkms.viewer", "cloudkms.admin"},
+	"objects":         {"storage.objectViewer", "storage.objectUser"},
+	"storage":         {"storage.admin", "storage.admin"},
+}
+
+// grantCommand returns the command that lets an identity make a call that Google denied, or nothing if none is known.
+func (c call) grantCommand(denial error) string {
+	service, _, _ := strings.Cut(c.method, ".")
+	pair, known := roles[service]
+	role, verb := pair.write, c.method[strings.LastIndex(c.method, ".")+1:]
+	switch {
+	case !known:
+		return ""
+	case strings.Contains(denial.Error(), "iam.serviceAccounts.actAs"):
+		role = "iam.serviceAccountUser"
+	case strings.HasPrefix(verb, "get"), strings.HasPrefix(verb, "list"), verb == "aggregatedList":
+		role = pair.read
+	}
+	if object, ok := strings.CutPrefix(c.target, "gs://"); ok {
+		bucket, _, _ := strings.Cut(object, "/")
+		return fmt.Sprintf("gcloud storage buckets add-iam-policy-binding gs://%s --member=user:EMAIL --role=roles/%s", bucket, role)
+	}
+	return fmt.Sprintf("gcloud projects add-iam-policy-binding %s --member=user:EMAIL --role=roles/%s", projectOf(c.target), role)
+}
+
+// explain adds what to do about the call's failure, where that is known.
+func (c call) explain(err error) error {
+	if api, disabled := Disabled(plain(err)); disabled {
+		return fmt.Errorf("%w; run `gcloud services enable %s --project %s`", plain(err), api.Service, api.Project)
+	}
+	if command := c.grantCommand(err); command != "" && classify(err) == denied {
+		return fmt.Errorf("%w, as with `%s`", explain(err), command)
+	}
+	return explain(err)
+}
