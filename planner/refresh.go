@@ -94,7 +94,7 @@ func (w *planning) look(e *entry) (id string, seen schemas.Observation) {
 			}
 		}
 	}
-	if seen.Note != "" {
+	if seen.Note != "" && (seen.Topic != schemas.Expiring || e.resource != nil) {
 		w.plan.Notes = append(w.plan.Notes, Note{e.address(), seen.Note, seen.Topic})
 	}
 	w.noteDrift(e, seen)

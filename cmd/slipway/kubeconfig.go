@@ -43,7 +43,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		user, credential := "admin", pki.Credential{}
+		user := "admin"
+		var credential pki.Credential
 		if *certificate == "" {
 			credential, err = cluster.keys.Admin(ctx, cluster.CAVersion, *validity)
 		} else {

@@ -76,12 +76,14 @@ func (p *Provider) observe(ctx context.Context, query schemas.Query) schemas.Obs
 	if !exists {
 		return schemas.Observation{}
 	}
-	observation := schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs}
-	if !query.Leaving {
-		observation.Note, observation.Topic = expiryNote(query.Attrs, p.now()), schemas.Expiring
-	}
+	observation := schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs, Note: expiryNote(query.Attrs, p.now()), Topic: schemas.Expiring}
 	if note := observation.Note; note != "" && renewable(query.Attrs) {
-		observation.Work = func(schemas.Attrs) []schemas.Risk { return []schemas.Risk{{Code: "renewal", Text: note}} }
+		observation.Work = func(wanted schemas.Attrs) []schemas.Risk {
+			if wanted == nil {
+				return nil
+			}
+			return []schemas.Risk{{Code: "renewal", Text: note}}
+		}
 	} else if note != "" {
 		observation.Note += ", with its CA: raise that CA's number in control_plane.generation"
 	}

@@ -12,7 +12,7 @@ func init() {
 			// Every addon has a mode, which is something else.
 			{Name: "proxy_mode", Default: "iptables", Choices: []string{"iptables", "ipvs", "nftables"}, Doc: "how packets are steered"},
 			{Name: "sync_period", Type: Duration, Default: "30s", Doc: "the longest time between two writes of the rules"},
-			{Name: "min_sync_period", Type: Duration, Default: "1s", Doc: "the shortest"},
+			{Name: "min_sync_period", Type: Duration, Default: "1s", Doc: "the shortest time between two writes of the rules"},
 		},
 		program: "registry.k8s.io/kube-proxy:", needs: always(Needs{NodesWait: true}), complete: kubeProxy,
 	})

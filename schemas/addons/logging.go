@@ -16,11 +16,11 @@ func init() {
 			{Name: "destination", Default: cloudLogging, Choices: []string{cloudLogging, "elasticsearch"}, Doc: "where logs go"},
 			{
 				Name: "elasticsearch_url", Pattern: `https?://[A-Za-z0-9.-]+(:\d{1,5})?(/[\w.-]+)*/?`,
-				Example: "http://elasticsearch.logs.svc:9200", Doc: "the address of your Elasticsearch",
+				Example: "http://elasticsearch.logs.svc:9200", Doc: "the address of an Elasticsearch that you run",
 			},
 			{
 				Name: "elasticsearch_secret", Pattern: `[a-z0-9]([-a-z0-9.]*[a-z0-9])?`,
-				Example: "elasticsearch", Doc: "a Secret in kube-system with the keys username and password",
+				Example: "elasticsearch", Doc: "a Secret in `kube-system` with the keys `username` and `password`",
 			},
 		},
 		program: "cr.fluentbit.io/fluent/fluent-bit:", complete: logging,

@@ -26,16 +26,17 @@ const ensureExists = "ensure_exists"
 // addonSchema holds what every addon takes.
 func addonSchema() *schema {
 	return &schema{
-		name: "addon", labelled: true, dependsOn: true, build: (*loader).buildAddon, variant: addonVariant, doc: "an entry of the catalogue",
+		name: "addon", labelled: true, dependsOn: true, build: (*loader).buildAddon, variant: addonVariant, doc: "an entry of the catalogue, which the label names. Overrides apply in the order `version` or `image`, `container`, `tolerations`, `patch`",
 		attributes: []attribute{
-			{name: "enabled", typ: cty.Bool, def: cty.True, doc: "install it"},
+			{name: "enabled", typ: cty.Bool, def: cty.True, doc: "`false` turns off one that is on by default"},
 			{
 				name: "mode", typ: cty.String, def: cty.StringVal("reconcile"), rule: addonMode(nil),
-				doc: "reconcile, or ensure_exists to leave alone the objects that exist",
+				doc: "`reconcile` undoes edits. `ensure_exists` makes what is missing and changes nothing else, not even for a new `version`, and `drift` then reports only a deletion",
 			},
-			{name: "version", typ: cty.String, rule: addonVersion, doc: "the tag of its own images"},
-			{name: "image", typ: cty.String, rule: addonImage, doc: "its own image, in full"},
-			{name: "tolerations", typ: textList, rule: taint, doc: "more taints that its pods tolerate"},
+			{name: "version", typ: cty.String, rule: addonVersion, doc: "the tag of its own images, sidecars of other projects aside"},
+			{name: "image", typ: cty.String, rule: addonImage,
+				doc: "its own image, in full. Excludes `version`. `kube_dns` and `calico` have several, so use `container` there"},
+			{name: "tolerations", typ: textList, rule: taint, doc: "more taints to tolerate, as `key=value:Effect`, or `key:Effect` for any value"},
 		},
 		blocks: []*schema{containerSchema(), patchSchema()},
 	}
@@ -54,8 +55,8 @@ func addonVariant(label string) *schema {
 	}
 	if d.Release != nil {
 		s.attributes = append(s.attributes,
-			attribute{name: "url", typ: cty.String, rule: webURL, doc: "where to download its manifest"},
-			attribute{name: "sha256", typ: cty.String, rule: digest, doc: "the digest of that download"})
+			attribute{name: "url", typ: cty.String, rule: webURL, doc: "where to download its manifest, which is cached; by default that of `version`"},
+			attribute{name: "sha256", typ: cty.String, rule: digest, doc: "the digest of that download; by default that of `version`"})
 	}
 	return s
 }
@@ -97,7 +98,7 @@ func settingAttribute(s addons.Setting) attribute {
 			return text, nil
 		}
 	case s.Choices != nil:
-		a.rule = oneOf(s.Choices...)
+		a.rule, a.doc = oneOf(s.Choices...), s.Doc+": `"+strings.Join(s.Choices, "`, `")+"`"
 	default:
 		a.rule = matching(s.Pattern, "allowed", "write it like "+s.Example)
 	}

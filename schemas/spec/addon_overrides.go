@@ -28,16 +28,19 @@ func containerSchema() *schema {
 	}
 	return &schema{name: "container", labelled: true, doc: "changes to the container of that name", attributes: []attribute{
 		{name: "image", typ: cty.String, rule: addonImage, doc: "its image, in full"},
-		{name: "requests", typ: textMap, keys: names, rule: amount, doc: "requests to set; the others stay"},
+		{name: "requests", typ: textMap, keys: names, rule: amount, doc: "requests of `cpu`, `memory` or `ephemeral-storage` to set; the others stay"},
 		{name: "limits", typ: textMap, keys: names, rule: amount, doc: "limits to set; the others stay"},
 	}}
 }
 
 func patchSchema() *schema {
 	return &schema{name: "patch", doc: "a change to some of the addon's objects", attributes: []attribute{
-		{name: "target", typ: cty.String, required: true, rule: notEmpty, doc: "Kind/name, or Kind for all of a kind"},
-		{name: "type", typ: cty.String, def: cty.StringVal("strategic"), rule: oneOf("strategic", "merge"), doc: "strategic, or merge for a JSON merge patch"},
-		{name: "content", typ: freeTree, required: true, doc: "the fields to change, as an object; null removes one"},
+		{name: "target", typ: cty.String, required: true, rule: notEmpty,
+			doc: "`Kind/name`, or `Kind` for all of a kind. One that matches nothing is an error"},
+		{name: "type", typ: cty.String, def: cty.StringVal("strategic"), rule: oneOf("strategic", "merge"),
+			doc: "`strategic`, or `merge` for a JSON merge patch"},
+		{name: "content", typ: freeTree, required: true,
+			doc: "the fields to change, as an object; `null` removes one. It can hold no late or sensitive value"},
 	}}
 }
 

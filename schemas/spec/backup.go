@@ -21,10 +21,10 @@ type Backup struct {
 func backupSchema() *schema {
 	const units = "d, h, m and s"
 	return &schema{name: "backup", single: true, doc: "snapshots of etcd in a bucket", attributes: []attribute{
-		{name: "bucket", typ: cty.String, required: true, rule: stateBucket, doc: "the Cloud Storage bucket, which must not be the state's"},
-		{name: "prefix", typ: cty.String, rule: upTo(512, statePrefix), doc: "the folder in the bucket; by default PROJECT/CLUSTER"},
-		{name: "every", typ: cty.String, def: cty.StringVal("1h"), rule: duration(units, "7d"), doc: "how often a snapshot is taken"},
-		{name: "keep", typ: cty.String, def: cty.StringVal("7d"), rule: duration(units, "3650d"), doc: "how long a snapshot is kept"},
+		{name: "bucket", typ: cty.String, required: true, rule: stateBucket, doc: "a Cloud Storage bucket that you made. The members may read, write and delete anything in it, so it cannot be the state's"},
+		{name: "prefix", typ: cty.String, rule: upTo(512, statePrefix), doc: "the folder in the bucket; by default `PROJECT/CLUSTER`"},
+		{name: "every", typ: cty.String, def: cty.StringVal("1h"), rule: duration(units, "7d"), doc: "how often a snapshot is taken, from `1m` to `7d`"},
+		{name: "keep", typ: cty.String, def: cty.StringVal("7d"), rule: duration(units, "3650d"), doc: "older snapshots are deleted, also those taken by hand, but never the newest"},
 	}}
 }
 

@@ -15,14 +15,15 @@ func certificateSchema() *schema {
 	return &schema{
 		name: "certificate", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildCertificate,
 		derived: []string{"name"}, late: []string{"cert_pem", "not_after", "secret_version"},
-		doc: "a client or server certificate from the cluster's CA",
+		doc: "a client or server certificate from the cluster's CA. Its key is in Secret Manager. Needs `control_plane`",
 		attributes: []attribute{
 			{name: "common_name", typ: cty.String, rule: notEmpty, doc: "the user's name in Kubernetes; by default the label"},
 			{name: "organizations", typ: textList, rule: notEmpty, doc: "the user's groups in Kubernetes"},
 			{name: "dns_names", typ: textList, rule: host, doc: "the names that it serves"},
 			{name: "ip_addresses", typ: textList, late: true, rule: address, doc: "the addresses that it serves"},
-			{name: "usages", typ: textList, rule: oneOf("client", "server"), doc: "by default client, and server if it has names or addresses"},
-			{name: "validity", typ: cty.String, def: cty.StringVal("365d"), rule: duration("d, h, m", "3653d"), doc: "how long it lasts, up to ten years"},
+			{name: "usages", typ: textList, rule: oneOf("client", "server"), doc: "by default `client`, and `server` if it has names or addresses"},
+			{name: "validity", typ: cty.String, def: cty.StringVal("365d"), rule: duration("d, h, m", "3653d"),
+				doc: "how long it lasts, in `d`, `h` and `m`; at most ten years"},
 		},
 	}
 }

@@ -22,13 +22,16 @@ var (
 func clusterSchema() *schema {
 	return &schema{
 		name: "cluster", labelled: true, single: true, derived: []string{"name"}, build: (*loader).buildCluster,
-		doc: "the cluster's name and place",
+		doc: "the cluster's name and place. It is the only required block. The name has at most 32 lower-case letters, digits and single hyphens",
 		attributes: []attribute{
-			{name: "project", typ: cty.String, rule: projectID, doc: "the ID of the Google Cloud project"},
+			{name: "project", typ: cty.String, rule: projectID,
+				doc: "the ID of the Google Cloud project. It and `region` are required, except with `kubeconfig` and no `network`, `firewall` or `instance`"},
 			{name: "region", typ: cty.String, rule: regionName, doc: `the region, such as "us-central1"`},
-			{name: "zones", typ: textList, rule: zoneName, doc: `the zones for machines, such as ["us-central1-a"]`},
-			{name: "kubernetes_version", typ: cty.String, rule: kubernetesVersion, doc: `the version to run, such as "1.34.3"`},
-			{name: "kubeconfig", typ: cty.String, rule: notEmpty, doc: "a file whose current context is a cluster that exists"},
+			{name: "zones", typ: textList, rule: zoneName, doc: `zones of the region, such as ["us-central1-a"]. Required once there are machines`},
+			{name: "kubernetes_version", typ: cty.String, rule: kubernetesVersion,
+				doc: "the version to run, such as `1.34.3`: 1.33 or newer, and after 1.34 with a warning. Required with `control_plane`"},
+			{name: "kubeconfig", typ: cty.String, rule: notEmpty,
+				doc: "a file whose current context is a cluster that exists. Excludes `control_plane`. It may start with `~`, and lie outside the repository"},
 		},
 	}
 }
@@ -134,11 +137,12 @@ var (
 
 func stateSchema() *schema {
 	return &schema{
-		name: "state", labelled: true, single: true, build: (*loader).buildState, doc: "where state is kept",
+		name: "state", labelled: true, single: true, build: (*loader).buildState, doc: "where state is kept. The label is `local` or `gcs`",
 		attributes: []attribute{
-			{name: "path", typ: cty.String, rule: notEmpty, doc: "for local, the folder; by default .slipway/PROJECT/CLUSTER"},
-			{name: "bucket", typ: cty.String, rule: stateBucket, doc: "for gcs, the Cloud Storage bucket"},
-			{name: "prefix", typ: cty.String, rule: upTo(512, statePrefix), doc: "for gcs, the folder in the bucket; by default PROJECT/CLUSTER"},
+			{name: "path", typ: cty.String, rule: notEmpty,
+				doc: "for `local`, the folder; by default `.slipway/PROJECT/CLUSTER` beside the spec, with `_` for no project"},
+			{name: "bucket", typ: cty.String, rule: stateBucket, doc: "for `gcs`, which requires it, the Cloud Storage bucket"},
+			{name: "prefix", typ: cty.String, rule: upTo(512, statePrefix), doc: "for `gcs`, the folder in the bucket; by default `PROJECT/CLUSTER`"},
 		},
 	}
 }

@@ -44,20 +44,25 @@ func auditSchema() *schema {
 	return &schema{
 		name: "audit", single: true, doc: "record requests to the API",
 		attributes: []attribute{
-			{name: "backends", typ: textList, rule: oneOf("log", "webhook"), doc: "log, webhook or both; by default log, and webhook if it has a block"},
-			{name: "policy", typ: cty.String, rule: upTo(maxFileText, notEmpty), doc: "an audit Policy in YAML, in the place of Slipway's"},
+			{name: "backends", typ: textList, rule: oneOf("log", "webhook"),
+				doc: "`log`, `webhook` or both; by default `log`, and `webhook` if it has a block"},
+			{name: "policy", typ: cty.String, rule: upTo(maxFileText, notEmpty),
+				doc: "an audit `Policy` in YAML, in the place of Slipway's. One that records the contents of Secrets is a plan risk"},
 		},
 		blocks: []*schema{
 			{name: "log", single: true, doc: "the rotation of the log", attributes: []attribute{
 				{name: "max_age", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxAgeDays), rule: between(1, 3650), doc: "the days to keep old files"},
-				{name: "max_backups", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxBackups), rule: between(1, 10_000), doc: "how many old files to keep"},
+				{name: "max_backups", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxBackups), rule: between(1, 10_000),
+					doc: "how many old files to keep"},
 				{name: "max_size", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxSizeMB), rule: between(1, 100_000), doc: "a file's size in MB"},
 			}},
 			{name: "webhook", single: true, doc: "a server that receives events", attributes: []attribute{
-				{name: "url", typ: cty.String, required: true, rule: httpsURL, doc: "where to post events"},
+				{name: "url", typ: cty.String, required: true, rule: httpsURL, doc: "the `https` URL to post events to"},
 				{name: "ca_cert_pem", typ: cty.String, rule: onlyCertificates, doc: "the server's CA; by default the machine's roots"},
-				{name: "token_secret", typ: cty.String, rule: version, doc: "the Secret Manager version that holds a bearer token"},
-				{name: "mode", typ: cty.String, def: cty.StringVal("batch"), rule: oneOf("batch", "blocking", "blocking-strict"), doc: "whether requests wait for the server"},
+				{name: "token_secret", typ: cty.String, rule: version,
+					doc: "`projects/P/secrets/S/versions/N`, which holds a bearer token. Slipway grants the members access to the secret, and never reads it"},
+				{name: "mode", typ: cty.String, def: cty.StringVal("batch"), rule: oneOf("batch", "blocking", "blocking-strict"),
+					doc: "`batch`, `blocking`, or `blocking-strict`, with which requests fail while the server is down"},
 			}},
 		},
 	}

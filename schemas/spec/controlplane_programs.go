@@ -32,12 +32,16 @@ type ExtraFlags struct{ APIServer, ControllerManager, Scheduler, Etcd map[string
 func programAttributes() []attribute {
 	directory := matching(`(/\w[-.\w]*){2,}`, "a folder's absolute path", "write it like /var/lib/kubelet/volumeplugins")
 	return []attribute{
-		{name: "cluster_signing_duration", typ: cty.String, rule: atLeast("10m", duration("d, h and m", "3650d")), doc: "how long the certificates last that the cluster signs"},
-		{name: "node_monitor_grace_period", typ: cty.String, rule: atLeast("15s", duration("h, m and s", "24h")), doc: "how long a node may be silent before it counts as unhealthy"},
+		{name: "cluster_signing_duration", typ: cty.String, rule: atLeast("10m", duration("d, h and m", "3650d")),
+			doc: "how long the certificates last that the cluster signs, such as kubelets', in `d`, `h` and `m`; by default a year"},
+		{name: "node_monitor_grace_period", typ: cty.String, rule: atLeast("15s", duration("h, m and s", "24h")),
+			doc: "how long a node may be silent before it counts as unhealthy"},
 		{name: "aggregator_routing", typ: cty.Bool, def: cty.True, doc: "call extension API servers at their pods' addresses"},
-		{name: "logs_handler", typ: cty.Bool, def: cty.False, doc: "serve the machine's /var/log at /logs"},
-		{name: "flex_volume_plugin_dir", typ: cty.String, rule: directory, doc: "where the controller manager looks for FlexVolume drivers"},
-		{name: "feature_gates", typ: textMap, keys: notRetired("feature gate", gateName), rule: oneOf("true", "false"), doc: "feature gates of the control plane and the kubelets"},
+		{name: "logs_handler", typ: cty.Bool, def: cty.False, doc: "serve a member's `/var/log`, audit log included, at `/logs`"},
+		{name: "flex_volume_plugin_dir", typ: cty.String, rule: directory,
+			doc: "where the controller manager looks for FlexVolume drivers; by default `volume_plugin_dir` of `nodes`"},
+		{name: "feature_gates", typ: textMap, keys: notRetired("feature gate", gateName), rule: oneOf("true", "false"),
+			doc: "such as `{ ImageVolume = true }`, for the API server, controller manager, scheduler and kubelets. A change replaces every worker"},
 	}
 }
 

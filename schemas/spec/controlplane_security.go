@@ -26,9 +26,11 @@ func encryptionSchema() *schema {
 		"write projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY, with no version")
 	image := matching(`[a-z0-9][-\w.:/]*(:\w[-.\w]*|@sha256:[0-9a-f]{64})`, "an image with a tag or digest", "write it like REPOSITORY/k8s-cloudkms-plugin:TAG")
 	return &schema{name: "encryption", single: true, doc: "encrypt Secrets with a Cloud KMS key", attributes: []attribute{
-		{name: "kms_key", typ: cty.String, rule: key, doc: "the key that encrypts; by default the generated one"},
+		{name: "kms_key", typ: cty.String, rule: key,
+			doc: "`projects/P/locations/L/keyRings/R/cryptoKeys/K`, the key that encrypts. The generated key still reads older Secrets"},
 		{name: "read_kms_keys", typ: textList, rule: key, doc: "keys that only decrypt, during a change of key"},
-		{name: "kms_plugin_image", typ: cty.String, rule: image, doc: "your build of k8s-cloudkms-plugin"},
+		{name: "kms_plugin_image", typ: cty.String, rule: image,
+			doc: "your build of Google's k8s-cloudkms-plugin, which runs as a static pod. Required with a key"},
 	}}
 }
 
@@ -62,15 +64,16 @@ func admissionSchema() *schema {
 		})
 	}
 	return &schema{name: "admission", single: true, doc: "admission plugins", attributes: []attribute{
-		{name: "enable", typ: textList, doc: "plugins to turn on", rule: plugin(map[string]string{
+		{name: "enable", typ: textList, doc: "plugins to turn on, besides Kubernetes' defaults. `ExtendedResourceToleration` is on when a pool has GPUs", rule: plugin(map[string]string{
 			"AlwaysDeny":         "with AlwaysDeny no node could register",
 			"ImagePolicyWebhook": "ImagePolicyWebhook needs files that machines lack, and a validating webhook does the same",
 		})},
-		{name: "disable", typ: textList, doc: "plugins to turn off", rule: plugin(map[string]string{
+		{name: "disable", typ: textList, doc: "plugins to turn off. `NodeRestriction` and `ServiceAccount` stay on", rule: plugin(map[string]string{
 			"NodeRestriction": "without NodeRestriction any node could change every other",
 			"ServiceAccount":  "without ServiceAccount no addon could reach the API",
 		})},
-		{name: "event_rate_limit", typ: cty.Number, def: cty.NumberIntVal(50), rule: between(1, 100_000), doc: "events a second from one namespace, for EventRateLimit"},
+		{name: "event_rate_limit", typ: cty.Number, def: cty.NumberIntVal(50), rule: between(1, 100_000),
+			doc: "events a second from one namespace, when `EventRateLimit` is enabled"},
 	}}
 }
 
@@ -104,13 +107,17 @@ func podSecuritySchema() *schema {
 	level := oneOf("privileged", baseline, "restricted")
 	const fix = "use lower-case letters, digits and hyphens"
 	return &schema{name: "pod_security", single: true, doc: "the defaults of Pod Security admission", attributes: []attribute{
-		{name: "enforce", typ: cty.String, def: cty.StringVal(baseline), rule: level, doc: "the level below which a pod is refused"},
-		{name: "warn", typ: cty.String, rule: level, doc: "the level below which its author is warned; by default enforce, and at least baseline"},
+		{name: "enforce", typ: cty.String, def: cty.StringVal(baseline), rule: level,
+			doc: "the level below which a pod is refused: `privileged`, `baseline` or `restricted`"},
+		{name: "warn", typ: cty.String, rule: level, doc: "the level below which its author is warned; by default `enforce`, and at least `baseline`"},
 		{name: "audit", typ: cty.String, rule: level, doc: "the level below which the audit log says so"},
-		{name: "version", typ: cty.String, rule: matching(`latest|v1\.(0|[1-9]\d*)`, "a version of the levels", `write "latest", or one like "v1.34"`), doc: "the version of the levels"},
-		{name: "exempt_namespaces", typ: textList, rule: upTo(maxName, matching(dnsLabel, "a namespace", fix)), doc: "namespaces besides kube-system that are not checked"},
+		{name: "version", typ: cty.String, rule: matching(`latest|v1\.(0|[1-9]\d*)`, "a version of the levels", `write "latest", or one like "v1.34"`),
+			doc: "the version of the levels, such as `v1.34`; by default `latest`"},
+		{name: "exempt_namespaces", typ: textList, rule: upTo(maxName, matching(dnsLabel, "a namespace", fix)),
+			doc: "namespaces besides kube-system that are not checked"},
 		{name: "exempt_users", typ: textList, rule: notEmpty, doc: "users whose pods are not checked"},
-		{name: "exempt_runtime_classes", typ: textList, rule: upTo(253, matching(dnsName, "a runtime class", fix)), doc: "runtime classes that are not checked"},
+		{name: "exempt_runtime_classes", typ: textList, rule: upTo(253, matching(dnsName, "a runtime class", fix)),
+			doc: "runtime classes that are not checked"},
 	}}
 }
 
@@ -144,9 +151,10 @@ func oidcSchema() *schema {
 		{name: "client_id", typ: cty.String, required: true, rule: word, doc: "the audience that tokens must have"},
 		{name: "ca_cert_pem", typ: cty.String, rule: onlyCertificates, doc: "the issuer's CA; by default the machine's roots"},
 		{name: "username_claim", typ: cty.String, def: cty.StringVal("sub"), rule: word, doc: "the claim that names the user"},
-		{name: "username_prefix", typ: cty.String, def: cty.StringVal("oidc:"), rule: prefix, doc: "put before each user's name"},
+		{name: "username_prefix", typ: cty.String, def: cty.StringVal("oidc:"), rule: prefix,
+			doc: "put before each user's name. Empty is a plan risk, unless the name is an `email`"},
 		{name: "groups_claim", typ: cty.String, rule: word, doc: "the claim that lists the user's groups"},
-		{name: "groups_prefix", typ: cty.String, def: cty.StringVal("oidc:"), rule: prefix, doc: "put before each group's name"},
+		{name: "groups_prefix", typ: cty.String, def: cty.StringVal("oidc:"), rule: prefix, doc: "put before each group's name. Empty is a plan risk"},
 		{name: "required_claims", typ: textMap, keys: word, rule: singleLine, doc: "claims that tokens must have, with their values"},
 	}}
 }

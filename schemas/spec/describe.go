@@ -98,7 +98,9 @@ func (s *schema) describe(within string) Description {
 
 // statementSchemas only describe: these blocks hold addresses and not values, and have readers of their own.
 func statementSchemas() []*schema {
-	address := func(name, doc string) attribute { return attribute{name: name, typ: freeTree, required: true, doc: doc} }
+	address := func(name, doc string) attribute {
+		return attribute{name: name, typ: freeTree, required: true, doc: doc}
+	}
 	return []*schema{
 		{name: "locals", doc: "named values, used as `local.NAME`"},
 		{name: "lifecycle", single: true, doc: "inside a block that makes objects: what a plan may do to them", attributes: []attribute{

@@ -11,9 +11,9 @@ var readerMember = matching(`(serviceAccount|user|group):[^@\s]+@[^@\s]+|princip
 
 func driftSchema() *schema {
 	return &schema{
-		name: "drift", single: true, doc: "what the drift command leaves out",
+		name: "drift", single: true, doc: "what `slipway drift` leaves out. It has no effect on a plan",
 		attributes: []attribute{
-			{name: "ignore", typ: textList, rule: notEmpty, doc: "patterns of the form OBJECT or OBJECT:FIELD, in which * is any text"},
+			{name: "ignore", typ: textList, rule: notEmpty, doc: "patterns of the form `OBJECT` or `OBJECT:FIELD`, in which `*` is any text"},
 		},
 		build: func(l *loader, b *body) { l.spec.Drift.Ignore = b.list("ignore") },
 	}

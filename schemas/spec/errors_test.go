@@ -167,7 +167,7 @@ func TestClusterErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{"»" + edit("zones", "# zones") + `instance "a" {}`, "needs zones", "us-central1-a"},
 		{"»" + edit(`"demo"`, `"de--mo"`) + `node_pool "a" { size = 1 }`, "two hyphens", "use one"},
 		{"»" + edit("demo", strings.Repeat("a", 33)), "limit is 32", "shorten it by 1"},
-		{edit(plane, "»control_plane {}"), "needs api_access", "[] for none"},
+		{edit(plane, "»control_plane {}"), "needs api_access", "`[]` for none"},
 		{cluster + "control_plane {\napi_access = []\nreplicas = »2\n}", "replicas", "1, 3 or 5"},
 		{edit("[] }", `[»"::/0"] }`), "IPv4", "203.0.113.0/24"},
 		{`cluster "a" { kubeconfig = »"k" }` + "\n" + plane, "builds one", "remove kubeconfig"},

@@ -13,19 +13,21 @@ const maxDescription = 2048 - 200
 
 func firewallSchema() *schema {
 	traffic := []attribute{
-		{name: "protocol", typ: cty.String, required: true, rule: protocol, doc: "tcp, udp, icmp, esp, ah, sctp, ipip, all, or a number"},
-		{name: "ports", typ: textList, rule: ports, doc: `ports and ranges, such as [80, "8000-8080"]; by default all`},
+		{name: "protocol", typ: cty.String, required: true, rule: protocol, doc: "`tcp`, `udp`, `icmp`, `esp`, `ah`, `sctp`, `ipip`, `all`, or a number"},
+		{name: "ports", typ: textList, rule: ports, doc: `for TCP, UDP and SCTP, ports and ranges such as [80, "8000-8080"]; by default all`},
 	}
 	return &schema{
 		name: "firewall", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildFirewall,
-		doc: "a rule on the cluster's network",
+		doc: "a rule on the cluster's network. It has one or more `allow` blocks, or one or more `deny` blocks. Google reads an empty list as everything, " +
+			"so an ingress rule needs a source, and an empty `target_tags`, `ports` or egress `destination_ranges` is an error: leave it out to mean all",
 		attributes: []attribute{
-			{name: "name", typ: cty.String, doc: "its name in Google"},
-			{name: "description", typ: cty.String, rule: upTo(maxDescription, nil), doc: "what it is for"},
-			{name: "direction", typ: cty.String, def: cty.StringVal("ingress"), rule: oneOf("ingress", "egress"), doc: "ingress or egress"},
-			{name: "priority", typ: cty.Number, def: cty.NumberIntVal(1000), rule: between(0, 65535), doc: "the lowest number wins"},
-			{name: "source_ranges", typ: textList, late: true, rule: addressRange, most: 5000, doc: "the addresses that traffic comes from"},
-			{name: "source_tags", typ: textList, rule: googleName, most: 30, doc: "the machines that traffic comes from"},
+			{name: "name", typ: cty.String, doc: "its name in Google; by default `CLUSTER-LABEL`"},
+			{name: "description", typ: cty.String, rule: upTo(maxDescription, nil), doc: "what it is for, in at most 1,848 characters"},
+			{name: "direction", typ: cty.String, def: cty.StringVal("ingress"), rule: oneOf("ingress", "egress"), doc: "`ingress` or `egress`"},
+			{name: "priority", typ: cty.Number, def: cty.NumberIntVal(1000), rule: between(0, 65535), doc: "0 to 65535; the lowest wins"},
+			{name: "source_ranges", typ: textList, late: true, rule: addressRange, most: 5000,
+				doc: "the ranges or bare addresses that traffic comes from, all IPv4 or all IPv6"},
+			{name: "source_tags", typ: textList, rule: googleName, most: 30, doc: "for ingress, the machines that traffic comes from"},
 			{name: "destination_ranges", typ: textList, late: true, rule: addressRange, most: 5000, doc: "the addresses that traffic goes to"},
 			{name: "target_tags", typ: textList, rule: googleName, most: 70, doc: "the machines that it applies to; by default all"},
 			{name: "disabled", typ: cty.Bool, def: cty.False, doc: "keep the rule, without effect"},

@@ -25,7 +25,7 @@ func acceleratorSchema() *schema {
 	gpu := upTo(maxName, matching(`nvidia(-[a-z0-9]+)+`, "a type of GPU", "write it like nvidia-tesla-t4"))
 	return &schema{name: "accelerator", single: true, doc: "the GPUs of each machine", attributes: []attribute{
 		{name: "type", typ: cty.String, required: true, rule: gpu, doc: `the type, such as "nvidia-tesla-t4"`},
-		{name: "count", typ: cty.Number, def: cty.NumberIntVal(1), rule: oneOf("1", "2", "4", "8", "16"), doc: "how many"},
+		{name: "count", typ: cty.Number, def: cty.NumberIntVal(1), rule: oneOf("1", "2", "4", "8", "16"), doc: "1, 2, 4, 8 or 16"},
 	}}
 }
 

@@ -55,13 +55,17 @@ var ownKubeletSettings = map[string]string{
 func kubeletSettings() map[string]attribute {
 	folder := matching(`(/[-\w][-\w.]*)+/?`, "an absolute path", "write it like /var/lib/kubelet/volume-plugins")
 	return map[string]attribute{
-		"maxPods":            {name: "max_pods", typ: cty.Number, rule: podLimit, doc: "the most pods on a node, which sizes its block of addresses"},
-		"rotateCertificates": {name: "rotate_certificates", typ: cty.Bool, doc: "renew the kubelet's client certificate"},
+		"maxPods": {name: "max_pods", typ: cty.Number, rule: podLimit,
+			doc: "the most pods on a node, which sizes its block of addresses: 8 to 512, and at least 16 in `nodes`; by default 110"},
+		"rotateCertificates": {name: "rotate_certificates", typ: cty.Bool, doc: "renew the kubelet's client certificate; on by default"},
 		"volumePluginDir":    {name: "volume_plugin_dir", typ: cty.String, rule: folder, doc: "the folder of FlexVolume drivers"},
 		// A lease is renewed after a quarter of its time, and a node that is silent for 50 seconds counts as lost.
-		"nodeLeaseDurationSeconds":  {name: "lease_duration", typ: cty.String, rule: duration("m, s", "2m"), doc: "how long a node's lease lasts"},
-		"nodeStatusUpdateFrequency": {name: "status_update_frequency", typ: cty.String, rule: duration("m, s", "5m"), doc: "how often the kubelet works out its status"},
-		"nodeStatusReportFrequency": {name: "status_report_frequency", typ: cty.String, rule: duration("h, m, s", "23h"), doc: "how often it reports one that has not changed"},
+		"nodeLeaseDurationSeconds": {name: "lease_duration", typ: cty.String, rule: duration("m, s", "2m"),
+			doc: "how long a node's lease lasts, at most `2m`; by default `40s`"},
+		"nodeStatusUpdateFrequency": {name: "status_update_frequency", typ: cty.String, rule: duration("m, s", "5m"),
+			doc: "how often the kubelet works out its node's status; by default `10s`"},
+		"nodeStatusReportFrequency": {name: "status_report_frequency", typ: cty.String, rule: duration("h, m, s", "23h"),
+			doc: "how often the kubelet reports a status that has not changed; by default `5m`, or `status_update_frequency` if that is set"},
 	}
 }
 

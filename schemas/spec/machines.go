@@ -19,9 +19,9 @@ func machineAttributes(machineType string, diskGB int64, own ...attribute) []att
 	shape := matching(`[a-z][a-z0-9]*(-[a-z0-9]+)+`, "a machine type", "write it like e2-standard-4")
 	return append(own, []attribute{
 		{name: "machine_type", typ: cty.String, def: cty.StringVal(machineType), rule: shape, doc: "the machine type"},
-		{name: "image", typ: cty.String, def: cty.StringVal("debian-cloud/debian-12"), rule: image, doc: "PROJECT/FAMILY, or an image's path or URL"},
+		{name: "image", typ: cty.String, def: cty.StringVal("debian-cloud/debian-12"), rule: image, doc: "`PROJECT/FAMILY`, or an image's path or URL"},
 		{name: "disk_type", typ: cty.String, def: cty.StringVal("pd-balanced"), rule: diskType, doc: "the boot disk's type"},
-		{name: "disk_size", typ: cty.Number, def: cty.NumberIntVal(diskGB), rule: between(10, maxDiskGB), doc: "the boot disk's size in GB"},
+		{name: "disk_size", typ: cty.Number, def: cty.NumberIntVal(diskGB), rule: between(10, maxDiskGB), doc: "the boot disk's size in GB, at least 10"},
 	}...)
 }
 
@@ -50,7 +50,7 @@ func image(text string) (string, *problem) {
 var shellName = matching(`[A-Za-z_][A-Za-z0-9_]*`, "a variable name", "use letters, digits and _, and do not start with a digit")
 
 var kubeEnv = attribute{
-	name: "kube_env", typ: textMap, late: true, doc: "more variables for the machines' kube-env",
+	name: "kube_env", typ: textMap, late: true, doc: "more variables for the machines' kube-env: shell-style names that Slipway does not set, with any text",
 	keys: func(name string) (string, *problem) {
 		if ReservedKubeEnv(name) {
 			return "", problemf("choose another name", "Slipway sets %s itself", name)
@@ -106,17 +106,19 @@ func instanceSchema() *schema {
 		name: "instance", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildInstance,
 		derived: []string{"tag"}, late: []string{"internal_ip", "external_ip"}, doc: "a machine outside Kubernetes",
 		attributes: machineAttributes("e2-small", 20, []attribute{
-			{name: "name", typ: cty.String, doc: "its name in Google"},
+			{name: "name", typ: cty.String, doc: "its name in Google, and its `tag`; by default `CLUSTER-LABEL`"},
 			{name: "zone", typ: cty.String, rule: zoneName, doc: "its zone; by default the cluster's first"},
 			{name: "public_ip", typ: cty.Bool, def: cty.False, doc: "give it an external address"},
 			{name: "spot", typ: cty.Bool, def: cty.False, doc: "make it a Spot machine, which Google may stop at any time"},
 			{name: "secure_boot", typ: cty.Bool, def: cty.True, doc: "boot only signed code"},
 			iapSSH,
-			{name: "service_account", typ: cty.String, rule: email, doc: "the email address of the account that it runs as"},
-			{name: "tags", typ: textList, rule: googleName, most: 63, doc: "network tags besides its own"},
-			{name: "labels", typ: textMap, keys: labelKey, rule: labelValue, most: 60, doc: "Google labels"},
-			{name: "metadata", typ: textMap, late: true, keys: metadataKey, doc: "instance metadata"},
-			{name: "startup_script", typ: cty.String, late: true, doc: "a script that runs at every boot"},
+			{name: "service_account", typ: cty.String, rule: email, doc: "the email address of the account that it runs as; by default none"},
+			{name: "tags", typ: textList, rule: googleName, most: 63, doc: "up to 63 network tags besides its own"},
+			{name: "labels", typ: textMap, keys: labelKey, rule: labelValue, most: 60,
+				doc: "up to 60 Google labels. Keys that start with `slipway-` are reserved"},
+			{name: "metadata", typ: textMap, late: true, keys: metadataKey,
+				doc: "instance metadata, up to 256 KiB in a value and 512 KB in all. `slipway-request` is reserved"},
+			{name: "startup_script", typ: cty.String, late: true, doc: "a script that runs at every boot, as the metadata `startup-script`"},
 		}...),
 	}
 }

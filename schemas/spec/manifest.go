@@ -18,15 +18,18 @@ import (
 func manifestSchema() *schema {
 	return &schema{
 		name: "manifest", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildManifest,
-		doc: "Kubernetes objects",
+		doc: "Kubernetes objects. It takes exactly one of `yaml`, `files`, `object` and `url`, and needs `control_plane` or `cluster.kubeconfig`. " +
+			"Text means what it means to kubectl. An object may be declared only once",
 		attributes: []attribute{
-			{name: "yaml", typ: freeTree, doc: "YAML or JSON text, with any number of documents"},
-			{name: "files", typ: textList, rule: notEmpty, doc: "patterns of YAML or JSON files; ** crosses folders"},
-			{name: "object", typ: freeTree, doc: "one object, written in HCL"},
-			{name: "url", typ: cty.String, rule: webURL, doc: "where to download the text"},
+			{name: "yaml", typ: freeTree, doc: "YAML or JSON text, with any number of documents and `kind: List`. It may hold late values"},
+			{name: "files", typ: textList, rule: notEmpty, doc: "patterns of YAML or JSON files, in which `**` crosses folders. Each must match a file"},
+			{name: "object", typ: freeTree, doc: "one object, written in HCL. Attributes that are `null` are left out. It may hold late values"},
+			{name: "url", typ: cty.String, rule: webURL,
+				doc: "where to download the text. It is cached; offline, one that is not in the cache goes unchecked"},
 			{name: "sha256", typ: cty.String, rule: digest, doc: "the digest of that download"},
 			{name: "wait", typ: cty.Bool, def: cty.True, doc: "wait for each object to be ready"},
-			{name: "timeout", typ: cty.String, def: cty.StringVal("5m"), rule: duration("h, m, s", "24h"), doc: "how long to wait for each"},
+			{name: "timeout", typ: cty.String, def: cty.StringVal("5m"), rule: duration("h, m, s", "24h"),
+				doc: "how long to wait for each, in `h`, `m` and `s`; at most 24 hours"},
 		},
 	}
 }

@@ -63,25 +63,31 @@ const maxNATAddresses = 300
 
 func networkSchema() *schema {
 	return &schema{
-		name: "network", single: true, build: (*loader).buildNetwork, doc: "the VPC and its ranges",
+		name: "network", single: true, build: (*loader).buildNetwork, doc: "the VPC and its ranges. The three are IPv4, may not overlap, and need room for the control plane and every pool at its largest",
 		attributes: []attribute{
 			{name: "name", typ: cty.String, rule: googleName, doc: "the VPC's name; by default the cluster's"},
-			{name: "existing", typ: cty.Bool, doc: "use a VPC that exists; project and subnetwork imply it"},
+			{name: "existing", typ: cty.Bool, doc: "use the VPC that `name` names. `subnetwork`, or another `project`, implies it"},
 			{name: "project", typ: cty.String, rule: projectID, doc: "the host project of a shared VPC"},
 			{name: "subnetwork", typ: cty.String, rule: googleName, doc: "the name of a subnetwork that exists; by default Slipway makes one"},
 			{name: "pod_range", typ: cty.String, def: cty.StringVal("pods"), rule: googleName, doc: "the name of the subnetwork's secondary range for pods"},
-			{name: "node_cidr", typ: cty.String, def: cty.StringVal("10.40.0.0/20"), rule: subnet(8, 29), doc: "the machines' addresses"},
-			{name: "pod_cidr", typ: cty.String, def: cty.StringVal("10.64.0.0/14"), rule: subnet(8, 24), doc: "the pods' addresses, of which each node takes a block"},
-			{name: "service_cidr", typ: cty.String, def: cty.StringVal("10.96.0.0/16"), rule: subnet(12, 28), doc: "the Services' addresses"},
-			{name: "pod_routing", typ: cty.String, def: cty.StringVal(string(IPAliases)), rule: oneOf(string(IPAliases), string(Routes)), doc: "how other machines reach a pod"},
-			{name: "non_masquerade_cidrs", typ: textList, rule: subnet(0, 32), doc: "more destinations that see a pod's own address"},
+			{name: "node_cidr", typ: cty.String, def: cty.StringVal("10.40.0.0/20"), rule: subnet(8, 29), doc: "one address for each machine; /8 to /29"},
+			{name: "pod_cidr", typ: cty.String, def: cty.StringVal("10.64.0.0/14"), rule: subnet(8, 24),
+				doc: "a block for each node, sized by its `max_pods`; /8 to /24"},
+			{name: "service_cidr", typ: cty.String, def: cty.StringVal("10.96.0.0/16"), rule: subnet(12, 28), doc: "the Services' addresses; /12 to /28"},
+			{name: "pod_routing", typ: cty.String, def: cty.StringVal(string(IPAliases)), rule: oneOf(string(IPAliases), string(Routes)),
+				doc: "how other machines reach a pod: `ip_aliases` or `routes`"},
+			{name: "non_masquerade_cidrs", typ: textList, rule: subnet(0, 32),
+				doc: "destinations that see a pod's own address, besides `node_cidr` and `pod_cidr`"},
 			{
 				name: "metadata_concealment", typ: cty.String, def: cty.StringVal(string(ConcealBlock)),
-				rule: oneOf(string(ConcealBlock), string(ConcealProxy), string(ConcealOff)), doc: "what pods get from the metadata server",
+				rule: oneOf(string(ConcealBlock), string(ConcealProxy), string(ConcealOff)), doc: "what pods get from the metadata server besides DNS: nothing (`block`), what addon `metadata_proxy` lets through (`proxy`), " +
+					"or all (`off`). The last two let any pod fetch its machine's token, and are plan risks",
 			},
-			{name: "nat", typ: cty.Bool, doc: "make a Cloud NAT; by default, unless the subnetwork exists"},
-			{name: "nat_address_count", typ: cty.Number, def: cty.Zero, rule: between(0, maxNATAddresses), doc: "how many fixed addresses to reserve for the NAT"},
-			{name: "nat_addresses", typ: textList, rule: googleName, most: maxNATAddresses, doc: "the names of reserved addresses for the NAT"},
+			{name: "nat", typ: cty.Bool, doc: "make a Cloud NAT; on by default, except with `subnetwork`. Fixed addresses imply it"},
+			{name: "nat_address_count", typ: cty.Number, def: cty.Zero, rule: between(0, maxNATAddresses),
+				doc: "how many fixed addresses to reserve for the NAT, as `CLUSTER--nat-0` and so on. It changes in place"},
+			{name: "nat_addresses", typ: textList, rule: googleName, most: maxNATAddresses,
+				doc: "the names of external addresses that exist in the network's project, for the NAT. They change in place. With no fixed address, Google picks"},
 		},
 	}
 }

@@ -60,7 +60,7 @@ func (s *Spec) RoutedPodBits() int {
 
 var (
 	metadataName = matching(`[a-zA-Z0-9_-]{1,128}`, "a metadata key", "use at most 128 letters, digits, _ and -")
-	iapSSH       = attribute{name: "iap_ssh", typ: cty.Bool, def: cty.False, doc: "allow SSH through Identity-Aware Proxy, with OS Login"}
+	iapSSH       = attribute{name: "iap_ssh", typ: cty.Bool, def: cty.False, doc: "turn on OS Login, and open port 22 to Identity-Aware Proxy"}
 )
 
 func bootMetadata(key string) bool {
@@ -83,13 +83,15 @@ func nodeAttributes(own ...attribute) []attribute {
 	flagValue := matching(`[^\s"'\\[:cntrl:]]*`, "a value that kubeadm can pass on", "leave out spaces, quotes and backslashes, or use kubelet_config")
 	typed := slices.SortedFunc(maps.Values(kubeletSettings()), func(a, b attribute) int { return cmp.Compare(a.name, b.name) })
 	return slices.Concat(own, typed, []attribute{
-		{name: "kubelet_config", typ: freeTree, doc: "fields of KubeletConfiguration"},
-		{name: "kubelet_flags", typ: textMap, keys: flagName, rule: flagValue, doc: "flags of the kubelet, which win over its configuration"},
+		{name: "kubelet_config", typ: freeTree, doc: "fields of `KubeletConfiguration`, as in `{ kubeReserved = { memory = \"1Gi\" } }`"},
+		{name: "kubelet_flags", typ: textMap, keys: flagName, rule: flagValue,
+			doc: "flags of the kubelet without their dashes, as in `{ v = 2 }`. They win over its configuration"},
 		{name: "metadata", typ: textMap, keys: unreserved(metadataName, bootMetadata), doc: "more instance metadata"},
-		{name: "tags", typ: textList, rule: googleName, most: 30, doc: "more network tags"},
+		{name: "tags", typ: textList, rule: googleName, most: 30, doc: "up to 30 more network tags"},
 		{name: "secure_boot", typ: cty.Bool, doc: "boot only signed code; on by default, except with GPUs"},
-		{name: "containerd_tasks_max", typ: cty.Number, rule: between(512, 1<<22), doc: "systemd's limit on containerd's tasks; by default none"},
-		{name: "ignore_preflight_errors", typ: textList, rule: preflightCheck, doc: "the checks of kubeadm join that only warn"},
+		{name: "containerd_tasks_max", typ: cty.Number, rule: between(512, 1<<22), doc: "`TasksMax` of containerd's systemd unit; by default no limit"},
+		{name: "ignore_preflight_errors", typ: textList, rule: preflightCheck,
+			doc: "the checks of `kubeadm join` that only warn, by name. Only workers run them"},
 	})
 }
 
@@ -107,10 +109,11 @@ func mirrorURL(text string) (string, *problem) {
 func nodesSchema() *schema {
 	registry := matching(dnsName+`(:\d{1,5})?`, "a registry's host", "write it like docker.io")
 	return &schema{
-		name: "nodes", single: true, build: (*loader).buildNodes, doc: "the settings of every machine of the cluster",
+		name: "nodes", single: true, build: (*loader).buildNodes, doc: "the settings of every machine of the cluster, the control plane's included. Needs `control_plane`",
 		attributes: nodeAttributes(
 			iapSSH,
-			attribute{name: "registry_mirrors", typ: textMap, keys: registry, rule: mirrorURL, doc: "the URL to try first, by registry"},
+			attribute{name: "registry_mirrors", typ: textMap, keys: registry, rule: mirrorURL,
+				doc: "the URL to try first, by registry, as in `{ \"docker.io\" = \"https://mirror.gcr.io\" }`. A path must be whole: `/v2/PROJECT/REPOSITORY`"},
 			attribute{name: "artifact_registry_projects", typ: textList, rule: projectID, doc: "the projects whose private images may be pulled"},
 		),
 	}

@@ -45,19 +45,22 @@ func nodePoolSchema() *schema {
 	count := between(0, 1_000_000)
 	return &schema{
 		name: "node_pool", labelled: true, forEach: true, dependsOn: true, derived: []string{"tag"},
-		build: (*loader).buildNodePool, doc: "a set of like workers",
+		build: (*loader).buildNodePool, doc: "a set of like workers. It needs `control_plane`, and exactly one of `size` and `autoscaling`, and has at most 1,000 machines in each zone. " +
+			"Its maps and objects are laid over those of `nodes`, key by key, and its `tags` and `ignore_preflight_errors` are added",
 		attributes: machineAttributes("e2-standard-4", 100, nodeAttributes([]attribute{
-			{name: "name", typ: cty.String, doc: "the name of its groups, and the start of its machines' names"},
+			{name: "name", typ: cty.String,
+				doc: "the name of its groups, and the start of its machines' names, in at most 54 characters; by default `CLUSTER-LABEL`"},
 			{name: "size", typ: cty.Number, rule: count, doc: "the number of machines, over all its zones"},
 			{name: "zones", typ: textList, rule: zoneName, doc: "its zones; by default the cluster's"},
-			{name: "labels", typ: textMap, keys: nodeLabelKey, rule: kubernetesValue, doc: "labels on its Nodes"},
-			{name: "taints", typ: textList, rule: taint, doc: `taints on its Nodes, each "key=value:Effect"`},
+			{name: "labels", typ: textMap, keys: nodeLabelKey, rule: kubernetesValue, doc: "labels on its Nodes; only those that a kubelet may give itself"},
+			{name: "taints", typ: textList, rule: taint, doc: "taints on its Nodes, each `key=value:Effect` or `key:Effect`"},
 			{name: "kubernetes_version", typ: cty.String, rule: kubernetesVersion, doc: "an older version than the cluster's, to stay on"},
 			{name: "spot", typ: cty.Bool, def: cty.False, doc: "use Spot machines, which Google may stop at any time"},
-			{name: "local_ssds", typ: cty.Number, def: cty.Zero, rule: between(0, 32), doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
+			{name: "local_ssds", typ: cty.Number, def: cty.Zero, rule: between(0, 32),
+				doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
 			kubeEnv,
 		}...)...),
-		blocks: []*schema{acceleratorSchema(), autohealingSchema(), rolloutSchema(), {name: "autoscaling", single: true, doc: "bounds in the place of a size", attributes: []attribute{
+		blocks: []*schema{acceleratorSchema(), autohealingSchema(), rolloutSchema(), {name: "autoscaling", single: true, doc: "bounds on the pool's total, in the place of a size", attributes: []attribute{
 			{name: "min", typ: cty.Number, required: true, rule: count, doc: "the fewest machines"},
 			{name: "max", typ: cty.Number, required: true, rule: between(1, 1_000_000), doc: "the most machines"},
 		}}},

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/sandbox"
 )
 
 func TestInitWritesASpecThatPlansAndLosesNothing(t *testing.T) {
@@ -47,6 +48,16 @@ func TestVerboseLogsEachRequestAndNoKey(t *testing.T) {
 	requests := p.Requests(func() { log = p.Apply("--verbose", "--target=pki_certificate.cluster.ca") })
 	log.Says(http.MethodPost+" "+p.Sandbox.URL, "demo--ca:addVersion", ": 200 OK in ").Omits("PRIVATE KEY", "LS0tLS1CRUdJTi")
 	equal(t, "lines", strings.Count(log.Stderr, " "+p.Sandbox.URL), len(requests))
+}
+
+func TestAMissingPermissionComesWithTheCommandThatGrantsIt(t *testing.T) {
+	p := unbooted(t, webRule)
+	for role, missing := range map[string]string{"browser": "compute.viewer", "compute.viewer": "compute.admin"} {
+		endpoint, err := p.Sandbox.As("user:ann@example.com", "roles/"+role)
+		check(t, err)
+		p.Env = append(p.Env, sandbox.EndpointVariable+"="+endpoint)
+		p.Fails("apply", "--auto-approve").Says("`gcloud projects add-iam-policy-binding demo-project --member=user:EMAIL --role=roles/" + missing + "`")
+	}
 }
 
 func TestVersionNamesTheBuild(t *testing.T) {

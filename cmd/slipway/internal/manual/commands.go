@@ -27,7 +27,7 @@ func Commands(cmd *cobra.Command) string {
 		if flag.DefValue == "" || flag.DefValue == "false" || flag.DefValue == "[]" {
 			usual = " "
 		}
-		out.WriteString(head + row("`"+strings.TrimSpace("--"+flag.Name+" "+value)+"`", usual, sentence(usage)))
+		out.WriteString(head + row("`"+strings.TrimSpace("--"+flag.Name+" "+value)+"`", usual, usage))
 		head = ""
 	})
 	for _, child := range cmd.Commands() {
