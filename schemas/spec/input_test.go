@@ -43,8 +43,15 @@ output "read" { value = [var.v, file("a.txt"), filesha256("a.txt"), filebase64("
 	}
 	want := loadAs(strings.Clone)
 	for name, save := range map[string]func(string) string{
-		"BOM":      func(text string) string { return "\ufeff" + text },
-		"CRLF":     strings.NewReplacer("\n", "\r\n").Replace,
+		"BOM":  func(text string) string { return "\ufeff" + text },
+		"CRLF": strings.NewReplacer("\n", "\r\n").Replace,
+		"CR":   strings.NewReplacer("\n", "\r").Replace,
+		"no final newline": func(text string) string {
+			if strings.HasPrefix(text, "é") {
+				return text // file() keeps the difference
+			}
+			return strings.TrimSuffix(text, "\n")
+		},
 		"UTF-16LE": asUTF16(binary.LittleEndian),
 		"UTF-16BE": asUTF16(binary.BigEndian),
 	} {
@@ -72,6 +79,20 @@ func TestYAMLMeansWhatItMeansToKubectl(t *testing.T) {
 	} {
 		dir := write(t, files{"a.hcl": base + `manifest "m" { files = ["m.yaml", "*.yaml"] }`, "m.yaml": fmt.Sprintf(layout, "a", "b")})
 		same(t, mustLoad(t, spec.Options{Dir: dir}).Manifests[0].Objects, want)
+	}
+}
+
+func TestFilesWithoutAnObjectGetAWarning(t *testing.T) {
+	s, diags := spec.Load(t.Context(), spec.Options{Dir: write(t, files{"a.hcl": base + `manifest "m" { files = ["m.yaml"] }`, "m.yaml": ""})})
+	if s == nil || !strings.Contains(printed(diags), "warning: the files of manifest.m hold no object") {
+		t.Error(printed(diags))
+	}
+}
+
+func TestASpaceAfterAHeredocsMarkerIsNamed(t *testing.T) {
+	_, diags := spec.Load(t.Context(), spec.Options{Dir: write(t, files{"a.hcl": base + "locals {\na = <<-EOT \nb\nEOT\n}"})})
+	if !strings.Contains(printed(diags), "remove the space at the end of this line") {
+		t.Error(printed(diags))
 	}
 }
 

@@ -22,7 +22,7 @@ func TestASpecPastALimitGetsOneErrorThatNamesIt(t *testing.T) {
 	const (
 		deep, large, long = "more than 100 levels", "a value has more than 1,000,000 parts", "more than 3,000,000 steps"
 		aliases, many     = "aliases stand for more than 250,000", "more than 50,000 resources"
-		locals            = "locals {\nr = range(1000)\ns = format(\"%100000s\", \"\")\nkeys = toset([for i in local.r : \"k${i}\"])\n}\n"
+		locals            = "locals {\nr = range(1000)\ns = format(\"%100000s\", \"\")\nkeys = { for i in local.r : \"k${i}\" => i }\n}\n"
 	)
 	repeat := strings.Repeat
 	// Each test has the file m to read.

@@ -162,6 +162,7 @@ func newLoader(ctx context.Context, options Options) (*loader, bool) {
 var (
 	locatesState   = regexp.MustCompile(`(?m)^\s*(state|cluster)\s+["\w{]`)
 	saysSensitive  = regexp.MustCompile(`\bsensitive\s*[=(]`)
+	spacedHeredoc  = regexp.MustCompile(`^<<-?[\w-]+[ \t]+\n`)
 	afterEveryLine = hcl.Pos{Line: source.MaxSize}
 )
 
@@ -189,7 +190,11 @@ func (l *loader) readFile(name string) {
 			})
 			continue
 		}
-		l.adopt(hcl.Diagnostics{diag}, false, "correct the syntax here; the rest of this file is checked after that")
+		fix := "correct the syntax here; the rest of this file is checked after that"
+		if spacedHeredoc.MatchString(text[min(subject(diag).Start.Byte, len(text)):]) {
+			fix = "remove the space at the end of this line; nothing may follow a heredoc's marker"
+		}
+		l.adopt(hcl.Diagnostics{diag}, false, fix)
 		sound, l.incomplete = subject(diag).Start.Byte, true
 		break
 	}

@@ -59,7 +59,10 @@ func (l *loader) buildManifest(b *body) {
 	case b.set("yaml"):
 		docs = l.inlineDocuments(b)
 	case b.set("files"):
-		docs = l.fileDocuments(b)
+		before := len(l.List)
+		if docs = l.fileDocuments(b); len(docs) == 0 && len(l.List) == before {
+			l.warnf(b.at("files"), "the files of %s hold no object", b.Path()).fix("check that they were written whole; objects that were in them will be deleted")
+		}
 	case b.set("url"):
 		docs = l.downloadedDocuments(b)
 	default:

@@ -92,7 +92,8 @@ func (l *loader) readVarFile(name string) {
 		l.inputsLost = true
 		return
 	}
-	file, diags := parse([]byte(text), name, hcl.InitialPos)
+	// A heredoc that closes on the last line needs that line ended.
+	file, diags := parse([]byte(strings.TrimSuffix(text, "\n")+"\n"), name, hcl.InitialPos)
 	var attrs hcl.Attributes
 	if !diags.HasErrors() {
 		attrs, diags = file.Body.JustAttributes()

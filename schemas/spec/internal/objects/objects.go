@@ -30,7 +30,11 @@ type Error struct {
 	Limit        *limits.Error // in the place of a Cause
 }
 
-var yamlLine = regexp.MustCompile(`^yaml: line (\d+): `)
+var (
+	yamlLine     = regexp.MustCompile(`^yaml: line (\d+): `)
+	endsDocument = regexp.MustCompile(`^(#.*(\n\s*|$))*(---|$)`)
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+)
 
 // piece is the text of one document.
 type piece struct {
@@ -40,12 +44,14 @@ type piece struct {
 
 // Parse reads a stream of YAML documents or JSON values, and leaves out the empty ones.
 func Parse(text string) (docs []Document, failures []Error) {
-	pieces, isJSON := splitJSON(text)
+	pieces, failure := splitJSON(text)
+	isJSON := len(pieces) > 0
 	if !isJSON {
-		var badLine int
-		if pieces, badLine = splitYAML(text); badLine > 0 {
-			return nil, []Error{{Number: len(pieces) + 1, Line: badLine, Cause: "only a comment may follow the separator ---"}}
-		}
+		// YAML ends a line at any CR, so a separator after one must be seen, or the next document would be lost.
+		pieces, failure = splitYAML(lineEnds.Replace(text))
+	}
+	if failure != nil {
+		return nil, []Error{*failure}
 	}
 	if len(pieces) > limits.Resources {
 		limit := limits.Passed("there are more than %s documents", limits.Resources, "split them among several specs")
@@ -88,8 +94,8 @@ func (p piece) decode(isJSON bool, aliases *limits.YAML) (value schemas.Value, e
 	return value, err
 }
 
-// splitYAML stops at one piece too many, or at a line that starts like a separator and is none.
-func splitYAML(text string) (pieces []piece, badLine int) {
+// splitYAML stops at one piece too many.
+func splitYAML(text string) (pieces []piece, failure *Error) {
 	start, first, end, line := 0, 1, 0, 0
 	for content := range strings.Lines(text) {
 		line, end = line+1, end+len(content)
@@ -98,38 +104,45 @@ func splitYAML(text string) (pieces []piece, badLine int) {
 			continue
 		}
 		if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' {
-			return pieces, line
+			return nil, &Error{Number: len(pieces) + 1, Line: line, Cause: "only a comment may follow the separator ---"}
 		}
 		if before := text[start : end-len(content)]; before != "" {
 			pieces = append(pieces, piece{before, first})
 		}
 		if start, first = end, line+1; len(pieces) > limits.Resources {
-			return pieces, 0
+			return pieces, nil
 		}
 	}
 	if start < end {
 		// kubectl ends the last line too, which a block scalar there shows.
 		pieces = append(pieces, piece{strings.TrimSuffix(text[start:], "\n") + "\n", first})
 	}
-	return pieces, 0
+	return pieces, nil
 }
 
-// splitJSON stops at one piece too many.
-func splitJSON(text string) (pieces []piece, ok bool) {
+// splitJSON gives no pieces for YAML, and stops at one too many.
+func splitJSON(text string) (pieces []piece, failure *Error) {
 	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		return nil, false
+		return nil, nil
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	for line, counted := 1, 0; len(pieces) <= limits.Resources; {
 		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
-			return pieces, errors.Is(err, io.EOF)
-		}
-		start := int(decoder.InputOffset()) - len(raw)
+		rest := strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n")
+		start := len(text) - len(rest)
 		line, counted = line+strings.Count(text[counted:start], "\n"), start
+		switch err := decoder.Decode(&raw); {
+		case errors.Is(err, io.EOF):
+			return pieces, nil
+		case err == nil:
+		case len(pieces) == 0, len(pieces) == 1 && endsDocument.MatchString(rest):
+			return nil, nil
+		default: // YAML would take the first value, and drop the rest in silence
+			return pieces, &Error{Number: len(pieces) + 1, Line: line, Cause: "this is not valid JSON: " + err.Error()}
+		}
 		pieces = append(pieces, piece{text[start : start+len(raw)], line})
 	}
-	return pieces, true
+	return pieces, nil
 }
 
 // Unpack returns the items of a list of objects, at any depth, or else the value itself.

@@ -26,9 +26,23 @@ func kubectl(text string) (values []schemas.Value, err error) {
 		}
 		if err != nil {
 			return nil, err
+		} else if _, isObject := value.(map[string]schemas.Value); value != nil && !isObject {
+			return nil, errors.New("kubectl takes only objects")
 		} else if value != nil {
 			values = append(values, value)
 		}
+	}
+}
+
+func TestADamagedValueOfAJSONStreamIsNotDropped(t *testing.T) {
+	if docs, failures := Parse("{\"a\": 1}\n\n{\"b\": 2,}\n"); docs != nil || len(failures) != 1 || failures[0].Number != 2 || failures[0].Line != 3 {
+		t.Errorf("got %v and %v", docs, failures)
+	}
+}
+
+func TestNoDocumentIsLostBehindACarriageReturn(t *testing.T) {
+	if docs, failures := Parse("a: 1\r---\rb: 2\n"); len(docs) != 2 || failures != nil {
+		t.Errorf("got %v and %v", docs, failures)
 	}
 }
 
@@ -37,7 +51,7 @@ func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		"---\n# nothing\n---\na: yes\nb: 0644\n--- # next\n\n---\nc: 1e3\n---", "a: |\n  no final newline", "a: |+\n  kept\n\n---\nb: >\n  folded\n",
 		"\ufeffa: |\r\n  é\r\n", "a: &a {b: 1}\nc: {<<: *a, b: 2}\n1: ~\non: 2001-01-01", `{"a": 9007199254740993} {"b": [1.0]}`, "{a: 1}\n---\n{\"b\": 2}",
-		"a: 1\n...\n---\nb: 2\n", "kind: List\nitems:\n- {kind: AList, items: [{}]}\n",
+		"{}\n---\n{} # YAML", "{}#\n{}", "a: 1\n...\n---\nb: 2\n", "kind: List\nitems:\n- {kind: AList, items: [{}]}\n",
 	} {
 		f.Add([]byte(seed))
 	}

@@ -24,7 +24,7 @@ const MaxSize = 32 << 20
 // ErrOutside marks a path that leads out of the repository.
 var ErrOutside = errors.New("lies outside the spec's repository")
 
-// Text returns data as UTF-8 with no byte order mark, and with LF for CRLF.
+// Text returns data as UTF-8 with no byte order mark, and with LF for CRLF, or for CR where no line ends otherwise.
 func Text(data []byte) (string, error) {
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
 		codec := unicode.UTF16(unicode.Endianness(data[0] == 0xff), unicode.IgnoreBOM)
@@ -38,7 +38,11 @@ func Text(data []byte) (string, error) {
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return "", errors.New("is neither UTF-8 text nor UTF-16 text with a byte order mark")
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"), nil
+	lineEnd := "\r\n"
+	if bytes.IndexByte(data, '\n') < 0 {
+		lineEnd = "\r"
+	}
+	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), lineEnd, "\n"), nil
 }
 
 // ReadAll reads at most MaxSize bytes.
