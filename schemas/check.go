@@ -17,6 +17,7 @@ const (
 	RangeRoom    Check = "range-room"
 	VersionSkew  Check = "version-skew"
 	MetadataSize Check = "metadata-size"
+	BucketExists Check = "bucket-exists"
 )
 
 // AllChecks stands for every check in Ignored.
@@ -27,7 +28,7 @@ type Ignored []string
 
 // Validate refuses a name that no check has.
 func (i Ignored) Validate() error {
-	checks := []Check{APIEnabled, MachineType, GPUType, Quota, RangeRoom, VersionSkew, MetadataSize}
+	checks := []Check{APIEnabled, MachineType, GPUType, Quota, RangeRoom, VersionSkew, MetadataSize, BucketExists}
 	for _, name := range i {
 		if name != AllChecks && !slices.Contains(checks, Check(name)) {
 			return fmt.Errorf("--ignore-preflight-errors: no check is named %q: use %s, or some of %v", name, AllChecks, checks)

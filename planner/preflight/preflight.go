@@ -60,6 +60,9 @@ func Inquire(plan *planner.Plan) (inquiry kinds.Inquiry) {
 		include(&inquiry.Regions, f.region())
 	}
 	for _, c := range plan.Changes {
+		if c.Kind == kinds.BucketGrantKind && makes(c) {
+			include(&inquiry.Buckets, kinds.BucketGrant{Bucket: c.After.Text("bucket"), Region: c.After.Text("region")})
+		}
 		if c.Kind == kinds.GrantKind && c.Action == schemas.Create && !schemas.HasUnknown(c.After["on"]) {
 			// Looking for the account or the secret has already tried the API of its policy.
 			if on := c.After.Text("on"); !strings.Contains(on, "/serviceAccounts/") && !strings.Contains(on, "/secrets/") {
@@ -87,6 +90,9 @@ func Run(plan *planner.Plan, records []schemas.Record, capacity kinds.Capacity) 
 	findings := slices.Concat(
 		Disabled(capacity.Disabled), offered(plan, capacity), quota(plan, capacity), room(plan, capacity), skew(plan, records), metadataSize(plan),
 	)
+	for _, err := range capacity.NoBuckets {
+		findings = append(findings, failure(schemas.BucketExists, "%v", err))
+	}
 	// One cause usually hides all the facts of a sort.
 	causes := map[schemas.Check][]string{}
 	for _, unread := range capacity.Unread {

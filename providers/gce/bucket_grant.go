@@ -2,7 +2,6 @@ package gce
 
 import (
 	"context"
-	"strings"
 
 	crm "google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/storage/v1"
@@ -41,11 +40,8 @@ func (bucketGrants) observe(ctx context.Context, v *view, q schemas.Query) (sche
 	}
 	policy, err := v.readPolicy(ctx, v.bucketPolicy(grant.Bucket))
 	switch {
-	case classify(err) == notFound && q.Leaving:
-		return schemas.Observation{}, nil
 	case classify(err) == notFound:
-		missing := NoBucketError{grant.Bucket, projectOf(q.ID), grant.Region}
-		return schemas.Observation{Note: "apply will fail: " + strings.ReplaceAll(missing.Error(), "\n", " ")}, nil
+		return schemas.Observation{}, nil
 	case Denied(err):
 		return schemas.Observation{Skipped: "this identity may not read the policy of gs://" + grant.Bucket}, nil
 	case err != nil || !holds(policy, grant.Role, grant.Member):

@@ -94,6 +94,15 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 			return func() {}, err
 		})
 	}
+	for _, grant := range inquiry.Buckets {
+		q.ask(schemas.BucketExists, func() (func(), error) {
+			_, err := p.readPolicy(ctx, p.bucketPolicy(grant.Bucket))
+			if classify(err) == notFound {
+				return func() { q.NoBuckets = append(q.NoBuckets, NoBucketError{grant.Bucket, project, grant.Region}) }, nil
+			}
+			return func() {}, err
+		})
+	}
 	_ = q.reads.Wait() // each error is in Unread
 	return q.Capacity
 }

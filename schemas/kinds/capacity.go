@@ -15,6 +15,8 @@ type Inquiry struct {
 	Subnetworks []string
 	// Policies are those of new grants. A plan does not read one whose member is still to be made.
 	Policies []Grant
+	// Buckets are those of new grants.
+	Buckets []BucketGrant
 }
 
 // Capacity answers an Inquiry. What could not be read is missing from its maps.
@@ -26,6 +28,8 @@ type Capacity struct {
 	Free     map[string]map[string]int64
 	Disabled []DisabledAPI
 	Unread   []Unread
+	// NoBuckets say how to make each bucket that does not exist.
+	NoBuckets []error
 }
 
 // Offered says whether a zone has a type. CPUs is 0 for a GPU, and for a machine that has only a share of a core.

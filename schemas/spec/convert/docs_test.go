@@ -36,6 +36,7 @@ func TestEachRowOfTheManualIsWhatConvertDoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	var documented []string
+	baselines := map[string]map[string]bool{} // the lines that an example's other variables give
 	for line := range strings.Lines(string(page)) {
 		cells := strings.Split(line, "|")
 		if len(cells) != 5 || len(spans(cells[2])) == 0 {
@@ -52,9 +53,12 @@ func TestEachRowOfTheManualIsWhatConvertDoes(t *testing.T) {
 					}
 					return
 				}
-				want, without := spans(becomes), run(t, dump(example[1:]...))
+				want, others := spans(becomes), dump(example[1:]...)
+				if baselines[others] == nil {
+					baselines[others] = run(t, others).lines
+				}
 				got.has(want...).omits("  "+name+":", "  "+name+" (")
-				if !slices.ContainsFunc(want, func(line string) bool { return !without.lines[line] }) {
+				if !slices.ContainsFunc(want, func(line string) bool { return !baselines[others][line] }) {
 					t.Errorf("the spec has %q without the variable too", want)
 				}
 			})

@@ -33,11 +33,18 @@ func TestTheProductionExampleFromApplyToDestroy(t *testing.T) {
 	if report := p.Run("drift", "--format=json"); !strings.Contains(report.Stdout, `"findings": []`) {
 		t.Errorf("want no finding:\n%s", report)
 	}
+
+	// With a snapshot in the bucket, a destroy keeps the keys that open it, until it is told otherwise.
+	p.Run("backup")
+	p.Run("destroy", "--auto-approve").Says("kept: the snapshots of etcd in gs://acme-prod-etcd")
 	p.Destroy("--delete-backups")
 }
 
-func TestAPlanSaysThatTheBackupBucketIsMissing(t *testing.T) {
+func TestNothingIsMadeWithoutTheBackupBucket(t *testing.T) {
 	p := harness.New(t, harness.Options{Buckets: []string{"acme-prod-state"}})
 	p.Example("production")
-	p.Run("plan").Says("apply will fail: the bucket gs://acme-prod-etcd does not exist", "--project acme-prod --location us-central1")
+	p.Fails("apply", "--auto-approve").Says("bucket-exists", "gcloud storage buckets create gs://acme-prod-etcd --project acme-prod --location us-central1")
+	if made := p.Cloud.Inventory(""); len(made) > 0 {
+		t.Errorf("apply made %q", made)
+	}
 }

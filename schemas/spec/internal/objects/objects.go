@@ -32,7 +32,7 @@ type Error struct {
 
 var (
 	yamlLine     = regexp.MustCompile(`^yaml: line (\d+): `)
-	endsDocument = regexp.MustCompile(`^(#.*(\n\s*|$))*(---|$)`)
+	endsDocument = regexp.MustCompile(`^\s*(#.*)?(\n\s*(#.*)?)*(\n---|$)`)
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
@@ -128,14 +128,14 @@ func splitJSON(text string) (pieces []piece, failure *Error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	for line, counted := 1, 0; len(pieces) <= limits.Resources; {
 		var raw json.RawMessage
-		rest := strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n")
-		start := len(text) - len(rest)
+		after := text[decoder.InputOffset():]
+		start := len(text) - len(strings.TrimLeft(after, " \t\r\n"))
 		line, counted = line+strings.Count(text[counted:start], "\n"), start
 		switch err := decoder.Decode(&raw); {
 		case errors.Is(err, io.EOF):
 			return pieces, nil
 		case err == nil:
-		case len(pieces) == 0, len(pieces) == 1 && endsDocument.MatchString(rest):
+		case len(pieces) == 0, len(pieces) == 1 && endsDocument.MatchString(after):
 			return nil, nil
 		default: // YAML would take the first value, and drop the rest in silence
 			return pieces, &Error{Number: len(pieces) + 1, Line: line, Cause: "this is not valid JSON: " + err.Error()}

@@ -57,7 +57,8 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		text, err := source.Text(data)
-		if err != nil || strings.Contains(text, "\r") {
+		// kubectl loses a document behind a lone CR, and takes ---# for a separator only after the first line.
+		if err != nil || strings.Contains(text, "\r") || strings.Contains(text, "---#") {
 			return
 		}
 		docs, failures := Parse(text)
