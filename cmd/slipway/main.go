@@ -33,6 +33,7 @@ type app struct {
 }
 
 func main() {
+	spareCollector()
 	stop, abort := interrupts()
 	root := (&app{abort: abort}).command()
 	root.SetArgs(respell(root, os.Args[1:]))
