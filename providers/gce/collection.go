@@ -3,13 +3,21 @@ package gce
 import (
 	"context"
 	"fmt"
+	"maps"
+	"path"
 	"reflect"
+	"regexp"
+	"slices"
+	"strings"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/googleapis/gax-go/v2"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 const pageSize = 500
@@ -35,7 +43,7 @@ type (
 // collection is the four calls that every resource has.
 type collection[A object] struct {
 	name   string
-	list   func(ctx context.Context, p *Provider, at ref) ([]A, error)
+	list   func(ctx context.Context, p *Provider, at ref, filter string) ([]A, error)
 	get    func(ctx context.Context, p *Provider, at ref) (A, error)
 	insert func(ctx context.Context, s *step, at ref, body A) error
 	delete func(ctx context.Context, s *step, at ref) error
@@ -46,8 +54,12 @@ func bind[A object, I pager[A], L, G, N, D proto.Message](
 ) collection[A] {
 	return collection[A]{
 		name: name,
-		list: func(ctx context.Context, p *Provider, at ref) ([]A, error) {
-			return listAll(ctx, p, at.sibling(name, ""), "list", list, blank[L]())
+		list: func(ctx context.Context, p *Provider, at ref, filter string) ([]A, error) {
+			request := blank[L]()
+			if filter != "" {
+				setText(request, "filter", filter)
+			}
+			return listAll(ctx, p, at.sibling(name, ""), "list", list, request)
 		},
 		get: func(ctx context.Context, p *Provider, at ref) (A, error) {
 			return read(ctx, p, at, "get", get, blank[G]())
@@ -70,15 +82,21 @@ func bind[A object, I pager[A], L, G, N, D proto.Message](
 
 // find returns an object, if it exists.
 func (c collection[A]) find(ctx context.Context, v *view, at ref) (live A, exists bool, err error) {
-	if v.lists == nil {
+	list := at.scope() + "/" + c.name
+	names, few := v.few[list]
+	if v.lists == nil || few && !slices.Contains(names, at.name) {
 		live, err = c.get(ctx, v.Provider, at)
 		if classify(err) == notFound {
 			return live, false, nil
 		}
 		return live, err == nil, err
 	}
-	byName, err := once(v, at.scope()+"/"+c.name, func() (map[string]A, error) {
-		items, err := c.list(ctx, v.Provider, at)
+	byName, err := once(v, list, func() (map[string]A, error) {
+		var filter string
+		if few {
+			filter = fmt.Sprintf(`name eq "(%s)"`, strings.Join(each(names, regexp.QuoteMeta), "|"))
+		}
+		items, err := c.list(ctx, v.Provider, at, filter)
 		byName := make(map[string]A, len(items))
 		for _, item := range items {
 			byName[item.GetName()] = item
@@ -87,6 +105,23 @@ func (c collection[A]) find(ctx context.Context, v *view, at ref) (live A, exist
 	})
 	live, exists = byName[at.name]
 	return live, exists, err
+}
+
+// fewAmongMany returns, by list, the names of the machines and disks that are asked for, where those are few. The
+// rest of such a list may be thousands of the pools' machines, each with its whole startup script.
+func fewAmongMany(queries []schemas.Query) map[string][]string {
+	const few = 32 // which keeps a URL short
+	names := map[string][]string{}
+	for _, q := range queries {
+		if list, name := path.Dir(q.ID), path.Base(q.ID); q.Type == kinds.InstanceKind.Type {
+			bootDisks := path.Dir(list) + "/disks"
+			names[list], names[bootDisks] = append(names[list], name), append(names[bootDisks], name)
+		} else if q.Type == kinds.DiskKind.Type {
+			names[list] = append(names[list], name)
+		}
+	}
+	maps.DeleteFunc(names, func(_ string, names []string) bool { return len(names) > few })
+	return names
 }
 
 // direct returns a view that reads each object afresh.
@@ -133,9 +168,16 @@ func readPage[T any](it pager[T], token string) (got page[T]) {
 	fields := reflect.ValueOf(it).Elem()
 	got.items, got.next, got.err = fields.FieldByName("InternalFetch").Interface().(func(int, string) ([]T, string, error))(pageSize, token)
 	if list, ok := fields.FieldByName("Response").Interface().(interface{ GetWarning() *pb.Warning }); ok {
-		if warning := list.GetWarning(); warning.GetCode() == "UNREACHABLE" || warning.GetCode() == "PARTIAL_SUCCESS" {
-			return page[T]{err: fmt.Errorf("%w: %s (%s)", errIncomplete, warning.GetMessage(), warning.GetCode())}
+		if err := checkWhole(list.GetWarning()); err != nil {
+			return page[T]{err: err}
 		}
 	}
 	return got
+}
+
+func checkWhole(warning *pb.Warning) error {
+	if warning.GetCode() == "UNREACHABLE" || warning.GetCode() == "PARTIAL_SUCCESS" {
+		return fmt.Errorf("%w: %s (%s)", errIncomplete, warning.GetMessage(), warning.GetCode())
+	}
+	return nil
 }

@@ -107,7 +107,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 	}
 	_ = pending.Wait() // each error is in its observation
 
-	v := &view{Provider: p, lists: new(sync.Map)}
+	v := &view{Provider: p, lists: new(sync.Map), few: fewAmongMany(queries)}
 	var lists sync.WaitGroup
 	for _, indexes := range byList {
 		lists.Go(func() {
@@ -132,6 +132,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 type view struct {
 	*Provider
 	lists *sync.Map
+	few   map[string][]string // the only names that a list is read for
 }
 
 func (v *view) observe(ctx context.Context, q schemas.Query) schemas.Observation {

@@ -3,7 +3,11 @@ package gce
 import (
 	"context"
 	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -70,34 +74,40 @@ func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string)
 	if err != nil {
 		return nil, err
 	}
-	scopes, err := listAll(ctx, p, network.sibling("instances", ""), "aggregatedList", p.instances.AggregatedList,
-		&pb.AggregatedListInstancesRequest{})
+	pages, err := p.glanceAtMachines(ctx, network)
 	if err != nil {
 		return nil, err
 	}
-	var unreachable, grown []string
-	for _, scope := range scopes {
-		if scope.Value.GetWarning().GetCode() == "UNREACHABLE" {
-			unreachable = append(unreachable, nameOf(scope.Key))
-		}
-		for _, live := range scope.Value.GetInstances() {
-			id, nics := idOf(live.GetSelfLink()), live.GetNetworkInterfaces()
-			if members[id] || !slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return idOf(nic.GetNetwork()) == network.String() }) {
-				continue
+	var unreachable []string
+	strangersIn := map[string]bool{}
+	for _, page := range pages {
+		unreachable = append(unreachable, each(page.GetUnreachables(), nameOf)...)
+		for _, scope := range slices.Sorted(maps.Keys(page.GetItems())) {
+			if page.GetItems()[scope].GetWarning().GetCode() == "UNREACHABLE" {
+				unreachable = append(unreachable, nameOf(scope))
 			}
-			machines = append(machines, kinds.SeenMachine{
-				Object: schemas.Object{Type: kinds.InstanceKind.Type, ID: id}, Zone: nameOf(scope.Key), MachineType: nameOf(live.GetMachineType()),
-				PublicIP:    slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return len(nic.GetAccessConfigs()) > 0 }),
-				Subnetworks: each(nics, func(nic *pb.NetworkInterface) string { return idOf(nic.GetSubnetwork()) }),
-				Badges:      slices.Concat(live.GetTags().GetItems(), each(live.GetServiceAccounts(), (*pb.ServiceAccount).GetEmail)),
-			})
-			_, maker, _ := strings.Cut(metadataOf(live.GetMetadata())["created-by"], "/zones/") // it has the project's number
-			if group := "projects/" + network.project + "/zones/" + maker; slices.Contains(groups, group) && !slices.Contains(grown, group) {
-				grown = append(grown, group)
+			for _, live := range page.GetItems()[scope].GetInstances() {
+				id, nics := idOf(live.GetSelfLink()), live.GetNetworkInterfaces()
+				if members[id] || !slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return idOf(nic.GetNetwork()) == network.String() }) {
+					continue
+				}
+				machines = append(machines, kinds.SeenMachine{
+					Object: schemas.Object{Type: kinds.InstanceKind.Type, ID: id}, Zone: nameOf(scope), MachineType: nameOf(live.GetMachineType()),
+					PublicIP:    slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return len(nic.GetAccessConfigs()) > 0 }),
+					Subnetworks: each(nics, func(nic *pb.NetworkInterface) string { return idOf(nic.GetSubnetwork()) }),
+					Badges:      slices.Concat(live.GetTags().GetItems(), each(live.GetServiceAccounts(), (*pb.ServiceAccount).GetEmail)),
+				})
+				if markOf(live.GetDescription()) == (schemas.Owner{}) {
+					strangersIn[nameOf(scope)] = true
+				}
 			}
 		}
 	}
 	// An autoscaler may have added machines since the groups were read.
+	grown := slices.DeleteFunc(slices.Clone(groups), func(id string) bool {
+		group, _ := parseRef(id)
+		return !strangersIn[group.zone]
+	})
 	if members, err = p.membersOf(ctx, grown); err != nil {
 		return nil, err
 	}
@@ -105,6 +115,29 @@ func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string)
 		err = fmt.Errorf("the list of machines lacks %s, which Google could not reach", strings.Join(slices.Compact(unreachable), ", "))
 	}
 	return slices.DeleteFunc(machines, func(m kinds.SeenMachine) bool { return members[m.ID] }), err
+}
+
+// glanceAtMachines lists a project's machines without their metadata, which is nine tenths of the answer. The compute
+// client has no way to send the parameter for that.
+func (p *Provider) glanceAtMachines(ctx context.Context, near ref) (pages []*pb.InstanceAggregatedList, err error) {
+	const fields = "nextPageToken,unreachables,warning,items/*/warning,items/*/instances(selfLink,description,machineType," +
+		"tags/items,serviceAccounts/email,networkInterfaces(network,subnetwork,accessConfigs))"
+	err = p.eachPage(ctx, near.sibling("instances", "").call("aggregatedList"), func(token string) (machines int, next string, err error) {
+		page, query := new(pb.InstanceAggregatedList), url.Values{"fields": {fields}, "maxResults": {strconv.Itoa(pageSize)}}
+		maps.Copy(query, pageQuery(token))
+		if err := p.send(ctx, http.MethodGet, "projects/"+near.project+"/aggregated/instances", query, nil, page); err != nil {
+			return 0, "", err
+		}
+		if err := checkWhole(page.GetWarning()); err != nil {
+			return 0, "", err
+		}
+		for _, scope := range page.GetItems() {
+			machines += len(scope.GetInstances())
+		}
+		pages = append(pages, page)
+		return machines, page.GetNextPageToken(), nil
+	})
+	return pages, err
 }
 
 // membersOf returns the IDs of the machines of some groups. A group that is gone has none.

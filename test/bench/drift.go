@@ -47,13 +47,18 @@ func driftOfFleet(b *bench) ([]line, error) {
 		if err := p.grow(machines); err != nil {
 			return nil, err
 		}
-		ours, bare, err := b.compare(func() (sample, error) { return p.run("drift") }, func() (sample, error) { return p.list(machines) })
+		samples, err := alternate(b, func() (sample, error) { return p.run("drift") },
+			func() (sample, error) { return p.list(machines, "") },
+			func() (sample, error) { return p.list(machines, "&fields=nextPageToken,items/*/instances(kind,name)") })
 		if err != nil {
 			return nil, err
 		}
+		ours, whole, names := medians(samples[0]), medians(samples[1]), medians(samples[2])
 		return []line{within(line{
-			work: "`drift`, 5,000 machines", ours: ours.time() + ", " + size(ours.Memory), theirs: "Listing them: " + seconds(bare.Wall), runs: runs(ours, bare),
-		}, ours.Wall, bare.Wall, 3)}, nil
+			work: "`drift`, 5,000 machines", ours: ours.time() + ", " + size(ours.Memory), theirs: "Listing them: " + seconds(whole.Wall), runs: runs(ours, whole),
+		}, ours.Wall, whole.Wall, 3), {
+			work: "The same", theirs: "Listing only their names: " + seconds(names.Wall), ratio: times(float64(ours.Wall) / float64(names.Wall)), runs: runs(ours, names),
+		}}, nil
 	})
 }
 
@@ -74,11 +79,11 @@ func (p *project) grow(machines int) error {
 }
 
 // list reads every page of the machines. It starts no process, and decodes nothing.
-func (p *project) list(machines int) (sample, error) {
+func (p *project) list(machines int, query string) (sample, error) {
 	began, found := time.Now(), 0
 	var page bytes.Buffer
 	for token, more := []byte(nil), true; more; {
-		if err := p.request(http.MethodGet, "/aggregated/instances?maxResults=500&pageToken="+string(token), &page); err != nil {
+		if err := p.request(http.MethodGet, "/aggregated/instances?maxResults=500&pageToken="+string(token)+query, &page); err != nil {
 			return sample{}, err
 		}
 		found += bytes.Count(page.Bytes(), []byte(`"compute#instance"`))

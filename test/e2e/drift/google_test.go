@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -127,6 +128,34 @@ func TestMachinesCostListsOnly(t *testing.T) {
 	}
 	addMachine(p, "demo-big-copy", `{"key": "created-by", "value": "projects/1/zones/us-central1-a/instanceGroupManagers/demo-big"}`)
 	p.Try("drift").Exits(2).Says("demo-big-copy", "1 unmanaged")
+}
+
+func TestAPoolsMachinesAreNeverReadWhole(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, harness.Options{})
+	p.Spec(clusterBlock, `control_plane { api_access = [] }`, `instance "build" {}`, "node_pool \"big\" {\n autoscaling {\n min = 0\n max = 9\n }\n}")
+	p.Apply("--target=gce_instance_group_manager.big", "--target=instance.build")
+
+	// The pool grows after its members have been read, and before the machines are.
+	gate := p.Hold(cloud.Fault{Path: "/listManagedInstances$"})
+	lists := 0
+	for _, request := range p.Requests(func() {
+		drift := p.Start("drift")
+		gate.Await(drift)
+		p.REST(http.MethodPost, zone+"/instanceGroupManagers/demo-big/resize?size=3", "")
+		p.Eventually("the pool has grown", func() bool { return len(p.Cloud.Instances()) == 4 })
+		gate.Release()
+		drift.Wait().Exits(0)
+	}) {
+		if name := path.Base(request.Path); name == "instances" || name == "disks" {
+			if lists++; !strings.Contains(request.Query, "filter=name") && !strings.Contains(request.Query, "fields=") {
+				t.Errorf("%s?%s reads every one, whole", request.Path, request.Query)
+			}
+		}
+	}
+	if lists != 3 {
+		t.Errorf("want a list of machines, one of disks and the survey, and got %d lists", lists)
+	}
 }
 
 func TestReportsKeepForeignTextAsText(t *testing.T) {

@@ -128,6 +128,12 @@ func TestListsPageAndFilter(t *testing.T) {
 	const aggregated = "/compute/v1/projects/p/aggregated/instances"
 	w.equal(w.get(aggregated).at("items.zones/us-central1-a.instances.1.name"), "b")
 	w.equal(w.get(aggregated).at("items.zones/us-east1-b.warning.code"), "NO_RESULTS_ON_PAGE")
+	part := w.get(aggregated + "?fields=kind,items/*/instances(name,networkInterfaces/name)")
+	w.equal(part.at("items.zones/us-central1-a.instances.1"), "map[name:b networkInterfaces:[map[name:nic0]]]")
+	w.equal(part.at("kind")+part.at("selfLink")+part.at("items.zones/us-east1-b.warning"), "compute#instanceAggregatedList")
+	for _, fields := range []string{"", "kinds", "kind/x", "items/*/instances(nome)", "items(", "kind)", "kind,"} {
+		w.equal(w.send("GET", aggregated+"?fields="+fields, "").status, http.StatusBadRequest)
+	}
 	w.SetUnreachable("us-central1-a", true)
 	w.equal(w.get(aggregated).at("items.zones/us-central1-a.instances"), "")
 	w.equal(w.get(aggregated).at("unreachables"), "[zones/us-central1-a]")

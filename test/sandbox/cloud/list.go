@@ -119,13 +119,14 @@ func (r *call) aggregatedList(collection string) any {
 	if k == nil || (k.levels == "global" && collection != "instanceTemplates") {
 		return r.unknown()
 	}
-	r.accept(append([]string{"includeAllScopes"}, listParams...)...)
+	r.accept(append([]string{"includeAllScopes", "fields"}, listParams...)...)
 	r.authorizeCompute(collection, "list")
 	p := "projects/" + r.project.id + "/aggregated/" + collection
 	out := struct {
 		listing[any]
 		Items        map[string]map[string]any `json:"items"`
 		Unreachables []string                  `json:"unreachables,omitempty"`
+		Warning      *codedMessage             `json:"warning,omitempty"` // never set, but a client may select it
 	}{listing: listing[any]{Kind: "compute#" + k.name + "AggregatedList", ID: p, SelfLink: link(p)}, Items: map[string]map[string]any{}}
 	var reachable []string
 	lose := r.fault.missingZone
@@ -152,5 +153,5 @@ func (r *call) aggregatedList(collection string) any {
 	for scope, items := range byScope {
 		out.Items[scope] = map[string]any{collection: items}
 	}
-	return out
+	return r.partial(out)
 }
