@@ -33,7 +33,6 @@ type Error struct {
 var (
 	yamlLine     = regexp.MustCompile(`^yaml: line (\d+): `)
 	endsDocument = regexp.MustCompile(`^\s*(#.*)?(\n\s*(#.*)?)*(\n---|$)`)
-	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
 // piece is the text of one document.
@@ -48,7 +47,7 @@ func Parse(text string) (docs []Document, failures []Error) {
 	isJSON := len(pieces) > 0
 	if !isJSON {
 		// YAML ends a line at any CR, so a separator after one must be seen, or the next document would be lost.
-		pieces, failure = splitYAML(lineEnds.Replace(text))
+		pieces, failure = splitYAML(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"))
 	}
 	if failure != nil {
 		return nil, []Error{*failure}
