@@ -44,4 +44,5 @@ func TestAControlPlaneGrowsAndShrinks(t *testing.T) {
 			}, fmt.Sprint(c.members()))
 		})
 	}
+	c.Destroy()
 }

@@ -70,7 +70,8 @@ func (c cluster) explain() {
 	c.Patience = time.Minute
 	c.t.Log(c.Try("status"))
 	c.t.Log(c.TryKubectl("get", "nodes,pods", "--all-namespaces", "-o=wide"))
-	c.t.Log(c.TryKubectl("events", "--all-namespaces", "--types=Warning"))
+	events := strings.Split(c.kubectl("events", "--all-namespaces", "--types=Warning")(), "\n")
+	c.t.Log(strings.Join(events[max(0, len(events)-20):], "\n"))
 }
 
 func check(t *testing.T, err error) {

@@ -160,5 +160,5 @@ func TestThreeReplicasThroughLossAndRepair(t *testing.T) {
 	}
 
 	c.aside("pods still reach each other", cluster.podsTalk)
-	c.step("is destroyed, routes and all", func(c cluster) { c.Destroy("--allow-data-loss") })
+	c.step("is destroyed, routes and all", func(c cluster) { c.Destroy() })
 }

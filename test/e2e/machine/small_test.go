@@ -47,7 +47,7 @@ func TestTheSmallExample(t *testing.T) {
 	c.step("a worker deleted by hand comes back without Slipway", workerComesBack)
 	c.step("join-command joins a machine outside the pools", outsiderJoins)
 	c.step("a rollout keeps a Deployment with a budget serving", rolloutKeepsServing)
-	c.step("is destroyed", func(c cluster) { c.Destroy("--allow-data-loss") })
+	c.step("is destroyed", func(c cluster) { c.Destroy() })
 }
 
 func statusShowsAll(c cluster) {
