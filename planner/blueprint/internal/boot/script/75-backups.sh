@@ -13,13 +13,15 @@ etcd_tool() {
 }
 
 copy_from_image() (
-  local at=$RUN/etcd-image
+  local at=$RUN/etcd-image program=$2
   flock 7
   [[ -n $(ctr -n k8s.io images list -q "name==\"$1\"") ]] || pull_image "$1" >/dev/null || return
   ctr -n k8s.io images unmount --rm "$at" &>/dev/null
   mkdir -p "$at" && ctr -n k8s.io images mount "$1" "$at" >/dev/null || return
   trap 'ctr -n k8s.io images unmount --rm "$RUN/etcd-image" >/dev/null' EXIT
-  put "$3/$2" 755 <"$at/usr/local/bin/$2"
+  # Kubernetes' images of etcd 3.5 have no etcdutl, and their etcdctl has its commands.
+  [[ -e $at/usr/local/bin/$program ]] || program=etcdctl
+  put "$3/$2" 755 <"$at/usr/local/bin/$program"
 ) 7>"$RUN/copying"
 
 # pull_image serves a machine whose kubelet has never run etcd.
