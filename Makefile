@@ -10,7 +10,7 @@ build:
 # Everything that needs the network, so that what follows can run without one.
 tools: build
 	go mod download
-	bin/slipway-sandbox tools $(if $(BOOT),--boot $(BOOT))
+	bin/slipway-sandbox tools $(if $(BOOT),--boot $(BOOT)) $(if $(KUBERNETES),--kubernetes-version $(KUBERNETES))
 	test/e2e/review/tools.sh
 
 test: tools
@@ -19,6 +19,7 @@ test: tools
 # As root, the tests in files with the tag e2e, and no others. One package at a time, since a cluster keeps two cores busy.
 e2e: TAGS = e2e
 e2e-full: TAGS = e2e,full
+e2e-full: KUBERNETES = 1.34.3,1.33.4
 e2e e2e-full: BOOT = machine
 e2e e2e-full: tools
 	test/clients/tools.sh

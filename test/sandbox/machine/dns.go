@@ -82,7 +82,7 @@ func (h *Host) resolve(n *network, name string) netip.Addr {
 	switch {
 	case name == "metadata.google.internal":
 		return metadataAddress
-	case name == mirrorName:
+	case name == mirrorName, name == releaseName:
 		return mirrorAddress
 	case strings.HasSuffix(name, ".googleapis.com"):
 		return googleAddress

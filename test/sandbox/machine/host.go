@@ -42,6 +42,7 @@ type Host struct {
 	mu       sync.Mutex
 	networks map[string]*network // by path
 	guests   map[uint64]*guest   // by instance id
+	versions map[uint64]string   // of Kubernetes, that each instance first booted with
 	boots    int
 	healthy  map[backend]bool
 	doors    map[door]context.CancelFunc
@@ -69,7 +70,7 @@ func New(dir string) (*Host, error) {
 	}
 	h := &Host{
 		dir: dir, ca: certs.NewCA("Slipway sandbox"), mirror: releases(cached.Releases),
-		networks: map[string]*network{}, guests: map[uint64]*guest{}, healthy: map[backend]bool{},
+		networks: map[string]*network{}, guests: map[uint64]*guest{}, versions: map[uint64]string{}, healthy: map[backend]bool{},
 		doors: map[door]context.CancelFunc{}, changed: make(chan struct{}),
 	}
 	if err := h.writeImageLayer(); err != nil {

@@ -16,14 +16,21 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strings"
 	"time"
+
+	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
-const mirrorName = "mirror.sandbox.test"
+const (
+	mirrorName = "mirror.sandbox.test"
+	// releaseName leads to the mirror too, since an upgraded machine downloads Kubernetes whatever its image.
+	releaseName = "dl.k8s.io"
+)
 
 // serveGuests starts what guests can reach besides each other. It is called inside the network's namespace.
 func (h *Host) serveGuests(n *network) error {
-	pair := h.ca.Issue("Google APIs", "", "*.googleapis.com")
+	pair := h.ca.Issue("Google APIs", "", "*.googleapis.com", releaseName)
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	if err != nil {
 		return err
@@ -41,10 +48,15 @@ func (h *Host) serveGuests(n *network) error {
 		h.work.Go(func() { _ = server.Serve(listener) }) // it ends with the network
 		return nil
 	}
+	secure := &tls.Config{Certificates: []tls.Certificate{certificate}}
 	return errors.Join(
 		serve(metadataAddress, 80, nil, func(w http.ResponseWriter, r *http.Request) { h.serveMetadata(n, w, r) }),
-		serve(googleAddress, 443, &tls.Config{Certificates: []tls.Certificate{certificate}}, h.serveGoogle),
+		serve(googleAddress, 443, secure, h.serveGoogle),
 		serve(mirrorAddress, 80, nil, h.serveMirror),
+		serve(mirrorAddress, 443, secure, func(w http.ResponseWriter, r *http.Request) {
+			r.URL.Path = "/" + releaseName + r.URL.Path
+			h.serveMirror(w, r)
+		}),
 		h.serveDNS(n),
 	)
 }
@@ -75,7 +87,7 @@ var published = []struct {
 	{regexp.MustCompile(`^/github\.com/opencontainers/runc/releases/download/v[\d.]+/(runc)`), ".sha256sum", "runc"},
 }
 
-// releases serves the programs in dir, whatever version is asked for.
+// releases serves each cached version of Kubernetes, and the other programs in dir, whatever version is asked for.
 func releases(dir string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for _, release := range published {
@@ -84,6 +96,13 @@ func releases(dir string) http.Handler {
 				continue
 			}
 			name, file := match[1], filepath.Join(dir, cmp.Or(release.file, match[1]))
+			if release.file == "" {
+				guest, err := tools.LookupGuest(strings.Split(r.URL.Path, "/")[3])
+				if err != nil {
+					break
+				}
+				file = filepath.Join(guest.Releases, name)
+			}
 			if name == "runc" { // one list covers every architecture
 				name += "." + runtime.GOARCH
 			}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -83,7 +84,7 @@ func InstallGuest(ctx context.Context, version string, progress io.Writer) error
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return errors.New("building the guest needs root on Linux")
 	}
-	if err := Install(ctx, version, progress); err != nil {
+	if err := errors.Join(Install(ctx, version, progress), Install(ctx, DefaultKubernetesVersion, progress)); err != nil {
 		return err
 	}
 	f, version, err := locateGuest(version)
@@ -173,8 +174,14 @@ func preload(ctx context.Context, f guestFolders, version, dir string) error {
 	if err := goBuild(ctx, work, standInMain, "", "-o", filepath.Join(work, "standin"), "."); err != nil {
 		return err
 	}
-	if err := writeImages(ctx, f, set, version, work); err != nil {
+	if err := writeBase(ctx, f, work); err != nil {
 		return err
+	}
+	// There is no registry, so a machine that is to be upgraded has the default version's images already.
+	for _, version := range slices.Compact([]string{version, DefaultKubernetesVersion}) {
+		if err := writeImages(ctx, f, version, work); err != nil {
+			return err
+		}
 	}
 	if err := runApart(ctx, dir, preloadScript, set.kubernetes, f.containerd, f.debian); err != nil {
 		return err

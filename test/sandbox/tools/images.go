@@ -56,13 +56,20 @@ type image struct {
 	noBase     bool
 }
 
-// writeImages leaves an archive of each image in work, which holds the stand-in.
-func writeImages(ctx context.Context, f guestFolders, set Set, version, work string) error {
-	base, wrapper := filepath.Join(work, "base"), filepath.Join(work, "wrapper")
-	if err := errors.Join(os.Mkdir(base, 0o755), os.WriteFile(wrapper, []byte(kubeProxyWrapper), 0o644)); err != nil {
+// writeBase leaves the base layer and kube-proxy's wrapper in work.
+func writeBase(ctx context.Context, f guestFolders, work string) error {
+	base := filepath.Join(work, "base")
+	if err := errors.Join(os.Mkdir(base, 0o755), os.WriteFile(filepath.Join(work, "wrapper"), []byte(kubeProxyWrapper), 0o644)); err != nil {
 		return err
 	}
-	if err := runApart(ctx, base, baseScript, f.debian); err != nil {
+	return runApart(ctx, base, baseScript, f.debian)
+}
+
+// writeImages leaves an archive of each image in work, which holds the base and the stand-in.
+func writeImages(ctx context.Context, f guestFolders, version, work string) error {
+	base, wrapper := filepath.Join(work, "base"), filepath.Join(work, "wrapper")
+	set, err := Lookup(version)
+	if err != nil {
 		return err
 	}
 	listed, err := exec.CommandContext(ctx, set.Path("kubeadm"), "config", "images", "list", "--kubernetes-version", "v"+version).Output()
@@ -104,7 +111,7 @@ func writeImages(ctx context.Context, f guestFolders, set Set, version, work str
 		if !ok {
 			return fmt.Errorf("kubeadm wants the image %s, which the sandbox cannot build", reference)
 		}
-		if err := errors.Join(ctx.Err(), content.write(tag, base+".layer", filepath.Join(work, fmt.Sprint(i)))); err != nil {
+		if err := errors.Join(ctx.Err(), content.write(tag, base+".layer", filepath.Join(work, fmt.Sprint(version, "-", i)))); err != nil {
 			return fmt.Errorf("%s: %w", reference, err)
 		}
 	}

@@ -1,0 +1,148 @@
+//go:build e2e && full
+
+package machine
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// The client's pool stays behind, so its machine outlasts the upgrade.
+const upgradeSpec = `cluster "demo" {
+  project            = "demo-project"
+  region             = "us-central1"
+  zones              = ["us-central1-a", "us-central1-b", "us-central1-c"]
+  kubernetes_version = "1.33.4" # cluster
+}
+
+control_plane {
+  api_access = ["203.0.113.0/24"]
+  replicas   = 3
+}
+
+node_pool "workers" { size = 2 }
+
+node_pool "client" {
+  size               = 1
+  taints             = ["client:NoSchedule"]
+  kubernetes_version = "1.33.4"
+}
+
+addon "pd_csi_driver" { enabled = false }`
+
+func TestThreeReplicasAreUpgradedUnderLoad(t *testing.T) {
+	c := newCluster(t)
+	c.Patience = 2 * commandPatience
+	c.Spec(upgradeSpec)
+	c.step("1.33.4 comes up", func(c cluster) {
+		c.Converge()
+		c.deployWeb("")
+		c.podsTalk()
+	})
+	client := c.machines("client:NoSchedule")[0]
+
+	c.step("one apply takes it to 1.34.3", func(c cluster) {
+		c.sees(c.onMachine(client, c.callService()), "answers")
+		c.must(client, "systemd-run --quiet --unit client --property StandardOutput=file:/run/calls sh -c 'while sleep 0.5; do "+c.callService()+" || echo failed; done'")
+		load := c.startLoad()
+		c.Edit(`"1.33.4" # cluster`, `"1.34.3"`)
+		log := c.Converge().Says("one at a time", "will replace 2 machines", `pki_certificate.cluster.apiserver["2"]`).Omits("takes the API down").Stderr
+		load.stop(c)
+		calls := c.must(client, "systemctl stop client && cat /run/calls")
+		c.t.Logf("%d of %d calls to the Service failed", strings.Count(calls, "failed"), strings.Count(calls, "failed")+strings.Count(calls, "answers"))
+		if strings.Contains(calls, "failed\nfailed\nfailed") || !strings.Contains(calls, "answers") {
+			c.t.Errorf("the Service was down:\n%s", calls)
+		}
+
+		at := func(texts ...string) int {
+			return slices.IndexFunc(strings.Split(log, "\n"), func(line string) bool {
+				return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(line, text) })
+			})
+		}
+		order := []int{at("updated", "kubernetes_control_plane"), at("updated", "DaemonSet/kube-system/kube-proxy"), at("updating", "kubernetes_node_pool.workers")}
+		if order[0] < 0 || !slices.IsSorted(order) {
+			c.t.Errorf("want the control plane, then kube-proxy, then the pool, and not the lines %v of:\n%s", order, log)
+		}
+		for _, m := range c.status().Machines {
+			if want := map[bool]string{true: "v1.33.4", false: "v1.34.3"}[m.Name == client]; m.Version != want || m.Node != "Ready" {
+				c.t.Errorf("want %s to be Ready on %s: %+v", m.Name, want, m)
+			}
+		}
+		for _, name := range c.members() {
+			c.sees(c.onMachine(name, "curl -sk https://127.0.0.1:6443/version"), "v1.34.3")
+		}
+		c.podsTalk()
+	})
+
+	c.step("a pool that stays behind can still make a machine", func(c cluster) {
+		old := c.instance(client)
+		c.REST(http.MethodDelete, c.path(client), "")
+		c.Eventually("the group has made another", func() bool {
+			names := c.machines("client:NoSchedule")
+			return len(names) == 1 && c.instance(names[0]).ID != old.ID
+		})
+		client = c.machines("client:NoSchedule")[0]
+		c.awaitReady(client)
+		c.sees(c.onMachine(client, "kubelet --version; kubeadm version -o short"), "Kubernetes v1.33.4\nv1.34.3")
+	})
+}
+
+// load writes to the API without a pause, and watches the Deployment web.
+type load struct {
+	api    *kubernetes.Clientset
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	acknowledged  []string
+	failures      []error
+	looks, fewest int32 // at the Deployment, and the ready pods that it had
+}
+
+func (c cluster) startLoad() *load {
+	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(c.Run("kubeconfig").Stdout))
+	check(c.t, err)
+	config.Timeout, config.QPS = 5*time.Second, -1
+	// A connection to a machine whose power is cut would otherwise be tried again and again.
+	config.NextProtos = []string{"http/1.1"}
+	ctx, cancel := context.WithCancel(c.t.Context())
+	l := &load{api: kubernetes.NewForConfigOrDie(config), cancel: cancel, done: make(chan struct{}), fewest: 2}
+	go func() {
+		defer close(l.done)
+		for i := 0; ctx.Err() == nil; i++ {
+			entry := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("entry-", i)}}
+			if _, err := l.api.CoreV1().ConfigMaps("default").Create(ctx, entry, metav1.CreateOptions{}); err == nil {
+				l.acknowledged = append(l.acknowledged, entry.Name)
+			} else if ctx.Err() == nil {
+				l.failures = append(l.failures, err)
+			}
+			if web, err := l.api.AppsV1().Deployments("default").Get(ctx, "web", metav1.GetOptions{}); err == nil {
+				l.looks, l.fewest = l.looks+1, min(l.fewest, web.Status.ReadyReplicas)
+			}
+			time.Sleep(500 * time.Millisecond)
+		}
+	}()
+	return l
+}
+
+func (l *load) stop(c cluster) {
+	l.cancel()
+	<-l.done
+	c.t.Logf("%d of %d writes to the API failed: %q", len(l.failures), len(l.failures)+len(l.acknowledged), l.failures)
+	if l.fewest == 0 || l.looks == 0 || len(l.acknowledged) < 2*len(l.failures) {
+		c.t.Errorf("in %d looks, the Deployment had as few as %d ready pods; %d writes were acknowledged", l.looks, l.fewest, len(l.acknowledged))
+	}
+	kept := strings.Fields(c.Kubectl("get", "configmaps", "-o=jsonpath={.items[*].metadata.name}"))
+	if lost := slices.DeleteFunc(l.acknowledged, func(name string) bool { return slices.Contains(kept, name) }); len(lost) > 0 {
+		c.t.Errorf("these writes were acknowledged, and are lost: %q", lost)
+	}
+}
