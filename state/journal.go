@@ -92,6 +92,11 @@ func (c *contents) replay(journal []byte) error {
 			return fmt.Errorf("line %d holds change %d, but what comes before it ends at change %d", number, b.Serial, c.serial)
 		}
 		for i, e := range b.Entries {
+			for _, record := range e.Put {
+				if err := checkAddresses(record); err != nil {
+					return fmt.Errorf("line %d: a record %w", number, err)
+				}
+			}
 			if b.Serial+int64(i) > c.serial {
 				c.apply(e)
 			}

@@ -88,8 +88,8 @@ func decodeSnapshot(data []byte) (*contents, error) {
 	c.serial, c.claim, c.outputs = snapshot.Serial, claim{snapshot.Owner, snapshot.Project}, snapshot.Outputs
 	c.plans = snapshot.Plans
 	for i, record := range snapshot.Records {
-		if record.Address == (schemas.Address{}) {
-			return nil, fmt.Errorf("record %d has no address", i+1)
+		if err := checkAddresses(record); err != nil {
+			return nil, fmt.Errorf("record %d %w", i+1, err)
 		}
 		if _, twice := c.records[record.Key()]; twice {
 			return nil, fmt.Errorf("%s is recorded twice", record.Address)
@@ -97,6 +97,17 @@ func decodeSnapshot(data []byte) (*contents, error) {
 		c.records[record.Key()] = record
 	}
 	return c, nil
+}
+
+// checkAddresses refuses a record that would be written back as one that cannot be read.
+func checkAddresses(record schemas.Record) error {
+	switch {
+	case record.Address == schemas.Address{}:
+		return errors.New("has no address")
+	case slices.Contains(record.DependsOn, schemas.Address{}), slices.Contains(record.Groups, schemas.Address{}):
+		return errors.New("has an empty address in depends_on or groups")
+	}
+	return nil
 }
 
 // newerFormat is the error for a document from a later Slipway.

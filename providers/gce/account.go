@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"google.golang.org/api/iam/v1"
 
@@ -33,7 +34,12 @@ func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen sch
 	}
 	live := byEmail[email]
 	if live == nil && (q.Recorded || q.Pending != nil) {
-		if live, err = v.lookForAccount(ctx, q.ID); err != nil {
+		// To take a new account for gone would leave it behind for good, so that waits as long as IAM may lag.
+		var until time.Time
+		if q.Leaving && (q.Pending == nil || q.Pending.Action != schemas.Delete) {
+			until = time.Now().Add(v.patience / 3)
+		}
+		if live, err = v.lookForAccount(ctx, q.ID, until); err != nil {
 			return seen, err
 		}
 	}
@@ -68,9 +74,9 @@ func hasStatus(err error, status int) bool {
 	return ok && r.status == status
 }
 
-// lookForAccount returns nil if the account stays missing. An account that is not visible yet can give a 403 as well
-// as a 404, so only a 403 that lasts is an error.
-func (p *Provider) lookForAccount(ctx context.Context, id string) (*iam.ServiceAccount, error) {
+// lookForAccount returns nil if the account stays missing, for a few looks and until that time. An account that is
+// not visible yet can give a 403 as well as a 404, so only a 403 that lasts is an error.
+func (p *Provider) lookForAccount(ctx context.Context, id string, until time.Time) (*iam.ServiceAccount, error) {
 	var pause backoff
 	for look := 1; ; look++ {
 		live, err := fetch(ctx, p, call{"iam.serviceAccounts.get", id}, func() (*iam.ServiceAccount, error) {
@@ -80,7 +86,7 @@ func (p *Provider) lookForAccount(ctx context.Context, id string) (*iam.ServiceA
 			}
 			return live, err
 		})
-		if live != nil || look == accountLooks || err != nil && (classify(err) != denied || p.budget(err) > 0) {
+		if live != nil || look >= accountLooks && time.Now().After(until) || err != nil && (classify(err) != denied || p.budget(err) > 0) {
 			return live, err
 		}
 		if err := pause.sleep(ctx, longestPause); err != nil {
@@ -126,7 +132,7 @@ func knownToExist(err error) error {
 }
 
 func (accounts) update(ctx context.Context, s *step) (schemas.Attrs, error) {
-	live, err := s.lookForAccount(ctx, s.ID)
+	live, err := s.lookForAccount(ctx, s.ID, time.Time{})
 	switch {
 	case err != nil:
 		return nil, err
@@ -156,7 +162,7 @@ func renameAccount(ctx context.Context, s *step, live *iam.ServiceAccount) (sche
 func (accounts) delete(ctx context.Context, s *step) error {
 	return s.retry(ctx, call{"iam.serviceAccounts.delete", s.ID}, func() error {
 		// Each attempt looks first, since a 404 may mean that a reply was lost or that the account is hidden again.
-		live, err := s.lookForAccount(ctx, s.ID)
+		live, err := s.lookForAccount(ctx, s.ID, time.Time{})
 		if live == nil {
 			return err
 		}

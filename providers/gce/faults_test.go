@@ -155,3 +155,30 @@ func TestAThousandRulesAreReadInTwoRequests(t *testing.T) {
 		w.fails(seen.Err, "403") // half a list says nothing
 	}
 }
+
+func TestALostReplyAddsNoSecondSecretVersion(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{})
+	secret := w.create(kinds.Secret{Name: "ca"})
+	for i, fault := range []cloud.Fault{{Status: 503}, {Status: 503}, {DropReply: true}} {
+		fault.Path, fault.Times = ":addVersion$", 1
+		w.sandbox.Cloud.Inject(fault)
+		version, err := w.AddSecretVersion(t.Context(), secret.id, fmt.Append(nil, "key ", i))
+		w.must(err)
+		w.equal("the version", fmt.Sprint(secret.id, "/versions/", i+1), version)
+	}
+}
+
+func TestCallsOfOneMethodWaitAnOutageOutOnlyOnce(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).as("demo", 1500*time.Millisecond)
+	remove := w.sandbox.Cloud.Inject(cloud.Fault{Method: "POST", Path: "/networks$", Status: 503})
+	_, err := w.tryCreate(network)
+	w.fails(err, "still failing", "status.cloud.google.com")
+	w.sandbox.Cloud.ResetRequests()
+	_, err = w.tryCreate(network)
+	w.fails(err, "still failing")
+	if attempts := len(w.requests("POST .*/networks")); attempts > 4 {
+		t.Errorf("the second call made %d attempts", attempts)
+	}
+	remove()
+	w.holds(w.create(network), network)
+}
