@@ -16,13 +16,14 @@ import (
 
 	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/test/discovery"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
 // newShared returns a state in a sandbox's bucket. The test fails if anything is answered with 429.
 func newShared(t *testing.T) (*Shared, *cloud.Cloud) {
 	t.Helper()
-	c := cloud.New(cloud.Options{})
+	c := cloud.New(cloud.Options{Witness: discovery.Witness(t)})
 	check(t, c.CreateBucket("p", "team"))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { c.ServeHTTP(unhurried{w, t}, r) }))
 	t.Cleanup(server.Close)

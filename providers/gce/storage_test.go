@@ -11,12 +11,13 @@ import (
 
 	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/test/discovery"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
 func sandboxBucket(t *testing.T) (*gce.Bucket, *cloud.Cloud) {
 	t.Helper()
-	c := cloud.New(cloud.Options{})
+	c := cloud.New(cloud.Options{Witness: discovery.Witness(t)})
 	server := httptest.NewServer(http.StripPrefix("/proxy", c))
 	t.Cleanup(server.Close)
 	t.Cleanup(c.Close)

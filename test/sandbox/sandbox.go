@@ -123,7 +123,7 @@ func Start(o Options) (*Sandbox, error) {
 	if machines != nil && o.Unbooted != "" {
 		machines = sparing{machines, o.Unbooted}
 	}
-	c := cloud.New(cloud.Options{Latency: o.Latency, OperationTime: o.OperationTime, HideNewAccounts: o.HideNewAccounts, Host: machines})
+	c := cloud.New(cloud.Options{Latency: o.Latency, OperationTime: o.OperationTime, HideNewAccounts: o.HideNewAccounts, Host: machines, Witness: o.Witness})
 	for _, fault := range o.Faults {
 		c.Inject(fault)
 	}

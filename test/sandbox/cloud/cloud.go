@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +22,16 @@ type Options struct {
 	Host          Host          // nil means that instances are records only
 	// HideNewAccounts makes a new service account seem not to exist for its first so many uses.
 	HideNewAccounts int
+	// Witness, if set, sees each request to an API with its reply, before the client does.
+	Witness func(Exchange)
+}
+
+// Exchange is a request and its reply.
+type Exchange struct {
+	Method         string
+	URL            *url.URL
+	Status         int
+	Request, Reply []byte
 }
 
 // Cloud is an http.Handler for all the APIs, under their usual paths.
@@ -116,6 +127,9 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json; charset=UTF-8")
 	status, reply := c.answer(req, body, fault, w.Header())
+	if c.options.Witness != nil {
+		c.options.Witness(Exchange{req.Method, req.URL, status, body, reply})
+	}
 	if fault.After != nil {
 		fault.After()
 	}

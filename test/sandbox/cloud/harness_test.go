@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-dev/slipway/test/discovery"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
@@ -37,6 +38,12 @@ type world struct {
 // newWorld has a network with a subnetwork.
 func newWorld(t *testing.T, options cloud.Options) *world {
 	t.Helper()
+	witness := discovery.Witness(t)
+	options.Witness = func(e cloud.Exchange) {
+		if e.Status < http.StatusBadRequest { // these tests send wrong requests, to see them refused
+			witness(e)
+		}
+	}
 	w := &world{Cloud: cloud.New(options), t: t}
 	t.Cleanup(w.Close)
 	w.must("POST", global+"networks", `{"name":"net","autoCreateSubnetworks":false}`)

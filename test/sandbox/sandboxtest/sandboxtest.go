@@ -4,6 +4,7 @@ package sandboxtest
 import (
 	"testing"
 
+	"github.com/slipway-dev/slipway/test/discovery"
 	"github.com/slipway-dev/slipway/test/sandbox"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
@@ -12,12 +13,16 @@ import (
 type Options = sandbox.Options
 
 // Start returns a sandbox that is closed when the test ends. It sets no environment variable, so tests may be parallel.
+// The test fails if a request or a reply breaks Google's discovery documents, unless the options have a Witness.
 func Start(t testing.TB, o Options) *sandbox.Sandbox {
 	t.Helper()
 	if o.Boot != "" && o.Boot != sandbox.BootNone {
 		if _, err := tools.Any(); err != nil {
 			t.Fatal(err)
 		}
+	}
+	if o.Witness == nil {
+		o.Witness = discovery.Witness(t)
 	}
 	s, err := sandbox.Start(o)
 	if err != nil {
