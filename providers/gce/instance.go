@@ -104,6 +104,9 @@ func instanceNotes(live *pb.Instance, _ kinds.Instance) (notes []string) {
 	if shield := live.GetShieldedInstanceConfig(); !shield.GetEnableVtpm() || !shield.GetEnableIntegrityMonitoring() {
 		notes = append(notes, "its vTPM or integrity monitoring is off")
 	}
+	if s := live.GetScheduling(); s.GetPreemptible() && s.GetProvisioningModel() != "SPOT" {
+		notes = append(notes, "it is preemptible, so Google stops it within a day")
+	}
 	if live.GetDeletionProtection() {
 		notes = append(notes, "it has deletion protection, so it cannot be replaced or destroyed")
 	}

@@ -41,6 +41,7 @@ func ipKey(networkLink, ip string) string { return "address " + ip + " " + netwo
 func (a *address) uses() []string { return []string{a.Subnetwork, a.key} }
 
 func (a *address) prepare(r *call, _ object) {
+	fill(&a.Description, "")
 	a.label(r, nil) // Google drops labels sent on insert
 	r.choose("addressType", &a.AddressType, external, internal)
 	r.choose("networkTier", &a.NetworkTier, "PREMIUM", "STANDARD")

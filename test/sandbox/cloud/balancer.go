@@ -83,7 +83,7 @@ type backendService struct {
 	Scheme             string    `json:"loadBalancingScheme"`
 	Protocol           string    `json:"protocol"`
 	Network            string    `json:"network,omitempty"`
-	HealthChecks       []string  `json:"healthChecks"`
+	HealthChecks       []string  `json:"healthChecks,omitempty"`
 	Backends           []backend `json:"backends,omitempty"`
 	SessionAffinity    string    `json:"sessionAffinity"`
 	TimeoutSec         int       `json:"timeoutSec"`
@@ -133,7 +133,8 @@ func (s *backendService) prepare(r *call, old object) {
 		r.check(s.Scheme == internal, "network", s.Network, "Only an INTERNAL backend service has a network.")
 		follow[network](r, "network", &s.Network, "networks")
 	}
-	r.check(len(s.HealthChecks) == 1, "healthChecks", s.HealthChecks, "Exactly one health check must be specified.")
+	r.check(len(s.HealthChecks) == 1 || len(s.HealthChecks)+len(s.Backends) == 0, "healthChecks", s.HealthChecks,
+		"A service with backends must have exactly one health check.")
 	for i := range s.HealthChecks {
 		h := follow[healthCheck](r, "healthChecks", &s.HealthChecks[i], "healthChecks")
 		r.check(h.scope == s.scope || (h.scope == "global" && s.Scheme == internal), "healthChecks", h.path,
@@ -217,6 +218,7 @@ type forwardingRule struct {
 	NetworkTier       string   `json:"networkTier"`
 	AllowGlobalAccess bool     `json:"allowGlobalAccess,omitempty"`
 	Fingerprint       string   `json:"fingerprint,omitempty"`
+	SelfLinkWithID    string   `json:"selfLinkWithId"`
 
 	ports []PortRange
 }
@@ -239,6 +241,7 @@ func (f *forwardingRule) prepare(r *call, old object) {
 	r.choose("ipVersion", &f.IPVersion, "", "IPV4")
 	r.choose("networkTier", &f.NetworkTier, "PREMIUM", "STANDARD")
 	r.check(f.Scheme == internal || !f.AllowGlobalAccess, "allowGlobalAccess", true, "Only an INTERNAL rule has global access.")
+	f.SelfLinkWithID = link(r.pathIn(f.scope, "forwardingRules", fmt.Sprint(f.ID)))
 	f.preparePorts(r)
 	// The fingerprint is optional in a patch, so it is worked out on reading and not stored.
 	sent := f.Fingerprint

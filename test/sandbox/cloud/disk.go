@@ -128,7 +128,7 @@ type attachedDisk struct {
 	Index            int             `json:"index"`
 	Type             string          `json:"type"`
 	Mode             string          `json:"mode"`
-	Interface        string          `json:"interface"`
+	Interface        string          `json:"interface,omitempty"`
 	Boot             bool            `json:"boot"`
 	AutoDelete       bool            `json:"autoDelete"`
 	DeviceName       string          `json:"deviceName"`
@@ -166,7 +166,9 @@ func (a *attachedDisk) prepare(r *call, earlier []attachedDisk, machineType stri
 	}
 	r.choose("disks.type", &a.Type, "PERSISTENT", scratch)
 	r.choose("disks.mode", &a.Mode, "READ_WRITE", "READ_ONLY")
-	r.choose("disks.interface", &a.Interface, "SCSI", "NVME")
+	if a.Interface != "" || r.scope != "global" { // a template leaves the choice to its instances
+		r.choose("disks.interface", &a.Interface, "SCSI", "NVME")
+	}
 	r.check(a.Boot == (len(earlier) == 0), "disks.boot", a.Boot, "The first disk, and no other, must be the boot disk.")
 	r.check((a.Source == "") != (a.InitializeParams == nil), "disks.source", a.Source, "Exactly one of source and initializeParams must be given.")
 	params := valueOf(a.InitializeParams)

@@ -121,12 +121,21 @@ func (r *call) parseFilter(collection string) func(entry) bool {
 	if _, ok := r.kinds[collection].blank().(hasLabels); ok {
 		allowed = append(allowed, "labels.")
 	}
+	if _, ok := fieldsOf(encode(r.kinds[collection].blank()))["network"]; ok {
+		allowed = append(allowed, "network")
+	}
 	f := r.readFilter(allowed...)
 	return func(e entry) bool {
 		var labels map[string]string
 		if l, ok := e.object.(hasLabels); ok {
 			labels = l.labelMap()
 		}
-		return f.matches(nameOrLabel(e.object.head().Name, labels))
+		own := nameOrLabel(e.object.head().Name, labels)
+		return f.matches(func(field string) (string, bool) {
+			if field == "network" {
+				return strings.Trim(string(fieldsOf(encode(e.object))[field]), `"`), true
+			}
+			return own(field)
+		})
 	}
 }

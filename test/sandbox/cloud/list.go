@@ -119,15 +119,18 @@ func (r *call) aggregatedList(collection string) any {
 	if k == nil || (k.levels == "global" && collection != "instanceTemplates") {
 		return r.unknown()
 	}
-	r.accept(append([]string{"includeAllScopes", "fields"}, listParams...)...)
+	r.accept(append([]string{"includeAllScopes", "returnPartialSuccess", "fields"}, listParams...)...)
 	r.authorizeCompute(collection, "list")
-	p := "projects/" + r.project.id + "/aggregated/" + collection
+	p, name := "projects/"+r.project.id+"/aggregated/"+collection, k.name
+	if collection == "healthChecks" {
+		name = collection
+	}
 	out := struct {
 		listing[any]
 		Items        map[string]map[string]any `json:"items"`
 		Unreachables []string                  `json:"unreachables,omitempty"`
 		Warning      *codedMessage             `json:"warning,omitempty"` // never set, but a client may select it
-	}{listing: listing[any]{Kind: "compute#" + k.name + "AggregatedList", ID: p, SelfLink: link(p)}, Items: map[string]map[string]any{}}
+	}{listing: listing[any]{Kind: "compute#" + name + "AggregatedList", ID: p, SelfLink: link(p)}, Items: map[string]map[string]any{}}
 	var reachable []string
 	lose := r.fault.missingZone
 	for _, scope := range allScopes {

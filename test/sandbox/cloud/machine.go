@@ -38,7 +38,7 @@ type networkInterface struct {
 	Kind          string         `json:"kind"`
 	Name          string         `json:"name"`
 	Network       string         `json:"network"`
-	Subnetwork    string         `json:"subnetwork"`
+	Subnetwork    string         `json:"subnetwork,omitempty"`
 	NetworkIP     string         `json:"networkIP,omitempty"`
 	StackType     string         `json:"stackType,omitempty"`
 	NICType       string         `json:"nicType,omitempty"`
@@ -75,7 +75,7 @@ type scheduling struct {
 	AutomaticRestart  *bool  `json:"automaticRestart"`
 	OnHostMaintenance string `json:"onHostMaintenance"`
 	Preemptible       bool   `json:"preemptible"`
-	ProvisioningModel string `json:"provisioningModel"`
+	ProvisioningModel string `json:"provisioningModel,omitempty"`
 	TerminationAction string `json:"instanceTerminationAction,omitempty"`
 }
 
@@ -141,7 +141,9 @@ func (m *machine) validate(r *call) *subnetwork {
 
 func (m *machine) prepareScheduling(r *call) {
 	s := &m.Scheduling
-	r.choose("scheduling.provisioningModel", &s.ProvisioningModel, "STANDARD", "SPOT")
+	if !s.Preemptible || s.ProvisioningModel != "" { // the older kind of preemptible machine has no model
+		r.choose("scheduling.provisioningModel", &s.ProvisioningModel, "STANDARD", "SPOT")
+	}
 	r.choose("scheduling.instanceTerminationAction", &s.TerminationAction, "", "STOP", "DELETE")
 	if s.ProvisioningModel == "SPOT" {
 		s.Preemptible, s.TerminationAction = true, cmp.Or(s.TerminationAction, "STOP")
@@ -221,6 +223,9 @@ func (s *shieldedConfig) prepare(r *call) {
 func (a *attachedAccount) prepare(r *call) {
 	if a.Email == "default" {
 		a.Email = r.project.defaultAccount()
+		if r.scope == "global" { // a template keeps the word
+			defer func() { a.Email = "default" }()
+		}
 	}
 	for _, scope := range a.Scopes {
 		r.check(strings.HasPrefix(scope, scopePrefix), "serviceAccounts.scopes", scope, "Must be the URL of an OAuth scope.")

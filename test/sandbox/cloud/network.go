@@ -28,7 +28,6 @@ func (n *network) uses() []string { return nil }
 
 func (n *network) prepare(r *call, old object) {
 	r.check(n.AutoCreateSubnetworks != nil, "autoCreateSubnetworks", "", "Legacy networks can no longer be made: send false.")
-	r.check(!valueOf(n.AutoCreateSubnetworks), "autoCreateSubnetworks", true, "The sandbox has only custom mode networks.")
 	r.checkBetween("mtu", cmp.Or(n.MTU, 1460), 1300, 8896)
 	r.choose("routingConfig.routingMode", &n.RoutingConfig.RoutingMode, "REGIONAL", "GLOBAL")
 	r.choose("routingConfig.bgpBestPathSelectionMode", &n.RoutingConfig.SelectionMode, "LEGACY", "STANDARD")
@@ -39,6 +38,9 @@ func (n *network) prepare(r *call, old object) {
 			Network: n.SelfLink, DestRange: "0.0.0.0/0", Priority: new(1000),
 			NextHopGateway: link(r.pathIn("global", "gateways", internetGateway)),
 		})
+		if n.auto() {
+			n.addAutoSubnetworks(r)
+		}
 	}
 }
 
@@ -50,12 +52,21 @@ func (n *network) view(c *Cloud) object {
 
 func (n *network) checkDelete(r *call) {
 	r.requireUnused(n, func(user object) bool {
+		if s, ok := user.(*subnetwork); ok && s.auto {
+			r.requireUnused(s, nobody)
+			return true
+		}
 		rt, ok := user.(*route)
 		return ok && rt.owner != ""
 	})
 }
 
-func (n *network) removed(r *call) { r.removeSystemRoutes(n.path) }
+func (n *network) removed(r *call) {
+	r.removeSystemRoutes(n.path)
+	for _, s := range usersOf[*subnetwork](r.Cloud, n.path) {
+		r.remove(s)
+	}
+}
 
 // followNetwork is follow for a field in which nothing means the network called default.
 func (r *call) followNetwork(reference *string) {
@@ -82,6 +93,8 @@ type subnetwork struct {
 		Metadata            string   `json:"metadata,omitempty"`
 	} `json:"logConfig,omitempty"`
 	Fingerprint string `json:"fingerprint"`
+
+	auto bool // made with its network
 }
 
 type secondaryRange struct {
@@ -130,17 +143,26 @@ func (s *subnetwork) prepare(r *call, old object) {
 	r.choose("purpose", &s.Purpose, "PRIVATE")
 	r.choose("stackType", &s.StackType, "IPV4_ONLY")
 	r.choose("privateIpv6GoogleAccess", &s.PrivateAccessV6, "DISABLE_GOOGLE_ACCESS")
+	if s.LogConfig != nil {
+		s.EnableFlowLogs = new(s.LogConfig.Enable)
+	}
 	s.GatewayAddress, s.Fingerprint = r.cidr("ipCidrRange", s.IPCidrRange).Addr().Next().String(), newFingerprint()
 	for _, secondary := range s.SecondaryIPRanges {
 		r.checkNames("secondaryIpRanges.rangeName", secondary.RangeName)
 		r.cidr("secondaryIpRanges.ipCidrRange", secondary.IPCidrRange)
 	}
+	if before, ok := old.(*subnetwork); ok {
+		s.auto = before.auto
+	}
+	n, _ := r.at(s.Network).(*network)
 	ranges := s.ranges()
 	r.check(len(ranges) == len(s.SecondaryIPRanges)+1, "secondaryIpRanges", "", "Range names must be unique.")
 	neighbours := slices.DeleteFunc(usersOf[*subnetwork](r.Cloud, s.Network), func(o *subnetwork) bool { return o.path == s.path })
 	for name, p := range ranges {
 		r.check(p.Bits() >= 4 && p.Bits() <= 29, "ipCidrRange", p, "The prefix length must be between 4 and 29.")
 		r.check(!slices.ContainsFunc(forbiddenRanges, p.Overlaps), "ipCidrRange", p, "The range overlaps a reserved one.")
+		r.check(n == nil || !n.auto() || (s.auto && name == "") || !p.Overlaps(autoRange), "ipCidrRange", p,
+			"The range overlaps 10.128.0.0/9, which an auto mode network keeps for itself.")
 		for _, other := range append(neighbours, s) {
 			for otherName, q := range other.ranges() {
 				r.require(!p.Overlaps(q) || (other == s && otherName == name),
@@ -211,7 +233,13 @@ func (s *subnetwork) setPrivateAccess(r *call) {
 
 // followSubnetwork also checks that the subnetwork is in the call's region and, if one is given, in the network.
 func (r *call) followSubnetwork(field string, reference, networkReference *string) *subnetwork {
-	r.check(*reference != "", field, "", "Subnetwork should be specified for custom subnetmode network.")
+	if *reference == "" {
+		s := r.autoSubnetwork(field, networkReference)
+		if r.scope != "global" {
+			*reference = s.SelfLink
+		}
+		return s
+	}
 	s := follow[subnetwork](r, field, reference, "subnetworks")
 	r.check(s.project == r.project.id || s.project == r.project.host, field, *reference, "Cross-project references for this resource are not allowed.")
 	r.check(r.scope == "global" || s.scope == regionOf(r.scope), field, *reference, "The subnetwork must be in the same region.")

@@ -103,7 +103,7 @@ func (r *call) newOperation(verb, target, requestID string) *operation {
 	name := fmt.Sprintf("operation-%d-%x", time.Now().UnixMilli(), id)
 	p := r.pathIn(r.scope, "operations", name)
 	op := &operation{
-		Kind: "compute#operation", ID: id, Name: name, SelfLink: link(p), ClientOperationID: requestID, OperationType: verb,
+		Kind: "compute#operation", ID: id, Name: name, SelfLink: link(p), ClientOperationID: requestID, OperationType: r.operationType(verb, target),
 		TargetLink: link(target), User: ownerEmail, Status: "RUNNING", InsertTime: now, StartTime: now, done: make(chan struct{}),
 	}
 	if r.caller != nil {
@@ -120,6 +120,19 @@ func (r *call) newOperation(verb, target, requestID string) *operation {
 		r.replays[r.project.id+"/"+requestID] = op
 	}
 	return op
+}
+
+// operationType is as erratic as Google's, so that no client comes to rely on it.
+func (r *call) operationType(verb, target string) string {
+	switch collection := path.Base(path.Dir(target)); {
+	case verb == "update" && r.method == http.MethodPatch:
+		return "patch"
+	case collection == "instances" && verb == "setLabels":
+		return "compute.instance.setLabels"
+	case strings.HasPrefix(collection, "instanceGroup"), collection == "instanceTemplates" && verb == "insert":
+		return "compute." + collection + "." + verb
+	}
+	return verb
 }
 
 func (op *operation) end(failure *refusal) {

@@ -99,9 +99,10 @@ func (b binding) conditional() bool { return b.Condition != condition{} }
 func newEtag() string { return strings.NewReplacer("-", "+", "_", "/").Replace(newFingerprint()) }
 
 var (
-	rolePattern   = regexp.MustCompile(`^(roles/(owner|editor|viewer|browser|[a-z][a-zA-Z0-9]*(\.[a-zA-Z0-9_]+)+)|(projects|organizations)/[^/]+/roles/[\w.]{3,64})$`)
+	rolePattern   = regexp.MustCompile(`^(roles/(owner|editor|viewer|browser|[a-z][a-zA-Z0-9_]*(\.[a-zA-Z0-9_]+)+)|(projects|organizations)/[^/]+/roles/[\w.]{3,64})$`)
+	agentPattern  = regexp.MustCompile(`^service-\d+@`) // Google's own accounts, which no project lists
 	emailPattern  = regexp.MustCompile(`^[^@\s:]+@[^@\s]+\.[a-z]+$`)
-	memberPattern = regexp.MustCompile(`^(allUsers|allAuthenticatedUsers|(deleted:)?(user|group|serviceAccount):[^@\s]+@\S+|domain:\S+|principal(Set)?://\S+)$`)
+	memberPattern = regexp.MustCompile(`^(allUsers|allAuthenticatedUsers|(deleted:)?(user|group|serviceAccount):[^@\s]+@\S+|serviceAccount:\S+\.svc\.id\.goog\[\S+\]|domain:\S+|principal(Set)?://\S+)$`)
 )
 
 // read hides conditions from a client that did not ask for version 3, as Google does.
@@ -162,7 +163,7 @@ func (p *policy) checkBindings(r *call, sent []binding) (merged []binding) {
 			r.require(memberPattern.MatchString(name), "The member %s is of an unknown type. Please set a valid type prefix for the member.", name)
 			email, isAccount := strings.CutPrefix(name, "serviceAccount:")
 			known := slices.ContainsFunc(p.Bindings, func(o binding) bool { return slices.Contains(o.Members, name) })
-			if isAccount && !known && r.err == nil && strings.HasSuffix(email, accountDomain) {
+			if isAccount && !known && r.err == nil && strings.HasSuffix(email, accountDomain) && !agentPattern.MatchString(email) {
 				r.require(r.visibleAccount(email) != nil, "Service account %s does not exist.", email)
 			}
 		}

@@ -90,7 +90,7 @@ func (c *Cloud) Routes() []Route {
 func (c *Cloud) Balancers() []Balancer {
 	all := snapshots(c, "forwardingRules", func(f *forwardingRule) Balancer {
 		service, ok := c.at(f.BackendService).(*backendService)
-		if !ok {
+		if !ok || len(service.HealthChecks) == 0 {
 			return Balancer{}
 		}
 		b := Balancer{
