@@ -47,6 +47,8 @@ type Options struct {
 	Faults []cloud.Fault
 	// Detour, for BootProcess, wraps the way from an external balancer to its backends, so that a test can stand in it.
 	Detour func(process.Dial) process.Dial
+	// Witness, if set, sees each request to a Google API with its reply.
+	Witness func(cloud.Exchange)
 }
 
 // Sandbox is a running stand-in.
