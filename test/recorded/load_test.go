@@ -90,7 +90,7 @@ func readLog(t *testing.T, name, projectNumber string) (exchanges []exchange) {
 		log = strings.ReplaceAll(log, m[1], "default")
 	}
 	log = strings.NewReplacer(
-		`test%5C-nw%5C-${uniqueId}`, "${networkID}", "${projectId}", harness.ProjectID, "${projectNumber}", projectNumber, "/compute/beta/", "/compute/v1/",
+		`test%5C-nw%5C-${uniqueId}`, "${networkID}", "${routeName}", "default-route-0123456789abcdef", "${projectId}", harness.ProjectID, "${projectNumber}", projectNumber, "/compute/beta/", "/compute/v1/",
 		// Google took an empty text for an enum that was not set, which its documents do not promise.
 		`"instanceTerminationAction": ""`, `"instanceTerminationAction": null`, `"provisioningModel": ""`, `"provisioningModel": null`,
 		// One client asked for enums as numbers.
