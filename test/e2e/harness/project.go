@@ -50,6 +50,11 @@ func New(t *testing.T, o Options) *Project {
 	return newProject(t, sandboxtest.Start(t, o))
 }
 
+// Outside returns a project with no Sandbox or Cloud, whose commands get this process's credentials and endpoint.
+func Outside(t *testing.T, dir string) *Project {
+	return &Project{Dir: dir, Env: append(os.Environ(), "KUBECONFIG="+decoy(t)), Patience: patience, t: t, home: t.TempDir(), log: &transcript{}}
+}
+
 // Neighbour returns a project with an empty spec folder in the same sandbox.
 func (p *Project) Neighbour() *Project { return newProject(p.t, p.Sandbox) }
 

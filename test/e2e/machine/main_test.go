@@ -185,9 +185,22 @@ func (c cluster) machines(text string) (names []string) {
 	return slices.Sorted(slices.Values(names))
 }
 
-func (c cluster) members() []string { return c.machines("ROLE: 'control-plane'") }
+func (c cluster) members() []string { return c.inRole("control-plane", "control_plane") }
 
-func (c cluster) workers() []string { return c.machines("ROLE: 'worker'") }
+func (c cluster) workers() []string { return c.inRole("worker", "node_pool.") }
+
+// inRole asks Slipway only where there is no sandbox to ask.
+func (c cluster) inRole(role, block string) (names []string) {
+	if c.Cloud != nil {
+		return c.machines("ROLE: '" + role + "'")
+	}
+	for _, m := range c.status().Machines {
+		if strings.HasPrefix(m.Block, block) {
+			names = append(names, m.Name)
+		}
+	}
+	return slices.Sorted(slices.Values(names))
+}
 
 func (c cluster) path(name string) string {
 	return harness.Compute + "/zones/" + c.instance(name).Zone + "/instances/" + name

@@ -21,6 +21,18 @@ const (
 func TestTheSmallExample(t *testing.T) {
 	c := newCluster(t)
 	c.Example("small")
+	c.smallExampleWorks()
+	c.aside("a pod gets DNS from the metadata server, and nothing else", metadataIsConcealed)
+	c.aside("a worker's account reads no key of the control plane", keysAreKeptFromWorkers)
+	c.aside("a port is closed until a firewall block opens it", firewallOpensAPort)
+	c.step("a worker deleted by hand comes back without Slipway", workerComesBack)
+	c.step("join-command joins a machine outside the pools", outsiderJoins)
+	c.step("a rollout keeps a Deployment with a budget serving", rolloutKeepsServing)
+	c.step("is destroyed", func(c cluster) { c.Destroy() })
+}
+
+// smallExampleWorks has the cases that need no sandbox, and so also run on Google.
+func (c cluster) smallExampleWorks() {
 	c.step("applies", func(c cluster) { c.Converge() })
 	c.deployWeb("")
 	c.aside("status shows machines, nodes, etcd and addons", statusShowsAll)
@@ -41,13 +53,11 @@ func TestTheSmallExample(t *testing.T) {
 			return nil
 		})
 	})
-	c.aside("a pod gets DNS from the metadata server, and nothing else", metadataIsConcealed)
-	c.aside("a worker's account reads no key of the control plane", keysAreKeptFromWorkers)
-	c.aside("a port is closed until a firewall block opens it", firewallOpensAPort)
-	c.step("a worker deleted by hand comes back without Slipway", workerComesBack)
-	c.step("join-command joins a machine outside the pools", outsiderJoins)
-	c.step("a rollout keeps a Deployment with a budget serving", rolloutKeepsServing)
-	c.step("is destroyed", func(c cluster) { c.Destroy() })
+	c.aside("a pod cannot reach the metadata API", func(c cluster) {
+		a, _ := c.webPods()
+		c.sees(c.inPod(a.name, wget+"--header 'Metadata-Flavor: Google' http://"+metadata+"attributes/kube-env"), "Connection refused")
+	})
+	c.aside("drift finds nothing", func(c cluster) { c.Run("drift") })
 }
 
 func statusShowsAll(c cluster) {

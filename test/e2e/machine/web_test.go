@@ -3,8 +3,10 @@
 package machine
 
 import (
+	"os"
 	"strings"
 
+	"github.com/slipway-dev/slipway/test/sandbox"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
@@ -26,7 +28,7 @@ spec:
             - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}
       containers:
         - name: web
-          image: ` + tools.BusyboxImage + `
+          image: IMAGE
           command: [sh, -c]
           args:
             - |
@@ -65,7 +67,11 @@ type pod struct{ name, address, node string }
 
 func (c cluster) deployWeb(tolerations string) {
 	c.t.Helper()
-	c.Write("web.yaml", strings.Replace(web, "TOLERATIONS", tolerations, 1))
+	image := tools.BusyboxImage
+	if c.Cloud == nil && os.Getenv(sandbox.EndpointVariable) == "" {
+		image = "busybox:1.37"
+	}
+	c.Write("web.yaml", strings.NewReplacer("TOLERATIONS", tolerations, "IMAGE", image).Replace(web))
 	c.Kubectl("apply", "-f", "web.yaml")
 }
 
