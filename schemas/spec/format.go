@@ -4,9 +4,9 @@ import (
 	"bytes"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
+	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
@@ -23,7 +23,11 @@ func Format(path string) ([]byte, Diagnostics) {
 		r.errorf(hcl.Range{}, "%s %v", path, err).fix("name files of HCL text, or their folder")
 		return nil, r.Diagnostics
 	}
-	if _, diags := hclsyntax.ParseConfig([]byte(text), path, hcl.InitialPos); diags.HasErrors() {
+	if err := new(limits.Syntax).Config(text); err != nil {
+		r.errorf(hcl.Range{Filename: path, Start: hcl.Pos{Line: max(err.Line, 1), Column: 1}}, "%v", err).fix("%s", err.Fix)
+		return nil, r.Diagnostics
+	}
+	if _, diags := parseFile(path, text); diags.HasErrors() {
 		r.errorf(subject(diags[0]), "%s", diags[0].Summary).fix("correct the syntax; `slipway validate` says more")
 		return nil, r.Diagnostics
 	}

@@ -39,6 +39,8 @@ func TestFmtChangesOnlyTheLayout(t *testing.T) {
 	equal(t, "a broken file", p.Read("0.hcl"), broken)
 	equal(t, "the linked file", p.Read("real/a.txt"), "locals {\r\n  a    = 1 # é\r\n  long = <<E\r\n x\r\nE\r\n}\r\n")
 	p.Run("fmt", "--check", "a.hcl")
+	p.Write("deep.hcl", "a = "+strings.Repeat("[", 1_000_000))
+	p.Fails("fmt", "deep.hcl").Says("deep.hcl:1:", "100")
 	p.Fails("fmt", "nowhere").Says("nowhere does not exist")
 }
 
