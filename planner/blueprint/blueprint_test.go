@@ -130,7 +130,7 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 
 func TestTheLongestNamesAreValidAndDistinct(t *testing.T) {
 	owners := map[string]string{}
-	stem := strings.Repeat("c", spec.MaxClusterName-1)
+	stem := strings.Repeat("c", 31) // one less than the longest name
 	for _, name := range []string{stem + "a", stem + "b", stem[:14] + "-" + stem[:17], stem[:7] + "-" + stem[:24], stem[:16], "c"} {
 		pool := strings.Repeat("p", 52-len(name))
 		objects := googleObjects(t, build(t, cluster(name, "abc", "replicas = 5")+fmt.Sprintf(`

@@ -100,6 +100,9 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 			if classify(err) == notFound {
 				return func() { q.NoBuckets = append(q.NoBuckets, NoBucketError{grant.Bucket, project, grant.Region}) }, nil
 			}
+			if Denied(err) { // as a reader is, by a bucket that exists
+				err = nil
+			}
 			return func() {}, err
 		})
 	}

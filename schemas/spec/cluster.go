@@ -65,7 +65,7 @@ func (l *loader) buildCluster(b *body) {
 		Block: b.Block, Project: b.text("project"), Region: b.text("region"),
 		KubernetesVersion: b.text("kubernetes_version"), Kubeconfig: l.path(b, "kubeconfig"),
 	}
-	if _, p := upTo(MaxClusterName, nameShape)(b.Label); p != nil {
+	if _, p := upTo(maxClusterName, nameShape)(b.Label); p != nil {
 		l.errorf(b.Range, "the cluster's name: %s", p.what).fix("%s", p.fix)
 	} else if strings.Contains(b.Label, "--") {
 		l.errorf(b.Range, "the cluster's name holds two hyphens in a row").fix("use one; two mark the names that Slipway generates")

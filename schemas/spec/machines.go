@@ -52,7 +52,7 @@ var shellName = matching(`[A-Za-z_][A-Za-z0-9_]*`, "a variable name", "use lette
 var kubeEnv = attribute{
 	name: "kube_env", typ: textMap, late: true, doc: "more variables for the machines' kube-env: shell-style names that Slipway does not set, with any text",
 	keys: func(name string) (string, *problem) {
-		if ReservedKubeEnv(name) {
+		if reservedKubeEnv(name) {
 			return "", problemf("choose another name", "Slipway sets %s itself", name)
 		}
 		return shellName(name)

@@ -2,15 +2,15 @@ package spec
 
 import "strings"
 
-// MaxClusterName leaves room for the longest suffix of a generated name within Google's 63 characters.
-const MaxClusterName = 32
+// maxClusterName leaves room for the longest suffix of a generated name within Google's 63 characters.
+const maxClusterName = 32
 
 // Generated returns the Google name of something that Slipway makes unasked. A name that comes from a block has one
 // hyphen after the cluster's name and then a letter, so the two never collide.
 func (c Cluster) Generated(part string) string { return c.Name + "--" + part }
 
-// ReservedKubeEnv reports whether Slipway itself sets a kube-env variable.
-func ReservedKubeEnv(name string) bool {
+// reservedKubeEnv reports whether Slipway itself sets a kube-env variable.
+func reservedKubeEnv(name string) bool {
 	switch name {
 	case "ROLE", "CLUSTER_NAME", "KUBERNETES_VERSION", "CA_CERT", "POD_ROUTING", "POD_CIDR", "NON_MASQUERADE_CIDRS",
 		"NODE_LABELS", "NODE_TAINTS", "API_ENDPOINT", "JOIN_TOKEN_SECRET", "ETCD_CA_CERT", "FRONT_PROXY_CA_CERT",
