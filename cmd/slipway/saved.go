@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
+	"github.com/google/renameio/v2/maybe"
 	"github.com/google/uuid"
 	"github.com/spf13/pflag"
 
@@ -50,7 +50,7 @@ func (p *planning) save(ctx context.Context, path string, plan *planner.Plan, re
 	}}
 	data, err := file.Encode()
 	if err == nil {
-		err = renameio.WriteFile(path, data, 0o644)
+		err = maybe.WriteFile(path, data, 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save the plan to %s: %w", path, err)
