@@ -96,16 +96,18 @@ func eventually(t *testing.T, patience time.Duration, try func() error) {
 // A probe looks at something once, and returns what it saw or why it could not.
 type probe func() string
 
+func (look probe) shows(texts ...string) error {
+	saw := look()
+	if slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(saw, text) }) {
+		return fmt.Errorf("want %q in:\n%s", texts, saw)
+	}
+	return nil
+}
+
 // sees waits until one look shows all the texts.
 func (c cluster) sees(look probe, texts ...string) {
 	c.t.Helper()
-	eventually(c.t, waitPatience, func() error {
-		saw := look()
-		if slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(saw, text) }) {
-			return fmt.Errorf("want %q in:\n%s", texts, saw)
-		}
-		return nil
-	})
+	eventually(c.t, waitPatience, func() error { return look.shows(texts...) })
 }
 
 // kubectl looks at a command's output, and not at its arguments.

@@ -3,6 +3,7 @@
 package machine
 
 import (
+	"errors"
 	"os"
 	"strings"
 
@@ -93,10 +94,17 @@ func (c cluster) webPods() (a, b pod) {
 // podsTalk checks both ways, with no address translated, and then the Service.
 func (c cluster) podsTalk() {
 	c.t.Helper()
-	a, b := c.webPods()
-	for from, to := range map[pod]pod{a: b, b: a} {
-		c.sees(c.inPod(from.name, wget+to.address+":8080/cgi-bin/who"), to.name+" answers "+from.address+".")
-		c.sees(c.inPod(from.name, "for i in 1 2 3 4 5 6 7 8; do "+wget+"web.default.svc.cluster.local/cgi-bin/who || exit; done"),
-			from.name+" answers", to.name+" answers")
-	}
+	// Each try looks the pods up again, since one whose machine has just come back may still report its old address.
+	eventually(c.t, waitPatience, func() error {
+		a, b := c.webPods()
+		for from, to := range map[pod]pod{a: b, b: a} {
+			if err := errors.Join(
+				c.inPod(from.name, wget+to.address+":8080/cgi-bin/who").shows(to.name+" answers "+from.address+"."),
+				c.inPod(from.name, "for i in $(seq 12); do "+wget+"web.default.svc.cluster.local/cgi-bin/who || exit; done").shows(from.name+" answers", to.name+" answers"),
+			); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
