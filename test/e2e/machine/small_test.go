@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,6 +27,8 @@ func TestTheSmallExample(t *testing.T) {
 	c.aside("a pod gets DNS from the metadata server, and nothing else", metadataIsConcealed)
 	c.aside("a worker's account reads no key of the control plane", keysAreKeptFromWorkers)
 	c.aside("a port is closed until a firewall block opens it", firewallOpensAPort)
+	c.aside("the sandbox's shell and logs look inside a machine", sandboxLooksInside)
+	c.aside("a rerun of the startup script disturbs no pod", rerunKeepsPods)
 	c.step("a worker deleted by hand comes back without Slipway", workerComesBack)
 	c.step("join-command joins a machine outside the pools", outsiderJoins)
 	c.step("a rollout keeps a Deployment with a budget serving", rolloutKeepsServing)
@@ -138,6 +142,31 @@ func firewallOpensAPort(c cluster) {
 }`)
 	c.Apply()
 	c.sees(c.onMachine(outsider, call), "answers")
+}
+
+func sandboxLooksInside(c cluster) {
+	name, program := c.workers()[0], filepath.Join(programs(c.t), "slipway-sandbox")
+	for want, args := range map[string][]string{"I am " + name: {"shell", name, "--", "sh", "-c", "echo I am $(cat /etc/hostname)"}, "slipway: ready": {"logs", name}} {
+		cmd := exec.CommandContext(c.t.Context(), program, args...)
+		cmd.Env = c.Env
+		if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
+			c.t.Errorf("%s: want %q, got %v:\n%s", args[0], want, err, out)
+		}
+	}
+}
+
+func rerunKeepsPods(c cluster) {
+	const script = `set -e
+		before=$(pidof httpd kube-apiserver)
+		systemctl restart google-startup-scripts
+		echo "$(cat /run/slipway/sent-boot): $before, then $(pidof httpd kube-apiserver)"`
+	for _, name := range []string{c.workers()[0], c.members()[0]} {
+		before, after, _ := strings.Cut(c.must(name, script), ", then ")
+		if before != "ready: "+after {
+			c.t.Errorf("%s is %s, and then had the processes %s", name, before, after)
+		}
+	}
+	c.podsTalk()
 }
 
 func workerComesBack(c cluster) {
