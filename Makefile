@@ -16,18 +16,18 @@ tools: build
 test: tools
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test ./...
 
-# As root, the tests in files with the tag e2e, and no others. One package at a time, since a cluster keeps two cores busy.
+# As root, the tests in files with the tag e2e, and no others. Two packages at a time, since a cluster also waits a lot.
 e2e: TAGS = e2e
 e2e-full: TAGS = e2e,full
 e2e-full: KUBERNETES = 1.34.3,1.33.4
 e2e e2e-full: BOOT = machine
 e2e e2e-full: tools
 	test/clients/tools.sh
-	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh test/tagged.sh $(TAGS) -v -count=1 -p=1 -timeout=3h
+	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh test/tagged.sh $(TAGS) -v -count=1 -p=2 -timeout=3h
 
 # Kills before and after every call, and the rest of docs/reliability.md. Much of it is waiting, so more runs at once than there are cores.
 chaos: tools
-	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test -tags=e2e,full -skip=Sample -v -count=1 -parallel=6 -timeout=2h ./test/e2e/chaos
+	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test -tags=e2e,chaos -skip=Sample -v -count=1 -parallel=6 -timeout=2h ./test/e2e/chaos
 
 # Makes a cluster in a Google project of yours, and destroys it. See docs/first-cluster.md.
 acceptance: tools

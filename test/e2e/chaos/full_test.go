@@ -1,4 +1,4 @@
-//go:build e2e && full && linux
+//go:build e2e && chaos && linux
 
 package chaos
 

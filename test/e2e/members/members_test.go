@@ -37,6 +37,7 @@ control_plane {
 }
 
 func start(t *testing.T, settings ...string) *harness.Project {
+	t.Parallel()
 	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
 	p.Spec(spec(settings...))
 	p.Apply()
