@@ -12,13 +12,13 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-func (w *world) fault(text string) (remove func()) {
+func (w *world) fault(text string) {
 	w.t.Helper()
 	fault, err := cloud.ParseFault(text)
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return w.Inject(fault)
+	w.Inject(fault)
 }
 
 func TestEachKindOfFaultShowsInTheReply(t *testing.T) {
