@@ -8,7 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/json"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -56,14 +56,14 @@ func (v *victim) frontAPI(backend process.Dial) process.Dial {
 	}
 }
 
+// keyPair reads a secret as a machine that may, which no injected fault meets.
 func (v *victim) keyPair(secret string) (tls.Certificate, error) {
-	reply := httptest.NewRecorder()
-	v.Cloud.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/v1/projects/demo-project/secrets/"+secret+"/versions/latest:access", nil))
-	var version struct{ Payload struct{ Data []byte } }
-	if err := json.Unmarshal(reply.Body.Bytes(), &version); err != nil {
-		return tls.Certificate{}, err
+	for _, machine := range v.Cloud.Instances() {
+		if pair, err := v.Cloud.AccessSecret(machine, "projects/demo-project/secrets/"+secret+"/versions/latest"); err == nil {
+			return tls.X509KeyPair(pair, pair)
+		}
 	}
-	return tls.X509KeyPair(version.Payload.Data, version.Payload.Data)
+	return tls.Certificate{}, errors.New("no machine may read " + secret)
 }
 
 func (v *victim) administrator() (*tls.Config, error) {
