@@ -60,6 +60,7 @@ const (
 type question struct {
 	flag, about, usual string
 	answer             *string
+	needed             bool
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -72,16 +73,26 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	var name, project, region, zones, access string
 	questions := []question{
-		{"name", "the cluster's name", "demo", &name},
-		{"project", "the id of its Google project", "", &project},
-		{"region", "its region", "us-central1", &region},
-		{"zones", "its zones, with commas between; by default the region's zone b", "", &zones},
-		{"api-access", "the addresses or ranges that may reach its API, with commas between, or none", "", &access},
+		{"name", "the cluster's name", "demo", &name, false},
+		{"project", "the id of its Google project", "", &project, true},
+		{"region", "its region", "us-central1", &region, false},
+		{"zones", "its zones, with commas between; by default the region's zone b", "", &zones, false},
+		{"api-access", "the addresses or ranges that may reach its API, with commas between, or none", "", &access, true},
 	}
 	for _, q := range questions {
 		cmd.Flags().StringVar(q.answer, q.flag, q.usual, q.about)
 	}
 	version := cmd.Flags().String("kubernetes-version", "1.34.3", "its version of Kubernetes")
+	// The stand-ins let a spec be checked before every question has its answer.
+	draft := func() string {
+		ranges := access
+		if access == "none" {
+			ranges = ""
+		}
+		// Every region has a zone b, and some have no zone a.
+		return fmt.Sprintf(firstSpec, quoted(name), quoted(cmp.Or(project, "my-project")), quoted(region),
+			quotedList(cmp.Or(zones, region+"-b")), quoted(*version), quotedList(ranges))
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch files, err := specFiles("."); {
 		case err != nil:
@@ -94,34 +105,46 @@ func (a *app) initCommand() *cobra.Command {
 		}
 		if (project == "" || access == "") && isTerminal(os.Stdin) {
 			given := func(q question) bool { return cmd.Flags().Changed(q.flag) }
-			if err := interview(cmd.Context(), slices.DeleteFunc(questions, given)); err != nil {
+			if err := a.interview(cmd.Context(), slices.DeleteFunc(questions, given), draft); err != nil {
 				return err
 			}
 		}
 		if project == "" || access == "" {
 			return errors.New("init needs a project, and the addresses that may reach the API, as in:\n" + initExample)
 		}
-		if access == "none" {
-			access = ""
-		}
-		// Every region has a zone b, and some have no zone a.
-		return a.start(cmd.Context(), fmt.Sprintf(firstSpec,
-			quoted(name), quoted(project), quoted(region), quotedList(cmp.Or(zones, region+"-b")), quoted(*version), quotedList(access)))
+		return a.start(cmd.Context(), draft())
 	}
 	return cmd
 }
 
-func interview(ctx context.Context, questions []question) error {
+// interview asks again for an answer that is missing, or that spoils a spec which was valid before it.
+func (a *app) interview(ctx context.Context, questions []question, draft func() string) error {
 	for _, q := range questions {
+		before, err := tryOut(ctx, draft())
+		if err != nil {
+			return err
+		}
 		prompt := strings.ToUpper(q.about[:1]) + q.about[1:]
 		if q.usual != "" {
 			prompt += " [" + q.usual + "]"
 		}
-		answer, err := ask(ctx, prompt+": ")
-		if err != nil {
-			return err
+		for {
+			answer, err := ask(ctx, prompt+": ")
+			if err != nil {
+				return err
+			}
+			if *q.answer = cmp.Or(answer, q.usual); q.needed && answer == "" {
+				continue
+			}
+			diags, err := tryOut(ctx, draft())
+			if err != nil {
+				return err
+			}
+			if before.HasErrors() || !diags.HasErrors() {
+				break
+			}
+			diags.Write(os.Stderr, a.style(os.Stderr).Color)
 		}
-		*q.answer = cmp.Or(answer, q.usual)
 	}
 	return nil
 }
@@ -136,17 +159,26 @@ func quotedList(text string) string {
 	return "[" + strings.Join(items, ", ") + "]"
 }
 
-// start writes the spec only if it is valid, which it finds out in a folder of its own.
-func (a *app) start(ctx context.Context, text string) error {
+// tryOut loads a spec in a folder of its own.
+func tryOut(ctx context.Context, text string) (diags spec.Diagnostics, err error) {
 	trial, err := os.MkdirTemp("", "slipway-init-")
 	if err != nil {
-		return err
+		return diags, err
 	}
 	defer func() { _ = os.RemoveAll(trial) }()
 	if err := os.WriteFile(filepath.Join(trial, firstFile), []byte(text), 0o600); err != nil {
+		return diags, err
+	}
+	_, diags = spec.Load(ctx, spec.Options{Dir: trial})
+	return diags, nil
+}
+
+// start writes the spec only if it is valid.
+func (a *app) start(ctx context.Context, text string) error {
+	diags, err := tryOut(ctx, text)
+	if err != nil {
 		return err
 	}
-	_, diags := spec.Load(ctx, spec.Options{Dir: trial})
 	if diags.Write(os.Stderr, a.style(os.Stderr).Color); diags.HasErrors() {
 		return errors.New("nothing was written: run init again with other values")
 	}

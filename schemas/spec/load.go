@@ -148,7 +148,7 @@ func newLoader(ctx context.Context, options Options) (*loader, bool) {
 		}
 	}
 	if !found {
-		l.errorf(hcl.Range{}, "there is no .hcl file in %s", tree.Dir).fix("name the spec's folder with -C, or write a cluster.hcl")
+		l.errorf(hcl.Range{}, "there is no .hcl file in %s", tree.Dir).fix("name the spec's folder with -C, or start one with `slipway init`")
 		return l, false
 	}
 	l.implyBlocks()
