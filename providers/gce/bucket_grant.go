@@ -3,35 +3,12 @@ package gce
 import (
 	"context"
 
-	crm "google.golang.org/api/cloudresourcemanager/v1"
-	"google.golang.org/api/storage/v1"
-
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // bucketGrants are members of a bucket's policy.
 type bucketGrants struct{}
-
-func (p *Provider) bucketPolicy(name string) policyOf {
-	return policyOf{
-		service: "storage.buckets", resource: "gs://" + name,
-		get: func(ctx context.Context) (*crm.Policy, error) {
-			policy, err := p.storage.Buckets.GetIamPolicy(name).OptionsRequestedPolicyVersion(policyVersion).Context(ctx).Do()
-			if err != nil {
-				return nil, err
-			}
-			return retype[crm.Policy](policy)
-		},
-		set: func(ctx context.Context, policy *crm.Policy) error {
-			own, err := retype[storage.Policy](policy)
-			if err == nil {
-				_, err = p.storage.Buckets.SetIamPolicy(name, own).Context(ctx).Do()
-			}
-			return err
-		},
-	}
-}
 
 func (bucketGrants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error) {
 	grant, err := decodeKnown[kinds.BucketGrant](q.Attrs)

@@ -13,20 +13,6 @@ import (
 // grants are members of the policy of the project, a secret, an account or a Cloud KMS key.
 type grants struct{}
 
-func (p *Provider) projectPolicy(project string) policyOf {
-	return policyOf{
-		service: "resourcemanager.projects", resource: "projects/" + project,
-		get: func(ctx context.Context) (*crm.Policy, error) {
-			request := &crm.GetIamPolicyRequest{Options: &crm.GetPolicyOptions{RequestedPolicyVersion: policyVersion}}
-			return p.resourceManager.Projects.GetIamPolicy(project, request).Context(ctx).Do()
-		},
-		set: func(ctx context.Context, policy *crm.Policy) error {
-			_, err := p.resourceManager.Projects.SetIamPolicy(project, &crm.SetIamPolicyRequest{Policy: policy}).Context(ctx).Do()
-			return err
-		},
-	}
-}
-
 func grantOf(attrs schemas.Attrs) kinds.Grant {
 	return kinds.Grant{Role: attrs.Text("role"), Member: attrs.Text("member"), On: attrs.Text("on")}
 }

@@ -2,10 +2,8 @@ package gce
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
-	crm "google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/secretmanager/v1"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -16,36 +14,6 @@ const readerRole = "roles/secretmanager.secretAccessor"
 
 // secrets bear the owner's mark as labels.
 type secrets struct{}
-
-func (p *Provider) secretPolicy(id string) policyOf {
-	return policyOf{
-		service: "secretmanager.secrets", resource: id,
-		get: func(ctx context.Context) (*crm.Policy, error) {
-			policy, err := p.secretManager.Projects.Secrets.GetIamPolicy(id).OptionsRequestedPolicyVersion(policyVersion).Context(ctx).Do()
-			if err != nil {
-				return nil, err
-			}
-			return retype[crm.Policy](policy)
-		},
-		set: func(ctx context.Context, policy *crm.Policy) error {
-			own, err := retype[secretmanager.Policy](policy)
-			if err == nil {
-				_, err = p.secretManager.Projects.Secrets.SetIamPolicy(id, &secretmanager.SetIamPolicyRequest{Policy: own}).Context(ctx).Do()
-			}
-			return err
-		},
-	}
-}
-
-// retype converts between the copies of one type that each API's package declares.
-func retype[T any](from json.Marshaler) (*T, error) {
-	data, err := from.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	to := new(T)
-	return to, json.Unmarshal(data, to)
-}
 
 func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
 	project := "projects/" + projectOf(q.ID)
