@@ -7,9 +7,6 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Path names a part of an attribute, as a diff does.
-func Path(path []string) string { return pathText(path) }
-
 // Contrast renders two values that differ, each in a few words. Of documents it gives a line that the other lacks.
 func Contrast(a, b schemas.Value) (string, string) {
 	short := func(v, other schemas.Value) string {

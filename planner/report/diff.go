@@ -125,7 +125,7 @@ func (p *printer) body(indent int, lines []string) {
 }
 
 func (d differ) head(mark span, path []string, value string) {
-	spans := []span{mark, plain.of(pathText(path) + ":" + labelled(" ", value))}
+	spans := []span{mark, plain.of(Path(path) + ":" + labelled(" ", value))}
 	if slices.ContainsFunc(d.forces, func(forced []string) bool {
 		n := min(len(forced), len(path))
 		return slices.Equal(forced[:n], path[:n])
@@ -137,7 +137,8 @@ func (d differ) head(mark span, path []string, value string) {
 
 var bareKey = regexp.MustCompile(`^[\w-]+$`)
 
-func pathText(path []string) string {
+// Path names a part of an attribute, as a diff does.
+func Path(path []string) string {
 	var out strings.Builder
 	for i, key := range path {
 		switch {

@@ -41,7 +41,7 @@ func DriftJSON(w io.Writer, r *drift.Report) error {
 		for _, d := range f.Fields {
 			before, after := mask(d.Before, d.After)
 			one.Fields = append(one.Fields, field{d.Path, before, schemas.MapLeaves(after, func(leaf schemas.Value) schemas.Value {
-				if isSecret(leaf) {
+				if Masked(leaf) {
 					return schemas.Secret{}
 				}
 				return leaf

@@ -205,7 +205,7 @@ func withID(attrs schemas.Attrs, id schemas.Value) schemas.Value {
 func valueChange(action schemas.Action, before, after schemas.Value, saving bool) jsonChange {
 	out := jsonChange{
 		Actions: []schemas.Action{action}, Before: visible(before), After: visible(after),
-		AfterUnknown: flags(after, isUnknown), BeforeSensitive: flags(before, isSecret), AfterSensitive: flags(after, isSecret),
+		AfterUnknown: flags(after, isUnknown), BeforeSensitive: flags(before, Masked), AfterSensitive: flags(after, Masked),
 	}
 	if saving {
 		out.AfterShown = shown(after)
@@ -221,7 +221,7 @@ func isUnknown(v schemas.Value) bool {
 // visible returns a tree with null for its secrets and without what is unknown, which is null in a list.
 func visible(v schemas.Value) schemas.Value {
 	return prune(v, isUnknown, func(leaf schemas.Value) schemas.Value {
-		if isSecret(leaf) || isUnknown(leaf) {
+		if Masked(leaf) || isUnknown(leaf) {
 			return nil
 		}
 		return leaf

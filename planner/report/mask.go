@@ -30,7 +30,8 @@ func tree(v schemas.Value) schemas.Value {
 	return v
 }
 
-func isSecret(v schemas.Value) bool {
+// Masked reports whether a value of a Review stands for a secret.
+func Masked(v schemas.Value) bool {
 	switch v.(type) {
 	case schemas.Secret, changedSecret:
 		return true

@@ -46,9 +46,6 @@ func NewReview(plan *planner.Plan, cluster, version string) *Review {
 	return &Review{masked, cluster, version, risk.Assess(masked), blockNeeds(plan.Changes)}
 }
 
-// Masked reports whether a value of a Review stands for a secret.
-func Masked(v schemas.Value) bool { return isSecret(v) }
-
 func blockNeeds(changes []*planner.Change) map[string][]string {
 	place := func(c *planner.Change) schemas.Place {
 		if c.Resource != nil {
