@@ -2,7 +2,6 @@ package gce
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -67,11 +66,6 @@ func (p *Provider) listAccounts(ctx context.Context, project string) (map[string
 		return len(page.Accounts), page.NextPageToken, nil
 	})
 	return byEmail, err
-}
-
-func hasStatus(err error, status int) bool {
-	r, ok := errors.AsType[*refusal](plain(err))
-	return ok && r.status == status
 }
 
 // lookForAccount returns nil if the account stays missing, for a few looks and until that time. An account that is

@@ -2,7 +2,6 @@ package gce
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -15,15 +14,6 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
-
-// Disabled returns the API that an error blames for not being enabled.
-func Disabled(err error) (kinds.DisabledAPI, bool) {
-	r, ok := errors.AsType[*refusal](err)
-	if !ok || r.disabled.Service == "" {
-		return kinds.DisabledAPI{}, false
-	}
-	return r.disabled, true
-}
 
 // disabledIn reads an ErrorInfo. Its project may be the one that the credentials bill, and not the cluster's.
 func disabledIn(info map[string]any) kinds.DisabledAPI {

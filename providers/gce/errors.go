@@ -150,10 +150,27 @@ func (e notYet) Unwrap() error { return e.error }
 
 var errIncomplete = errors.New("the list is incomplete")
 
+// Denied reports whether an error is Google's refusal for want of a permission.
+func Denied(err error) bool { return classify(err) == denied }
+
+// Disabled returns the API that an error blames for not being enabled.
+func Disabled(err error) (kinds.DisabledAPI, bool) {
+	r, ok := errors.AsType[*refusal](err)
+	if !ok || r.disabled.Service == "" {
+		return kinds.DisabledAPI{}, false
+	}
+	return r.disabled, true
+}
+
 // Passing reports whether an error is of a sort that goes away by itself.
 func Passing(err error) bool {
 	class := classify(err)
 	return class == transient || class == throttled
+}
+
+func hasStatus(err error, status int) bool {
+	r, ok := errors.AsType[*refusal](plain(err))
+	return ok && r.status == status
 }
 
 func has[E error](err error) bool {

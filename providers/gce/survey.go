@@ -18,9 +18,6 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Denied reports whether an error is Google's refusal for want of a permission.
-func Denied(err error) bool { return classify(err) == denied }
-
 // Survey lists what is on a network, whoever made it. It leaves out the machines of the given managed groups.
 func (p *Provider) Survey(ctx context.Context, network string, groups []string) kinds.Survey {
 	survey := kinds.Survey{Network: network}
