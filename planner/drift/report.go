@@ -88,8 +88,8 @@ func (r *Report) Fail(cause error) {
 	r.Findings = []Finding{{Kind: Unreadable, Severity: High, Name: r.Cluster, Detail: cause.Error()}}
 }
 
-// Fails reports whether a finding of that kind makes the exit code other than 0.
-func (r *Report) Fails(kind Kind) bool {
+// fails reports whether a finding of that kind makes the exit code other than 0.
+func (r *Report) fails(kind Kind) bool {
 	return kind != Unapplied && kind != Skipped || slices.Contains(r.FailOn, kind)
 }
 
@@ -99,7 +99,7 @@ func (r *Report) ExitCode() (code int) {
 		if finding.Kind == Unreadable {
 			return 1
 		}
-		if r.Fails(finding.Kind) {
+		if r.fails(finding.Kind) {
 			code = 2
 		}
 	}

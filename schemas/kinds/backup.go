@@ -34,11 +34,11 @@ type Backups struct {
 // ID implements schemas.Config.
 func (b Backups) ID(string) string { return "gs://" + b.Bucket + "/" + b.Prefix }
 
-// RestoreKind is in state from just before etcd is stopped until the apply that ends a restore. No spec asks for one.
-var RestoreKind = declare[Restore](schemas.Kind{Type: "etcd_restore", Provider: Nodes, Foreign: true})
+// restoreKind is in state from just before etcd is stopped until the apply that ends a restore. No spec asks for one.
+var restoreKind = declare[Restore](schemas.Kind{Type: "etcd_restore", Provider: Nodes, Foreign: true})
 
 // RestoreAddress is where state has it.
-var RestoreAddress = schemas.Address{Type: RestoreKind.Type, Name: "main"}
+var RestoreAddress = schemas.Address{Type: restoreKind.Type, Name: "main"}
 
 // Restore is one attempt to put a snapshot in the place of etcd's data.
 type Restore struct {
