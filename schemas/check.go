@@ -20,14 +20,14 @@ const (
 	BucketExists Check = "bucket-exists"
 )
 
-// AllChecks stands for every check in Ignored.
+// AllChecks stands for every check in IgnoredChecks.
 const AllChecks = "all"
 
-// Ignored names the checks whose failures only warn.
-type Ignored []string
+// IgnoredChecks names the checks whose failures only warn.
+type IgnoredChecks []string
 
 // Validate refuses a name that no check has.
-func (i Ignored) Validate() error {
+func (i IgnoredChecks) Validate() error {
 	checks := []Check{APIEnabled, MachineType, GPUType, Quota, RangeRoom, VersionSkew, MetadataSize, BucketExists}
 	for _, name := range i {
 		if name != AllChecks && !slices.Contains(checks, Check(name)) {
@@ -38,6 +38,6 @@ func (i Ignored) Validate() error {
 }
 
 // Has reports whether a check is ignored.
-func (i Ignored) Has(check Check) bool {
+func (i IgnoredChecks) Has(check Check) bool {
 	return slices.Contains(i, AllChecks) || slices.Contains(i, string(check))
 }

@@ -23,8 +23,8 @@ func Ref(a Address, attr string) string { return Symbol(refMark + attr + " " + a
 // Symbol is a placeholder for the formula of that name.
 func Symbol(name string) string { return openMark + name + closeMark }
 
-// Deferred reports whether text holds a placeholder.
-func Deferred(text string) bool { return strings.Contains(text, openMark) }
+// HasPlaceholder reports whether text holds a placeholder.
+func HasPlaceholder(text string) bool { return strings.Contains(text, openMark) }
 
 // Formula computes a value from text that holds placeholders.
 type Formula struct {
@@ -80,7 +80,7 @@ func (r Resolver) leaf(leaf Value) (Value, error) {
 		return NewSecret(inner), err
 	}
 	text, ok := leaf.(string)
-	if !ok || !Deferred(text) {
+	if !ok || !HasPlaceholder(text) {
 		return leaf, nil
 	}
 	var out strings.Builder

@@ -222,7 +222,7 @@ func TestRestoreDoesNotLetASavedPlanRunTwice(t *testing.T) {
 	onBoth(t, func(t *testing.T, b Backend) {
 		run(t, b, "a")
 		store := openIn(t, b, "apply")
-		check(t, errors.Join(store.OpenPlan("reviewed"), store.Close()))
+		check(t, errors.Join(store.SetOpenPlan("reviewed"), store.Close()))
 		_, err := Restore(t.Context(), b, 1, approve)
 		check(t, err)
 		same(t, readFrom(t, b).Plans, Plans{Begun: []string{"reviewed"}})

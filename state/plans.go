@@ -9,8 +9,8 @@ type Plans struct {
 	Open string `json:"open,omitempty"`
 }
 
-// OpenPlan notes, durably, that the saved plan with this id is being applied. An empty id says that none is.
-func (s *Store) OpenPlan(id string) error { return s.commit(entry{Plan: &id}) }
+// SetOpenPlan notes, durably, that the saved plan with this id is being applied. An empty id says that none is.
+func (s *Store) SetOpenPlan(id string) error { return s.commit(entry{Plan: &id}) }
 
 func (p *Plans) open(id string) {
 	if p.Open = id; id != "" && !slices.Contains(p.Begun, id) {

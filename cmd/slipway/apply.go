@@ -111,7 +111,7 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 	if err := r.carryOut(ctx, plan, store, wired); err != nil {
 		return err
 	}
-	if err := store.OpenPlan(""); err != nil {
+	if err := store.SetOpenPlan(""); err != nil {
 		return err
 	}
 	if err := r.continueRotation(ctx, plan, store, wired); err != nil {

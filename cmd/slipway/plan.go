@@ -100,7 +100,7 @@ func (p *planning) prepare(ctx context.Context) error {
 	}
 	if p.options.Destroy {
 		// If it does load, its prevent_destroy and removed blocks count before any apply has recorded them.
-		p.offline, p.ignored = true, schemas.Ignored{schemas.AllChecks}
+		p.offline, p.ignored = true, schemas.IgnoredChecks{schemas.AllChecks}
 		if whole, _ := spec.Load(ctx, p.specOptions()); whole != nil {
 			p.lifecycles, _ = blueprint.Build(whole, nil)
 		}

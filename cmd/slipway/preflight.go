@@ -36,7 +36,7 @@ func (p *planning) preflight(ctx context.Context, plan *planner.Plan, records []
 func (p *planning) disabledAPIs(observed planner.Observed) error {
 	var apis []kinds.DisabledAPI
 	for _, seen := range observed {
-		if api, disabled := gce.Disabled(seen.Err); disabled {
+		if api, disabled := gce.DisabledAPI(seen.Err); disabled {
 			apis = append(apis, api)
 		}
 	}

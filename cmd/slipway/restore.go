@@ -118,7 +118,7 @@ func (r *restoring) replaceData(ctx context.Context, restore kinds.Restore, abou
 		return err
 	}
 	progress := &narrator{}
-	loaded, err := r.wired.nodes.Fetch(ctx, progress, members, restore)
+	loaded, err := r.wired.nodes.FetchSnapshot(ctx, progress, members, restore)
 	if err != nil {
 		return fmt.Errorf("could not fetch the snapshot, so etcd is as it was: %w", err)
 	}
@@ -127,7 +127,7 @@ func (r *restoring) replaceData(ctx context.Context, restore kinds.Restore, abou
 	}
 	if !loaded {
 		say("The snapshot is sound. Stopping etcd on every member.")
-		err = r.wired.nodes.Hold(ctx, progress, members)
+		err = r.wired.nodes.HoldMembers(ctx, progress, members)
 	}
 	if err == nil {
 		err = r.serve(ctx, progress, members, restore)
@@ -226,7 +226,7 @@ Restore %s.
 
 // serve starts etcd from the snapshot, and brings the cluster back on it. Each part may run again.
 func (r *restoring) serve(ctx context.Context, progress schemas.Monitor, members []string, restore kinds.Restore) error {
-	if err := r.wired.nodes.Release(ctx, progress, members, restore); err != nil {
+	if err := r.wired.nodes.ReleaseMembers(ctx, progress, members, restore); err != nil {
 		return err
 	}
 	// All that the control plane needs is in place, so this only waits for it.

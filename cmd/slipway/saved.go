@@ -44,7 +44,7 @@ func checkOut(path string) error {
 
 func (p *planning) save(ctx context.Context, path string, plan *planner.Plan, review *report.Review) error {
 	file := saved.File{Review: review, Header: saved.Header{
-		ID: uuid.NewString(), Time: p.asOf, DeleteBackups: p.options.DeleteBackups, Variables: saved.Keep(spec.Given(ctx, p.specOptions()), plan),
+		ID: uuid.NewString(), Time: p.asOf, DeleteBackups: p.options.DeleteBackups, Variables: saved.KeepVariables(spec.GivenVariables(ctx, p.specOptions()), plan),
 		Targets: p.options.Targets, Replace: p.options.Replace, UpdateImages: p.options.UpdateImages,
 		DeleteVolumes: p.options.DeleteVolumes, Ignored: p.ignored,
 	}}
@@ -83,7 +83,7 @@ func (r *applying) promise(ctx context.Context, path string, flags *pflag.FlagSe
 	}
 	r.options, r.savedVars, r.approved = options, r.file.Values, true
 	r.ignored = append(r.ignored, r.file.Ignored...)
-	return r.file.Variables.Check(spec.Given(ctx, r.specOptions()))
+	return r.file.Variables.Check(spec.GivenVariables(ctx, r.specOptions()))
 }
 
 func (r *applying) checkCluster() error {
@@ -134,7 +134,7 @@ func refusal(why string, remarks []saved.Remark) error {
 // begin tells state which saved plan the coming changes belong to, if any. That ends whichever was open.
 func (r *applying) begin(store *state.Store) error {
 	if r.file == nil || r.file.Plan.Empty() {
-		return store.OpenPlan("")
+		return store.SetOpenPlan("")
 	}
-	return store.OpenPlan(r.file.ID)
+	return store.SetOpenPlan(r.file.ID)
 }

@@ -32,9 +32,9 @@ func newWebhook(flag string) (*webhook, error) {
 	switch {
 	case address == "":
 		return nil, nil
-	case err != nil || parsed.Host == "" || parsed.Scheme != "https" && (parsed.Scheme != "http" || !gce.Loopback(address)):
+	case err != nil || parsed.Host == "" || parsed.Scheme != "https" && (parsed.Scheme != "http" || !gce.IsLoopback(address)):
 		return nil, errors.New("the webhook is not an https URL: check --webhook and " + webhookVariable)
-	case rehearsing() && !gce.Loopback(address):
+	case rehearsing() && !gce.IsLoopback(address):
 		return nil, errors.New("a rehearsal posts only to a webhook on loopback: change --webhook, or unset " + webhookVariable)
 	}
 	client := &http.Client{

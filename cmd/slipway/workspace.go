@@ -28,7 +28,7 @@ type workspace struct {
 	// offline leaves out manifests that would have to be downloaded.
 	offline bool
 	// ignored is every check for a command without the flag, which must work on a cluster that was applied with it.
-	ignored schemas.Ignored
+	ignored schemas.IgnoredChecks
 
 	spec        *spec.Spec
 	diagnostics spec.Diagnostics
@@ -38,7 +38,7 @@ type workspace struct {
 
 // workspace adds the flags that every command needs to read a spec.
 func (a *app) workspace(cmd *cobra.Command) *workspace {
-	w := &workspace{app: a, ignored: schemas.Ignored{schemas.AllChecks}}
+	w := &workspace{app: a, ignored: schemas.IgnoredChecks{schemas.AllChecks}}
 	cmd.PersistentFlags().Func("var", "set a variable, as `NAME=VALUE`", func(text string) error {
 		w.vars = append(w.vars, spec.Var{Assignment: text})
 		return nil
@@ -55,7 +55,7 @@ const endpointVariable = "SLIPWAY_GOOGLE_ENDPOINT"
 func googleEndpoint() string { return os.Getenv(endpointVariable) }
 
 // rehearsing reports whether nothing beyond this machine may be touched.
-func rehearsing() bool { return gce.Loopback(googleEndpoint()) }
+func rehearsing() bool { return gce.IsLoopback(googleEndpoint()) }
 
 func (w *workspace) specOptions() spec.Options {
 	options := spec.Options{Dir: ".", Vars: w.vars, Saved: w.savedVars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE")}

@@ -46,7 +46,7 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		key := strings.TrimPrefix(pool.Key+"/"+zone, "/")
 		groups = append(groups, b.add(pool.Block, pool.Label, key, group).after(first...).id())
 	}
-	if slices.ContainsFunc(pool.Lifecycle.IgnoreChanges, func(i spec.Ignored) bool { return slices.Equal(i.Path, []string{"size"}) }) {
+	if slices.ContainsFunc(pool.Lifecycle.IgnoreChanges, func(i spec.IgnoredChange) bool { return slices.Equal(i.Path, []string{"size"}) }) {
 		limits = nil
 	}
 	ready := b.add(pool.Block, pool.Label, pool.Key, kinds.NodePool{

@@ -71,7 +71,7 @@ func (e Evidence) unmanaged() (findings []Finding) {
 			}
 		}
 		for _, route := range survey.Routes {
-			if !defaultRoute(route) && !sweep.PodRoute(route, e.Kubernetes.PodRange) {
+			if !defaultRoute(route) && !sweep.IsPodRoute(route, e.Kubernetes.PodRange) {
 				add(Unmanaged, Medium, route.Name, "a route to %s through %s", route.Destination, path.Base(route.NextHop))
 			}
 		}
@@ -140,7 +140,7 @@ func (k Kubernetes) made(rule kinds.Firewall) bool {
 	if rule.Direction == "EGRESS" || len(rule.Allow) == 0 || len(rule.SourceRanges) == 0 || len(rule.SourceTags)+len(rule.SourceServiceAccounts) > 0 {
 		return false
 	}
-	if sweep.ProbeRule(rule) {
+	if sweep.IsProbeRule(rule) {
 		return true
 	}
 	service := sweep.ServiceOf(rule.Description)

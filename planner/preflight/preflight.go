@@ -26,7 +26,7 @@ func failure(check schemas.Check, format string, args ...any) Finding {
 }
 
 // Judge parts findings into notes for the plan, and an error that lists the failures.
-func Judge(findings []Finding, ignored schemas.Ignored) (notes []planner.Note, err error) {
+func Judge(findings []Finding, ignored schemas.IgnoredChecks) (notes []planner.Note, err error) {
 	slices.SortFunc(findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.Check, b.Check), cmp.Compare(a.Text, b.Text)) })
 	var failures *multierror.Error
 	for _, f := range slices.Compact(findings) {

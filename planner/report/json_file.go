@@ -15,15 +15,15 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Save writes what JSON does, with the little more that Restore needs, and with header at slipway.saved.
+// Save writes what JSON does, with the little more that Load needs, and with header at slipway.saved.
 func (r *Review) Save(w io.Writer, header json.RawMessage) error {
 	document := r.document(true)
 	document.Slipway.Saved, document.Slipway.Needs = header, r.needs
 	return writeJSON(w, document)
 }
 
-// Restore reads what Save wrote.
-func Restore(data []byte) (*Review, error) {
+// Load reads what Save wrote.
+func Load(data []byte) (*Review, error) {
 	var document jsonPlan
 	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &document); err != nil {
 		return nil, err

@@ -161,7 +161,7 @@ func TestARestoredPlanRendersAsItDid(t *testing.T) {
 		var file strings.Builder
 		review := reviewOf(plan)
 		check(t, review.Save(&file, []byte("{}")))
-		restored, err := Restore([]byte(file.String()))
+		restored, err := Load([]byte(file.String()))
 		check(t, err)
 		if diff := cmp.Diff(all(review), all(restored)); diff != "" || strings.Contains(file.String(), "hunter") {
 			t.Errorf("%s\n%s", diff, file.String())

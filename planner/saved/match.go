@@ -85,7 +85,7 @@ func fillsIn(promised schemas.Unknown, now schemas.Value) bool {
 // spelledOut reports whether the spec now has a plain value, which could be anything, where the plan had an unknown one.
 func spelledOut(promised, source schemas.Value) bool {
 	source = schemas.Reveal(source)
-	if text, _ := source.(string); schemas.Deferred(text) {
+	if text, _ := source.(string); schemas.HasPlaceholder(text) {
 		return false
 	}
 	if object, ok := promised.(map[string]schemas.Value); ok {
@@ -103,7 +103,7 @@ func spelledOut(promised, source schemas.Value) bool {
 func deferred(v schemas.Value) bool {
 	return schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
 		text, _ := leaf.(string)
-		return schemas.Deferred(text)
+		return schemas.HasPlaceholder(text)
 	})
 }
 

@@ -72,7 +72,7 @@ func Decode(data []byte) (*File, error) {
 	f := &File{}
 	if err = json.Unmarshal(data, &document); err == nil {
 		f.Header = document.Slipway.Saved
-		f.Review, err = report.Restore(data)
+		f.Review, err = report.Load(data)
 	}
 	if err == nil && (f.ID == "" || f.Time.IsZero()) {
 		err = errors.New("it has no id or no time")

@@ -151,7 +151,7 @@ func TestAVariableThatEndsInASecretIsWithheld(t *testing.T) {
 	plan := planOf(change(kinds.ObjectKind, schemas.Create, nil, attrs{"manifest": object{
 		"name": "prod-db", "data": schemas.NewSecret(object{"url": "cHJvZDpodW50ZXIy"}), // prod:hunter2
 	}}))
-	kept := Keep(map[string]json.RawMessage{"stage": []byte(`"prod"`), "unmarked": []byte(`["hunter2"]`), "marked": nil}, plan)
+	kept := KeepVariables(map[string]json.RawMessage{"stage": []byte(`"prod"`), "unmarked": []byte(`["hunter2"]`), "marked": nil}, plan)
 	if got := fmt.Sprintf("%s", kept); got != `{map[stage:"prod"] [marked unmarked]}` {
 		t.Error(got)
 	}

@@ -19,9 +19,9 @@ type Variables struct {
 	Withheld []string `json:"withheld_variables,omitempty"`
 }
 
-// Keep sorts the given variables, of which a sensitive one has no value. One that is not marked sensitive is withheld
+// KeepVariables sorts the given variables, of which a sensitive one has no value. One that is not marked sensitive is withheld
 // too if the plan hides its text, as it does in a Secret's data.
-func Keep(given map[string]json.RawMessage, plan *planner.Plan) Variables {
+func KeepVariables(given map[string]json.RawMessage, plan *planner.Plan) Variables {
 	kept, hidden := Variables{Values: map[string]json.RawMessage{}}, hiddenBy(plan)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		var value schemas.Attrs

@@ -30,8 +30,8 @@ func ServiceOf(description string) string {
 	return cmp.Or(mark.Classic, mark.Newer)
 }
 
-// ProbeRule reports whether a rule is a controller's, for a balancer's health checks.
-func ProbeRule(rule kinds.Firewall) bool {
+// IsProbeRule reports whether a rule is a controller's, for a balancer's health checks.
+func IsProbeRule(rule kinds.Firewall) bool {
 	return probeRuleName.MatchString(rule.Name) && rule.Direction != "EGRESS" && len(rule.SourceRanges) > 0 &&
 		!slices.ContainsFunc(rule.SourceRanges, func(r string) bool { return !slices.Contains(probeRanges, r) })
 }
@@ -40,8 +40,8 @@ func nodeRoute(route kinds.SeenRoute) bool {
 	return route.Description == "k8s-node-route" && strings.Contains(route.NextHop, "/instances/")
 }
 
-// PodRoute reports whether a route takes a part of the pods' range to a node.
-func PodRoute(route kinds.SeenRoute, pods netip.Prefix) bool {
+// IsPodRoute reports whether a route takes a part of the pods' range to a node.
+func IsPodRoute(route kinds.SeenRoute, pods netip.Prefix) bool {
 	to, err := netip.ParsePrefix(route.Destination)
 	return err == nil && nodeRoute(route) && pods.Contains(to.Addr()) && to.Bits() >= pods.Bits()
 }

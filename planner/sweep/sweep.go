@@ -162,16 +162,16 @@ func (s *search) stranger(id string) bool {
 func (s *search) rules() {
 	for _, rule := range s.Rules {
 		service := ServiceOf(rule.Description)
-		if !slices.Equal(rule.TargetTags, []string{s.workerTag}) || !ProbeRule(rule) && (service == "" || !controllersName(rule.Name)) {
+		if !slices.Equal(rule.TargetTags, []string{s.workerTag}) || !IsProbeRule(rule) && (service == "" || !controllersName(rule.Name)) {
 			continue
 		}
 		s.claim(rule.ID(""), rule.UID, "it is a controller's rule, aimed at this cluster's workers")
 		name := strings.TrimPrefix(rule.Name, "k8s-fw-")
-		if ProbeRule(rule) {
+		if IsProbeRule(rule) {
 			name = strings.TrimSuffix(strings.TrimSuffix(name, "-hc"), "-http")
 		}
 		s.named[name] = service
-		if id, shared := strings.CutSuffix(name, "-node"); shared && ProbeRule(rule) {
+		if id, shared := strings.CutSuffix(name, "-node"); shared && IsProbeRule(rule) {
 			s.named[name], s.named["k8s-ig--"+strings.TrimPrefix(id, "k8s-")] = "", ""
 		}
 	}
@@ -194,7 +194,7 @@ func (s *search) routes() {
 		case !nodeRoute(route), s.stranger(route.NextHop):
 		case s.node(route.NextHop):
 			s.claim(id, route.UID, "it routes "+route.Destination+" to one of this cluster's nodes")
-		case fits && (alone || PodRoute(route, s.pods)):
+		case fits && (alone || IsPodRoute(route, s.pods)):
 			s.claim(id, route.UID, "it routes this cluster's pods in "+route.Destination+" to a node that is gone")
 		}
 	}

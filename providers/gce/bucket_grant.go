@@ -19,7 +19,7 @@ func (bucketGrants) observe(ctx context.Context, v *view, q schemas.Query) (sche
 	switch {
 	case classify(err) == notFound:
 		return schemas.Observation{}, nil
-	case Denied(err):
+	case IsDenied(err):
 		return schemas.Observation{Skipped: "this identity may not read the policy of gs://" + grant.Bucket}, nil
 	case err != nil || !holds(policy, grant.Role, grant.Member):
 		return schemas.Observation{}, err

@@ -36,7 +36,7 @@ func (q *inquiring) ask(check schemas.Check, read func() (store func(), err erro
 		store, err := read()
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		if api, disabled := Disabled(err); disabled {
+		if api, disabled := DisabledAPI(err); disabled {
 			q.Disabled = append(q.Disabled, api)
 		} else if err != nil {
 			q.Unread = append(q.Unread, kinds.Unread{Check: check, Err: err})
@@ -90,7 +90,7 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 			if classify(err) == notFound {
 				return func() { q.NoBuckets = append(q.NoBuckets, NoBucketError{grant.Bucket, project, grant.Region}) }, nil
 			}
-			if Denied(err) { // as a reader is, by a bucket that exists
+			if IsDenied(err) { // as a reader is, by a bucket that exists
 				err = nil
 			}
 			return func() {}, err

@@ -150,11 +150,11 @@ func (e notYet) Unwrap() error { return e.error }
 
 var errIncomplete = errors.New("the list is incomplete")
 
-// Denied reports whether an error is Google's refusal for want of a permission.
-func Denied(err error) bool { return classify(err) == denied }
+// IsDenied reports whether an error is Google's refusal for want of a permission.
+func IsDenied(err error) bool { return classify(err) == denied }
 
-// Disabled returns the API that an error blames for not being enabled.
-func Disabled(err error) (kinds.DisabledAPI, bool) {
+// DisabledAPI returns the API that an error blames for not being enabled.
+func DisabledAPI(err error) (kinds.DisabledAPI, bool) {
 	r, ok := errors.AsType[*refusal](err)
 	if !ok || r.disabled.Service == "" {
 		return kinds.DisabledAPI{}, false
@@ -162,8 +162,8 @@ func Disabled(err error) (kinds.DisabledAPI, bool) {
 	return r.disabled, true
 }
 
-// Passing reports whether an error is of a sort that goes away by itself.
-func Passing(err error) bool {
+// IsTransient reports whether an error is of a sort that goes away by itself.
+func IsTransient(err error) bool {
 	class := classify(err)
 	return class == transient || class == throttled
 }

@@ -38,7 +38,7 @@ func (c call) grantCommand(denial error) string {
 
 // explain adds what to do about the call's failure, where that is known.
 func (c call) explain(err error) error {
-	if api, disabled := Disabled(plain(err)); disabled {
+	if api, disabled := DisabledAPI(plain(err)); disabled {
 		return fmt.Errorf("%w; run `gcloud services enable %s --project %s`", plain(err), api.Service, api.Project)
 	}
 	if command := c.grantCommand(err); command != "" && classify(err) == denied {

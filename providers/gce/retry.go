@@ -29,7 +29,7 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 	)
 	for {
 		err := attempt()
-		if err == nil || !Passing(err) {
+		if err == nil || !IsTransient(err) {
 			p.outages.Delete(c.method)
 		}
 		if err == nil || has[*callError](err) { // a call inside the attempt has had its own retries
@@ -44,7 +44,7 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 		budget := p.budget(err)
 		left := budget - time.Since(failing)
 		// Calls of one method share the clock, or a thousand steps would each wait an outage out in their turn.
-		if Passing(err) {
+		if IsTransient(err) {
 			began, _ := p.outages.LoadOrStore(c.method, failing)
 			left = min(left, max(budget-time.Since(began.(time.Time)), budget/30-time.Since(failing)))
 		}

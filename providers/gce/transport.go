@@ -22,8 +22,8 @@ var (
 	errNoCredentials = errors.New("no Google credentials were found")
 )
 
-// Loopback reports whether a URL names this machine.
-func Loopback(endpoint string) bool {
+// IsLoopback reports whether a URL names this machine.
+func IsLoopback(endpoint string) bool {
 	u, err := url.Parse(endpoint)
 	return err == nil && len(loopbackAddresses(u.Hostname())) > 0
 }
@@ -64,14 +64,14 @@ func newTransport(endpoint string) (http.RoundTripper, error) {
 	if endpoint != "" {
 		u, err := url.Parse(endpoint)
 		// Anything but loopback is sent credentials, which must not travel in the clear.
-		if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !Loopback(endpoint)) {
+		if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !IsLoopback(endpoint)) {
 			return nil, fmt.Errorf("cannot use %q as Google's endpoint: set SLIPWAY_GOOGLE_ENDPOINT to an https URL, "+
 				"or to a loopback one such as http://127.0.0.1:8080", endpoint)
 		}
 	}
 	base := http.DefaultTransport.(*http.Transport).Clone()
 	base.MaxIdleConnsPerHost = base.MaxIdleConns
-	if Loopback(endpoint) {
+	if IsLoopback(endpoint) {
 		base.Proxy, base.DialContext = nil, DialLoopback
 		return base, nil
 	}

@@ -15,8 +15,8 @@ func TestOnlyThisMachineIsLoopback(t *testing.T) {
 		"http://127.0.0.1:1": true, "https://127.3.2.1": true, "http://[::1]:1": true, "http://localhost:1/": true,
 		"": false, "127.0.0.1:1": false, "http://0.0.0.0:1": false, "http://localhost.invalid": false, "http://127.0.0.1@host.invalid": false,
 	} {
-		if got := gce.Loopback(endpoint); got != want {
-			t.Errorf("Loopback(%q) = %t", endpoint, got)
+		if got := gce.IsLoopback(endpoint); got != want {
+			t.Errorf("IsLoopback(%q) = %t", endpoint, got)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func (p *Provider) AddSecretVersion(ctx context.Context, secretID string, payloa
 	sent := false
 	return fetch(ctx, p, call{"secretmanager.versions.add", secretID}, func() (string, error) {
 		if sent {
-			if version, err := p.latestIfHolds(ctx, secretID, payload); version != "" || Passing(err) {
+			if version, err := p.latestIfHolds(ctx, secretID, payload); version != "" || IsTransient(err) {
 				return version, err
 			}
 		}

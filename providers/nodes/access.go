@@ -43,11 +43,11 @@ func (a *Access) Reading() bool {
 
 func (a *Access) credential(ctx context.Context, cp kinds.ControlPlane) (pki.Credential, error) {
 	admin, err := a.Keys.Admin(ctx, cp.CAVersion, adminValidity)
-	a.reading = gce.Denied(err) && a.ReadOnly
+	a.reading = gce.IsDenied(err) && a.ReadOnly
 	switch {
 	case err == nil:
 		return admin, nil
-	case !gce.Denied(err):
+	case !gce.IsDenied(err):
 		return admin, fmt.Errorf("making a credential for the API: %w", err)
 	case !a.ReadOnly:
 		return admin, fmt.Errorf("this identity may not read the CA's key, so it can at most run plan and drift; "+
@@ -60,7 +60,7 @@ func (a *Access) credential(ctx context.Context, cp kinds.ControlPlane) (pki.Cre
 
 func (a *Access) reader(ctx context.Context, version string) (pki.Credential, error) {
 	credential, err := a.Keys.Credential(ctx, version)
-	if gce.Denied(err) {
+	if gce.IsDenied(err) {
 		return credential, errors.New("this identity may read neither the CA's key nor the reader's credential: " +
 			"add it to control_plane.readers, and have an operator apply")
 	}

@@ -99,7 +99,7 @@ func (p *Provider) observeBackups(ctx context.Context, query schemas.Query, seen
 			seen.Holds, seen.Needs = "the snapshots of etcd in "+query.ID, append(seen.Needs, snapshot.Keys...)
 		}
 		return err
-	case gce.Denied(err):
+	case gce.IsDenied(err):
 		seen.Skipped = "this identity may not list " + query.ID
 	case err != nil: // which is no reason to hold a plan up
 		seen.Topic, seen.Note = schemas.Unchecked, "not checked: "+err.Error()

@@ -61,9 +61,9 @@ func (p *Provider) NewRestore(ctx context.Context, s Snapshot, to Destination) (
 	return r, nil
 }
 
-// Fetch has the first member download the snapshot, check it and unpack it beside its data. It stops nothing. It
+// FetchSnapshot has the first member download the snapshot, check it and unpack it beside its data. It stops nothing. It
 // reports whether that member's data is this restore's already.
-func (p *Provider) Fetch(ctx context.Context, monitor schemas.Monitor, members []string, r kinds.Restore) (loaded bool, err error) {
+func (p *Provider) FetchSnapshot(ctx context.Context, monitor schemas.Monitor, members []string, r kinds.Restore) (loaded bool, err error) {
 	if _, err := each(ctx, members, func(ctx context.Context, id string) (struct{}, error) {
 		return struct{}{}, p.awaitAgent(ctx, monitor, id)
 	}); err != nil {
@@ -94,9 +94,9 @@ func (p *Provider) awaitAgent(ctx context.Context, monitor schemas.Monitor, id s
 	})
 }
 
-// Hold has every member set its data aside. None goes on until all have, or it would rejoin the old cluster. The
+// HoldMembers has every member set its data aside. None goes on until all have, or it would rejoin the old cluster. The
 // reboot also ends every program that remembers the old data.
-func (p *Provider) Hold(ctx context.Context, monitor schemas.Monitor, members []string) error {
+func (p *Provider) HoldMembers(ctx context.Context, monitor schemas.Monitor, members []string) error {
 	// A report outlives a boot, so each hold has a word of its own.
 	word := uuid.NewString()
 	_, err := each(ctx, members, func(ctx context.Context, id string) (struct{}, error) {
@@ -118,8 +118,8 @@ func (p *Provider) Hold(ctx context.Context, monitor schemas.Monitor, members []
 	return err
 }
 
-// Release has the first member start etcd from what it fetched. The others join it as any blank member does.
-func (p *Provider) Release(ctx context.Context, monitor schemas.Monitor, members []string, r kinds.Restore) error {
+// ReleaseMembers has the first member start etcd from what it fetched. The others join it as any blank member does.
+func (p *Provider) ReleaseMembers(ctx context.Context, monitor schemas.Monitor, members []string, r kinds.Restore) error {
 	if err := p.ask(ctx, monitor, members[0], "release "+r.Ticket); err != nil {
 		return err
 	}

@@ -151,7 +151,7 @@ func (r *rollout) unwell(ctx context.Context, a agenda) (status string, err erro
 	var waiting []string
 	var why, retried string
 	for _, w := range a.current {
-		if gce.Passing(w.Err) { // the group tries again
+		if gce.IsTransient(w.Err) { // the group tries again
 			retried = fmt.Sprintf("; its group has not yet made %s: %v", w.Name, w.Err)
 		} else if w.Err != nil {
 			return "", fmt.Errorf("its group cannot make %s: %w", w.Name, w.Err)

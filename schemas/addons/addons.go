@@ -58,19 +58,19 @@ func Lookup(name string) *Definition {
 // Setting is an attribute that only its addon's block has.
 type Setting struct {
 	Name, Doc string
-	Type      Type
+	Type      SettingType
 	Default   string // as a spec would write it; empty for none
 	// Text is one of Choices, or else matches Pattern, as Example does.
 	Choices          []string
 	Pattern, Example string
 }
 
-// Type is what a setting holds.
-type Type int
+// SettingType is what a setting holds.
+type SettingType int
 
 // The types. A Count is at least 1, and a Duration is as time.ParseDuration reads it.
 const (
-	Text Type = iota
+	Text SettingType = iota
 	Flag
 	Count
 	Duration

@@ -140,7 +140,7 @@ func (m *manifest) stampChecksums(formulas schemas.Formulas) {
 			content = append(content, key, fmt.Sprint(data[key]))
 		}
 		sum := checksum(content)
-		if slices.ContainsFunc(content, schemas.Deferred) {
+		if slices.ContainsFunc(content, schemas.HasPlaceholder) {
 			sum = formulas.Add(schemas.Formula{
 				Inputs:  content,
 				Compute: func(content []string) (schemas.Value, error) { return checksum(content), nil },

@@ -9,9 +9,9 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
-// Given returns, as JSON, the variables that got a value from outside the spec. A sensitive one's value is nil.
+// GivenVariables returns, as JSON, the variables that got a value from outside the spec. A sensitive one's value is nil.
 // Errors are left for Load to report.
-func Given(ctx context.Context, options Options) map[string]json.RawMessage {
+func GivenVariables(ctx context.Context, options Options) map[string]json.RawMessage {
 	given := map[string]json.RawMessage{}
 	l, _ := newLoader(ctx, options)
 	for name := range l.inputs {

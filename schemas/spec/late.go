@@ -221,7 +221,7 @@ func (m *treeMaker) make(marked cty.Value, path cty.Path) schemas.Value {
 	case t == cty.Bool:
 		return v.True()
 	case t == cty.String:
-		if schemas.Deferred(v.AsString()) {
+		if schemas.HasPlaceholder(v.AsString()) {
 			m.err = nulProblem()
 		}
 		return v.AsString()

@@ -11,11 +11,11 @@ import (
 // Lifecycle is a block's lifecycle block.
 type Lifecycle struct {
 	PreventDestroy bool
-	IgnoreChanges  []Ignored
+	IgnoreChanges  []IgnoredChange
 }
 
-// Ignored is an entry of ignore_changes.
-type Ignored struct {
+// IgnoredChange is an entry of ignore_changes.
+type IgnoredChange struct {
 	// Path is a setting of the block and, after it, keys within that setting. It is empty for all.
 	Path  []string
 	Range hcl.Range
@@ -62,10 +62,10 @@ func (l *loader) compileLifecycle(f *form, block *hclsyntax.Block) {
 	}
 }
 
-func (l *loader) ignored(s *schema, list hcl.Expression) (ignored []Ignored) {
+func (l *loader) ignored(s *schema, list hcl.Expression) (ignored []IgnoredChange) {
 	const fix = `list attributes without quotes, as in ignore_changes = [source_ranges, labels["team"]], or write all`
 	if hcl.ExprAsKeyword(list) == "all" {
-		return []Ignored{{Range: list.Range()}}
+		return []IgnoredChange{{Range: list.Range()}}
 	}
 	entries, diags := hcl.ExprList(list)
 	if diags.HasErrors() {
@@ -81,7 +81,7 @@ func (l *loader) ignored(s *schema, list hcl.Expression) (ignored []Ignored) {
 		case len(path) > 1 && (s.attribute(path[0]) == nil || s.attribute(path[0]).typ != freeTree && !s.attribute(path[0]).typ.IsMapType()):
 			l.errorf(entry.Range(), "%s has no keys", path[0]).fix("ignore all of %s", path[0])
 		default:
-			ignored = append(ignored, Ignored{path, entry.Range()})
+			ignored = append(ignored, IgnoredChange{path, entry.Range()})
 		}
 	}
 	return ignored

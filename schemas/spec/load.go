@@ -33,7 +33,7 @@ type Options struct {
 	// Existing holds the names in state, by Naming.Instance. A moved or imported block keeps its name.
 	Existing map[string]schemas.Naming
 	// Ignored names the preflight checks that only warn.
-	Ignored schemas.Ignored
+	Ignored schemas.IgnoredChecks
 }
 
 // Var is either NAME=VALUE or a file of values, relative to Dir.

@@ -123,7 +123,7 @@ func (l *loader) parse(at hcl.Range, name, text string, sensitive bool) ([]docum
 	docs, ok := make([]document, len(parsed)), len(failures) == 0
 	for i, doc := range parsed {
 		docs[i] = document{doc.Value, origin(doc.Number, doc.Line)}
-		if schemas.AnyLeaf(doc.Value, func(leaf schemas.Value) bool { text, _ := leaf.(string); return schemas.Deferred(text) }) {
+		if schemas.AnyLeaf(doc.Value, func(leaf schemas.Value) bool { text, _ := leaf.(string); return schemas.HasPlaceholder(text) }) {
 			l.errorf(at, "%s: %s", docs[i].origin, nulProblem().what).fix("%s", nulProblem().fix)
 			ok = false
 		}

@@ -139,7 +139,7 @@ func addressRange(text string) (string, *problem) {
 	return text, nil
 }
 
-func isIPv6(text string) bool { return !schemas.Deferred(text) && strings.Contains(text, ":") }
+func isIPv6(text string) bool { return !schemas.HasPlaceholder(text) && strings.Contains(text, ":") }
 
 func ipv4Range(text string) (string, *problem) {
 	if isIPv6(text) {

@@ -229,7 +229,7 @@ func (l *loader) narrowLate(text lateLeaf, plain []schemas.Value, symbols []stri
 
 // foreseen reports whether a tree equals the planned one, outside the placeholders.
 func foreseen(planned, actual schemas.Value) bool {
-	if text, ok := planned.(string); ok && schemas.Deferred(text) {
+	if text, ok := planned.(string); ok && schemas.HasPlaceholder(text) {
 		return true
 	}
 	if !alike(planned, []schemas.Value{actual}) {

@@ -43,7 +43,7 @@ func mustResolve(t *testing.T, s *spec.Spec, v schemas.Value) schemas.Value {
 func waits(s *spec.Spec, v schemas.Value) schemas.Value {
 	bare := func(text string) string { return strings.Trim(text, "\x00<>") }
 	return schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
-		if text, _ := leaf.(string); schemas.Deferred(text) {
+		if text, _ := leaf.(string); schemas.HasPlaceholder(text) {
 			return "late " + strings.NewReplacer("\x00<", "", "\x00>", "").Replace(strings.Join(s.Formulas[bare(text)].Inputs, " "))
 		}
 		return leaf

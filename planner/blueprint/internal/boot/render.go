@@ -113,14 +113,14 @@ func quote(value string) string {
 func deferred(formulas schemas.Formulas, v schemas.Value, render func(filled schemas.Value) (string, error)) string {
 	var inputs []string
 	schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
-		if text, ok := leaf.(string); ok && schemas.Deferred(text) {
+		if text, ok := leaf.(string); ok && schemas.HasPlaceholder(text) {
 			inputs = append(inputs, text)
 		}
 		return false
 	})
 	return formulas.Add(schemas.Formula{Inputs: inputs, Previews: true, Compute: func(values []string) (schemas.Value, error) {
 		return render(schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
-			if text, ok := leaf.(string); ok && schemas.Deferred(text) {
+			if text, ok := leaf.(string); ok && schemas.HasPlaceholder(text) {
 				return values[slices.Index(inputs, text)]
 			}
 			return leaf

@@ -178,7 +178,7 @@ func Identify(value schemas.Value) (string, error) {
 		for step := range strings.SplitSeq(field, ".") {
 			if object, ok := at.(map[string]schemas.Value); ok {
 				at = object[step]
-			} else if text, _ := at.(string); !schemas.Deferred(text) && !schemas.HasSecret(at) {
+			} else if text, _ := at.(string); !schemas.HasPlaceholder(text) && !schemas.HasSecret(at) {
 				at = nil
 			}
 		}
@@ -186,7 +186,7 @@ func Identify(value schemas.Value) (string, error) {
 		switch {
 		case schemas.HasSecret(at):
 			return "", fmt.Errorf("%s %w", field, ErrSensitive)
-		case schemas.Deferred(text):
+		case schemas.HasPlaceholder(text):
 			return "", fmt.Errorf("%s %w", field, ErrLate)
 		case at != nil && !isText:
 			return "", fmt.Errorf("%s is not text", field)
