@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/risk"
+	"github.com/slipway-dev/slipway/planner/internal/risk"
 	"github.com/slipway-dev/slipway/schemas"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/risk"
+	"github.com/slipway-dev/slipway/planner/internal/risk"
 	"github.com/slipway-dev/slipway/schemas"
 )
 
