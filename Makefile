@@ -22,7 +22,7 @@ e2e-full: TAGS = e2e,full
 e2e-full: KUBERNETES = 1.34.3,1.33.4
 e2e e2e-full: BOOT = machine
 e2e e2e-full: tools
-	test/clients/tools.sh
+	test/internal/clients/tools.sh
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh test/tagged.sh $(TAGS) -v -count=1 -p=2 -timeout=3h
 
 # Kills before and after every call, and the rest of docs/reliability.md. Much of it is waiting, so more runs at once than there are cores.
@@ -38,7 +38,7 @@ demo: tools
 
 # The table of docs/performance.md. BENCH takes flags, as in BENCH='-rows plan-40,drift -runs 9'.
 bench: tools
-	test/clients/tools.sh opentofu
+	test/internal/clients/tools.sh opentofu
 	go build -o bin/ ./test/bench
 	test/offline.sh bin/bench $(BENCH)
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/planner/apply"
-	"github.com/slipway-dev/slipway/test/clients"
+	"github.com/slipway-dev/slipway/test/internal/clients"
 	"github.com/slipway-dev/slipway/test/sandbox"
 )
 

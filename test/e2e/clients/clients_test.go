@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-dev/slipway/test/clients"
 	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/internal/clients"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -11,8 +11,8 @@ import (
 	"github.com/vishvananda/netns"
 	"k8s.io/client-go/rest"
 
-	"github.com/slipway-dev/slipway/test/sandbox/ccm"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/ccm"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/certs"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/loopback"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"

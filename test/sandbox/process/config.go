@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-dev/slipway/test/sandbox/ccm"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/ccm"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/hollow"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/loopback"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"

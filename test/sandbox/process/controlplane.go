@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/slipway-dev/slipway/test/sandbox/ccm"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/ccm"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/certs"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/hollow"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/loopback"

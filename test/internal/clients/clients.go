@@ -75,7 +75,7 @@ func newClient(dir, name, program string) (c *Client, prefix string, err error) 
 	prefix = filepath.Join(cache, name)
 	c = &Client{Dir: dir, program: filepath.Join(prefix, "bin", program)}
 	if _, err := os.Stat(c.program); err != nil {
-		return nil, "", fmt.Errorf("%w: run test/clients/tools.sh %s", err, name)
+		return nil, "", fmt.Errorf("%w: run test/internal/clients/tools.sh %s", err, name)
 	}
 	// The wall is the metadata server and the proxy. It answers, since a closed port would cost minutes of retries.
 	c.wall = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
