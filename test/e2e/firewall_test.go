@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 func TestASpecOfOnlyFirewallRulesNeedsNoMachines(t *testing.T) {

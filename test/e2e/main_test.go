@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

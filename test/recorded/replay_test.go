@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/discovery"
-	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 var seed = flag.Uint64("seed", 1, "picks the sample of kills, the faults and the random specs")

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 func TestAcceptance(t *testing.T) {

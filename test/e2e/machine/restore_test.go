@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/providers/gce"
-	"github.com/slipway-dev/slipway/test/e2e/harness"
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 func TestASnapshotIsRestored(t *testing.T) {
