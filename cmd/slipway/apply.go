@@ -81,7 +81,7 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 	if err := r.check(snapshot); err != nil {
 		return err
 	}
-	wired, err := r.wire(snapshot, store.Get, r.internal)
+	wired, err := r.wire(snapshot, store.Get)
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func (w *workspace) takeBackup(ctx context.Context, place kinds.Backups) (err er
 	if err := errors.Join(w.check(snapshot), unfinishedRestore(snapshot)); err != nil {
 		return err
 	}
-	wired, err := w.wire(snapshot, store.Get, false)
+	wired, err := w.wire(snapshot, store.Get)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (w *workspace) listBackups(ctx context.Context, place kinds.Backups, asJSON
 	if err != nil {
 		return err
 	}
-	wired, err := w.wire(snapshot, lookup(snapshot), false)
+	wired, err := w.wire(snapshot, lookup(snapshot))
 	if err != nil {
 		return err
 	}

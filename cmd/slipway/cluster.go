@@ -18,8 +18,8 @@ type runningCluster struct {
 	snapshot *state.Snapshot
 }
 
-func (w *workspace) running(ctx context.Context, internal bool) (*runningCluster, error) {
-	cluster, err := w.begun(ctx, internal)
+func (w *workspace) running(ctx context.Context) (*runningCluster, error) {
+	cluster, err := w.begun(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (w *workspace) running(ctx context.Context, internal bool) (*runningCluster
 }
 
 // begun also accepts a control plane whose first boot is under way, or has failed.
-func (w *workspace) begun(ctx context.Context, internal bool) (*runningCluster, error) {
+func (w *workspace) begun(ctx context.Context) (*runningCluster, error) {
 	snapshot, err := w.recall(ctx)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (w *workspace) begun(ctx context.Context, internal bool) (*runningCluster, 
 	if path := w.spec.Cluster.Kubeconfig; path != "" {
 		return nil, fmt.Errorf("this spec has no control plane of its own: it uses the cluster in %s", path)
 	}
-	wired, err := w.wire(snapshot, lookup(snapshot), internal)
+	wired, err := w.wire(snapshot, lookup(snapshot))
 	if err != nil {
 		return nil, err
 	}

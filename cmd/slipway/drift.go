@@ -28,7 +28,7 @@ import (
 type drifting struct {
 	*workspace
 	format, out, webhook string
-	asJSON, internal     bool
+	asJSON               bool
 	ignore, failOn       []string
 }
 
@@ -49,7 +49,7 @@ func (a *app) driftCommand() *cobra.Command {
 	flags.StringVar(&d.webhook, "webhook", "", "post to this Slack `URL` unless the exit code is 0 (default $"+webhookVariable+")")
 	flags.StringArrayVar(&d.ignore, "ignore", nil, "leave out an OBJECT or OBJECT:FIELD; * in the `PATTERN` is any text")
 	flags.StringSliceVar(&d.failOn, "fail-on", nil, "also exit with 2 for this `KIND` of finding, such as unapplied")
-	internalFlag(cmd, &d.internal)
+	d.internalFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context()) }
 	return cmd
 }
@@ -176,7 +176,7 @@ func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drif
 	if err != nil {
 		return e, err
 	}
-	wired, err := d.wire(snapshot, lookup(snapshot), d.internal)
+	wired, err := d.wire(snapshot, lookup(snapshot))
 	if err != nil {
 		return e, err
 	}

@@ -18,14 +18,13 @@ func (a *app) joinCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	w := a.workspace(cmd)
-	var internal bool
-	internalFlag(cmd, &internal)
+	w.internalFlag(cmd)
 	ttl := cmd.Flags().Duration("ttl", time.Hour, "how long the token works")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *ttl < time.Minute {
 			return errors.New("--ttl must be a minute or more, such as 30m")
 		}
-		cluster, err := w.running(cmd.Context(), internal)
+		cluster, err := w.running(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -24,8 +24,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	w := a.workspace(cmd)
-	var internal bool
-	internalFlag(cmd, &internal)
+	w.internalFlag(cmd)
 	certificate := cmd.Flags().String("certificate", "", "use the certificate block `NAME`, or NAME[\"KEY\"]")
 	validity := cmd.Flags().Duration("validity", 12*time.Hour, "how long the administrator's certificate lasts; it cannot be revoked")
 	renewing := cmd.Flags().Bool("exec", false, "hold no credential: kubectl runs this program for a new one each time")
@@ -37,7 +36,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		if *validity <= 0 {
 			return errors.New("--validity must be more than zero, such as 1h")
 		}
-		cluster, err := w.running(ctx, internal)
+		cluster, err := w.running(ctx)
 		if err != nil {
 			return err
 		}
@@ -64,7 +63,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		name := w.spec.Cluster.Name
 		user = name + "-" + user
 		server := cluster.nodes.Access.Endpoint(cluster.ControlPlane)
-		if cluster.NamedEndpoint != "" && !internal {
+		if cluster.NamedEndpoint != "" && !w.internal {
 			server = cluster.NamedEndpoint
 		}
 		text, err := clientcmd.Write(api.Config{

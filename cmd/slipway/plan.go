@@ -24,10 +24,10 @@ import (
 type planning struct {
 	*workspace
 	// lifecycles is the spec of a destroy, if it loads.
-	lifecycles                  *schemas.Desired
-	options                     planner.Options
-	refresh, internal, detailed bool
-	input                       bool
+	lifecycles        *schemas.Desired
+	options           planner.Options
+	refresh, detailed bool
+	input             bool
 }
 
 func (a *app) planning(cmd *cobra.Command) *planning {
@@ -38,7 +38,7 @@ func (a *app) planning(cmd *cobra.Command) *planning {
 	flags.BoolVar(&p.options.DeleteBackups, "delete-backups", false, "in a destroy, also delete the snapshots of etcd and the keys that they need")
 	detailsFlag(cmd, &p.detailed)
 	flags.BoolVar(&p.input, "input", true, "false never prompts")
-	internalFlag(cmd, &p.internal)
+	p.internalFlag(cmd)
 	flags.BoolVar(&p.options.DeleteVolumes, "delete-volumes", false, "in a destroy, also delete the disks of persistent volumes")
 	if cmd.Name() != "destroy" {
 		p.preflightFlag(cmd)
@@ -72,7 +72,7 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		wired, err := p.wire(snapshot, lookup(snapshot), p.internal)
+		wired, err := p.wire(snapshot, lookup(snapshot))
 		if err != nil {
 			return err
 		}

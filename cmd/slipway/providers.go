@@ -33,12 +33,12 @@ type wiring struct {
 	providers map[string]schemas.Provider
 }
 
-func internalFlag(cmd *cobra.Command, internal *bool) {
-	cmd.Flags().BoolVar(internal, "internal", false, "use the API's address inside the VPC")
+func (w *workspace) internalFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&w.internal, "internal", false, "use the API's address inside the VPC")
 }
 
 // wire builds the providers. They find the cluster through get, so during an apply they see it as soon as it is there.
-func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (schemas.Record, bool), internal bool) (*wiring, error) {
+func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (schemas.Record, bool)) (*wiring, error) {
 	cluster, owner := w.spec.Cluster, snapshot.Owner
 	if owner.Cluster != cluster.Name || snapshot.Project != cluster.Project {
 		owner = schemas.Owner{Cluster: cluster.Name, UID: uuid.NewString()}
@@ -53,7 +53,7 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 	}
 	keys := pki.New(cloud, time.Now)
 	machines := &nodes.Provider{
-		Cloud: cloud, Access: &nodes.Access{Keys: keys, Internal: internal, Confine: w.confine}, BootTimeout: nodes.DefaultBootTimeout,
+		Cloud: cloud, Access: &nodes.Access{Keys: keys, Internal: w.internal, Confine: w.confine}, BootTimeout: nodes.DefaultBootTimeout,
 		Current: func() (kinds.ControlPlane, error) {
 			record, ok := get(schemas.RecordKey{Address: blueprint.ControlPlane})
 			if !ok || record.Pending != nil && record.Pending.Action == schemas.Create {

@@ -31,8 +31,7 @@ func (w *workspace) recoverCommand() *cobra.Command {
 		Example: "  slipway state recover && slipway plan",
 		Args:    cobra.NoArgs,
 	}
-	var internal bool
-	internalFlag(cmd, &internal)
+	w.internalFlag(cmd)
 	uid := cmd.Flags().String("uid", "", "the cluster's unique id, if objects of several bear its name")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx := cmd.Context()
@@ -47,14 +46,14 @@ func (w *workspace) recoverCommand() *cobra.Command {
 		if n := len(store.Snapshot().Records); n > 0 {
 			return fmt.Errorf("state holds %d resources, and recover starts only from none: move it aside first", n)
 		}
-		return w.recover(ctx, store, *uid, internal)
+		return w.recover(ctx, store, *uid)
 	}
 	return cmd
 }
 
-func (w *workspace) recover(ctx context.Context, store *state.Store, uid string, internal bool) error {
+func (w *workspace) recover(ctx context.Context, store *state.Store, uid string) error {
 	cluster := w.spec.Cluster
-	recovery, marks, err := w.search(ctx, nil, uid, internal)
+	recovery, marks, err := w.search(ctx, nil, uid)
 	if err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func (w *workspace) recover(ctx context.Context, store *state.Store, uid string,
 				len(marks), cluster.Name, marks)
 		}
 		uid = marks[0]
-		if recovery, _, err = w.search(ctx, nil, uid, internal); err != nil {
+		if recovery, _, err = w.search(ctx, nil, uid); err != nil {
 			return err
 		}
 	}
@@ -73,7 +72,7 @@ func (w *workspace) recover(ctx context.Context, store *state.Store, uid string,
 		return err
 	}
 	// The spec is built again, now that the disks say which zone each member is in.
-	if recovery, _, err = w.search(ctx, records, uid, internal); err != nil {
+	if recovery, _, err = w.search(ctx, records, uid); err != nil {
 		return err
 	}
 	records, outputs, missing, err := recovery.Result()
@@ -99,7 +98,7 @@ func (w *workspace) recover(ctx context.Context, store *state.Store, uid string,
 }
 
 // search looks for the objects that bear a cluster's mark. It also returns every id that it saw under the cluster's name.
-func (w *workspace) search(ctx context.Context, records []schemas.Record, uid string, internal bool) (*planner.Recovery, []string, error) {
+func (w *workspace) search(ctx context.Context, records []schemas.Record, uid string) (*planner.Recovery, []string, error) {
 	desired, err := w.desired(records)
 	if err != nil {
 		return nil, nil, err
@@ -109,7 +108,7 @@ func (w *workspace) search(ctx context.Context, records []schemas.Record, uid st
 		return nil, nil, w.explain(err)
 	}
 	owner := schemas.Owner{Cluster: w.spec.Cluster.Name, UID: uid}
-	wired, err := w.wire(&state.Snapshot{Owner: owner, Project: desired.Project}, recovery.Get, internal)
+	wired, err := w.wire(&state.Snapshot{Owner: owner, Project: desired.Project}, recovery.Get)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -47,7 +47,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	flags.StringArrayVar(&r.options.Replace, "replace", nil, "make the resource at `ADDRESS` anew, such as a damaged disk")
 	r.bootFlags(cmd)
 	detailsFlag(cmd, &r.detailed)
-	internalFlag(cmd, &r.internal)
+	r.internalFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx := cmd.Context()
 		if r.place, err = r.loadBackups(ctx); err != nil {
@@ -60,7 +60,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		if err := r.check(r.store.Snapshot()); err != nil {
 			return err
 		}
-		if r.wired, err = r.wire(r.store.Snapshot(), r.store.Get, r.internal); err != nil {
+		if r.wired, err = r.wire(r.store.Snapshot(), r.store.Get); err != nil {
 			return err
 		}
 		r.wired.nodes.BootTimeout = r.bootTimeout

@@ -22,11 +22,10 @@ func (a *app) statusCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	w := a.workspace(cmd)
-	var internal bool
-	internalFlag(cmd, &internal)
+	w.internalFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := w.begun(cmd.Context(), internal)
+		cluster, err := w.begun(cmd.Context())
 		if err != nil {
 			return err
 		}

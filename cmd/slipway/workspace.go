@@ -27,6 +27,8 @@ type workspace struct {
 	asOf      time.Time
 	// offline leaves out manifests that would have to be downloaded.
 	offline bool
+	// internal uses the API's address inside the VPC.
+	internal bool
 	// ignored is every check for a command without the flag, which must work on a cluster that was applied with it.
 	ignored schemas.IgnoredChecks
 
