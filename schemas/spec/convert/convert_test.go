@@ -76,6 +76,16 @@ export APISERVER_TEST_ARGS=--v=2 --profiling
 	}
 }
 
+func TestAnExportThatHidesItsNamesIsReported(t *testing.T) {
+	t.Parallel()
+	const why = ": a word of it is not understood"
+	run(t, `export "NUM_NODES=50" NODE_DISK_SIZE=200
+export $(grep -v '^#' prod.env | xargs)
+export MASTER_SIZE=n2-standard-4 "KUBE_PASSWORD=leak"
+declare -x NODE_DISK_SIZE
+`).has("node_pool.disk_size = 200").says("file1:1"+why, "file1:2"+why, "file1:3"+why).omits("file1:4", "leak")
+}
+
 func TestNoSecretIsPrinted(t *testing.T) {
 	t.Parallel()
 	run(t, `KUBE_PASSWORD=leak

@@ -45,6 +45,9 @@ func (e *environment) statement(s *syntax.Stmt, place string) {
 		// A word after a value is most likely the rest of it.
 		first := slices.IndexFunc(assigns, func(a *syntax.Assign) bool { return !a.Naked })
 		understood = understood && (first < 0 || !slices.ContainsFunc(assigns[first:], func(a *syntax.Assign) bool { return a.Name == nil }))
+		if slices.ContainsFunc(assigns, hidesName) {
+			e.skip(place, "a word of it is not understood, and nothing is run; write NAME=VALUE, with no quotes around the name")
+		}
 	case *syntax.CallExpr:
 		assigns = command.Assigns
 		startsKubeUp := slices.ContainsFunc(command.Args, func(w *syntax.Word) bool { return strings.HasSuffix(w.Lit(), "kube-up.sh") })
@@ -73,9 +76,19 @@ func (e *environment) statement(s *syntax.Stmt, place string) {
 		return true
 	})
 	if e.count == before {
-		e.count++
-		e.commands = append(e.commands, omission{e.count, place, "this is a command, and nothing is run; name a sourced file to convert too"})
+		e.skip(place, "this is a command, and nothing is run; name a sourced file to convert too")
 	}
+}
+
+// skip reports a line by its place alone, since it may hold a secret.
+func (e *environment) skip(place, why string) {
+	e.count++
+	e.commands = append(e.commands, omission{e.count, place, why})
+}
+
+// hidesName tells a word such as "A=1" or $(cat file), which export takes apart only as it runs, from an option.
+func hidesName(a *syntax.Assign) bool {
+	return a.Name == nil && !strings.HasPrefix(a.Value.Lit(), "-")
 }
 
 func assignsDefault(p *syntax.ParamExp) bool {
