@@ -89,14 +89,21 @@ func (c *conversion) applyTable() {
 	waiting = slices.DeleteFunc(waiting, func(v *variable) bool { return v.text == "" && v.unknown == "" }) // to kube-up, empty is unset
 	for _, r := range table() {
 		var found []*variable
+		winners := map[string]*variable{} // by the name without its prefix
 		for pattern := range strings.FieldsSeq(r.names) {
 			for _, prefix := range prefixes {
 				waiting = slices.DeleteFunc(waiting, func(v *variable) bool {
 					matches, _ := path.Match(prefix+pattern, v.name) // the table's patterns are sound
-					if matches {
-						found = append(found, v)
+					if !matches {
+						return false
 					}
-					return matches
+					name := strings.TrimPrefix(v.name, prefix)
+					if winner := winners[name]; winner == nil {
+						winners[name], found = v, append(found, v)
+					} else if v.text != winner.text || v.unknown != "" || winner.unknown != "" {
+						use{conversion: c, from: v}.omit(winner.label() + " wins over it")
+					}
+					return true
 				})
 			}
 		}

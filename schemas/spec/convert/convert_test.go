@@ -41,9 +41,21 @@ func TestAnEnvFileIsReadAsPeopleWriteIt(t *testing.T) {
 			`cluster.kubernetes_version = "1.34.3"`, `node_pool.size = 7`, `node_pool.disk_size = 1024`, `node_pool.machine_type = "n2-standard-8"`,
 			`node_pool.labels = { team = "shop" tier = "web" }`, `nodes.kubelet_flags = { kube-reserved = "cpu=1" v = "4" }`,
 			`nodes.kubelet_config = { evictionHard = { "memory.available" = "1Gi" } }`, "addon.logging", "addon.metrics_server",
-		).says("ZONE: KUBE_GCE_ZONE sets cluster.region otherwise", "(--network-plugin): kubelet_flags: network-plugin is gone",
+		).says("ZONE: KUBE_GCE_ZONE wins over it", "(--network-plugin): kubelet_flags: network-plugin is gone",
 			"ENABLE_NODE_LOGGING=true").omits("n2-standard-4")
 	}
+}
+
+func TestOnlyTheSpellingThatWinsIsCarried(t *testing.T) {
+	t.Parallel()
+	run(t, `KUBE_ENABLE_NODE_LOGGING=false ENABLE_NODE_LOGGING=true
+KUBE_NUM_NODES=4 NUM_NODES=4
+KUBE_NODE_PROJECT=$(cat project) NODE_PROJECT=loser NODE_IMAGE=golden
+CLUSTER_NAME=a INSTANCE_PREFIX=b
+`).has("node_pool.size = 4").says(
+		"  ENABLE_NODE_LOGGING: KUBE_ENABLE_NODE_LOGGING wins over it", "  NODE_PROJECT: KUBE_NODE_PROJECT wins over it",
+		"INSTANCE_PREFIX: CLUSTER_NAME sets cluster.name otherwise",
+	).omits(`addon "logging"`, "NUM_NODES", "loser")
 }
 
 func TestWhatIsMissingBecomesAVariableThatOpensNothing(t *testing.T) {

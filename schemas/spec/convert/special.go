@@ -15,9 +15,14 @@ const clusterName = "cluster.name"
 func (u use) sibling(names ...string) string {
 	for _, name := range names {
 		for _, prefix := range prefixes {
-			if v := u.variables[prefix+name]; v != nil && v.text != "" && !holdsSecret(u.redacted(v)) {
-				return strings.TrimSpace(v.text)
+			v := u.variables[prefix+name]
+			if v == nil || v.text == "" && v.unknown == "" {
+				continue
 			}
+			if v.unknown != "" || holdsSecret(u.redacted(v)) {
+				break // it still wins over the other spellings
+			}
+			return strings.TrimSpace(v.text)
 		}
 	}
 	return ""
