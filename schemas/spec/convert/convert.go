@@ -44,9 +44,9 @@ type setting struct {
 
 // change is what one variable, or one item of it, does to the spec. It is kept or left out whole.
 type change struct {
-	from     *variable
-	item     string
-	settings []setting
+	from       *variable
+	item, text string
+	settings   []setting
 }
 
 type omission struct {
@@ -76,6 +76,7 @@ func Convert(ctx context.Context, inputs []Input, check Check) (Result, error) {
 	if err := c.dropRefused(ctx, check); err != nil {
 		return Result{}, err
 	}
+	c.reportOverridden()
 	report := c.report()
 	comment := strings.ReplaceAll("# "+strings.ReplaceAll(report, "\n", "\n# "), "# \n", "#\n")
 	return Result{Spec: string(render(c.changes)) + "\n" + comment + "\n", Report: report}, nil
@@ -163,7 +164,22 @@ func (u use) add(settings ...setting) {
 			}
 		}
 	}
-	u.changes = append(u.changes, change{u.from, u.item, settings})
+	u.changes = append(u.changes, change{u.from, u.item, u.text, settings})
+}
+
+// reportOverridden names the values that a repeated flag or key loses, since the spec holds only the last.
+// It follows dropRefused, so that nothing is quoted of a flag which the spec would not show.
+func (c *conversion) reportOverridden() {
+	var kept []setting
+	first := len(c.omitted)
+	for _, change := range slices.Backward(c.changes) {
+		if slices.ContainsFunc(change.settings, func(s setting) bool { return slices.ContainsFunc(kept, s.contradicts) }) {
+			use{conversion: c, from: change.from, item: change.item}.omit(fmt.Sprintf("the value %q is lost, since the spec holds only the last", change.text))
+		} else {
+			kept = append(kept, change.settings...)
+		}
+	}
+	slices.Reverse(c.omitted[first:])
 }
 
 func (s setting) contradicts(other setting) bool {

@@ -58,6 +58,15 @@ CLUSTER_NAME=a INSTANCE_PREFIX=b
 	).omits(`addon "logging"`, "NUM_NODES", "loser")
 }
 
+func TestWhatARepeatedFlagLosesIsReported(t *testing.T) {
+	t.Parallel()
+	run(t, `APISERVER_TEST_ARGS="--runtime-config=a=true --runtime-config=b=true --oidc-required-claim=c=1 --oidc-required-claim=d=2"
+SCHEDULER_TEST_ARGS="--v=2 --v=4 --v=2 --made-up=leak1 --made-up=leak2"
+`).has(`control_plane.extra_flags.api_server = { oidc-required-claim = "d=2" runtime-config = "b=true" }`).says(
+		`(--runtime-config): the value "a=true" is lost`, `(--oidc-required-claim): the value "c=1" is lost`, `(--v): the value "4" is lost`,
+	).omits(`"2" is lost`, "leak")
+}
+
 func TestWhatIsMissingBecomesAVariableThatOpensNothing(t *testing.T) {
 	t.Parallel()
 	run(t, "NUM_NODES=$(nproc)\nKUBE_VERSION=v1.10.2").
