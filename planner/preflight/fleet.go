@@ -37,6 +37,8 @@ type fleet struct {
 	has, wants, most int64
 	// surge is the machines that a rollout adds for a while.
 	surge int64
+	// spare is the surge of any rollout, in this plan or a later one. One fleet of a pool has it all.
+	spare int64
 }
 
 func regionOf(zone string) string { return zone[:max(strings.LastIndex(zone, "-"), 0)] }
@@ -59,9 +61,13 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 		}
 		return c.Resource.DependsOn[i]
 	}
+	spares := map[schemas.Address]int64{}
 	for _, c := range plan.Changes {
-		if c.Kind == kinds.NodePoolKind && c.Action == schemas.Update {
-			surges[templateOf(c)] = number(c.After, "max_surge")
+		if c.Kind == kinds.NodePoolKind && makes(c) {
+			spares[templateOf(c)] = number(c.After, "max_surge")
+			if c.Action == schemas.Update {
+				surges[templateOf(c)] = number(c.After, "max_surge")
+			}
 		}
 	}
 	for _, c := range plan.Changes {
@@ -89,6 +95,9 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 				f.surge, surges[templateOf(c)] = surges[templateOf(c)], 0 // it is the whole pool's
 			} else if f.wants <= f.has && f.most <= max(f.has, number(c.Before, "max_size")) && !f.reshaped() {
 				continue
+			}
+			if f.most > 0 {
+				f.spare, spares[templateOf(c)] = spares[templateOf(c)], 0
 			}
 		default:
 			continue

@@ -73,7 +73,7 @@ func Inquire(plan *planner.Plan) (inquiry kinds.Inquiry) {
 	for _, need := range otherNeeds(plan) {
 		include(&inquiry.Regions, need.region)
 	}
-	for span := range addressNeeds(plan) {
+	for span := range addressNeeds(plan, true) {
 		include(&inquiry.Subnetworks, span.subnetwork)
 	}
 	return inquiry

@@ -127,7 +127,7 @@ func (m machine) addresses() map[span]int64 {
 
 // addressNeeds counts what the plan's machines, at their most, add to subnetworks that others own and may use too.
 // The spec alone says whether they fit a subnetwork that Slipway makes.
-func addressNeeds(plan *planner.Plan) map[span]int64 {
+func addressNeeds(plan *planner.Plan, rolling bool) map[span]int64 {
 	needs, existing := map[span]int64{}, map[string]bool{}
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.ExistingSubnetworkKind {
@@ -146,6 +146,9 @@ func addressNeeds(plan *planner.Plan) map[span]int64 {
 	}
 	for _, f := range fleetsOf(plan) {
 		before := f.before.addresses()
+		if rolling {
+			f.most += f.spare
+		}
 		for s, each := range f.after.addresses() {
 			add(s, f.most*each-f.has*before[s])
 		}
@@ -154,11 +157,19 @@ func addressNeeds(plan *planner.Plan) map[span]int64 {
 }
 
 func room(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding) {
-	for s, needed := range addressNeeds(plan) {
-		if free, read := capacity.Free[s.subnetwork][s.name]; read && needed > free {
+	needs := addressNeeds(plan, false)
+	for s, peak := range addressNeeds(plan, true) {
+		switch free, read := capacity.Free[s.subnetwork][s.name]; {
+		case !read, peak <= free:
+		case needs[s] > free:
 			findings = append(findings, failure(schemas.RangeRoom,
 				"the range %q of %s has %d free addresses, and the machines may need %d more: use a larger range, or lower the pools' sizes or max_pods",
-				cmp.Or(s.name, "primary"), s.subnetwork, free, needed))
+				cmp.Or(s.name, "primary"), s.subnetwork, free, needs[s]))
+		default:
+			findings = append(findings, Finding{Check: schemas.RangeRoom, Warning: true, Text: fmt.Sprintf(
+				"the range %q of %s has %d free addresses, and a rollout may need %d more: "+
+					"use a larger range, or give the pools a rollout with max_surge = 0 and max_unavailable = 1",
+				cmp.Or(s.name, "primary"), s.subnetwork, free, peak)})
 		}
 	}
 	return findings

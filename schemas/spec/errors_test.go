@@ -2,6 +2,7 @@ package spec_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -177,6 +178,24 @@ func TestClusterErrorsHaveAPlaceAndAFix(t *testing.T) {
 	} {
 		m.check(t, "")
 	}
+}
+
+// warns checks that a text loads with one warning that has these parts, or with none if there are no parts.
+func warns(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	_, said := loadPlane(t, "1.34.3", text)
+	if strings.Count(said, "warning: ") != min(len(parts), 1) || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(said, part) }) {
+		t.Errorf("want %q for\n%s\ngot\n%s", parts, text, said)
+	}
+}
+
+func TestARangeWithNoRoomForASurgeGetsAWarning(t *testing.T) {
+	pool := func(settings string) string { return planeWith("") + "node_pool \"a\" {\n" + settings + "\n}\n" }
+	const pods = `network { pod_cidr = "10.64.0.0/22" }`
+	warns(t, pool("size = 3")+pods, "room for 1024 addresses, and a rollout may need 1280", "/21", "max_surge = 0 and max_unavailable = 1")
+	warns(t, pool("size = 2")+`network { node_cidr = "10.1.0.0/29" }`, "room for 4 addresses, and a rollout may need 5", "/28")
+	warns(t, pool("size = 3\nrollout {\nmax_surge = 0\nmax_unavailable = 1\n}")+pods)
+	warns(t, pool("size = 1\nrollout { max_surge = 9 }")+pods)
 }
 
 func TestOneRunReportsEveryError(t *testing.T) {

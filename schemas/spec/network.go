@@ -195,37 +195,43 @@ func (l *loader) checkRoom() {
 		return
 	}
 	network, routed := l.spec.Network, l.spec.RoutedPodBits()
-	var nodes, balancers, podAddresses int64
-	add := func(n Node, count int64) {
+	var nodes, balancers, podAddresses, surgeNodes, surgePodAddresses int64
+	add := func(n Node, count, surge int64) {
 		size := n.PodBits()
 		if network.PodRouting == Routes {
 			size = routed
 		}
 		nodes, podAddresses = nodes+count, podAddresses+count<<(32-size)
+		// Pools may roll at the same time, so their surges add up.
+		surgeNodes, surgePodAddresses = surgeNodes+surge, surgePodAddresses+surge<<(32-size)
 	}
 	if plane := l.spec.ControlPlane; plane != nil {
-		add(l.spec.Nodes.Node, int64(plane.Replicas))
+		add(l.spec.Nodes.Node, int64(plane.Replicas), 0)
 		balancers = 1
 	}
 	for _, pool := range l.spec.NodePools {
+		most := pool.Size
 		if pool.Autoscaling != nil {
-			add(pool.Node, pool.Autoscaling.Max)
-		} else {
-			add(pool.Node, pool.Size)
+			most = pool.Autoscaling.Max
 		}
+		add(pool.Node, most, min(pool.Rollout.MaxSurge, most))
 	}
-	check := func(name string, prefix netip.Prefix, reserved, needed int64, lower string) {
+	check := func(name string, prefix netip.Prefix, reserved, needed, surge int64, lower string) {
 		if !prefix.IsValid() {
 			return
 		}
 		if room := 1<<(32-prefix.Bits()) - reserved; needed > room {
 			l.checkf(schemas.RangeRoom, l.network.at(name), "%s %s has room for %d addresses, and the spec may need %d", name, prefix, room, needed).
 				fix("set the network's %s to a /%d or larger, or lower the pools' %s", name, 32-bits.Len64(uint64(needed+reserved-1)), lower)
+		} else if peak := needed + surge; peak > room {
+			l.warnf(l.network.at(name), "%s %s has room for %d addresses, and a rollout may need %d", name, prefix, room, peak).
+				fix("set the network's %s to a /%d or larger, or give the pools a rollout with max_surge = 0 and max_unavailable = 1",
+					name, 32-bits.Len64(uint64(peak+reserved-1)))
 		}
 	}
 	const keptByGoogle, mostSplits = 4, 16
-	check("pod_cidr", network.PodCIDR, 0, podAddresses, "sizes or max_pods")
-	check("node_cidr", network.NodeCIDR, keptByGoogle, nodes+balancers+int64(len(l.spec.Instances)), "sizes")
+	check("pod_cidr", network.PodCIDR, 0, podAddresses, surgePodAddresses, "sizes or max_pods")
+	check("node_cidr", network.NodeCIDR, keptByGoogle, nodes+balancers+int64(len(l.spec.Instances)), surgeNodes, "sizes")
 	if network.PodRouting == Routes && network.PodCIDR.IsValid() && routed-network.PodCIDR.Bits() > mostSplits {
 		l.errorf(l.network.at("pod_cidr"), "Kubernetes cannot split pod_cidr %s into blocks as small as /%d", network.PodCIDR, routed).
 			fix("use a /%d or smaller, or raise max_pods", routed-mostSplits)

@@ -165,6 +165,8 @@ func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
 	p.REST(http.MethodPost, harness.Compute+"/regions/us-central1/subnetworks", `{"name": "team", "network": "global/networks/vpc",
 		"ipCidrRange": "10.40.0.0/20", "secondaryIpRanges": [{"rangeName": "pods", "ipCidrRange": "10.64.0.0/22"}]}`)
 	p.Spec(cluster, controlPlane, "network {\nname = \"vpc\"\nsubnetwork = \"team\"\nnode_cidr = \"10.40.0.0/20\"\npod_cidr = \"10.64.0.0/22\"\n}", fmt.Sprintf(pool, 3))
+	p.Run("plan").Says("range-room warns", "has 1024 free addresses, and a rollout may need 1280 more")
+	p.Edit("autoscaling {", "rollout {\nmax_surge = 0\nmax_unavailable = 1\n}\nautoscaling {")
 	passes(p)
 	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/instances", `{"name": "theirs", "machineType": "zones/us-central1-a/machineTypes/e2-medium",
 		"disks": [{"boot": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}],
