@@ -198,6 +198,13 @@ func TestARangeWithNoRoomForASurgeGetsAWarning(t *testing.T) {
 	warns(t, pool("size = 1\nrollout { max_surge = 9 }")+pods)
 }
 
+func TestAutoscalingWithNoAutoscalerGetsAWarning(t *testing.T) {
+	scaled := planeWith("") + "node_pool \"a\" {\nautoscaling {\nmin = 1\nmax = 3\n}\n}\n"
+	warns(t, scaled, "node_pool.a has autoscaling, which scales nothing", `addon "cluster_autoscaler"`)
+	warns(t, scaled+`addon "cluster_autoscaler" {}`)
+	warns(t, scaled+`addon "cluster_autoscaler" { enabled = false }`)
+}
+
 func TestOneRunReportsEveryError(t *testing.T) {
 	dir := write(t, files{"base.hcl": base, "sub/x.hcl": "ignored", ".hidden.hcl": "ignored", "main.hcl": `instance "a" {
 	zone = "\u001b[2J" # ` + "\x1b[2J" + `

@@ -83,6 +83,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 		l.checkRoom()
 		l.sizeControlPlane()
 		l.placeBackups()
+		l.checkAutoscaler()
 	}
 	l.finish()
 	if l.HasErrors() {

@@ -122,6 +122,8 @@ addon "metrics_server" {}
 
 addon "kube_proxy" { enabled = false }
 
+addon "cluster_autoscaler" { enabled = false }
+
 manifest "settings" {
   object = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "a", labels = null }, data = { url = control_plane.endpoint } }
 }

@@ -60,10 +60,15 @@ func nodePoolSchema() *schema {
 				doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
 			kubeEnv,
 		}...)...),
-		blocks: []*schema{acceleratorSchema(), autohealingSchema(), rolloutSchema(), {name: "autoscaling", single: true, doc: "bounds on the pool's total, in the place of a size", attributes: []attribute{
-			{name: "min", typ: cty.Number, required: true, rule: count, doc: "the fewest machines"},
-			{name: "max", typ: cty.Number, required: true, rule: between(1, 1_000_000), doc: "the most machines"},
-		}}},
+		blocks: []*schema{acceleratorSchema(), autohealingSchema(), rolloutSchema(), {
+			name: "autoscaling", single: true,
+			doc: "bounds on the pool's total, in the place of a size. It scales nothing without the addon `cluster_autoscaler`, or an autoscaler of your own. " +
+				"With your own, give that addon `enabled = false`, and there is no warning",
+			attributes: []attribute{
+				{name: "min", typ: cty.Number, required: true, rule: count, doc: "the fewest machines"},
+				{name: "max", typ: cty.Number, required: true, rule: between(1, 1_000_000), doc: "the most machines"},
+			},
+		}},
 	}
 }
 
@@ -128,6 +133,18 @@ func (l *loader) buildNodePool(b *body) {
 	l.checkMetadata(b, "kube_env", nil)
 	pool.Rollout, pool.KubernetesVersion = l.rollout(b), l.poolVersion(b)
 	l.spec.NodePools = append(l.spec.NodePools, pool)
+}
+
+// checkAutoscaler cannot see a user's own autoscaler, so it takes a block that turns the addon off as a sign of one.
+func (l *loader) checkAutoscaler() {
+	if l.nodes["addon.cluster_autoscaler"] != nil || l.HasErrors() {
+		return
+	}
+	if i := slices.IndexFunc(l.spec.NodePools, func(pool NodePool) bool { return pool.Autoscaling != nil }); i >= 0 {
+		pool := l.spec.NodePools[i]
+		l.warnf(pool.Range, "%s has autoscaling, which scales nothing without an autoscaler", pool.Path()).
+			fix(`add addon "cluster_autoscaler" {}; if you run your own, set enabled = false in that block`)
+	}
 }
 
 const (
