@@ -101,6 +101,16 @@ func TestAnotherVersionMayKnowAnUnlistedName(t *testing.T) {
 	}
 }
 
+func TestGatesGetAWarningForAPoolOfAnotherMinor(t *testing.T) {
+	pool := func(version string) string {
+		return "node_pool \"a\" {\nsize = 1\nkubernetes_version = \"" + version + "\"\n}\n"
+	}
+	gated := planeWith(`feature_gates = { ImageVolume = true }`)
+	warns(t, pool("1.33.5")+gated, "one that Kubernetes 1.33 does not know stops them", "upgrade the pool")
+	warns(t, pool("1.34.1")+gated)
+	warns(t, pool("1.33.5")+planeWith(""))
+}
+
 func TestSizesFollowTheMostNodesUnlessSet(t *testing.T) {
 	for _, c := range []struct {
 		settings string
