@@ -200,6 +200,8 @@ func (w *planning) choose(e *entry, seen schemas.Observation, changed []string, 
 		}
 	case e.kind.Awaited && (e.record == nil || e.record.Pending != nil):
 		change.Reason = "the last apply did not see it become ready"
+	case e.kind == kinds.ControlPlaneKind && w.memberLeaves():
+		change.Reason = "a member must leave etcd"
 	default:
 		change.Action = schemas.NoOp
 	}

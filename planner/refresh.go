@@ -64,6 +64,7 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 	if w.failures != nil {
 		return nil, w.failures
 	}
+	w.guardEtcd()
 	countLossesOnce(w.plan.Changes)
 	w.plan.Steps = schedule(w.plan)
 	return w.plan, w.planOutputs()

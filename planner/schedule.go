@@ -2,6 +2,7 @@ package planner
 
 import (
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // A plan's steps fall in three bands, and an edge never leads from an earlier band to a later one:
@@ -19,6 +20,8 @@ type scheduler struct {
 	changes map[schemas.Address]*Change
 	users   map[schemas.Address][]*Change
 	early   map[*Change]bool
+	// controlPlane takes a member out of etcd before its machine goes.
+	controlPlane *Change
 }
 
 type node struct {
@@ -47,6 +50,9 @@ func schedule(plan *Plan) []Step {
 		if change.Resource != nil {
 			s.changes[change.Address] = change
 			s.wanted.add(change.Address, change.Resource.Place)
+			if change.Kind == kinds.ControlPlaneKind {
+				s.controlPlane = change
+			}
 			if change.Kind.DeleteLast {
 				s.wanted[kindGroup(change)] = append(s.wanted[kindGroup(change)], change.Address)
 			}
@@ -153,6 +159,8 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 			release = releasedEarly
 		} else if n.change.Kind.DeleteLast {
 			needs = append(needs, node{role: applied, address: kindGroup(n.change)})
+		} else if n.change.isLeavingMember() && s.controlPlane != nil {
+			needs = append(needs, node{role: applied, address: s.controlPlane.Address})
 		} else if s.changes[n.change.Address] != nil {
 			needs = append(needs, node{role: applied, address: n.change.Address})
 		}

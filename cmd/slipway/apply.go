@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +17,7 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
+	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/planner/saved"
 	"github.com/slipway-dev/slipway/providers/nodes"
@@ -169,8 +173,24 @@ func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
 	return confirm(ctx, fmt.Sprintf("Apply this to cluster %q?", r.spec.Cluster.Name))
 }
 
+// membersOf returns the control-plane machines that a plan keeps or makes.
+func membersOf(plan *planner.Plan) (members []string) {
+	for _, change := range plan.Changes {
+		if change.Resource != nil && change.Resource.Member {
+			members = append(members, change.AfterID)
+		}
+	}
+	// An ID starts with a zone. The first member must be the same one in every run.
+	slices.SortFunc(members, func(x, y string) int { return cmp.Compare(path.Base(x), path.Base(y)) })
+	return members
+}
+
 func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *state.Store, wired *wiring) error {
 	began := time.Now()
+	wired.nodes.Planned = nil
+	if slices.ContainsFunc(plan.Changes, func(c *planner.Change) bool { return c.Address == blueprint.ControlPlane }) {
+		wired.nodes.Planned = membersOf(plan)
+	}
 	progress := report.NewProgress(os.Stderr, apply.Count(plan), isLive(os.Stderr) && !r.verbose, func() int {
 		width, _, _ := term.GetSize(int(os.Stderr.Fd())) // 0 if there is none
 		return width

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -193,14 +192,10 @@ func (r *restoring) prepareMachines(ctx context.Context, record schemas.Record, 
 	if err := errors.Join(r.store.Claim(r.wired.owner, plan.Project), r.begin(r.store)); err != nil {
 		return nil, err
 	}
-	for _, change := range plan.Changes {
-		if change.Resource != nil && change.Resource.Member {
-			members = append(members, change.AfterID)
-		}
-	}
-	// An ID starts with a zone. The first member must be the same one in every run.
-	slices.SortFunc(members, func(x, y string) int { return cmp.Compare(path.Base(x), path.Base(y)) })
-	return members, r.carryOut(ctx, plan, r.store, r.wired)
+	// A snapshot of the damaged data would be the newest, and so the one that a second run restores.
+	r.wired.nodes.Restoring = true
+	defer func() { r.wired.nodes.Restoring = false }()
+	return membersOf(plan), r.carryOut(ctx, plan, r.store, r.wired)
 }
 
 func (r *restoring) confirmRestore(ctx context.Context, plan *planner.Plan, about string) error {

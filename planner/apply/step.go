@@ -176,7 +176,8 @@ func (t *task) call(ctx context.Context, step schemas.Step, intent []schemas.Rec
 	if err := t.write(intent, nil); err != nil {
 		return nil, err
 	}
-	if t.Change.Rolled {
+	// A member whose disk is made anew is deleted first, and that too must wait for its turn.
+	if resource := t.Change.Resource; t.Change.Rolled || t.Action == schemas.Delete && resource != nil && resource.Member {
 		return t.Providers[kinds.Nodes].Apply(ctx, step)
 	}
 	return t.Providers[t.Change.Kind.Provider].Apply(ctx, step)

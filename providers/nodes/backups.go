@@ -93,11 +93,11 @@ func (p *Provider) observeBackups(ctx context.Context, query schemas.Query, seen
 		return err
 	}
 	snapshots, now, err := p.snapshotsLeft(ctx, b)
+	for _, snapshot := range snapshots {
+		seen.Holds, seen.Needs = "the snapshots of etcd in "+query.ID, append(seen.Needs, snapshot.Keys...)
+	}
 	switch {
 	case query.Leaving:
-		for _, snapshot := range snapshots {
-			seen.Holds, seen.Needs = "the snapshots of etcd in "+query.ID, append(seen.Needs, snapshot.Keys...)
-		}
 		return err
 	case gce.IsDenied(err):
 		seen.Skipped = "this identity may not list " + query.ID

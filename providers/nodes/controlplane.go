@@ -85,12 +85,11 @@ func (p *Provider) awaitMembers(ctx context.Context, step schemas.Step, members 
 }
 
 func (p *Provider) found(ctx context.Context, step schemas.Step, members []string) error {
-	before, err := schemas.Decode[kinds.ControlPlane](step.Before)
+	// step.Before would not do, since it has only the members that were ready.
+	recorded, _ := p.Current() // a control plane that never was up has no members
 	switch {
-	case err != nil:
-		return err
-	case slices.ContainsFunc(before.Members, func(id string) bool { return !slices.Contains(members, id) }):
-		return errors.New("etcd's data is only on machines that are to go: apply with the old number of replicas first")
+	case slices.ContainsFunc(recorded.Members, func(id string) bool { return !slices.Contains(members, id) }):
+		return errors.New("etcd's data is only on machines that are to go: apply with the old replicas and zones first, or run `slipway restore`")
 	case step.Action != schemas.Create && !p.AllowDataLoss:
 		return errors.New("every etcd disk is blank, so the cluster's data is gone: " +
 			"run `slipway restore`, put a disk back, or start an empty cluster with --allow-data-loss")
@@ -106,7 +105,7 @@ func (p *Provider) settleEtcd(ctx context.Context, step schemas.Step, members []
 		names, voters = append(names, name), append(voters, name+"=voter")
 	}
 	// A report can lag, so removal does not wait for one to show a member too many.
-	if step.Action == schemas.Update && len(members) > 0 {
+	if (step.Action == schemas.Update || step.Again) && len(members) > 0 {
 		if err := p.ask(ctx, step, members[0], "keep-members "+strings.Join(names, " ")); err != nil {
 			return err
 		}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -26,12 +28,18 @@ func (t *turns) take(ctx context.Context) error {
 	return t.floor.Acquire(ctx, 1)
 }
 
-// rollMember restarts or replaces a control-plane machine without costing etcd its quorum. One that is down already
+// The requests that tell how well a member is.
+const (
+	serves = "check"  // its etcd has a quorum, and its API server is ready
+	votes  = "quorum" // its etcd has a quorum
+)
+
+// rollMember restarts, replaces or deletes a control-plane machine without costing etcd its quorum. One that is down already
 // has nothing to lose, and may be what the others wait for, so it goes at once; the control plane's own step waits for it.
 func (p *Provider) rollMember(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
 	cp, err := p.Current()
-	if err != nil {
-		return p.Cloud.Apply(ctx, step) // it never was a cluster
+	if err != nil || p.Restoring { // there is no cluster to keep up
+		return p.Cloud.Apply(ctx, step)
 	}
 	own, err := p.machines(ctx, []string{step.ID})
 	if err != nil {
@@ -46,17 +54,17 @@ func (p *Provider) rollMember(ctx context.Context, step schemas.Step) (schemas.A
 		return nil, err
 	}
 	defer p.turns.floor.Release(1)
-	var serving bool
+	var health string
 	err = step.Wait(ctx, func(ctx context.Context) (err error) {
-		serving, err = p.clear(ctx, step, cp.Members)
+		health, err = p.clear(ctx, step, cp.Members)
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("it is left as it was: %w", err)
 	}
 	attrs, err := p.Cloud.Apply(ctx, step)
-	if err == nil && serving {
-		err = step.Wait(ctx, func(ctx context.Context) error { return p.awaitWell(ctx, step, []string{step.ID}) })
+	if err == nil && health != "" && step.Action != schemas.Delete {
+		err = step.Wait(ctx, func(ctx context.Context) error { return p.awaitWell(ctx, step, health, []string{step.ID}) })
 	}
 	if err != nil {
 		p.turns.broken = own[0].name()
@@ -64,44 +72,82 @@ func (p *Provider) rollMember(ctx context.Context, step schemas.Step) (schemas.A
 	return attrs, err
 }
 
-// clear returns once the member may go down, and reports whether it serves. If it does not, as when its
-// certificates have expired, there is no quorum to protect.
-func (p *Provider) clear(ctx context.Context, step schemas.Step, members []string) (serving bool, err error) {
+// clear returns once the member may go down, which is when the others are as well as it is. It returns how well that
+// is, or "" if there is no quorum to protect, as when the certificates have expired.
+func (p *Provider) clear(ctx context.Context, step schemas.Step, recorded []string) (health string, err error) {
 	if p.turns.broken != "" {
-		return false, fmt.Errorf("%s did not come back", p.turns.broken)
+		return "", fmt.Errorf("%s did not come back", p.turns.broken)
 	}
 	// Only a refusal counts: behind a silent agent, etcd may well be voting.
-	if err := p.ask(ctx, step, step.ID, "check"); errors.As(err, &refusal{}) {
-		return false, nil
+	refuses := func(request string) bool { return errors.As(p.ask(ctx, step, step.ID, request), &refusal{}) }
+	switch {
+	case !refuses(serves):
+		health = serves
+	case !refuses(votes):
+		health = votes
+	default:
+		return "", nil
 	}
-	others := slices.DeleteFunc(slices.Clone(members), func(id string) bool { return id == step.ID })
-	if err := p.awaitWell(ctx, step, others); err != nil {
-		return true, err
+	others, err := p.others(ctx, step, recorded)
+	if err == nil {
+		err = p.awaitWell(ctx, step, health, others)
 	}
-	if !p.turns.snapshotTaken {
-		// A bucket that refuses must not hold up the change that mends it.
-		if _, err := p.snapshot(ctx, step, append(others, step.ID)[0]); err != nil && !errors.Is(err, errNotUploaded) {
-			return true, err
-		}
-		p.turns.snapshotTaken = true
+	if err != nil || p.turns.snapshotTaken {
+		return health, err
 	}
-	return true, nil
+	_, err = p.snapshot(ctx, step, append(others, step.ID)[0])
+	if errors.Is(err, errNotUploaded) { // a bucket that refuses must not hold up the change that mends it
+		step.Warn(err.Error())
+		err = nil
+	}
+	p.turns.snapshotTaken = err == nil
+	return health, err
 }
 
-// awaitWell waits until each machine says, when asked, that its etcd has a quorum and its API server is ready. A
-// report would not do, since it may be from the boot before.
-func (p *Provider) awaitWell(ctx context.Context, step schemas.Step, ids []string) error {
+// others returns the members to wait for. One that moves to another zone is waited for there. One that is down, and
+// that the plan removes, would never come back, so it leaves etcd now.
+func (p *Provider) others(ctx context.Context, step schemas.Step, recorded []string) (ids []string, err error) {
+	machines, err := p.machines(ctx, recorded)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, m := range machines {
+		i := slices.IndexFunc(p.Planned, func(id string) bool { return path.Base(id) == m.name() })
+		switch {
+		case m.name() == path.Base(step.ID):
+		case m.stage() == stageReady || p.Planned == nil:
+			ids = append(ids, m.id)
+		case i >= 0:
+			ids = append(ids, p.Planned[i])
+		default:
+			continue
+		}
+		names = append(names, m.name())
+	}
+	if len(names) < len(recorded) {
+		err = p.ask(ctx, step, step.ID, "keep-members "+strings.Join(names, " "))
+	}
+	return ids, err
+}
+
+// awaitWell waits until each machine says, when asked, that it is that well. A report would not do, since it may be
+// from the boot before.
+func (p *Provider) awaitWell(ctx context.Context, step schemas.Step, health string, ids []string) error {
 	watch := p.watch(step)
 	return watch.explain(ctx, poll(ctx, step, p.BootTimeout, func() (string, error) {
 		machines, err := p.machines(ctx, ids)
 		if err != nil {
 			return "", err
 		}
-		if status, err := watch.check(ctx, machines); status != "" || err != nil {
+		status, err := watch.check(ctx, machines)
+		// A member votes before its boot is done, which it never is while its API server is unready.
+		running := !slices.ContainsFunc(machines, func(m machine) bool { return !m.Running })
+		if err != nil || status != "" && (health == serves || !running) {
 			return status, err
 		}
 		_, err = each(ctx, ids, func(ctx context.Context, id string) (string, error) {
-			return id, p.ask(ctx, schemas.Unwatched{}, id, "check")
+			return id, p.ask(ctx, schemas.Unwatched{}, id, health)
 		})
 		if errors.As(err, &refusal{}) || errors.As(err, &timeoutError{}) {
 			return err.Error(), nil

@@ -28,6 +28,10 @@ type Provider struct {
 	AllowDataLoss bool
 	// DeleteBackups lets the deletion of a kinds.Backups take its snapshots along.
 	DeleteBackups bool
+	// Planned are the members that the plan under way ends with, if it has them all.
+	Planned []string
+	// Restoring says that etcd's data is about to be replaced, so members take no turns and no snapshot.
+	Restoring bool
 
 	turns turns
 }

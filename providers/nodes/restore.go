@@ -84,7 +84,7 @@ func (p *Provider) awaitAgent(ctx context.Context, monitor schemas.Monitor, id s
 		case stageBlank, stageHeld, stageReady, "starting", "joining":
 			return "", nil
 		case stageFailed: // before its agent started, or after
-			if err := p.ask(ctx, monitor, id, "check"); err != nil && !errors.As(err, &refusal{}) {
+			if err := p.ask(ctx, monitor, id, serves); err != nil && !errors.As(err, &refusal{}) {
 				return "", fmt.Errorf("%w; its boot %s", err, m.boot())
 			}
 			return "", nil

@@ -127,6 +127,15 @@ func TestThreeMembersAreRestored(t *testing.T) {
 			t.Errorf("the status is\n%s", status)
 		}
 	})
+
+	p.Step("onto disks of another type", func(t *testing.T, p *harness.Project) {
+		p.Spec(spec("replicas = 3", weekly, `etcd_disk_type = "pd-balanced"`))
+		p.Kubectl("create", "configmap", "newest")
+		p.Run("backup")
+		p.Run("restore", "--auto-approve", "--allow-data-loss")
+		isRestored(t, p)
+		p.Kubectl("get", "configmap/newest")
+	})
 }
 
 func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
@@ -161,6 +170,7 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 		if len(left) != 5 || !strings.HasPrefix(left[0], secrets) || !strings.HasPrefix(left[4], secrets) {
 			t.Errorf("want five secrets left, not %q", left)
 		}
+		p.Fails("apply", "--auto-approve").Says("an empty cluster ages out", "--allow-data-loss")
 		must(t, os.RemoveAll(filepath.Join(p.Dir, ".slipway")))
 		p.Fails("restore", "--auto-approve", url).Says("slipway state recover")
 		p.Run("state", "recover")

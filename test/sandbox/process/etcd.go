@@ -180,12 +180,14 @@ func (r *replica) perform(words []string) (*store, error) {
 	defer r.host.mu.Unlock()
 	s := r.host.stores[r.disk]
 	switch {
-	case slices.Equal(words, []string{"check"}):
-		if s == nil || !s.hasMajority(s.members) {
+	case slices.Equal(words, []string{"check"}), slices.Equal(words, []string{"quorum"}):
+		if s == nil || s.running[r.disk] != r || !s.hasMajority(s.members) {
 			return nil, errNoMajority
 		}
+		if words[0] == "quorum" {
+			return s, nil
+		}
 		return s, r.check()
-
 	case slices.Equal(words, []string{"found"}):
 		if s != nil {
 			return nil, errors.New("the etcd disk is not blank")

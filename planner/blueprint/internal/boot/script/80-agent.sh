@@ -28,18 +28,22 @@ request_keep_members() {
 }
 
 is_well() {
-  [[ $(cat "$RUN/sent-boot") == ready ]] || { echo "its boot is not done" && return 1; }
+  [[ $(cat "$RUN/sent-boot") == ready ]] || { echo "its boot is not done" >&2 && return 1; }
   members 127.0.0.1 >/dev/null && curl -fsS --noproxy '*' --max-time 10 -o /dev/null --cacert "$PKI/ca.crt" https://127.0.0.1:6443/readyz
 }
 
 # Unlike a report, which outlives a boot, the answer says how things are now. An election is no illness.
-request_check() {
+soon() {
   local deadline=$((SECONDS + 20))
-  until is_well; do
+  until "$@" >/dev/null; do
     ((SECONDS < deadline)) || return 1
     sleep 1
   done
 }
+
+request_check() { soon is_well; }
+
+request_quorum() { soon members 127.0.0.1; }
 
 answer() {
   local text verb=${2-}
