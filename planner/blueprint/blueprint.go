@@ -39,7 +39,7 @@ type builder struct {
 	boot                         boot.Cluster
 }
 
-// Build returns what a spec asks for. The records only keep control-plane members in the zones that they are in.
+// Build returns what a spec asks for. The records tell where the members are, and how far an upgrade, rotation or restore has come.
 func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagnostics) {
 	b := &builder{Spec: *s, records: records, phases: map[string]kinds.Phase{}, blocks: map[string]spec.Block{}, byAddress: map[schemas.Address]*schemas.Resource{}}
 	b.Formulas = schemas.Formulas{}

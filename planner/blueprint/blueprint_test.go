@@ -208,6 +208,17 @@ func TestMembersKeepTheirZones(t *testing.T) {
 	}
 }
 
+func TestGroupsWaitForAControlPlaneThatIsUpgraded(t *testing.T) {
+	for recorded, want := range map[string]bool{"1.34.3": false, "1.33.4": true} {
+		records := []schemas.Record{{Address: blueprint.ControlPlane, Attrs: schemas.Attrs{"version": recorded}}}
+		resources := build(t, cluster("demo", "a", "")+`node_pool "w" { size = 1 }`, records).Resources
+		group := resources[slices.IndexFunc(resources, func(r schemas.Resource) bool { return r.Address.Type == kinds.ManagedGroupKind.Type })]
+		if waits := slices.Contains(group.DependsOn, blueprint.ControlPlane); waits != want {
+			t.Errorf("with the control plane at %s, waiting is %v", recorded, waits)
+		}
+	}
+}
+
 func TestAPoolIsSpreadEvenlyWhateverTheOrderOfItsZones(t *testing.T) {
 	for size, want := range map[int][]int64{0: {0, 0, 0}, 1: {1, 0, 0}, 2: {1, 1, 0}, 3: {1, 1, 1}, 7: {3, 2, 2}, 101: {34, 34, 33}} {
 		for _, zones := range []string{"abc", "cab"} {

@@ -39,6 +39,9 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		}
 		limits[zone] = max(group.Size, group.MaxSize)
 		first := []schemas.Address{b.router.Address}
+		if b.upgrading() { // or a group would make machines that are newer than the API
+			first = append(first, ControlPlane)
+		}
 		if pool.Autohealing > 0 {
 			check, rule := b.kubeletCheck()
 			group.HealthCheck, group.InitialDelaySeconds, first = check.id(), int64(pool.Autohealing.Seconds()), append(first, rule.Address)
@@ -54,4 +57,10 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		MaxSurge: pool.Rollout.MaxSurge, MaxUnavailable: pool.Rollout.MaxUnavailable, DrainTimeout: pool.Rollout.DrainTimeout.String(),
 	}).after(nodeSupport).in(pools)
 	ready.Within, ready.Naming.Tag = ControlPlane, pool.Tag
+}
+
+func (b *builder) upgrading() bool {
+	return slices.ContainsFunc(b.records, func(r schemas.Record) bool {
+		return r.Address == ControlPlane && r.Attrs.Text("version") != b.Cluster.KubernetesVersion
+	})
 }

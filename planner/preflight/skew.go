@@ -1,16 +1,21 @@
 package preflight
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-var versionLine = regexp.MustCompile(`(?m)^KUBERNETES_VERSION: 'v(1\.(\d+)\.(\d+))'$`)
+var (
+	versionLine  = regexp.MustCompile(`(?m)^KUBERNETES_VERSION: 'v(1\.(\d+)\.(\d+))'$`)
+	checksumLine = regexp.MustCompile(`(?m)^SHA256_(KUBEADM|KUBELET|KUBECTL): .*$`)
+)
 
 type version struct {
 	text         string
@@ -30,6 +35,12 @@ func versionOf(attrs schemas.Attrs) (v version, found bool) {
 
 // skew goes by state, since etcd's data outlives a machine that was deleted.
 func skew(plan *planner.Plan, records []schemas.Record) (findings []Finding) {
+	var settled string // the version that the control plane last was whole on
+	for _, record := range records {
+		if record.Address.Type == kinds.ControlPlaneKind.Type {
+			settled = record.Attrs.Text("version")
+		}
+	}
 	for _, c := range plan.Changes {
 		if !makes(c) || c.Kind != kinds.InstanceKind || c.Block != planner.ControlPlaneBlock {
 			continue
@@ -40,8 +51,17 @@ func skew(plan *planner.Plan, records []schemas.Record) (findings []Finding) {
 			if record.Address.Type != kinds.InstanceKind.Type || record.Block != planner.ControlPlaneBlock || record.Attrs.Text("uid") == "" {
 				continue
 			}
-			switch from, recorded := versionOf(record.Attrs); {
-			case !wanted || !recorded:
+			from, recorded := versionOf(record.Attrs)
+			if !wanted || !recorded || from == to {
+				continue
+			}
+			if to.text != settled {
+				findings = append(findings, staleChecksums(record.Attrs, c.After)...)
+			}
+			switch {
+			case to.text == settled:
+				findings = append(findings, Finding{Check: schemas.VersionSkew, Warning: true, Text: fmt.Sprintf(
+					"this undoes an unfinished upgrade to %s; if every member has run a newer etcd meanwhile, it takes `slipway restore`", from.text)})
 			case to.minor > from.minor+1:
 				findings = append(findings, failure(schemas.VersionSkew,
 					"the control plane is at %s, and %s skips a minor version: apply a 1.%d first", from.text, to.text, from.minor+1))
@@ -49,6 +69,17 @@ func skew(plan *planner.Plan, records []schemas.Record) (findings []Finding) {
 				findings = append(findings, failure(schemas.VersionSkew,
 					"the control plane is at %s, and %s goes back: set kubernetes_version to %[1]s or later", from.text, to.text))
 			}
+		}
+	}
+	return findings
+}
+
+// staleChecksums finds the pins that stay although the version changes. A member would go down, and refuse its download.
+func staleChecksums(before, after schemas.Attrs) (findings []Finding) {
+	for _, pin := range checksumLine.FindAllStringSubmatch(metadataOf(after)["kube-env"], -1) {
+		if strings.Contains(metadataOf(before)["kube-env"], pin[0]) {
+			findings = append(findings, failure(schemas.VersionSkew,
+				"kubernetes_version changes, and the checksum of %s does not: give the new version's in control_plane.downloads", strings.ToLower(pin[1])))
 		}
 	}
 	return findings

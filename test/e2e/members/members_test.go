@@ -84,6 +84,22 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 		p.Kubectl("get", "configmap/precious")
 	})
 
+	p.Step("their disks are not all made anew", func(t *testing.T, p *harness.Project) {
+		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`, `etcd_disk_type = "pd-balanced"`))
+		if writes := p.Writes(func() {
+			p.Fails("apply", "--auto-approve", "--allow-data-loss").Says("etcd would not survive it", "slipway backup")
+		}); len(writes) > 0 {
+			t.Errorf("it wrote %q", writes)
+		}
+	})
+
+	p.Step("an upgrade that has not finished may be undone", func(t *testing.T, p *harness.Project) {
+		p.Spec(strings.Replace(spec("replicas = 3", `image = "debian-cloud/debian-13"`), "1.34.3", "1.35.0", 1))
+		p.Fails("apply", "--auto-approve", "--boot-timeout=20s").Says("did not come back") // the sandbox has no such version
+		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`))
+		p.Converge().Says("undoes an unfinished upgrade to 1.35.0")
+	})
+
 	p.Step("if the first does not come back, the others are untouched", func(t *testing.T, p *harness.Project) {
 		downs.Store(0)
 		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`, `extra_flags { api_server = { max-requests-inflight = "many" } }`))
@@ -98,6 +114,24 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 		}
 		p.Kubectl("get", "configmap/precious")
 	})
+}
+
+func TestAnUnfinishedGrowthIsUndone(t *testing.T) {
+	p := start(t)
+	p.Kubectl("create", "configmap", "precious")
+	voters := func() int { return strings.Count(p.Run("status").Stdout, "voter") }
+
+	// The new members join etcd by themselves, and the control plane's record does not hear of it.
+	p.Spec(spec("replicas = 5"))
+	p.Apply("--target=gce_instance.cluster.control_plane")
+	p.Eventually("five members vote", func() bool { return voters() == 5 })
+
+	p.Spec(spec())
+	p.Converge().Says("a member must leave etcd")
+	if got := voters(); got != 1 {
+		t.Errorf("%d members vote", got)
+	}
+	p.Kubectl("delete", "configmap/precious")
 }
 
 func TestEveryKeyIsRotatedThoughEachPhaseIsKilled(t *testing.T) {
@@ -161,6 +195,8 @@ func TestExpiredCertificatesAreRenewedWithTheAPIDown(t *testing.T) {
 		return ends
 	}
 	before := expiries()
+	p.Write("vars.hcl", `variable "password" { default = "" }`)
+	p.Run("kubeconfig", "--exec", "--var=password=hunter2").Omits("hunter2")
 	p.Login("--exec")
 	p.Kubectl("get", "nodes")
 	p.Eventually("drift finds it", func() bool { return strings.Contains(p.Try("drift").Stdout, "expiring") })

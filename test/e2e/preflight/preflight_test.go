@@ -187,6 +187,16 @@ func TestTheControlPlaneNeitherSkipsAMinorNorGoesBack(t *testing.T) {
 	passes(p)
 }
 
+func TestAnUpgradeNeedsItsOwnChecksums(t *testing.T) {
+	old, next := strings.Repeat("a", 64), strings.Repeat("b", 64)
+	p := project(t, strings.Replace(controlPlane, "{", fmt.Sprintf("{\ndownloads { checksums = { kubelet = %q } }", old), 1))
+	p.Apply(member)
+	p.Edit("1.34.3", "1.35.0")
+	fails(t, p, "version-skew", "the checksum of kubelet does not")
+	p.Edit(old, next)
+	passes(p)
+}
+
 func TestAPoolStaysWithinTheSkewPolicy(t *testing.T) {
 	p := project(t, controlPlane, "node_pool \"w\" {\nsize = 1\nkubernetes_version = \"1.35.0\"\n}")
 	fails(t, p, "version-skew", "1.35.0 is newer than the cluster's 1.34.3")
