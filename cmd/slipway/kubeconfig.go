@@ -56,7 +56,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		}
 		auth := &api.AuthInfo{ClientCertificateData: credential.CertPEM, ClientKeyData: credential.KeyPEM}
 		if *renewing {
-			if auth, err = w.execAuth(*certificate, *validity); err != nil {
+			if auth, err = w.execAuth(ctx, *certificate, *validity); err != nil {
 				return err
 			}
 		}

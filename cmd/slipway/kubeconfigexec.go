@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,10 +13,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/slipway-dev/slipway/providers/pki"
+	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// execAuth has kubectl run this program again, on this spec and with these variables.
-func (w *workspace) execAuth(certificate string, validity time.Duration) (*api.AuthInfo, error) {
+// execAuth has kubectl run this program again, on this spec and with the variables that it needs.
+func (w *workspace) execAuth(ctx context.Context, certificate string, validity time.Duration) (*api.AuthInfo, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -23,7 +27,7 @@ func (w *workspace) execAuth(certificate string, validity time.Duration) (*api.A
 	if certificate != "" {
 		args[3] = "--certificate=" + certificate
 	}
-	for _, v := range w.vars {
+	for _, v := range w.locatingVars(ctx) {
 		if v.File != "" {
 			args = append(args, "--var-file="+v.File)
 		} else {
@@ -37,6 +41,23 @@ func (w *workspace) execAuth(certificate string, validity time.Duration) (*api.A
 		exec.Env = []api.ExecEnvVar{{Name: endpointVariable, Value: endpoint}}
 	}
 	return &api.AuthInfo{Exec: exec}, err
+}
+
+// locatingVars leaves out each --var without which the same state is found, since a value may be a secret.
+func (w *workspace) locatingVars(ctx context.Context) []spec.Var {
+	options := w.specOptions()
+	for _, v := range w.vars {
+		name, _, assigned := strings.Cut(v.Assignment, "=")
+		trial := options
+		trial.Vars = slices.DeleteFunc(slices.Clone(options.Vars), func(other spec.Var) bool { return other == v })
+		// kubectl may run in another environment.
+		trial.Environ = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLIPWAY_VAR_"+name+"=") })
+		cluster, place, _ := spec.LoadState(ctx, trial)
+		if assigned && place == w.spec.State && cluster.Name == w.spec.Cluster.Name && cluster.Project == w.spec.Cluster.Project {
+			options.Vars = trial.Vars
+		}
+	}
+	return options.Vars
 }
 
 func printExecCredential(credential pki.Credential) error {
