@@ -12,7 +12,11 @@ import (
 	"strings"
 	"sync/atomic"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
+	"github.com/slipway-dev/slipway/test/sandbox/internal/loopback"
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
 )
 
@@ -166,6 +170,9 @@ func (r *replica) answerRequests(ctx context.Context) {
 			continue
 		}
 		s, err := r.perform(request[1:])
+		if err == nil && request[1] == "quorum" {
+			err = r.reachEtcd(ctx, s)
+		}
 		if err != nil {
 			r.publish("answer", request[0]+" error "+err.Error())
 			continue
@@ -173,6 +180,21 @@ func (r *replica) answerRequests(ctx context.Context) {
 		_ = r.checkMembership(s) // so that the members are published before the answer is
 		r.publish("answer", request[0]+" ok")
 	}
+}
+
+// reachEtcd calls etcd with this member's certificate, which may have expired.
+func (r *replica) reachEtcd(ctx context.Context, s *store) error {
+	client, err := rest.HTTPClientFor(tuned(rest.Config{
+		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return s.dial(ctx) },
+		TLSClientConfig: rest.TLSClientConfig{
+			CAFile: r.path(pki + "etcd/ca.crt"), CertFile: r.path(pki + "apiserver-etcd-client.crt"), KeyFile: r.path(pki + "apiserver-etcd-client.key"),
+		},
+	}))
+	if err != nil {
+		return err
+	}
+	defer utilnet.CloseIdleConnectionsFor(client.Transport)
+	return loopback.Get(ctx, client, "https://127.0.0.1:2379/health")
 }
 
 func (r *replica) perform(words []string) (*store, error) {
