@@ -127,7 +127,7 @@ func TestAnUnfinishedGrowthIsUndone(t *testing.T) {
 	p.Eventually("five members vote", func() bool { return voters() == 5 })
 
 	p.Spec(spec())
-	p.Converge().Says("a member must leave etcd")
+	p.Converge("--allow-data-loss").Says("a member must leave etcd")
 	if got := voters(); got != 1 {
 		t.Errorf("%d members vote", got)
 	}
@@ -199,8 +199,10 @@ func TestExpiredCertificatesAreRenewedWithTheAPIDown(t *testing.T) {
 	p.Run("kubeconfig", "--exec", "--var=password=hunter2").Omits("hunter2")
 	p.Login("--exec")
 	p.Kubectl("get", "nodes")
-	p.Eventually("drift finds it", func() bool { return strings.Contains(p.Try("drift").Stdout, "expiring") })
-	p.Run("plan").Says(`pki_certificate.cluster.apiserver["0"]`, "expires on", "takes the API down")
+	const serving = `pki_certificate.cluster.apiserver["0"]`
+	p.Eventually("drift finds it", func() bool { return strings.Contains(p.Try("drift").Stdout, serving) })
+	p.Try("drift").Says("expiring")
+	p.Run("plan").Says(serving, "expires on", "takes the API down")
 	p.Eventually("the API is down", func() bool { return strings.Contains(p.TryKubectl("get", "nodes").Stderr, "expired") })
 
 	p.Apply()
