@@ -93,7 +93,7 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 		}
 	})
 
-	p.Step("an upgrade that has not finished may be undone", func(t *testing.T, p *harness.Project) {
+	p.Step("an upgrade that has not finished may be undone", func(_ *testing.T, p *harness.Project) {
 		p.Spec(strings.Replace(spec("replicas = 3", `image = "debian-cloud/debian-13"`), "1.34.3", "1.35.0", 1))
 		p.Fails("apply", "--auto-approve", "--boot-timeout=20s").Says("did not come back") // the sandbox has no such version
 		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`))

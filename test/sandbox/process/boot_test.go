@@ -35,9 +35,9 @@ func TestAClusterComesUpOnlyAsEachNeedIsMet(t *testing.T) {
 	node := w.kubectl("get node w4 -o jsonpath={.spec.taints[*].key}|{.metadata.labels.pool}|{.spec.providerID}|{.spec.podCIDR}")
 	w.await(node, `^team \S+/uninitialized\|web\|\|$`)
 
-	w.await(w.serialPort("m1"), "lacks compute.instances.get")
+	w.await(w.serialPort(), "lacks compute.instances.get")
 	w.grant(project, "compute.networkAdmin")
-	w.await(w.serialPort("m1"), `"system:serviceaccount:kube-system:ccm" cannot`)
+	w.await(w.serialPort(), `"system:serviceaccount:kube-system:ccm" cannot`)
 	w.await(w.kubectl("create clusterrolebinding ccm --clusterrole=cluster-admin --serviceaccount=kube-system:ccm"), "created")
 	w.await(node, `^team\|web\|gce://demo-project/us-central1-a/w4\|10.4.4.0/24$`)
 
@@ -136,7 +136,7 @@ func TestAFailedBootNamesItsCause(t *testing.T) {
 			m["slipway-request"] = "1 found"
 			w.create("m1", m)
 			w.await(w.attribute("m1", "boot"), "^failed "+c.cause)
-			w.await(w.serialPort("m1"), "failed "+c.cause)
+			w.await(w.serialPort(), "failed "+c.cause)
 		})
 	}
 }

@@ -187,8 +187,8 @@ func (w *world) attribute(name, key string) func() string {
 	}
 }
 
-func (w *world) serialPort(name string) func() string {
-	return func() string { return w.try("GET", zone+"instances/"+name+"/serialPort", "").Contents }
+func (w *world) serialPort() func() string {
+	return func() string { return w.try("GET", zone+"instances/m1/serialPort", "").Contents }
 }
 
 func (w *world) kubectl(args string) func() string {
@@ -211,7 +211,7 @@ func (w *world) await(read func() string, pattern string) {
 	wanted := regexp.MustCompile(pattern)
 	w.must(program.Retry(w.t.Context(), 90*time.Second, func() error {
 		if got := read(); !wanted.MatchString(got) {
-			return fmt.Errorf("got %q, want a match for %q\nm1 said:\n%s", got, pattern, w.serialPort("m1")())
+			return fmt.Errorf("got %q, want a match for %q\nm1 said:\n%s", got, pattern, w.serialPort()())
 		}
 		return nil
 	}))
