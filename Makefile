@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 SCRIPT = planner/blueprint/internal/boot/script
 
-.PHONY: build tools test e2e e2e-full chaos acceptance demo bench docs dist lint
+.PHONY: build tools test e2e e2e-full chaos acceptance demo bench docs dist dist-check lint
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -48,6 +48,10 @@ docs: build
 dist:
 	goreleaser=$$(.ci/tool goreleaser 2.11.2 github.com/goreleaser/goreleaser/v2) && \
 	"$$goreleaser" release --clean --parallelism=1 --timeout=2h --skip=publish $$(git describe --exact-match --tags >/dev/null 2>&1 || echo --snapshot)
+
+# As root, after make dist.
+dist-check: tools
+	test/offline.sh test/install.sh
 
 lint:
 	lint=$$(.ci/tool golangci-lint 2.12.2 github.com/golangci/golangci-lint/v2/cmd/golangci-lint) && "$$lint" run ./...
