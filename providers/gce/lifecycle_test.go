@@ -123,7 +123,9 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 		life(handshake, func(c *kinds.HealthCheck) { c.Path = "/" }, func(c *kinds.HealthCheck) { c.Path, c.Port = "", 10250 }),
 		life(with(pool, func(g *kinds.ManagedGroup) {
 			g.Name, g.Template, g.HealthCheck, g.InitialDelaySeconds = "healed", id(spotTemplate), id(handshake), 60
-		})),
+		})).meddled(func(w *world, id string) {
+			w.byHand("PATCH", id, fmt.Sprintf(`{"updatePolicy":{"type":"PROACTIVE"},"fingerprint":%q}`, w.live(id).Fingerprint))
+		}),
 		life(template),
 		life(fullTemplate),
 		life(pool,
@@ -131,9 +133,7 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			func(g *kinds.ManagedGroup) { g.HealthCheck, g.InitialDelaySeconds = id(handshake), 600 },
 			func(g *kinds.ManagedGroup) { g.HealthCheck, g.InitialDelaySeconds = "", 0 },
 			func(g *kinds.ManagedGroup) { g.Autoscaled, g.MinSize, g.MaxSize, g.Size = true, 4, 5, 4 },
-		).meddled(func(w *world, id string) {
-			w.byHand("PATCH", id, fmt.Sprintf(`{"updatePolicy":{"type":"PROACTIVE"},"fingerprint":%q}`, w.live(id).Fingerprint))
-		}),
+		),
 		life(group, func(g *kinds.InstanceGroup) { g.Instances = nil }, func(g *kinds.InstanceGroup) { g.Instances = []string{id(full)} }),
 		life(check, func(c *kinds.HealthCheck) {
 			c.Port, c.Path, c.IntervalSeconds, c.TimeoutSeconds, c.HealthyThreshold, c.UnhealthyThreshold = 6443, "/readyz", 10, 3, 1, 4
