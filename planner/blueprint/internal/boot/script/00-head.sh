@@ -4,6 +4,7 @@
 set -Eeuo pipefail
 shopt -s inherit_errexit
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+export CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=true # they would crowd out the cause in a report
 
 readonly CONTAINERD=2.2.10 RUNC=1.4.1 CNI_PLUGINS=1.9.1
 readonly METADATA=metadata.google.internal METADATA_PROXY=169.254.169.252 SELF=/usr/local/sbin/slipway-boot

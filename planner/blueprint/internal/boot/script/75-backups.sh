@@ -13,12 +13,12 @@ etcd_tool() {
 }
 
 copy_from_image() (
-  local at=$RUN/etcd-image program=$2
+  local program=$2
   flock 7
   [[ -n $(ctr -n k8s.io images list -q "name==\"$1\"") ]] || pull_image "$1" >/dev/null || return
-  ctr -n k8s.io images unmount --rm "$at" &>/dev/null
-  mkdir -p "$at" && ctr -n k8s.io images mount "$1" "$at" >/dev/null || return
-  trap 'ctr -n k8s.io images unmount --rm "$RUN/etcd-image" >/dev/null' EXIT
+  # containerd 2.2 refuses to mount at a path that it has used until it has collected its garbage.
+  at=$(mktemp -d "$RUN/image.XXXXXX") && ctr -n k8s.io images mount "$1" "$at" >/dev/null || return
+  trap 'ctr -n k8s.io images unmount --rm "$at" >/dev/null && rmdir "$at"' EXIT
   # Kubernetes' images of etcd 3.5 have no etcdutl, and their etcdctl has its commands.
   [[ -e $at/usr/local/bin/$program ]] || program=etcdctl
   put "$3/$2" 755 <"$at/usr/local/bin/$program"

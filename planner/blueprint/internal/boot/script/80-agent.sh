@@ -53,7 +53,7 @@ answer() {
     one_line "$1 ok $(sed -n 's/^answer: //p' <<<"$text")"
     return
   fi
-  echo "$1 error $(one_line "$(tail -n 2 <<<"$text")")"
+  echo "$1 error $(one_line "$(uniq <<<"$text" | tail -n 2)")"
 }
 
 agent() {
