@@ -243,7 +243,7 @@ func (k computeKind[C, A]) update(ctx context.Context, s *step) (schemas.Attrs, 
 // converge reads the object again after each change, for the next one's fingerprint and for the result.
 func (k computeKind[C, A]) converge(ctx context.Context, e *edit[C, A]) error {
 	for _, c := range k.changes {
-		err := merging(ctx, func() error {
+		err := e.merging(ctx, func() error {
 			if !e.differs(c.attrs...) && (c.when == nil || !c.when(e)) {
 				return nil
 			}

@@ -26,7 +26,7 @@ func (p *Provider) readPolicy(ctx context.Context, of policyOf) (*crm.Policy, er
 // editPolicy adds and removes members of a role, and leaves everything else as it is. Each attempt starts from a read,
 // so a lost reply or another's write costs nothing.
 func (p *Provider) editPolicy(ctx context.Context, of policyOf, role string, add, remove []string) error {
-	return merging(ctx, func() error {
+	return p.merging(ctx, func() error {
 		return p.retry(ctx, call{of.service + ".setIamPolicy", of.resource}, func() error {
 			// Our own steps take turns, or they would only spoil each other's etags.
 			turn, _ := p.policyLocks.LoadOrStore(of.resource, new(sync.Mutex))

@@ -131,13 +131,14 @@ func (b *backoff) sleep(ctx context.Context, atMost time.Duration) error {
 	}
 }
 
-// merging runs a read and a write again while someone else's write comes between them.
-func merging(ctx context.Context, readAndWrite func() error) error {
+// merging runs a read and a write again while someone else's write comes between them. Attempts alone
+// are no limit: a write that waits for a new account loses many to other writers.
+func (p *Provider) merging(ctx context.Context, readAndWrite func() error) error {
 	const attempts = 10
 	var pause backoff
-	for attempt := 1; ; attempt++ {
+	for attempt, began := 1, time.Now(); ; attempt++ {
 		err := readAndWrite()
-		if classify(err) != stale || attempt == attempts {
+		if classify(err) != stale || attempt >= attempts && time.Since(began) > p.patience/3 {
 			return err
 		}
 		if err := pause.sleep(ctx, longestPause); err != nil {

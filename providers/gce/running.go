@@ -75,7 +75,7 @@ func (p *Provider) SetRequest(ctx context.Context, id, text string) error {
 		return err
 	}
 	s := p.begin(schemas.Step{ID: id})
-	return merging(ctx, func() error {
+	return p.merging(ctx, func() error {
 		live, err := p.instanceCalls().get(ctx, p, at)
 		if err != nil {
 			return err
