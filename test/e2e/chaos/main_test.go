@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -138,6 +139,10 @@ func applyUndisturbed(t *testing.T) undisturbed {
 // check ends the test unless the cloud holds just what the spec asks for, and state knows all of it.
 func (u undisturbed) check(t *testing.T, p *harness.Project, spec string) {
 	t.Helper()
+	// A group makes its machines in its own time, and with no control plane to join, no apply waits for them.
+	for deadline := time.Now().Add(10 * time.Second); !slices.Equal(u[spec], holdings(p)) && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+	}
 	if diff := cmp.Diff(u[spec], holdings(p)); diff != "" {
 		t.Fatalf("the cloud is not as after an undisturbed run (-missing +orphaned):\n%s", diff)
 	}

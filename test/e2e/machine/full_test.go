@@ -36,7 +36,7 @@ func TestAControlPlaneGrowsAndShrinks(t *testing.T) {
 	for _, replicas := range []int{1, 3, 1} {
 		c.step(fmt.Sprint("replicas = ", replicas), func(c cluster) {
 			c.Spec(routedSpec(replicas))
-			c.Converge()
+			c.Converge("--allow-data-loss")
 			c.membersAreUp(replicas)
 			data.serves(c)
 			c.sees(func() string {
