@@ -12,6 +12,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.ServiceAccountKind, func(*Provider) handler { return accounts{} })
+}
+
 // accounts are eventually consistent: a new one may be missing from any read, even after one that showed it.
 type accounts struct{}
 

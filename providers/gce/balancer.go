@@ -6,11 +6,19 @@ import (
 	"slices"
 	"strings"
 
+	compute "cloud.google.com/go/compute/apiv1"
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
+
+func init() {
+	register(kinds.InstanceGroupKind, (*Provider).instanceGroupKind)
+	register(kinds.HealthCheckKind, (*Provider).healthCheckKind)
+	register(kinds.BackendServiceKind, (*Provider).backendServiceKind)
+	register(kinds.ForwardingRuleKind, (*Provider).forwardingRuleKind)
+}
 
 type instanceGroupEdit = edit[kinds.InstanceGroup, *pb.InstanceGroup]
 
@@ -64,7 +72,7 @@ func without(items, others []string) []string {
 }
 
 func (p *Provider) healthCheckKind() handler {
-	c := p.healthChecks
+	c := openCompute(p.clients, compute.NewRegionHealthChecksRESTClient)
 	toAPI := func(_ ref, want kinds.HealthCheck) *pb.HealthCheck {
 		body := &pb.HealthCheck{
 			Type: new("HTTPS"), HttpsHealthCheck: &pb.HTTPSHealthCheck{Port: int32Of(want.Port), RequestPath: optional(want.Path)},
@@ -99,7 +107,7 @@ func (p *Provider) healthCheckKind() handler {
 }
 
 func (p *Provider) backendServiceKind() handler {
-	c := p.backendServices
+	c := openCompute(p.clients, compute.NewRegionBackendServicesRESTClient)
 	backends := func(groups []string, present []*pb.Backend) []*pb.Backend {
 		return each(groups, func(id string) *pb.Backend {
 			if i := slices.IndexFunc(present, func(b *pb.Backend) bool { return idOf(b.GetGroup()) == id }); i >= 0 {
@@ -140,7 +148,7 @@ func (p *Provider) backendServiceKind() handler {
 }
 
 func (p *Provider) forwardingRuleKind() handler {
-	c := p.forwardingRules
+	c := openCompute(p.clients, compute.NewForwardingRulesRESTClient)
 	return computeKind[kinds.ForwardingRule, *pb.ForwardingRule]{
 		collection: bind("forwardingRules", c.List, c.Get, c.Insert, c.Delete),
 		toAPI: func(_ ref, want kinds.ForwardingRule) *pb.ForwardingRule {

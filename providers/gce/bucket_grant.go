@@ -7,6 +7,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.BucketGrantKind, func(*Provider) handler { return bucketGrants{} })
+}
+
 // bucketGrants are members of a bucket's policy.
 type bucketGrants struct{}
 

@@ -14,25 +14,23 @@ import (
 	"google.golang.org/api/storage/v1"
 )
 
-// clients share one HTTP client and hold nothing else that needs closing.
+// clients are those that several functions use; a kind opens any other for itself, with openCompute. All share one
+// HTTP client and hold nothing else that needs closing.
 type clients struct {
 	computeURL string
+	shared     option.ClientOption
+	// unopened is the first failure to open one.
+	unopened error
 
-	addresses        *compute.AddressesClient
-	backendServices  *compute.RegionBackendServicesClient
 	disks            *compute.DisksClient
 	firewalls        *compute.FirewallsClient
-	forwardingRules  *compute.ForwardingRulesClient
-	healthChecks     *compute.RegionHealthChecksClient
 	images           *compute.ImagesClient
-	instanceGroups   *compute.InstanceGroupsClient
 	instances        *compute.InstancesClient
 	managedGroups    *compute.InstanceGroupManagersClient
+	instanceGroups   *compute.InstanceGroupsClient
 	networks         *compute.NetworksClient
-	routers          *compute.RoutersClient
 	routes           *compute.RoutesClient
 	subnetworks      *compute.SubnetworksClient
-	templates        *compute.InstanceTemplatesClient
 	globalOperations *compute.GlobalOperationsClient
 	regionOperations *compute.RegionOperationsClient
 	zoneOperations   *compute.ZoneOperationsClient
@@ -44,44 +42,41 @@ type clients struct {
 	storage         *storage.Service
 }
 
-func newClients(client *http.Client, endpoint string) (clients, error) {
-	c := clients{computeURL: cmp.Or(endpoint, "https://compute.googleapis.com")}
-	o := []option.ClientOption{option.WithHTTPClient(client), option.WithEndpoint(c.computeURL)}
-	others := []option.ClientOption{option.WithHTTPClient(client)}
+func newClients(client *http.Client, endpoint string) *clients {
+	c := &clients{computeURL: cmp.Or(endpoint, "https://compute.googleapis.com"), shared: option.WithHTTPClient(client)}
+	c.disks = openCompute(c, compute.NewDisksRESTClient)
+	c.firewalls = openCompute(c, compute.NewFirewallsRESTClient)
+	c.images = openCompute(c, compute.NewImagesRESTClient)
+	c.instances = openCompute(c, compute.NewInstancesRESTClient)
+	c.managedGroups = openCompute(c, compute.NewInstanceGroupManagersRESTClient)
+	c.instanceGroups = openCompute(c, compute.NewInstanceGroupsRESTClient)
+	c.networks = openCompute(c, compute.NewNetworksRESTClient)
+	c.routes = openCompute(c, compute.NewRoutesRESTClient)
+	c.subnetworks = openCompute(c, compute.NewSubnetworksRESTClient)
+	c.globalOperations = openCompute(c, compute.NewGlobalOperationsRESTClient)
+	c.regionOperations = openCompute(c, compute.NewRegionOperationsRESTClient)
+	c.zoneOperations = openCompute(c, compute.NewZoneOperationsRESTClient)
+
+	var elsewhere []option.ClientOption
 	if endpoint != "" {
-		others = append(others, option.WithEndpoint(endpoint+"/"))
+		elsewhere = append(elsewhere, option.WithEndpoint(endpoint+"/"))
 	}
-	err := cmp.Or(
-		connect(&c.addresses, compute.NewAddressesRESTClient, o),
-		connect(&c.backendServices, compute.NewRegionBackendServicesRESTClient, o),
-		connect(&c.disks, compute.NewDisksRESTClient, o),
-		connect(&c.firewalls, compute.NewFirewallsRESTClient, o),
-		connect(&c.forwardingRules, compute.NewForwardingRulesRESTClient, o),
-		connect(&c.healthChecks, compute.NewRegionHealthChecksRESTClient, o),
-		connect(&c.images, compute.NewImagesRESTClient, o),
-		connect(&c.instanceGroups, compute.NewInstanceGroupsRESTClient, o),
-		connect(&c.instances, compute.NewInstancesRESTClient, o),
-		connect(&c.managedGroups, compute.NewInstanceGroupManagersRESTClient, o),
-		connect(&c.networks, compute.NewNetworksRESTClient, o),
-		connect(&c.routers, compute.NewRoutersRESTClient, o),
-		connect(&c.routes, compute.NewRoutesRESTClient, o),
-		connect(&c.subnetworks, compute.NewSubnetworksRESTClient, o),
-		connect(&c.templates, compute.NewInstanceTemplatesRESTClient, o),
-		connect(&c.globalOperations, compute.NewGlobalOperationsRESTClient, o),
-		connect(&c.regionOperations, compute.NewRegionOperationsRESTClient, o),
-		connect(&c.zoneOperations, compute.NewZoneOperationsRESTClient, o),
-		connect(&c.iam, iam.NewService, others),
-		connect(&c.kms, cloudkms.NewService, others),
-		connect(&c.resourceManager, cloudresourcemanager.NewService, others),
-		connect(&c.secretManager, secretmanager.NewService, others),
-		connect(&c.storage, storage.NewService, []option.ClientOption{
-			option.WithHTTPClient(client), option.WithEndpoint(cmp.Or(endpoint, "https://storage.googleapis.com") + "/storage/v1/"),
-		}),
-	)
-	return c, err
+	c.iam = open(c, iam.NewService, elsewhere...)
+	c.kms = open(c, cloudkms.NewService, elsewhere...)
+	c.resourceManager = open(c, cloudresourcemanager.NewService, elsewhere...)
+	c.secretManager = open(c, secretmanager.NewService, elsewhere...)
+	c.storage = open(c, storage.NewService, option.WithEndpoint(cmp.Or(endpoint, "https://storage.googleapis.com")+"/storage/v1/"))
+	return c
 }
 
-func connect[C any](client *C, open func(context.Context, ...option.ClientOption) (C, error), o []option.ClientOption) (err error) {
-	*client, err = open(context.Background(), o...)
-	return err
+type opener[C any] = func(context.Context, ...option.ClientOption) (C, error)
+
+func open[C any](c *clients, newClient opener[C], options ...option.ClientOption) C {
+	client, err := newClient(context.Background(), append([]option.ClientOption{c.shared}, options...)...)
+	c.unopened = cmp.Or(c.unopened, err)
+	return client
+}
+
+func openCompute[C any](c *clients, newClient opener[C]) C {
+	return open(c, newClient, option.WithEndpoint(c.computeURL))
 }

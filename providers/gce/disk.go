@@ -8,6 +8,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.DiskKind, (*Provider).diskKind)
+}
+
 type diskEdit = edit[kinds.Disk, *pb.Disk]
 
 func (p *Provider) diskCalls() collection[*pb.Disk] {

@@ -13,6 +13,11 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.ExistingNetworkKind, (*Provider).existingNetworkKind)
+	register(kinds.ExistingSubnetworkKind, (*Provider).existingSubnetworkKind)
+}
+
 // existingKind reads an object that others own. A plan has no step for it while it is as the spec says.
 type existingKind[C schemas.Config, A object] struct {
 	collection string

@@ -11,6 +11,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.FirewallKind, (*Provider).firewallKind)
+}
+
 func (p *Provider) firewallKind() handler {
 	c := p.firewalls
 	return computeKind[kinds.Firewall, *pb.Firewall]{

@@ -10,6 +10,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.GrantKind, func(*Provider) handler { return grants{} })
+}
+
 // grants are members of the policy of the project, a secret, an account or a Cloud KMS key.
 type grants struct{}
 

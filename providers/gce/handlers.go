@@ -1,29 +1,22 @@
 package gce
 
-import "github.com/slipway-dev/slipway/schemas/kinds"
+import (
+	"context"
 
-func (p *Provider) newHandlers() map[string]handler {
-	return map[string]handler{
-		kinds.NetworkKind.Type:            p.networkKind(),
-		kinds.SubnetworkKind.Type:         p.subnetworkKind(),
-		kinds.ExistingNetworkKind.Type:    p.existingNetworkKind(),
-		kinds.ExistingSubnetworkKind.Type: p.existingSubnetworkKind(),
-		kinds.RouterKind.Type:             p.routerKind(),
-		kinds.AddressKind.Type:            p.addressKind(),
-		kinds.FirewallKind.Type:           p.firewallKind(),
-		kinds.InstanceGroupKind.Type:      p.instanceGroupKind(),
-		kinds.HealthCheckKind.Type:        p.healthCheckKind(),
-		kinds.BackendServiceKind.Type:     p.backendServiceKind(),
-		kinds.ForwardingRuleKind.Type:     p.forwardingRuleKind(),
-		kinds.DiskKind.Type:               p.diskKind(),
-		kinds.InstanceKind.Type:           p.instanceKind(),
-		kinds.InstanceTemplateKind.Type:   p.templateKind(),
-		kinds.ManagedGroupKind.Type:       p.managedGroupKind(),
-		kinds.ImageKind.Type:              imagePins{},
-		kinds.ServiceAccountKind.Type:     accounts{},
-		kinds.GrantKind.Type:              grants{},
-		kinds.BucketGrantKind.Type:        bucketGrants{},
-		kinds.LeftoverKind.Type:           leftovers{},
-		kinds.SecretKind.Type:             secrets{},
-	}
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// handler is the lifecycle of one kind.
+type handler interface {
+	observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error)
+	create(ctx context.Context, s *step) (schemas.Attrs, error)
+	update(ctx context.Context, s *step) (schemas.Attrs, error)
+	delete(ctx context.Context, s *step) error
+}
+
+var newHandlers = map[string]func(*Provider) handler{}
+
+// register is called by each kind's own file.
+func register(kind *schemas.Kind, newHandler func(*Provider) handler) {
+	newHandlers[kind.Type] = newHandler
 }

@@ -11,6 +11,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.ImageKind, func(*Provider) handler { return imagePins{} })
+}
+
 // imagePins live in state alone.
 type imagePins struct{}
 

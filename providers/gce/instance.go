@@ -11,6 +11,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.InstanceKind, (*Provider).instanceKind)
+}
+
 type instanceEdit = edit[kinds.Instance, *pb.Instance]
 
 func (p *Provider) instanceCalls() collection[*pb.Instance] {

@@ -19,6 +19,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.LeftoverKind, func(*Provider) handler { return leftovers{} })
+}
+
 // sighting is the few fields that tell whose an object is, whatever its type. The compute client has no legacy
 // health checks, and would need a client for each of the other types.
 type sighting struct {

@@ -6,11 +6,19 @@ import (
 	"maps"
 	"slices"
 
+	compute "cloud.google.com/go/compute/apiv1"
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
+
+func init() {
+	register(kinds.NetworkKind, (*Provider).networkKind)
+	register(kinds.SubnetworkKind, (*Provider).subnetworkKind)
+	register(kinds.RouterKind, (*Provider).routerKind)
+	register(kinds.AddressKind, (*Provider).addressKind)
+}
 
 func (p *Provider) networkKind() handler {
 	c := p.networks
@@ -121,7 +129,7 @@ const (
 )
 
 func (p *Provider) routerKind() handler {
-	c := p.routers
+	c := openCompute(p.clients, compute.NewRoutersRESTClient)
 	return computeKind[kinds.Router, *pb.Router]{
 		collection: bind("routers", c.List, c.Get, c.Insert, c.Delete),
 		toAPI: func(at ref, want kinds.Router) *pb.Router {
@@ -183,7 +191,7 @@ func scheme(subnetwork string) *string {
 }
 
 func (p *Provider) addressKind() handler {
-	c := p.addresses
+	c := openCompute(p.clients, compute.NewAddressesRESTClient)
 	return computeKind[kinds.Address, *pb.Address]{
 		collection: bind("addresses", c.List, c.Get, c.Insert, c.Delete),
 		toAPI: func(_ ref, want kinds.Address) *pb.Address {

@@ -6,13 +6,19 @@ import (
 	"fmt"
 	"strings"
 
+	compute "cloud.google.com/go/compute/apiv1"
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.InstanceTemplateKind, (*Provider).templateKind)
+	register(kinds.ManagedGroupKind, (*Provider).managedGroupKind)
+}
+
 func (p *Provider) templateKind() handler {
-	c := p.templates
+	c := openCompute(p.clients, compute.NewInstanceTemplatesRESTClient)
 	return computeKind[kinds.InstanceTemplate, *pb.InstanceTemplate]{
 		collection: bind("instanceTemplates", c.List, c.Get, c.Insert, c.Delete),
 		toAPI: func(_ ref, want kinds.InstanceTemplate) *pb.InstanceTemplate {

@@ -45,7 +45,7 @@ type Provider struct {
 	owner    owner
 	patience time.Duration
 	http     *http.Client
-	clients
+	*clients
 	handlers map[string]handler
 
 	policyLocks sync.Map                  // a mutex per resource, held while its policy is read and written back
@@ -53,17 +53,9 @@ type Provider struct {
 	iamChanged  atomic.Pointer[time.Time] // when an account or a grant was last made
 }
 
-// handler is the lifecycle of one kind.
-type handler interface {
-	observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error)
-	create(ctx context.Context, s *step) (schemas.Attrs, error)
-	update(ctx context.Context, s *step) (schemas.Attrs, error)
-	delete(ctx context.Context, s *step) error
-}
-
 // New returns a Provider. It does no I/O: credentials are found on first use.
 func New(o Options) (*Provider, error) {
-	p := &Provider{owner: owner(o.Owner), patience: cmp.Or(o.Patience, defaultPatience)}
+	p := &Provider{owner: owner(o.Owner), patience: cmp.Or(o.Patience, defaultPatience), handlers: map[string]handler{}}
 	transport, err := newTransport(o.Endpoint)
 	if err != nil {
 		return nil, err
@@ -73,10 +65,13 @@ func New(o Options) (*Provider, error) {
 	}
 	// Compute's list calls drop their context, so only the client's own timeout ends a stalled page.
 	p.http = &http.Client{Transport: transport, Timeout: min(requestTimeout, p.patience)}
-	if p.clients, err = newClients(p.http, strings.TrimRight(o.Endpoint, "/")); err != nil {
-		return nil, fmt.Errorf("setting up Google's clients: %w", err)
+	p.clients = newClients(p.http, strings.TrimRight(o.Endpoint, "/"))
+	for typ, newHandler := range newHandlers {
+		p.handlers[typ] = newHandler(p)
 	}
-	p.handlers = p.newHandlers()
+	if p.unopened != nil {
+		return nil, fmt.Errorf("setting up Google's clients: %w", p.unopened)
+	}
 	return p, nil
 }
 

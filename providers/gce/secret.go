@@ -10,6 +10,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+func init() {
+	register(kinds.SecretKind, func(*Provider) handler { return secrets{} })
+}
+
 const readerRole = "roles/secretmanager.secretAccessor"
 
 // secrets bear the owner's mark as labels.
