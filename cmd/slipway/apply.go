@@ -13,7 +13,6 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
@@ -191,10 +190,7 @@ func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *stat
 	if slices.ContainsFunc(plan.Changes, func(c *planner.Change) bool { return c.Address == blueprint.ControlPlane }) {
 		wired.nodes.Planned = membersOf(plan)
 	}
-	progress := report.NewProgress(os.Stderr, apply.Count(plan), isLive(os.Stderr) && !r.verbose, func() int {
-		width, _, _ := term.GetSize(int(os.Stderr.Fd())) // 0 if there is none
-		return width
-	}, r.style(os.Stderr))
+	progress := report.NewProgress(os.Stderr, apply.Count(plan), isLive(os.Stderr) && !r.verbose, func() int { return columns(os.Stderr) }, r.style(os.Stderr))
 	forget := context.AfterFunc(ctx, func() {
 		progress.Announce("Stopping once the calls in flight have ended. Interrupt again to stop at once: the next apply picks up either way.")
 	})

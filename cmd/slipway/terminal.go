@@ -21,14 +21,19 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 func isLive(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
 
 func (a *app) style(f *os.File) report.Style {
-	return report.Style{Color: isLive(f) && !a.noColor && os.Getenv("NO_COLOR") == ""}
+	return report.Style{Color: isLive(f) && !a.noColor && os.Getenv("NO_COLOR") == "", Width: columns(f)}
+}
+
+// columns is the terminal's width, or 0 if there is no terminal.
+func columns(f *os.File) int {
+	width, _, _ := term.GetSize(int(f.Fd()))
+	return max(width, 0)
 }
 
 // widthOf is where prose is folded.
 func widthOf(f *os.File) int {
 	const comfortable = 120
-	width, _, _ := term.GetSize(int(f.Fd())) // 0 if there is no terminal
-	return min(cmp.Or(width, comfortable), comfortable)
+	return min(cmp.Or(columns(f), comfortable), comfortable)
 }
 
 // fitHelp folds the help to the terminal.

@@ -23,11 +23,16 @@ func DriftText(w io.Writer, r *drift.Report, style Style) error {
 	p := &printer{Style: style}
 	colors := map[drift.Severity]color{drift.Critical: alarm, drift.High: red, drift.Medium: yellow, drift.Info: faint}
 	for _, row := range driftRows(r) {
-		p.line(0, colors[row.Severity].of(fmt.Sprintf("%-8s  %-10s  ", row.Severity, row.Kind)), bold.of(row.subject))
-		p.body(4, row.lines)
+		p.prose(0, 2, colors[row.Severity].of(fmt.Sprintf("%-8s  %-10s  ", row.Severity, row.Kind)), bold.of(row.subject))
+		fields := row.lines
+		if row.Detail != "" {
+			p.prose(4, 6, plain.of(row.Detail))
+			fields = fields[1:]
+		}
+		p.body(4, fields)
 	}
 	p.paragraph()
-	p.line(0, bold.of(driftVerdict(r)))
+	p.prose(0, 2, bold.of(driftVerdict(r)))
 	return p.flush(w)
 }
 

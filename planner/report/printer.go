@@ -5,6 +5,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,6 +17,8 @@ type Style struct {
 	Color bool
 	// Verbose shows every attribute and folds nothing.
 	Verbose bool
+	// Width is where sentences are wrapped. Zero leaves each on one line, as a pipe wants.
+	Width int
 }
 
 // Clean makes visible whatever could steer a terminal or hide text from a reader: control characters, escapes,
@@ -85,6 +88,36 @@ func (p *printer) line(indent int, spans ...span) {
 		p.out.WriteString(text)
 	}
 	p.out.WriteByte('\n')
+}
+
+var wordOrGap = regexp.MustCompile(` +|[^ ]+`)
+
+// prose is line for a sentence, which goes on at the column hang if it is too wide. A value is never wrapped, since
+// its spaces matter.
+func (p *printer) prose(indent, hang int, spans ...span) {
+	if p.Width == 0 {
+		p.line(indent, spans...)
+		return
+	}
+	var line []span
+	used, gap := indent, ""
+	for _, s := range spans {
+		line = append(line, s.color.of(""))
+		for _, part := range wordOrGap.FindAllString(oneLine(s.text), -1) {
+			if part[0] == ' ' {
+				gap += part
+				continue
+			}
+			width := utf8.RuneCountInString(part)
+			if gap != "" && used > hang && used+len(gap)+width > p.Width {
+				p.line(indent, line...)
+				line, indent, used, gap = []span{s.color.of("")}, hang, hang, ""
+			}
+			line[len(line)-1].text += gap + part
+			used, gap = used+len(gap)+width, ""
+		}
+	}
+	p.line(indent, line...)
 }
 
 // paragraph leaves a blank line after whatever came before.

@@ -172,10 +172,10 @@ func (p *printer) risks(risks []risk.Risk) {
 	pad := func(text string, width int) string { return text + strings.Repeat(" ", max(width-len(text), 0)+2) }
 	for _, r := range folded {
 		shade := map[risk.Severity]color{risk.High: alarm, risk.Medium: yellow, risk.Low: faint}[r.Severity]
-		p.line(2, shade.of(pad(string(r.Severity), len(risk.Medium))+pad(r.Code, width)),
+		p.prose(2, aboutIndent, shade.of(pad(string(r.Severity), len(risk.Medium))+pad(r.Code, width)),
 			plain.of(r.Address.String()+": "+r.Text), faint.of(labelled("; ", r.others())))
 	}
 	if routine != "" {
-		p.line(2, faint.of(pad(string(risk.Low), len(risk.Medium))+routine))
+		p.prose(2, aboutIndent, faint.of(pad(string(risk.Low), len(risk.Medium))+routine))
 	}
 }

@@ -15,6 +15,8 @@ import (
 
 const (
 	detailIndent = 6
+	// aboutIndent is where a wrapped summary goes on. It is deeper than the details that follow it.
+	aboutIndent = 10
 	// addressColumn is the longest address that the summaries of its block are aligned after.
 	addressColumn = 52
 	// listedForgotten is how many forgotten objects of a block are worth a line each.
@@ -37,13 +39,13 @@ func (r *Review) Text(w io.Writer, style Style) error {
 
 func (p *printer) section(heading string) {
 	p.paragraph()
-	p.line(0, bold.of(heading))
+	p.prose(0, 2, bold.of(heading))
 }
 
 // resource prints the line that names an object.
 func (p *printer) resource(mark span, address string, column int, about string) {
 	gap := strings.Repeat(" ", max(column-len(address), 0)+2)
-	p.line(3-len(mark.text), mark, plain.of(" "+address), faint.of(labelled(gap, about)))
+	p.prose(3-len(mark.text), aboutIndent, mark, plain.of(" "+address), faint.of(labelled(gap, about)))
 }
 
 func (p *printer) drift(drifts []planner.Drift) {
@@ -108,7 +110,7 @@ func (p *printer) changes(changes []*planner.Change) {
 	}
 	column := 0
 	for _, c := range changes {
-		if width := len(c.Address.String()); width <= addressColumn {
+		if width := len(c.Address.String()); width <= addressColumn && (p.Width == 0 || width <= p.Width/2) {
 			column = max(column, width)
 		}
 	}
@@ -175,7 +177,7 @@ func (p *printer) change(c *planner.Change, column int) {
 func (p *printer) remarks(c *planner.Change) {
 	remark := func(shade color, text string) {
 		if text != "" {
-			p.line(detailIndent, shade.of(text))
+			p.prose(detailIndent, detailIndent+2, shade.of(text))
 		}
 	}
 	remark(alarm, labelled("REFUSED: ", c.Blocked))
@@ -266,7 +268,7 @@ func (p *printer) notes(notes []planner.Note) {
 		if note.Address != (schemas.Address{}) {
 			subject = note.Address.String() + ": "
 		}
-		p.line(2, plain.of(subject), yellow.of(note.Text))
+		p.prose(2, 4, plain.of(subject), yellow.of(note.Text))
 	}
 }
 
@@ -277,16 +279,16 @@ func (p *printer) conclusion(plan *planner.Plan) {
 	p.paragraph()
 	for _, c := range plan.Changes {
 		if c.Loses != "" {
-			p.line(0, alarm.of("DATA LOSS: "+c.Loses+" ("+c.Address.String()+")"))
+			p.prose(0, 2, alarm.of("DATA LOSS: "+c.Loses+" ("+c.Address.String()+")"))
 		}
 	}
 	for _, sentence := range sideEffects(plan) {
-		p.line(0, yellow.of(sentence))
+		p.prose(0, 2, yellow.of(sentence))
 	}
 	if plan.Targeted {
-		p.line(0, yellow.of(targetedWarning))
+		p.prose(0, 2, yellow.of(targetedWarning))
 	}
-	p.line(0, bold.of(totals(plan)))
+	p.prose(0, 2, bold.of(totals(plan)))
 }
 
 // sideEffects counts what the totals do not.

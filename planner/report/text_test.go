@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/base64"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,6 +47,18 @@ func TestColorAddsNothingButColor(t *testing.T) {
 	colored, bare := text(t, editedCluster(), Style{Color: true}), text(t, editedCluster(), Style{})
 	if colored == bare || regexp.MustCompile("\x1b\\[[0-9;]+m").ReplaceAllString(colored, "") != bare {
 		t.Errorf("got %q", colored)
+	}
+}
+
+func TestANarrowTerminalWrapsSentencesAndLosesNoWord(t *testing.T) {
+	golden(t, "narrow.txt", text(t, editedCluster(), Style{Width: 60}))
+	for _, plan := range []*planner.Plan{newCluster(), editedCluster()} {
+		want := strings.Fields(text(t, plan, Style{}))
+		for _, width := range []int{1, 20, 80} {
+			if got := strings.Fields(text(t, plan, Style{Width: width})); !slices.Equal(got, want) {
+				t.Errorf("at %d columns the words are %q, want %q", width, got, want)
+			}
+		}
 	}
 }
 
