@@ -82,7 +82,20 @@ func (w *workspace) load(ctx context.Context) error {
 	w.reload = func(existing map[string]schemas.Naming) error {
 		options := w.specOptions()
 		options.Existing = existing
-		if w.spec, w.diagnostics = spec.Load(ctx, options); existing != nil && w.spec != nil {
+		// Nothing stops an expression half way, and loading changes nothing, so an interrupt just leaves it behind.
+		var loaded *spec.Spec
+		var diags spec.Diagnostics
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			loaded, diags = spec.Load(ctx, options)
+		}()
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if w.spec, w.diagnostics = loaded, diags; existing != nil && w.spec != nil {
 			w.diagnostics.List = nil // its warnings have been printed
 		}
 		return w.flush()

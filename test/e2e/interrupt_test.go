@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
@@ -36,6 +39,31 @@ func TestASecondInterruptStopsAtOnceAndLosesNothing(t *testing.T) {
 	apply.Signal(os.Interrupt)
 	apply.Wait().Exits(1)
 	p.Destroy()
+}
+
+func TestAnInterruptDoesNotWaitForASlowSpec(t *testing.T) {
+	p := unbooted(t)
+	loading := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { close(loading) }))
+	defer server.Close()
+	p.Spec(cluster("demo"), `control_plane { api_access = [] }`, `
+		manifest "first" {
+			url    = "`+server.URL+`"
+			sha256 = "`+strings.Repeat("0", 64)+`"
+		}`, `
+		locals { many = flatten([for a in range(100) : range(100)]) }
+		manifest "slow" {
+			depends_on = [manifest.first]
+			object     = { slow = [for n in local.many : contains(local.many, -1)] }
+		}`)
+	plan := p.Start("plan")
+	select {
+	case <-loading:
+	case <-time.After(time.Minute):
+		t.Fatal("the manifest was not asked for: ", plan.Wait())
+	}
+	plan.Signal(os.Interrupt)
+	plan.Wait().Exits(1).Says("interrupted").Omits("steps")
 }
 
 func TestAKilledApplyLeavesNoOrphan(t *testing.T) {
