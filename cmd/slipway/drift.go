@@ -65,8 +65,10 @@ func (d *drifting) renderer() (func(io.Writer, *drift.Report) error, error) {
 	case d.format != "text":
 		return nil, fmt.Errorf("--format is text, json, markdown or prometheus, not %q", d.format)
 	}
-	style := d.style(os.Stdout)
-	style.Color = style.Color && d.out == ""
+	var style report.Style
+	if d.out == "" {
+		style = d.style(os.Stdout)
+	}
 	return func(w io.Writer, r *drift.Report) error { return report.DriftText(w, r, style) }, nil
 }
 

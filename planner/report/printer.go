@@ -67,7 +67,7 @@ type span struct {
 
 func (c color) of(text string) span { return span{c, text} }
 
-// printer collects lines. All text passes through its line method, so nothing can forge a line or an escape.
+// printer collects lines. All text passes through its line method, so no text can hold a line break or an escape.
 type printer struct {
 	Style
 	// gutter puts each line's mark in the first column.

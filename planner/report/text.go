@@ -15,8 +15,8 @@ import (
 
 const (
 	detailIndent = 6
-	// aboutIndent is where a wrapped summary goes on. It is deeper than the details that follow it.
-	aboutIndent = 10
+	// aboutIndent is where a wrapped summary goes on. It is past the marks of a diff, so that no word passes for one.
+	aboutIndent = 12
 	// addressColumn is the longest address that the summaries of its block are aligned after.
 	addressColumn = 52
 	// listedForgotten is how many forgotten objects of a block are worth a line each.

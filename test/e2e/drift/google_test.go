@@ -32,6 +32,19 @@ func TestHandEditsAreFoundAndOneApplyRepairsThem(t *testing.T) {
 	}
 }
 
+func TestOnlyATerminalGetsColoursAndWrappedSentences(t *testing.T) {
+	p := googleOnly(t)
+	openWebRule(p)
+	const verdict, value = "Drift in cluster demo: 1 changed.", "source_ranges: [198.51.100.0/24] -> [0.0.0.0/0]"
+	piped := p.Try("drift").Exits(2).Says(verdict, value).Omits("\x1b")
+	p.OnTerminal(25, "drift").Exits(2).Says("\x1b[1mDrift in cluster demo: 1\x1b[0m\n  \x1b[1mchanged.\x1b[0m\n", value)
+	p.OnTerminal(25, "plan --no-color").Exits(0).Says("Plan: 0 to create, 1 to\n  update,").Omits("\x1b")
+	p.OnTerminal(25, "drift --out report.txt").Exits(2)
+	if saved := p.Read("report.txt"); saved != piped.Stdout {
+		t.Errorf("the file has %q, want %q", saved, piped.Stdout)
+	}
+}
+
 func TestUnappliedFailsOnlyOnRequest(t *testing.T) {
 	p := googleOnly(t)
 	p.Edit(`"443"`, `"8443"`)

@@ -156,6 +156,15 @@ func (p *Project) Start(args ...string) *Process {
 	return p.start(path, args, p.log)
 }
 
+// OnTerminal runs slipway in a terminal of that width, and accepts any exit code. A shell reads the arguments.
+func (p *Project) OnTerminal(columns int, args string) Result {
+	p.t.Helper()
+	path, err := binary()
+	check(p.t, err)
+	line := fmt.Sprintf("stty cols %d -onlcr && TERM=xterm NO_COLOR= '%s' %s", columns, path, args)
+	return p.start("script", []string{"--quiet", "--return", "--command", line, os.DevNull}, p.log).Wait()
+}
+
 // Try runs slipway, and accepts any exit code.
 func (p *Project) Try(args ...string) Result {
 	p.t.Helper()
