@@ -16,7 +16,6 @@ import (
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers/kubernetes"
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/spec"
 	"github.com/slipway-dev/slipway/state"
 )
 
@@ -101,10 +100,14 @@ func (p *planning) prepare(ctx context.Context) error {
 	if p.options.Destroy {
 		// If it does load, its prevent_destroy and removed blocks count before any apply has recorded them.
 		p.offline, p.ignored = true, schemas.IgnoredChecks{schemas.AllChecks}
-		if whole, _ := spec.Load(ctx, p.specOptions()); whole != nil {
+		whole, _, err := loadSpec(ctx, p.specOptions())
+		if err != nil {
+			return err
+		}
+		if whole != nil {
 			p.lifecycles, _ = blueprint.Build(whole, nil)
 		}
-		err := p.locate(ctx)
+		err = p.locate(ctx)
 		if err == nil && p.lifecycles == nil {
 			say("Warning: the spec does not load, so a prevent_destroy or a removed block counts only if an apply has recorded it. " +
 				"`slipway validate` says why.")
@@ -159,7 +162,7 @@ func (p *planning) wayOut(observed planner.Observed) string {
 	for _, seen := range observed {
 		if p.spec.Cluster.Kubeconfig == "" && errors.Is(seen.Err, kubernetes.ErrUnreachable) {
 			return advice + "\nIf api_access leaves out this machine's address, correct it and run " +
-				"`slipway apply --target gce_firewall.cluster.api_access`. Inside the VPC, add --internal."
+				"`slipway apply --target gce_firewall.cluster.api_access`. In the cluster's subnetwork, add --internal."
 		}
 	}
 	return advice

@@ -74,6 +74,24 @@ func (w *workspace) specOptions() spec.Options {
 	return options
 }
 
+// loadSpec fails only if it is interrupted. Nothing stops an expression half way, and loading changes nothing, so it is
+// just left behind.
+func loadSpec(ctx context.Context, options spec.Options) (*spec.Spec, spec.Diagnostics, error) {
+	var loaded *spec.Spec
+	var diags spec.Diagnostics
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		loaded, diags = spec.Load(ctx, options)
+	}()
+	select {
+	case <-done:
+		return loaded, diags, nil
+	case <-ctx.Done():
+		return nil, spec.Diagnostics{}, ctx.Err()
+	}
+}
+
 // load reads the whole spec.
 func (w *workspace) load(ctx context.Context) error {
 	if err := w.ignored.Validate(); err != nil {
@@ -82,18 +100,9 @@ func (w *workspace) load(ctx context.Context) error {
 	w.reload = func(existing map[string]schemas.Naming) error {
 		options := w.specOptions()
 		options.Existing = existing
-		// Nothing stops an expression half way, and loading changes nothing, so an interrupt just leaves it behind.
-		var loaded *spec.Spec
-		var diags spec.Diagnostics
-		done := make(chan struct{})
-		go func() {
-			defer close(done)
-			loaded, diags = spec.Load(ctx, options)
-		}()
-		select {
-		case <-done:
-		case <-ctx.Done():
-			return ctx.Err()
+		loaded, diags, err := loadSpec(ctx, options)
+		if err != nil {
+			return err
 		}
 		if w.spec, w.diagnostics = loaded, diags; existing != nil && w.spec != nil {
 			w.diagnostics.List = nil // its warnings have been printed

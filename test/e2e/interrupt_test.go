@@ -1,12 +1,12 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
@@ -42,28 +42,27 @@ func TestASecondInterruptStopsAtOnceAndLosesNothing(t *testing.T) {
 }
 
 func TestAnInterruptDoesNotWaitForASlowSpec(t *testing.T) {
-	p := unbooted(t)
-	loading := make(chan struct{})
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { close(loading) }))
-	defer server.Close()
-	p.Spec(cluster("demo"), `control_plane { api_access = [] }`, `
-		manifest "first" {
-			url    = "`+server.URL+`"
-			sha256 = "`+strings.Repeat("0", 64)+`"
-		}`, `
-		locals { many = flatten([for a in range(100) : range(100)]) }
-		manifest "slow" {
-			depends_on = [manifest.first]
-			object     = { slow = [for n in local.many : contains(local.many, -1)] }
+	p := unbooted(t, `
+		locals {
+			many = flatten([for a in range(100) : range(100)])
+			slow = [for n in local.many : contains(local.many, -1)]
 		}`)
-	plan := p.Start("plan")
-	select {
-	case <-loading:
-	case <-time.After(time.Minute):
-		t.Fatal("the manifest was not asked for: ", plan.Wait())
+	for _, args := range [][]string{{"plan"}, {"destroy", "--auto-approve"}} {
+		command := p.Start(args...)
+		// Nothing but the loop takes so much of the processor.
+		p.Eventually("half a second of work", func() bool {
+			stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", command.PID()))
+			const userTime = 13 // in hundredths of a second
+			fields := strings.Fields(string(stat))
+			if len(fields) <= userTime {
+				return false
+			}
+			ticks, _ := strconv.Atoi(fields[userTime])
+			return ticks >= 50
+		})
+		command.Signal(os.Interrupt)
+		command.Wait().Exits(1).Says("interrupted").Omits("steps", "does not load")
 	}
-	plan.Signal(os.Interrupt)
-	plan.Wait().Exits(1).Says("interrupted").Omits("steps")
 }
 
 func TestAKilledApplyLeavesNoOrphan(t *testing.T) {
