@@ -29,7 +29,7 @@ cluster %s {
 }
 
 control_plane {
-  # Who may reach the API from outside the VPC. Slipway must, from wherever it runs.
+  # Who may reach the API from outside its subnetwork. Slipway must, from wherever it runs.
   api_access = %s
 
   # With 3, the API stays up through a restart or an upgrade.

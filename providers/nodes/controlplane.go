@@ -63,7 +63,7 @@ func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) err
 	})
 	if errors.As(err, &timeoutError{}) {
 		return fmt.Errorf("the machines are ready, but the API cannot be reached from here (%w): "+
-			"check that api_access includes this address, or use --internal inside the VPC", server.ready(ctx))
+			"check that api_access includes this address, or use --internal from the cluster's subnetwork", server.ready(ctx))
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func controlPlaneSchema() *schema {
 		doc: "the machines that run etcd and the Kubernetes API",
 		attributes: slices.Concat(computedMachineAttributes(), []attribute{
 			{name: "api_access", typ: textList, required: true, late: true, rule: ipv4Range,
-				doc: "the IPv4 ranges outside the VPC that may reach the API; `[]` for none"},
+				doc: "the IPv4 ranges outside the cluster's subnetwork that may reach the API; `[]` for none"},
 			{name: "readers", typ: textList, rule: readerMember,
 				doc: "the IAM members that may use the cluster's read-only credential, and so run `plan` and `drift` without the CA's key"},
 			{name: "replicas", typ: cty.Number, def: cty.NumberIntVal(1), rule: replicas, doc: "1, 3 or 5 machines"},

@@ -31,7 +31,7 @@ func missing(changes []change) []requirement {
 		{"region", "cluster.region", "string", "The region, such as us-central1", text("us-central1"), true},
 		{"zones", "cluster.zones", "list(string)", "The zones for machines", cty.TupleVal([]cty.Value{text("us-central1-a")}), true},
 		{"kubernetes_version", "cluster.kubernetes_version", "string", "The version to run, such as 1.34.3", text("1.34.3"), true},
-		{"api_access", "control_plane.api_access", "list(string)", "The ranges outside the VPC that may reach the API", cty.EmptyTupleVal, true},
+		{"api_access", "control_plane.api_access", "list(string)", "The ranges outside the cluster's subnetwork that may reach the API", cty.EmptyTupleVal, true},
 		{"network", "network.name", "string", "The name of the VPC that exists", text("your-network"), subnetwork || has(changes, "network.project")},
 		{"node_cidr", "network.node_cidr", "string", "The subnetwork's primary range", text("100.64.0.0/16"), subnetwork},
 		{"pod_cidr", "network.pod_cidr", "string", "The subnetwork's range for pods", text("100.96.0.0/11"), subnetwork && aliases},
