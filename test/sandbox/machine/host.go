@@ -64,6 +64,14 @@ func New(dir string) (*Host, error) {
 	if strings.ContainsAny(dir, `:,\`) {
 		return nil, fmt.Errorf("an overlay cannot be mounted from %s: choose a folder without a colon, comma or backslash", dir)
 	}
+	// Below this a kubelet reports disk pressure, and an apply waits in vain for pods.
+	const leastFree = 15
+	if free, err := percentFree(dir); err != nil {
+		return nil, fmt.Errorf("measuring the free space of %s: %w", dir, err)
+	} else if free < leastFree {
+		return nil, fmt.Errorf("the machines' disks go in %s, whose file system is %d%% free, and a kubelet needs %d%%: "+
+			"make room, or name a folder on another with TMPDIR or serve's --dir", dir, free, leastFree)
+	}
 	cached, err := tools.LookupGuest(tools.DefaultKubernetesVersion)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,12 @@ func guestAttributes() *syscall.SysProcAttr {
 // ownSession keeps the terminal's Ctrl-C from a process.
 func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
+func percentFree(dir string) (uint64, error) {
+	var fs unix.Statfs_t
+	err := unix.Statfs(dir, &fs)
+	return 100 * fs.Bavail / max(fs.Blocks, 1), err
+}
+
 func makePipe(path string) error { return unix.Mkfifo(path, 0o600) }
 
 func markSocket(fd uintptr, mark int) error {

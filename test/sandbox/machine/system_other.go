@@ -14,6 +14,8 @@ func guestAttributes() *syscall.SysProcAttr { return nil }
 
 func ownSession() *syscall.SysProcAttr { return nil }
 
+func percentFree(string) (uint64, error) { return 0, errors.ErrUnsupported }
+
 func makePipe(string) error { return errors.ErrUnsupported }
 
 func markSocket(uintptr, int) error { return errors.ErrUnsupported }
