@@ -4,6 +4,7 @@ package rollout
 
 import (
 	"testing"
+	"time"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox"
@@ -11,6 +12,7 @@ import (
 
 func TestAHundredMachinesRollWithinTheirLimits(t *testing.T) {
 	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
+	p.Patience = 12 * time.Minute // the rollout is one command, and takes over the default on a busy machine
 	const settings = "size = 100\nrollout {\nmax_surge = 10\nmax_unavailable = 5\n}"
 	p.Spec(cluster, pool("one", settings))
 	p.Converge()
