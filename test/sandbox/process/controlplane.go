@@ -149,6 +149,13 @@ func (r *replica) serve(ctx context.Context, s *store) error {
 		r.node.Run(ctx)
 		return nil
 	})
+	group.Go(func() error {
+		admin, err := connect(r.admin)
+		if err != nil {
+			return err
+		}
+		return hollow.ServeLogs(ctx, r.site.Kubelets(), admin)
+	})
 	return group.Wait()
 }
 

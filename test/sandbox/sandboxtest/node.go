@@ -23,6 +23,12 @@ func WithNode(c *Cluster) error {
 	if err := node.Register(c.ctx); err != nil {
 		return err
 	}
+	// With no cloud controller, nothing else tells the API server where to ask for logs.
+	addresses := `{"status": {"addresses": [{"type": "InternalIP", "address": "` + node.Address + `"}]}}`
+	if _, err := client.CoreV1().Nodes().PatchStatus(c.ctx, node.Name, []byte(addresses)); err != nil {
+		return err
+	}
 	c.running.Go(func() { node.Run(c.ctx) })
+	c.running.Go(func() { c.stop(hollow.ServeLogs(c.ctx, c.site.Kubelets(), client)) })
 	return nil
 }

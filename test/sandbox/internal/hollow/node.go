@@ -1,4 +1,5 @@
-// Package hollow plays a kubelet that runs nothing: it keeps a Node alive, and reports the Node's pods as running.
+// Package hollow plays a kubelet that runs nothing: it keeps a Node alive, reports the Node's pods as running, and
+// ends those of Jobs.
 package hollow
 
 import (

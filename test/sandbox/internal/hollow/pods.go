@@ -80,7 +80,7 @@ func (s podSet) settle(ctx context.Context, pod *corev1.Pod) bool {
 	client := s.Client.CoreV1().Pods(pod.Namespace)
 	over := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	next := pod.DeepCopy()
-	var obstacle error
+	settled := true
 	switch {
 	case over && pod.DeletionTimestamp != nil:
 		err := client.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
@@ -93,7 +93,10 @@ func (s podSet) settle(ctx context.Context, pod *corev1.Pod) bool {
 			return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 143, Reason: "Error"}}
 		})
 	default:
-		obstacle = s.start(ctx, next)
+		settled = s.start(ctx, next) == nil
+		if next.Status.Phase == corev1.PodRunning && ofJob(pod) {
+			settled = finish(next)
+		}
 	}
 	if !equality.Semantic.DeepEqual(pod.Status, next.Status) {
 		updated, err := client.UpdateStatus(ctx, next, metav1.UpdateOptions{})
@@ -102,7 +105,7 @@ func (s podSet) settle(ctx context.Context, pod *corev1.Pod) bool {
 		}
 		s.pods[pod.UID] = updated
 	}
-	return obstacle == nil
+	return settled
 }
 
 // start writes the pod's status, and returns what keeps its containers from being created, if anything does.

@@ -17,8 +17,11 @@ import (
 	"time"
 )
 
-// claimPort is held on an address to keep other sandboxes off it.
-const claimPort = "16442"
+const (
+	// claimPort is held on an address to keep other sandboxes off it.
+	claimPort   = "16442"
+	kubeletPort = "10250"
+)
 
 // Site is a private 127.x.y.z address, and the dead end for whatever an API server there dials beyond loopback.
 type Site struct {
@@ -55,20 +58,29 @@ func NewSite(dir string) (*Site, error) {
 	if err != nil {
 		return nil, errors.Join(err, claim.Close())
 	}
-	egress := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(tunnel)}
-	go func() { _ = egress.Serve(listener) }() // both end with Close
-	go func() { _ = egress.Serve(claim) }()
 	env := []string{"HTTP_PROXY=http://" + claim.Addr().String(), "HTTPS_PROXY=http://" + claim.Addr().String()}
 	address, _, _ := net.SplitHostPort(claim.Addr().String())
-	return &Site{Address: address, EgressFlag: "--egress-selector-config-file=" + config, Env: env, egress: egress}, nil
+	s := &Site{Address: address, EgressFlag: "--egress-selector-config-file=" + config, Env: env}
+	s.egress = &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(s.tunnel)}
+	go func() { _ = s.egress.Serve(listener) }() // both end with Close
+	go func() { _ = s.egress.Serve(claim) }()
+	return s, nil
 }
+
+// Kubelets is the address at which an API server's connections to any kubelet arrive. Its port is not theirs, which
+// a kubelet of this host would hold on every address.
+func (s *Site) Kubelets() string { return net.JoinHostPort(s.Address, "16443") }
 
 // tunnel lets an API server reach a loopback address that is written out, such as a test's webhook, and nothing else.
 // A request for the proxy in Env is one for somewhere else.
-func tunnel(w http.ResponseWriter, r *http.Request) {
-	target, err := netip.ParseAddrPort(r.RequestURI)
+func (s *Site) tunnel(w http.ResponseWriter, r *http.Request) {
+	wanted := r.RequestURI
+	if strings.HasSuffix(wanted, ":"+kubeletPort) {
+		wanted = s.Kubelets()
+	}
+	target, err := netip.ParseAddrPort(wanted)
 	if r.Method != http.MethodConnect || err != nil || !target.Addr().IsLoopback() || strings.HasSuffix(r.RequestURI, ":"+claimPort) {
-		http.Error(w, "the sandbox runs no pods or kubelets to connect to", http.StatusServiceUnavailable)
+		http.Error(w, "the sandbox runs no pods to connect to", http.StatusServiceUnavailable)
 		return
 	}
 	server, err := new(net.Dialer).DialContext(r.Context(), "tcp", target.String())
