@@ -161,7 +161,7 @@ func (l *loader) downloadAddon(b *body, d *addons.Definition, addon *Addon) {
 	}
 	docs := l.download(b, url, sum, "check the URL and the connection, or set url to a copy of "+url[strings.LastIndexByte(url, '/')+1:])
 	if docs != nil {
-		addon.Downloaded = l.objectsOf(b, b.at("url"), docs)
+		addon.Downloaded, _ = l.objectsOf(b, b.at("url"), docs)
 	}
 }
 

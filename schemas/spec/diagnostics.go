@@ -19,6 +19,8 @@ type Diagnostics struct {
 
 	files  map[string]string // what excerpts come from; never a file of variable values
 	hidden []hcl.Range       // sensitive values in those files
+	// secrets are the expressions that may spell out a Kubernetes Secret.
+	secrets []hcl.Range
 }
 
 // HasErrors reports whether there is more than warnings.
@@ -48,14 +50,14 @@ func (d Diagnostics) Write(w io.Writer, color bool) {
 		if diag.Severity == hcl.DiagWarning {
 			severity, code = "warning:", "1;33"
 		}
-		fmt.Fprintf(&out, "%s %s\n", paint(code, severity), harmless(diag.Summary))
+		fmt.Fprintf(&out, "%s %s\n", paint(code, severity), harmless(d.censor(at, diag.Summary)))
 		if before, marked, after, ok := d.excerpt(at); ok {
 			fmt.Fprintf(&out, "%5d | %s%s%s\n", at.Start.Line, before, marked, after)
 			carets := strings.Repeat("^", max(1, len([]rune(marked))))
 			fmt.Fprintf(&out, "      | %s%s\n", strings.Repeat(" ", len([]rune(before))), paint(code, carets))
 		}
 		if diag.Detail != "" {
-			fmt.Fprintf(&out, "  %s %s\n", paint("1", "fix:"), harmless(diag.Detail))
+			fmt.Fprintf(&out, "  %s %s\n", paint("1", "fix:"), harmless(d.censor(at, diag.Detail)))
 		}
 	}
 	_, _ = io.WriteString(w, out.String()) // there is nowhere left to report this failure
@@ -78,9 +80,10 @@ func sorted(list hcl.Diagnostics) hcl.Diagnostics {
 // excerpt returns the first line of a range, in three parts, unless a sensitive value is written on that line.
 func (d Diagnostics) excerpt(at hcl.Range) (before, marked, after string, ok bool) {
 	text, ok := d.files[at.Filename]
-	if !ok || at.Start.Byte > len(text) || slices.ContainsFunc(d.hidden, func(r hcl.Range) bool {
+	onLine := func(r hcl.Range) bool {
 		return r.Filename == at.Filename && r.Start.Line <= at.Start.Line && at.Start.Line <= r.End.Line
-	}) {
+	}
+	if !ok || at.Start.Byte > len(text) || slices.ContainsFunc(d.hidden, onLine) || slices.ContainsFunc(d.secrets, onLine) {
 		return "", "", "", false
 	}
 	before = text[strings.LastIndexByte(text[:at.Start.Byte], '\n')+1 : at.Start.Byte]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -164,7 +165,7 @@ var (
 	locatesState   = regexp.MustCompile(`(?m)^\s*(state|cluster)\s+["\w{]`)
 	saysSensitive  = regexp.MustCompile(`\bsensitive\s*[=(]`)
 	spacedHeredoc  = regexp.MustCompile(`^<<-?[\w-]+[ \t]+\n`)
-	afterEveryLine = hcl.Pos{Line: source.MaxSize}
+	afterEveryLine = hcl.Pos{Line: source.MaxSize, Byte: math.MaxInt}
 )
 
 // readFile declares a file's blocks, as far as its first syntax error.
@@ -205,12 +206,16 @@ func (l *loader) readFile(name string) {
 			break
 		}
 		end = block.Range().End
+		l.noteSecrets(block, text)
 		l.declare(block)
 	}
 	if lost := text[end.Byte:]; diags.HasErrors() {
 		l.unlocated = l.unlocated || locatesState.MatchString(lost)
 		if saysSensitive.MatchString(lost) {
 			l.hidden = append(l.hidden, hcl.Range{Filename: name, Start: end, End: afterEveryLine})
+		}
+		if source.MentionsSecret(lost) {
+			l.secrets = append(l.secrets, hcl.Range{Filename: name, Start: end, End: afterEveryLine})
 		}
 	}
 	for _, attr := range top.Attributes {

@@ -3,13 +3,16 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/objects"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
@@ -27,7 +30,9 @@ func manifestSchema() *schema {
 			{name: "url", typ: cty.String, rule: webURL,
 				doc: "where to download the text. It is cached; offline, one that is not in the cache goes unchecked"},
 			{name: "sha256", typ: cty.String, rule: digest, doc: "the digest of that download"},
-			{name: "wait", typ: cty.Bool, def: cty.True, doc: "wait for each object to be ready"},
+			{name: "namespace", typ: cty.String, rule: upTo(maxName, matching(dnsLabel, "a namespace", "use lower-case letters, digits and hyphens")),
+				doc: "the namespace of the objects that name none, as with `kubectl apply -n`; without it, `default`. It does not create the Namespace"},
+			{name: "wait", typ: cty.Bool, def: cty.True, doc: "wait for each object to be ready, and for each Job to complete"},
 			{name: "timeout", typ: cty.String, def: cty.StringVal("5m"), rule: duration("h, m, s", "24h"),
 				doc: "how long to wait for each, in `h`, `m` and `s`; at most 24 hours"},
 		},
@@ -55,7 +60,7 @@ func (l *loader) buildManifest(b *body) {
 		l.errorf(b.at(given[1]), "%s has both %s and %s", b.Path(), given[0], given[1]).fix("keep one, and move the other to a manifest of its own")
 	case b.set("sha256") && !b.set("url"):
 		l.errorf(b.at("sha256"), "sha256 has no url to check").fix("remove it")
-	case b.bad(given[0], "sha256"):
+	case b.bad(given[0], "sha256", "namespace"):
 	case b.set("yaml"):
 		docs = l.inlineDocuments(b)
 	case b.set("files"):
@@ -66,28 +71,73 @@ func (l *loader) buildManifest(b *body) {
 	case b.set("url"):
 		docs = l.downloadedDocuments(b)
 	default:
+		l.checkKeys(b.fields["object"].expr)
 		if tree, ok := l.freeTree(b, "object", true); ok {
 			docs = []document{{tree, "object"}}
 		}
 	}
 	if len(docs) > 0 {
 		l.resources-- // its objects count in its place
-		manifest.Objects = l.objectsOf(b, b.at(given[0]), docs)
+		manifest.Objects, manifest.Sources = l.objectsOf(b, b.at(given[0]), docs)
 	}
 	l.spec.Manifests = append(l.spec.Manifests, manifest)
 }
 
-// objectsOf returns the sound objects of some documents. It is never nil.
-func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) []map[string]schemas.Value {
-	found := []map[string]schemas.Value{}
+// objectsOf returns the sound objects of some documents, which are never nil, and where each is written.
+func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) (found []map[string]schemas.Value, origins []string) {
+	found = []map[string]schemas.Value{}
+	var elsewhere []string
 	for _, doc := range docs {
 		for _, value := range objects.Unpack(doc.value) {
+			if b.Type == "manifest" && b.set("namespace") {
+				var moved bool
+				if value, moved = inNamespace(value, b.text("namespace")); !moved {
+					elsewhere = append(elsewhere, doc.origin)
+				}
+			}
 			if l.addResources(at, 1) && l.checkObject(b, at, doc.origin, value) {
-				found = append(found, value.(map[string]schemas.Value))
+				found, origins = append(found, value.(map[string]schemas.Value)), append(origins, doc.origin)
 			}
 		}
 	}
-	return found
+	if len(elsewhere) > 0 {
+		l.warnf(b.at("namespace"), "%d of the objects name another namespace, and go there; the first is in %s", len(elsewhere), elsewhere[0]).
+			fix("remove metadata.namespace from them, or move them to a manifest of their own")
+	}
+	return found, origins
+}
+
+// inNamespace gives an object a namespace if it names none, and reports false if it names another.
+func inNamespace(value schemas.Value, namespace string) (schemas.Value, bool) {
+	object, _ := value.(map[string]schemas.Value)
+	metadata, ok := object["metadata"].(map[string]schemas.Value)
+	switch named := metadata["namespace"]; {
+	case !ok, kinds.Object{Manifest: object}.Identity().ClusterWide():
+		return value, true
+	case named != nil && named != "":
+		return value, schemas.Equal(named, namespace)
+	}
+	object, metadata = maps.Clone(object), maps.Clone(metadata)
+	object["metadata"], metadata["namespace"] = metadata, namespace
+	return object, true
+}
+
+// checkKeys refuses a key that is written twice in one HCL object, of which HCL would keep the last.
+func (l *loader) checkKeys(written *expression) {
+	_ = hclsyntax.VisitAll(written.Expression, func(node hclsyntax.Node) hcl.Diagnostics {
+		if object, ok := node.(*hclsyntax.ObjectConsExpr); ok {
+			seen := map[string]bool{}
+			for _, item := range object.Items {
+				if key, diags := item.KeyExpr.Value(nil); !diags.HasErrors() && key.IsKnown() && !key.IsNull() && key.Type() == cty.String {
+					if seen[key.AsString()] {
+						l.errorf(item.KeyExpr.Range(), "this key is repeated, so one of its values would be lost").fix("keep one of the two")
+					}
+					seen[key.AsString()] = true
+				}
+			}
+		}
+		return nil
+	})
 }
 
 func (l *loader) checkObject(b *body, at hcl.Range, origin string, value schemas.Value) bool {
@@ -100,6 +150,9 @@ func (l *loader) checkObject(b *body, at hcl.Range, origin string, value schemas
 	case err != nil:
 		l.errorf(at, "%s: %v", origin, err).fix("give each object an apiVersion, a kind and a metadata.name, as text")
 	default:
+		if object := value.(map[string]schemas.Value); kinds.IsSecret(object) && !(kinds.Object{Manifest: object}).Identity().Custom() {
+			l.checkSecret(at, origin, object)
+		}
 		return l.claim(b, at, id, fmt.Sprintf("declare it once; this one is in %s", origin))
 	}
 	return false
@@ -116,9 +169,9 @@ func (l *loader) parse(at hcl.Range, name, text string, sensitive bool) ([]docum
 		}
 		if sensitive {
 			failure.Cause = "not valid YAML (the cause is hidden, since it could show a sensitive value)"
+			failure.Fix = "correct the YAML there; jsonencode() quotes a value that a template puts in"
 		}
-		l.errorf(at, "%s: %s", origin(failure.Number, failure.Line), failure.Cause).
-			fix("correct the YAML there; jsonencode() quotes a value that a template puts in")
+		l.errorf(at, "%s: %s", origin(failure.Number, failure.Line), failure.Cause).fix("%s", failure.Fix)
 	}
 	docs, ok := make([]document, len(parsed)), len(failures) == 0
 	for i, doc := range parsed {

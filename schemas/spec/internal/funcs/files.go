@@ -3,9 +3,11 @@ package funcs
 import (
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	yaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
@@ -64,7 +66,7 @@ func templateFile(tree *source.Tree, meter *limits.Meter, functions map[string]f
 		meter.Parsed(syntax)
 		template, diags := hclsyntax.ParseTemplate([]byte(text), name, hcl.InitialPos)
 		if diags.HasErrors() {
-			return cty.NilVal, diags
+			return cty.NilVal, discreet(text, diags)
 		}
 		meter.Watch(template)
 		variables := args[1].AsValueMap()
@@ -73,8 +75,23 @@ func templateFile(tree *source.Tree, meter *limits.Meter, functions map[string]f
 		}
 		value, diags := template.Value(&hcl.EvalContext{Variables: variables, Functions: functions})
 		if diags.HasErrors() {
-			return cty.NilVal, diags
+			return cty.NilVal, discreet(text, diags)
 		}
 		return value, nil
 	}, param("path", cty.String), param("variables", cty.DynamicPseudoType))
 }
+
+var quotation = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+// discreet takes what an error quotes out of it, if the text that it is about may hold a Secret.
+func discreet(text string, err error) error {
+	if err == nil || !source.MentionsSecret(text) {
+		return err
+	}
+	return errors.New(quotation.ReplaceAllString(err.Error(), "(hidden)"))
+}
+
+var yamlDecode = around(yaml.YAMLDecodeFunc, func(args []cty.Value) (cty.Value, error) {
+	value, err := yaml.YAMLDecodeFunc.Call(args)
+	return value, discreet(text(args[0]), err)
+})

@@ -59,7 +59,7 @@ func Table(tree *source.Tree, meter *limits.Meter, disguise func(cty.Value) cty.
 
 		"base64decode": textFunc(base64Decode), "base64encode": textMap(base64Encode), "csvdecode": stdlib.CSVDecodeFunc,
 		"jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc, "urlencode": textMap(url.QueryEscape),
-		"yamldecode": yaml.YAMLDecodeFunc, "yamlencode": yaml.YAMLEncodeFunc,
+		"yamldecode": yamlDecode, "yamlencode": yaml.YAMLEncodeFunc,
 
 		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc, "timecmp": timeCompare,
 

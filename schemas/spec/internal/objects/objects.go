@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	strictjson "sigs.k8s.io/json"
@@ -23,17 +22,14 @@ type Document struct {
 	Number, Line int // both count from 1
 }
 
-// Error is a document that cannot be read. Only its Cause may quote the text.
+// Error is a document that cannot be read. It quotes no value.
 type Error struct {
 	Number, Line int
-	Cause        string
-	Limit        *limits.Error // in the place of a Cause
+	Cause, Fix   string
+	Limit        *limits.Error // in the place of those two
 }
 
-var (
-	yamlLine     = regexp.MustCompile(`^yaml: line (\d+): `)
-	endsDocument = regexp.MustCompile(`^\s*(#.*)?(\n\s*(#.*)?)*(\n---|$)`)
-)
+var endsDocument = regexp.MustCompile(`^\s*(#.*)?(\n\s*(#.*)?)*(\n---|$)`)
 
 // piece is the text of one document.
 type piece struct {
@@ -59,38 +55,47 @@ func Parse(text string) (docs []Document, failures []Error) {
 	var aliases limits.YAML
 	for _, p := range pieces {
 		number := len(docs) + len(failures) + 1
-		value, err := p.decode(isJSON, &aliases)
-		if limit, ok := errors.AsType[*limits.Error](err); ok {
-			return nil, append(failures, Error{Number: number, Line: p.line + max(limit.Line-1, 0), Limit: limit})
-		} else if err != nil {
-			failure := Error{Number: number, Line: p.line, Cause: strings.TrimPrefix(err.Error(), "yaml: ")}
-			if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
-				offset, _ := strconv.Atoi(match[1])
-				failure.Line, failure.Cause = p.line+offset-1, err.Error()[len(match[0]):]
+		switch value, failure := p.decode(isJSON, &aliases); {
+		case failure != nil:
+			failure.Number, failure.Line = number, p.line+max(failure.Line-1, 0)
+			if failures = append(failures, *failure); failure.Limit != nil {
+				return nil, failures
 			}
-			failures = append(failures, failure)
-		} else if value != nil {
+		case value != nil:
 			docs = append(docs, Document{value, number, p.line})
 		}
 	}
 	return docs, failures
 }
 
-func (p piece) decode(isJSON bool, aliases *limits.YAML) (value schemas.Value, err error) {
+// decode counts the line of a failure from the start of the piece.
+func (p piece) decode(isJSON bool, aliases *limits.YAML) (value schemas.Value, failure *Error) {
+	var err error
 	data := []byte(p.text)
 	if !isJSON {
 		if limit := aliases.Aliases(p.text); limit != nil {
-			return nil, limit
+			return nil, &Error{Line: limit.Line, Limit: limit}
 		}
-		data, err = yaml.YAMLToJSON(data)
+		// The strict reading also refuses a key that overrides a merged one, so it only says when to look closer.
+		if data, err = yaml.YAMLToJSONStrict([]byte(p.text)); err != nil {
+			if data, err = yaml.YAMLToJSON([]byte(p.text)); err == nil {
+				failure = repeatedKey(p.text)
+			}
+		}
 	}
+	var twice []error
 	if err == nil {
-		err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &value)
+		twice, err = strictjson.UnmarshalStrict(data, &value, strictjson.DisallowDuplicateFields)
 	}
-	if limit := limits.Parsed(value, err); limit != nil {
-		return nil, limit
+	switch limit := limits.Parsed(value, err); {
+	case limit != nil:
+		return nil, &Error{Line: limit.Line, Limit: limit}
+	case err != nil:
+		return nil, new(explain(err, p.text))
+	case len(twice) > 0:
+		return nil, repeated(twice[0].(strictjson.FieldError).FieldPath(), 1, false)
 	}
-	return value, err
+	return value, failure
 }
 
 // splitYAML stops at one piece too many.
@@ -103,7 +108,7 @@ func splitYAML(text string) (pieces []piece, failure *Error) {
 			continue
 		}
 		if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' {
-			return nil, &Error{Number: len(pieces) + 1, Line: line, Cause: "only a comment may follow the separator ---"}
+			return nil, &Error{Number: len(pieces) + 1, Line: line, Cause: "only a comment may follow the separator ---", Fix: syntaxFix}
 		}
 		if before := text[start : end-len(content)]; before != "" {
 			pieces = append(pieces, piece{before, first})
@@ -137,7 +142,7 @@ func splitJSON(text string) (pieces []piece, failure *Error) {
 		case len(pieces) == 0, len(pieces) == 1 && endsDocument.MatchString(after):
 			return nil, nil
 		default: // YAML would take the first value, and drop the rest in silence
-			return pieces, &Error{Number: len(pieces) + 1, Line: line, Cause: "this is not valid JSON: " + err.Error()}
+			return pieces, &Error{Number: len(pieces) + 1, Line: line, Cause: "this is not valid JSON", Fix: "correct it; `jq .` says where"}
 		}
 		pieces = append(pieces, piece{text[start : start+len(raw)], line})
 	}

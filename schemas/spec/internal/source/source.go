@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -204,3 +205,8 @@ func (t *Tree) Glob(dir, pattern string) ([]string, error) {
 	slices.Sort(names)
 	return slices.Compact(names), nil
 }
+
+var secretKind = regexp.MustCompile(`(?i)\bstringData\b|\bkind\W+Secrets?\b`)
+
+// MentionsSecret reports whether a text, which need not be valid, may spell out a Kubernetes Secret.
+func MentionsSecret(text string) bool { return secretKind.MatchString(text) }
