@@ -13,6 +13,8 @@ linters:
       rules:
         planner:
           files: ["**/planner/**", "**/schemas/**", "!$test"]
+          list-mode: lax
+          allow: [k8s.io/client-go/kubernetes/scheme] # the built-in types, and no client
           deny:
             - { pkg: github.com/slipway-dev/slipway/providers, desc: the planner knows providers only by their interface }
             - { pkg: cloud.google.com/go, desc: cloud clients belong to providers }

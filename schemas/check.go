@@ -18,6 +18,9 @@ const (
 	VersionSkew  Check = "version-skew"
 	MetadataSize Check = "metadata-size"
 	BucketExists Check = "bucket-exists"
+	ObjectValid  Check = "object-valid"
+	PodSecurity  Check = "pod-security"
+	DryRun       Check = "dry-run"
 )
 
 // AllChecks stands for every check in IgnoredChecks.
@@ -28,7 +31,7 @@ type IgnoredChecks []string
 
 // Validate refuses a name that no check has.
 func (i IgnoredChecks) Validate() error {
-	checks := []Check{APIEnabled, MachineType, GPUType, Quota, RangeRoom, VersionSkew, MetadataSize, BucketExists}
+	checks := []Check{APIEnabled, MachineType, GPUType, Quota, RangeRoom, VersionSkew, MetadataSize, BucketExists, ObjectValid, PodSecurity, DryRun}
 	for _, name := range i {
 		if name != AllChecks && !slices.Contains(checks, Check(name)) {
 			return fmt.Errorf("--ignore-preflight-errors: no check is named %q: use %s, or some of %v", name, AllChecks, checks)

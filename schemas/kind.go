@@ -47,6 +47,12 @@ type Kind struct {
 	Foreign bool
 	// DeleteLast deletes an object only once the others of its kind are ready to take its load.
 	DeleteLast bool
+	// DryRun says that a replacement tries the new object out before it deletes the old one, and so must wait for
+	// all that the new one needs.
+	DryRun bool
+	// Migrate returns the attributes of a record, which an earlier release may have written, in today's form.
+	// It returns nil for those that need no change.
+	Migrate func(recorded Attrs) Attrs
 	// Adjust may edit the wanted attributes in the light of the present ones.
 	Adjust func(before, after Attrs)
 	// Forces returns the paths whose particular change needs a new object, beyond the Replace attributes.

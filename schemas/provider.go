@@ -27,6 +27,8 @@ type Query struct {
 	// Attrs are the recorded attributes or, without a record, the wanted ones, which may hold an Unknown.
 	Attrs    Attrs
 	Recorded bool
+	// Wanted is what the spec asks of the object, as far as the spec alone tells. It is nil for one that goes.
+	Wanted Attrs
 	// Pending is an unfinished step, whose operation may still run.
 	Pending *Intent
 	// Leaving says that the object may be deleted, so the answer should say what it Holds.
@@ -53,6 +55,10 @@ type Observation struct {
 	Foreseen Attrs
 	// Holds names data that deleting the object would lose.
 	Holds string
+	// Effects, if set, says what a step to the wanted attributes does beyond its diff. It is pure, like Work.
+	Effects func(wanted Attrs) Effects `json:"-"`
+	// Unready says why apply must wait for the object again, although it is as wanted.
+	Unready string
 	// Needs names the keys without which what it Holds is of no use.
 	Needs []string
 	// Note is something that the user should know, and that no step mends. Topic sorts it for a drift report.
@@ -63,6 +69,19 @@ type Observation struct {
 	Work func(wanted Attrs) []Risk `json:"-"`
 	// ChangedBy names who last set each field that differs, by its dotted path, where the object records that.
 	ChangedBy map[string]string
+}
+
+// Effects are what a diff would not tell a reviewer.
+type Effects struct {
+	// Loses names data that an update loses.
+	Loses string
+	Note  string
+}
+
+// DryRunner is a Provider that can try a plan's steps out, for the kinds that have DryRun.
+type DryRunner interface {
+	// DryRun returns, for each step, the refusal that it is sure to meet, or nil. It changes nothing.
+	DryRun(ctx context.Context, steps []Step) []error
 }
 
 // Topic is what a note is about.
@@ -84,8 +103,11 @@ type Step struct {
 	Address Address
 	Action  Action
 	ID      string
-	// Before is nil for a create, and After for a delete. After holds the computed attributes that the plan knew.
+	// Before is nil for a create. After holds the computed attributes that the plan knew. For a delete it is nil,
+	// unless the kind has DryRun and a new object is to follow.
 	Before, After Attrs
+	// Cascade is what the plan showed to go with the object.
+	Cascade Cascade
 	// RequestID is a UUID, in the journal already, for the step's first call.
 	RequestID string
 	// Restart has an update stop the machine before it changes anything, so that no change waits unseen for a boot.

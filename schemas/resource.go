@@ -21,6 +21,8 @@ type Resource struct {
 	Place
 	// Range is the block that asked for it.
 	Range hcl.Range
+	// Source is where in that block's files a Kubernetes object is written.
+	Source string
 	// Member marks a machine of the control plane. New metadata restarts it, and it goes down only in its turn.
 	Member bool
 	// Notes are shown when the attribute that they are keyed by changes in place.
@@ -120,7 +122,7 @@ func (r Record) Key() RecordKey {
 	return RecordKey{Address: r.Address}
 }
 
-// Action is what a plan does to a resource. A provider sees Create, Update and Delete, and Replace for a Member.
+// Action is what a plan does to a resource. A provider sees Create, Update and Delete, Empty, and Replace for a Member.
 type Action string
 
 // The actions.
@@ -131,4 +133,6 @@ const (
 	Replace Action = "replace"
 	Delete  Action = "delete"
 	Forget  Action = "forget"
+	// Empty is a step before a Delete: it deletes those casualties that need a running controller to go.
+	Empty Action = "empty"
 )

@@ -3,7 +3,6 @@ package kubernetes
 import (
 	"context"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -25,5 +24,5 @@ func (c *change) freeOwnAddress(ctx context.Context) bool {
 	if service, err := c.client.get(ctx, c.at); service != nil || err != nil {
 		return false
 	}
-	return c.client.in(at).Delete(ctx, at.name, *metav1.NewPreconditionDeleteOptions(string(held.GetUID()))) == nil
+	return c.client.delete(ctx, at, held.GetUID()) == nil
 }

@@ -29,46 +29,51 @@ type change struct {
 }
 
 // Apply implements schemas.Provider.
-func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
+func (p *Provider) Apply(ctx context.Context, step schemas.Step) (attrs schemas.Attrs, err error) {
+	c, err := p.begin(ctx, step)
+	switch {
+	case step.Action != schemas.Create && step.Action != schemas.Update && errors.Is(err, ErrNoCluster):
+		return nil, nil
+	case err != nil:
+	case step.Action == schemas.Empty:
+		err = c.empty(ctx)
+	case step.Action == schemas.Delete:
+		err = c.delete(ctx)
+	default:
+		attrs, err = c.write(ctx)
+	}
+	return attrs, c.secrets.error(err)
+}
+
+// begin returns a change even with an error, to scrub that error with.
+func (p *Provider) begin(ctx context.Context, step schemas.Step) (c *change, err error) {
 	if step.Monitor == nil {
 		step.Monitor = schemas.Unwatched{}
 	}
-	c := &change{Provider: p, step: step}
+	attrs := step.After
+	if step.Action == schemas.Delete || step.Action == schemas.Empty {
+		attrs = step.Before
+	}
+	identity := kinds.IdentityOf(attrs)
+	c = &change{Provider: p, step: step, secrets: scrubber{public: []string{identity.Namespace, identity.Name}}}
 	c.secrets.learn(step.Before)
 	c.secrets.learn(step.After)
-	attrs, err := c.run(ctx)
-	return attrs, c.secrets.error(err)
+	if c.object, err = schemas.Decode[kinds.Object](attrs); err != nil {
+		return c, err
+	}
+	c.object.UID = step.Before.Text("uid")
+	if err := checkIdentity(c.object); err != nil {
+		return c, err
+	}
+	if c.timeout, err = time.ParseDuration(cmp.Or(c.object.Timeout, "0s")); err != nil {
+		return c, fmt.Errorf("timeout: %w", err)
+	}
+	c.client, err = p.connect(ctx)
+	return c, err
 }
 
 func (c *change) progress(text string) { c.step.Progress(c.secrets.text(text)) }
 func (c *change) warn(text string)     { c.step.Warn(c.secrets.text(text)) }
-
-func (c *change) run(ctx context.Context) (_ schemas.Attrs, err error) {
-	attrs, deleting := c.step.After, c.step.Action == schemas.Delete
-	if deleting {
-		attrs = c.step.Before
-	}
-	if c.object, err = schemas.Decode[kinds.Object](attrs); err != nil {
-		return nil, err
-	}
-	c.object.UID = c.step.Before.Text("uid")
-	if err := checkIdentity(c.object); err != nil {
-		return nil, err
-	}
-	if c.timeout, err = time.ParseDuration(cmp.Or(c.object.Timeout, "0s")); err != nil {
-		return nil, fmt.Errorf("timeout: %w", err)
-	}
-	c.client, err = c.connect(ctx)
-	switch {
-	case deleting && errors.Is(err, ErrNoCluster):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case deleting:
-		return nil, c.delete(ctx)
-	}
-	return c.write(ctx)
-}
 
 func (c *change) write(ctx context.Context) (schemas.Attrs, error) {
 	body, err := c.body(ctx)
@@ -83,76 +88,90 @@ func (c *change) write(ctx context.Context) (schemas.Attrs, error) {
 	if err != nil {
 		return nil, err
 	}
+	result := c.object
+	if result.ClusterUID = c.client.clusterUID; live == nil {
+		return schemas.Encode(result), nil
+	}
 
 	// We have just forced every field, so whatever differs now is the server's doing.
-	learnt := comparison{respelled: tree{}, excuse: func(at position, _, kept schemas.Value) bool {
-		return !c.secrets.foundIn(kept, at.hidden)
+	learnt := comparison{respelled: tree{}, excuse: func(at *position, kept schemas.Value) bool {
+		return !isSecret(c.object) && !c.secrets.foundIn(kept, at.hidden)
 	}}
 	learnt.object(c.object, live)
-	result := c.object
-	result.Respelled, result.UID = learnt.respelled, string(live.GetUID())
-	if c.timeout > 0 {
+	result.Respelled, result.UID, result.Outcome = learnt.respelled, string(live.GetUID()), outcomeOf(live)
+	switch {
+	case c.timeout == 0:
+	case typeOf(c.object) == kinds.JobType:
+		result.Outcome, err = c.awaitJob(ctx, live)
+	default:
 		err = c.awaitReady(ctx, live)
 	}
 	return schemas.Encode(result), err
 }
 
-// send makes one attempt at a server-side apply.
-func (c *change) send(ctx context.Context, body *liveObject) (*liveObject, error) {
+// send makes one attempt at a server-side apply. It returns nil for a Job that need not run again.
+func (c *change) send(ctx context.Context, wanted *liveObject) (*liveObject, error) {
+	present, err := c.present(ctx)
+	if err != nil || present == nil && c.hasRun() {
+		return nil, err
+	}
+	body := c.fit(wanted, present)
+	if present == nil {
+		live, err := c.patch(ctx, body, nil)
+		if apierrors.IsInvalid(err) && c.freeOwnAddress(ctx) {
+			return c.patch(ctx, body, nil)
+		}
+		return live, err
+	}
+	if patch := takeover(present, body); patch != nil {
+		if present, err = c.client.patch(ctx, c.at, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
+			return nil, fmt.Errorf("taking over its fields: %w", err)
+		}
+		if body.GetResourceVersion() != "" {
+			body.SetResourceVersion(present.GetResourceVersion())
+		}
+	}
+	return c.patch(ctx, body, nil)
+}
+
+// present returns the object that a write would land on, or nil if there is none.
+func (c *change) present(ctx context.Context) (*liveObject, error) {
 	if err := c.resolve(ctx); err != nil {
 		return nil, err
 	}
-	present, err := c.client.get(ctx, c.at)
-	if err != nil {
+	switch present, err := c.client.get(ctx, c.at); {
+	case err != nil || present == nil:
 		return nil, err
-	}
-	// An apply both creates and updates. These preconditions keep it from landing on an object that was not checked.
-	var uid types.UID
-	var resourceVersion string
-	switch {
-	case present == nil:
-		resourceVersion = "1" // which a create ignores, and no stored object has
 	case present.GetDeletionTimestamp() != nil && c.step.Action == schemas.Create:
 		return nil, fmt.Errorf("%w: %s", errTerminating, whyNotGone(present))
 	case !c.owns(present, c.object.UID):
 		return nil, c.stranger(present)
 	default:
-		uid = present.GetUID()
-		c.secrets.learn((&comparison{}).object(c.object, present)) // a refusal may quote the old values
-		if claim := strategyClaim(typeOf(c.object), present, body); claim != nil {
-			if _, err := c.patch(ctx, claim); err != nil {
-				return nil, err
-			}
-		}
+		return present, nil
 	}
-	body.SetNamespace(c.at.namespace)
-	body.SetUID(uid)
-	body.SetResourceVersion(resourceVersion)
-	live, err := c.patch(ctx, body)
-	if present == nil && apierrors.IsInvalid(err) && c.freeOwnAddress(ctx) {
-		return c.patch(ctx, body)
-	}
-	return live, err
 }
 
-func (c *change) patch(ctx context.Context, body *liveObject) (*liveObject, error) {
+func (c *change) patch(ctx context.Context, body *liveObject, dryRun []string) (*liveObject, error) {
 	data, err := body.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(withWarnings(ctx, c.warn), requestTimeout)
-	defer cancel()
-	live, err := c.client.in(c.at).Patch(ctx, c.at.name, types.ApplyPatchType, data, metav1.PatchOptions{
-		FieldManager: fieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict,
+	live, err := c.client.patch(withWarnings(ctx, c.warn), c.at, types.ApplyPatchType, data, metav1.PatchOptions{
+		Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun,
 	})
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
-		if details := refusal.Status().Details; details != nil && details.Kind == "namespaces" {
-			return nil, fmt.Errorf("%w; add the Namespace to a manifest", err)
-		}
+	switch {
+	case lacksNamespace(err):
+		return nil, fmt.Errorf("%w; add the Namespace to a manifest", err)
+	case apierrors.IsNotFound(err):
 		c.client.resolved.Delete(kindOf(c.object))
 		return nil, fmt.Errorf("%w: %w", errNoKind, err)
 	}
 	return live, err
+}
+
+func lacksNamespace(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && refusal.Status().Details != nil && refusal.Status().Details.Kind == "namespaces"
 }
 
 // resolve sets the object's location, in the very version that its manifest is written in.
@@ -192,7 +211,7 @@ func (c *change) retry(ctx context.Context, attempt func() error) error {
 		switch {
 		case errors.Is(err, errNoKind):
 			patience = c.patience.kind
-		case transient(err), apierrors.IsConflict(err), errors.Is(err, errTerminating):
+		case transient(err), apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), errors.Is(err, errTerminating):
 			patience = c.patience.transient
 		}
 		if time.Since(start) >= patience {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // body returns the manifest as it is sent: in the clear, and marked.
@@ -30,6 +31,9 @@ func (c *change) body(ctx context.Context) (*liveObject, error) {
 		}
 	}
 	claimOldAccountField(typeOf(c.object), body.Object)
+	if spec := mapAt(body.Object, "spec"); spec["replicas"] == nil {
+		delete(spec, "replicas") // a null would reset it
+	}
 
 	metadata := body.Object["metadata"].(tree) // it has a name
 	annotations, ok := metadata["annotations"].(tree)
@@ -46,6 +50,32 @@ func (c *change) body(ctx context.Context) (*liveObject, error) {
 	return body, nil
 }
 
+// fit returns a copy of the body for one write. An apply both creates and updates, so its preconditions keep it from
+// landing on an object that was not checked.
+func (c *change) fit(wanted, present *liveObject) *liveObject {
+	body := &liveObject{Object: schemas.Reveal(wanted.Object).(tree)}
+	body.SetNamespace(c.at.namespace)
+	if present == nil {
+		body.SetResourceVersion("1") // which a create ignores, and no stored object has
+		return body
+	}
+	body.SetUID(present.GetUID())
+	seen := comparison{respelled: mapAt(c.step.Before, "respelled")}
+	c.secrets.learn(seen.object(c.object, present)) // a refusal may quote the old values
+	rescales := !schemas.Equal(replicasIn(kinds.ManifestOf(c.step.Before)), replicasIn(c.object.Manifest))
+	for _, f := range seen.filled {
+		if !rescales || f.at.pointer() != replicasPointer {
+			f.keepIn(body.Object)
+		}
+		if f.at.parent.whole {
+			body.SetResourceVersion(present.GetResourceVersion()) // the body now holds a copy of a live value
+		}
+	}
+	return body
+}
+
+func replicasIn(manifest tree) schemas.Value { return mapAt(manifest, "spec")["replicas"] }
+
 // claimOldAccountField sets a pod template's serviceAccount beside its serviceAccountName. The server would fill it
 // in for nobody, and then use it to put back a serviceAccountName that leaves the manifest.
 func claimOldAccountField(kind string, body tree) {
@@ -61,26 +91,6 @@ func claimOldAccountField(kind string, body tree) {
 	if pod := mapAt(body, path...); pod["serviceAccountName"] != nil && pod["serviceAccount"] == nil {
 		pod["serviceAccount"] = pod["serviceAccountName"]
 	}
-}
-
-// strategyClaim returns a body that changes no value but takes over the settings of a rolling update, if the wanted
-// strategy is another; or else nil. Defaults belong to nobody, so they would stay, and the server would refuse them.
-func strategyClaim(kind string, present, body *liveObject) *liveObject {
-	name := map[string]string{"Deployment.apps": "strategy", "StatefulSet.apps": "updateStrategy"}[kind]
-	wanted, now := text(body.Object, "spec", name, "type"), mapAt(present.Object, "spec", name)
-	if wanted == "" || wanted == "RollingUpdate" || now["rollingUpdate"] == nil {
-		return nil
-	}
-	claim := &liveObject{Object: ownershipOf(present).extract(present.Object).(tree)}
-	spec := mapAt(claim.Object, "spec")
-	if spec == nil {
-		return nil
-	}
-	spec[name] = now
-	claim.SetGroupVersionKind(present.GroupVersionKind())
-	claim.SetName(present.GetName())
-	claim.SetResourceVersion(present.GetResourceVersion())
-	return claim
 }
 
 func mapAt(object tree, path ...string) tree {

@@ -17,7 +17,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 )
@@ -36,6 +38,10 @@ type client struct {
 	endpoint string
 	rest     rest.Interface
 	dynamic  dynamic.Interface
+	metadata metadata.Interface
+	// clusterUID identifies a cluster that Slipway did not build, if it can be read.
+	clusterUID string
+	lookout    lookout
 	// resolved holds the resource of each kind that steps have written, by schema.GroupVersionKind.
 	resolved sync.Map
 }
@@ -48,11 +54,16 @@ func newClient(base *rest.Config) (*client, error) {
 	config.QPS, config.RateLimiter = -1, nil
 	config.UserAgent = fieldManager
 	config.WarningHandler, config.WarningHandlerWithContext = nil, warningRouter{}
-	restClient, err := rest.UnversionedRESTClientFor(config)
+	shared, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the Kubernetes API at %s: %w", base.Host, err)
 	}
-	return &client{endpoint: base.Host, rest: restClient, dynamic: dynamic.New(restClient)}, nil
+	restClient, restErr := rest.UnversionedRESTClientForConfigAndClient(config, shared)
+	metadataClient, metadataErr := metadata.NewForConfigAndClient(config, shared)
+	if err := errors.Join(restErr, metadataErr); err != nil {
+		return nil, fmt.Errorf("connecting to the Kubernetes API at %s: %w", base.Host, err)
+	}
+	return &client{endpoint: base.Host, rest: restClient, dynamic: dynamic.New(restClient), metadata: metadataClient}, nil
 }
 
 // warningRouter hands a server's warning to the function in its request's context, if there is one.
@@ -93,6 +104,27 @@ func (c *client) get(ctx context.Context, at location) (*liveObject, error) {
 	return live, err
 }
 
+func (c *client) patch(ctx context.Context, at location, how types.PatchType, data []byte, options metav1.PatchOptions) (*liveObject, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	options.FieldManager = fieldManager
+	return c.in(at).Patch(ctx, at.name, how, data, options)
+}
+
+// delete deletes just the object with that UID, and accepts that it is gone.
+func (c *client) delete(ctx context.Context, at location, uid types.UID) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := c.in(at).Delete(ctx, at.name, metav1.DeleteOptions{
+		Preconditions:     metav1.NewUIDPreconditions(string(uid)),
+		PropagationPolicy: new(metav1.DeletePropagationBackground), // a Job's default would orphan its pods
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
 func (c *client) in(at location) dynamic.ResourceInterface {
 	return c.dynamic.Resource(at.resource).Namespace(at.namespace)
 }
@@ -101,25 +133,36 @@ func (c *client) in(at location) dynamic.ResourceInterface {
 func (c *client) list(
 	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, visit func(*liveObject),
 ) error {
-	options.Limit = pageSize
-	page := func() error {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
+	return c.pages(ctx, resource, options, func(ctx context.Context, options metav1.ListOptions) (string, error) {
 		list, err := c.dynamic.Resource(resource).Namespace(namespace).List(ctx, options)
 		if err != nil {
-			return err
+			return "", err
 		}
 		for _, item := range list.Items {
 			visit(&item)
 		}
-		options.Continue = list.GetContinue()
-		return nil
-	}
+		return list.GetContinue(), nil
+	})
+}
+
+// pages reads a list to its end. Each read returns the token of the next page.
+func (c *client) pages(
+	ctx context.Context, resource schema.GroupVersionResource, options metav1.ListOptions,
+	read func(context.Context, metav1.ListOptions) (next string, err error),
+) error {
+	options.Limit = pageSize
 	for {
-		if err := reread(ctx, page); err != nil {
+		var next string
+		err := reread(ctx, func() (err error) {
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			defer cancel()
+			next, err = read(ctx, options)
+			return err
+		})
+		if err != nil {
 			return fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), c.endpoint, err)
 		}
-		if options.Continue == "" {
+		if options.Continue = next; next == "" {
 			return nil
 		}
 	}

@@ -1,26 +1,14 @@
 package kubernetes
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/api/resource"
+	"sync"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/builtin"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
-
-// absent stands for a field or an item that is not there, which is not the same as a null.
-type absent struct{}
-
-func field(fields tree, name string) schemas.Value {
-	if value, ok := fields[name]; ok {
-		return value
-	}
-	return absent{}
-}
 
 // comparison spells a live object as a manifest spells it, so that the two are equal unless they really differ.
 type comparison struct {
@@ -28,77 +16,65 @@ type comparison struct {
 	// is left out if there was nothing.
 	respelled tree
 	// excuse decides whether a difference that respelled does not explain is the server's doing, to be added to it.
-	excuse func(at position, sent, kept schemas.Value) bool
+	excuse func(at *position, kept schemas.Value) bool
+	// defaults are those of a custom kind.
+	defaults builtin.Defaults
+	// wanted is the spec's manifest, which knows the sensitive values that a record does not.
+	wanted tree
 	// sensitive says that any value that we wrote may be a secret, wherever the manifest has its own.
 	sensitive bool
-}
 
-// position is a node of the manifest and of the live object.
-type position struct {
-	pointer string
-	ownership
-	// whole is set inside a node that is owned as a whole, where whatever the manifest lacks is a difference.
-	whole bool
-	// hidden is set inside a list with a secret, which an edit may have moved to any position.
-	hidden bool
-}
-
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
-func (at position) step(name string, o ownership) position {
-	// Below a whole node nobody owns anything separately, and ours goes on saying whether we wrote it.
-	if at.whole {
-		o = ownership{ours: at.ours}
-	}
-	return position{at.pointer + "/" + pointerEscapes.Replace(name), o, at.whole || o.atomic(), at.hidden}
+	// filled collects the values that controllers have written where the manifest leaves them room.
+	filled []filling
+	// scaled says that an autoscaler set the number of replicas.
+	scaled bool
+	// stored is the manifest as the server spells it.
+	stored func() tree
 }
 
 // manifest compares a whole object. What identifies it is equal by construction, whatever its spelling.
-func (c *comparison) manifest(sent tree, live *liveObject) tree {
-	o := ownershipOf(live)
+func (c *comparison) manifest(sent tree, live *liveObject, o ownership) tree {
+	c.stored, c.scaled = sync.OnceValue(func() tree { return builtin.Respell(sent) }), autoscaled(live)
+	if c.defaults == nil {
+		c.defaults = builtin.IsDefault
+	}
 	kept := maps.Clone(live.Object)
-	metadata, _ := kept["metadata"].(tree)
-	metadata = maps.Clone(metadata)
-	kept["metadata"] = metadata
+	metadata := maps.Clone(mapAt(kept, "metadata"))
+	annotations := maps.Clone(mapAt(metadata, "annotations"))
+	kept["metadata"], metadata["annotations"] = metadata, annotations
 
-	sentMetadata, _ := sent["metadata"].(tree)
-	if namespace, ok := sentMetadata["namespace"]; ok {
+	if namespace, ok := mapAt(sent, "metadata")["namespace"]; ok {
 		metadata["namespace"] = namespace
 	}
-	annotations, _ := metadata["annotations"].(tree)
-	annotations = maps.Clone(annotations)
-	metadata["annotations"] = annotations
-	owned := o.ours["f:metadata"]
-	for _, mark := range []string{clusterMark, uidMark, sensitiveMark} {
-		delete(annotations, mark)
-		delete(owned["f:annotations"], "f:"+mark)
+	for _, unseen := range []string{clusterMark, uidMark, sensitiveMark, kinds.LastApplied} {
+		delete(annotations, unseen)
 	}
-	if len(owned["f:annotations"]) == 0 {
-		delete(owned, "f:annotations")
-	}
-	return c.fields(position{ownership: o}, sent, kept)
+	return c.fields(&position{name: live.GetKind(), index: -1, ownership: o}, sent, kept)
 }
 
-func (c *comparison) value(at position, sent, kept schemas.Value) schemas.Value {
+func (c *comparison) value(at *position, sent, kept schemas.Value) schemas.Value {
+	if at.whole && schemas.Equal(sent, kept) {
+		return sent
+	}
+	if declared, ok := c.filledIn(at, sent, kept); ok {
+		return declared
+	}
 	missing := kept == absent{}
 	switch sent := sent.(type) {
+	case absent, nil:
+		return c.undeclared(at, sent, kept)
 	case schemas.Secret:
 		switch {
 		case !missing:
-			return schemas.NewSecret(at.extract(kept))
-		case strings.HasSuffix(at.pointer, "/value"): // the server drops a variable's empty value
+			kept, _ = at.extract(kept)
+			return schemas.NewSecret(kept)
+		case at.name == "value": // the server drops a variable's empty value
 			return schemas.NewSecret("")
 		}
 		return kept
 	case schemas.Unknown:
-		return c.show(at, at.extract(kept))
-	case nil:
-		if missing || at.ours == nil && !at.whole {
-			return nil
-		}
-		if len(at.anyones) > 0 && !schemas.AnyLeaf(at.extract(kept), func(schemas.Value) bool { return true }) {
-			return nil // others have filled what we left empty
-		}
+		kept, _ = at.extract(kept)
+		return c.show(at, kept, at.ours != nil)
 	case tree:
 		if fields, ok := kept.(tree); ok {
 			return c.fields(at, sent, fields)
@@ -114,130 +90,127 @@ func (c *comparison) value(at position, sent, kept schemas.Value) schemas.Value 
 			return c.list(at, sent, list)
 		}
 	}
-	if schemas.Equal(sent, kept) || c.explained(at, sent, kept) {
+	if schemas.Equal(sent, kept) || c.explained(at, sent, kept) || c.respells(at, sent, kept) {
 		return sent
 	}
-	return c.show(at, kept)
+	return c.show(at, kept, at.ours != nil)
 }
 
-func (c *comparison) fields(at position, sent, kept tree) tree {
+// undeclared returns what we or a person put where the manifest has nothing, or else sent.
+func (c *comparison) undeclared(at *position, sent, kept schemas.Value) schemas.Value {
+	if kept == (absent{}) || !at.whole && !at.managed() {
+		return sent
+	}
+	kept, differs := at.extract(kept)
+	if !differs || c.explained(at, sent, kept) {
+		return sent
+	}
+	if at.isItem() {
+		kept = c.defaults.Strip(at.path(), kept)
+	} else if kept, differs = c.defaults.StripField(at.path(), at.beside, kept); !differs {
+		return sent
+	}
+	return c.show(at, kept, at.managed()) // a rollback brings back what we once wrote
+}
+
+func (c *comparison) fields(at *position, sent, kept tree) tree {
 	out := make(tree, len(sent))
-	put := func(name string, value schemas.Value) {
-		if value != (absent{}) {
+	put := func(name string, sent schemas.Value) {
+		if value := c.value(at.field(name, kept), sent, field(kept, name)); value != (absent{}) {
 			out[name] = value
 		}
 	}
 	for name, value := range sent {
-		put(name, c.value(at.step(name, at.child("f:"+name)), value, field(kept, name)))
+		put(name, value)
 	}
-	for name, value := range kept {
-		if _, ok := sent[name]; ok {
-			continue
-		}
-		if child := at.step(name, at.child("f:"+name)); at.whole || child.ours != nil {
-			put(name, c.value(child, absent{}, child.extract(value)))
+	for name := range kept {
+		if _, declared := sent[name]; !declared && (at.whole || at.child("f:"+name).managed()) {
+			put(name, absent{})
 		}
 	}
 	return out
 }
 
-func (c *comparison) list(at position, sent, kept []schemas.Value) []schemas.Value {
+func (c *comparison) list(at *position, sent, kept []schemas.Value) []schemas.Value {
 	out := make([]schemas.Value, 0, len(sent))
-	put := func(value schemas.Value) {
-		if value != (absent{}) {
+	put := func(i int, live element) {
+		if value := c.value(at.item(i, live.ownership), item(sent, i), live.value); value != (absent{}) {
 			out = append(out, value)
 		}
 	}
 	elements := at.elements(kept)
 	if elements == nil {
 		at.hidden = at.hidden || schemas.HasSecret(sent)
-		item := func(list []schemas.Value, i int) schemas.Value {
-			if i < len(list) {
-				return list[i]
-			}
-			return absent{}
-		}
 		for i := range max(len(sent), len(kept)) {
-			put(c.value(at.step(strconv.Itoa(i), ownership{}), item(sent, i), item(kept, i)))
+			put(i, element{value: item(kept, i)})
 		}
 		return out
 	}
-
-	partners, rest := pair(sent, elements)
-	for i, partner := range partners {
-		put(c.value(at.step(strconv.Itoa(i), partner.ownership), sent[i], partner.value))
-	}
-	for i, e := range rest {
-		if e.ours != nil {
-			put(c.value(at.step(strconv.Itoa(len(sent)+i), e.ownership), absent{}, e.extract(e.value)))
-		}
+	for i, e := range paired(sent, elements) {
+		put(i, e)
 	}
 	return out
 }
 
-// pair finds the live element of each item, and returns the elements that are left as well.
-func pair(sent []schemas.Value, elements []element) (partners, rest []element) {
-	partners, rest = slices.Repeat([]element{{value: absent{}}}, len(sent)), slices.Clone(elements)
+// paired returns the live element of each item, and after them the elements that are left.
+func paired(sent []schemas.Value, elements []element) []element {
+	partners, rest := slices.Repeat([]element{{value: absent{}}}, len(sent)), slices.Clone(elements)
 	for _, loose := range []bool{false, true} {
 		for i, item := range sent {
 			if partners[i].value != (absent{}) {
 				continue
 			}
 			found := slices.IndexFunc(rest, func(e element) bool {
-				return identifies(e.id, item, false) || loose && (e.ours != nil && identifies(e.id, item, true) || e.id == nil && schemas.Equal(item, e.value))
+				return identifies(e.id, item, false) || loose && (e.managed() && identifies(e.id, item, true) || e.id == nil && schemas.Equal(item, e.value))
 			})
 			if found >= 0 {
 				partners[i] = rest[found]
-				rest = slices.Delete(rest, found, found+1)
+				copy(rest[1:], rest[:found]) // it is nearly always the first
+				rest = rest[1:]
 			}
 		}
 	}
-	return partners, rest
+	return append(partners, rest...)
 }
 
-// explained reports whether the server turns what was sent into what is kept.
-func (c *comparison) explained(at position, sent, kept schemas.Value) bool {
-	entry := tree{"sent": sent, "kept": kept}
-	maps.DeleteFunc(entry, func(_ string, value schemas.Value) bool { return value == absent{} })
+// explained reports whether the server was seen to turn what was sent into what is kept.
+func (c *comparison) explained(at *position, sent, kept schemas.Value) bool {
 	if schemas.HasSecret(sent) || schemas.HasUnknown(sent) {
 		return false
 	}
-	if schemas.Equal(c.respelled[at.pointer], entry) {
+	entry := tree{"sent": sent, "kept": kept}
+	maps.DeleteFunc(entry, func(_ string, value schemas.Value) bool { return value == absent{} })
+	if schemas.Equal(c.respelled[at.pointer()], entry) {
 		return true
 	}
-	if c.excuse == nil || !c.excuse(at, sent, kept) {
+	if c.excuse == nil || !c.excuse(at, kept) {
 		return false
 	}
-	c.respelled[at.pointer] = entry
+	c.respelled[at.pointer()] = entry
 	return true
 }
 
+// respells reports whether any API server turns what was sent into what is kept.
+func (c *comparison) respells(at *position, sent, kept schemas.Value) bool {
+	if schemas.HasSecret(sent) || schemas.HasUnknown(sent) || c.stored() == nil {
+		return false
+	}
+	stored := at.in(c.stored())
+	if zero := blank(sent) || sent == false || sent == int64(0); !zero || stored != (absent{}) && !blank(stored) {
+		return stored != (absent{}) && schemas.Equal(stored, kept)
+	}
+	// The server reads an empty value as none.
+	if kept == (absent{}) {
+		return true
+	}
+	_, differs := c.defaults.StripField(at.path(), at.beside, kept)
+	return !differs
+}
+
 // show returns a live value that differs, hidden if it may be a secret.
-func (c *comparison) show(at position, kept schemas.Value) schemas.Value {
-	if kept == (absent{}) || !at.hidden && (!c.sensitive || at.ours == nil) {
+func (c *comparison) show(at *position, kept schemas.Value, mayBeOurs bool) schemas.Value {
+	if kept == (absent{}) || !at.hidden && (!c.sensitive || !mayBeOurs) {
 		return kept
 	}
 	return schemas.MapLeaves(kept, func(leaf schemas.Value) schemas.Value { return schemas.NewSecret(leaf) })
-}
-
-// usualRespelling excuses what any API server does. It serves when no apply has recorded what this one does.
-func usualRespelling(at position, sent, kept schemas.Value) bool {
-	if kept == (absent{}) {
-		return !schemas.AnyLeaf(sent, func(leaf schemas.Value) bool {
-			return leaf != nil && leaf != "" && leaf != false && leaf != int64(0)
-		})
-	}
-	if sent == (absent{}) { // the old name of serviceAccountName, and a default inside a node that is owned as a whole
-		return strings.HasSuffix(at.pointer, "/spec/serviceAccount") || strings.HasSuffix(at.pointer, "/fieldRef/apiVersion") && kept == "v1"
-	}
-	if !strings.Contains(at.pointer, "/resources/") { // elsewhere, text that reads as a quantity may be just text
-		return false
-	}
-	canonical, ok := kept.(string)
-	switch sent.(type) {
-	case string, int64, float64:
-		quantity, err := resource.ParseQuantity(fmt.Sprint(sent))
-		return ok && err == nil && quantity.String() == canonical
-	}
-	return false
 }

@@ -50,6 +50,7 @@ type discovery struct {
 	resources memo[schema.GroupVersion, []metav1.APIResource]
 	versions  memo[string, []metav1.GroupVersionForDiscovery]
 	defined   memo[struct{}, map[schema.GroupKind]bool]
+	crds      memo[schema.GroupResource, *liveObject]
 }
 
 func (d *discovery) resourcesOf(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {

@@ -1,147 +1,85 @@
 package kubernetes
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
-	"sync/atomic"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// holdings works out what deleting an object would take with it.
-type holdings struct {
-	provider  *Provider
-	discovery *discovery
-	ours      map[types.UID]bool // the queried objects that are ours
-	barred    *atomic.Bool       // whether a reader was refused part of a namespace
-}
-
-func (h holdings) of(ctx context.Context, l lookup) string {
-	var contents []*liveObject
-	var err error
-	switch typeOf(l.object) {
-	case "PersistentVolumeClaim":
+// holds names the data that goes with the object itself.
+func holds(live *liveObject) string {
+	switch kind := live.GroupVersionKind().GroupKind().String(); {
+	case kind == claimType:
 		return "the data on its volume"
-	case "Namespace":
-		contents, err = h.inNamespace(ctx, l.at.name)
-	case "CustomResourceDefinition.apiextensions.k8s.io":
-		contents, err = h.ofDefinition(ctx, l.live)
+	case kind == volumeType && text(live.Object, "spec", "persistentVolumeReclaimPolicy") == "Delete":
+		return "the data on its disk"
+	case kind == snapshotType:
+		return "the data in the snapshot"
 	}
-	if err != nil {
-		return fmt.Sprintf("whatever is in it, which could not be read (%v)", err)
-	}
-	names := h.losses(contents)
-	const shown = 3
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
+	return ""
 }
 
-func (h holdings) ofDefinition(ctx context.Context, crd *liveObject) ([]*liveObject, error) {
-	if established, _ := condition(crd, "Established"); established != "True" {
-		return nil, nil
+// The kinds that stand for data.
+const (
+	claimType    = "PersistentVolumeClaim"
+	volumeType   = "PersistentVolume"
+	snapshotType = "VolumeSnapshot.snapshot.storage.k8s.io"
+)
+
+// effects returns nil for most objects, so that they need not stay in memory.
+func effects(live *liveObject, observed tree) func(schemas.Attrs) schemas.Effects {
+	if !native(live) && replicasIn(live.Object) == nil {
+		return nil
 	}
-	for _, version := range items(crd.Object, "spec", "versions") {
-		if version["served"] == true {
-			return h.listAll(ctx, "", []schema.GroupVersionResource{{
-				Group: definedKind(crd).Group, Version: text(version, "name"), Resource: text(crd.Object, "spec", "names", "plural"),
-			}})
+	return func(wanted schemas.Attrs) (effects schemas.Effects) {
+		switch manifest := kinds.ManifestOf(wanted); {
+		case manifest == nil && native(live):
+			effects.Note = releaseEffect(live)
+		case manifest == nil:
+		case replicasIn(observed) != nil && replicasIn(manifest) == nil:
+			effects.Note = "it keeps the replicas that it has, until an autoscaler or a person sets another number"
+			fallthrough
+		default:
+			effects.Loses = claimsLostByScaling(live, observed, manifest)
 		}
+		return effects
 	}
-	return nil, errors.New("it serves no version")
 }
 
-func (h holdings) inNamespace(ctx context.Context, namespace string) ([]*liveObject, error) {
-	var groups metav1.APIGroupList
-	if err := h.discovery.client.discover(ctx, "/apis", &groups); err != nil {
-		return nil, err
+// claimsLostByScaling names the claims that a StatefulSet deletes along with the pods that it no longer wants.
+func claimsLostByScaling(live *liveObject, observed, wanted tree) string {
+	if live.GroupVersionKind().GroupKind().String() != "StatefulSet.apps" {
+		return ""
 	}
-	versions := []schema.GroupVersion{coreV1}
-	for _, group := range groups.Groups {
-		for _, version := range group.Versions {
-			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
-		}
+	wanted = schemas.Reveal(wanted).(tree)
+	if text(wanted, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") != "Delete" {
+		return ""
 	}
-	served, errs := make([][]metav1.APIResource, len(versions)), make([]error, len(versions))
-	inParallel(len(versions), func(i int) { served[i], errs[i] = h.discovery.resourcesOf(ctx, versions[i]) })
-
-	resources := map[schema.GroupResource]schema.GroupVersionResource{}
-	for i, version := range versions {
-		// An aggregated API that is down can neither show its objects nor delete them.
-		if errs[i] != nil && !apierrors.IsServiceUnavailable(errs[i]) {
-			return nil, fmt.Errorf("%s: %w", version, errs[i])
-		}
-		for _, r := range served[i] {
-			resource := version.WithResource(r.Name)
-			_, seen := resources[resource.GroupResource()]
-			if !seen && r.Namespaced && r.Name != "events" && slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") {
-				resources[resource.GroupResource()] = resource
+	first, count := ordinals(live.Object)
+	start, kept := ordinals(wanted)
+	if _, stated := replicasIn(wanted).(int64); !stated || schemas.Equal(replicasIn(observed), replicasIn(wanted)) {
+		kept = count
+	}
+	var lost []string
+	for _, span := range [][2]int64{{first, min(start, first+count)}, {max(start+kept, first), first + count}} {
+		for _, template := range items(live.Object, "spec", "volumeClaimTemplates") {
+			name := fmt.Sprintf("%s/%s/%s-%s", claimType, live.GetNamespace(), text(template, "metadata", "name"), live.GetName())
+			if from, to := span[0], span[1]-1; from == to {
+				lost = append(lost, fmt.Sprintf("%s-%d", name, from))
+			} else if from < to {
+				lost = append(lost, fmt.Sprintf("%s-%d to -%d", name, from, to))
 			}
 		}
 	}
-	return h.listAll(ctx, namespace, slices.Collect(maps.Values(resources)))
+	return strings.Join(lost, ", ")
 }
 
-func (h holdings) listAll(ctx context.Context, namespace string, resources []schema.GroupVersionResource) ([]*liveObject, error) {
-	lists, errs := make([][]*liveObject, len(resources)), make([]error, len(resources))
-	inParallel(len(resources), func(i int) {
-		errs[i] = h.discovery.client.list(ctx, resources[i], namespace, metav1.ListOptions{}, func(live *liveObject) {
-			lists[i] = append(lists[i], live)
-		})
-		if namespace != "" && h.provider.barred(errs[i]) {
-			errs[i] = nil
-			h.barred.Store(true)
-		}
-	})
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return nil, errs[i]
-	}
-	return slices.Concat(lists...), nil
+func ordinals(set tree) (start, count int64) {
+	start, _, _ = unstructured.NestedInt64(set, "spec", "ordinals", "start")
+	count, _ = replicasIn(set).(int64)
+	return start, count
 }
-
-// losses names, in order, the objects that no apply would bring back.
-func (h holdings) losses(contents []*liveObject) []string {
-	byUID, services := map[types.UID]*liveObject{}, map[string]bool{}
-	for _, live := range contents {
-		byUID[live.GetUID()] = live
-		if live.GetAPIVersion() == "v1" && live.GetKind() == "Service" {
-			services[live.GetName()] = true
-		}
-	}
-	verdicts := maps.Clone(h.ours)
-	var ours func(uid types.UID) bool
-	ours = func(uid types.UID) bool {
-		if _, judged := verdicts[uid]; !judged && byUID[uid] != nil {
-			verdicts[uid] = false // owners may form a cycle
-			verdicts[uid] = h.provider.owns(byUID[uid], "") ||
-				slices.ContainsFunc(byUID[uid].GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return ours(owner.UID) })
-		}
-		return verdicts[uid]
-	}
-
-	var names []string
-	for _, live := range contents {
-		kind, name := live.GroupVersionKind().GroupKind().String(), live.GetName()
-		switch {
-		case kind == "PersistentVolumeClaim": // its data is not ours, whoever made the claim
-		case ours(live.GetUID()),
-			kind == "ServiceAccount" && name == "default",
-			kind == "ConfigMap" && name == "kube-root-ca.crt",
-			kind == "Endpoints" && services[name]: // it follows its Service without naming it as owner
-			continue
-		}
-		names = append(names, strings.Join(slices.DeleteFunc([]string{live.GetKind(), live.GetNamespace(), name}, isEmpty), "/"))
-	}
-	slices.Sort(names)
-	return names
-}
-
-func isEmpty(text string) bool { return text == "" }

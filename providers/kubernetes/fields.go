@@ -1,51 +1,69 @@
 package kubernetes
 
 import (
+	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/slipway-dev/slipway/schemas"
 )
 
 // fieldSet is a node of an object's managedFields. A key is "f:NAME" for a field, "k:{...}" for the list item with
-// those keys, "v:VALUE" for a member of a set, or "." for the node itself. A nil set is a node that is not owned.
+// those keys, or "v:VALUE" for a member of a set. A nil set is a node that is not owned.
 type fieldSet map[string]fieldSet
 
-// ownership says who owns the parts of one node of a live object.
-type ownership struct{ ours, anyones fieldSet }
+// with adds the fieldsV1 of an entry.
+func (s fieldSet) with(fields tree) fieldSet {
+	if s == nil {
+		s = make(fieldSet, len(fields))
+	}
+	for key, child := range fields {
+		if child, ok := child.(tree); ok && key != "." {
+			s[key] = s[key].with(child)
+		}
+	}
+	return s
+}
 
-func ownershipOf(live *liveObject) ownership {
-	o := ownership{fieldSet{}, fieldSet{}}
-	for _, entry := range live.GetManagedFields() {
-		var set fieldSet
-		if entry.FieldsV1 == nil || strictjson.UnmarshalCaseSensitivePreserveInts(entry.FieldsV1.GetRawBytes(), &set) != nil {
-			continue
+// ownership says who owns the parts of one node of a live object.
+type ownership struct {
+	ours fieldSet
+	// byHand is what people have set, as far as the next write takes it over.
+	byHand      fieldSet
+	controllers fieldSet
+	anyones     fieldSet
+}
+
+func ownershipOf(live *liveObject) (o ownership) {
+	touched := false
+	for _, entry := range items(live.Object, "metadata", "managedFields") {
+		fields := mapAt(entry, "fieldsV1")
+		o.anyones = o.anyones.with(fields)
+		switch writerOf(text(entry, "manager")) {
+		case slipway:
+			o.ours = o.ours.with(fields)
+		case controller:
+			o.controllers = o.controllers.with(fields)
+		case person:
+			touched = true
 		}
-		o.anyones.add(set)
-		if entry.Manager == fieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
-			o.ours.add(set)
-		}
+	}
+	if touched {
+		var fields tree
+		_ = strictjson.UnmarshalCaseSensitivePreserveInts(encodeSet(claimsOn(live).byHand()), &fields) // it was just encoded
+		o.byHand = o.byHand.with(fields)
 	}
 	return o
 }
 
-func (s fieldSet) add(other fieldSet) {
-	for key, child := range other {
-		if key == "." {
-			continue
-		}
-		if s[key] == nil {
-			s[key] = fieldSet{}
-		}
-		s[key].add(child)
-	}
+func (o ownership) child(key string) ownership {
+	return ownership{o.ours[key], o.byHand[key], o.controllers[key], o.anyones[key]}
 }
 
-func (o ownership) child(key string) ownership { return ownership{o.ours[key], o.anyones[key]} }
+// managed reports whether a write removes the node, or part of it, if the manifest lacks it.
+func (o ownership) managed() bool { return o.ours != nil || o.byHand != nil }
 
 // atomic reports whether the node is owned as a whole, so that nobody can add to it without changing it.
 func (o ownership) atomic() bool { return o.anyones != nil && len(o.anyones) == 0 }
@@ -63,20 +81,25 @@ func (o ownership) elements(list []schemas.Value) []element {
 	if len(o.anyones) == 0 {
 		return nil
 	}
+	owned, keyNames := map[string]element{}, tree{}
+	for key := range o.anyones {
+		var id schemas.Value
+		if _, encoded, _ := strings.Cut(key, ":"); strictjson.UnmarshalCaseSensitivePreserveInts([]byte(encoded), &id) == nil {
+			owned[fmt.Sprint(id)] = element{id: id, ownership: o.child(key)}
+			keys, _ := id.(tree)
+			maps.Copy(keyNames, keys)
+		}
+	}
 	out := make([]element, len(list))
 	for i, value := range list {
+		id := value
+		if fields, ok := value.(tree); ok {
+			keys := maps.Clone(fields)
+			maps.DeleteFunc(keys, func(name string, _ schemas.Value) bool { return keyNames[name] == nil })
+			id = keys
+		}
+		out[i] = owned[fmt.Sprint(id)]
 		out[i].value = value
-	}
-	for _, key := range slices.Sorted(maps.Keys(o.anyones)) {
-		var id schemas.Value
-		if _, encoded, _ := strings.Cut(key, ":"); strictjson.UnmarshalCaseSensitivePreserveInts([]byte(encoded), &id) != nil {
-			continue
-		}
-		for i, value := range list {
-			if identifies(id, value, false) {
-				out[i].id, out[i].ownership = id, o.child(key)
-			}
-		}
 	}
 	return out
 }
@@ -107,28 +130,30 @@ func opaque(v schemas.Value) bool {
 	return false
 }
 
-// extract returns the part of a live value that we own.
-func (o ownership) extract(live schemas.Value) schemas.Value {
-	if o.ours == nil || len(o.anyones) == 0 {
-		return live
+// extract returns the managed part of a live value, and false if all that is in it is others'.
+func (o ownership) extract(live schemas.Value) (schemas.Value, bool) {
+	if !o.managed() || len(o.anyones) == 0 {
+		return live, true
 	}
 	switch live := live.(type) {
 	case tree:
 		out := tree{}
 		for name, value := range live {
-			if child := o.child("f:" + name); child.ours != nil {
-				out[name] = child.extract(value)
+			if child := o.child("f:" + name); child.managed() {
+				if value, ok := child.extract(value); ok {
+					out[name] = value
+				}
 			}
 		}
-		return out
+		return out, len(out) > 0 || len(live) == 0
 	case []schemas.Value:
 		out := []schemas.Value{}
 		for _, e := range o.elements(live) {
-			if e.ours != nil {
-				out = append(out, e.extract(e.value))
+			if value, ok := e.extract(e.value); ok && e.managed() {
+				out = append(out, value)
 			}
 		}
-		return out
+		return out, len(out) > 0 || len(live) == 0
 	}
-	return live
+	return live, true
 }

@@ -8,12 +8,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -47,33 +45,28 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		return slices.Repeat([]schemas.Observation{{Err: err}}, len(queries))
 	}
 
-	lookups := make([]lookup, len(queries))
-	inParallel(len(queries), func(i int) { lookups[i] = locate(ctx, d, queries[i]) })
-	fetch(ctx, d.client, lookups)
-
-	holdings := holdings{provider: p, discovery: d, ours: map[types.UID]bool{}, barred: new(atomic.Bool)}
-	for _, l := range lookups {
-		if l.live != nil && p.owns(l.live, l.object.UID) {
-			holdings.ours[l.live.GetUID()] = true
-		}
-	}
+	lookups := lookUp(ctx, d, queries)
 	inParallel(len(queries), func(i int) {
-		l := lookups[i]
-		if l.err != nil || l.live == nil {
-			observations[i] = p.unseen(queries[i], l)
-			return
-		}
-		observations[i] = p.describe(ctx, l)
-		// A claim's answer costs nothing, and guards a replacement that the query did not foresee.
-		if queries[i].Leaving || typeOf(l.object) == "PersistentVolumeClaim" {
-			observations[i].Holds = holdings.of(ctx, l)
-			if typeOf(l.object) == "Namespace" && observations[i].Note == "" && holdings.barred.Load() {
-				observations[i].Note = "not checked: whether it holds Secrets, or other objects that this identity may not read"
-				observations[i].Topic = schemas.Skipped
-			}
+		query, l := queries[i], lookups[i]
+		switch {
+		case l.err != nil:
+			observations[i] = p.unseen(query, l)
+		case l.live != nil:
+			observations[i] = p.describe(ctx, d, query, l)
+		case collectable(query):
+			observations[i] = collected(query)
+		case d.client.clusterUID != "":
+			observations[i].Foreseen = schemas.Attrs{"cluster_uid": d.client.clusterUID}
 		}
 	})
 	return observations
+}
+
+func lookUp(ctx context.Context, d *discovery, queries []schemas.Query) []lookup {
+	lookups := make([]lookup, len(queries))
+	inParallel(len(queries), func(i int) { lookups[i] = locate(ctx, d, queries[i]) })
+	fetch(ctx, d.client, lookups)
+	return lookups
 }
 
 // contact makes one short request, so that an API that is out of reach costs one time-out and not one per kind.
@@ -121,12 +114,12 @@ func checkIdentity(object kinds.Object) error {
 
 // fetch finds the live objects with a list call per resource and namespace.
 func fetch(ctx context.Context, c *client, lookups []lookup) {
-	namespaces := map[schema.GroupVersionResource]map[string]bool{}
+	spread := map[schema.GroupVersionResource]map[string]bool{}
 	for _, l := range lookups {
-		if namespaces[l.at.resource] == nil {
-			namespaces[l.at.resource] = map[string]bool{}
+		if spread[l.at.resource] == nil {
+			spread[l.at.resource] = map[string]bool{}
 		}
-		namespaces[l.at.resource][l.at.namespace] = true
+		spread[l.at.resource][l.at.namespace] = true
 	}
 	lists := map[location][]*lookup{}
 	for i, l := range lookups {
@@ -134,7 +127,7 @@ func fetch(ctx context.Context, c *client, lookups []lookup) {
 			continue
 		}
 		scope := location{resource: l.at.resource}
-		if len(namespaces[l.at.resource]) <= fewNamespaces {
+		if len(spread[l.at.resource]) <= fewNamespaces {
 			scope.namespace = l.at.namespace
 		}
 		lists[scope] = append(lists[scope], &lookups[i])
@@ -163,22 +156,19 @@ func fetch(ctx context.Context, c *client, lookups []lookup) {
 	})
 }
 
-func (p *Provider) describe(ctx context.Context, l lookup) schemas.Observation {
-	observed := l.object
-	observed.UID = string(l.live.GetUID())
+func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Query, l lookup) schemas.Observation {
+	observed, wanted := l.object, kinds.ManifestOf(query.Wanted)
+	observed.UID, observed.Outcome, observed.ClusterUID = string(l.live.GetUID()), outcomeOf(l.live), d.client.clusterUID
 	var notes []string
 	if version := kindOf(l.object).GroupVersion(); version != l.at.resource.GroupVersion() {
 		notes = append(notes, fmt.Sprintf("the cluster no longer serves it as %s, so its fields were not compared; its apiVersion is now %s",
 			version, l.at.resource.GroupVersion()))
 	} else {
-		c := comparison{respelled: l.object.Respelled, sensitive: l.live.GetAnnotations()[sensitiveMark] != ""}
-		if l.object.UID == "" {
-			c.respelled, c.excuse = tree{}, func(at position, sent, kept schemas.Value) bool {
-				return !at.hidden && usualRespelling(at, sent, kept)
-			}
+		c := comparison{respelled: l.object.Respelled, wanted: wanted, sensitive: l.live.GetAnnotations()[sensitiveMark] != ""}
+		if l.object.Identity().Custom() {
+			c.defaults = d.defaultsOf(ctx, l.at.resource)
 		}
 		observed.Manifest = c.object(l.object, l.live)
-		observed.Respelled = c.respelled
 		if l.object.TokenVersion != "" {
 			if note := p.checkToken(ctx, l.object.TokenVersion, l.live, observed.Manifest); note != "" {
 				notes = append(notes, note)
@@ -196,6 +186,7 @@ func (p *Provider) describe(ctx context.Context, l lookup) schemas.Observation {
 		Exists: true, Ours: p.owns(l.live, l.object.UID), Attrs: schemas.Encode(observed), Note: strings.Join(notes, "; "),
 		Mark:  schemas.Owner{Cluster: l.live.GetAnnotations()[clusterMark], UID: l.live.GetAnnotations()[uidMark]},
 		Topic: topic, ChangedBy: changedBy(l.live, l.object.Manifest, observed.Manifest),
+		Holds: holds(l.live), Effects: effects(l.live, observed.Manifest), Unready: whyAwaited(l.live, query.Wanted),
 	}
 }
 

@@ -47,6 +47,10 @@ type Options struct {
 	// Reader, if set, reports whether the connection is meant to see only part of the cluster. What it is refused by
 	// design is then skipped, and is no error.
 	Reader func() bool
+	// Borrowed says that Slipway did not build the cluster, so Connect could lead to any. It must be the one that
+	// the Recorded objects are in.
+	Borrowed bool
+	Recorded []schemas.Attrs
 }
 
 // Provider implements schemas.Provider for kinds.Object.
@@ -83,6 +87,9 @@ func (p *Provider) connect(ctx context.Context) (*client, error) {
 	defer p.mu.Unlock()
 	if config != p.config {
 		c, err := newClient(config)
+		if err == nil && p.options.Borrowed {
+			err = p.recognise(ctx, c)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -91,24 +98,24 @@ func (p *Provider) connect(ctx context.Context) (*client, error) {
 	return p.client, nil
 }
 
-// owns reports whether an object bears our mark, or is the one that was recorded.
+// owns reports whether an object is the one that was recorded, bears our mark, or is there for a manifest to declare.
 func (p *Provider) owns(live *liveObject, recordedUID string) bool {
-	marks, owner := live.GetAnnotations(), p.options.Owner
-	return recordedUID != "" && string(live.GetUID()) == recordedUID ||
-		owner.UID != "" && marks[uidMark] == owner.UID && marks[clusterMark] == owner.Cluster
+	if recordedUID != "" && string(live.GetUID()) == recordedUID {
+		return true
+	}
+	marks := live.GetAnnotations()
+	return p.marked(marks) || !Marked(marks) && native(live)
+}
+
+func (p *Provider) marked(annotations map[string]string) bool {
+	owner := p.options.Owner
+	return owner.UID != "" && annotations[uidMark] == owner.UID && annotations[clusterMark] == owner.Cluster
 }
 
 // Marked reports whether an object's annotations say that Slipway wrote it.
 func Marked(annotations map[string]string) bool { return annotations[clusterMark] != "" }
 
-// typeOf is Kind.group, or Kind in the core group.
-func typeOf(object kinds.Object) string {
-	identity := object.Identity()
-	if identity.Group == "" {
-		return identity.Kind
-	}
-	return identity.Kind + "." + identity.Group
-}
+func typeOf(object kinds.Object) string { return object.Identity().Type() }
 
 // text returns the string at a path, or else "".
 func text(object tree, path ...string) string {

@@ -11,7 +11,7 @@ func (p *Provider) barred(err error) bool {
 	return apierrors.IsForbidden(err) && p.options.Reader != nil && p.options.Reader()
 }
 
-// unseen is the answer about an object that was not found, or could not be looked for.
+// unseen is the answer about an object that could not be looked for.
 func (p *Provider) unseen(query schemas.Query, l lookup) schemas.Observation {
 	switch {
 	case p.barred(l.err) && isSecret(l.object):

@@ -117,13 +117,6 @@ func (c *change) whyNotReady(ctx context.Context, live *liveObject) (string, err
 				return "", nil
 			}
 		}
-	case "Job.batch":
-		if suspended, _, _ := unstructured.NestedBool(live.Object, "spec", "suspend"); suspended {
-			return "", nil
-		}
-		if failed, message := condition(live, "Failed"); failed == "True" { // other kinds may recover, but a Job cannot
-			return "", errors.New(c.explain(ctx, live, "the Job failed: "+message))
-		}
 	}
 	return cmp.Or(result.Message, result.Status.String()), nil
 }
@@ -151,7 +144,7 @@ func (c *change) explain(ctx context.Context, live *liveObject, reason string) s
 	if cause == "" || strings.Contains(reason, cause) {
 		return reason
 	}
-	return reason + "; " + cause
+	return strings.TrimPrefix(reason+"; "+cause, "; ")
 }
 
 func (c *change) podsOf(ctx context.Context, live *liveObject) (pods []*liveObject) {

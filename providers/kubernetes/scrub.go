@@ -19,7 +19,11 @@ import (
 const distinctive = 6
 
 // scrubber takes secrets out of what a server, a webhook or a controller says.
-type scrubber struct{ spellings []string } // the longest first
+type scrubber struct {
+	spellings []string // the longest first
+	// public are the object's names. A Secret's labels often repeat them, which does not make them secret.
+	public []string
+}
 
 // learn adds the secrets of a tree, in each way that a message may spell them.
 func (s *scrubber) learn(v schemas.Value) {
@@ -39,7 +43,7 @@ func (s *scrubber) learn(v schemas.Value) {
 }
 
 func (s *scrubber) add(secret string) {
-	if secret == "" {
+	if secret == "" || slices.ContainsFunc(s.public, func(name string) bool { return strings.Contains("-"+name+"-", "-"+secret+"-") }) {
 		return
 	}
 	forms := []string{secret, encode(secret)}

@@ -69,8 +69,9 @@ func foldStringData(body tree, token string) error {
 
 // object compares any object. The data of a Secret takes a path of its own, on which nothing can be shown or recorded.
 func (c *comparison) object(object kinds.Object, live *liveObject) tree {
+	o := ownershipOf(live)
 	if !isSecret(object) {
-		return c.manifest(object.Manifest, live)
+		return c.manifest(object.Manifest, live, o)
 	}
 	withoutData := func(object tree) tree {
 		object = maps.Clone(object)
@@ -78,7 +79,8 @@ func (c *comparison) object(object kinds.Object, live *liveObject) tree {
 		delete(object, "stringData")
 		return object
 	}
-	out := c.manifest(withoutData(object.Manifest), &liveObject{Object: withoutData(live.Object)})
+	c.sensitive = false // NewObject hides all that must be hidden
+	out := kinds.NewObject(c.manifest(withoutData(object.Manifest), &liveObject{Object: withoutData(live.Object)}, o), nil).Manifest
 	for _, name := range []string{"data", "stringData"} {
 		if entries, ok := object.Manifest[name]; ok {
 			out[name] = nil
@@ -88,26 +90,33 @@ func (c *comparison) object(object kinds.Object, live *liveObject) tree {
 		}
 	}
 
-	data, _ := object.Manifest["data"].(tree)
-	stringData, _ := object.Manifest["stringData"].(tree)
-	ours := ownershipOf(live).ours["f:data"]
-	kept, _ := live.Object["data"].(tree)
+	data, kept := (&position{index: -1, ownership: o}).field("data", nil), mapAt(live.Object, "data")
 	for key := range kept {
 		if key == tokenKey && object.TokenVersion != "" {
 			continue
 		}
-		sent, inData := data[key]
-		_, inStringData := stringData[key]
-		encoded := text(kept, key)
+		at, encoded := data.field(key, kept), text(kept, key)
+		observe := func(name, value string) {
+			declared := field(mapAt(object.Manifest, name), key)
+			if opaque(declared) {
+				declared = field(mapAt(c.wanted, name), key)
+			}
+			if _, filled := c.filledIn(at, declared, encoded); !filled {
+				declared = schemas.NewSecret(value)
+			}
+			putSecret(out, name, key, declared)
+		}
+		sent, inData := mapAt(object.Manifest, "data")[key]
+		_, inStringData := mapAt(object.Manifest, "stringData")[key]
 		if inStringData {
 			decoded, _ := base64.StdEncoding.DecodeString(encoded) // the server encoded it
-			putSecret(out, "stringData", key, schemas.NewSecret(string(decoded)))
+			observe("stringData", string(decoded))
 		}
 		switch {
 		case inStringData && inData: // stringData wins, so this value is never sent
 			putSecret(out, "data", key, sent)
-		case inData, !inStringData && ours["f:"+key] != nil:
-			putSecret(out, "data", key, schemas.NewSecret(encoded))
+		case inData, !inStringData && at.managed():
+			observe("data", encoded)
 		}
 	}
 	return out

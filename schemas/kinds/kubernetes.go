@@ -8,11 +8,34 @@ import (
 )
 
 // ObjectKind is any Kubernetes object.
-var ObjectKind = declare[Object](schemas.Kind{Type: "kubernetes_object", Provider: Kubernetes, Awaited: true, Forces: objectForces})
+var ObjectKind = declare[Object](schemas.Kind{
+	Type: "kubernetes_object", Provider: Kubernetes, Awaited: true, DryRun: true, Forces: objectForces, Migrate: migrateObject,
+	Adjust: func(_, after schemas.Attrs) {
+		// Most objects never get these, so a plan does not announce them.
+		for _, name := range []string{"outcome", "cluster_uid"} {
+			if schemas.HasUnknown(after[name]) {
+				delete(after, name)
+			}
+		}
+	},
+})
+
+// The types that rules name most, as Identity.Type spells them.
+const (
+	NamespaceType  = "Namespace"
+	DefinitionType = "CustomResourceDefinition.apiextensions.k8s.io"
+	JobType        = "Job.batch"
+)
+
+// How a Job ended.
+const (
+	JobComplete = "complete"
+	JobFailed   = "failed"
+)
 
 // Object is the fields of a Kubernetes object that Slipway owns.
 type Object struct {
-	// Manifest has a namespace if it is known to need one. The data of a Secret, and whatever came from a
+	// Manifest has a namespace if it is known to need one. The values of a Secret, and whatever came from a
 	// sensitive variable, are schemas.Secret leaves.
 	Manifest map[string]schemas.Value `json:"manifest"`
 	// TokenVersion, on a Secret, names the secret version of a bootstrap token, whose secret half becomes the
@@ -23,7 +46,20 @@ type Object struct {
 	// Respelled is how the server wrote those of our values that it did not keep as sent. It holds no secret.
 	Respelled map[string]schemas.Value `json:"respelled" slipway:"computed"`
 	UID       string                   `json:"uid" slipway:"computed"`
+	// Outcome is how a Job ended, which state remembers once the Job has been collected.
+	Outcome string `json:"outcome" slipway:"computed"`
+	// ClusterUID is the UID of kube-system, for an object in a cluster that Slipway did not build.
+	ClusterUID string `json:"cluster_uid" slipway:"computed"`
 }
+
+// ManifestOf returns the manifest among an object's attributes.
+func ManifestOf(attrs schemas.Attrs) map[string]schemas.Value {
+	manifest, _ := attrs["manifest"].(map[string]schemas.Value)
+	return manifest
+}
+
+// IdentityOf returns the identity of the object with these attributes.
+func IdentityOf(attrs schemas.Attrs) Identity { return Object{Manifest: ManifestOf(attrs)}.Identity() }
 
 // Identity names a Kubernetes object, whatever its API version.
 type Identity struct{ Group, Kind, Namespace, Name string }
@@ -52,11 +88,24 @@ func (i Identity) Key() string {
 	return i.Kind + "/" + i.Namespace + "/" + i.Name
 }
 
-// ID implements schemas.Config.
-func (o Object) ID(string) string {
-	identity := o.Identity()
-	if identity.Group != "" {
-		identity.Kind += "." + identity.Group
-	}
-	return identity.Key()
+// Type is Kind.group, or Kind in the core group.
+func (i Identity) Type() string { return strings.TrimSuffix(i.Kind+"."+i.Group, ".") }
+
+// ID is Key with the group.
+func (i Identity) ID() string {
+	i.Kind = i.Type()
+	return i.Key()
 }
+
+// ParseIdentity reads what Identity.ID writes.
+func ParseIdentity(id string) (i Identity) {
+	kind, rest, _ := strings.Cut(id, "/")
+	i.Kind, i.Group, _ = strings.Cut(kind, ".")
+	if i.Name = rest; strings.Contains(rest, "/") {
+		i.Namespace, i.Name, _ = strings.Cut(rest, "/")
+	}
+	return i
+}
+
+// ID implements schemas.Config.
+func (o Object) ID(string) string { return o.Identity().ID() }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/builtin"
 )
 
 // immutable lists, by Kind.group, the fields that the API server refuses to change. PATH=VALUE gives a field's
@@ -36,13 +37,15 @@ var immutable = map[string]string{
 
 // objectForces returns the immutable fields that differ. One that it does not know fails at apply, and loses nothing.
 func objectForces(before, after schemas.Attrs) [][]string {
-	was, _ := before["manifest"].(map[string]schemas.Value)
-	now, _ := after["manifest"].(map[string]schemas.Value)
+	was, now := ManifestOf(before), ManifestOf(after)
 	if was == nil || now == nil {
 		return nil
 	}
-	identity := Object{Manifest: now}.Identity()
-	kind := strings.TrimSuffix(identity.Kind+"."+identity.Group, ".")
+	// A Job that has failed would never run with its new settings.
+	if before["outcome"] == JobFailed && !schemas.Equal(was, now) {
+		return [][]string{{"manifest"}}
+	}
+	kind := IdentityOf(after).Type()
 	rules := strings.Fields(immutable[kind])
 	switch kind {
 	case "ConfigMap", "Secret":
@@ -58,7 +61,7 @@ func objectForces(before, after schemas.Attrs) [][]string {
 		if headless(was) != headless(now) {
 			rules[0] = "spec.clusterIP"
 		}
-	case "Job.batch":
+	case JobType:
 		if fieldAt(now, "spec.completionMode") != "Indexed" {
 			rules = append(rules, "spec.completions=1")
 		}
@@ -69,11 +72,26 @@ func objectForces(before, after schemas.Attrs) [][]string {
 		rule, kept := strings.CutSuffix(rule, "?")
 		path, fallback, _ := strings.Cut(rule, "=")
 		a, b := stated(fieldAt(was, path), fallback), stated(fieldAt(now, path), fallback)
-		if !schemas.Equal(a, b) && (!kept || a != nil && b != nil) {
+		if !schemas.Equal(a, b) && (!kept || a != nil && b != nil) && !storedAlike(was, now, path) {
 			paths = append(paths, slices.Concat([]string{"manifest"}, strings.Split(path, ".")))
 		}
 	}
 	return paths
+}
+
+// storedAlike reports whether a field of two manifests differs only in spelling, or in defaults that one writes out.
+func storedAlike(a, b map[string]schemas.Value, path string) bool {
+	var stored [2]schemas.Value
+	for i, manifest := range []map[string]schemas.Value{a, b} {
+		manifest = schemas.Reveal(manifest).(map[string]schemas.Value)
+		respelled, field := builtin.Respell(manifest), fieldAt(manifest, path)
+		if respelled == nil || schemas.HasSecret(field) || schemas.HasUnknown(field) {
+			return false
+		}
+		kind := []string{builtin.KindOf(manifest).Kind}
+		stored[i] = fieldAt(builtin.Defaults(builtin.IsDefault).Strip(kind, respelled), path)
+	}
+	return schemas.Equal(stored[0], stored[1])
 }
 
 // stated returns nil for a value that says nothing: an empty one, or the default.

@@ -9,7 +9,7 @@ import (
 )
 
 // NewObject puts a manifest into the form that plans compare: with a namespace if and only if its kind is known to
-// need one, without what the server sets, and with a Secret's data hidden. crds are the definitions in the whole
+// need one, without what the server sets, and with a Secret's values hidden. crds are the definitions in the whole
 // spec. The arguments are not changed.
 func NewObject(manifest map[string]schemas.Value, crds []map[string]schemas.Value) Object {
 	object := Object{Manifest: maps.Clone(manifest)}
@@ -33,37 +33,43 @@ func NewObject(manifest map[string]schemas.Value, crds []map[string]schemas.Valu
 		object.Manifest["metadata"] = metadata
 	}
 
-	if identity.Group == "" && identity.Kind == "Secret" {
-		for _, field := range []string{"data", "stringData"} {
-			if data := manifest[field]; data != nil {
-				object.Manifest[field] = hide(data, field == "data")
-			}
-		}
-	}
+	object.Manifest = tidy(object.Manifest)
 	if identity.Group == "rbac.authorization.k8s.io" && manifest["aggregationRule"] != nil {
 		delete(object.Manifest, "rules") // a controller writes them
 	}
 	return object
 }
 
-// hide wraps each value of a Secret's data, spelt as the server will give it back.
-func hide(data schemas.Value, base64 bool) schemas.Value {
-	return schemas.MapLeaves(schemas.Reveal(data), func(leaf schemas.Value) schemas.Value {
-		switch value := leaf.(type) {
-		case schemas.Secret, schemas.Unknown:
-			return leaf
-		case nil:
-			leaf = ""
-		case string:
-			if base64 {
-				leaf = lineBreaks.Replace(value)
-			}
-		}
-		return schemas.NewSecret(leaf)
-	})
+// LastApplied is the annotation in which kubectl keeps a copy of an object, a Secret's values among it.
+const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// tidy returns a manifest without kubectl's copy and, if it is a Secret, with its values hidden.
+func tidy(manifest map[string]schemas.Value) map[string]schemas.Value {
+	if annotations, _ := fieldAt(manifest, "metadata.annotations").(map[string]schemas.Value); annotations[LastApplied] != nil {
+		manifest, annotations = maps.Clone(manifest), maps.Clone(annotations)
+		delete(annotations, LastApplied)
+		metadata := maps.Clone(manifest["metadata"].(map[string]schemas.Value))
+		manifest["metadata"], metadata["annotations"] = metadata, annotations
+	}
+	if IsSecret(manifest) {
+		return hideSecret(manifest)
+	}
+	return manifest
 }
 
-var lineBreaks = strings.NewReplacer("\n", "", "\r", "")
+// migrateObject hides what earlier releases recorded of a Secret in the clear.
+func migrateObject(recorded schemas.Attrs) schemas.Attrs {
+	manifest := ManifestOf(recorded)
+	if annotations, _ := fieldAt(manifest, "metadata.annotations").(map[string]schemas.Value); annotations[LastApplied] == nil && !IsSecret(manifest) {
+		return nil
+	}
+	migrated := maps.Clone(recorded)
+	migrated["manifest"] = tidy(manifest)
+	if IsSecret(manifest) {
+		delete(migrated, "respelled")
+	}
+	return migrated
+}
 
 // The scopes, as a CustomResourceDefinition spells them.
 const (
@@ -102,6 +108,40 @@ var builtIn = map[string]struct{ namespaced, clusterWide string }{
 	"storage.k8s.io":               {"CSIStorageCapacity", "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass"},
 }
 
+// Custom reports whether the kind is one that a CustomResourceDefinition or an aggregated API adds. The group of
+// such a kind must have a dot.
+func (i Identity) Custom() bool {
+	_, known := builtIn[i.Group]
+	return !known && strings.Contains(i.Group, ".")
+}
+
+// ClusterWide reports whether the kind is built in, and has no namespace.
+func (i Identity) ClusterWide() bool { return scopeOf(i, nil) == clusterWide }
+
+// MadeByKubernetes reports whether every cluster, or every namespace, gets this object by itself.
+func (i Identity) MadeByKubernetes() bool {
+	switch i.Type() {
+	case "Namespace":
+		return slices.Contains([]string{"default", "kube-node-lease", "kube-public", "kube-system"}, i.Name)
+	case "ServiceAccount":
+		return i.Name == "default"
+	case "ConfigMap":
+		return i.Name == "kube-root-ca.crt"
+	case "Service":
+		return i.Namespace == "default" && i.Name == "kubernetes"
+	case "PriorityClass.scheduling.k8s.io":
+		return i.Name == "system-cluster-critical" || i.Name == "system-node-critical"
+	}
+	return false
+}
+
+// Defines returns the group and kind that a CustomResourceDefinition adds.
+func Defines(crd map[string]schemas.Value) Identity {
+	group, _ := fieldAt(crd, "spec.group").(string)
+	kind, _ := fieldAt(crd, "spec.names.kind").(string)
+	return Identity{Group: group, Kind: kind}
+}
+
 // scopeOf returns "" for a kind that only the cluster knows.
 func scopeOf(identity Identity, crds []map[string]schemas.Value) string {
 	switch group := builtIn[identity.Group]; {
@@ -111,7 +151,7 @@ func scopeOf(identity Identity, crds []map[string]schemas.Value) string {
 		return clusterWide
 	}
 	for _, crd := range crds {
-		if fieldAt(crd, "spec.group") == identity.Group && fieldAt(crd, "spec.names.kind") == identity.Kind {
+		if Defines(crd) == (Identity{Group: identity.Group, Kind: identity.Kind}) {
 			scope, _ := fieldAt(crd, "spec.scope").(string)
 			return scope
 		}

@@ -1,0 +1,55 @@
+package kubernetes
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/builtin"
+)
+
+// defaultsOf returns the defaults of a custom kind. It reads the kind's definition only if they are asked for.
+func (d *discovery) defaultsOf(ctx context.Context, resource schema.GroupVersionResource) builtin.Defaults {
+	var isDefault builtin.Defaults
+	isDefault = func(path []string, parent tree, value schemas.Value) bool {
+		if path[1] == "metadata" {
+			return builtin.IsDefault(path, parent, value)
+		}
+		node := d.schemaOf(ctx, resource)
+		for _, name := range path[1:] {
+			for node["items"] != nil {
+				node = mapAt(node, "items")
+			}
+			if property := mapAt(node, "properties", name); property != nil {
+				node = property
+			} else {
+				node = mapAt(node, "additionalProperties")
+			}
+		}
+		fallback, ok := node["default"]
+		return ok && (schemas.Equal(fallback, value) || schemas.Equal(isDefault.Strip(path, fallback), value))
+	}
+	return isDefault
+}
+
+// schemaOf returns nil if the definition cannot be read. A default then shows as a difference, which one apply settles.
+func (d *discovery) schemaOf(ctx context.Context, resource schema.GroupVersionResource) tree {
+	crd, _ := d.definition(ctx, resource.GroupResource())
+	if crd == nil {
+		return nil
+	}
+	for _, version := range items(crd.Object, "spec", "versions") {
+		if version["name"] == resource.Version {
+			return mapAt(version, "schema", "openAPIV3Schema")
+		}
+	}
+	return nil
+}
+
+// definition returns nil for a kind that an aggregated API serves.
+func (d *discovery) definition(ctx context.Context, resource schema.GroupResource) (*liveObject, error) {
+	return d.crds.get(resource, func() (*liveObject, error) {
+		return d.client.get(ctx, location{resource: definitions, name: resource.String()})
+	})
+}

@@ -1,0 +1,170 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+const rerunAdvice = "to run it again, change its manifest or use --replace"
+
+func isJob(live *liveObject) bool {
+	return live.GroupVersionKind().GroupKind().String() == kinds.JobType
+}
+
+// outcomeOf returns "" for anything but a Job that has ended.
+func outcomeOf(live *liveObject) string {
+	if !isJob(live) {
+		return ""
+	}
+	if complete, _ := condition(live, "Complete"); complete == "True" {
+		return kinds.JobComplete
+	}
+	if _, failed := failure(live); failed {
+		return kinds.JobFailed
+	}
+	return ""
+}
+
+// failure counts FailureTarget too, which comes while the pods are still there to be asked.
+func failure(job *liveObject) (message string, failed bool) {
+	for _, name := range []string{"Failed", "FailureTarget"} {
+		if status, message := condition(job, name); status == "True" {
+			return message, true
+		}
+	}
+	return "", false
+}
+
+func suspended(job tree) bool { return mapAt(job, "spec")["suspend"] == true }
+
+// whyAwaited says why a Job that is as wanted still holds up what depends on it.
+func whyAwaited(live *liveObject, wanted schemas.Attrs) string {
+	switch outcome := outcomeOf(live); {
+	case !isJob(live), wanted.Text("timeout") == "", outcome == kinds.JobComplete:
+		return ""
+	case outcome == kinds.JobFailed:
+		return "it has failed, and so fails the apply; " + rerunAdvice
+	case suspended(live.Object):
+		return ""
+	}
+	return "it has not completed"
+}
+
+// collectable reports whether a query is about a Job that has done its work, and so may be gone. Of one that nobody
+// waited for, a time to live is all that there is to go by.
+func collectable(query schemas.Query) bool {
+	if !query.Recorded || kinds.IdentityOf(query.Attrs).Type() != kinds.JobType {
+		return false
+	}
+	if query.Attrs["outcome"] == kinds.JobComplete {
+		return query.Pending == nil || query.Pending.Action == schemas.Update
+	}
+	job := kinds.ManifestOf(query.Attrs)
+	return query.Pending == nil && mapAt(job, "spec")["ttlSecondsAfterFinished"] != nil && !suspended(job) &&
+		(query.Attrs["outcome"] == nil || query.Wanted.Text("timeout") == "")
+}
+
+// collected is the answer about such a Job: it stands as recorded.
+func collected(query schemas.Query) schemas.Observation {
+	return schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs, Effects: func(wanted schemas.Attrs) (effects schemas.Effects) {
+		if wanted != nil && !schemas.Equal(query.Attrs["manifest"], wanted["manifest"]) {
+			effects.Note = "it has finished and is gone, so it runs again"
+		}
+		return effects
+	}}
+}
+
+// hasRun reports whether an update of a Job that is gone changes only how Slipway waits for it.
+func (c *change) hasRun() bool {
+	return c.step.Action == schemas.Update && collectable(schemas.Query{Attrs: c.step.Before, Recorded: true}) &&
+		schemas.Equal(c.step.Before["manifest"], c.step.After["manifest"])
+}
+
+// awaitJob watches, since a Job may be collected the moment that it ends.
+func (c *change) awaitJob(ctx context.Context, job *liveObject) (outcome string, err error) {
+	var lastWords string
+	if outcomeOf(job) == "" && !suspended(job.Object) {
+		err = c.step.Wait(ctx, func(interrupted context.Context) (err error) {
+			ctx, cancel := context.WithTimeout(interrupted, c.timeout)
+			defer cancel()
+			versions := c.watch(ctx)
+			look := time.Tick(explainAfter)
+			for c.progress("waiting for it to complete"); outcomeOf(job) == ""; {
+				select {
+				case <-look:
+					c.progress(c.explain(ctx, job, "waiting for it to complete"))
+					// A pod that restarts its container is deleted as its Job fails.
+					lastWords = cmp.Or(c.lastWords(ctx, job), lastWords)
+				case next, open := <-versions:
+					switch {
+					case open:
+						job = next
+					case ctx.Err() == nil:
+						return errors.New("it was deleted before it completed")
+					case interrupted.Err() != nil:
+						return interrupted.Err()
+					default:
+						return fmt.Errorf("not complete after %s%s", c.timeout, lines(c.explain(interrupted, job, ""), lastWords))
+					}
+				}
+			}
+			return nil
+		})
+	}
+	if message, failed := failure(job); failed {
+		lastWords = cmp.Or(c.lastWords(ctx, job), lastWords, "none of its pods is left to show a log")
+		err = fmt.Errorf("the Job failed: %s; %s%s", message, rerunAdvice, lines(lastWords))
+	}
+	return outcomeOf(job), err
+}
+
+// lines puts each text that is not empty on a new line.
+func lines(texts ...string) (joined string) {
+	for _, text := range texts {
+		if text != "" {
+			joined += "\n" + text
+		}
+	}
+	return joined
+}
+
+// watch sends each version of the object, and closes the channel after the last one or when the context ends.
+func (c *change) watch(ctx context.Context) <-chan *liveObject {
+	named := fields.OneTermEqualSelector("metadata.name", c.at.name).String()
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.FieldSelector = named
+			return c.client.in(c.at).List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = named
+			return c.client.in(c.at).Watch(ctx, options)
+		},
+	}
+	versions := make(chan *liveObject)
+	go func() {
+		defer close(versions)
+		// It retries whatever fails, so its only error is the context's.
+		_, _ = watchtools.UntilWithSync(ctx, source, &liveObject{}, nil, func(event watch.Event) (bool, error) {
+			select {
+			case versions <- event.Object.(*liveObject):
+			case <-ctx.Done():
+			}
+			return event.Type == watch.Deleted, nil
+		})
+	}()
+	return versions
+}

@@ -1,0 +1,97 @@
+package kubernetes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+const (
+	logLines = 20
+	logBytes = 16 << 10
+)
+
+// lastWords returns the end of the log of the Job's container that failed last, or "" if there is none.
+func (c *change) lastWords(ctx context.Context, job *liveObject) string {
+	ctx, cancel := context.WithTimeout(ctx, 2*explainAfter)
+	defer cancel()
+	pods := c.podsOf(ctx, job)
+	slices.SortFunc(pods, func(a, b *liveObject) int { return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time) })
+	for _, pod := range pods {
+		container, previous := failedContainer(pod)
+		if container == "" {
+			continue
+		}
+		whose := fmt.Sprintf("the log of container %s in pod %s", container, pod.GetName())
+		log, err := c.client.rest.Get().AbsPath("/api/v1/namespaces", pod.GetNamespace(), "pods", pod.GetName(), "log").
+			Param("container", container).Param("previous", strconv.FormatBool(previous)).
+			Param("tailLines", strconv.Itoa(logLines)).Param("limitBytes", strconv.Itoa(logBytes)).DoRaw(ctx)
+		if err == nil {
+			err = c.learnSecretsOf(ctx, pod)
+		}
+		if err != nil {
+			return fmt.Sprintf("%s cannot be shown: %v", whose, err)
+		}
+		tail := string(log)
+		if len(log) >= logBytes {
+			tail = tail[:strings.LastIndexAny(tail, " \n")+1] // half of a secret would not be known for one
+		}
+		if tail = strings.TrimRight(c.secrets.text(tail), "\r\n"); tail == "" {
+			return whose + " is empty"
+		}
+		return whose + " ends:\n  " + strings.ReplaceAll(tail, "\n", "\n  ")
+	}
+	return ""
+}
+
+// failedContainer also reports whether the container has been started again since.
+func failedContainer(pod *liveObject) (name string, previous bool) {
+	statuses := slices.Concat(items(pod.Object, "status", "initContainerStatuses"), items(pod.Object, "status", "containerStatuses"))
+	for _, state := range []string{"state", "lastState"} {
+		for _, container := range statuses {
+			if code, _, _ := unstructured.NestedInt64(container, state, "terminated", "exitCode"); code != 0 {
+				return text(container, "name"), state == "lastState"
+			}
+		}
+	}
+	if containers := items(pod.Object, "spec", "containers"); text(pod.Object, "status", "phase") == "Failed" {
+		return text(containers[0], "name"), false
+	}
+	return "", false
+}
+
+// learnSecretsOf reads the Secrets that a pod is given, since its log may quote them.
+func (c *change) learnSecretsOf(ctx context.Context, pod *liveObject) error {
+	var names []string
+	for _, container := range slices.Concat(items(pod.Object, "spec", "initContainers"), items(pod.Object, "spec", "containers")) {
+		for _, source := range slices.Concat(items(container, "env"), items(container, "envFrom")) {
+			names = append(names, text(source, "valueFrom", "secretKeyRef", "name"), text(source, "secretRef", "name"))
+		}
+	}
+	for _, volume := range items(pod.Object, "spec", "volumes") {
+		names = append(names, text(volume, "secret", "secretName"))
+		for _, source := range items(volume, "projected", "sources") {
+			names = append(names, text(source, "secret", "name"))
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if name == "" {
+			continue
+		}
+		secret, err := c.client.get(ctx, location{coreV1.WithResource("secrets"), pod.GetNamespace(), name})
+		if err != nil {
+			return fmt.Errorf("it may quote a Secret: %w", err)
+		}
+		if secret != nil {
+			c.secrets.learn(schemas.NewSecret(secret.Object["data"]))
+		}
+	}
+	return nil
+}

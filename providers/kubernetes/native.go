@@ -1,0 +1,54 @@
+package kubernetes
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// madeByKubernetes reports whether Kubernetes makes an object by itself. A manifest may declare such an object with
+// no import, and Slipway never deletes it.
+func madeByKubernetes(kind schema.GroupKind, object metav1.Object) bool {
+	return identify(kind, object).MadeByKubernetes() || object.GetLabels()["kubernetes.io/bootstrapping"] == "rbac-defaults" &&
+		slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "kube-apiserver" })
+}
+
+func identify(kind schema.GroupKind, object metav1.Object) kinds.Identity {
+	return kinds.Identity{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func native(live *liveObject) bool {
+	return madeByKubernetes(live.GroupVersionKind().GroupKind(), live)
+}
+
+// needsItsContent reports whether a native object would be of no use without what a manifest has taken over.
+func needsItsContent(live *liveObject) bool {
+	return live.GetKind() != "Namespace" && live.GetKind() != "ServiceAccount"
+}
+
+func releaseEffect(live *liveObject) string {
+	if needsItsContent(live) {
+		return "Kubernetes made it, so it stays as it is, and is no longer managed"
+	}
+	return "Kubernetes made it, so it stays, and loses only what its manifest set"
+}
+
+// release stands in for the deletion of a native object.
+func (c *change) release(ctx context.Context, live *liveObject) error {
+	if needsItsContent(live) {
+		unmark := `{"metadata": {"annotations": {"` + clusterMark + `": null, "` + uidMark + `": null, "` + sensitiveMark + `": null}}}`
+		_, err := c.client.patch(ctx, c.at, types.MergePatchType, []byte(unmark), metav1.PatchOptions{})
+		return err
+	}
+	bare := &liveObject{}
+	bare.SetGroupVersionKind(live.GroupVersionKind())
+	bare.SetName(live.GetName())
+	bare.SetUID(live.GetUID())
+	_, err := c.patch(ctx, bare, nil)
+	return err
+}

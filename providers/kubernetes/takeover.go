@@ -1,0 +1,184 @@
+package kubernetes
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// The server removes a field that leaves a manifest only if we alone own it. So before a write, managedFields is
+// edited to make ours alone all that we declared and all that people added. What controllers wrote stays theirs.
+
+// writer is who stands behind a field manager.
+type writer int
+
+const (
+	controller writer = iota
+	person
+	slipway
+)
+
+// handover owns a number of replicas that has left its manifest, until someone sets another.
+const handover = fieldManager + "-handover"
+
+// peoplesTools are the field managers of what people edit or deploy with. Any other is taken for a controller.
+var peoplesTools = regexp.MustCompile(`(?i)^(kubectl.*|oc|k9s|curl|mozilla|dashboard|headlamp.*|lens|node-fetch|openapi-generator|` +
+	`helm|helm-controller|kustomize-controller|argocd-controller|argocd-application-controller|kapp|terraform.*|hashicorp|pulumi.*)$`)
+
+func writerOf(manager string) writer {
+	switch {
+	case manager == fieldManager:
+		return slipway
+	case peoplesTools.MatchString(manager):
+		return person
+	}
+	return controller
+}
+
+var (
+	replicas        = fieldpath.MakePathOrDie("spec", "replicas")
+	ownerReferences = fieldpath.MakePathOrDie("metadata", "ownerReferences")
+)
+
+// anyonesToSet reports whether a person may set a field that the manifest lacks, without that being drift.
+func anyonesToSet(path fieldpath.Path) bool {
+	name := func(i int) string {
+		if i < 0 || i >= len(path) || path[i].FieldName == nil {
+			return ""
+		}
+		return *path[i].FieldName
+	}
+	last := len(path) - 1
+	return path.Equals(replicas) || name(0) == "status" || name(last) == "caBundle" ||
+		name(0) == "metadata" && (name(1) == "finalizers" || name(1) == "ownerReferences") ||
+		name(last-1) == "annotations" && slices.Contains([]string{
+			"kubectl.kubernetes.io/restartedAt", "kubernetes.io/change-cause",
+			"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation",
+		}, name(last))
+}
+
+// claim is one entry of managedFields.
+type claim struct {
+	metav1.ManagedFieldsEntry
+	fields *fieldpath.Set
+}
+
+type claims []claim
+
+func claimsOn(live *liveObject) (all claims) {
+	for _, entry := range live.GetManagedFields() {
+		all = append(all, claim{entry, fieldsOf(entry)})
+	}
+	return all
+}
+
+func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
+	fields := fieldpath.NewSet()
+	if entry.FieldsV1 != nil {
+		_ = fields.FromJSON(entry.FieldsV1.GetRawReader()) // the server keeps no entry that it cannot read
+	}
+	return fields
+}
+
+func encodeSet(fields *fieldpath.Set) []byte {
+	data, _ := fields.ToJSON() // its keys all came from JSON
+	return data
+}
+
+func (all claims) of(who writer) *fieldpath.Set {
+	fields := fieldpath.NewSet()
+	for _, c := range all {
+		if writerOf(c.Manager) == who && c.Subresource == "" {
+			fields = fields.Union(c.fields)
+		}
+	}
+	return fields
+}
+
+// byHand returns what people have set. An edit inside a controller's list item is left out: removing the field would
+// not put back what was there.
+func (all claims) byHand() *fieldpath.Set {
+	people, fields := all.of(person), fieldpath.NewSet()
+	known := people.Union(all.of(slipway))
+	people.Iterate(func(path fieldpath.Path) {
+		for i, step := range path {
+			if step.Key != nil && !known.Has(path[:i+1]) {
+				return
+			}
+		}
+		if !anyonesToSet(path) {
+			fields.Insert(path)
+		}
+	})
+	return fields
+}
+
+// takeover returns the JSON patch that readies an object for a write of body, or nil if it is ready.
+func takeover(live, body *liveObject) []byte {
+	all := claimsOn(live)
+	before := all.of(slipway)
+	ours := before.Union(all.byHand()).Union(strandedDefaults(live, body))
+	if ours.Has(replicas) && replicasIn(body.Object) == nil {
+		ours = ours.Difference(fieldpath.NewSet(replicas))
+		all = slices.DeleteFunc(all, func(c claim) bool { return c.Manager == handover })
+		all = append(all, newClaim(live, handover, metav1.ManagedFieldsOperationUpdate, fieldpath.NewSet(replicas)))
+	}
+	changed := !ours.Equals(before)
+	all = slices.DeleteFunc(all, func(c claim) bool { return c.Manager == fieldManager })
+	for i, c := range all {
+		if shared := c.fields.Intersection(ours); !shared.Empty() && c.Subresource == "" && (writerOf(c.Manager) == person || !native(live)) {
+			all[i].fields, changed = c.fields.Difference(withParents(shared)), true
+		}
+	}
+	if !changed {
+		return nil
+	}
+
+	var entries []metav1.ManagedFieldsEntry
+	for _, c := range append(all, newClaim(live, fieldManager, metav1.ManagedFieldsOperationApply, ours)) {
+		if c.FieldsV1 = metav1.NewFieldsV1(string(encodeSet(c.fields))); !c.fields.Empty() {
+			entries = append(entries, c.ManagedFieldsEntry)
+		}
+	}
+	patch, _ := json.Marshal([]tree{ // of plain values
+		{"op": "add", "path": "/metadata/managedFields", "value": entries},
+		{"op": "replace", "path": "/metadata/resourceVersion", "value": live.GetResourceVersion()},
+	})
+	return patch
+}
+
+func newClaim(live *liveObject, manager string, operation metav1.ManagedFieldsOperationType, fields *fieldpath.Set) claim {
+	return claim{metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: operation, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1", Time: new(metav1.Now()),
+	}, fields}
+}
+
+// withParents adds the maps and items that the fields are in, which would otherwise stay behind empty.
+func withParents(fields *fieldpath.Set) *fieldpath.Set {
+	out := fieldpath.NewSet()
+	fields.Iterate(func(path fieldpath.Path) {
+		for i := range path {
+			out.Insert(path[:i+1])
+		}
+	})
+	return out
+}
+
+// strandedDefaults returns the settings of a rolling update, if the wanted strategy is another. Defaults belong to
+// nobody, so they would stay, and the server would refuse them.
+func strandedDefaults(live, body *liveObject) *fieldpath.Set {
+	fields := fieldpath.NewSet()
+	for _, name := range []string{"strategy", "updateStrategy"} {
+		wanted := text(body.Object, "spec", name, "type")
+		if live.GroupVersionKind().Group != "apps" || wanted == "" || wanted == "RollingUpdate" {
+			continue
+		}
+		for setting := range mapAt(live.Object, "spec", name, "rollingUpdate") {
+			fields.Insert(fieldpath.MakePathOrDie("spec", name, "rollingUpdate", setting))
+		}
+	}
+	return fields
+}

@@ -1,0 +1,91 @@
+// Package builtin knows Kubernetes' own kinds without a cluster: their Go types, and what the API server fills in.
+package builtin
+
+import (
+	"encoding/json"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+type tree = map[string]schemas.Value
+
+// Scheme holds the built-in types, those of versions that Kubernetes has removed among them.
+var Scheme = sync.OnceValue(func() *runtime.Scheme {
+	types := runtime.NewScheme()
+	utilruntime.Must(scheme.AddToScheme(types))
+	utilruntime.Must(apiextensionsv1.AddToScheme(types))
+	return types
+})
+
+// KindOf returns a manifest's group, version and kind.
+func KindOf(manifest tree) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(schemas.Attrs(manifest).Text("apiVersion"), schemas.Attrs(manifest).Text("kind"))
+}
+
+// Decode returns a manifest as its Go type, and an error for each field that the type lacks. The object is nil if
+// the kind is not built in, or a value does not fit. Sensitive and unknown values are left out.
+func Decode(manifest tree) (object runtime.Object, unknownFields []error, err error) {
+	if object, err = Scheme().New(KindOf(manifest)); err != nil {
+		return nil, nil, nil
+	}
+	data, err := json.Marshal(Plain(manifest))
+	if err != nil {
+		return nil, nil, err
+	}
+	if unknownFields, err = strictjson.UnmarshalStrict(data, object); err != nil {
+		return nil, nil, err
+	}
+	return object, unknownFields, nil
+}
+
+// Plain returns a copy of a manifest with null for each sensitive or unknown value.
+func Plain(manifest tree) tree {
+	return schemas.MapLeaves(manifest, func(leaf schemas.Value) schemas.Value {
+		switch leaf.(type) {
+		case schemas.Secret, schemas.Unknown:
+			return nil
+		}
+		return leaf
+	}).(tree)
+}
+
+// Respell returns a manifest as the server spells it before it adds defaults: with quantities in their shortest
+// form, and without the empty values that it drops. It returns nil where Decode gives no object.
+func Respell(manifest tree) (respelled tree) {
+	object, _, _ := Decode(manifest)
+	data, err := json.Marshal(object)
+	if err != nil || strictjson.UnmarshalCaseSensitivePreserveInts(data, &respelled) != nil {
+		return nil
+	}
+	return respelled
+}
+
+// Minor is the release of Kubernetes that the types are from, and OldestMinor the oldest that Slipway works with.
+const (
+	Minor       = 37
+	OldestMinor = 33
+)
+
+// Removal returns the minor release from which a kind is no longer served in that version, or 0, and what to do.
+func Removal(kind schema.GroupVersionKind) (minor uint, advice string) {
+	object, _ := Scheme().New(kind)
+	dated, ok := object.(interface{ APILifecycleRemoved() (major, minor int) })
+	if !ok {
+		return 0, ""
+	}
+	_, removed := dated.APILifecycleRemoved()
+	if succeeded, ok := object.(interface {
+		APILifecycleReplacement() schema.GroupVersionKind
+	}); ok {
+		return uint(removed), "rewrite it for " + succeeded.APILifecycleReplacement().GroupVersion().String()
+	}
+	return uint(removed), "rewrite it for a current version"
+}

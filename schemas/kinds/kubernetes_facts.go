@@ -1,0 +1,24 @@
+package kinds
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// ClusterInquiry is what must be known of a cluster to judge the objects that a plan writes to it.
+type ClusterInquiry struct {
+	Kinds      []schema.GroupVersionKind
+	Namespaces []string
+}
+
+// ClusterFacts answers a ClusterInquiry. What could not be read is left out.
+type ClusterFacts struct {
+	// Version is that of the API server, as in v1.34.3.
+	Version string
+	Served  map[schema.GroupVersionKind]bool
+	// Definitions are the CustomResourceDefinitions of the kinds, and Mutators the MutatingWebhookConfigurations.
+	Definitions, Mutators []map[string]schemas.Value
+	// Labels are by namespace, and nil for one that does not exist.
+	Labels map[string]map[string]string
+}

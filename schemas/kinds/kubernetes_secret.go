@@ -1,0 +1,81 @@
+package kinds
+
+import (
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// IsSecret reports whether a manifest is a Secret, or was meant as one and has its type misspelt.
+func IsSecret(manifest map[string]schemas.Value) bool {
+	kind := strings.TrimSuffix(strings.ToLower(schemas.Attrs(manifest).Text("kind")), "s")
+	custom := Object{Manifest: manifest}.Identity().Custom()
+	return kind == "secret" && (!custom || manifest["data"] != nil || manifest["stringData"] != nil)
+}
+
+// hideSecret returns a Secret's manifest with every value hidden but for what names the Secret and its type. People
+// and tools put values in annotations and misspelt fields too.
+func hideSecret(manifest map[string]schemas.Value) map[string]schemas.Value {
+	out := make(map[string]schemas.Value, len(manifest))
+	for name, value := range manifest {
+		_, isText := value.(string)
+		_, isFlag := value.(bool)
+		switch {
+		case isText && (name == "apiVersion" || name == "kind" || name == "type"), isFlag && name == "immutable":
+			out[name] = value
+		case name == "data", name == "stringData":
+			out[name] = hideEntries(value, func(_ string, entry schemas.Value) schemas.Value { return hideData(entry, name == "data") })
+		case name == "metadata":
+			out[name] = hideEntries(value, func(field string, value schemas.Value) schemas.Value {
+				if field == "name" || field == "namespace" {
+					return value
+				}
+				return schemas.MapLeaves(value, hideLeaf)
+			})
+		default:
+			out[name] = hideLeaf(value)
+		}
+	}
+	return out
+}
+
+// hideEntries leaves the keys of a map in sight, and hides anything else whole.
+func hideEntries(value schemas.Value, hide func(key string, entry schemas.Value) schemas.Value) schemas.Value {
+	if secret, whole := value.(schemas.Secret); whole {
+		if entries, ok := schemas.Reveal(secret).(map[string]schemas.Value); ok {
+			value = entries
+		}
+	}
+	entries, ok := value.(map[string]schemas.Value)
+	if !ok {
+		return hideLeaf(value)
+	}
+	out := make(map[string]schemas.Value, len(entries))
+	for key, entry := range entries {
+		out[key] = hide(key, entry)
+	}
+	return out
+}
+
+func hideLeaf(value schemas.Value) schemas.Value {
+	switch value.(type) {
+	case nil, schemas.Secret, schemas.Unknown:
+		return value
+	}
+	return schemas.NewSecret(value)
+}
+
+// hideData also spells a value as the server will give it back.
+func hideData(entry schemas.Value, base64 bool) schemas.Value {
+	switch value := schemas.Reveal(entry).(type) {
+	case nil:
+		entry = ""
+	case string:
+		if base64 {
+			entry = lineBreaks.Replace(value)
+		}
+	}
+	return hideLeaf(entry)
+}
+
+var lineBreaks = strings.NewReplacer("\n", "", "\r", "")
