@@ -136,6 +136,9 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	default:
 		change.Action = schemas.Update
 	}
+	if change.Action == schemas.Update {
+		noteEffects(change, seen, change.After)
+	}
 	// A member whose disk or subnetwork is made anew must be gone first, and so cannot wait for its turn.
 	change.Rolled = e.resource.Member && (change.Restarts || change.Action == schemas.Replace) &&
 		!slices.ContainsFunc(keys(remade), func(name string) bool { return kind.Attribute(name).Replace })
@@ -198,6 +201,10 @@ func (w *planning) choose(e *entry, seen schemas.Observation, changed []string, 
 				change.Reason = "it waits for " + cause.String() + ", which restarts"
 			}
 		}
+	case seen.Unready != "":
+		change.Reason = seen.Unready
+	case e.kind == kinds.ObjectKind && e.record == nil && seen.Mark.UID == "":
+		change.Reason = "it exists, and Slipway now takes it over"
 	case e.kind.Awaited && (e.record == nil || e.record.Pending != nil):
 		change.Reason = "the last apply did not see it become ready"
 	case e.kind == kinds.ControlPlaneKind && w.memberLeaves():
@@ -216,6 +223,16 @@ func noteWork(change *Change, seen schemas.Observation, wanted schemas.Attrs) bo
 		change.Notes = append(change.Notes, work.Text)
 	}
 	return len(change.Risks) > 0
+}
+
+func noteEffects(change *Change, seen schemas.Observation, wanted schemas.Attrs) {
+	if seen.Effects == nil {
+		return
+	}
+	effects := seen.Effects(wanted)
+	if change.Loses = cmp.Or(change.Loses, effects.Loses); effects.Note != "" {
+		change.Notes = append(change.Notes, effects.Note)
+	}
 }
 
 // remade returns the attributes that name an object which this plan makes, with that object's address.
@@ -271,6 +288,7 @@ func (w *planning) remove(e *entry) *Change {
 	}
 	change.Before, change.Loses = seen.Attrs, cmp.Or(seen.Holds, record.Holds)
 	noteWork(change, seen, nil)
+	noteEffects(change, seen, nil)
 	return change
 }
 

@@ -63,6 +63,8 @@ type Change struct {
 	Cause  Cause
 	// Reason says why, where the attributes alone do not: always for a replacement. It completes "because ...".
 	Reason string
+	// Cascade is what goes with the old object.
+	Cascade schemas.Cascade
 	// Loses names data that is lost for good.
 	Loses string
 	// Blocked says why apply refuses the change.
@@ -115,7 +117,7 @@ type Note struct {
 type Step struct {
 	// Change is nil for a step that only joins others.
 	Change *Change
-	Action schemas.Action // Replace only if the change is Rolled
+	Action schemas.Action // Replace only if the change is Rolled; a deletion may have an Empty before it
 	// After holds the indexes of the steps that must succeed first.
 	After []int
 }

@@ -39,6 +39,8 @@ type Planner struct {
 	recorded  map[schemas.Address]*entry // by the address of the current record
 	replacing map[schemas.Address]bool
 	borrowed  map[string]bool // the IDs of the wanted Foreign objects
+	// stored holds the attributes of the records that were migrated, as state still has them.
+	stored map[*schemas.Record]schemas.Attrs
 }
 
 // entry pairs what the spec wants with what state has. One of the two may be missing.
@@ -64,7 +66,7 @@ func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Att
 	p := &Planner{
 		Options: options, desired: desired, outputs: outputs,
 		wanted: map[schemas.Address]*entry{}, recorded: map[schemas.Address]*entry{}, replacing: map[schemas.Address]bool{},
-		borrowed: map[string]bool{},
+		borrowed: map[string]bool{}, stored: map[*schemas.Record]schemas.Attrs{},
 	}
 	byObject, err := p.draft()
 	if err != nil {
@@ -133,8 +135,14 @@ func (p *Planner) pair(records []schemas.Record, byObject map[schemas.Object]*en
 	var rest []*schemas.Record
 	for i := range records {
 		record := &records[i]
-		if kinds.Lookup(record.Address.Type) == nil {
+		kind := kinds.Lookup(record.Address.Type)
+		if kind == nil {
 			return fmt.Errorf("state holds %s, a type that this version does not know: upgrade Slipway", record.Address)
+		}
+		if kind.Migrate != nil {
+			if migrated := kind.Migrate(record.Attrs); migrated != nil {
+				p.stored[record], record.Attrs = record.Attrs, migrated
+			}
 		}
 		if e := byObject[schemas.Object{Type: record.Address.Type, ID: record.ID}]; e != nil && e.record == nil {
 			e.record = record
@@ -196,6 +204,7 @@ func (p *Planner) Queries() []schemas.Query {
 		if record := e.record; record != nil {
 			query := schemas.Query{
 				Object: schemas.Object{Type: e.kind.Type, ID: record.ID}, Attrs: record.Attrs, Recorded: true, Pending: record.Pending,
+				Wanted:  e.draft,
 				Leaving: e.resource == nil || p.replacing[e.address()] || len(forcing(e.kind, record.Attrs, e.draft)) > 0,
 				Foresee: p.UpdateImages && e.kind == kinds.ImageKind,
 			}
@@ -206,7 +215,7 @@ func (p *Planner) Queries() []schemas.Query {
 			}
 		}
 		if e.draftID != "" && (e.record == nil || e.record.ID != e.draftID) && (!p.NoRefresh || e.resource.Import != "") {
-			queries = append(queries, schemas.Query{Object: schemas.Object{Type: e.kind.Type, ID: e.draftID}, Attrs: e.draft})
+			queries = append(queries, schemas.Query{Object: schemas.Object{Type: e.kind.Type, ID: e.draftID}, Attrs: e.draft, Wanted: e.draft})
 		}
 	}
 	return queries

@@ -155,9 +155,15 @@ func (w *planning) refresh(e *entry) {
 	if old != nil && (current == nil || current.Key() != old.Key()) {
 		w.plan.Dropped = append(w.plan.Dropped, old.Key())
 	}
-	if current != nil && (old == nil || e.found || !sameRecord(*old, *current)) {
+	if current != nil && (old == nil || e.found || !sameRecord(*old, *current) || w.outdated(old)) {
 		w.plan.Refreshed = append(w.plan.Refreshed, *current)
 	}
+}
+
+// outdated reports whether state has a record in an earlier release's form.
+func (w *planning) outdated(record *schemas.Record) bool {
+	stored, migrated := w.stored[record]
+	return migrated && !storedAlike(stored, record.Attrs)
 }
 
 // storedAlike compares two values as state would hold them, so one that has become sensitive differs.

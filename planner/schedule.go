@@ -11,7 +11,8 @@ import (
 //  2. creates and updates, each after what it needs;
 //  3. the other deletes, each once nothing uses its object any more.
 //
-// The bands are no barriers: a step waits only for its own edges.
+// The bands are no barriers: a step waits only for its own edges. The replacement of a kind that has DryRun is in the
+// second band as a whole.
 type scheduler struct {
 	steps []Step
 	index map[node]int
@@ -22,12 +23,14 @@ type scheduler struct {
 	early   map[*Change]bool
 	// controlPlane takes a member out of etcd before its machine goes.
 	controlPlane *Change
+	operated     operated
 }
 
 type node struct {
 	role    role
 	address schemas.Address
 	change  *Change
+	height  int
 }
 
 type role int
@@ -37,13 +40,24 @@ const (
 	deleted                   // a change's old object is gone
 	releasedEarly             // the users of a resource or group that go early are gone
 	released                  // nothing uses it any more
+	emptied                   // the custom objects that a deletion would take with it are gone
+	finalized                 // the custom objects of some height and above are gone
 )
 
 const visiting = -1
 
 func schedule(plan *Plan) []Step {
+	s := newSchedule(plan, operated{})
+	if operated := s.findOperated(); operated.custom != nil {
+		s = newSchedule(plan, operated)
+	}
+	return s.steps
+}
+
+func newSchedule(plan *Plan, operated operated) *scheduler {
 	s := &scheduler{
-		index: map[node]int{}, wanted: graph{}, changes: map[schemas.Address]*Change{},
+		operated: operated,
+		index:    map[node]int{}, wanted: graph{}, changes: map[schemas.Address]*Change{},
 		users: map[schemas.Address][]*Change{}, early: map[*Change]bool{},
 	}
 	for _, change := range plan.Changes {
@@ -64,7 +78,7 @@ func schedule(plan *Plan) []Step {
 		}
 	}
 	for _, change := range plan.Changes {
-		if change.Action == schemas.Replace && !change.CreateFirst && !change.Rolled {
+		if change.Action == schemas.Replace && !change.CreateFirst && !change.Rolled && !triesFirst(change) {
 			s.markEarly(change)
 		}
 	}
@@ -77,8 +91,11 @@ func schedule(plan *Plan) []Step {
 			s.step(node{role: deleted, change: change})
 		}
 	}
-	return s.steps
+	return s
 }
+
+// triesFirst reports whether a change deletes its object only once the new one is known to be valid.
+func triesFirst(change *Change) bool { return change.Action == schemas.Replace && change.Kind.DryRun }
 
 func kindGroup(change *Change) schemas.Address { return schemas.Group("kind/" + change.Kind.Type) }
 
@@ -133,19 +150,24 @@ func (s *scheduler) step(n node) int {
 	return s.index[n]
 }
 
+func (s *scheduler) prerequisites(address schemas.Address) (needs []node) {
+	for _, needed := range s.wanted[address] {
+		needs = append(needs, node{role: applied, address: needed})
+	}
+	return needs
+}
+
 func (s *scheduler) describe(n node) (step Step, needs []node) {
 	step.Action = schemas.NoOp
 	switch n.role {
 	case applied:
-		for _, address := range s.wanted[n.address] {
-			needs = append(needs, node{role: applied, address: address})
-		}
+		needs = s.prerequisites(n.address)
 		if change := s.changes[n.address]; change != nil && change.Action != schemas.NoOp {
 			step = Step{Change: change, Action: change.Action}
 			if change.Action == schemas.Replace && !change.Rolled {
 				step.Action = schemas.Create
 			}
-			if s.early[change] {
+			if s.early[change] || triesFirst(change) {
 				needs = append(needs, node{role: deleted, change: change})
 			}
 		}
@@ -154,6 +176,10 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 		if n.change.Action == schemas.Forget {
 			step.Action = schemas.Forget
 		}
+		if triesFirst(n.change) {
+			return step, s.prerequisites(n.change.Address)
+		}
+		needs = s.operatorsWait(n.change)
 		release := released
 		if s.early[n.change] {
 			release = releasedEarly
@@ -169,10 +195,14 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 				needs = append(needs, node{role: release, address: address})
 			}
 		}
+	case emptied:
+		return Step{Change: n.change, Action: schemas.Empty}, s.beforeEmptying(n.change)
+	case finalized:
+		needs = s.operated.atOrAbove(n.height)
 	case releasedEarly, released:
 		for _, user := range s.users[n.address] {
 			switch {
-			case s.early[user], n.role == released && deletes(user):
+			case s.early[user], n.role == released && deletes(user) && !triesFirst(user):
 				needs = append(needs, node{role: deleted, change: user})
 			case n.role == released:
 				needs = append(needs, node{role: applied, address: user.Address})

@@ -104,6 +104,9 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 	if err := r.approve(ctx, plan); err != nil {
 		return err
 	}
+	if err := r.dryRun(ctx, plan, wired); err != nil {
+		return err
+	}
 	// The mark must be on disk before anything bears it.
 	if err := store.Claim(wired.owner, plan.Project); err != nil {
 		return err

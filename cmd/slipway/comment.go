@@ -46,7 +46,7 @@ In GitHub Actions and GitLab CI it needs no flags. The token is GITHUB_TOKEN or 
 			return err
 		}
 		var text strings.Builder
-		if err := file.Markdown(&text, maxSize-len(marker)); err != nil {
+		if err := file.Markdown(&text, maxSize-len(marker), false); err != nil {
 			return err
 		}
 		// GitLab's token travels in a header that a redirect would carry to any host.

@@ -23,10 +23,10 @@ import (
 type planning struct {
 	*workspace
 	// lifecycles is the spec of a destroy, if it loads.
-	lifecycles        *schemas.Desired
-	options           planner.Options
-	refresh, detailed bool
-	input             bool
+	lifecycles    *schemas.Desired
+	options       planner.Options
+	refresh, full bool
+	input         bool
 }
 
 func (a *app) planning(cmd *cobra.Command) *planning {
@@ -35,7 +35,7 @@ func (a *app) planning(cmd *cobra.Command) *planning {
 	flags.StringArrayVar(&p.options.Targets, "target", nil, "only this block or `ADDRESS`, and what it needs")
 	flags.BoolVar(&p.refresh, "refresh", true, "read the live objects; false trusts state")
 	flags.BoolVar(&p.options.DeleteBackups, "delete-backups", false, "in a destroy, also delete the snapshots of etcd and the keys that they need")
-	detailsFlag(cmd, &p.detailed)
+	fullFlag(cmd, &p.full)
 	flags.BoolVar(&p.input, "input", true, "false never prompts")
 	p.internalFlag(cmd)
 	flags.BoolVar(&p.options.DeleteVolumes, "delete-volumes", false, "in a destroy, also delete the disks of persistent volumes")
@@ -81,7 +81,7 @@ func (a *app) planCommand() *cobra.Command {
 			return err
 		}
 		review := p.review(plan)
-		if err = output.print(review, p.planStyle(p.detailed)); err == nil && *out != "" {
+		if err = output.print(review, p.planStyle(p.full)); err == nil && *out != "" {
 			err = p.save(cmd.Context(), *out, plan, review)
 		}
 		if err == nil && *exitCode && !plan.Empty() {
@@ -152,14 +152,21 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	if err != nil {
 		return nil, err
 	}
+	maker.Weigh(plan, wired.objects.Cascades(ctx, plan.Doomed()))
 	plan.Notes = append(plan.Notes, kept...)
 	return plan, p.preflight(ctx, plan, snapshot.Records, wired)
 }
+
+const otherClusterAdvice = "switch the current context of cluster.kubeconfig back. " +
+	"If the spec is meant for this cluster now, give it a state of its own, or move the old state aside"
 
 // wayOut says what can still be done when something could not be read.
 func (p *planning) wayOut(observed planner.Observed) string {
 	const advice = "--target BLOCK works on the part that can be read"
 	for _, seen := range observed {
+		if errors.Is(seen.Err, kubernetes.ErrOtherCluster) {
+			return otherClusterAdvice
+		}
 		if p.spec.Cluster.Kubeconfig == "" && errors.Is(seen.Err, kubernetes.ErrUnreachable) {
 			return advice + "\nIf api_access leaves out this machine's address, correct it and run " +
 				"`slipway apply --target gce_firewall.cluster.api_access`. In the cluster's subnetwork, add --internal."
@@ -173,5 +180,5 @@ func (p *planning) review(plan *planner.Plan) *report.Review {
 }
 
 func (p *planning) show(plan *planner.Plan) error {
-	return p.review(plan).Text(os.Stdout, p.planStyle(p.detailed))
+	return p.review(plan).Text(os.Stdout, p.planStyle(p.full))
 }

@@ -3,13 +3,18 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/preflight"
+	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/providers/kubernetes"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -20,16 +25,37 @@ func (w *workspace) preflightFlag(cmd *cobra.Command) {
 
 // preflight fails for what would stop the plan half way, and adds the warnings to its notes.
 func (p *planning) preflight(ctx context.Context, plan *planner.Plan, records []schemas.Record, wired *wiring) error {
+	var facts kinds.ClusterFacts
+	var asking sync.WaitGroup
+	asking.Go(func() { facts = wired.objects.Facts(ctx, preflight.InquireCluster(plan)) })
 	capacity := wired.cloud.Capacity(ctx, plan.Project, preflight.Inquire(plan))
-	if ctx.Err() != nil {
+	if asking.Wait(); ctx.Err() != nil {
 		return ctx.Err()
 	}
-	notes, err := preflight.Judge(preflight.Run(plan, records, capacity), p.ignored)
+	notes, err := preflight.Judge(append(preflight.Run(plan, records, capacity), preflight.Objects(plan, p.spec, facts)...), p.ignored)
 	if err != nil {
-		return multierror.Append(err, errors.New("no plan was made; --ignore-preflight-errors=NAME,... makes a check only warn"))
+		return multierror.Append(err, errors.New("no plan was made; "+ignoreAdvice))
 	}
 	plan.Notes = append(plan.Notes, notes...)
 	return nil
+}
+
+const ignoreAdvice = "--ignore-preflight-errors=NAME,... makes a check only warn"
+
+// dryRun is the one check that needs the right to write, so a plan does not make it.
+func (r *applying) dryRun(ctx context.Context, plan *planner.Plan, wired *wiring) error {
+	err := apply.DryRun(ctx, plan, wired.objects)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, kubernetes.ErrOtherCluster):
+		return multierror.Append(err, errors.New("nothing was changed; "+otherClusterAdvice))
+	case r.ignored.Has(schemas.DryRun):
+		say("Warning: preflight check %s warns: %s", schemas.DryRun, report.Clean(err.Error()))
+		return nil
+	}
+	return multierror.Append(err, fmt.Errorf("nothing was changed, because the API server refused this in a dry run; "+
+		"--ignore-preflight-errors=%s goes ahead anyway", schemas.DryRun))
 }
 
 // disabledAPIs names the cause, if that is why there is no plan. Ignoring the check leaves the error as it was.

@@ -64,7 +64,7 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 	}
 	existing := sync.OnceValues(func() (*rest.Config, error) { return w.readKubeconfig(cluster.Kubeconfig) })
 	objects := kubernetes.New(kubernetes.Options{
-		Owner: owner, ReadSecret: cloud.AccessSecret,
+		Owner: owner, ReadSecret: cloud.AccessSecret, Borrowed: cluster.Kubeconfig != "", Recorded: borrowedObjects(snapshot.Records),
 		Reader: func() bool { return machines.Access.Reading() || machines.Access.ReadOnly && cluster.Kubeconfig != "" },
 		Connect: func(ctx context.Context) (*rest.Config, error) {
 			if cluster.Kubeconfig != "" {
@@ -80,6 +80,16 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 	return &wiring{owner, cloud, objects, keys, machines, map[string]schemas.Provider{
 		kinds.GCE: cloud, kinds.PKI: pki.New(cloud, w.now), kinds.Nodes: machines, kinds.Kubernetes: objects,
 	}}, nil
+}
+
+// borrowedObjects returns the recorded objects that live in a cluster which Slipway did not build.
+func borrowedObjects(records []schemas.Record) (objects []schemas.Attrs) {
+	for _, record := range records {
+		if record.Address.Type == kinds.ObjectKind.Type && record.Within == (schemas.Address{}) {
+			objects = append(objects, record.Attrs)
+		}
+	}
+	return objects
 }
 
 // readOnly is for a command that changes nothing, and so may work with the reader's credential.

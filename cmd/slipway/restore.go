@@ -45,7 +45,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	flags.BoolVar(&r.approved, "auto-approve", false, "do not ask first")
 	flags.StringArrayVar(&r.options.Replace, "replace", nil, "make the resource at `ADDRESS` anew, such as a damaged disk")
 	r.bootFlags(cmd)
-	detailsFlag(cmd, &r.detailed)
+	fullFlag(cmd, &r.full)
 	r.internalFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx := cmd.Context()

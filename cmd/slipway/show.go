@@ -47,8 +47,9 @@ func checkMaxSize(size, least int) error {
 	return nil
 }
 
-func detailsFlag(cmd *cobra.Command, detailed *bool) {
-	cmd.Flags().BoolVar(detailed, "details", false, "show every risk, and every attribute of what is created")
+func fullFlag(cmd *cobra.Command, full *bool) {
+	cmd.Flags().BoolVar(full, "full", false, "fold nothing: print every risk, and all of what is created")
+	cmd.Flags().BoolVar(full, "details", false, "the same as --full")
 }
 
 func (r *rendering) print(review *report.Review, style report.Style) error {
@@ -56,14 +57,14 @@ func (r *rendering) print(review *report.Review, style report.Style) error {
 	case r.asJSON || r.format == "json":
 		return review.JSON(os.Stdout)
 	case r.format == "markdown":
-		return review.Markdown(os.Stdout, r.maxSize)
+		return review.Markdown(os.Stdout, r.maxSize, style.Verbose)
 	}
 	return review.Text(os.Stdout, style)
 }
 
-func (a *app) planStyle(detailed bool) report.Style {
+func (a *app) planStyle(full bool) report.Style {
 	style := a.style(os.Stdout)
-	style.Verbose = detailed
+	style.Verbose = full
 	return style
 }
 
@@ -74,15 +75,15 @@ func (a *app) showCommand() *cobra.Command {
 		Example: "  slipway show plan.json\n  slipway show plan.json --format markdown",
 		Args:    planFileArgument,
 	}
-	var detailed bool
-	detailsFlag(cmd, &detailed)
+	var full bool
+	fullFlag(cmd, &full)
 	output := renderingFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		file, err := readPlan(args[0])
 		if err != nil {
 			return err
 		}
-		return output.print(file.Review, a.planStyle(detailed))
+		return output.print(file.Review, a.planStyle(full))
 	}
 	return cmd
 }

@@ -2,12 +2,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/preflight"
+	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -22,6 +27,9 @@ func (a *app) validateCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		desired, err := w.validate(cmd.Context())
 		if err != nil {
+			return err
+		}
+		if err := w.validateObjects(desired); err != nil {
 			return err
 		}
 		_, err = fmt.Printf("The spec is valid: %d resources.\n", len(desired.Resources))
@@ -42,4 +50,24 @@ func (w *workspace) validate(ctx context.Context) (*schemas.Desired, error) {
 	}
 	_, err = planner.New(desired, nil, nil, planner.Options{})
 	return desired, w.explain(err)
+}
+
+// validateObjects judges the Kubernetes objects as if all were new, and nothing were known of the cluster.
+func (w *workspace) validateObjects(desired *schemas.Desired) error {
+	maker, err := planner.New(desired, nil, nil, planner.Options{Tolerant: true})
+	if err != nil {
+		return err
+	}
+	plan, err := maker.Plan(nil)
+	if err != nil {
+		return err
+	}
+	notes, err := preflight.Judge(preflight.Objects(plan, w.spec, kinds.ClusterFacts{}), w.ignored)
+	for _, note := range notes {
+		say("Warning: %s", report.Clean(note.Text))
+	}
+	if err != nil {
+		return multierror.Append(err, errors.New(ignoreAdvice))
+	}
+	return nil
 }

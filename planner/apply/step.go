@@ -33,8 +33,11 @@ func (r *run) step(ctx context.Context, step planner.Step) error {
 	t := &task{r, step, time.Now()}
 	t.tell(Started, "")
 	do := t.put
-	if step.Action == schemas.Delete {
+	switch step.Action {
+	case schemas.Delete:
 		do = t.delete
+	case schemas.Empty:
+		do = t.empty
 	}
 	err := do(ctx)
 	switch {
@@ -156,16 +159,31 @@ func fill(planned, resolved schemas.Value) schemas.Value {
 	return filled
 }
 
-func (t *task) delete(ctx context.Context) error {
+func (t *task) delete(ctx context.Context) (err error) {
 	record := *t.Change.Record
 	record.Retired = record.Retired || t.Change.CreateFirst
 	// A replacement whose name was unknown may have turned out to be this very object.
 	if current, ok := t.Store.Get(schemas.RecordKey{Address: record.Address}); !ok || !record.Retired || current.ID != record.ID {
-		if _, err := t.call(ctx, schemas.Step{ID: record.ID, Before: t.Change.Before}, []schemas.Record{record}); err != nil {
+		step := schemas.Step{ID: record.ID, Before: t.Change.Before, Cascade: t.Change.Cascade}
+		if t.Change.Action == schemas.Replace && t.Change.Kind.DryRun {
+			if step.After, err = t.complete(); err != nil {
+				return err
+			}
+		}
+		if _, err := t.call(ctx, step, []schemas.Record{record}); err != nil {
 			return err
 		}
 	}
 	return t.write(nil, []schemas.RecordKey{record.Key()})
+}
+
+// empty touches nothing that has a record, so it needs no journal.
+func (t *task) empty(ctx context.Context) error {
+	change := t.Change
+	_, err := t.Providers[change.Kind.Provider].Apply(ctx, schemas.Step{
+		Address: change.Address, Action: schemas.Empty, ID: change.BeforeID, Before: change.Before, Cascade: change.Cascade, Monitor: t,
+	})
+	return err
 }
 
 // call journals the records, the first of them as pending, and only then asks the provider.

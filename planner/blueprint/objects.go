@@ -68,8 +68,8 @@ func (b *builder) kubernetesObjects() {
 	}
 	set.addons()
 	for _, manifest := range b.Manifests {
-		for _, object := range manifest.Objects {
-			set.object(manifest.Block, object, manifest.Timeout)
+		for i, object := range manifest.Objects {
+			set.object(manifest.Block, object, manifest.Timeout).Source = manifest.Sources[i]
 		}
 	}
 	if b.ControlPlane != nil {
@@ -105,7 +105,7 @@ func (s *objectSet) order() {
 		case identity.Group == "" && identity.Kind == "Namespace":
 			namespaces[identity.Name] = object.Address
 		case identity.Kind == "CustomResourceDefinition":
-			definitions[defined(object.Manifest)] = object.Address
+			definitions[kinds.Defines(object.Manifest)] = object.Address
 		}
 	}
 	// Without our cloud controller, nodes are not Ready until some workload of the user's runs.
@@ -126,18 +126,14 @@ func (s *objectSet) order() {
 			if poolsFirst && !slices.Contains(object.Groups, nodeSupport) {
 				object.after(pools, nodeSupport)
 			}
-			object.after(settings).in(workloads)
+			// A Job may be what completes a hook, by giving it a certificate, so it cannot be waited for.
+			if object.after(settings); identity.Type() != kinds.JobType {
+				object.in(workloads)
+			}
 		case hook:
 			object.after(settings, workloads)
 		case custom:
 			object.after(settings)
 		}
 	}
-}
-
-// defined returns the group and kind that a CustomResourceDefinition adds.
-func defined(definition map[string]schemas.Value) kinds.Identity {
-	body, _ := definition["spec"].(map[string]schemas.Value)
-	names, _ := body["names"].(map[string]schemas.Value)
-	return kinds.Identity{Group: schemas.Attrs(body).Text("group"), Kind: schemas.Attrs(names).Text("kind")}
 }

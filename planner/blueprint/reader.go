@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // readerName is the user that plan and drift act as when they may not read the CA's key.
@@ -37,7 +38,7 @@ func (s *objectSet) readerRights() {
 		groups = append(groups, object.Identity().Group)
 	}
 	for _, definition := range s.definitions {
-		groups = append(groups, defined(definition).Group)
+		groups = append(groups, kinds.Defines(definition).Group)
 	}
 	groups = slices.DeleteFunc(groups, func(group string) bool { return group == "" || group == "*" })
 	slices.Sort(groups)

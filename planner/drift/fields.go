@@ -37,27 +37,33 @@ func differences(kind *schemas.Kind, before, after schemas.Attrs, managers map[s
 	return fields
 }
 
-// children opens two maps, or two lists whose items have the same names in the same order.
+// children opens two maps, or two lists whose items have names and, where both have them, the same order.
 func children(before, after schemas.Value) (olds, news tree, alike bool) {
 	olds, wasMap := before.(tree)
 	news, isMap := after.(tree)
 	if wasMap && isMap || len(olds) > 0 && after == nil || len(news) > 0 && before == nil {
 		return olds, news, true
 	}
-	oldItems, _ := before.([]schemas.Value)
-	newItems, _ := after.([]schemas.Value)
-	if len(oldItems) == 0 || len(oldItems) != len(newItems) {
-		return nil, nil, false
+	olds, oldNames := byName(before)
+	news, newNames := byName(after)
+	inBoth := func(names []string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return olds[name] == nil || news[name] == nil })
 	}
-	olds, news = tree{}, tree{}
-	for i := range oldItems {
-		name := itemName(oldItems[i])
-		if name == "" || name != itemName(newItems[i]) || olds[name] != nil {
-			return nil, nil, false
+	return olds, news, len(olds) > 0 && len(news) > 0 && slices.Equal(inBoth(oldNames), inBoth(newNames))
+}
+
+// byName returns nothing unless each item of a list has a name of its own.
+func byName(list schemas.Value) (named tree, names []string) {
+	items, _ := list.([]schemas.Value)
+	named = tree{}
+	for _, item := range items {
+		name := itemName(item)
+		if name == "" || named[name] != nil {
+			return nil, nil
 		}
-		olds[name], news[name] = oldItems[i], newItems[i]
+		named[name], names = item, append(names, name)
 	}
-	return olds, news, true
+	return named, names
 }
 
 func itemName(item schemas.Value) string {

@@ -44,7 +44,7 @@ func bookkeeping(name string, after schemas.Value) bool {
 	case "uid", "version", "cert_pem", "public_pem":
 		return after == nil || schemas.HasUnknown(after)
 	}
-	return name == "respelled"
+	return name == "respelled" || name == "cluster_uid" || name == "outcome"
 }
 
 // attributeNames returns the names that either side has, in the order that the kind declares them.

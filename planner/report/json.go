@@ -81,13 +81,14 @@ type jsonResourceChange struct {
 }
 
 type jsonChangeExtras struct {
-	Block       string   `json:"block"`
-	Reason      string   `json:"reason,omitempty"`
-	Restarts    bool     `json:"restarts,omitempty"`
-	Loses       string   `json:"loses,omitempty"`
-	Notes       []string `json:"notes,omitempty"`
-	Blocked     string   `json:"blocked,omitempty"`
-	Reprotected bool     `json:"reprotected,omitempty"`
+	Block       string             `json:"block"`
+	Reason      string             `json:"reason,omitempty"`
+	Restarts    bool               `json:"restarts,omitempty"`
+	Loses       string             `json:"loses,omitempty"`
+	Notes       []string           `json:"notes,omitempty"`
+	Blocked     string             `json:"blocked,omitempty"`
+	Reprotected bool               `json:"reprotected,omitempty"`
+	AlsoDeletes []schemas.Casualty `json:"also_deletes,omitempty"`
 }
 
 type jsonChange struct {
@@ -175,7 +176,7 @@ func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 		PreviousAddress: c.MovedFrom,
 		Change:          valueChange(c.Action, before, after, saving),
 		ActionReason:    c.Cause,
-		Slipway:         jsonChangeExtras{c.Block, c.Reason, c.Restarts, c.Loses, c.Notes, c.Blocked, c.Reprotected},
+		Slipway:         jsonChangeExtras{c.Block, c.Reason, c.Restarts, c.Loses, c.Notes, c.Blocked, c.Reprotected, c.Cascade.Casualties},
 	}
 	if c.Kind != nil {
 		out.ProviderName += "/" + c.Kind.Provider

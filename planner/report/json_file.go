@@ -67,7 +67,7 @@ func (j jsonResourceChange) restore() (c *planner.Change, err error) {
 		Address: j.Address, Kind: kinds.Lookup(j.Address.Type), Block: extras.Block, MovedFrom: j.PreviousAddress,
 		Imported: j.Change.Importing != nil, Reprotected: extras.Reprotected, Retired: j.Deposed != "",
 		ReplacePaths: j.Change.ReplacePaths, Restarts: extras.Restarts, Cause: j.ActionReason, Reason: extras.Reason,
-		Loses: extras.Loses, Blocked: extras.Blocked, Notes: extras.Notes,
+		Loses: extras.Loses, Blocked: extras.Blocked, Notes: extras.Notes, Cascade: schemas.Cascade{Casualties: extras.AlsoDeletes},
 	}
 	if c.Kind == nil {
 		return nil, errors.New("this version does not know its type: upgrade Slipway")
@@ -82,7 +82,27 @@ func (j jsonResourceChange) restore() (c *planner.Change, err error) {
 	before, after := j.Change.values()
 	c.Before, c.BeforeID = withoutID(before)
 	c.After, c.AfterID = withoutID(after)
+	c.Before, c.After = migrated(c.Kind, c.Before), migrated(c.Kind, c.After)
 	return c, nil
+}
+
+// migrated returns the attributes in a plan of an earlier release as today's would have them.
+func migrated(kind *schemas.Kind, attrs schemas.Attrs) schemas.Attrs {
+	if kind.Migrate == nil {
+		return attrs
+	}
+	today := kind.Migrate(attrs)
+	if today == nil {
+		return attrs
+	}
+	return schemas.MapLeaves(today, func(leaf schemas.Value) schemas.Value {
+		if secret, ok := leaf.(schemas.Secret); ok && schemas.Reveal(secret) == (changedSecret{}) {
+			return changedSecret{}
+		} else if ok {
+			return schemas.Secret{}
+		}
+		return leaf
+	}).(schemas.Attrs)
 }
 
 func withoutID(v schemas.Value) (attrs schemas.Attrs, id string) {

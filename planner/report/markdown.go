@@ -26,6 +26,8 @@ type comment struct {
 	strings.Builder
 	room    int
 	leftOut []string
+	full    bool
+	folding folding
 }
 
 func (c *comment) add(text string) bool {
@@ -57,17 +59,17 @@ func (c *comment) list(heading string, items []string, room int) {
 
 // Markdown renders the plan as one comment of at most maxSize characters. What matters most comes first and is left
 // out last, and the comment says what was left out.
-func (r *Review) Markdown(w io.Writer, maxSize int) error {
+func (r *Review) Markdown(w io.Writer, maxSize int, full bool) error {
 	if maxSize < LeastSize {
 		return fmt.Errorf("a plan needs at least %d characters, not %d", LeastSize, maxSize)
 	}
-	c := &comment{room: maxSize - closingRoom}
+	c := &comment{room: maxSize - closingRoom, full: full, folding: r.folding(full)}
 	c.add("## Plan for " + asCode(r.Cluster+" ("+r.Plan.Project+")") + "\n\n")
 	c.add("**" + totals(r.Plan) + "**" + labelled(" ", strings.Join(sideEffects(r.Plan), " ")) + "\n\n")
 	if r.Plan.Targeted {
 		c.add(targetedWarning + "\n\n")
 	}
-	risks := riskItems(r.risks)
+	risks := riskItems(r.risks, full)
 	c.list("Destructive changes", destructiveItems(r.Plan.Changes), c.room-min(len(strings.Join(risks, "")), c.room/4))
 	c.list("Risks", risks, c.room)
 	var notes []string
@@ -80,6 +82,9 @@ func (r *Review) Markdown(w io.Writer, maxSize int) error {
 		c.leftOut = append(c.leftOut, "the picture")
 	}
 	c.details(r.Plan, blocks)
+	if c.folding.folds() {
+		c.WriteString(asProse(foldedHint) + "\n\n")
+	}
 	if c.leftOut != nil {
 		c.WriteString("**Left out to fit:** " + strings.Join(c.leftOut, "; ") + ". `slipway show FILE` prints all of a saved plan.\n")
 	}
@@ -124,8 +129,8 @@ func destructiveItems(changes []*planner.Change) (items []string) {
 	return items
 }
 
-func riskItems(risks []risk.Risk) (items []string) {
-	folded, routine := foldRisks(slices.DeleteFunc(slices.Clone(risks), risk.Risk.Destructive))
+func riskItems(risks []risk.Risk, full bool) (items []string) {
+	folded, routine := foldRisks(slices.DeleteFunc(slices.Clone(risks), risk.Risk.Destructive), full)
 	for _, r := range folded {
 		severity := map[risk.Severity]string{risk.High: "**High**", risk.Medium: "Medium"}[r.Severity]
 		items = append(items, fmt.Sprintf("- %s, %s: %s %s%s\n",
@@ -146,26 +151,32 @@ type (
 	entry struct{ whole, short string }
 )
 
-func entryOf(render func(*printer)) entry {
-	whole := asDiff(render)
+func (c *comment) entryOf(render func(*printer)) entry {
+	p := &printer{Style: Style{Verbose: c.full}, folding: c.folding, gutter: true}
+	render(p)
+	whole := p.out.String()
 	return entry{whole, whole[:strings.IndexByte(whole, '\n')+1]}
 }
 
-func folds(plan *planner.Plan, blocks [][]*planner.Change) (all []fold) {
+func (c *comment) folds(plan *planner.Plan, blocks [][]*planner.Change) (all []fold) {
 	for _, changes := range blocks {
 		f := fold{summary: asHTMLCode(blockName(changes)) + labelled(": ", tally(changes))}
-		for _, c := range changes {
-			f.entries = append(f.entries, entryOf(func(p *printer) { p.change(c, 0) }))
+		listed, created := c.folding.fold(changes)
+		for _, change := range listed {
+			f.entries = append(f.entries, c.entryOf(func(p *printer) { p.change(change, 0) }))
+		}
+		if created != "" {
+			f.entries = append(f.entries, c.entryOf(func(p *printer) { p.resource(green.of("+"), created, 0, "") }))
 		}
 		all = append(all, f)
 	}
 	drifted, outputs := fold{summary: "Changed outside Slipway"}, fold{summary: "Outputs"}
 	for _, drift := range plan.Drift {
-		drifted.entries = append(drifted.entries, entryOf(func(p *printer) { p.drifted(drift) }))
+		drifted.entries = append(drifted.entries, c.entryOf(func(p *printer) { p.drifted(drift) }))
 	}
 	for _, output := range plan.Outputs {
 		if output.Action != schemas.NoOp {
-			outputs.entries = append(outputs.entries, entryOf(func(p *printer) { p.output(output) }))
+			outputs.entries = append(outputs.entries, c.entryOf(func(p *printer) { p.output(output) }))
 		}
 	}
 	return append(all, drifted, outputs)
@@ -173,7 +184,7 @@ func folds(plan *planner.Plan, blocks [][]*planner.Change) (all []fold) {
 
 // details shows as many entries whole as it can. Where there is room to name them all, no entry takes another's line.
 func (c *comment) details(plan *planner.Plan, blocks [][]*planner.Change) {
-	all, reserved := slices.DeleteFunc(folds(plan, blocks), func(f fold) bool { return f.entries == nil }), 0
+	all, reserved := slices.DeleteFunc(c.folds(plan, blocks), func(f fold) bool { return f.entries == nil }), 0
 	for _, f := range all {
 		reserved += len(foldedDiff(f.summary, ""))
 		for _, e := range f.entries {

@@ -20,7 +20,7 @@ import (
 func markdown(t *testing.T, review *Review, size int) string {
 	t.Helper()
 	var out strings.Builder
-	check(t, review.Markdown(&out, size))
+	check(t, review.Markdown(&out, size, false))
 	return out.String()
 }
 

@@ -62,13 +62,6 @@ func asProse(sentence string) string {
 	return strings.Join(words, " ")
 }
 
-// asDiff moves the marks of a text plan's lines to the first column, where a forge colours by them.
-func asDiff(render func(*printer)) string {
-	p := &printer{gutter: true}
-	render(p)
-	return p.out.String()
-}
-
 // inGutter returns a line with its mark first. A mark is known by its colour, so that no value can pass for one.
 func inGutter(indent int, spans []span) (int, []span) {
 	if len(spans) == 0 || spans[0].color != red && spans[0].color != green && spans[0].color != yellow {

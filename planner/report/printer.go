@@ -70,7 +70,8 @@ func (c color) of(text string) span { return span{c, text} }
 // printer collects lines. All text passes through its line method, so no text can hold a line break or an escape.
 type printer struct {
 	Style
-	// gutter puts each line's mark in the first column.
+	folding
+	// gutter puts each line's mark in the first column, where a forge colours by it.
 	gutter bool
 	out    strings.Builder
 }

@@ -27,6 +27,7 @@ var verbs = map[schemas.Action]struct{ doing, done string }{
 	schemas.Replace: {"replacing", "replaced"},
 	schemas.Update:  {"updating", "updated"},
 	schemas.Delete:  {"deleting", "deleted"},
+	schemas.Empty:   {"emptying", "emptied"},
 	schemas.Forget:  {"forgetting", "forgotten"},
 }
 

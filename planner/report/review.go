@@ -98,15 +98,16 @@ const (
 	listedLow = 4
 )
 
-// foldRisks keeps one risk for each code and block. Many low ones, as any new cluster has, become one sentence.
-func foldRisks(risks []risk.Risk) (folded []foldedRisk, routine string) {
-	if low := slices.IndexFunc(risks, func(r risk.Risk) bool { return r.Severity == risk.Low }); low >= 0 && len(risks)-low > listedLow {
+// foldRisks keeps one line for each code and block of the risks that only repeat a deletion or a replacement, which
+// the plan lists anyway. Many low ones, as any new cluster has, become one sentence.
+func foldRisks(risks []risk.Risk, full bool) (folded []foldedRisk, routine string) {
+	if low := slices.IndexFunc(risks, func(r risk.Risk) bool { return r.Severity == risk.Low }); !full && low >= 0 && len(risks)-low > listedLow {
 		risks, routine = risks[:low], tallyRisks(risks[low:])
 	}
 	lines, lastBlock := 0, ""
 	for _, r := range risks {
 		var last *foldedRisk
-		if n := len(folded); n > 0 && folded[n-1].Code == r.Code && folded[n-1].Severity == r.Severity {
+		if n := len(folded); n > 0 && !full && (r.Code == "delete" || r.Code == "replace") && folded[n-1].Code == r.Code && folded[n-1].Severity == r.Severity {
 			last = &folded[n-1]
 		} else {
 			lines = 0
@@ -139,7 +140,7 @@ func tallyRisks(risks []risk.Risk) string {
 	if len(blocks) == 1 {
 		where = risks[0].Block
 	}
-	return phrases(counts...) + " in " + where + "; --details lists them"
+	return phrases(counts...) + " in " + where + "; --full lists them"
 }
 
 // others says what a folded risk stands for.
@@ -158,14 +159,8 @@ func (p *printer) risks(risks []risk.Risk) {
 		return
 	}
 	p.section("Risks:")
-	folded, routine := foldRisks(risks)
+	folded, routine := foldRisks(risks, p.Verbose)
 	width := 0
-	if p.Verbose {
-		folded, routine = nil, ""
-		for _, r := range risks {
-			folded = append(folded, foldedRisk{Risk: r})
-		}
-	}
 	for _, r := range folded {
 		width = max(width, len(r.Code))
 	}

@@ -97,6 +97,8 @@ func essentials(kind *schemas.Kind, f facts) string {
 			parts = append(parts, name+" "+facts(secondary).get(name))
 		}
 		return phrases(parts...)
+	case kinds.ObjectKind:
+		return openedPorts(f.at(manifestAttr))
 	case kinds.RouterKind:
 		if f["nat_subnetworks"] != nil {
 			return "with NAT"

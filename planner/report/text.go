@@ -25,7 +25,7 @@ const (
 
 // Text renders the plan for people.
 func (r *Review) Text(w io.Writer, style Style) error {
-	p, plan := &printer{Style: style}, r.Plan
+	p, plan := &printer{Style: style, folding: r.folding(style.Verbose)}, r.Plan
 	p.risks(r.risks)
 	p.drift(plan.Drift)
 	for _, changes := range byBlock(plan.Changes) {
@@ -58,7 +58,7 @@ func (p *printer) drift(drifts []planner.Drift) {
 }
 
 func (p *printer) drifted(drift planner.Drift) {
-	recorded, live := drift.Recorded, drift.Live
+	recorded, live := p.abridged(drift.Recorded, drift.Live)
 	name := title(drift.Kind, drift.ID, recorded)
 	if drift.Live == nil {
 		p.resource(red.of("-"), drift.Address.String(), 0, phrases(name, "deleted"))
@@ -66,6 +66,13 @@ func (p *printer) drifted(drift planner.Drift) {
 	}
 	p.resource(yellow.of("~"), drift.Address.String(), 0, name)
 	differ{printer: p, indent: detailIndent}.attributes(drift.Kind, recorded, live)
+}
+
+func (p *printer) abridged(before, after schemas.Attrs) (_, _ schemas.Attrs) {
+	if p.Verbose {
+		return before, after
+	}
+	return abridge(before, after)
 }
 
 func goes(c *planner.Change) bool { return c.Action == schemas.Delete || c.Action == schemas.Forget }
@@ -92,6 +99,7 @@ func blockName(changes []*planner.Change) string { return cmp.Or(changes[0].Bloc
 // changes prints one block.
 func (p *printer) changes(changes []*planner.Change) {
 	p.section(blockName(changes))
+	changes, created := p.fold(changes)
 	foldable := func(c *planner.Change) bool {
 		return c.Action == schemas.Forget && c.Loses == "" && c.Blocked == "" && len(c.Notes) == 0
 	}
@@ -116,6 +124,9 @@ func (p *printer) changes(changes []*planner.Change) {
 	}
 	for _, c := range changes {
 		p.change(c, column)
+	}
+	if created != "" {
+		p.resource(green.of("+"), created, 0, "")
 	}
 	if folded > 0 {
 		text := count(folded, "object") + " will be forgotten, not deleted"
@@ -159,13 +170,16 @@ func (p *printer) change(c *planner.Change, column int) {
 	}
 	p.resource(markOf(c), c.Address.String(), column, about)
 	p.remarks(c)
+	p.casualties(c.Cascade.Casualties)
 
 	switch {
 	case c.Action == schemas.Update, c.Action == schemas.Replace:
+		before, after = p.abridged(before, after)
 		differ{p, detailIndent, c.ReplacePaths}.attributes(c.Kind, before, after)
-	case c.Action == schemas.Create && (p.Verbose || writtenByUser(c)):
+	case c.Action == schemas.Create && (p.Verbose || writtenByUser(c) && !p.brief):
+		_, after = p.abridged(nil, after)
 		p.attributes(detailIndent, c.Kind, p.worthShowing(c.Kind, after))
-	case c.Action == schemas.Create:
+	case c.Action == schemas.Create && !p.bulky && !writtenByUser(c):
 		if metadata, ok := after["metadata"].(map[string]schemas.Value); ok && metadata["kube-env"] != nil {
 			p.body(detailIndent, nested("kube-env:", metadata["kube-env"]))
 		}
@@ -204,14 +218,6 @@ func (p *printer) remarks(c *planner.Change) {
 	}
 }
 
-// writtenByUser reports whether the user's block spells out this very object, so that a reviewer wants it whole.
-func writtenByUser(c *planner.Change) bool {
-	blockType, _, _ := strings.Cut(c.Block, ".")
-	return blockType == "firewall" && c.Kind == kinds.FirewallKind ||
-		blockType == "instance" && c.Kind == kinds.InstanceKind ||
-		blockType == "manifest" && c.Kind == kinds.ObjectKind
-}
-
 // worthShowing returns the attributes of a new object without those that only Slipway cares about.
 func (p *printer) worthShowing(kind *schemas.Kind, attrs schemas.Attrs) schemas.Attrs {
 	switch {
@@ -229,7 +235,11 @@ func (p *printer) attributes(indent int, kind *schemas.Kind, attrs schemas.Attrs
 	for _, name := range attributeNames(kind, nil, attrs) {
 		switch value := attrs[name]; {
 		case name == manifestAttr && len(attrs) == 1:
-			p.body(indent, block(value))
+			lines := block(value)
+			if rest := len(lines) - bodyLines; rest > 1 && !p.Verbose {
+				lines = append(lines[:bodyLines], "... "+count(rest, "more line")+", which --full prints")
+			}
+			p.body(indent, lines)
 		case name == manifestAttr || long(value):
 			p.body(indent, nested(word(name)+":", value))
 		default:
@@ -277,6 +287,9 @@ const targetedWarning = "This plan is targeted: the rest of the spec was not loo
 // conclusion repeats what must not be missed, since the end of a long plan is what stays on the screen.
 func (p *printer) conclusion(plan *planner.Plan) {
 	p.paragraph()
+	if p.folds() {
+		p.prose(0, 2, faint.of(foldedHint))
+	}
 	for _, c := range plan.Changes {
 		if c.Loses != "" {
 			p.prose(0, 2, alarm.of("DATA LOSS: "+c.Loses+" ("+c.Address.String()+")"))

@@ -33,7 +33,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		must(t, file.Text(io.Discard, report.Style{Verbose: true}))
-		must(t, file.Markdown(io.Discard, report.CommentSize))
+		must(t, file.Markdown(io.Discard, report.CommentSize, false))
 		must(t, file.JSON(io.Discard))
 		file.Options(nil, true)
 		file.Check(file.Plan, true)

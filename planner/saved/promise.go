@@ -121,6 +121,11 @@ func (p pair) differences() (found []string) {
 	if !goes(now) && !goes(promised) {
 		found = append(found, p.describe(becomes, p.afterMismatches())...)
 	}
+	// A plan of an earlier release named its losses, but did not list them.
+	unlisted := promised.Loses != "" && promised.Cascade.Casualties == nil
+	if more := now.Cascade.Beyond(promised.Cascade); len(more) > 0 && now.Loses != "" && !p.unseen && !unlisted {
+		found = append(found, "would now also delete "+schemas.Some(more))
+	}
 	if !p.stepsAgree() || found != nil && verb(promised) != verb(now) {
 		found = slices.Insert(found, 0, steps+because(now))
 	}
@@ -162,7 +167,9 @@ func (p pair) beforeMismatches() (found []mismatch) {
 		return nil // the steps differ, which says it all
 	}
 	for _, name := range keysOf(promised.Before, now.Before) {
-		if name == "size" && promised.Before["autoscaled"] == true {
+		// What Slipway notes about an object, beyond which one it is, is no change to it.
+		noted := now.Kind == kinds.ObjectKind && now.Kind.Attribute(name).Computed && name != "uid"
+		if noted || name == "size" && promised.Before["autoscaled"] == true {
 			continue
 		}
 		wrong := mismatches([]string{name}, promised.Before[name], now.Before[name], now.Kind.Attribute(name).Set)
@@ -215,7 +222,8 @@ func (p pair) afterMismatches() (found []mismatch) {
 	making := now.Action == promised.Action && (now.Action == schemas.Create || now.Action == schemas.Replace)
 	for _, name := range keysOf(promised.After, now.After) {
 		attribute := now.Kind.Attribute(name)
-		if attribute.Computed && !making || name == "size" && promised.After["autoscaled"] == true {
+		unforeseen := now.Kind == kinds.ObjectKind && (promised.After[name] == nil || now.After[name] == nil)
+		if attribute.Computed && (!making || unforeseen) || name == "size" && promised.After["autoscaled"] == true {
 			continue
 		}
 		wrong := mismatches([]string{name}, promised.After[name], now.After[name], attribute.Set)

@@ -97,7 +97,7 @@ func opensRule(c change) string {
 	if !reachesMore(c.After, c.Before) && !outranks(c.After, c.Before) && len(uncovered(from, sources(c.Before))) == 0 {
 		opened = without(opened, traffic(c.Before, "allow"))
 	}
-	return when(c.After["direction"] != "EGRESS" && len(from) > 0 && len(opened) > 0, "opens "+some(opened)+" to "+some(from))
+	return when(c.After["direction"] != "EGRESS" && len(from) > 0 && len(opened) > 0, "opens "+schemas.Some(opened)+" to "+schemas.Some(from))
 }
 
 func weakensDenial(c change) string {
@@ -106,13 +106,13 @@ func weakensDenial(c change) string {
 		return ""
 	}
 	if lifted := without(denied, traffic(c.After, "deny")); len(lifted) > 0 {
-		return "no longer denies " + some(lifted)
+		return "no longer denies " + schemas.Some(lifted)
 	}
 	peers := func(rule schemas.Attrs) []string {
 		return slices.Concat(sources(rule), texts(rule, "source_tags"), texts(rule, "source_service_accounts"))
 	}
 	narrower := reachesMore(c.Before, c.After) || outranks(c.Before, c.After) || len(uncovered(peers(c.Before), peers(c.After))) > 0
-	return when(narrower, "denies "+some(denied)+" in fewer cases")
+	return when(narrower, "denies "+schemas.Some(denied)+" in fewer cases")
 }
 
 func getsAddress(sentence string) func(change) string {

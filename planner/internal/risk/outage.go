@@ -30,7 +30,7 @@ var disruption = []rule{
 	{code: "api-down", severity: High, kind: kinds.FirewallKind, check: cutsAPI("rule")},
 	{code: "api-access", severity: Medium, kind: kinds.FirewallKind, check: func(c change) string {
 		shut := uncovered(texts(c.Before, "source_ranges"), texts(c.After, "source_ranges"))
-		return when(c.Block == "control_plane" && c.After != nil && len(shut) > 0, "no longer lets in all of "+some(shut))
+		return when(c.Block == "control_plane" && c.After != nil && len(shut) > 0, "no longer lets in all of "+schemas.Some(shut))
 	}},
 	{code: "restart", severity: Medium, check: func(c change) string { return when(c.Restarts, "restarts") }},
 	{code: "scale-down", severity: Medium, kind: kinds.ManagedGroupKind, check: func(c change) string {

@@ -109,21 +109,12 @@ func when(holds bool, text string) string {
 func gains(sentence string, list func(schemas.Attrs) []string) func(change) string {
 	return func(c change) string {
 		fresh := without(list(c.After), list(c.Before))
-		return when(len(fresh) > 0, fmt.Sprintf(sentence, some(fresh)))
+		return when(len(fresh) > 0, fmt.Sprintf(sentence, schemas.Some(fresh)))
 	}
 }
 
 func without(items, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(others, item) })
-}
-
-// some names the first few items.
-func some(items []string) string {
-	const shown = 3
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
-	}
-	return strings.Join(items, ", ")
 }
 
 // at walks down a tree. Values may be unknown or secret, so a typed configuration could not hold them.
