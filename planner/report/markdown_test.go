@@ -126,7 +126,7 @@ func TestRoutineRisksTakeOneLine(t *testing.T) {
 	for i := range 9 {
 		plan.Changes = append(plan.Changes, create("addon.a"+strconv.Itoa(i), "a", kinds.Grant{Role: "r", Member: "m"}))
 	}
-	wantParts(t, text(t, plan, Style{}), "is deleted\n  low     9 iam-grant in 9 blocks; --details lists them\n\n")
+	wantParts(t, text(t, plan, Style{}), "is deleted\n  low     9 iam-grant in 9 blocks; --full lists them\n\n")
 	wantParts(t, markdown(t, reviewOf(plan), CommentSize), "- Low: 9 iam-grant in 9 blocks")
 }
 

@@ -217,7 +217,7 @@ func TestWhatOnlyOthersCanMakeReadyIsNotAwaited(t *testing.T) {
 		provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer}`))
 	claim := r.apply(nil, within("5s", parse(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: late},
 		spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)))
-	if r.holds(claim) == "" {
+	if r.see(claim).Holds == "" {
 		t.Error("a claim holds nothing")
 	}
 }

@@ -60,6 +60,9 @@ func (c *comparison) value(at *position, sent, kept schemas.Value) schemas.Value
 		return declared
 	}
 	missing := kept == absent{}
+	if at.whole && sent != nil && blank(sent) && !missing && c.explained(at, sent, kept) {
+		return sent // noted in one piece, for filledIn to find
+	}
 	switch sent := sent.(type) {
 	case absent, nil:
 		return c.undeclared(at, sent, kept)

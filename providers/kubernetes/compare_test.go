@@ -36,7 +36,7 @@ func TestFieldThatWeLeftNullIsOthersToFill(t *testing.T) {
 	wanted := parse(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: nulls, annotations: null}, spec: {selector: {matchLabels: {a: nulls}},
 		template: {metadata: {labels: {a: nulls}, annotations: null}, spec: {containers: [{name: main, image: web, env: null}]}}}}`)
 	record := r.apply(nil, wanted)
-	r.patchByHand(wanted, `spec: {template: {metadata: {annotations: {restarted: now}}, spec: {containers: [{name: main, env: [{name: A}]}]}}}`)
+	r.patchAs("reloader", wanted, `spec: {template: {metadata: {annotations: {restarted: now}}, spec: {containers: [{name: main, env: [{name: A}]}]}}}`)
 	r.shows(record, wanted)
 	r.apply(record, wanted)
 }
@@ -54,25 +54,32 @@ func TestEditsByHand(t *testing.T) {
 		containers: [{name: main, image: web, args: [x, z], env: [{name: A, value: a}, {name: B, value: b}]}]`
 	const spec = "/spec/template/spec"
 	for name, c := range map[string]struct{ patch, was, now string }{
-		"another's container": {patch: `{op: add, path: @/containers/0, value: {name: sidecar, image: proxy}}`},
-		"another's variable":  {patch: `{op: add, path: @/containers/0/env/0, value: {name: C, value: c}}`},
-		"another's field":     {patch: `{op: add, path: @/containers/0/workingDir, value: /}`},
-		"changed variable":    {`{op: replace, path: @/containers/0/env/1/value, value: c}`, "value: b", "value: c"},
-		"removed variable":    {`{op: remove, path: @/containers/0/env/0}`, "{name: A, value: a},", ""},
-		"removed field":       {`{op: remove, path: @/nodeSelector}`, "nodeSelector: {a: b},", ""},
-		"added argument":      {`{op: add, path: @/containers/0/args/-, value: w}`, "[x, z]", "[x, z, w]"},
-		"removed argument":    {`{op: remove, path: @/containers/0/args/0}`, "[x, z]", "[z]"},
-		"key in atomic map":   {`{op: add, path: @/nodeSelector/c, value: d}`, "{a: b}", "{a: b, c: d}"},
-		"key in atomic list":  {`{op: add, path: @/tolerations/0/effect, value: NoExecute}`, "key: k", "key: k, effect: NoExecute"},
+		"added container":    {`{op: add, path: @/containers/0, value: {name: sidecar, image: proxy}}`, "b}]}]", "b}]}, {name: sidecar, image: proxy}]"},
+		"added variable":     {`{op: add, path: @/containers/0/env/0, value: {name: C, value: c}}`, "value: b}", "value: b}, {name: C, value: c}"},
+		"added field":        {`{op: add, path: @/containers/0/workingDir, value: /}`, "image: web", "image: web, workingDir: /"},
+		"added empty map":    {`{op: add, path: @/volumes, value: [{name: v, emptyDir: {}}]}`, "tolerations", "volumes: [{name: v, emptyDir: {}}], tolerations"},
+		"changed default":    {`{op: add, path: @/dnsPolicy, value: Default}`, "tolerations", "dnsPolicy: Default, tolerations"},
+		"changed variable":   {`{op: replace, path: @/containers/0/env/1/value, value: c}`, "value: b", "value: c"},
+		"removed variable":   {`{op: remove, path: @/containers/0/env/0}`, "{name: A, value: a},", ""},
+		"removed field":      {`{op: remove, path: @/nodeSelector}`, "nodeSelector: {a: b},", ""},
+		"added argument":     {`{op: add, path: @/containers/0/args/-, value: w}`, "[x, z]", "[x, z, w]"},
+		"removed argument":   {`{op: remove, path: @/containers/0/args/0}`, "[x, z]", "[z]"},
+		"key in atomic map":  {`{op: add, path: @/nodeSelector/c, value: d}`, "{a: b}", "{a: b, c: d}"},
+		"key in atomic list": {`{op: add, path: @/tolerations/0/effect, value: NoExecute}`, "key: k", "key: k, effect: NoExecute"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			name := strings.NewReplacer(" ", "-", "'", "").Replace(name)
 			wanted := workload("Deployment", name, pod)
 			record := r.apply(nil, wanted)
+			original := r.json(r.live(wanted).Object["spec"])
 			r.patchByHand(wanted, "["+strings.Replace(c.patch, "@", spec, 1)+"]")
 			r.shows(record, workload("Deployment", name, strings.Replace(pod, c.was, c.now, 1)))
-			r.must(r.remove(r.apply(record, wanted)))
+			record = r.apply(record, wanted)
+			if live := r.json(r.live(wanted).Object["spec"]); live != original {
+				t.Errorf("apply left %s, want %s", live, original)
+			}
+			r.must(r.remove(record))
 		})
 	}
 }
@@ -90,7 +97,7 @@ func TestEmptySelectorThatGainsALabelIsADifference(t *testing.T) {
 	const policy = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, annotations: {}}, spec: {%s}}`
 	wanted := parse(policy, `podSelector: {}, ingress: []`)
 	record := r.apply(nil, wanted)
-	r.patchByHand(wanted, `{metadata: {annotations: {note: hello}}, spec: {podSelector: {matchLabels: {a: b}}, ingress: [{}]}}`)
+	r.patchByHand(wanted, `{spec: {podSelector: {matchLabels: {a: b}}, ingress: [{}]}}`)
 	r.shows(record, parse(policy, `podSelector: {matchLabels: {a: b}}, ingress: [{}]`))
 }
 

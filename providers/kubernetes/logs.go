@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,12 +30,11 @@ func (c *change) lastWords(ctx context.Context, job *liveObject) string {
 			continue
 		}
 		whose := fmt.Sprintf("the log of container %s in pod %s", container, pod.GetName())
-		log, err := c.client.rest.Get().AbsPath("/api/v1/namespaces", pod.GetNamespace(), "pods", pod.GetName(), "log").
+		result := c.client.rest.Get().AbsPath("/api/v1/namespaces", pod.GetNamespace(), "pods", pod.GetName(), "log").
 			Param("container", container).Param("previous", strconv.FormatBool(previous)).
-			Param("tailLines", strconv.Itoa(logLines)).Param("limitBytes", strconv.Itoa(logBytes)).DoRaw(ctx)
-		if err == nil {
-			err = c.learnSecretsOf(ctx, pod)
-		}
+			Param("tailLines", strconv.Itoa(logLines)).Param("limitBytes", strconv.Itoa(logBytes)).Do(ctx)
+		log, _ := result.Raw() // its error is the one below, with less detail
+		err := cmp.Or(result.Error(), c.learnSecretsOf(ctx, pod))
 		if err != nil {
 			return fmt.Sprintf("%s cannot be shown: %v", whose, err)
 		}

@@ -130,9 +130,24 @@ func (r *rig) apply(before schemas.Attrs, object kinds.Object) schemas.Attrs {
 	return record
 }
 
+// adopt writes over an object that Slipway did not make, as an import does.
+func (r *rig) adopt(object kinds.Object) schemas.Attrs {
+	r.Helper()
+	return r.apply(r.see(schemas.Encode(object)).Attrs, object)
+}
+
+// remove deletes as an apply does, with what a plan has just shown.
 func (r *rig) remove(record schemas.Attrs) error {
-	_, err := r.Apply(r.Context(), schemas.Step{Action: schemas.Delete, Before: record, Monitor: r})
+	return r.removeAsPlanned(record, r.cascadeOf(record))
+}
+
+func (r *rig) removeAsPlanned(record schemas.Attrs, planned schemas.Cascade) error {
+	_, err := r.Apply(r.Context(), schemas.Step{Action: schemas.Delete, Before: record, Cascade: planned, Monitor: r})
 	return err
+}
+
+func (r *rig) cascadeOf(record schemas.Attrs) schemas.Cascade {
+	return r.Cascades(r.Context(), []schemas.Attrs{record})[0]
 }
 
 func (r *rig) see(attrs schemas.Attrs) schemas.Observation {
@@ -142,16 +157,26 @@ func (r *rig) see(attrs schemas.Attrs) schemas.Observation {
 	return seen
 }
 
-func (r *rig) holds(record schemas.Attrs) string {
+// losses names what a deletion would lose for good.
+func (r *rig) losses(record schemas.Attrs) string {
 	r.Helper()
-	seen := r.Observe(r.Context(), []schemas.Query{{Attrs: record, Recorded: true, Leaving: true}})[0]
-	r.must(seen.Err)
-	return seen.Holds
+	cascade := r.cascadeOf(record)
+	if cascade.Unread != "" {
+		r.Fatal(cascade.Unread)
+	}
+	var lost []string
+	for _, casualty := range cascade.Casualties {
+		if casualty.Lost() {
+			lost = append(lost, casualty.ID)
+		}
+	}
+	return strings.Join(lost, " ")
 }
 
 func (r *rig) shows(record schemas.Attrs, want kinds.Object) {
 	r.Helper()
-	seen := r.see(record)
+	seen := r.Observe(r.Context(), []schemas.Query{{Attrs: record, Recorded: record["uid"] != nil, Wanted: schemas.Encode(want)}})[0]
+	r.must(seen.Err)
 	if !seen.Exists || !seen.Ours {
 		r.Fatalf("%s: exists is %t and ours is %t", want.ID(""), seen.Exists, seen.Ours)
 	}
@@ -185,8 +210,13 @@ func (r *rig) live(object kinds.Object) *liveObject {
 
 func (r *rig) createByHand(object kinds.Object) {
 	r.Helper()
+	r.createAs("kubectl-create", object)
+}
+
+func (r *rig) createAs(manager string, object kinds.Object) {
+	r.Helper()
 	c, at := r.locate(object)
-	_, err := c.in(at).Create(r.Context(), &liveObject{Object: schemas.Reveal(object.Manifest).(tree)}, metav1.CreateOptions{FieldManager: "kubectl"})
+	_, err := c.in(at).Create(r.Context(), &liveObject{Object: schemas.Reveal(object.Manifest).(tree)}, metav1.CreateOptions{FieldManager: manager})
 	r.must(err)
 }
 
@@ -199,6 +229,11 @@ func (r *rig) deleteByHand(object kinds.Object) {
 // patchByHand takes a JSON patch or a strategic merge patch, as YAML.
 func (r *rig) patchByHand(object kinds.Object, patch string) {
 	r.Helper()
+	r.patchAs("kubectl-patch", object, patch)
+}
+
+func (r *rig) patchAs(manager string, object kinds.Object, patch string, subresource ...string) {
+	r.Helper()
 	c, at := r.locate(object)
 	data, err := yaml.YAMLToJSON([]byte(patch))
 	r.must(err)
@@ -206,7 +241,7 @@ func (r *rig) patchByHand(object kinds.Object, patch string) {
 	if data[0] == '[' {
 		kind = types.JSONPatchType
 	}
-	_, err = c.in(at).Patch(r.Context(), at.name, kind, data, metav1.PatchOptions{FieldManager: "kubectl"})
+	_, err = c.in(at).Patch(r.Context(), at.name, kind, data, metav1.PatchOptions{FieldManager: manager}, subresource...)
 	r.must(err)
 }
 

@@ -95,11 +95,11 @@ func TestCustomObjectFollowsItsDefinition(t *testing.T) {
 		t.Errorf("it went to the namespace %q", got)
 	}
 
-	if holds := r.holds(crd); holds != "" {
+	if holds := r.losses(crd); holds != "" {
 		t.Errorf("the definition holds %s", holds)
 	}
 	r.createByHand(widget(group+"/v1", "theirs"))
-	if holds := r.holds(crd); holds != "Widget/default/theirs" {
+	if holds := r.losses(crd); holds != "Widget."+group+"/default/theirs" {
 		t.Errorf("the definition holds %q", holds)
 	}
 
@@ -135,11 +135,11 @@ func TestNamespaceHoldsOnlyWhatIsNotOurs(t *testing.T) {
 	app.Manifest["metadata"].(tree)["namespace"] = "tenant"
 	r.apply(nil, parse(`{apiVersion: v1, kind: Service, metadata: {name: app, namespace: tenant}, spec: {selector: {app: app}, ports: [{port: 80}]}}`))
 	r.apply(nil, app)
-	if holds := r.holds(record); holds != "" {
+	if holds := r.losses(record); holds != "" {
 		t.Errorf("it holds %s", holds)
 	}
 	r.createByHand(parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, namespace: tenant}}`))
-	if holds := r.holds(record); holds != "ConfigMap/tenant/theirs" {
+	if holds := r.losses(record); holds != "ConfigMap/tenant/theirs" {
 		t.Errorf("it holds %q", holds)
 	}
 }
@@ -153,9 +153,9 @@ func TestDeadAggregatedAPIBreaksNothingElse(t *testing.T) {
 	r.eventually("a warning", func() bool { r.apply(service, dead); return len(r.warnings) > 0 })
 
 	space := r.apply(nil, within("1m", namespace("beside-dead")))
-	seen := r.Observe(t.Context(), []schemas.Query{{Attrs: schemas.Encode(widget("dead.example.com/v1", "a"))}, {Attrs: space, Leaving: true}})
+	seen := r.Observe(t.Context(), []schemas.Query{{Attrs: schemas.Encode(widget("dead.example.com/v1", "a"))}, {Attrs: space}})
 	r.fails(seen[0].Err, "dead.example.com/v1")
-	if seen[1].Err != nil || !seen[1].Ours || seen[1].Holds != "" {
+	if seen[1].Err != nil || !seen[1].Ours || r.losses(space) != "" {
 		t.Errorf("the namespace shows as %+v", seen[1])
 	}
 	r.must(r.remove(space))

@@ -33,12 +33,13 @@ func TestSecretDataIsComparedInMemory(t *testing.T) {
 	record := r.apply(nil, wanted)
 
 	r.patchByHand(wanted, fmt.Sprintf(`{stringData: {password: %s-2, theirs: x}, data: {raw: null}}`, marker))
-	r.shows(record, secret("login", fmt.Sprintf(`stringData: {password: %s-2, empty: ""}, data: {}`, marker)))
+	r.shows(record, secret("login", fmt.Sprintf(`stringData: {password: %s-2, empty: ""}, data: {theirs: eA==}`, marker)))
 	r.hides(record, r.see(record))
 
+	r.patchAs("rotator", wanted, `stringData: {rotated: x}`)
 	r.apply(r.apply(record, wanted), secret("login", `stringData: {user: ann}`))
-	if data := r.json(r.live(wanted).Object["data"]); data != `{"theirs":"eA==","user":"YW5u"}` {
-		t.Errorf("the Secret holds %s, want only our new key and the other's", data)
+	if data := r.json(r.live(wanted).Object["data"]); data != `{"rotated":"eA==","user":"YW5u"}` {
+		t.Errorf("the Secret holds %s, want only our new key and the controller's", data)
 	}
 	r.hides(r.see(record))
 }
@@ -106,5 +107,21 @@ func TestBootstrapTokenComesFromTheSecretStore(t *testing.T) {
 	record["token_version"] = "lost"
 	if note := r.see(record).Note; !strings.Contains(note, "not checked") {
 		t.Errorf("an unreadable token gives the note %q", note)
+	}
+}
+
+func TestNothingButItsNamesShowsOfASecret(t *testing.T) {
+	r := newRig(t)
+	wanted := parse(`{apiVersion: v1, kind: Secret, metadata: {name: annotated, annotations: {copy: %s}}, stringData: {a: b}}`, marker)
+	record := r.apply(nil, wanted)
+	r.patchByHand(wanted, `metadata: {annotations: {backup: `+marker+`, `+kinds.LastApplied+`: `+marker+`}}`)
+	seen := r.see(record)
+	if schemas.Equal(seen.Attrs["manifest"], wanted.Manifest) {
+		t.Error("the new annotation does not show")
+	}
+	r.hides(record, seen)
+	r.apply(record, wanted)
+	if annotations := r.live(wanted).GetAnnotations(); annotations["backup"]+annotations[kinds.LastApplied] != "" {
+		t.Error("a copy of a value stays in the annotations")
 	}
 }

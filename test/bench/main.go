@@ -23,16 +23,17 @@ type row struct {
 
 var rows = []row{
 	{"plan-1000", planOfManyRules}, {"plan-40", planOfFewRules}, {"create", createRules}, {"objects", planOfObjects},
+	{"bundle", planOfBundle},
 	{"production", createProduction}, {"flat", scale(flat)}, {"chained", scale(chained)}, {"crossed", scale(crossed)}, {"drift", driftOfFleet},
 }
 
 // bench is what all rows share.
 type bench struct {
-	ctx     context.Context
-	slipway string
-	runs    int
-	budget  time.Duration
-	dir     string // is removed when the row ends
+	ctx             context.Context
+	slipway, bundle string
+	runs            int
+	budget          time.Duration
+	dir             string // is removed when the row ends
 }
 
 func main() {
@@ -57,6 +58,7 @@ func runRows(ctx context.Context) (err error) {
 	}
 	chosen := flag.String("rows", "", "only the rows with these `NAMES`, of "+strings.Join(names, ","))
 	flag.StringVar(&b.slipway, "slipway", "bin/slipway", "the `PROGRAM` to measure")
+	flag.StringVar(&b.bundle, "bundle", "../shared/reference/bundles/kube-prometheus.tar.gz", "an `ARCHIVE` with the manifests of kube-prometheus, in a folder of that name")
 	flag.IntVar(&b.runs, "runs", 5, "how often to run each side of a row")
 	flag.DurationVar(&b.budget, "budget", 25*time.Second, "start no more runs of a side once they have taken this long")
 	flag.Parse()
@@ -73,6 +75,9 @@ func runRows(ctx context.Context) (err error) {
 		}
 	}
 	if b.slipway, err = filepath.Abs(b.slipway); err != nil {
+		return err
+	}
+	if b.bundle, err = filepath.Abs(b.bundle); err != nil {
 		return err
 	}
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 
@@ -29,49 +30,85 @@ data:
 	})
 }
 
-// planOfObjects has each tool apply its own objects, on the same API server, and then find nothing to change.
 func planOfObjects(b *bench) ([]line, error) {
+	result, err := raceKubectl(b, "slipway.yaml", "kubectl.yaml", func(p *project) error {
+		return errors.Join(p.write("slipway.yaml", manifests("slipway")), p.write("kubectl.yaml", manifests("kubectl")))
+	})
+	return []line{faster("No-change plan, 500 Kubernetes objects", result.peer, result.ours, result.theirs, 5)}, err
+}
+
+// planOfBundle works on kube-prometheus, which is not part of the repository.
+func planOfBundle(b *bench) ([]line, error) {
+	const limit = 200 * mebibyte
+	result, err := raceKubectl(b, "kube-prometheus/**/*.yaml", "kube-prometheus", func(p *project) error {
+		if output, err := p.command("tar", "xzf", b.bundle).CombinedOutput(); err != nil {
+			return fmt.Errorf("-bundle: %w: %s", err, output)
+		}
+		return nil
+	})
+	memory := line{work: "Its peak memory", ours: size(result.ours.Memory), theirs: "kubectl: " + size(result.theirs.Memory), runs: runs(result.ours, result.theirs)}
+	return []line{
+		faster("No-change plan, kube-prometheus", result.peer, result.ours, result.theirs, 10),
+		memory.judged("under "+size(limit), result.ours.Memory < limit),
+	}, err
+}
+
+type race struct {
+	peer         string
+	ours, theirs figure
+}
+
+// raceKubectl has each tool apply its files, to an API server of its own, and then find nothing to change.
+func raceKubectl(b *bench, glob, theirFiles string, write func(*project) error) (result race, err error) {
 	programs, err := tools.Any()
 	if err != nil {
-		return nil, err
+		return result, err
 	}
-	server, err := sandboxtest.StartAPIServer()
-	if err != nil {
-		return nil, err
+	var servers [2]*sandboxtest.Cluster
+	for i := range servers {
+		if servers[i], err = sandboxtest.StartAPIServer(); err != nil {
+			return result, err
+		}
+		defer func() { _ = servers[i].Close() }() // as for a sandbox
 	}
-	defer func() { _ = server.Close() }() // as for a sandbox
-	return withSandbox(sandbox.Options{}, func(s *sandbox.Sandbox) ([]line, error) {
+	return withSandbox(sandbox.Options{}, func(s *sandbox.Sandbox) (result race, err error) {
 		p, err := b.project(s, fmt.Sprintf(`cluster "bench" { kubeconfig = %q }
-manifest "app" { files = ["slipway.yaml"] }
-`, server.Kubeconfig))
+manifest "app" {
+  files = [%q]
+  wait  = false
+}
+`, servers[0].Kubeconfig, glob))
 		if err != nil {
-			return nil, err
+			return result, err
 		}
 		kubectl := func(args ...string) (sample, error) {
 			return b.measure(p.command(programs.Path("kubectl"),
-				append(args, "--server-side", "--filename=kubectl.yaml", "--kubeconfig="+server.Kubeconfig)...))
+				append(args, "--server-side", "--recursive", "--filename="+theirFiles, "--kubeconfig="+servers[1].Kubeconfig)...))
 		}
-		for _, tool := range []string{"slipway", "kubectl"} {
-			if err := p.write(tool+".yaml", manifests(tool)); err != nil {
-				return nil, err
-			}
+		if err := write(p); err != nil {
+			return result, err
 		}
 		if _, err := p.apply(); err != nil {
-			return nil, err
+			return result, err
 		}
-		if _, err := kubectl("apply", "--validate=false"); err != nil {
-			return nil, err
+		// kubectl fails for an object whose definition is not yet served, and is run again.
+		for attempt := 1; ; attempt++ {
+			if _, err = kubectl("apply", "--validate=false"); err == nil {
+				break
+			} else if attempt == 10 {
+				return result, err
+			}
 		}
 		concurrency := fmt.Sprint("--concurrency=", 4*runtime.NumCPU())
 		samples, err := alternate(b, p.noChanges,
 			func() (sample, error) { return kubectl("diff") }, func() (sample, error) { return kubectl("diff", concurrency) })
 		if err != nil {
-			return nil, err
+			return result, err
 		}
-		peer, theirs := "kubectl diff --server-side", medians(samples[1])
-		if concurrent := medians(samples[2]); concurrent.Wall < theirs.Wall {
-			peer, theirs = peer+" "+concurrency, concurrent
+		result = race{"`kubectl diff --server-side`", medians(samples[0]), medians(samples[1])}
+		if concurrent := medians(samples[2]); concurrent.Wall < result.theirs.Wall {
+			result.peer, result.theirs = "`kubectl diff --server-side "+concurrency+"`", concurrent
 		}
-		return []line{faster("No-change plan, 500 Kubernetes objects", "`"+peer+"`", medians(samples[0]), theirs, 5)}, nil
+		return result, nil
 	})
 }

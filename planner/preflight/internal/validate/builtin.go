@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -141,7 +142,7 @@ func repeats(path string, fields tree, shape strategicpatch.LookupPatchMeta) (pr
 func identify(item schemas.Value, list strategicpatch.PatchMeta) string {
 	key := list.GetPatchMergeKey()
 	fields, keyed := item.(tree)
-	if len(list.GetPatchStrategies()) == 0 || keyed && fields[key] == nil {
+	if !slices.Contains(list.GetPatchStrategies(), "merge") || keyed && fields[key] == nil {
 		return ""
 	}
 	if !keyed {

@@ -72,14 +72,14 @@ func NewSite(dir string) (*Site, error) {
 func (s *Site) Kubelets() string { return net.JoinHostPort(s.Address, "16443") }
 
 // tunnel lets an API server reach a loopback address that is written out, such as a test's webhook, and nothing else.
-// A request for the proxy in Env is one for somewhere else.
+// The proxy in Env is such an address, and has the same rule.
 func (s *Site) tunnel(w http.ResponseWriter, r *http.Request) {
 	wanted := r.RequestURI
 	if strings.HasSuffix(wanted, ":"+kubeletPort) {
 		wanted = s.Kubelets()
 	}
 	target, err := netip.ParseAddrPort(wanted)
-	if r.Method != http.MethodConnect || err != nil || !target.Addr().IsLoopback() || strings.HasSuffix(r.RequestURI, ":"+claimPort) {
+	if r.Method != http.MethodConnect || err != nil || !target.Addr().IsLoopback() {
 		http.Error(w, "the sandbox runs no pods to connect to", http.StatusServiceUnavailable)
 		return
 	}

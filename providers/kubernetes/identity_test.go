@@ -1,0 +1,37 @@
+package kubernetes
+
+import (
+	"errors"
+	"maps"
+	"testing"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+func TestABorrowedClusterMustBeTheRecordedOne(t *testing.T) {
+	borrowing := func(recorded ...schemas.Attrs) *rig {
+		r := newRig(t)
+		r.options.Borrowed, r.options.Recorded = true, recorded
+		return r
+	}
+	record := borrowing().apply(nil, configMap("pinned", "a: b"))
+	if record.Text("cluster_uid") != string(newRig(t).live(namespace("kube-system")).GetUID()) {
+		t.Fatalf("the record is %v", record)
+	}
+	elsewhere, unpinned := maps.Clone(record), maps.Clone(record)
+	elsewhere["cluster_uid"] = "another"
+	delete(unpinned, "cluster_uid") // as an earlier release wrote it
+	unpinnedElsewhere := schemas.Encode(configMap("not-here", ""))
+	unpinnedElsewhere["uid"] = "another"
+
+	for _, c := range []struct {
+		record  schemas.Attrs
+		refused bool
+	}{{record, false}, {unpinned, false}, {elsewhere, true}, {unpinnedElsewhere, true}} {
+		r := borrowing(c.record)
+		_, err := r.try(nil, configMap("pinned", "a: b"))
+		if seen := r.Observe(t.Context(), []schemas.Query{{Attrs: c.record}})[0]; errors.Is(seen.Err, ErrOtherCluster) != c.refused || (err != nil) != c.refused {
+			t.Errorf("with the record %v a read gives %v, and a write %v", c.record, seen.Err, err)
+		}
+	}
+}
