@@ -168,16 +168,20 @@ func (w *planning) outdated(record *schemas.Record) bool {
 
 // storedAlike compares two values as state would hold them, so one that has become sensitive differs.
 func storedAlike(a, b schemas.Value) bool {
-	if !schemas.HasSecret(a) && !schemas.HasSecret(b) {
-		return schemas.Equal(a, b)
+	switch a := a.(type) {
+	case schemas.Attrs:
+		b, ok := b.(schemas.Attrs)
+		return ok && maps.EqualFunc(a, b, storedAlike)
+	case map[string]schemas.Value:
+		b, ok := b.(map[string]schemas.Value)
+		return ok && maps.EqualFunc(a, b, storedAlike)
+	case []schemas.Value:
+		b, ok := b.([]schemas.Value)
+		return ok && slices.EqualFunc(a, b, storedAlike)
+	case schemas.Secret:
+		return schemas.Equal(schemas.Secret{}, b)
 	}
-	redact := func(leaf schemas.Value) schemas.Value {
-		if _, secret := leaf.(schemas.Secret); secret {
-			return schemas.Secret{}
-		}
-		return leaf
-	}
-	return schemas.Equal(schemas.MapLeaves(a, redact), schemas.MapLeaves(b, redact))
+	return !schemas.HasSecret(b) && schemas.Equal(a, b)
 }
 
 func sameRecord(a, b schemas.Record) bool {

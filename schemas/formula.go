@@ -57,9 +57,12 @@ type Resolver struct {
 	Lookup func(a Address, attr string) Value
 }
 
-// Resolve returns a copy of a tree with its placeholders filled in. A string that is one placeholder and nothing
+// Resolve returns a tree with its placeholders filled in. A string that is one placeholder and nothing
 // else takes that value's type.
 func (r Resolver) Resolve(v Value) (Value, error) {
+	if !AnyLeaf(v, func(leaf Value) bool { text, _ := leaf.(string); return HasPlaceholder(text) || is[Secret](leaf) }) {
+		return v, nil
+	}
 	var failure error
 	out := MapLeaves(v, func(leaf Value) Value {
 		resolved, err := r.leaf(leaf)

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	strictjson "sigs.k8s.io/json"
 )
 
 // Value is a JSON tree: nil, string, bool, int64, float64, []Value or map[string]Value. A leaf may also be a
@@ -56,23 +54,6 @@ func (u Unknown) String() string {
 
 // MarshalJSON implements json.Marshaler.
 func (u Unknown) MarshalJSON() ([]byte, error) { return json.Marshal(u.String()) }
-
-// UnmarshalJSON keeps integers exact, and turns what a Secret wrote into a redacted Secret.
-func (a *Attrs) UnmarshalJSON(data []byte) error {
-	var tree map[string]Value
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &tree); err != nil {
-		return err
-	}
-	if *a = tree; AnyLeaf(tree, func(leaf Value) bool { return leaf == SecretText }) {
-		*a = MapLeaves(*a, func(leaf Value) Value {
-			if leaf == SecretText {
-				return Secret{}
-			}
-			return leaf
-		}).(Attrs)
-	}
-	return nil
-}
 
 // Text returns an attribute that is a known string, or else "".
 func (a Attrs) Text(name string) string {

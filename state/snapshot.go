@@ -11,6 +11,8 @@ import (
 	"maps"
 	"slices"
 
+	jsonv2 "github.com/go-json-experiment/json"
+
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -120,10 +122,8 @@ func (f newerFormat) Error() string {
 // decode reads a document whose format lands in version. It refuses fields that it does not know, since writing
 // the state back would lose them.
 func decode[T Snapshot | batch](data []byte, document *T, version *int) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(document)
-	if err == nil && *version == format && len(bytes.TrimSpace(data[decoder.InputOffset():])) == 0 {
+	err := jsonv2.Unmarshal(data, document, jsonv2.RejectUnknownMembers(true))
+	if err == nil && *version == format {
 		return nil
 	}
 	// A newer format may have any shape, so its number explains more than the decoder's complaint does.

@@ -14,7 +14,9 @@ func (changedSecret) String() string { return "(sensitive value, changed)" }
 // mask returns two sides of a change with nothing left of their secrets. Where one side has a secret the other is
 // masked too, since a value that has only now been marked as sensitive is still live in the clear.
 func mask(before, after schemas.Value) (maskedBefore, maskedAfter schemas.Value) {
-	before, after = tree(before), tree(after)
+	if before, after = tree(before), tree(after); !schemas.HasSecret(before) && !schemas.HasSecret(after) {
+		return before, after
+	}
 	return hide(before, []schemas.Value{after}, schemas.Secret{}), hide(after, []schemas.Value{before}, changedSecret{})
 }
 

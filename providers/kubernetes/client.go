@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -22,6 +23,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // client-go logs to standard error what it also returns, and only this global setting stops all of it.
@@ -134,15 +137,34 @@ func (c *client) list(
 	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, visit func(*liveObject),
 ) error {
 	return c.pages(ctx, resource, options, func(ctx context.Context, options metav1.ListOptions) (string, error) {
-		list, err := c.dynamic.Resource(resource).Namespace(namespace).List(ctx, options)
-		if err != nil {
+		// The dynamic client would decode each object four times.
+		result := c.rest.Get().AbsPath(pathOf(resource.GroupVersion())).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource).
+			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).SetHeader("Accept", "application/json").Do(ctx)
+		if err := result.Error(); err != nil {
 			return "", err
 		}
-		for _, item := range list.Items {
-			visit(&item)
+		data, _ := result.Raw() // its error is the one above, with less detail
+		parsed, err := schemas.ParseJSON(data)
+		list, _ := parsed.(tree)
+		kind, isList := strings.CutSuffix(text(list, "kind"), "List")
+		if _, listed := list["items"]; err != nil || !isList && !listed {
+			return "", cmp.Or(err, errors.New("the answer is not a list"))
 		}
-		return list.GetContinue(), nil
+		for _, item := range items(list, "items") {
+			if item["kind"] == nil { // a built-in kind's list says it once
+				item["apiVersion"], item["kind"] = list["apiVersion"], kind
+			}
+			visit(&liveObject{Object: item})
+		}
+		return text(list, "metadata", "continue"), nil
 	})
+}
+
+func pathOf(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "/api/" + gv.Version
+	}
+	return "/apis/" + gv.String()
 }
 
 // pages reads a list to its end. Each read returns the token of the next page.

@@ -55,12 +55,8 @@ type discovery struct {
 
 func (d *discovery) resourcesOf(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
 	return d.resources.get(gv, func() ([]metav1.APIResource, error) {
-		path := "/apis/" + gv.String()
-		if gv.Group == "" {
-			path = "/api/" + gv.Version
-		}
 		var list metav1.APIResourceList
-		if err := d.client.discover(ctx, path, &list); err != nil && (gv == coreV1 || !apierrors.IsNotFound(err)) {
+		if err := d.client.discover(ctx, pathOf(gv), &list); err != nil && (gv == coreV1 || !apierrors.IsNotFound(err)) {
 			return nil, err
 		}
 		return list.APIResources, nil

@@ -34,7 +34,11 @@ func planOfObjects(b *bench) ([]line, error) {
 	result, err := raceKubectl(b, "slipway.yaml", "kubectl.yaml", func(p *project) error {
 		return errors.Join(p.write("slipway.yaml", manifests("slipway")), p.write("kubectl.yaml", manifests("kubectl")))
 	})
-	return []line{faster("No-change plan, 500 Kubernetes objects", result.peer, result.ours, result.theirs, 5)}, err
+	peer, theirs := plainDiff, result.plain
+	if result.concurrent.Wall < theirs.Wall {
+		peer, theirs = concurrentDiff, result.concurrent
+	}
+	return []line{faster("No-change plan, 500 Kubernetes objects", peer, result.ours, theirs, 5)}, err
 }
 
 // planOfBundle works on kube-prometheus, which is not part of the repository.
@@ -46,17 +50,22 @@ func planOfBundle(b *bench) ([]line, error) {
 		}
 		return nil
 	})
-	memory := line{work: "Its peak memory", ours: size(result.ours.Memory), theirs: "kubectl: " + size(result.theirs.Memory), runs: runs(result.ours, result.theirs)}
+	memory := line{work: "Its peak memory", ours: size(result.ours.Memory), theirs: "kubectl: " + size(result.plain.Memory), runs: runs(result.ours, result.plain)}
 	return []line{
-		faster("No-change plan, kube-prometheus", result.peer, result.ours, result.theirs, 10),
+		faster("No-change plan, kube-prometheus", plainDiff, result.ours, result.plain, 10),
+		faster("The same", concurrentDiff, result.ours, result.concurrent, 0),
 		memory.judged("under "+size(limit), result.ours.Memory < limit),
 	}, err
 }
 
-type race struct {
-	peer         string
-	ours, theirs figure
-}
+var (
+	concurrency    = fmt.Sprint("--concurrency=", 4*runtime.NumCPU())
+	plainDiff      = "`kubectl diff --server-side`"
+	concurrentDiff = "`kubectl diff --server-side " + concurrency + "`"
+)
+
+// race is the figures of a no-change plan, and of kubectl diff without and with --concurrency.
+type race struct{ ours, plain, concurrent figure }
 
 // raceKubectl has each tool apply its files, to an API server of its own, and then find nothing to change.
 func raceKubectl(b *bench, glob, theirFiles string, write func(*project) error) (result race, err error) {
@@ -99,16 +108,11 @@ manifest "app" {
 				return result, err
 			}
 		}
-		concurrency := fmt.Sprint("--concurrency=", 4*runtime.NumCPU())
 		samples, err := alternate(b, p.noChanges,
 			func() (sample, error) { return kubectl("diff") }, func() (sample, error) { return kubectl("diff", concurrency) })
 		if err != nil {
 			return result, err
 		}
-		result = race{"`kubectl diff --server-side`", medians(samples[0]), medians(samples[1])}
-		if concurrent := medians(samples[2]); concurrent.Wall < result.theirs.Wall {
-			result.peer, result.theirs = "`kubectl diff --server-side "+concurrency+"`", concurrent
-		}
-		return result, nil
+		return race{medians(samples[0]), medians(samples[1]), medians(samples[2])}, nil
 	})
 }

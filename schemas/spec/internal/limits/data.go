@@ -1,6 +1,8 @@
 package limits
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -41,11 +43,18 @@ type YAML struct{ aliased int }
 
 // Aliases is Document for a parser that bounds nesting by itself. It spares most documents a second parse.
 func (y *YAML) Aliases(document string) *Error {
-	if !strings.Contains(document, "&") || !strings.Contains(document, "*") {
+	anchors := map[string]bool{}
+	for _, name := range anchorName.FindAllString(document, -1) {
+		anchors[name[1:]] = true
+	}
+	if len(anchors) == 0 || !slices.ContainsFunc(aliasName.FindAllString(document, -1), func(name string) bool { return anchors[name[1:]] }) {
 		return nil
 	}
 	return y.Document(document)
 }
+
+// The parser allows no other characters in these names.
+var anchorName, aliasName = regexp.MustCompile(`&[\w-]+`), regexp.MustCompile(`\*[\w-]+`)
 
 // Document measures a document without expanding its aliases. One that is not valid is left for its parser to refuse.
 func (y *YAML) Document(document string) *Error {

@@ -84,7 +84,9 @@ func (p piece) decode(isJSON bool, aliases *limits.YAML) (value schemas.Value, f
 		}
 	}
 	var twice []error
-	if err == nil {
+	if err == nil && !isJSON {
+		value, err = schemas.ParseJSON(data)
+	} else if err == nil {
 		twice, err = strictjson.UnmarshalStrict(data, &value, strictjson.DisallowDuplicateFields)
 	}
 	switch limit := limits.Parsed(value, err); {
