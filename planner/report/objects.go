@@ -76,12 +76,12 @@ func abridge(before, after schemas.Attrs) (_, _ schemas.Attrs) {
 			case !schemas.Equal(withoutDescription(was), withoutDescription(is)):
 				changes["changed"] = append(changes["changed"], path)
 			case !schemas.Equal(was, is):
-				changes["described anew"] = append(changes["described anew"], path)
+				changes["reworded"] = append(changes["reworded"], path)
 			}
 		}
 		for how, paths := range changes {
 			// The server drops from every object what is removed, so each of those is named.
-			if rest := len(paths) - listedFields; how == "described anew" {
+			if rest := len(paths) - listedFields; how == "reworded" {
 				digest[how] = int64(len(paths))
 			} else if digest[how] = paths; rest > 0 && how != "removed" {
 				digest[how] = append(paths[:listedFields], fmt.Sprintf("and %d more", rest))

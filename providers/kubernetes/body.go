@@ -62,9 +62,8 @@ func (c *change) fit(wanted, present *liveObject) *liveObject {
 	body.SetUID(present.GetUID())
 	seen := comparison{respelled: mapAt(c.step.Before, "respelled")}
 	c.secrets.learn(seen.object(c.object, present)) // a refusal may quote the old values
-	rescales := !schemas.Equal(replicasIn(kinds.ManifestOf(c.step.Before)), replicasIn(c.object.Manifest))
 	for _, f := range seen.filled {
-		if !rescales || f.at.pointer() != replicasPointer {
+		if !f.overridable || schemas.Equal(f.at.in(kinds.ManifestOf(c.step.Before)), f.at.in(c.object.Manifest)) {
 			f.keepIn(body.Object)
 		}
 		if f.at.parent.whole {

@@ -13,6 +13,8 @@ import (
 type filling struct {
 	at    *position
 	value schemas.Value
+	// overridable says that the manifest's value is a real one, so that a change to it is meant to be written.
+	overridable bool
 }
 
 // filledIn reports whether a controller has written over a value that was left for it, and returns that value.
@@ -29,13 +31,13 @@ func (c *comparison) filledIn(at *position, sent, kept schemas.Value) (declared 
 		sent = at.in(c.wanted)
 	}
 	// What is owned part by part needs no room: the parts that we do not declare are others' anyway.
-	if ok = len(at.anyones) == 0 && placeholder(at.name, sent) || c.scaled && at.pointer() == replicasPointer; ok {
-		c.filled = append(c.filled, filling{at, kept})
+	room := len(at.anyones) == 0 && placeholder(at.name, sent)
+	// Some manifests keep the place of a CA with a certificate that nobody has the key of.
+	if ok = room || at.name == "caBundle" || c.scaled && at.pointer() == "/spec/replicas"; ok {
+		c.filled = append(c.filled, filling{at, kept, !room})
 	}
 	return sent, ok
 }
-
-const replicasPointer = "/spec/replicas"
 
 // autoscaled reports whether a controller set the number of replicas, as an autoscaler does.
 func autoscaled(live *liveObject) bool {

@@ -63,6 +63,7 @@ func TestAControllersValueStaysOverAPlaceholder(t *testing.T) {
 	for i, c := range []struct{ manifest, patch, filled string }{
 		{fmt.Sprintf(hook, "rules: null", `caBundle: ""`), inject, pem},
 		{fmt.Sprintf(hook, "rules: null", `caBundle: Cg==`), inject, pem},
+		{fmt.Sprintf(hook, "rules: null", `caBundle: `+encode("-----BEGIN CERTIFICATE-----\nexpired")), inject, `"` + pem + `"`},
 		{fmt.Sprintf(hook, "rules: null", `caBundle: null`), inject, pem},
 		{fmt.Sprintf(hook, "rules: []", ""), `[{op: add, path: /webhooks/0/rules, value: ` + rule + `}]`, "none.test"},
 		{`{apiVersion: v1, kind: ConfigMap, metadata: {name: NAME}, data: {id: PLACEHOLDER}}`, `data: {id: assigned}`, "assigned"},

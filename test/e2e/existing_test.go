@@ -78,8 +78,11 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 		equal(t, "colour", p.Kubectl("get", "widget/first", "-n=shop", "-o=jsonpath={.spec.colour}"), "red")
 	})
 
-	p.Step("a change keeps the fields of others", func(t *testing.T, p *harness.Project) {
-		p.Kubectl("patch", "configmap/settings", `-p={"data": {"size": "large"}}`)
+	p.Step("a change keeps a controller's fields, and removes a person's", func(t *testing.T, p *harness.Project) {
+		p.Kubectl("patch", "configmap/settings", "--field-manager=sizer", `-p={"data": {"size": "large"}}`)
+		p.NoChanges()
+		p.Kubectl("patch", "configmap/settings", `-p={"data": {"debug": "on"}}`)
+		p.Try("drift").Exits(2).Says("manifest.data.debug", "by kubectl-patch")
 		p.EditFile("app/settings.yaml", "red", "blue")
 		p.Plan().Only("update " + settings)
 		p.Converge()
@@ -123,6 +126,21 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 		p.Remove("admin.conf")
 		p.Fails("apply", "--auto-approve").Says("admin.conf")
 		equal(t, "state", p.StateFiles(), state)
+		p.Write("admin.conf", string(kubeconfig))
+	})
+
+	p.Step("another cluster is refused", func(t *testing.T, p *harness.Project) {
+		state, other := p.StateFiles(), sandboxtest.APIServer(t)
+		text, err := os.ReadFile(other)
+		check(t, err)
+		p.Write("admin.conf", string(text))
+		p.Write("app/more.yaml", configMap("more"))
+		for _, command := range [][]string{{"plan"}, {"apply", "--auto-approve"}, {"apply", "--auto-approve", "--refresh=false"}, {"destroy", "--auto-approve"}} {
+			p.Fails(command...).Says("another cluster", "context")
+		}
+		equal(t, "written there", p.Kubectl("get", "configmap", "settings", "more", "--ignore-not-found", "--kubeconfig="+other), "")
+		equal(t, "state", p.StateFiles(), state)
+		p.Remove("app/more.yaml")
 		p.Write("admin.conf", string(kubeconfig))
 	})
 

@@ -1,0 +1,103 @@
+package objects
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/internal/harness"
+)
+
+func TestChecksBeforeTheClusterExists(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, harness.Options{})
+	p.Example("small")
+	if plan := p.Run("plan").Says("--full", "allows tcp:6443", "allows tcp:80,443"); strings.Count(plan.Stdout, "\n") > 100 {
+		t.Errorf("the first plan has %d lines", strings.Count(plan.Stdout, "\n"))
+	}
+	const onHost = "hostNetwork: true"
+	for _, c := range []struct{ yaml, settings, says string }{
+		{definition + widget("a", "sise: 1"), "", "sise: unknown field"},
+		{definition + strings.Replace(widget("a", ""), "/v1", "/v2", 1), "", "serves the versions [v1]"},
+		{widget("a", ""), "", "no kind Widget in example.com/v1"},
+		{strings.Replace(deployment("a", "a", ""), "Deployment", "Deploymnt", 1), "", "no kind Deploymnt"},
+		{strings.Replace(deployment("a", "a", ""), "apps/v1", "extensions/v1beta1", 1), "", "rewrite it for apps/v1"},
+		{deployment("a", "a", "hostnetwork: true"), "", "app.yaml, document 1, line 1): spec.template.spec.hostnetwork: unknown field"},
+		{deployment("a", "a", ""), `namespace = "nowhere"`, `"nowhere", which does not exist`},
+		{deployment("a", "a", onHost), "", "pod-security.kubernetes.io/enforce: privileged"},
+		{namespace("strict", "pod-security.kubernetes.io/enforce: restricted") + deployment("a", "a", ""), `namespace = "strict"`, "enforce: baseline"},
+		{deployment("a", "a", onHost), `namespace = "kube-system"`, ""},
+		{namespace("open", "pod-security.kubernetes.io/enforce: privileged") + deployment("a", "a", onHost), `namespace = "open"`, ""},
+	} {
+		if declare(p, "app", c.yaml, c.settings); c.says == "" {
+			p.Run("plan").Omits("preflight")
+		} else {
+			p.Fails("plan").Says(c.says)
+		}
+	}
+	declare(p, "app", deployment("a", "a", "hostnetwork: true"), "")
+	p.Fails("validate").Says("hostnetwork")
+	p.Run("plan", "--ignore-preflight-errors=object-valid").Says("warns", "hostnetwork")
+}
+
+func TestWrites(t *testing.T) {
+	p := borrowed(t)
+
+	p.Step("what only the server refuses stops the apply before its first write", func(t *testing.T, p *harness.Project) {
+		declare(p, "app", configMap("settings", "")+deployment("web", "web", "dnsPolicy: Wrong"), "")
+		p.Fails("apply", "--auto-approve").Says("nothing was changed", "dry run", "dnsPolicy")
+		if exists(p, "configmap/settings") {
+			t.Error("the ConfigMap was written")
+		}
+		p.Remove("app.hcl")
+	})
+
+	p.Step("a label that leaves a Namespace warns of the pods that it let in", func(_ *testing.T, p *harness.Project) {
+		const level = "pod-security.kubernetes.io/enforce: "
+		declare(p, "agent", namespace("agents", level+"privileged")+deployment("agent", "agent", "hostNetwork: true"), `namespace = "agents"`)
+		p.Converge()
+		p.EditFile("agent.yaml", "privileged", "baseline")
+		p.Run("plan").Says("pod-security warns", "Deployment/agents/agent")
+		p.EditFile("agent.yaml", "baseline", "privileged")
+	})
+
+	p.Step("what depends on a Job waits until one has completed", func(t *testing.T, p *harness.Project) {
+		job := func(exitCode int) string {
+			return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {backoffLimit: 0, template: {
+  metadata: {annotations: {sandbox.slipway.dev/run-for: 1s, sandbox.slipway.dev/exit-code: "%d", sandbox.slipway.dev/log: "no such table"}},
+  spec: {restartPolicy: Never, containers: [{name: main, image: "migrate:1"}]}}}}`, exitCode)
+		}
+		declare(p, "migrate", job(1), "")
+		declare(p, "release", configMap("release", ""), "depends_on = [manifest.migrate]")
+		for range 2 {
+			if p.Fails("apply", "--auto-approve").Says("the Job failed", "no such table"); exists(p, "configmap/release") {
+				t.Fatal("the release did not wait")
+			}
+		}
+		declare(p, "migrate", job(0), "")
+		p.Converge()
+		p.Kubectl("delete", "job/migrate")
+		p.NoChanges()
+		p.Run("drift")
+		if p.Converge(`--replace=kubernetes_object.migrate["Job/default/migrate"]`); !exists(p, "job/migrate") {
+			t.Error("--replace did not run it again")
+		}
+	})
+
+	p.Step("what an earlier release recorded of a Secret leaves state", func(t *testing.T, p *harness.Project) {
+		declare(p, "login", "{apiVersion: v1, kind: Secret, metadata: {name: login, annotations: {copy: walnut}}, stringData: {a: walnut}}", "")
+		p.Converge()
+		for name, text := range p.StateFiles() {
+			if strings.Contains(text, "walnut") {
+				t.Fatalf("%s holds the value", name)
+			}
+			if strings.HasSuffix(name, "/state.json") {
+				p.EditFile(name, `"copy": "(sensitive value)"`, `"copy": "walnut"`)
+				p.Run("plan", "--json").Omits("walnut")
+				if p.Converge(); strings.Contains(p.Read(name), "walnut") {
+					t.Error("state still holds the value")
+				}
+			}
+		}
+	})
+}
