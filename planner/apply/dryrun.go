@@ -20,7 +20,7 @@ func DryRun(ctx context.Context, plan *planner.Plan, runner schemas.DryRunner) e
 		case change.Kind == kinds.ControlPlaneKind, change.Resource != nil && change.Resource.Member:
 			return nil // the server that would judge them is not the one that will get them
 		case change.Kind.DryRun:
-			steps = append(steps, schemas.Step{Address: change.Address, Action: change.Action, Before: change.Before, After: change.After})
+			steps = append(steps, schemas.Step{Address: change.Address, Action: change.Action, Before: change.Before, After: change.Kind.Config(change.After)})
 		}
 	}
 	if len(steps) == 0 {

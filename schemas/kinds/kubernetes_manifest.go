@@ -65,7 +65,7 @@ func migrateObject(recorded schemas.Attrs) schemas.Attrs {
 	}
 	migrated := maps.Clone(recorded)
 	migrated["manifest"] = tidy(manifest)
-	if IsSecret(manifest) {
+	if IsSecret(manifest) && !schemas.HasUnknown(recorded["respelled"]) {
 		delete(migrated, "respelled")
 	}
 	return migrated

@@ -129,7 +129,7 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 	})
 
 	p.Step("the reader plans a new kind and a namespace's removal", func(t *testing.T, p *harness.Project) {
-		p.Write("new.hcl", `manifest "new" { yaml = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}}" }`)
+		p.Write("new.hcl", `manifest "new" { yaml = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}" }`)
 		p.Edit("{apiVersion: v1, kind: Namespace, metadata: {name: app}}", "# no namespace")
 		plan := readOnly.With(t).Plan().Has(`create kubernetes_object.new["Job/default/once"]`, `delete kubernetes_object.app["Namespace/app"]`)
 		plan.Says("whether it holds Secrets").Omits("could not be read")
