@@ -15,13 +15,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
-// fileMap applies f to a file: to its text if it is text, so that line endings change nothing, and else to its bytes.
+// fileMap applies f to a file's bytes, as they are stored.
 func fileMap(tree *source.Tree, f func(string) string) function.Function {
 	return textFunc(func(name string) (string, error) {
 		data, err := tree.Bytes(name)
-		if text, notText := source.Text(data); notText == nil {
-			return f(text), err
-		}
 		return f(string(data)), err
 	})
 }
