@@ -24,7 +24,7 @@ type Options struct {
 	Dir string
 	// Vars are in the order of the command line; a later value wins.
 	Vars []Var
-	// Saved are values that Given returned. Every other source wins over them.
+	// Saved are values that Given returned. Vars and Environ win over them, but no file beside the spec does.
 	Saved map[string]json.RawMessage
 	// Environ gives SLIPWAY_VAR_name, and HOME for a path that starts with ~.
 	Environ []string
@@ -157,7 +157,7 @@ func newLoader(ctx context.Context, options Options) (*loader, bool) {
 	// Formulas are numbered as they are met, so the order of evaluation must not be that of the files.
 	slices.SortFunc(l.order, func(a, b *node) int { return cmp.Compare(a.path, b.path) })
 	l.readSaved()
-	l.readInputs()
+	l.readInputs(entries)
 	return l, true
 }
 

@@ -2,20 +2,17 @@ package spec
 
 import (
 	"maps"
-	"slices"
+	"os"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/funcs"
-	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
-	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
 func variableSchema() *schema {
@@ -39,11 +36,12 @@ func variableSchema() *schema {
 type input struct {
 	origin, text string
 	expr         hcl.Expression
+	beside       bool // its file is one that is read unasked
 }
 
 const varPrefix = "SLIPWAY_VAR_"
 
-func (l *loader) readInputs() {
+func (l *loader) readInputs(folder []os.DirEntry) {
 	for _, entry := range l.options.Environ {
 		key, text, _ := strings.Cut(entry, "=")
 		if name, ok := strings.CutPrefix(key, varPrefix); ok {
@@ -51,6 +49,7 @@ func (l *loader) readInputs() {
 		}
 	}
 	before := len(l.List)
+	l.readFilesBeside(folder)
 	for _, v := range l.options.Vars {
 		name, text, assigned := strings.Cut(v.Assignment, "=")
 		switch {
@@ -65,50 +64,6 @@ func (l *loader) readInputs() {
 		}
 	}
 	l.unlocated = l.unlocated || l.List[before:].HasErrors()
-}
-
-func (l *loader) readVarFile(name string) {
-	var data []byte
-	var text string
-	path, err := l.absolute(name)
-	if err == nil {
-		data, err = source.ReadFile(path)
-	}
-	if err == nil {
-		text, err = source.Text(data)
-	}
-	if err != nil {
-		l.errorf(hcl.Range{}, "the variable file %s %v", name, err).fix("give --var-file a text file, relative to the spec's folder")
-		l.inputsLost = true
-		return
-	}
-	name = strings.TrimPrefix(name, l.tree.Dir+"/")
-	measure, parse := limits.JSON, hcljson.ParseWithStartPos
-	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		measure, parse = l.syntax.Config, hclsyntax.ParseConfig
-	}
-	if err := measure(text); err != nil {
-		l.tooMuch(name, err)
-		l.inputsLost = true
-		return
-	}
-	// A heredoc that closes on the last line needs that line ended.
-	file, diags := parse([]byte(strings.TrimSuffix(text, "\n")+"\n"), name, hcl.InitialPos)
-	var attrs hcl.Attributes
-	if !diags.HasErrors() {
-		attrs, diags = file.Body.JustAttributes()
-	}
-	if diags.HasErrors() {
-		l.adopt(diags[:1], true, `write one NAME = "value" on each line, or one JSON object`)
-		l.inputsLost = true
-		return
-	}
-	for _, key := range slices.Sorted(maps.Keys(attrs)) {
-		if l.nodes["var."+key] == nil && !l.incomplete {
-			l.warnf(attrs[key].NameRange, "the spec does not declare the variable %q", key).fix("%s", l.suggestNode("var", "var."+key))
-		}
-		l.inputs[key] = input{origin: name, expr: attrs[key].Expr}
-	}
 }
 
 // hideDefault keeps the default of a variable that may be sensitive out of excerpts, misspelt or not.
