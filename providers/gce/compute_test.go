@@ -26,6 +26,17 @@ func TestAnIngressRuleWithNoSourceIsNeverSent(t *testing.T) {
 	w.equal("requests", []string(nil), w.requests(""))
 }
 
+func TestARuleIsReadInOneSpelling(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	rule := with(firewall, func(f *kinds.Firewall) {
+		f.SourceRanges = []string{"10.0.0.0/8", "198.51.100.1", "198.51.100.2/32"}
+		f.Allow = []kinds.Traffic{{Protocol: "tcp", Ports: []string{"22"}}}
+	})
+	r := w.create(rule)
+	w.byHand("PATCH", r.id, `{"sourceRanges":["10.1.2.3/8","198.51.100.1/32","198.51.100.2"],"allowed":[{"IPProtocol":"6","ports":["22-22"]}]}`)
+	w.equal("the rule", r.attrs, w.refresh(r).attrs)
+}
+
 func TestASensitiveValueIsNeverSent(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
 	r := wanted(instance)

@@ -3,8 +3,8 @@ package gce
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
-	"strings"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 
@@ -62,8 +62,9 @@ func firewallFromAPI(at ref, live *pb.Firewall, known kinds.Firewall) kinds.Fire
 	f := kinds.Firewall{
 		Name: at.name, Description: description, Network: idOf(live.GetNetwork()), Direction: live.GetDirection(),
 		Priority:     int64(live.GetPriority()),
-		SourceRanges: live.GetSourceRanges(), SourceTags: live.GetSourceTags(), SourceServiceAccounts: live.GetSourceServiceAccounts(),
-		DestinationRanges: live.GetDestinationRanges(), TargetTags: live.GetTargetTags(),
+		SourceRanges: rangesOf(live.GetSourceRanges(), known.SourceRanges),
+		SourceTags:   live.GetSourceTags(), SourceServiceAccounts: live.GetSourceServiceAccounts(),
+		DestinationRanges: rangesOf(live.GetDestinationRanges(), known.DestinationRanges), TargetTags: live.GetTargetTags(),
 		TargetServiceAccounts: live.GetTargetServiceAccounts(),
 		Allow:                 each(live.GetAllowed(), trafficOf), Deny: each(live.GetDenied(), trafficOf),
 		Disabled: live.GetDisabled(), Logging: live.GetLogConfig().GetEnable(),
@@ -79,9 +80,30 @@ func firewallFromAPI(at ref, live *pb.Firewall, known kinds.Firewall) kinds.Fire
 	return f
 }
 
+// rangesOf spells ranges as a spec does. Google keeps a single address with or without its length, so that is as it is known.
+func rangesOf(live, known []string) []string {
+	isKnown := make(map[string]bool, len(known))
+	for _, text := range known {
+		isKnown[text] = true
+	}
+	return each(live, func(text string) string {
+		text = kinds.SpellRange(text)
+		var other string
+		if address, err := netip.ParseAddr(text); err == nil {
+			other = netip.PrefixFrom(address, address.BitLen()).String()
+		} else if prefix, _ := netip.ParsePrefix(text); prefix.IsSingleIP() {
+			other = prefix.Addr().String()
+		}
+		if isKnown[other] && !isKnown[text] {
+			return other
+		}
+		return text
+	})
+}
+
 func trafficOf[T interface {
 	GetIPProtocol() string
 	GetPorts() []string
 }](entry T) kinds.Traffic {
-	return kinds.Traffic{Protocol: strings.ToLower(entry.GetIPProtocol()), Ports: entry.GetPorts()}
+	return kinds.Traffic{Protocol: kinds.SpellProtocol(entry.GetIPProtocol()), Ports: each(entry.GetPorts(), kinds.SpellPorts)}
 }

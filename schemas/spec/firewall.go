@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // Google allows 2,048 characters, and the owner's mark takes some.
@@ -43,8 +45,8 @@ func firewallSchema() *schema {
 var namedProtocol = oneOf("tcp", "udp", "icmp", "esp", "ah", "sctp", "ipip", "all")
 
 func protocol(text string) (string, *problem) {
-	if n, err := strconv.ParseUint(text, 10, 8); err == nil {
-		return strconv.FormatUint(n, 10), nil
+	if _, err := strconv.ParseUint(text, 10, 8); err == nil {
+		return kinds.SpellProtocol(text), nil
 	}
 	return namedProtocol(text)
 }
@@ -59,10 +61,7 @@ func ports(text string) (string, *problem) {
 	if errLow != nil || errHigh != nil || low > high {
 		return notA(text, "a port or a range of ports", `write a number up to 65535, or a rising range such as "8000-8080"`)
 	}
-	if ranged {
-		return strconv.FormatUint(low, 10) + "-" + strconv.FormatUint(high, 10), nil
-	}
-	return strconv.FormatUint(low, 10), nil
+	return kinds.SpellPorts(text), nil
 }
 
 // emptied reports whether a list is written and has no elements.

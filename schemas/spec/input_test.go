@@ -2,6 +2,7 @@ package spec_test
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"net/http"
@@ -30,7 +31,7 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 	clean := files{
 		"main.hcl": base + everyBlock + `variable "v" {}
 manifest "files" { files = ["k8s/**/*.yaml"] }
-output "read" { value = [var.v, file("a.txt"), filesha256("a.txt"), filebase64("a.txt"), templatefile("a.txt", {})] }
+output "read" { value = [var.v, file("a.txt"), templatefile("a.txt", {})] }
 `,
 		"my.vars": "v = <<EOT\né\nEOT\n", "a.txt": "é\nb\n", "k8s/deep/a.yaml": strings.Replace(configMap, ": a", ": b", 1) + "data:\n  a: |\n    é\n    b\n",
 	}
@@ -61,6 +62,34 @@ output "read" { value = [var.v, file("a.txt"), filesha256("a.txt"), filebase64("
 	if len(diags.List) != 1 || !strings.Contains(printed(diags), "a.hcl is neither UTF-8") {
 		t.Error(printed(diags))
 	}
+}
+
+func TestDigestsAndBase64AreOfTheStoredBytes(t *testing.T) {
+	for _, stored := range []string{"a\r\nb\r\n", "a\rb", "\ufeffa\n", asUTF16(binary.LittleEndian)("a\n"), "e\u0301", "\xff\x00"} {
+		dir := write(t, files{"f": stored, "a.hcl": cluster + `output "o" { value = [filebase64("f"), filesha256("f")] }`})
+		want := list{base64.StdEncoding.EncodeToString([]byte(stored)), fmt.Sprintf("%x", sha256.Sum256([]byte(stored)))}
+		same(t, mustLoad(t, spec.Options{Dir: dir}).Outputs[0].Value, schemas.Value(want))
+	}
+}
+
+func TestRangesProtocolsAndPortsHaveOneSpelling(t *testing.T) {
+	s := mustLoad(t, spec.Options{Dir: write(t, files{"a.hcl": cluster + `control_plane { api_access = ["203.0.113.7/24", "198.51.100.1"] }
+firewall "f" {
+  source_ranges      = ["2001:DB8:A::/48", "2001:0db8:000b:0000:0000:0000:0000:0001/48"]
+  destination_ranges = ["2001:DB8:0::1"]
+  dynamic "allow" {
+    for_each = ["TCP", 6, "017", 132]
+    content {
+      protocol = allow.value
+      ports    = ["080-80"]
+    }
+  }
+  allow { protocol = 58 }
+}`})})
+	same(t, s.ControlPlane.APIAccess, []string{"203.0.113.0/24", "198.51.100.1"})
+	rule := s.Firewalls[0]
+	same(t, fmt.Sprint(rule.SourceRanges, rule.DestinationRanges), "[2001:db8:a::/48 2001:db8:b::/48] [2001:db8::1]")
+	same(t, fmt.Sprint(rule.Allow), "[{tcp [80]} {tcp [80]} {udp [80]} {sctp [80]} {58 []}]")
 }
 
 func TestYAMLMeansWhatItMeansToKubectl(t *testing.T) {

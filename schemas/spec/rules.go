@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // rule checks one value, and returns it as the Spec spells it.
@@ -136,7 +137,7 @@ func addressRange(text string) (string, *problem) {
 			return notA(text, "an address range", "write it like 203.0.113.0/24")
 		}
 	}
-	return text, nil
+	return kinds.SpellRange(text), nil
 }
 
 func isIPv6(text string) bool { return !schemas.HasPlaceholder(text) && strings.Contains(text, ":") }

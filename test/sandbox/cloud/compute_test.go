@@ -74,6 +74,8 @@ func TestFillsInDefaultsAndRewrites(t *testing.T) {
 	w.must("PATCH", global+"firewalls/ssh", `{"priority":0}`)
 	w.must("POST", global+"firewalls", rule("put", `,"targetTags":["a"]`))
 	w.must("PUT", global+"firewalls/put", rule("put", ""))
+	w.must("POST", global+"firewalls", rule("six", `,"sourceRanges":["2001:0DB8:0::/48","2001:DB8:0::1"]`))
+	w.must("POST", global+"routes", `{"name":"six",`+onNet+`,"destRange":"2001:0DB8:0::/48","nextHopGateway":"global/gateways/default-internet-gateway"}`)
 	w.must("POST", region+"routers", `{"name":"r",`+onNet+`,"nats":[{"name":"n","natIpAllocateOption":"AUTO_ONLY",
 		"sourceSubnetworkIpRangesToNat":"ALL_SUBNETWORKS_ALL_IP_RANGES","minPortsPerVm":100}]}`)
 	w.must("POST", region+"subnetworks/sub/expandIpCidrRange", `{"ipCidrRange":"10.0.0.0/20"}`)
@@ -87,6 +89,8 @@ func TestFillsInDefaultsAndRewrites(t *testing.T) {
 		{global + "firewalls/ssh", "targetTags", "[b a]"},
 		{global + "firewalls/ssh", "priority", "0"},
 		{global + "firewalls/put", "targetTags", ""},
+		{global + "firewalls/six", "sourceRanges", "[2001:db8::1 2001:db8::/48]"},
+		{global + "routes/six", "destRange", "2001:db8::/48"},
 		{region + "routers/r", "nats.0.minPortsPerVm", "128"},
 		{region + "addresses/ip", "labels", ""},
 		{region + "addresses/ip", "status", "IN_USE"},
@@ -102,7 +106,7 @@ func TestFillsInDefaultsAndRewrites(t *testing.T) {
 		}
 	}
 	w.equal(w.Subnetworks()[0].NAT, true)
-	w.equal(len(w.Routes()), 3)
+	w.equal(len(w.Routes()), 4)
 }
 
 func TestListsPageAndFilter(t *testing.T) {

@@ -115,9 +115,13 @@ func (r *call) portRanges(field string, texts ...string) (ranges []PortRange) {
 
 func (r *call) firewallRanges(field string, texts []string) (ranges []netip.Prefix) {
 	r.check(len(texts) <= 5000, field, len(texts), "At most 5000 ranges are allowed.")
-	for _, text := range texts {
+	for i, text := range texts {
 		p := prefixOf(text)
 		r.check(p.IsValid(), field, text, "Must be a CIDR address range.")
+		// Google gives IPv6 back in its short form. A bare address gains no length.
+		if texts[i] = p.String(); !strings.Contains(text, "/") {
+			texts[i] = p.Addr().String()
+		}
 		ranges = append(ranges, p.Masked())
 		r.check(p.Addr().Is4() == ranges[0].Addr().Is4(), field, text, "IPv4 and IPv6 ranges cannot be mixed in one rule.")
 	}

@@ -37,7 +37,11 @@ func (rt *route) prepare(r *call, _ object) {
 	fill(&rt.Priority, 1000)
 	r.checkBetween("priority", *rt.Priority, 0, 65535)
 	r.checkNames("tags", rt.Tags...)
-	destination := r.cidr("destRange", rt.DestRange)
+	destination, _ := netip.ParsePrefix(rt.DestRange)
+	if !destination.Addr().Is6() {
+		destination = r.cidr("destRange", rt.DestRange)
+	}
+	rt.DestRange = destination.String() // Google gives IPv6 back in its short form
 	for _, s := range usersOf[*subnetwork](r.Cloud, rt.Network) {
 		for _, p := range s.ranges() {
 			r.check(!p.Overlaps(destination) || destination.Bits() < p.Bits(), "destRange", rt.DestRange,

@@ -1,0 +1,88 @@
+package kinds
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Google takes a range, a protocol or a port in several spellings, and gives some back in another. So a spec, a read
+// and an older record are all spelt by these functions, which leave alone what they cannot parse.
+
+// SpellRange returns a range by its first address, with IPv6 in its short form. A bare address stays bare, as in Google.
+func SpellRange(text string) string {
+	if prefix, err := netip.ParsePrefix(text); err == nil {
+		return prefix.Masked().String()
+	}
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.String()
+	}
+	return text
+}
+
+var protocolNames = map[uint64]string{1: "icmp", 4: "ipip", 6: "tcp", 17: "udp", 50: "esp", 51: "ah", 132: "sctp"}
+
+// SpellProtocol returns a protocol's name in lower case, or its number if Google has no name for it.
+func SpellProtocol(text string) string {
+	if n, err := strconv.ParseUint(text, 10, 8); err == nil {
+		return cmp.Or(protocolNames[n], strconv.FormatUint(n, 10))
+	}
+	return strings.ToLower(text)
+}
+
+// SpellPorts returns a port or a range of them with no leading zero, and a range of one port as that port.
+func SpellPorts(text string) string {
+	first, last, ranged := strings.Cut(text, "-")
+	low, errLow := strconv.ParseUint(first, 10, 16)
+	high, errHigh := strconv.ParseUint(last, 10, 16)
+	switch {
+	case errLow != nil || ranged && errHigh != nil:
+		return text
+	case ranged && low != high:
+		return strconv.FormatUint(low, 10) + "-" + strconv.FormatUint(high, 10)
+	}
+	return strconv.FormatUint(low, 10)
+}
+
+// migrateFirewall spells a rule that was recorded as it was typed.
+func migrateFirewall(recorded schemas.Attrs) schemas.Attrs {
+	changed := false
+	spell := func(tree schemas.Value, as func(string) string) schemas.Value {
+		return schemas.MapLeaves(tree, func(leaf schemas.Value) schemas.Value {
+			if text, ok := leaf.(string); ok && as(text) != text {
+				changed = true
+				return as(text)
+			}
+			return leaf
+		})
+	}
+	today := maps.Clone(recorded)
+	for name, value := range recorded {
+		switch entries, _ := value.([]schemas.Value); name {
+		case "source_ranges", "destination_ranges":
+			today[name] = spell(value, SpellRange)
+		case "allow", "deny":
+			spelt := make([]schemas.Value, len(entries))
+			for i, entry := range entries {
+				fields, _ := entry.(map[string]schemas.Value)
+				fields = maps.Clone(fields)
+				for field, as := range map[string]func(string) string{"protocol": SpellProtocol, "ports": SpellPorts} {
+					if fields[field] != nil {
+						fields[field] = spell(fields[field], as)
+					}
+				}
+				spelt[i] = fields
+			}
+			today[name] = spelt
+		}
+	}
+	if !changed {
+		return nil
+	}
+	// FirewallKind cannot be named by what it is declared with.
+	return schemas.NewKind[Firewall](schemas.Kind{}).Normalize(today)
+}
