@@ -9,19 +9,32 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// doomed returns the changes that delete a Kubernetes object, for good or to make it anew.
-func (p *Plan) doomed() []*Change {
-	return slices.DeleteFunc(slices.Clone(p.Changes), func(c *Change) bool {
-		return c.Kind != kinds.ObjectKind || c.Action != schemas.Delete && c.Action != schemas.Replace
-	})
+// doomed returns the Kubernetes objects that a change deletes, for good or to make them anew.
+func (c *Change) doomed() []schemas.Attrs {
+	if c.Kind == kinds.ObjectKind && (c.Action == schemas.Delete || c.Action == schemas.Replace) {
+		return []schemas.Attrs{c.Before}
+	}
+	return c.deletes
 }
 
 // Doomed returns the objects whose cascades Weigh takes.
 func (p *Plan) Doomed() (objects []schemas.Attrs) {
-	for _, change := range p.doomed() {
-		objects = append(objects, change.Before)
+	for _, change := range p.Changes {
+		objects = append(objects, change.doomed()...)
 	}
 	return objects
+}
+
+// cascadeOf makes one cascade of those of a change's doomed objects.
+func cascadeOf(change *Change, parts []schemas.Cascade) (whole schemas.Cascade) {
+	if change.deletes == nil {
+		return parts[0]
+	}
+	for i, part := range parts {
+		whole.Casualties = append(whole.Casualties, schemas.Casualty{ID: kinds.IdentityOf(change.deletes[i]).ID(), Origin: schemas.Derived, Data: true})
+		whole.Casualties, whole.Unread = append(whole.Casualties, part.Casualties...), cmp.Or(whole.Unread, part.Unread)
+	}
+	return whole
 }
 
 // Weigh adds to the Planner's plan what each of its deletions takes along, and blocks those that reach too far.
@@ -30,9 +43,13 @@ func (p *Planner) Weigh(plan *Plan, cascades []schemas.Cascade) {
 		return
 	}
 	known := p.indexObjects()
-	for i, change := range plan.doomed() {
-		cascade := cascades[i]
-		if change.Cascade = cascade; cascade.Stays {
+	for _, change := range plan.Changes {
+		n := len(change.doomed())
+		if n == 0 {
+			continue
+		}
+		cascade := cascadeOf(change, cascades[:n])
+		if change.Cascade, cascades = cascade, cascades[n:]; cascade.Stays {
 			if change.Action == schemas.Replace {
 				change.Blocked = "Kubernetes made it, so it cannot be made anew"
 			}
@@ -87,7 +104,7 @@ func (p *Planner) indexObjects() objectIndex {
 		if e.kind != kinds.ObjectKind {
 			continue
 		}
-		if index.byName[e.objectID()] = e; e.record != nil {
+		if index.byName[e.objectID()] = e; e.record != nil && e.record.Attrs["uid"] != nil {
 			index.byName[e.record.Attrs.Text("uid")] = e
 		}
 		identity := kinds.ParseIdentity(e.objectID())
@@ -115,7 +132,7 @@ func (index objectIndex) spared(change *Change) (names []string) {
 	}
 	for _, e := range reached {
 		switch {
-		case e.resource != nil && e.resource.Protected, e.record != nil && e.record.Protected && !index.released(e):
+		case index.protected(e) && (e.resource != nil || !index.released(e)):
 			names = append(names, e.objectID()+" (protected by prevent_destroy)")
 		case e.resource != nil:
 			names = append(names, e.objectID()+" (still declared in "+e.resource.Block+")")

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -70,6 +71,9 @@ func (w *planning) create(e *entry, seen schemas.Observation) {
 			change.Loses = e.record.Holds // machines still use the old one, until this supersedes it
 		}
 	}
+	if e.unrecorded != "" {
+		foreseen, change.Reason = schemas.Attrs{"version": e.unrecorded}, "the last apply made it, and was cut off before it recorded that"
+	}
 	renew(change, foreseen)
 }
 
@@ -96,12 +100,7 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	for _, path := range e.resource.Ignore {
 		change.After = keepAt(path, change.Before, change.After)
 	}
-	for _, name := range e.resource.Floors {
-		live, _ := change.Before[name].(int64)
-		if least, _ := change.After[name].(int64); live > least {
-			change.After[name] = live
-		}
-	}
+	grown := e.keepGrown()
 	remade := w.remade(e)
 	if kind.Adjust != nil {
 		kind.Adjust(change.Before, change.After)
@@ -136,6 +135,13 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	default:
 		change.Action = schemas.Update
 	}
+	for _, name := range grown {
+		if asked := e.resource.Asked[name]; change.Action == schemas.Replace {
+			change.After[name] = asked
+		} else {
+			change.Notes = append(change.Notes, fmt.Sprintf("its disk has grown to %d GB, and stays so: only a new one would have the spec's %d", change.After[name], asked))
+		}
+	}
 	if change.Action == schemas.Update {
 		noteEffects(change, seen, change.After)
 	}
@@ -159,11 +165,34 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	change.Record = &record
 	if change.Action == schemas.Replace {
 		change.Restarts, change.Loses = false, cmp.Or(seen.Holds, record.Holds)
+		if !w.replacing[change.Address] {
+			change.Loses = cmp.Or(change.Loses, e.resource.ReplaceLoses)
+		}
 		if !kind.Versioned {
 			seen.Foreseen = nil
 		}
 		renew(change, seen.Foreseen)
 	}
+}
+
+// keepGrown keeps each size that is above the spec's, unless the spec has lowered it. It returns those that the spec sets.
+func (e *entry) keepGrown() (set []string) {
+	for name, asked := range e.resource.Asked {
+		live, _ := e.change.Before[name].(int64)
+		byDefault := slices.Contains(e.resource.Floors, name)
+		var former int64
+		if e.record != nil {
+			former, _ = e.record.Attrs[name].(int64)
+			former = cmp.Or(e.record.Asked[name], former)
+		}
+		if wanted, _ := e.change.After[name].(int64); live <= wanted || !byDefault && asked < former {
+			continue
+		}
+		if e.change.After[name] = live; !byDefault {
+			set = append(set, name)
+		}
+	}
+	return set
 }
 
 func (w *planning) choose(e *entry, seen schemas.Observation, changed []string, remade map[string]schemas.Address) {
@@ -230,7 +259,7 @@ func noteEffects(change *Change, seen schemas.Observation, wanted schemas.Attrs)
 		return
 	}
 	effects := seen.Effects(wanted)
-	if change.Loses = cmp.Or(change.Loses, effects.Loses); effects.Note != "" {
+	if change.deletes = effects.Deletes; effects.Note != "" {
 		change.Notes = append(change.Notes, effects.Note)
 	}
 }

@@ -93,22 +93,33 @@ func (w *planning) protect(e *entry) {
 			change.Notes = append(change.Notes, "prevent_destroy is lifted")
 		}
 	}
-	if destroys && (recorded || wanted) {
+	if destroys && w.protected(e) {
 		change.Blocked = "prevent_destroy protects it: apply " + change.Block + " without prevent_destroy, and with nothing that destroys it, first"
 	}
 }
 
-// withProtection adds to the records the protection that the spec has and no apply has written yet.
-func withProtection(records []schemas.Record, desired *schemas.Desired) []schemas.Record {
-	protected := map[schemas.Address]bool{}
-	for _, resource := range desired.Resources {
-		protected[resource.Address] = resource.Protected
-	}
-	records = slices.Clone(records)
-	for i, record := range records {
-		records[i].Protected = record.Protected || protected[record.Address]
+// protectedRecords returns the records, with the protection that the spec gives their objects and no apply has written yet.
+func (p *Planner) protectedRecords() (records []schemas.Record) {
+	for _, e := range p.entries {
+		if e.record != nil {
+			record := *e.record
+			record.Protected = record.Protected || e.resource != nil && e.resource.Protected
+			records = append(records, record)
+		}
 	}
 	return records
+}
+
+// protected reports whether state or the spec protects an entry's object. A block's protection also covers the keys
+// and the objects that have left it.
+func (p *Planner) protected(e *entry) bool {
+	if e.record != nil && e.record.Protected {
+		return true
+	}
+	if e.resource != nil {
+		return e.resource.Protected
+	}
+	return !e.kind.Hashed && !e.kind.Versioned && !e.kind.Foreign && slices.ContainsFunc(p.desired.Protect, e.matches)
 }
 
 // Refusal returns why the plan may not be applied, if there is a reason.

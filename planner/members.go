@@ -26,8 +26,16 @@ func (w *planning) guardEtcd() {
 	if restore := w.recorded[kinds.RestoreAddress]; restore != nil && restore.record.Attrs["served"] == nil {
 		return // the data comes from a snapshot
 	}
-	w.guardDisks()
 	w.guardSnapshots()
+	if !w.BlankDisks {
+		w.guardDisks()
+		return
+	}
+	for _, change := range w.plan.Changes {
+		if change.Kind == kinds.DiskKind && change.Block == ControlPlaneBlock {
+			change.Loses = ""
+		}
+	}
 }
 
 // guardDisks refuses to blank so many disks at once that the others have no quorum to copy from.

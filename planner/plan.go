@@ -75,6 +75,9 @@ type Change struct {
 	// Resource is what the spec wants, and Record what state has once it is refreshed. Either may be nil.
 	Resource *schemas.Resource
 	Record   *schemas.Record
+
+	// deletes are the other objects that an update has deleted, until Weigh has put them into Cascade.
+	deletes []schemas.Attrs
 }
 
 // Cause is why a resource changes, in the words of Terraform's action_reason. It is often empty.

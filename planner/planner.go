@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -26,6 +27,10 @@ type Options struct {
 	Tolerant bool
 	// DeleteVolumes has the disks of persistent volumes go with the control plane.
 	DeleteVolumes bool
+	// LetGo is state's list of the objects that are no longer managed.
+	LetGo []schemas.Record
+	// BlankDisks says that etcd has never run, so its disks hold nothing.
+	BlankDisks bool
 }
 
 // Planner makes one plan, in two calls: Queries says what to observe, and Plan takes the answers.
@@ -39,6 +44,8 @@ type Planner struct {
 	recorded  map[schemas.Address]*entry // by the address of the current record
 	replacing map[schemas.Address]bool
 	borrowed  map[string]bool // the IDs of the wanted Foreign objects
+	// declared holds the objects that the spec describes, in a destroy too.
+	declared map[schemas.Object]*entry
 	// stored holds the attributes of the records that were migrated, as state still has them.
 	stored map[*schemas.Record]schemas.Attrs
 }
@@ -54,14 +61,19 @@ type entry struct {
 	selected bool
 	// found is a leftover that state does not have yet, and spared one that is no longer to be deleted.
 	found, spared bool
-	change        *Change
+	// unrecorded is a version that a step made for a key, and was cut off before it could record.
+	unrecorded string
+	change     *Change
 }
 
 // New pairs the desired resources with the records. An error about the spec is an hcl.Diagnostics.
 func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Attrs, options Options) (*Planner, error) {
+	var declared map[schemas.Object]*entry
 	if options.Destroy {
-		records = withProtection(records, desired)
-		desired = &schemas.Desired{Project: desired.Project, Forget: desired.Forget}
+		if whole, err := New(desired, records, nil, Options{}); err == nil {
+			records, declared = whole.protectedRecords(), whole.declared
+		}
+		desired = &schemas.Desired{Project: desired.Project, Guards: desired.Guards}
 	}
 	p := &Planner{
 		Options: options, desired: desired, outputs: outputs,
@@ -71,6 +83,9 @@ func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Att
 	byObject, err := p.draft()
 	if err != nil {
 		return nil, err
+	}
+	if p.declared = declared; !options.Destroy {
+		p.declared = byObject
 	}
 	if err := p.pair(slices.Clone(records), byObject); err != nil {
 		return nil, err
@@ -185,7 +200,9 @@ func (p *Planner) forgotten(e *entry) bool {
 
 // released reports whether the object is left to its user: by a removed block, or since the spec now uses it as others'.
 func (p *Planner) released(e *entry) bool {
-	return p.borrowed[e.record.ID] || slices.ContainsFunc(p.desired.Forget, e.matches)
+	// A control plane does not run without its addons, and their rights.
+	return p.borrowed[e.record.ID] || slices.ContainsFunc(p.desired.Forget, e.matches) ||
+		strings.HasPrefix(e.record.Block, "addon.") && slices.Contains(p.desired.Forget, ControlPlaneBlock)
 }
 
 // homeless reports whether the object goes with the one that it lives in.
@@ -214,9 +231,9 @@ func (p *Planner) Queries() []schemas.Query {
 				queries = append(queries, query)
 			}
 		}
-		if e.draftID != "" && (e.record == nil || e.record.ID != e.draftID) && (!p.NoRefresh || e.resource.Import != "") {
+		if e.draftID != "" && (e.record == nil || e.record.ID != e.draftID) && (!p.NoRefresh || e.resource.Import != "" || kinds.IdentityOf(e.draft).Custom()) {
 			queries = append(queries, schemas.Query{Object: schemas.Object{Type: e.kind.Type, ID: e.draftID}, Attrs: e.draft, Wanted: e.draft})
 		}
 	}
-	return queries
+	return append(queries, p.letGoQueries(queries)...)
 }

@@ -15,16 +15,22 @@ type Recovery struct {
 	resources []*schemas.Resource
 	found     map[schemas.RecordKey]schemas.Record
 	// hints are what the objects found so far say of those that they refer to, such as a group of its template.
-	hints map[schemas.Address]schemas.Attrs
-	asked map[schemas.Address]schemas.Object
-	round []*schemas.Resource
+	hints    map[schemas.Address]schemas.Attrs
+	asked    map[schemas.Address]schemas.Object
+	round    []*schemas.Resource
+	versions map[schemas.Address]string
 }
 
-// NewRecovery starts with no record. An error about the spec is an hcl.Diagnostics.
-func NewRecovery(desired *schemas.Desired) (*Recovery, error) {
+// NewRecovery starts with no record. Keys name the versions that are known to be in use; any other is the newest of
+// its secret. An error about the spec is an hcl.Diagnostics.
+func NewRecovery(desired *schemas.Desired, keys []schemas.Record) (*Recovery, error) {
+	versions := map[schemas.Address]string{}
+	for _, key := range keys {
+		versions[key.Address] = key.Attrs.Text("version")
+	}
 	resources, err := Order(desired)
 	return &Recovery{
-		desired: desired, resources: resources, found: map[schemas.RecordKey]schemas.Record{},
+		desired: desired, versions: versions, resources: resources, found: map[schemas.RecordKey]schemas.Record{},
 		hints: map[schemas.Address]schemas.Attrs{}, asked: map[schemas.Address]schemas.Object{},
 	}, err
 }
@@ -77,6 +83,8 @@ func (r *Recovery) queries(guess bool) ([]schemas.Query, error) {
 			continue
 		case kind == kinds.ImageKind:
 			maps.Copy(attrs, hints)
+		case r.versions[resource.Address] != "":
+			attrs["version"] = r.versions[resource.Address]
 		}
 		r.asked[resource.Address], r.round = schemas.Object{Type: kind.Type, ID: id}, append(r.round, resource)
 		queries = append(queries, schemas.Query{Object: r.asked[resource.Address], Attrs: attrs, Recorded: abstract, Recover: true})

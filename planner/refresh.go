@@ -29,6 +29,8 @@ type planning struct {
 	stateLost bool
 	// kept holds the IDs of the backups and secrets that stay although they are not wanted.
 	kept map[string]bool
+	// needed names, for a resource, an object that was let go and needs it.
+	needed map[schemas.Address]string
 }
 
 // Plan compares the spec, state and what was observed. Its error lists everything that stands in the way.
@@ -37,7 +39,9 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 		Project: p.desired.Project, Destroy: p.Destroy, Targeted: len(p.Targets) > 0, Formulas: p.desired.Formulas,
 		Continues: p.desired.Continues && len(p.Targets) == 0,
 	}}
+	w.joinAliases()
 	w.findKept()
+	w.trackLetGo()
 	for _, e := range p.entries {
 		if !e.selected {
 			continue
@@ -49,6 +53,7 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 		}
 		w.refresh(e)
 		if e.change != nil {
+			w.keepGround(e.change)
 			w.protect(e)
 			e.change.Unfinished = e.record != nil && e.record.Pending != nil
 			w.plan.Changes = append(w.plan.Changes, e.change)
@@ -63,6 +68,9 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 	}
 	if w.failures != nil {
 		return nil, w.failures
+	}
+	for _, text := range p.desired.Notes {
+		w.plan.Notes = append(w.plan.Notes, Note{Text: text})
 	}
 	w.guardEtcd()
 	countLossesOnce(w.plan.Changes)

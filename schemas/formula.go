@@ -1,7 +1,9 @@
 package schemas
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -33,6 +35,16 @@ type Formula struct {
 	Compute func(inputs []string) (Value, error)
 	// Previews says that Compute also gives a useful text when the inputs hold UnknownText.
 	Previews bool
+	// Sketch, if set, tells what a formula of the spec does before its inputs are known.
+	Sketch func() Sketch
+}
+
+// Sketch is what a formula gives for inputs that stand in for the real ones.
+type Sketch struct {
+	// Preview is the text around the inputs, if they are only put into it.
+	Preview string
+	// Samples change when the formula does. They hold no secret.
+	Samples string
 }
 
 // Formulas are formulas by name.
@@ -139,7 +151,9 @@ func (r Resolver) symbol(name string) (Value, error) {
 		unknown = unknown || HasUnknown(value)
 		inputs[i] = fmt.Sprint(value)
 	}
-	if unknown && !formula.Previews {
+	if unknown && formula.Sketch != nil {
+		return Unknown{Preview: formula.Sketch().Preview}, nil
+	} else if unknown && !formula.Previews {
 		return Unknown{}, nil
 	}
 	value, err := formula.Compute(inputs)
@@ -168,6 +182,41 @@ func (f Formulas) References(v Value, visit func(a Address, attr string)) {
 		}
 		return false
 	})
+}
+
+// Digest sums up how the spec computes the late parts of a tree, leaving out its secrets. It is empty if there are none.
+func (f Formulas) Digest(v Value) string {
+	if sketches := f.sketches("", v); sketches != nil {
+		slices.Sort(sketches)
+		return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", sketches)))
+	}
+	return ""
+}
+
+func (f Formulas) sketches(path string, v Value) (found []string) {
+	switch v := v.(type) {
+	case Attrs:
+		return f.sketches(path, map[string]Value(v))
+	case map[string]Value:
+		for key, item := range v {
+			found = append(found, f.sketches(path+"."+key, item)...)
+		}
+	case []Value:
+		for i, item := range v {
+			found = append(found, f.sketches(path+"."+strconv.Itoa(i), item)...)
+		}
+	case string:
+		for name := ""; v != ""; {
+			if _, name, v = nextPlaceholder(v); f[name].Sketch != nil {
+				found = append(found, fmt.Sprint(path, f[name].Inputs, f[name].Sketch().Samples))
+				continue
+			}
+			for _, input := range f[name].Inputs {
+				found = append(found, f.sketches(path, input)...)
+			}
+		}
+	}
+	return found
 }
 
 func nextPlaceholder(text string) (literal, name, rest string) {

@@ -73,9 +73,9 @@ type Observation struct {
 
 // Effects are what a diff would not tell a reviewer.
 type Effects struct {
-	// Loses names data that an update loses.
-	Loses string
-	Note  string
+	// Deletes are the objects, each with data, that an update has a controller delete.
+	Deletes []Attrs
+	Note    string
 }
 
 // DryRunner is a Provider that can try a plan's steps out, for the kinds that have DryRun.

@@ -10,8 +10,17 @@ type Desired struct {
 	Formulas  Formulas
 	// Continues says that this is one phase of several: once it is applied, the same spec asks for more.
 	Continues bool
+	Guards
+	// Notes are advice that the user should see with any plan.
+	Notes []string
+}
+
+// Guards are what a spec says against deletion, by block, with or without a key.
+type Guards struct {
 	// Forget holds the blocks whose objects leave state and are not deleted.
 	Forget []string
+	// Protect holds the blocks that have prevent_destroy, under their former labels too.
+	Protect []string
 }
 
 // Resource is one object that should exist.
@@ -33,8 +42,10 @@ type Resource struct {
 	Ignore [][]string
 	// Seeded says that the object is others' to edit once it exists, so only its deletion is drift.
 	Seeded bool
-	// Floors names whole-number attributes that give only a least value: an object that has more keeps it.
+	// Floors names those of Asked that the spec leaves to a default, which never lowers anything.
 	Floors []string
+	// ReplaceLoses names the data that a replacement loses, unless --replace asks for it.
+	ReplaceLoses string
 	// Formerly holds addresses that state may know it by.
 	Formerly []Address
 	// Import asks for an object that Slipway did not make to be adopted. It is the ID, or its last parts.
@@ -59,6 +70,8 @@ type Place struct {
 	Holds string `json:"holds,omitempty"`
 	// Protected is prevent_destroy. State keeps it, so deleting the block does not lift it.
 	Protected bool `json:"protected,omitempty"`
+	// Asked holds the spec's sizes, by attribute. An object that has grown beyond one keeps its size until that is lowered.
+	Asked map[string]int64 `json:"asked,omitempty"`
 	// Naming is on one resource of each block that has a name in Google.
 	Naming Naming `json:"naming,omitzero"`
 }
@@ -98,6 +111,8 @@ type Record struct {
 	Place
 	// Retired marks an object that has been replaced and waits to be deleted.
 	Retired bool `json:"retired,omitempty"`
+	// LetGo marks what is left of the record of an object that is no longer managed, and still bears the mark.
+	LetGo bool `json:"let_go,omitempty"`
 	// Pending is a step that was begun and is not known to have ended well.
 	Pending *Intent `json:"pending,omitempty"`
 }

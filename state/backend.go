@@ -21,6 +21,8 @@ type Backend interface {
 	Holder(ctx context.Context) (string, error)
 	// History lists the snapshots that are kept, newest first.
 	History(ctx context.Context) ([]Version, error)
+	// Neighbours returns the other states that can be found at PROJECT/CLUSTER, for one that lies at such a place.
+	Neighbours(ctx context.Context) []Backend
 
 	lock(ctx context.Context, operation string) (writer, error)
 	// past returns the text of a snapshot in the history.

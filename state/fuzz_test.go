@@ -13,7 +13,7 @@ const (
 
 // survivesFolding fails if a state that was accepted could be written back as one that is refused, or as another.
 func survivesFolding(t *testing.T, c *contents) {
-	written, err := encodeSnapshot(c.snapshot())
+	written, err := c.snapshot().Encode()
 	check(t, err)
 	again, err := decodeSnapshot(written)
 	check(t, err)

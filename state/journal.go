@@ -18,6 +18,7 @@ type entry struct {
 	Put     []schemas.Record    `json:"put,omitempty"`
 	Outputs *schemas.Attrs      `json:"outputs,omitempty"`
 	Plan    *string             `json:"plan,omitempty"`
+	Facts   *Facts              `json:"facts,omitempty"`
 }
 
 func (c *contents) apply(e entry) {
@@ -37,6 +38,9 @@ func (c *contents) apply(e entry) {
 	if e.Plan != nil {
 		c.plans.open(*e.Plan)
 	}
+	if e.Facts != nil {
+		c.facts = *e.Facts
+	}
 }
 
 func (c *contents) changedBy(e entry) bool {
@@ -46,7 +50,7 @@ func (c *contents) changedBy(e entry) bool {
 	}
 	differs := func(record schemas.Record) bool { return !reflect.DeepEqual(record, c.records[record.Key()]) }
 	return e.Claim != nil && *e.Claim != c.claim || e.Plan != nil && *e.Plan != c.plans.Open ||
-		e.Outputs != nil && !schemas.Equal(*e.Outputs, c.outputs) ||
+		e.Facts != nil && !reflect.DeepEqual(*e.Facts, c.facts) || e.Outputs != nil && !schemas.Equal(*e.Outputs, c.outputs) ||
 		slices.ContainsFunc(e.Drop, present) || slices.ContainsFunc(e.Put, differs)
 }
 

@@ -47,6 +47,26 @@ func (f Folder) Open(ctx context.Context, operation string) (*Store, error) {
 	return openStore(ctx, f, operation)
 }
 
+// Files returns the paths that the state uses, or may come to use. The last is the folder of its history.
+func (f Folder) Files() (paths []string) {
+	for _, name := range []string{snapshotFile, backupFile, journalFile, lockFile, holderFile, movedFile, historyDir} {
+		paths = append(paths, f.path(name))
+	}
+	return paths
+}
+
+// Neighbours implements Backend.
+func (f Folder) Neighbours(context.Context) (others []Backend) {
+	root := filepath.Dir(filepath.Dir(string(f)))
+	names, _ := fs.Glob(os.DirFS(root), "*/*") // the pattern is sound
+	for _, name := range names {
+		if other := Folder(filepath.Join(root, name)); other != f {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
 // contents reads the journal before the snapshot. A writer discards a journal only after the snapshot holds it, so
 // in this order nothing can fall between the two.
 func (f Folder) contents() (c *contents, journalled bool, err error) {

@@ -64,7 +64,7 @@ func recall(ctx context.Context, b Backend, serial int64) (c *contents, newest i
 }
 
 func replace(w writer, c *contents) error {
-	data, err := encodeSnapshot(c.snapshot())
+	data, err := c.snapshot().Encode()
 	if err == nil {
 		err = w.fold(data, c.serial, nil)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -60,6 +61,18 @@ func (s *Shared) Read(ctx context.Context) (*Snapshot, error) {
 // Open implements Backend.
 func (s *Shared) Open(ctx context.Context, operation string) (*Store, error) {
 	return openStore(ctx, s, operation)
+}
+
+// Neighbours implements Backend.
+func (s *Shared) Neighbours(ctx context.Context) (others []Backend) {
+	blobs, _, _ := s.Bucket.List(ctx, "") // an identity may be held to its own prefix
+	seen := map[string]bool{s.Prefix: true}
+	for _, blob := range blobs {
+		if prefix, _, ok := strings.Cut(blob.Name, "/log/"); ok && strings.Count(prefix, "/") == 1 && !seen[prefix] {
+			seen[prefix], others = true, append(others, &Shared{Bucket: s.Bucket, Prefix: prefix})
+		}
+	}
+	return others
 }
 
 // Holder implements Backend. A lock whose lease has run out has no holder.

@@ -12,16 +12,19 @@ import (
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// format is the version of the snapshots and journals that this program writes.
-const format = 1
+// format is the version of the snapshots and journals that this program writes. Format 1 only lacks some fields.
+const format = 2
 
 // Snapshot is the whole state at one moment. Its secrets are redacted.
 type Snapshot struct {
 	Format int `json:"format"`
+	// Checksum is set only in a file.
+	Checksum string `json:"checksum,omitempty"`
 	// Serial counts the changes ever made.
 	Serial  int64            `json:"serial"`
 	Owner   schemas.Owner    `json:"owner,omitzero"`
@@ -29,6 +32,9 @@ type Snapshot struct {
 	Records []schemas.Record `json:"records"` // in key order
 	Outputs schemas.Attrs    `json:"outputs,omitempty"`
 	Plans   Plans            `json:"saved_plans,omitzero"`
+	// LetGo are the objects that left Records through a removed block. They still bear the cluster's mark.
+	LetGo []schemas.Record `json:"let_go,omitempty"`
+	Facts Facts            `json:"facts,omitzero"`
 }
 
 // contents is a snapshot in the form that takes a change at constant cost.
@@ -38,6 +44,7 @@ type contents struct {
 	records map[schemas.RecordKey]schemas.Record
 	outputs schemas.Attrs
 	plans   Plans
+	facts   Facts
 	torn    bool // the journal ended in part of a line
 }
 
@@ -49,14 +56,18 @@ type claim struct {
 func emptyContents() *contents { return &contents{records: map[schemas.RecordKey]schemas.Record{}} }
 
 func (c *contents) snapshot() *Snapshot {
-	records := make([]schemas.Record, 0, len(c.records))
-	for _, key := range slices.SortedFunc(maps.Keys(c.records), compareKeys) {
-		records = append(records, detach(c.records[key]))
-	}
-	return &Snapshot{
+	s := &Snapshot{
 		Format: format, Serial: c.serial, Owner: c.claim.Owner, Project: c.claim.Project,
-		Records: records, Outputs: maps.Clone(c.outputs), Plans: c.plans,
+		Records: make([]schemas.Record, 0, len(c.records)), Outputs: maps.Clone(c.outputs), Plans: c.plans, Facts: c.facts,
 	}
+	for _, key := range slices.SortedFunc(maps.Keys(c.records), compareKeys) {
+		if record := detach(c.records[key]); record.LetGo {
+			s.LetGo = append(s.LetGo, record)
+		} else {
+			s.Records = append(s.Records, record)
+		}
+	}
+	return s
 }
 
 func compareKeys(a, b schemas.RecordKey) int {
@@ -69,13 +80,28 @@ func detach(record schemas.Record) schemas.Record {
 	return record
 }
 
-func encodeSnapshot(snapshot *Snapshot) ([]byte, error) {
+// blankSum stands in a file while its checksum is worked out.
+const blankSum = "00000000"
+
+// sumOf leaves out the file's layout, so that a change of line ends or indentation is no damage.
+func sumOf(data []byte, written string) (string, error) {
+	compact := jsontext.Value(bytes.Replace(data, []byte(`"`+written+`"`), []byte(`"`+blankSum+`"`), 1))
+	err := compact.Compact()
+	return checksum(compact), err
+}
+
+// Encode returns the snapshot as its file has it.
+func (s Snapshot) Encode() ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	err := encoder.Encode(snapshot)
-	return out.Bytes(), err
+	s.Checksum = blankSum
+	if err := encoder.Encode(s); err != nil {
+		return nil, err
+	}
+	sum, err := sumOf(out.Bytes(), blankSum)
+	return bytes.Replace(out.Bytes(), []byte(blankSum), []byte(sum), 1), err
 }
 
 func decodeSnapshot(data []byte) (*contents, error) {
@@ -83,13 +109,18 @@ func decodeSnapshot(data []byte) (*contents, error) {
 	if err := decode(data, &snapshot, &snapshot.Format); err != nil {
 		return nil, err
 	}
+	if snapshot.Checksum != "" {
+		if sum, _ := sumOf(data, snapshot.Checksum); sum != snapshot.Checksum { // it has just been read as JSON
+			return nil, errors.New(`it does not match its checksum (if you edited it on purpose, delete its "checksum" line)`)
+		}
+	}
 	if snapshot.Records == nil {
 		return nil, errors.New("it has no list of records")
 	}
 	c := emptyContents()
 	c.serial, c.claim, c.outputs = snapshot.Serial, claim{snapshot.Owner, snapshot.Project}, snapshot.Outputs
-	c.plans = snapshot.Plans
-	for i, record := range snapshot.Records {
+	c.plans, c.facts = snapshot.Plans, snapshot.Facts
+	for i, record := range slices.Concat(snapshot.Records, snapshot.LetGo) {
 		if err := checkAddresses(record); err != nil {
 			return nil, fmt.Errorf("record %d %w", i+1, err)
 		}
@@ -116,14 +147,14 @@ func checkAddresses(record schemas.Record) error {
 type newerFormat int
 
 func (f newerFormat) Error() string {
-	return fmt.Sprintf("it has format %d and this Slipway knows only format %d: upgrade Slipway", int(f), format)
+	return fmt.Sprintf("it has format %d and this Slipway knows formats up to %d: upgrade Slipway", int(f), format)
 }
 
 // decode reads a document whose format lands in version. It refuses fields that it does not know, since writing
 // the state back would lose them.
 func decode[T Snapshot | batch](data []byte, document *T, version *int) error {
 	err := jsonv2.Unmarshal(data, document, jsonv2.RejectUnknownMembers(true))
-	if err == nil && *version == format {
+	if err == nil && *version >= 1 && *version <= format {
 		return nil
 	}
 	// A newer format may have any shape, so its number explains more than the decoder's complaint does.
@@ -135,7 +166,7 @@ func decode[T Snapshot | batch](data []byte, document *T, version *int) error {
 		return headErr
 	case head.Format > format:
 		return newerFormat(head.Format)
-	case head.Format != format:
+	case head.Format < 1:
 		return errors.New("it has no format number")
 	}
 	return err

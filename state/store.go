@@ -57,7 +57,12 @@ func (s *Store) Get(key schemas.RecordKey) (schemas.Record, bool) {
 // Claim records whose state this is. It refuses a state that still has another owner's records.
 func (s *Store) Claim(owner schemas.Owner, project string) error {
 	s.mu.Lock()
-	held, records := s.contents.claim, len(s.contents.records)
+	held, records := s.contents.claim, 0
+	for _, record := range s.contents.records {
+		if !record.LetGo {
+			records++
+		}
+	}
 	s.mu.Unlock()
 	wanted := claim{owner, project}
 	if held != (claim{}) && held != wanted && records > 0 {
@@ -170,7 +175,7 @@ func (s *Store) Close() error {
 }
 
 func fold(w writer, c *contents, author *holder) error {
-	data, err := encodeSnapshot(c.snapshot())
+	data, err := c.snapshot().Encode()
 	if err == nil {
 		err = w.fold(data, c.serial, author)
 	}

@@ -111,7 +111,7 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 	if err := store.Claim(wired.owner, plan.Project); err != nil {
 		return err
 	}
-	if err := r.begin(store); err != nil {
+	if err := r.begin(store, plan); err != nil {
 		return err
 	}
 	if err := r.carryOut(ctx, plan, store, wired); err != nil {
@@ -121,6 +121,9 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 		return err
 	}
 	if err := r.continueRotation(ctx, plan, store, wired); err != nil {
+		return err
+	}
+	if err := r.conclude(ctx, plan, store, wired); err != nil {
 		return err
 	}
 	if outputs := store.Snapshot().Outputs; len(outputs) > 0 {

@@ -79,9 +79,9 @@ func (w *workspace) takeBackup(ctx context.Context, place kinds.Backups) (err er
 	if !slices.ContainsFunc(snapshot.Records, func(r schemas.Record) bool { return r.ID == place.ID("") }) {
 		return fmt.Errorf("the cluster does not keep its snapshots in %s yet: apply first", place.ID(""))
 	}
-	object, err := wired.nodes.Backup(ctx, &narrator{}, cp)
+	taken, err := wired.nodes.Backup(ctx, &narrator{}, cp, place)
 	if err == nil {
-		_, err = fmt.Printf("gs://%s/%s\n", place.Bucket, report.Clean(object))
+		_, err = fmt.Printf("%s/%s\n", place.ID(""), report.Clean(taken.Name))
 	}
 	return err
 }

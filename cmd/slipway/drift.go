@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/drift"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers/kubernetes"
@@ -93,8 +93,8 @@ func (d *drifting) run(ctx context.Context) error {
 	} else if err != nil {
 		r.Fail(err)
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if err := cmp.Or(ctx.Err(), d.checkOut(d.out)); err != nil {
+		return err
 	}
 	failures := multierror.Append(nil, d.write(r, render))
 	if hook != nil && r.ExitCode() != 0 {
@@ -140,17 +140,17 @@ func (d *drifting) watch(ctx context.Context, r *drift.Report) error {
 	if before == nil {
 		return err
 	}
-	evidence, err := d.gather(ctx, before)
-	if err != nil {
-		return err
-	}
+	evidence, failure := d.gather(ctx, before)
 	switch after, err := d.atRest(ctx, r); {
 	case after == nil:
 		return err
 	case after.Serial != before.Serial:
 		r.Interrupt("an apply changed state during the check")
+	case evidence.Blind == nil:
+		return failure
 	default:
 		r.Examine(evidence, slices.Concat(d.spec.Drift.Ignore, d.ignore))
+		return failure
 	}
 	return nil
 }
@@ -174,7 +174,10 @@ func (d *drifting) atRest(ctx context.Context, r *drift.Report) (*state.Snapshot
 }
 
 func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drift.Evidence, err error) {
-	desired, err := d.desired(snapshot.Records)
+	if err := d.checkRenamed(ctx, snapshot); err != nil {
+		return e, err
+	}
+	desired, err := d.desired(ctx, snapshot.Records)
 	if err != nil {
 		return e, err
 	}
@@ -185,7 +188,7 @@ func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drif
 	wired.readOnly()
 	var planners [2]*planner.Planner // each makes one plan
 	for i := range planners {
-		if planners[i], err = planner.New(desired, snapshot.Records, snapshot.Outputs, planner.Options{Tolerant: true}); err != nil {
+		if planners[i], err = planner.New(desired, snapshot.Records, snapshot.Outputs, planner.Options{Tolerant: true, LetGo: snapshot.LetGo}); err != nil {
 			return e, d.explain(err)
 		}
 	}
@@ -204,12 +207,21 @@ func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drif
 			}
 		})
 	}
-	e.Observed = apply.Observe(ctx, wired.providers, planners[0].Queries())
+	secrets, shared := drift.Guarded(snapshot.Records, snapshot.Project, d.spec.State.Bucket)
+	reads.Go(func() {
+		e.Readers, e.FormerReaders = wired.cloud.Readers(ctx, append(secrets, shared...)), snapshot.Facts.Readers
+	})
+	testimony, unlisted := d.testify(ctx, planners[0], snapshot, wired, true)
 	reads.Wait()
 
+	_, stale := planners[0].Witness(testimony)
+	e.Observed = testimony.Observed
 	if e.Live, err = planners[0].Plan(e.Observed); err != nil {
 		return e, err
 	}
+	if len(e.Live.Problems) > 0 {
+		unlisted = nil // they say the same, of each object
+	}
 	e.Blind, err = planners[1].Plan(nil)
-	return e, err
+	return e, cmp.Or(err, stale, unlisted)
 }

@@ -16,17 +16,19 @@ import (
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers/kubernetes"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec"
 	"github.com/slipway-dev/slipway/state"
 )
 
 // planning is what plan, apply and destroy share.
 type planning struct {
 	*workspace
-	// lifecycles is the spec of a destroy, if it loads.
-	lifecycles    *schemas.Desired
-	options       planner.Options
-	refresh, full bool
-	input         bool
+	// lifecycles is the spec of a destroy, as far as it loads.
+	lifecycles       *schemas.Desired
+	options          planner.Options
+	refresh, full    bool
+	input, restoring bool
+	learnt           learnt
 }
 
 func (a *app) planning(cmd *cobra.Command) *planning {
@@ -60,23 +62,14 @@ func (a *app) planCommand() *cobra.Command {
 	out := cmd.Flags().String("out", "", "also save the plan to `FILE`, for show, comment and apply")
 	exitCode := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := checkOut(*out); err != nil {
-			return err
-		}
 		p.asOf = time.Now().UTC().Truncate(time.Second)
 		if err := p.prepare(cmd.Context()); err != nil {
 			return err
 		}
-		snapshot, err := p.read(cmd.Context())
-		if err != nil {
+		if err := p.checkOut(*out); err != nil {
 			return err
 		}
-		wired, err := p.wire(snapshot, lookup(snapshot))
-		if err != nil {
-			return err
-		}
-		wired.readOnly()
-		plan, err := p.plan(cmd.Context(), snapshot, wired)
+		plan, err := p.planUnlocked(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -92,46 +85,77 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
+// planUnlocked plans again if an apply has meanwhile made objects that the state, as it was read, lacks.
+func (p *planning) planUnlocked(ctx context.Context) (*planner.Plan, error) {
+	for range 3 {
+		snapshot, err := p.read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		wired, err := p.wire(snapshot, lookup(snapshot))
+		if err != nil {
+			return nil, err
+		}
+		wired.readOnly()
+		plan, err := p.plan(ctx, snapshot, wired)
+		if !errors.Is(err, planner.ErrStale) {
+			return plan, err
+		}
+		if now, errNow := p.read(ctx); errNow != nil || now.Serial == snapshot.Serial {
+			return nil, err
+		}
+	}
+	return nil, errors.New("an apply is changing the cluster: plan again when it has ended")
+}
+
 // prepare reads the spec. Destroying goes by state, so it works with a spec that no longer loads.
 func (p *planning) prepare(ctx context.Context) error {
-	if p.options.DeleteVolumes && !p.options.Destroy {
+	switch {
+	case p.options.Destroy:
+		return p.prepareDestroy(ctx)
+	case p.options.DeleteVolumes:
 		return errors.New("--delete-volumes is for a destroy: add --destroy, or leave it out")
-	}
-	if p.options.Destroy {
-		// If it does load, its prevent_destroy and removed blocks count before any apply has recorded them.
-		p.offline, p.ignored = true, schemas.IgnoredChecks{schemas.AllChecks}
-		whole, _, err := loadSpec(ctx, p.specOptions())
-		if err != nil {
-			return err
-		}
-		if whole != nil {
-			p.lifecycles, _ = blueprint.Build(whole, nil)
-		}
-		err = p.locate(ctx)
-		if err == nil && p.lifecycles == nil {
-			say("Warning: the spec does not load, so a prevent_destroy or a removed block counts only if an apply has recorded it. " +
-				"`slipway validate` says why.")
-		}
-		return err
-	}
-	if p.options.DeleteBackups {
+	case p.options.DeleteBackups:
 		return errors.New("--delete-backups is for a destroy: add --destroy, or leave it out")
 	}
 	return p.load(ctx)
 }
 
-func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wiring) (*planner.Plan, error) {
-	desired := cmp.Or(p.lifecycles, &schemas.Desired{Project: p.spec.Cluster.Project})
+// prepareDestroy finds what the spec says against deletion, which counts before any apply has recorded it.
+func (p *planning) prepareDestroy(ctx context.Context) error {
+	p.offline, p.ignored = true, schemas.IgnoredChecks{schemas.AllChecks}
+	whole, diags, err := loadSpec(ctx, p.specOptions())
+	if err == nil {
+		err = p.locate(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if whole != nil {
+		p.lifecycles, _ = blueprint.Build(whole, nil)
+	}
+	if p.lifecycles == nil {
+		p.lifecycles = &schemas.Desired{Project: p.spec.Cluster.Project}
+		p.lifecycles.Guards, p.diagnostics = spec.LoadGuards(ctx, p.specOptions())
+	}
+	p.diagnostics.Read = diags.Read
+	return p.flush()
+}
+
+func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wiring) (plan *planner.Plan, err error) {
+	if err := p.checkRenamed(ctx, snapshot); err != nil {
+		return nil, err
+	}
+	p.options.NoRefresh, p.options.LetGo, p.options.BlankDisks = !p.refresh, snapshot.LetGo, disksAreBlank(ctx, snapshot, wired)
+	desired := p.lifecycles
 	if !p.options.Destroy {
-		err := unfinishedRestore(snapshot)
-		if err != nil && len(p.options.Targets) == 0 {
+		if err := unfinishedRestore(snapshot); err != nil && len(p.options.Targets) == 0 {
 			return nil, err
 		}
-		if desired, err = p.desired(snapshot.Records); err != nil {
+		if desired, err = p.desired(ctx, snapshot.Records); err != nil {
 			return nil, err
 		}
 	}
-	p.options.NoRefresh = !p.refresh
 	maker, err := planner.New(desired, snapshot.Records, snapshot.Outputs, p.options)
 	if err != nil {
 		return nil, p.explain(err)
@@ -140,11 +164,13 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	if err != nil {
 		return nil, err
 	}
-	observed := apply.Observe(ctx, wired.providers, maker.Queries())
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	observed, unlisted, err := p.observe(ctx, maker, snapshot, wired)
+	if err != nil {
+		return nil, err
 	}
-	plan, err := maker.Plan(observed)
+	if plan, err = maker.Plan(observed); err == nil && len(p.options.Targets) == 0 {
+		err = unlisted
+	}
 	if errors.Is(err, planner.ErrUnreadable) {
 		err = cmp.Or[error](p.disabledAPIs(observed),
 			multierror.Append(err, errors.New("no plan was made and state is as it was; "+p.wayOut(observed))))
@@ -155,6 +181,22 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	maker.Weigh(plan, wired.objects.Cascades(ctx, plan.Doomed()))
 	plan.Notes = append(plan.Notes, kept...)
 	return plan, p.preflight(ctx, plan, snapshot.Records, wired)
+}
+
+// observe reads the live objects, and holds state against them. Only a plan that changes nothing may leave that out.
+func (p *planning) observe(ctx context.Context, maker *planner.Planner, snapshot *state.Snapshot, wired *wiring) (_ planner.Observed, unlisted, err error) {
+	if !p.refresh && wired.nodes.Access.ReadOnly {
+		return apply.Observe(ctx, wired.providers, maker.Queries()), nil, ctx.Err()
+	}
+	// A cluster that Slipway built takes its objects along.
+	testimony, unlisted := p.testify(ctx, maker, snapshot, wired, p.options.Destroy && p.spec.Cluster.Kubeconfig != "")
+	if ctx.Err() != nil {
+		return nil, nil, ctx.Err()
+	}
+	testimony.Restoring = p.restoring
+	p.learnt.complete = unlisted == nil && testimony.Whole
+	p.learnt.letGo, err = maker.Witness(testimony)
+	return testimony.Observed, unlisted, err
 }
 
 const otherClusterAdvice = "switch the current context of cluster.kubeconfig back. " +

@@ -27,6 +27,10 @@ type restoring struct {
 	place kinds.Backups
 	store *state.Store
 	wired *wiring
+	// taken is the time of a snapshot that is chosen anew. It is zero for a restore that is under way.
+	taken time.Time
+	// serving says that etcd runs, and that no snapshot of it has been taken yet.
+	serving bool
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -39,7 +43,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	r := &restoring{applying: &applying{
-		planning: &planning{workspace: a.workspace(cmd), refresh: true, input: true}, parallelism: apply.DefaultParallelism,
+		planning: &planning{workspace: a.workspace(cmd), refresh: true, input: true, restoring: true}, parallelism: apply.DefaultParallelism,
 	}}
 	flags := cmd.Flags()
 	flags.BoolVar(&r.approved, "auto-approve", false, "do not ask first")
@@ -121,6 +125,9 @@ func (r *restoring) replaceData(ctx context.Context, restore kinds.Restore, abou
 	if err != nil {
 		return fmt.Errorf("could not fetch the snapshot, so etcd is as it was: %w", err)
 	}
+	if err := r.secure(ctx); err != nil {
+		return err
+	}
 	if err := r.store.Write([]schemas.Record{record}, nil); err != nil {
 		return err
 	}
@@ -148,16 +155,23 @@ func (r *restoring) choose(ctx context.Context, name string) (restore kinds.Rest
 		}
 	}
 	snapshots, now, err := r.wired.nodes.Snapshots(ctx, r.place)
-	i := slices.IndexFunc(snapshots, func(s nodes.Snapshot) bool { return fits(s.Name) })
+	facts := r.store.Snapshot().Facts
+	i := slices.IndexFunc(snapshots, func(s nodes.Snapshot) bool {
+		return fits(s.Name) && (name != "" || !facts.Unfilled.Has(s.Taken) && !slices.Contains(facts.Undo, s.Name))
+	})
 	switch {
 	case err != nil:
 		return restore, "", err
 	case len(snapshots) == 0:
 		return restore, "", fmt.Errorf("%s has no snapshot of this cluster", r.place.ID(""))
+	case i < 0 && name == "":
+		return restore, "", fmt.Errorf("each snapshot in %s is from before the spec was applied to the cluster, or from the start of a restore: "+
+			"name the one that you want, from `slipway backup --list`", r.place.ID(""))
 	case i < 0:
 		return restore, "", fmt.Errorf("%s has no snapshot %q: `slipway backup --list` shows those that it has", r.place.ID(""), name)
 	}
 	s := snapshots[i]
+	r.taken = s.Taken
 	restore, err = r.wired.nodes.NewRestore(ctx, s, nodes.Destination{
 		KubernetesVersion: r.spec.Cluster.KubernetesVersion, CipherSecret: blueprint.CipherSecret(r.spec),
 		KMSKeys: r.spec.ControlPlane.Encryption.KMSKeys(),
@@ -173,7 +187,7 @@ func (r *restoring) choose(ctx context.Context, name string) (restore kinds.Rest
 // The plan sees the restore's record, which state gets only once the snapshot has proved sound.
 func (r *restoring) prepareMachines(ctx context.Context, record schemas.Record, about string) (members []string, err error) {
 	snapshot := r.stateWith(record)
-	desired, err := r.desired(snapshot.Records)
+	desired, err := r.desired(ctx, snapshot.Records)
 	if err != nil {
 		return nil, err
 	}
@@ -189,8 +203,13 @@ func (r *restoring) prepareMachines(ctx context.Context, record schemas.Record, 
 	if err := r.confirmRestore(ctx, plan, about); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(r.store.Claim(r.wired.owner, plan.Project), r.begin(r.store)); err != nil {
+	if err := errors.Join(r.store.Claim(r.wired.owner, plan.Project), r.begin(r.store, plan)); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(plan.Changes, func(c *planner.Change) bool { return c.Loses != "" }) {
+		if err := r.secure(ctx); err != nil {
+			return nil, err
+		}
 	}
 	// A snapshot of the damaged data would be the newest, and so the one that a second run restores.
 	r.wired.nodes.Restoring = true
@@ -213,7 +232,7 @@ Restore %s.
 `, report.Clean(about)); err != nil {
 		return err
 	}
-	if err := r.admit(plan); err != nil || r.approved {
+	if err := errors.Join(r.admit(plan), r.admitLosses(ctx)); err != nil || r.approved {
 		return err
 	}
 	return confirm(ctx, fmt.Sprintf("Restore cluster %q?", r.spec.Cluster.Name))
@@ -239,8 +258,12 @@ func (r *restoring) serve(ctx context.Context, progress schemas.Monitor, members
 	if err != nil {
 		return err
 	}
+	revived, err := r.revived(ctx)
+	if err != nil {
+		return err
+	}
 	restore.Served, restore.Ciphers = true, nil
-	return r.store.Write([]schemas.Record{recordOf(restore)}, nil)
+	return r.store.Write(append(revived, recordOf(restore)), nil)
 }
 
 // reapply puts the spec's objects right, and takes from the members any key that only the snapshot needed.
@@ -258,6 +281,9 @@ func (r *restoring) reapply(ctx context.Context) error {
 	}
 	if err == nil {
 		err = r.store.Write(nil, []schemas.RecordKey{{Address: kinds.RestoreAddress}})
+	}
+	if err == nil {
+		err = r.conclude(ctx, plan, r.store, r.wired)
 	}
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -31,20 +30,10 @@ func (w *workspace) now() time.Time {
 	return w.asOf
 }
 
-// checkOut keeps a slip of the hand from replacing a spec file, or a device.
-func checkOut(path string) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("--out: %s is not a regular file: name one such as plan.json", path)
-	}
-	if strings.HasSuffix(path, ".hcl") {
-		return fmt.Errorf("--out: %s would be taken for part of a spec: name a file such as plan.json", path)
-	}
-	return nil
-}
-
 func (p *planning) save(ctx context.Context, path string, plan *planner.Plan, review *report.Review) error {
+	variables := saved.KeepVariables(spec.GivenVariables(ctx, p.specOptions()), spec.Expose(ctx, p.specOptions()), plan)
 	file := saved.File{Review: review, Header: saved.Header{
-		ID: uuid.NewString(), Time: p.asOf, DeleteBackups: p.options.DeleteBackups, Variables: saved.KeepVariables(spec.GivenVariables(ctx, p.specOptions()), plan),
+		ID: uuid.NewString(), Time: p.asOf, DeleteBackups: p.options.DeleteBackups, Variables: variables, Late: saved.LateDigests(plan),
 		Targets: p.options.Targets, Replace: p.options.Replace, UpdateImages: p.options.UpdateImages,
 		DeleteVolumes: p.options.DeleteVolumes, Ignored: p.ignored,
 	}}
@@ -132,7 +121,10 @@ func refusal(why string, remarks []saved.Remark) error {
 }
 
 // begin tells state which saved plan the coming changes belong to, if any. That ends whichever was open.
-func (r *applying) begin(store *state.Store) error {
+func (r *applying) begin(store *state.Store, plan *planner.Plan) error {
+	if err := r.remember(store, plan); err != nil {
+		return err
+	}
 	if r.file == nil || r.file.Plan.Empty() {
 		return store.SetOpenPlan("")
 	}

@@ -34,7 +34,13 @@ func (a *app) stateCommand() *cobra.Command {
 	}, w.showState)
 	add(&cobra.Command{
 		Use: "pull", Short: "Print the whole state as JSON", Example: "  slipway state pull > backup.json", Args: cobra.NoArgs,
-	}, func(snapshot *state.Snapshot, _ []string) error { return printJSON(snapshot) })
+	}, func(snapshot *state.Snapshot, _ []string) error {
+		data, err := snapshot.Encode()
+		if err == nil {
+			_, err = os.Stdout.Write(data)
+		}
+		return err
+	})
 	parent.AddCommand(w.recoverCommand(), w.migrateCommand(), w.historyCommand(), w.restoreStateCommand())
 	return parent
 }

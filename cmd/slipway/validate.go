@@ -44,7 +44,7 @@ func (w *workspace) validate(ctx context.Context) (*schemas.Desired, error) {
 	if err := w.load(ctx); err != nil {
 		return nil, err
 	}
-	desired, err := w.desired(nil)
+	desired, err := w.desired(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -34,8 +35,11 @@ type workspace struct {
 
 	spec        *spec.Spec
 	diagnostics spec.Diagnostics
-	// reload reads the spec again, with the names that state holds.
-	reload func(existing map[string]schemas.Naming) error
+	// existing and zones are the names and zones that were chosen before. The spec is read again at most once with
+	// them, and never later, so that all that a run does follows from the files that its plan was made from.
+	existing map[string]schemas.Naming
+	zones    map[string]string
+	settled  bool
 }
 
 // workspace adds the flags that every command needs to read a spec.
@@ -61,7 +65,7 @@ func rehearsing() bool { return gce.IsLoopback(googleEndpoint()) }
 
 func (w *workspace) specOptions() spec.Options {
 	options := spec.Options{Dir: ".", Vars: w.vars, Saved: w.savedVars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE")}
-	options.Ignored = w.ignored
+	options.Ignored, options.Existing, options.Zones = w.ignored, w.existing, w.zones
 	if cache, err := os.UserCacheDir(); err == nil && options.CacheDir == "" {
 		options.CacheDir = filepath.Join(cache, "slipway")
 	}
@@ -97,19 +101,14 @@ func (w *workspace) load(ctx context.Context) error {
 	if err := w.ignored.Validate(); err != nil {
 		return err
 	}
-	w.reload = func(existing map[string]schemas.Naming) error {
-		options := w.specOptions()
-		options.Existing = existing
-		loaded, diags, err := loadSpec(ctx, options)
-		if err != nil {
-			return err
-		}
-		if w.spec, w.diagnostics = loaded, diags; existing != nil && w.spec != nil {
-			w.diagnostics.List = nil // its warnings have been printed
-		}
-		return w.flush()
+	loaded, diags, err := loadSpec(ctx, w.specOptions())
+	if err != nil {
+		return err
 	}
-	return w.reload(nil)
+	if w.spec, w.diagnostics = loaded, diags; w.existing != nil && w.spec != nil {
+		w.diagnostics.List = nil // its warnings have been printed
+	}
+	return w.flush()
 }
 
 // locate reads only as much of the spec as leads to state.
@@ -140,16 +139,21 @@ func (w *workspace) explain(err error) error {
 	return w.flush()
 }
 
-func (w *workspace) desired(records []schemas.Record) (*schemas.Desired, error) {
-	existing, matters := map[string]schemas.Naming{}, w.spec.Moved
-	for _, record := range records {
-		if naming := record.Naming; naming.Instance != "" && !record.Retired {
-			existing[naming.Instance], matters = naming, matters || naming.Kept
+func (w *workspace) desired(ctx context.Context, records []schemas.Record) (*schemas.Desired, error) {
+	if !w.settled {
+		w.existing, w.zones, w.settled = map[string]schemas.Naming{}, blueprint.InstanceZones(records), true
+		matters := w.spec.Moved || slices.ContainsFunc(w.spec.Instances, func(i spec.Instance) bool {
+			return i.DefaultZone && w.zones[i.Name] != "" && w.zones[i.Name] != i.Zone
+		})
+		for _, record := range records {
+			if naming := record.Naming; naming.Instance != "" && !record.Retired {
+				w.existing[naming.Instance], matters = naming, matters || naming.Kept
+			}
 		}
-	}
-	if matters {
-		if err := w.reload(existing); err != nil {
-			return nil, err
+		if matters {
+			if err := w.load(ctx); err != nil {
+				return nil, err
+			}
 		}
 	}
 	desired, diags := blueprint.Build(w.spec, records)

@@ -225,7 +225,7 @@ func TestLettingGoOfOneKeyKeepsAllOfItsObjects(t *testing.T) {
 		both = append(both, group)
 	}
 	w.apply(both...)
-	maker, err := planner.New(&schemas.Desired{Project: "p", Forget: []string{`block.pool["a"]`}}, w.store.Snapshot().Records, nil, planner.Options{})
+	maker, err := planner.New(&schemas.Desired{Project: "p", Guards: schemas.Guards{Forget: []string{`block.pool["a"]`}}}, w.store.Snapshot().Records, nil, planner.Options{})
 	must(t, err)
 	plan, err := maker.Plan(nil)
 	must(t, err)

@@ -24,7 +24,7 @@ func Backups(s *spec.Spec) kinds.Backups {
 
 // CipherSecret returns the secret whose versions are the keys of the Secrets in etcd.
 func CipherSecret(s *spec.Spec) string {
-	return kinds.Secret{Name: s.Cluster.Generated(spec.KeyEncryption)}.ID(s.Cluster.Project)
+	return secretOf(s.Cluster, spec.KeyEncryption)
 }
 
 // backups adds what the members need in order to write their snapshots, and to delete the old ones.

@@ -31,6 +31,7 @@ type builder struct {
 	phases        map[string]kinds.Phase
 	rotationRisks []schemas.Risk
 	diags         hcl.Diagnostics
+	notes         []string
 
 	// What later parts take from earlier ones.
 	vpc, subnetwork, router      ref
@@ -45,6 +46,7 @@ func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagno
 	b.Formulas = schemas.Formulas{}
 	maps.Copy(b.Formulas, s.Formulas)
 
+	b.keepChosenSizes()
 	b.equipMachines()
 	if b.Network.Used {
 		b.network()
@@ -72,7 +74,7 @@ func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagno
 		b.checkLifecycle(block)
 	}
 
-	desired := &schemas.Desired{Continues: continues, Forget: b.Forget, Project: b.Cluster.Project, Outputs: b.Outputs, Formulas: b.Formulas}
+	desired := &schemas.Desired{Continues: continues, Guards: b.Guards, Notes: b.notes, Project: b.Cluster.Project, Outputs: b.Outputs, Formulas: b.Formulas}
 	for _, resource := range b.resources {
 		desired.Resources = append(desired.Resources, *resource)
 	}

@@ -74,13 +74,8 @@ func (b *builder) member(m boot.Member, index, zone string) ref {
 	}).after(b.router.Address)
 	instance.Member, instance.Risks = true, append(instance.Risks, b.nodeRisks()...)
 	instance.Risks = append(instance.Risks, b.settingRisks()...)
-	// A disk cannot shrink, so a size that follows from the pools must not ask it to.
-	if cp.EtcdDiskComputed {
-		disk.Floors = []string{"size_gb"}
-	}
-	if cp.DiskComputed {
-		instance.Floors = []string{"boot_disk_gb"}
-	}
+	disk.sized("size_gb", cp.EtcdDiskComputed)
+	instance.sized("boot_disk_gb", cp.DefaultDisk)
 	return instance
 }
 

@@ -82,6 +82,8 @@ func (b *builder) instance(i spec.Instance) {
 	}
 	maps.Copy(machine.Labels, i.Labels)
 	instance := b.add(i.Block, i.Label, i.Key, kinds.Instance{Name: i.Name, Zone: i.Zone, Machine: machine}).after(b.router.Address)
+	instance.sized("boot_disk_gb", i.DefaultDisk)
+	instance.ReplaceLoses = "the data on its boot disk"
 	b.define(i.Block, "internal_ip", instance.attr("internal_ip"))
 	b.define(i.Block, "external_ip", instance.attr("external_ip"))
 }

@@ -20,12 +20,15 @@ type Evidence struct {
 	Live, Blind *planner.Plan
 	Surveys     []kinds.Survey
 	Kubernetes  Kubernetes
+	// Readers are those of the Guarded places, and FormerReaders what state has of them.
+	Readers       []kinds.Readers
+	FormerReaders map[string][]string
 }
 
 // Examine fills in the findings, the most severe first.
 func (r *Report) Examine(e Evidence, ignore []string) {
 	objects := e.objects()
-	findings := slices.Concat(e.edits(), e.editsUnderIntent(), e.unapplied(), e.secrets(), e.remarks(objects), e.unmanaged())
+	findings := slices.Concat(e.edits(), e.editsUnderIntent(), e.unapplied(), e.secrets(), e.newReaders(), e.remarks(objects), e.unmanaged())
 	list := ignoreList(ignore)
 	for _, finding := range findings {
 		if !list.trim(&finding) {
@@ -103,17 +106,42 @@ func (e Evidence) edits() (findings []Finding) {
 	return findings
 }
 
-// editsUnderIntent looks at the rules whose last step failed, which may stay so for weeks. A rule changes in one
-// call, so a field that is neither as recorded nor as wanted is someone's edit.
+// inPassing are the attributes that a step takes through other values than the recorded and the wanted one.
+var inPassing = []string{"stopped", "size", "instances", "members"}
+
+// editsUnderIntent looks at the objects whose last step failed, which may stay so for weeks. A field that is neither
+// as recorded nor as wanted is someone's edit.
 func (e Evidence) editsUnderIntent() (findings []Finding) {
+	pending := map[schemas.Object]schemas.Record{}
+	for _, record := range e.Records {
+		if provider := kinds.Lookup(record.Address.Type).Provider; record.Pending != nil && (provider == kinds.GCE || provider == kinds.Kubernetes) {
+			pending[schemas.Object{Type: record.Address.Type, ID: record.ID}] = record
+		}
+	}
 	for _, c := range e.Live.Changes {
-		if c.Kind != kinds.FirewallKind || !c.Unfinished || c.Record == nil {
+		object := subject(c)
+		record, unfinished := pending[object.Object]
+		seen, asked := e.Observed[object.Object]
+		switch {
+		case !unfinished, !asked, seen.Err != nil, seen.Skipped != "":
+			continue
+		case !seen.Exists || !seen.Ours:
+			if existed := record.Pending.Action == schemas.Update || record.Pending.Action == schemas.Create && record.Attrs["uid"] != nil; existed {
+				findings = append(findings, object.finding(Deleted, High, "it was deleted outside Slipway"))
+			}
+			continue
+		case c.Resource != nil && c.Resource.Seeded:
 			continue
 		}
-		i := slices.IndexFunc(e.Records, func(r schemas.Record) bool { return r.Address.Type == c.Kind.Type && r.ID == c.BeforeID })
-		finding := subject(c).finding(Changed, Medium, "")
-		finding.Fields = slices.DeleteFunc(differences(c.Kind, e.Records[i].Attrs, c.Before, nil), func(field Field) bool {
-			return c.After != nil && schemas.Equal(c.After[field.Path], field.After)
+		recorded := maps.Clone(record.Attrs)
+		if c.Kind.Adjust != nil {
+			c.Kind.Adjust(c.Before, recorded)
+		}
+		unwanted := differences(c.Kind, c.After, c.Before, nil)
+		finding := object.finding(Changed, Medium, "")
+		finding.Fields = slices.DeleteFunc(differences(c.Kind, recorded, c.Before, seen.ChangedBy), func(field Field) bool {
+			return slices.Contains(inPassing, field.Path) || c.Kind == kinds.ObjectKind && record.Pending.Action == schemas.Delete ||
+				!slices.ContainsFunc(unwanted, func(other Field) bool { return overlap(field.Path, other.Path) && !schemas.HasUnknown(other.Before) })
 		})
 		if len(finding.Fields) > 0 {
 			findings = append(findings, finding)
@@ -164,7 +192,7 @@ func (e Evidence) secrets() (findings []Finding) {
 	for _, c := range e.Live.Changes {
 		object := subject(c)
 		was := recorded[object.Object]
-		if c.Action != schemas.Update && c.Action != schemas.Replace || c.Unfinished || !schemas.HasSecret(was) {
+		if c.Action != schemas.Update && c.Action != schemas.Replace || !schemas.HasSecret(was) {
 			continue
 		}
 		// What state shows to differ, from either side, is in another finding.

@@ -135,7 +135,8 @@ func (c *cluster) namespace(name string) (declared object, ok bool) {
 }
 
 func (c *cluster) validity(o object) (findings []Finding) {
-	if labels, asked := c.Labels[o.Namespace]; asked && labels == nil {
+	definition, _ := c.definitions[kinds.Identity{Group: o.Group, Kind: o.kind.Kind}]["spec"].(tree)
+	if labels, asked := c.Labels[o.Namespace]; asked && labels == nil && definition["scope"] != "Cluster" {
 		if _, declared := c.namespace(o.Namespace); !declared {
 			mayCome := slices.ContainsFunc(c.agents, func(agent object) bool { return agent.Namespace != o.Namespace })
 			findings = append(findings, Finding{Check: schemas.ObjectValid, Warning: mayCome, Text: fmt.Sprintf(

@@ -2,6 +2,7 @@ package saved
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -67,7 +68,44 @@ func (f *File) Check(plan *planner.Plan, resuming bool) (v Verdict) {
 		}
 	}
 	v.Differences = append(v.Differences, outputDifferences(f.Plan.Outputs, plan.Outputs)...)
+	for subject, source := range sources(plan) {
+		told := func(r Remark) bool { return r.Subject == subject }
+		if digest, ok := f.Late[subject]; ok && digest != plan.Formulas.Digest(source.written) && !slices.ContainsFunc(v.Differences, told) {
+			v.Differences = append(v.Differences, Remark{subject, "the spec has another expression for a value that is known only after apply"})
+		}
+	}
 	return v
+}
+
+// source is a value as the spec has it, and as far as a plan knows it.
+type source struct{ written, planned schemas.Value }
+
+func sources(plan *planner.Plan) iter.Seq2[string, source] {
+	return func(yield func(string, source) bool) {
+		for _, c := range plan.Changes {
+			if c.Resource != nil && !yield(c.Address.String(), source{c.Resource.Attrs, c.After}) {
+				return
+			}
+		}
+		for _, output := range plan.Outputs {
+			if !yield("output."+output.Name, source{output.Source, output.After}) {
+				return
+			}
+		}
+	}
+}
+
+// LateDigests returns a header's Late.
+func LateDigests(plan *planner.Plan) map[string]string {
+	digests := map[string]string{}
+	for subject, source := range sources(plan) {
+		if schemas.HasUnknown(source.planned) {
+			if digest := plan.Formulas.Digest(source.written); digest != "" {
+				digests[subject] = digest
+			}
+		}
+	}
+	return digests
 }
 
 // Pending says what a plan would do.
@@ -125,6 +163,12 @@ func (p pair) differences() (found []string) {
 	unlisted := promised.Loses != "" && promised.Cascade.Casualties == nil
 	if more := now.Cascade.Beyond(promised.Cascade); len(more) > 0 && now.Loses != "" && !p.unseen && !unlisted {
 		found = append(found, "would now also delete "+schemas.Some(more))
+	}
+	// A value is no part of the promise, but whether it is written is.
+	if found == nil && promised.Action == schemas.NoOp && now.Action != schemas.NoOp && schemas.HasSecret(now.After) {
+		if found = []string{"it has changed, or the spec has another sensitive value for it"}; p.unseen {
+			found = []string{"whoever planned could not see that it differs: plan with an identity that may read it, or with --replace"}
+		}
 	}
 	if !p.stepsAgree() || found != nil && verb(promised) != verb(now) {
 		found = slices.Insert(found, 0, steps+because(now))

@@ -37,6 +37,8 @@ type Header struct {
 	DeleteBackups bool      `json:"delete_backups,omitempty"`
 	// Ignored names the preflight checks that only warn.
 	Ignored []string `json:"ignore_preflight_errors,omitempty"`
+	// Late holds, by address, a digest of how the spec computes what the plan does not know yet.
+	Late map[string]string `json:"late_values,omitempty"`
 	Variables
 }
 

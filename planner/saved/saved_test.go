@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
 type (
@@ -151,8 +152,12 @@ func TestAVariableThatEndsInASecretIsWithheld(t *testing.T) {
 	plan := planOf(change(kinds.ObjectKind, schemas.Create, nil, attrs{"manifest": object{
 		"name": "prod-db", "data": schemas.NewSecret(object{"url": "cHJvZDpodW50ZXIy"}), // prod:hunter2
 	}}))
-	kept := KeepVariables(map[string]json.RawMessage{"stage": []byte(`"prod"`), "unmarked": []byte(`["hunter2"]`), "marked": nil}, plan)
-	if got := fmt.Sprintf("%s", kept); got != `{map[stage:"prod"] [marked unmarked]}` {
+	exposure := spec.Exposure{
+		Hidden: map[string][]string{"stage": {"manifest.db"}, "unmarked": {"manifest.db"}},
+		Values: map[string][]schemas.Value{"manifest.db": {plan.Changes[0].After}},
+	}
+	given := map[string]json.RawMessage{"stage": []byte(`"prod"`), "size": []byte(`7`), "unmarked": []byte(`["prod", "hunter2"]`), "marked": nil}
+	if got := fmt.Sprintf("%s", KeepVariables(given, exposure, plan)); got != `{map[size:7 stage:"prod"] [marked unmarked]}` {
 		t.Error(got)
 	}
 }

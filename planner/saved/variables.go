@@ -1,7 +1,6 @@
 package saved
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
 // Variables are those that were given to the plan.
@@ -19,11 +19,25 @@ type Variables struct {
 	Withheld []string `json:"withheld_variables,omitempty"`
 }
 
-// KeepVariables sorts the given variables, of which a sensitive one has no value. One that is not marked sensitive is withheld
-// too if the plan hides its text, as it does in a Secret's data.
-func KeepVariables(given map[string]json.RawMessage, plan *planner.Plan) Variables {
-	kept, hidden := Variables{Values: map[string]json.RawMessage{}}, hiddenBy(plan)
+// KeepVariables sorts the given variables, of which a sensitive one has no value. One that is not marked sensitive is
+// withheld too if it may reach a secret, unless all of it is in plain sight anyway, as a namespace or a version is.
+func KeepVariables(given map[string]json.RawMessage, exposure spec.Exposure, plan *planner.Plan) Variables {
+	kept, shown := Variables{Values: map[string]json.RawMessage{}}, map[string]bool{}
+	for _, c := range plan.Changes {
+		for _, text := range openTexts(c.After) {
+			shown[text] = true
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
+		hidden := func(leaf schemas.Value) bool {
+			text := fmt.Sprint(leaf)
+			if _, flag := leaf.(bool); flag || leaf == nil || shown[text] {
+				return false
+			}
+			return slices.ContainsFunc(exposure.Hidden[name], func(block string) bool {
+				return !slices.ContainsFunc(openTexts(exposure.Values[block]), func(open string) bool { return strings.Contains(open, text) })
+			})
+		}
 		var value schemas.Attrs
 		if json.Unmarshal(fmt.Appendf(nil, `{"value": %s}`, given[name]), &value) != nil || schemas.AnyLeaf(value, hidden) {
 			kept.Withheld = append(kept.Withheld, name)
@@ -34,33 +48,14 @@ func KeepVariables(given map[string]json.RawMessage, plan *planner.Plan) Variabl
 	return kept
 }
 
-// hiddenBy returns a test for values that are in one of a plan's secrets and nowhere in its clear text.
-func hiddenBy(plan *planner.Plan) func(schemas.Value) bool {
-	var secret, open strings.Builder
-	collect := func(leaf schemas.Value) bool {
-		if _, ok := leaf.(schemas.Secret); !ok {
-			fmt.Fprintln(&open, leaf)
-			return false
+func openTexts(v schemas.Value) (texts []string) {
+	schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
+		if !schemas.HasSecret(leaf) {
+			texts = append(texts, fmt.Sprint(leaf))
 		}
-		return schemas.AnyLeaf(schemas.Reveal(leaf), func(inner schemas.Value) bool {
-			decoded, _ := base64.StdEncoding.DecodeString(fmt.Sprint(inner)) // Secrets hold base64; other text gives a stub
-			fmt.Fprintln(&secret, inner, string(decoded))
-			return false
-		})
-	}
-	for _, c := range plan.Changes {
-		schemas.AnyLeaf(c.After, collect)
-	}
-	for _, output := range plan.Outputs {
-		schemas.AnyLeaf(output.After, collect)
-	}
-	return func(leaf schemas.Value) bool {
-		text := fmt.Sprint(leaf)
-		// A template may have quoted it.
-		quoted, _ := json.Marshal(text)
-		inSecret := strings.Contains(secret.String(), text) || strings.Contains(secret.String(), string(quoted[1:len(quoted)-1]))
-		return inSecret && !strings.Contains(open.String(), text)
-	}
+		return false
+	})
+	return texts
 }
 
 // Check compares the variables that are given now, the saved ones included, with those that the plan was given.

@@ -103,8 +103,12 @@ func (p *Provider) Remains(ctx context.Context, project, region, network string,
 }
 
 // sightAll lists a collection in every scope. Only a scope outside the region may be unreachable.
-func (p *Provider) sightAll(ctx context.Context, at ref, region string) (all []sighting, err error) {
-	target, aggregated := at.String(), at.collection != "httpHealthChecks"
+func (p *Provider) sightAll(ctx context.Context, at ref, region string) ([]sighting, error) {
+	return p.sight(ctx, at, region, at.collection != "httpHealthChecks", url.Values{})
+}
+
+func (p *Provider) sight(ctx context.Context, at ref, region string, aggregated bool, query url.Values) (all []sighting, err error) {
+	target := at.String()
 	if aggregated {
 		target = "projects/" + at.project + "/aggregated/" + at.collection
 	}
@@ -113,7 +117,8 @@ func (p *Provider) sightAll(ctx context.Context, at ref, region string) (all []s
 			Items         json.RawMessage
 			NextPageToken string
 		}
-		data, err := p.exchange(ctx, http.MethodGet, target, pageQuery(token), nil)
+		maps.Copy(query, pageQuery(token))
+		data, err := p.exchange(ctx, http.MethodGet, target, query, nil)
 		if err == nil {
 			err = json.Unmarshal(data, &page)
 		}

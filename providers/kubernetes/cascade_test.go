@@ -72,8 +72,12 @@ func TestAStatefulSetsClaims(t *testing.T) {
 	r.eventually("both claims among the losses", func() bool {
 		return r.losses(record) == "PersistentVolumeClaim/default/data-db-0 PersistentVolumeClaim/default/data-db-1"
 	})
-	for replicas, want := range []string{"PersistentVolumeClaim/default/data-db-0 to -1", "PersistentVolumeClaim/default/data-db-1", "", ""} {
-		if got := r.see(record).Effects(schemas.Encode(set(replicas))).Loses; got != want {
+	for replicas, want := range []string{"data-db-0 data-db-1 ", "data-db-1 ", "", ""} {
+		var got string
+		for _, claim := range r.see(record).Effects(schemas.Encode(set(replicas))).Deletes {
+			got += kinds.IdentityOf(claim).Name + " "
+		}
+		if got != want {
 			t.Errorf("scaling to %d loses %q, want %q", replicas, got, want)
 		}
 	}

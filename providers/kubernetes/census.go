@@ -7,12 +7,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
@@ -36,7 +39,10 @@ type resident struct {
 	// controller is the owner for which a controller made it, if one did.
 	controller types.UID
 	// ours says that this cluster's Slipway wrote it, and disposable that nobody would miss it.
-	ours, native, disposable bool
+	ours, native, disposable, terminating bool
+	// mark is that of the Slipway that wrote it, if any did.
+	mark schemas.Owner
+	made time.Time
 }
 
 // listable is a resource whose objects can be listed and deleted.
@@ -97,8 +103,28 @@ func (p *Provider) takeCensus(ctx context.Context, c *client, doomed []location)
 		}
 		mu.Unlock()
 	})
+	p.addVolumes(ctx, c, s)
 	s.index(follows)
 	return s
+}
+
+// addVolumes makes each volume with the policy Delete a dependant of its claim, which its metadata does not tell.
+func (p *Provider) addVolumes(ctx context.Context, c *client, s *census) {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(s.byID)), func(i kinds.Identity) bool { return i.Type() == claimType }) {
+		return
+	}
+	volumes := listable{servedKind{resource: coreV1.WithResource("persistentvolumes")}, volumeType}
+	err := c.list(ctx, volumes.resource, "", metav1.ListOptions{}, func(live *liveObject) {
+		claim := types.UID(text(live.Object, "spec", "claimRef", "uid"))
+		if s.byUID[claim] != nil && holds(live) != "" {
+			volume := p.residentOf(volumes, meta.AsPartialObjectMetadata(live))
+			volume.owners, volume.controller = []types.UID{claim}, claim
+			s.byUID[volume.uid], s.byID[volume.Identity] = volume, volume
+		}
+	})
+	if err != nil {
+		s.unread[volumes] = err
+	}
 }
 
 // namespacesOf returns the namespaces that the objects are, or are in. For the resource's own definition that is all.
@@ -141,7 +167,10 @@ func (p *Provider) residentOf(r listable, object *metav1.PartialObjectMetadata) 
 		ours:   p.marked(object.Annotations) && writtenBy(slipway), // controllers copy annotations to what they make
 		native: madeByKubernetes(kind, object),
 	}
-	out.disposable = out.native || object.DeletionTimestamp != nil ||
+	if out.made, out.terminating = object.CreationTimestamp.Time, object.DeletionTimestamp != nil; writtenBy(slipway) {
+		out.mark = schemas.Owner{Cluster: object.Annotations[clusterMark], UID: object.Annotations[uidMark]}
+	}
+	out.disposable = out.native || out.terminating ||
 		(out.Type() == "Lease.coordination.k8s.io" || out.Type() == "Endpoints") && !writtenBy(person)
 	for _, owner := range object.OwnerReferences {
 		out.owners = append(out.owners, owner.UID)

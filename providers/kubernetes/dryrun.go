@@ -67,12 +67,14 @@ func (c *change) rehearse(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	body := c.fit(wanted, present)
-	// Without its takeover an apply would leave in what it is to remove, and be judged with that.
-	if present == nil || c.step.Action == schemas.Replace || takeover(present, body) != nil {
+	if present == nil || c.step.Action == schemas.Replace {
 		return c.tryCreate(ctx, wanted, present)
 	}
-	_, err = c.patch(ctx, body, dryRunAll)
+	body := c.fit(wanted, present)
+	// Without its takeover an apply leaves in what it is to remove, and may be refused for just that.
+	if _, err = c.patch(ctx, body, dryRunAll); err != nil && takeover(present, body) != nil {
+		return c.tryCreate(ctx, wanted, present)
+	}
 	return err
 }
 
@@ -101,7 +103,7 @@ func (c *change) trySuccessor(ctx context.Context, present *liveObject) error {
 func (c *change) tryCreate(ctx context.Context, wanted, present *liveObject) error {
 	body := c.fit(wanted, nil)
 	body.SetResourceVersion("")
-	if present != nil && typeOf(c.object) == "Service" {
+	if present != nil {
 		leaveOutHeld(body, present)
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -119,8 +121,14 @@ func overQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
 }
 
-// leaveOutHeld removes from a Service the address and the ports that its predecessor still holds.
+// leaveOutHeld removes what only one object can have, and the predecessor still has: an address, a port, being the default.
 func leaveOutHeld(body, present *liveObject) {
+	if present.Object["globalDefault"] == true {
+		delete(body.Object, "globalDefault")
+	}
+	if body.GetKind() != "Service" {
+		return
+	}
 	spec, old := mapAt(body.Object, "spec"), mapAt(present.Object, "spec")
 	if address := text(spec, "clusterIP"); address == old["clusterIP"] && address != "None" {
 		delete(spec, "clusterIP")

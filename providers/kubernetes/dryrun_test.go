@@ -60,3 +60,11 @@ func TestNothingIsDeletedForAReplacementThatWouldBeRefused(t *testing.T) {
 		t.Error("a valid replacement did not delete it")
 	}
 }
+
+func TestAReplacementDoesNotClashWithItsPredecessor(t *testing.T) {
+	r := newRig(t)
+	const class = `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: usual}, globalDefault: true, value: %d}`
+	record := r.apply(nil, parse(class, 0))
+	_, err := r.Apply(t.Context(), schemas.Step{Action: schemas.Delete, Before: record, After: schemas.Encode(parse(class, 1))})
+	r.must(err)
+}

@@ -2,7 +2,6 @@ package kubernetes
 
 import (
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -44,38 +43,37 @@ func effects(live *liveObject, observed tree) func(schemas.Attrs) schemas.Effect
 			effects.Note = "it keeps the replicas that it has, until an autoscaler or a person sets another number"
 			fallthrough
 		default:
-			effects.Loses = claimsLostByScaling(live, observed, manifest)
+			effects.Deletes = claimsLostByScaling(live, observed, manifest)
 		}
 		return effects
 	}
 }
 
-// claimsLostByScaling names the claims that a StatefulSet deletes along with the pods that it no longer wants.
-func claimsLostByScaling(live *liveObject, observed, wanted tree) string {
+// claimsLostByScaling returns the claims that a StatefulSet deletes along with the pods that it no longer wants.
+func claimsLostByScaling(live *liveObject, observed, wanted tree) (claims []schemas.Attrs) {
 	if live.GroupVersionKind().GroupKind().String() != "StatefulSet.apps" {
-		return ""
+		return nil
 	}
 	wanted = schemas.Reveal(wanted).(tree)
 	if text(wanted, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") != "Delete" {
-		return ""
+		return nil
 	}
 	first, count := ordinals(live.Object)
 	start, kept := ordinals(wanted)
 	if _, stated := replicasIn(wanted).(int64); !stated || schemas.Equal(replicasIn(observed), replicasIn(wanted)) {
 		kept = count
 	}
-	var lost []string
-	for _, span := range [][2]int64{{first, min(start, first+count)}, {max(start+kept, first), first + count}} {
+	for ordinal := first; ordinal < first+count; ordinal++ {
 		for _, template := range items(live.Object, "spec", "volumeClaimTemplates") {
-			name := fmt.Sprintf("%s/%s/%s-%s", claimType, live.GetNamespace(), text(template, "metadata", "name"), live.GetName())
-			if from, to := span[0], span[1]-1; from == to {
-				lost = append(lost, fmt.Sprintf("%s-%d", name, from))
-			} else if from < to {
-				lost = append(lost, fmt.Sprintf("%s-%d to -%d", name, from, to))
+			if ordinal < start || ordinal >= start+kept {
+				name := fmt.Sprintf("%s-%s-%d", text(template, "metadata", "name"), live.GetName(), ordinal)
+				claims = append(claims, schemas.Encode(kinds.Object{Manifest: tree{
+					"apiVersion": "v1", "kind": claimType, "metadata": tree{"namespace": live.GetNamespace(), "name": name},
+				}}))
 			}
 		}
 	}
-	return strings.Join(lost, ", ")
+	return claims
 }
 
 func ordinals(set tree) (start, count int64) {

@@ -37,11 +37,11 @@ type ownership struct {
 }
 
 func ownershipOf(live *liveObject) (o ownership) {
-	touched := false
+	touched, who := false, writersOf(live)
 	for _, entry := range items(live.Object, "metadata", "managedFields") {
 		fields := mapAt(entry, "fieldsV1")
 		o.anyones = o.anyones.with(fields)
-		switch writerOf(text(entry, "manager")) {
+		switch who(text(entry, "manager")) {
 		case slipway:
 			o.ours = o.ours.with(fields)
 		case controller:
@@ -52,7 +52,7 @@ func ownershipOf(live *liveObject) (o ownership) {
 	}
 	if touched {
 		var fields tree
-		_ = strictjson.UnmarshalCaseSensitivePreserveInts(encodeSet(claimsOn(live).byHand()), &fields) // it was just encoded
+		_ = strictjson.UnmarshalCaseSensitivePreserveInts(encodeSet(claimsOn(live).byHand(live)), &fields) // it was just encoded
 		o.byHand = o.byHand.with(fields)
 	}
 	return o

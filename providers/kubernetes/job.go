@@ -79,7 +79,11 @@ func collectable(query schemas.Query) bool {
 
 // collected is the answer about such a Job: it stands as recorded.
 func collected(query schemas.Query) schemas.Observation {
-	return schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs, Effects: func(wanted schemas.Attrs) (effects schemas.Effects) {
+	var note string
+	if query.Wanted != nil && schemas.HasSecret(query.Attrs) {
+		note = "not checked: whether its sensitive values have changed since it ran and was collected; --replace runs it again"
+	}
+	return schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs, Note: note, Topic: schemas.Skipped, Effects: func(wanted schemas.Attrs) (effects schemas.Effects) {
 		if wanted != nil && !schemas.Equal(query.Attrs["manifest"], wanted["manifest"]) {
 			effects.Note = "it has finished and is gone, so it runs again"
 		}

@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"context"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,16 +15,24 @@ import (
 // madeByKubernetes reports whether Kubernetes makes an object by itself. A manifest may declare such an object with
 // no import, and Slipway never deletes it.
 func madeByKubernetes(kind schema.GroupKind, object metav1.Object) bool {
-	return identify(kind, object).MadeByKubernetes() || object.GetLabels()["kubernetes.io/bootstrapping"] == "rbac-defaults" &&
-		slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "kube-apiserver" })
+	return identify(kind, object).MadeByKubernetes() || slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		// The API server also writes to the status of CRDs, and to the metadata of whatever is being deleted.
+		byServer := entry.Manager == "kube-apiserver" || strings.HasPrefix(entry.Manager, "api-priority-and-fairness-config-producer")
+		return byServer && entry.Subresource == "" && object.GetDeletionTimestamp() == nil && kind.Kind != "CustomResourceDefinition"
+	})
 }
 
 func identify(kind schema.GroupKind, object metav1.Object) kinds.Identity {
 	return kinds.Identity{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
+// native is madeByKubernetes, without decoding managedFields for the many objects that the server has no part in.
 func native(live *liveObject) bool {
-	return madeByKubernetes(live.GroupVersionKind().GroupKind(), live)
+	kind := live.GroupVersionKind().GroupKind()
+	others := slices.ContainsFunc(items(live.Object, "metadata", "managedFields"), func(entry tree) bool {
+		return entry["subresource"] == nil && entry["manager"] != fieldManager
+	})
+	return identify(kind, live).MadeByKubernetes() || others && madeByKubernetes(kind, live)
 }
 
 // needsItsContent reports whether a native object would be of no use without what a manifest has taken over.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -60,17 +61,57 @@ func anyonesToSet(path fieldpath.Path) bool {
 		}, name(last))
 }
 
+// fixedOnceSet reports whether the server refuses to remove a field, or would keep it anyway.
+func fixedOnceSet(kind string, path fieldpath.Path) bool {
+	within := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(path.String(), prefix) })
+	}
+	switch kind {
+	case "Pod", claimType:
+		return within(".spec")
+	case volumeType:
+		return within(".spec") && !within(".spec.persistentVolumeReclaimPolicy", ".spec.mountOptions")
+	case "Service":
+		return within(".spec.clusterIP", ".spec.ipFamil", ".spec.loadBalancerClass", ".spec.healthCheckNodePort")
+	}
+	return false
+}
+
+// writersOf tells who wrote the entries of one object. Whatever made an object that Slipway has yet to take over
+// counts as a person, and that is the manager with the most fields.
+func writersOf(live *liveObject) func(manager string) writer {
+	entries := items(live.Object, "metadata", "managedFields")
+	if slices.ContainsFunc(entries, func(entry tree) bool { return entry["manager"] == fieldManager }) || native(live) {
+		return writerOf
+	}
+	var maker string
+	var most int
+	for _, entry := range live.GetManagedFields() {
+		if size := fieldsOf(entry).Size(); size > most && entry.Subresource == "" {
+			maker, most = entry.Manager, size
+		}
+	}
+	return func(manager string) writer {
+		if manager == maker {
+			return person
+		}
+		return writerOf(manager)
+	}
+}
+
 // claim is one entry of managedFields.
 type claim struct {
 	metav1.ManagedFieldsEntry
 	fields *fieldpath.Set
+	writer writer
 }
 
 type claims []claim
 
 func claimsOn(live *liveObject) (all claims) {
+	who := writersOf(live)
 	for _, entry := range live.GetManagedFields() {
-		all = append(all, claim{entry, fieldsOf(entry)})
+		all = append(all, claim{entry, fieldsOf(entry), who(entry.Manager)})
 	}
 	return all
 }
@@ -91,7 +132,7 @@ func encodeSet(fields *fieldpath.Set) []byte {
 func (all claims) of(who writer) *fieldpath.Set {
 	fields := fieldpath.NewSet()
 	for _, c := range all {
-		if writerOf(c.Manager) == who && c.Subresource == "" {
+		if c.writer == who && c.Subresource == "" {
 			fields = fields.Union(c.fields)
 		}
 	}
@@ -100,7 +141,7 @@ func (all claims) of(who writer) *fieldpath.Set {
 
 // byHand returns what people have set. An edit inside a controller's list item is left out: removing the field would
 // not put back what was there.
-func (all claims) byHand() *fieldpath.Set {
+func (all claims) byHand(live *liveObject) *fieldpath.Set {
 	people, fields := all.of(person), fieldpath.NewSet()
 	known := people.Union(all.of(slipway))
 	people.Iterate(func(path fieldpath.Path) {
@@ -109,7 +150,7 @@ func (all claims) byHand() *fieldpath.Set {
 				return
 			}
 		}
-		if !anyonesToSet(path) {
+		if !anyonesToSet(path) && !fixedOnceSet(live.GroupVersionKind().GroupKind().String(), path) {
 			fields.Insert(path)
 		}
 	})
@@ -120,7 +161,7 @@ func (all claims) byHand() *fieldpath.Set {
 func takeover(live, body *liveObject) []byte {
 	all := claimsOn(live)
 	before := all.of(slipway)
-	ours := before.Union(all.byHand()).Union(strandedDefaults(live, body))
+	ours := before.Union(all.byHand(live)).Union(strandedDefaults(live, body))
 	if ours.Has(replicas) && replicasIn(body.Object) == nil {
 		ours = ours.Difference(fieldpath.NewSet(replicas))
 		all = slices.DeleteFunc(all, func(c claim) bool { return c.Manager == handover })
@@ -129,7 +170,7 @@ func takeover(live, body *liveObject) []byte {
 	changed := !ours.Equals(before)
 	all = slices.DeleteFunc(all, func(c claim) bool { return c.Manager == fieldManager })
 	for i, c := range all {
-		if shared := c.fields.Intersection(ours); !shared.Empty() && c.Subresource == "" && (writerOf(c.Manager) == person || !native(live)) {
+		if shared := c.fields.Intersection(ours); !shared.Empty() && c.Subresource == "" && (c.writer == person || !native(live)) {
 			all[i].fields, changed = c.fields.Difference(withParents(shared)), true
 		}
 	}
@@ -153,7 +194,7 @@ func takeover(live, body *liveObject) []byte {
 func newClaim(live *liveObject, manager string, operation metav1.ManagedFieldsOperationType, fields *fieldpath.Set) claim {
 	return claim{metav1.ManagedFieldsEntry{
 		Manager: manager, Operation: operation, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1", Time: new(metav1.Now()),
-	}, fields}
+	}, fields, writerOf(manager)}
 }
 
 // withParents adds the maps and items that the fields are in, which would otherwise stay behind empty.

@@ -19,7 +19,9 @@ func TestAFieldThatLeavesAnImportedManifestLeavesTheCluster(t *testing.T) {
 		const pod = `containers: [{name: main, image: web, env: [{name: A, value: a}%s]}%s]`
 		first := workload("Deployment", maker, fmt.Sprintf(pod, ", {name: DEBUG, value: x}", ", {name: extra, image: proxy}"))
 		r.createAs(maker, first)
-		r.apply(r.adopt(first), workload("Deployment", maker, fmt.Sprintf(pod, "", "")))
+		// One field leaves with the import, and one after it.
+		record := r.adopt(workload("Deployment", maker, fmt.Sprintf(pod, "", ", {name: extra, image: proxy}")))
+		r.apply(record, workload("Deployment", maker, fmt.Sprintf(pod, "", "")))
 		if live := r.podSpec(first); strings.Contains(live, "DEBUG") || strings.Contains(live, "extra") {
 			t.Errorf("what %s made still has %s", maker, live)
 		}
@@ -132,7 +134,8 @@ func TestWhatKubernetesMakesCanBeDeclaredAndIsNeverDeleted(t *testing.T) {
 	account := parse(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: accounts}, automountServiceAccountToken: false}`)
 	r.eventually("the account", func() bool { return r.live(account) != nil })
 	role := parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: "system:heapster"}, rules: [{nonResourceURLs: [/a], verbs: [get]}]}`)
-	for _, object := range []kinds.Object{account, role, parse(`{apiVersion: v1, kind: Namespace, metadata: {name: kube-public, labels: {a: b}}}`)} {
+	level := parse(`{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, metadata: {name: workload-low}}`)
+	for _, object := range []kinds.Object{account, role, level, parse(`{apiVersion: v1, kind: Namespace, metadata: {name: kube-public, labels: {a: b}}}`)} {
 		uid := r.live(object).GetUID()
 		record := r.apply(nil, object)
 		if !r.cascadeOf(record).Stays {
@@ -148,4 +151,11 @@ func TestWhatKubernetesMakesCanBeDeclaredAndIsNeverDeleted(t *testing.T) {
 	if len(items(r.live(role).Object, "rules")) == 0 {
 		t.Error("the role has lost its rules")
 	}
+}
+
+func TestAFieldThatCannotBeRemovedIsNoDifference(t *testing.T) {
+	r := newRig(t)
+	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: imported}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, %s}}`
+	r.createByHand(parse(claim, "storageClassName: manual"))
+	r.adopt(parse(claim, ""))
 }

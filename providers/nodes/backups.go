@@ -53,8 +53,22 @@ func (p *Provider) Snapshots(ctx context.Context, b kinds.Backups) ([]Snapshot, 
 	return snapshots, now, err
 }
 
-// Backup has a member take a snapshot now, and returns the object's name.
-func (p *Provider) Backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane) (string, error) {
+// Backup has a member take a snapshot now.
+func (p *Provider) Backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane, b kinds.Backups) (Snapshot, error) {
+	// Times are in whole seconds, and what was made before this call must count as older than the snapshot.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+	object, err := p.backup(ctx, monitor, cp)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	snapshots, _, err := p.Snapshots(ctx, b)
+	if i := slices.IndexFunc(snapshots, func(s Snapshot) bool { return s.blob.Name == object }); i >= 0 {
+		return snapshots[i], nil
+	}
+	return Snapshot{}, cmp.Or(err, fmt.Errorf("the snapshot %s is not in %s: apply first", object, b.ID("")))
+}
+
+func (p *Provider) backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane) (object string, err error) {
 	machines, err := p.machines(ctx, cp.Members)
 	if err != nil {
 		return "", err

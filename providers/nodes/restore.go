@@ -128,3 +128,17 @@ func (p *Provider) ReleaseMembers(ctx context.Context, monitor schemas.Monitor, 
 	})
 	return err
 }
+
+// Serving reports whether etcd has a quorum, and some member an API server that is ready.
+func (p *Provider) Serving(ctx context.Context, cp kinds.ControlPlane) bool {
+	machines, _ := p.machines(ctx, cp.Members) // one that cannot be read is not ready
+	return slices.ContainsFunc(machines, func(m machine) bool {
+		return m.stage() == stageReady && p.ask(ctx, schemas.Unwatched{}, m.id, serves) == nil
+	})
+}
+
+// NeverStarted reports whether no member has run etcd. If one may have been asked to, each must be there to tell.
+func (p *Provider) NeverStarted(ctx context.Context, members []string, asked bool) bool {
+	machines, err := p.machines(ctx, members)
+	return err == nil && !slices.ContainsFunc(machines, func(m machine) bool { return m.Reports["etcd"] != "" || asked && !m.Running })
+}

@@ -120,13 +120,16 @@ func renewable(attrs schemas.Attrs) bool {
 	return err == nil && !cert.IsCA && cert.NotAfter.Sub(cert.NotBefore) >= validity
 }
 
-// Apply implements schemas.Provider. A create that runs twice leaves a version that nothing names.
+// Apply implements schemas.Provider. A create that is given its version takes that up, and makes none.
 func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
 	if step.Action == schemas.Delete {
 		return nil, nil // versions go with their secret
 	}
 	if step.Action != schemas.Create {
 		return nil, fmt.Errorf("a %s can only be created or deleted", step.Address.Type)
+	}
+	if version := step.After.Text("version"); version != "" {
+		return p.describe(ctx, step.Address.Type, step.After, version) // a step that was cut off has made it
 	}
 	payload, attrs, err := p.generate(ctx, step)
 	if err != nil {

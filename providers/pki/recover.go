@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"bytes"
 	"context"
 	"encoding/pem"
 	"fmt"
@@ -12,14 +13,28 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// recover describes the newest version of a secret. A certificate's validity and issuer are taken from the query.
-func (p *Provider) recover(ctx context.Context, query schemas.Query) (schemas.Attrs, error) {
-	version, err := p.secrets.LatestSecretVersion(ctx, query.Attrs.Text("secret"))
+// recover describes the version that the query names, or else the newest of its secret.
+func (p *Provider) recover(ctx context.Context, query schemas.Query) (_ schemas.Attrs, err error) {
+	version := query.Attrs.Text("version")
 	if version == "" {
-		return nil, err
+		if version, err = p.secrets.LatestSecretVersion(ctx, query.Attrs.Text("secret")); version == "" {
+			return nil, err
+		}
 	}
-	attrs := maps.Clone(query.Attrs)
-	switch query.Type {
+	return p.describe(ctx, query.Type, query.Attrs, version)
+}
+
+// describe returns the attributes of a version, or nil if it is the token of another generation. A certificate's
+// validity is taken from what is wanted.
+func (p *Provider) describe(ctx context.Context, typ string, wanted schemas.Attrs, version string) (attrs schemas.Attrs, err error) {
+	attrs = maps.Clone(wanted)
+	switch typ {
+	case kinds.TokenKind.Type:
+		if id := wanted.Text("bootstrap_id"); id != "" {
+			if token, err := p.secrets.AccessSecret(ctx, version); err != nil || !bytes.HasPrefix(token, []byte(id+".")) {
+				return nil, err
+			}
+		}
 	case kinds.CertificateKind.Type:
 		attrs, err = p.recoverCertificate(ctx, attrs, version)
 	case kinds.KeyPairKind.Type:
@@ -44,6 +59,15 @@ func (p *Provider) recoverCertificate(ctx context.Context, wanted schemas.Attrs,
 	cert := stored.cert
 	config.CommonName, config.Organizations, config.DNSNames = cert.Subject.CommonName, cert.Subject.Organization, cert.DNSNames
 	config.CertPEM, config.NotAfter = string(encodePEM("CERTIFICATE", cert.Raw)), cert.NotAfter.UTC().Format(time.RFC3339)
+	if config.Issuer != "" {
+		issuer, err := p.read(ctx, config.Issuer)
+		if err != nil {
+			return nil, err
+		}
+		if cert.CheckSignatureFrom(issuer.cert) != nil {
+			config.Issuer = "" // so that it is issued again
+		}
+	}
 	config.IPAddresses, config.Usages = nil, nil
 	for _, address := range cert.IPAddresses {
 		config.IPAddresses = append(config.IPAddresses, address.String())
@@ -67,4 +91,20 @@ func (p *Provider) recoverPublicKey(ctx context.Context, version string) (string
 		}
 	}
 	return "", fmt.Errorf("%s holds no public key", version)
+}
+
+// FindPublic returns the version of a secret whose certificate or public key is that PEM block, or "".
+func (p *Provider) FindPublic(ctx context.Context, secret, public string) (string, error) {
+	newest, err := p.secrets.LatestSecretVersion(ctx, secret)
+	for number := kinds.VersionNumber(newest); number > 0 && err == nil; number-- {
+		version := fmt.Sprint(secret, "/versions/", number)
+		if exists, _ := p.secrets.SecretVersionExists(ctx, version); !exists { // a disabled one is in no use either
+			continue
+		}
+		var payload []byte
+		if payload, err = p.secrets.AccessSecret(ctx, version); bytes.Contains(payload, []byte(public)) {
+			return version, nil
+		}
+	}
+	return "", err
 }

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
 )
@@ -28,6 +29,13 @@ func (s Stored) ID(string) string {
 		return s.Secret
 	}
 	return s.Secret + "#" + strconv.FormatInt(s.Generation, 10)
+}
+
+// VersionNumber returns the N of projects/P/secrets/S/versions/N, or 0.
+func VersionNumber(version string) int {
+	_, number, _ := strings.Cut(version, "/versions/")
+	n, _ := strconv.Atoi(number)
+	return n
 }
 
 // Certificate is a private key and its certificate, stored together as PEM.

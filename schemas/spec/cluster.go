@@ -82,7 +82,10 @@ func (l *loader) buildCluster(b *body) {
 		}
 	}
 	l.spec.Network.Used = !b.set("kubeconfig") || l.written("network", "firewall", "instance")
-	if l.spec.Network.Used {
+	if project := b.form.attrs["project"]; project != nil {
+		c.ProjectVaries = len(l.variablesIn(project.Expression, map[string]bool{})) > 0
+	}
+	if c.InGoogle = l.spec.Network.Used; c.InGoogle {
 		require("project", "")
 		require("region", "")
 	}
@@ -181,7 +184,7 @@ func (l *loader) buildState(b *body) {
 		// No project is named _, and a colon cannot be in every system's file names.
 		project := cmp.Or(strings.ReplaceAll(c.Project, ":", "_"), "_")
 		l.spec.State.Dir = filepath.Join(l.tree.Dir, ".slipway", project, c.Name)
-		if b.Label == "gcs" {
+		if l.spec.State.ByName = !b.set("prefix"); b.Label == "gcs" {
 			l.spec.State.Bucket = b.text("bucket")
 			l.spec.State.Prefix = cmp.Or(strings.TrimSuffix(b.text("prefix"), "/"), project+"/"+c.Name)
 		}

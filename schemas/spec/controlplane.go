@@ -24,8 +24,8 @@ type ControlPlane struct {
 	Backup              *Backup // nil for none
 	Generations         Generations
 	CertificateValidity time.Duration
-	// DiskComputed and EtcdDiskComputed say that a size follows from the pools, and so is only a least size.
-	DiskComputed, EtcdDiskComputed bool
+	// MachineTypeComputed and EtcdDiskComputed say that the spec leaves these to follow from the pools.
+	MachineTypeComputed, EtcdDiskComputed bool
 	// DNSName is the name that users reach the API by, if any. ExtraNames are more names and addresses that it serves.
 	DNSName    string
 	ExtraNames []string
@@ -137,7 +137,7 @@ func servedName(text string) (string, *problem) {
 	return text, p
 }
 
-const fromPools = "; by default it follows from the most nodes that the pools allow"
+const fromPools = "; by default it follows from the most nodes that the pools allow when the cluster is made"
 
 func computedMachineAttributes() []attribute {
 	attributes := machineAttributes("", 0)
@@ -176,7 +176,7 @@ func (l *loader) sizeControlPlane() {
 		{math.MaxInt64, "e2-standard-32", 500, 200},
 	} {
 		if nodes <= size.upTo {
-			plane.DiskComputed, plane.EtcdDiskComputed = plane.DiskSizeGB == 0, plane.EtcdDiskSizeGB == 0
+			plane.MachineTypeComputed, plane.EtcdDiskComputed = plane.MachineType == "", plane.EtcdDiskSizeGB == 0
 			plane.MachineType = cmp.Or(plane.MachineType, size.machineType)
 			plane.DiskSizeGB, plane.EtcdDiskSizeGB = cmp.Or(plane.DiskSizeGB, size.diskGB), cmp.Or(plane.EtcdDiskSizeGB, size.etcdGB)
 			return

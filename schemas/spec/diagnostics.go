@@ -15,6 +15,8 @@ import (
 
 // Diagnostics are the errors and warnings of a spec. The Summary of each says what is wrong, and its Detail the fix.
 type Diagnostics struct {
+	// Read holds the paths of the files that Load read.
+	Read []string
 	List hcl.Diagnostics
 
 	files  map[string]string // what excerpts come from; never a file of variable values

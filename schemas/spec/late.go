@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -151,7 +152,8 @@ func (l *loader) formula(at hcl.Range, symbols []string, compute func(known map[
 	for i, symbol := range symbols {
 		inputs[i] = schemas.Symbol(symbol)
 	}
-	return l.spec.Formulas.Add(schemas.Formula{Inputs: inputs, Compute: func(values []string) (schemas.Value, error) {
+	sketch := sync.OnceValue(func() schemas.Sketch { return sketchOf(symbols, compute) })
+	return l.spec.Formulas.Add(schemas.Formula{Inputs: inputs, Sketch: sketch, Compute: func(values []string) (schemas.Value, error) {
 		known := make(map[string]string, len(symbols))
 		for i, symbol := range symbols {
 			known[symbol] = values[i]
@@ -162,6 +164,27 @@ func (l *loader) formula(at hcl.Range, symbols []string, compute func(known map[
 		}
 		return value, nil
 	}})
+}
+
+// sketchOf tries a formula with both variants of the stand-ins. What the two results share is known text.
+func sketchOf(symbols []string, compute func(known map[string]string) (schemas.Value, error)) (sketch schemas.Sketch) {
+	var previews [2]string
+	for variant := range previews {
+		known := standIns(symbols, variant)
+		value, err := compute(known)
+		sketch.Samples += fmt.Sprintln(value, err)
+		// The longest go first, since one address may begin with another.
+		var gaps []string
+		for _, text := range slices.SortedFunc(maps.Values(known), func(a, b string) int { return len(b) - len(a) }) {
+			gaps = append(gaps, text, schemas.UnknownText)
+		}
+		text, _ := value.(string)
+		previews[variant] = strings.NewReplacer(gaps...).Replace(text)
+	}
+	if previews[0] == previews[1] && strings.Contains(previews[0], schemas.UnknownText) && previews[0] != schemas.UnknownText {
+		sketch.Preview = previews[0]
+	}
+	return sketch
 }
 
 // postpone returns the placeholder of an unknown leaf. Finish checks and converts its eventual value.

@@ -33,6 +33,8 @@ type Options struct {
 	CacheDir string
 	// Existing holds the names in state, by Naming.Instance. A moved or imported block keeps its name.
 	Existing map[string]schemas.Naming
+	// Zones holds the zone of each instance that exists, by its name. One that the spec gives no zone stays there.
+	Zones map[string]string
 	// Ignored names the preflight checks that only warn.
 	Ignored schemas.IgnoredChecks
 }
@@ -81,13 +83,14 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 	if !l.refused() {
 		l.addWantedAddons()
 		l.checkStatements()
+		l.readProtections()
 		l.checkRoom()
 		l.sizeControlPlane()
 		l.placeBackups()
 		l.checkAutoscaler()
 	}
 	l.finish()
-	if l.HasErrors() {
+	if l.Read = l.tree.Read(); l.HasErrors() {
 		return nil, l.Diagnostics
 	}
 	spec := l.spec

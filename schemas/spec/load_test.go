@@ -142,8 +142,8 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 	})
 	same(t, s.ControlPlane, &spec.ControlPlane{
 		Block: spec.Block{Type: "control_plane"}, Replicas: 1, EtcdDiskType: "pd-ssd", EtcdDiskSizeGB: 20,
-		Machine:      spec.Machine{MachineType: "e2-standard-2", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 50, Tag: "demo--control-plane"},
-		DiskComputed: true, EtcdDiskComputed: true, CertificateValidity: 365 * 24 * time.Hour,
+		Machine:             spec.Machine{MachineType: "e2-standard-2", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 50, Tag: "demo--control-plane"},
+		MachineTypeComputed: true, EtcdDiskComputed: true, CertificateValidity: 365 * 24 * time.Hour,
 		Programs: spec.Programs{AggregatorRouting: true, PodSecurity: spec.PodSecurity{Enforce: "baseline", Warn: "baseline"}},
 	})
 	same(t, s.NodePools, []spec.NodePool{{

@@ -28,7 +28,7 @@ func machineAttributes(machineType string, diskGB int64, own ...attribute) []att
 func (b *body) machine(tag string) Machine {
 	return Machine{
 		MachineType: b.text("machine_type"), Image: b.text("image"), DiskType: b.text("disk_type"),
-		DiskSizeGB: b.number("disk_size"), Tag: b.derive("tag", tag),
+		DiskSizeGB: b.number("disk_size"), DefaultDisk: !b.set("disk_size"), Tag: b.derive("tag", tag),
 	}
 }
 
@@ -107,7 +107,7 @@ func instanceSchema() *schema {
 		derived: []string{"tag"}, late: []string{"internal_ip", "external_ip"}, doc: "a machine outside Kubernetes",
 		attributes: machineAttributes("e2-small", 20, []attribute{
 			{name: "name", typ: cty.String, doc: "its name in Google, and its `tag`; by default `CLUSTER-LABEL`"},
-			{name: "zone", typ: cty.String, rule: zoneName, doc: "its zone; by default the cluster's first"},
+			{name: "zone", typ: cty.String, rule: zoneName, doc: "its zone; by default the cluster's first at the time that it is made"},
 			{name: "public_ip", typ: cty.Bool, def: cty.False, doc: "give it an external address"},
 			{name: "spot", typ: cty.Bool, def: cty.False, doc: "make it a Spot machine, which Google may stop at any time"},
 			{name: "secure_boot", typ: cty.Bool, def: cty.True, doc: "boot only signed code"},
@@ -137,6 +137,9 @@ func (l *loader) buildInstance(b *body) {
 	}
 	if len(zones) > 0 {
 		instance.Zone = zones[0]
+	}
+	if instance.DefaultZone = !b.set("zone"); instance.DefaultZone && strings.HasPrefix(l.options.Zones[name], l.spec.Cluster.Region+"-") {
+		instance.Zone = l.options.Zones[name]
 	}
 	b.derive("zone", instance.Zone)
 	if !instance.PublicIP && !b.bad("public_ip") {

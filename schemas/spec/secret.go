@@ -5,12 +5,14 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/builtin"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
@@ -58,6 +60,21 @@ func (d Diagnostics) censor(at hcl.Range, message string) string {
 // checkSecret refuses a Secret whose data is not a map of texts. A slip can turn a value into a key, so a key that is
 // not valid is not quoted.
 func (l *loader) checkSecret(at hcl.Range, origin string, secret map[string]schemas.Value) {
+	metadata, _ := schemas.Reveal(secret["metadata"]).(map[string]schemas.Value)
+	shape := keysOnly(secret)
+	shape["apiVersion"], shape["kind"], shape["metadata"] = "v1", "Secret", keysOnly(metadata)
+	delete(shape, "status")
+	if _, unknown, _ := builtin.Decode(shape); slices.ContainsFunc(unknown, func(err error) bool { return !misspelt.MatchString(err.Error()) }) {
+		l.errorf(at, "%s: the Secret has an unknown field (it is hidden, since it may be part of a value)", origin).
+			fix("check the indentation, and the spelling of type, data, stringData and what is in metadata")
+	}
+	for _, name := range []string{"labels", "annotations"} {
+		entries, _ := metadata[name].(map[string]schemas.Value)
+		if slices.ContainsFunc(slices.Collect(maps.Keys(entries)), func(key string) bool { return len(validation.IsQualifiedName(strings.ToLower(key))) > 0 }) {
+			l.errorf(at, "%s: a key of metadata.%s is not valid (it is hidden, since it may hold a value)", origin, name).
+				fix("write each entry as KEY: VALUE, with a space after the colon")
+		}
+	}
 	for _, name := range []string{"data", "stringData"} {
 		value := schemas.Reveal(secret[name])
 		entries, isMap := value.(map[string]schemas.Value)
@@ -77,6 +94,17 @@ func (l *loader) checkSecret(at hcl.Range, origin string, secret map[string]sche
 			}
 		}
 	}
+}
+
+// misspelt finds the unknown fields that are safe to name, which the plan's own checks then do.
+var misspelt = regexp.MustCompile(`(?i)"(metadata\.)?(string_?datas?|datas?|type|immutable|spec|name|namespace|labels?|annotations?)"$`)
+
+func keysOnly(fields map[string]schemas.Value) map[string]schemas.Value {
+	keys := make(map[string]schemas.Value, len(fields))
+	for key := range fields {
+		keys[key] = nil
+	}
+	return keys
 }
 
 func isBase64(text string) bool {

@@ -26,8 +26,7 @@ type Spec struct {
 	Addons       []Addon // those that are on, by default or by a block
 	Manifests    []Manifest
 	Outputs      []schemas.Output
-	// Forget holds the blocks whose objects a removed block keeps from being deleted.
-	Forget []string
+	schemas.Guards
 	// Moved says that there are moved blocks, so names depend on Options.Existing.
 	Moved bool
 	// Formulas compute the late values, from the symbols that Block.Symbol names.
@@ -72,9 +71,11 @@ func (b Block) Symbol(attr string) string {
 // Cluster is the one required block.
 type Cluster struct {
 	Block
-	Name, Project, Region string
-	Zones                 []string
-	KubernetesVersion     string // without a "v"
+	// InGoogle says that the cluster may have objects in a project. ProjectVaries says that a variable chooses that.
+	InGoogle, ProjectVaries bool
+	Name, Project, Region   string
+	Zones                   []string
+	KubernetesVersion       string // without a "v"
 	// Kubeconfig is the absolute path of a file whose current context is a cluster that exists.
 	Kubeconfig string
 }
@@ -85,6 +86,8 @@ type State struct {
 	Dir string
 	// Bucket is empty for local state. Prefix has no slash at either end.
 	Bucket, Prefix string
+	// ByName says that the place follows from the cluster's project and name.
+	ByName bool
 }
 
 // Machine is what control planes, pools and instances share.
@@ -94,6 +97,8 @@ type Machine struct {
 	Image      string
 	DiskType   string
 	DiskSizeGB int64
+	// DefaultDisk says that the spec gives no size.
+	DefaultDisk bool
 	// Tag is the network tag that picks out this block's machines.
 	Tag string
 }
@@ -103,6 +108,7 @@ type Instance struct {
 	Block
 	Machine
 	Name, Zone                           string
+	DefaultZone                          bool // the spec gives none
 	PublicIP, Spot, NoSecureBoot, IAPSSH bool
 	ServiceAccount                       string   // an email address, or empty for none
 	Tags                                 []string // besides Tag

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
@@ -66,6 +67,34 @@ func TestDeletions(t *testing.T) {
 		if exists(p, "crd/widgets.example.com", "namespace/widgets") {
 			t.Error("the definition or the Namespace is left")
 		}
+	})
+
+	p.Step("an object that gets a second name is not deleted under the first", func(t *testing.T, p *harness.Project) {
+		p.Write("theirs.txt", strings.Replace(definition, "Namespaced", "Cluster", 1))
+		p.Kubectl("create", "-f=theirs.txt")
+		p.Kubectl("wait", "--for=condition=Established", "-f=theirs.txt")
+		const main = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: main}}"
+		declare(p, "widget", main, "")
+		p.Converge()
+		uid := p.Kubectl("get", "widget/main", "-o=jsonpath={.metadata.uid}")
+		for _, namespace := range []string{"nowhere", "default"} {
+			declare(p, "widget", main, `namespace = "`+namespace+`"`)
+			if p.Converge(); p.Kubectl("get", "widget/main", "-o=jsonpath={.metadata.uid}") != uid {
+				t.Fatal("it is another object")
+			}
+		}
+	})
+
+	p.Step("neither a scale-down nor a claim takes along what is declared", func(_ *testing.T, p *harness.Project) {
+		declare(p, "volume", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {persistentVolumeReclaimPolicy: Delete,
+  accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: example.com, volumeHandle: disk}}}`, "wait = false")
+		declare(p, "db", `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 1, selector: {matchLabels: {a: b}},
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}},
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`, "depends_on = [manifest.volume]")
+		p.Converge()
+		p.EditFile("db.yaml", "replicas: 1", "replicas: 0")
+		p.Fails("apply", "--auto-approve", "--allow-data-loss").Says("PersistentVolumeClaim/default/data-db-0", "PersistentVolume/disk (still declared")
+		p.EditFile("db.yaml", "replicas: 0", "replicas: 1")
 	})
 
 	p.Step("a replacement that the server refuses deletes nothing", func(t *testing.T, p *harness.Project) {

@@ -26,13 +26,16 @@ func TestChecksBeforeTheClusterExists(t *testing.T) {
 		{deployment("a", "a", ""), `namespace = "nowhere"`, `"nowhere", which does not exist`},
 		{deployment("a", "a", onHost), "", "pod-security.kubernetes.io/enforce: privileged"},
 		{namespace("strict", "pod-security.kubernetes.io/enforce: restricted") + deployment("a", "a", ""), `namespace = "strict"`, "enforce: baseline"},
+		{"{apiVersion: v1, kind: Secret, metadata: {name: a}, stringdata: {a: walnut}}", "", "stringdata: unknown field"},
+		{"{apiVersion: v1, kind: Secret, metadata: {name: a}, walnut@db: a}", "", "unknown field (it is hidden"},
+		{"{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {password:walnut}}}", "", "annotations is not valid"},
 		{deployment("a", "a", onHost), `namespace = "kube-system"`, ""},
 		{namespace("open", "pod-security.kubernetes.io/enforce: privileged") + deployment("a", "a", onHost), `namespace = "open"`, ""},
 	} {
 		if declare(p, "app", c.yaml, c.settings); c.says == "" {
 			p.Run("plan").Omits("preflight")
 		} else {
-			p.Fails("plan").Says(c.says)
+			p.Fails("plan").Says(c.says).Omits("walnut")
 		}
 	}
 	declare(p, "app", deployment("a", "a", "hostnetwork: true"), "")

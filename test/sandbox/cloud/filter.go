@@ -117,7 +117,7 @@ func (r *call) parseFilter(collection string) func(entry) bool {
 			})
 		}
 	}
-	allowed := []string{"name"}
+	allowed := []string{"name", "description"}
 	if _, ok := r.kinds[collection].blank().(hasLabels); ok {
 		allowed = append(allowed, "labels.")
 	}
@@ -132,6 +132,12 @@ func (r *call) parseFilter(collection string) func(entry) bool {
 		}
 		own := nameOrLabel(e.object.head().Name, labels)
 		return f.matches(func(field string) (string, bool) {
+			if field == "description" {
+				if description := e.object.head().Description; description != nil {
+					return *description, true
+				}
+				return "", false
+			}
 			if field == "network" {
 				return strings.Trim(string(fieldsOf(encode(e.object))[field]), `"`), true
 			}

@@ -96,7 +96,7 @@ type listing[T any] struct {
 }
 
 func (r *call) list(collection string) any {
-	r.accept(listParams...)
+	r.accept(append([]string{"fields"}, listParams...)...)
 	r.authorizeCompute(collection, "list")
 	name := "operation"
 	if k := r.kinds[collection]; k != nil {
@@ -108,7 +108,7 @@ func (r *call) list(collection string) any {
 	for _, e := range entries {
 		out.Items = append(out.Items, r.show(e))
 	}
-	return out
+	return r.partial(out)
 }
 
 func (r *call) aggregatedList(collection string) any {

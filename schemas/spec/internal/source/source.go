@@ -129,6 +129,14 @@ func (t *Tree) resolve(name string) (string, error) {
 	return resolved, plain(err)
 }
 
+// Read returns the paths of the files that have been read.
+func (t *Tree) Read() (paths []string) {
+	for path := range t.files.Range {
+		paths = append(paths, path.(string))
+	}
+	return paths
+}
+
 // Exists reports whether name is a regular file.
 func (t *Tree) Exists(name string) (bool, error) {
 	path, err := t.resolve(name)

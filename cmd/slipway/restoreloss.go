@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/blueprint"
+	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// admitLosses names what is newer than the snapshot and cannot be made again, and refuses to lose it unasked. An etcd
+// that does not serve has nothing left to lose.
+func (r *restoring) admitLosses(ctx context.Context) error {
+	cp, err := r.wired.nodes.Current()
+	if r.serving = err == nil && !r.taken.IsZero() && r.wired.nodes.Serving(ctx, cp); !r.serving {
+		return nil
+	}
+	newer, err := r.wired.objects.MadeSince(ctx, r.taken)
+	if err != nil && !r.allowDataLoss {
+		return fmt.Errorf("nothing was changed, because etcd runs but what it would lose cannot be listed; --allow-data-loss goes ahead anyway: %w", err)
+	}
+	protected := map[string]bool{}
+	for _, record := range r.store.Snapshot().Records {
+		protected[record.ID] = record.Protected
+	}
+	var lines []string
+	for _, id := range slices.Sorted(maps.Keys(newer)) {
+		if protected[id] {
+			lines = append(lines, "  "+report.Clean(id)+", which has prevent_destroy\n")
+		} else if slices.Contains([]string{"PersistentVolumeClaim", "PersistentVolume", "Namespace"}, kinds.ParseIdentity(id).Type()) {
+			lines = append(lines, "  "+report.Clean(id)+"\n")
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	if _, err := fmt.Print("\nThese are newer than the snapshot, and would be lost:\n", strings.Join(lines, "")); err != nil || r.allowDataLoss {
+		return err
+	}
+	return errors.New("nothing was changed, because those would be lost: choose a later snapshot or, if you mean it, add --allow-data-loss")
+}
+
+// secure takes the snapshot that undoes the restore.
+func (r *restoring) secure(ctx context.Context) error {
+	cp, err := r.wired.nodes.Current()
+	if !r.serving || err != nil {
+		return nil
+	}
+	r.serving = false
+	taken, err := r.wired.nodes.Backup(ctx, &narrator{}, cp, r.place)
+	if err != nil && !r.allowDataLoss {
+		return fmt.Errorf("etcd is as it was, because no snapshot could be taken to go back to; --allow-data-loss goes ahead without one: %w", err)
+	} else if err != nil {
+		say("Warning: there is no snapshot to go back to: %s", report.Clean(err.Error()))
+		return nil
+	}
+	facts := r.store.Snapshot().Facts
+	facts.Undo = append(slices.Clip(facts.Undo), taken.Name)
+	_, err = fmt.Printf("\nTo go back to the cluster as it is now: slipway restore %s\n", report.Clean(taken.Name))
+	return errors.Join(err, r.store.SetFacts(facts))
+}
+
+// revived returns records for the objects that Slipway has deleted since the snapshot, so that the next plan does so again.
+func (r *restoring) revived(ctx context.Context) (records []schemas.Record, err error) {
+	snapshot := r.stateWith()
+	desired, err := r.desired(ctx, snapshot.Records)
+	if err != nil {
+		return nil, err
+	}
+	maker, err := planner.New(desired, snapshot.Records, nil, planner.Options{LetGo: snapshot.LetGo})
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	testimony := planner.Testimony{Owner: r.wired.owner, Inventory: kinds.Inventory{Whole: true}}
+	if testimony.Marked, err = r.wired.objects.Inventory(ctx); err != nil {
+		return nil, err
+	}
+	for _, marked := range maker.Unrecorded(testimony) {
+		switch {
+		case maker.Declares(marked.Object), marked.Owner != r.wired.owner:
+		case snapshot.Facts.Complete:
+			records = append(records, blueprint.Unwanted(marked))
+		default:
+			say("Warning: %s is back, and stays: state does not say whether it was deleted or let go.", report.Clean(marked.ID))
+		}
+	}
+	return records, nil
+}

@@ -1,0 +1,62 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// everything takes a census of the whole cluster, in the order of IDs. Only what may not be read is left out.
+func (p *Provider) everything(ctx context.Context) ([]*resident, error) {
+	d, err := p.contact(ctx)
+	if errors.Is(err, ErrNoCluster) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	s := p.takeCensus(ctx, d.client, []location{{}})
+	for r, err := range s.unread {
+		// A custom kind whose webhook is down should not stop work on all the others.
+		if !apierrors.IsForbidden(err) && !(kinds.Identity{Group: r.resource.Group}).Custom() {
+			return nil, err
+		}
+	}
+	return slices.SortedFunc(maps.Values(s.byUID), func(a, b *resident) int { return strings.Compare(a.ID(), b.ID()) }), nil
+}
+
+// Inventory lists the objects that a Slipway wrote for a cluster of the owner's name.
+func (p *Provider) Inventory(ctx context.Context) (marked []kinds.Marked, err error) {
+	all, err := p.everything(ctx)
+	for _, r := range all {
+		if r.mark.Cluster != p.options.Owner.Cluster || r.terminating {
+			continue
+		}
+		metadata := tree{"name": r.Name}
+		if r.Namespace != "" {
+			metadata["namespace"] = r.Namespace
+		}
+		object := kinds.Object{UID: string(r.uid), Manifest: tree{"apiVersion": r.at.resource.GroupVersion().String(), "kind": r.Kind, "metadata": metadata}}
+		marked = append(marked, kinds.Marked{Object: schemas.Object{Type: kinds.ObjectKind.Type, ID: r.ID()}, Owner: r.mark, Attrs: schemas.Encode(object)})
+	}
+	return marked, err
+}
+
+// MadeSince returns the IDs of the objects that were made at that time or later, with their UIDs.
+func (p *Provider) MadeSince(ctx context.Context, since time.Time) (uids map[string]string, err error) {
+	all, err := p.everything(ctx)
+	uids = map[string]string{}
+	for _, r := range all {
+		if !r.made.Before(since) && !r.terminating && !r.native {
+			uids[r.ID()] = string(r.uid)
+		}
+	}
+	return uids, err
+}
