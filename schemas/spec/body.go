@@ -9,10 +9,10 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/funcs"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/values"
 )
 
 // body is a block evaluated for one key.
@@ -157,7 +157,7 @@ func (l *loader) checkField(b *body, a *attribute, f *field) bool {
 		return false
 	}
 	var err error
-	if f.value, err = convert.Convert(f.value, a.typ); err != nil {
+	if f.value, err = values.Convert(f.value, a.typ); err != nil {
 		l.errorf(at, "%s has the wrong type: %s", a.name, mismatch(err)).fix("give it a value of type %s%s", typeexpr.TypeString(a.typ), bracketHint(a.typ))
 		return false
 	}
@@ -207,7 +207,7 @@ func bracketHint(t cty.Type) string {
 
 func (l *loader) checkLeaf(b *body, a *attribute, f *field, path cty.Path, leaf cty.Value, at hcl.Range) (string, bool) {
 	if !leaf.IsKnown() {
-		return l.postpone(lateLeaf{f.expr, b.scope, a.typ, path}, leaf, func(v cty.Value) (schemas.Value, error) {
+		return l.postpone(lateLeaf{f.expr, b.scope, a.typ, path, leaf}, func(v cty.Value) (schemas.Value, error) {
 			text, p := leafText(a, v)
 			if p != nil {
 				return nil, p
@@ -288,7 +288,7 @@ func (w *evaluator) bodyValue(b *body, deep bool) cty.Value {
 		case f == nil:
 			values[a.name] = cty.NullVal(a.typ)
 		case deep && f.expr != nil && w.differs(f.expr.traits):
-			values[a.name], _ = w.pick(lateLeaf{f.expr, b.scope, a.typ, nil})
+			values[a.name], _ = w.pick(lateLeaf{f.expr, b.scope, a.typ, nil, cty.NilVal})
 		default:
 			values[a.name] = f.value
 		}
@@ -306,7 +306,7 @@ func (w *evaluator) bodyValue(b *body, deep bool) cty.Value {
 		if text, ok := w.known[b.Symbol(attr)]; ok {
 			values[attr] = cty.StringVal(text)
 		} else {
-			values[attr] = cty.UnknownVal(cty.String).RefineNotNull().Mark(lateMark(b.Symbol(attr)))
+			values[attr] = w.meter.Late(b.Symbol(attr)).Mark(lateMark(b.Symbol(attr)))
 		}
 	}
 	maps.Copy(values, b.derived)

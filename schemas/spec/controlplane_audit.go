@@ -152,7 +152,11 @@ type auditRule struct {
 }
 
 func readAuditPolicy(text string) (policy auditPolicy, err error) {
-	if err := new(limits.YAML).Aliases(text); err != nil {
+	var size limits.YAML
+	if err := size.Count(text); err != nil {
+		return auditPolicy{}, err
+	}
+	if err := size.Aliases(text); err != nil {
 		return auditPolicy{}, err
 	}
 	if err := yaml.UnmarshalStrict([]byte(text), &policy); err != nil {

@@ -21,11 +21,12 @@ type evaluator struct {
 	meter     *limits.Meter
 	functions map[string]function.Function
 
-	known    map[string]string // late attributes, by symbol
-	disguise string            // if set, what stands in for sensitive text
-	values   map[*node]cty.Value
-	entries  map[entryKey]cty.Value
-	trials   map[string]*evaluator // worlds that loading has tried, by their symbols
+	known      map[string]string // late attributes, by symbol
+	disguise   string            // if set, what stands in for sensitive text
+	values     map[*node]cty.Value
+	entries    map[entryKey]cty.Value
+	derivation *limits.Derivation
+	trials     map[string]*evaluator // worlds that loading has tried, by their symbols
 }
 
 func newEvaluator(tree *source.Tree) *evaluator {
@@ -38,6 +39,7 @@ func newEvaluator(tree *source.Tree) *evaluator {
 func (w *evaluator) knowing(known map[string]string) *evaluator {
 	return &evaluator{
 		tree: w.tree, meter: w.meter, functions: w.functions, known: known, values: map[*node]cty.Value{}, entries: map[entryKey]cty.Value{},
+		derivation: w.meter.Derivation(known, &hcl.EvalContext{Functions: w.functions}),
 	}
 }
 

@@ -12,10 +12,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/funcs"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/values"
 )
 
 // lateMark is on the unknown value of a late attribute, and so on whatever is computed from it. It holds the symbol.
@@ -27,6 +27,7 @@ type lateLeaf struct {
 	scope *scope
 	typ   cty.Type
 	path  cty.Path
+	first cty.Value // what the first world has there, if that is at hand
 }
 
 func symbolsOn(v cty.Value) []string {
@@ -72,9 +73,14 @@ func standIns(symbols []string, variant int) map[string]string {
 
 // pick evaluates a leaf in this world. It is unknown after an error.
 func (w *evaluator) pick(leaf lateLeaf) (cty.Value, error) {
+	if leaf.first != cty.NilVal && !leaf.expr.sensitive { // a derivation drops marks
+		if value, ok := w.derivation.Of(leaf.first, leaf.expr); ok {
+			return value, nil
+		}
+	}
 	value, err := w.recompute(leaf.expr, leaf.scope)
 	if err == nil {
-		value, err = convert.Convert(value, leaf.typ)
+		value, err = values.Convert(value, leaf.typ)
 	}
 	if err != nil {
 		return cty.DynamicVal, err
@@ -88,8 +94,8 @@ func (w *evaluator) pick(leaf lateLeaf) (cty.Value, error) {
 
 // inputsOf returns the symbols that an unknown leaf waits for. Its marks name them, unless evaluation stopped short
 // at one unknown before it met another, so a trial with stand-ins makes sure.
-func (l *loader) inputsOf(leaf lateLeaf, unknown cty.Value) []string {
-	symbols := symbolsOn(unknown)
+func (l *loader) inputsOf(leaf lateLeaf) []string {
+	symbols := symbolsOn(leaf.first)
 	for leaf.expr.indirect || len(symbols) == 0 {
 		signature := strings.Join(symbols, "\n")
 		if l.trials[signature] == nil {
@@ -188,9 +194,9 @@ func sketchOf(symbols []string, compute func(known map[string]string) (schemas.V
 }
 
 // postpone returns the placeholder of an unknown leaf. Finish checks and converts its eventual value.
-func (l *loader) postpone(leaf lateLeaf, unknown cty.Value, finish func(cty.Value) (schemas.Value, error)) string {
+func (l *loader) postpone(leaf lateLeaf, finish func(cty.Value) (schemas.Value, error)) string {
 	first := l.evaluator
-	return l.formula(leaf.expr.Range(), l.inputsOf(leaf, unknown), func(known map[string]string) (schemas.Value, error) {
+	return l.formula(leaf.expr.Range(), l.inputsOf(leaf), func(known map[string]string) (schemas.Value, error) {
 		value, err := first.knowing(known).pick(leaf)
 		if err != nil {
 			return nil, err
@@ -216,7 +222,7 @@ func (l *loader) freeTree(b *body, name string, dropNulls bool) (schemas.Value, 
 		return nil, false
 	}
 	maker := treeMaker{dropNulls: dropNulls, unknown: func(path cty.Path, v cty.Value) schemas.Value {
-		return l.postpone(lateLeaf{f.expr, b.scope, freeTree, path}, v, func(v cty.Value) (schemas.Value, error) {
+		return l.postpone(lateLeaf{f.expr, b.scope, freeTree, path, v}, func(v cty.Value) (schemas.Value, error) {
 			maker := treeMaker{dropNulls: dropNulls}
 			tree := maker.make(v, nil)
 			return tree, maker.err

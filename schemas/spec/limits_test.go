@@ -63,13 +63,18 @@ func TestASpecPastALimitGetsOneErrorThatNamesIt(t *testing.T) {
 		"dynamic": {
 			blocks("firewall \"f\" {\ndynamic \"allow\" {\nfor_each = split(\"\", local.s)\ncontent { protocol = \"tcp\" }\n}\n}"), "more than 75,000 nested blocks",
 		},
-		"aliases":       {manifest(laughs), aliases},
-		"long aliases":  {manifest("a: &a " + repeat("x", 1e6) + "\nb: [*a, *a, *a, *a, *a]"), "m, document 1, line 2: " + aliases},
-		"deep YAML":     {manifest(configMap + "data: " + repeat("[", 100) + repeat("]", 100)), deep},
-		"deeper JSON":   {manifest(repeat(`{"a":`, 1e6)), deep},
-		"documents":     {manifest(repeat(configMap+"---\n", 50_001)), "more than 50,000 documents"},
-		"items":         {manifest(`{"kind": "List", "items": [` + repeat("{},", 50_000) + "{}]}"), many},
-		"variable file": {files{"a.hcl": base, "vars": `{"v": ` + repeat("[", 1e6)}, "vars:1:1: error: this is nested " + deep},
+		"many rows":            {manifest(configMap + "rows:\n" + repeat("- a: 1\n", 250_000)), "m, document 1, line 2500"},
+		"many rows in all":     {manifest(repeat(configMap+"rows: ["+repeat("1,", 400_000)+"]\n---\n", 3)), "the documents have more than 1,000,000 values"},
+		"rows of JSON":         {manifest(`{"a": [` + repeat("{},", 250_000) + "{}]}"), "this document has more than 500,000 values"},
+		"rows to decode":       {value(`yamldecode(file("m"))`, repeat("- a: 1\n", 250_001)), "this document has more than 500,000 values"},
+		"reading on each turn": {value(`[for s in [toset(local.r)] : [for i in local.r : s == [i]]]`, ""), long},
+		"aliases":              {manifest(laughs), aliases},
+		"long aliases":         {manifest("a: &a " + repeat("x", 1e6) + "\nb: [*a, *a, *a, *a, *a]"), "m, document 1, line 2: " + aliases},
+		"deep YAML":            {manifest(configMap + "data: " + repeat("[", 100) + repeat("]", 100)), deep},
+		"deeper JSON":          {manifest(repeat(`{"a":`, 1e6)), deep},
+		"documents":            {manifest(repeat(configMap+"---\n", 50_001)), "more than 50,000 documents"},
+		"items":                {manifest(`{"kind": "List", "items": [` + repeat("{},", 50_000) + "{}]}"), many},
+		"variable file":        {files{"a.hcl": base, "vars": `{"v": ` + repeat("[", 1e6)}, "vars:1:1: error: this is nested " + deep},
 	} {
 		t.Run(name, func(t *testing.T) {
 			options := spec.Options{Dir: write(t, c.files)}

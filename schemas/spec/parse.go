@@ -34,6 +34,9 @@ func parsePieces(name, text string) hclsyntax.Blocks {
 			break
 		}
 		length += least + len(blockEnd)
+		for strings.HasPrefix(rest[length:], blockEnd[1:]) { // the first closed something within a block
+			length += len(blockEnd[1:])
+		}
 		// The library would skip a byte order mark at the start of a piece.
 		if length == len(rest) || rest[length] >= utf8.RuneSelf {
 			break

@@ -10,8 +10,9 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Each late value is computed in a world of its own. If that world worked out all that the expression names, n rules
-// that each take one of n machines' addresses would cost n². So it works out only the part that the expression takes.
+// A late value that cannot be derived is computed in a world of its own. If that world worked out all that the
+// expression names, n rules that each take one of n machines' addresses would cost n².
+// So it works out only the part that the expression takes.
 
 // reach is how much of a node an expression takes.
 type reach struct {
@@ -60,22 +61,19 @@ func (e *expression) narrow(mentions map[int]mention) {
 		e.source = n
 	}
 	var last hcl.Range // of the last key that is evaluated twice, within which none may be, or the cost would double again
-	wrap := func(collection *hclsyntax.Expression, key hclsyntax.Expression) {
-		if n, at := bare(*collection), (*collection).Range(); n != nil && !last.Overlaps(at) {
-			*collection, last = &entry{&hclsyntax.ParenthesesExpr{Expression: *collection, SrcRange: at}, n, key, e.reaches[n].deep}, key.Range()
+	wrap := func(collection, key *hclsyntax.Expression) {
+		if n, at := bare(*collection), (*collection).Range(); n != nil && n.late && !last.Overlaps(at) {
+			*collection, last = &entry{&hclsyntax.ParenthesesExpr{Expression: *collection, SrcRange: at}, n, key, e.reaches[n].deep}, (*key).Range()
 			delete(mentions, at.Start.Byte)
 		}
 	}
 	_ = hclsyntax.VisitAll(e.Expression, func(part hclsyntax.Node) hcl.Diagnostics {
 		switch part := part.(type) {
 		case *hclsyntax.IndexExpr:
-			if n := bare(part.Collection); n != nil && n.late {
-				wrap(&part.Collection, part.Key)
-			}
+			wrap(&part.Collection, &part.Key)
 		case *hclsyntax.FunctionCallExpr:
-			// The library reads all of a function's arguments, in any world.
 			if part.Name == "lookup" && len(part.Args) > 1 && !part.ExpandFinal {
-				wrap(&part.Args[0], part.Args[1])
+				wrap(&part.Args[0], &part.Args[1])
 			}
 		}
 		return nil
@@ -109,9 +107,12 @@ var worldType = cty.Capsule("world", reflect.TypeFor[evaluator]())
 type entry struct {
 	*hclsyntax.ParenthesesExpr
 	node *node
-	key  hclsyntax.Expression
+	key  *hclsyntax.Expression // its place, which the meter edits
 	deep bool
 }
+
+// Opaque implements limits.Opaque: the value comes from the world.
+func (*entry) Opaque() {}
 
 func (e *entry) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if ctx == nil { // a caller that looks for a constant
@@ -122,7 +123,7 @@ func (e *entry) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		root = root.Parent()
 	}
 	w := root.Variables[worldVariable].EncapsulatedValue().(*evaluator)
-	key, diags := e.key.Value(ctx) // the caller evaluates it again, and reports its errors
+	key, diags := (*e.key).Value(ctx) // the caller evaluates it again, and reports its errors
 	if diags.HasErrors() || !isPlainText(key) {
 		return w.valueOf(e.node), nil
 	}
@@ -154,7 +155,7 @@ func (w *evaluator) entriesOf(n *node, keys []string, deep bool) cty.Value {
 		return w.valueOf(n)
 	}
 	differs, entries := w.differs(n.traits), make(map[string]cty.Value, len(keys))
-	if differs && !n.keyed && (n.local == nil || n.local.source == nil) {
+	if differs && !n.keyed && n.local == nil {
 		return w.valueOf(n)
 	}
 	for _, key := range keys {
@@ -178,12 +179,20 @@ func (w *evaluator) entriesOf(n *node, keys []string, deep bool) cty.Value {
 	return cty.MapVal(entries)
 }
 
-// entryOf works out one instance of a block, or one entry of a local that has a source.
+// entryOf works out one instance of a block, or one entry of a local.
 func (w *evaluator) entryOf(at entryKey) (cty.Value, bool) {
 	value, known := w.entries[at]
 	switch n := at.node; {
 	case known:
 		return value, true
+	case n.local != nil && n.local.source == nil:
+		first, missing := hcl.Index(n.value, cty.StringVal(at.key), nil)
+		if n.sensitive || missing.HasErrors() {
+			return first, false
+		}
+		if value, known = w.derivation.Of(first, n.local); !known {
+			return value, false
+		}
 	case n.local != nil:
 		collection, failure := w.evaluateAt(n.local, nil, cty.StringVal(at.key))
 		entry, missing := hcl.Index(collection, cty.StringVal(at.key), nil)

@@ -81,7 +81,7 @@ func (l *loader) analyse(syntax hclsyntax.Expression, in iterators) *expression 
 	}
 	e.failed = e.failed || e.broken
 	e.narrow(mentions)
-	l.meter.Watch(syntax)
+	e.Expression = l.meter.Watch(syntax)
 	return e
 }
 

@@ -22,14 +22,14 @@ func (l *loader) inlineDocuments(b *body) []document {
 		l.errorf(at, "yaml is not text").fix("use object for a value that is written in HCL, and files for a list of files")
 		return nil
 	}
-	whole := lateLeaf{f.expr, b.scope, cty.String, nil}
+	whole := lateLeaf{f.expr, b.scope, cty.String, nil, f.value}
 	world, value := l.evaluator, f.value
 	var symbols []string
 	if !value.IsKnown() {
 		if f.expr.failed {
 			return nil
 		}
-		symbols = l.inputsOf(whole, value)
+		symbols = l.inputsOf(whole)
 		world = l.knowing(standIns(symbols, 0))
 		var err error
 		if value, err = world.pick(whole); err != nil || !value.IsKnown() || value.IsNull() {

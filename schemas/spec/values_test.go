@@ -72,7 +72,7 @@ func TestLateValuesWaitForJustWhatTheyUse(t *testing.T) {
 		{`instance.m[instance.a.internal_ip == "" ? "x" : "y"].name`, "late " + a, "demo-m-y"},
 		{`[for instance in [{ m = { x = 1 } }] : instance.m[lower("X")]]`, list{int64(1)}, list{int64(1)}},
 		{`"${local.ips[lower("X")]} ${local.ips.y}"`, "late " + x + " " + y, "10.40.0.3/32 10.40.0.4/32"},
-		{`try(local.ips[lower("Z")], local.ips.x)`, "late " + x + " " + y, "10.40.0.3/32"},
+		{`try(local.ips[lower("Z")], local.ips.x)`, "late " + x, "10.40.0.3/32"},
 		{`[lookup(local.ips, "x", ""), lookup(local.ips, "z", "none")]`, list{"late " + x, "none"}, list{"10.40.0.3/32", "none"}},
 		{`local.swapped[lower("X")]`, "late " + y, "10.40.0.4"},
 		{`[lookup(local.texts, "a"), lookup(local.texts, "z", 2)]`, list{"x", "2"}, list{"x", "2"}},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/funcs"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/values"
 )
 
 func variableSchema() *schema {
@@ -135,7 +136,9 @@ func (l *loader) readInput(n *node, in input, typ cty.Type, defaults *typeexpr.D
 		in.expr, diags = hclsyntax.ParseExpression([]byte(strings.ReplaceAll(in.text, "\r\n", "\n")), in.origin, hcl.InitialPos)
 	}
 	if in.expr != nil && !diags.HasErrors() {
-		l.meter.Watch(in.expr)
+		if native, ok := in.expr.(hclsyntax.Expression); ok { // JSON has nothing to watch
+			in.expr = l.meter.Watch(native)
+		}
 		value, diags = l.meter.Evaluate(in.expr, nil)
 	}
 	if diags.HasErrors() {
@@ -147,7 +150,7 @@ func (l *loader) readInput(n *node, in input, typ cty.Type, defaults *typeexpr.D
 	if defaults != nil && !value.IsNull() {
 		value = defaults.Apply(value)
 	}
-	value, err := convert.Convert(value, typ)
+	value, err := values.Convert(value, typ)
 	if err != nil {
 		cause := ": " + mismatch(err)
 		if n.sensitive {

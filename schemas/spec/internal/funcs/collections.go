@@ -8,6 +8,8 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/values"
 )
 
 func isSequence(t cty.Type) bool { return t.IsListType() || t.IsTupleType() || t.IsSetType() }
@@ -72,6 +74,29 @@ var coalesce = function.New(&function.Spec{
 			}
 		}
 		return cty.NilVal, errors.New("every argument is null or empty")
+	},
+})
+
+// distinct does not compare each element with every other, as the one of stdlib does.
+var distinct = function.New(&function.Spec{
+	Params:       stdlib.DistinctFunc.Params(),
+	Type:         stdlib.DistinctFunc.ReturnTypeForValues,
+	RefineResult: (*cty.RefinementBuilder).NotNull,
+	Impl: func(args []cty.Value, t cty.Type) (cty.Value, error) {
+		if !args[0].IsWhollyKnown() {
+			return cty.UnknownVal(t), nil
+		}
+		var firsts []cty.Value
+		seen := map[string]bool{}
+		for _, element := range args[0].Elements() {
+			if key := string(values.Fingerprint(nil, element)); !seen[key] {
+				seen[key], firsts = true, append(firsts, element)
+			}
+		}
+		if firsts == nil {
+			return args[0], nil
+		}
+		return cty.ListVal(firsts), nil
 	},
 })
 

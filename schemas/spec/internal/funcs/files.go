@@ -65,7 +65,7 @@ func templateFile(tree *source.Tree, meter *limits.Meter, functions map[string]f
 		if diags.HasErrors() {
 			return cty.NilVal, discreet(text, diags)
 		}
-		meter.Watch(template)
+		template = meter.Watch(template)
 		variables := args[1].AsValueMap()
 		if variables == nil {
 			variables = map[string]cty.Value{}

@@ -17,6 +17,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/hashicorp/hcl/v2/ext/customdecode"
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
 	yaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
@@ -49,7 +50,7 @@ func Table(tree *source.Tree, meter *limits.Meter, disguise func(cty.Value) cty.
 
 		"alltrue": quantifier(false), "anytrue": quantifier(true), "chunklist": stdlib.ChunklistFunc,
 		"coalesce": coalesce, "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
-		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
+		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": distinct,
 		"element": stdlib.ElementFunc, "flatten": stdlib.FlattenFunc, "index": index, "keys": stdlib.KeysFunc,
 		"length": length, "lookup": lookup, "merge": stdlib.MergeFunc, "one": one, "range": stdlib.RangeFunc,
 		"reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc,
@@ -65,7 +66,7 @@ func Table(tree *source.Tree, meter *limits.Meter, disguise func(cty.Value) cty.
 
 		"cidrhost": cidrHost, "cidrnetmask": textFunc(cidrNetmask), "cidrsubnet": cidrSubnet, "cidrsubnets": cidrSubnets,
 
-		"can": tryfunc.CanFunc, "try": tryfunc.TryFunc, "tobool": stdlib.MakeToFunc(cty.Bool),
+		"can": tryfunc.CanFunc, "try": try, "tobool": stdlib.MakeToFunc(cty.Bool),
 		"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)), "tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 		"tonumber": stdlib.MakeToFunc(cty.Number), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
 		"tostring": stdlib.MakeToFunc(cty.String),
@@ -104,6 +105,30 @@ func nonsensitive(v cty.Value) cty.Value {
 	delete(marks, Sensitive)
 	return v.WithMarks(marks)
 }
+
+// try says which late values an unknown result waits for. The library's drops their marks.
+var try = function.New(&function.Spec{
+	VarParam: tryfunc.TryFunc.VarParam(),
+	Type:     function.StaticReturnType(cty.DynamicPseudoType),
+	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+		var waits []cty.ValueMarks
+		for _, arg := range args {
+			value, diags := customdecode.ExpressionClosureFromVal(arg).Value()
+			if diags.HasErrors() {
+				continue
+			}
+			if waits == nil && value.IsWhollyKnown() {
+				return value, nil
+			}
+			_, marks := value.UnmarkDeep()
+			waits = append(waits, marks)
+		}
+		if waits == nil {
+			return tryfunc.TryFunc.Call(args) // for its error
+		}
+		return nonsensitive(cty.DynamicVal.WithMarks(waits...)), nil
+	},
+})
 
 func remark(change func(cty.Value) cty.Value) function.Function {
 	return define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) { return change(args[0]), nil }, anything("value"))

@@ -2,7 +2,6 @@ package funcs
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/values"
 )
 
 // forecasts refuse a call whose result would pass a limit. They are for the functions that can give far more than they
@@ -70,10 +70,16 @@ var forecasts = map[string]func(args []cty.Value) *limits.Error{
 		return limits.Value(float64(strings.Count(text(args[0]), ",")+strings.Count(text(args[0]), "\n")), 0)
 	},
 	"jsondecode": func(args []cty.Value) *limits.Error { return limits.JSON(text(args[0])) },
-	"yamldecode": func(args []cty.Value) *limits.Error { return new(limits.YAML).Document(text(args[0])) },
+	"yamldecode": func(args []cty.Value) *limits.Error {
+		var size limits.YAML
+		if err := size.Count(text(args[0])); err != nil {
+			return err
+		}
+		return size.Document(text(args[0]))
+	},
 }
 
-// bound puts the forecasts before their functions, and spares toset and tolist their quadratic case.
+// bound puts the forecasts before their functions, and spares those that convert their own arguments the library's slow way.
 func bound(table map[string]function.Function, meter *limits.Meter) {
 	for name, forecast := range forecasts {
 		f := table[name]
@@ -85,9 +91,20 @@ func bound(table map[string]function.Function, meter *limits.Meter) {
 			return f.Call(args)
 		})
 	}
-	for _, name := range []string{"toset", "tolist"} {
+	list := cty.List(cty.DynamicPseudoType)
+	for name, want := range map[string]cty.Type{"toset": list, "tolist": list, "setproduct": list, "tomap": cty.Map(cty.DynamicPseudoType)} {
 		f := table[name]
-		table[name] = around(f, func(args []cty.Value) (cty.Value, error) { return f.Call([]cty.Value{asList(args[0])}) })
+		table[name] = around(f, func(args []cty.Value) (cty.Value, error) {
+			collected := make([]cty.Value, len(args))
+			for i, arg := range args {
+				collected[i] = values.Collect(arg, want)
+			}
+			// The library would put each element's marks on the whole, which then waits for every late value.
+			if (name == "tolist" && collected[0].Type().IsListType() || name == "tomap" && collected[0].Type().IsMapType()) && !IsSensitive(args[0]) {
+				return collected[0], nil
+			}
+			return f.Call(collected)
+		})
 	}
 }
 
@@ -109,16 +126,6 @@ func around(f function.Function, call func([]cty.Value) (cty.Value, error)) func
 		spec.VarParam = new(lenient(*p))
 	}
 	return function.New(spec)
-}
-
-// asList makes a list of a tuple of texts. The library would compare the type of each with that of every other.
-func asList(marked cty.Value) cty.Value {
-	v, marks := marked.Unmark()
-	if !v.Type().IsTupleType() || count(v) == 0 ||
-		slices.ContainsFunc(v.Type().TupleElementTypes(), func(t cty.Type) bool { return t != cty.String }) {
-		return marked
-	}
-	return cty.ListVal(v.AsValueSlice()).WithMarks(marks)
 }
 
 // count, text, number and size give nothing for a value that is unknown, null or of another type.

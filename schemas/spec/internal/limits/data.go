@@ -38,8 +38,8 @@ func JSON(text string) *Error {
 	return nil
 }
 
-// YAML measures the documents of one text, which share a limit on what their aliases stand for.
-type YAML struct{ aliased int }
+// YAML measures the documents of one text, which share the limits on values, and on what aliases stand for.
+type YAML struct{ values, aliased int }
 
 // Aliases is Document for a parser that bounds nesting by itself. It spares most documents a second parse.
 func (y *YAML) Aliases(document string) *Error {

@@ -22,15 +22,16 @@ const (
 )
 
 const (
-	maxDepth     = 100
-	maxOperators = 1_000     // in one expression
-	maxTokens    = 2_000_000 // in a spec's files together
-	maxBlocks    = Resources // at the top of those files
-	maxAliased   = 250_000   // values that the aliases of one text stand for
-	maxDigits    = 1_000
-	maxSteps     = 3_000_000 // of one expression
-	maxValues    = 1_000_000 // in one value
-	maxTotal     = 4_000_000 // in the values of all attributes and locals
+	maxDepth      = 100
+	maxOperators  = 1_000     // in one expression
+	maxTokens     = 2_000_000 // in a spec's files together
+	maxBlocks     = Resources // at the top of those files
+	maxAliased    = 250_000   // values that the aliases of one text stand for
+	maxInDocument = 500_000   // values of YAML or JSON
+	maxDigits     = 1_000
+	maxSteps      = 3_000_000 // of one expression
+	maxValues     = 1_000_000 // in one value, and in the documents of one text
+	maxTotal      = 4_000_000 // in the values of all attributes and locals
 	// bytesPerValue is how much text counts as one value.
 	bytesPerValue = 16
 )

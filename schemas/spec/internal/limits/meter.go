@@ -8,27 +8,30 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/values"
 )
 
 // What the parts of an expression cost, in steps. They follow the time and memory that each takes.
 const (
-	turnSteps   = 2
-	tokenSteps  = 4 // of a template file
-	callSteps   = 6
-	objectSteps = 14
-	digitSteps  = 64 // for the library to turn a number into text
-	resultSteps = 2  // for each part of what a function gives
-	// readsPerStep is generous, since contains(list, item) in a loop reads all of the list on each turn.
-	readsPerStep = 8
+	turnSteps    = 2
+	tokenSteps   = 4 // of a template file
+	callSteps    = 6
+	objectSteps  = 14
+	digitSteps   = 64 // for the library to turn a number into text
+	resultSteps  = 2  // for each part of what a function gives
+	readsPerStep = 8  // parts of an operand
 )
 
 // Meter counts what the expressions of one spec make. Once it is retired, any goroutine may use it.
 type Meter struct {
-	steps, total     int
-	running, retired bool
+	steps, total, evaluations int
+	running, retired          bool
 	// refusal is the first limit that the spec has passed, and at is the expression that is running.
 	refusal *hcl.Diagnostic
 	at      hcl.Range
+	memory  memory
+	origins map[values.ID]origin
 }
 
 // Retire ends the counting, for a spec that has loaded.
@@ -56,10 +59,10 @@ func (m *Meter) Evaluate(e hcl.Expression, ctx *hcl.EvalContext) (value cty.Valu
 			value, diags = cty.DynamicVal, hcl.Diagnostics{m.refusal}
 		}
 	}()
-	m.running, m.steps, m.at = true, 0, e.Range()
+	m.running, m.steps, m.at, m.evaluations = true, 0, e.Range(), m.evaluations+1
 	m.spend(0)
 	value, diags = e.Value(ctx)
-	if m.total += m.weigh(value); m.total > maxTotal {
+	if m.total += m.weigh(value).parts; m.total > maxTotal {
 		m.Stop(Passed("the spec's values have more than %s parts", maxTotal, "make them smaller; every 16 bytes of text count as a part"))
 	}
 	return value, diags
@@ -88,38 +91,6 @@ func (m *Meter) spend(steps int) {
 	}
 }
 
-// weigh counts a part that a value holds twice as two, since whatever reads the value does.
-func (m *Meter) weigh(v cty.Value) (parts int) {
-	var add func(v cty.Value, depth int)
-	add = func(v cty.Value, depth int) {
-		v, _ = v.Unmark()
-		switch parts++; {
-		case !v.IsKnown() || v.IsNull():
-		case v.Type() == cty.String:
-			parts += len(v.AsString()) / bytesPerValue
-		case v.Type() == cty.Number:
-			if bits := v.AsBigFloat().MantExp(nil); max(bits, -bits) > maxDigits*10/3 {
-				m.Stop(Passed("a number has more than %s digits", maxDigits, "write it as text"))
-			}
-		case !v.CanIterateElements():
-		case depth == maxDepth:
-			m.Stop(tooDeep())
-		default:
-			for key, element := range v.Elements() {
-				if t := v.Type(); t.IsMapType() || t.IsObjectType() {
-					parts += len(key.AsString()) / bytesPerValue
-				}
-				add(element, depth+1)
-			}
-		}
-		if parts > maxValues {
-			m.Stop(tooLarge())
-		}
-	}
-	add(v, 0)
-	return parts
-}
-
 // watched is a part of an expression that reports to a meter. The parentheses keep it visible to the library's walks.
 type watched struct {
 	*hclsyntax.ParenthesesExpr
@@ -133,7 +104,7 @@ type use int
 
 const (
 	kept    use = iota // as it is, so its size does not matter yet
-	read               // all through
+	tried              // by try or can, which reads all of it
 	written            // into a text
 )
 
@@ -143,22 +114,19 @@ func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if most := 16; len(diags) > most {
 		diags = slices.Clone(diags[:most]) // a loop repeats its errors on every turn
 	}
-	_, called := w.Expression.(*hclsyntax.FunctionCallExpr)
-	if !w.meter.running || w.use == kept && !called {
+	if !w.meter.running || w.use == kept {
 		return value, diags
 	}
-	switch parts := w.meter.weigh(value); {
-	case called:
-		w.meter.spend(resultSteps * parts)
-	case w.use == read:
-		w.meter.spend(parts / readsPerStep)
+	switch size := w.meter.weigh(value); {
+	case w.use == tried:
+		w.meter.spend(min(size.reading/2, 4*size.parts))
 	case value.Type() == cty.Number:
 		if text, ok := digits(value); ok {
 			return text, diags
 		}
 		w.meter.spend(digitSteps)
 	default:
-		w.meter.spend(parts)
+		w.meter.spend(size.parts)
 	}
 	return value, diags
 }
@@ -173,11 +141,14 @@ func digits(marked cty.Value) (cty.Value, bool) {
 	return cty.StringVal(strconv.FormatInt(n, 10)).WithMarks(marks), accuracy == big.Exact && n < 1<<53
 }
 
-// Watch edits an expression, so that its loops, calls and templates report to the meter.
-func (m *Meter) Watch(e hcl.Expression) {
-	if native, ok := e.(hclsyntax.Expression); ok { // JSON has no such parts
-		_ = hclsyntax.Walk(native, &watcher{meter: m}) // it reports nothing
+// Watch edits an expression, so that its loops, calls and templates report to the meter, and returns what to evaluate.
+func (m *Meter) Watch(e hclsyntax.Expression) hclsyntax.Expression {
+	_ = hclsyntax.Walk(e, &watcher{meter: m}) // it reports nothing
+	e = m.intercept(e)
+	if o, ok := e.(*operation); ok {
+		o.outermost = true
 	}
+	return e
 }
 
 // watcher edits each node once its children are done.
@@ -197,6 +168,16 @@ func (w *watcher) Enter(hclsyntax.Node) hcl.Diagnostics {
 func (w *watcher) Exit(node hclsyntax.Node) hcl.Diagnostics {
 	before := w.before[len(w.before)-1]
 	w.before, w.steps = w.before[:len(w.before)-1], w.steps+1
+	for _, part := range partsOf(node) {
+		_, nested := (*part).(*hclsyntax.ForExpr)
+		if outer, ok := node.(*hclsyntax.ForExpr); ok && nested && part == &outer.ValExpr {
+			continue // all of it ends up in the result, so there is nothing to save
+		}
+		was := *part
+		if *part = w.meter.intercept(was); w.costs[was] > 0 {
+			w.costs[*part] = w.costs[was]
+		}
+	}
 	switch node := node.(type) {
 	case *hclsyntax.ForExpr:
 		w.wrap(&node.CollExpr, kept, 0)
@@ -214,7 +195,9 @@ func (w *watcher) Exit(node hclsyntax.Node) hcl.Diagnostics {
 	case *hclsyntax.FunctionCallExpr:
 		w.steps += callSteps
 		for i := range node.Args {
-			w.wrap(&node.Args[i], read, 0)
+			if isAttempt(node) {
+				w.wrap(&node.Args[i], tried, 0)
+			}
 		}
 	case *hclsyntax.TemplateExpr:
 		if node.IsStringLiteral() {
@@ -224,13 +207,8 @@ func (w *watcher) Exit(node hclsyntax.Node) hcl.Diagnostics {
 		for i := range node.Parts {
 			w.wrap(&node.Parts[i], written, 0)
 		}
-	case *hclsyntax.ConditionalExpr:
-		w.wrap(&node.TrueResult, read, 0)
-		w.wrap(&node.FalseResult, read, 0)
 	case *hclsyntax.BinaryOpExpr:
 		w.steps += callSteps // an operator is a function
-		w.wrap(&node.LHS, read, 0)
-		w.wrap(&node.RHS, read, 0)
 	case *hclsyntax.ObjectConsExpr:
 		w.steps += objectSteps
 	}

@@ -2,6 +2,7 @@
 package objects
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
@@ -31,6 +33,10 @@ type Error struct {
 
 var endsDocument = regexp.MustCompile(`^\s*(#.*)?(\n\s*(#.*)?)*(\n---|$)`)
 
+const parsedAtOnce = 500_000
+
+var parsing = semaphore.NewWeighted(parsedAtOnce)
+
 // piece is the text of one document.
 type piece struct {
 	text string
@@ -52,10 +58,22 @@ func Parse(text string) (docs []Document, failures []Error) {
 		limit := limits.Passed("there are more than %s documents", limits.Resources, "split them among several specs")
 		return nil, []Error{{Number: len(pieces), Line: pieces[limits.Resources].line, Limit: limit}}
 	}
-	var aliases limits.YAML
+	// All are measured before any is decoded, so that a refusal comes at once.
+	var size limits.YAML
+	for _, measure := range []func(string) *limits.Error{size.Count, size.Aliases} {
+		for i, p := range pieces {
+			if limit := measure(p.text); limit != nil {
+				return nil, []Error{{Number: i + 1, Line: p.line + max(limit.Line-1, 0), Limit: limit}}
+			}
+		}
+	}
+	// Texts are parsed side by side, but only so many values at a time.
+	share := int64(min(size.Values(), parsedAtOnce))
+	_ = parsing.Acquire(context.Background(), share) // which never ends
+	defer parsing.Release(share)
 	for _, p := range pieces {
 		number := len(docs) + len(failures) + 1
-		switch value, failure := p.decode(isJSON, &aliases); {
+		switch value, failure := p.decode(isJSON); {
 		case failure != nil:
 			failure.Number, failure.Line = number, p.line+max(failure.Line-1, 0)
 			if failures = append(failures, *failure); failure.Limit != nil {
@@ -69,13 +87,10 @@ func Parse(text string) (docs []Document, failures []Error) {
 }
 
 // decode counts the line of a failure from the start of the piece.
-func (p piece) decode(isJSON bool, aliases *limits.YAML) (value schemas.Value, failure *Error) {
+func (p piece) decode(isJSON bool) (value schemas.Value, failure *Error) {
 	var err error
 	data := []byte(p.text)
 	if !isJSON {
-		if limit := aliases.Aliases(p.text); limit != nil {
-			return nil, &Error{Line: limit.Line, Limit: limit}
-		}
 		// The strict reading also refuses a key that overrides a merged one, so it only says when to look closer.
 		if data, err = yaml.YAMLToJSONStrict([]byte(p.text)); err != nil {
 			if data, err = yaml.YAMLToJSON([]byte(p.text)); err == nil {
