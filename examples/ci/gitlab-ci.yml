@@ -46,6 +46,7 @@ apply:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       changes: [cluster/**/*]
   environment: production
+  timeout: 12h # the ID token lasts no longer, and a rollout can take hours
   resource_group: production
   script:
     - apt-get -q update && apt-get -qy install jq

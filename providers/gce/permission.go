@@ -11,7 +11,7 @@ var roles = map[string]struct{ read, write string }{
 	"iam":             {"iam.serviceAccountViewer", "iam.serviceAccountAdmin"},
 	"resourcemanager": {"browser", "resourcemanager.projectIamAdmin"},
 	"secretmanager":   {"secretmanager.viewer", "secretmanager.admin"},
-	"cloudkms":        {"cloudkms.viewer", "cloudkms.admin"},
+	"cloudkms":        {"iam.securityReviewer", "cloudkms.admin"}, // cloudkms.viewer cannot read a key's policy
 	"objects":         {"storage.objectViewer", "storage.objectUser"},
 	"storage":         {"storage.admin", "storage.admin"},
 }
@@ -22,6 +22,9 @@ func (c call) grantCommand(denial error) string {
 	pair, known := roles[service]
 	role, verb := pair.write, c.method[strings.LastIndex(c.method, ".")+1:]
 	switch {
+	case strings.Contains(denial.Error(), "serviceusage.services.use"), strings.Contains(denial.Error(), "USER_PROJECT_DENIED"):
+		// It is the credentials' quota project that refuses, which need not be the object's.
+		return "gcloud projects add-iam-policy-binding QUOTA_PROJECT --member=user:EMAIL --role=roles/serviceusage.serviceUsageConsumer"
 	case !known:
 		return ""
 	case strings.Contains(denial.Error(), "iam.serviceAccounts.actAs"):

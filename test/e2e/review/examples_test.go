@@ -81,3 +81,28 @@ func TestTheGitLabJobsAreShellScripts(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheApprovedJobMayBeTheOperator(t *testing.T) {
+	t.Parallel()
+	for file, parts := range map[string][]string{
+		"README.md": {
+			"assertion.environment", "attribute.stage=$stage", "attribute.stage/refs/heads/main:production",
+			"services enable iamcredentials.googleapis.com sts.googleapis.com",
+		},
+		"github/apply.yml": {"environment: production"}, "github/plan.yml": nil, "github/drift.yml": nil,
+		"gitlab-ci.yml": {"environment: production\n  timeout: "},
+	} {
+		data, err := os.ReadFile(filepath.Join(harness.Root(), "examples", "ci", file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, part := range parts {
+			if !strings.Contains(string(data), part) {
+				t.Errorf("%s lacks %q", file, part)
+			}
+		}
+		if text := string(data); strings.Count(text, "environment: ") > min(len(parts), 1) || strings.Contains(text, "attribute.ref/") {
+			t.Errorf("%s lets another job be the operator", file)
+		}
+	}
+}

@@ -46,6 +46,9 @@ var roles = map[string]string{
 	"roles/compute.storageAdmin": commonReads + "compute.disks.* compute.images.* compute.snapshots.* compute.diskTypes.*",
 	"roles/cloudkms.admin":       "cloudkms.* !*.useTo* resourcemanager.projects.get",
 
+	"roles/cloudkms.viewer":                      "cloudkms.*.get cloudkms.*.list resourcemanager.projects.get",
+	"roles/iam.securityReviewer":                 "*.*.list *.*.getIamPolicy",
+	"roles/serviceusage.serviceUsageConsumer":    "serviceusage.services.use serviceusage.services.get serviceusage.services.list",
 	"roles/cloudkms.cryptoKeyEncrypterDecrypter": "cloudkms.cryptoKeyVersions.useToEncrypt cloudkms.cryptoKeyVersions.useToDecrypt",
 
 	"roles/secretmanager.admin":              "secretmanager.* resourcemanager.projects.get",
