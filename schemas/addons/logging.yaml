@@ -92,7 +92,8 @@ spec:
           livenessProbe:
             httpGet: {port: 2020, path: /}
           readinessProbe:
-            httpGet: {port: 2020, path: /api/v2/health}
+            # Not /api/v2/health, which fails with the log store: rollouts wait for this pod.
+            httpGet: {port: 2020, path: /}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

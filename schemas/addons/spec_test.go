@@ -233,6 +233,7 @@ func TestSettingsAndTheClusterShapeTheObjects(t *testing.T) {
 		{pool(0, 1, "") + addon("cluster_autoscaler", `expander = "random"; scale_down = false; scale_down_after = "1h"`), "cluster_autoscaler",
 			has("--expander=random", "--scale-down-enabled=false", "--scale-down-unneeded-time=1h", "--nodes=0:1:", "!--nodes=0:0:")},
 		{addon("logging", ""), "logging", has("Name stackdriver", "cluster_name=demo,location=us-central1", "hostNetwork: true", "HTTP_Listen 127.0.0.1")},
+		{elsewhere, "logging", has("readinessProbe: httpGet: path: / port")}, // or a store that is down would stop rollouts
 		{elsewhere, "logging", has("Host es.logs Port 443 tls On", "Path /v8 ", "key: password name: login", "!hostNetwork", "!stackdriver")},
 		{addon("calico", calico), "calico", has(`"mtu": 1460`, `NO_DEFAULT_POOLS value: "true"`, `!"false"`, "terminationGracePeriodSeconds: 0", "cpu: 100m")},
 		{addon("calico", calico+"mtu = 8896") + pool(5, 249, ""), "calico", has(`"mtu": 8896`, "replicas: 4", "cpu: 500m", "cpu: 1000m")},
