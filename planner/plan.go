@@ -60,7 +60,9 @@ type Change struct {
 	Restarts bool
 	// Rolled says that a member restarts, or is replaced in a single step, when its turn has come.
 	Rolled bool
-	Cause  Cause
+	// Handover is set on a pool whose machines move, and on its groups.
+	Handover Handover
+	Cause    Cause
 	// Reason says why, where the attributes alone do not: always for a replacement. It completes "because ...".
 	Reason string
 	// Cascade is what goes with the old object.

@@ -73,6 +73,7 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 		w.plan.Notes = append(w.plan.Notes, Note{Text: text})
 	}
 	w.guardEtcd()
+	w.guardWorkers()
 	countLossesOnce(w.plan.Changes)
 	w.plan.Steps = schedule(w.plan)
 	return w.plan, w.planOutputs()

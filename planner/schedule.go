@@ -68,7 +68,7 @@ func newSchedule(plan *Plan, operated operated) *scheduler {
 				s.controlPlane = change
 			}
 			if change.Kind.DeleteLast {
-				s.wanted[kindGroup(change)] = append(s.wanted[kindGroup(change)], change.Address)
+				s.wanted[kindGroup(change.Kind)] = append(s.wanted[kindGroup(change.Kind)], change.Address)
 			}
 		}
 		if change.Record != nil && change.Action != schemas.NoOp {
@@ -97,7 +97,7 @@ func newSchedule(plan *Plan, operated operated) *scheduler {
 // triesFirst reports whether a change deletes its object only once the new one is known to be valid.
 func triesFirst(change *Change) bool { return change.Action == schemas.Replace && change.Kind.DryRun }
 
-func kindGroup(change *Change) schemas.Address { return schemas.Group("kind/" + change.Kind.Type) }
+func kindGroup(kind *schemas.Kind) schemas.Address { return schemas.Group("kind/" + kind.Type) }
 
 func deletes(change *Change) bool {
 	return change.Action == schemas.Delete || change.Action == schemas.Forget ||
@@ -184,7 +184,11 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 		if s.early[n.change] {
 			release = releasedEarly
 		} else if n.change.Kind.DeleteLast {
-			needs = append(needs, node{role: applied, address: kindGroup(n.change)})
+			needs = append(needs, node{role: applied, address: kindGroup(n.change.Kind)})
+		} else if heir := n.change.Handover.heir; heir != nil {
+			needs = append(needs, node{role: applied, address: heir.Address})
+		} else if n.change.Handover.Drain {
+			needs = append(needs, node{role: applied, address: kindGroup(kinds.NodePoolKind)})
 		} else if n.change.isLeavingMember() && s.controlPlane != nil {
 			needs = append(needs, node{role: applied, address: s.controlPlane.Address})
 		} else if s.changes[n.change.Address] != nil {

@@ -4,14 +4,19 @@ import (
 	"fmt"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // narrow reads Targets and Replace, and marks the entries that the plan is about.
 func (p *Planner) narrow() error {
+	staying, leaving := map[schemas.Address]bool{}, map[schemas.Address]bool{}
 	for _, text := range p.Replace {
 		address, err := schemas.ParseAddress(text)
 		if err != nil {
 			return fmt.Errorf("--replace: %w", err)
+		}
+		if address.Type == "node_pool" { // the block's own name for it
+			address.Type = kinds.NodePoolKind.Type
 		}
 		if p.wanted[address] == nil {
 			return fmt.Errorf("--replace: the spec has no resource %s: `slipway state list` shows the addresses, keys included", address)
@@ -19,7 +24,12 @@ func (p *Planner) narrow() error {
 		if kind := p.wanted[address].kind; kind.Hashed {
 			return fmt.Errorf("--replace: a %s is named after its content, so a new one would be the same: edit the spec instead", kind.Type)
 		}
-		p.replacing[address] = true
+		if pool := p.renewMachines(p.wanted[address]); pool != nil {
+			address = pool.address()
+		} else {
+			p.replacing[address] = true
+		}
+		staying[address] = true
 	}
 	if len(p.Targets) == 0 {
 		for _, e := range p.entries {
@@ -28,7 +38,6 @@ func (p *Planner) narrow() error {
 		return nil
 	}
 
-	staying, leaving := map[schemas.Address]bool{}, map[schemas.Address]bool{}
 	for _, target := range p.Targets {
 		found := false
 		for _, e := range p.entries {
@@ -58,9 +67,6 @@ func (p *Planner) narrow() error {
 		}
 	}
 	recorded.reversed().reach(leaving)
-	for address := range p.replacing {
-		staying[address] = true
-	}
 	for _, e := range p.entries {
 		if e.record != nil && e.resource != nil && leaving[e.record.Address] {
 			staying[e.resource.Address] = true

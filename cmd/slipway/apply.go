@@ -192,7 +192,7 @@ func membersOf(plan *planner.Plan) (members []string) {
 
 func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *state.Store, wired *wiring) error {
 	began := time.Now()
-	wired.nodes.Planned = nil
+	wired.nodes.BeginPlan()
 	if slices.ContainsFunc(plan.Changes, func(c *planner.Change) bool { return c.Address == blueprint.ControlPlane }) {
 		wired.nodes.Planned = membersOf(plan)
 	}

@@ -98,6 +98,27 @@ func TestAWaitingStepGivesUpItsTurn(t *testing.T) {
 	must(t, err)
 }
 
+func TestTheGoroutinesOfAStepShareItsTurn(t *testing.T) {
+	w := newWorld(t)
+	w.before = func(step schemas.Step) error {
+		var all, waiting sync.WaitGroup
+		waiting.Add(3)
+		for range 3 {
+			all.Go(func() {
+				_ = step.Wait(t.Context(), func(context.Context) error {
+					waiting.Done()
+					waiting.Wait()
+					return nil
+				})
+			})
+		}
+		all.Wait()
+		return nil
+	}
+	_, err := w.run(w.plan(rules(2)...), 1)
+	must(t, err)
+}
+
 func TestAnInterruptFinishesCallsEndsWaitsAndStartsNothing(t *testing.T) {
 	w := newWorld(t)
 	spec := append(rules(3), resource("pool", kinds.NodePool{Name: "pool"}))

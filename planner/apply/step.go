@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -20,6 +21,9 @@ type task struct {
 	*run
 	planner.Step
 	began time.Time
+	// waits counts the calls of Wait under way, since all of a step's goroutines share its one turn.
+	waitsMu sync.Mutex
+	waits   int
 }
 
 func (r *run) step(ctx context.Context, step planner.Step) error {
@@ -30,7 +34,7 @@ func (r *run) step(ctx context.Context, step planner.Step) error {
 	if step.Action == schemas.Forget {
 		return r.write(nil, []schemas.RecordKey{step.Change.Record.Key()})
 	}
-	t := &task{r, step, time.Now()}
+	t := &task{run: r, Step: step, began: time.Now()}
 	t.tell(Started, "")
 	do := t.put
 	switch step.Action {
@@ -79,13 +83,13 @@ func (t *task) put(ctx context.Context) error {
 		intent = append(intent, retired)
 	}
 
-	attrs, err := t.call(ctx, step, intent)
+	attrs, err := t.call(ctx, handOver(step, change.Handover), intent)
 	if attrs == nil {
 		return err
 	}
 	record.Attrs = change.Kind.Normalize(attrs)
 	for _, attribute := range change.Kind.Attributes {
-		if attribute.Local {
+		if attribute.Local || change.Handover.Gradual && attribute.Name == "size" {
 			record.Attrs.Copy(attribute.Name, after)
 		}
 	}
@@ -93,6 +97,25 @@ func (t *task) put(ctx context.Context) error {
 		record.Pending = intent[0].Pending
 	}
 	return errors.Join(err, t.write([]schemas.Record{record}, nil))
+}
+
+// handOver has a pool's step take on the groups that the pool leaves, and keeps a group at its size until then.
+func handOver(step schemas.Step, handover planner.Handover) schemas.Step {
+	if handover.Gradual {
+		size, _ := step.Before["size"].(int64)
+		step.After = maps.Clone(step.After)
+		step.After["size"] = size
+	}
+	if len(handover.From) > 0 {
+		groups, _ := step.Before["groups"].([]schemas.Value)
+		for _, id := range handover.From {
+			groups = append(slices.Clip(groups), id)
+		}
+		before := schemas.Attrs{}
+		maps.Copy(before, step.Before)
+		before["groups"], step.Before = groups, before
+	}
+	return step
 }
 
 // claiming adds to recorded attributes the parts of shared ones that an update will write. If it is killed, and the
@@ -195,7 +218,8 @@ func (t *task) call(ctx context.Context, step schemas.Step, intent []schemas.Rec
 		return nil, err
 	}
 	// A member whose disk is made anew is deleted first, and that too must wait for its turn.
-	if resource := t.Change.Resource; t.Change.Rolled || t.Action == schemas.Delete && resource != nil && resource.Member {
+	member := t.Change.Resource != nil && t.Change.Resource.Member
+	if t.Change.Rolled || t.Action == schemas.Delete && (member || t.Change.Handover.Drain) {
 		return t.Providers[kinds.Nodes].Apply(ctx, step)
 	}
 	return t.Providers[t.Change.Kind.Provider].Apply(ctx, step)
@@ -209,14 +233,30 @@ func (t *task) Progress(text string) { t.tell(Progressed, text) }
 
 func (t *task) Warn(text string) { t.tell(Warned, text) }
 
+// countWait gives the turn up for the first wait, and takes it back after the last.
+func (t *task) countWait(ctx context.Context, by int) {
+	t.waitsMu.Lock()
+	defer t.waitsMu.Unlock()
+	if t.waits == 0 {
+		t.turns.Release(1)
+	}
+	if t.waits += by; t.waits == 0 {
+		// The turn is taken back whatever happens, since step gives it up again. That cannot fail without a deadline.
+		_ = t.turns.Acquire(context.WithoutCancel(ctx), 1)
+	}
+}
+
 func (t *task) Wait(ctx context.Context, wait func(context.Context) error) error {
-	t.turns.Release(1)
-	// The turn is taken back whatever happens, since step gives it up again. That cannot fail without a deadline.
-	defer func() { _ = t.turns.Acquire(context.WithoutCancel(ctx), 1) }()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.Stop, cancel)()
+	t.countWait(ctx, 1)
 	err := wait(ctx)
+	t.countWait(ctx, -1)
+	// An interrupt may also come while the step queues for its turn, and it must then start nothing more.
+	if t.Stop.Err() != nil {
+		return context.Canceled
+	}
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}

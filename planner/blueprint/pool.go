@@ -29,7 +29,7 @@ func (b *builder) nodePool(pool spec.NodePool) {
 	var groups []string
 	limits := map[string]int64{}
 	for i, zone := range zones {
-		share := func(total int64) int64 { return (total + int64(len(zones)-1-i)) / int64(len(zones)) }
+		share := func(total int64) int64 { return kinds.Share(total, i, len(zones)) }
 		group := kinds.ManagedGroup{
 			Name: pool.Name, Zone: zone, BaseInstanceName: pool.Name, Subnetwork: b.subnetwork.id(),
 			Template: template.id(), Size: share(pool.Size),

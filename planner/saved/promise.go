@@ -232,6 +232,8 @@ func (p pair) halfDone(name string) bool {
 	case attribute.Computed:
 		// It must still be the same object that is deleted or replaced.
 		return now.Action == schemas.Update || name != "uid" && name != "version"
+	case name == "size" && now.Kind == kinds.ManagedGroupKind:
+		return true // its pool's step adds and deletes its machines
 	case name == "stopped", name == "size" && (goes(now) || promised.After["autoscaled"] == true):
 		return now.Unfinished
 	case !goes(promised) && mismatches(nil, promised.After[name], value, attribute.Set) == nil:

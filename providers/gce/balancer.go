@@ -48,11 +48,7 @@ func (p *Provider) instanceGroupKind() handler {
 		changes: []change[kinds.InstanceGroup, *pb.InstanceGroup]{{
 			when: func(e *instanceGroupEdit) bool { return len(without(e.want.Instances, members(e))) > 0 },
 			apply: func(ctx context.Context, e *instanceGroupEdit) error {
-				return mutate(ctx, e.step, e.at, "addInstances", c.AddInstances, &pb.AddInstancesInstanceGroupRequest{
-					InstanceGroupsAddInstancesRequestResource: &pb.InstanceGroupsAddInstancesRequest{
-						Instances: references(without(e.want.Instances, members(e))),
-					},
-				})
+				return e.addInstances(ctx, e.at, without(e.want.Instances, members(e))...)
 			},
 		}, {
 			when: func(e *instanceGroupEdit) bool { return len(without(members(e), e.want.Instances)) > 0 },
@@ -65,6 +61,19 @@ func (p *Provider) instanceGroupKind() handler {
 			},
 		}},
 	}
+}
+
+// addInstances adds one at a time, since a member's own step may be first, and Google would then refuse them all.
+func (s *step) addInstances(ctx context.Context, group ref, ids ...string) error {
+	for _, id := range ids {
+		err := mutate(ctx, s, group, "addInstances", s.instanceGroups.AddInstances, &pb.AddInstancesInstanceGroupRequest{
+			InstanceGroupsAddInstancesRequestResource: &pb.InstanceGroupsAddInstancesRequest{Instances: []*pb.InstanceReference{{Instance: &id}}},
+		})
+		if err != nil && classify(err) != alreadyExists {
+			return err
+		}
+	}
+	return nil
 }
 
 func without(items, others []string) []string {
@@ -107,7 +116,7 @@ func (p *Provider) healthCheckKind() handler {
 }
 
 func (p *Provider) backendServiceKind() handler {
-	c := openCompute(p.clients, compute.NewRegionBackendServicesRESTClient)
+	c := p.backendServices
 	backends := func(groups []string, present []*pb.Backend) []*pb.Backend {
 		return each(groups, func(id string) *pb.Backend {
 			if i := slices.IndexFunc(present, func(b *pb.Backend) bool { return idOf(b.GetGroup()) == id }); i >= 0 {

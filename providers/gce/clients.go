@@ -22,6 +22,7 @@ type clients struct {
 	// unopened is the first failure to open one.
 	unopened error
 
+	backendServices  *compute.RegionBackendServicesClient
 	disks            *compute.DisksClient
 	firewalls        *compute.FirewallsClient
 	images           *compute.ImagesClient
@@ -44,6 +45,7 @@ type clients struct {
 
 func newClients(client *http.Client, endpoint string) *clients {
 	c := &clients{computeURL: cmp.Or(endpoint, "https://compute.googleapis.com"), shared: option.WithHTTPClient(client)}
+	c.backendServices = openCompute(c, compute.NewRegionBackendServicesRESTClient)
 	c.disks = openCompute(c, compute.NewDisksRESTClient)
 	c.firewalls = openCompute(c, compute.NewFirewallsRESTClient)
 	c.images = openCompute(c, compute.NewImagesRESTClient)

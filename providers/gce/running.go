@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
@@ -19,6 +20,8 @@ const reportNamespace = "slipway"
 type Machine struct {
 	Exists, Running bool
 	UID             string
+	// Started is when it was last switched on, or else made.
+	Started time.Time
 	// Reports are the guest attributes of the namespace "slipway", while it runs. Any process on it can write them.
 	Reports map[string]string
 }
@@ -34,6 +37,7 @@ func (p *Provider) Machine(ctx context.Context, id string) (Machine, error) {
 		return Machine{}, err
 	}
 	machine := Machine{Exists: true, Running: live.GetStatus() == "RUNNING", UID: uidOf(live), Reports: map[string]string{}}
+	machine.Started, _ = time.Parse(time.RFC3339, cmp.Or(live.GetLastStartTimestamp(), live.GetCreationTimestamp())) // Google's own form
 	if !machine.Running || !strings.EqualFold(metadataOf(live.GetMetadata())["enable-guest-attributes"], "true") {
 		return machine, nil
 	}
@@ -98,6 +102,19 @@ func (p *Provider) Reset(ctx context.Context, id string) error {
 		return err
 	}
 	return mutate(ctx, p.begin(schemas.Step{ID: id}), at, "reset", p.instances.Reset, &pb.ResetInstanceRequest{})
+}
+
+// Reboot shuts an instance down in good order, and boots it again.
+func (p *Provider) Reboot(ctx context.Context, id string) error {
+	at, err := refTo("instances", id)
+	if err != nil {
+		return err
+	}
+	s := p.begin(schemas.Step{ID: id})
+	if err := mutate(ctx, s, at, "stop", p.instances.Stop, &pb.StopInstanceRequest{}); err != nil {
+		return err
+	}
+	return mutate(ctx, s, at, "start", p.instances.Start, &pb.StartInstanceRequest{})
 }
 
 // Group is how a managed group stands.

@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,12 +11,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
 // api is a cluster's API server.
 type api struct {
 	kubernetes.Interface
 	host string
+	// routed says that a node's pods are reached by a route of its own.
+	routed bool
 }
 
 func (a *Access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
@@ -26,7 +30,7 @@ func (a *Access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout, config.QPS, config.WarningHandler = 30*time.Second, -1, rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)
-	return api{client, config.Host}, err
+	return api{client, config.Host, cp.PodRouting == string(spec.Routes)}, err
 }
 
 // currentAPI connects to the recorded control plane.
@@ -43,7 +47,10 @@ func (a api) ready(ctx context.Context) error {
 }
 
 // node is the zero value for a machine that has not registered.
-type node corev1.Node
+type node struct {
+	corev1.Node
+	needsRoute bool
+}
 
 // problem says why a node is not usable, or nothing.
 func (n node) problem() string {
@@ -55,14 +62,23 @@ func (n node) problem() string {
 			return "waiting for the cloud controller manager"
 		}
 	}
+	if ready := n.condition(corev1.NodeReady); ready.Status != corev1.ConditionTrue {
+		return strings.TrimSuffix("NotReady: "+ready.Message, ": ")
+	}
+	// A node is Ready before it has a route, and nothing says so until the route controller has tried.
+	if network := n.condition(corev1.NodeNetworkUnavailable); n.needsRoute && network.Status != corev1.ConditionFalse {
+		return strings.TrimSuffix("no route to its pods yet: "+network.Message, ": ")
+	}
+	return ""
+}
+
+func (n node) condition(kind corev1.NodeConditionType) corev1.NodeCondition {
 	for _, condition := range n.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
-			return ""
-		} else if condition.Type == corev1.NodeReady {
-			return "NotReady: " + condition.Message
+		if condition.Type == kind {
+			return condition
 		}
 	}
-	return "NotReady"
+	return corev1.NodeCondition{}
 }
 
 func (a api) nodes(ctx context.Context) (map[string]node, error) {
@@ -72,7 +88,7 @@ func (a api) nodes(ctx context.Context) (map[string]node, error) {
 	}
 	nodes := make(map[string]node, len(list.Items))
 	for _, n := range list.Items {
-		nodes[n.Name] = node(n)
+		nodes[n.Name] = node{n, a.routed}
 	}
 	return nodes, nil
 }

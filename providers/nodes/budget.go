@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -18,7 +17,7 @@ type budgets struct {
 
 // spentBudgets keeps its error, which matters only to a plan that drains something.
 func (p *Provider) spentBudgets(ctx context.Context) budgets {
-	ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, lookLimit)
 	defer cancel()
 	server, err := p.currentAPI(ctx)
 	if err != nil {

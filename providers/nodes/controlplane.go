@@ -21,19 +21,32 @@ const (
 	balancerTimeout = 5 * time.Minute
 )
 
-func (p *Provider) observeControlPlane(ctx context.Context, attrs schemas.Attrs) (schemas.Attrs, error) {
-	cp, err := schemas.Decode[kinds.ControlPlane](attrs)
+func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observation) error {
+	cp, err := schemas.Decode[kinds.ControlPlane](seen.Attrs)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	machines, err := p.machines(ctx, cp.Members)
+	if err != nil {
+		return err
+	}
 	cp.Members = nil
 	for _, m := range machines {
 		if m.stage() == stageReady {
 			cp.Members = append(cp.Members, m.id)
 		}
 	}
-	return schemas.Encode(cp), err
+	if seen.Attrs = schemas.Encode(cp); len(cp.Members) == 0 || p.Restoring {
+		return nil
+	}
+	if lost := p.observeLost(ctx, cp.Members, seen); len(lost) > 0 {
+		work := schemas.Risk{Code: "restart", Text: "will restart " + someNames(lost) + ", to register again"}
+		if len(machines) == 1 {
+			work = schemas.Risk{Code: "api-down", Text: work.Text + ", and the API is down meanwhile"}
+		}
+		seen.Work = func(schemas.Attrs) []schemas.Risk { return []schemas.Risk{work} }
+	}
+	return nil
 }
 
 func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) error {
@@ -65,7 +78,10 @@ func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) err
 		return fmt.Errorf("the machines are ready, but the API cannot be reached from here (%w): "+
 			"check that api_access includes this address, or use --internal from the cluster's subnetwork", server.ready(ctx))
 	}
-	return err
+	if err != nil || step.Action != schemas.Update || p.Restoring {
+		return err
+	}
+	return p.reviveMembers(ctx, step, server, cp.Members)
 }
 
 // awaitMembers waits for every machine's API server, and starts etcd if no machine has any data.

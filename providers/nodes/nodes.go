@@ -17,7 +17,8 @@ import (
 // DefaultBootTimeout allows for a slow first boot: new grants, downloads and image pulls.
 const DefaultBootTimeout = 20 * time.Minute
 
-// Provider is the schemas.Provider for kinds.ControlPlane, NodePool, Rotation and Backups, and for the steps that take a member down.
+// Provider is the schemas.Provider for kinds.ControlPlane, NodePool, Rotation and Backups, and for the steps that take a member down
+// or delete a group of workers.
 type Provider struct {
 	Cloud  *gce.Provider
 	Access *Access
@@ -36,6 +37,9 @@ type Provider struct {
 	turns turns
 }
 
+// BeginPlan forgets the last plan, so that each phase of a rotation has a snapshot of its own.
+func (p *Provider) BeginPlan() { p.Planned, p.turns = nil, turns{} }
+
 // Observe implements schemas.Provider.
 func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schemas.Observation {
 	observations, _ := each(ctx, queries, func(ctx context.Context, query schemas.Query) (schemas.Observation, error) {
@@ -45,11 +49,11 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		seen := schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs}
 		switch {
 		case query.Type == kinds.NodePoolKind.Type:
-			seen.Err = p.observePool(ctx, &seen)
+			seen.Err = p.observePool(ctx, query.Leaving, &seen)
 		case query.Type == kinds.BackupsKind.Type:
 			seen.Err = p.observeBackups(ctx, query, &seen)
 		case query.Type == kinds.ControlPlaneKind.Type && !query.Leaving:
-			seen.Attrs, seen.Err = p.observeControlPlane(ctx, query.Attrs)
+			seen.Err = p.observeControlPlane(ctx, &seen)
 		}
 		return seen, nil
 	})
@@ -62,8 +66,10 @@ func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs,
 	switch typ := step.Address.Type; {
 	case typ == kinds.InstanceKind.Type:
 		return p.rollMember(ctx, step)
+	case typ == kinds.ManagedGroupKind.Type:
+		return p.deleteGroup(ctx, step)
 	case typ == kinds.NodePoolKind.Type:
-		apply = p.roll
+		return p.applyPool(ctx, step)
 	case typ == kinds.BackupsKind.Type:
 		apply = p.applyBackups
 	case step.Action == schemas.Delete:
@@ -71,7 +77,7 @@ func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs,
 	case typ == kinds.ControlPlaneKind.Type:
 		apply = p.awaitControlPlane
 	}
-	if err := step.Wait(ctx, func(ctx context.Context) error { return apply(ctx, step) }); err != nil {
+	if err := apply(ctx, step); err != nil {
 		return nil, err
 	}
 	return step.After, nil
@@ -100,7 +106,8 @@ type timeoutError struct {
 func (e timeoutError) Error() string { return fmt.Sprintf("gave up after %s: %s", e.limit, e.status) }
 
 // poll calls check until it has nothing left to wait for, and shows what it waits for meanwhile. It slows down as
-// time passes, since reading a machine's reports counts against Google's quota for changes.
+// time passes, since reading a machine's reports counts against Google's quota for changes. Only its pauses are
+// waits, so a check may change something.
 func poll(ctx context.Context, monitor schemas.Monitor, limit time.Duration, check func() (status string, err error)) error {
 	began, shown := time.Now(), ""
 	for {
@@ -116,10 +123,20 @@ func poll(ctx context.Context, monitor schemas.Monitor, limit time.Duration, che
 		if elapsed > limit {
 			return timeoutError{limit, status}
 		}
-		select {
-		case <-ctx.Done():
+		err = monitor.Wait(ctx, func(ctx context.Context) error {
+			select {
+			case <-ctx.Done():
+			case <-time.After(min(200*time.Millisecond+elapsed/30, 5*time.Second)):
+			}
 			return ctx.Err()
-		case <-time.After(min(200*time.Millisecond+elapsed/30, 5*time.Second)):
+		})
+		if err != nil {
+			return err
 		}
 	}
+}
+
+// proceed comes before each further change of a long step. It lets other steps have a turn, and fails after an interrupt.
+func proceed(ctx context.Context, monitor schemas.Monitor) error {
+	return monitor.Wait(ctx, context.Context.Err)
 }

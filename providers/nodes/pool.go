@@ -1,12 +1,10 @@
 package nodes
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/slipway-dev/slipway/providers/gce"
@@ -17,9 +15,12 @@ import (
 // worker is a machine of a pool.
 type worker struct {
 	gce.Member
-	group string
+	// heir is the group of its successor, should it get one.
+	group, heir string
 	// problem is why it does not serve, or nothing.
 	problem string
+	// held is the size that an unfinished rollout means its pool to keep.
+	held int
 }
 
 // workers returns the machines that the groups mean to keep.
@@ -28,7 +29,8 @@ func (p *Provider) workers(ctx context.Context, groupIDs []string, nodes map[str
 	var workers []worker
 	for i, group := range groups {
 		for _, member := range group.Members {
-			w := worker{member, groupIDs[i], nodes[member.Name].problem()}
+			w := worker{Member: member, group: groupIDs[i], problem: nodes[member.Name].problem()}
+			w.held, _ = strconv.Atoi(nodes[member.Name].Annotations[ourHold]) // anything else holds no size
 			if !member.Running {
 				w.problem = "not running"
 			}
@@ -40,74 +42,13 @@ func (p *Provider) workers(ctx context.Context, groupIDs []string, nodes map[str
 	return workers, err
 }
 
-// successor names the machine that takes a worker's place on a template. A surge can thus be told from the pool's
-// size by the names alone, after a kill or a revert, and whatever an autoscaler has done.
-func (w worker) successor(template string) string {
-	digest := sha256.Sum256([]byte(w.Name + " " + template))
-	return fmt.Sprintf("%s-%x", path.Base(w.group), digest[:4])
+func idsOf(workers []worker) []string {
+	ids := make([]string, len(workers))
+	for i, w := range workers {
+		ids[i] = w.ID
+	}
+	return ids
 }
-
-// agenda is what stands between a pool's machines and what is wanted of them.
-type agenda struct {
-	// current are as they should be.
-	current []worker
-	// surplus go and are not replaced. relieved go too, as their successors are among the current.
-	surplus, relieved []worker
-	// outdated still need a successor.
-	outdated []worker
-}
-
-func sortOut(workers []worker, pool kinds.NodePool) (a agenda) {
-	// What does not serve costs nothing to lose, so it comes first.
-	workers = slices.Clone(workers)
-	slices.SortStableFunc(workers, func(x, y worker) int { return cmp.Compare(y.problem, x.problem) })
-	templates, names := map[string]bool{}, map[string]bool{}
-	for _, w := range workers {
-		templates[w.Template], names[w.Name] = true, true
-	}
-	// An abandoned rollout leaves successors whose machines still stand.
-	abandoned := map[string]bool{}
-	for _, w := range workers {
-		for template := range templates {
-			if template != pool.Template {
-				abandoned[w.successor(template)] = true
-			}
-		}
-	}
-	var counted []worker
-	size := map[string]int64{}
-	for _, w := range workers {
-		switch {
-		case !slices.Contains(pool.Groups, w.group), abandoned[w.Name] && w.Template != pool.Template:
-			a.surplus = append(a.surplus, w)
-		case w.Template != pool.Template && names[w.successor(pool.Template)]:
-			a.relieved = append(a.relieved, w)
-		default:
-			counted = append(counted, w)
-			size[w.group]++
-		}
-	}
-	for _, wantCurrent := range []bool{false, true} {
-		for _, w := range counted {
-			limit, limited := pool.Limits[zoneOf(w.group)]
-			switch {
-			case (w.Template == pool.Template) != wantCurrent:
-			case limited && size[w.group] > limit:
-				a.surplus = append(a.surplus, w)
-				size[w.group]--
-			case wantCurrent:
-				a.current = append(a.current, w)
-			default:
-				a.outdated = append(a.outdated, w)
-			}
-		}
-	}
-	return a
-}
-
-func zoneOf(groupID string) string { return strings.Split(groupID, "/")[3] }
-
-func (a agenda) leaving() []worker { return slices.Concat(a.surplus, a.relieved, a.outdated) }
 
 func machineCount(n int) string {
 	if n == 1 {
@@ -116,7 +57,7 @@ func machineCount(n int) string {
 	return fmt.Sprintf("%d machines", n)
 }
 
-func (p *Provider) observePool(ctx context.Context, seen *schemas.Observation) error {
+func (p *Provider) observePool(ctx context.Context, leaving bool, seen *schemas.Observation) error {
 	pool, err := schemas.Decode[kinds.NodePool](seen.Attrs)
 	if err != nil {
 		return err
@@ -129,14 +70,18 @@ func (p *Provider) observePool(ctx context.Context, seen *schemas.Observation) e
 		seen.Topic = schemas.Outdated
 		seen.Note = fmt.Sprintf("%d of %s, such as %s, run another template than the last that was rolled out", len(old), machineCount(len(workers)), old[0].Name)
 	}
+	var lost []string
+	if !leaving && len(workers) > 0 {
+		lost = p.observeLost(ctx, idsOf(workers), seen)
+	}
 	budgets := p.spentBudgets(ctx)
 	seen.Work = func(attrs schemas.Attrs) (work []schemas.Risk) {
 		wanted, _ := schemas.Decode[kinds.NodePool](attrs) // they are the blueprint's own
-		a := sortOut(workers, wanted)
-		if n := len(a.outdated) + len(a.relieved); n > 0 {
-			work = append(work, schemas.Risk{Code: "rollout", Text: fmt.Sprintf(
-				"will replace %s in pool %s, because of the template's changes: a canary, then %d at a time",
-				machineCount(n), pool.Name, wanted.MaxSurge+wanted.MaxUnavailable)})
+		g := newGoal(wanted, pool.Groups, workers, lost)
+		a := g.sortOut(workers)
+		if replaced := a.replaced(); len(replaced) > 0 {
+			work = append(work, schemas.Risk{Code: "rollout", Text: fmt.Sprintf("will replace %s in pool %s, because of %s: a canary, then %d at a time",
+				machineCount(len(replaced)), pool.Name, g.causes(replaced), g.batch())})
 		}
 		if n := len(a.surplus); n > 0 {
 			work = append(work, schemas.Risk{Code: "drain", Text: fmt.Sprintf("will drain and delete %s in pool %s", machineCount(n), pool.Name)})
@@ -147,4 +92,25 @@ func (p *Provider) observePool(ctx context.Context, seen *schemas.Observation) e
 		return work
 	}
 	return nil
+}
+
+// causes says why these workers are replaced.
+func (g goal) causes(workers []worker) string {
+	var causes []string
+	for _, w := range workers {
+		cause := "an unfinished rollout"
+		switch {
+		case w.Template != g.Template:
+			cause = "the template's changes"
+		case g.lost[w.Name]:
+			cause = "a missing Node"
+		case g.condemned[w.Name]:
+			cause = "--replace"
+		case w.heir != "" || !g.fits(w):
+			cause = "a move between zones"
+		}
+		causes = append(causes, cause)
+	}
+	slices.Sort(causes)
+	return strings.Join(slices.Compact(causes), " and ")
 }

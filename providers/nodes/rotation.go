@@ -28,6 +28,9 @@ func (p *Provider) endPhase(ctx context.Context, step schemas.Step) error {
 
 func (a api) rewriteSecrets(ctx context.Context, monitor schemas.Monitor) error {
 	for page, done := (metav1.ListOptions{Limit: 200}), 0; ; {
+		if err := proceed(ctx, monitor); err != nil {
+			return err
+		}
 		list, err := a.CoreV1().Secrets("").List(ctx, page)
 		if err != nil {
 			return err

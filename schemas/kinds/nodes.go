@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
 )
@@ -57,6 +58,19 @@ type NodePool struct {
 	MaxSurge       int64  `json:"max_surge"`
 	MaxUnavailable int64  `json:"max_unavailable"`
 	DrainTimeout   string `json:"drain_timeout"` // as time.ParseDuration reads it
+	// Renew holds the groups whose machines --replace asks for anew. It is never recorded.
+	Renew []string `json:"renew" slipway:"set"`
+}
+
+// RenewAttr is the attribute NodePool.Renew.
+const RenewAttr = "renew"
+
+// Share returns the part of a pool's total that falls to the ith of its zones, in the order of their names.
+func Share(total int64, i, zones int) int64 { return (total + int64(zones-1-i)) / int64(zones) }
+
+// MemberGroup returns the name of the instance group that a member of this name is in, in its zone.
+func MemberGroup(member string) string {
+	return strings.TrimRight(strings.TrimRight(member, "0123456789"), "-")
 }
 
 // ID implements schemas.Config.
@@ -64,12 +78,13 @@ func (p NodePool) ID(string) string { return p.Name }
 
 var peersLine = regexp.MustCompile(`(?m)^ETCD_PEERS: .*$`)
 
-// Reboots reports whether a member must boot again to take up new metadata. It need not for other peers.
+// Reboots reports whether a member must boot again to take up new metadata. It need not for other peers, or for SSH keys.
 func Reboots(before, after schemas.Attrs) bool {
 	booted := func(attrs schemas.Attrs) schemas.Value {
 		metadata, _ := attrs["metadata"].(map[string]schemas.Value)
 		if metadata = maps.Clone(metadata); metadata != nil {
 			metadata["kube-env"] = peersLine.ReplaceAllString(fmt.Sprint(metadata["kube-env"]), "")
+			delete(metadata, "ssh-keys")
 		}
 		return metadata
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox"
@@ -65,6 +66,11 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 			if len(members(p)) < 3 {
 				t.Errorf("a member goes down while only %v run", members(p))
 			}
+			for _, balancer := range p.Cloud.Balancers() {
+				if len(balancer.Backends) < 3 {
+					t.Errorf("a member goes down while %s has %d backends", balancer.Name, len(balancer.Backends))
+				}
+			}
 		}
 		p.Inject(call)
 	}
@@ -114,6 +120,36 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 		}
 		p.Kubectl("get", "configmap/precious")
 	})
+}
+
+func TestMembersThatVoteAndAreNotReadyTakeTurns(t *testing.T) {
+	p := start(t, "replicas = 3")
+	for _, instance := range p.Cloud.Instances() {
+		if strings.Contains(instance.Name, "control-plane") && !strings.HasSuffix(instance.Name, "-0") {
+			if err := p.Cloud.SetGuestAttribute(instance, "slipway", "boot", "starting"); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	var stopping atomic.Int32
+	p.Inject(cloud.Fault{Method: http.MethodPost, Path: "control-plane-./stop$", After: func() { stopping.Add(-1) }, Before: func() {
+		if stopping.Add(1) > 1 || len(members(p)) < 3 {
+			t.Errorf("a member goes down beside another, while %v run", members(p))
+		}
+		time.Sleep(time.Second) // for another to come beside it
+	}})
+	p.Spec(spec("replicas = 3", `extra_flags { api_server = { max-requests-inflight = 500 } }`))
+	p.Converge("--boot-timeout=90s").Says(`"snapshot"`)
+}
+
+func TestEachPhaseOfARotationHasASnapshot(t *testing.T) {
+	p := start(t)
+	p.Spec(spec("generation { front_proxy_ca = 2 }"))
+	for i, phase := range strings.SplitN(p.Apply().Stderr, "Going on with the next phase", 3) {
+		if !strings.Contains(phase, `"snapshot"`) {
+			t.Errorf("phase %d took no snapshot:\n%s", i+1, phase)
+		}
+	}
 }
 
 func TestAnUnfinishedGrowthIsUndone(t *testing.T) {

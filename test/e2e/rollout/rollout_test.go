@@ -70,7 +70,8 @@ func settled(t *testing.T, p *harness.Project, count int, edition string) {
 		t.Fatalf("the machines are of the editions %q", editions)
 	}
 	nodes := strings.Fields(p.Kubectl("get", "nodes", "-l=edition", "-o=jsonpath={.items[*].metadata.name}"))
-	if all := p.Kubectl("get", "nodes", "-o=json"); !slices.Equal(nodes, names) || strings.Contains(all, `"unschedulable"`) || strings.Contains(all, "scale-down") {
+	if all := p.Kubectl("get", "nodes", "-o=json"); !slices.Equal(nodes, names) || strings.Contains(all, `"unschedulable"`) || strings.Contains(all, "scale-down") ||
+		strings.Contains(p.Kubectl("get", "nodes", "-l=edition", "-o=json"), "balancers") {
 		t.Fatalf("the machines are %q, and the nodes:\n%s", names, all)
 	}
 }

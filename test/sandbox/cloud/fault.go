@@ -26,7 +26,7 @@ type Fault struct {
 	Message string
 	// OperationError, such as QUOTA_EXCEEDED, accepts a compute mutation, changes nothing, and ends its
 	// operation with that code. If Path is set, it also fails a managed group's attempts to make a member,
-	// which count as POST /compute/v1/projects/P/zones/Z/instances.
+	// which count as POST /compute/v1/projects/P/zones/Z/instances, and the cloud controller's to make a route.
 	OperationError string
 	// Stall delays handling. A client that gives up meanwhile is not handled at all.
 	Stall time.Duration

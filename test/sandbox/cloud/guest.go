@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -163,6 +164,10 @@ func (c *Cloud) AccessSecret(as Instance, version string) (data []byte, err erro
 func (c *Cloud) CreateRoute(as Instance, wanted Route) error {
 	return c.as(as, func(r *call) {
 		r.authorizeCompute("routes", "create")
+		attempt := Request{Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(r.pathIn("global", "routes", wanted.Name)), Mutating: true}
+		if fault := c.fire(arrival{Request: attempt, member: true, guest: true}); fault.OperationError != "" {
+			r.err = fault.refusal()
+		}
 		r.atomically(func() {
 			r.insert("routes", &route{
 				meta: meta{Name: wanted.Name, Description: &wanted.Description}, Network: wanted.Network,

@@ -94,7 +94,7 @@ func (c *controller) pass(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(c.syncNodes(ctx, s, nodes.Items), c.syncRoutes(s, nodes.Items))
+		return errors.Join(c.syncNodes(ctx, s, nodes.Items), c.syncRoutes(ctx, s, nodes.Items))
 	}
 	return err
 }

@@ -99,7 +99,7 @@ func addressPatch(addresses []corev1.NodeAddress) ([]byte, error) {
 }
 
 // syncRoutes keeps a route for each node, named and described as the real program's are.
-func (c *controller) syncRoutes(s settings, nodes []corev1.Node) error {
+func (c *controller) syncRoutes(ctx context.Context, s settings, nodes []corev1.Node) error {
 	if !s.flags.on("configure-cloud-routes", true) {
 		return nil
 	}
@@ -131,7 +131,39 @@ func (c *controller) syncRoutes(s settings, nodes []corev1.Node) error {
 		}
 	}
 	for _, block := range slices.SortedFunc(maps.Keys(wanted), netip.Prefix.Compare) {
-		errs = append(errs, c.cloud.CreateRoute(s.self, wanted[block]))
+		err := c.cloud.CreateRoute(s.self, wanted[block])
+		if errs = append(errs, err); err == nil {
+			delete(wanted, block)
+		}
+	}
+	for _, node := range nodes {
+		_, exists := s.instances[node.Name]
+		if block, err := netip.ParsePrefix(node.Spec.PodCIDR); err == nil && exists {
+			_, lacking := wanted[block]
+			errs = append(errs, c.reportRoute(ctx, node, !lacking))
+		}
 	}
 	return errors.Join(errs...)
+}
+
+// reportRoute sets the condition NetworkUnavailable, which a node lacks until its route has been tried.
+func (c *controller) reportRoute(ctx context.Context, node corev1.Node, routed bool) error {
+	want := corev1.NodeCondition{
+		Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue, Reason: "NoRouteCreated", Message: "the route could not be made",
+		LastTransitionTime: metav1.Now(),
+	}
+	if routed {
+		want.Status, want.Reason, want.Message = corev1.ConditionFalse, "RouteCreated", "the route is made"
+	}
+	if slices.ContainsFunc(node.Status.Conditions, func(has corev1.NodeCondition) bool { return has.Type == want.Type && has.Status == want.Status }) {
+		return nil
+	}
+	patch, err := json.Marshal(map[string]map[string][]corev1.NodeCondition{"status": {"conditions": {want}}})
+	if err == nil {
+		_, err = c.login.writer.CoreV1().Nodes().PatchStatus(ctx, node.Name, patch)
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

@@ -1,0 +1,45 @@
+package gce
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// Enrol puts an instance into the group of that name in its zone, which a machine that is made again does not rejoin.
+// It returns the name of a balancer of that group that does not yet find it healthy, or nothing.
+func (p *Provider) Enrol(ctx context.Context, instanceID, groupName string) (waiting string, err error) {
+	instance, err := refTo("instances", instanceID)
+	if err != nil {
+		return "", err
+	}
+	group := instance.sibling("instanceGroups", groupName)
+	region := ref{project: group.project, region: group.zone[:strings.LastIndex(group.zone, "-")]}
+	services, err := listAll(ctx, p, region.sibling("backendServices", ""), "list", p.backendServices.List, &pb.ListRegionBackendServicesRequest{})
+	if err != nil {
+		return "", err
+	}
+	for _, service := range services {
+		ours := p.owner.owns(service.GetDescription(), uidOf(service), nil)
+		if !ours || !slices.ContainsFunc(service.GetBackends(), func(b *pb.Backend) bool { return idOf(b.GetGroup()) == group.String() }) {
+			continue
+		}
+		health, err := read(ctx, p, region.sibling("backendServices", service.GetName()), "getHealth", p.backendServices.GetHealth,
+			&pb.GetHealthRegionBackendServiceRequest{ResourceGroupReferenceResource: &pb.ResourceGroupReference{Group: new(group.String())}})
+		if err != nil {
+			return "", err
+		}
+		i := slices.IndexFunc(health.GetHealthStatus(), func(h *pb.HealthStatus) bool { return idOf(h.GetInstance()) == instanceID })
+		if i < 0 {
+			return service.GetName(), p.begin(schemas.Step{ID: group.String()}).addInstances(ctx, group, instanceID)
+		}
+		if health.GetHealthStatus()[i].GetHealthState() != "HEALTHY" {
+			return service.GetName(), nil
+		}
+	}
+	return "", nil
+}
