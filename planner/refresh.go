@@ -74,6 +74,7 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 	}
 	w.guardEtcd()
 	w.guardWorkers()
+	w.guardCalico()
 	countLossesOnce(w.plan.Changes)
 	w.plan.Steps = schedule(w.plan)
 	return w.plan, w.planOutputs()
