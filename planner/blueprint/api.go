@@ -90,7 +90,7 @@ func (b *builder) clusterRules() {
 	rule("api_internal", "The API, from the cluster's subnetwork", members, []string{b.Network.NodeCIDR.String()}, nil, tcp(apiPort))
 	rule("health_checks", "The API, from Google's health checks", members, healthCheckRanges, nil, tcp(apiPort))
 	rule("etcd", "etcd, between its members", members, nil, []string{members}, tcp("2379-2380"))
-	rule("to_control_plane", "All but etcd, from nodes and pods", members, pods, machines,
-		tcp("1-2378", "2382-65535"), kinds.Traffic{Protocol: "udp"}, kinds.Traffic{Protocol: "icmp"})
+	rule("to_control_plane", "All but SSH and etcd, from nodes and pods", members, pods, machines,
+		tcp("1-21", "23-2378", "2382-65535"), kinds.Traffic{Protocol: "udp"}, kinds.Traffic{Protocol: "icmp"})
 	rule("to_workers", "Everything, from nodes and pods", b.workerTag(), pods, machines, kinds.Traffic{Protocol: "all"})
 }

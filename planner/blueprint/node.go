@@ -1,9 +1,11 @@
 package blueprint
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -14,6 +16,8 @@ const (
 	// iapRange is where Identity-Aware Proxy's tunnels come from.
 	iapRange    = "35.235.240.0/20"
 	kubeletPort = 10250
+
+	blockProjectKeys = "block-project-ssh-keys"
 )
 
 // node returns a machine that runs pods.
@@ -21,8 +25,10 @@ func (b *builder) node(m spec.Machine, n spec.Node, account ref, metadata map[st
 	machine := b.machine(m, slices.Concat(tags, n.Tags)...)
 	machine.ServiceAccount, machine.Metadata, machine.SecureBoot = account.attr("email"), metadata, !n.NoSecureBoot
 	maps.Copy(metadata, n.Metadata)
-	if b.Nodes.IAPSSH {
-		metadata[spec.OSLoginKey] = "TRUE"
+	// The guest agent gives root to every key in the project's metadata. OS Login would also void the spec's own keys.
+	metadata[blockProjectKeys] = cmp.Or(metadata[blockProjectKeys], "TRUE")
+	if b.Nodes.IAPSSH || metadata["ssh-keys"] == "" && strings.EqualFold(metadata[blockProjectKeys], "true") {
+		metadata[spec.OSLoginKey] = cmp.Or(metadata[spec.OSLoginKey], "TRUE")
 	}
 	if b.Network.PodRouting == spec.IPAliases {
 		machine.AliasRange, machine.AliasRangeName = "/"+strconv.Itoa(n.PodBits()), b.Network.PodRange

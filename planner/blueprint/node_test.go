@@ -1,6 +1,7 @@
 package blueprint_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -159,5 +160,35 @@ func TestKubeadmAcceptsEveryNodeSetting(t *testing.T) {
 	}
 	if _, ok := accepts(beside + gpu["kubelet-config"] + "maxPod: 1\n"); ok {
 		t.Error("kubeadm accepts a misspelt field too, so this shows nothing")
+	}
+}
+
+func TestOnlyIAMOrTheSpecGivesALogin(t *testing.T) {
+	for settings, want := range map[string][2]string{
+		"":                                 {"TRUE", "TRUE"},
+		`ssh-keys = "ann:key"`:             {"TRUE", ""},
+		`enable-oslogin = "FALSE"`:         {"TRUE", "FALSE"},
+		`block-project-ssh-keys = "FALSE"`: {"FALSE", ""},
+	} {
+		desired := build(t, cluster("demo", "a", "")+"node_pool \"w\" { size = 1 }\nnodes { metadata = {"+settings+"} }", nil)
+		for name, m := range metadata(t, desired) {
+			if got := [2]string{m["block-project-ssh-keys"], m["enable-oslogin"]}; got != want {
+				t.Errorf("with {%s}, %s has %q", settings, name, got)
+			}
+		}
+	}
+}
+
+func TestNoRuleOpensSSHOfAMember(t *testing.T) {
+	for _, rule := range all[kinds.Firewall](t, build(t, cluster("demo", "a", ""), nil)) {
+		for _, traffic := range rule.Allow {
+			if slices.Contains(rule.TargetTags, "demo--control-plane") && slices.ContainsFunc(traffic.Ports, func(ports string) bool {
+				var low, high int
+				_, _ = fmt.Sscanf(ports, "%d-%d", &low, &high) // one port has no high end
+				return low <= 22 && 22 <= max(low, high)
+			}) {
+				t.Errorf("%s opens %v", rule.Name, traffic)
+			}
+		}
 	}
 }

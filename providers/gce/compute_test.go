@@ -191,3 +191,17 @@ func (w *world) groupOnce(id string, ready func([]gce.Member) bool) gce.Group {
 		}
 	}
 }
+
+func TestAnSSHKeyOnANodeIsADifferenceThatAnUpdateRemoves(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{}).withNetwork()
+	node := with(instance, func(i *kinds.Instance) { i.Metadata = map[string]string{"kube-env": "A"} })
+	vm := w.create(node)
+	w.byHand("POST", vm.id+"/setMetadata", fmt.Sprintf(
+		`{"fingerprint":%q,"items":[{"key":"kube-env","value":"A"},{"key":"ssh-keys","value":"ann"}]}`, w.live(vm.id).Metadata.Fingerprint))
+	seen := w.ask(vm.query(true)).Attrs
+	w.equal("what is seen", "map[kube-env:A ssh-keys:ann]", fmt.Sprint(seen["metadata"]))
+	w.equal("it reboots", false, kinds.Reboots(seen, vm.attrs))
+	vm.attrs = seen
+	w.update(vm, node)
+	w.equal("metadata", "[{kube-env A}]", fmt.Sprint(w.live(vm.id).Metadata.Items))
+}

@@ -8,18 +8,21 @@ import (
 )
 
 // foreignKey picks the keys of a map that others write. Such a key is ours only where our attributes have it.
-type foreignKey func(key string) bool
+type foreignKey func(key string, ours map[string]string) bool
 
 var (
 	// googleLabel is a label of Google's own services.
-	googleLabel foreignKey = func(key string) bool { return strings.HasPrefix(key, "goog-") }
-	// visitorMetadata is a request to the agent, or the keys that `gcloud compute ssh` adds.
-	visitorMetadata foreignKey = func(key string) bool { return key == kinds.RequestKey || key == "ssh-keys" }
+	googleLabel foreignKey = func(key string, _ map[string]string) bool { return strings.HasPrefix(key, "goog-") }
+	// visitorMetadata is a request to the agent, or the keys that `gcloud compute ssh` adds. On a node those are drift.
+	visitorMetadata foreignKey = func(key string, ours map[string]string) bool {
+		_, node := ours["kube-env"]
+		return key == kinds.RequestKey || key == "ssh-keys" && !node
+	}
 )
 
 func (foreign foreignKey) theirs(key string, ours map[string]string) bool {
 	_, claimed := ours[key]
-	return foreign(key) && !claimed
+	return foreign(key, ours) && !claimed
 }
 
 // hide returns a live map without the keys of others.

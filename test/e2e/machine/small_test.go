@@ -25,6 +25,7 @@ func TestTheSmallExample(t *testing.T) {
 	c.Example("small")
 	c.smallExampleWorks()
 	c.aside("a pod gets DNS from the metadata server, and nothing else", metadataIsConcealed)
+	c.aside("a pod reaches no machine's SSH port", sshIsClosedToPods)
 	c.aside("a worker's account reads no key of the control plane", keysAreKeptFromWorkers)
 	c.aside("a port is closed until a firewall block opens it", firewallOpensAPort)
 	c.aside("the sandbox's shell and logs look inside a machine", sandboxLooksInside)
@@ -98,6 +99,22 @@ func metadataIsConcealed(c cluster) {
 			}
 			return saw
 		}, server, "Connection refused")
+	}
+}
+
+func sshIsClosedToPods(c cluster) {
+	a, b := c.webPods()
+	for _, name := range []string{a.node, b.node, c.members()[0]} {
+		address := c.instance(name).InternalIP.String()
+		c.must(name, "systemd-run --socket-property=ListenStream=22 --unit=listener sleep infinity")
+		c.must(name, "exec 3<>/dev/tcp/"+address+"/22")
+		knock := func(port string) probe {
+			return c.inPod(a.name, "nc -w 2 "+address+" "+port+" </dev/null; echo exit=$?")
+		}
+		c.sees(knock("10250"), "exit=0")
+		if err := knock("22").shows("exit=1\n"); err != nil {
+			c.t.Errorf("port 22 of %s: %v", name, err)
+		}
 	}
 }
 

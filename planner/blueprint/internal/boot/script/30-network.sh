@@ -30,6 +30,10 @@ table ip slipway {
     ip daddr $server meta l4proto { tcp, udp } th dport 53 return
     $([[ $conceal == off ]] || echo "ip daddr $server reject")
   }
+  chain protect-ssh {
+    type filter hook input priority filter - 10
+    ip saddr ${env[POD_CIDR]} tcp dport 22 reject with tcp reset
+  }
   chain proxy-metadata {
     type nat hook prerouting priority dstnat - 10
     $([[ $conceal != proxy ]] || echo "iifname != \"$nic\" ip daddr $server tcp dport 80 dnat to $METADATA_PROXY:988")
