@@ -126,8 +126,8 @@ func (p *Provider) inTurn(ctx context.Context, step schemas.Step, recorded []str
 	return err
 }
 
-// mayVote reports whether etcd's quorum may rest on a member that is not ready. If its agent is silent, the others tell
-// whether there is a quorum at all: members that all failed early in their boots would else wait for each other.
+// mayVote reports whether a member that is not ready must wait for its turn. If its agent is silent, the others tell
+// whether it safely need not: members that failed early in their boots would else wait for each other.
 func (p *Provider) mayVote(ctx context.Context, step schemas.Step, recorded []string) bool {
 	ask := func(id string) error {
 		_, err := p.askWithin(ctx, step, min(p.BootTimeout, voteTimeout), id, votes)
@@ -136,18 +136,23 @@ func (p *Provider) mayVote(ctx context.Context, step schemas.Step, recorded []st
 	if err := ask(step.ID); !errors.As(err, &timeoutError{}) {
 		return !errors.As(err, &refusal{})
 	}
-	others, err := p.machines(ctx, without(recorded, step.ID))
-	return err != nil || slices.ContainsFunc(others, func(m machine) bool {
+	others, err := p.machines(ctx, slices.DeleteFunc(slices.Clone(recorded), func(id string) bool { return id == step.ID }))
+	if err != nil {
+		return true
+	}
+	var voters int
+	for _, m := range others {
 		if !m.Running {
-			return false
+			continue
 		}
-		err := ask(m.id)
-		return !errors.As(err, &refusal{}) && !errors.As(err, &timeoutError{})
-	})
-}
-
-func without(ids []string, id string) []string {
-	return slices.DeleteFunc(slices.Clone(ids), func(other string) bool { return other == id })
+		if err := ask(m.id); err == nil {
+			voters++
+		} else if !errors.As(err, &refusal{}) && !errors.As(err, &timeoutError{}) {
+			return true
+		}
+	}
+	noQuorum, quorumWithoutIt := voters == 0, 2*voters > len(others)+1
+	return !noQuorum && (voters == len(others) || !quorumWithoutIt)
 }
 
 // clear returns once the member may go down, which is when the others are as well as it is. It returns how well that
