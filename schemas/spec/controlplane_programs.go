@@ -1,14 +1,16 @@
 package spec
 
 import (
-	_ "embed"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
 // Programs is how the control plane's programs are configured. A zero duration or an empty text is Kubernetes' default.
@@ -51,8 +53,9 @@ func (l *loader) programs(b *body) Programs {
 		AggregatorRouting: b.flag("aggregator_routing"), LogsHandler: b.flag("logs_handler"), FlexVolumePluginDir: b.text("flex_volume_plugin_dir"),
 		FeatureGates: map[string]bool{}, PodSecurity: PodSecurity{Enforce: baseline, Warn: baseline},
 	}
+	starts := l.startupOf(l.spec.Cluster.KubernetesVersion)
 	for name, on := range b.table("feature_gates") {
-		l.checkListed("feature gate", name, b.atKey("feature_gates", name))
+		starts.gate(name, on, b.atKey("feature_gates", name))
 		p.FeatureGates[name] = on == "true"
 	}
 	for _, audit := range b.nested["audit"] {
@@ -72,14 +75,56 @@ func (l *loader) programs(b *body) Programs {
 	}
 	for _, flags := range b.nested["extra_flags"] {
 		of := func(name string) map[string]string {
-			for _, flag := range slices.Sorted(maps.Keys(flags.table(name))) {
-				l.checkListed(flagPrograms[name], flag, flags.atKey(name, flag))
+			program, starts := flagPrograms[name], starts
+			if program == "etcd" {
+				starts = starts.forEtcd(b.text("etcd_image_tag"))
+			}
+			for flag, value := range flags.table(name) {
+				starts.flag(program, flag, value, flags.atKey(name, flag))
 			}
 			return flags.table(name)
 		}
 		p.ExtraFlags = ExtraFlags{of("api_server"), of("controller_manager"), of("scheduler"), of("etcd")}
 	}
+	if !b.failed {
+		starts.checkAPIs(b, p)
+	}
 	return p
+}
+
+// forEtcd returns the checks of the Kubernetes version whose etcd is like the one of an image's tag, if there is a tag.
+func (s startup) forEtcd(tag string) startup {
+	switch tag = strings.TrimPrefix(tag, "v"); {
+	case strings.HasPrefix(tag, "3.5."):
+		s.minor = 33
+	case strings.HasPrefix(tag, "3.6."):
+		s.minor = 34
+	case tag != "":
+		s.guess = true
+	}
+	return s
+}
+
+// checkAPIs checks the APIs that the API server is told to serve, and that they include those which its gates need.
+func (s startup) checkAPIs(b *body, p Programs) {
+	gates, at := maps.Clone(p.FeatureGates), func(gate string) hcl.Range { return b.atKey("feature_gates", gate) }
+	var config runtimeConfig
+	for _, flags := range b.nested["extra_flags"] {
+		if value, set := p.ExtraFlags.APIServer["runtime-config"]; set {
+			config = s.runtimeConfig(value, flags.atKey("api_server", "runtime-config"))
+		}
+		if value, set := p.ExtraFlags.APIServer["feature-gates"]; set { // it takes the place of feature_gates
+			gates, at = map[string]bool{}, func(string) hcl.Range { return flags.atKey("api_server", "feature-gates") }
+			for _, item := range vocabulary.Items(value) {
+				name, on, _ := strings.Cut(strings.TrimPrefix(item, "kube:"), "=")
+				gates[name], _ = strconv.ParseBool(on) // its flag is checked
+			}
+		}
+	}
+	if slices.Contains(p.Admission.Disable, "MutatingAdmissionPolicy") { // it is the plugin that waits
+		gates["MutatingAdmissionPolicy"] = false
+	}
+	s.gatedAPIs(gates, config, at)
 }
 
 // atKey returns where one key of a map is written.
@@ -107,34 +152,6 @@ func notRetired(where string, r rule) rule {
 		}
 		return r.check(name)
 	}
-}
-
-//go:embed vocabulary.txt
-var vocabulary string
-
-// vocabularyMinor is the Kubernetes version that the vocabulary comes from.
-const vocabularyMinor = 34
-
-// checkListed catches a name that would stop a program from starting. Another version may well know it.
-func (l *loader) checkListed(section, name string, at hcl.Range) {
-	_, text, _ := strings.Cut(vocabulary, "["+section+"]")
-	text, _, _ = strings.Cut(text, "[")
-	names := strings.Fields(text)
-	if slices.Contains(names, name) {
-		return
-	}
-	what, fix := section, "remove it, or look its name up in the program's --help"
-	if !strings.Contains(section, " ") {
-		what += " flag"
-	}
-	if nearest(name, names) != "" {
-		fix = suggest(name, names)
-	}
-	say := l.warnf
-	if minorVersion(l.spec.Cluster.KubernetesVersion) == vocabularyMinor {
-		say = l.errorf
-	}
-	say(at, "Kubernetes 1.%d lists no %s %q", vocabularyMinor, what, name).fix("%s", fix)
 }
 
 var flagPrograms = map[string]string{

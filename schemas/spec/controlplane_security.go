@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
 // Encryption says what protects Secrets in etcd besides the generated key, which can always read.
@@ -81,7 +83,7 @@ func (l *loader) admission(b *body) Admission {
 	a := Admission{Enable: distinct(b.list("enable")), Disable: distinct(b.list("disable"))}
 	for _, list := range []string{"enable", "disable"} {
 		for _, name := range b.list(list) {
-			l.checkListed("admission plugin", name, b.at(list))
+			l.startupOf(l.spec.Cluster.KubernetesVersion).listed(vocabulary.Plugins, name, b.at(list))
 			if list == "disable" && slices.Contains(a.Enable, name) {
 				l.errorf(b.at(list), "%s is both enabled and disabled", name).fix("remove it from one list")
 			}

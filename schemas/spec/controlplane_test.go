@@ -95,20 +95,10 @@ gce_alpha_features = ["ILBSubsets"]`))
 	}
 }
 
-func TestAnotherVersionMayKnowAnUnlistedName(t *testing.T) {
-	if _, said := loadPlane(t, "1.33.5", planeWith(`feature_gates = { OldGate = true }`)); !strings.Contains(said, `warning: Kubernetes 1.34 lists no feature gate "OldGate"`) {
+func TestANewerVersionMayKnowAnUnlistedName(t *testing.T) {
+	if _, said := loadPlane(t, "1.35.0", planeWith(`feature_gates = { NewGate = true }`)); !strings.Contains(said, `warning: Kubernetes 1.34 lists no feature gate "NewGate"`) {
 		t.Error(said)
 	}
-}
-
-func TestGatesGetAWarningForAPoolOfAnotherMinor(t *testing.T) {
-	pool := func(version string) string {
-		return "node_pool \"a\" {\nsize = 1\nkubernetes_version = \"" + version + "\"\n}\n"
-	}
-	gated := planeWith(`feature_gates = { ImageVolume = true }`)
-	warns(t, pool("1.33.5")+gated, "one that Kubernetes 1.33 does not know stops them", "upgrade the pool")
-	warns(t, pool("1.34.1")+gated)
-	warns(t, pool("1.33.5")+planeWith(""))
 }
 
 func TestSizesFollowTheMostNodesUnlessSet(t *testing.T) {

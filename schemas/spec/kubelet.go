@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	_ "embed"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
 // The kubelet's own module would bring Prometheus and most of the Kubernetes API into every command.
@@ -20,23 +22,44 @@ import (
 //go:embed kubelet.txt
 var kubeletText string
 
-// kubeletNames gives the type of each field by its path, and the flags.
-var kubeletNames = sync.OnceValues(func() (fields map[string]string, flags []string) {
-	fields = map[string]string{"": "object"}
+// kubeletFields gives the type of each field by its path.
+var kubeletFields = sync.OnceValue(func() map[string]string {
+	fields := map[string]string{"": "object"}
 	_, text, _ := strings.Cut(kubeletText, "\n\n")
 	var typ string
 	for word := range strings.FieldsSeq(text) {
-		switch heading, is := strings.CutSuffix(word, ":"); {
-		case is:
+		if heading, is := strings.CutSuffix(word, ":"); is {
 			typ = heading
-		case typ == "flag":
-			flags = append(flags, word)
-		default:
+		} else {
 			fields[word] = typ
 		}
 	}
-	return fields, flags
+	return fields
 })
+
+// kubeletStartup returns the checks for the kubelets of a block.
+func (l *loader) kubeletStartup(b *body) startup {
+	return l.startupOf(cmp.Or(b.text("kubernetes_version"), l.spec.Cluster.KubernetesVersion))
+}
+
+// checkInherited checks what a pool on another minor version gets from control_plane and nodes.
+func (l *loader) checkInherited(pool *body) {
+	if nodes := l.nodes["nodes"]; nodes != nil {
+		l.need(nodes, pool.Range)
+	}
+	starts, at := l.kubeletStartup(pool), pool.at("kubernetes_version")
+	if plane := l.spec.ControlPlane; plane != nil {
+		for name, on := range plane.FeatureGates {
+			starts.gate(name, strconv.FormatBool(on), at)
+		}
+	}
+	for name, value := range l.spec.Nodes.KubeletFlags {
+		if _, own := pool.table("kubelet_flags")[name]; !own {
+			starts.flag("kubelet", name, value, at)
+		}
+	}
+	starts.kubeletField("featureGates", l.spec.Nodes.KubeletConfig["featureGates"], at)
+}
 
 const bootDependsOnIt = "remove it; machines boot only with Slipway's value"
 
@@ -92,16 +115,17 @@ func (l *loader) unknownToKubelet(name string, known []string, sort string) *pro
 // kubeletFlags reads kubelet_flags, whose values reach the kubelet as one line that is split at spaces.
 func (l *loader) kubeletFlags(b *body) map[string]string {
 	flags := b.table("kubelet_flags")
-	_, known := kubeletNames()
+	starts := l.kubeletStartup(b)
 	for name, value := range flags {
-		p := l.unknownToKubelet(name, known, "flag")
+		p := l.unknownToKubelet(name, vocabulary.Of(starts.minor, "kubelet").Names(), "flag")
 		if p == nil && name == "max-pods" {
 			_, p = podLimit(value)
 		}
-		if p != nil {
-			at := elementRange(b.fields["kubelet_flags"].expr, cty.StringVal(name), b.at("kubelet_flags"))
+		if at := b.atKey("kubelet_flags", name); p != nil {
 			l.errorf(at, "kubelet_flags: %s", p.what).fix("%s", p.fix)
 			delete(flags, name)
+		} else {
+			starts.flag("kubelet", name, value, at)
 		}
 	}
 	return flags
@@ -120,6 +144,9 @@ func (l *loader) kubeletConfig(b *body) map[string]schemas.Value {
 			l.errorf(b.at(name), "%s is not known until apply, but a plan needs it", name).fix("use a value that does not depend on %s", lateNames(f.value))
 		default:
 			checked, _ := l.kubeletValue(f.expr, b.at(name), "", name, tree).(map[string]schemas.Value)
+			for field, value := range checked {
+				l.kubeletStartup(b).kubeletField(field, value, b.atKey(name, field))
+			}
 			maps.Copy(config, checked)
 		}
 	}
@@ -141,7 +168,7 @@ func (l *loader) kubeletConfig(b *body) map[string]schemas.Value {
 
 // kubeletValue checks the value at a path of the table, and returns it in the type that the kubelet wants.
 func (l *loader) kubeletValue(e *expression, at hcl.Range, path, shown string, value schemas.Value) schemas.Value {
-	fields, _ := kubeletNames()
+	fields := kubeletFields()
 	children, isMap := value.(map[string]schemas.Value)
 	items, isList := value.([]schemas.Value)
 	var p *problem
@@ -205,7 +232,7 @@ func scalarText(value schemas.Value) string {
 }
 
 func kubeletLeaf(path, text string) (value schemas.Value, p *problem) {
-	fields, _ := kubeletNames()
+	fields := kubeletFields()
 	var err error
 	var wanted string
 	switch typ := fields[path]; typ {

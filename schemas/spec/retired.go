@@ -105,6 +105,10 @@ var retirements = map[string][]retirement{
 		{"persistentvolumelabel", "Kubernetes has dropped this plugin", "remove it; CSI drivers label their volumes"},
 		{"pvcprotection", "this plugin has a new name", "remove it; StorageObjectInUseProtection is on by default"},
 	},
+	"API version": {
+		{"settings.k8s.io/v1alpha1", "Kubernetes has dropped PodPreset", "remove it, and use a mutating webhook"},
+		{"auditregistration.k8s.io/v1alpha1", "Kubernetes has dropped dynamic auditing", "remove it, and use the audit block"},
+	},
 	"feature gate": {
 		{"podpriority", podPriority.why, podPriority.successor},
 		{"dynamickubeletconfig", dynamicKubelet.why, dynamicKubelet.successor},

@@ -58,9 +58,8 @@ func (l *loader) poolVersion(pool *body) string {
 			l.errorf(pool.at(name), "the checksums of kubeadm, kubelet and kubectl in downloads fit only %s", cluster).
 				fix("remove them for as long as a pool stays behind")
 		}
-		if plane := l.spec.ControlPlane; plane != nil && len(plane.FeatureGates) > 0 && minorVersion(own) != minorVersion(cluster) {
-			l.warnf(pool.at(name), "feature_gates go to this pool's kubelets too, and one that Kubernetes 1.%d does not know stops them", minorVersion(own)).
-				fix("check that 1.%d has each gate, or upgrade the pool before you set it", minorVersion(own))
+		if minorVersion(own) < minorVersion(cluster) {
+			l.checkInherited(pool)
 		}
 	}
 	return cmp.Or(own, cluster)

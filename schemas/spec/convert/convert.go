@@ -38,7 +38,7 @@ type Check func(*spec.Spec) hcl.Diagnostics
 type setting struct {
 	path    string // as in addon.logging.destination
 	keys    []string
-	element bool
+	element bool // with keys, of a text that has commas between them
 	value   cty.Value
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ import (
 
 // fault is a diagnostic, with the line that it is about.
 type fault struct{ summary, fix, line string }
+
+// likelyWrong matches the warnings that would be errors on a version of Kubernetes that Slipway knows.
+var likelyWrong = regexp.MustCompile(` lists no | has locked | would (not start|wait) `)
 
 // dropRefused leaves out changes until the spec is valid, each with the loader's own reason.
 func (c *conversion) dropRefused(ctx context.Context, check Check) error {
@@ -102,8 +106,7 @@ func judge(ctx context.Context, dir string, changes []change, check Check) (faul
 		if diag.Subject != nil && diag.Subject.Start.Line > 0 {
 			f.line = lines[min(diag.Subject.Start.Line, len(lines))-1]
 		}
-		// Of the warnings, only that of a flag or gate which Kubernetes does not list is about a value that is likely wrong.
-		if diag.Severity == hcl.DiagError || strings.Contains(diag.Summary, " lists no ") {
+		if diag.Severity == hcl.DiagError || likelyWrong.MatchString(diag.Summary) {
 			faults = append(faults, f)
 		}
 	}

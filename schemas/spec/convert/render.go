@@ -94,6 +94,9 @@ func merge(old cty.Value, s setting) cty.Value {
 		if old != cty.NilVal {
 			entries = old.AsValueMap()
 		}
+		if before := entries[s.keys[0]]; s.element && before != cty.NilVal {
+			s.value = cty.StringVal(before.AsString() + "," + s.value.AsString())
+		}
 		entries[s.keys[0]] = merge(entries[s.keys[0]], setting{keys: s.keys[1:], value: s.value})
 		return cty.ObjectVal(entries)
 	case !s.element:

@@ -183,6 +183,11 @@ func extraFlag(program, name string) carrier {
 	return entry("control_plane.extra_flags."+program, name)
 }
 
+// runtimeConfig takes the APIs one by one, so that only those which are gone are left out.
+var runtimeConfig = each(func(u use) {
+	u.add(setting{path: "control_plane.extra_flags.api_server", keys: []string{"runtime-config"}, element: true, value: cty.StringVal(u.text)})
+})
+
 func extraFlags(program string, special map[string]carrier) carrier {
 	if program != "etcd" {
 		special["feature-gates"] = pairs("=", featureGate)

@@ -112,10 +112,11 @@ func table() []row {
 		{names: "GCP_AUDIT_URL", carry: text(webhook + ".url"), with: webhook},
 		{names: "ADVANCED_AUDIT_WEBHOOK_MODE", carry: text(webhook + ".mode"), with: webhook},
 		{names: "ADVANCED_AUDIT_LOG_* ADVANCED_AUDIT_WEBHOOK_*", carry: auditTuning, with: audit},
-		{names: "RUNTIME_CONFIG", carry: extraFlag("api_server", "runtime-config")},
+		{names: "RUNTIME_CONFIG", carry: runtimeConfig},
 		{names: "TERMINATED_POD_GC_THRESHOLD", carry: extraFlag("controller_manager", "terminated-pod-gc-threshold")},
 		{names: "APISERVER_TEST_ARGS", carry: extraFlags("api_server", map[string]carrier{
 			"enable-admission-plugins":  each(element("control_plane.admission.enable")),
+			"runtime-config":            runtimeConfig,
 			"enable-aggregator-routing": flag("control_plane.aggregator_routing"),
 			"disable-admission-plugins": each(element("control_plane.admission.disable")),
 		})},

@@ -1,0 +1,47 @@
+// Package vocabulary holds what the programs of each Kubernetes version take, as record.sh has found it.
+package vocabulary
+
+import (
+	"embed"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// The lists besides those of the programs' flags, which have their programs' names.
+const (
+	Gates       = "feature gate"
+	Plugins     = "admission plugin"
+	APIs        = "API version"
+	Controllers = "controller"
+)
+
+//go:embed *.txt
+var files embed.FS
+
+// List gives the type of each flag that is not plain text, and the value of each gate that is locked. Other names have "".
+type List map[string]string
+
+var lists = sync.OnceValue(func() map[int]map[string]List {
+	all := map[int]map[string]List{}
+	entries, _ := files.ReadDir(".") // it is embedded
+	for _, entry := range entries {
+		var minor int
+		_, _ = fmt.Sscanf(entry.Name(), "1.%d.txt", &minor) // a test holds that each version has its lists
+		data, _ := files.ReadFile(entry.Name())
+		all[minor] = map[string]List{}
+		for _, section := range strings.Split(string(data), "\n[")[1:] {
+			heading, words, _ := strings.Cut(section, "]")
+			list := List{}
+			for word := range strings.FieldsSeq(words) {
+				name, detail, _ := strings.Cut(word, "=")
+				list[name] = detail
+			}
+			all[minor][heading] = list
+		}
+	}
+	return all
+})
+
+// Of returns one list of Kubernetes 1.minor, or nil if that version has not been recorded.
+func Of(minor int, heading string) List { return lists()[minor][heading] }

@@ -1,0 +1,213 @@
+package spec
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
+)
+
+// startup catches the flags, gates, plugins and APIs that would keep the programs of one Kubernetes version from starting.
+type startup struct {
+	*loader
+	minor int
+	// guess says that the version is another than minor, and so may well take what that does not.
+	guess bool
+}
+
+func (l *loader) startupOf(version string) startup {
+	minor := minorVersion(version)
+	if vocabulary.Of(minor, vocabulary.Gates) == nil {
+		return startup{l, newestMinor, true}
+	}
+	return startup{l, minor, false}
+}
+
+func (s startup) refuse(at hcl.Range, format string, args ...any) report {
+	if s.guess {
+		return s.warnf(at, format, args...)
+	}
+	return s.errorf(at, format, args...)
+}
+
+// listed returns what a list of the vocabulary says of a name.
+func (s startup) listed(heading, name string, at hcl.Range) (detail string, ok bool) {
+	if p := retiredIn(heading, name); p != nil {
+		s.errorf(at, "%s", p.what).fix("%s", p.fix)
+		return "", false
+	}
+	list := vocabulary.Of(s.minor, heading)
+	if detail, ok = list[name]; ok {
+		return detail, true
+	}
+	what, fix := heading, "remove it, or look its name up in the program's --help"
+	if heading == "kubelet" || heading == "etcd" || strings.HasPrefix(heading, "kube-") {
+		what += " flag"
+	}
+	if group, _, versioned := strings.Cut(name, "/"); versioned {
+		fix = "remove it"
+		if others := slices.DeleteFunc(list.Names(), func(other string) bool { return !strings.HasPrefix(other, group+"/") }); len(others) > 0 {
+			fix += ", or name one of " + strings.Join(others, ", ")
+		}
+	} else if nearest(name, list.Names()) != "" {
+		fix = suggest(name, list.Names())
+	}
+	s.refuse(at, "Kubernetes 1.%d lists no %s %q", s.minor, what, shorten(name)).fix("%s", fix)
+	return "", false
+}
+
+func (s startup) flag(program, name, value string, at hcl.Range) {
+	typ, ok := s.listed(program, name, at)
+	if wanted := vocabulary.Wanted(program, name, typ, value); ok && wanted != "" {
+		s.refuse(at, "%s would not start with %s %q", program, name, shorten(value)).fix("give it %s", wanted)
+	}
+	for _, item := range vocabulary.Items(value) {
+		switch key, on, _ := strings.Cut(item, "="); {
+		case !ok:
+		case name == "feature-gates" && program != "etcd":
+			s.gate(strings.TrimPrefix(strings.TrimSpace(key), "kube:"), strings.TrimSpace(on), at)
+		case name == "controllers" && item != "*":
+			s.listed(vocabulary.Controllers, strings.TrimPrefix(item, "-"), at)
+		}
+	}
+}
+
+func (s startup) gate(name, value string, at hcl.Range) {
+	locked, ok := s.listed(vocabulary.Gates, name, at)
+	switch on, err := strconv.ParseBool(value); {
+	case !ok:
+	case err != nil:
+		s.errorf(at, "the feature gate %s is %q", name, shorten(value)).fix("write %s=true or %[1]s=false", name)
+	case locked != "" && locked != strconv.FormatBool(on):
+		s.refuse(at, "Kubernetes 1.%d has locked the feature gate %s to %s", s.minor, name, locked).fix("remove it")
+	}
+}
+
+// runtimeConfig says which APIs are turned on and off, by the keys of the API server's flag.
+type runtimeConfig map[string]bool
+
+var (
+	apiKey   = regexp.MustCompile(`^([^/]*/[^/]+)(/[^/A-Z]*)?$`)
+	apiStage = regexp.MustCompile(`alpha|beta`)
+)
+
+// neededAPIs are those that kubeadm, the kubelet, the scheduler or the addons that are on by default cannot do without.
+const neededAPIs = "/v1 apps/v1 authentication.k8s.io/v1 authorization.k8s.io/v1 certificates.k8s.io/v1 coordination.k8s.io/v1 " +
+	"discovery.k8s.io/v1 policy/v1 rbac.authorization.k8s.io/v1 scheduling.k8s.io/v1 storage.k8s.io/v1"
+
+func (s startup) runtimeConfig(value string, at hcl.Range) runtimeConfig {
+	config := runtimeConfig{}
+	for _, item := range vocabulary.Items(value) {
+		key, text, _ := strings.Cut(item, "=")
+		key, text = strings.TrimSpace(key), strings.TrimSpace(text)
+		if key == "v1" || key == "api/v1" || strings.HasPrefix(key, "v1/") || strings.HasPrefix(key, "api/v1/") {
+			key = "/" + strings.TrimPrefix(key, "api/")
+		}
+		on, err := strconv.ParseBool(text)
+		switch match := apiKey.FindStringSubmatch(key); {
+		case key == "api/legacy":
+		case slices.Contains([]string{"api/all", "api/ga", "api/beta", "api/alpha"}, key):
+			if config[key] = on; text != "true" && text != "false" {
+				s.errorf(at, "runtime-config gives %s neither true nor false", key).fix("write %s=true or %[1]s=false", key)
+			}
+		case match == nil || err != nil && text != "":
+			s.errorf(at, "runtime-config cannot take %q", shorten(item)).fix("write GROUP/VERSION=true or GROUP/VERSION=false")
+		default:
+			if config[key] = on || text == ""; match[1] != "/v1" {
+				s.listed(vocabulary.APIs, match[1], at)
+			}
+		}
+	}
+	for api := range strings.FieldsSeq(neededAPIs) {
+		if !config.serves(api) {
+			s.errorf(at, "runtime-config turns off %s, which a cluster cannot start without", strings.TrimPrefix(api, "/")).fix("leave it on")
+			break
+		}
+	}
+	return config
+}
+
+// serves reports whether an API version is on, of those that are so by default only when they are stable.
+func (c runtimeConfig) serves(api string) bool {
+	stage := apiStage.FindString(api)
+	stable := stage == ""
+	if stable {
+		stage = "ga"
+	}
+	for _, key := range []string{api, "api/" + stage, "api/all"} {
+		if on, set := c[key]; set {
+			return on
+		}
+	}
+	return stable
+}
+
+// gatedAPIs are the gates with which the API server or the scheduler waits for an API that is off by default.
+var gatedAPIs = []struct {
+	minor                    int
+	gate, all, api, resource string
+}{
+	{33, "CoordinatedLeaderElection", "AllBeta", "coordination.k8s.io/v1beta1", "leasecandidates"},
+	{33, "DynamicResourceAllocation", "AllBeta", "resource.k8s.io/v1beta1", ""},
+	{33, "MutatingAdmissionPolicy", "AllAlpha", "admissionregistration.k8s.io/v1alpha1", "mutatingadmissionpolicies"},
+	{33, "StorageVersionAPI", "AllAlpha", "internal.apiserver.k8s.io/v1alpha1", "storageversions"},
+	{34, "CoordinatedLeaderElection", "AllBeta", "coordination.k8s.io/v1beta1", "leasecandidates"},
+	{34, "DRADeviceTaints", "AllAlpha", "resource.k8s.io/v1alpha3", "devicetaintrules"},
+	{34, "MutatingAdmissionPolicy", "AllBeta", "admissionregistration.k8s.io/v1beta1", "mutatingadmissionpolicies"},
+	{34, "PodCertificateRequest", "AllAlpha", "certificates.k8s.io/v1alpha1", "podcertificaterequests"},
+	{34, "StorageVersionAPI", "AllAlpha", "internal.apiserver.k8s.io/v1alpha1", "storageversions"},
+}
+
+// gatedAPIs checks the gates that the API server gets. at says where one is written.
+func (s startup) gatedAPIs(gates map[string]bool, config runtimeConfig, at func(gate string) hcl.Range) {
+	for _, need := range gatedAPIs {
+		gate := need.gate
+		if _, named := gates[gate]; !named {
+			gate = need.all
+		}
+		if need.minor == s.minor && gates[gate] && !config.serves(need.api) && !config[need.api+"/"+need.resource] {
+			s.refuse(at(gate), "with the feature gate %s, the control plane would wait for the API %s, which is off", gate, need.api).
+				fix("add %s=true to runtime-config in api_server of extra_flags, or set %s = false", need.api, need.gate)
+		}
+	}
+}
+
+// kubeletField checks a field of the kubelet's configuration, as the flag that sets it.
+func (s startup) kubeletField(field string, value schemas.Value, at hcl.Range) {
+	flag, separator := kubeletFieldFlags[field], "="
+	if field == "evictionHard" || field == "evictionSoft" {
+		separator = "<"
+	}
+	items := []string{scalarText(value)}
+	if entries, isMap := value.(map[string]schemas.Value); isMap {
+		items = nil
+		for key, entry := range entries {
+			if entry != nil { // nil after an error
+				items = append(items, key+separator+scalarText(entry))
+			}
+		}
+	} else if list, isList := value.([]schemas.Value); isList {
+		for _, element := range list {
+			items = append(items, scalarText(element))
+		}
+	}
+	for _, item := range items {
+		if flag == "feature-gates" {
+			s.flag("kubelet", flag, item, at)
+		} else if wanted := vocabulary.Wanted("kubelet", flag, "", item); wanted != "" {
+			s.refuse(at, "kubelet would not start with %s %q", field, shorten(item)).fix("give it %s", wanted)
+		}
+	}
+}
+
+var kubeletFieldFlags = map[string]string{
+	"featureGates": "feature-gates", "evictionHard": "eviction-hard", "evictionSoft": "eviction-hard", "hairpinMode": "hairpin-mode",
+	"kubeReserved": "kube-reserved", "systemReserved": "system-reserved", "tlsCipherSuites": "tls-cipher-suites", "tlsMinVersion": "tls-min-version",
+	"cpuManagerPolicy": "cpu-manager-policy", "memoryManagerPolicy": "memory-manager-policy",
+	"topologyManagerPolicy": "topology-manager-policy", "topologyManagerScope": "topology-manager-scope",
+}
