@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/fold"
 )
 
 // parseFile reads a large file in pieces, side by side. The library holds all of a text's tokens at once, in a slice
@@ -17,7 +19,7 @@ func parseFile(name, text string) (*hclsyntax.Body, hcl.Diagnostics) {
 	if blocks := parsePieces(name, text); blocks != nil {
 		return &hclsyntax.Body{Blocks: blocks}, nil
 	}
-	file, diags := hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
+	file, diags := fold.ParseConfig(text, name, hcl.InitialPos)
 	return file.Body.(*hclsyntax.Body), diags
 }
 
@@ -55,7 +57,7 @@ func parsePieces(name, text string) hclsyntax.Blocks {
 			piece = text[start.Byte:starts[i+1].Byte]
 		}
 		parsers.Go(func() error {
-			file, diags := hclsyntax.ParseConfig([]byte(piece), name, start)
+			file, diags := fold.ParseConfig(piece, name, start)
 			if body := file.Body.(*hclsyntax.Body); len(diags)+len(body.Attributes) == 0 {
 				pieces[i] = body.Blocks
 				sound[i] = true

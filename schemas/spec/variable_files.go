@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 
+	"github.com/slipway-dev/slipway/schemas/spec/internal/fold"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
@@ -72,9 +72,11 @@ func (l *loader) readVarFile(name string) {
 
 // parseVarFile returns nil after an error.
 func (l *loader) parseVarFile(name, text string) map[string]hcl.Expression {
-	measure, parse := limits.JSON, hcljson.ParseWithStartPos
+	measure, parse := limits.JSON, func(text, name string, _ hcl.Pos) (*hcl.File, hcl.Diagnostics) {
+		return hcljson.Parse([]byte(text), name)
+	}
 	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		measure, parse = l.syntax.Config, hclsyntax.ParseConfig
+		measure, parse = l.syntax.Config, fold.ParseConfig
 	}
 	if err := measure(text); err != nil {
 		l.tooMuch(name, err)
@@ -82,7 +84,7 @@ func (l *loader) parseVarFile(name, text string) map[string]hcl.Expression {
 		return nil
 	}
 	// A heredoc that closes on the last line needs that line ended.
-	file, diags := parse([]byte(strings.TrimSuffix(text, "\n")+"\n"), name, hcl.InitialPos)
+	file, diags := parse(strings.TrimSuffix(text, "\n")+"\n", name, hcl.InitialPos)
 	var attrs hcl.Attributes
 	if !diags.HasErrors() {
 		attrs, diags = file.Body.JustAttributes()

@@ -220,3 +220,16 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyWhatWouldNotStartIsLeftOut(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"1.33.5", "1.34.3", "1.35.0"} {
+		run(t, "KUBERNETES_RELEASE=v"+version+`
+KUBE_RUNTIME_CONFIG=batch/v2alpha1=true,api/beta=true,settings.k8s.io/v1alpha1=true,apps/v1
+KUBE_FEATURE_GATES=SidecarContainers=false,CoordinatedLeaderElection=true,StorageVersionAPI=true
+APISERVER_TEST_ARGS="--event-ttl=1d --v=2"`).
+			has(`control_plane.extra_flags.api_server = { runtime-config = "api/beta=true,apps/v1" v = "2" }`,
+				`control_plane.feature_gates = { CoordinatedLeaderElection = true }`).
+			says("(batch/v2alpha1)", "(settings.k8s.io/v1alpha1)", "(SidecarContainers)", "(StorageVersionAPI)", "(--event-ttl)")
+	}
+}

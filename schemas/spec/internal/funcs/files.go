@@ -6,11 +6,11 @@ import (
 	"regexp"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	yaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/slipway-dev/slipway/schemas/spec/internal/fold"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
@@ -61,7 +61,7 @@ func templateFile(tree *source.Tree, meter *limits.Meter, functions map[string]f
 			return cty.NilVal, err
 		}
 		meter.Parsed(syntax)
-		template, diags := hclsyntax.ParseTemplate([]byte(text), name, hcl.InitialPos)
+		template, diags := fold.ParseTemplate(text, name)
 		if diags.HasErrors() {
 			return cty.NilVal, discreet(text, diags)
 		}

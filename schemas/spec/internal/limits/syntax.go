@@ -9,13 +9,27 @@ import (
 // measured here, by a scanner that keeps nothing.
 
 // Syntax measures texts that share the limits on tokens and blocks.
-type Syntax struct{ tokens, blocks int }
+type Syntax struct {
+	tokens, blocks int
+	textLines      *[]int // if set, it gets what TextLines returns
+}
 
 // Config measures a file of HCL, or an expression.
 func (s *Syntax) Config(text string) *Error { return s.scan(text, level{kind: lines}) }
 
 // Template measures a template file.
 func (s *Syntax) Template(text string) *Error { return s.scan(text, level{kind: bare}) }
+
+// TextLines returns where the lines start that begin as text of a heredoc or, in a template file, of that.
+func TextLines(text string, template bool) (starts []int) {
+	s := Syntax{textLines: &starts}
+	measure := s.Config
+	if template {
+		measure = s.Template
+	}
+	_ = measure(text) // its caller has
+	return starts
+}
 
 type levelKind int
 
@@ -151,6 +165,9 @@ func (sc *scanner) literal() {
 			sc.close()
 			return
 		}
+	}
+	if sc.textLines != nil && top.kind != quoted && (sc.at == 0 || sc.text[sc.at-1] == '\n') {
+		*sc.textLines = append(*sc.textLines, sc.at)
 	}
 	for sc.at < len(sc.text) {
 		rest := sc.text[sc.at:]
