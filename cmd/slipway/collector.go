@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -29,7 +28,9 @@ func spareCollector() {
 			}
 		}
 		debug.SetGCPercent(usual)
-		debug.SetMemoryLimit(math.MaxInt64)
+		// Go would let the heap double. Near 1 GiB it may grow only by half.
+		debug.SetMemoryLimit(max(832<<20, int64(live[0].Value.Uint64())*3/2))
+		runtime.AddCleanup(new(*byte), collected, struct{}{})
 	}
 	collected(struct{}{})
 }

@@ -63,7 +63,7 @@ func TestASpecPastALimitGetsOneErrorThatNamesIt(t *testing.T) {
 		"dynamic": {
 			blocks("firewall \"f\" {\ndynamic \"allow\" {\nfor_each = split(\"\", local.s)\ncontent { protocol = \"tcp\" }\n}\n}"), "more than 75,000 nested blocks",
 		},
-		"many rows":            {manifest(configMap + "rows:\n" + repeat("- a: 1\n", 250_000)), "m, document 1, line 2500"},
+		"many rows":            {manifest(configMap + "rows:\n" + repeat("- a: 1\n", 250_000)), "m, document 1, line 1666"},
 		"many rows in all":     {manifest(repeat(configMap+"rows: ["+repeat("1,", 400_000)+"]\n---\n", 3)), "the documents have more than 1,000,000 values"},
 		"rows of JSON":         {manifest(`{"a": [` + repeat("{},", 250_000) + "{}]}"), "this document has more than 500,000 values"},
 		"rows to decode":       {value(`yamldecode(file("m"))`, repeat("- a: 1\n", 250_001)), "this document has more than 500,000 values"},

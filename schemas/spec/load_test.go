@@ -71,7 +71,7 @@ func load(t testing.TB, text string) *spec.Spec {
 func same[T any](t *testing.T, got, want T) {
 	t.Helper()
 	options := []cmp.Option{
-		cmpopts.IgnoreTypes(hcl.Range{}, spec.State{}), cmpopts.IgnoreFields(schemas.Formula{}, "Compute"),
+		cmpopts.IgnoreTypes(hcl.Range{}, spec.State{}), cmpopts.IgnoreFields(schemas.Formula{}, "Compute", "Sketch"),
 		cmpopts.EquateComparable(netip.Prefix{}), cmpopts.EquateEmpty(),
 		cmp.Comparer(func(a, b schemas.Secret) bool { return schemas.Equal(a, b) }),
 	}

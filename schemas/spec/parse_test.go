@@ -7,6 +7,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/fold"
 )
 
 func TestAFileReadInPiecesIsTheSameFile(t *testing.T) {
@@ -24,7 +26,7 @@ func TestAFileReadInPiecesIsTheSameFile(t *testing.T) {
 		"an attribute twice": {"a = 1\n" + blocks + "a = 2\n", false},
 		"byte order marks":   {strings.ReplaceAll(blocks, "# é", "\ufeff# é"), false},
 	} {
-		whole, wantDiags := hclsyntax.ParseConfig([]byte(c.text), "f.hcl", hcl.InitialPos)
+		whole, wantDiags := fold.ParseConfig(c.text, "f.hcl", hcl.InitialPos)
 		got, diags := parseFile("f.hcl", c.text)
 		if !reflect.DeepEqual(got.Blocks, whole.Body.(*hclsyntax.Body).Blocks) || !reflect.DeepEqual(diags, wantDiags) {
 			t.Errorf("%s: the blocks or the diagnostics differ: %v, want %v", name, diags, wantDiags)

@@ -112,7 +112,7 @@ func (s startup) runtimeConfig(value string, at hcl.Range) runtimeConfig {
 		switch match := apiKey.FindStringSubmatch(key); {
 		case key == "api/legacy":
 		case slices.Contains([]string{"api/all", "api/ga", "api/beta", "api/alpha"}, key):
-			if config[key] = on; text != "true" && text != "false" {
+			if config[key] = text != "false"; text != "true" && text != "false" {
 				s.errorf(at, "runtime-config gives %s neither true nor false", key).fix("write %s=true or %[1]s=false", key)
 			}
 		case match == nil || err != nil && text != "":

@@ -60,10 +60,10 @@ CLUSTER_NAME=a INSTANCE_PREFIX=b
 
 func TestWhatARepeatedFlagLosesIsReported(t *testing.T) {
 	t.Parallel()
-	run(t, `APISERVER_TEST_ARGS="--runtime-config=a=true --runtime-config=b=true --oidc-required-claim=c=1 --oidc-required-claim=d=2"
+	run(t, `APISERVER_TEST_ARGS="--runtime-config=api/beta=true --runtime-config=api/alpha=true --oidc-required-claim=c=1 --oidc-required-claim=d=2"
 SCHEDULER_TEST_ARGS="--v=2 --v=4 --v=2 --made-up=leak1 --made-up=leak2"
-`).has(`control_plane.extra_flags.api_server = { oidc-required-claim = "d=2" runtime-config = "b=true" }`).says(
-		`(--runtime-config): the value "a=true" is lost`, `(--oidc-required-claim): the value "c=1" is lost`, `(--v): the value "4" is lost`,
+`).has(`control_plane.extra_flags.api_server = { oidc-required-claim = "d=2" runtime-config = "api/beta=true,api/alpha=true" }`).says(
+		`(--oidc-required-claim): the value "c=1" is lost`, `(--v): the value "4" is lost`,
 	).omits(`"2" is lost`, "leak")
 }
 
@@ -145,8 +145,8 @@ func TestErrorsNameThePlaceAndQuoteNothing(t *testing.T) {
 func TestTextStaysText(t *testing.T) {
 	t.Parallel()
 	const text = `${file("x")}%{if}$${a}\n`
-	got := run(t, dump("RUNTIME_CONFIG="+text, "NODE_LABELS=a\nb\x1b[2J=1"))
-	if have := got.loaded.ControlPlane.ExtraFlags.APIServer["runtime-config"]; have != text {
+	got := run(t, dump("APISERVER_TEST_ARGS=--external-hostname='"+text+"'", "NODE_LABELS=a\nb\x1b[2J=1"))
+	if have := got.loaded.ControlPlane.ExtraFlags.APIServer["external-hostname"]; have != text {
 		t.Errorf("the value is %q", have)
 	}
 	got.says(`NODE_LABELS (a\nb\x1b[2J)`).omits("\x1b")

@@ -108,7 +108,7 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 
 	p.Step("if the first does not come back, the others are untouched", func(t *testing.T, p *harness.Project) {
 		downs.Store(0)
-		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`, `extra_flags { api_server = { max-requests-inflight = "many" } }`))
+		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`, `extra_flags { api_server = { max-requests-inflight = -1 } }`))
 		p.Fails("apply", "--auto-approve", "--boot-timeout=20s").Says("it is left as it was", "did not come back")
 		if downs.Load() != 1 {
 			t.Errorf("%d members went down", downs.Load())

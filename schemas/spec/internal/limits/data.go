@@ -1,8 +1,6 @@
 package limits
 
 import (
-	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -23,6 +21,9 @@ func JSON(text string) *Error {
 			i++
 		case inString:
 		case c == '[' || c == '{':
+			if c == '{' {
+				values += 2 // a map takes as much memory as several values
+			}
 			if depth, values = depth+1, values+1; depth > maxDepth {
 				return tooDeep().onLine(line)
 			}
@@ -40,21 +41,6 @@ func JSON(text string) *Error {
 
 // YAML measures the documents of one text, which share the limits on values, and on what aliases stand for.
 type YAML struct{ values, aliased int }
-
-// Aliases is Document for a parser that bounds nesting by itself. It spares most documents a second parse.
-func (y *YAML) Aliases(document string) *Error {
-	anchors := map[string]bool{}
-	for _, name := range anchorName.FindAllString(document, -1) {
-		anchors[name[1:]] = true
-	}
-	if len(anchors) == 0 || !slices.ContainsFunc(aliasName.FindAllString(document, -1), func(name string) bool { return anchors[name[1:]] }) {
-		return nil
-	}
-	return y.Document(document)
-}
-
-// The parser allows no other characters in these names.
-var anchorName, aliasName = regexp.MustCompile(`&[\w-]+`), regexp.MustCompile(`\*[\w-]+`)
 
 // Document measures a document without expanding its aliases. One that is not valid is left for its parser to refuse.
 func (y *YAML) Document(document string) *Error {

@@ -7,10 +7,7 @@ import "strings"
 
 // Count measures a document of YAML or JSON before it is parsed. The text need not be valid.
 func (y *YAML) Count(document string) *Error {
-	if strings.Contains(document, "\r") || strings.Contains(document, "\u0085") || strings.Contains(document, "\u2028") || strings.Contains(document, "\u2029") {
-		document = lineEnds.Replace(document)
-	}
-	s := yamlScanner{text: strings.TrimPrefix(document, "\ufeff"), parent: -1, key: -1}
+	s := newYAMLScanner(document)
 	for s.at < len(s.text) {
 		start := s.at
 		var err *Error
@@ -30,18 +27,37 @@ func (y *YAML) Count(document string) *Error {
 	return nil
 }
 
+// Aliases is Document for a parser that bounds nesting by itself. It spares a document with no alias a second parse.
+func (y *YAML) Aliases(document string) *Error {
+	if !strings.Contains(document, "&") || !strings.Contains(document, "*") {
+		return nil
+	}
+	for s := newYAMLScanner(document); s.at < len(s.text); {
+		if s.text[s.at] == '*' {
+			return y.Document(document)
+		}
+		s.token()
+	}
+	return nil
+}
+
 // Values returns how many have been counted.
 func (y *YAML) Values() int { return y.values }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
-
 type yamlScanner struct {
 	text     string
-	at, line int // the line is where it starts
-	values   int
+	at, line int    // the line is where it starts
+	values   int    // entries and elements, and one more for each map
 	brackets []byte // that are open
 	// parent is the column of the key or the dash that a value would belong to, and key that of what may prove to be a key.
 	parent, key int
+}
+
+func newYAMLScanner(text string) *yamlScanner {
+	for _, lineEnd := range []string{"\r\n", "\r", "\u0085", "\u2028", "\u2029"} {
+		text = strings.ReplaceAll(text, lineEnd, "\n")
+	}
+	return &yamlScanner{text: strings.TrimPrefix(text, "\ufeff"), parent: -1, key: -1}
 }
 
 func (s *yamlScanner) blank(at int) bool {
@@ -74,7 +90,9 @@ func (s *yamlScanner) token() {
 		}
 		s.at++
 	case c == '[' || c == '{':
-		s.at, s.values, s.brackets = s.at+1, s.values+1, append(s.brackets, c)
+		if s.at, s.values, s.brackets = s.at+1, s.values+1, append(s.brackets, c); c == '{' {
+			s.values++
+		}
 	case flow && (c == ']' || c == '}'):
 		s.at, s.brackets = s.at+1, s.brackets[:len(s.brackets)-1]
 	case flow && (c == ',' || c == ':' || c == '?'):
@@ -82,6 +100,9 @@ func (s *yamlScanner) token() {
 			s.values++
 		}
 	case (c == '-' || c == ':' || c == '?') && s.blank(s.at+1):
+		if c != '-' && s.key > s.parent {
+			s.values++
+		}
 		s.at, s.values, s.parent, s.key = s.at+1, s.values+1, s.key, -1
 	case c == '&' || c == '*':
 		for s.at++; s.at < len(s.text) && (isWord(s.text[s.at]) || s.text[s.at] == '-'); s.at++ {

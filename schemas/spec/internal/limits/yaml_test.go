@@ -10,14 +10,14 @@ import (
 )
 
 var counted = map[string]int{
-	"a: 1\nb:\n- c: 1\n  d: [1, 2]\n- - x\n":            9,
-	`{"a": [1, "x,y"], "b": {"c": "\", \""}}`:           5,
-	"a: |\n  - {x: 1, y: 2}\n\n  - 'z\nb: >-\n  c: d\n": 2,
-	"- a: |\n    x: y\n  b: 1\n":                        3,
-	"a: one, two\n  'three [four\n  - five\nb: 1\n":     2,
-	"a: 'it''s: [1, 2]' # c: [1, 2]\n":                  1,
-	"--- \n- &x a: *x\n- !!seq [b: 1, c]\n":             6,
-	"a: 1\u2028b: 2\rc: 3":                              3,
+	"a: 1\nb:\n- c: 1\n  d: [1, 2]\n- - x\n":            11,
+	`{"a": [1, "x,y"], "b": {"c": "\", \""}}`:           7,
+	"a: |\n  - {x: 1, y: 2}\n\n  - 'z\nb: >-\n  c: d\n": 3,
+	"- a: |\n    x: y\n  b: 1\n":                        4,
+	"a: one, two\n  'three [four\n  - five\nb: 1\n":     3,
+	"a: 'it''s: [1, 2]' # c: [1, 2]\n":                  2,
+	"--- \n- &x a: *x\n- !!seq [b: 1, c]\n":             7,
+	"a: 1\u2028b: 2\rc: 3":                              4,
 }
 
 func TestValuesAreCountedAndTextIsNot(t *testing.T) {
