@@ -25,9 +25,8 @@ func (r *rollout) awaitBalancers(ctx context.Context, excluded time.Time) error 
 		if time.Since(excluded) >= balancerLag {
 			return "", nil
 		}
-		// The API filters by type, so that most clusters send nothing.
 		services, err := r.server.CoreV1().Services("").List(ctx, metav1.ListOptions{FieldSelector: "spec.type=" + string(corev1.ServiceTypeLoadBalancer)})
-		if err == nil && len(services.Items) == 0 {
+		if err == nil && !slices.ContainsFunc(services.Items, func(s corev1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 }) {
 			return "", nil
 		}
 		return "waiting for the Services' balancers to let the machines go", nil
