@@ -62,7 +62,8 @@ func openTexts(v schemas.Value) (texts []string) {
 func (v Variables) Check(given map[string]json.RawMessage) error {
 	for _, name := range v.Withheld {
 		if _, ok := given[name]; !ok {
-			return fmt.Errorf("a saved plan holds no secret, so give the variable %q again: set SLIPWAY_VAR_%[1]s, or use --var-file", name)
+			return fmt.Errorf("a saved plan holds no secret and nothing of a tfvars file beside the spec, so give the variable %q again: "+
+				"set SLIPWAY_VAR_%[1]s, or use --var-file", name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Values)) {

@@ -153,6 +153,7 @@ var gatedAPIs = []struct {
 	gate, all, api, resource string
 }{
 	{33, "CoordinatedLeaderElection", "AllBeta", "coordination.k8s.io/v1beta1", "leasecandidates"},
+	{33, "DRADeviceTaints", "AllAlpha", "resource.k8s.io/v1alpha3", "devicetaintrules"},
 	{33, "DynamicResourceAllocation", "AllBeta", "resource.k8s.io/v1beta1", ""},
 	{33, "MutatingAdmissionPolicy", "AllAlpha", "admissionregistration.k8s.io/v1alpha1", "mutatingadmissionpolicies"},
 	{33, "StorageVersionAPI", "AllAlpha", "internal.apiserver.k8s.io/v1alpha1", "storageversions"},

@@ -16,8 +16,8 @@ import (
 
 const mainVarFile = "terraform.tfvars"
 
-// IsVariableFile reports whether a file of this name is read unasked, when it lies beside a spec.
-func IsVariableFile(name string) bool {
+// isVariableFile reports whether a file of this name is read unasked, when it lies beside a spec.
+func isVariableFile(name string) bool {
 	name = strings.TrimSuffix(name, ".json")
 	return name == mainVarFile || strings.HasSuffix(name, ".auto.tfvars")
 }
@@ -28,7 +28,7 @@ func (l *loader) readFilesBeside(folder []os.DirEntry) {
 	for _, entry := range folder {
 		if name := entry.Name(); strings.TrimSuffix(name, ".json") == mainVarFile {
 			main = append(main, name)
-		} else if IsVariableFile(name) {
+		} else if isVariableFile(name) {
 			auto = append(auto, name)
 		}
 	}

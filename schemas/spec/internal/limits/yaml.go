@@ -72,6 +72,9 @@ func (s *yamlScanner) token() {
 				s.key = -1
 			}
 		}
+		for s.at < len(s.text) && s.text[s.at] == ' ' { // most of a CRD
+			s.at++
+		}
 		return
 	}
 	if s.key < 0 {
@@ -105,10 +108,13 @@ func (s *yamlScanner) token() {
 		}
 		s.at, s.values, s.parent, s.key = s.at+1, s.values+1, s.key, -1
 	case c == '&' || c == '*':
-		for s.at++; s.at < len(s.text) && (isWord(s.text[s.at]) || s.text[s.at] == '-'); s.at++ {
+		s.at++
+		for s.at < len(s.text) && (isWord(s.text[s.at]) || s.text[s.at] == '-') {
+			s.at++
 		}
 	case c == '!':
-		for s.at++; !s.blank(s.at); s.at++ {
+		for !s.blank(s.at) {
+			s.at++
 		}
 	case !flow && (c == '|' || c == '>'):
 		s.toLineEnd()

@@ -110,7 +110,8 @@ func (p piece) decode(isJSON bool) (value schemas.Value, failure *Error) {
 	case err != nil:
 		return nil, new(explain(err, p.text))
 	case len(twice) > 0:
-		return nil, repeated(twice[0].(strictjson.FieldError).FieldPath(), 1, false)
+		field, _ := errors.AsType[strictjson.FieldError](twice[0]) // the library gives no other
+		return nil, repeated(field.FieldPath(), 1, false)
 	}
 	return value, failure
 }
