@@ -72,7 +72,7 @@ func (w *planning) create(e *entry, seen schemas.Observation) {
 		}
 	}
 	if e.unrecorded != "" {
-		foreseen, change.Reason = schemas.Attrs{"version": e.unrecorded}, "the last apply made it, and was cut off before it recorded that"
+		foreseen, change.Reason = schemas.Attrs{"version": e.unrecorded}, "its secret has it already, from a run that was cut off"
 	}
 	renew(change, foreseen)
 }

@@ -60,7 +60,7 @@ func (w *planning) trackLetGo() {
 	var list []schemas.Record
 	for _, record := range w.LetGo {
 		seen, asked := w.observed[objectOf(record)]
-		gone := asked && seen.Err == nil && seen.Skipped == "" && !(seen.Exists && seen.Ours)
+		gone := asked && seen.Err == nil && seen.Skipped == "" && (!seen.Exists || !seen.Ours)
 		if back := w.declared[objectOf(record)]; gone || back != nil && back.selected && !w.Destroy {
 			w.plan.Dropped = append(w.plan.Dropped, record.Key())
 		} else {

@@ -146,8 +146,9 @@ func (p *Planner) unrecordedKeys(t Testimony) (versions []string) {
 		newest, e := kinds.VersionNumber(t.Newest[secret]), making[secret]
 		switch {
 		case newest <= recorded[secret]:
-		case e != nil && e.record != nil && newest == recorded[secret]+1:
-			e.unrecorded = t.Newest[secret]
+		case e != nil && e.record != nil && newest == recorded[secret]+1, e != nil && recorded[secret] == 0 && e.resource.Holds != "":
+			e.unrecorded = t.Newest[secret] // an apply was cut off after it made the key, or a destroy before it deleted it
+		case e != nil && recorded[secret] == 0: // a certificate or a token costs nothing to issue again
 		case e != nil, used[secret] > recorded[secret], len(used) == 0 && !p.NoRefresh && len(p.Targets) == 0 && !p.Destroy:
 			versions = append(versions, "the key "+t.Newest[secret])
 		}

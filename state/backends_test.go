@@ -108,7 +108,7 @@ func approve(_, _ *Snapshot) error { return nil }
 
 func TestWritesAreReadBackBeforeAndAfterClose(t *testing.T) {
 	onBoth(t, func(t *testing.T, b Backend) {
-		same(t, readFrom(t, b), &Snapshot{Format: 1, Records: []schemas.Record{}})
+		same(t, readFrom(t, b), &Snapshot{Format: format, Records: []schemas.Record{}})
 		store := openIn(t, b, "apply")
 		retired, current := rule("a"), rule("a")
 		retired.Retired, current.ID = true, "new"
@@ -118,7 +118,7 @@ func TestWritesAreReadBackBeforeAndAfterClose(t *testing.T) {
 		check(t, store.Write([]schemas.Record{retired, current}, []schemas.RecordKey{current.Key(), rule("b").Key()}))
 		check(t, store.SetOutputs(schemas.Attrs{"endpoint": "e"}))
 		want := &Snapshot{
-			Format: 1, Serial: 6, Owner: owner, Project: "p",
+			Format: format, Serial: 6, Owner: owner, Project: "p",
 			Records: []schemas.Record{current, retired, rule("c")}, Outputs: schemas.Attrs{"endpoint": "e"},
 		}
 		same(t, store.Snapshot(), want)

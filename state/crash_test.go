@@ -87,7 +87,7 @@ func TestFailedFoldLosesNothingAndUnlocks(t *testing.T) {
 func TestDamageIsAnErrorThatChangesNothing(t *testing.T) {
 	snapshot, journal := interrupted(t)
 	lines := strings.SplitAfter(journal, "\n")
-	newer, err := encodeBatch(batch{Format: 2, Serial: 2})
+	newer, err := encodeBatch(batch{Format: format + 1, Serial: 2})
 	check(t, err)
 	for name, test := range map[string]struct{ snapshot, journal, want string }{
 		"middle entry":       {snapshot, strings.Replace(journal, "id-c", "id-x", 1), "journal is damaged: line 2"},
@@ -101,7 +101,7 @@ func TestDamageIsAnErrorThatChangesNothing(t *testing.T) {
 		"no records":         {`{"format": 1}`, "", "no list of records"},
 		"unknown field":      {strings.Replace(snapshot, `"attributes"`, `"attribute"`, 1), "", `"attribute"`},
 		"twice":              {`{"format":1,"records":[{"address":"a.b"},{"address":"a.b"}]}`, "", "a.b is recorded twice"},
-		"newer snapshot":     {`{"format": 2, "records": {}}`, "", "upgrade Slipway"},
+		"newer snapshot":     {`{"format": 3, "records": {}}`, "", "upgrade Slipway"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := folder(t, test.snapshot, test.journal)

@@ -89,7 +89,7 @@ func files(t *testing.T, dir string) map[string]string {
 
 func TestMissingStateReadsAsEmptyAndIsNotMade(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "none")
-	if diff := cmp.Diff(&Snapshot{Format: 1, Records: []schemas.Record{}}, read(t, dir)); diff != "" {
+	if diff := cmp.Diff(&Snapshot{Format: format, Records: []schemas.Record{}}, read(t, dir)); diff != "" {
 		t.Error(diff)
 	}
 	if _, err := os.Stat(dir); err == nil {

@@ -29,8 +29,8 @@ type restoring struct {
 	wired *wiring
 	// taken is the time of a snapshot that is chosen anew. It is zero for a restore that is under way.
 	taken time.Time
-	// serving says that etcd runs, and that no snapshot of it has been taken yet.
-	serving bool
+	// serving says that etcd ran when the restore was approved, and secured that a snapshot of it was asked for.
+	serving, secured bool
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -206,7 +206,7 @@ func (r *restoring) prepareMachines(ctx context.Context, record schemas.Record, 
 	if err := errors.Join(r.store.Claim(r.wired.owner, plan.Project), r.begin(r.store, plan)); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(plan.Changes, func(c *planner.Change) bool { return c.Loses != "" }) {
+	if !plan.Empty() {
 		if err := r.secure(ctx); err != nil {
 			return nil, err
 		}

@@ -47,13 +47,14 @@ func (r *restoring) admitLosses(ctx context.Context) error {
 	return errors.New("nothing was changed, because those would be lost: choose a later snapshot or, if you mean it, add --allow-data-loss")
 }
 
-// secure takes the snapshot that undoes the restore.
+// secure takes the snapshot that undoes the restore. If the members are changed first it runs twice, since they may not
+// serve afterwards.
 func (r *restoring) secure(ctx context.Context) error {
 	cp, err := r.wired.nodes.Current()
-	if !r.serving || err != nil {
+	if !r.serving || err != nil || r.secured && !r.wired.nodes.Serving(ctx, cp) {
 		return nil
 	}
-	r.serving = false
+	r.secured = true
 	taken, err := r.wired.nodes.Backup(ctx, &narrator{}, cp, r.place)
 	if err != nil && !r.allowDataLoss {
 		return fmt.Errorf("etcd is as it was, because no snapshot could be taken to go back to; --allow-data-loss goes ahead without one: %w", err)

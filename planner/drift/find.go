@@ -140,7 +140,10 @@ func (e Evidence) editsUnderIntent() (findings []Finding) {
 		unwanted := differences(c.Kind, c.After, c.Before, nil)
 		finding := object.finding(Changed, Medium, "")
 		finding.Fields = slices.DeleteFunc(differences(c.Kind, recorded, c.Before, seen.ChangedBy), func(field Field) bool {
-			return slices.Contains(inPassing, field.Path) || c.Kind == kinds.ObjectKind && record.Pending.Action == schemas.Delete ||
+			// A step records its parts of a shared attribute before it writes them.
+			name, _, _ := strings.Cut(field.Path, ".")
+			unwritten := c.Kind.Attribute(name).Shared && (field.After == nil || name == field.Path)
+			return unwritten || slices.Contains(inPassing, field.Path) || c.Kind == kinds.ObjectKind && record.Pending.Action == schemas.Delete ||
 				!slices.ContainsFunc(unwanted, func(other Field) bool { return overlap(field.Path, other.Path) && !schemas.HasUnknown(other.Before) })
 		})
 		if len(finding.Fields) > 0 {

@@ -100,7 +100,7 @@ func TestThePromise(t *testing.T) {
 		"a literal in a gap":    {ranges(schemas.Unknown{}), literal, false, "source_ranges would become [0.0.0.0/0]"},
 		"autoscaled":            {group(noOp, true, 2, 2), group(update, true, 9, 5), false, ""},
 		"resized by hand":       {group(noOp, false, 2, 2), group(update, false, 9, 2), false, "size is now 9"},
-		"another secret":        {rule(noOp, secret("hunter1"), secret("hunter1")), rule(update, secret("hunter1"), secret("hunter2")), false, ""},
+		"another secret":        {rule(noOp, secret("hunter1"), secret("hunter1")), rule(update, secret("hunter1"), secret("hunter2")), false, "another sensitive value"},
 		"a value now secret":    {rule(update, old, wanted), rule(update, attrs{"description": "hunter1"}, secret("b")), false, "description differs"},
 	} {
 		got := fmt.Sprint(verdict(t, planOf(test.promised), test.now, test.resuming).Differences)
@@ -110,7 +110,7 @@ func TestThePromise(t *testing.T) {
 	}
 }
 
-func TestAnObjectThatThePlanCouldNotReadIsOnlyHeldToItsSpec(t *testing.T) {
+func TestASecretThatThePlanCouldNotReadIsWrittenOnlyIfThePlanSaidSo(t *testing.T) {
 	wanted := attrs{"manifest": object{"type": "Opaque", "data": object{"a": schemas.NewSecret("x")}}, "uid": "1"}
 	promised := planOf(change(kinds.ObjectKind, schemas.NoOp, wanted, wanted))
 	promised.Notes = []planner.Note{{Address: promised.Changes[0].Address, Topic: schemas.Skipped}}
@@ -120,8 +120,12 @@ func TestAnObjectThatThePlanCouldNotReadIsOnlyHeldToItsSpec(t *testing.T) {
 		change(kinds.ObjectKind, schemas.Update, attrs{"manifest": object{"type": "Opaque"}}, wanted),
 		change(kinds.ObjectKind, schemas.Create, nil, anew),
 	} {
-		if v := verdict(t, promised, now, false); v.Differences != nil || !strings.Contains(fmt.Sprint(v.Sensitive), "manifest.data.a") {
+		if v := verdict(t, promised, now, false); !strings.Contains(fmt.Sprint(v.Differences), "could not see that it differs") {
 			t.Errorf("%s: %v", now.Action, v)
+		}
+		replacing := &planner.Plan{Changes: []*planner.Change{change(kinds.ObjectKind, schemas.Replace, wanted, anew)}, Notes: promised.Notes}
+		if v := verdict(t, replacing, now, false); v.Differences != nil || !strings.Contains(fmt.Sprint(v.Sensitive), "manifest.data.a") {
+			t.Errorf("%s, after --replace: %v", now.Action, v)
 		}
 		if verdict(t, &planner.Plan{Changes: promised.Changes}, now, false).Differences == nil {
 			t.Errorf("%s is allowed for an object that was read", now.Action)

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // Exposure says where the variables' values can go.
@@ -32,7 +33,7 @@ func Expose(ctx context.Context, options Options) Exposure {
 	}
 	for _, manifest := range l.spec.Manifests {
 		for _, object := range manifest.Objects {
-			e.Values[manifest.Path()] = append(e.Values[manifest.Path()], object)
+			e.Values[manifest.Path()] = append(e.Values[manifest.Path()], kinds.ObjectKind.Normalize(schemas.Attrs{"manifest": object}))
 		}
 	}
 	for _, output := range l.spec.Outputs {

@@ -66,6 +66,7 @@ func TestASpecPastALimitGetsOneErrorThatNamesIt(t *testing.T) {
 		"many rows":            {manifest(configMap + "rows:\n" + repeat("- a: 1\n", 250_000)), "m, document 1, line 1666"},
 		"many rows in all":     {manifest(repeat(configMap+"rows: ["+repeat("1,", 400_000)+"]\n---\n", 3)), "the documents have more than 1,000,000 values"},
 		"rows of JSON":         {manifest(`{"a": [` + repeat("{},", 250_000) + "{}]}"), "this document has more than 500,000 values"},
+		"a key twice":          {value(`yamldecode(file("m"))`, "kind: A\nkind: B\n"), "line 2 has a key that its map has already"},
 		"rows to decode":       {value(`yamldecode(file("m"))`, repeat("- a: 1\n", 250_001)), "this document has more than 500,000 values"},
 		"reading on each turn": {value(`[for s in [toset(local.r)] : [for i in local.r : s == [i]]]`, ""), long},
 		"aliases":              {manifest(laughs), aliases},

@@ -48,7 +48,8 @@ func TestANewImageIsTakenOnlyWhenAskedFor(t *testing.T) {
 		`update gce_instance_group_manager.workers["us-central1-a"]`,
 		"delete,create gce_instance.bastion",
 	)
-	p.Apply(update...)
+	p.Fails(append([]string{"apply", "--auto-approve"}, update...)...).Says("gce_instance.bastion: the data on its boot disk")
+	p.Apply(append(update, "--allow-data-loss")...)
 	p.NoChanges(update...)
 	disk := harness.Get[struct{ SourceImage string }](p, harness.Compute+"/zones/us-central1-a/disks/demo-bastion")
 	if !strings.HasSuffix(disk.SourceImage, "/debian-12-newer") {

@@ -35,7 +35,7 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 	p.Step("the machine takes a snapshot, and deletes only its own that are too old", func(t *testing.T, p *harness.Project) {
 		p.Eventually(expired+" is deleted", func() bool { return objects(t, bucket)[expired].Name == "" })
 		snapshots := list(t, p)
-		if len(snapshots) != 2 || snapshots[1].Name != old || objects(t, bucket)[strangers].Name == "" {
+		if len(snapshots) != 3 || snapshots[2].Name != old || objects(t, bucket)[strangers].Name == "" {
 			t.Fatalf("the list is %v, of %v", snapshots, objects(t, bucket))
 		}
 		for _, key := range []string{"ca", "etcd-ca", "front-proxy-ca", "service-account", "encryption"} {
@@ -48,8 +48,13 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 
 	p.Step("an overdue backup is drift until one is taken", func(t *testing.T, p *harness.Project) {
 		p.Run("drift")
-		newest := objects(t, bucket)[list(t, p)[0].Name]
-		must(t, bucket.Delete(t.Context(), newest.Name, newest.Generation))
+		for i, recent := range list(t, p)[:2] {
+			blob := objects(t, bucket)[recent.Name]
+			if i == 1 { // the schedule's, from before any addon
+				p.Fails("restore").Says(old).Omits(recent.Name)
+			}
+			must(t, bucket.Delete(t.Context(), blob.Name, blob.Generation))
+		}
 		reader(t, p).Run("drift").Says("skipped", "may not list gs://"+bucketName)
 		reader(t, p, "roles/storage.legacyBucketReader").Try("drift").Exits(2).Says("outdated", "a backup is overdue")
 		p.Run("backup").Says("gs://" + bucketName + "/" + folder + "demo-")
@@ -185,4 +190,32 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 			t.Errorf("the bucket has %v", left)
 		}
 	})
+}
+
+func TestARestoreNamesItsLossesDeletesAgainAndCanBeUndone(t *testing.T) {
+	const binding = `manifest "access" { object = {
+  apiVersion = "rbac.authorization.k8s.io/v1", kind = "ClusterRoleBinding", metadata = { name = "contractor" }
+  roleRef = { apiGroup = "rbac.authorization.k8s.io", kind = "ClusterRole", name = "cluster-admin" }
+} }`
+	const guarded = `manifest "guarded" {
+  object = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "guarded", namespace = "default" } }
+  lifecycle { prevent_destroy = true }
+}`
+	p, _ := start(t)
+	p.Spec(spec(weekly), binding)
+	p.Apply()
+	url := backUp(p)
+	p.Spec(spec(weekly), guarded)
+	p.Apply()
+	p.Kubectl("create", "namespace", "shop")
+
+	p.Fails("restore", "--auto-approve").Says("Namespace/shop", "ConfigMap/default/guarded, which has prevent_destroy", "--allow-data-loss").Omits("Stopping etcd")
+	_, advice, _ := strings.Cut(p.Run("restore", "--auto-approve", "--allow-data-loss").Says("Restored "+path.Base(url)).Stdout, "as it is now: slipway ")
+	isRestored(t, p)
+	p.TryKubectl("get", "clusterrolebinding/contractor").Exits(1).Says("NotFound")
+	p.Fails("restore").Says("Restore " + path.Base(url))
+
+	p.Run(append(strings.Fields(advice)[:2], "--auto-approve", "--allow-data-loss")...)
+	p.Kubectl("get", "namespace/shop", "configmap/later")
+	p.NoChanges()
 }

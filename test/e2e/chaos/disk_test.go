@@ -92,7 +92,8 @@ func TestDamagedStateIsRefusedUntouchedAndCanBeRestored(t *testing.T) {
 	finished(t, p.Try(applyUnbooted...))
 	whole := p.Read(stateDir + "state.json")
 	for _, c := range []struct{ text, says string }{
-		{strings.Replace(whole, `"format": 1`, `"format": 2`, 1), "upgrade Slipway"},
+		{strings.Replace(whole, `"format": 2`, `"format": 3`, 1), "upgrade Slipway"},
+		{strings.Replace(whole, "e2-small", "e2-micro", 1), "does not match its checksum"},
 		{whole[:len(whole)/2], "slipway state restore"},
 		{"", "slipway state restore"},
 		{whole[:4096] + strings.Repeat("\x00", 512) + whole[4608:], "slipway state restore"},

@@ -41,7 +41,7 @@ control_plane {
 node_pool "workers" { size = 1 }
 addon "pd_csi_driver" { enabled = false }
 certificate "ci" {}
-instance "bastion" {}
+instance "bastion" { zone = "us-central1-a" }
 instance "tool" {}
 firewall "web" {
   source_ranges = ["198.51.100.0/24"]

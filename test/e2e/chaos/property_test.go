@@ -24,12 +24,17 @@ import (
 // stories is how many series of edits are tried, unless -rapid.checks says.
 var stories = 10
 
-func TestRandomEditsConvergeInOrderAndAsPlanned(t *testing.T) {
+// seeded makes rapid follow -seed. Call it before t.Parallel.
+func seeded(t *testing.T) {
 	defaults := map[string]string{"rapid.seed": fmt.Sprint(*seed), "rapid.checks": fmt.Sprint(stories), "rapid.nofailfile": "true"}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
 		check(t, flag.Set(name, value))
 	}
+}
+
+func TestRandomEditsConvergeInOrderAndAsPlanned(t *testing.T) {
+	seeded(t)
 	t.Parallel()
 	rapid.Check(t, func(rt *rapid.T) {
 		s := story{T: rt, victim: newVictim(t, backends[0], sandbox.BootNone)}
@@ -87,7 +92,7 @@ func (s story) run(args ...string) harness.Result {
 
 func (s story) apply(args ...string) (plan harness.Plan, writes []write) {
 	plan = s.run(append([]string{"plan", "--format=json", "--out=plan.json"}, args...)...).Plan()
-	result, trap := s.victim.run(at(never, ""), "apply", "plan.json")
+	result, trap := s.victim.run(at(never, ""), "apply", "plan.json", "--allow-data-loss")
 	if result.Code != 0 {
 		s.Fatalf("%s", result)
 	}

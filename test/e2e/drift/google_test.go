@@ -161,13 +161,13 @@ func TestAPoolsMachinesAreNeverReadWhole(t *testing.T) {
 		drift.Wait().Exits(0)
 	}) {
 		if name := path.Base(request.Path); name == "instances" || name == "disks" {
-			if lists++; !strings.Contains(request.Query, "filter=name") && !strings.Contains(request.Query, "fields=") {
+			if lists++; !strings.Contains(request.Query, "filter=") && !strings.Contains(request.Query, "fields=") {
 				t.Errorf("%s?%s reads every one, whole", request.Path, request.Query)
 			}
 		}
 	}
-	if lists != 3 {
-		t.Errorf("want a list of machines, one of disks and the survey, and got %d lists", lists)
+	if lists != 5 {
+		t.Errorf("want lists of machines and of disks, by name and by mark, and the survey, and got %d lists", lists)
 	}
 }
 

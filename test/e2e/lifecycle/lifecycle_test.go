@@ -76,7 +76,9 @@ func TestProtectionOutlivesItsBlock(t *testing.T) {
 	p.Spec(cluster, rule("web", "lifecycle { prevent_destroy = true }"))
 	p.Fails("destroy", "--auto-approve").Says("will not delete gce_firewall.web").Omits("does not load")
 	p.Edit("source_ranges", "source_rangez")
-	p.Run("plan", "--destroy").Says("the spec does not load")
+	p.Fails("destroy", "--auto-approve").Says("will not delete gce_firewall.web")
+	p.Edit("source_rangez", "source_ranges ==")
+	p.Fails("destroy", "--auto-approve").Says("hides a prevent_destroy")
 	p.Spec(cluster)
 	p.Destroy()
 }
@@ -164,10 +166,12 @@ func TestAWholeCluster(t *testing.T) {
 		loseState(t, p)
 		p.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-newer")
 		p.Fails("plan").Says("slipway state recover")
-		untouched(t, p, func() { p.Run("state", "recover").Says("Imports:", "Protections:").Omits("not found") })
+		untouched(t, p, func() { p.Run("state", "recover").Says("Imports:", "Protections").Omits("not found") })
 		p.NoChanges()
 		p.Run("state", "list").Says(before)
-		p.Fails("state", "recover").Says("move it aside")
+		p.Run("state", "recover")
+		p.NoChanges()
+		p.Run("state", "list").Says(before)
 	})
 	p.Step("has its pool moved without a new machine", func(t *testing.T, p *harness.Project) {
 		p.Edit(`node_pool "workers" {`, statement("moved", "from = node_pool.workers", "to = node_pool.general")+

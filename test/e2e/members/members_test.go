@@ -250,3 +250,37 @@ func TestExpiredCertificatesAreRenewedWithTheAPIDown(t *testing.T) {
 		t.Errorf("not renewed: %q", got)
 	}
 }
+
+func TestARotationGoesOnFromAStateThatIsOldOrLost(t *testing.T) {
+	p := start(t)
+	p.Kubectl("create", "secret", "generic", "precious", "--from-literal=a=b")
+	older := p.KeepState()
+	p.Spec(spec("generation {", "ca = 2", "service_account = 2", "encryption = 2", "}"))
+	lost := func() { _ = os.RemoveAll(filepath.Join(p.Dir, ".slipway")) } // the next apply tells
+	for i, spoil := range []func(){older, lost} {
+		apply := p.Start("apply", "--auto-approve")
+		apply.Await([]string{"in phase 1", "in phase 2"}[i])
+		gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$"})
+		gate.Await(apply)
+		apply.Signal(os.Kill)
+		apply.Wait()
+		gate.Release()
+		spoil()
+		p.Fails("apply", "--auto-approve").Says("slipway state recover")
+		p.Run("state", "recover")
+	}
+	p.Converge()
+
+	p.Login()
+	if data := p.Kubectl("get", "secret/precious", "-o=jsonpath={.data.a}"); data != "Yg==" {
+		t.Errorf("the Secret holds %q", data)
+	}
+	for _, key := range []string{"ca", "service-account", "encryption"} {
+		if newest := harness.Get[struct{ Name string }](p, "/v1/projects/demo-project/secrets/demo--"+key+"/versions/latest"); !strings.HasSuffix(newest.Name, "/2") {
+			t.Errorf("a key was made twice: %s", newest.Name)
+		}
+	}
+	if templates := strings.Count(strings.Join(p.Cloud.Inventory(""), "\n"), "instanceTemplates/"); templates != 1 {
+		t.Errorf("%d templates are left", templates)
+	}
+}

@@ -164,7 +164,7 @@ func TestApplyWritesTheCurrentSensitiveValues(t *testing.T) {
   }
 }`)
 	p.Env = append(p.Env, "SLIPWAY_VAR_unmarked=hunter0")
-	for _, values := range [][3]string{{"hunter1", "hunter2", "aHVudGVyMg=="}, {"hunter2", "hunter3", "aHVudGVyMw=="}} {
+	for _, values := range [][3]string{{"hunter1", "hunter2", "aHVudGVyMg=="}, {"hunter1", "hunter3", "aHVudGVyMw=="}} {
 		p.Run("plan", "--out=plan.json", "--var=marked="+values[0])
 		p.Run("apply", "plan.json", "--var=marked="+values[1]).Says("current sensitive values", "Secret/default/s").Omits("hunter")
 		file, live := p.Read("plan.json"), p.Kubectl("get", "secret", "s", "-n", "default", "-o", "jsonpath={.data.a}")
@@ -172,4 +172,6 @@ func TestApplyWritesTheCurrentSensitiveValues(t *testing.T) {
 			t.Errorf("the Secret has %s, and the file is %s", live, file)
 		}
 	}
+	p.Run("plan", "--out=plan.json", "--var=marked=hunter3").Says("No changes")
+	p.Fails("apply", "plan.json", "--var=marked=hunter4").Says("another sensitive value")
 }

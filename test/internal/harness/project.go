@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -162,6 +163,20 @@ func (p *Project) EditFile(name, from, to string) {
 		p.t.Fatalf("%s has %q %d times, not once:\n%s", name, from, n, text)
 	}
 	p.Write(name, strings.Replace(text, from, to, 1))
+}
+
+// KeepState copies the local state, and returns a function that puts the copy back.
+func (p *Project) KeepState() (putBack func()) {
+	p.t.Helper()
+	dir, kept := filepath.Join(p.Dir, ".slipway"), p.t.TempDir()
+	if err := os.CopyFS(kept, os.DirFS(dir)); err != nil {
+		p.t.Fatal(err)
+	}
+	return func() {
+		if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(kept))); err != nil {
+			p.t.Fatal(err)
+		}
+	}
 }
 
 // StateFiles returns the contents of the files in the default state folder, by path within the spec folder.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas/spec/internal/fold"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/objects"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
@@ -89,6 +90,9 @@ func discreet(text string, err error) error {
 }
 
 var yamlDecode = around(yaml.YAMLDecodeFunc, func(args []cty.Value) (cty.Value, error) {
+	if twice := objects.RepeatedKey(text(args[0])); twice != nil {
+		return cty.NilVal, function.NewArgErrorf(0, "line %d has a key that its map has already: remove one, or add the missing ---", twice.Line)
+	}
 	value, err := yaml.YAMLDecodeFunc.Call(args)
 	return value, discreet(text(args[0]), err)
 })

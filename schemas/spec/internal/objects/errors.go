@@ -43,8 +43,8 @@ func explain(err error, text string) Error {
 	return Error{Line: 1, Cause: "it has a value that JSON cannot hold", Fix: quoteFix}
 }
 
-// repeatedKey finds the first key that one map of a document has twice. A key may override one that << merges in.
-func repeatedKey(text string) *Error {
+// RepeatedKey finds the first key that one map of a document has twice. A key may override one that << merges in.
+func RepeatedKey(text string) *Error {
 	var root yaml.Node
 	if yaml.Unmarshal([]byte(text), &root) != nil {
 		return nil

@@ -94,7 +94,7 @@ func (p piece) decode(isJSON bool) (value schemas.Value, failure *Error) {
 		// The strict reading also refuses a key that overrides a merged one, so it only says when to look closer.
 		if data, err = yaml.YAMLToJSONStrict([]byte(p.text)); err != nil {
 			if data, err = yaml.YAMLToJSON([]byte(p.text)); err == nil {
-				failure = repeatedKey(p.text)
+				failure = RepeatedKey(p.text)
 			}
 		}
 	}

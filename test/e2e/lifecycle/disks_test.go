@@ -1,0 +1,58 @@
+package lifecycle
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/slipway-dev/slipway/test/internal/harness"
+)
+
+func TestAnInstanceKeepsItsDiskUnlessThatIsAskedFor(t *testing.T) {
+	p := project(t, `instance "db" { disk_size = 30 }`)
+	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/disks/demo-db/resize", `{"sizeGb": "50"}`)
+	p.Edit(`["us-central1-a"]`, `["us-central1-b", "us-central1-a"]`)
+	untouched(t, p, func() { p.Converge() })
+
+	for _, edit := range [][2]string{{"disk_size = 30", "disk_size = 25"}, {"disk_size = 25", `zone = "us-central1-b"`}} {
+		p.Edit(edit[0], edit[1])
+		untouched(t, p, func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk", "--allow-data-loss") })
+	}
+	p.Converge("--replace=gce_instance.db")
+}
+
+func TestTheControlPlaneKeepsTheSizeThatWasChosen(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, harness.Options{})
+	p.Spec(versioned, `control_plane { api_access = [] }`, `node_pool "web" { size = 10 }`)
+	const member = `--target=gce_instance.cluster.control_plane["0"]`
+	p.Apply(member)
+	p.Edit("size = 10", "size = 11")
+	p.Run("plan", member).Says("No changes", "set control_plane.machine_type to e2-standard-4")
+	p.Edit("control_plane { api_access = [] }", "control_plane {\napi_access = []\nmachine_type = \"e2-standard-4\"\n}")
+	p.Run("plan", member).Says("e2-standard-2 -> e2-standard-4")
+}
+
+func TestAProtectionCoversWhatItsBlockHadUnderAnyLabel(t *testing.T) {
+	const guard = "lifecycle { prevent_destroy = true }"
+	p := project(t, rule("web", `for_each = toset(["a", "b"])`))
+	moved := statement("moved", "from = firewall.web", "to = firewall.site")
+	untouched(t, p, func() {
+		p.Spec(cluster, rule("web", `for_each = toset(["a"])`, guard))
+		p.Fails("apply", "--auto-approve").Says(`will not delete gce_firewall.web["b"]`)
+		p.Spec(cluster, moved, rule("site", `for_each = toset(["a"])`, guard))
+		p.Fails("apply", "--auto-approve").Says(`will not delete gce_firewall.web["b"]`)
+		p.Fails("destroy", "--auto-approve").Says("prevent_destroy")
+		p.Spec(cluster, moved, `variable "keys" {}`, rule("site", `for_each = toset(var.keys)`, guard))
+		p.Fails("destroy", "--auto-approve").Says("prevent_destroy")
+	})
+}
+
+func TestWhatIsLetGoKeepsItsNetworkUntilItIsGone(t *testing.T) {
+	p := project(t, `instance "db" {}`)
+	p.Spec(cluster, statement("removed", "from = instance.db", "lifecycle { destroy = false }"))
+	untouched(t, p, func() { p.Apply().Says("was let go, needs it") })
+	p.Spec(cluster)
+	untouched(t, p, func() { p.Run("destroy", "--auto-approve") })
+	p.REST(http.MethodDelete, harness.Compute+"/zones/us-central1-a/instances/demo-db", "")
+	p.Destroy()
+}
