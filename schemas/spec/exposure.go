@@ -33,7 +33,7 @@ func Expose(ctx context.Context, options Options) Exposure {
 	}
 	for _, manifest := range l.spec.Manifests {
 		for _, object := range manifest.Objects {
-			e.Values[manifest.Path()] = append(e.Values[manifest.Path()], kinds.ObjectKind.Normalize(schemas.Attrs{"manifest": object}))
+			e.Values[manifest.Path()] = append(e.Values[manifest.Path()], kinds.NewObject(object, nil).Manifest)
 		}
 	}
 	for _, output := range l.spec.Outputs {

@@ -45,7 +45,7 @@ func TestAnInterruptDoesNotWaitForASlowSpec(t *testing.T) {
 	p := unbooted(t, `
 		locals {
 			many = flatten([for a in range(100) : range(100)])
-			slow = [for n in local.many : contains(local.many, -1)]
+			slow = [for n in local.many : length(sort(concat(local.many, [n])))]
 		}`)
 	for _, args := range [][]string{{"plan"}, {"destroy", "--auto-approve"}} {
 		command := p.Start(args...)
