@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/providers/kubernetes"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/state"
@@ -58,8 +59,9 @@ type recovering struct {
 	store *state.Store
 	owner schemas.Owner
 	// marked are the live objects that bear the owner's mark, and keys says which keys they use.
-	marked []kinds.Marked
-	keys   blueprint.Keys
+	marked  []kinds.Marked
+	keys    blueprint.Keys
+	apiDown bool
 }
 
 func (r *recovering) run(ctx context.Context, uid string) error {
@@ -93,6 +95,9 @@ func (r *recovering) run(ctx context.Context, uid string) error {
 	fmt.Fprintf(&text, "Recovered %d of %d resources.\n", len(records), len(records)+len(missing))
 	for _, address := range missing {
 		fmt.Fprintf(&text, "  not found: %s\n", report.Clean(address.String()))
+	}
+	if r.apiDown {
+		text.WriteString("The Kubernetes API cannot be reached: run this again once it can, or add --internal.\n")
 	}
 	if err := r.store.Claim(r.owner, r.spec.Cluster.Project); err != nil {
 		return err
@@ -175,7 +180,14 @@ func (r *recovering) search(ctx context.Context, known []schemas.Record) (record
 		if queries, err = recovery.Queries(); err == nil && len(queries) == 0 {
 			return recovery.Result()
 		} else if err == nil {
-			err = recovery.Learn(apply.Observe(ctx, wired.providers, queries))
+			// It may take this very state to mend the API.
+			observed := apply.Observe(ctx, wired.providers, queries)
+			maps.DeleteFunc(observed, func(_ schemas.Object, seen schemas.Observation) bool {
+				down := errors.Is(seen.Err, kubernetes.ErrUnreachable) && r.spec.ControlPlane != nil
+				r.apiDown = r.apiDown || down
+				return down
+			})
+			err = recovery.Learn(observed)
 		}
 	}
 	return nil, nil, nil, err
@@ -191,7 +203,7 @@ func (r *recovering) merge(old, found []schemas.Record) error {
 			drop = append(drop, record.Key())
 		}
 		kind := kinds.Lookup(record.Address.Type)
-		recorded[schemas.Object{Type: kind.Type, ID: record.ID}] = kind != kinds.ImageKind && kind.Provider != kinds.PKI && kind.Provider != kinds.Nodes
+		recorded[schemas.Object{Type: kind.Type, ID: record.ID}] = kind != kinds.ImageKind && kind.Provider != kinds.PKI && (kind.Provider != kinds.Nodes || r.apiDown)
 	}
 	var put []schemas.Record
 	for _, record := range found {
@@ -230,14 +242,15 @@ func (r *recovering) account(ctx context.Context) (strays []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var records []schemas.Record
+	var letGo, spent []schemas.Record
 	for _, marked := range maker.Unrecorded(testimony) {
-		record, spent := blueprint.Spent(marked)
-		if !spent {
-			record, strays = maker.Stray(marked), append(strays, marked.ID)
+		if blueprint.Spent(marked) {
+			spent = append(spent, blueprint.Unwanted(marked))
+		} else {
+			letGo, strays = append(letGo, maker.Stray(marked)), append(strays, marked.ID)
 		}
-		records = append(records, record)
 	}
+	records := append(letGo, described(ctx, wired, spent)...)
 	snapshot.Facts.Complete, snapshot.Facts.BlankDisks = testimony.Whole, false
 	return strays, errors.Join(r.store.Write(records, nil), r.store.SetFacts(snapshot.Facts))
 }

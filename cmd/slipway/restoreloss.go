@@ -7,8 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
@@ -19,10 +21,13 @@ import (
 // that does not serve has nothing left to lose.
 func (r *restoring) admitLosses(ctx context.Context) error {
 	cp, err := r.wired.nodes.Current()
-	if r.serving = err == nil && !r.taken.IsZero() && r.wired.nodes.Serving(ctx, cp); !r.serving {
+	if err != nil || r.taken.IsZero() {
 		return nil
 	}
-	newer, err := r.wired.objects.MadeSince(ctx, r.taken)
+	newer, err := r.wired.objects.MadeSince(ctx, r.taken.Truncate(time.Second)) // as Kubernetes' times are
+	if r.serving = err == nil || r.wired.nodes.Serving(ctx, cp); !r.serving {
+		return nil
+	}
 	if err != nil && !r.allowDataLoss {
 		return fmt.Errorf("nothing was changed, because etcd runs but what it would lose cannot be listed; --allow-data-loss goes ahead anyway: %w", err)
 	}
@@ -92,5 +97,20 @@ func (r *restoring) revived(ctx context.Context) (records []schemas.Record, err 
 			say("Warning: %s is back, and stays: state does not say whether it was deleted or let go.", report.Clean(marked.ID))
 		}
 	}
-	return records, nil
+	return described(ctx, r.wired, records), nil
+}
+
+// described gives the records of objects that are to go their live attributes, so that no plan takes those for edits.
+func described(ctx context.Context, wired *wiring, records []schemas.Record) []schemas.Record {
+	var queries []schemas.Query
+	for _, record := range records {
+		queries = append(queries, schemas.Query{Object: schemas.Object{Type: record.Address.Type, ID: record.ID}, Attrs: record.Attrs, Recorded: true})
+	}
+	observed := apply.Observe(ctx, wired.providers, queries)
+	for i, query := range queries {
+		if seen := observed[query.Object]; seen.Exists && seen.Ours {
+			records[i].Attrs = kinds.Lookup(query.Type).Normalize(seen.Attrs)
+		}
+	}
+	return records
 }

@@ -153,13 +153,13 @@ func (k Keys) RotationRecord() schemas.Record {
 	return schemas.Record{Address: rotationAddress, ID: k.Rotation.ID(""), Attrs: schemas.Encode(k.Rotation), Place: schemas.Place{Block: "cluster"}}
 }
 
-// Spent returns a record that has the next apply delete a marked object, if it is one that only Slipway makes and that
-// holds nothing: a template that a pool has left, or a join token that was rotated out.
-func Spent(marked kinds.Marked) (schemas.Record, bool) {
-	return Unwanted(marked), marked.Type == kinds.InstanceTemplateKind.Type || strings.HasPrefix(marked.ID, "Secret/kube-system/bootstrap-token-")
+// Spent reports whether an object that no block declares is one that only Slipway makes, and that holds nothing: a
+// template that a pool has left, or a join token that was rotated out.
+func Spent(marked kinds.Marked) bool {
+	return marked.Type == kinds.InstanceTemplateKind.Type || strings.HasPrefix(marked.ID, "Secret/kube-system/bootstrap-token-")
 }
 
-// Unwanted returns a record for a marked object that no block declares.
+// Unwanted returns a record that has the next apply delete such an object.
 func Unwanted(marked kinds.Marked) schemas.Record {
 	record := schemas.Record{
 		Address: schemas.Address{Type: marked.Type, Name: own + "found", Key: marked.ID}, ID: marked.ID, Attrs: marked.Attrs, Place: schemas.Place{Block: "cluster"},

@@ -70,15 +70,15 @@ control_plane { api_access = [] }
 	return text
 }
 
-// valuables returns each disk's id by its name, and each key's newest version by its secret's.
+// valuables returns each disk's id, and each key's newest version, by their paths.
 func valuables(p *harness.Project) map[string]string {
 	found := map[string]string{}
 	for _, line := range p.Cloud.Inventory("") {
 		switch name := path.Base(line); {
 		case path.Base(path.Dir(line)) == "disks":
-			found[name] = harness.Get[struct{ ID string }](p, "/compute/v1/"+line).ID
+			found[line] = harness.Get[struct{ ID string }](p, "/compute/v1/"+line).ID
 		case slices.Contains([]string{"demo--ca", "demo--etcd-ca", "demo--front-proxy-ca", "demo--service-account", "demo--encryption"}, name):
-			found[name] = harness.Get[struct{ Name string }](p, "/v1/"+line+"/versions/latest").Name
+			found[line] = harness.Get[struct{ Name string }](p, "/v1/"+line+"/versions/latest").Name
 		}
 	}
 	return found
@@ -108,7 +108,7 @@ func TestRandomEditsWithOldOrLostStateLoseNothingUnasked(t *testing.T) {
 			p.Spec(h.spec())
 			rt.Log(h.spec())
 			before, command := valuables(p), unflagged
-			if slices.ContainsFunc(slices.Collect(maps.Keys(h.machines)), func(name string) bool { return h.machines[name].protected && before[name] != "" }) {
+			if slices.ContainsFunc(slices.Collect(maps.Keys(before)), func(line string) bool { return h.machines[path.Base(line)].protected }) {
 				command = rapid.SampledFrom([][]string{unflagged, destroy}).Draw(rt, "command")
 			}
 			result := p.Try(command...)
@@ -121,9 +121,9 @@ func TestRandomEditsWithOldOrLostStateLoseNothingUnasked(t *testing.T) {
 				}
 			}
 			after := valuables(p)
-			for name, id := range before {
-				if _, declared := h.machines[name]; (declared || strings.HasPrefix(name, "demo--")) && after[name] != id {
-					rt.Fatalf("%s was %s, and is now %q, after %s", name, id, after[name], result)
+			for line, id := range before {
+				if _, declared := h.machines[path.Base(line)]; (declared || strings.Contains(line, "/demo--")) && after[line] != id {
+					rt.Fatalf("%s was %s, and is now %q, after %s", line, id, after[line], result)
 				}
 			}
 		}
