@@ -73,11 +73,11 @@ func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
 			live = now
 		}
 		fresh = false
-		reason, err := c.whyNotReady(ctx, live)
+		reason := c.whyNotReady(ctx, live)
 		if reason != "" && time.Since(start) > explainAfter {
 			reason = c.explain(ctx, live, reason)
 		}
-		return reason, err
+		return reason, nil
 	})
 	if err != nil || reason == "" {
 		return err
@@ -90,35 +90,35 @@ func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
 
 // whyNotReady returns "" for an object that is ready, or that waiting will not change. Pods that are terminating
 // count for nothing in a workload's status, so they are not waited for.
-func (c *change) whyNotReady(ctx context.Context, live *liveObject) (string, error) {
+func (c *change) whyNotReady(ctx context.Context, live *liveObject) string {
 	result, err := status.Compute(live)
 	if err != nil {
 		c.warn("its status does not say whether it is ready: " + err.Error())
-		return "", nil
+		return ""
 	}
 	if result.Status == status.CurrentStatus {
-		return "", nil
+		return ""
 	}
 	switch typeOf(c.object) {
 	case "Service":
-		return "", nil
+		return ""
 	case "Deployment.apps":
 		if paused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); paused {
-			return "", nil
+			return ""
 		}
 	case "DaemonSet.apps":
 		if text(live.Object, "spec", "updateStrategy", "type") == "OnDelete" {
-			return "", nil
+			return ""
 		}
 	case "PersistentVolumeClaim":
 		if name := text(live.Object, "spec", "storageClassName"); name != "" {
 			class, err := c.client.get(ctx, location{resource: storageClasses, name: name})
 			if err == nil && class != nil && class.Object["volumeBindingMode"] == "WaitForFirstConsumer" {
-				return "", nil
+				return ""
 			}
 		}
 	}
-	return cmp.Or(result.Message, result.Status.String()), nil
+	return cmp.Or(result.Message, result.Status.String())
 }
 
 // explain adds the cause to a reason, if it can be found: what keeps a pod from running, or else the last warning.

@@ -47,7 +47,7 @@ func Decode(manifest tree) (object runtime.Object, unknownFields []error, err er
 }
 
 // Plain returns a copy of a manifest with null for each sensitive or unknown value.
-func Plain(manifest tree) tree {
+func Plain(manifest map[string]schemas.Value) map[string]schemas.Value {
 	return schemas.MapLeaves(manifest, func(leaf schemas.Value) schemas.Value {
 		switch leaf.(type) {
 		case schemas.Secret, schemas.Unknown:
@@ -59,7 +59,7 @@ func Plain(manifest tree) tree {
 
 // Respell returns a manifest as the server spells it before it adds defaults: with quantities in their shortest
 // form, and without the empty values that it drops. It returns nil where Decode gives no object.
-func Respell(manifest tree) (respelled tree) {
+func Respell(manifest map[string]schemas.Value) (respelled map[string]schemas.Value) {
 	object, _, _ := Decode(manifest)
 	data, err := json.Marshal(object)
 	if err != nil || strictjson.UnmarshalCaseSensitivePreserveInts(data, &respelled) != nil {

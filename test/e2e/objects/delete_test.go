@@ -12,7 +12,7 @@ func TestDeletions(t *testing.T) {
 
 	p.Step("a Namespace does not take along what is meant to stay", func(t *testing.T, p *harness.Project) {
 		declare(p, "home", namespace("shop", ""), "")
-		declare(p, "ledger", configMap("ledger", ""), `namespace = "shop"`)
+		declare(p, "ledger", configMap("ledger"), `namespace = "shop"`)
 		p.Converge()
 		refused := func(why string) {
 			t.Helper()
@@ -23,7 +23,7 @@ func TestDeletions(t *testing.T) {
 		}
 		refused("still declared in manifest.ledger")
 		p.Fails("apply", "--auto-approve", `--replace=kubernetes_object.home["Namespace/shop"]`).Says("ConfigMap/shop/ledger")
-		declare(p, "ledger", configMap("ledger", ""), "namespace = \"shop\"\nlifecycle { prevent_destroy = true }")
+		declare(p, "ledger", configMap("ledger"), "namespace = \"shop\"\nlifecycle { prevent_destroy = true }")
 		refused("protected")
 		p.Write("ledger.hcl", "removed {\n  from = manifest.ledger\n  lifecycle { destroy = false }\n}\n")
 		refused("let go by a removed block")

@@ -47,7 +47,7 @@ func TestWrites(t *testing.T) {
 	p := borrowed(t)
 
 	p.Step("what only the server refuses stops the apply before its first write", func(t *testing.T, p *harness.Project) {
-		declare(p, "app", configMap("settings", "")+deployment("web", "web", "dnsPolicy: Wrong"), "")
+		declare(p, "app", configMap("settings")+deployment("web", "web", "dnsPolicy: Wrong"), "")
 		p.Fails("apply", "--auto-approve").Says("nothing was changed", "dry run", "dnsPolicy")
 		if exists(p, "configmap/settings") {
 			t.Error("the ConfigMap was written")
@@ -71,7 +71,7 @@ func TestWrites(t *testing.T) {
   spec: {restartPolicy: Never, containers: [{name: main, image: "migrate:1"}]}}}}`, exitCode)
 		}
 		declare(p, "migrate", job(1), "")
-		declare(p, "release", configMap("release", ""), "depends_on = [manifest.migrate]")
+		declare(p, "release", configMap("release"), "depends_on = [manifest.migrate]")
 		for range 2 {
 			if p.Fails("apply", "--auto-approve").Says("the Job failed", "no such table"); exists(p, "configmap/release") {
 				t.Fatal("the release did not wait")

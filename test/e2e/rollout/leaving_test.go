@@ -145,7 +145,7 @@ func TestEveryWorkerThatGoesIsDrained(t *testing.T) {
 		apply.Wait().Exits(0)
 	})
 
-	p.Step("so is one that never was whole", func(t *testing.T, p *harness.Project) {
+	p.Step("so is one that never was whole", func(_ *testing.T, p *harness.Project) {
 		spec("size = 2", zones("ab"))
 		p.Inject(cloud.Fault{Path: "/us-central1-b/instances$", OperationError: "QUOTA_EXCEEDED"})
 		p.Fails("apply", "--auto-approve").Says("its group cannot make")
