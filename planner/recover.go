@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"maps"
+	"path"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -19,18 +20,26 @@ type Recovery struct {
 	asked    map[schemas.Address]schemas.Object
 	round    []*schemas.Resource
 	versions map[schemas.Address]string
+	// machines holds the IDs of the marked instances, by name.
+	machines map[string][]string
 }
 
 // NewRecovery starts with no record. Keys name the versions that are known to be in use; any other is the newest of
 // its secret. An error about the spec is an hcl.Diagnostics.
-func NewRecovery(desired *schemas.Desired, keys []schemas.Record) (*Recovery, error) {
+func NewRecovery(desired *schemas.Desired, keys []schemas.Record, marked []kinds.Marked) (*Recovery, error) {
 	versions := map[schemas.Address]string{}
 	for _, key := range keys {
 		versions[key.Address] = key.Attrs.Text("version")
 	}
+	machines := map[string][]string{}
+	for _, m := range marked {
+		if m.Type == kinds.InstanceKind.Type {
+			machines[path.Base(m.ID)] = append(machines[path.Base(m.ID)], m.ID)
+		}
+	}
 	resources, err := Order(desired)
 	return &Recovery{
-		desired: desired, versions: versions, resources: resources, found: map[schemas.RecordKey]schemas.Record{},
+		desired: desired, versions: versions, machines: machines, resources: resources, found: map[schemas.RecordKey]schemas.Record{},
 		hints: map[schemas.Address]schemas.Attrs{}, asked: map[schemas.Address]schemas.Object{},
 	}, err
 }
@@ -72,6 +81,10 @@ func (r *Recovery) queries(guess bool) ([]schemas.Query, error) {
 			if id, err = kind.ID(r.desired.Project, attrs); err != nil {
 				return nil, err
 			}
+		}
+		// The spec may be about to move a machine, which must then count as a replacement.
+		if ids := r.machines[path.Base(id)]; kind == kinds.InstanceKind && len(ids) == 1 {
+			id = ids[0]
 		}
 		// A pinned image and a cluster's readiness are no objects: they are what the objects around them say.
 		abstract := kind == kinds.ImageKind || kind.Provider == kinds.Nodes

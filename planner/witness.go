@@ -18,12 +18,23 @@ var ErrStale = errors.New("state is missing, or older than the cluster")
 // Testimony is what the cloud has to say about a state.
 type Testimony struct {
 	kinds.Inventory
-	Observed Observed
+	// Observed answers Queries, and Members answers MemberQueries.
+	Observed, Members Observed
 	// Owner is the mark that state claims, if any. Complete says that state lists all that was let go.
 	Owner    schemas.Owner
 	Complete bool
 	// Restoring says that the Kubernetes objects are a snapshot's.
 	Restoring bool
+}
+
+// MemberQueries asks for the control plane's machines, which say which keys are in use, where Queries may not.
+func (p *Planner) MemberQueries() (queries []schemas.Query) {
+	for _, e := range p.entries {
+		if e.record != nil && e.member() && (p.NoRefresh || !e.selected) {
+			queries = append(queries, schemas.Query{Object: objectOf(*e.record), Attrs: e.record.Attrs, Recorded: true})
+		}
+	}
+	return queries
 }
 
 // KeySecrets returns the secrets whose newest versions Witness needs: those of keys and CAs, and of whatever is to be made.
@@ -137,7 +148,8 @@ func (p *Planner) unrecordedKeys(t Testimony) (versions []string) {
 		case e.kind.Provider == kinds.PKI && e.resource != nil:
 			making[e.draft.Text("secret")] = e
 		case e.record != nil && e.member():
-			for _, version := range secretVersion.FindAllString(fmt.Sprint(t.Observed[objectOf(*e.record)].Attrs["metadata"]), -1) {
+			metadata := fmt.Sprint(t.Observed[objectOf(*e.record)].Attrs["metadata"], t.Members[objectOf(*e.record)].Attrs["metadata"])
+			for _, version := range secretVersion.FindAllString(metadata, -1) {
 				note(used, version)
 			}
 		}
@@ -146,10 +158,11 @@ func (p *Planner) unrecordedKeys(t Testimony) (versions []string) {
 		newest, e := kinds.VersionNumber(t.Newest[secret]), making[secret]
 		switch {
 		case newest <= recorded[secret]:
-		case e != nil && e.record != nil && newest == recorded[secret]+1, e != nil && recorded[secret] == 0 && e.resource.Holds != "":
+		case e != nil && e.resource.Holds == "" && (e.record != nil || recorded[secret] == 0):
+			// A certificate or a token costs nothing to issue again.
+		case e != nil && (e.record != nil && newest == recorded[secret]+1 || recorded[secret] == 0):
 			e.unrecorded = t.Newest[secret] // an apply was cut off after it made the key, or a destroy before it deleted it
-		case e != nil && recorded[secret] == 0: // a certificate or a token costs nothing to issue again
-		case e != nil, used[secret] > recorded[secret], len(used) == 0 && !p.NoRefresh && len(p.Targets) == 0 && !p.Destroy:
+		case e != nil, used[secret] > recorded[secret], len(used) == 0 && !p.Destroy:
 			versions = append(versions, "the key "+t.Newest[secret])
 		}
 	}

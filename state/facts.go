@@ -1,6 +1,9 @@
 package state
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Facts are what state knows of the cluster as a whole. They are replaced, and never changed in place.
 type Facts struct {
@@ -13,6 +16,8 @@ type Facts struct {
 	Unfilled Span `json:"unfilled,omitzero"`
 	// Undo names the snapshots of etcd that restores took before they began. None of them is a restore's default.
 	Undo []string `json:"undo,omitempty"`
+	// Rewound has a span for each restore: from when its snapshot was taken until it ran.
+	Rewound []Span `json:"rewound,omitempty"`
 	// Folder is a digest of the path that a shared state's spec was last applied from, which tells a renamed cluster.
 	Folder string `json:"folder,omitempty"`
 	// Readers says who could read the buckets, and all of the project's secrets, at the last apply.
@@ -30,6 +35,17 @@ func (s Span) Open() bool { return !s.From.IsZero() && s.Until.IsZero() }
 
 // Has reports whether a moment is in the span.
 func (s Span) Has(t time.Time) bool { return !t.Before(s.From) && (s.Open() || t.Before(s.Until)) }
+
+// SharedUntil returns the last whole second up to which a snapshot of etcd has the same past as the cluster. That is
+// when it was taken, unless a restore has set the two on different courses.
+func (f Facts) SharedUntil(taken time.Time) time.Time {
+	for _, restore := range slices.Backward(f.Rewound) {
+		if restore.Has(taken) {
+			taken = restore.From
+		}
+	}
+	return taken.Truncate(time.Second)
+}
 
 // SetFacts replaces the facts, durably.
 func (s *Store) SetFacts(facts Facts) error { return s.commit(entry{Facts: &facts}) }

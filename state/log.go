@@ -81,7 +81,7 @@ func (s *Shared) list(ctx context.Context) (log, error) {
 		if e.Format > format {
 			return log{}, fmt.Errorf("cannot use the state in %s: %w", s, newerFormat(e.Format))
 		}
-		if err != nil || e.Format != format {
+		if err != nil || e.Format < 1 {
 			return log{}, fmt.Errorf("%s/%s lacks the metadata that Slipway gives it: copy a state with its metadata, "+
 				"and keep other objects out of its folder", s.Bucket, blob.Name)
 		}

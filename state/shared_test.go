@@ -212,3 +212,16 @@ func TestMigrationResumesAndNeverOverwrites(t *testing.T) {
 	check(t, os.Remove(from.path(movedFile)))
 	same(t, readFrom(t, from), want)
 }
+
+func TestALogOfFormat1OpensAndGoesOn(t *testing.T) {
+	t.Parallel()
+	s, _ := newShared(t)
+	for i, kind := range []entryKind{snapshotEntry, unlockEntry} {
+		metadata := map[string]string{headerKey: `{"format":1,"kind":"` + string(kind) + `","serial":1}`}
+		_, err := s.Bucket.Put(t.Context(), s.logPrefix()+sequenceName(int64(i+1)), []byte(seedSnapshot), metadata, 0)
+		check(t, err)
+	}
+	same(t, len(readFrom(t, s).Records), 1)
+	run(t, s, "later")
+	same(t, len(readFrom(t, s).Records), 2)
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/planner/drift"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers/kubernetes"
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
 	"github.com/slipway-dev/slipway/state"
@@ -130,7 +131,7 @@ func (d *drifting) watch(ctx context.Context, r *drift.Report) error {
 	if err != nil {
 		// The name keeps the metrics in their series, and tells the webhook's readers which cluster is meant.
 		d.spec = &spec.Spec{}
-		d.spec.Cluster, _, _ = spec.LoadState(ctx, d.specOptions())
+		d.spec.Cluster, d.spec.State, _ = spec.LoadState(ctx, d.specOptions())
 	}
 	r.Cluster, r.Project = d.spec.Cluster.Name, d.spec.Cluster.Project
 	if err != nil {
@@ -218,6 +219,11 @@ func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drif
 	e.Observed = testimony.Observed
 	if e.Live, err = planners[0].Plan(e.Observed); err != nil {
 		return e, err
+	}
+	for _, record := range snapshot.LetGo { // which is as unmanaged as a stranger's
+		if object := (schemas.Object{Type: record.Address.Type, ID: record.ID}); !planners[0].Declares(object) {
+			delete(e.Observed, object)
+		}
 	}
 	if len(e.Live.Problems) > 0 {
 		unlisted = nil // they say the same, of each object

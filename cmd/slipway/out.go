@@ -39,6 +39,9 @@ func (w *workspace) checkOut(path string) error {
 	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 		folder = resolved
 	}
+	if _, err := os.Stat(filepath.Join(folder, "state.json")); err == nil && stateDir == "" {
+		stateDir = folder // the spec is too broken to say
+	}
 	// Any cluster's state counts, and its history. A state with a path of its own may share its folder with other files.
 	parts := strings.Split(filepath.ToSlash(folder), "/")
 	if at := slices.Index(parts, ".slipway"); at >= 0 && len(parts) > at+2 || slices.ContainsFunc(state.Folder(stateDir).Files(), func(file string) bool {

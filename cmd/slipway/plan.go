@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -25,6 +26,7 @@ type planning struct {
 	*workspace
 	// lifecycles is the spec of a destroy, as far as it loads.
 	lifecycles       *schemas.Desired
+	unloaded         bool
 	options          planner.Options
 	refresh, full    bool
 	input, restoring bool
@@ -134,7 +136,7 @@ func (p *planning) prepareDestroy(ctx context.Context) error {
 	if whole != nil {
 		p.lifecycles, _ = blueprint.Build(whole, nil)
 	}
-	if p.lifecycles == nil {
+	if p.unloaded = p.lifecycles == nil; p.unloaded {
 		p.lifecycles = &schemas.Desired{Project: p.spec.Cluster.Project}
 		p.lifecycles.Guards, p.diagnostics = spec.LoadGuards(ctx, p.specOptions())
 	}
@@ -177,6 +179,9 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	}
 	if err != nil {
 		return nil, err
+	}
+	if p.unloaded && len(desired.Protect) > 0 && len(p.options.Targets) == 0 && !plan.Empty() && plan.Refusal() == nil {
+		return nil, fmt.Errorf("%s has prevent_destroy, and only a spec that loads can say which objects that covers: see `slipway validate`", desired.Protect[0])
 	}
 	maker.Weigh(plan, wired.objects.Cascades(ctx, plan.Doomed()))
 	plan.Notes = append(plan.Notes, kept...)

@@ -170,7 +170,7 @@ func (r *recovering) search(ctx context.Context, known []schemas.Record) (record
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	recovery, err := planner.NewRecovery(desired, r.keys.Records)
+	recovery, err := planner.NewRecovery(desired, r.keys.Records, r.marked)
 	if err != nil {
 		return nil, nil, nil, r.explain(err)
 	}
@@ -210,11 +210,8 @@ func (r *recovering) merge(old, found []schemas.Record) error {
 		if recorded[schemas.Object{Type: record.Address.Type, ID: record.ID}] || record.Address.Type == kinds.RotationKind.Type {
 			continue
 		}
-		former, ok := r.store.Get(record.Key())
-		if record.Protected = record.Protected || former.Protected; ok && former.ID != record.ID && !ofKeys(former) {
-			former.Retired = true // it has been replaced, and the next apply deletes it if it is still there
-			put = append(put, former)
-		}
+		former, _ := r.store.Get(record.Key()) // whose object, if it is another and still exists, is accounted for later
+		record.Protected = record.Protected || former.Protected
 		put = append(put, record)
 	}
 	if len(r.keys.Rotation.Keys) > 0 {
@@ -244,7 +241,7 @@ func (r *recovering) account(ctx context.Context) (strays []string, err error) {
 	}
 	var letGo, spent []schemas.Record
 	for _, marked := range maker.Unrecorded(testimony) {
-		if blueprint.Spent(marked) {
+		if blueprint.Spent(marked, snapshot.Records) {
 			spent = append(spent, blueprint.Unwanted(marked))
 		} else {
 			letGo, strays = append(letGo, maker.Stray(marked)), append(strays, marked.ID)

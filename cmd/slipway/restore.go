@@ -29,8 +29,8 @@ type restoring struct {
 	wired *wiring
 	// taken is the time of a snapshot that is chosen anew. It is zero for a restore that is under way.
 	taken time.Time
-	// serving says that etcd ran when the restore was approved, and secured that a snapshot of it was asked for.
-	serving, secured bool
+	// serving says that the cluster served when the restore was approved, and that no snapshot has been asked of it since.
+	serving bool
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -128,7 +128,11 @@ func (r *restoring) replaceData(ctx context.Context, restore kinds.Restore, abou
 	if err := r.secure(ctx); err != nil {
 		return err
 	}
-	if err := r.store.Write([]schemas.Record{record}, nil); err != nil {
+	facts := r.store.Snapshot().Facts
+	if !r.taken.IsZero() {
+		facts.Rewound = append(slices.Clip(facts.Rewound), state.Span{From: r.taken, Until: time.Now().UTC()})
+	}
+	if err := errors.Join(r.store.SetFacts(facts), r.store.Write([]schemas.Record{record}, nil)); err != nil {
 		return err
 	}
 	if !loaded {
@@ -206,7 +210,7 @@ func (r *restoring) prepareMachines(ctx context.Context, record schemas.Record, 
 	if err := errors.Join(r.store.Claim(r.wired.owner, plan.Project), r.begin(r.store, plan)); err != nil {
 		return nil, err
 	}
-	if !plan.Empty() {
+	if r.serving && !plan.Empty() {
 		if err := r.secure(ctx); err != nil {
 			return nil, err
 		}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
@@ -24,7 +23,7 @@ func (r *restoring) admitLosses(ctx context.Context) error {
 	if err != nil || r.taken.IsZero() {
 		return nil
 	}
-	newer, err := r.wired.objects.MadeSince(ctx, r.taken.Truncate(time.Second)) // as Kubernetes' times are
+	newer, err := r.wired.objects.MadeSince(ctx, r.store.Snapshot().Facts.SharedUntil(r.taken))
 	if r.serving = err == nil || r.wired.nodes.Serving(ctx, cp); !r.serving {
 		return nil
 	}
@@ -34,6 +33,13 @@ func (r *restoring) admitLosses(ctx context.Context) error {
 	protected := map[string]bool{}
 	for _, record := range r.store.Snapshot().Records {
 		protected[record.ID] = record.Protected
+	}
+	for _, manifest := range r.spec.Manifests {
+		for _, object := range manifest.Objects {
+			if manifest.Lifecycle.PreventDestroy {
+				protected[kinds.NewObject(object, nil).Identity().ID()] = true
+			}
+		}
 	}
 	var lines []string
 	for _, id := range slices.Sorted(maps.Keys(newer)) {
@@ -53,19 +59,23 @@ func (r *restoring) admitLosses(ctx context.Context) error {
 }
 
 // secure takes the snapshot that undoes the restore. If the members are changed first it runs twice, since they may not
-// serve afterwards.
+// serve afterwards. Only a cluster that serves has to give one.
 func (r *restoring) secure(ctx context.Context) error {
 	cp, err := r.wired.nodes.Current()
-	if !r.serving || err != nil || r.secured && !r.wired.nodes.Serving(ctx, cp) {
+	if err != nil || r.taken.IsZero() {
 		return nil
 	}
-	r.secured = true
+	needed := r.serving
+	r.serving = false
 	taken, err := r.wired.nodes.Backup(ctx, &narrator{}, cp, r.place)
-	if err != nil && !r.allowDataLoss {
+	switch {
+	case err != nil && needed && !r.allowDataLoss:
 		return fmt.Errorf("etcd is as it was, because no snapshot could be taken to go back to; --allow-data-loss goes ahead without one: %w", err)
-	} else if err != nil {
+	case err != nil && needed:
 		say("Warning: there is no snapshot to go back to: %s", report.Clean(err.Error()))
-		return nil
+	}
+	if err != nil {
+		return ctx.Err()
 	}
 	facts := r.store.Snapshot().Facts
 	facts.Undo = append(slices.Clip(facts.Undo), taken.Name)

@@ -25,6 +25,7 @@ func (w *workspace) testify(ctx context.Context, maker *planner.Planner, snapsho
 	secrets := maker.KeySecrets()
 	listing.Go(func() { inventory, err = w.inventory(ctx, wired, secrets, whole || !t.Complete) })
 	t.Observed = apply.Observe(ctx, wired.providers, maker.Queries())
+	t.Members = apply.Observe(ctx, wired.providers, maker.MemberQueries())
 	listing.Wait()
 	t.Inventory = inventory
 	return t, err

@@ -77,14 +77,35 @@ func InstanceZones(records []schemas.Record) map[string]string {
 // zoneOf reads projects/P/zones/Z/COLLECTION/NAME.
 func zoneOf(id string) string { return path.Base(path.Dir(path.Dir(id))) }
 
-// Sighted returns as much of the records of some live objects as tells Build which zones were chosen.
+// Sighted returns as much of the records of some live objects as tells which zones were chosen, and which names
+// were kept through a move.
 func Sighted(s *spec.Spec, marked []kinds.Marked) (records []schemas.Record) {
+	live := map[string]bool{}
 	for _, m := range marked {
+		live[path.Base(m.ID)] = true
 		index, ofEtcd := strings.CutPrefix(path.Base(m.ID), s.Cluster.Generated(etcdDisk)+"-")
 		if m.Type == kinds.InstanceKind.Type || m.Type == kinds.DiskKind.Type && ofEtcd {
 			records = append(records, schemas.Record{
 				Address: schemas.Address{Type: m.Type, Name: etcdDisk, Key: index}, ID: m.ID, Attrs: schemas.Attrs{"zone": zoneOf(m.ID)},
 			})
+		}
+	}
+	var moved []spec.Target
+	for _, instance := range s.Instances {
+		moved = append(moved, instance.Formerly...)
+	}
+	for _, rule := range s.Firewalls {
+		moved = append(moved, rule.Formerly...)
+	}
+	for _, pool := range s.NodePools {
+		moved = append(moved, pool.Formerly...)
+	}
+	for _, certificate := range s.Certificates {
+		moved = append(moved, certificate.Formerly...)
+	}
+	for _, former := range moved {
+		if naming := s.Cluster.DefaultNaming(former); live[naming.Name] {
+			records = append(records, schemas.Record{Place: schemas.Place{Naming: naming}})
 		}
 	}
 	return records

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -154,9 +155,13 @@ func (k Keys) RotationRecord() schemas.Record {
 }
 
 // Spent reports whether an object that no block declares is one that only Slipway makes, and that holds nothing: a
-// template that a pool has left, or a join token that was rotated out.
-func Spent(marked kinds.Marked) bool {
-	return marked.Type == kinds.InstanceTemplateKind.Type || strings.HasPrefix(marked.ID, "Secret/kube-system/bootstrap-token-")
+// template that a recorded group has left, or a join token that was rotated out.
+func Spent(marked kinds.Marked, records []schemas.Record) bool {
+	name := path.Base(marked.ID)
+	ofGroup := slices.ContainsFunc(records, func(r schemas.Record) bool {
+		return r.Address.Type == kinds.ManagedGroupKind.Type && path.Base(r.ID) == name[:max(strings.LastIndexByte(name, '-'), 0)]
+	})
+	return marked.Type == kinds.InstanceTemplateKind.Type && ofGroup || strings.HasPrefix(marked.ID, "Secret/kube-system/bootstrap-token-")
 }
 
 // Unwanted returns a record that has the next apply delete such an object.

@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -29,17 +30,15 @@ func KeepVariables(given map[string]json.RawMessage, exposure spec.Exposure, pla
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		hidden := func(leaf schemas.Value) bool {
-			text := fmt.Sprint(leaf)
-			if _, flag := leaf.(bool); flag || leaf == nil || shown[text] {
-				return false
-			}
+		hidden := func(text string) bool {
 			return slices.ContainsFunc(exposure.Hidden[name], func(block string) bool {
-				return !slices.ContainsFunc(openTexts(exposure.Values[block]), func(open string) bool { return strings.Contains(open, text) })
+				values := exposure.Values[block]
+				open := shown[text] || slices.ContainsFunc(openTexts(values), func(open string) bool { return strings.Contains(open, text) })
+				return !open || inSecret(text, values)
 			})
 		}
 		var value schemas.Attrs
-		if json.Unmarshal(fmt.Appendf(nil, `{"value": %s}`, given[name]), &value) != nil || schemas.AnyLeaf(value, hidden) {
+		if json.Unmarshal(fmt.Appendf(nil, `{"value": %s}`, given[name]), &value) != nil || slices.ContainsFunc(openTexts(value["value"]), hidden) {
 			kept.Withheld = append(kept.Withheld, name)
 		} else {
 			kept.Values[name] = given[name]
@@ -48,14 +47,33 @@ func KeepVariables(given map[string]json.RawMessage, exposure spec.Exposure, pla
 	return kept
 }
 
+// openTexts returns a tree's keys, texts and numbers, but for its secrets.
 func openTexts(v schemas.Value) (texts []string) {
-	schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
-		if !schemas.HasSecret(leaf) {
-			texts = append(texts, fmt.Sprint(leaf))
+	switch v := v.(type) {
+	case schemas.Attrs:
+		return openTexts(map[string]schemas.Value(v))
+	case map[string]schemas.Value:
+		for key, item := range v {
+			texts = append(append(texts, key), openTexts(item)...)
 		}
-		return false
-	})
+	case []schemas.Value:
+		for _, item := range v {
+			texts = append(texts, openTexts(item)...)
+		}
+	case string, int64, float64:
+		texts = []string{fmt.Sprint(v)}
+	}
 	return texts
+}
+
+// inSecret reports whether a secret is that text, or has it and it is too long to be there by chance.
+func inSecret(text string, v schemas.Value) bool {
+	return schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
+		return schemas.HasSecret(leaf) && slices.ContainsFunc(openTexts(schemas.Reveal(leaf)), func(inner string) bool {
+			decoded, _ := base64.StdEncoding.DecodeString(inner) // Secrets hold base64; other text gives a stub
+			return inner == text || string(decoded) == text || len(text) >= 6 && strings.Contains(inner+"\n"+string(decoded), text)
+		})
+	})
 }
 
 // Check compares the variables that are given now, the saved ones included, with those that the plan was given.

@@ -75,7 +75,7 @@ func (p *Provider) backup(ctx context.Context, monitor schemas.Monitor, cp kinds
 	}
 	failures := []error{errors.New("no member took a snapshot")}
 	for _, m := range machines {
-		if m.stage() != stageReady {
+		if m.stage() != stageReady && (m.stage() != "starting" || m.Reports["etcd"] == "") { // etcd needs no API server
 			failures = append(failures, fmt.Errorf("%s is not ready: %s", m.name(), m.boot()))
 			continue
 		}

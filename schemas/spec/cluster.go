@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 var (
@@ -210,12 +212,23 @@ func (l *loader) claim(b *body, at hcl.Range, what, fix string) bool {
 }
 
 // slug is a block's label and key, as they appear in Google's names.
-func (b *body) slug() string {
-	slug := b.Label
-	if b.Key != "" {
-		slug += "-" + b.Key
+func (b *body) slug() string { return b.Target().slug() }
+
+func (t Target) slug() string {
+	slug := t.Label
+	if t.Key != "" {
+		slug += "-" + t.Key
 	}
 	return strings.ToLower(strings.ReplaceAll(slug, "_", "-"))
+}
+
+// DefaultNaming returns what a block's label calls its objects.
+func (c Cluster) DefaultNaming(t Target) schemas.Naming {
+	naming := schemas.Naming{Instance: t.String(), Name: c.Name + "-" + t.slug()}
+	if t.Type == "node_pool" {
+		naming.Tag = c.Generated("pool-" + t.slug())
+	}
+	return naming
 }
 
 // name returns a block's Google name, or "" after an error.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -59,6 +60,9 @@ func (l *loader) variablesIn(syntax hclsyntax.Node, seen map[string]bool) []stri
 			return nil
 		}
 		attr, _ := expr.Traversal[1].(hcl.TraverseAttr)
+		if index, ok := expr.Traversal[1].(hcl.TraverseIndex); ok && index.Key.Type() == cty.String {
+			attr.Name = index.Key.AsString()
+		}
 		n := l.nodes[expr.Traversal.RootName()+"."+attr.Name]
 		if n == nil || seen[n.path] {
 			return nil

@@ -52,7 +52,7 @@ func TestAFullDiskSaysSoAndLosesNothing(t *testing.T) {
 	for _, c := range []struct {
 		free int64
 		says string
-	}{{0, "cannot lock the state"}, {4 << 10, "cannot write the state"}, {24 << 10, "cannot write the state"}, {64 << 10, "cannot write the state"}, {384 << 10, "nothing is lost"}} {
+	}{{0, "cannot lock the state"}, {4 << 10, "cannot write the state"}, {24 << 10, "cannot write the state"}, {64 << 10, "cannot write the state"}, {256 << 10, "nothing is lost"}} {
 		t.Run(fmt.Sprint(c.free, " bytes free"), func(t *testing.T) {
 			t.Parallel()
 			p, disk := harness.New(t, harness.Options{}), smallDisk(t)

@@ -58,3 +58,11 @@ func TestAFailedChangeHidesNoEditAndNoDeletion(t *testing.T) {
 	p.REST(http.MethodDelete, zone+"/instances/demo-build", "")
 	check(t, p, 2, []string{"high deleted demo-build", "low unapplied demo-build"})
 }
+
+func TestARuleThatWasLetGoIsUnmanaged(t *testing.T) {
+	p := googleOnly(t)
+	p.Spec(clusterBlock, `instance "build" {}`, "removed {\nfrom = firewall.web\nlifecycle { destroy = false }\n}")
+	p.Apply()
+	openWebRule(p)
+	check(t, p, 2, []string{"critical unmanaged demo-web"})
+}

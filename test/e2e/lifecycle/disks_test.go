@@ -44,6 +44,8 @@ func TestAProtectionCoversWhatItsBlockHadUnderAnyLabel(t *testing.T) {
 		p.Fails("destroy", "--auto-approve").Says("prevent_destroy")
 		p.Spec(cluster, moved, `variable "keys" {}`, rule("site", `for_each = toset(var.keys)`, guard))
 		p.Fails("destroy", "--auto-approve").Says("prevent_destroy")
+		p.Spec(cluster, `variable "suffix" {}`, rule("renamed", `name = "demo-web-${var.suffix}"`, guard))
+		p.Fails("destroy", "--auto-approve").Says("prevent_destroy")
 	})
 }
 

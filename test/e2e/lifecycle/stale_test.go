@@ -94,3 +94,31 @@ func TestAFirstApplyFollowsTheAdviceOfAStockOut(t *testing.T) {
 	blank()
 	p.Fails("apply", "--auto-approve").Says("slipway state recover")
 }
+
+func TestRecoveryFindsWhatWasMovedOrIsAboutToBe(t *testing.T) {
+	p := project(t, `instance "db" {}`)
+	p.Spec(cluster, statement("moved", "from = instance.db", "to = instance.store"), `instance "store" {}`)
+	p.Apply()
+	loseState(t, p)
+	p.Run("state", "recover").Omits("not found")
+	p.NoChanges()
+
+	loseState(t, p)
+	p.Edit(`"store" {}`, `"store" { zone = "us-central1-b" }`)
+	p.Run("state", "recover").Omits("not found")
+	p.Fails("apply", "--auto-approve").Says("the data on its boot disk")
+}
+
+func TestAnOldStateNeverPutsAnOldKeyBack(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, harness.Options{})
+	const member = `--target=gce_instance.cluster.control_plane["0"]`
+	p.Spec(versioned, `control_plane { api_access = [] }`)
+	p.Apply(member)
+	older := p.KeepState()
+	p.Apply(member, "--replace=pki_token.cluster.encryption", "--allow-data-loss")
+	older()
+	for _, narrow := range []string{"--refresh=false", "--target=network"} {
+		p.Fails("apply", "--auto-approve", narrow).Says("demo--encryption/versions/2", "slipway state recover")
+	}
+}

@@ -31,6 +31,7 @@ func TestNoSavedPlanHoldsAVariableThatReachesASecret(t *testing.T) {
 	const password = "tulip-4711"
 	for name, use := range map[string]string{
 		"a digest":    `stringData = { a = sha256(var.password) }`,
+		"an index":    `stringData = { a = md5(var["password"]) }`,
 		"a local":     `stringData = { a = local.wrapped.inner }`,
 		"a template":  `stringData = { a = templatefile("url.tftpl", { word = upper(var.password) }) }`,
 		"a condition": `stringData = { a = var.password == "" ? "none" : strrev(var.password) }`,

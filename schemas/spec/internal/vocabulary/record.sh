@@ -50,7 +50,7 @@ done >"$work/locked"
 groups=$(api /apis | grep -oE '"name": ?"[^"]+"' | cut -d'"' -f4)
 grep -aoE 'k8s.io/(kubernetes|kube-aggregator|apiextensions-apiserver)/pkg/apis/[a-z]+/v[0-9][0-9a-z]*\.' "$bin/kube-apiserver" |
   sed -E 's|.*/apis/(apiserver)?||; s/\.$//' | sort -u | while IFS=/ read -r group version; do
-  printf '%s\n' $groups extensions | sed -nE "s|^$group(\..*)?$|&/$version|p"
+  printf '%s\n' "$groups" extensions | sed -nE "s|^$group(\..*)?$|&/$version|p"
 done | section 'API version'
 
 # Most controllers also have an older name, which the help leaves out.
