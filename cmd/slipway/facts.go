@@ -53,7 +53,7 @@ func (p *planning) remember(store *state.Store, plan *planner.Plan) error {
 	if !ran && !p.restoring && disks != nil && !slices.ContainsFunc(disks, func(c *planner.Change) bool { return c.Action != schemas.Create }) {
 		facts.BlankDisks, facts.Unfilled = true, state.Span{From: time.Now().UTC().Truncate(time.Second)}
 	}
-	if !plan.Empty() && p.spec.State.Bucket != "" {
+	if (!plan.Empty() || facts.Folder == "") && p.spec.State.Bucket != "" {
 		facts.Folder = p.folderDigest()
 	}
 	return errors.Join(store.Write(p.learnt.letGo, nil), store.SetFacts(facts))
