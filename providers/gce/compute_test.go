@@ -133,6 +133,9 @@ func TestAMachineShowsItsReportsAndItsConsole(t *testing.T) {
 	}
 	w.equal("before it is made", gce.Machine{}, look())
 	want := gce.Machine{Exists: true, Running: true, UID: w.create(instance).attrs.Text("uid"), Reports: map[string]string{}}
+	if want.Started = look().Started; time.Since(want.Started).Abs() > time.Minute {
+		t.Errorf("it started at %s", want.Started)
+	}
 	w.equal("before it reports", want, look())
 
 	guest := w.sandbox.Cloud.Instances()[0]

@@ -76,10 +76,11 @@ func TestDeletions(t *testing.T) {
 		const main = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: main}}"
 		declare(p, "widget", main, "")
 		p.Converge()
-		uid := p.Kubectl("get", "widget/main", "-o=jsonpath={.metadata.uid}")
+		cache := "--cache-dir=" + t.TempDir() // kubectl remembers the kind as namespaced
+		uid := p.Kubectl("get", "widget/main", cache, "-o=jsonpath={.metadata.uid}")
 		for _, namespace := range []string{"nowhere", "default"} {
 			declare(p, "widget", main, `namespace = "`+namespace+`"`)
-			if p.Converge(); p.Kubectl("get", "widget/main", "-o=jsonpath={.metadata.uid}") != uid {
+			if p.Converge(); p.Kubectl("get", "widget/main", cache, "-o=jsonpath={.metadata.uid}") != uid {
 				t.Fatal("it is another object")
 			}
 		}

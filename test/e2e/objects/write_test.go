@@ -2,6 +2,7 @@ package objects
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -95,6 +96,7 @@ func TestWrites(t *testing.T) {
 				t.Fatalf("%s holds the value", name)
 			}
 			if strings.HasSuffix(name, "/state.json") {
+				p.Write(name, regexp.MustCompile(`"format": 2,\s+"checksum": "\w+"`).ReplaceAllString(text, `"format": 1`))
 				p.EditFile(name, `"copy": "(sensitive value)"`, `"copy": "walnut"`)
 				p.Run("plan", "--json").Omits("walnut")
 				if p.Converge(); strings.Contains(p.Read(name), "walnut") {

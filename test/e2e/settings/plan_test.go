@@ -22,7 +22,7 @@ func unbooted(t *testing.T, settings string, blocks ...string) *harness.Project 
 	return p
 }
 
-func TestComputedSizesGrowButNeverShrinkADisk(t *testing.T) {
+func TestComputedSizesStayUntilTheSpecSetsThem(t *testing.T) {
 	p := unbooted(t, "# sizes", "node_pool \"a\" {\nautoscaling {\nmin = 0\nmax = 501\n}\n}")
 	target := "--target=" + memberAddress
 	if after := p.Plan(target).Changes[memberAddress].After; after["machine_type"] != "e2-standard-32" || after["boot_disk_gb"] != 100.0 {
@@ -30,9 +30,7 @@ func TestComputedSizesGrowButNeverShrinkADisk(t *testing.T) {
 	}
 	p.Apply(target)
 	p.Edit("max = 501", "max = 3")
-	if after := p.Plan(target).Changes[memberAddress].After; after["machine_type"] != "e2-standard-2" || after["boot_disk_gb"] != 100.0 {
-		t.Errorf("for 3 nodes: %v with %v GB", after["machine_type"], after["boot_disk_gb"])
-	}
+	p.Plan(target).Only()
 
 	// Someone has made the disk larger than any computed size.
 	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/disks/demo--etcd-0/resize", `{"sizeGb": "300"}`)
