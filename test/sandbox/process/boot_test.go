@@ -42,7 +42,7 @@ func TestAClusterComesUpOnlyAsEachNeedIsMet(t *testing.T) {
 	w.await(node, `^team\|web\|gce://demo-project/us-central1-a/w4\|10.4.4.0/24$`)
 
 	// The API server would dial the node's 10.x address.
-	w.await(w.kubectl("get --raw /api/v1/nodes/w4:10256/proxy/healthz"), "proxy error from @slipway-sandbox.* 503|Service Unavailable|runs no pods")
+	w.await(w.kubectl("get -v=8 --raw /api/v1/nodes/w4:10256/proxy/healthz"), "proxy error from @slipway-sandbox.* 503|the sandbox runs no pods")
 
 	w.call("DELETE", zone+"instances/w4", "")
 	w.await(w.kubectl("get nodes -o name"), "^node/m1\n$")
