@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -171,8 +172,19 @@ func (p *Planner) pair(records []schemas.Record, byObject map[schemas.Object]*en
 			heirs[address] = cmp.Or(heirs[address], e)
 		}
 	}
+	// A machine that keeps its name is being replaced, also if both its label and its zone change.
+	namesakes := map[string]*entry{}
+	for _, e := range p.entries {
+		if e.kind == kinds.InstanceKind && e.draftID != "" {
+			namesakes[path.Base(e.draftID)] = e
+		}
+	}
 	for _, record := range rest {
-		if e := heirs[record.Address]; e != nil && e.record == nil && !record.Retired {
+		e := heirs[record.Address]
+		if (e == nil || e.record != nil) && record.Address.Type == kinds.InstanceKind.Type {
+			e = namesakes[path.Base(record.ID)]
+		}
+		if e != nil && e.record == nil && !record.Retired {
 			e.record = record
 		} else {
 			p.entries = append(p.entries, &entry{kind: kinds.Lookup(record.Address.Type), record: record})

@@ -17,7 +17,9 @@ func TestAnInstanceKeepsItsDiskUnlessThatIsAskedFor(t *testing.T) {
 		p.Edit(edit[0], edit[1])
 		untouched(t, p, func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk", "--allow-data-loss") })
 	}
-	p.Converge("--replace=gce_instance.db")
+	p.Edit(`instance "db" { zone = "us-central1-b" }`, "instance \"store\" {\nname = \"demo-db\"\nzone = \"us-central1-b\"\n}")
+	untouched(t, p, func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk") })
+	p.Converge("--replace=gce_instance.store")
 }
 
 func TestTheControlPlaneKeepsTheSizeThatWasChosen(t *testing.T) {
