@@ -136,6 +136,11 @@ func TestAMachineShowsItsReportsAndItsConsole(t *testing.T) {
 	if want.Started = look().Started; time.Since(want.Started).Abs() > time.Minute {
 		t.Errorf("it started at %s", want.Started)
 	}
+	for limit, count := range map[time.Duration]int{-time.Hour: 0, time.Hour: 1} {
+		old, err := w.StartedBefore(t.Context(), []string{id(instance), id(instance) + "-gone"}, time.Now().Add(limit))
+		w.must(err)
+		w.equal("started before", count, len(old))
+	}
 	w.equal("before it reports", want, look())
 
 	guest := w.sandbox.Cloud.Instances()[0]

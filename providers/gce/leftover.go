@@ -26,12 +26,13 @@ func init() {
 // sighting is the few fields that tell whose an object is, whatever its type. The compute client has no legacy
 // health checks, and would need a client for each of the other types.
 type sighting struct {
-	ID, SelfLink, Description      string
-	Target, BackendService         string
-	Instances, HealthChecks, Users []string
-	Backends                       []struct{ Group string }
-	NetworkInterfaces              []struct{ Network string }
-	Labels                         map[string]string
+	CreationTimestamp, LastStartTimestamp string
+	ID, SelfLink, Description             string
+	Target, BackendService                string
+	Instances, HealthChecks, Users        []string
+	Backends                              []struct{ Group string }
+	NetworkInterfaces                     []struct{ Network string }
+	Labels                                map[string]string
 }
 
 func (s sighting) seen() kinds.SeenObject {

@@ -3,6 +3,7 @@ package gce
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,42 @@ func (p *Provider) Machine(ctx context.Context, id string) (Machine, error) {
 		machine.Reports[entry.GetKey()] = entry.GetValue()
 	}
 	return machine, nil
+}
+
+// StartedBefore returns those of many machines that were last started before some time. It lists, and reads none whole.
+func (p *Provider) StartedBefore(ctx context.Context, ids []string, limit time.Time) (old []string, err error) {
+	wanted, stems := map[string]bool{}, map[ref]string{}
+	for _, id := range ids {
+		at, err := refTo("instances", id)
+		if err != nil {
+			return nil, err
+		}
+		name := at.name
+		at.name, wanted[id] = "", true
+		stem, seen := stems[at]
+		for stem = cmp.Or(stem, name); !strings.HasPrefix(name, stem); {
+			stem = stem[:len(stem)-1]
+		}
+		if !seen || stems[at] != "" {
+			stems[at] = stem
+		}
+	}
+	for at, stem := range stems {
+		all, err := p.sight(ctx, at, "", false, url.Values{
+			"filter": {`name eq "` + stem + `.*"`}, "fields": {"nextPageToken,items(selfLink,creationTimestamp,lastStartTimestamp)"},
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, live := range all {
+			started, _ := time.Parse(time.RFC3339, cmp.Or(live.LastStartTimestamp, live.CreationTimestamp)) // Google's own form
+			if id := idOf(live.SelfLink); wanted[id] && started.Before(limit) {
+				old = append(old, id)
+			}
+		}
+	}
+	slices.Sort(old)
+	return old, nil
 }
 
 // SerialTail returns the last lines of an instance's console, without control characters.

@@ -33,18 +33,9 @@ func (p *Provider) lost(ctx context.Context, monitor schemas.Monitor, server api
 	if err := strike(); err != nil {
 		return nil, err
 	}
-	machines, err := p.machines(ctx, ids)
-	if err != nil {
-		return nil, err
-	}
-	ids = nil
-	for _, m := range machines {
-		if m.stage() == stageReady || m.Exists && time.Since(m.Started) > p.BootTimeout {
-			ids = append(ids, m.id)
-		}
-	}
+	ids, err := p.pastBoot(ctx, ids)
 	if len(ids) == 0 {
-		return nil, nil
+		return nil, err
 	}
 	err = poll(ctx, monitor, registerPause, func() (string, error) {
 		if err := strike(); err != nil || len(ids) == 0 {
@@ -56,6 +47,26 @@ func (p *Provider) lost(ctx context.Context, monitor schemas.Monitor, server api
 		return ids, nil
 	}
 	return nil, err
+}
+
+// mostAsked is how many machines are asked for their stage, at two calls each. More are judged by their age alone.
+const mostAsked = 32
+
+func (p *Provider) pastBoot(ctx context.Context, ids []string) (past []string, err error) {
+	limit := time.Now().Add(-p.BootTimeout)
+	if len(ids) > mostAsked {
+		return p.Cloud.StartedBefore(ctx, ids, limit)
+	}
+	machines, err := p.machines(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range machines {
+		if m.stage() == stageReady || m.Exists && m.Started.Before(limit) {
+			past = append(past, m.id)
+		}
+	}
+	return past, nil
 }
 
 // observeLost notes the machines that have no Node, or that this could not be checked.
