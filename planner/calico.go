@@ -19,7 +19,7 @@ func (w *planning) guardCalico() {
 	var wanted, booted, founded bool
 	for _, e := range w.entries {
 		wanted = wanted || e.resource != nil && e.resource.Block == calicoBlock
-		founded = founded || e.kind == kinds.ControlPlaneKind && e.record != nil && (e.record.Pending == nil || e.record.Pending.Action != schemas.Create)
+		founded = founded || e.kind == kinds.ControlPlaneKind && e.record != nil && !e.record.Creating()
 		booted = booted || e.record != nil && e.record.Block == ControlPlaneBlock && bootsForAddon(e.record.Attrs)
 	}
 	if !founded || wanted == booted {

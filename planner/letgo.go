@@ -28,10 +28,6 @@ func LetGo(object schemas.Object, uid string, needs []schemas.Address) schemas.R
 	return record
 }
 
-func objectOf(record schemas.Record) schemas.Object {
-	return schemas.Object{Type: record.Address.Type, ID: record.ID}
-}
-
 // runs reports whether objects of a type stop working without others.
 func runs(typ string) bool {
 	return slices.Contains([]*schemas.Kind{kinds.InstanceKind, kinds.ManagedGroupKind, kinds.FirewallKind, kinds.RouterKind, kinds.SubnetworkKind}, kinds.Lookup(typ))
@@ -47,8 +43,8 @@ func (p *Planner) letGoQueries(others []schemas.Query) (queries []schemas.Query)
 		asked[query.Object] = true
 	}
 	for _, record := range p.LetGo {
-		if len(record.DependsOn) > 0 && !asked[objectOf(record)] {
-			queries = append(queries, schemas.Query{Object: objectOf(record), Attrs: record.Attrs, Recorded: true})
+		if len(record.DependsOn) > 0 && !asked[record.Object()] {
+			queries = append(queries, schemas.Query{Object: record.Object(), Attrs: record.Attrs, Recorded: true})
 		}
 	}
 	return queries
@@ -59,9 +55,9 @@ func (w *planning) trackLetGo() {
 	w.needed = map[schemas.Address]string{}
 	var list []schemas.Record
 	for _, record := range w.LetGo {
-		seen, asked := w.observed[objectOf(record)]
+		seen, asked := w.observed[record.Object()]
 		gone := asked && seen.Err == nil && seen.Skipped == "" && (!seen.Exists || !seen.Ours)
-		if back := w.declared[objectOf(record)]; gone || back != nil && back.selected && !w.Destroy {
+		if back := w.declared[record.Object()]; gone || back != nil && back.selected && !w.Destroy {
 			w.plan.Dropped = append(w.plan.Dropped, record.Key())
 		} else {
 			list = append(list, record)
@@ -69,7 +65,7 @@ func (w *planning) trackLetGo() {
 	}
 	for _, e := range w.entries {
 		if e.selected && e.resource == nil && w.released(e) && (e.kind.Provider == kinds.GCE || e.kind == kinds.ObjectKind) && !e.kind.Foreign {
-			record := LetGo(objectOf(*e.record), e.record.Attrs.Text("uid"), w.groundOf(e.record))
+			record := LetGo(e.record.Object(), e.record.Attrs.Text("uid"), w.groundOf(e.record))
 			list, w.plan.Refreshed = append(list, record), append(w.plan.Refreshed, record)
 		}
 	}

@@ -160,7 +160,7 @@ func (p *Planner) pair(records []schemas.Record, byObject map[schemas.Object]*en
 				p.stored[record], record.Attrs = record.Attrs, migrated
 			}
 		}
-		if e := byObject[schemas.Object{Type: record.Address.Type, ID: record.ID}]; e != nil && e.record == nil {
+		if e := byObject[record.Object()]; e != nil && e.record == nil {
 			e.record = record
 		} else {
 			rest = append(rest, record)

@@ -31,7 +31,7 @@ type Testimony struct {
 func (p *Planner) MemberQueries() (queries []schemas.Query) {
 	for _, e := range p.entries {
 		if e.record != nil && e.member() && (p.NoRefresh || !e.selected) {
-			queries = append(queries, schemas.Query{Object: objectOf(*e.record), Attrs: e.record.Attrs, Recorded: true})
+			queries = append(queries, schemas.Query{Object: e.record.Object(), Attrs: e.record.Attrs, Recorded: true})
 		}
 	}
 	return queries
@@ -94,12 +94,12 @@ func (p *Planner) Stray(marked kinds.Marked) schemas.Record {
 func (p *Planner) Unrecorded(t Testimony) (strays []kinds.Marked) {
 	known, uids := map[schemas.Object]bool{}, map[string]bool{}
 	for _, record := range p.LetGo {
-		known[objectOf(record)], uids[record.Attrs.Text("uid")] = true, true
+		known[record.Object()], uids[record.Attrs.Text("uid")] = true, true
 	}
 	for _, e := range p.entries {
 		if e.record != nil {
-			known[objectOf(*e.record)] = true
-			uids[e.record.Attrs.Text("uid")], uids[t.Observed[objectOf(*e.record)].Attrs.Text("uid")] = true, true
+			known[e.record.Object()] = true
+			uids[e.record.Attrs.Text("uid")], uids[t.Observed[e.record.Object()].Attrs.Text("uid")] = true, true
 		}
 	}
 	delete(uids, "")
@@ -148,7 +148,7 @@ func (p *Planner) unrecordedKeys(t Testimony) (versions []string) {
 		case e.kind.Provider == kinds.PKI && e.resource != nil:
 			making[e.draft.Text("secret")] = e
 		case e.record != nil && e.member():
-			metadata := fmt.Sprint(t.Observed[objectOf(*e.record)].Attrs["metadata"], t.Members[objectOf(*e.record)].Attrs["metadata"])
+			metadata := fmt.Sprint(t.Observed[e.record.Object()].Attrs["metadata"], t.Members[e.record.Object()].Attrs["metadata"])
 			for _, version := range secretVersion.FindAllString(metadata, -1) {
 				note(used, version)
 			}

@@ -129,6 +129,12 @@ type RecordKey struct {
 	Retired string  `json:"retired,omitempty"` // the ID of a retired object
 }
 
+// Object returns the live object that the record stands for.
+func (r Record) Object() Object { return Object{Type: r.Address.Type, ID: r.ID} }
+
+// Creating reports whether a step began to make the object, and is not known to have ended well.
+func (r Record) Creating() bool { return r.Pending != nil && r.Pending.Action == Create }
+
 // Key returns the record's key.
 func (r Record) Key() RecordKey {
 	if r.Retired {

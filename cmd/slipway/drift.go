@@ -20,7 +20,6 @@ import (
 	"github.com/slipway-dev/slipway/planner/drift"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers/kubernetes"
-	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
 	"github.com/slipway-dev/slipway/state"
@@ -221,7 +220,7 @@ func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drif
 		return e, err
 	}
 	for _, record := range snapshot.LetGo { // which is as unmanaged as a stranger's
-		if object := (schemas.Object{Type: record.Address.Type, ID: record.ID}); !planners[0].Declares(object) {
+		if object := record.Object(); !planners[0].Declares(object) {
 			delete(e.Observed, object)
 		}
 	}

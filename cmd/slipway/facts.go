@@ -17,9 +17,12 @@ import (
 
 // disksAreBlank reports whether etcd has never run on the disks of a first apply.
 func disksAreBlank(ctx context.Context, snapshot *state.Snapshot, wired *wiring) bool {
+	if !snapshot.Facts.BlankDisks {
+		return false
+	}
 	get := lookup(snapshot)
 	cp, begun := get(schemas.RecordKey{Address: blueprint.ControlPlane})
-	if _, restoring := get(schemas.RecordKey{Address: kinds.RestoreAddress}); !snapshot.Facts.BlankDisks || restoring || begun && cp.Pending == nil {
+	if _, restoring := get(schemas.RecordKey{Address: kinds.RestoreAddress}); restoring || begun && cp.Pending == nil {
 		return false
 	}
 	var members []string

@@ -56,7 +56,7 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 		Cloud: cloud, Access: &nodes.Access{Keys: keys, Internal: w.internal, Confine: w.confine}, BootTimeout: nodes.DefaultBootTimeout,
 		Current: func() (kinds.ControlPlane, error) {
 			record, ok := get(schemas.RecordKey{Address: blueprint.ControlPlane})
-			if !ok || record.Pending != nil && record.Pending.Action == schemas.Create {
+			if !ok || record.Creating() {
 				return kinds.ControlPlane{}, kubernetes.ErrNoCluster
 			}
 			return schemas.Decode[kinds.ControlPlane](record.Attrs)

@@ -207,7 +207,7 @@ func (r *recovering) merge(old, found []schemas.Record) error {
 	}
 	var put []schemas.Record
 	for _, record := range found {
-		if recorded[schemas.Object{Type: record.Address.Type, ID: record.ID}] || record.Address.Type == kinds.RotationKind.Type {
+		if recorded[record.Object()] || record.Address.Type == kinds.RotationKind.Type {
 			continue
 		}
 		former, _ := r.store.Get(record.Key()) // whose object, if it is another and still exists, is accounted for later

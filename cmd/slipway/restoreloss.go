@@ -114,7 +114,7 @@ func (r *restoring) revived(ctx context.Context) (records []schemas.Record, err 
 func described(ctx context.Context, wired *wiring, records []schemas.Record) []schemas.Record {
 	var queries []schemas.Query
 	for _, record := range records {
-		queries = append(queries, schemas.Query{Object: schemas.Object{Type: record.Address.Type, ID: record.ID}, Attrs: record.Attrs, Recorded: true})
+		queries = append(queries, schemas.Query{Object: record.Object(), Attrs: record.Attrs, Recorded: true})
 	}
 	observed := apply.Observe(ctx, wired.providers, queries)
 	for i, query := range queries {

@@ -20,10 +20,6 @@ func (r ref) sized(attribute string, byDefault bool) {
 	}
 }
 
-func made(record schemas.Record) bool {
-	return record.Pending == nil || record.Pending.Action != schemas.Create
-}
-
 // keepChosenSizes gives the control plane the sizes that it has, where the spec leaves them to the pools.
 func (b *builder) keepChosenSizes() {
 	if b.ControlPlane == nil {
@@ -33,7 +29,7 @@ func (b *builder) keepChosenSizes() {
 	b.ControlPlane = cp
 	for _, record := range b.records {
 		switch {
-		case record.Block != cp.Path() || record.Address.Key != "0" || !made(record):
+		case record.Block != cp.Path() || record.Address.Key != "0" || record.Creating():
 		case record.Address.Type == kinds.InstanceKind.Type:
 			if cp.MachineTypeComputed {
 				cp.MachineType = record.Attrs.Text("machine_type")
@@ -67,7 +63,7 @@ func cpusOf(machineType string) int {
 func InstanceZones(records []schemas.Record) map[string]string {
 	zones := map[string]string{}
 	for _, record := range records {
-		if record.Address.Type == kinds.InstanceKind.Type && made(record) {
+		if record.Address.Type == kinds.InstanceKind.Type && !record.Creating() {
 			zones[path.Base(record.ID)] = zoneOf(record.ID)
 		}
 	}

@@ -74,7 +74,7 @@ func (b *builder) rotation(name, typ string, wanted int64) (old, phase int64) {
 	var done kinds.Phase
 	for _, record := range b.records {
 		switch number := generationOf(record.Attrs); {
-		case record.Address == rotationAddress && (record.Pending == nil || record.Pending.Action != schemas.Create):
+		case record.Address == rotationAddress && !record.Creating():
 			progress, _ := schemas.Decode[kinds.Rotation](record.Attrs) // it is our own writing
 			done = progress.Keys[name]
 		case record.Address.Type == typ && record.Address.Name == own+name && number != wanted:

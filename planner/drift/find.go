@@ -115,7 +115,7 @@ func (e Evidence) editsUnderIntent() (findings []Finding) {
 	pending := map[schemas.Object]schemas.Record{}
 	for _, record := range e.Records {
 		if provider := kinds.Lookup(record.Address.Type).Provider; record.Pending != nil && (provider == kinds.GCE || provider == kinds.Kubernetes) {
-			pending[schemas.Object{Type: record.Address.Type, ID: record.ID}] = record
+			pending[record.Object()] = record
 		}
 	}
 	for _, c := range e.Live.Changes {
@@ -126,7 +126,7 @@ func (e Evidence) editsUnderIntent() (findings []Finding) {
 		case !unfinished, !asked, seen.Err != nil, seen.Skipped != "":
 			continue
 		case !seen.Exists || !seen.Ours:
-			if existed := record.Pending.Action == schemas.Update || record.Pending.Action == schemas.Create && record.Attrs["uid"] != nil; existed {
+			if existed := record.Pending.Action == schemas.Update || record.Creating() && record.Attrs["uid"] != nil; existed {
 				findings = append(findings, object.finding(Deleted, High, "it was deleted outside Slipway"))
 			}
 			continue
@@ -190,7 +190,7 @@ func (e Evidence) unapplied() (findings []Finding) {
 func (e Evidence) secrets() (findings []Finding) {
 	recorded := map[schemas.Object]schemas.Attrs{}
 	for _, record := range e.Records {
-		recorded[schemas.Object{Type: record.Address.Type, ID: record.ID}] = record.Attrs
+		recorded[record.Object()] = record.Attrs
 	}
 	for _, c := range e.Live.Changes {
 		object := subject(c)

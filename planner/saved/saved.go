@@ -125,7 +125,7 @@ func (f *File) awaitsReplacement(address schemas.Address, records []schemas.Reco
 	}
 	c := f.Plan.Changes[i]
 	return slices.ContainsFunc(records, func(r schemas.Record) bool {
-		remaking := r.Pending != nil && r.Pending.Action == schemas.Create && !c.Kind.Versioned
+		remaking := r.Creating() && !c.Kind.Versioned
 		return r.Address.Type == address.Type && r.ID == c.BeforeID && !r.Retired && !remaking &&
 			r.Attrs.Text("uid") == c.Before.Text("uid") && r.Attrs.Text("version") == c.Before.Text("version")
 	})
