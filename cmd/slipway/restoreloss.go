@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -42,7 +41,7 @@ func (r *restoring) admitLosses(ctx context.Context) error {
 		}
 	}
 	var lines []string
-	for _, id := range slices.Sorted(maps.Keys(newer)) {
+	for _, id := range newer {
 		if protected[id] {
 			lines = append(lines, "  "+report.Clean(id)+", which has prevent_destroy\n")
 		} else if slices.Contains([]string{"PersistentVolumeClaim", "PersistentVolume", "Namespace"}, kinds.ParseIdentity(id).Type()) {

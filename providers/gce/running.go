@@ -64,12 +64,13 @@ func (p *Provider) StartedBefore(ctx context.Context, ids []string, limit time.T
 		name := at.name
 		at.name, wanted[id] = "", true
 		stem, seen := stems[at]
-		for stem = cmp.Or(stem, name); !strings.HasPrefix(name, stem); {
+		if !seen {
+			stem = name
+		}
+		for !strings.HasPrefix(name, stem) {
 			stem = stem[:len(stem)-1]
 		}
-		if !seen || stems[at] != "" {
-			stems[at] = stem
-		}
+		stems[at] = stem
 	}
 	for at, stem := range stems {
 		all, err := p.sight(ctx, at, "", false, url.Values{

@@ -49,14 +49,13 @@ func (p *Provider) Inventory(ctx context.Context) (marked []kinds.Marked, err er
 	return marked, err
 }
 
-// MadeSince returns the IDs of the objects that were made at that time or later, with their UIDs.
-func (p *Provider) MadeSince(ctx context.Context, since time.Time) (uids map[string]string, err error) {
+// MadeSince returns, in order, the IDs of the objects that were made at that time or later.
+func (p *Provider) MadeSince(ctx context.Context, since time.Time) (ids []string, err error) {
 	all, err := p.everything(ctx)
-	uids = map[string]string{}
 	for _, r := range all {
 		if !r.made.Before(since) && !r.terminating && !r.native {
-			uids[r.ID()] = string(r.uid)
+			ids = append(ids, r.ID())
 		}
 	}
-	return uids, err
+	return ids, err
 }
