@@ -114,7 +114,22 @@ type Step struct {
 	Restart bool
 	// Again says that an earlier apply began this step and did not see it succeed.
 	Again bool
+	// Run is the same pointer in every step of one plan.
+	Run *Run
 	Monitor
+}
+
+// Run is what all steps of one plan share. It does not change while they run.
+type Run struct {
+	// AllowDataLoss lets a control plane that has lost every etcd disk start again, empty.
+	AllowDataLoss bool
+	// DeleteBackups lets the deletion of a backup location delete its snapshots too.
+	DeleteBackups bool
+	// Restoring says that etcd's data is about to be replaced, so control-plane machines restart at once, and no
+	// snapshot is taken first.
+	Restoring bool
+	// ControlPlane holds the IDs of the control-plane machines that the plan ends with, if the plan covers them all.
+	ControlPlane []string
 }
 
 // Monitor is a step's line to the run around it.

@@ -29,7 +29,6 @@ type applying struct {
 	*planning
 	approved, allowDataLoss bool
 	parallelism             int
-	bootTimeout             time.Duration
 	// file is the saved plan, if one is given.
 	file *saved.File
 }
@@ -88,8 +87,6 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 	if err != nil {
 		return err
 	}
-	wired.nodes.AllowDataLoss, wired.nodes.BootTimeout = r.allowDataLoss, r.bootTimeout
-	wired.nodes.DeleteBackups = r.options.DeleteBackups
 	makePlan := r.plan
 	if r.file != nil {
 		makePlan = r.replan
@@ -191,17 +188,22 @@ func membersOf(plan *planner.Plan) (members []string) {
 }
 
 func (r *applying) carryOut(ctx context.Context, plan *planner.Plan, store *state.Store, wired *wiring) error {
+	// A restore never starts etcd empty, whatever else --allow-data-loss lets it lose.
+	run := &schemas.Run{AllowDataLoss: r.allowDataLoss && !r.restoring, DeleteBackups: r.options.DeleteBackups}
+	return r.carryOutAs(ctx, run, plan, store, wired)
+}
+
+func (r *applying) carryOutAs(ctx context.Context, run *schemas.Run, plan *planner.Plan, store *state.Store, wired *wiring) error {
 	began := time.Now()
-	wired.nodes.BeginPlan()
 	if slices.ContainsFunc(plan.Changes, func(c *planner.Change) bool { return c.Address == blueprint.ControlPlane }) {
-		wired.nodes.Planned = membersOf(plan)
+		run.ControlPlane = membersOf(plan)
 	}
 	progress := report.NewProgress(os.Stderr, apply.Count(plan), isLive(os.Stderr) && !r.verbose, func() int { return columns(os.Stderr) }, r.style(os.Stderr))
 	forget := context.AfterFunc(ctx, func() {
 		progress.Announce("Stopping once the calls in flight have ended. Interrupt again to stop at once: the next apply picks up either way.")
 	})
 	result, err := apply.Run(r.abort, plan, apply.Options{
-		Providers: wired.providers, Store: store, Parallelism: r.parallelism, Stop: ctx, Observe: progress.Event,
+		Providers: wired.providers, Store: store, Parallelism: r.parallelism, Run: run, Stop: ctx, Observe: progress.Event,
 	})
 	forget()
 	progress.Close()

@@ -181,11 +181,11 @@ func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drif
 	if err != nil {
 		return e, err
 	}
+	d.readOnly = true
 	wired, err := d.wire(snapshot, lookup(snapshot))
 	if err != nil {
 		return e, err
 	}
-	wired.readOnly()
 	var planners [2]*planner.Planner // each makes one plan
 	for i := range planners {
 		if planners[i], err = planner.New(desired, snapshot.Records, snapshot.Outputs, planner.Options{Tolerant: true, LetGo: snapshot.LetGo}); err != nil {

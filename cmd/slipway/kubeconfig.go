@@ -62,7 +62,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		}
 		name := w.spec.Cluster.Name
 		user = name + "-" + user
-		server := cluster.nodes.Access.Endpoint(cluster.ControlPlane)
+		server := cluster.nodes.Endpoint(cluster.ControlPlane)
 		if cluster.NamedEndpoint != "" && !w.internal {
 			server = cluster.NamedEndpoint
 		}

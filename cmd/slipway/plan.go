@@ -94,11 +94,11 @@ func (p *planning) planUnlocked(ctx context.Context) (*planner.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
+		p.readOnly = true
 		wired, err := p.wire(snapshot, lookup(snapshot))
 		if err != nil {
 			return nil, err
 		}
-		wired.readOnly()
 		plan, err := p.plan(ctx, snapshot, wired)
 		if !errors.Is(err, planner.ErrStale) {
 			return plan, err
@@ -190,7 +190,7 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 
 // observe reads the live objects, and holds state against them. Only a plan that changes nothing may leave that out.
 func (p *planning) observe(ctx context.Context, maker *planner.Planner, snapshot *state.Snapshot, wired *wiring) (_ planner.Observed, unlisted, err error) {
-	if !p.refresh && wired.nodes.Access.ReadOnly {
+	if !p.refresh && p.readOnly {
 		return apply.Observe(ctx, wired.providers, maker.Queries()), nil, ctx.Err()
 	}
 	// A cluster that Slipway built takes its objects along.

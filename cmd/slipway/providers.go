@@ -52,8 +52,9 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 		return nil, err
 	}
 	keys := pki.New(cloud, time.Now)
-	machines := &nodes.Provider{
-		Cloud: cloud, Access: &nodes.Access{Keys: keys, Internal: w.internal, Confine: w.confine}, BootTimeout: nodes.DefaultBootTimeout,
+	machines := nodes.New(nodes.Options{
+		Cloud: cloud, Keys: keys, Internal: w.internal, ReadOnly: w.readOnly, Confine: w.confine,
+		BootTimeout: w.bootTimeout,
 		Current: func() (kinds.ControlPlane, error) {
 			record, ok := get(schemas.RecordKey{Address: blueprint.ControlPlane})
 			if !ok || record.Creating() {
@@ -61,20 +62,16 @@ func (w *workspace) wire(snapshot *state.Snapshot, get func(schemas.RecordKey) (
 			}
 			return schemas.Decode[kinds.ControlPlane](record.Attrs)
 		},
-	}
+	})
 	existing := sync.OnceValues(func() (*rest.Config, error) { return w.readKubeconfig(cluster.Kubeconfig) })
 	objects := kubernetes.New(kubernetes.Options{
 		Owner: owner, ReadSecret: cloud.AccessSecret, Borrowed: cluster.Kubeconfig != "", Recorded: borrowedObjects(snapshot.Records),
-		Reader: func() bool { return machines.Access.Reading() || machines.Access.ReadOnly && cluster.Kubeconfig != "" },
+		Reader: func() bool { return machines.UsesReader() || w.readOnly && cluster.Kubeconfig != "" },
 		Connect: func(ctx context.Context) (*rest.Config, error) {
 			if cluster.Kubeconfig != "" {
 				return existing()
 			}
-			cp, err := machines.Current()
-			if err != nil {
-				return nil, err
-			}
-			return machines.Access.Config(ctx, cp)
+			return machines.RESTConfig(ctx)
 		},
 	})
 	return &wiring{owner, cloud, objects, keys, machines, map[string]schemas.Provider{
@@ -91,9 +88,6 @@ func borrowedObjects(records []schemas.Record) (objects []schemas.Attrs) {
 	}
 	return objects
 }
-
-// readOnly is for a command that changes nothing, and so may work with the reader's credential.
-func (w *wiring) readOnly() { w.nodes.Access.ReadOnly = true }
 
 // readKubeconfig reads that file alone: never the user's own, and never a default of localhost.
 func (a *app) readKubeconfig(path string) (*rest.Config, error) {

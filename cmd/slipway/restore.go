@@ -15,7 +15,6 @@ import (
 	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/report"
-	"github.com/slipway-dev/slipway/providers/nodes"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/state"
@@ -66,7 +65,6 @@ func (a *app) restoreCommand() *cobra.Command {
 		if r.wired, err = r.wire(r.store.Snapshot(), r.store.Get); err != nil {
 			return err
 		}
-		r.wired.nodes.BootTimeout = r.bootTimeout
 		return r.restore(ctx, append(args, "")[0])
 	}
 	return cmd
@@ -160,7 +158,7 @@ func (r *restoring) choose(ctx context.Context, name string) (restore kinds.Rest
 	}
 	snapshots, now, err := r.wired.nodes.Snapshots(ctx, r.place)
 	facts := r.store.Snapshot().Facts
-	i := slices.IndexFunc(snapshots, func(s nodes.Snapshot) bool {
+	i := slices.IndexFunc(snapshots, func(s kinds.Snapshot) bool {
 		return fits(s.Name) && (name != "" || !facts.Unfilled.Has(s.Taken) && !slices.Contains(facts.Undo, s.Name))
 	})
 	switch {
@@ -176,7 +174,7 @@ func (r *restoring) choose(ctx context.Context, name string) (restore kinds.Rest
 	}
 	s := snapshots[i]
 	r.taken = s.Taken
-	restore, err = r.wired.nodes.NewRestore(ctx, s, nodes.Destination{
+	restore, err = r.wired.nodes.NewRestore(ctx, s, kinds.RestoreTarget{
 		KubernetesVersion: r.spec.Cluster.KubernetesVersion, CipherSecret: blueprint.CipherSecret(r.spec),
 		KMSKeys: r.spec.ControlPlane.Encryption.KMSKeys(),
 	})
@@ -216,9 +214,7 @@ func (r *restoring) prepareMachines(ctx context.Context, record schemas.Record, 
 		}
 	}
 	// A snapshot of the damaged data would be the newest, and so the one that a second run restores.
-	r.wired.nodes.Restoring = true
-	defer func() { r.wired.nodes.Restoring = false }()
-	return membersOf(plan), r.carryOut(ctx, plan, r.store, r.wired)
+	return membersOf(plan), r.carryOutAs(ctx, &schemas.Run{Restoring: true}, plan, r.store, r.wired)
 }
 
 func (r *restoring) confirmRestore(ctx context.Context, plan *planner.Plan, about string) error {

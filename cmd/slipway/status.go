@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/planner/report"
-	"github.com/slipway-dev/slipway/providers/nodes"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -38,7 +38,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func printStatus(status nodes.Status) error {
+func printStatus(status kinds.ClusterStatus) error {
 	rows := [][]string{{"MACHINE", "BLOCK", "VERSION", "NODE", "BOOT"}}
 	for _, m := range status.Machines {
 		rows = append(rows, []string{m.Name, m.Block, m.Version, m.Node, m.Boot})

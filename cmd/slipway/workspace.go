@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/providers/nodes"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
@@ -22,7 +23,10 @@ import (
 // workspace is the spec in the current folder, and the way to its state.
 type workspace struct {
 	*app
-	vars []spec.Var
+	// readOnly is set by a command that changes nothing, and so may work with the reader's credential.
+	readOnly    bool
+	bootTimeout time.Duration
+	vars        []spec.Var
 	// savedVars and asOf are a saved plan's variables and time.
 	savedVars map[string]json.RawMessage
 	asOf      time.Time
@@ -44,7 +48,7 @@ type workspace struct {
 
 // workspace adds the flags that every command needs to read a spec.
 func (a *app) workspace(cmd *cobra.Command) *workspace {
-	w := &workspace{app: a, ignored: schemas.IgnoredChecks{schemas.AllChecks}}
+	w := &workspace{app: a, bootTimeout: nodes.DefaultBootTimeout, ignored: schemas.IgnoredChecks{schemas.AllChecks}}
 	cmd.PersistentFlags().Func("var", "set a variable, as `NAME=VALUE`", func(text string) error {
 		w.vars = append(w.vars, spec.Var{Assignment: text})
 		return nil

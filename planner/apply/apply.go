@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ type Options struct {
 	Providers   map[string]schemas.Provider
 	Store       Store
 	Parallelism int
+	// Run is handed to every step. Each plan needs a new one; nil stands for an empty one.
+	Run *schemas.Run
 	// Stop ends a run cleanly once it is done: no step starts, waits end, and calls in flight finish.
 	Stop context.Context
 	// Observe gets the events, one at a time.
@@ -68,6 +71,7 @@ func Run(ctx context.Context, plan *planner.Plan, options Options) (Result, erro
 		return result, err
 	}
 	r := &run{Options: options, plan: plan, turns: semaphore.NewWeighted(int64(options.Parallelism))}
+	r.Run = cmp.Or(r.Run, &schemas.Run{})
 	r.Stop, r.halt = context.WithCancel(options.Stop)
 	defer r.halt()
 	if len(plan.Refreshed)+len(plan.Dropped) > 0 {

@@ -204,7 +204,8 @@ func (t *task) delete(ctx context.Context) (err error) {
 func (t *task) empty(ctx context.Context) error {
 	change := t.Change
 	_, err := t.Providers[change.Kind.Provider].Apply(ctx, schemas.Step{
-		Address: change.Address, Action: schemas.Empty, ID: change.BeforeID, Before: change.Before, Cascade: change.Cascade, Monitor: t,
+		Address: change.Address, Action: schemas.Empty, ID: change.BeforeID, Before: change.Before, Cascade: change.Cascade,
+		Run: t.Run, Monitor: t,
 	})
 	return err
 }
@@ -212,7 +213,7 @@ func (t *task) empty(ctx context.Context) error {
 // call journals the records, the first of them as pending, and only then asks the provider.
 func (t *task) call(ctx context.Context, step schemas.Step, intent []schemas.Record) (schemas.Attrs, error) {
 	step.Address, step.Action, step.RequestID, step.Monitor = t.Change.Address, t.Action, uuid.NewString(), t
-	step.Again = t.Change.Unfinished
+	step.Again, step.Run = t.Change.Unfinished, t.Run
 	intent[0].Pending = &schemas.Intent{Action: step.Action, RequestID: step.RequestID}
 	if err := t.write(intent, nil); err != nil {
 		return nil, err

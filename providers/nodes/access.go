@@ -18,15 +18,11 @@ import (
 // adminValidity outlasts any one run. The credential never leaves memory.
 const adminValidity = 24 * time.Hour
 
-// Access connects to a control plane as its administrator or, where that is allowed, as its reader.
-type Access struct {
-	Keys *pki.Provider
-	// Internal picks the balancer inside the VPC.
-	Internal bool
-	// Confine, if set, edits each new configuration.
-	Confine func(*rest.Config)
-	// ReadOnly says that nothing will be changed, so the reader's credential will do if the CA's key is refused.
-	ReadOnly bool
+// access connects to a control plane as its administrator or, where that is allowed, as its reader.
+type access struct {
+	keys               *pki.Provider
+	internal, readOnly bool
+	confine            func(*rest.Config)
 
 	mu      sync.Mutex
 	target  [3]string
@@ -34,22 +30,34 @@ type Access struct {
 	reading bool
 }
 
-// Reading reports whether Config gave the reader's credential.
-func (a *Access) Reading() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.reading
+// RESTConfig connects to the recorded control plane. It returns the same pointer until the endpoint or the CA changes.
+func (p *Provider) RESTConfig(ctx context.Context) (*rest.Config, error) {
+	cp, err := p.Current()
+	if err != nil {
+		return nil, err
+	}
+	return p.access.restConfig(ctx, cp)
 }
 
-func (a *Access) credential(ctx context.Context, cp kinds.ControlPlane) (pki.Credential, error) {
-	admin, err := a.Keys.Admin(ctx, cp.CAVersion, adminValidity)
-	a.reading = gce.IsDenied(err) && a.ReadOnly
+// UsesReader reports whether the API is reached with the reader's credential instead of the administrator's.
+func (p *Provider) UsesReader() bool {
+	p.access.mu.Lock()
+	defer p.access.mu.Unlock()
+	return p.access.reading
+}
+
+// Endpoint returns the URL of the API.
+func (p *Provider) Endpoint(cp kinds.ControlPlane) string { return p.access.endpoint(cp) }
+
+func (a *access) credential(ctx context.Context, cp kinds.ControlPlane) (pki.Credential, error) {
+	admin, err := a.keys.Admin(ctx, cp.CAVersion, adminValidity)
+	a.reading = gce.IsDenied(err) && a.readOnly
 	switch {
 	case err == nil:
 		return admin, nil
 	case !gce.IsDenied(err):
 		return admin, fmt.Errorf("making a credential for the API: %w", err)
-	case !a.ReadOnly:
+	case !a.readOnly:
 		return admin, fmt.Errorf("this identity may not read the CA's key, so it can at most run plan and drift; "+
 			"a change needs the operator's roles, which docs/drift.md lists: %w", err)
 	case cp.ReaderVersion == "":
@@ -58,8 +66,8 @@ func (a *Access) credential(ctx context.Context, cp kinds.ControlPlane) (pki.Cre
 	return a.reader(ctx, cp.ReaderVersion)
 }
 
-func (a *Access) reader(ctx context.Context, version string) (pki.Credential, error) {
-	credential, err := a.Keys.Credential(ctx, version)
+func (a *access) reader(ctx context.Context, version string) (pki.Credential, error) {
+	credential, err := a.keys.Credential(ctx, version)
 	if gce.IsDenied(err) {
 		return credential, errors.New("this identity may read neither the CA's key nor the reader's credential: " +
 			"add it to control_plane.readers, and have an operator apply")
@@ -78,19 +86,18 @@ func (a *Access) reader(ctx context.Context, version string) (pki.Credential, er
 	return credential, nil
 }
 
-// Endpoint returns the URL of the API.
-func (a *Access) Endpoint(cp kinds.ControlPlane) string {
-	if a.Internal {
+func (a *access) endpoint(cp kinds.ControlPlane) string {
+	if a.internal {
 		return cp.InternalEndpoint
 	}
 	return cp.Endpoint
 }
 
-// Config returns the same pointer for as long as the endpoint and the CA are the same.
-func (a *Access) Config(ctx context.Context, cp kinds.ControlPlane) (*rest.Config, error) {
+// restConfig returns the same pointer for as long as the endpoint and the CA are the same.
+func (a *access) restConfig(ctx context.Context, cp kinds.ControlPlane) (*rest.Config, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	target := [3]string{a.Endpoint(cp), cp.CAVersion, cp.CACertPEM}
+	target := [3]string{a.endpoint(cp), cp.CAVersion, cp.CACertPEM}
 	if a.config != nil && a.target == target {
 		return a.config, nil
 	}
@@ -99,14 +106,14 @@ func (a *Access) Config(ctx context.Context, cp kinds.ControlPlane) (*rest.Confi
 		return nil, err
 	}
 	a.target, a.config = target, &rest.Config{
-		Host: a.Endpoint(cp),
+		Host: a.endpoint(cp),
 		// A running member's certificate lacks an address that was added since it booted, but always has this name.
 		TLSClientConfig: rest.TLSClientConfig{
 			ServerName: "kubernetes", CAData: []byte(cp.CACertPEM), CertData: credential.CertPEM, KeyData: credential.KeyPEM,
 		},
 	}
-	if a.Confine != nil {
-		a.Confine(a.config)
+	if a.confine != nil {
+		a.confine(a.config)
 	}
 	return a.config, nil
 }

@@ -59,10 +59,10 @@ func TestTheReadersCredentialIsOnlyForARefusal(t *testing.T) {
 		{refusal, "", "no reader's credential yet"},
 		{errors.New("an outage"), "valid", "an outage"},
 	} {
-		access := &Access{Keys: pki.New(vault{payloads: payloads, caErr: c.caErr}, time.Now), ReadOnly: true}
-		_, err := access.Config(t.Context(), kinds.ControlPlane{CAVersion: "ca", ReaderVersion: c.reader})
-		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) || err == nil && access.Reading() != (c.caErr != nil) {
-			t.Errorf("with %v and the reader %q: reading is %v and the error is %v, want %q", c.caErr, c.reader, access.Reading(), err, c.want)
+		access := &access{keys: pki.New(vault{payloads: payloads, caErr: c.caErr}, time.Now), readOnly: true}
+		_, err := access.restConfig(t.Context(), kinds.ControlPlane{CAVersion: "ca", ReaderVersion: c.reader})
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) || err == nil && access.reading != (c.caErr != nil) {
+			t.Errorf("with %v and the reader %q: reading is %v and the error is %v, want %q", c.caErr, c.reader, access.reading, err, c.want)
 		}
 	}
 }

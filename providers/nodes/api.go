@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
-	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
 // api is a cluster's API server.
@@ -22,15 +21,15 @@ type api struct {
 	routed bool
 }
 
-func (a *Access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
-	config, err := a.Config(ctx, cp)
+func (a *access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
+	config, err := a.restConfig(ctx, cp)
 	if err != nil {
 		return api{}, err
 	}
 	config = rest.CopyConfig(config)
 	config.Timeout, config.QPS, config.WarningHandler = 30*time.Second, -1, rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)
-	return api{client, config.Host, cp.PodRouting == string(spec.Routes)}, err
+	return api{client, config.Host, cp.PodRouting == kinds.PodRoutes}, err
 }
 
 // currentAPI connects to the recorded control plane.
@@ -39,7 +38,7 @@ func (p *Provider) currentAPI(ctx context.Context) (api, error) {
 	if err != nil {
 		return api{}, err
 	}
-	return p.Access.api(ctx, cp)
+	return p.access.api(ctx, cp)
 }
 
 func (a api) ready(ctx context.Context) error {

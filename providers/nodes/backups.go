@@ -21,51 +21,43 @@ const lateness = 30 * time.Minute
 
 var snapshotEnding = regexp.MustCompile(`^\d{8}T\d{6}Z(-[0-9a-f]{6})?\.db$`)
 
-// Snapshot is an object in the backup bucket, as the machine that wrote it describes it.
-type Snapshot struct {
-	Name              string    `json:"name"`
-	Taken             time.Time `json:"taken"`
-	Size              int64     `json:"size"`
-	KubernetesVersion string    `json:"kubernetes_version"`
-	// Keys are the secret versions, and the keys of Cloud KMS, that the cluster trusted then.
-	Keys []string `json:"keys"`
-
-	blob schemas.Blob
-}
-
 func (p *Provider) bucket(b kinds.Backups) *gce.Bucket {
-	return p.Cloud.Bucket(b.Bucket, path.Dir(b.Cluster))
+	return p.cloud.Bucket(b.Bucket, path.Dir(b.Cluster))
 }
 
 // Snapshots returns the cluster's own, the newest first, and the time by the bucket's clock.
-func (p *Provider) Snapshots(ctx context.Context, b kinds.Backups) ([]Snapshot, time.Time, error) {
+func (p *Provider) Snapshots(ctx context.Context, b kinds.Backups) ([]kinds.Snapshot, time.Time, error) {
 	stem := b.Prefix + "/" + path.Base(b.Cluster) + "-"
 	blobs, now, err := p.bucket(b).List(ctx, stem)
-	snapshots := []Snapshot{}
+	snapshots := []kinds.Snapshot{}
 	for _, blob := range blobs {
 		about := blob.Metadata
 		taken, err := time.Parse(time.RFC3339, about["taken"])
 		if err == nil && about["slipway-cluster"] == b.Cluster && snapshotEnding.MatchString(strings.TrimPrefix(blob.Name, stem)) {
-			snapshots = append(snapshots, Snapshot{path.Base(blob.Name), taken, blob.Size, about["kubernetes-version"], strings.Fields(about["keys"]), blob})
+			snapshots = append(snapshots, kinds.Snapshot{
+				Name: path.Base(blob.Name), Taken: taken, Size: blob.Size,
+				KubernetesVersion: about["kubernetes-version"], Keys: strings.Fields(about["keys"]),
+				Object: blob.Name, Generation: blob.Generation, Ciphers: about["ciphers"],
+			})
 		}
 	}
-	slices.SortFunc(snapshots, func(x, y Snapshot) int { return y.Taken.Compare(x.Taken) })
+	slices.SortFunc(snapshots, func(x, y kinds.Snapshot) int { return y.Taken.Compare(x.Taken) })
 	return snapshots, now, err
 }
 
 // Backup has a member take a snapshot now.
-func (p *Provider) Backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane, b kinds.Backups) (Snapshot, error) {
+func (p *Provider) Backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane, b kinds.Backups) (kinds.Snapshot, error) {
 	// Times are in whole seconds, and what was made before this call must count as older than the snapshot.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	object, err := p.backup(ctx, monitor, cp)
 	if err != nil {
-		return Snapshot{}, err
+		return kinds.Snapshot{}, err
 	}
 	snapshots, _, err := p.Snapshots(ctx, b)
-	if i := slices.IndexFunc(snapshots, func(s Snapshot) bool { return s.blob.Name == object }); i >= 0 {
+	if i := slices.IndexFunc(snapshots, func(s kinds.Snapshot) bool { return s.Object == object }); i >= 0 {
 		return snapshots[i], nil
 	}
-	return Snapshot{}, cmp.Or(err, fmt.Errorf("the snapshot %s is not in %s: apply first", object, b.ID("")))
+	return kinds.Snapshot{}, cmp.Or(err, fmt.Errorf("the snapshot %s is not in %s: apply first", object, b.ID("")))
 }
 
 func (p *Provider) backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane) (object string, err error) {
@@ -89,7 +81,7 @@ func (p *Provider) backup(ctx context.Context, monitor schemas.Monitor, cp kinds
 }
 
 // snapshotsLeft takes a bucket that is gone for an empty one.
-func (p *Provider) snapshotsLeft(ctx context.Context, b kinds.Backups) ([]Snapshot, time.Time, error) {
+func (p *Provider) snapshotsLeft(ctx context.Context, b kinds.Backups) ([]kinds.Snapshot, time.Time, error) {
 	snapshots, now, err := p.Snapshots(ctx, b)
 	if errors.As(err, &gce.NoBucketError{}) {
 		err = nil
@@ -139,11 +131,11 @@ func (p *Provider) applyBackups(ctx context.Context, step schemas.Step) error {
 	if err != nil {
 		return err
 	}
-	if len(snapshots) > 0 && !p.DeleteBackups {
+	if len(snapshots) > 0 && !step.Run.DeleteBackups {
 		return fmt.Errorf("%s was taken after the plan was made: the next plan keeps it, and its keys", snapshots[0].Name)
 	}
-	_, err = each(ctx, snapshots, func(ctx context.Context, s Snapshot) (struct{}, error) {
-		return struct{}{}, p.bucket(b).Delete(ctx, s.blob.Name, s.blob.Generation)
+	_, err = each(ctx, snapshots, func(ctx context.Context, s kinds.Snapshot) (struct{}, error) {
+		return struct{}{}, p.bucket(b).Delete(ctx, s.Object, s.Generation)
 	})
 	return err
 }

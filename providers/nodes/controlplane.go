@@ -36,7 +36,7 @@ func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observ
 			cp.Members = append(cp.Members, m.id)
 		}
 	}
-	if seen.Attrs = schemas.Encode(cp); len(cp.Members) == 0 || p.Restoring {
+	if seen.Attrs = schemas.Encode(cp); len(cp.Members) == 0 {
 		return nil
 	}
 	if lost := p.observeLost(ctx, cp.Members, seen); len(lost) > 0 {
@@ -61,14 +61,14 @@ func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) err
 		return err
 	}
 	// A run that was killed has not withdrawn its request, and a later boot must not find it.
-	if _, err := each(ctx, cp.Members, func(ctx context.Context, id string) (string, error) { return id, p.Cloud.SetRequest(ctx, id, "") }); err != nil {
+	if _, err := each(ctx, cp.Members, func(ctx context.Context, id string) (string, error) { return id, p.cloud.SetRequest(ctx, id, "") }); err != nil {
 		return err
 	}
-	server, err := p.Access.api(ctx, cp)
+	server, err := p.access.api(ctx, cp)
 	if err != nil {
 		return err
 	}
-	err = poll(ctx, step, min(p.BootTimeout, balancerTimeout), func() (string, error) {
+	err = poll(ctx, step, min(p.bootTimeout, balancerTimeout), func() (string, error) {
 		if server.ready(ctx) != nil {
 			return "waiting for the API at " + server.host, nil
 		}
@@ -78,7 +78,7 @@ func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) err
 		return fmt.Errorf("the machines are ready, but the API cannot be reached from here (%w): "+
 			"check that api_access includes this address, or use --internal from the cluster's subnetwork", server.ready(ctx))
 	}
-	if err != nil || step.Action != schemas.Update || p.Restoring {
+	if err != nil || step.Action != schemas.Update || step.Run.Restoring {
 		return err
 	}
 	return p.reviveMembers(ctx, step, server, cp.Members)
@@ -87,7 +87,7 @@ func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) err
 // awaitMembers waits for every machine's API server, and starts etcd if no machine has any data.
 func (p *Provider) awaitMembers(ctx context.Context, step schemas.Step, members []string) error {
 	watch, founded := p.watch(step), false
-	return watch.explain(ctx, poll(ctx, step, p.BootTimeout, func() (string, error) {
+	return watch.explain(ctx, poll(ctx, step, p.bootTimeout, func() (string, error) {
 		machines, err := p.machines(ctx, members)
 		if err != nil {
 			return "", err
@@ -106,7 +106,7 @@ func (p *Provider) found(ctx context.Context, step schemas.Step, members []strin
 	switch {
 	case slices.ContainsFunc(recorded.Members, func(id string) bool { return !slices.Contains(members, id) }):
 		return errors.New("etcd's data is only on machines that are to go: apply with the old replicas and zones first, or run `slipway restore`")
-	case step.Action != schemas.Create && !p.AllowDataLoss:
+	case step.Action != schemas.Create && !step.Run.AllowDataLoss:
 		return errors.New("every etcd disk is blank, so the cluster's data is gone: " +
 			"run `slipway restore`, put a disk back, or start an empty cluster with --allow-data-loss")
 	}
@@ -127,7 +127,7 @@ func (p *Provider) settleEtcd(ctx context.Context, step schemas.Step, members []
 		}
 	}
 	slices.Sort(voters)
-	return poll(ctx, step, min(p.BootTimeout, agentTimeout), func() (string, error) {
+	return poll(ctx, step, min(p.bootTimeout, agentTimeout), func() (string, error) {
 		machines, err := p.machines(ctx, members)
 		for _, m := range machines {
 			if slices.Equal(slices.Sorted(strings.FieldsSeq(m.Reports["etcd"])), voters) {
@@ -140,7 +140,7 @@ func (p *Provider) settleEtcd(ctx context.Context, step schemas.Step, members []
 
 // ask has a machine's agent carry a request out.
 func (p *Provider) ask(ctx context.Context, monitor schemas.Monitor, id, request string) error {
-	_, err := p.askWithin(ctx, monitor, min(p.BootTimeout, agentTimeout), id, request)
+	_, err := p.askWithin(ctx, monitor, min(p.bootTimeout, agentTimeout), id, request)
 	return err
 }
 
@@ -148,11 +148,11 @@ func (p *Provider) ask(ctx context.Context, monitor schemas.Monitor, id, request
 func (p *Provider) askWithin(ctx context.Context, monitor schemas.Monitor, limit time.Duration, id, request string) (result string, err error) {
 	ticket, name := uuid.NewString(), machine{id: id}.name()
 	verb, _, _ := strings.Cut(request, " ")
-	if err := p.Cloud.SetRequest(ctx, id, ticket+" "+request); err != nil {
+	if err := p.cloud.SetRequest(ctx, id, ticket+" "+request); err != nil {
 		return "", err
 	}
 	err = poll(ctx, monitor, limit, func() (string, error) {
-		m, err := p.Cloud.Machine(ctx, id)
+		m, err := p.cloud.Machine(ctx, id)
 		answer, answered := strings.CutPrefix(m.Reports["answer"], ticket+" ")
 		switch {
 		case err != nil || !answered:
@@ -164,5 +164,5 @@ func (p *Provider) askWithin(ctx context.Context, monitor schemas.Monitor, limit
 		return "", nil
 	})
 	// The request is withdrawn even after an interrupt, so that no later boot finds it.
-	return result, errors.Join(err, p.Cloud.SetRequest(context.WithoutCancel(ctx), id, ""))
+	return result, errors.Join(err, p.cloud.SetRequest(context.WithoutCancel(ctx), id, ""))
 }

@@ -21,7 +21,7 @@ const (
 
 // awaitBalancers returns once no balancer sends anything to the nodes that were taken out at that time.
 func (r *rollout) awaitBalancers(ctx context.Context, excluded time.Time) error {
-	return poll(ctx, r.step, r.BootTimeout+balancerLag, func() (string, error) {
+	return poll(ctx, r.step, r.bootTimeout+balancerLag, func() (string, error) {
 		if time.Since(excluded) >= balancerLag {
 			return "", nil
 		}

@@ -149,7 +149,7 @@ func (r *rollout) delete(ctx context.Context, workers []worker) (gone []worker, 
 		ids[w.group] = append(ids[w.group], w.ID)
 	}
 	if err := inGroups(ctx, ids, func(ctx context.Context, group string, ids []string) error {
-		err := r.Cloud.DeleteMembers(ctx, group, ids)
+		err := r.cloud.DeleteMembers(ctx, group, ids)
 		if err == nil {
 			gone = append(gone, slices.DeleteFunc(slices.Clone(workers), func(w worker) bool { return w.group != group })...)
 		}
@@ -158,8 +158,8 @@ func (r *rollout) delete(ctx context.Context, workers []worker) (gone []worker, 
 		return gone, err
 	}
 	for _, w := range gone {
-		err := poll(ctx, r.step, r.BootTimeout, func() (string, error) {
-			if m, err := r.Cloud.Machine(ctx, w.ID); !m.Exists {
+		err := poll(ctx, r.step, r.bootTimeout, func() (string, error) {
+			if m, err := r.cloud.Machine(ctx, w.ID); !m.Exists {
 				return "", err
 			}
 			return "deleting " + w.Name, nil

@@ -40,7 +40,7 @@ func (p *Provider) JoinCommand(ctx context.Context, cp kinds.ControlPlane, expir
 			"auth-extra-groups": kinds.Bootstrappers,
 		},
 	}
-	server, err := p.Access.api(ctx, cp)
+	server, err := p.access.api(ctx, cp)
 	if err != nil {
 		return "", err
 	}

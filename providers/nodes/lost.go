@@ -53,9 +53,9 @@ func (p *Provider) lost(ctx context.Context, monitor schemas.Monitor, server api
 const mostAsked = 32
 
 func (p *Provider) pastBoot(ctx context.Context, ids []string) (past []string, err error) {
-	limit := time.Now().Add(-p.BootTimeout)
+	limit := time.Now().Add(-p.bootTimeout)
 	if len(ids) > mostAsked {
-		return p.Cloud.StartedBefore(ctx, ids, limit)
+		return p.cloud.StartedBefore(ctx, ids, limit)
 	}
 	machines, err := p.machines(ctx, ids)
 	if err != nil {
@@ -107,10 +107,10 @@ func (p *Provider) reviveMembers(ctx context.Context, step schemas.Step, server 
 	}
 	for _, id := range lost {
 		step.ID = id
-		if err := p.inTurn(ctx, step, members, func() error { return p.Cloud.Reboot(ctx, id) }); err != nil {
+		if err := p.inTurn(ctx, step, members, func() error { return p.cloud.Reboot(ctx, id) }); err != nil {
 			return fmt.Errorf("restarting %s, which has no Node: %w", path.Base(id), err)
 		}
-		err := poll(ctx, step, p.BootTimeout, func() (string, error) {
+		err := poll(ctx, step, p.bootTimeout, func() (string, error) {
 			if nodes, _ := server.nodes(ctx); nodes[path.Base(id)].Name == "" {
 				return "waiting for " + path.Base(id) + " to register", nil
 			}

@@ -30,7 +30,7 @@ type machine struct {
 
 func (p *Provider) machines(ctx context.Context, ids []string) ([]machine, error) {
 	return each(ctx, ids, func(ctx context.Context, id string) (machine, error) {
-		m, err := p.Cloud.Machine(ctx, id)
+		m, err := p.cloud.Machine(ctx, id)
 		return machine{id, m}, err
 	})
 }
@@ -64,7 +64,7 @@ type bootWatch struct {
 }
 
 func (p *Provider) watch(step schemas.Step) *bootWatch {
-	w := &bootWatch{cloud: p.Cloud, seenWell: map[string]bool{}}
+	w := &bootWatch{cloud: p.cloud, seenWell: map[string]bool{}}
 	if step.Again || step.Action == schemas.Update {
 		w.graceUntil = time.Now().Add(retryPause)
 	}

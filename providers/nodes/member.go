@@ -65,11 +65,11 @@ const voteTimeout = time.Minute
 // rollMember restarts, replaces or deletes a control-plane machine.
 func (p *Provider) rollMember(ctx context.Context, step schemas.Step) (attrs schemas.Attrs, err error) {
 	cp, err := p.Current()
-	if err != nil || p.Restoring { // there is no cluster to keep up
-		return p.Cloud.Apply(ctx, step)
+	if err != nil || step.Run.Restoring { // there is no cluster to keep up
+		return p.cloud.Apply(ctx, step)
 	}
 	err = p.inTurn(ctx, step, cp.Members, func() (err error) {
-		attrs, err = p.Cloud.Apply(ctx, step)
+		attrs, err = p.cloud.Apply(ctx, step)
 		return err
 	})
 	return attrs, err
@@ -90,9 +90,9 @@ func (p *Provider) inTurn(ctx context.Context, step schemas.Step, recorded []str
 	release := func() {}
 	defer func() { release() }()
 	if err := step.Wait(ctx, func(ctx context.Context) error {
-		err := p.turns.take(ctx)
+		err := p.turnsOf(step).take(ctx)
 		if err == nil {
-			release = sync.OnceFunc(func() { p.turns.floor.Release(1) })
+			release = sync.OnceFunc(func() { p.turnsOf(step).floor.Release(1) })
 		}
 		return err
 	}); err != nil {
@@ -121,7 +121,7 @@ func (p *Provider) inTurn(ctx context.Context, step schemas.Step, recorded []str
 		err = p.awaitWell(ctx, step, step, health, []string{step.ID})
 	}
 	if err != nil && !errors.Is(err, context.Canceled) {
-		p.turns.broken = own[0].name()
+		p.turnsOf(step).broken = own[0].name()
 	}
 	return err
 }
@@ -130,7 +130,7 @@ func (p *Provider) inTurn(ctx context.Context, step schemas.Step, recorded []str
 // whether it safely need not: members that failed early in their boots would else wait for each other.
 func (p *Provider) mayVote(ctx context.Context, step schemas.Step, recorded []string) bool {
 	ask := func(id string) error {
-		_, err := p.askWithin(ctx, step, min(p.BootTimeout, voteTimeout), id, votes)
+		_, err := p.askWithin(ctx, step, min(p.bootTimeout, voteTimeout), id, votes)
 		return err
 	}
 	if err := ask(step.ID); !errors.As(err, &timeoutError{}) {
@@ -158,7 +158,7 @@ func (p *Provider) mayVote(ctx context.Context, step schemas.Step, recorded []st
 // clear returns once the member may go down, which is when the others are as well as it is. It returns how well that
 // is, or "" if there is no quorum to protect, as when the certificates have expired.
 func (p *Provider) clear(ctx context.Context, step schemas.Step, recorded []string, ready bool) (health string, err error) {
-	if err := p.turns.intact(); err != nil {
+	if err := p.turnsOf(step).intact(); err != nil {
 		return "", err
 	}
 	// Only a refusal counts: behind a silent agent, etcd may well be voting.
@@ -176,9 +176,9 @@ func (p *Provider) clear(ctx context.Context, step schemas.Step, recorded []stri
 	}
 	others, err := p.others(ctx, step, recorded)
 	if err == nil {
-		err = p.awaitWell(ctx, step, yielding{step, &p.turns}, health, others)
+		err = p.awaitWell(ctx, step, yielding{step, p.turnsOf(step)}, health, others)
 	}
-	if err != nil || p.turns.snapshotTaken {
+	if err != nil || p.turnsOf(step).snapshotTaken {
 		return health, err
 	}
 	_, err = p.snapshot(ctx, step, append(others, step.ID)[0])
@@ -186,7 +186,7 @@ func (p *Provider) clear(ctx context.Context, step schemas.Step, recorded []stri
 		step.Warn(err.Error())
 		err = nil
 	}
-	p.turns.snapshotTaken = err == nil
+	p.turnsOf(step).snapshotTaken = err == nil
 	return health, err
 }
 
@@ -199,13 +199,13 @@ func (p *Provider) others(ctx context.Context, step schemas.Step, recorded []str
 	}
 	var names []string
 	for _, m := range machines {
-		i := slices.IndexFunc(p.Planned, func(id string) bool { return path.Base(id) == m.name() })
+		i := slices.IndexFunc(step.Run.ControlPlane, func(id string) bool { return path.Base(id) == m.name() })
 		switch {
 		case m.name() == path.Base(step.ID):
-		case m.stage() == stageReady || p.Planned == nil:
+		case m.stage() == stageReady || step.Run.ControlPlane == nil:
 			ids = append(ids, m.id)
 		case i >= 0:
-			ids = append(ids, p.Planned[i])
+			ids = append(ids, step.Run.ControlPlane[i])
 		default:
 			continue
 		}
@@ -221,7 +221,7 @@ func (p *Provider) others(ctx context.Context, step schemas.Step, recorded []str
 // from the boot before. One that serves must also be behind the API's balancers.
 func (p *Provider) awaitWell(ctx context.Context, step schemas.Step, pauses schemas.Monitor, health string, ids []string) error {
 	watch := p.watch(step)
-	return watch.explain(ctx, poll(ctx, pauses, p.BootTimeout, func() (string, error) {
+	return watch.explain(ctx, poll(ctx, pauses, p.bootTimeout, func() (string, error) {
 		machines, err := p.machines(ctx, ids)
 		if err != nil {
 			return "", err
@@ -253,7 +253,7 @@ func (p *Provider) awaitWell(ctx context.Context, step schemas.Step, pauses sche
 // enrol says what keeps the members from getting the API's traffic. Their group's own step waits for all of them.
 func (p *Provider) enrol(ctx context.Context, members []machine) (status string, err error) {
 	for _, m := range members {
-		if balancer, err := p.Cloud.Enrol(ctx, m.id, kinds.MemberGroup(m.name())); balancer != "" || err != nil {
+		if balancer, err := p.cloud.Enrol(ctx, m.id, kinds.MemberGroup(m.name())); balancer != "" || err != nil {
 			return fmt.Sprintf("waiting for the balancer %s to find %s healthy", balancer, m.name()), err
 		}
 	}

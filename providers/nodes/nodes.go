@@ -5,11 +5,14 @@ package nodes
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/providers/pki"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -17,28 +20,55 @@ import (
 // DefaultBootTimeout allows for a slow first boot: new grants, downloads and image pulls.
 const DefaultBootTimeout = 20 * time.Minute
 
-// Provider is the schemas.Provider for kinds.ControlPlane, NodePool, Rotation and Backups, and for the steps that take a member down
-// or delete a group of workers.
-type Provider struct {
-	Cloud  *gce.Provider
-	Access *Access
-	// Current returns the recorded control plane.
-	Current     func() (kinds.ControlPlane, error)
+// Options configure a Provider.
+type Options struct {
+	Cloud *gce.Provider
+	// Keys makes the credentials for the API.
+	Keys *pki.Provider
+	// Internal reaches the API through the balancer inside the VPC.
+	Internal bool
+	// ReadOnly says that nothing will be changed, so the reader's credential will do if the CA's key is refused.
+	ReadOnly bool
+	// Confine, if set, edits each new configuration for the API before it is used.
+	Confine func(*rest.Config)
+	// Current returns the recorded control plane, or an error if there is none yet.
+	Current func() (kinds.ControlPlane, error)
+	// BootTimeout is how long a machine may take to be ready.
 	BootTimeout time.Duration
-	// AllowDataLoss lets a control plane that has lost every etcd disk start again, empty.
-	AllowDataLoss bool
-	// DeleteBackups lets the deletion of a kinds.Backups take its snapshots along.
-	DeleteBackups bool
-	// Planned are the members that the plan under way ends with, if it has them all.
-	Planned []string
-	// Restoring says that etcd's data is about to be replaced, so members take no turns and no snapshot.
-	Restoring bool
-
-	turns turns
 }
 
-// BeginPlan forgets the last plan, so that each phase of a rotation has a snapshot of its own.
-func (p *Provider) BeginPlan() { p.Planned, p.turns = nil, turns{} }
+// Provider is the schemas.Provider for kinds.ControlPlane, NodePool, Rotation and Backups. It also runs the steps that
+// stop a control-plane machine or delete a group of workers.
+type Provider struct {
+	cloud       *gce.Provider
+	access      *access
+	current     func() (kinds.ControlPlane, error)
+	bootTimeout time.Duration
+
+	mu    sync.Mutex
+	turns map[*schemas.Run]*turns
+}
+
+// New returns a Provider. It makes no call.
+func New(o Options) *Provider {
+	return &Provider{
+		cloud: o.Cloud, current: o.Current, bootTimeout: o.BootTimeout, turns: map[*schemas.Run]*turns{},
+		access: &access{keys: o.Keys, internal: o.Internal, readOnly: o.ReadOnly, confine: o.Confine},
+	}
+}
+
+// Current returns the recorded control plane, or an error if there is none yet.
+func (p *Provider) Current() (kinds.ControlPlane, error) { return p.current() }
+
+// turnsOf returns the lock of a step's plan. Each phase of a rotation is a plan, and so gets a snapshot of its own.
+func (p *Provider) turnsOf(step schemas.Step) *turns {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.turns[step.Run] == nil {
+		p.turns[step.Run] = &turns{}
+	}
+	return p.turns[step.Run]
+}
 
 // Observe implements schemas.Provider.
 func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schemas.Observation {

@@ -25,7 +25,7 @@ type worker struct {
 
 // workers returns the machines that the groups mean to keep.
 func (p *Provider) workers(ctx context.Context, groupIDs []string, nodes map[string]node) ([]worker, error) {
-	groups, err := each(ctx, groupIDs, p.Cloud.GroupMembers)
+	groups, err := each(ctx, groupIDs, p.cloud.GroupMembers)
 	var workers []worker
 	for i, group := range groups {
 		for _, member := range group.Members {

@@ -22,17 +22,9 @@ const stageHeld = "restoring"
 // A snapshot's description is a machine's writing, and this part of it goes into every member's metadata.
 var cipherEntry = regexp.MustCompile(`^([1-9]\d{0,8})=(.+)/versions/(\d+)$`)
 
-// Destination is what a snapshot must fit.
-type Destination struct {
-	KubernetesVersion string
-	// CipherSecret is the secret whose versions are the encryption keys.
-	CipherSecret string
-	KMSKeys      []string
-}
-
 // NewRestore returns the restore of a snapshot, unless the cluster could not read its data.
-func (p *Provider) NewRestore(ctx context.Context, s Snapshot, to Destination) (kinds.Restore, error) {
-	r := kinds.Restore{Ticket: uuid.NewString(), Object: s.blob.Name, Generation: s.blob.Generation}
+func (p *Provider) NewRestore(ctx context.Context, s kinds.Snapshot, to kinds.RestoreTarget) (kinds.Restore, error) {
+	r := kinds.Restore{Ticket: uuid.NewString(), Object: s.Object, Generation: s.Generation}
 	if semver.Compare(semver.MajorMinor("v"+s.KubernetesVersion), semver.MajorMinor("v"+to.KubernetesVersion)) > 0 {
 		return r, fmt.Errorf("it is of Kubernetes %s, which %s may not read: raise kubernetes_version", s.KubernetesVersion, to.KubernetesVersion)
 	}
@@ -41,7 +33,7 @@ func (p *Provider) NewRestore(ctx context.Context, s Snapshot, to Destination) (
 			return r, fmt.Errorf("its Secrets may need %s: add that to control_plane.encryption.read_kms_keys", key)
 		}
 	}
-	for entry := range strings.SplitSeq(s.blob.Metadata["ciphers"], " ") {
+	for entry := range strings.SplitSeq(s.Ciphers, " ") {
 		match := cipherEntry.FindStringSubmatch(entry)
 		if match == nil || match[2] != to.CipherSecret {
 			return r, errors.New("it does not name an encryption key of this cluster: a copy must keep the object's metadata")
@@ -49,7 +41,7 @@ func (p *Provider) NewRestore(ctx context.Context, s Snapshot, to Destination) (
 		cipher := kinds.Cipher{Version: match[2] + "/versions/" + match[3]}
 		cipher.Generation, _ = strconv.ParseInt(match[1], 10, 64) // nine digits fit
 		// A secret that is made again counts its versions from 1.
-		made, err := p.Cloud.SecretVersionMade(ctx, cipher.Version)
+		made, err := p.cloud.SecretVersionMade(ctx, cipher.Version)
 		if err != nil {
 			return r, err
 		}
@@ -75,8 +67,8 @@ func (p *Provider) FetchSnapshot(ctx context.Context, monitor schemas.Monitor, m
 
 // awaitAgent returns once a member takes requests, whatever the state of its etcd.
 func (p *Provider) awaitAgent(ctx context.Context, monitor schemas.Monitor, id string) error {
-	return poll(ctx, monitor, p.BootTimeout, func() (string, error) {
-		found, err := p.Cloud.Machine(ctx, id)
+	return poll(ctx, monitor, p.bootTimeout, func() (string, error) {
+		found, err := p.cloud.Machine(ctx, id)
 		if err != nil {
 			return "", err
 		}
@@ -102,11 +94,11 @@ func (p *Provider) HoldMembers(ctx context.Context, monitor schemas.Monitor, mem
 	_, err := each(ctx, members, func(ctx context.Context, id string) (struct{}, error) {
 		err := p.ask(ctx, monitor, id, "hold "+word)
 		if err == nil {
-			err = p.Cloud.Reset(ctx, id)
+			err = p.cloud.Reset(ctx, id)
 		}
 		if err == nil {
-			err = poll(ctx, monitor, p.BootTimeout, func() (string, error) {
-				found, err := p.Cloud.Machine(ctx, id)
+			err = poll(ctx, monitor, p.bootTimeout, func() (string, error) {
+				found, err := p.cloud.Machine(ctx, id)
 				if m := (machine{id, found}); m.boot() != stageHeld+" "+word {
 					return fmt.Sprintf("waiting for %s to reboot: %s", m.name(), m.boot()), err
 				}

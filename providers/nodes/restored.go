@@ -88,12 +88,12 @@ func (p *Provider) reintroduce(ctx context.Context, monitor schemas.Monitor, ser
 	strangers := slices.DeleteFunc(machines, func(m machine) bool { return m.stage() != stageReady })
 	rebooted, err := each(ctx, strangers, func(ctx context.Context, m machine) (string, error) {
 		monitor.Progress("rebooting " + m.name() + ", which is newer than the snapshot")
-		return m.name(), p.Cloud.Reset(ctx, m.id)
+		return m.name(), p.cloud.Reset(ctx, m.id)
 	})
 	if err != nil {
 		return err
 	}
-	return poll(ctx, monitor, p.BootTimeout, func() (string, error) {
+	return poll(ctx, monitor, p.bootTimeout, func() (string, error) {
 		nodes, err := server.nodes(ctx)
 		if err != nil {
 			return "cannot list the nodes: " + err.Error(), nil

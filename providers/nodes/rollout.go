@@ -74,7 +74,7 @@ func (p *Provider) deleteGroup(ctx context.Context, step schemas.Step) (schemas.
 	if err != nil {
 		return nil, err
 	}
-	return p.Cloud.Apply(ctx, step)
+	return p.cloud.Apply(ctx, step)
 }
 
 func (p *Provider) roll(ctx context.Context, step schemas.Step, pool kinds.NodePool, formerGroups []string) (err error) {
@@ -112,7 +112,7 @@ func (r *rollout) aim(ctx context.Context, pool kinds.NodePool, formerGroups []s
 	}
 	var lost []string
 	if r.step.Action == schemas.Update || r.step.Again {
-		err = poll(ctx, r.step, r.BootTimeout, func() (string, error) {
+		err = poll(ctx, r.step, r.bootTimeout, func() (string, error) {
 			if lost, err = r.lost(ctx, r.step, r.server, idsOf(workers)); err != nil {
 				return "cannot tell which machines have a Node: " + err.Error(), nil
 			}
@@ -194,7 +194,7 @@ func (r *rollout) add(ctx context.Context, workers []worker) error {
 		}
 		r.added[name], names[w.heir] = true, append(names[w.heir], name)
 	}
-	return inGroups(ctx, names, r.Cloud.AddMembers)
+	return inGroups(ctx, names, r.cloud.AddMembers)
 }
 
 // grow asks for machines that replace none. A resize could undo an autoscaler's, and so delete one undrained.
@@ -209,7 +209,7 @@ func (r *rollout) grow(ctx context.Context, missing map[string]int) error {
 			names[group] = append(names[group], path.Base(group)+"-"+strings.ToLower(rand.Text()[:7]))
 		}
 	}
-	return inGroups(ctx, names, r.Cloud.AddMembers)
+	return inGroups(ctx, names, r.cloud.AddMembers)
 }
 
 // inGroups makes one call after the other, since a step has one turn.
@@ -225,13 +225,13 @@ func inGroups(ctx context.Context, members map[string][]string, call func(ctx co
 // awaitHealth returns once every machine on the wanted template serves.
 func (r *rollout) awaitHealth(ctx context.Context) (a agenda, err error) {
 	var lastUnwell time.Time
-	err = poll(ctx, r.step, r.BootTimeout, func() (string, error) {
+	err = poll(ctx, r.step, r.bootTimeout, func() (string, error) {
 		nodes, err := r.server.nodes(ctx)
 		if err != nil {
 			return "cannot list the nodes: " + err.Error(), nil
 		}
 		r.nodes = nodes
-		groups, err := each(ctx, r.goal.Groups, r.Cloud.GroupMembers)
+		groups, err := each(ctx, r.goal.Groups, r.cloud.GroupMembers)
 		for _, group := range groups {
 			if len(group.Members) < group.TargetSize {
 				return "waiting for its groups to make machines", err

@@ -10,13 +10,12 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
-	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
 // endPhase has one thing to do: once every API server writes with a new encryption key, it has them write each Secret again.
 func (p *Provider) endPhase(ctx context.Context, step schemas.Step) error {
 	rotation, err := schemas.Decode[kinds.Rotation](step.After)
-	if err != nil || rotation.Keys[spec.KeyEncryption].Phase != kinds.UseNew {
+	if err != nil || rotation.Keys[kinds.EncryptionKey].Phase != kinds.UseNew {
 		return err
 	}
 	server, err := p.currentAPI(ctx)

@@ -15,46 +15,16 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Status is how a cluster stands.
-type Status struct {
-	Machines []MachineStatus `json:"machines"`
-	Etcd     []EtcdMember    `json:"etcd"`
-	Addons   []AddonStatus   `json:"addons"`
-}
-
-// MachineStatus is a machine and its Node. A Node that joined by hand has no block and no boot.
-type MachineStatus struct {
-	Name    string `json:"name"`
-	Block   string `json:"block"`
-	Boot    string `json:"boot"`
-	Node    string `json:"node"`
-	Version string `json:"version"`
-}
-
-// EtcdMember is a member as a ready machine last reported it.
-type EtcdMember struct {
-	Name string `json:"name"`
-	Role string `json:"role"`
-}
-
-// AddonStatus counts the pods of one of an addon's workloads.
-type AddonStatus struct {
-	Addon    string `json:"addon"`
-	Workload string `json:"workload"`
-	Ready    int32  `json:"ready"`
-	Wanted   int32  `json:"wanted"`
-}
-
 // Status reads the machines from Google and the rest from the API. With an error, it returns what it could read.
-func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []schemas.Record) (Status, error) {
-	server, apiErr := p.Access.api(ctx, cp)
+func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []schemas.Record) (kinds.ClusterStatus, error) {
+	server, apiErr := p.access.api(ctx, cp)
 	var nodes map[string]node
 	if apiErr == nil {
 		nodes, apiErr = server.nodes(ctx)
 	}
-	var status Status
+	var status kinds.ClusterStatus
 	add := func(name, block, boot string) {
-		row := MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
+		row := kinds.MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
 		if apiErr == nil {
 			row.Node, row.Version = cmp.Or(nodes[name].problem(), "Ready"), nodes[name].Status.NodeInfo.KubeletVersion
 		}
@@ -71,7 +41,7 @@ func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []
 		if m.stage() == stageReady && status.Etcd == nil {
 			for entry := range strings.FieldsSeq(m.Reports["etcd"]) {
 				name, role, _ := strings.Cut(entry, "=")
-				status.Etcd = append(status.Etcd, EtcdMember{name, role})
+				status.Etcd = append(status.Etcd, kinds.EtcdMember{Name: name, Role: role})
 			}
 		}
 	}
@@ -104,7 +74,7 @@ func (p *Provider) poolStatus(ctx context.Context, record schemas.Record, nodes 
 		if member.Err != nil {
 			boot = member.Err.Error()
 		} else if member.problem != "" {
-			m, err := p.Cloud.Machine(ctx, member.ID)
+			m, err := p.cloud.Machine(ctx, member.ID)
 			if err != nil {
 				return err
 			}
@@ -116,13 +86,13 @@ func (p *Provider) poolStatus(ctx context.Context, record schemas.Record, nodes 
 }
 
 // workload returns nil for a record that is no Deployment or DaemonSet.
-func (a api) workload(ctx context.Context, record schemas.Record) (*AddonStatus, error) {
+func (a api) workload(ctx context.Context, record schemas.Record) (*kinds.AddonStatus, error) {
 	object, err := schemas.Decode[kinds.Object](record.Attrs)
 	id := object.Identity()
 	if record.Address.Type != kinds.ObjectKind.Type || id.Kind != "Deployment" && id.Kind != "DaemonSet" {
 		return nil, err
 	}
-	status := &AddonStatus{Addon: strings.TrimPrefix(record.Block, "addon."), Workload: id.Key()}
+	status := &kinds.AddonStatus{Addon: strings.TrimPrefix(record.Block, "addon."), Workload: id.Key()}
 	if id.Kind == "DaemonSet" {
 		live, err := a.AppsV1().DaemonSets(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 		status.Ready, status.Wanted = live.Status.NumberReady, live.Status.DesiredNumberScheduled

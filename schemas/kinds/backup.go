@@ -1,6 +1,10 @@
 package kinds
 
-import "github.com/slipway-dev/slipway/schemas"
+import (
+	"time"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
 
 // BucketGrantKind lets the control plane keep its snapshots.
 var BucketGrantKind = declare[BucketGrant](schemas.Kind{Type: "gce_bucket_iam_member", Provider: GCE, CreateFirst: true})
@@ -33,6 +37,31 @@ type Backups struct {
 
 // ID implements schemas.Config.
 func (b Backups) ID(string) string { return "gs://" + b.Bucket + "/" + b.Prefix }
+
+// Snapshot is a snapshot of etcd in the backup bucket, as the machine that wrote it describes it.
+type Snapshot struct {
+	// Name is the last part of Object.
+	Name              string    `json:"name"`
+	Taken             time.Time `json:"taken"`
+	Size              int64     `json:"size"`
+	KubernetesVersion string    `json:"kubernetes_version"`
+	// Keys are the secret versions, and the keys of Cloud KMS, that the cluster trusted then.
+	Keys []string `json:"keys"`
+
+	// Object and Generation identify it in the bucket.
+	Object     string `json:"-"`
+	Generation int64  `json:"-"`
+	// Ciphers lists the keys of its Secrets, as GENERATION=VERSION with spaces between. It has not been validated.
+	Ciphers string `json:"-"`
+}
+
+// RestoreTarget is the cluster that a snapshot is restored into, which must be able to read it.
+type RestoreTarget struct {
+	KubernetesVersion string
+	// CipherSecret is the secret whose versions are the encryption keys.
+	CipherSecret string
+	KMSKeys      []string
+}
 
 // restoreKind is in state from just before etcd is stopped until the apply that ends a restore. No spec asks for one.
 var restoreKind = declare[Restore](schemas.Kind{Type: "etcd_restore", Provider: Nodes, Foreign: true})

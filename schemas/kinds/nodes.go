@@ -20,6 +20,9 @@ var (
 // Bootstrappers is the group of a join token, which the cluster lets ask for a node's certificate.
 const Bootstrappers = "system:bootstrappers:kubeadm:default-node-token"
 
+// PodRoutes is the ControlPlane.PodRouting of a cluster that reaches each node's pods by a VPC route.
+const PodRoutes = "routes"
+
 // ControlPlane is etcd and the API, up and answering. Its record says how to reach them.
 type ControlPlane struct {
 	Endpoint         string `json:"endpoint"`

@@ -71,6 +71,9 @@ type Token struct {
 // RotationKind is how far the rotations of keys have come.
 var RotationKind = declare[Rotation](schemas.Kind{Type: "pki_rotation", Provider: Nodes, Awaited: true})
 
+// EncryptionKey names, in Rotation.Keys, the key of the Secrets in etcd.
+const EncryptionKey = "encryption"
+
 // The phases of a rotation.
 const (
 	TrustBoth int64 = iota + 1

@@ -1,6 +1,10 @@
 package spec
 
-import "github.com/zclconf/go-cty/cty"
+import (
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
 
 // The keys that can be rotated, as the generation block names them.
 const (
@@ -8,7 +12,7 @@ const (
 	KeyEtcdCA         = "etcd_ca"
 	KeyFrontProxyCA   = "front_proxy_ca"
 	KeyServiceAccount = "service_account"
-	KeyEncryption     = "encryption"
+	KeyEncryption     = kinds.EncryptionKey
 	KeyJoin           = "join"
 )
 

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // PodRouting is how a pod's address is reached from other machines.
@@ -19,7 +20,7 @@ type PodRouting string
 // The ways to route pods.
 const (
 	IPAliases PodRouting = "ip_aliases"
-	Routes    PodRouting = "routes"
+	Routes    PodRouting = kinds.PodRoutes
 )
 
 // Concealment is what pods get from the metadata server, besides DNS.

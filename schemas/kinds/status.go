@@ -1,0 +1,31 @@
+package kinds
+
+// ClusterStatus is what `slipway status` shows.
+type ClusterStatus struct {
+	Machines []MachineStatus `json:"machines"`
+	Etcd     []EtcdMember    `json:"etcd"`
+	Addons   []AddonStatus   `json:"addons"`
+}
+
+// MachineStatus is a machine and its Node. A Node that joined by hand has no Block and no Boot.
+type MachineStatus struct {
+	Name    string `json:"name"`
+	Block   string `json:"block"`
+	Boot    string `json:"boot"`
+	Node    string `json:"node"`
+	Version string `json:"version"`
+}
+
+// EtcdMember is an etcd member, as a ready control-plane machine last reported it.
+type EtcdMember struct {
+	Name string `json:"name"`
+	Role string `json:"role"`
+}
+
+// AddonStatus counts the pods of one of an addon's workloads.
+type AddonStatus struct {
+	Addon    string `json:"addon"`
+	Workload string `json:"workload"`
+	Ready    int32  `json:"ready"`
+	Wanted   int32  `json:"wanted"`
+}
