@@ -31,7 +31,7 @@ func (a *app) fmtCommand() *cobra.Command {
 				files = []string{path} // which is a file, or gets its error from Format
 			}
 			for _, file := range files {
-				text, diags := spec.Format(file)
+				text, diags := spec.Format(".", file)
 				if diags.Write(os.Stderr, a.style(os.Stderr).Color); diags.HasErrors() {
 					result = errReported
 				}

@@ -11,10 +11,10 @@ import (
 )
 
 // Format returns a file's text in the usual layout, or nil if it has that already or cannot be read. The result is
-// UTF-8, and keeps the file's line endings.
-func Format(path string) ([]byte, Diagnostics) {
+// UTF-8, and keeps the file's line endings. A relative path starts at dir, and messages name it as it is given.
+func Format(dir, path string) ([]byte, Diagnostics) {
 	r := reporter{seen: map[reported]bool{}} // with no excerpts, since the file may hold the values of variables
-	data, err := source.ReadFile(path)
+	data, err := source.ReadFile(source.Within(dir, path))
 	var text string
 	if err == nil {
 		text, err = source.Text(data)

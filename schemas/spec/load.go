@@ -21,6 +21,7 @@ import (
 
 // Options say which spec to load, and with what.
 type Options struct {
+	// Dir is the spec's folder. The relative paths in the spec and in these options start there.
 	Dir string
 	// Vars are in the order of the command line; a later value wins.
 	Vars []Var
@@ -139,6 +140,8 @@ func newLoader(ctx context.Context, options Options) (*loader, bool) {
 	l.evaluator = newEvaluator(tree)
 	var entries []os.DirEntry
 	if err == nil {
+		dir = "." // messages name paths from the spec's folder
+		l.options.CacheDir = source.Within(tree.Dir, options.CacheDir)
 		entries, err = os.ReadDir(tree.Dir)
 	}
 	if err != nil {
@@ -235,7 +238,7 @@ func (l *loader) absolute(path string) (string, error) {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		for _, entry := range slices.Backward(l.options.Environ) {
 			if home, ok := strings.CutPrefix(entry, "HOME="); ok && home != "" {
-				return filepath.Join(home, path[1:]), nil
+				return filepath.Join(source.Within(l.tree.Dir, home), path[1:]), nil
 			}
 		}
 		home, err := os.UserHomeDir()

@@ -79,23 +79,36 @@ func plain(err error) error {
 
 // Tree is a spec's folder within its repository. It reads each file once, so an expression keeps its value.
 type Tree struct {
-	// Dir is the spec's folder, as an absolute path.
+	// Dir is the spec's folder, as an absolute path. Its links are followed, unless it is the working directory,
+	// which keeps the spelling that the shell gave it.
 	Dir        string
 	real, root string   // Dir and the repository, with links followed
 	files      sync.Map // real path to []byte
 }
 
+// Within returns the path that opens name as if dir were the working directory.
+func Within(dir, name string) string {
+	if dir == "" || name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return dir + string(filepath.Separator) + name
+}
+
 // Open finds the repository around dir: the nearest parent with .git, or else dir itself.
 func Open(dir string) (*Tree, error) {
-	abs, err := filepath.Abs(dir)
-	if err != nil {
+	// filepath.Abs would drop "link/.." from the path before the link is followed.
+	cwd, err := os.Getwd()
+	if err != nil && !filepath.IsAbs(dir) {
 		return nil, err
 	}
-	resolved, err := filepath.EvalSymlinks(abs)
+	resolved, err := filepath.EvalSymlinks(Within(cwd, dir))
 	if err != nil {
 		return nil, plain(err)
 	}
-	tree := &Tree{Dir: abs, real: resolved, root: resolved}
+	tree := &Tree{Dir: resolved, real: resolved, root: resolved}
+	if realCwd, _ := filepath.EvalSymlinks(cwd); realCwd == resolved {
+		tree.Dir = cwd
+	}
 	for at := resolved; ; at = filepath.Dir(at) {
 		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
 			tree.root = at
