@@ -2,7 +2,6 @@
 package source
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,10 +12,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxSize is the most that is read of one file or download.
@@ -25,25 +25,21 @@ const MaxSize = 32 << 20
 // ErrOutside marks a path that leads out of the repository.
 var ErrOutside = errors.New("lies outside the spec's repository")
 
-// Text returns data as UTF-8 with no byte order mark, and with LF for CRLF, or for CR where no line ends otherwise.
+// Text decodes UTF-8, or UTF-16 with a byte order mark. It drops the mark, and makes every line end in LF.
 func Text(data []byte) (string, error) {
-	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		codec := unicode.UTF16(unicode.Endianness(data[0] == 0xff), unicode.IgnoreBOM)
-		// The decoder hides damage behind U+FFFD, which then does not encode to the same bytes.
-		decoded, _ := codec.NewDecoder().Bytes(data)
-		if again, err := codec.NewEncoder().Bytes(decoded); err != nil || !bytes.Equal(again, data) {
-			return "", errors.New("is damaged UTF-16")
-		}
-		data = decoded
-	}
-	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+	decoded, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	if err != nil {
 		return "", errors.New("is neither UTF-8 text nor UTF-16 text with a byte order mark")
 	}
-	lineEnd := "\r\n"
-	if bytes.IndexByte(data, '\n') < 0 {
-		lineEnd = "\r"
+	return withLF(string(decoded)), nil
+}
+
+// withLF replaces CRLF with LF. A lone CR ends a line only in a text that has no LF.
+func withLF(text string) string {
+	if strings.Contains(text, "\n") {
+		return strings.ReplaceAll(text, "\r\n", "\n")
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), lineEnd, "\n"), nil
+	return strings.ReplaceAll(text, "\r", "\n")
 }
 
 // ReadAll reads at most MaxSize bytes.

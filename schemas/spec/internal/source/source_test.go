@@ -27,3 +27,27 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestText(t *testing.T) {
+	for stored, want := range map[string]string{
+		"":                       "",
+		"a":                      "a",
+		"a\r\nb\rc":              "a\nb\rc",
+		"a\rb":                   "a\nb",
+		"a\x00":                  "a\x00",
+		"\ufeffé":                "é",
+		"\xff\xfea\x00":          "a",
+		"\xff\xfe":               "",
+		"\xfe\xff\xd8\x00\x00a":  "\ufffda",
+		"caf\xe9":                "refused",
+		"\ufeffcaf\xe9 and more": "refused",
+	} {
+		got, err := Text([]byte(stored))
+		if err != nil {
+			got = "refused"
+		}
+		if got != want {
+			t.Errorf("%q is read as %q, want %q", stored, got, want)
+		}
+	}
+}
