@@ -52,8 +52,9 @@ func ReadAll(r io.Reader) ([]byte, error) {
 }
 
 // ReadFile reads a file wherever it is. Its errors are worded to follow the file's name.
-func ReadFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
+func ReadFile(path string) ([]byte, error) { return readOpened(os.Open(path)) }
+
+func readOpened(file *os.File, err error) ([]byte, error) {
 	if err != nil {
 		return nil, plain(err)
 	}
@@ -79,7 +80,7 @@ type Tree struct {
 	// which keeps the spelling that the shell gave it.
 	Dir        string
 	real, root string   // Dir and the repository, with links followed
-	files      sync.Map // real path to []byte
+	files      sync.Map // []byte, by the path that resolve gives
 }
 
 // Within returns the path that opens name as if dir were the working directory.
@@ -116,7 +117,8 @@ func Open(dir string) (*Tree, error) {
 	}
 }
 
-// resolve follows links. A path outside gets the same answer whether or not it exists.
+// resolve follows links, and returns a path relative to the repository. os.Root cannot do this part, since it refuses
+// every absolute link and has no rule for .git. A path outside gets the same answer whether or not it exists.
 func (t *Tree) resolve(name string) (string, error) {
 	path := filepath.Clean(name)
 	if !filepath.IsAbs(path) {
@@ -130,18 +132,19 @@ func (t *Tree) resolve(name string) (string, error) {
 		at = filepath.Dir(at)
 		resolved, missing = filepath.EvalSymlinks(at)
 	}
-	rel, relErr := filepath.Rel(t.root, resolved)
+	inRoot, relErr := filepath.Rel(t.root, resolved)
 	// A CI checkout keeps its token in .git.
-	if relErr != nil || !filepath.IsLocal(rel) || slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(rel)), "/"), ".git") {
+	inGit := slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(inRoot)), "/"), ".git")
+	if relErr != nil || !filepath.IsLocal(inRoot) || inGit {
 		return "", ErrOutside
 	}
-	return resolved, plain(err)
+	return inRoot, plain(err)
 }
 
 // Read returns the paths of the files that have been read.
 func (t *Tree) Read() (paths []string) {
 	for path := range t.files.Range {
-		paths = append(paths, path.(string))
+		paths = append(paths, filepath.Join(t.root, path.(string)))
 	}
 	return paths
 }
@@ -154,7 +157,7 @@ func (t *Tree) Exists(name string) (bool, error) {
 	} else if err != nil {
 		return false, fmt.Errorf("%s %w", name, err)
 	}
-	info, err := os.Stat(path)
+	info, err := os.Stat(filepath.Join(t.root, path))
 	return err == nil && info.Mode().IsRegular(), nil
 }
 
@@ -167,10 +170,11 @@ func (t *Tree) Bytes(name string) ([]byte, error) {
 	if data, ok := t.files.Load(path); ok {
 		return data.([]byte), nil
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(filepath.Join(t.root, path)); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", name)
 	}
-	data, err := ReadFile(path)
+	// os.Root keeps the read inside the repository even if a link appears after resolve has looked.
+	data, err := readOpened(os.OpenInRoot(t.root, path))
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", name, err)
 	}
@@ -204,7 +208,7 @@ func (t *Tree) Glob(dir, pattern string) ([]string, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s %w", start, err)
 	}
-	matches, err := doublestar.Glob(os.DirFS(folder), rest, doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
+	matches, err := doublestar.Glob(os.DirFS(filepath.Join(t.root, folder)), rest, doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be matched: %w", pattern, err)
 	}
