@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas/addons"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/retired"
 )
 
 // Addon is an entry of the catalogue, named by its Label.
@@ -108,7 +109,7 @@ func settingAttribute(s addons.Setting) attribute {
 func (l *loader) buildAddon(b *body) {
 	d := addons.Lookup(b.Label)
 	if d == nil {
-		if !l.retired(addonLabels, b.Label, b.Range) {
+		if !l.retired(retired.AddonLabels, b.Label, b.Range) {
 			l.errorf(b.Range, "there is no addon %q", b.Label).fix("%s", suggest(b.Label, addonNames()))
 		}
 		return

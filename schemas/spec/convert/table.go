@@ -1,6 +1,10 @@
 package convert
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas/spec/internal/retired"
+)
 
 // row says what becomes of some variables.
 type row struct {
@@ -133,23 +137,23 @@ func table() []row {
 		{names: "GCE_ALPHA_FEATURES", carry: each(element("control_plane.gce_alpha_features"))},
 		{names: "ENCRYPTION_PROVIDER_CONFIG", carry: gone("it holds a key, so it is not copied; Secrets are always encrypted, with a new key")},
 		{names: "CLOUD_KMS_*", carry: goneIfOn("set kms_key and kms_plugin_image in the encryption block of control_plane")},
-		{names: "KUBE_USER KUBE_PASSWORD", carry: gone("Kubernetes has dropped basic authentication; use a certificate block, or oidc in control_plane")},
+		{names: "KUBE_USER KUBE_PASSWORD", carry: gone(retired.BasicAuth.Advice())},
 		{names: "*_CERT *_CA_KEY CA_KEY PROXY_CLIENT_KEY MASTER_KEY KUBELET_KEY KUBE_PROXY_TOKEN KUBE_BEARER_TOKEN",
 			carry: gone("it is not copied; Slipway makes new certificates, keys and tokens")},
-		{names: "ENABLE_LEGACY_ABAC", carry: goneIfOn("RBAC has replaced it; declare roles and bindings in a manifest")},
-		{names: "ENABLE_POD_SECURITY_POLICY", carry: goneIfOn("Kubernetes has dropped PodSecurityPolicy; use pod_security in control_plane")},
-		{names: "ENABLE_POD_PRIORITY", carry: gone("pod priority is always on")},
-		{names: "HPA_USE_REST_CLIENTS", carry: gone("the pod autoscaler always reads the metrics APIs, which the addon metrics_server serves")},
-		{names: "FEDERATIONS_DOMAIN_MAP", carry: gone("Kubernetes has dropped Federation, and nothing succeeds it")},
+		{names: "ENABLE_LEGACY_ABAC", carry: goneIfOn("RBAC has replaced it; " + retired.LegacyABAC.Successor)},
+		{names: "ENABLE_POD_SECURITY_POLICY", carry: goneIfOn(retired.PodSecurityPolicy.Why + "; use pod_security in control_plane")},
+		{names: "ENABLE_POD_PRIORITY", carry: gone(retired.PodPriority.Why)},
+		{names: "HPA_USE_REST_CLIENTS", carry: gone(retired.RESTClients.Why + ", which the addon metrics_server serves")},
+		{names: "FEDERATIONS_DOMAIN_MAP", carry: gone(retired.Federation.Why + ", and nothing succeeds it")},
 
 		// Addons
 		{names: "KUBE_PROXY_DISABLE", carry: either(gives(flagAt(proxy+".enabled", false)), nothing)},
 		{names: "KUBE_PROXY_MODE", carry: unless("iptables", text(proxy+".proxy_mode"))},
 		{names: "KUBEPROXY_TEST_ARGS", carry: flags(map[string]carrier{
 			"iptables-sync-period": sync, "ipvs-sync-period": sync, "iptables-min-sync-period": minSync, "ipvs-min-sync-period": minSync,
-			"proxy-mode": text(proxy + ".proxy_mode"), "cleanup-ipvs": gone("kube-proxy no longer clears another mode's rules"),
+			"proxy-mode": text(proxy + ".proxy_mode"), "cleanup-ipvs": gone(retired.CleanupIPVS.Why),
 		}, func(string) carrier { return gone("use a patch in the addon kube_proxy") })},
-		{names: "KUBE_PROXY_DAEMONSET", carry: unless("true", gone("kube-proxy is always a DaemonSet"))},
+		{names: "KUBE_PROXY_DAEMONSET", carry: unless("true", gone(retired.StaticProxy.Why))},
 		{names: "ENABLE_CLUSTER_DNS", carry: either(nothing, gives(flagAt("addon.coredns.enabled", false)))},
 		{names: "CLUSTER_DNS_CORE_DNS", carry: withDNS(either(nothing, gives(setting{path: "addon.kube_dns"})))},
 		{names: "DNS_MEMORY_LIMIT", carry: withDNS(dnsMemory)},
@@ -159,7 +163,7 @@ func table() []row {
 		{names: "ENABLE_IP_MASQ_AGENT", carry: turnsOn("addon.ip_masq_agent")},
 		{names: "ENABLE_DEFAULT_STORAGE_CLASS", carry: either(nothing, gives(flagAt("addon.pd_csi_driver.default_storage_class", false)))},
 		{names: "ENABLE_METRICS_SERVER", carry: turnsOn("addon.metrics_server"), unset: "true"},
-		{names: "ENABLE_CLUSTER_MONITORING HEAPSTER_*", carry: goneIfOn("Heapster is retired; use the addon metrics_server, or custom_metrics")},
+		{names: "ENABLE_CLUSTER_MONITORING HEAPSTER_*", carry: goneIfOn(retired.Heapster.Why + "; use the addon metrics_server, or custom_metrics")},
 		{names: "ENABLE_NODE_PROBLEM_DETECTOR", carry: choice("daemonset standalone none", detector, detector, nothing), unset: "daemonset"},
 		{names: "NODE_PROBLEM_DETECTOR_VERSION", carry: text(npd + ".version"), with: npd},
 		{names: "NODE_PROBLEM_DETECTOR_TAR_HASH", carry: gone("the detector runs from an image, which image in its addon can pin")},
@@ -175,7 +179,7 @@ func table() []row {
 		{names: "ENABLE_METADATA_AGENT METADATA_AGENT_*", carry: goneIfOn("the metadata agent is retired; the addon logging labels its own entries")},
 		{names: "ENABLE_PROMETHEUS_TO_SD PROMETHEUS_TO_SD_*", carry: goneIfOn("prometheus-to-sd is retired; use Google's Managed Service for Prometheus")},
 		{names: "ENABLE_CLUSTER_UI", carry: turnsOn("addon.dashboard")},
-		{names: "ENABLE_RESCHEDULER", carry: goneIfOn("the rescheduler is retired; give critical pods a PriorityClass")},
+		{names: "ENABLE_RESCHEDULER", carry: goneIfOn(retired.Rescheduler.Advice())},
 		{names: "ENABLE_L7_LOADBALANCING ENABLE_NODELOCAL_DNS ENABLE_VOLUME_SNAPSHOTS ENABLE_NETD", carry: goneIfOn("there is no such addon; declare it in a manifest")},
 		{names: "*_TAR_URL *_TAR_HASH", carry: gone("machines get the official releases; see downloads in control_plane")},
 		{names: "ENV_TIMESTAMP KUBERNETES_MASTER* NODE_INSTANCE_PREFIX ALLOCATE_NODE_CIDRS *_RUNASUSER *_RUNASGROUP", carry: gone("kube-up set it for its own use")},
