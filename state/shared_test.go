@@ -17,7 +17,7 @@ import (
 const pastPruning = 2100 * time.Millisecond
 
 // holdUpload stops the next upload, before or after it takes effect, until release is called.
-func holdUpload(c *cloud.Cloud, after bool) (reached <-chan struct{}, release func()) {
+func holdUpload(t *testing.T, c *cloud.Cloud, after bool) (reached <-chan struct{}, release func()) {
 	arrived, released := make(chan struct{}), make(chan struct{})
 	fault := cloud.Fault{Method: http.MethodPost, Times: 1}
 	fault.Before = func() {
@@ -27,7 +27,7 @@ func holdUpload(c *cloud.Cloud, after bool) (reached <-chan struct{}, release fu
 	if after {
 		fault.Before, fault.After = nil, fault.Before
 	}
-	c.Inject(fault)
+	c.Inject(t, fault)
 	return arrived, func() { close(released) }
 }
 
@@ -72,7 +72,7 @@ func TestWriteThatArrivesLateFailsEvenAfterPruning(t *testing.T) {
 			stale := openIn(t, &Shared{s.Bucket, s.Prefix, time.Second, func(err error) { lost <- err }}, "apply")
 			stale.writer.(*lease).stopRenewing()
 			put(t, stale, "a")
-			reached, release := holdUpload(c, test.landed)
+			reached, release := holdUpload(t, c, test.landed)
 			written := inBackground(func() error { return stale.Write([]schemas.Record{rule("b")}, nil) })
 			<-reached
 			time.Sleep(pastPruning)
@@ -100,7 +100,7 @@ func TestWriteThatArrivesLateFailsEvenAfterPruning(t *testing.T) {
 func TestLockThatArrivesLateAtAPrunedNumberIsNotHeld(t *testing.T) {
 	t.Parallel()
 	s, c := newShared(t)
-	reached, release := holdUpload(c, false)
+	reached, release := holdUpload(t, c, false)
 	opened := inBackground(func() error {
 		_, err := s.Open(t.Context(), "late")
 		return err
@@ -139,7 +139,7 @@ func TestForceUnlockNeedsTheRightIDAndFencesTheHolder(t *testing.T) {
 func TestAnyFailedWriteLeavesTheStateUnlockedAndWhole(t *testing.T) {
 	for upload, want := range []string{"", "", "a", "ab", "ab"} { // lock, a, b, snapshot, unlock
 		s, c := newShared(t)
-		c.Inject(cloud.Fault{Method: http.MethodPost, Skip: upload, Times: 1, Status: http.StatusForbidden})
+		c.Inject(t, cloud.Fault{Method: http.MethodPost, Skip: upload, Times: 1, Status: http.StatusForbidden})
 		store, err := s.Open(t.Context(), "apply")
 		if err == nil {
 			err = errors.Join(store.Write([]schemas.Record{rule("a")}, nil), store.Write([]schemas.Record{rule("b")}, nil), store.Close())
@@ -153,7 +153,7 @@ func TestAnyFailedWriteLeavesTheStateUnlockedAndWhole(t *testing.T) {
 func TestLostRepliesAreNotTakenForRivals(t *testing.T) {
 	s, c := newShared(t)
 	for upload := range 5 {
-		c.Inject(cloud.Fault{Method: http.MethodPost, Skip: upload, Times: 1, DropReply: true})
+		c.Inject(t, cloud.Fault{Method: http.MethodPost, Skip: upload, Times: 1, DropReply: true})
 	}
 	run(t, s, "a", "b")
 	same(t, kinds(t, s), "lock changes changes snapshot unlock")
@@ -176,7 +176,7 @@ func TestReaderStartsAgainIfAnEntryIsPrunedUnderIt(t *testing.T) {
 	store := openIn(t, s, "apply")
 	put(t, store, "a")
 	time.Sleep(pastPruning)
-	c.Inject(cloud.Fault{Method: http.MethodGet, Path: "/log/", Times: 1, Before: func() {
+	c.Inject(t, cloud.Fault{Method: http.MethodGet, Path: "/log/", Times: 1, Before: func() {
 		if err := store.Close(); err != nil {
 			t.Error(err)
 		}

@@ -102,7 +102,7 @@ func TestAnAttachedDiskOutlivesItsInstanceThoughSomeoneSetAutoDelete(t *testing.
 func TestARefusedRestartLeavesTheMachineRunning(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{}).withNetwork()
 	vm := w.create(instance)
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/setMachineType$", Status: 400, Reason: "invalid"})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/setMachineType$", Status: 400, Reason: "invalid"})
 	_, err := w.tryUpdate(vm, with(instance, func(i *kinds.Instance) { i.MachineType = "e2-small" }))
 	w.fails(err, "compute.instances.setMachineType")
 	w.holds(vm, instance)
@@ -114,7 +114,7 @@ func TestMetadataOfOthersIsKeptThroughAConflictAndIsNoDifference(t *testing.T) {
 	w.byHand("POST", vm.id+"/setMetadata",
 		fmt.Sprintf(`{"fingerprint":%q,"items":[{"key":"ssh-keys","value":"ann"}]}`, w.live(vm.id).Metadata.Fingerprint))
 	var raced error
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/setMetadata$", Times: 1, Before: func() { raced = w.SetRequest(t.Context(), vm.id, "snapshot") }})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/setMetadata$", Times: 1, Before: func() { raced = w.SetRequest(t.Context(), vm.id, "snapshot") }})
 	want := with(instance, func(i *kinds.Instance) { i.Metadata = map[string]string{"a": "b"} })
 	w.holds(w.update(vm, want), want)
 	w.must(raced)

@@ -19,7 +19,7 @@ import (
 
 func TestALostReplyIsSentAgainWithTheSameRequestID(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
-	w.sandbox.Cloud.Inject(cloud.Fault{Method: "POST", Path: "/networks$", Times: 2, DropReply: true})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/networks$", Times: 2, DropReply: true})
 	r := wanted(network)
 	step := r.step(schemas.Create, nil, r.attrs)
 	_, err := w.Apply(t.Context(), step)
@@ -37,7 +37,7 @@ func TestAnErrorInsideAFinishedOperationFailsTheStepAndSaysWhatToDo(t *testing.T
 		"QUOTA_EXCEEDED":               {http.StatusForbidden, "raise the quota"},
 		"ZONE_RESOURCE_POOL_EXHAUSTED": {http.StatusServiceUnavailable, "another zone"},
 	} {
-		w.sandbox.Cloud.Inject(cloud.Fault{Method: "POST", Path: "/instances$", Times: 1, OperationError: code, Status: c.status})
+		w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/instances$", Times: 1, OperationError: code, Status: c.status})
 		_, err := w.tryCreate(instance)
 		w.fails(err, "compute.instances.insert", code, c.fix)
 	}
@@ -45,14 +45,14 @@ func TestAnErrorInsideAFinishedOperationFailsTheStepAndSaysWhatToDo(t *testing.T
 
 func TestAnOperationThatFailsInPassingIsStartedAgainWithANewRequestID(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
-	w.sandbox.Cloud.Inject(cloud.Fault{Method: "POST", Path: "/networks$", Times: 1, OperationError: "INTERNAL_ERROR", Status: 503})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/networks$", Times: 1, OperationError: "INTERNAL_ERROR", Status: 503})
 	w.holds(w.create(network), network)
 	w.equal("different inserts", 2, len(slices.Compact(w.requests("POST .*/networks"))))
 }
 
 func TestAnOperationIsFollowedThroughFailingPolls(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{OperationTime: 100 * time.Millisecond})
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/operations/", Times: 4, Status: 403, Reason: "rateLimitExceeded"})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/operations/", Times: 4, Status: 403, Reason: "rateLimitExceeded"})
 	w.holds(w.create(network), network)
 	w.equal("inserts", 1, len(w.requests("POST .*/networks")))
 }
@@ -60,8 +60,8 @@ func TestAnOperationIsFollowedThroughFailingPolls(t *testing.T) {
 func TestAFailedListFailsOnlyItsOwnQueries(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
 	net, rule := w.create(network), w.create(firewall)
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/firewalls$", Status: 403, Reason: "forbidden"})
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/networks$", Times: 2, Status: 429})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/firewalls$", Status: 403, Reason: "forbidden"})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/networks$", Times: 2, Status: 429})
 	seen := w.Observe(t.Context(), []schemas.Query{rule.query(true), net.query(true)})
 	w.fails(seen[0].Err, "compute.firewalls.list", "403")
 	w.must(seen[1].Err)
@@ -82,7 +82,7 @@ func TestAPartialListIsNotTakenForADeletion(t *testing.T) {
 
 func TestAStalledListEndsWithItsTimeoutOrItsContext(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{}).as("demo", 300*time.Millisecond)
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/networks$", Stall: time.Hour})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/networks$", Stall: time.Hour})
 	queries := []schemas.Query{wanted(network).query(true)}
 	w.fails(w.Observe(t.Context(), queries)[0].Err, "compute.networks.list", "still failing")
 
@@ -97,7 +97,7 @@ func TestAStalledListEndsWithItsTimeoutOrItsContext(t *testing.T) {
 
 func TestALasting403FailsInBoundedTimeAndNamesTheCall(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{}).as("demo", time.Second)
-	w.sandbox.Cloud.Inject(cloud.Fault{Method: "POST", Path: "/networks$", Status: 403, Reason: "forbidden"})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/networks$", Status: 403, Reason: "forbidden"})
 	_, err := w.tryCreate(network)
 	w.fails(err, "compute.networks.insert", id(network), "403")
 	w.equal("attempts", 1, len(w.requests("POST .*/networks")))
@@ -125,7 +125,7 @@ func TestAPendingStepIsWaitedForBeforeItsObjectIsRead(t *testing.T) {
 
 	// The run dies once its second call has been accepted.
 	ctx, die := context.WithCancel(t.Context())
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/setLabels$", Times: 1, After: die})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/setLabels$", Times: 1, After: die})
 	_, err := w.Apply(ctx, step)
 	w.fails(err, "canceled")
 	w.sandbox.Cloud.ResetRequests()
@@ -150,7 +150,7 @@ func TestAThousandRulesAreReadInTwoRequests(t *testing.T) {
 	}
 	w.equal("requests", 2, len(w.requests("")))
 
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: "/firewalls$", Skip: 1, Status: 403, Reason: "forbidden"})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/firewalls$", Skip: 1, Status: 403, Reason: "forbidden"})
 	for _, seen := range w.Observe(t.Context(), queries) {
 		w.fails(seen.Err, "403") // half a list says nothing
 	}
@@ -161,7 +161,7 @@ func TestALostReplyAddsNoSecondSecretVersion(t *testing.T) {
 	secret := w.create(kinds.Secret{Name: "ca"})
 	for i, fault := range []cloud.Fault{{Status: 503}, {Status: 503}, {DropReply: true}} {
 		fault.Path, fault.Times = ":addVersion$", 1
-		w.sandbox.Cloud.Inject(fault)
+		w.sandbox.Cloud.Inject(t, fault)
 		version, err := w.AddSecretVersion(t.Context(), secret.id, fmt.Append(nil, "key ", i))
 		w.must(err)
 		w.equal("the version", fmt.Sprint(secret.id, "/versions/", i+1), version)
@@ -170,7 +170,7 @@ func TestALostReplyAddsNoSecondSecretVersion(t *testing.T) {
 
 func TestCallsOfOneMethodWaitAnOutageOutOnlyOnce(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{}).as("demo", 1500*time.Millisecond)
-	remove := w.sandbox.Cloud.Inject(cloud.Fault{Method: "POST", Path: "/networks$", Status: 503})
+	remove := w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/networks$", Status: 503})
 	_, err := w.tryCreate(network)
 	w.fails(err, "still failing", "status.cloud.google.com")
 	w.sandbox.Cloud.ResetRequests()

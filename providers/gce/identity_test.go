@@ -31,7 +31,7 @@ func TestTwoClustersAndAPersonShareARoleThroughAnEtagConflict(t *testing.T) {
 
 	var raced error
 	w.sandbox.Cloud.ResetRequests()
-	w.sandbox.Cloud.Inject(cloud.Fault{Path: ":setIamPolicy$", Times: 1, Before: func() { _, raced = other.tryCreate(theirs) }})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: ":setIamPolicy$", Times: 1, Before: func() { _, raced = other.tryCreate(theirs) }})
 	ours := w.create(kinds.Grant{Role: role, Member: member})
 	w.must(raced)
 	w.equal("writes, one of them refused", 3, len(w.requests("setIamPolicy")))

@@ -235,17 +235,20 @@ func TestEveryKindSurvivesLostReplies(t *testing.T) {
 	var lost atomic.Int64
 	// Two of every three writes are carried out and not answered.
 	for _, method := range []string{"POST", "PUT", "PATCH", "DELETE"} {
-		var lose func()
-		lose = func() {
+		var lose func(again bool)
+		lose = func(again bool) {
 			fired := 0
-			w.sandbox.Cloud.Inject(cloud.Fault{Method: method, Skip: 1, Times: 2, DropReply: true, After: func() {
+			// The fault that is added last has no write left to meet.
+			fault := cloud.Fault{Method: method, Skip: 1, Times: 2, DropReply: true, MayNotFire: again}
+			fault.After = func() {
 				lost.Add(1)
 				if fired++; fired == 2 {
-					lose()
+					lose(true)
 				}
-			}})
+			}
+			w.sandbox.Cloud.Inject(t, fault)
 		}
-		lose()
+		lose(false)
 	}
 	liveAll(w, false)
 	if lost.Load() < 100 {

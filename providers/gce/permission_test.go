@@ -53,6 +53,6 @@ func TestEachAdvisedRoleLetsTheDeniedReadThrough(t *testing.T) {
 
 func TestAQuotaProjectsRefusalNamesItsOwnRole(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
-	w.sandbox.Cloud.Inject(cloud.Fault{Status: http.StatusForbidden, Message: "The caller lacks serviceusage.services.use on the project other."})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{Status: http.StatusForbidden, Message: "The caller lacks serviceusage.services.use on the project other."})
 	w.fails(w.tryRead(wanted(kinds.Network{Name: "vpc"})), "--role=roles/serviceusage.serviceUsageConsumer")
 }

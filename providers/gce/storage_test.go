@@ -33,7 +33,7 @@ func TestPutTellsItsOwnLostWriteFromARivals(t *testing.T) {
 	bucket, c := sandboxBucket(t)
 	ctx := t.Context()
 	const name = "a/b c%"
-	c.Inject(cloud.Fault{Method: http.MethodPost, Times: 1, DropReply: true})
+	c.Inject(t, cloud.Fault{Method: http.MethodPost, Times: 1, DropReply: true})
 	first, err := bucket.Put(ctx, name, []byte("one"), nil, 0)
 	if err != nil {
 		t.Fatal(err)

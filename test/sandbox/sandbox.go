@@ -43,7 +43,7 @@ type Options struct {
 	HideNewAccounts int
 	// Unbooted, if set, starts the names of instances that stay records in any boot mode.
 	Unbooted string
-	// Faults are injected from the start.
+	// Faults are there from the start, for --fault. Tests call Cloud.Inject, which checks that a fault fired.
 	Faults []cloud.Fault
 	// Detour, for BootProcess, wraps the way from an external balancer to its backends, so that a test can stand in it.
 	Detour func(process.Dial) process.Dial
@@ -125,10 +125,10 @@ func Start(o Options) (*Sandbox, error) {
 	if machines != nil && o.Unbooted != "" {
 		machines = sparing{machines, o.Unbooted}
 	}
-	c := cloud.New(cloud.Options{Latency: o.Latency, OperationTime: o.OperationTime, HideNewAccounts: o.HideNewAccounts, Host: machines, Witness: o.Witness})
-	for _, fault := range o.Faults {
-		c.Inject(fault)
-	}
+	c := cloud.New(cloud.Options{
+		Latency: o.Latency, OperationTime: o.OperationTime, HideNewAccounts: o.HideNewAccounts,
+		Faults: o.Faults, Host: machines, Witness: o.Witness,
+	})
 	if machines != nil {
 		machines.Attach(c)
 	}

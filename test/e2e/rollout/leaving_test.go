@@ -78,7 +78,8 @@ func noGroupTakesMachines(t *testing.T, p *harness.Project) {
 	for _, letter := range "abc" {
 		for _, name := range []string{"demo-w", "other"} {
 			group := fmt.Sprintf("/zones/us-central1-%c/instanceGroupManagers/%s", letter, name)
-			p.Inject(cloud.Fault{Method: http.MethodDelete, Path: group + "$", Before: func() {
+			// Each test deletes only some of these groups.
+			p.Inject(cloud.Fault{Method: http.MethodDelete, Path: group + "$", MayNotFire: true, Before: func() {
 				if slices.ContainsFunc(slices.Collect(maps.Keys(groups())), func(used string) bool { return strings.HasSuffix(used, group) }) {
 					t.Errorf("%s is deleted with its machines", group)
 				}

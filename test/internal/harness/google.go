@@ -54,11 +54,10 @@ func Get[T any](p *Project, path string) (object T) {
 	return object
 }
 
-// Inject adds a fault until the test ends, or until remove is called.
+// Inject adds a fault until the test ends, or until remove is called. The test fails if it never fires.
 func (p *Project) Inject(fault cloud.Fault) (remove func()) {
-	remove = p.Cloud.Inject(fault)
-	p.t.Cleanup(remove)
-	return remove
+	p.t.Helper()
+	return p.Cloud.Inject(p.t, fault)
 }
 
 // Gate holds a request that the sandbox has carried out but not yet answered.
@@ -72,6 +71,7 @@ type Gate struct {
 
 // Hold sets a gate for the first request that matches the fault's Method, Path and Skip.
 func (p *Project) Hold(match cloud.Fault) *Gate {
+	p.t.Helper()
 	released := make(chan struct{})
 	gate := &Gate{Release: sync.OnceFunc(func() { close(released) }), p: p, reached: make(chan struct{})}
 	match.Times, match.After = 1, func() {

@@ -20,6 +20,7 @@ type Options struct {
 	Latency       time.Duration // added to every request
 	OperationTime time.Duration // how long a compute operation is RUNNING
 	Host          Host          // nil means that instances are records only
+	Faults        []Fault       // are there from the start, and need not fire
 	// HideNewAccounts makes a new service account seem not to exist for its first so many uses.
 	HideNewAccounts int
 	// Witness, if set, sees each request to an API with its reply, before the client does.
@@ -73,6 +74,9 @@ func New(options Options) *Cloud {
 		replays: map[string]*operation{}, busy: map[string]bool{}, members: map[string]*member{},
 		tokens: map[string]principal{}, unreachable: map[string]bool{}, buckets: map[string]*bucket{},
 		limits: limits{map[regionalMetric]int64{}, map[[2]string]bool{}, map[[2]string]bool{}},
+	}
+	for _, fault := range options.Faults {
+		c.faults = append(c.faults, arm(fault))
 	}
 	c.PublishImage("debian-cloud", "debian-12", "debian-12-bookworm-v20260609")
 	c.PublishImage("debian-cloud", "debian-13", "debian-13-trixie-v20260609")

@@ -153,13 +153,13 @@ func TestAnObjectIsNotReadyWhileItsOperationRuns(t *testing.T) {
 func TestFaultsFireAndRequestsReplay(t *testing.T) {
 	w := newWorld(t, cloud.Options{OperationTime: time.Millisecond})
 	w.ResetRequests()
-	w.Inject(cloud.Fault{Path: "networks", Skip: 1, Times: 1, Status: 403, Reason: "rateLimitExceeded"})
+	w.Inject(t, cloud.Fault{Path: "networks", Skip: 1, Times: 1, Status: 403, Reason: "rateLimitExceeded"})
 	for _, want := range []string{"", "rateLimitExceeded", ""} {
 		w.equal(w.do("GET", global+"networks", "").at("error.errors.0.reason"), want)
 	}
 	w.equal(len(w.Requests()), 3)
 
-	remove := w.Inject(cloud.Fault{OperationError: "ZONE_RESOURCE_POOL_EXHAUSTED"})
+	remove := w.Inject(t, cloud.Fault{OperationError: "ZONE_RESOURCE_POOL_EXHAUSTED"})
 	w.equal(w.do("POST", zone+"instances", vm("a", "", "")).at("httpErrorStatusCode"), 503)
 	w.equal(len(w.Inventory("p")), 2)
 	remove()
@@ -167,7 +167,7 @@ func TestFaultsFireAndRequestsReplay(t *testing.T) {
 	server := httptest.NewServer(w)
 	defer server.Close()
 	const id = "11111111-2222-4333-8444-555555555555"
-	w.Inject(cloud.Fault{Times: 1, DropReply: true})
+	w.Inject(t, cloud.Fault{Times: 1, DropReply: true})
 	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+global+"firewalls?requestId="+id, strings.NewReader(rule("a", "")))
 	if resp, err := server.Client().Do(req); err == nil {
 		_ = resp.Body.Close()
@@ -190,7 +190,7 @@ func TestAManagedGroupKeepsItsMembers(t *testing.T) {
 		w.must("POST", global+"instanceTemplates", `{"name":"`+name+`","properties":{"machineType":"e2-medium","labels":{"t":"`+name+
 			`"},"disks":[`+bootDisk+`],"networkInterfaces":[{`+inSubnet+podRange+`}]}}`)
 	}
-	remove := w.Inject(cloud.Fault{Path: "/instances$", OperationError: "QUOTA_EXCEEDED"})
+	remove := w.Inject(t, cloud.Fault{Path: "/instances$", OperationError: "QUOTA_EXCEEDED"})
 	w.must("POST", zone+"instanceGroupManagers", `{"name":"g","targetSize":2,"instanceTemplate":"global/instanceTemplates/t1"}`)
 	w.eventually("a failed attempt", func() bool {
 		return w.must("POST", group+"/listManagedInstances", "").at("managedInstances.0.lastAttempt.errors.errors.0.code") == "QUOTA_EXCEEDED"

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 )
 
@@ -18,6 +19,9 @@ type Fault struct {
 	Path   string // a regular expression, searched for in the URL's path
 	Skip   int    // matching requests to let pass first
 	Times  int    // how often to fire; 0 is for ever
+	// MayNotFire lets the test pass even if no request meets the fault. It is for a fault that is left to chance,
+	// or that watches for a call which need not come.
+	MayNotFire bool
 
 	// Status answers with that HTTP error, in the API's own format, and handles nothing. With OperationError it
 	// is the operation's httpErrorStatusCode instead.
@@ -81,13 +85,28 @@ type armedFault struct {
 	seen    int
 }
 
-// Inject adds a fault, and returns a function that removes it. Of several that match, the oldest that is due fires.
-func (c *Cloud) Inject(f Fault) (remove func()) {
-	armed := &armedFault{Fault: f, pattern: regexp.MustCompile(f.Path), dice: rand.New(rand.NewPCG(f.seed, 0))}
+func arm(f Fault) *armedFault {
+	return &armedFault{Fault: f, pattern: regexp.MustCompile(f.Path), dice: rand.New(rand.NewPCG(f.seed, 0))}
+}
+
+// Inject adds a fault until the test ends, or until remove is called. Of several that match, the oldest that is due
+// fires. A fault that never fires fails the test, which has then not tested what it meant to.
+func (c *Cloud) Inject(t testing.TB, f Fault) (remove func()) {
+	t.Helper()
+	armed := arm(f)
 	c.locked(func() { c.faults = append(c.faults, armed) })
-	return func() {
+	remove = func() {
 		c.locked(func() { c.faults = slices.DeleteFunc(c.faults, func(a *armedFault) bool { return a == armed }) })
 	}
+	t.Cleanup(func() {
+		t.Helper()
+		remove() // from here on, nothing writes to armed
+		if armed.seen <= f.Skip && !f.MayNotFire && !t.Failed() {
+			t.Errorf("an injected fault never fired: kind %q, method %q, path %q; %d requests matched, and it skips %d",
+				f.name, f.Method, f.Path, armed.seen, f.Skip)
+		}
+	})
+	return remove
 }
 
 // SetUnreachable makes aggregated lists leave a zone out and say so.

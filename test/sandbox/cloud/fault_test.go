@@ -12,13 +12,50 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-func (w *world) fault(text string) {
+func (w *world) parseFault(text string) cloud.Fault {
 	w.t.Helper()
 	fault, err := cloud.ParseFault(text)
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	w.Inject(fault)
+	return fault
+}
+
+func (w *world) fault(text string) {
+	w.t.Helper()
+	w.Inject(w.t, w.parseFault(text))
+}
+
+// errorRecorder is a test that notes an error and does not fail.
+type errorRecorder struct {
+	testing.TB
+	failed bool
+}
+
+func (r *errorRecorder) Errorf(string, ...any) { r.failed = true }
+
+func TestAFaultThatNeverFiresFailsItsTest(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault cloud.Fault
+		fails bool
+	}{
+		"fired":          {cloud.Fault{Path: "/networks$"}, false},
+		"another path":   {cloud.Fault{Path: "/firewalls$"}, true},
+		"only skipped":   {cloud.Fault{Path: "/networks$", Skip: 1}, true},
+		"left to chance": {cloud.Fault{Path: "/firewalls$", MayNotFire: true}, false},
+	} {
+		var recorder errorRecorder
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, cloud.Options{})
+			recorder.TB = t
+			remove := w.Inject(&recorder, c.fault)
+			w.do("GET", global+"networks", "")
+			remove()
+		})
+		if recorder.failed != c.fails {
+			t.Errorf("%s: the test failed: %t, want %t", name, recorder.failed, c.fails)
+		}
+	}
 }
 
 func TestEachKindOfFaultShowsInTheReply(t *testing.T) {
@@ -43,7 +80,9 @@ func TestEachKindOfFaultShowsInTheReply(t *testing.T) {
 			w := newWorld(t, cloud.Options{})
 			w.must("POST", zone+"disks", `{"name":"a","sizeGb":"10"}`)
 			w.must("POST", zone+"disks", `{"name":"b","sizeGb":"10"}`)
-			w.fault(c.fault)
+			fault := w.parseFault(c.fault)
+			fault.MayNotFire = c.field == "error" || c.want == "net" // these rows show what a fault leaves alone
+			w.Inject(t, fault)
 			got := w.do(c.method, c.url, c.body)
 			w.equal(got.at(c.field), c.want)
 			w.equal(got.at("nextPageToken") != "", strings.HasSuffix(c.fault, "-page"))
