@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 SCRIPT = planner/blueprint/internal/boot/script
 
-.PHONY: build tools test e2e e2e-full chaos acceptance demo bench docs dist dist-check lint
+.PHONY: build tools test e2e e2e-full chaos recorded acceptance demo bench docs dist dist-check lint
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -28,6 +28,10 @@ e2e e2e-full: tools
 # Kills before and after every call, and the rest of docs/reliability.md. Much of it is waiting, so more runs at once than there are cores.
 chaos: tools
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test -tags=e2e,chaos -skip=Sample -v -count=1 -parallel=6 -timeout=2h ./test/e2e/chaos
+
+# Replays traffic that was recorded at Google, and fails without it. SLIPWAY_RECORDED names its folder.
+recorded: build
+	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test -tags=recorded -v -count=1 ./test/recorded
 
 # Makes a cluster in a Google project of yours, and destroys it. See docs/first-cluster.md.
 acceptance: tools

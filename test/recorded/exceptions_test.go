@@ -1,3 +1,5 @@
+//go:build recorded
+
 package recorded_test
 
 import "regexp"

@@ -1,3 +1,5 @@
+//go:build recorded
+
 // Package recorded_test holds the sandbox and the provider to traffic that was recorded at Google.
 package recorded_test
 
@@ -39,12 +41,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// folder skips the test if the recordings are absent.
+// folder returns where the recordings are, and fails the test if they are absent.
 func folder(t *testing.T) string {
 	t.Helper()
 	dir := cmp.Or(os.Getenv(folderVariable), filepath.Join(harness.Root(), "..", "shared", "reference", "recorded"))
 	if _, err := os.Stat(dir); err != nil {
-		t.Skipf("there are no recordings in %s: set %s to their folder", dir, folderVariable)
+		t.Fatalf("there are no recordings in %s: set %s to their folder", dir, folderVariable)
 	}
 	return dir
 }
