@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// adminValidity outlasts any one run. The credential never leaves memory.
+// adminValidity is longer than any one run. The credential never leaves memory.
 const adminValidity = 24 * time.Hour
 
 // access connects to a control plane as its administrator or, where that is allowed, as its reader.
@@ -24,10 +24,11 @@ type access struct {
 	internal, readOnly bool
 	confine            func(*rest.Config)
 
-	mu      sync.Mutex
-	target  [3]string
-	config  *rest.Config
-	reading bool
+	mu sync.Mutex
+	// config is cached for the endpoint, CA version and CA certificates in cacheKey.
+	config     *rest.Config
+	cacheKey   [3]string
+	usesReader bool
 }
 
 // RESTConfig connects to the recorded control plane. It returns the same pointer until the endpoint or the CA changes.
@@ -43,7 +44,7 @@ func (p *Provider) RESTConfig(ctx context.Context) (*rest.Config, error) {
 func (p *Provider) UsesReader() bool {
 	p.access.mu.Lock()
 	defer p.access.mu.Unlock()
-	return p.access.reading
+	return p.access.usesReader
 }
 
 // Endpoint returns the URL of the API.
@@ -51,7 +52,7 @@ func (p *Provider) Endpoint(cp kinds.ControlPlane) string { return p.access.endp
 
 func (a *access) credential(ctx context.Context, cp kinds.ControlPlane) (pki.Credential, error) {
 	admin, err := a.keys.Admin(ctx, cp.CAVersion, adminValidity)
-	a.reading = gce.IsDenied(err) && a.readOnly
+	a.usesReader = gce.IsDenied(err) && a.readOnly
 	switch {
 	case err == nil:
 		return admin, nil
@@ -61,12 +62,13 @@ func (a *access) credential(ctx context.Context, cp kinds.ControlPlane) (pki.Cre
 		return admin, fmt.Errorf("this identity may not read the CA's key, so it can at most run plan and drift; "+
 			"a change needs the operator's roles, which docs/drift.md lists: %w", err)
 	case cp.ReaderVersion == "":
-		return admin, errors.New("this identity may not read the CA's key, and the cluster has no reader's credential yet: have an operator apply")
+		return admin, errors.New("this identity may not read the CA's key, " +
+			"and the cluster has no reader's credential yet: have an operator apply")
 	}
-	return a.reader(ctx, cp.ReaderVersion)
+	return a.readerCredential(ctx, cp.ReaderVersion)
 }
 
-func (a *access) reader(ctx context.Context, version string) (pki.Credential, error) {
+func (a *access) readerCredential(ctx context.Context, version string) (pki.Credential, error) {
 	credential, err := a.keys.Credential(ctx, version)
 	if gce.IsDenied(err) {
 		return credential, errors.New("this identity may read neither the CA's key nor the reader's credential: " +
@@ -79,9 +81,10 @@ func (a *access) reader(ctx context.Context, version string) (pki.Credential, er
 	if err != nil {
 		return credential, fmt.Errorf("the reader's credential: %w", err)
 	}
-	// The API would only say "Unauthorized".
+	// Check the expiry here, because the API would only say "Unauthorized".
 	if end := pair.Leaf.NotAfter; time.Now().After(end) {
-		return credential, fmt.Errorf("the reader's certificate expired on %s: an operator's apply renews it", end.UTC().Format(time.DateOnly))
+		return credential, fmt.Errorf("the reader's certificate expired on %s: an operator's apply renews it",
+			end.UTC().Format(time.DateOnly))
 	}
 	return credential, nil
 }
@@ -93,23 +96,23 @@ func (a *access) endpoint(cp kinds.ControlPlane) string {
 	return cp.Endpoint
 }
 
-// restConfig returns the same pointer for as long as the endpoint and the CA are the same.
 func (a *access) restConfig(ctx context.Context, cp kinds.ControlPlane) (*rest.Config, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	target := [3]string{a.endpoint(cp), cp.CAVersion, cp.CACertPEM}
-	if a.config != nil && a.target == target {
+	key := [3]string{a.endpoint(cp), cp.CAVersion, cp.CACertPEM}
+	if a.config != nil && a.cacheKey == key {
 		return a.config, nil
 	}
 	credential, err := a.credential(ctx, cp)
 	if err != nil {
 		return nil, err
 	}
-	a.target, a.config = target, &rest.Config{
+	a.cacheKey, a.config = key, &rest.Config{
 		Host: a.endpoint(cp),
-		// A running member's certificate lacks an address that was added since it booted, but always has this name.
+		// An API server's certificate lacks any address that was added since it booted, but always has this name.
 		TLSClientConfig: rest.TLSClientConfig{
-			ServerName: "kubernetes", CAData: []byte(cp.CACertPEM), CertData: credential.CertPEM, KeyData: credential.KeyPEM,
+			ServerName: "kubernetes", CAData: []byte(cp.CACertPEM),
+			CertData: credential.CertPEM, KeyData: credential.KeyPEM,
 		},
 	}
 	if a.confine != nil {

@@ -61,8 +61,8 @@ func TestTheReadersCredentialIsOnlyForARefusal(t *testing.T) {
 	} {
 		access := &access{keys: pki.New(vault{payloads: payloads, caErr: c.caErr}, time.Now), readOnly: true}
 		_, err := access.restConfig(t.Context(), kinds.ControlPlane{CAVersion: "ca", ReaderVersion: c.reader})
-		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) || err == nil && access.reading != (c.caErr != nil) {
-			t.Errorf("with %v and the reader %q: reading is %v and the error is %v, want %q", c.caErr, c.reader, access.reading, err, c.want)
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) || err == nil && access.usesReader != (c.caErr != nil) {
+			t.Errorf("with %v and the reader %q: reading is %v and the error is %v, want %q", c.caErr, c.reader, access.usesReader, err, c.want)
 		}
 	}
 }

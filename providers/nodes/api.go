@@ -13,15 +13,20 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+// observeTimeout keeps an unreachable API from holding up a plan.
+const observeTimeout = 8 * time.Second
+
 // api is a cluster's API server.
 type api struct {
 	kubernetes.Interface
 	host string
-	// routed says that a node's pods are reached by a route of its own.
-	routed bool
+	// ready asks /readyz.
+	ready func(context.Context) error
+	// podRoutes says that each node needs a VPC route to its pods.
+	podRoutes bool
 }
 
-func (a *access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
+func (a *access) connect(ctx context.Context, cp kinds.ControlPlane) (api, error) {
 	config, err := a.restConfig(ctx, cp)
 	if err != nil {
 		return api{}, err
@@ -29,7 +34,11 @@ func (a *access) api(ctx context.Context, cp kinds.ControlPlane) (api, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout, config.QPS, config.WarningHandler = 30*time.Second, -1, rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)
-	return api{client, config.Host, cp.PodRouting == kinds.PodRoutes}, err
+	ready := func(ctx context.Context) error {
+		return client.CoreV1().RESTClient().Get().AbsPath("/readyz").Timeout(10 * time.Second).MaxRetries(0).
+			Do(ctx).Error()
+	}
+	return api{client, config.Host, ready, cp.PodRouting == kinds.PodRoutes}, err
 }
 
 // currentAPI connects to the recorded control plane.
@@ -38,22 +47,20 @@ func (p *Provider) currentAPI(ctx context.Context) (api, error) {
 	if err != nil {
 		return api{}, err
 	}
-	return p.access.api(ctx, cp)
+	return p.connect(ctx, cp)
 }
 
-func (a api) ready(ctx context.Context) error {
-	return a.CoreV1().RESTClient().Get().AbsPath("/readyz").Timeout(10 * time.Second).MaxRetries(0).Do(ctx).Error()
-}
-
-// node is the zero value for a machine that has not registered.
+// node is a Node. Its zero value stands for a machine that has not registered.
 type node struct {
 	corev1.Node
 	needsRoute bool
 }
 
-// problem says why a node is not usable, or nothing.
+func (n node) registered() bool { return n.Name != "" }
+
+// problem says why a node is not usable, or is empty.
 func (n node) problem() string {
-	if n.Name == "" {
+	if !n.registered() {
 		return "not registered"
 	}
 	for _, taint := range n.Spec.Taints {
@@ -64,8 +71,9 @@ func (n node) problem() string {
 	if ready := n.condition(corev1.NodeReady); ready.Status != corev1.ConditionTrue {
 		return strings.TrimSuffix("NotReady: "+ready.Message, ": ")
 	}
-	// A node is Ready before it has a route, and nothing says so until the route controller has tried.
-	if network := n.condition(corev1.NodeNetworkUnavailable); n.needsRoute && network.Status != corev1.ConditionFalse {
+	// A node is Ready before it has a route, and has no such condition until the route controller has tried.
+	network := n.condition(corev1.NodeNetworkUnavailable)
+	if n.needsRoute && network.Status != corev1.ConditionFalse {
 		return strings.TrimSuffix("no route to its pods yet: "+network.Message, ": ")
 	}
 	return ""
@@ -87,13 +95,13 @@ func (a api) nodes(ctx context.Context) (map[string]node, error) {
 	}
 	nodes := make(map[string]node, len(list.Items))
 	for _, n := range list.Items {
-		nodes[n.Name] = node{n, a.routed}
+		nodes[n.Name] = node{n, a.podRoutes}
 	}
 	return nodes, nil
 }
 
-// unreadyAgents returns, by node, a pod that the node needs and that is not ready, such as kube-proxy.
-func (a api) unreadyAgents(ctx context.Context) (map[string]string, error) {
+// unreadyCriticalPods returns, by node, a node-critical DaemonSet pod that is not ready, such as kube-proxy.
+func (a api) unreadyCriticalPods(ctx context.Context) (map[string]string, error) {
 	pods, err := a.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err

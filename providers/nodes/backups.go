@@ -16,24 +16,21 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// lateness is the most that a snapshot may be behind its time, for the members' turns and a slow upload.
-const lateness = 30 * time.Minute
+// maxLateness is how late a scheduled snapshot may be: the machines try one after the other, and uploads can be slow.
+const maxLateness = 30 * time.Minute
 
-var snapshotEnding = regexp.MustCompile(`^\d{8}T\d{6}Z(-[0-9a-f]{6})?\.db$`)
+var snapshotSuffix = regexp.MustCompile(`^\d{8}T\d{6}Z(-[0-9a-f]{6})?\.db$`)
 
-func (p *Provider) bucket(b kinds.Backups) *gce.Bucket {
-	return p.cloud.Bucket(b.Bucket, path.Dir(b.Cluster))
-}
-
-// Snapshots returns the cluster's own, the newest first, and the time by the bucket's clock.
+// Snapshots returns the cluster's snapshots, the newest first, and the time by the bucket's clock.
 func (p *Provider) Snapshots(ctx context.Context, b kinds.Backups) ([]kinds.Snapshot, time.Time, error) {
-	stem := b.Prefix + "/" + path.Base(b.Cluster) + "-"
-	blobs, now, err := p.bucket(b).List(ctx, stem)
+	prefix := b.Prefix + "/" + path.Base(b.Cluster) + "-"
+	blobs, now, err := p.bucket(b).List(ctx, prefix)
 	snapshots := []kinds.Snapshot{}
 	for _, blob := range blobs {
 		about := blob.Metadata
+		ours := about["slipway-cluster"] == b.Cluster && snapshotSuffix.MatchString(strings.TrimPrefix(blob.Name, prefix))
 		taken, err := time.Parse(time.RFC3339, about["taken"])
-		if err == nil && about["slipway-cluster"] == b.Cluster && snapshotEnding.MatchString(strings.TrimPrefix(blob.Name, stem)) {
+		if err == nil && ours {
 			snapshots = append(snapshots, kinds.Snapshot{
 				Name: path.Base(blob.Name), Taken: taken, Size: blob.Size,
 				KubernetesVersion: about["kubernetes-version"], Keys: strings.Fields(about["keys"]),
@@ -45,11 +42,11 @@ func (p *Provider) Snapshots(ctx context.Context, b kinds.Backups) ([]kinds.Snap
 	return snapshots, now, err
 }
 
-// Backup has a member take a snapshot now.
+// Backup has a control-plane machine take a snapshot now.
 func (p *Provider) Backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane, b kinds.Backups) (kinds.Snapshot, error) {
-	// Times are in whole seconds, and what was made before this call must count as older than the snapshot.
+	// Wait for the next whole second, so that objects made before this call have earlier times than the snapshot.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
-	object, err := p.backup(ctx, monitor, cp)
+	object, err := p.snapshotOnAnyMachine(ctx, monitor, cp)
 	if err != nil {
 		return kinds.Snapshot{}, err
 	}
@@ -60,18 +57,20 @@ func (p *Provider) Backup(ctx context.Context, monitor schemas.Monitor, cp kinds
 	return kinds.Snapshot{}, cmp.Or(err, fmt.Errorf("the snapshot %s is not in %s: apply first", object, b.ID("")))
 }
 
-func (p *Provider) backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane) (object string, err error) {
+// snapshotOnAnyMachine tries the control-plane machines in order, until one uploads a snapshot.
+func (p *Provider) snapshotOnAnyMachine(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane) (object string, err error) {
 	machines, err := p.machines(ctx, cp.Members)
 	if err != nil {
 		return "", err
 	}
 	failures := []error{errors.New("no member took a snapshot")}
 	for _, m := range machines {
-		if m.stage() != stageReady && (m.stage() != "starting" || m.Reports["etcd"] == "") { // etcd needs no API server
-			failures = append(failures, fmt.Errorf("%s is not ready: %s", m.name(), m.boot()))
+		// A snapshot needs etcd, but no API server.
+		if runsEtcd := m.stage() == stageReady || m.stage() == stageStarting && m.etcdMembers() != nil; !runsEtcd {
+			failures = append(failures, fmt.Errorf("%s is not ready: %s", m.name(), m.bootStatus()))
 			continue
 		}
-		object, err := p.snapshot(ctx, monitor, m.id)
+		object, err := p.takeSnapshot(ctx, monitor, m.id)
 		if object != "" || ctx.Err() != nil {
 			return object, err
 		}
@@ -80,8 +79,17 @@ func (p *Provider) backup(ctx context.Context, monitor schemas.Monitor, cp kinds
 	return "", errors.Join(failures...)
 }
 
-// snapshotsLeft takes a bucket that is gone for an empty one.
-func (p *Provider) snapshotsLeft(ctx context.Context, b kinds.Backups) ([]kinds.Snapshot, time.Time, error) {
+// takeSnapshot has one machine take a snapshot. It returns the object's name, or "" if the machine knows no bucket.
+func (p *Provider) takeSnapshot(ctx context.Context, monitor schemas.Monitor, id string) (object string, err error) {
+	object, err = p.agent.ask(ctx, monitor, transferTimeout, id, requestSnapshot)
+	if isNotUploaded(err) {
+		err = fmt.Errorf("the snapshot is only on the machine's boot disk: %w", err)
+	}
+	return object, err
+}
+
+// snapshotsOrNone is Snapshots, but treats a bucket that is gone as empty.
+func (p *Provider) snapshotsOrNone(ctx context.Context, b kinds.Backups) ([]kinds.Snapshot, time.Time, error) {
 	snapshots, now, err := p.Snapshots(ctx, b)
 	if errors.As(err, &gce.NoBucketError{}) {
 		err = nil
@@ -98,27 +106,28 @@ func (p *Provider) observeBackups(ctx context.Context, query schemas.Query, seen
 	if err != nil {
 		return err
 	}
-	snapshots, now, err := p.snapshotsLeft(ctx, b)
+	snapshots, now, err := p.snapshotsOrNone(ctx, b)
 	for _, snapshot := range snapshots {
 		seen.Holds, seen.Needs = "the snapshots of etcd in "+query.ID, append(seen.Needs, snapshot.Keys...)
 	}
+	const overdue = "a backup is overdue: %s; `slipway backup` takes one, or says why not"
 	switch {
 	case query.Leaving:
 		return err
 	case gce.IsDenied(err):
 		seen.Skipped = "this identity may not list " + query.ID
-	case err != nil: // which is no reason to hold a plan up
+	case err != nil: // a failed list does not fail the plan
 		seen.Topic, seen.Note = schemas.Unchecked, "not checked: "+err.Error()
 	case len(snapshots) == 0:
-		seen.Topic, seen.Note = schemas.Outdated, "a backup is overdue: there is no snapshot; `slipway backup` takes one, or says why not"
-	case now.Sub(snapshots[0].Taken) > every+min(every, lateness):
-		seen.Topic, seen.Note = schemas.Outdated, fmt.Sprintf("a backup is overdue: the newest snapshot is of %s; `slipway backup` takes one, or says why not",
-			snapshots[0].Taken.UTC().Format("2006-01-02 at 15:04 UTC"))
+		seen.Topic, seen.Note = schemas.Outdated, fmt.Sprintf(overdue, "there is no snapshot")
+	case now.Sub(snapshots[0].Taken) > every+min(every, maxLateness):
+		newest := snapshots[0].Taken.UTC().Format("2006-01-02 at 15:04 UTC")
+		seen.Topic, seen.Note = schemas.Outdated, fmt.Sprintf(overdue, "the newest snapshot is of "+newest)
 	}
 	return nil
 }
 
-// applyBackups has work only when the place goes. The keys go after it, so it must not leave a snapshot behind.
+// applyBackups has work only in a delete. The keys are deleted next, so it must leave no snapshot that needs them.
 func (p *Provider) applyBackups(ctx context.Context, step schemas.Step) error {
 	if step.Action != schemas.Delete {
 		return nil
@@ -127,15 +136,15 @@ func (p *Provider) applyBackups(ctx context.Context, step schemas.Step) error {
 	if err != nil {
 		return err
 	}
-	snapshots, _, err := p.snapshotsLeft(ctx, b)
+	snapshots, _, err := p.snapshotsOrNone(ctx, b)
 	if err != nil {
 		return err
 	}
 	if len(snapshots) > 0 && !step.Run.DeleteBackups {
-		return fmt.Errorf("%s was taken after the plan was made: the next plan keeps it, and its keys", snapshots[0].Name)
+		newest := snapshots[0].Name
+		return fmt.Errorf("%s was taken after the plan was made: the next plan keeps it, and its keys", newest)
 	}
-	_, err = each(ctx, snapshots, func(ctx context.Context, s kinds.Snapshot) (struct{}, error) {
-		return struct{}{}, p.bucket(b).Delete(ctx, s.Object, s.Generation)
+	return parallelDo(ctx, snapshots, func(ctx context.Context, s kinds.Snapshot) error {
+		return p.bucket(b).Delete(ctx, s.Object, s.Generation)
 	})
-	return err
 }

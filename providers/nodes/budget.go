@@ -8,16 +8,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// budgets are the disruption budgets that allow no eviction now.
+// budgets describes the PodDisruptionBudgets that allow no eviction now.
 type budgets struct {
-	// spent says, by node, which budget keeps which pod there.
-	spent map[string][]string
-	err   error
+	// blocked has, by node, a sentence for each pod that such a budget keeps there.
+	blocked map[string][]string
+	err     error
 }
 
-// spentBudgets keeps its error, which matters only to a plan that drains something.
-func (p *Provider) spentBudgets(ctx context.Context) budgets {
-	ctx, cancel := context.WithTimeout(ctx, lookLimit)
+// exhaustedBudgets puts any error in its result, since that matters only to a plan that drains something.
+func (p *Provider) exhaustedBudgets(ctx context.Context) budgets {
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	server, err := p.currentAPI(ctx)
 	if err != nil {
@@ -27,7 +27,7 @@ func (p *Provider) spentBudgets(ctx context.Context) budgets {
 	if err != nil {
 		return budgets{err: err}
 	}
-	spent := map[string][]string{}
+	blocked := map[string][]string{}
 	for _, budget := range list.Items {
 		if budget.Status.DisruptionsAllowed > 0 || budget.Status.ExpectedPods == 0 {
 			continue
@@ -36,25 +36,27 @@ func (p *Provider) spentBudgets(ctx context.Context) budgets {
 		if err != nil {
 			return budgets{err: err}
 		}
-		pods, err := server.CoreV1().Pods(budget.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+		selected := metav1.ListOptions{LabelSelector: selector.String()}
+		pods, err := server.CoreV1().Pods(budget.Namespace).List(ctx, selected)
 		if err != nil {
 			return budgets{err: err}
 		}
 		for _, pod := range pods.Items {
-			spent[pod.Spec.NodeName] = append(spent[pod.Spec.NodeName], fmt.Sprintf(
-				"the disruption budget %s/%s allows no eviction now, and so keeps the pod %s on %s", budget.Namespace, budget.Name, pod.Name, pod.Spec.NodeName))
+			text := fmt.Sprintf("the disruption budget %s/%s allows no eviction now, and so keeps the pod %s on %s",
+				budget.Namespace, budget.Name, pod.Name, pod.Spec.NodeName)
+			blocked[pod.Spec.NodeName] = append(blocked[pod.Spec.NodeName], text)
 		}
 	}
-	return budgets{spent: spent}
+	return budgets{blocked: blocked}
 }
 
-// blocking names what would keep these machines from being drained.
+// blocking describes what would keep these machines from being drained.
 func (b budgets) blocking(workers []worker) (texts []string) {
 	if b.err != nil && len(workers) > 0 {
 		return []string{"the disruption budgets could not be checked: " + b.err.Error()}
 	}
 	for _, w := range workers {
-		texts = append(texts, b.spent[w.Name]...)
+		texts = append(texts, b.blocked[w.Name]...)
 	}
 	slices.Sort(texts)
 	const shown = 5

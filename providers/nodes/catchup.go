@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// CatchUp brings restored data up to what has happened to the keys and the machines since.
+// CatchUp updates a restored cluster for the changes to its keys and machines since the snapshot was taken.
 func (p *Provider) CatchUp(ctx context.Context, monitor schemas.Monitor, r kinds.Restore, records []schemas.Record) error {
 	server, err := p.currentAPI(ctx)
 	if err != nil {
@@ -25,12 +25,13 @@ func (p *Provider) CatchUp(ctx context.Context, monitor schemas.Monitor, r kinds
 	if err := server.dropOldTokens(ctx, records); err != nil {
 		return err
 	}
-	// The workers come first, since a webhook on them may have a say in each write.
-	if err := p.reintroduce(ctx, monitor, server, records); err != nil || !rotatedSince(r, records) {
+	// Workers come before the Secrets, since an admission webhook that runs on them may have to approve each write.
+	if err := p.reregisterWorkers(ctx, monitor, server, records); err != nil || !rotatedSince(r, records) {
 		return err
 	}
 	if err := server.rewriteSecrets(ctx, monitor); err != nil {
-		return fmt.Errorf("%w; if a webhook lacks workers to run on, make them with `slipway apply --target node_pool.NAME`", err)
+		return fmt.Errorf("%w; if a webhook lacks workers to run on, "+
+			"make them with `slipway apply --target node_pool.NAME`", err)
 	}
 	return nil
 }
@@ -39,31 +40,35 @@ func (p *Provider) CatchUp(ctx context.Context, monitor schemas.Monitor, r kinds
 func rotatedSince(r kinds.Restore, records []schemas.Record) bool {
 	return len(r.Ciphers) != 1 || slices.ContainsFunc(records, func(record schemas.Record) bool {
 		version := r.Ciphers[0].Version
-		return strings.HasPrefix(version, record.Attrs.Text("secret")+"/versions/") && record.Attrs.Text("version") != version
+		sameSecret := strings.HasPrefix(version, record.Attrs.Text("secret")+"/versions/")
+		return sameSecret && record.Attrs.Text("version") != version
 	})
 }
 
-// dropOldTokens keeps a restore from bringing back a join token that was rotated out.
+// dropOldTokens deletes the join tokens that the snapshot brought back, and that have been rotated out since.
 func (a api) dropOldTokens(ctx context.Context, records []schemas.Record) error {
 	secrets := a.CoreV1().Secrets(metav1.NamespaceSystem)
-	tokens, err := secrets.List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeBootstrapToken)})
+	onlyTokens := metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeBootstrapToken)}
+	tokens, err := secrets.List(ctx, onlyTokens)
 	if err != nil {
 		return err
 	}
 	for _, token := range tokens.Items {
 		id := kinds.Identity{Kind: "Secret", Namespace: token.Namespace, Name: token.Name}.Key()
-		if kubernetes.Marked(token.Annotations) && !slices.ContainsFunc(records, func(r schemas.Record) bool { return r.Address.Key == id }) {
-			if err := secrets.Delete(ctx, token.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-				return err
-			}
+		recorded := slices.ContainsFunc(records, func(r schemas.Record) bool { return r.Address.Key == id })
+		if recorded || !kubernetes.Marked(token.Annotations) {
+			continue
+		}
+		if err := secrets.Delete(ctx, token.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
 		}
 	}
 	return nil
 }
 
-// reintroduce reboots the workers that the data knows nothing of, since a kubelet registers only as it starts. The
-// cloud controller removes the Nodes of those that are gone.
-func (p *Provider) reintroduce(ctx context.Context, monitor schemas.Monitor, server api, records []schemas.Record) error {
+// reregisterWorkers reboots the workers that have no Node in the restored data, because a kubelet registers only when
+// it starts. The cloud controller manager removes the Nodes of workers that are gone.
+func (p *Provider) reregisterWorkers(ctx context.Context, monitor schemas.Monitor, server api, records []schemas.Record) error {
 	var groups, ids []string
 	for _, record := range records {
 		if record.Address.Type == kinds.ManagedGroupKind.Type {
@@ -76,7 +81,7 @@ func (p *Provider) reintroduce(ctx context.Context, monitor schemas.Monitor, ser
 		return err
 	}
 	for _, w := range workers {
-		if nodes[w.Name].Name == "" {
+		if !nodes[w.Name].registered() {
 			ids = append(ids, w.ID)
 		}
 	}
@@ -85,8 +90,8 @@ func (p *Provider) reintroduce(ctx context.Context, monitor schemas.Monitor, ser
 		return err
 	}
 	// One that is still joining will register by itself.
-	strangers := slices.DeleteFunc(machines, func(m machine) bool { return m.stage() != stageReady })
-	rebooted, err := each(ctx, strangers, func(ctx context.Context, m machine) (string, error) {
+	lost := slices.DeleteFunc(machines, func(m machine) bool { return m.stage() != stageReady })
+	rebooted, err := parallelMap(ctx, lost, func(ctx context.Context, m machine) (string, error) {
 		monitor.Progress("rebooting " + m.name() + ", which is newer than the snapshot")
 		return m.name(), p.cloud.Reset(ctx, m.id)
 	})
@@ -98,7 +103,7 @@ func (p *Provider) reintroduce(ctx context.Context, monitor schemas.Monitor, ser
 		if err != nil {
 			return "cannot list the nodes: " + err.Error(), nil
 		}
-		if i := slices.IndexFunc(rebooted, func(name string) bool { return nodes[name].Name == "" }); i >= 0 {
+		if i := slices.IndexFunc(rebooted, func(name string) bool { return !nodes[name].registered() }); i >= 0 {
 			return "waiting for " + rebooted[i] + " to register", nil
 		}
 		return "", nil

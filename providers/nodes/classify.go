@@ -11,50 +11,52 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// stamp ends the name of the machine that takes a worker's place on a template. A surge can thus be told from the
-// pool's size by the names alone, after a kill or a revert, and whatever an autoscaler has done.
-func (w worker) stamp(template string) string {
+// successorSuffix ends the name of the machine that replaces this worker with one of the given template. Names alone
+// thus tell a surge from the pool's real size: after a kill or a revert, and whatever an autoscaler has done.
+func (w worker) successorSuffix(template string) string {
 	digest := sha256.Sum256([]byte(w.Name + " " + template))
 	return fmt.Sprintf("%x", digest[:4])
 }
 
-func (w worker) ending() string { return w.Name[strings.LastIndex(w.Name, "-")+1:] }
+func (w worker) successorName(template string) string {
+	return path.Base(w.targetGroup) + "-" + w.successorSuffix(template)
+}
 
-func (w worker) successor(template string) string { return path.Base(w.heir) + "-" + w.stamp(template) }
+func (w worker) suffix() string { return w.Name[strings.LastIndex(w.Name, "-")+1:] }
 
 // goal is what is wanted of a pool's machines.
 type goal struct {
 	// NodePool has no groups when the pool is being deleted.
 	kinds.NodePool
-	// condemned are the machines that go although nothing about the pool has changed, by name.
-	condemned map[string]bool
-	// lost are those of them that have no Node.
+	// forced names the machines that are replaced even if they match the pool: by --replace, or because they are lost.
+	forced map[string]bool
+	// lost names the machines that have no Node.
 	lost map[string]bool
-	// spread says that the pool's zones change, so a group below its least size takes machines from the others.
-	spread bool
+	// zonesChange lets a group that is below its minimum take machines from the other groups.
+	zonesChange bool
 }
 
-func newGoal(pool kinds.NodePool, formerGroups []string, workers []worker, lost []string) goal {
-	g := goal{NodePool: pool, condemned: map[string]bool{}, lost: map[string]bool{}}
-	g.spread = !slices.Equal(slices.Sorted(slices.Values(formerGroups)), slices.Sorted(slices.Values(pool.Groups)))
-	// A successor whose machine still stands is as new as --replace could ask.
-	fresh := map[string]bool{}
+func newGoal(pool kinds.NodePool, formerGroups []string, workers []worker, lostIDs []string) goal {
+	g := goal{NodePool: pool, forced: map[string]bool{}, lost: map[string]bool{}}
+	g.zonesChange = !slices.Equal(slices.Sorted(slices.Values(formerGroups)), slices.Sorted(slices.Values(pool.Groups)))
+	// --replace skips a successor whose predecessor still exists: an unfinished run has only just made it.
+	isSuccessor := map[string]bool{}
 	for _, w := range workers {
-		fresh[w.stamp(pool.Template)] = true
+		isSuccessor[w.successorSuffix(pool.Template)] = true
 	}
 	for _, w := range workers {
-		g.lost[w.Name] = slices.Contains(lost, w.ID)
-		g.condemned[w.Name] = g.lost[w.Name] || slices.Contains(pool.Renew, w.group) && !fresh[w.ending()]
+		g.lost[w.Name] = slices.Contains(lostIDs, w.ID)
+		g.forced[w.Name] = g.lost[w.Name] || slices.Contains(pool.Renew, w.group) && !isSuccessor[w.suffix()]
 	}
 	return g
 }
 
-// fits reports whether a worker is of the wanted template, in a wanted group.
-func (g goal) fits(w worker) bool {
+// matches reports whether a worker has the wanted template and is in a wanted group.
+func (g goal) matches(w worker) bool {
 	return w.Template == g.Template && slices.Contains(g.Groups, w.group)
 }
 
-// bounds returns the fewest and the most machines of a group.
+// bounds returns the minimum and maximum size of a group.
 func (g goal) bounds(group string) (least, most int) {
 	i := slices.Index(g.Groups, group)
 	limit, limited := g.Limits[zoneOf(group)]
@@ -67,115 +69,142 @@ func (g goal) bounds(group string) (least, most int) {
 	return int(min(kinds.Share(g.Size, i, len(g.Groups)), limit)), int(limit)
 }
 
-// batch is how many machines may be on their way in or out at once.
-func (g goal) batch() int { return max(1, int(g.MaxSurge+g.MaxUnavailable)) }
+func zoneOf(groupID string) string { return strings.Split(groupID, "/")[3] }
 
-// agenda is what stands between a pool's machines and what is wanted of them.
-type agenda struct {
+// batchSize is how many machines may be replaced or removed at once.
+func (g goal) batchSize() int { return max(1, int(g.MaxSurge+g.MaxUnavailable)) }
+
+// rolloutState sorts a pool's machines by what a rollout still has to do with them.
+type rolloutState struct {
 	// current are as they should be.
 	current []worker
-	// surplus go and are not replaced. relieved go too, as their successors are among the current.
-	surplus, relieved []worker
 	// outdated still need a successor.
 	outdated []worker
-	// missing is how many machines each group lacks, beyond the successors.
+	// replaced have a successor among the current, and only need to be removed.
+	replaced []worker
+	// surplus are removed, and get no successor.
+	surplus []worker
+	// missing is how many machines each group lacks, not counting successors.
 	missing map[string]int
 }
 
-func (g goal) sortOut(workers []worker) (a agenda) {
-	// What must go anyway comes first, and then what does not serve, which costs nothing to lose.
-	workers = slices.Clone(workers)
-	stays := func(w worker) bool { return g.fits(w) && !g.condemned[w.Name] }
+// leaving returns every machine that will be removed.
+func (s rolloutState) leaving() []worker { return slices.Concat(s.surplus, s.replaced, s.outdated) }
+
+// old returns the machines that have a successor or will get one.
+func (s rolloutState) old() []worker { return slices.Concat(s.replaced, s.outdated) }
+
+// finalSize is how many machines the pool ends with.
+func (s rolloutState) finalSize() int {
+	n := len(s.current) + len(s.outdated)
+	for _, more := range s.missing {
+		n += more
+	}
+	return n
+}
+
+func (g goal) classifyWorkers(workers []worker) (s rolloutState) {
+	stays := func(w worker) bool { return g.matches(w) && !g.forced[w.Name] }
 	rank := func(w worker) int {
 		if stays(w) {
 			return 1
 		}
 		return 0
 	}
-	slices.SortStableFunc(workers, func(x, y worker) int { return cmp.Or(rank(x)-rank(y), cmp.Compare(y.problem, x.problem)) })
+	unhealthyFirst := func(x, y worker) int { return cmp.Compare(y.problem, x.problem) }
+	// A group that is too large gives up its first machines: those that must go anyway, then the unhealthy ones.
+	workers = slices.Clone(workers)
+	slices.SortStableFunc(workers, func(x, y worker) int { return cmp.Or(rank(x)-rank(y), unhealthyFirst(x, y)) })
 
-	relieved, abandoned := g.pair(workers)
+	replaced, abandoned := g.matchSuccessors(workers)
 	var counted []worker
-	size, held := map[string]int{}, 0
+	size, heldSize := map[string]int{}, 0
 	for _, w := range workers {
-		switch held = max(held, w.held); {
+		switch heldSize = max(heldSize, w.heldSize); {
 		case abandoned[w.Name]:
-			a.surplus = append(a.surplus, w)
-		case relieved[w.Name]:
-			a.relieved = append(a.relieved, w)
+			s.surplus = append(s.surplus, w)
+		case replaced[w.Name]:
+			s.replaced = append(s.replaced, w)
 		default:
-			w.heir = w.group
+			w.targetGroup = w.group
 			counted = append(counted, w)
 			size[w.group]++
 		}
 	}
-	g.place(counted, size)
+	g.assignGroups(counted, size)
 	for _, w := range counted {
 		switch {
-		case w.heir == "":
-			a.surplus = append(a.surplus, w)
-		case w.heir == w.group && stays(w):
-			a.current = append(a.current, w)
+		case w.targetGroup == "":
+			s.surplus = append(s.surplus, w)
+		case w.targetGroup == w.group && stays(w):
+			s.current = append(s.current, w)
 		default:
-			a.outdated = append(a.outdated, w)
+			s.outdated = append(s.outdated, w)
 		}
 	}
-	slices.SortStableFunc(a.outdated, func(x, y worker) int { return cmp.Compare(y.problem, x.problem) })
-	a.missing = map[string]int{}
-	for total := len(a.current) + len(a.outdated); ; total++ {
-		group, short := g.neediest(size)
-		if group == "" || !short && total >= held {
-			return a
+	slices.SortStableFunc(s.outdated, unhealthyFirst)
+	s.missing = map[string]int{}
+	for total := len(s.current) + len(s.outdated); ; total++ {
+		group, belowMinimum := g.groupToGrow(size)
+		if group == "" || !belowMinimum && total >= heldSize {
+			return s
 		}
 		size[group]++
-		a.missing[group]++
+		s.missing[group]++
 	}
 }
 
-// pair finds the machines that have a successor, and the successors that are of no use to the machines that still stand.
-func (g goal) pair(workers []worker) (relieved, abandoned map[string]bool) {
-	templates, byStamp := map[string]bool{}, map[string]worker{}
+// matchSuccessors names the machines that have a usable successor. It also names the abandoned successors: those whose
+// predecessor still exists, and that are lost or no longer match the pool, as after a revert.
+func (g goal) matchSuccessors(workers []worker) (replaced, abandoned map[string]bool) {
+	templates, bySuffix := map[string]bool{}, map[string]worker{}
 	for _, w := range workers {
-		templates[w.Template], byStamp[w.ending()] = true, w
+		templates[w.Template], bySuffix[w.suffix()] = true, w
 	}
-	relieved, abandoned = map[string]bool{}, map[string]bool{}
+	replaced, abandoned = map[string]bool{}, map[string]bool{}
 	for _, w := range workers {
 		for template := range templates {
-			if next, made := byStamp[w.stamp(template)]; made && g.fits(next) && !g.lost[next.Name] {
-				relieved[w.Name] = true
-			} else if made {
-				abandoned[next.Name] = true
+			successor, exists := bySuffix[w.successorSuffix(template)]
+			if exists && g.matches(successor) && !g.lost[successor.Name] {
+				replaced[w.Name] = true
+			} else if exists {
+				abandoned[successor.Name] = true
 			}
 		}
 	}
-	return relieved, abandoned
+	return replaced, abandoned
 }
 
-// place gives another heir, or none, to the workers that their groups cannot keep, and brings the sizes up to date.
-func (g goal) place(workers []worker, size map[string]int) {
-	var homeless []*worker
+// assignGroups changes the targetGroup of the workers that their groups cannot keep, to "" if no group has room. It
+// updates size to match.
+func (g goal) assignGroups(workers []worker, size map[string]int) {
+	var excess []*worker
 	for i, w := range workers {
 		if _, most := g.bounds(w.group); size[w.group] > most {
-			homeless = append(homeless, &workers[i])
+			excess = append(excess, &workers[i])
 			size[w.group]--
 		}
 	}
-	for _, w := range slices.Backward(homeless) {
-		w.heir, _ = g.neediest(size)
-		size[w.heir]++
+	for _, w := range slices.Backward(excess) {
+		w.targetGroup, _ = g.groupToGrow(size)
+		size[w.targetGroup]++
+	}
+	if !g.zonesChange {
+		return
 	}
 	for i, w := range workers {
 		least, _ := g.bounds(w.group)
-		if group, short := g.neediest(size); g.spread && short && w.heir == w.group && size[w.group] > least {
-			workers[i].heir = group
+		group, belowMinimum := g.groupToGrow(size)
+		if belowMinimum && w.targetGroup == w.group && size[w.group] > least {
+			workers[i].targetGroup = group
 			size[w.group]--
 			size[group]++
 		}
 	}
 }
 
-// neediest returns a group that is short of its least size, or else the smallest that has room, or else nothing.
-func (g goal) neediest(size map[string]int) (best string, short bool) {
+// groupToGrow returns a group that is below its minimum, or else the smallest that has room, or else "".
+func (g goal) groupToGrow(size map[string]int) (best string, belowMinimum bool) {
 	for _, group := range g.Groups {
 		least, most := g.bounds(group)
 		if size[group] < least {
@@ -186,19 +215,4 @@ func (g goal) neediest(size map[string]int) (best string, short bool) {
 		}
 	}
 	return best, false
-}
-
-func zoneOf(groupID string) string { return strings.Split(groupID, "/")[3] }
-
-func (a agenda) leaving() []worker { return slices.Concat(a.surplus, a.relieved, a.outdated) }
-
-func (a agenda) replaced() []worker { return slices.Concat(a.relieved, a.outdated) }
-
-// size is how many machines the pool ends with.
-func (a agenda) size() int {
-	n := len(a.current) + len(a.outdated)
-	for _, more := range a.missing {
-		n += more
-	}
-	return n
 }

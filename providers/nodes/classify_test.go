@@ -20,23 +20,23 @@ func randomPool(dice *rand.Rand, least, most int64) kinds.NodePool {
 	return pool
 }
 
-// advance does the first thing on the agenda, one machine at a time, and reports whether there was any.
+// advance makes the next change of a rollout, to one machine, and reports whether there was any.
 func advance(g goal, workers *[]worker, made *int) bool {
 	add := func(group, name string) {
 		*workers = append(*workers, worker{Member: gce.Member{Name: name, Template: g.Template}, group: group})
 	}
-	a := g.sortOut(*workers)
+	a := g.classifyWorkers(*workers)
 	for group := range a.missing {
 		*made++
 		add(group, fmt.Sprint("w-", *made))
 		return true
 	}
-	if going := slices.Concat(a.relieved, a.surplus); len(going) > 0 {
+	if going := slices.Concat(a.replaced, a.surplus); len(going) > 0 {
 		*workers = slices.DeleteFunc(*workers, func(w worker) bool { return w.Name == going[0].Name })
 		return true
 	}
 	if len(a.outdated) > 0 {
-		add(a.outdated[0].heir, a.outdated[0].successor(g.Template))
+		add(a.outdated[0].targetGroup, a.outdated[0].successorName(g.Template))
 	}
 	return len(a.outdated) > 0
 }
@@ -61,7 +61,7 @@ func TestAPoolKeepsItsSizeThroughMovesThatAreCutShort(t *testing.T) {
 				}
 			}
 		}
-		if int64(len(workers)) != size || len(g.sortOut(workers).current) != len(workers) {
+		if int64(len(workers)) != size || len(g.classifyWorkers(workers).current) != len(workers) {
 			t.Fatalf("seed %d: a pool of %d ends with %+v", seed, size, workers)
 		}
 	}

@@ -8,19 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-const (
-	// agentTimeout covers the agent's own limit for a request, and its wait for a turn to report.
-	agentTimeout = 4 * time.Minute
-	// balancerTimeout covers the minutes that Google takes to set a new balancer up.
-	balancerTimeout = 5 * time.Minute
-)
+// balancerTimeout covers the minutes that Google takes to set up a new balancer.
+const balancerTimeout = 5 * time.Minute
 
+// observeControlPlane leaves out the machines that are not ready, so that the plan has a step that waits for them.
 func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observation) error {
 	cp, err := schemas.Decode[kinds.ControlPlane](seen.Attrs)
 	if err != nil {
@@ -40,7 +35,9 @@ func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observ
 		return nil
 	}
 	if lost := p.observeLost(ctx, cp.Members, seen); len(lost) > 0 {
-		work := schemas.Risk{Code: "restart", Text: "will restart " + someNames(lost) + ", to register again"}
+		work := schemas.Risk{
+			Code: "restart", Text: "will restart " + schemas.Some(namesOf(lost)) + ", to register again",
+		}
 		if len(machines) == 1 {
 			work = schemas.Risk{Code: "api-down", Text: work.Text + ", and the API is down meanwhile"}
 		}
@@ -49,22 +46,23 @@ func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observ
 	return nil
 }
 
-func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) error {
+// applyControlPlane returns once etcd's voters are exactly the wanted machines, and the API answers.
+func (p *Provider) applyControlPlane(ctx context.Context, step schemas.Step) error {
 	cp, err := schemas.Decode[kinds.ControlPlane](step.After)
 	if err != nil {
 		return err
 	}
-	if err := p.awaitMembers(ctx, step, cp.Members); err != nil {
+	if err := p.waitForAPIServers(ctx, step, cp.Members); err != nil {
 		return err
 	}
-	if err := p.settleEtcd(ctx, step, cp.Members); err != nil {
+	if err := p.setEtcdMembers(ctx, step, cp.Members); err != nil {
 		return err
 	}
-	// A run that was killed has not withdrawn its request, and a later boot must not find it.
-	if _, err := each(ctx, cp.Members, func(ctx context.Context, id string) (string, error) { return id, p.cloud.SetRequest(ctx, id, "") }); err != nil {
+	// A killed run may have left a request behind, which a later boot must not carry out.
+	if err := parallelDo(ctx, cp.Members, p.agent.withdraw); err != nil {
 		return err
 	}
-	server, err := p.access.api(ctx, cp)
+	server, err := p.connect(ctx, cp)
 	if err != nil {
 		return err
 	}
@@ -74,95 +72,68 @@ func (p *Provider) awaitControlPlane(ctx context.Context, step schemas.Step) err
 		}
 		return "", nil
 	})
-	if errors.As(err, &timeoutError{}) {
-		return fmt.Errorf("the machines are ready, but the API cannot be reached from here (%w): "+
-			"check that api_access includes this address, or use --internal from the cluster's subnetwork", server.ready(ctx))
+	if isTimeout(err) {
+		return fmt.Errorf("the machines are ready, but the API cannot be reached from here (%w): check that "+
+			"api_access includes this address, or use --internal from the cluster's subnetwork", server.ready(ctx))
 	}
 	if err != nil || step.Action != schemas.Update || step.Run.Restoring {
 		return err
 	}
-	return p.reviveMembers(ctx, step, server, cp.Members)
+	return p.restartLost(ctx, step, server, cp.Members)
 }
 
-// awaitMembers waits for every machine's API server, and starts etcd if no machine has any data.
-func (p *Provider) awaitMembers(ctx context.Context, step schemas.Step, members []string) error {
-	watch, founded := p.watch(step), false
-	return watch.explain(ctx, poll(ctx, step, p.bootTimeout, func() (string, error) {
-		machines, err := p.machines(ctx, members)
+// waitForAPIServers waits for every machine to be ready, and founds etcd if all of them report a blank disk.
+func (p *Provider) waitForAPIServers(ctx context.Context, step schemas.Step, ids []string) error {
+	watch, founded := p.watchBoots(step), false
+	err := poll(ctx, step, p.bootTimeout, func() (string, error) {
+		machines, err := p.machines(ctx, ids)
 		if err != nil {
 			return "", err
 		}
 		if !founded && !slices.ContainsFunc(machines, func(m machine) bool { return m.stage() != stageBlank }) {
 			founded = true
-			return "starting etcd", p.found(ctx, step, members)
+			return "starting etcd", p.foundEtcd(ctx, step, ids)
 		}
 		return watch.check(ctx, machines)
-	}))
+	})
+	return watch.explainTimeout(ctx, err)
 }
 
-func (p *Provider) found(ctx context.Context, step schemas.Step, members []string) error {
-	// step.Before would not do, since it has only the members that were ready.
-	recorded, _ := p.Current() // a control plane that never was up has no members
+// foundEtcd starts an empty etcd on the first machine, unless that would silently drop an existing cluster's data.
+func (p *Provider) foundEtcd(ctx context.Context, step schemas.Step, ids []string) error {
+	// step.Before would not do, since it has only the machines that were ready.
+	recorded, _ := p.Current() // a control plane that was never up has no machines
 	switch {
-	case slices.ContainsFunc(recorded.Members, func(id string) bool { return !slices.Contains(members, id) }):
-		return errors.New("etcd's data is only on machines that are to go: apply with the old replicas and zones first, or run `slipway restore`")
+	case slices.ContainsFunc(recorded.Members, func(id string) bool { return !slices.Contains(ids, id) }):
+		return errors.New("etcd's data is only on machines that are to go: " +
+			"apply with the old replicas and zones first, or run `slipway restore`")
 	case step.Action != schemas.Create && !step.Run.AllowDataLoss:
 		return errors.New("every etcd disk is blank, so the cluster's data is gone: " +
 			"run `slipway restore`, put a disk back, or start an empty cluster with --allow-data-loss")
 	}
-	return p.ask(ctx, step, members[0], "found")
+	return p.ask(ctx, step, ids[0], requestFound)
 }
 
-// settleEtcd removes the members that are to go, and waits until the others all vote.
-func (p *Provider) settleEtcd(ctx context.Context, step schemas.Step, members []string) error {
-	var names, voters []string
-	for _, id := range members {
-		name := machine{id: id}.name()
-		names, voters = append(names, name), append(voters, name+"=voter")
-	}
-	// A report can lag, so removal does not wait for one to show a member too many.
-	if (step.Action == schemas.Update || step.Again) && len(members) > 0 {
-		if err := p.ask(ctx, step, members[0], "keep-members "+strings.Join(names, " ")); err != nil {
+// setEtcdMembers removes every other member from etcd, and waits until these machines all vote.
+func (p *Provider) setEtcdMembers(ctx context.Context, step schemas.Step, ids []string) error {
+	names := namesOf(ids)
+	// Ask even if no report shows an extra member, because reports can lag.
+	if (step.Action == schemas.Update || step.Again) && len(ids) > 0 {
+		if err := p.ask(ctx, step, ids[0], requestKeepMembers(names)); err != nil {
 			return err
 		}
 	}
-	slices.Sort(voters)
+	reportsTheseVoters := func(m machine) bool {
+		members := m.etcdMembers()
+		return len(members) == len(names) && !slices.ContainsFunc(names, func(name string) bool {
+			return !slices.Contains(members, kinds.EtcdMember{Name: name, Role: roleVoter})
+		})
+	}
 	return poll(ctx, step, min(p.bootTimeout, agentTimeout), func() (string, error) {
-		machines, err := p.machines(ctx, members)
-		for _, m := range machines {
-			if slices.Equal(slices.Sorted(strings.FieldsSeq(m.Reports["etcd"])), voters) {
-				return "", nil
-			}
+		machines, err := p.machines(ctx, ids)
+		if slices.ContainsFunc(machines, reportsTheseVoters) {
+			return "", nil
 		}
 		return "waiting for etcd to have just these voters: " + strings.Join(names, ", "), err
 	})
-}
-
-// ask has a machine's agent carry a request out.
-func (p *Provider) ask(ctx context.Context, monitor schemas.Monitor, id, request string) error {
-	_, err := p.askWithin(ctx, monitor, min(p.bootTimeout, agentTimeout), id, request)
-	return err
-}
-
-// askWithin is ask with a limit of its own. It returns the text after the answer's "ok".
-func (p *Provider) askWithin(ctx context.Context, monitor schemas.Monitor, limit time.Duration, id, request string) (result string, err error) {
-	ticket, name := uuid.NewString(), machine{id: id}.name()
-	verb, _, _ := strings.Cut(request, " ")
-	if err := p.cloud.SetRequest(ctx, id, ticket+" "+request); err != nil {
-		return "", err
-	}
-	err = poll(ctx, monitor, limit, func() (string, error) {
-		m, err := p.cloud.Machine(ctx, id)
-		answer, answered := strings.CutPrefix(m.Reports["answer"], ticket+" ")
-		switch {
-		case err != nil || !answered:
-			return fmt.Sprintf("waiting for %s to answer %q", name, verb), err
-		case answer != "ok" && !strings.HasPrefix(answer, "ok "):
-			return "", refusal{name, verb, strings.TrimPrefix(answer, "error ")}
-		}
-		result = strings.TrimSpace(answer[len("ok"):])
-		return "", nil
-	})
-	// The request is withdrawn even after an interrupt, so that no later boot finds it.
-	return result, errors.Join(err, p.cloud.SetRequest(context.WithoutCancel(ctx), id, ""))
 }

@@ -2,7 +2,6 @@ package nodes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,50 +14,52 @@ import (
 const (
 	// balancerLag is how long a Service's balancer may still send connections to a node that was taken out of it.
 	balancerLag = 30 * time.Second
-	// detachLimit is how long a drained machine's volumes may take to be released. Deleting it then frees them.
-	detachLimit = 2 * time.Minute
+	// detachTimeout is how long to wait for a drained machine's volumes. After that, deleting it frees them.
+	detachTimeout = 2 * time.Minute
 )
 
-// awaitBalancers returns once no balancer sends anything to the nodes that were taken out at that time.
-func (r *rollout) awaitBalancers(ctx context.Context, excluded time.Time) error {
+// waitForBalancers waits out balancerLag from excludedAt, unless no Service has a load balancer.
+func (r *rollout) waitForBalancers(ctx context.Context, excludedAt time.Time) error {
+	balanced := metav1.ListOptions{FieldSelector: "spec.type=" + string(corev1.ServiceTypeLoadBalancer)}
+	hasIngress := func(s corev1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 }
 	return poll(ctx, r.step, r.bootTimeout+balancerLag, func() (string, error) {
-		if time.Since(excluded) >= balancerLag {
+		if time.Since(excludedAt) >= balancerLag {
 			return "", nil
 		}
-		services, err := r.server.CoreV1().Services("").List(ctx, metav1.ListOptions{FieldSelector: "spec.type=" + string(corev1.ServiceTypeLoadBalancer)})
-		if err == nil && !slices.ContainsFunc(services.Items, func(s corev1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 }) {
+		services, err := r.server.CoreV1().Services("").List(ctx, balanced)
+		if err == nil && !slices.ContainsFunc(services.Items, hasIngress) {
 			return "", nil
 		}
 		return "waiting for the Services' balancers to let the machines go", nil
 	})
 }
 
-// awaitVolumes returns once the evicted pods' volumes have left the workers, or with a warning if they do not.
-func (r *rollout) awaitVolumes(ctx context.Context, workers []worker) error {
-	err := poll(ctx, r.step, min(detachLimit, r.drainTimeout), func() (string, error) {
-		status, err := r.attached(ctx, workers)
+// waitForVolumes waits until the evicted pods' volumes are detached from the workers. A timeout is only a warning.
+func (r *rollout) waitForVolumes(ctx context.Context, workers []worker) error {
+	err := poll(ctx, r.step, min(detachTimeout, r.drainTimeout), func() (string, error) {
+		status, err := r.checkVolumes(ctx, workers)
 		if err != nil {
 			return "cannot tell which volumes are attached: " + err.Error(), nil
 		}
 		return status, nil
 	})
-	if errors.As(err, &timeoutError{}) {
+	if isTimeout(err) {
 		r.step.Warn(err.Error() + "; deleting the machine frees its volumes")
 		return nil
 	}
 	return err
 }
 
-// attached names a volume that is still to leave one of the workers.
-func (r *rollout) attached(ctx context.Context, workers []worker) (string, error) {
+// checkVolumes returns a status while a volume is still to be detached from one of the workers.
+func (r *rollout) checkVolumes(ctx context.Context, workers []worker) (string, error) {
 	attachments, err := r.server.StorageV1().VolumeAttachments().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return "", err
 	}
 	for _, attachment := range attachments.Items {
 		name := attachment.Spec.NodeName
-		// Only a kubelet that works can unmount.
-		if !slices.ContainsFunc(workers, func(w worker) bool { return w.Name == name && w.problem == "" }) {
+		// An unhealthy kubelet will never unmount, so do not wait for it.
+		if !slices.ContainsFunc(workers, func(w worker) bool { return w.Name == name && w.healthy() }) {
 			continue
 		}
 		staying, err := r.server.daemonVolumes(ctx, name)

@@ -17,8 +17,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// JoinCommand makes a bootstrap token, which the cluster deletes when it expires, and returns the line that uses it.
-// The line names the internal balancer, as cluster-info does: a node must be in the VPC.
+// JoinCommand makes a bootstrap token, which the cluster deletes when it expires, and returns a kubeadm command
+// that uses it. The command names the internal balancer, as cluster-info does, so the node must be in the VPC.
 func (p *Provider) JoinCommand(ctx context.Context, cp kinds.ControlPlane, expires time.Time) (string, error) {
 	block, _ := pem.Decode([]byte(cp.CACertPEM))
 	if block == nil {
@@ -40,13 +40,15 @@ func (p *Provider) JoinCommand(ctx context.Context, cp kinds.ControlPlane, expir
 			"auth-extra-groups": kinds.Bootstrappers,
 		},
 	}
-	server, err := p.access.api(ctx, cp)
+	server, err := p.connect(ctx, cp)
 	if err != nil {
 		return "", err
 	}
-	if _, err := server.CoreV1().Secrets(metav1.NamespaceSystem).Create(ctx, token, metav1.CreateOptions{}); err != nil {
+	_, err = server.CoreV1().Secrets(metav1.NamespaceSystem).Create(ctx, token, metav1.CreateOptions{})
+	if err != nil {
 		return "", fmt.Errorf("making a token: %w", err)
 	}
+	address := strings.TrimPrefix(cp.InternalEndpoint, "https://")
 	return fmt.Sprintf("kubeadm join %s --token %s.%s --discovery-token-ca-cert-hash sha256:%x",
-		strings.TrimPrefix(cp.InternalEndpoint, "https://"), id, secret, sha256.Sum256(ca.RawSubjectPublicKeyInfo)), nil
+		address, id, secret, sha256.Sum256(ca.RawSubjectPublicKeyInfo)), nil
 }

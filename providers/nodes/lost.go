@@ -2,7 +2,6 @@ package nodes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -11,50 +10,49 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// registerPause outlasts a kubelet's longest pause between two attempts to register.
-const registerPause = 8 * time.Second
+const (
+	// registerTimeout outlasts a kubelet's longest pause between two attempts to register.
+	registerTimeout = 8 * time.Second
+	// maxStageReads is how many machines are asked for their stage, at two calls each. More are judged by age alone.
+	maxStageReads = 32
+)
 
-// lookLimit keeps an API that is out of reach from holding a plan up.
-const lookLimit = 8 * time.Second
-
-// lost returns those of the machines that are past their boot and have no Node. A kubelet registers only as it starts,
-// so they never will.
-func (p *Provider) lost(ctx context.Context, monitor schemas.Monitor, server api, ids []string) ([]string, error) {
-	strike := func() error {
-		ctx, cancel := context.WithTimeout(ctx, lookLimit)
+// findLost returns the lost machines: those that have finished booting and have no Node. They will never get one,
+// because a kubelet registers only when it starts.
+func (p *Provider) findLost(ctx context.Context, monitor schemas.Monitor, server api, ids []string) ([]string, error) {
+	dropRegistered := func() error {
+		ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 		defer cancel()
 		nodes, err := server.nodes(ctx)
-		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return nodes[path.Base(id)].Name != "" })
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return nodes[path.Base(id)].registered() })
 		return err
 	}
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	if err := strike(); err != nil {
+	if err := dropRegistered(); err != nil {
 		return nil, err
 	}
-	ids, err := p.pastBoot(ctx, ids)
+	ids, err := p.finishedBooting(ctx, ids)
 	if len(ids) == 0 {
 		return nil, err
 	}
-	err = poll(ctx, monitor, registerPause, func() (string, error) {
-		if err := strike(); err != nil || len(ids) == 0 {
+	err = poll(ctx, monitor, registerTimeout, func() (string, error) {
+		if err := dropRegistered(); err != nil || len(ids) == 0 {
 			return "", err
 		}
 		return "waiting for " + path.Base(ids[0]) + " to register", nil
 	})
-	if errors.As(err, &timeoutError{}) {
+	if isTimeout(err) {
 		return ids, nil
 	}
 	return nil, err
 }
 
-// mostAsked is how many machines are asked for their stage, at two calls each. More are judged by their age alone.
-const mostAsked = 32
-
-func (p *Provider) pastBoot(ctx context.Context, ids []string) (past []string, err error) {
+// finishedBooting returns the machines that report being ready, or that started longer ago than a boot may take.
+func (p *Provider) finishedBooting(ctx context.Context, ids []string) (booted []string, err error) {
 	limit := time.Now().Add(-p.bootTimeout)
-	if len(ids) > mostAsked {
+	if len(ids) > maxStageReads {
 		return p.cloud.StartedBefore(ctx, ids, limit)
 	}
 	machines, err := p.machines(ctx, ids)
@@ -63,17 +61,17 @@ func (p *Provider) pastBoot(ctx context.Context, ids []string) (past []string, e
 	}
 	for _, m := range machines {
 		if m.stage() == stageReady || m.Exists && m.Started.Before(limit) {
-			past = append(past, m.id)
+			booted = append(booted, m.id)
 		}
 	}
-	return past, nil
+	return booted, nil
 }
 
-// observeLost notes the machines that have no Node, or that this could not be checked.
+// observeLost returns the lost machines. It adds a note about them to seen, or a note that they could not be checked.
 func (p *Provider) observeLost(ctx context.Context, ids []string, seen *schemas.Observation) []string {
 	server, err := p.currentAPI(ctx)
 	if err == nil {
-		ids, err = p.lost(ctx, schemas.Unwatched{}, server, ids)
+		ids, err = p.findLost(ctx, schemas.Unwatched{}, server, ids)
 	}
 	if err != nil {
 		if seen.Note == "" {
@@ -82,7 +80,7 @@ func (p *Provider) observeLost(ctx context.Context, ids []string, seen *schemas.
 		return nil
 	}
 	if len(ids) > 0 {
-		note := fmt.Sprintf("there is no Node for %s, though the boot is over", someNames(ids))
+		note := fmt.Sprintf("there is no Node for %s, though the boot is over", schemas.Some(namesOf(ids)))
 		if seen.Note != "" {
 			note += "; " + seen.Note
 		}
@@ -91,28 +89,21 @@ func (p *Provider) observeLost(ctx context.Context, ids []string, seen *schemas.
 	return ids
 }
 
-func someNames(ids []string) string {
-	names := make([]string, len(ids))
-	for i, id := range ids {
-		names[i] = path.Base(id)
-	}
-	return schemas.Some(names)
-}
-
-// reviveMembers restarts the members that have no Node, each in its turn.
-func (p *Provider) reviveMembers(ctx context.Context, step schemas.Step, server api, members []string) error {
-	lost, err := p.lost(ctx, step, server, members)
+// restartLost reboots the control-plane machines that are lost, one at a time, so that they register again.
+func (p *Provider) restartLost(ctx context.Context, step schemas.Step, server api, ids []string) error {
+	lost, err := p.findLost(ctx, step, server, ids)
 	if err != nil {
 		return err
 	}
 	for _, id := range lost {
+		name := path.Base(id)
 		step.ID = id
-		if err := p.inTurn(ctx, step, members, func() error { return p.cloud.Reboot(ctx, id) }); err != nil {
-			return fmt.Errorf("restarting %s, which has no Node: %w", path.Base(id), err)
+		if err := p.stopSafely(ctx, step, ids, func() error { return p.cloud.Reboot(ctx, id) }); err != nil {
+			return fmt.Errorf("restarting %s, which has no Node: %w", name, err)
 		}
 		err := poll(ctx, step, p.bootTimeout, func() (string, error) {
-			if nodes, _ := server.nodes(ctx); nodes[path.Base(id)].Name == "" {
-				return "waiting for " + path.Base(id) + " to register", nil
+			if nodes, _ := server.nodes(ctx); !nodes[name].registered() {
+				return "waiting for " + name + " to register", nil
 			}
 			return "", nil
 		})

@@ -15,26 +15,29 @@ import (
 // worker is a machine of a pool.
 type worker struct {
 	gce.Member
-	// heir is the group of its successor, should it get one.
-	group, heir string
-	// problem is why it does not serve, or nothing.
+	group string
+	// targetGroup is the group that it stays in, or that its successor goes to. classifyWorkers sets it.
+	targetGroup string
+	// problem is why it cannot run pods, or empty.
 	problem string
-	// held is the size that an unfinished rollout means its pool to keep.
-	held int
+	// heldSize is the pool's size as an unfinished rollout noted it on the Node, or 0.
+	heldSize int
 }
 
-// workers returns the machines that the groups mean to keep.
+func (w worker) healthy() bool { return w.problem == "" }
+
+// workers returns the groups' machines, without those that are being deleted or abandoned.
 func (p *Provider) workers(ctx context.Context, groupIDs []string, nodes map[string]node) ([]worker, error) {
-	groups, err := each(ctx, groupIDs, p.cloud.GroupMembers)
+	groups, err := parallelMap(ctx, groupIDs, p.cloud.GroupMembers)
 	var workers []worker
 	for i, group := range groups {
-		for _, member := range group.Members {
-			w := worker{Member: member, group: groupIDs[i], problem: nodes[member.Name].problem()}
-			w.held, _ = strconv.Atoi(nodes[member.Name].Annotations[ourHold]) // anything else holds no size
-			if !member.Running {
+		for _, instance := range group.Members {
+			w := worker{Member: instance, group: groupIDs[i], problem: nodes[instance.Name].problem()}
+			w.heldSize, _ = strconv.Atoi(nodes[instance.Name].Annotations[heldByUs]) // other text counts as 0
+			if !instance.Running {
 				w.problem = "not running"
 			}
-			if member.Action != "DELETING" && member.Action != "ABANDONING" {
+			if instance.Action != "DELETING" && instance.Action != "ABANDONING" {
 				workers = append(workers, w)
 			}
 		}
@@ -66,27 +69,31 @@ func (p *Provider) observePool(ctx context.Context, leaving bool, seen *schemas.
 	if err != nil {
 		return err
 	}
-	if old := slices.DeleteFunc(slices.Clone(workers), func(w worker) bool { return w.Template == pool.Template }); len(old) > 0 {
+	old := slices.DeleteFunc(slices.Clone(workers), func(w worker) bool { return w.Template == pool.Template })
+	if len(old) > 0 {
 		seen.Topic = schemas.Outdated
-		seen.Note = fmt.Sprintf("%d of %s, such as %s, run another template than the last that was rolled out", len(old), machineCount(len(workers)), old[0].Name)
+		seen.Note = fmt.Sprintf("%d of %s, such as %s, run another template than the last that was rolled out",
+			len(old), machineCount(len(workers)), old[0].Name)
 	}
 	var lost []string
 	if !leaving && len(workers) > 0 {
 		lost = p.observeLost(ctx, idsOf(workers), seen)
 	}
-	budgets := p.spentBudgets(ctx)
+	budgets := p.exhaustedBudgets(ctx)
 	seen.Work = func(attrs schemas.Attrs) (work []schemas.Risk) {
-		wanted, _ := schemas.Decode[kinds.NodePool](attrs) // they are the blueprint's own
+		wanted, _ := schemas.Decode[kinds.NodePool](attrs) // the blueprint encoded them, so they decode
 		g := newGoal(wanted, pool.Groups, workers, lost)
-		a := g.sortOut(workers)
-		if replaced := a.replaced(); len(replaced) > 0 {
-			work = append(work, schemas.Risk{Code: "rollout", Text: fmt.Sprintf("will replace %s in pool %s, because of %s: a canary, then %d at a time",
-				machineCount(len(replaced)), pool.Name, g.causes(replaced), g.batch())})
+		state := g.classifyWorkers(workers)
+		if old := state.old(); len(old) > 0 {
+			text := fmt.Sprintf("will replace %s in pool %s, because of %s: a canary, then %d at a time",
+				machineCount(len(old)), pool.Name, g.causes(old), g.batchSize())
+			work = append(work, schemas.Risk{Code: "rollout", Text: text})
 		}
-		if n := len(a.surplus); n > 0 {
-			work = append(work, schemas.Risk{Code: "drain", Text: fmt.Sprintf("will drain and delete %s in pool %s", machineCount(n), pool.Name)})
+		if n := len(state.surplus); n > 0 {
+			text := fmt.Sprintf("will drain and delete %s in pool %s", machineCount(n), pool.Name)
+			work = append(work, schemas.Risk{Code: "drain", Text: text})
 		}
-		for _, text := range budgets.blocking(a.leaving()) {
+		for _, text := range budgets.blocking(state.leaving()) {
 			work = append(work, schemas.Risk{Code: "budget-blocks", Text: text})
 		}
 		return work
@@ -104,9 +111,9 @@ func (g goal) causes(workers []worker) string {
 			cause = "the template's changes"
 		case g.lost[w.Name]:
 			cause = "a missing Node"
-		case g.condemned[w.Name]:
+		case g.forced[w.Name]:
 			cause = "--replace"
-		case w.heir != "" || !g.fits(w):
+		case w.targetGroup != "" || !g.matches(w):
 			cause = "a move between zones"
 		}
 		causes = append(causes, cause)

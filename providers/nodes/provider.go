@@ -1,14 +1,16 @@
-// Package nodes sees machines through to being a cluster: it starts etcd, keeps its membership, waits for the API
-// and for Ready nodes, and drains and replaces workers. It makes no object of its own.
+// Package nodes turns machines into a cluster and keeps it up through changes: it starts etcd and manages its members,
+// waits for the API and for Ready nodes, restarts control-plane machines safely, and drains and replaces workers.
+// It creates no cloud object of its own.
+//
+// All waiting uses package time, so tests get a fake clock from testing/synctest.
 package nodes
 
 import (
 	"context"
-	"fmt"
+	"path"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/providers/gce"
@@ -40,39 +42,38 @@ type Options struct {
 // Provider is the schemas.Provider for kinds.ControlPlane, NodePool, Rotation and Backups. It also runs the steps that
 // stop a control-plane machine or delete a group of workers.
 type Provider struct {
-	cloud       *gce.Provider
+	cloud       cloud
+	agent       agent
 	access      *access
+	connect     func(context.Context, kinds.ControlPlane) (api, error)
+	bucket      func(kinds.Backups) bucket
 	current     func() (kinds.ControlPlane, error)
 	bootTimeout time.Duration
 
-	mu    sync.Mutex
-	turns map[*schemas.Run]*turns
+	restartLocks sync.Map // *schemas.Run to *restartLock
 }
 
-// New returns a Provider. It makes no call.
+// New returns a Provider. It does no I/O.
 func New(o Options) *Provider {
+	access := &access{keys: o.Keys, internal: o.Internal, readOnly: o.ReadOnly, confine: o.Confine}
 	return &Provider{
-		cloud: o.Cloud, current: o.Current, bootTimeout: o.BootTimeout, turns: map[*schemas.Run]*turns{},
-		access: &access{keys: o.Keys, internal: o.Internal, readOnly: o.ReadOnly, confine: o.Confine},
+		cloud:       o.Cloud,
+		agent:       metadataAgent{o.Cloud},
+		access:      access,
+		connect:     access.connect,
+		bucket:      func(b kinds.Backups) bucket { return o.Cloud.Bucket(b.Bucket, path.Dir(b.Cluster)) },
+		current:     o.Current,
+		bootTimeout: o.BootTimeout,
 	}
 }
 
 // Current returns the recorded control plane, or an error if there is none yet.
 func (p *Provider) Current() (kinds.ControlPlane, error) { return p.current() }
 
-// turnsOf returns the lock of a step's plan. Each phase of a rotation is a plan, and so gets a snapshot of its own.
-func (p *Provider) turnsOf(step schemas.Step) *turns {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.turns[step.Run] == nil {
-		p.turns[step.Run] = &turns{}
-	}
-	return p.turns[step.Run]
-}
-
 // Observe implements schemas.Provider.
 func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schemas.Observation {
-	observations, _ := each(ctx, queries, func(ctx context.Context, query schemas.Query) (schemas.Observation, error) {
+	observe := func(ctx context.Context, query schemas.Query) (schemas.Observation, error) {
+		// These kinds have no live object, so one exists once its create has finished.
 		if !query.Recorded || query.Pending != nil && query.Pending.Action == schemas.Create {
 			return schemas.Observation{}, nil
 		}
@@ -86,87 +87,32 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 			seen.Err = p.observeControlPlane(ctx, &seen)
 		}
 		return seen, nil
-	})
+	}
+	observations, _ := parallelMap(ctx, queries, observe) // each error is in its observation
 	return observations
 }
 
 // Apply implements schemas.Provider.
 func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
-	apply := p.endPhase
+	var err error
 	switch typ := step.Address.Type; {
 	case typ == kinds.InstanceKind.Type:
-		return p.rollMember(ctx, step)
+		return p.applyControlPlaneMachine(ctx, step)
 	case typ == kinds.ManagedGroupKind.Type:
 		return p.deleteGroup(ctx, step)
 	case typ == kinds.NodePoolKind.Type:
 		return p.applyPool(ctx, step)
 	case typ == kinds.BackupsKind.Type:
-		apply = p.applyBackups
+		err = p.applyBackups(ctx, step)
 	case step.Action == schemas.Delete:
 		return nil, nil
 	case typ == kinds.ControlPlaneKind.Type:
-		apply = p.awaitControlPlane
+		err = p.applyControlPlane(ctx, step)
+	default:
+		err = p.applyRotation(ctx, step)
 	}
-	if err := apply(ctx, step); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return step.After, nil
-}
-
-// each maps items, a few at a time.
-func each[In, Out any](ctx context.Context, items []In, do func(context.Context, In) (Out, error)) ([]Out, error) {
-	results := make([]Out, len(items))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			results[i], err = do(ctx, item)
-			return err
-		})
-	}
-	return results, group.Wait()
-}
-
-// timeoutError is a wait that ran out, with what it last waited for.
-type timeoutError struct {
-	limit  time.Duration
-	status string
-}
-
-func (e timeoutError) Error() string { return fmt.Sprintf("gave up after %s: %s", e.limit, e.status) }
-
-// poll calls check until it has nothing left to wait for, and shows what it waits for meanwhile. It slows down as
-// time passes, since reading a machine's reports counts against Google's quota for changes. Only its pauses are
-// waits, so a check may change something.
-func poll(ctx context.Context, monitor schemas.Monitor, limit time.Duration, check func() (status string, err error)) error {
-	began, shown := time.Now(), ""
-	for {
-		status, err := check()
-		if err != nil || status == "" {
-			return err
-		}
-		if status != shown {
-			monitor.Progress(status)
-			shown = status
-		}
-		elapsed := time.Since(began)
-		if elapsed > limit {
-			return timeoutError{limit, status}
-		}
-		err = monitor.Wait(ctx, func(ctx context.Context) error {
-			select {
-			case <-ctx.Done():
-			case <-time.After(min(200*time.Millisecond+elapsed/30, 5*time.Second)):
-			}
-			return ctx.Err()
-		})
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// proceed comes before each further change of a long step. It lets other steps have a turn, and fails after an interrupt.
-func proceed(ctx context.Context, monitor schemas.Monitor) error {
-	return monitor.Wait(ctx, context.Context.Err)
 }

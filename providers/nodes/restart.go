@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,126 +16,128 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// turns lets one member at a time go down.
-type turns struct {
-	once  sync.Once
-	floor *semaphore.Weighted
-	// These are for whoever has the floor.
+// voteTimeout is how long a machine that is not ready has to say whether it votes. Its agent may not have started.
+const voteTimeout = time.Minute
+
+// restartLock lets one control-plane machine at a time go down. Only its holder sends requests to the agents, because
+// a machine holds one request at a time.
+type restartLock struct {
+	*semaphore.Weighted
+	// These fields are guarded by the lock.
 	snapshotTaken bool
-	broken        string // a member that did not come back
+	failedMachine string // the name of one that did not come back
 }
 
-func (t *turns) take(ctx context.Context) error {
-	t.once.Do(func() { t.floor = semaphore.NewWeighted(1) })
-	return t.floor.Acquire(ctx, 1)
+// restartLock returns the lock of one plan. Each phase of a rotation is a plan, and so gets a snapshot of its own.
+func (p *Provider) restartLock(run *schemas.Run) *restartLock {
+	lock, _ := p.restartLocks.LoadOrStore(run, &restartLock{Weighted: semaphore.NewWeighted(1)})
+	return lock.(*restartLock)
 }
 
-func (t *turns) intact() error {
-	if t.broken != "" {
-		return fmt.Errorf("%s did not come back", t.broken)
+// earlierFailure returns an error if a machine that went down earlier in this plan did not come back.
+func (l *restartLock) earlierFailure() error {
+	if l.failedMachine != "" {
+		return fmt.Errorf("%s did not come back", l.failedMachine)
 	}
 	return nil
 }
 
-// yielding gives the floor up between two looks at the other members, one of which may need its turn to get well.
-type yielding struct {
+// unlockingMonitor releases the restartLock during each pause of a poll, because a machine that the poll waits for may
+// need its own restart to become healthy.
+type unlockingMonitor struct {
 	schemas.Monitor
-	turns *turns
+	lock *restartLock
 }
 
-func (y yielding) Wait(ctx context.Context, wait func(context.Context) error) error {
-	return y.Monitor.Wait(ctx, func(ctx context.Context) error {
-		y.turns.floor.Release(1)
+func (m unlockingMonitor) Wait(ctx context.Context, wait func(context.Context) error) error {
+	return m.Monitor.Wait(ctx, func(ctx context.Context) error {
+		m.lock.Release(1)
 		err := wait(ctx)
-		_ = y.turns.take(context.WithoutCancel(ctx)) // which cannot fail
-		return cmp.Or(err, y.turns.intact())
+		_ = m.lock.Acquire(context.WithoutCancel(ctx), 1) // fails only if its context ends
+		return cmp.Or(err, m.lock.earlierFailure())
 	})
 }
 
-// The requests that tell how well a member is.
-const (
-	serves = "check"  // its etcd has a quorum, and its API server is ready
-	votes  = "quorum" // its etcd has a quorum
-)
-
-// voteTimeout is how long a member that is not ready has to say whether it votes. Its agent may not have started.
-const voteTimeout = time.Minute
-
-// rollMember restarts, replaces or deletes a control-plane machine.
-func (p *Provider) rollMember(ctx context.Context, step schemas.Step) (attrs schemas.Attrs, err error) {
+// applyControlPlaneMachine restarts, replaces or deletes a control-plane machine.
+func (p *Provider) applyControlPlaneMachine(ctx context.Context, step schemas.Step) (attrs schemas.Attrs, err error) {
 	cp, err := p.Current()
 	if err != nil || step.Run.Restoring { // there is no cluster to keep up
 		return p.cloud.Apply(ctx, step)
 	}
-	err = p.inTurn(ctx, step, cp.Members, func() (err error) {
+	err = p.stopSafely(ctx, step, cp.Members, func() (err error) {
 		attrs, err = p.cloud.Apply(ctx, step)
 		return err
 	})
 	return attrs, err
 }
 
-// inTurn takes a member down without costing etcd its quorum. One that has no vote has nothing to lose, and may be what the
-// others wait for, so it goes at once; the control plane's own step waits for it.
-func (p *Provider) inTurn(ctx context.Context, step schemas.Step, recorded []string, takeDown func() error) error {
-	own, err := p.machines(ctx, []string{step.ID})
+// stopSafely calls stop, which takes the machine step.ID down, at a time when that does not cost etcd its quorum. It
+// then holds the restartLock until the machine is as healthy as before. recorded are all control-plane machines.
+//
+// A machine that has no vote goes down at once, and is left for the control plane's own step to wait for: it has
+// nothing to lose, and the others may be waiting for it.
+func (p *Provider) stopSafely(ctx context.Context, step schemas.Step, recorded []string, stop func() error) error {
+	m, err := p.machine(ctx, step.ID)
 	if err != nil {
 		return err
 	}
-	if !own[0].Running {
-		return takeDown()
+	if !m.Running {
+		return stop()
 	}
-	// Only whoever has the floor asks an agent anything, since a machine holds one request at a time.
 	step.Progress("waiting for its turn")
-	release := func() {}
-	defer func() { release() }()
+	lock, unlock := p.restartLock(step.Run), func() {}
+	defer func() { unlock() }()
+	// Wait can fail after the lock was taken, so the function itself notes that it must be released.
 	if err := step.Wait(ctx, func(ctx context.Context) error {
-		err := p.turnsOf(step).take(ctx)
+		err := lock.Acquire(ctx, 1)
 		if err == nil {
-			release = sync.OnceFunc(func() { p.turnsOf(step).floor.Release(1) })
+			unlock = sync.OnceFunc(func() { lock.Release(1) })
 		}
 		return err
 	}); err != nil {
 		return err
 	}
-	// Its turn may have been long in coming.
-	if own, err = p.machines(ctx, []string{step.ID}); err != nil {
+	// Read it again, since the wait for the lock may have been long.
+	if m, err = p.machine(ctx, step.ID); err != nil {
 		return err
 	}
-	ready := own[0].stage() == stageReady
-	if !ready && !p.mayVote(ctx, step, recorded) {
-		release()
-		if err := proceed(ctx, step); err != nil {
+	ready := m.stage() == stageReady
+	if !ready && !p.quorumMayNeed(ctx, step, recorded) {
+		unlock()
+		if err := checkInterrupt(ctx, step); err != nil {
 			return err
 		}
-		return takeDown()
+		return stop()
 	}
-	health, err := p.clear(ctx, step, recorded, ready)
+	probe, err := p.waitUntilSafeToStop(ctx, step, recorded, ready)
 	if err == nil {
-		err = proceed(ctx, step)
+		err = checkInterrupt(ctx, step)
 	}
 	if err != nil {
 		return fmt.Errorf("it is left as it was: %w", err)
 	}
-	if err = takeDown(); err == nil && health != "" && step.Action != schemas.Delete {
-		err = p.awaitWell(ctx, step, step, health, []string{step.ID})
+	if err = stop(); err == nil && probe != "" && step.Action != schemas.Delete {
+		err = p.waitHealthy(ctx, step, step, probe, []string{step.ID})
 	}
 	if err != nil && !errors.Is(err, context.Canceled) {
-		p.turnsOf(step).broken = own[0].name()
+		lock.failedMachine = m.name()
 	}
 	return err
 }
 
-// mayVote reports whether a member that is not ready must wait for its turn. If its agent is silent, the others tell
-// whether it safely need not: members that failed early in their boots would else wait for each other.
-func (p *Provider) mayVote(ctx context.Context, step schemas.Step, recorded []string) bool {
-	ask := func(id string) error {
-		_, err := p.askWithin(ctx, step, min(p.bootTimeout, voteTimeout), id, votes)
+// quorumMayNeed reports whether the machine step.ID, which is not ready, may hold a vote that etcd needs. If its agent
+// is silent, the other machines' answers decide. Otherwise machines that failed early in their boots would all wait
+// for each other.
+func (p *Provider) quorumMayNeed(ctx context.Context, step schemas.Step, recorded []string) bool {
+	askQuorum := func(id string) error {
+		_, err := p.agent.ask(ctx, step, min(p.bootTimeout, voteTimeout), id, requestQuorum)
 		return err
 	}
-	if err := ask(step.ID); !errors.As(err, &timeoutError{}) {
-		return !errors.As(err, &refusal{})
+	if err := askQuorum(step.ID); !isTimeout(err) {
+		return !isRefusal(err)
 	}
-	others, err := p.machines(ctx, slices.DeleteFunc(slices.Clone(recorded), func(id string) bool { return id == step.ID }))
+	otherIDs := slices.DeleteFunc(slices.Clone(recorded), func(id string) bool { return id == step.ID })
+	others, err := p.machines(ctx, otherIDs)
 	if err != nil {
 		return true
 	}
@@ -145,122 +146,127 @@ func (p *Provider) mayVote(ctx context.Context, step schemas.Step, recorded []st
 		if !m.Running {
 			continue
 		}
-		if err := ask(m.id); err == nil {
+		if err := askQuorum(m.id); err == nil {
 			voters++
-		} else if !errors.As(err, &refusal{}) && !errors.As(err, &timeoutError{}) {
+		} else if !isRefusal(err) && !isTimeout(err) {
 			return true
 		}
 	}
+	// If all the others vote, the usual path costs no waiting, and it takes a snapshot first.
 	noQuorum, quorumWithoutIt := voters == 0, 2*voters > len(others)+1
 	return !noQuorum && (voters == len(others) || !quorumWithoutIt)
 }
 
-// clear returns once the member may go down, which is when the others are as well as it is. It returns how well that
-// is, or "" if there is no quorum to protect, as when the certificates have expired.
-func (p *Provider) clear(ctx context.Context, step schemas.Step, recorded []string, ready bool) (health string, err error) {
-	if err := p.turnsOf(step).intact(); err != nil {
+// waitUntilSafeToStop returns once the other machines are as healthy as step.ID, and this plan has a snapshot. It
+// returns the probe that stands for that level of health: requestCheck or requestQuorum. It returns "" at once if there
+// is no quorum to protect, as when the certificates have expired. The caller holds the restartLock.
+func (p *Provider) waitUntilSafeToStop(
+	ctx context.Context, step schemas.Step, recorded []string, ready bool,
+) (probe request, err error) {
+	lock := p.restartLock(step.Run)
+	if err := lock.earlierFailure(); err != nil {
 		return "", err
 	}
-	// Only a refusal counts: behind a silent agent, etcd may well be voting.
-	refuses := func(request string) bool { return errors.As(p.ask(ctx, step, step.ID, request), &refusal{}) }
+	// Only a refusal counts as unhealthy: behind a silent agent, etcd may still be voting.
+	refuses := func(r request) bool { return isRefusal(p.ask(ctx, step, step.ID, r)) }
 	switch {
-	case ready && !refuses(serves):
-		health = serves
-	case !ready || !refuses(votes):
-		health = votes
+	case ready && !refuses(requestCheck):
+		probe = requestCheck
+	case !ready || !refuses(requestQuorum):
+		probe = requestQuorum
 	default:
 		return "", nil
 	}
-	if err := proceed(ctx, step); err != nil {
+	if err := checkInterrupt(ctx, step); err != nil {
 		return "", err
 	}
-	others, err := p.others(ctx, step, recorded)
+	peers, err := p.peersToWaitFor(ctx, step, recorded)
 	if err == nil {
-		err = p.awaitWell(ctx, step, yielding{step, p.turnsOf(step)}, health, others)
+		err = p.waitHealthy(ctx, step, unlockingMonitor{step, lock}, probe, peers)
 	}
-	if err != nil || p.turnsOf(step).snapshotTaken {
-		return health, err
+	if err != nil || lock.snapshotTaken {
+		return probe, err
 	}
-	_, err = p.snapshot(ctx, step, append(others, step.ID)[0])
-	if errors.Is(err, errNotUploaded) { // a bucket that refuses must not hold up the change that mends it
+	_, err = p.takeSnapshot(ctx, step, append(peers, step.ID)[0])
+	if isNotUploaded(err) { // a bucket that refuses must not block the change that fixes it
 		step.Warn(err.Error())
 		err = nil
 	}
-	p.turnsOf(step).snapshotTaken = err == nil
-	return health, err
+	lock.snapshotTaken = err == nil
+	return probe, err
 }
 
-// others returns the members to wait for. One that moves to another zone is waited for there. One that is down, and
-// that the plan removes, would never come back, so it leaves etcd now.
-func (p *Provider) others(ctx context.Context, step schemas.Step, recorded []string) (ids []string, err error) {
+// peersToWaitFor returns the other control-plane machines. One that is down and moves to another zone is returned by
+// its new ID. One that is down and that the plan deletes would never come back, so it is removed from etcd now.
+func (p *Provider) peersToWaitFor(ctx context.Context, step schemas.Step, recorded []string) ([]string, error) {
 	machines, err := p.machines(ctx, recorded)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
+	planned := step.Run.ControlPlane
+	var peers, keep []string
 	for _, m := range machines {
-		i := slices.IndexFunc(step.Run.ControlPlane, func(id string) bool { return path.Base(id) == m.name() })
+		i := slices.Index(namesOf(planned), m.name())
 		switch {
 		case m.name() == path.Base(step.ID):
-		case m.stage() == stageReady || step.Run.ControlPlane == nil:
-			ids = append(ids, m.id)
+		case m.stage() == stageReady || planned == nil:
+			peers = append(peers, m.id)
 		case i >= 0:
-			ids = append(ids, step.Run.ControlPlane[i])
+			peers = append(peers, planned[i])
 		default:
 			continue
 		}
-		names = append(names, m.name())
+		keep = append(keep, m.name())
 	}
-	if len(names) < len(recorded) {
-		err = p.ask(ctx, step, step.ID, "keep-members "+strings.Join(names, " "))
+	if len(keep) < len(recorded) {
+		err = p.ask(ctx, step, step.ID, requestKeepMembers(keep))
 	}
-	return ids, err
+	return peers, err
 }
 
-// awaitWell waits until each machine says, when asked, that it is that well. A report would not do, since it may be
-// from the boot before. One that serves must also be behind the API's balancers.
-func (p *Provider) awaitWell(ctx context.Context, step schemas.Step, pauses schemas.Monitor, health string, ids []string) error {
-	watch := p.watch(step)
-	return watch.explain(ctx, poll(ctx, pauses, p.bootTimeout, func() (string, error) {
+// waitHealthy waits until each machine passes the probe. It asks the agents, because a report may be left from the
+// boot before. For requestCheck, the API's balancers must also find the machines healthy. The pauses between attempts
+// go through the monitor pauses.
+func (p *Provider) waitHealthy(
+	ctx context.Context, step schemas.Step, pauses schemas.Monitor, probe request, ids []string,
+) error {
+	watch := p.watchBoots(step)
+	err := poll(ctx, pauses, p.bootTimeout, func() (string, error) {
 		machines, err := p.machines(ctx, ids)
 		if err != nil {
 			return "", err
 		}
-		// A member votes before its boot is done, which fails for as long as its API server is unready.
+		// requestQuorum ignores the boot: etcd votes before the boot ends, and that fails without a ready API server.
 		status, err := watch.check(ctx, machines)
-		if health == serves && (err != nil || status != "") {
+		if probe == requestCheck && (err != nil || status != "") {
 			return status, err
 		}
 		if i := slices.IndexFunc(machines, func(m machine) bool { return !m.Running }); i >= 0 {
-			return machines[i].name() + ": " + machines[i].boot(), nil
+			return machines[i].name() + ": " + machines[i].bootStatus(), nil
 		}
 		err = step.Wait(ctx, func(ctx context.Context) error {
-			_, err := each(ctx, ids, func(ctx context.Context, id string) (string, error) {
-				return id, p.ask(ctx, schemas.Unwatched{}, id, health)
+			return parallelDo(ctx, ids, func(ctx context.Context, id string) error {
+				return p.ask(ctx, schemas.Unwatched{}, id, probe)
 			})
-			return err
 		})
-		if errors.As(err, &refusal{}) || errors.As(err, &timeoutError{}) {
+		if isRefusal(err) || isTimeout(err) {
 			return err.Error(), nil
 		}
-		if err != nil || health != serves {
+		if err != nil || probe != requestCheck {
 			return "", err
 		}
-		return p.enrol(ctx, machines)
-	}))
+		return p.joinBalancers(ctx, machines)
+	})
+	return watch.explainTimeout(ctx, err)
 }
 
-// enrol says what keeps the members from getting the API's traffic. Their group's own step waits for all of them.
-func (p *Provider) enrol(ctx context.Context, members []machine) (status string, err error) {
-	for _, m := range members {
+// joinBalancers puts the machines behind the API's balancers, and returns a status while one gets no traffic yet. The
+// instance group's own step cannot do this in time, since it runs only after every machine's step.
+func (p *Provider) joinBalancers(ctx context.Context, machines []machine) (status string, err error) {
+	for _, m := range machines {
 		if balancer, err := p.cloud.Enrol(ctx, m.id, kinds.MemberGroup(m.name())); balancer != "" || err != nil {
 			return fmt.Sprintf("waiting for the balancer %s to find %s healthy", balancer, m.name()), err
 		}
 	}
 	return "", nil
 }
-
-// refusal is an agent's answer that it could not carry a request out.
-type refusal struct{ machine, verb, cause string }
-
-func (r refusal) Error() string { return fmt.Sprintf("%s refused %q: %s", r.machine, r.verb, r.cause) }

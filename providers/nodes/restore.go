@@ -16,17 +16,17 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// stageHeld is that of a member that has set its data aside, and starts no etcd until it is released.
-const stageHeld = "restoring"
-
-// A snapshot's description is a machine's writing, and this part of it goes into every member's metadata.
+// cipherEntry validates an entry of Snapshot.Ciphers. A machine wrote that text, and it goes into the metadata of every
+// control-plane machine.
 var cipherEntry = regexp.MustCompile(`^([1-9]\d{0,8})=(.+)/versions/(\d+)$`)
 
 // NewRestore returns the restore of a snapshot, unless the cluster could not read its data.
 func (p *Provider) NewRestore(ctx context.Context, s kinds.Snapshot, to kinds.RestoreTarget) (kinds.Restore, error) {
 	r := kinds.Restore{Ticket: uuid.NewString(), Object: s.Object, Generation: s.Generation}
-	if semver.Compare(semver.MajorMinor("v"+s.KubernetesVersion), semver.MajorMinor("v"+to.KubernetesVersion)) > 0 {
-		return r, fmt.Errorf("it is of Kubernetes %s, which %s may not read: raise kubernetes_version", s.KubernetesVersion, to.KubernetesVersion)
+	minor := func(version string) string { return semver.MajorMinor("v" + version) }
+	if semver.Compare(minor(s.KubernetesVersion), minor(to.KubernetesVersion)) > 0 {
+		return r, fmt.Errorf("it is of Kubernetes %s, which %s may not read: raise kubernetes_version",
+			s.KubernetesVersion, to.KubernetesVersion)
 	}
 	for _, key := range s.Keys {
 		if strings.Contains(key, "/cryptoKeys/") && !slices.Contains(to.KMSKeys, key) {
@@ -36,101 +36,104 @@ func (p *Provider) NewRestore(ctx context.Context, s kinds.Snapshot, to kinds.Re
 	for entry := range strings.SplitSeq(s.Ciphers, " ") {
 		match := cipherEntry.FindStringSubmatch(entry)
 		if match == nil || match[2] != to.CipherSecret {
-			return r, errors.New("it does not name an encryption key of this cluster: a copy must keep the object's metadata")
+			return r, errors.New("it does not name an encryption key of this cluster: " +
+				"a copy must keep the object's metadata")
 		}
 		cipher := kinds.Cipher{Version: match[2] + "/versions/" + match[3]}
 		cipher.Generation, _ = strconv.ParseInt(match[1], 10, 64) // nine digits fit
-		// A secret that is made again counts its versions from 1.
+		// A secret that was deleted and made again reuses version numbers, so the key must predate the snapshot.
 		made, err := p.cloud.SecretVersionMade(ctx, cipher.Version)
 		if err != nil {
 			return r, err
 		}
 		if made.IsZero() || made.After(s.Taken) {
-			return r, fmt.Errorf("the key of its Secrets, %s, has been destroyed since: choose a later snapshot", cipher.Version)
+			return r, fmt.Errorf("the key of its Secrets, %s, has been destroyed since: choose a later snapshot",
+				cipher.Version)
 		}
 		r.Ciphers = append(r.Ciphers, cipher)
 	}
 	return r, nil
 }
 
-// FetchSnapshot has the first member download the snapshot, check it and unpack it beside its data. It stops nothing. It
-// reports whether that member's data is this restore's already.
-func (p *Provider) FetchSnapshot(ctx context.Context, monitor schemas.Monitor, members []string, r kinds.Restore) (loaded bool, err error) {
-	if _, err := each(ctx, members, func(ctx context.Context, id string) (struct{}, error) {
-		return struct{}{}, p.awaitAgent(ctx, monitor, id)
-	}); err != nil {
+// FetchSnapshot has the first control-plane machine download the snapshot, check it, and unpack it beside etcd's data.
+// It stops nothing. It reports whether that machine's etcd has loaded this restore's data already.
+func (p *Provider) FetchSnapshot(
+	ctx context.Context, monitor schemas.Monitor, ids []string, r kinds.Restore,
+) (loaded bool, err error) {
+	err = parallelDo(ctx, ids, func(ctx context.Context, id string) error { return p.waitForAgent(ctx, monitor, id) })
+	if err != nil {
 		return false, err
 	}
-	answer, err := p.askWithin(ctx, monitor, transferTimeout, members[0], fmt.Sprint("fetch ", r.Ticket, " ", r.Object, " ", r.Generation))
-	return answer == "loaded", err
+	result, err := p.agent.ask(ctx, monitor, transferTimeout, ids[0], requestFetch(r))
+	return result == resultLoaded, err
 }
 
-// awaitAgent returns once a member takes requests, whatever the state of its etcd.
-func (p *Provider) awaitAgent(ctx context.Context, monitor schemas.Monitor, id string) error {
+// waitForAgent returns once a machine takes requests, whatever the state of its etcd.
+func (p *Provider) waitForAgent(ctx context.Context, monitor schemas.Monitor, id string) error {
 	return poll(ctx, monitor, p.bootTimeout, func() (string, error) {
-		found, err := p.cloud.Machine(ctx, id)
+		m, err := p.machine(ctx, id)
 		if err != nil {
 			return "", err
 		}
-		switch m := (machine{id, found}); m.stage() {
-		case stageBlank, stageHeld, stageReady, "starting", "joining":
+		switch m.stage() {
+		case stageBlank, stageHeld, stageReady, stageStarting, stageJoining:
 			return "", nil
-		case stageFailed: // before its agent started, or after
-			if err := p.ask(ctx, monitor, id, serves); err != nil && !errors.As(err, &refusal{}) {
-				return "", fmt.Errorf("%w; its boot %s", err, m.boot())
+		case stageFailed: // the agent may or may not have started, and any answer shows that it has
+			if err := p.ask(ctx, monitor, id, requestCheck); err != nil && !isRefusal(err) {
+				return "", fmt.Errorf("%w; its boot %s", err, m.bootStatus())
 			}
 			return "", nil
 		default:
-			return m.name() + ": " + m.boot(), nil
+			return m.name() + ": " + m.bootStatus(), nil
 		}
 	})
 }
 
-// HoldMembers has every member set its data aside. None goes on until all have, or it would rejoin the old cluster. The
-// reboot also ends every program that remembers the old data.
-func (p *Provider) HoldMembers(ctx context.Context, monitor schemas.Monitor, members []string) error {
-	// A report outlives a boot, so each hold has a word of its own.
-	word := uuid.NewString()
-	_, err := each(ctx, members, func(ctx context.Context, id string) (struct{}, error) {
-		err := p.ask(ctx, monitor, id, "hold "+word)
-		if err == nil {
-			err = p.cloud.Reset(ctx, id)
+// HoldMembers reboots every control-plane machine, which sets its etcd data aside and waits for ReleaseMembers. All
+// must be held before any is released, or it would rejoin the old cluster. The reboot also ends every program that has
+// cached the old data.
+func (p *Provider) HoldMembers(ctx context.Context, monitor schemas.Monitor, ids []string) error {
+	// A report outlives a boot, so a new token tells this hold from an earlier one.
+	token := uuid.NewString()
+	return parallelDo(ctx, ids, func(ctx context.Context, id string) error {
+		if err := p.ask(ctx, monitor, id, requestHold(token)); err != nil {
+			return err
 		}
-		if err == nil {
-			err = poll(ctx, monitor, p.bootTimeout, func() (string, error) {
-				found, err := p.cloud.Machine(ctx, id)
-				if m := (machine{id, found}); m.boot() != stageHeld+" "+word {
-					return fmt.Sprintf("waiting for %s to reboot: %s", m.name(), m.boot()), err
-				}
-				return "", err
-			})
+		if err := p.cloud.Reset(ctx, id); err != nil {
+			return err
 		}
-		return struct{}{}, err
+		return poll(ctx, monitor, p.bootTimeout, func() (string, error) {
+			m, err := p.machine(ctx, id)
+			if m.stage() != stageHeld || m.stageDetail() != token {
+				return fmt.Sprintf("waiting for %s to reboot: %s", m.name(), m.bootStatus()), err
+			}
+			return "", err
+		})
 	})
-	return err
 }
 
-// ReleaseMembers has the first member start etcd from what it fetched. The others join it as any blank member does.
-func (p *Provider) ReleaseMembers(ctx context.Context, monitor schemas.Monitor, members []string, r kinds.Restore) error {
-	if err := p.ask(ctx, monitor, members[0], "release "+r.Ticket); err != nil {
+// ReleaseMembers has the first machine start etcd from the snapshot that it fetched. The others are blank, and join it.
+func (p *Provider) ReleaseMembers(ctx context.Context, monitor schemas.Monitor, ids []string, r kinds.Restore) error {
+	if err := p.ask(ctx, monitor, ids[0], requestReleaseWith(r)); err != nil {
 		return err
 	}
-	_, err := each(ctx, members[1:], func(ctx context.Context, id string) (struct{}, error) {
-		return struct{}{}, p.ask(ctx, monitor, id, "release")
+	return parallelDo(ctx, ids[1:], func(ctx context.Context, id string) error {
+		return p.ask(ctx, monitor, id, requestRelease)
 	})
-	return err
 }
 
-// Serving reports whether etcd has a quorum, and some member an API server that is ready.
+// Serving reports whether etcd has a quorum and at least one API server is ready.
 func (p *Provider) Serving(ctx context.Context, cp kinds.ControlPlane) bool {
 	machines, _ := p.machines(ctx, cp.Members) // one that cannot be read is not ready
 	return slices.ContainsFunc(machines, func(m machine) bool {
-		return m.stage() == stageReady && p.ask(ctx, schemas.Unwatched{}, m.id, serves) == nil
+		return m.stage() == stageReady && p.ask(ctx, schemas.Unwatched{}, m.id, requestCheck) == nil
 	})
 }
 
-// NeverStarted reports whether no member has run etcd. If one may have been asked to, each must be there to tell.
-func (p *Provider) NeverStarted(ctx context.Context, members []string, asked bool) bool {
-	machines, err := p.machines(ctx, members)
-	return err == nil && !slices.ContainsFunc(machines, func(m machine) bool { return m.Reports["etcd"] != "" || asked && !m.Running })
+// NeverStarted reports whether none of the machines has run etcd. asked says that one may have been asked to found it.
+// Each must then be running, because a stopped machine reports nothing.
+func (p *Provider) NeverStarted(ctx context.Context, ids []string, asked bool) bool {
+	machines, err := p.machines(ctx, ids)
+	mayHaveStarted := func(m machine) bool { return m.etcdMembers() != nil || asked && !m.Running }
+	return err == nil && !slices.ContainsFunc(machines, mayHaveStarted)
 }

@@ -17,32 +17,32 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// watched is how many of a pool's waiting machines have their reports read. They all boot alike.
-const watched = 3
+const (
+	// maxBootsWatched is how many of a pool's unready machines have their reports read. They all boot alike.
+	maxBootsWatched = 3
+	// canarySoak is how long the first new machine must stay healthy. Its DaemonSet pods start only once it is Ready.
+	canarySoak = 3 * time.Second
+	// fallbackDrainTimeout is for machines whose pool has no record.
+	fallbackDrainTimeout = "15m"
+)
 
-// canarySoak is how long the first new machine must stay well. Its daemons' pods come only once it is Ready.
-const canarySoak = 3 * time.Second
-
-// strayDrainTimeout is for machines whose pool has left no record.
-const strayDrainTimeout = "15m"
-
-// rollout brings a pool's machines to what is wanted. Each round works out what is left from what it sees, so a
-// later run can go on from any point.
+// rollout brings a pool's machines to a goal. Each round works out what is left from the live machines, so a later run
+// can resume from any point.
 type rollout struct {
 	*Provider
 	step   schemas.Step
 	server api
 	goal   goal
-	// groups are the pool's, and those that it had.
+	// groups are the pool's wanted groups and its former ones.
 	groups       []string
 	drainTimeout time.Duration
-	watch        *bootWatch
-	// nodes are from the latest look.
+	boots        *bootWatch
+	// nodes are from the latest poll.
 	nodes map[string]node
-	// added are the successors that this run asked for, and the groups that it grew.
-	added map[string]bool
-	// short says that machines went whose successors could not be asked for.
-	short bool
+	// requested holds the successors that this run asked for, and the groups that it grew.
+	requested map[string]bool
+	// undersized says that machines were deleted and the request for their successors failed.
+	undersized bool
 }
 
 func (p *Provider) applyPool(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
@@ -55,9 +55,11 @@ func (p *Provider) applyPool(ctx context.Context, step schemas.Step) (schemas.At
 		return nil, err
 	}
 	if step.Action == schemas.Delete {
-		pool = kinds.NodePool{MaxSurge: before.MaxSurge, MaxUnavailable: before.MaxUnavailable, DrainTimeout: before.DrainTimeout}
+		pool = kinds.NodePool{
+			MaxSurge: before.MaxSurge, MaxUnavailable: before.MaxUnavailable, DrainTimeout: before.DrainTimeout,
+		}
 	}
-	if err := p.roll(ctx, step, pool, before.Groups); err != nil {
+	if err := p.rollOut(ctx, step, pool, before.Groups); err != nil {
 		return nil, err
 	}
 	done := maps.Clone(step.After)
@@ -65,11 +67,12 @@ func (p *Provider) applyPool(ctx context.Context, step schemas.Step) (schemas.At
 	return done, nil
 }
 
-// deleteGroup drains what no pool has: the machines of one that never was whole, and so has no record of its limits.
+// deleteGroup deletes a managed group, after draining any machines that it still has. It has some if its pool was never
+// created in full, and so has no record and no step of its own.
 func (p *Provider) deleteGroup(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
 	workers, err := p.workers(ctx, []string{step.ID}, nil)
 	if _, noCluster := p.Current(); err == nil && noCluster == nil && len(workers) > 0 {
-		err = p.roll(ctx, step, kinds.NodePool{DrainTimeout: strayDrainTimeout}, []string{step.ID})
+		err = p.rollOut(ctx, step, kinds.NodePool{DrainTimeout: fallbackDrainTimeout}, []string{step.ID})
 	}
 	if err != nil {
 		return nil, err
@@ -77,8 +80,10 @@ func (p *Provider) deleteGroup(ctx context.Context, step schemas.Step) (schemas.
 	return p.cloud.Apply(ctx, step)
 }
 
-func (p *Provider) roll(ctx context.Context, step schemas.Step, pool kinds.NodePool, formerGroups []string) (err error) {
-	r := &rollout{Provider: p, step: step, watch: p.watch(step), added: map[string]bool{}}
+func (p *Provider) rollOut(
+	ctx context.Context, step schemas.Step, pool kinds.NodePool, formerGroups []string,
+) (err error) {
+	r := &rollout{Provider: p, step: step, boots: p.watchBoots(step), requested: map[string]bool{}}
 	r.groups = slices.Compact(slices.Sorted(slices.Values(slices.Concat(formerGroups, pool.Groups))))
 	if r.drainTimeout, err = time.ParseDuration(pool.DrainTimeout); err != nil {
 		return err
@@ -86,26 +91,26 @@ func (p *Provider) roll(ctx context.Context, step schemas.Step, pool kinds.NodeP
 	if r.server, err = p.currentAPI(ctx); err != nil {
 		return err
 	}
-	if err := r.aim(ctx, pool, formerGroups); err != nil {
+	if err := r.setGoal(ctx, pool, formerGroups); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.release(context.WithoutCancel(ctx))) }()
+	defer func() { err = errors.Join(err, r.unmarkNodes(context.WithoutCancel(ctx))) }()
 	for {
-		a, err := r.awaitHealth(ctx)
+		state, err := r.waitForCurrent(ctx)
 		if err != nil {
-			return r.stopped(a, err)
+			return r.explainStop(state, err)
 		}
-		if len(a.leaving())+len(a.missing) == 0 {
+		if len(state.leaving())+len(state.missing) == 0 {
 			return nil
 		}
-		if err := r.round(ctx, a); err != nil {
+		if err := r.round(ctx, state); err != nil {
 			return err
 		}
 	}
 }
 
-// aim settles once which machines are condemned, so that their successors are not.
-func (r *rollout) aim(ctx context.Context, pool kinds.NodePool, formerGroups []string) error {
+// setGoal decides once which machines are replaced by force, so that their successors are not replaced in turn.
+func (r *rollout) setGoal(ctx context.Context, pool kinds.NodePool, formerGroups []string) error {
 	workers, err := r.workers(ctx, r.groups, nil)
 	if err != nil {
 		return err
@@ -113,7 +118,7 @@ func (r *rollout) aim(ctx context.Context, pool kinds.NodePool, formerGroups []s
 	var lost []string
 	if r.step.Action == schemas.Update || r.step.Again {
 		err = poll(ctx, r.step, r.bootTimeout, func() (string, error) {
-			if lost, err = r.lost(ctx, r.step, r.server, idsOf(workers)); err != nil {
+			if lost, err = r.findLost(ctx, r.step, r.server, idsOf(workers)); err != nil {
 				return "cannot tell which machines have a Node: " + err.Error(), nil
 			}
 			return "", nil
@@ -123,59 +128,64 @@ func (r *rollout) aim(ctx context.Context, pool kinds.NodePool, formerGroups []s
 	return err
 }
 
-func (r *rollout) stopped(a agenda, err error) error {
-	left := a.replaced()
-	switch {
-	case len(left) == 0:
+// explainStop adds to an error how far the rollout got, and what the user can do.
+func (r *rollout) explainStop(state rolloutState, err error) error {
+	old := state.old()
+	if len(old) == 0 {
 		return err
-	case slices.ContainsFunc(left, func(w worker) bool { return w.Template != r.goal.Template }):
-		return fmt.Errorf("the rollout stopped with %s still on the old template; revert the spec to roll back: %w", machineCount(len(left)), err)
 	}
-	return fmt.Errorf("the rollout stopped with %s still to replace; mend the cause and apply again, or revert the spec: %w", machineCount(len(left)), err)
+	advice := "still to replace; mend the cause and apply again, or revert the spec"
+	if slices.ContainsFunc(old, func(w worker) bool { return w.Template != r.goal.Template }) {
+		advice = "still on the old template; revert the spec to roll back"
+	}
+	return fmt.Errorf("the rollout stopped with %s %s: %w", machineCount(len(old)), advice, err)
 }
 
-func (r *rollout) round(ctx context.Context, a agenda) error {
-	if err := proceed(ctx, r.step); err != nil {
+// round makes one batch of changes. It first adds missing machines, then removes those that need no successor, and only
+// then replaces outdated ones.
+func (r *rollout) round(ctx context.Context, state rolloutState) error {
+	if err := checkInterrupt(ctx, r.step); err != nil {
 		return err
 	}
-	if err := r.holdScaleDown(ctx, a); err != nil {
+	if err := r.holdScaleDown(ctx, state); err != nil {
 		return err
 	}
-	if len(a.missing) > 0 {
-		return r.grow(ctx, a.missing)
+	if len(state.missing) > 0 {
+		return r.grow(ctx, state.missing)
 	}
-	if going := slices.Concat(a.relieved, a.surplus); len(going) > 0 {
-		_, err := r.remove(ctx, firstBatch(going, r.goal.batch()))
+	if removable := slices.Concat(state.replaced, state.surplus); len(removable) > 0 {
+		_, err := r.remove(ctx, firstBatch(removable, r.goal.batchSize()))
 		return err
 	}
-	batch := r.goal.batch()
-	if len(a.current) == 0 {
-		batch = 1 // the canary
+	batchSize := r.goal.batchSize()
+	if len(state.current) == 0 {
+		batchSize = 1 // the canary
 	}
-	next := a.outdated[:min(batch, len(a.outdated))]
-	r.step.Progress(fmt.Sprintf("replacing %d of the %s left", len(next), machineCount(len(a.outdated))))
-	// Those beyond the surge make room first. Old machines that are down use the allowance up, and are at the front.
-	down := len(slices.DeleteFunc(slices.Clone(a.outdated), func(w worker) bool { return w.problem == "" }))
-	surge := min(len(next), int(r.goal.MaxSurge))
+	batch := state.outdated[:min(batchSize, len(state.outdated))]
+	r.step.Progress(fmt.Sprintf("replacing %d of the %s left", len(batch), machineCount(len(state.outdated))))
+	// Machines beyond the surge are deleted before their successors are made. If outdated machines are down, they use
+	// up MaxUnavailable, so only they may be deleted first. They are at the front.
+	down := len(slices.DeleteFunc(slices.Clone(state.outdated), worker.healthy))
+	surge := min(len(batch), int(r.goal.MaxSurge))
 	if down > 0 {
-		next = next[:min(len(next), surge+down)]
+		batch = batch[:min(len(batch), surge+down)]
 	}
-	early, surged := next[:len(next)-surge], next[len(next)-surge:]
-	if err := r.add(ctx, surged); err != nil {
+	deleteFirst, createFirst := batch[:len(batch)-surge], batch[len(batch)-surge:]
+	if err := r.addSuccessors(ctx, createFirst); err != nil {
 		return err
 	}
-	// Each machine that went gets its successor, whatever became of the others, and after an interrupt too.
-	gone, err := r.remove(ctx, early)
-	unfilled := r.add(ctx, gone)
-	r.short = unfilled != nil
-	return errors.Join(err, unfilled)
+	// Each deleted machine gets its successor, even if another failed to drain or the run was interrupted.
+	deleted, removeErr := r.remove(ctx, deleteFirst)
+	addErr := r.addSuccessors(ctx, deleted)
+	r.undersized = addErr != nil
+	return errors.Join(removeErr, addErr)
 }
 
-// firstBatch returns so many of the workers that serve, and all that do not.
-func firstBatch(workers []worker, serving int) (batch []worker) {
+// firstBatch returns up to maxHealthy of the healthy workers, and all of the unhealthy ones.
+func firstBatch(workers []worker, maxHealthy int) (batch []worker) {
 	for _, w := range workers {
-		if w.problem == "" {
-			if serving--; serving < 0 {
+		if w.healthy() {
+			if maxHealthy--; maxHealthy < 0 {
 				continue
 			}
 		}
@@ -184,54 +194,55 @@ func firstBatch(workers []worker, serving int) (batch []worker) {
 	return batch
 }
 
-// add asks for the workers' successors.
-func (r *rollout) add(ctx context.Context, workers []worker) error {
+func (r *rollout) addSuccessors(ctx context.Context, workers []worker) error {
 	names := map[string][]string{}
 	for _, w := range workers {
-		name := w.successor(r.goal.Template)
-		if r.added[name] {
+		name := w.successorName(r.goal.Template)
+		if r.requested[name] {
 			return fmt.Errorf("%s was made to replace %s, and someone has deleted it", name, w.Name)
 		}
-		r.added[name], names[w.heir] = true, append(names[w.heir], name)
+		r.requested[name], names[w.targetGroup] = true, append(names[w.targetGroup], name)
 	}
-	return inGroups(ctx, names, r.cloud.AddMembers)
+	return r.createInstances(ctx, names)
 }
 
-// grow asks for machines that replace none. A resize could undo an autoscaler's, and so delete one undrained.
+// grow adds machines that replace none. It asks for them by name, because setting the group's size could undo an
+// autoscaler's resize, and so delete a machine without a drain.
 func (r *rollout) grow(ctx context.Context, missing map[string]int) error {
 	names := map[string][]string{}
 	for group, n := range missing {
-		if r.added[group] {
-			return fmt.Errorf("%s was grown, and someone has shrunk it again: stop whatever resizes it, and apply again", path.Base(group))
+		if r.requested[group] {
+			return fmt.Errorf("%s was grown, and someone has shrunk it again: "+
+				"stop whatever resizes it, and apply again", path.Base(group))
 		}
-		r.added[group] = true
+		r.requested[group] = true
 		for range n {
 			names[group] = append(names[group], path.Base(group)+"-"+strings.ToLower(rand.Text()[:7]))
 		}
 	}
-	return inGroups(ctx, names, r.cloud.AddMembers)
+	return r.createInstances(ctx, names)
 }
 
-// inGroups makes one call after the other, since a step has one turn.
-func inGroups(ctx context.Context, members map[string][]string, call func(ctx context.Context, group string, members []string) error) error {
-	for _, group := range slices.Sorted(maps.Keys(members)) {
-		if err := call(ctx, group, members[group]); err != nil {
+// createInstances calls one group after the other, since a step counts once against --parallelism.
+func (r *rollout) createInstances(ctx context.Context, namesByGroup map[string][]string) error {
+	for _, group := range slices.Sorted(maps.Keys(namesByGroup)) {
+		if err := r.cloud.AddMembers(ctx, group, namesByGroup[group]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// awaitHealth returns once every machine on the wanted template serves.
-func (r *rollout) awaitHealth(ctx context.Context) (a agenda, err error) {
-	var lastUnwell time.Time
+// waitForCurrent returns the pool's state once all of its current machines are healthy.
+func (r *rollout) waitForCurrent(ctx context.Context) (state rolloutState, err error) {
+	var lastUnhealthy time.Time
 	err = poll(ctx, r.step, r.bootTimeout, func() (string, error) {
 		nodes, err := r.server.nodes(ctx)
 		if err != nil {
 			return "cannot list the nodes: " + err.Error(), nil
 		}
 		r.nodes = nodes
-		groups, err := each(ctx, r.goal.Groups, r.cloud.GroupMembers)
+		groups, err := parallelMap(ctx, r.goal.Groups, r.cloud.GroupMembers)
 		for _, group := range groups {
 			if len(group.Members) < group.TargetSize {
 				return "waiting for its groups to make machines", err
@@ -241,48 +252,49 @@ func (r *rollout) awaitHealth(ctx context.Context) (a agenda, err error) {
 		if err != nil {
 			return "", err
 		}
-		a = r.goal.sortOut(workers)
-		status, err := r.unwell(ctx, a)
+		state = r.goal.classifyWorkers(workers)
+		status, err := r.checkCurrent(ctx, state)
 		if status != "" {
-			lastUnwell = time.Now()
-		} else if len(a.current) == 1 && len(a.replaced()) > 0 && time.Since(lastUnwell) < canarySoak {
-			status = "watching the canary " + a.current[0].Name
+			lastUnhealthy = time.Now()
+		} else if len(state.current) == 1 && len(state.old()) > 0 && time.Since(lastUnhealthy) < canarySoak {
+			status = "watching the canary " + state.current[0].Name
 		}
 		return status, err
 	})
-	return a, r.watch.explain(ctx, err)
+	return state, r.boots.explainTimeout(ctx, err)
 }
 
-// unwell says what the current machines still wait for.
-func (r *rollout) unwell(ctx context.Context, a agenda) (status string, err error) {
-	agents := map[string]string{}
-	if len(a.replaced()) > 0 {
-		if agents, err = r.server.unreadyAgents(ctx); err != nil {
+// checkCurrent returns a status while a current machine is unhealthy, and an error if one cannot be made or booted.
+func (r *rollout) checkCurrent(ctx context.Context, state rolloutState) (status string, err error) {
+	var unreadyPods map[string]string
+	if len(state.old()) > 0 {
+		if unreadyPods, err = r.server.unreadyCriticalPods(ctx); err != nil {
 			return "cannot list the system's pods: " + err.Error(), nil
 		}
 	}
-	var waiting []string
-	var why, retried string
-	for _, w := range a.current {
+	var unhealthy []string
+	var firstProblem, retrying string
+	for _, w := range state.current {
 		if gce.IsTransient(w.Err) { // the group tries again
-			retried = fmt.Sprintf("; its group has not yet made %s: %v", w.Name, w.Err)
+			retrying = fmt.Sprintf("; its group has not yet made %s: %v", w.Name, w.Err)
 		} else if w.Err != nil {
 			return "", fmt.Errorf("its group cannot make %s: %w", w.Name, w.Err)
 		}
-		if pod := agents[w.Name]; w.problem == "" && pod != "" {
+		if pod := unreadyPods[w.Name]; w.healthy() && pod != "" {
 			w.problem = "its pod " + pod + " is not ready"
 		}
-		if w.problem != "" {
-			waiting, why = append(waiting, w.ID), cmp.Or(why, w.Name+": "+w.problem)
+		if !w.healthy() {
+			unhealthy, firstProblem = append(unhealthy, w.ID), cmp.Or(firstProblem, w.Name+": "+w.problem)
 		}
 	}
-	if len(waiting) == 0 {
+	if len(unhealthy) == 0 {
 		return "", nil
 	}
-	machines, err := r.machines(ctx, waiting[:min(len(waiting), watched)])
+	machines, err := r.machines(ctx, unhealthy[:min(len(unhealthy), maxBootsWatched)])
 	if err != nil {
 		return "", err
 	}
-	stages, err := r.watch.check(ctx, machines)
-	return fmt.Sprintf("%d of %d Ready; %s", len(a.current)-len(waiting), len(a.current), cmp.Or(stages, why)+retried), err
+	stages, err := r.boots.check(ctx, machines)
+	total := len(state.current)
+	return fmt.Sprintf("%d of %d Ready; %s", total-len(unhealthy), total, cmp.Or(stages, firstProblem)+retrying), err
 }

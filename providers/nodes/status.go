@@ -17,7 +17,7 @@ import (
 
 // Status reads the machines from Google and the rest from the API. With an error, it returns what it could read.
 func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []schemas.Record) (kinds.ClusterStatus, error) {
-	server, apiErr := p.access.api(ctx, cp)
+	server, apiErr := p.connect(ctx, cp)
 	var nodes map[string]node
 	if apiErr == nil {
 		nodes, apiErr = server.nodes(ctx)
@@ -26,23 +26,21 @@ func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []
 	add := func(name, block, boot string) {
 		row := kinds.MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
 		if apiErr == nil {
-			row.Node, row.Version = cmp.Or(nodes[name].problem(), "Ready"), nodes[name].Status.NodeInfo.KubeletVersion
+			row.Node = cmp.Or(nodes[name].problem(), "Ready")
+			row.Version = nodes[name].Status.NodeInfo.KubeletVersion
 		}
 		status.Machines = append(status.Machines, row)
 		delete(nodes, name)
 	}
 
-	members, err := p.machines(ctx, cp.Members)
+	machines, err := p.machines(ctx, cp.Members)
 	failures := []error{apiErr, err}
-	for _, m := range members {
+	for _, m := range machines {
 		if err == nil {
-			add(m.name(), "control_plane", m.boot())
+			add(m.name(), "control_plane", m.bootStatus())
 		}
 		if m.stage() == stageReady && status.Etcd == nil {
-			for entry := range strings.FieldsSeq(m.Reports["etcd"]) {
-				name, role, _ := strings.Cut(entry, "=")
-				status.Etcd = append(status.Etcd, kinds.EtcdMember{Name: name, Role: role})
-			}
+			status.Etcd = m.etcdMembers()
 		}
 	}
 	for _, record := range records {
@@ -50,43 +48,43 @@ func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []
 		case record.Address.Type == kinds.NodePoolKind.Type:
 			failures = append(failures, p.poolStatus(ctx, record, nodes, add))
 		case strings.HasPrefix(record.Block, "addon.") && apiErr == nil:
-			addon, err := server.workload(ctx, record)
+			addon, err := server.addonStatus(ctx, record)
 			if failures = append(failures, err); addon != nil {
 				status.Addons = append(status.Addons, *addon)
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+	for _, name := range slices.Sorted(maps.Keys(nodes)) { // the Nodes that are left joined by hand
 		add(name, "", "")
 	}
 	return status, errors.Join(failures...)
 }
 
-// poolStatus asks only the machines whose Nodes are not Ready, since each answer costs Google's quota.
+// poolStatus reads the reports only of machines whose Nodes are not Ready, since each read costs Google's quota.
 func (p *Provider) poolStatus(ctx context.Context, record schemas.Record, nodes map[string]node, add func(name, block, boot string)) error {
 	pool, err := schemas.Decode[kinds.NodePool](record.Attrs)
 	if err != nil {
 		return err
 	}
-	members, err := p.workers(ctx, pool.Groups, nodes)
-	for _, member := range members {
+	workers, err := p.workers(ctx, pool.Groups, nodes)
+	for _, w := range workers {
 		boot := stageReady
-		if member.Err != nil {
-			boot = member.Err.Error()
-		} else if member.problem != "" {
-			m, err := p.cloud.Machine(ctx, member.ID)
+		if w.Err != nil {
+			boot = w.Err.Error()
+		} else if !w.healthy() {
+			m, err := p.machine(ctx, w.ID)
 			if err != nil {
 				return err
 			}
-			boot = machine{member.ID, m}.boot()
+			boot = m.bootStatus()
 		}
-		add(member.Name, record.Block, boot)
+		add(w.Name, record.Block, boot)
 	}
 	return err
 }
 
-// workload returns nil for a record that is no Deployment or DaemonSet.
-func (a api) workload(ctx context.Context, record schemas.Record) (*kinds.AddonStatus, error) {
+// addonStatus returns nil for a record that is not a Deployment or DaemonSet.
+func (a api) addonStatus(ctx context.Context, record schemas.Record) (*kinds.AddonStatus, error) {
 	object, err := schemas.Decode[kinds.Object](record.Attrs)
 	id := object.Identity()
 	if record.Address.Type != kinds.ObjectKind.Type || id.Kind != "Deployment" && id.Kind != "DaemonSet" {

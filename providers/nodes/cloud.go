@@ -1,0 +1,64 @@
+package nodes
+
+import (
+	"context"
+	"path"
+	"time"
+
+	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/schemas"
+)
+
+// cloud is the part of *gce.Provider that this package uses.
+type cloud interface {
+	instances
+	managedGroups
+	Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error)
+	SecretVersionMade(ctx context.Context, version string) (time.Time, error)
+}
+
+type instances interface {
+	Machine(ctx context.Context, id string) (gce.Machine, error)
+	StartedBefore(ctx context.Context, ids []string, limit time.Time) ([]string, error)
+	SerialTail(ctx context.Context, id string, lines int) (string, error)
+	Reset(ctx context.Context, id string) error
+	Reboot(ctx context.Context, id string) error
+	Enrol(ctx context.Context, id, groupName string) (waitingBalancer string, err error)
+}
+
+type managedGroups interface {
+	GroupMembers(ctx context.Context, groupID string) (gce.Group, error)
+	AddMembers(ctx context.Context, groupID string, names []string) error
+	DeleteMembers(ctx context.Context, groupID string, instanceIDs []string) error
+}
+
+// bucket is the part of *gce.Bucket that this package uses.
+type bucket interface {
+	List(ctx context.Context, prefix string) (blobs []schemas.Blob, now time.Time, err error)
+	Delete(ctx context.Context, name string, generation int64) error
+}
+
+// machine is an instance and what it reports. The methods that read the reports are in agent.go.
+type machine struct {
+	id string
+	gce.Machine
+}
+
+func (m machine) name() string { return path.Base(m.id) }
+
+func (p *Provider) machine(ctx context.Context, id string) (machine, error) {
+	m, err := p.cloud.Machine(ctx, id)
+	return machine{id, m}, err
+}
+
+func (p *Provider) machines(ctx context.Context, ids []string) ([]machine, error) {
+	return parallelMap(ctx, ids, p.machine)
+}
+
+func namesOf(ids []string) []string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = path.Base(id)
+	}
+	return names
+}
