@@ -42,7 +42,11 @@ func advance(g goal, workers *[]worker, made *int) bool {
 }
 
 func TestAPoolKeepsItsSizeThroughMovesThatAreCutShort(t *testing.T) {
-	for seed := range uint64(3000) {
+	seeds := uint64(3000)
+	if testing.Short() {
+		seeds = 300
+	}
+	for seed := range seeds {
 		dice := rand.New(rand.NewPCG(seed, 0))
 		size := dice.Int64N(7)
 		least, most := size-dice.Int64N(size+1), size+dice.Int64N(3)

@@ -1,0 +1,84 @@
+package nodes
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+func recordOf(block string, config schemas.Config) schemas.Record {
+	address := schemas.Address{Type: kinds.Of(config).Type}
+	return schemas.Record{Address: address, Attrs: schemas.Encode(config), Place: schemas.Place{Block: block}}
+}
+
+func objectRecord(t testing.TB, block, kind string) schemas.Record {
+	const format = `{"manifest": {"apiVersion": "apps/v1", "kind": %q, "metadata": {"namespace": "n", "name": "x"}}}`
+	record := recordOf(block, kinds.Object{})
+	wantErr(t, record.Attrs.UnmarshalJSON(fmt.Appendf(nil, format, kind)), "")
+	return record
+}
+
+func TestStatusShowsWhatItCanRead(t *testing.T) {
+	const etcd = "[{cp-0 voter} {cp-1 voter}]"
+	workers := []string{
+		"{w-0 node_pool.w ready Ready v1.34.3}",
+		"{w-1 node_pool.w failed no key not registered }",
+		"{w-2 node_pool.w injected not registered }",
+		"{by-hand   Ready v1.34.3}",
+	}
+	for _, tc := range []struct {
+		name, fault  string
+		machines     []string
+		etcd, addons string
+	}{
+		{
+			name: "everything", etcd: etcd, addons: "[{dns Deployment/n/x 1 2} {dns DaemonSet/n/x 3 4}]",
+			machines: append([]string{
+				"{cp-0 control_plane not running NotReady v1.34.3}", "{cp-1 control_plane ready Ready v1.34.3}",
+			}, workers...),
+		}, {
+			name: "no API", fault: "list nodes", etcd: etcd, addons: "[]",
+			machines: []string{
+				"{cp-0 control_plane not running unknown }", "{cp-1 control_plane ready unknown }",
+				"{w-0 node_pool.w ready unknown }", "{w-1 node_pool.w failed no key unknown }",
+				"{w-2 node_pool.w injected unknown }",
+			},
+		},
+	} {
+		run(t, tc.name, func(c *cluster) {
+			c.addControlPlane(2)
+			c.instances["cp-0"].stopped = true
+			c.makeNotReady("cp-0")
+			records := []schemas.Record{
+				recordOf("node_pool.w", c.addPool(pool("v1", 3, "a"))),
+				objectRecord(c, "addon.dns", "Deployment"), objectRecord(c, "addon.dns", "DaemonSet"),
+				objectRecord(c, "addon.dns", "StatefulSet"), objectRecord(c, "manifest.app", "Deployment"),
+			}
+			c.instances["w-1"].report, c.instances["w-2"].createErr = "failed no key", errInjected
+			c.deleteNode("w-1")
+			c.deleteNode("w-2")
+			c.register(&instance{id: "by-hand"})
+			meta := metav1.ObjectMeta{Namespace: "n", Name: "x"}
+			c.add(&appsv1.Deployment{
+				ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(int32(2))},
+				Status: appsv1.DeploymentStatus{ReadyReplicas: 1},
+			}, &appsv1.DaemonSet{
+				ObjectMeta: meta, Status: appsv1.DaemonSetStatus{NumberReady: 3, DesiredNumberScheduled: 4},
+			})
+			if tc.fault != "" {
+				c.faults[tc.fault] = errInjected
+			}
+			status, err := c.Status(c.Context(), *c.recorded, records)
+			wantEqual(c, "it failed", err != nil, tc.fault != "")
+			wantEqual(c, "the machines", fmt.Sprint(status.Machines), "["+strings.Join(tc.machines, " ")+"]")
+			wantEqual(c, "etcd", fmt.Sprint(status.Etcd), tc.etcd)
+			wantEqual(c, "the addons", fmt.Sprint(status.Addons), tc.addons)
+		})
+	}
+}
