@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 SCRIPT = planner/blueprint/internal/boot/script
 
-.PHONY: build tools test e2e e2e-full chaos recorded acceptance demo bench docs dist dist-check lint
+.PHONY: build tools short test e2e e2e-full chaos recorded acceptance demo bench docs dist dist-check lint
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -12,6 +12,13 @@ tools: build
 	go mod download
 	bin/slipway-sandbox tools $(if $(BOOT),--boot $(BOOT)) $(if $(KUBERNETES),--kubernetes-version $(KUBERNETES))
 	test/e2e/review/tools.sh
+
+# The quick tests, which need no other program, and how much of the rules they cover.
+short:
+	mkdir -p bin
+	test/offline.sh go test -short -coverpkg=./planner/...,./schemas/...,./providers/nodes/... \
+		-coverprofile=bin/short.cover ./...
+	awk -v module="$$(go list -m)" -v folders='planner schemas providers/nodes' -v least=80 -f test/coverage.awk bin/short.cover
 
 test: tools
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh go test ./...

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
-	"github.com/slipway-dev/slipway/test/sandbox/tools"
+	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
 // metadata returns that of every member and pool, by its name.
@@ -30,10 +30,7 @@ func metadata(t *testing.T, desired *schemas.Desired) map[string]map[string]stri
 }
 
 func TestKubeadmAcceptsTheConfigurationOfEachRole(t *testing.T) {
-	set, err := tools.Any()
-	if err != nil {
-		t.Fatal(err)
-	}
+	set := sandboxtest.Tools(t)
 	validate := func(config string) (string, error) {
 		file := filepath.Join(t.TempDir(), "kubeadm.yaml")
 		// kubeadm wants the file that a worker discovers the cluster by to be there.

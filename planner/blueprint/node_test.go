@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
-	"github.com/slipway-dev/slipway/test/sandbox/tools"
+	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
 const nodeSettings = `
@@ -138,10 +138,7 @@ func TestOnlyABlockedMetadataServerIsNoRisk(t *testing.T) {
 }
 
 func TestKubeadmAcceptsEveryNodeSetting(t *testing.T) {
-	set, err := tools.Any()
-	if err != nil {
-		t.Fatal(err)
-	}
+	set := sandboxtest.Tools(t)
 	machines := metadata(t, build(t, cluster("demo", "a", "")+nodeSettings+`network { pod_routing = "routes" }`, nil))
 	file := filepath.Join(t.TempDir(), "kubeadm.yaml")
 	accepts := func(config string) (string, bool) {

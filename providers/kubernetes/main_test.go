@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -24,9 +25,13 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
-var admin *rest.Config
+// admin connects to the API server that the tests share. Under -short there is none, and rigFor skips its test.
+var admin = &rest.Config{}
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		os.Exit(m.Run())
+	}
 	cluster, err := sandboxtest.StartAPIServer(sandboxtest.WithNode)
 	if err != nil {
 		log.Fatal(err)
@@ -56,6 +61,9 @@ type rig struct {
 func newRig(t *testing.T) *rig { return rigFor(t, admin) }
 
 func rigFor(t *testing.T, config *rest.Config) *rig {
+	if testing.Short() {
+		t.Skip("needs an API server")
+	}
 	return &rig{T: t, Provider: New(Options{
 		Owner:   schemas.Owner{Cluster: "demo", UID: "demo-1"},
 		Connect: func(context.Context) (*rest.Config, error) { return config, nil },

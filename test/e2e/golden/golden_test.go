@@ -65,9 +65,6 @@ func TestGoogleObjects(t *testing.T) {
 }
 
 func TestKubernetesObjects(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs an API server")
-	}
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
 	path := sandboxtest.APIServer(t, sandboxtest.WithNode)

@@ -18,6 +18,9 @@ import (
 // tool runs a program from tools.sh in examples/.
 func tool(t *testing.T, name string, args ...string) (output string, passed bool) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs " + name)
+	}
 	cache, err := tools.CacheDir()
 	if err != nil {
 		t.Fatal(err)

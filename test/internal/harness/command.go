@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/test/sandbox/tools"
+	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
 // patience is the default of Project.Patience. It bounds every command and wait, so that a hang fails with its output.
@@ -232,8 +232,7 @@ func (p *Project) kubeconfig() string { return filepath.Join(p.home, "kubectl.co
 // TryKubectl runs the real kubectl in the spec folder, and accepts any exit code.
 func (p *Project) TryKubectl(args ...string) Result {
 	p.t.Helper()
-	set, err := tools.Any()
-	check(p.t, err)
+	set := sandboxtest.Tools(p.t)
 	if _, err := os.Stat(p.kubeconfig()); err != nil {
 		p.Login()
 	}

@@ -45,15 +45,25 @@ type transcript struct {
 	results []Result
 }
 
-// New returns a project with an empty spec folder and a sandbox of its own.
+// New returns a project with an empty spec folder and a sandbox of its own. Under -short it skips the test instead.
 func New(t *testing.T, o Options) *Project {
 	t.Helper()
+	skipIfShort(t)
 	return newProject(t, sandboxtest.Start(t, o))
 }
 
 // Outside returns a project with no Sandbox or Cloud, whose commands get this process's credentials and endpoint.
 func Outside(t *testing.T, dir string) *Project {
+	t.Helper()
+	skipIfShort(t)
 	return &Project{Dir: dir, Env: append(os.Environ(), "KUBECONFIG="+decoy(t)), Patience: patience, t: t, home: t.TempDir(), log: &transcript{}}
+}
+
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the slipway program")
+	}
 }
 
 // Neighbour returns a project with an empty spec folder in the same sandbox.

@@ -39,8 +39,10 @@ type Cluster struct {
 type Option func(*Cluster) error
 
 // APIServer starts a Cluster for the length of the test, and returns the path of an admin kubeconfig.
+// Under -short it skips the test instead.
 func APIServer(t testing.TB, options ...Option) string {
 	t.Helper()
+	Tools(t)
 	c, err := StartAPIServer(options...)
 	if err != nil {
 		t.Fatal(err)

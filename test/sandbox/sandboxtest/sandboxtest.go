@@ -12,14 +12,26 @@ import (
 // Options configure the sandbox. The zero value boots no machines.
 type Options = sandbox.Options
 
+// Tools returns the installed Kubernetes programs. Under -short it skips the test instead.
+func Tools(t testing.TB) tools.Set {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the programs of Kubernetes")
+	}
+	set, err := tools.Any()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set
+}
+
 // Start returns a sandbox that is closed when the test ends. It sets no environment variable, so tests may be parallel.
 // The test fails if a request or a reply breaks Google's discovery documents, unless the options have a Witness.
+// Under -short, a test that would boot machines is skipped.
 func Start(t testing.TB, o Options) *sandbox.Sandbox {
 	t.Helper()
 	if o.Boot != "" && o.Boot != sandbox.BootNone {
-		if _, err := tools.Any(); err != nil {
-			t.Fatal(err)
-		}
+		Tools(t)
 	}
 	if o.Witness == nil {
 		o.Witness = discovery.Witness(t)
