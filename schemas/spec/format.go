@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
+	"github.com/slipway-dev/slipway/schemas/spec/internal/fold"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
@@ -27,7 +28,7 @@ func Format(dir, path string) ([]byte, Diagnostics) {
 		r.errorf(hcl.Range{Filename: path, Start: hcl.Pos{Line: max(err.Line, 1), Column: 1}}, "%v", err).fix("%s", err.Fix)
 		return nil, r.Diagnostics
 	}
-	if _, diags := parseFile(path, text); diags.HasErrors() {
+	if _, diags := fold.ParseConfig(text, path, hcl.InitialPos); diags.HasErrors() {
 		r.errorf(subject(diags[0]), "%s", diags[0].Summary).fix("correct the syntax; `slipway validate` says more")
 		return nil, r.Diagnostics
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/spec/internal/fold"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
 )
 
@@ -188,7 +189,8 @@ func (l *loader) readFile(name string) {
 		return
 	}
 	l.files[name] = text
-	top, diags := parseFile(name, text)
+	file, diags := fold.ParseConfig(text, name, hcl.InitialPos)
+	top := file.Body.(*hclsyntax.Body)
 	sound := len(text)
 	for _, diag := range sorted(diags) {
 		if diag.Summary == "Attribute redefined" {
