@@ -46,6 +46,6 @@ func (w *planning) guardCalico() {
 func isNode(c *Change) bool { return c.Kind == kinds.InstanceTemplateKind || c.Resource.Member }
 
 func bootsForAddon(machine schemas.Attrs) bool {
-	metadata, _ := machine["metadata"].(map[string]schemas.Value)
-	return strings.Contains("\n"+schemas.Attrs(metadata).Text("kube-env"), "\nPOD_NETWORK: 'addon'")
+	metadata := machine.Map("metadata")
+	return strings.Contains("\n"+metadata.Text("kube-env"), "\nPOD_NETWORK: 'addon'")
 }

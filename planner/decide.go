@@ -11,23 +11,21 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// resolver fills placeholders in from the changes decided so far.
-func (w *planning) resolver() schemas.Resolver {
-	return schemas.Resolver{Formulas: w.desired.Formulas, Lookup: func(a schemas.Address, attr string) schemas.Value {
-		change := w.wanted[a].change
-		switch {
-		case attr != schemas.IDAttr:
-			return change.After[attr]
-		case change.AfterID == "":
-			return schemas.Unknown{}
-		}
-		return change.AfterID
-	}}
+// planned is the schemas.Lookup of the changes decided so far.
+func (w *planning) planned(ref schemas.Ref) schemas.Value {
+	change := w.wanted[ref.Address].change
+	switch {
+	case ref.Attr != schemas.IDAttr:
+		return change.After[ref.Attr]
+	case change.AfterID == "":
+		return schemas.Unknown{}
+	}
+	return schemas.String(change.AfterID)
 }
 
 // keep decides what happens to a resource that the spec wants.
 func (w *planning) keep(e *entry) error {
-	after, err := e.resolve(w.resolver())
+	after, err := e.resolve(w.planned)
 	if err != nil {
 		return err
 	}
@@ -72,7 +70,7 @@ func (w *planning) create(e *entry, seen schemas.Observation) {
 		}
 	}
 	if e.unrecorded != "" {
-		foreseen, change.Reason = schemas.Attrs{"version": e.unrecorded}, "its secret has it already, from a run that was cut off"
+		foreseen, change.Reason = schemas.Attrs{"version": schemas.String(e.unrecorded)}, "its secret has it already, from a run that was cut off"
 	}
 	renew(change, foreseen)
 }
@@ -137,7 +135,7 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 	}
 	for _, name := range grown {
 		if asked := e.resource.Asked[name]; change.Action == schemas.Replace {
-			change.After[name] = asked
+			change.After[name] = schemas.Int(asked)
 		} else {
 			change.Notes = append(change.Notes, fmt.Sprintf("its disk has grown to %d GB, and stays so: only a new one would have the spec's %d", change.After[name], asked))
 		}
@@ -178,17 +176,17 @@ func (w *planning) compare(e *entry, seen schemas.Observation) {
 // keepGrown keeps each size that is above the spec's, unless the spec has lowered it. It returns those that the spec sets.
 func (e *entry) keepGrown() (set []string) {
 	for name, asked := range e.resource.Asked {
-		live, _ := e.change.Before[name].(int64)
+		live := e.change.Before.Int(name)
 		byDefault := slices.Contains(e.resource.Floors, name)
 		var former int64
 		if e.record != nil {
-			former, _ = e.record.Attrs[name].(int64)
+			former = e.record.Attrs.Int(name)
 			former = cmp.Or(e.record.Asked[name], former)
 		}
-		if wanted, _ := e.change.After[name].(int64); live <= wanted || !byDefault && asked < former {
+		if wanted := e.change.After.Int(name); live <= wanted || !byDefault && asked < former {
 			continue
 		}
-		if e.change.After[name] = live; !byDefault {
+		if e.change.After[name] = schemas.Int(live); !byDefault {
 			set = append(set, name)
 		}
 	}
@@ -268,7 +266,8 @@ func noteEffects(change *Change, seen schemas.Observation, wanted schemas.Attrs)
 func (w *planning) remade(e *entry) map[string]schemas.Address {
 	remade := map[string]schemas.Address{}
 	for name, value := range e.resource.Attrs {
-		w.desired.Formulas.References(value, func(a schemas.Address, attr string) {
+		schemas.References(value, func(ref schemas.Ref) {
+			a, attr := ref.Address, ref.Attr
 			used := w.wanted[a].change
 			// What waits for a machine waits again when that restarts.
 			anew := used.Action == schemas.Create || used.Action == schemas.Replace || used.Restarts && e.kind.Awaited

@@ -59,7 +59,7 @@ func Order(desired *schemas.Desired) ([]*schemas.Resource, error) {
 	for i := range resources {
 		resource := &resources[i]
 		needs := slices.Clone(resource.DependsOn)
-		desired.Formulas.References(resource.Attrs, func(a schemas.Address, _ string) { needs = append(needs, a) })
+		schemas.References(resource.Attrs, func(ref schemas.Ref) { needs = append(needs, ref.Address) })
 		if resource.Within != (schemas.Address{}) {
 			needs = append(needs, resource.Within)
 		}

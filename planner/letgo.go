@@ -20,7 +20,7 @@ const NetworkBlock = "network"
 func LetGo(object schemas.Object, uid string, needs []schemas.Address) schemas.Record {
 	record := schemas.Record{Address: schemas.Address{Type: object.Type, Name: "let_go", Key: object.ID}, ID: object.ID, LetGo: true}
 	if record.Attrs = (schemas.Attrs{}); uid != "" {
-		record.Attrs["uid"] = uid
+		record.Attrs["uid"] = schemas.String(uid)
 	}
 	if runs(object.Type) {
 		record.DependsOn = needs

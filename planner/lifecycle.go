@@ -53,21 +53,21 @@ func (w *planning) checkName(e *entry) {
 }
 
 // keepAt returns after with the value that before has at a path, or without one if it has none.
-func keepAt(path []string, before, after map[string]schemas.Value) map[string]schemas.Value {
+func keepAt(path []string, before, after schemas.Map) schemas.Map {
 	out, name := maps.Clone(after), path[0]
 	if out == nil {
-		out = map[string]schemas.Value{}
+		out = schemas.Map{}
 	}
 	if len(path) == 1 {
-		schemas.Attrs(out).Copy(name, before)
+		out.Copy(name, before)
 		return out
 	}
-	old, _ := before[name].(map[string]schemas.Value)
-	wanted, isMap := after[name].(map[string]schemas.Value)
+	old := before.Map(name)
+	wanted, isMap := after[name].(schemas.Map)
 	if !isMap && after[name] != nil {
 		return out
 	}
-	if out[name] = keepAt(path[1:], old, wanted); old == nil && len(out[name].(map[string]schemas.Value)) == 0 {
+	if out[name] = keepAt(path[1:], old, wanted); old == nil && len(out[name].(schemas.Map)) == 0 {
 		delete(out, name)
 	}
 	return out

@@ -28,8 +28,7 @@ type Plan struct {
 	Refreshed []schemas.Record
 	Dropped   []schemas.RecordKey
 	// Steps are in an order that honours their After.
-	Steps    []Step
-	Formulas schemas.Formulas
+	Steps []Step
 }
 
 // Change is what happens to one resource.

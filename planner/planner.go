@@ -100,17 +100,17 @@ func (p *Planner) draft() (map[schemas.Object]*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	resolver := schemas.Resolver{Formulas: p.desired.Formulas, Lookup: func(a schemas.Address, attr string) schemas.Value {
-		if e := p.wanted[a]; e != nil && attr == schemas.IDAttr && e.draftID != "" {
-			return e.draftID
+	drafted := func(ref schemas.Ref) schemas.Value {
+		if e := p.wanted[ref.Address]; e != nil && ref.Attr == schemas.IDAttr && e.draftID != "" {
+			return schemas.String(e.draftID)
 		}
 		return schemas.Unknown{}
-	}}
+	}
 	byObject := map[schemas.Object]*entry{}
 	var diags hcl.Diagnostics
 	for _, resource := range resources {
 		e := &entry{kind: kinds.Lookup(resource.Address.Type), resource: resource}
-		if e.draft, err = e.resolve(resolver); err == nil {
+		if e.draft, err = e.resolve(drafted); err == nil {
 			e.draftID, err = e.kind.ID(p.desired.Project, e.draft)
 		}
 		if err != nil {
@@ -138,8 +138,8 @@ func (p *Planner) draft() (map[schemas.Object]*entry, error) {
 	return byObject, nil
 }
 
-func (e *entry) resolve(resolver schemas.Resolver) (schemas.Attrs, error) {
-	resolved, err := resolver.Resolve(e.resource.Attrs)
+func (e *entry) resolve(lookup schemas.Lookup) (schemas.Attrs, error) {
+	resolved, err := schemas.Resolve(e.resource.Attrs, lookup)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.resource.Address, err)
 	}

@@ -31,11 +31,11 @@ func (p *Planner) renewMachines(named *entry) *entry {
 		if pool.kind != kinds.NodePoolKind || pool.resource == nil || !sameBlock(pool.resource.Place, named.resource.Place) {
 			continue
 		}
-		groups := []schemas.Value{named.draftID}
+		groups := schemas.List{schemas.String(named.draftID)}
 		if pool == named {
-			groups, _ = pool.draft["groups"].([]schemas.Value)
+			groups = pool.draft.List("groups")
 		}
-		earlier, _ := pool.resource.Attrs[kinds.RenewAttr].([]schemas.Value)
+		earlier := pool.resource.Attrs.List(kinds.RenewAttr)
 		pool.resource.Attrs = maps.Clone(pool.resource.Attrs)
 		pool.resource.Attrs[kinds.RenewAttr] = slices.Concat(earlier, groups)
 		return pool
@@ -80,20 +80,20 @@ func (w *planning) guardWorkers() {
 
 // handOver gives a pool the groups that it leaves. Its record need not name them all, after an apply that failed.
 func handOver(pool *Change, groups []*entry) {
-	had, _ := pool.Before["groups"].([]schemas.Value)
+	had := pool.Before.List("groups")
 	moving := pool.Before != nil && !schemas.Equal(pool.Before["groups"], pool.After["groups"])
 	var own []*Change
 	for _, e := range groups {
 		if e.resource != nil && e.change != nil && sameBlock(e.resource.Place, pool.Resource.Place) {
 			own = append(own, e.change)
-			before, _ := e.change.Before["size"].(int64)
-			after, _ := e.change.After["size"].(int64)
+			before := e.change.Before.Int("size")
+			after := e.change.After.Int("size")
 			moving = moving || before > after
 		}
 		if e.record == nil || e.resource != nil && e.record.ID == e.draftID || e.selected && (e.change == nil || !e.change.Handover.Drain) {
 			continue
 		}
-		if sameBlock(e.record.Place, pool.Resource.Place) || slices.Contains(had, schemas.Value(e.record.ID)) {
+		if sameBlock(e.record.Place, pool.Resource.Place) || slices.Contains(had, schemas.Value(schemas.String(e.record.ID))) {
 			pool.Handover.From, moving = append(pool.Handover.From, e.record.ID), true
 			if e.change != nil {
 				e.change.Handover.heir = pool

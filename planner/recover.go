@@ -52,7 +52,7 @@ func (r *Recovery) Get(key schemas.RecordKey) (schemas.Record, bool) {
 
 func (r *Recovery) resolve(resource *schemas.Resource) (schemas.Attrs, error) {
 	e := entry{kind: kinds.Lookup(resource.Address.Type), resource: resource}
-	return e.resolve(schemas.StateResolver(r.desired.Formulas, r.Get))
+	return e.resolve(schemas.StateLookup(r.Get))
 }
 
 // Queries returns the objects that can now be looked for.
@@ -97,7 +97,7 @@ func (r *Recovery) queries(guess bool) ([]schemas.Query, error) {
 		case kind == kinds.ImageKind:
 			maps.Copy(attrs, hints)
 		case r.versions[resource.Address] != "":
-			attrs["version"] = r.versions[resource.Address]
+			attrs["version"] = schemas.String(r.versions[resource.Address])
 		}
 		r.asked[resource.Address], r.round = schemas.Object{Type: kind.Type, ID: id}, append(r.round, resource)
 		queries = append(queries, schemas.Query{Object: r.asked[resource.Address], Attrs: attrs, Recorded: abstract, Recover: true})
@@ -121,11 +121,9 @@ func (r *Recovery) Learn(observed Observed) error {
 		}
 		r.found[record.Key()] = record
 		for name, value := range resource.Attrs {
-			r.desired.Formulas.References(value, func(a schemas.Address, attr string) {
-				if value == schemas.Ref(a, attr) && seen.Attrs[name] != nil && r.hints[a] == nil {
-					r.hints[a] = schemas.Attrs{attr: seen.Attrs[name]}
-				}
-			})
+			if ref, ok := value.(schemas.Ref); ok && seen.Attrs[name] != nil && r.hints[ref.Address] == nil {
+				r.hints[ref.Address] = schemas.Attrs{ref.Attr: seen.Attrs[name]}
+			}
 		}
 	}
 	return nil
@@ -152,7 +150,7 @@ func (r *Recovery) Result() (records []schemas.Record, outputs schemas.Attrs, mi
 	}
 	outputs = schemas.Attrs{}
 	for _, output := range r.desired.Outputs {
-		if value, err := schemas.StateResolver(r.desired.Formulas, r.Get).Resolve(output.Value); err == nil && !schemas.HasUnknown(value) {
+		if value, err := schemas.Resolve(output.Value, schemas.StateLookup(r.Get)); err == nil && !schemas.HasUnknown(value) {
 			outputs[output.Name] = value
 		}
 	}

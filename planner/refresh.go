@@ -36,7 +36,7 @@ type planning struct {
 // Plan compares the spec, state and what was observed. Its error lists everything that stands in the way.
 func (p *Planner) Plan(observed Observed) (*Plan, error) {
 	w := &planning{Planner: p, observed: observed, unread: map[string][]schemas.Address{}, plan: &Plan{
-		Project: p.desired.Project, Destroy: p.Destroy, Targeted: len(p.Targets) > 0, Formulas: p.desired.Formulas,
+		Project: p.desired.Project, Destroy: p.Destroy, Targeted: len(p.Targets) > 0,
 		Continues: p.desired.Continues && len(p.Targets) == 0,
 	}}
 	w.joinAliases()
@@ -179,14 +179,11 @@ func (w *planning) outdated(record *schemas.Record) bool {
 // storedAlike compares two values as state would hold them, so one that has become sensitive differs.
 func storedAlike(a, b schemas.Value) bool {
 	switch a := a.(type) {
-	case schemas.Attrs:
-		b, ok := b.(schemas.Attrs)
+	case schemas.Map:
+		b, ok := b.(schemas.Map)
 		return ok && maps.EqualFunc(a, b, storedAlike)
-	case map[string]schemas.Value:
-		b, ok := b.(map[string]schemas.Value)
-		return ok && maps.EqualFunc(a, b, storedAlike)
-	case []schemas.Value:
-		b, ok := b.([]schemas.Value)
+	case schemas.List:
+		b, ok := b.(schemas.List)
 		return ok && slices.EqualFunc(a, b, storedAlike)
 	case schemas.Secret:
 		return schemas.Equal(schemas.Secret{}, b)
@@ -208,7 +205,7 @@ func (w *planning) planOutputs() error {
 	}
 	unclaimed := maps.Clone(w.outputs)
 	for _, output := range w.desired.Outputs {
-		after, err := w.resolver().Resolve(output.Value)
+		after, err := schemas.Resolve(output.Value, w.planned)
 		if err != nil {
 			return fmt.Errorf("output %q: %w", output.Name, err)
 		}

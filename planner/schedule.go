@@ -118,7 +118,7 @@ func (s *scheduler) markEarly(change *Change) {
 			s.markEarly(user)
 		}
 		for name, value := range user.Before {
-			if user.Kind.Attribute(name).Replace && schemas.AnyLeaf(value, func(leaf schemas.Value) bool { return leaf == change.BeforeID }) {
+			if user.Kind.Attribute(name).Replace && schemas.AnyLeaf(value, func(leaf schemas.Value) bool { return leaf == schemas.String(change.BeforeID) }) {
 				s.markEarly(user)
 			}
 		}

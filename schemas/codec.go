@@ -1,7 +1,6 @@
 package schemas
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"strings"
@@ -9,78 +8,91 @@ import (
 )
 
 // Encode turns a typed configuration into attributes. Empty text, lists and maps and false are left out, and so
-// is 0 in a field tagged omitempty. A field of type map[string]Value is a free tree, and is kept as it is.
-func Encode(config Config) Attrs {
-	return encode(reflect.ValueOf(config)).(map[string]Value)
+// is 0 in a field tagged omitempty. A field of type Map is kept as it is.
+func Encode(config Config) Attrs { return encode(reflect.ValueOf(config)).(Map) }
+
+// Decode is the reverse of Encode. In a string field, what is unknown or secret becomes Gap.
+func Decode[T Config](attrs Attrs) (config T, err error) {
+	err = decode(reflect.ValueOf(&config).Elem(), attrs)
+	return config, err
 }
 
-// Decode is the reverse of Encode. In a text field, an Unknown becomes its preview.
-func Decode[T Config](attrs Attrs) (T, error) {
-	var config T
-	target := reflect.ValueOf(&config).Elem()
-	for _, field := range fieldsOf(target.Type()) {
-		value, ok := attrs[field.name]
-		if !ok {
-			continue
-		}
-		slot := target.FieldByIndex(field.index)
-		if assign(slot, value) {
-			continue
-		}
-		slot.SetZero()
-		data, err := json.Marshal(value)
-		if err == nil {
-			err = json.Unmarshal(data, slot.Addr().Interface())
-		}
-		if err != nil {
-			return config, fmt.Errorf("attribute %s: %w", field.name, err)
-		}
-	}
-	return config, nil
-}
-
-// assign is the short way, for a value that has just its slot's shape.
-func assign(slot reflect.Value, value Value) bool {
-	if reflect.TypeOf(value) == slot.Type() {
-		slot.Set(reflect.ValueOf(value)) // which also keeps the secrets of a free tree
-		return true
+func decode(slot reflect.Value, value Value) error {
+	kind := slot.Kind()
+	switch {
+	case value == nil:
+		return nil
+	case reflect.TypeOf(value) == slot.Type():
+		slot.Set(reflect.ValueOf(value))
+		return nil
+	case kind == reflect.Pointer:
+		slot.Set(reflect.New(slot.Type().Elem()))
+		return decode(slot.Elem(), value)
 	}
 	switch value := value.(type) {
-	case []Value:
-		if slot.Kind() != reflect.Slice {
-			return false
+	case Unknown:
+		return decode(slot, String(value.join(Gap)))
+	case Secret:
+		return decode(slot, String(Gap))
+	case String, Int, Bool:
+		if scalar := reflect.ValueOf(value); scalar.Kind() == kind || scalar.CanInt() && slot.CanInt() {
+			slot.Set(scalar.Convert(slot.Type()))
+			return nil
 		}
-		slot.Set(reflect.MakeSlice(slot.Type(), len(value), len(value)))
-		for i, item := range value {
-			if !assign(slot.Index(i), item) {
-				return false
-			}
+	case List:
+		if kind == reflect.Slice {
+			return decodeList(slot, value)
 		}
-		return true
-	case map[string]Value:
-		if slot.Kind() != reflect.Struct {
-			return false
+	case Map:
+		if kind == reflect.Struct {
+			return decodeStruct(slot, value)
+		} else if kind == reflect.Map {
+			return decodeMap(slot, value)
 		}
-		assigned := 0
-		for _, field := range fieldsOf(slot.Type()) {
-			if child, ok := value[field.name]; ok && assign(slot.FieldByIndex(field.index), child) {
-				assigned++
-			}
-		}
-		return assigned == len(value)
 	}
-	return false
+	return fmt.Errorf("a %T does not fit a %s", value, slot.Type())
+}
+
+func decodeList(slot reflect.Value, items List) error {
+	slot.Set(reflect.MakeSlice(slot.Type(), len(items), len(items)))
+	for i, item := range items {
+		if err := decode(slot.Index(i), item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decodeStruct(slot reflect.Value, attrs Map) error {
+	for _, field := range fieldsOf(slot.Type()) {
+		if err := decode(slot.FieldByIndex(field.index), attrs[field.name]); err != nil {
+			return fmt.Errorf("attribute %s: %w", field.name, err)
+		}
+	}
+	return nil
+}
+
+func decodeMap(slot reflect.Value, entries Map) error {
+	slot.Set(reflect.MakeMapWithSize(slot.Type(), len(entries)))
+	for key, entry := range entries {
+		element := reflect.New(slot.Type().Elem()).Elem()
+		if err := decode(element, entry); err != nil {
+			return err
+		}
+		slot.SetMapIndex(reflect.ValueOf(key), element)
+	}
+	return nil
 }
 
 func encode(v reflect.Value) Value {
-	if v.Type() == reflect.TypeFor[map[string]Value]() {
-		return v.Interface()
+	if v.Type() == reflect.TypeFor[Map]() {
+		return v.Interface().(Map)
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
 		return encode(v.Elem())
 	case reflect.Struct:
-		out := map[string]Value{}
+		out := Map{}
 		for _, field := range fieldsOf(v.Type()) {
 			if value := v.FieldByIndex(field.index); !empty(value, field.omitZero) {
 				out[field.name] = encode(value)
@@ -88,23 +100,23 @@ func encode(v reflect.Value) Value {
 		}
 		return out
 	case reflect.Map:
-		out := make(map[string]Value, v.Len())
+		out := make(Map, v.Len())
 		for key, value := range v.Seq2() {
 			out[key.String()] = encode(value)
 		}
 		return out
 	case reflect.Slice:
-		out := make([]Value, v.Len())
+		out := make(List, v.Len())
 		for i := range out {
 			out[i] = encode(v.Index(i))
 		}
 		return out
 	case reflect.String:
-		return v.String()
+		return String(v.String())
 	case reflect.Bool:
-		return v.Bool()
+		return Bool(v.Bool())
 	default:
-		return v.Int()
+		return Int(v.Int())
 	}
 }
 

@@ -32,20 +32,21 @@ func FuzzPlaceholders(f *testing.F) {
 	f.Add("\x00<\x00>\x00<@ \x00>\x00<", "", "")
 	f.Fuzz(func(t *testing.T, around, key, value string) {
 		address := schemas.Address{Type: "a", Name: "b", Key: key}
-		resolver := schemas.Resolver{Lookup: func(a schemas.Address, attr string) schemas.Value {
+		lookup := func(ref schemas.Ref) schemas.Value {
+			a, attr := ref.Address, ref.Attr
 			if a != address || attr != "ip" {
 				return schemas.Unknown{}
 			}
-			return value
-		}}
-		text := around + schemas.Ref(address, "ip") + around
-		got, err := resolver.Resolve(text)
+			return schemas.String(value)
+		}
+		text := schemas.Formulas{}.Link(schemas.String(around + schemas.Ref{Address: address, Attr: "ip"}.Placeholder() + around))
+		got, err := schemas.Resolve(text, lookup)
 		if strings.Contains(around, "\x00") {
 			return // a spec refuses such text, so it only must not panic
 		}
 		var seen []schemas.Address
-		resolver.Formulas.References(text, func(a schemas.Address, _ string) { seen = append(seen, a) })
-		if err != nil || got != around+value+around || len(seen) != 1 || seen[0] != address {
+		schemas.References(text, func(ref schemas.Ref) { seen = append(seen, ref.Address) })
+		if err != nil || got != schemas.String(around+value+around) || len(seen) != 1 || seen[0] != address {
 			t.Errorf("%q gives %q (%v), and refers to %v", text, got, err, seen)
 		}
 	})

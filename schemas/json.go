@@ -8,59 +8,59 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// ParseJSON reads a Value in one pass, with integers exact. Large manifests spend most of a plan here.
-func ParseJSON(data []byte) (Value, error) {
-	var parsed parsedValue
-	err := json.Unmarshal(data, &parsed, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	return parsed.Value, err
+// ParseJSON reads a Value in one pass, with integers exact. A plan of large manifests spends most of its time here.
+func ParseJSON(data []byte) (v Value, err error) {
+	err = UnmarshalJSON(data, &v)
+	return v, err
 }
 
-type parsedValue struct{ Value }
-
-func (p *parsedValue) UnmarshalJSONFrom(decoder *jsontext.Decoder) (err error) {
-	p.Value, err = readValue(decoder, func(text string) Value { return text })
-	return err
+// UnmarshalJSON is json.Unmarshal for a type that holds a Value.
+func UnmarshalJSON[T any](data []byte, into *T) error {
+	return json.Unmarshal(data, into, valueOptions)
 }
+
+var valueOptions = json.JoinOptions(
+	jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), // as encoding/json does
+	json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, v *Value) (err error) {
+		*v, err = readValue(decoder)
+		return err
+	})),
+)
 
 // UnmarshalJSON implements json.Unmarshaler.
-func (a *Attrs) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, a) }
+func (m *Map) UnmarshalJSON(data []byte) error { return UnmarshalJSON(data, m) }
 
-// UnmarshalJSONFrom keeps integers exact, and turns what a Secret wrote into a redacted Secret.
-func (a *Attrs) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	value, err := readValue(decoder, func(text string) Value {
-		if text == SecretText {
-			return Secret{}
-		}
-		return text
-	})
-	fields, ok := value.(map[string]Value)
-	if *a = fields; err == nil && !ok && value != nil {
-		return errors.New("attributes must be an object")
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (m *Map) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	value, err := readValue(decoder)
+	fields, ok := value.(Map)
+	if *m = fields; err == nil && !ok && value != nil {
+		return errors.New("expected an object")
 	}
 	return err
 }
 
-func readValue(decoder *jsontext.Decoder, text func(string) Value) (Value, error) {
+func readValue(decoder *jsontext.Decoder) (Value, error) {
 	token, err := decoder.ReadToken()
 	if err != nil {
 		return nil, err
 	}
 	switch token.Kind() {
 	case '{':
-		fields := map[string]Value{}
+		fields := Map{}
 		for {
 			if token, err = decoder.ReadToken(); err != nil || token.Kind() == '}' {
 				return fields, err
 			}
 			name := token.String()
-			if fields[name], err = readValue(decoder, text); err != nil {
+			if fields[name], err = readValue(decoder); err != nil {
 				return nil, err
 			}
 		}
 	case '[':
-		items := []Value{}
+		items := List{}
 		for decoder.PeekKind() != ']' {
-			item, err := readValue(decoder, text)
+			item, err := readValue(decoder)
 			if err != nil {
 				return nil, err
 			}
@@ -69,14 +69,71 @@ func readValue(decoder *jsontext.Decoder, text func(string) Value) (Value, error
 		_, err = decoder.ReadToken()
 		return items, err
 	case '"':
-		return text(token.String()), nil
+		return String(token.String()), nil
 	case '0':
 		if whole, err := strconv.ParseInt(token.String(), 10, 64); err == nil {
-			return whole, nil
+			return Int(whole), nil
 		}
-		return strconv.ParseFloat(token.String(), 64)
+		number, err := strconv.ParseFloat(token.String(), 64)
+		return Float(number), err
 	case 'n':
 		return nil, nil
 	}
-	return token.Bool(), nil
+	return Bool(token.Bool()), nil
+}
+
+// Unstructured returns a copy of a map in the form that Kubernetes' libraries take. Secret and unknown values are null.
+func (m Map) Unstructured() map[string]any { return unstructured(m).(map[string]any) }
+
+func unstructured(v Value) any {
+	switch v := v.(type) {
+	case Map:
+		out := make(map[string]any, len(v))
+		for key, child := range v {
+			out[key] = unstructured(child)
+		}
+		return out
+	case List:
+		out := make([]any, len(v))
+		for i, child := range v {
+			out[i] = unstructured(child)
+		}
+		return out
+	case String:
+		return string(v)
+	case Int:
+		return int64(v)
+	case Float:
+		return float64(v)
+	case Bool:
+		return bool(v)
+	}
+	return nil
+}
+
+// FromUnstructured converts what a JSON decoder of Kubernetes or of the standard library has read.
+func FromUnstructured(v any) Value {
+	switch v := v.(type) {
+	case map[string]any:
+		out := make(Map, len(v))
+		for key, child := range v {
+			out[key] = FromUnstructured(child)
+		}
+		return out
+	case []any:
+		out := make(List, len(v))
+		for i, child := range v {
+			out[i] = FromUnstructured(child)
+		}
+		return out
+	case string:
+		return String(v)
+	case int64:
+		return Int(v)
+	case float64:
+		return Float(v)
+	case bool:
+		return Bool(v)
+	}
+	return nil
 }

@@ -95,8 +95,19 @@ func (k *Kind) Attribute(name string) Attribute {
 // ID returns the identity of the object with these attributes, or "" if that is not known yet.
 func (k *Kind) ID(project string, attrs Attrs) (string, error) {
 	config := k.Config(attrs)
+	if HasUnknown(config) {
+		if k.Hashed {
+			return "", nil
+		}
+		config = MapLeaves(config, func(leaf Value) Value {
+			if Is[Unknown](leaf) {
+				return String(Gap)
+			}
+			return leaf
+		}).(Map)
+	}
 	id, err := k.id(project, config)
-	if err != nil || strings.Contains(id, UnknownText) || k.Hashed && HasUnknown(config) {
+	if err != nil || strings.Contains(id, Gap) {
 		return "", err
 	}
 	if k.Hashed {
@@ -124,7 +135,7 @@ func (k *Kind) Normalize(attrs Attrs) Attrs {
 		if k.Attribute(name).Set {
 			value = sortDeep(value)
 		}
-		if value != "" {
+		if value != String("") {
 			out[name] = value
 		}
 	}
@@ -133,14 +144,14 @@ func (k *Kind) Normalize(attrs Attrs) Attrs {
 
 func sortDeep(v Value) Value {
 	switch v := v.(type) {
-	case map[string]Value:
-		out := make(map[string]Value, len(v))
+	case Map:
+		out := make(Map, len(v))
 		for key, child := range v {
 			out[key] = sortDeep(child)
 		}
 		return out
-	case []Value:
-		out := make([]Value, len(v))
+	case List:
+		out := make(List, len(v))
 		for i, child := range v {
 			out[i] = sortDeep(child)
 		}
@@ -154,15 +165,14 @@ func sortDeep(v Value) Value {
 
 // firstPort is the number that a port or a range of ports starts with, and 0 for any other value.
 func firstPort(v Value) int {
-	text, _ := v.(string)
-	first, _, _ := strings.Cut(text, "-")
+	first, _, _ := strings.Cut(Text(v), "-")
 	port, _ := strconv.Atoi(first)
 	return port
 }
 
 func canonical(v Value) string {
-	if text, ok := v.(string); ok {
-		return text
+	if text, ok := v.(String); ok {
+		return string(text)
 	}
 	data, _ := json.Marshal(v) // every Value can be encoded
 	return string(data)

@@ -7,7 +7,6 @@ type Desired struct {
 	Project   string
 	Resources []Resource
 	Outputs   []Output
-	Formulas  Formulas
 	// Continues says that this is one phase of several: once it is applied, the same spec asks for more.
 	Continues bool
 	Guards
@@ -26,7 +25,7 @@ type Guards struct {
 // Resource is one object that should exist.
 type Resource struct {
 	Address Address
-	Attrs   Attrs // may hold placeholders, each of which is a dependency too
+	Attrs   Attrs // may hold expressions, whose references are dependencies too
 	Place
 	// Range is the block that asked for it.
 	Range hcl.Range
@@ -99,7 +98,7 @@ type Naming struct {
 // Output is a value that the spec shows to its user.
 type Output struct {
 	Name      string
-	Value     Value // may hold placeholders
+	Value     Value // may hold expressions
 	Sensitive bool
 }
 

@@ -1,88 +1,135 @@
 package schemas
 
 import (
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 )
 
-// Value is a JSON tree: nil, string, bool, int64, float64, []Value or map[string]Value. A leaf may also be a
-// Secret or, in a plan, an Unknown. Trees are shared, so nobody changes one in place.
-type Value = any
+// Value is a JSON tree, in which nil is null. A leaf may also be a Secret, an Unknown in a plan, or an Expr in what
+// a spec asks for. Trees are shared, so never change one in place.
+type Value interface{ isValue() }
 
-// Attrs are the attributes of one resource. An empty attribute is left out.
-type Attrs map[string]Value
-
-// What stands in the place of a value that cannot be shown.
-const (
-	SecretText  = "(sensitive value)"
-	UnknownText = "(known after apply)"
+// The values that JSON has.
+type (
+	// String is text. No string has a special meaning.
+	String string
+	// Int is a whole number.
+	Int int64
+	// Float is any other number.
+	Float float64
+	// Bool is true or false.
+	Bool bool
+	// List is a JSON array.
+	List []Value
+	// Map is a JSON object.
+	Map map[string]Value
 )
 
-// Secret hides a value from every printer and encoder. The zero Secret is one read back from state, which
-// knows only that there was a value.
-type Secret struct{ reveal func() Value }
+// Attrs are the attributes of one resource. An empty attribute is left out.
+type Attrs = Map
 
-// NewSecret hides a value.
-func NewSecret(v Value) Secret {
-	v = Reveal(v)
-	return Secret{func() Value { return v }}
+func (String) isValue()  {}
+func (Int) isValue()     {}
+func (Float) isValue()   {}
+func (Bool) isValue()    {}
+func (List) isValue()    {}
+func (Map) isValue()     {}
+func (Secret) isValue()  {}
+func (Unknown) isValue() {}
+
+// Text returns the text of a String, and "" for any other value.
+func Text(v Value) string {
+	text, _ := v.(String)
+	return string(text)
 }
 
-// Redacted reports whether the value is not at hand.
-func (s Secret) Redacted() bool { return s.reveal == nil }
-
-// Format implements fmt.Formatter.
-func (Secret) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte(SecretText)) }
-
-// MarshalJSON implements json.Marshaler.
-func (Secret) MarshalJSON() ([]byte, error) { return json.Marshal(SecretText) }
-
-// Unknown is a value that only apply can tell.
-type Unknown struct {
-	// Preview is the text as far as it is known, with UnknownText in the gaps. It may be empty.
-	Preview string
-}
-
-func (u Unknown) String() string {
-	if u.Preview == "" {
-		return UnknownText
+// Texts returns the strings in a List, and nil for any other value.
+func Texts(v Value) (texts []string) {
+	list, _ := v.(List)
+	for _, item := range list {
+		if text, ok := item.(String); ok {
+			texts = append(texts, string(text))
+		}
 	}
-	return u.Preview
+	return texts
 }
 
-// MarshalJSON implements json.Marshaler.
-func (u Unknown) MarshalJSON() ([]byte, error) { return json.Marshal(u.String()) }
-
-// Text returns an attribute that is a known string, or else "".
-func (a Attrs) Text(name string) string {
-	text, _ := a[name].(string)
-	return text
+// Strings returns a list of these texts.
+func Strings(texts ...string) List {
+	list := make(List, len(texts))
+	for i, text := range texts {
+		list[i] = String(text)
+	}
+	return list
 }
 
-// Copy makes the attribute in a what it is in from, absent included.
-func (a Attrs) Copy(name string, from Attrs) {
-	if value, ok := from[name]; ok {
-		a[name] = value
+// At follows a path of keys, and returns nil if it leads nowhere.
+func (m Map) At(path ...string) Value {
+	var v Value = m
+	for _, key := range path {
+		m, _ = v.(Map)
+		v = m[key]
+	}
+	return v
+}
+
+// Text returns the String at a path, or "".
+func (m Map) Text(path ...string) string { return Text(m.At(path...)) }
+
+// Int returns the Int at a path, or 0.
+func (m Map) Int(path ...string) int64 {
+	n, _ := m.At(path...).(Int)
+	return int64(n)
+}
+
+// Bool reports whether the value at a path is true.
+func (m Map) Bool(path ...string) bool { return m.At(path...) == Bool(true) }
+
+// Map returns the Map at a path, or nil.
+func (m Map) Map(path ...string) Map {
+	child, _ := m.At(path...).(Map)
+	return child
+}
+
+// List returns the List at a path, or nil.
+func (m Map) List(path ...string) List {
+	list, _ := m.At(path...).(List)
+	return list
+}
+
+// Items returns the maps in the List at a path.
+func (m Map) Items(path ...string) (items []Map) {
+	for _, item := range m.List(path...) {
+		if item, ok := item.(Map); ok {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// Texts returns the strings in the List at a path.
+func (m Map) Texts(path ...string) []string { return Texts(m.At(path...)) }
+
+// Copy sets a key to the value that it has in from, or deletes it if from lacks it.
+func (m Map) Copy(key string, from Map) {
+	if value, ok := from[key]; ok {
+		m[key] = value
 	} else {
-		delete(a, name)
+		delete(m, key)
 	}
 }
 
 // MapLeaves returns a copy of a tree with each leaf replaced.
 func MapLeaves(v Value, replace func(leaf Value) Value) Value {
 	switch v := v.(type) {
-	case Attrs:
-		return Attrs(MapLeaves(map[string]Value(v), replace).(map[string]Value))
-	case map[string]Value:
-		out := make(map[string]Value, len(v))
+	case Map:
+		out := make(Map, len(v))
 		for key, child := range v {
 			out[key] = MapLeaves(child, replace)
 		}
 		return out
-	case []Value:
-		out := make([]Value, len(v))
+	case List:
+		out := make(List, len(v))
 		for i, child := range v {
 			out[i] = MapLeaves(child, replace)
 		}
@@ -94,43 +141,26 @@ func MapLeaves(v Value, replace func(leaf Value) Value) Value {
 // AnyLeaf reports whether some leaf of a tree passes the test.
 func AnyLeaf(v Value, test func(leaf Value) bool) bool {
 	switch v := v.(type) {
-	case Attrs:
-		return AnyLeaf(map[string]Value(v), test)
-	case map[string]Value:
+	case Map:
 		for _, child := range v {
 			if AnyLeaf(child, test) {
 				return true
 			}
 		}
 		return false
-	case []Value:
+	case List:
 		return slices.ContainsFunc(v, func(child Value) bool { return AnyLeaf(child, test) })
 	}
 	return test(v)
 }
 
-func is[T Secret | Unknown](leaf Value) bool {
-	_, ok := leaf.(T)
+// Is reports whether a value has type T.
+func Is[T Value](v Value) bool {
+	_, ok := v.(T)
 	return ok
 }
 
-// HasUnknown reports whether part of a tree is unknown.
-func HasUnknown(v Value) bool { return AnyLeaf(v, is[Unknown]) }
-
-// HasSecret reports whether part of a tree is secret.
-func HasSecret(v Value) bool { return AnyLeaf(v, is[Secret]) }
-
-// Reveal returns a copy of a tree with its secrets in the clear. A redacted one stays as it is.
-func Reveal(v Value) Value {
-	return MapLeaves(v, func(leaf Value) Value {
-		if secret, ok := leaf.(Secret); ok && !secret.Redacted() {
-			return secret.reveal()
-		}
-		return leaf
-	})
-}
-
-// Equal compares two trees. An Unknown equals nothing. Secrets compare by what they hide; a redacted one
+// Equal compares two trees. An Unknown equals nothing. Secrets compare by the values that they hide. A redacted one
 // equals any other Secret, since nothing says that it differs.
 func Equal(a, b Value) bool {
 	sa, aSecret := a.(Secret)
@@ -142,22 +172,19 @@ func Equal(a, b Value) bool {
 		return Equal(Reveal(a), Reveal(b))
 	}
 	switch a := a.(type) {
-	case Attrs:
-		b, ok := b.(Attrs)
+	case Map:
+		b, ok := b.(Map)
 		return ok && maps.EqualFunc(a, b, Equal)
-	case map[string]Value:
-		b, ok := b.(map[string]Value)
-		return ok && maps.EqualFunc(a, b, Equal)
-	case []Value:
-		b, ok := b.([]Value)
+	case List:
+		b, ok := b.(List)
 		return ok && slices.EqualFunc(a, b, Equal)
 	case Unknown:
 		return false
-	case int64:
-		return b == a || b == float64(a)
-	case float64:
-		whole, ok := b.(int64)
-		return b == a || ok && float64(whole) == a
+	case Int:
+		return b == a || b == Float(a)
+	case Float:
+		whole, ok := b.(Int)
+		return b == a || ok && Float(whole) == a
 	}
 	return a == b
 }

@@ -116,10 +116,10 @@ func TestWritesAreReadBackBeforeAndAfterClose(t *testing.T) {
 		check(t, store.Claim(owner, "p"))
 		put(t, store, "c", "b", "a")
 		check(t, store.Write([]schemas.Record{retired, current}, []schemas.RecordKey{current.Key(), rule("b").Key()}))
-		check(t, store.SetOutputs(schemas.Attrs{"endpoint": "e"}))
+		check(t, store.SetOutputs(schemas.Attrs{"endpoint": schemas.String("e")}))
 		want := &Snapshot{
 			Format: format, Serial: 6, Owner: owner, Project: "p",
-			Records: []schemas.Record{current, retired, rule("c")}, Outputs: schemas.Attrs{"endpoint": "e"},
+			Records: []schemas.Record{current, retired, rule("c")}, Outputs: schemas.Attrs{"endpoint": schemas.String("e")},
 		}
 		same(t, store.Snapshot(), want)
 		same(t, readFrom(t, b), want)

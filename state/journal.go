@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -19,7 +21,11 @@ type entry struct {
 	Outputs *schemas.Attrs      `json:"outputs,omitempty"`
 	Plan    *string             `json:"plan,omitempty"`
 	Facts   *Facts              `json:"facts,omitempty"`
+
+	LiteralTexts []string `json:"literal_texts,omitempty"`
 }
+
+func (e entry) outputs() schemas.Attrs { return ptr.Deref(e.Outputs, nil) }
 
 func (c *contents) apply(e entry) {
 	c.serial++
@@ -102,6 +108,7 @@ func (c *contents) replay(journal []byte) error {
 				}
 			}
 			if b.Serial+int64(i) > c.serial {
+				restoreSecrets(e.Put, e.outputs(), e.LiteralTexts)
 				c.apply(e)
 			}
 		}

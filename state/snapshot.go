@@ -35,6 +35,8 @@ type Snapshot struct {
 	// LetGo are the objects that left Records through a removed block. They still bear the cluster's mark.
 	LetGo []schemas.Record `json:"let_go,omitempty"`
 	Facts Facts            `json:"facts,omitzero"`
+	// LiteralTexts is set only in a file.
+	LiteralTexts []string `json:"literal_texts,omitempty"`
 }
 
 // contents is a snapshot in the form that takes a change at constant cost.
@@ -96,7 +98,7 @@ func (s Snapshot) Encode() ([]byte, error) {
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	s.Checksum = blankSum
+	s.Checksum, s.LiteralTexts = blankSum, literalTexts(s.Records, s.Outputs)
 	if err := encoder.Encode(s); err != nil {
 		return nil, err
 	}
@@ -117,6 +119,7 @@ func decodeSnapshot(data []byte) (*contents, error) {
 	if snapshot.Records == nil {
 		return nil, errors.New("it has no list of records")
 	}
+	restoreSecrets(snapshot.Records, snapshot.Outputs, snapshot.LiteralTexts)
 	c := emptyContents()
 	c.serial, c.claim, c.outputs = snapshot.Serial, claim{snapshot.Owner, snapshot.Project}, snapshot.Outputs
 	c.plans, c.facts = snapshot.Plans, snapshot.Facts

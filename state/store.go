@@ -89,10 +89,12 @@ func (s *Store) SetOutputs(outputs schemas.Attrs) error {
 func (s *Store) commit(given entry) error {
 	// Reading the entry back strips its secrets, and keeps out of the journal what no later run could read.
 	var e entry
+	given.LiteralTexts = literalTexts(given.Put, given.outputs())
 	data, err := json.Marshal(given)
 	if err == nil {
 		err = json.Unmarshal(data, &e)
 	}
+	restoreSecrets(e.Put, e.outputs(), e.LiteralTexts)
 
 	s.mu.Lock()
 	if err != nil && s.err == nil {

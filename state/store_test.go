@@ -37,7 +37,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 func rule(name string) schemas.Record {
 	return schemas.Record{
 		Address: schemas.Address{Type: "gce_firewall", Name: name}, ID: "id-" + name,
-		Attrs: schemas.Attrs{"priority": int64(1<<53 + 1)},
+		Attrs: schemas.Attrs{"priority": schemas.Int(1<<53 + 1)},
 	}
 }
 
@@ -100,12 +100,12 @@ func TestMissingStateReadsAsEmptyAndIsNotMade(t *testing.T) {
 func TestRunThatChangesNothingWritesNothing(t *testing.T) {
 	dir := t.TempDir()
 	record := rule("a")
-	record.Attrs["data"] = schemas.NewSecret("hunter2")
+	record.Attrs["data"] = schemas.NewSecret(schemas.String("hunter2"))
 	run := func() map[string]string {
 		store := open(t, dir)
 		check(t, store.Claim(owner, "p"))
 		check(t, store.Write([]schemas.Record{record}, []schemas.RecordKey{rule("absent").Key()}))
-		check(t, store.SetOutputs(schemas.Attrs{"password": schemas.NewSecret("hunter2")}))
+		check(t, store.SetOutputs(schemas.Attrs{"password": schemas.NewSecret(schemas.String("hunter2"))}))
 		if strings.Contains(fmt.Sprint(files(t, dir)), "hunter2") {
 			t.Error("a secret was written")
 		}

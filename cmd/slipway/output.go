@@ -68,10 +68,10 @@ func (w *workspace) withSecrets(ctx context.Context, outputs schemas.Attrs, snap
 	if err != nil {
 		return nil, err
 	}
-	outputs, resolver := maps.Clone(outputs), schemas.StateResolver(desired.Formulas, lookup(snapshot))
+	outputs, recorded := maps.Clone(outputs), schemas.StateLookup(lookup(snapshot))
 	for _, output := range desired.Outputs {
 		if schemas.HasSecret(outputs[output.Name]) {
-			if outputs[output.Name], err = resolver.Resolve(output.Value); err != nil {
+			if outputs[output.Name], err = schemas.Resolve(output.Value, recorded); err != nil {
 				return nil, err
 			}
 		}
@@ -102,7 +102,7 @@ func printOutputsJSON(outputs schemas.Attrs) error {
 
 func printOutput(value schemas.Value, asJSON, raw bool) (err error) {
 	switch value.(type) {
-	case string, int64, float64, bool:
+	case schemas.String, schemas.Int, schemas.Float, schemas.Bool:
 	default:
 		if raw {
 			return errors.New("--raw prints only a string, a number or a bool: use --json")

@@ -179,7 +179,7 @@ func (r *run) write(put []schemas.Record, drop []schemas.RecordKey) error {
 func (r *run) resolve(v schemas.Value) (schemas.Value, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return schemas.StateResolver(r.plan.Formulas, r.Store.Get).Resolve(v)
+	return schemas.Resolve(v, schemas.StateLookup(r.Store.Get))
 }
 
 // saveOutputs leaves an output as it was if a failure keeps it unknown.

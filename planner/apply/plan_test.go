@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -90,7 +91,7 @@ func TestAHandEditIsDriftAndIsUndone(t *testing.T) {
 	w := newWorld(t)
 	spec := []schemas.Resource{vpc, rule("a", "a", 1), rule("b", "b", 1)}
 	w.apply(spec...)
-	w.edit("a", func(o *schemas.Observation) { o.Attrs["priority"] = int64(7) })
+	w.edit("a", func(o *schemas.Observation) { o.Attrs["priority"] = schemas.Int(7) })
 	delete(w.objects, w.find("b"))
 	plan := w.apply(spec...)
 	if got := actions(plan); len(plan.Drift) != 2 || !slices.Equal(got, []string{"update gce_firewall.a", "create gce_firewall.b"}) {
@@ -171,11 +172,11 @@ func TestAnAutoscaledSizeIsLeftAloneWithinItsBounds(t *testing.T) {
 		return resource("g", kinds.ManagedGroup{Name: "g", Size: low, Autoscaled: true, MinSize: low, MaxSize: 10})
 	}
 	w.apply(group(2))
-	w.edit("g", func(o *schemas.Observation) { o.Attrs["size"] = int64(7) })
+	w.edit("g", func(o *schemas.Observation) { o.Attrs["size"] = schemas.Int(7) })
 	if plan := w.plan(group(2)); !plan.Empty() || len(plan.Drift) > 0 {
 		t.Errorf("changes %v, drift %v", actions(plan), plan.Drift)
 	}
-	if size := w.apply(group(8)).Changes[0].After["size"]; size != int64(8) {
+	if size := w.apply(group(8)).Changes[0].After["size"]; size != schemas.Int(8) {
 		t.Errorf("raising the minimum gives the size %v", size)
 	}
 }
@@ -183,7 +184,7 @@ func TestAnAutoscaledSizeIsLeftAloneWithinItsBounds(t *testing.T) {
 func TestObjectsInAClusterThatGoesAreForgotten(t *testing.T) {
 	w := newWorld(t)
 	cluster := resource("main", kinds.ControlPlane{})
-	claim := resource("claim", kinds.Object{Manifest: map[string]schemas.Value{"kind": "PersistentVolumeClaim"}})
+	claim := resource("claim", kinds.Object{Manifest: schemas.Map{"kind": schemas.String("PersistentVolumeClaim")}})
 	claim.Within = cluster.Address
 	w.apply(cluster, claim)
 	_, err := w.run(w.plan(), 1)
@@ -198,13 +199,13 @@ func TestAnUnknownValueHidesOnlyItself(t *testing.T) {
 	w := newWorld(t)
 	address := resource("a", kinds.Address{Name: "a"})
 	machine := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{
-		Metadata: map[string]string{"url": "https://" + schemas.Ref(address.Address, "address") + "/", "fixed": "yes"},
+		Metadata: map[string]string{"url": "https://" + schemas.Ref{Address: address.Address, Attr: "address"}.Placeholder() + "/", "fixed": "yes"},
 	}})
-	planned := w.apply(machine, address).Changes[1].After["metadata"].(map[string]schemas.Value)
-	if planned["fixed"] != "yes" || planned["url"] != (schemas.Unknown{Preview: "https://(known after apply)/"}) {
+	planned := w.apply(machine, address).Changes[1].After["metadata"].(schemas.Map)
+	if planned["fixed"] != schemas.String("yes") || !reflect.DeepEqual(planned["url"], schemas.Unknown{Known: []string{"https://", "/"}}) {
 		t.Errorf("the plan has %v", planned)
 	}
-	if got := w.objects[w.find("m")].Attrs["metadata"].(map[string]schemas.Value)["url"]; got != "https://address1/" {
+	if got := w.objects[w.find("m")].Attrs["metadata"].(schemas.Map)["url"]; got != schemas.String("https://address1/") {
 		t.Errorf("the machine got %v", got)
 	}
 }
@@ -250,9 +251,9 @@ func TestATargetThatTakesAnAddressLosesNoRecord(t *testing.T) {
 func TestReplacingAClaimLosesDataEvenWithoutARefresh(t *testing.T) {
 	w := newWorld(t)
 	claim := func(class string) schemas.Resource {
-		return resource("c", kinds.Object{Manifest: map[string]schemas.Value{
-			"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": map[string]schemas.Value{"name": "c"},
-			"spec": map[string]schemas.Value{"storageClassName": class},
+		return resource("c", kinds.Object{Manifest: schemas.Map{
+			"apiVersion": schemas.String("v1"), "kind": schemas.String("PersistentVolumeClaim"), "metadata": schemas.Map{"name": schemas.String("c")},
+			"spec": schemas.Map{"storageClassName": schemas.String(class)},
 		}})
 	}
 	w.apply(claim("slow"))
@@ -273,8 +274,8 @@ func TestAnIgnoredKeyStaysBesideAnUnknownOne(t *testing.T) {
 	}
 	w.apply(machine(map[string]string{"ssh-keys": "theirs"}))
 	address := resource("a", kinds.Address{Name: "a"})
-	w.apply(address, machine(map[string]string{"peer": schemas.Ref(address.Address, "address")}))
-	if got := w.objects[w.find("m")].Attrs["metadata"].(map[string]schemas.Value); got["ssh-keys"] != "theirs" || got["peer"] == nil {
+	w.apply(address, machine(map[string]string{"peer": schemas.Ref{Address: address.Address, Attr: "address"}.Placeholder()}))
+	if got := w.objects[w.find("m")].Attrs["metadata"].(schemas.Map); got["ssh-keys"] != schemas.String("theirs") || got["peer"] == nil {
 		t.Errorf("the machine has %v", got)
 	}
 }
@@ -323,7 +324,7 @@ func TestOnlyTheDeletionOfASeededObjectIsDrift(t *testing.T) {
 	seeded := rule("a", "a", 1)
 	seeded.Ignore, seeded.Seeded = [][]string{{"priority"}}, true
 	w.apply(vpc, seeded)
-	w.edit("a", func(o *schemas.Observation) { o.Attrs["priority"] = int64(7) })
+	w.edit("a", func(o *schemas.Observation) { o.Attrs["priority"] = schemas.Int(7) })
 	if drift := w.plan(vpc, seeded).Drift; len(drift) != 0 {
 		t.Errorf("an edit gives the drift %v", drift)
 	}

@@ -102,14 +102,14 @@ func (t *task) put(ctx context.Context) error {
 // handOver has a pool's step take on the groups that the pool leaves, and keeps a group at its size until then.
 func handOver(step schemas.Step, handover planner.Handover) schemas.Step {
 	if handover.Gradual {
-		size, _ := step.Before["size"].(int64)
+		size := step.Before.Int("size")
 		step.After = maps.Clone(step.After)
-		step.After["size"] = size
+		step.After["size"] = schemas.Int(size)
 	}
 	if len(handover.From) > 0 {
-		groups, _ := step.Before["groups"].([]schemas.Value)
+		groups := step.Before.List("groups")
 		for _, id := range handover.From {
-			groups = append(slices.Clip(groups), id)
+			groups = append(slices.Clip(groups), schemas.String(id))
 		}
 		before := schemas.Attrs{}
 		maps.Copy(before, step.Before)
@@ -128,11 +128,11 @@ func claiming(kind *schemas.Kind, recorded, after schemas.Attrs) schemas.Attrs {
 			continue
 		}
 		switch value := value.(type) {
-		case []schemas.Value:
-			old, _ := recorded[name].([]schemas.Value)
+		case schemas.List:
+			old := recorded.List(name)
 			claimed[name] = slices.Concat(old, value)
-		case map[string]schemas.Value:
-			old, _ := recorded[name].(map[string]schemas.Value)
+		case schemas.Map:
+			old := recorded.Map(name)
 			both := maps.Clone(value)
 			maps.Copy(both, old)
 			claimed[name] = both
@@ -170,12 +170,12 @@ func fill(planned, resolved schemas.Value) schemas.Value {
 	if !schemas.HasUnknown(planned) {
 		return planned
 	}
-	known, isMap := planned.(map[string]schemas.Value)
-	source, alike := resolved.(map[string]schemas.Value)
+	known, isMap := planned.(schemas.Map)
+	source, alike := resolved.(schemas.Map)
 	if !isMap || !alike {
 		return resolved
 	}
-	filled := make(map[string]schemas.Value, len(known))
+	filled := make(schemas.Map, len(known))
 	for key, child := range known {
 		filled[key] = fill(child, source[key])
 	}

@@ -68,7 +68,7 @@ func (w *world) Apply(_ context.Context, step schemas.Step) (schemas.Attrs, erro
 	if step.Action == schemas.Delete {
 		for user, seen := range w.objects {
 			// A group lets its members go.
-			if user.Type != kinds.InstanceGroupKind.Type && schemas.AnyLeaf(seen.Attrs, func(v schemas.Value) bool { return v == step.ID }) {
+			if user.Type != kinds.InstanceGroupKind.Type && schemas.AnyLeaf(seen.Attrs, func(v schemas.Value) bool { return v == schemas.String(step.ID) }) {
 				return nil, fmt.Errorf("in use by %s", user.ID)
 			}
 		}
@@ -76,7 +76,7 @@ func (w *world) Apply(_ context.Context, step schemas.Step) (schemas.Attrs, erro
 		return nil, nil
 	}
 	if schemas.AnyLeaf(step.After, func(v schemas.Value) bool {
-		id, _ := v.(string)
+		id := schemas.Text(v)
 		return strings.HasPrefix(id, "projects/") && w.find(path.Base(id)) == schemas.Object{}
 	}) {
 		return nil, fmt.Errorf("uses something missing: %v", step.After)
@@ -85,7 +85,7 @@ func (w *world) Apply(_ context.Context, step schemas.Step) (schemas.Attrs, erro
 	for _, attribute := range kind.Attributes {
 		if attribute.Computed && attrs[attribute.Name] == nil && attribute.Name != "external_ip" {
 			w.serial++
-			attrs[attribute.Name] = fmt.Sprint(attribute.Name, w.serial)
+			attrs[attribute.Name] = schemas.String(fmt.Sprint(attribute.Name, w.serial))
 		}
 	}
 	w.objects[object] = schemas.Observation{Exists: true, Ours: true, Attrs: attrs}
@@ -175,12 +175,14 @@ func actions(plan *planner.Plan) (list []string) {
 
 func resource(name string, config schemas.Config) schemas.Resource {
 	return schemas.Resource{
-		Address: schemas.Address{Type: kinds.Of(config).Type, Name: name}, Attrs: schemas.Encode(config),
+		Address: schemas.Address{Type: kinds.Of(config).Type, Name: name}, Attrs: schemas.Formulas{}.Link(schemas.Encode(config)).(schemas.Map),
 		Place: schemas.Place{Block: "block." + name},
 	}
 }
 
-func id(r schemas.Resource) string { return schemas.Ref(r.Address, schemas.IDAttr) }
+func id(r schemas.Resource) string {
+	return schemas.Ref{Address: r.Address, Attr: schemas.IDAttr}.Placeholder()
+}
 
 var vpc = resource("main", kinds.Network{Name: "vpc"})
 

@@ -80,7 +80,7 @@ func kubeletAmounts(node spec.Node, field, flag, sign string) map[string]string 
 		}
 		return amounts
 	}
-	configured, _ := node.KubeletConfig[field].(map[string]schemas.Value)
+	configured := node.KubeletConfig.Map(field)
 	for name, amount := range configured {
 		amounts[name] = fmt.Sprint(amount)
 	}
@@ -116,7 +116,7 @@ func (s *objectSet) addons() {
 		manifests, diags := addons.Lookup(addon.Label).Objects(cluster, addon.Request, s.Formulas)
 		s.diags = append(s.diags, diags...)
 		for _, manifest := range manifests {
-			if manifest["kind"] == "CustomResourceDefinition" {
+			if manifest["kind"] == schemas.String("CustomResourceDefinition") {
 				s.definitions = append(s.definitions, manifest)
 			}
 		}

@@ -74,9 +74,14 @@ func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagno
 		b.checkLifecycle(block)
 	}
 
-	desired := &schemas.Desired{Continues: continues, Guards: b.Guards, Notes: b.notes, Project: b.Cluster.Project, Outputs: b.Outputs, Formulas: b.Formulas}
+	desired := &schemas.Desired{Continues: continues, Guards: b.Guards, Notes: b.notes, Project: b.Cluster.Project}
 	for _, resource := range b.resources {
+		resource.Attrs = b.Formulas.Link(resource.Attrs).(schemas.Map)
 		desired.Resources = append(desired.Resources, *resource)
+	}
+	for _, output := range b.Outputs {
+		output.Value = b.Formulas.Link(output.Value)
+		desired.Outputs = append(desired.Outputs, output)
 	}
 	return desired, b.diags
 }
@@ -86,7 +91,9 @@ type ref struct{ *schemas.Resource }
 
 func (r ref) id() string { return r.attr(schemas.IDAttr) }
 
-func (r ref) attr(name string) string { return schemas.Ref(r.Address, name) }
+func (r ref) attr(name string) string {
+	return schemas.Ref{Address: r.Address, Attr: name}.Placeholder()
+}
 
 // after makes the resource wait for others, where no attribute says so.
 func (r ref) after(addresses ...schemas.Address) ref {

@@ -55,16 +55,17 @@ func build(t *testing.T, text string, records []schemas.Record, vars ...spec.Var
 // applied returns a resource's attributes as after an apply, with made-up values for what Google decides.
 func applied(t *testing.T, desired *schemas.Desired, r schemas.Resource) schemas.Attrs {
 	t.Helper()
-	resolver := schemas.Resolver{Formulas: desired.Formulas, Lookup: func(a schemas.Address, attr string) schemas.Value {
+	lookup := func(ref schemas.Ref) schemas.Value {
+		a, attr := ref.Address, ref.Attr
 		if attr == "address" || attr == "internal_ip" {
-			return fmt.Sprint("10.40.0.", slices.IndexFunc(desired.Resources, func(r schemas.Resource) bool { return r.Address == a }))
+			return schemas.String(fmt.Sprint("10.40.0.", slices.IndexFunc(desired.Resources, func(r schemas.Resource) bool { return r.Address == a })))
 		}
-		return a.String() + "/" + attr
-	}}
+		return schemas.String(a.String() + "/" + attr)
+	}
 	attrs := schemas.Attrs{}
 	for name, value := range r.Attrs {
 		var err error
-		if attrs[name], err = resolver.Resolve(value); err != nil {
+		if attrs[name], err = schemas.Resolve(value, lookup); err != nil {
 			t.Fatalf("%s: %v", r.Address, err)
 		}
 	}
@@ -114,9 +115,9 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 			names = append(names, attrs.Text("base_instance_name")+"-x7k2")
 		}
 		for _, attr := range []string{"tags", "source_tags", "target_tags"} {
-			tags, _ := attrs[attr].([]schemas.Value)
+			tags := attrs.List(attr)
 			for _, tag := range tags {
-				names = append(names, tag.(string))
+				names = append(names, schemas.Text(tag))
 			}
 		}
 		for _, name := range names {
@@ -210,7 +211,7 @@ func TestMembersKeepTheirZones(t *testing.T) {
 
 func TestGroupsWaitForAControlPlaneThatIsUpgraded(t *testing.T) {
 	for recorded, want := range map[string]bool{"1.34.3": false, "1.33.4": true} {
-		records := []schemas.Record{{Address: blueprint.ControlPlane, Attrs: schemas.Attrs{"version": recorded}}}
+		records := []schemas.Record{{Address: blueprint.ControlPlane, Attrs: schemas.Attrs{"version": schemas.String(recorded)}}}
 		resources := build(t, cluster("demo", "a", "")+`node_pool "w" { size = 1 }`, records).Resources
 		group := resources[slices.IndexFunc(resources, func(r schemas.Resource) bool { return r.Address.Type == kinds.ManagedGroupKind.Type })]
 		if waits := slices.Contains(group.DependsOn, blueprint.ControlPlane); waits != want {

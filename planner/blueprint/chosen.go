@@ -15,7 +15,7 @@ import (
 
 // sized notes that an attribute is the size of a disk, which can only grow.
 func (r ref) sized(attribute string, byDefault bool) {
-	if r.Asked = map[string]int64{attribute: r.Attrs[attribute].(int64)}; byDefault {
+	if r.Asked = map[string]int64{attribute: r.Attrs.Int(attribute)}; byDefault {
 		r.Floors = []string{attribute}
 	}
 }
@@ -34,12 +34,12 @@ func (b *builder) keepChosenSizes() {
 			if cp.MachineTypeComputed {
 				cp.MachineType = record.Attrs.Text("machine_type")
 			}
-			if size, ok := record.Attrs["boot_disk_gb"].(int64); ok && cp.DefaultDisk {
-				cp.DiskSizeGB = size
+			if size, ok := record.Attrs["boot_disk_gb"].(schemas.Int); ok && cp.DefaultDisk {
+				cp.DiskSizeGB = int64(size)
 			}
 		case record.Address.Type == kinds.DiskKind.Type:
-			if size, ok := record.Attrs["size_gb"].(int64); ok && cp.EtcdDiskComputed {
-				cp.EtcdDiskSizeGB = size
+			if size, ok := record.Attrs["size_gb"].(schemas.Int); ok && cp.EtcdDiskComputed {
+				cp.EtcdDiskSizeGB = int64(size)
 			}
 		}
 	}
@@ -82,7 +82,7 @@ func Sighted(s *spec.Spec, marked []kinds.Marked) (records []schemas.Record) {
 		index, ofEtcd := strings.CutPrefix(path.Base(m.ID), s.Cluster.Generated(etcdDisk)+"-")
 		if m.Type == kinds.InstanceKind.Type || m.Type == kinds.DiskKind.Type && ofEtcd {
 			records = append(records, schemas.Record{
-				Address: schemas.Address{Type: m.Type, Name: etcdDisk, Key: index}, ID: m.ID, Attrs: schemas.Attrs{"zone": zoneOf(m.ID)},
+				Address: schemas.Address{Type: m.Type, Name: etcdDisk, Key: index}, ID: m.ID, Attrs: schemas.Attrs{"zone": schemas.String(zoneOf(m.ID))},
 			})
 		}
 	}

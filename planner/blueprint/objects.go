@@ -42,7 +42,7 @@ func tierOf(identity kinds.Identity) tier {
 // objectSet gathers the cluster's objects, to order them once all are known.
 type objectSet struct {
 	*builder
-	definitions []map[string]schemas.Value
+	definitions []schemas.Map
 	added       []addedObject
 }
 
@@ -55,7 +55,7 @@ func (b *builder) kubernetesObjects() {
 	set := &objectSet{builder: b}
 	for _, manifest := range b.Manifests {
 		for _, object := range manifest.Objects {
-			if object["kind"] == "CustomResourceDefinition" {
+			if object["kind"] == schemas.String("CustomResourceDefinition") {
 				set.definitions = append(set.definitions, object)
 			}
 		}
@@ -64,7 +64,7 @@ func (b *builder) kubernetesObjects() {
 		for _, manifest := range b.boot.Objects() {
 			set.object(cp.Block, manifest, 0).in(nodeSupport)
 		}
-		set.object(cp.Block, b.boot.Token(), 0).in(nodeSupport).Attrs["token_version"] = b.boot.TokenVersion
+		set.object(cp.Block, b.boot.Token(), 0).in(nodeSupport).Attrs["token_version"] = schemas.String(b.boot.TokenVersion)
 	}
 	set.addons()
 	for _, manifest := range b.Manifests {
@@ -78,7 +78,7 @@ func (b *builder) kubernetesObjects() {
 	set.order()
 }
 
-func (s *objectSet) object(block spec.Block, manifest map[string]schemas.Value, timeout time.Duration) ref {
+func (s *objectSet) object(block spec.Block, manifest schemas.Map, timeout time.Duration) ref {
 	object := kinds.NewObject(manifest, s.definitions)
 	if timeout > 0 {
 		object.Timeout = timeout.String()

@@ -43,24 +43,24 @@ func (s *objectSet) readerRights() {
 	groups = slices.DeleteFunc(groups, func(group string) bool { return group == "" || group == "*" })
 	slices.Sort(groups)
 
-	type tree = map[string]schemas.Value
-	list := func(texts ...string) (values []schemas.Value) {
+	type tree = schemas.Map
+	list := func(texts ...string) (values schemas.List) {
 		for _, text := range texts {
-			values = append(values, text)
+			values = append(values, schemas.String(text))
 		}
 		return values
 	}
 	const rbac = "rbac.authorization.k8s.io"
 	add := func(kind string, manifest tree) {
-		manifest["apiVersion"], manifest["kind"], manifest["metadata"] = rbac+"/v1", kind, tree{"name": readerName}
+		manifest["apiVersion"], manifest["kind"], manifest["metadata"] = schemas.String(rbac+"/v1"), schemas.String(kind), tree{"name": schemas.String(readerName)}
 		s.object(s.ControlPlane.Block, manifest, 0)
 	}
-	add("ClusterRole", tree{"rules": []schemas.Value{
+	add("ClusterRole", tree{"rules": schemas.List{
 		tree{"apiGroups": list(""), "resources": list(readableCore...), "verbs": list("get", "list")},
 		tree{"apiGroups": list(slices.Compact(groups)...), "resources": list("*"), "verbs": list("get", "list")},
 	}})
 	add("ClusterRoleBinding", tree{
-		"roleRef":  tree{"apiGroup": rbac, "kind": "ClusterRole", "name": readerName},
-		"subjects": []schemas.Value{tree{"apiGroup": rbac, "kind": "User", "name": readerName}},
+		"roleRef":  tree{"apiGroup": schemas.String(rbac), "kind": schemas.String("ClusterRole"), "name": schemas.String(readerName)},
+		"subjects": schemas.List{tree{"apiGroup": schemas.String(rbac), "kind": schemas.String("User"), "name": schemas.String(readerName)}},
 	})
 }

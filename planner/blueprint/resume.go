@@ -88,9 +88,9 @@ func ReadKeys(s *spec.Spec, records []schemas.Record, newest map[string]string, 
 			if key.Version == "" {
 				continue
 			}
-			record := schemas.Record{Address: schemas.Address{Type: kind.Type, Name: own + name}, Attrs: schemas.Attrs{"version": key.Version}}
+			record := schemas.Record{Address: schemas.Address{Type: kind.Type, Name: own + name}, Attrs: schemas.Attrs{"version": schemas.String(key.Version)}}
 			if key.Generation > 1 {
-				record.Address.Key, record.Attrs["generation"] = strconv.FormatInt(key.Generation, 10), key.Generation
+				record.Address.Key, record.Attrs["generation"] = strconv.FormatInt(key.Generation, 10), schemas.Int(key.Generation)
 			}
 			keys.Records = append(keys.Records, record)
 		}

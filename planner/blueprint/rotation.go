@@ -33,7 +33,7 @@ func (k keyring) bundle(attr string) string {
 }
 
 func generationOf(attrs schemas.Attrs) int64 {
-	generation, _ := attrs["generation"].(int64)
+	generation := attrs.Int("generation")
 	return max(generation, 1)
 }
 

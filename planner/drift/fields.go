@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-type tree = map[string]schemas.Value
+type tree = schemas.Map
 
 // differences lists the configured fields that are not equal, as deep as both sides have the same shape.
 func differences(kind *schemas.Kind, before, after schemas.Attrs, managers map[string]string) (fields []Field) {
@@ -54,7 +54,7 @@ func children(before, after schemas.Value) (olds, news tree, alike bool) {
 
 // byName returns nothing unless each item of a list has a name of its own.
 func byName(list schemas.Value) (named tree, names []string) {
-	items, _ := list.([]schemas.Value)
+	items, _ := list.(schemas.List)
 	named = tree{}
 	for _, item := range items {
 		name := itemName(item)
@@ -68,7 +68,7 @@ func byName(list schemas.Value) (named tree, names []string) {
 
 func itemName(item schemas.Value) string {
 	fields, _ := item.(tree)
-	return schemas.Attrs(fields).Text("name")
+	return fields.Text("name")
 }
 
 // overlap reports whether one dotted path is the other, or lies within it.

@@ -19,8 +19,8 @@ func (e Evidence) concerning(survey kinds.Survey) kinds.Survey {
 		case kinds.InstanceKind.Type, kinds.InstanceTemplateKind.Type, kinds.FirewallKind.Type:
 			for _, name := range []string{"tags", "service_account", "source_tags", "target_tags"} {
 				schemas.AnyLeaf(record.Attrs[name], func(leaf schemas.Value) bool {
-					if badge, ok := leaf.(string); ok {
-						owned[badge] = true
+					if badge, ok := leaf.(schemas.String); ok {
+						owned[string(badge)] = true
 					}
 					return false
 				})

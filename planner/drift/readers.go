@@ -37,7 +37,7 @@ func (e Evidence) newReaders() (findings []Finding) {
 			switch c.Kind {
 			case kinds.SecretKind:
 				secret := subject(c)
-				members, _ := attrs["readers"].([]schemas.Value)
+				members := attrs.List("readers")
 				for _, member := range members {
 					known[secret.ID] = append(known[secret.ID], fmt.Sprint(member, " roles/secretmanager.secretAccessor"))
 				}
@@ -60,7 +60,7 @@ func (e Evidence) newReaders() (findings []Finding) {
 			if !slices.ContainsFunc(slices.Concat(known[readers.Place], former), func(other string) bool { return strings.EqualFold(other, grant) }) {
 				member, role, _ := strings.Cut(grant, " ")
 				// An ignore pattern splits at a colon.
-				finding.Fields = append(finding.Fields, Field{Path: "readers." + member[strings.LastIndexByte(member, ':')+1:], After: role})
+				finding.Fields = append(finding.Fields, Field{Path: "readers." + member[strings.LastIndexByte(member, ':')+1:], After: schemas.String(role)})
 			}
 		}
 		switch {

@@ -9,21 +9,11 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// machine is the attributes of an instance or a template, some of which may be unknown.
-type machine schemas.Attrs
-
-func (m machine) text(name string) string { return schemas.Attrs(m).Text(name) }
-
-func number(attrs map[string]schemas.Value, name string) int64 {
-	n, _ := attrs[name].(int64)
-	return n
-}
-
-func (m machine) offers(zone string) (offers []kinds.Offer) {
-	if name := m.text("machine_type"); name != "" {
+func offersOf(m schemas.Attrs, zone string) (offers []kinds.Offer) {
+	if name := m.Text("machine_type"); name != "" {
 		offers = append(offers, kinds.Offer{Zone: zone, Name: name})
 	}
-	if name := m.text("gpu_type"); name != "" {
+	if name := m.Text("gpu_type"); name != "" {
 		offers = append(offers, kinds.Offer{Zone: zone, Name: name, GPU: true})
 	}
 	return offers
@@ -32,7 +22,7 @@ func (m machine) offers(zone string) (offers []kinds.Offer) {
 // fleet is an instance or a managed group that the plan gives new machines, or lets have more.
 type fleet struct {
 	block, zone   string
-	before, after machine
+	before, after schemas.Attrs
 	// has machines run now, wants run after the plan, and most may ever run.
 	has, wants, most int64
 	// surge is the machines that a rollout adds for a while.
@@ -46,11 +36,11 @@ func regionOf(zone string) string { return zone[:max(strings.LastIndex(zone, "-"
 func (f fleet) region() string { return regionOf(f.zone) }
 
 func fleetsOf(plan *planner.Plan) (fleets []fleet) {
-	wanted, live, surges := map[schemas.Address]machine{}, map[string]machine{}, map[schemas.Address]int64{}
+	wanted, live, surges := map[schemas.Address]schemas.Attrs{}, map[string]schemas.Attrs{}, map[schemas.Address]int64{}
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.InstanceTemplateKind {
-			if live[c.BeforeID] = machine(c.Before); c.Resource != nil {
-				wanted[c.Address] = machine(c.After)
+			if live[c.BeforeID] = c.Before; c.Resource != nil {
+				wanted[c.Address] = c.After
 			}
 		}
 	}
@@ -64,9 +54,9 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 	spares := map[schemas.Address]int64{}
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.NodePoolKind && makes(c) {
-			spares[templateOf(c)] = number(c.After, "max_surge")
+			spares[templateOf(c)] = c.After.Int("max_surge")
 			if c.Action == schemas.Update {
-				surges[templateOf(c)] = number(c.After, "max_surge")
+				surges[templateOf(c)] = c.After.Int("max_surge")
 			}
 		}
 	}
@@ -79,21 +69,21 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 		stays := c.Before.Text("zone") == f.zone
 		switch c.Kind {
 		case kinds.InstanceKind:
-			f.after, f.wants, f.most = machine(c.After), 1, 1
+			f.after, f.wants, f.most = c.After, 1, 1
 			if c.Before != nil && regionOf(c.Before.Text("zone")) == f.region() {
-				f.before, f.has = machine(c.Before), 1
+				f.before, f.has = c.Before, 1
 			}
 			if c.Action == schemas.Update && !f.reshaped() {
 				continue
 			}
 		case kinds.ManagedGroupKind:
-			f.after, f.wants = wanted[templateOf(c)], number(c.After, "size")
-			if f.most = max(f.wants, number(c.After, "max_size")); stays && !c.CreateFirst {
-				f.before, f.has = live[c.Before.Text("template")], number(c.Before, "size")
+			f.after, f.wants = wanted[templateOf(c)], c.After.Int("size")
+			if f.most = max(f.wants, c.After.Int("max_size")); stays && !c.CreateFirst {
+				f.before, f.has = live[c.Before.Text("template")], c.Before.Int("size")
 			}
 			if f.has > 0 && !schemas.Equal(c.Before["template"], c.After["template"]) {
 				f.surge, surges[templateOf(c)] = surges[templateOf(c)], 0 // it is the whole pool's
-			} else if f.wants <= f.has && f.most <= max(f.has, number(c.Before, "max_size")) && !f.reshaped() {
+			} else if f.wants <= f.has && f.most <= max(f.has, c.Before.Int("max_size")) && !f.reshaped() {
 				continue
 			}
 			if f.most > 0 {
@@ -117,7 +107,7 @@ func (f fleet) reshaped() bool {
 
 func offered(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding) {
 	for _, f := range fleetsOf(plan) {
-		for _, offer := range f.after.offers(f.zone) {
+		for _, offer := range offersOf(f.after, f.zone) {
 			if answer, read := capacity.Offers[offer]; !read || answer.Exists {
 				continue
 			}

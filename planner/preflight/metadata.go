@@ -1,6 +1,8 @@
 package preflight
 
 import (
+	"strings"
+
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -8,13 +10,13 @@ import (
 
 // metadataOf gives each value as far as it is known.
 func metadataOf(attrs schemas.Attrs) map[string]string {
-	values, _ := attrs["metadata"].(map[string]schemas.Value)
+	values := attrs.Map("metadata")
 	texts := make(map[string]string, len(values))
 	for key, value := range values {
-		if unknown, ok := value.(schemas.Unknown); ok {
-			value = unknown.Preview
+		if unknown, ok := value.(schemas.Unknown); ok && unknown.Known != nil {
+			value = schemas.String(strings.Join(unknown.Known, schemas.Gap))
 		}
-		texts[key], _ = value.(string)
+		texts[key] = schemas.Text(value)
 	}
 	return texts
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-type tree = map[string]schemas.Value
+type tree = schemas.Map
 
 // object is a Kubernetes object that the spec wants.
 type object struct {
@@ -136,7 +136,7 @@ func (c *cluster) namespace(name string) (declared object, ok bool) {
 
 func (c *cluster) validity(o object) (findings []Finding) {
 	definition, _ := c.definitions[kinds.Identity{Group: o.Group, Kind: o.kind.Kind}]["spec"].(tree)
-	if labels, asked := c.Labels[o.Namespace]; asked && labels == nil && definition["scope"] != "Cluster" {
+	if labels, asked := c.Labels[o.Namespace]; asked && labels == nil && definition["scope"] != schemas.String("Cluster") {
 		if _, declared := c.namespace(o.Namespace); !declared {
 			mayCome := slices.ContainsFunc(c.agents, func(agent object) bool { return agent.Namespace != o.Namespace })
 			findings = append(findings, Finding{Check: schemas.ObjectValid, Warning: mayCome, Text: fmt.Sprintf(
@@ -193,13 +193,14 @@ func (c *cluster) checker(o object) (check func(tree) []validate.Problem, unserv
 
 // mutates reports whether a webhook may edit the objects of a group before they are judged; "" is any resource.
 func (c *cluster) mutates(group, resource string) bool {
-	list := func(v schemas.Value, name string) []schemas.Value {
+	list := func(v schemas.Value, name string) schemas.List {
 		fields, _ := v.(tree)
-		items, _ := fields[name].([]schemas.Value)
-		return items
+		return fields.List(name)
 	}
-	names := func(items []schemas.Value, name string) bool {
-		return slices.ContainsFunc(items, func(item schemas.Value) bool { return item == name || strings.HasPrefix(fmt.Sprint(item), "*") })
+	names := func(items schemas.List, name string) bool {
+		return slices.ContainsFunc(items, func(item schemas.Value) bool {
+			return item == schemas.String(name) || strings.HasPrefix(fmt.Sprint(item), "*")
+		})
 	}
 	for _, configuration := range c.Mutators {
 		for _, webhook := range list(configuration, "webhooks") {

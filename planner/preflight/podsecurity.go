@@ -79,8 +79,8 @@ func (c *cluster) labelsOf(name string) (labels map[string]string, relabelled bo
 		if before[key] != nil {
 			delete(labels, key)
 		}
-		if value, isText := schemas.Reveal(after[key]).(string); isText {
-			labels[key] = value
+		if value, isText := schemas.Reveal(after[key]).(schemas.String); isText {
+			labels[key] = string(value)
 		} else if after[key] != nil {
 			return nil, false
 		}

@@ -54,7 +54,7 @@ func makes(c *planner.Change) bool {
 // Inquire says what Run needs to know. For a plan that makes and changes nothing, that is nothing.
 func Inquire(plan *planner.Plan) (inquiry kinds.Inquiry) {
 	for _, f := range fleetsOf(plan) {
-		for _, offer := range slices.Concat(f.after.offers(f.zone), f.before.offers(f.zone)) {
+		for _, offer := range slices.Concat(offersOf(f.after, f.zone), offersOf(f.before, f.zone)) {
 			include(&inquiry.Offers, offer)
 		}
 		include(&inquiry.Regions, f.region())

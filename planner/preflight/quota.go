@@ -26,30 +26,30 @@ type need struct {
 }
 
 // usage is what one machine counts against each metric.
-func (m machine) usage(zone string, capacity kinds.Capacity) map[string]int64 {
+func usageOf(m schemas.Attrs, zone string, capacity kinds.Capacity) map[string]int64 {
 	if m == nil {
 		return nil
 	}
 	// A spot machine draws on its own quota only in a region that has been granted some.
 	metric := func(usual, spot string) string {
-		if m["spot"] == true && capacity.Quotas[regionOf(zone)][spot].Limit > 0 {
+		if m["spot"] == schemas.Bool(true) && capacity.Quotas[regionOf(zone)][spot].Limit > 0 {
 			return spot
 		}
 		return usual
 	}
-	usage := map[string]int64{"INSTANCES": 1, diskMetrics[m.text("boot_disk_type")]: number(m, "boot_disk_gb")}
-	if m["stopped"] == true {
+	usage := map[string]int64{"INSTANCES": 1, diskMetrics[m.Text("boot_disk_type")]: m.Int("boot_disk_gb")}
+	if m["stopped"] == schemas.Bool(true) {
 		return usage
 	}
-	name, cpus := m.text("machine_type"), "CPUS"
+	name, cpus := m.Text("machine_type"), "CPUS"
 	if series, _, _ := strings.Cut(name, "-"); series != "e2" && series != "n1" && series != "custom" {
 		cpus = strings.ToUpper(series) + "_CPUS"
 	}
 	usage[metric(cpus, "PREEMPTIBLE_CPUS")] = capacity.Offers[kinds.Offer{Zone: zone, Name: name}].CPUs
-	gpus := strings.ToUpper(strings.NewReplacer("tesla-", "", "-", "_").Replace(m.text("gpu_type"))) + "_GPUS"
-	usage[metric(gpus, "PREEMPTIBLE_"+gpus)] = number(m, "gpus")
-	usage[metric("LOCAL_SSD_TOTAL_GB", "PREEMPTIBLE_LOCAL_SSD_GB")] = number(m, "local_ssds") * localSSDGB
-	if m["public_ip"] == true {
+	gpus := strings.ToUpper(strings.NewReplacer("tesla-", "", "-", "_").Replace(m.Text("gpu_type"))) + "_GPUS"
+	usage[metric(gpus, "PREEMPTIBLE_"+gpus)] = m.Int("gpus")
+	usage[metric("LOCAL_SSD_TOTAL_GB", "PREEMPTIBLE_LOCAL_SSD_GB")] = m.Int("local_ssds") * localSSDGB
+	if m["public_ip"] == schemas.Bool(true) {
 		usage["IN_USE_ADDRESSES"] = 1
 	}
 	return usage
@@ -60,9 +60,9 @@ func otherNeeds(plan *planner.Plan) (needs []need) {
 	for _, c := range plan.Changes {
 		switch {
 		case c.Kind == kinds.DiskKind && makes(c):
-			metric, more := diskMetrics[c.After.Text("type")], number(c.After, "size_gb")
+			metric, more := diskMetrics[c.After.Text("type")], c.After.Int("size_gb")
 			if diskMetrics[c.Before.Text("type")] == metric {
-				more -= number(c.Before, "size_gb")
+				more -= c.Before.Int("size_gb")
 			}
 			if more > 0 {
 				needs = append(needs, need{meter{regionOf(c.After.Text("zone")), metric}, more})
@@ -87,8 +87,8 @@ func quota(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding) {
 		peaks[n.meter] += n.amount
 	}
 	for _, f := range fleetsOf(plan) {
-		before := f.before.usage(f.zone, capacity)
-		for metric, each := range f.after.usage(f.zone, capacity) {
+		before := usageOf(f.before, f.zone, capacity)
+		for metric, each := range usageOf(f.after, f.zone, capacity) {
 			adds[meter{f.region(), metric}] += max(f.wants*each-f.has*before[metric], 0)
 			peaks[meter{f.region(), metric}] += max((f.most+f.surge)*each-f.has*before[metric], 0)
 		}
@@ -113,14 +113,14 @@ func quota(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding) {
 // span is a range of a subnetwork. The primary one has no name.
 type span struct{ subnetwork, name string }
 
-func (m machine) addresses() map[span]int64 {
-	id := m.text("subnetwork")
+func addressesOf(m schemas.Attrs) map[span]int64 {
+	id := m.Text("subnetwork")
 	taken := map[span]int64{}
 	if m["fixed_ip"] == nil { // which is reserved, and counted as such
 		taken[span{id, ""}] = 1
 	}
-	if bits, err := strconv.Atoi(strings.TrimPrefix(m.text("alias_range"), "/")); err == nil && bits <= 32 {
-		taken[span{id, m.text("alias_range_name")}] = 1 << (32 - bits)
+	if bits, err := strconv.Atoi(strings.TrimPrefix(m.Text("alias_range"), "/")); err == nil && bits <= 32 {
+		taken[span{id, m.Text("alias_range_name")}] = 1 << (32 - bits)
 	}
 	return taken
 }
@@ -145,11 +145,11 @@ func addressNeeds(plan *planner.Plan, rolling bool) map[span]int64 {
 		}
 	}
 	for _, f := range fleetsOf(plan) {
-		before := f.before.addresses()
+		before := addressesOf(f.before)
 		if rolling {
 			f.most += f.spare
 		}
-		for s, each := range f.after.addresses() {
+		for s, each := range addressesOf(f.after) {
 			add(s, f.most*each-f.has*before[s])
 		}
 	}

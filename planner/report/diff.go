@@ -61,8 +61,8 @@ func attributeNames(kind *schemas.Kind, before, after schemas.Attrs) (names []st
 	return append(names, sortedKeys(rest)...)
 }
 
-func union(a, b map[string]schemas.Value) map[string]schemas.Value {
-	both := make(map[string]schemas.Value, len(a))
+func union(a, b schemas.Map) schemas.Map {
+	both := make(schemas.Map, len(a))
 	maps.Copy(both, a)
 	maps.Copy(both, b)
 	return both
@@ -76,8 +76,8 @@ func (d differ) value(path []string, before, after schemas.Value) {
 		}
 		return
 	}
-	oldObject, wasObject := before.(map[string]schemas.Value)
-	newObject, isObject := after.(map[string]schemas.Value)
+	oldObject, wasObject := before.(schemas.Map)
+	newObject, isObject := after.(schemas.Map)
 	if keys := sortedKeys(union(oldObject, newObject)); len(keys) > 0 && (wasObject || before == nil) && (isObject || after == nil) {
 		for _, key := range keys {
 			d.value(append(slices.Clip(path), key), oldObject[key], newObject[key])
@@ -101,7 +101,7 @@ func (d differ) value(path []string, before, after schemas.Value) {
 // long reports whether a value needs lines of its own.
 func long(v schemas.Value) bool {
 	switch v.(type) {
-	case []schemas.Value, map[string]schemas.Value:
+	case schemas.List, schemas.Map:
 		if len(inline(v)) > inlineWidth {
 			return true
 		}

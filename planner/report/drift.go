@@ -106,7 +106,7 @@ func driftValue(v, other schemas.Value) string {
 			common[line] = true
 		}
 		own := slices.DeleteFunc(splitLines(lines), func(line string) bool { return common[line] })
-		shown = "lines " + inline(strings.Join(own, "\n"))
+		shown = "lines " + inline(schemas.String(strings.Join(own, "\n")))
 	}
 	if runes := []rune(shown); len(runes) > driftValueWidth {
 		return string(runes[:driftValueWidth]) + "..."

@@ -83,7 +83,7 @@ func (f folding) routine(c *planner.Change) bool {
 		return false
 	}
 	return c.Action == schemas.Create && !f.risky[c.Address] && c.Reason+c.Loses+c.Blocked == "" && len(c.Notes) == 0 &&
-		openedPorts(kinds.ManifestOf(c.After)) == ""
+		openedPorts(facts(kinds.ManifestOf(c.After))) == ""
 }
 
 // writtenByUser reports whether the user's block spells out this very object, so that a reviewer wants it whole.

@@ -146,7 +146,7 @@ func (r *Review) document(saving bool) jsonPlan {
 		change := valueChange(output.Action, output.Before, output.After, saving)
 		out.OutputChanges[output.Name] = change
 		if output.Action != schemas.Delete {
-			value := jsonOutput{Sensitive: schemas.AnyLeaf(change.AfterSensitive, func(flag schemas.Value) bool { return flag == true })}
+			value := jsonOutput{Sensitive: schemas.AnyLeaf(change.AfterSensitive, func(flag schemas.Value) bool { return flag == schemas.Bool(true) })}
 			if !schemas.HasUnknown(output.After) {
 				value.Value = change.After
 			}
@@ -162,10 +162,10 @@ func (r *Review) document(saving bool) jsonPlan {
 func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 	var before, after schemas.Value
 	if c.Action != schemas.Create {
-		before = withID(c.Before, c.BeforeID)
+		before = withID(c.Before, schemas.String(c.BeforeID))
 	}
 	if !goes(c) {
-		var id schemas.Value = c.AfterID
+		var id schemas.Value = schemas.String(c.AfterID)
 		if c.AfterID == "" {
 			id = schemas.Unknown{}
 		}
@@ -188,7 +188,7 @@ func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 		out.Deposed = c.BeforeID
 	}
 	if after == nil {
-		out.Change.AfterUnknown = map[string]schemas.Value{}
+		out.Change.AfterUnknown = schemas.Map{}
 	}
 	if c.Action == schemas.Replace {
 		out.Change.Actions, out.Change.ReplacePaths = []schemas.Action{schemas.Delete, schemas.Create}, c.ReplacePaths
@@ -200,7 +200,7 @@ func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 }
 
 func withID(attrs schemas.Attrs, id schemas.Value) schemas.Value {
-	return union(attrs, map[string]schemas.Value{schemas.IDAttr: id})
+	return union(attrs, schemas.Map{schemas.IDAttr: id})
 }
 
 func valueChange(action schemas.Action, before, after schemas.Value, saving bool) jsonChange {
@@ -231,23 +231,23 @@ func visible(v schemas.Value) schemas.Value {
 
 // flags returns a tree of the same shape that is true where a leaf passes the test. Only lists keep a false.
 func flags(v schemas.Value, test func(schemas.Value) bool) schemas.Value {
-	tested := schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value { return test(leaf) })
-	return prune(tested, func(flag schemas.Value) bool { return flag == false }, func(flag schemas.Value) schemas.Value { return flag })
+	tested := schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value { return schemas.Bool(test(leaf)) })
+	return prune(tested, func(flag schemas.Value) bool { return flag == schemas.Bool(false) }, func(flag schemas.Value) schemas.Value { return flag })
 }
 
 // prune is schemas.MapLeaves, but leaves some values out of maps.
 func prune(v schemas.Value, omit func(schemas.Value) bool, replace func(leaf schemas.Value) schemas.Value) schemas.Value {
 	switch v := v.(type) {
-	case map[string]schemas.Value:
-		out := map[string]schemas.Value{}
+	case schemas.Map:
+		out := schemas.Map{}
 		for key, child := range v {
 			if !omit(child) {
 				out[key] = prune(child, omit, replace)
 			}
 		}
 		return out
-	case []schemas.Value:
-		out := make([]schemas.Value, len(v))
+	case schemas.List:
+		out := make(schemas.List, len(v))
 		for i, child := range v {
 			out[i] = prune(child, omit, replace)
 		}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
-
-	strictjson "sigs.k8s.io/json"
+	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
@@ -25,7 +25,7 @@ func (r *Review) Save(w io.Writer, header json.RawMessage) error {
 // Load reads what Save wrote.
 func Load(data []byte) (*Review, error) {
 	var document jsonPlan
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &document); err != nil {
+	if err := schemas.UnmarshalJSON(data, &document); err != nil {
 		return nil, err
 	}
 	extras := document.Slipway
@@ -106,7 +106,7 @@ func migrated(kind *schemas.Kind, attrs schemas.Attrs) schemas.Attrs {
 }
 
 func withoutID(v schemas.Value) (attrs schemas.Attrs, id string) {
-	attrs, _ = v.(map[string]schemas.Value)
+	attrs, _ = v.(schemas.Map)
 	id = attrs.Text(schemas.IDAttr)
 	delete(attrs, schemas.IDAttr)
 	return attrs, id
@@ -135,33 +135,43 @@ func shown(v schemas.Value) schemas.Value {
 	return prune(v, func(child schemas.Value) bool { return shown(child) == nil }, standIn)
 }
 
+// standIn returns what a saved plan shows of a leaf, if that is more than its flags say.
 func standIn(leaf schemas.Value) schemas.Value {
-	if unknown, ok := leaf.(schemas.Unknown); ok && unknown.Preview != "" || leaf == (changedSecret{}) {
-		return fmt.Sprint(leaf)
+	unknown, _ := leaf.(schemas.Unknown)
+	switch {
+	case slices.ContainsFunc(unknown.Known, gapText.MatchString):
+		return schemas.Strings(unknown.Known...) // in one text, the user's own words would read as a gap
+	case unknown.Known != nil, leaf == changedSecret{}:
+		return schemas.String(fmt.Sprint(leaf))
 	}
 	return nil
 }
 
+// gapText finds the gaps of a saved preview. In a plan of an earlier release, YAML may have folded the words.
+var gapText = regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(schemas.UnknownText), " ", `\s+`))
+
 // rejoin makes one tree of a value and the trees that describe it.
 func rejoin(value, unknown, sensitive, shown schemas.Value) schemas.Value {
-	text, _ := shown.(string)
+	text := schemas.Text(shown)
 	switch {
-	case unknown == true:
-		return schemas.Unknown{Preview: text}
-	case sensitive == true && text != "":
+	case unknown == schemas.Bool(true) && text != "":
+		return schemas.Unknown{Known: gapText.Split(text, -1)}
+	case unknown == schemas.Bool(true):
+		return schemas.Unknown{Known: schemas.Texts(shown)}
+	case sensitive == schemas.Bool(true) && text != "":
 		return changedSecret{}
-	case sensitive == true:
+	case sensitive == schemas.Bool(true):
 		return schemas.Secret{}
 	}
 	switch value := value.(type) {
-	case map[string]schemas.Value:
-		unknowns, _ := unknown.(map[string]schemas.Value)
-		secrets, _ := sensitive.(map[string]schemas.Value)
-		texts, _ := shown.(map[string]schemas.Value)
+	case schemas.Map:
+		unknowns, _ := unknown.(schemas.Map)
+		secrets, _ := sensitive.(schemas.Map)
+		texts, _ := shown.(schemas.Map)
 		for key := range union(value, unknowns) {
 			value[key] = rejoin(value[key], unknowns[key], secrets[key], texts[key])
 		}
-	case []schemas.Value:
+	case schemas.List:
 		for i := range value {
 			value[i] = rejoin(value[i], itemOf(unknown, i), itemOf(sensitive, i), itemOf(shown, i))
 		}
@@ -170,7 +180,7 @@ func rejoin(value, unknown, sensitive, shown schemas.Value) schemas.Value {
 }
 
 func itemOf(v schemas.Value, i int) schemas.Value {
-	if list, _ := v.([]schemas.Value); i < len(list) {
+	if list, _ := v.(schemas.List); i < len(list) {
 		return list[i]
 	}
 	return nil

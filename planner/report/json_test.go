@@ -62,9 +62,9 @@ func TestTerraformsReaderSeesEveryChange(t *testing.T) {
 
 func TestUnknownAndSecretLeavesAreFlagged(t *testing.T) {
 	c := create("b", "web", kinds.Firewall{Name: "web"})
-	c.AfterID, c.After["description"], c.After["source_ranges"] = "", schemas.NewSecret("hunter2"), list{"a", schemas.Unknown{Preview: "b"}}
+	c.AfterID, c.After["description"], c.After["source_ranges"] = "", schemas.NewSecret(schemas.String("hunter2")), list{schemas.String("a"), schemas.WithGaps("b")}
 	plan := planOf(c)
-	plan.Outputs = []planner.OutputChange{{Name: "o", Action: schemas.Create, After: schemas.NewSecret("hunter2")}}
+	plan.Outputs = []planner.OutputChange{{Name: "o", Action: schemas.Create, After: schemas.NewSecret(schemas.String("hunter2"))}}
 	wantParts(t, jsonText(t, plan),
 		`"before":null,"after":{"description":null,"name":"web","priority":0,"source_ranges":["a",null]}`,
 		`"after_unknown":{"id":true,"source_ranges":[false,true],"uid":true}`,
@@ -74,7 +74,7 @@ func TestUnknownAndSecretLeavesAreFlagged(t *testing.T) {
 
 func TestJSONKeepsTextExactly(t *testing.T) {
 	const description = "\u202e\x7f\U000e0041<é>\n"
-	after := parse(t, planOf(create("b", "web", kinds.Firewall{Name: "web", Description: description}))).ResourceChanges[0].Change.After.(object)
+	after := parse(t, planOf(create("b", "web", kinds.Firewall{Name: "web", Description: description}))).ResourceChanges[0].Change.After.(map[string]any)
 	if after["description"] != description || after["id"] != "projects/p/global/firewalls/web" {
 		t.Errorf("got %q", after)
 	}

@@ -44,12 +44,12 @@ func TestMarkdownOfAnEdit(t *testing.T) {
 }
 
 func planSaying(text string) *planner.Plan {
-	c := edit(schemas.Replace, text, "web", web, schemas.Attrs{"description": text, "source_ranges": list{"0.0.0.0/0"}, "labels": object{text: text}})
+	c := edit(schemas.Replace, text, "web", web, schemas.Attrs{"description": schemas.String(text), "source_ranges": list{schemas.String("0.0.0.0/0")}, "labels": object{text: schemas.String(text)}})
 	c.Address.Key, c.Reason, c.Loses, c.Blocked, c.Notes = text, text, text, text, []string{text}
 	c.Risks = []schemas.Risk{{Code: text, Text: text}}
 	plan := planOf(c, create(text, "m", kinds.Grant{Role: text, Member: text}))
 	plan.Notes, plan.Project = []planner.Note{{Text: text}}, text
-	plan.Outputs = []planner.OutputChange{{Name: text, Action: schemas.Create, After: text}}
+	plan.Outputs = []planner.OutputChange{{Name: text, Action: schemas.Create, After: schemas.String(text)}}
 	return plan
 }
 
@@ -85,7 +85,7 @@ func TestMarkdownFitsAndAccountsForEveryDeletion(t *testing.T) {
 				action = schemas.Delete
 			}
 			name := "rule" + strconv.Itoa(i)
-			plan.Changes = append(plan.Changes, edit(action, "firewall."+name[:5], name, web, schemas.Attrs{"source_ranges": list{"0.0.0.0/0"}, "description": "````"}))
+			plan.Changes = append(plan.Changes, edit(action, "firewall."+name[:5], name, web, schemas.Attrs{"source_ranges": list{schemas.String("0.0.0.0/0")}, "description": schemas.String("````")}))
 			plan.Notes = append(plan.Notes, planner.Note{Text: name})
 		}
 		review := reviewOf(plan)
@@ -104,8 +104,8 @@ func TestMarkdownFitsAndAccountsForEveryDeletion(t *testing.T) {
 }
 
 func TestAHugeChangeLeavesRoomForTheOthers(t *testing.T) {
-	huge := edit(schemas.Update, "firewall.a", "a", web, schemas.Attrs{"description": strings.Repeat("line\n", 20000)})
-	got := markdown(t, reviewOf(planOf(huge, edit(schemas.Update, "firewall.b", "b", web, schemas.Attrs{"logging": true}))), CommentSize)
+	huge := edit(schemas.Update, "firewall.a", "a", web, schemas.Attrs{"description": schemas.String(strings.Repeat("line\n", 20000))})
+	got := markdown(t, reviewOf(planOf(huge, edit(schemas.Update, "firewall.b", "b", web, schemas.Attrs{"logging": schemas.Bool(true)}))), CommentSize)
 	wantParts(t, got, "gce_firewall.a", "logging: true", "all but the first line of 1 change.")
 }
 
@@ -147,9 +147,9 @@ func importing() *planner.Plan {
 }
 
 func TestARestoredPlanRendersAsItDid(t *testing.T) {
-	secrets := planOf(edit(schemas.Update, "manifest.m", "m", kinds.Object{Manifest: manifest("Pod", "a", object{"v": list{"hunter1", nil, 1.5}})},
-		schemas.Attrs{"manifest": manifest("Pod", "a", object{"v": list{schemas.NewSecret("hunter2"), schemas.Unknown{Preview: "a" + schemas.UnknownText}}})}))
-	secrets.Outputs = []planner.OutputChange{{Name: "o", Action: schemas.Update, Before: "hunter1", After: schemas.NewSecret("hunter2")}}
+	secrets := planOf(edit(schemas.Update, "manifest.m", "m", kinds.Object{Manifest: manifest("Pod", "a", object{"v": list{schemas.String("hunter1"), nil, schemas.Float(1.5)}})},
+		schemas.Attrs{"manifest": manifest("Pod", "a", object{"v": list{schemas.NewSecret(schemas.String("hunter2")), schemas.WithGaps("a" + schemas.Gap)}})}))
+	secrets.Outputs = []planner.OutputChange{{Name: "o", Action: schemas.Update, Before: schemas.String("hunter1"), After: schemas.NewSecret(schemas.String("hunter2"))}}
 	all := func(r *Review) string {
 		var out strings.Builder
 		check(t, r.Text(&out, Style{}))

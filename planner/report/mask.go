@@ -7,29 +7,22 @@ import (
 )
 
 // changedSecret stands for a secret that is not what it was.
-type changedSecret struct{}
+type changedSecret struct{ schemas.Value }
 
 func (changedSecret) String() string { return "(sensitive value, changed)" }
 
 // mask returns two sides of a change with nothing left of their secrets. Where one side has a secret the other is
 // masked too, since a value that has only now been marked as sensitive is still live in the clear.
 func mask(before, after schemas.Value) (maskedBefore, maskedAfter schemas.Value) {
-	if before, after = tree(before), tree(after); !schemas.HasSecret(before) && !schemas.HasSecret(after) {
+	if !schemas.HasSecret(before) && !schemas.HasSecret(after) {
 		return before, after
 	}
-	return hide(before, []schemas.Value{after}, schemas.Secret{}), hide(after, []schemas.Value{before}, changedSecret{})
+	return hide(before, schemas.List{after}, schemas.Secret{}), hide(after, schemas.List{before}, changedSecret{})
 }
 
 func maskAttrs(before, after schemas.Attrs) (maskedBefore, maskedAfter schemas.Attrs) {
 	b, a := mask(before, after)
-	return b.(map[string]schemas.Value), a.(map[string]schemas.Value)
-}
-
-func tree(v schemas.Value) schemas.Value {
-	if attrs, ok := v.(schemas.Attrs); ok {
-		return map[string]schemas.Value(attrs)
-	}
-	return v
+	return b.(schemas.Map), a.(schemas.Map)
 }
 
 // Masked reports whether a value of a Review stands for a secret.
@@ -43,7 +36,7 @@ func Masked(v schemas.Value) bool {
 
 // hide masks v wherever it or one of the values that it may correspond to has a secret. What differs from them all
 // becomes changed.
-func hide(v schemas.Value, others []schemas.Value, changed schemas.Value) schemas.Value {
+func hide(v schemas.Value, others schemas.List, changed schemas.Value) schemas.Value {
 	others = slices.DeleteFunc(slices.Clone(others), func(other schemas.Value) bool { return other == nil })
 	if v == nil || !schemas.HasSecret(v) && !schemas.HasSecret(others) {
 		return v
@@ -51,11 +44,11 @@ func hide(v schemas.Value, others []schemas.Value, changed schemas.Value) schema
 	switch v := v.(type) {
 	case schemas.Unknown:
 		return schemas.Unknown{}
-	case map[string]schemas.Value:
-		if objects, ok := sameShape[map[string]schemas.Value](others); ok {
-			out := make(map[string]schemas.Value, len(v))
+	case schemas.Map:
+		if objects, ok := sameShape[schemas.Map](others); ok {
+			out := make(schemas.Map, len(v))
 			for key, child := range v {
-				var counterparts []schemas.Value
+				var counterparts schemas.List
 				for _, object := range objects {
 					counterparts = append(counterparts, object[key])
 				}
@@ -63,8 +56,8 @@ func hide(v schemas.Value, others []schemas.Value, changed schemas.Value) schema
 			}
 			return out
 		}
-	case []schemas.Value:
-		if lists, ok := sameShape[[]schemas.Value](others); ok {
+	case schemas.List:
+		if lists, ok := sameShape[schemas.List](others); ok {
 			return hideItems(v, slices.Concat(lists...), changed)
 		}
 	}
@@ -75,7 +68,7 @@ func hide(v schemas.Value, others []schemas.Value, changed schemas.Value) schema
 }
 
 // sameShape returns the values of type T. It fails if a value of another type has a secret.
-func sameShape[T map[string]schemas.Value | []schemas.Value](values []schemas.Value) (alike []T, ok bool) {
+func sameShape[T schemas.Map | schemas.List](values schemas.List) (alike []T, ok bool) {
 	for _, v := range values {
 		if typed, ok := v.(T); ok {
 			alike = append(alike, typed)
@@ -87,9 +80,9 @@ func sameShape[T map[string]schemas.Value | []schemas.Value](values []schemas.Va
 }
 
 // hideItems does not trust positions, since items shift. One that has no match may be any of those left over.
-func hideItems(items, others []schemas.Value, changed schemas.Value) []schemas.Value {
+func hideItems(items, others schemas.List, changed schemas.Value) schemas.List {
 	leftOver := slices.DeleteFunc(slices.Clone(others), func(other schemas.Value) bool { return matches(other, items) != nil })
-	out := make([]schemas.Value, len(items))
+	out := make(schemas.List, len(items))
 	for i, item := range items {
 		counterparts := matches(item, others)
 		if counterparts == nil {
@@ -101,10 +94,10 @@ func hideItems(items, others []schemas.Value, changed schemas.Value) []schemas.V
 }
 
 // matches returns the items that equal one, or have its name.
-func matches(item schemas.Value, among []schemas.Value) (found []schemas.Value) {
+func matches(item schemas.Value, among schemas.List) (found schemas.List) {
 	nameOf := func(v schemas.Value) string {
-		object, _ := v.(map[string]schemas.Value)
-		return schemas.Attrs(object).Text("name")
+		object, _ := v.(schemas.Map)
+		return object.Text("name")
 	}
 	name := nameOf(item)
 	for _, other := range among {

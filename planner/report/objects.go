@@ -10,17 +10,12 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-func (f facts) at(path ...string) facts {
-	for _, name := range path {
-		f, _ = f[name].(map[string]schemas.Value)
-	}
-	return f
-}
+func (f facts) at(path ...string) facts { return facts(schemas.Map(f).Map(path...)) }
 
 func (f facts) each(name string) (items []facts) {
 	for _, item := range f.list(name) {
-		fields, _ := item.(map[string]schemas.Value)
-		items = append(items, fields)
+		fields, _ := item.(schemas.Map)
+		items = append(items, facts(fields))
 	}
 	return items
 }
@@ -29,7 +24,7 @@ func (f facts) each(name string) (items []facts) {
 func openedPorts(manifest facts) string {
 	spec := manifest.at("spec")
 	var ports []string
-	if how := spec.get("type"); manifest["kind"] == "Service" && (how == "NodePort" || how == "LoadBalancer" || spec["externalIPs"] != nil) {
+	if how := spec.get("type"); manifest["kind"] == schemas.String("Service") && (how == "NodePort" || how == "LoadBalancer" || spec["externalIPs"] != nil) {
 		for _, port := range spec.each("ports") {
 			ports = append(ports, port.get("port")+labelled(":", port.get("nodePort")))
 		}
@@ -38,7 +33,7 @@ func openedPorts(manifest facts) string {
 	for _, pod := range []facts{spec, spec.at("template", "spec"), spec.at("jobTemplate", "spec", "template", "spec")} {
 		for _, container := range append(pod.each("initContainers"), pod.each("containers")...) {
 			for _, port := range container.each("ports") {
-				if pod["hostNetwork"] == true {
+				if pod["hostNetwork"] == schemas.Bool(true) {
 					ports = append(ports, port.get("containerPort"))
 				} else if port["hostPort"] != nil {
 					ports = append(ports, port.get("hostPort"))
@@ -54,37 +49,37 @@ func abridge(before, after schemas.Attrs) (_, _ schemas.Attrs) {
 	if kinds.IdentityOf(before).Type() != kinds.DefinitionType && kinds.IdentityOf(after).Type() != kinds.DefinitionType {
 		return before, after
 	}
-	old := map[string]map[string]schemas.Value{}
-	before = withSchemas(before, func(version string, fields map[string]schemas.Value) schemas.Value {
+	old := map[string]schemas.Map{}
+	before = withSchemas(before, func(version string, fields schemas.Map) schemas.Value {
 		old[version] = fields
-		return map[string]schemas.Value{"fields": int64(len(fields) - 1)}
+		return schemas.Map{"fields": schemas.Int(len(fields) - 1)}
 	})
-	return before, withSchemas(after, func(version string, fields map[string]schemas.Value) schemas.Value {
-		digest := map[string]schemas.Value{"fields": int64(len(fields) - 1)}
+	return before, withSchemas(after, func(version string, fields schemas.Map) schemas.Value {
+		digest := schemas.Map{"fields": schemas.Int(len(fields) - 1)}
 		if old[version] == nil {
 			return digest
 		}
-		changes := map[string][]schemas.Value{}
+		changes := map[string]schemas.List{}
 		for _, path := range sortedKeys(union(old[version], fields)) {
 			parent := path[:max(strings.LastIndexByte(path, '.'), 0)]
 			switch was, is := old[version][path], fields[path]; {
 			case path != "" && (old[version][parent] == nil || fields[parent] == nil): // its parent says it all
 			case was == nil:
-				changes["added"] = append(changes["added"], path)
+				changes["added"] = append(changes["added"], schemas.String(path))
 			case is == nil:
-				changes["removed"] = append(changes["removed"], path)
+				changes["removed"] = append(changes["removed"], schemas.String(path))
 			case !schemas.Equal(withoutDescription(was), withoutDescription(is)):
-				changes["changed"] = append(changes["changed"], path)
+				changes["changed"] = append(changes["changed"], schemas.String(path))
 			case !schemas.Equal(was, is):
-				changes["reworded"] = append(changes["reworded"], path)
+				changes["reworded"] = append(changes["reworded"], schemas.String(path))
 			}
 		}
 		for how, paths := range changes {
 			// The server drops from every object what is removed, so each of those is named.
 			if rest := len(paths) - listedFields; how == "reworded" {
-				digest[how] = int64(len(paths))
+				digest[how] = schemas.Int(len(paths))
 			} else if digest[how] = paths; rest > 0 && how != "removed" {
-				digest[how] = append(paths[:listedFields], fmt.Sprintf("and %d more", rest))
+				digest[how] = append(paths[:listedFields], schemas.String(fmt.Sprintf("and %d more", rest)))
 			}
 		}
 		return digest
@@ -94,41 +89,42 @@ func abridge(before, after schemas.Attrs) (_, _ schemas.Attrs) {
 const listedFields = 5
 
 func withoutDescription(field schemas.Value) schemas.Value {
-	rest := maps.Clone(field.(map[string]schemas.Value))
+	rest := maps.Clone(field.(schemas.Map))
 	delete(rest, "description")
 	return rest
 }
 
 // withSchemas returns a definition with something else in the place of each version's schema.
-func withSchemas(attrs schemas.Attrs, replace func(version string, fields map[string]schemas.Value) schemas.Value) schemas.Attrs {
-	spec := facts(attrs).at(manifestAttr, "spec")
-	versions, ok := spec["versions"].([]schemas.Value)
-	if !ok {
+func withSchemas(attrs schemas.Attrs, replace func(version string, fields schemas.Map) schemas.Value) schemas.Attrs {
+	spec := attrs.Map(manifestAttr, "spec")
+	versions := slices.Clone(spec.List("versions"))
+	if versions == nil {
 		return attrs
 	}
-	versions = slices.Clone(versions)
-	for i, version := range spec.each("versions") {
-		if schema := version.at("schema", "openAPIV3Schema"); schema != nil {
-			fields := map[string]schemas.Value{}
+	for i, item := range versions {
+		version, _ := item.(schemas.Map)
+		if schema := version.Map("schema", "openAPIV3Schema"); schema != nil {
+			fields := schemas.Map{}
 			collectFields(fields, "", schema)
-			versions[i] = union(version, map[string]schemas.Value{"schema": replace(version.get("name"), fields)})
+			versions[i] = union(version, schemas.Map{"schema": replace(facts(version).get("name"), fields)})
 		}
 	}
-	manifest := union(kinds.ManifestOf(attrs), map[string]schemas.Value{"spec": union(spec, map[string]schemas.Value{"versions": versions})})
-	return union(attrs, map[string]schemas.Value{manifestAttr: manifest})
+	manifest := union(kinds.ManifestOf(attrs), schemas.Map{"spec": union(spec, schemas.Map{"versions": versions})})
+	return union(attrs, schemas.Map{manifestAttr: manifest})
 }
 
-// collectFields maps the path of each field of a schema to what it says of that field alone.
-func collectFields(fields map[string]schemas.Value, path string, schema facts) {
-	var own func(schema facts) map[string]schemas.Value
-	own = func(schema facts) map[string]schemas.Value {
+// collectFields maps the path of each field of a schema to what the schema says of that field alone.
+func collectFields(fields schemas.Map, path string, schema schemas.Map) {
+	var own func(schema schemas.Map) schemas.Map
+	own = func(schema schemas.Map) schemas.Map {
 		rest := maps.Clone(schema)
 		delete(rest, "properties")
-		for name := range schema.at("properties") {
-			collectFields(fields, strings.TrimPrefix(path+"."+strings.ReplaceAll(name, ".", "_"), "."), schema.at("properties", name))
+		for name := range schema.Map("properties") {
+			child := strings.TrimPrefix(path+"."+strings.ReplaceAll(name, ".", "_"), ".")
+			collectFields(fields, child, schema.Map("properties", name))
 		}
 		for _, name := range []string{"items", "additionalProperties"} {
-			if inner := schema.at(name); inner != nil {
+			if inner := schema.Map(name); inner != nil {
 				rest[name] = own(inner)
 			}
 		}

@@ -18,8 +18,8 @@ import (
 )
 
 type (
-	object = map[string]schemas.Value
-	list   = []schemas.Value
+	object = schemas.Map
+	list   = schemas.List
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -90,7 +90,7 @@ func edit(action schemas.Action, block, name string, config schemas.Config, edit
 }
 
 func manifest(kind, name string, fields object) object {
-	return union(fields, object{"apiVersion": "v1", "kind": kind, "metadata": object{"name": name}})
+	return union(fields, object{"apiVersion": schemas.String("v1"), "kind": schemas.String(kind), "metadata": object{"name": schemas.String(name)}})
 }
 
 var (
@@ -116,7 +116,7 @@ func newCluster() *planner.Plan {
 	})
 	template.AfterID = ""
 	template.After["metadata"] = object{
-		"startup-script": "#!/bin/sh\nboot\n", "kube-env": schemas.Unknown{Preview: kubeEnv("v1.34.3", schemas.UnknownText)},
+		"startup-script": schemas.String("#!/bin/sh\nboot\n"), "kube-env": schemas.WithGaps(kubeEnv("v1.34.3", schemas.Gap)),
 	}
 	plan := planOf(
 		create("control_plane", "ca", kinds.Certificate{CommonName: "kubernetes", Validity: "87600h"}),
@@ -133,11 +133,11 @@ func newCluster() *planner.Plan {
 		create("certificate.ci", "ci", ci),
 		create("addon.coredns", "coredns", kinds.Object{Manifest: manifest("Service", "kube-dns", nil)}),
 		create("manifest.settings", "settings", kinds.Object{Timeout: "5m", Manifest: manifest("ConfigMap", "settings", object{
-			"data": object{"ca.crt": caPEM, "endpoint": schemas.Unknown{}, "port": "80", "password": schemas.NewSecret("hunter2")},
+			"data": object{"ca.crt": schemas.String(caPEM), "endpoint": schemas.Unknown{}, "port": schemas.String("80"), "password": schemas.NewSecret(schemas.String("hunter2"))},
 		})}),
 	)
 	plan.Outputs = []planner.OutputChange{
-		{Name: "ca", Action: schemas.Create, After: caPEM},
+		{Name: "ca", Action: schemas.Create, After: schemas.String(caPEM)},
 		{Name: "endpoint", Action: schemas.Create, After: schemas.Unknown{}},
 	}
 	return plan
@@ -145,7 +145,7 @@ func newCluster() *planner.Plan {
 
 func pod(image string) object {
 	return manifest("Pod", "app", object{"spec": object{"containers": list{
-		object{"name": "app", "image": image, "args": list{"--port=80", "serve"}},
+		object{"name": schemas.String("app"), "image": schemas.String(image), "args": list{schemas.String("--port=80"), schemas.String("serve")}},
 	}}})
 }
 
@@ -154,14 +154,14 @@ func editedCluster() *planner.Plan {
 		MachineType: "e2-small", Metadata: map[string]string{"kube-env": kubeEnv("v1.34.3", "10.0.0.2"), "same": "x"},
 	}}
 	resized := edit(schemas.Update, "control_plane", "control_plane.a", machine, schemas.Attrs{
-		"machine_type": "e2-medium", "labels": object{"team": "ops"},
-		"metadata": object{"kube-env": schemas.Unknown{Preview: kubeEnv("v1.34.4", schemas.UnknownText)}, "same": "x"},
+		"machine_type": schemas.String("e2-medium"), "labels": object{"team": schemas.String("ops")},
+		"metadata": object{"kube-env": schemas.WithGaps(kubeEnv("v1.34.4", schemas.Gap)), "same": schemas.String("x")},
 	})
 	resized.Restarts, resized.Notes = true, []string{"the API is down meanwhile"}
-	disk := edit(schemas.Replace, "control_plane", "etcd", kinds.Disk{Name: "demo-etcd", SizeGB: 20}, schemas.Attrs{"size_gb": int64(10)})
+	disk := edit(schemas.Replace, "control_plane", "etcd", kinds.Disk{Name: "demo-etcd", SizeGB: 20}, schemas.Attrs{"size_gb": schemas.Int(10)})
 	disk.ReplacePaths, disk.Cause = [][]string{{"size_gb"}}, planner.CannotUpdate
 	disk.Reason, disk.Loses = "size_gb cannot shrink", "etcd's data"
-	renamed := edit(schemas.Replace, "firewall.web", "web", web, schemas.Attrs{"name": "web", "target_tags": nil, "source_ranges": list{"0.0.0.0/0"}})
+	renamed := edit(schemas.Replace, "firewall.web", "web", web, schemas.Attrs{"name": schemas.String("web"), "target_tags": nil, "source_ranges": list{schemas.String("0.0.0.0/0")}})
 	renamed.ReplacePaths, renamed.CreateFirst, renamed.Reason = [][]string{{"name"}}, true, "name cannot change in place"
 	issued := ci
 	issued.CertPEM, issued.NotAfter = caPEM, "2030-04-01T00:00:00Z"
@@ -178,13 +178,13 @@ func editedCluster() *planner.Plan {
 		plan.Changes = append(plan.Changes, edit(schemas.Forget, "addon.old", "old", kinds.Object{Manifest: manifest("Service", name, nil)}, nil))
 	}
 	plan.Drift = []planner.Drift{
-		{Address: renamed.Address, Kind: renamed.Kind, ID: "id", Recorded: renamed.Before, Live: union(renamed.Before, object{"disabled": true})},
+		{Address: renamed.Address, Kind: renamed.Kind, ID: "id", Recorded: renamed.Before, Live: union(renamed.Before, object{"disabled": schemas.Bool(true)})},
 		{Address: disk.Address, Kind: disk.Kind, ID: "id", Recorded: disk.Before},
 	}
 	plan.Outputs = []planner.OutputChange{
-		{Name: "gone", Action: schemas.Delete, Before: "x"},
-		{Name: "same", Action: schemas.NoOp, Before: "x", After: "x"},
-		{Name: "size", Action: schemas.Update, Before: int64(2), After: int64(0)},
+		{Name: "gone", Action: schemas.Delete, Before: schemas.String("x")},
+		{Name: "same", Action: schemas.NoOp, Before: schemas.String("x"), After: schemas.String("x")},
+		{Name: "size", Action: schemas.Update, Before: schemas.Int(2), After: schemas.Int(0)},
 	}
 	plan.Notes = []planner.Note{{Address: resized.Address, Text: "it runs an old image"}}
 	return plan

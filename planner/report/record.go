@@ -50,15 +50,15 @@ func addressList(addresses []schemas.Address) string {
 // Value renders an output in the manner of HCL, with no newline at the end. PEM stays as it is, since an output is
 // how a user gets a certificate.
 func Value(v schemas.Value) string {
-	text, ok := v.(string)
-	if !ok || !strings.HasSuffix(text, "\n") {
-		return expression(tree(v), "")
+	text, ok := v.(schemas.String)
+	if !ok || !strings.HasSuffix(string(text), "\n") {
+		return expression(v, "")
 	}
 	end := "EOT"
-	for strings.Contains(text, end) {
+	for strings.Contains(string(text), end) {
 		end += "_"
 	}
-	return "<<" + end + "\n" + Clean(text) + end
+	return "<<" + end + "\n" + Clean(string(text)) + end
 }
 
 var identifier = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
@@ -72,16 +72,16 @@ func expression(v schemas.Value, indent string) string {
 	switch v := v.(type) {
 	case nil:
 		return "null"
-	case string:
-		return strconv.Quote(v)
+	case schemas.String:
+		return strconv.Quote(string(v))
 	case schemas.Unknown:
 		return schemas.UnknownText
-	case []schemas.Value:
+	case schemas.List:
 		for _, item := range v {
 			body.WriteString("\n" + inner + expression(item, inner) + ",")
 		}
 		return enclose("[", "]")
-	case map[string]schemas.Value:
+	case schemas.Map:
 		for _, key := range sortedKeys(v) {
 			name := key
 			if !identifier.MatchString(key) {

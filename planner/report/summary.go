@@ -23,11 +23,11 @@ func (f facts) get(name string) string {
 	return strings.Join(words, " ")
 }
 
-func (f facts) list(name string) []schemas.Value {
-	if list, ok := f[name].([]schemas.Value); ok || f[name] == nil {
+func (f facts) list(name string) schemas.List {
+	if list, ok := f[name].(schemas.List); ok || f[name] == nil {
 		return list
 	}
-	return []schemas.Value{f[name]}
+	return schemas.List{f[name]}
 }
 
 // known is get for an attribute that is not worth a word until it is known.
@@ -50,7 +50,7 @@ func (f facts) anyOf(fallback string, names ...string) string {
 }
 
 func (f facts) when(name, text string) string {
-	if f[name] == true {
+	if f[name] == schemas.Bool(true) {
 		return text
 	}
 	return ""
@@ -92,9 +92,9 @@ func essentials(kind *schemas.Kind, f facts) string {
 	switch kind {
 	case kinds.SubnetworkKind:
 		parts := []string{f.get("range")}
-		secondary, _ := f["secondary_ranges"].(map[string]schemas.Value)
-		for _, name := range sortedKeys(secondary) {
-			parts = append(parts, name+" "+facts(secondary).get(name))
+		secondary := f.at("secondary_ranges")
+		for _, name := range sortedKeys(schemas.Map(secondary)) {
+			parts = append(parts, name+" "+secondary.get(name))
 		}
 		return phrases(parts...)
 	case kinds.ObjectKind:
@@ -122,7 +122,7 @@ func essentials(kind *schemas.Kind, f facts) string {
 	case kinds.InstanceKind, kinds.InstanceTemplateKind:
 		return phrases(f.get("machine_type"), f.get("zone"), f.when("public_ip", "with a public address"))
 	case kinds.ManagedGroupKind:
-		if f["autoscaled"] == true {
+		if f["autoscaled"] == schemas.Bool(true) {
 			return phrases(f.get("zone"), "size "+f.anyOf("0", "min_size")+" to "+f.anyOf("0", "max_size"))
 		}
 		return phrases(f.get("zone"), labelled("size ", f.get("size")))
@@ -167,17 +167,17 @@ func firewallEssentials(f facts) string {
 	}
 	words := []string{verb}
 	for _, rule := range rules {
-		if traffic, ok := rule.(map[string]schemas.Value); ok {
+		if traffic, ok := rule.(schemas.Map); ok {
 			var ports []string
 			for _, port := range facts(traffic).list("ports") {
 				ports = append(ports, fmt.Sprint(port))
 			}
-			rule = facts(traffic).get("protocol") + labelled(":", strings.Join(ports, ","))
+			rule = schemas.String(facts(traffic).get("protocol") + labelled(":", strings.Join(ports, ",")))
 		}
 		words = append(words, fmt.Sprint(rule))
 	}
 	targets := f.anyOf("every machine", "target_tags", "target_service_accounts")
-	if f["direction"] == "EGRESS" {
+	if f["direction"] == schemas.String("EGRESS") {
 		words = append(words, "from", targets+labelled(" in ", f.get("source_ranges")), "to", f.anyOf("anywhere", "destination_ranges"))
 	} else {
 		sources := f.anyOf("anywhere", "source_ranges", "source_tags", "source_service_accounts")

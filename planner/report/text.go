@@ -180,7 +180,7 @@ func (p *printer) change(c *planner.Change, column int) {
 		_, after = p.abridged(nil, after)
 		p.attributes(detailIndent, c.Kind, p.worthShowing(c.Kind, after))
 	case c.Action == schemas.Create && !p.bulky && !writtenByUser(c):
-		if metadata, ok := after["metadata"].(map[string]schemas.Value); ok && metadata["kube-env"] != nil {
+		if metadata, ok := after["metadata"].(schemas.Map); ok && metadata["kube-env"] != nil {
 			p.body(detailIndent, nested("kube-env:", metadata["kube-env"]))
 		}
 	case c.Action == schemas.Delete && p.Verbose:
@@ -224,7 +224,7 @@ func (p *printer) worthShowing(kind *schemas.Kind, attrs schemas.Attrs) schemas.
 	case p.Verbose:
 		return attrs
 	case kind == kinds.ObjectKind:
-		if manifest, ok := attrs[manifestAttr].(map[string]schemas.Value); ok {
+		if manifest, ok := attrs[manifestAttr].(schemas.Map); ok {
 			return schemas.Attrs{manifestAttr: manifest}
 		}
 	}

@@ -77,12 +77,12 @@ func TestNoChangeIsInvisible(t *testing.T) {
 		before, after schemas.Value
 		want          string
 	}{
-		{"a\nb\n", "a\nb", "differs only in white space"},
-		{"a\nb\n", "a\r\nb\n", `+ a\r`},
-		{"a\nb\n", schemas.Unknown{}, "~ description: (known after apply)"},
-		{"1", int64(1), `"1" -> 1`},
+		{schemas.String("a\nb\n"), schemas.String("a\nb"), "differs only in white space"},
+		{schemas.String("a\nb\n"), schemas.String("a\r\nb\n"), `+ a\r`},
+		{schemas.String("a\nb\n"), schemas.Unknown{}, "~ description: (known after apply)"},
+		{schemas.String("1"), schemas.Int(1), `"1" -> 1`},
 		{object{}, nil, "- description: {}"},
-		{list{"a", strings.Repeat("b", 90)}, list{strings.Repeat("b", 90)}, "- - a\n"},
+		{list{schemas.String("a"), schemas.String(strings.Repeat("b", 90))}, list{schemas.String(strings.Repeat("b", 90))}, "- - a\n"},
 	} {
 		c := edit(schemas.Update, "b", "web", web, schemas.Attrs{"description": test.after})
 		c.Before["description"] = test.before
@@ -114,23 +114,25 @@ func TestOnlyPEMIsAbbreviated(t *testing.T) {
 
 func TestSecretsAreMaskedOnBothSides(t *testing.T) {
 	secret := schemas.NewSecret
-	env := func(name string, value schemas.Value) object { return object{"name": name, "value": value} }
+	env := func(name string, value schemas.Value) object {
+		return object{"name": schemas.String(name), "value": value}
+	}
 	for name, test := range map[string]struct {
 		before, after schemas.Value
 		changed       bool
 	}{
-		"same":             {secret("hunter1"), secret("hunter1"), false},
-		"from state":       {schemas.Secret{}, secret("hunter1"), false},
-		"only now marked":  {"hunter1", secret("hunter1"), false},
-		"changed":          {secret("hunter1"), secret("hunter2"), true},
-		"clear before":     {"hunter1\nhunter1\n", secret("hunter2"), true},
-		"clear after":      {schemas.Secret{}, "hunter2", true},
-		"whole tree":       {object{"hunter1": "hunter1"}, secret(object{"a": "hunter2"}), true},
-		"other shape":      {"hunter1", object{"a": secret("hunter2")}, false}, // the shapes show it
-		"preview":          {secret("hunter1"), schemas.Unknown{Preview: "hunter2 " + schemas.UnknownText}, false},
-		"shifted item":     {list{"hunter1"}, list{"-v", secret("hunter2")}, true},
-		"shifted variable": {list{env("A", "hunter1")}, list{env("B", "x"), env("A", secret("hunter1"))}, false},
-		"renamed variable": {list{env("A", "hunter1")}, list{env("B", secret("hunter2"))}, true},
+		"same":             {secret(schemas.String("hunter1")), secret(schemas.String("hunter1")), false},
+		"from state":       {schemas.Secret{}, secret(schemas.String("hunter1")), false},
+		"only now marked":  {schemas.String("hunter1"), secret(schemas.String("hunter1")), false},
+		"changed":          {secret(schemas.String("hunter1")), secret(schemas.String("hunter2")), true},
+		"clear before":     {schemas.String("hunter1\nhunter1\n"), secret(schemas.String("hunter2")), true},
+		"clear after":      {schemas.Secret{}, schemas.String("hunter2"), true},
+		"whole tree":       {object{"hunter1": schemas.String("hunter1")}, secret(object{"a": schemas.String("hunter2")}), true},
+		"other shape":      {schemas.String("hunter1"), object{"a": secret(schemas.String("hunter2"))}, false}, // the shapes show it
+		"preview":          {secret(schemas.String("hunter1")), schemas.WithGaps("hunter2 " + schemas.Gap), false},
+		"shifted item":     {list{schemas.String("hunter1")}, list{schemas.String("-v"), secret(schemas.String("hunter2"))}, true},
+		"shifted variable": {list{env("A", schemas.String("hunter1"))}, list{env("B", schemas.String("x")), env("A", secret(schemas.String("hunter1")))}, false},
+		"renamed variable": {list{env("A", schemas.String("hunter1"))}, list{env("B", secret(schemas.String("hunter2")))}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := edit(schemas.Update, "manifest.m", "m", kinds.Object{Manifest: manifest("Pod", "a", object{"v": test.before})},
@@ -150,16 +152,16 @@ func TestSecretsAreMaskedOnBothSides(t *testing.T) {
 func TestHostileTextStaysText(t *testing.T) {
 	const hostile = "x\x1b[2J\r\u202e\u009b\x7f\u2028\xff\nFORGED\n"
 	c := edit(schemas.Replace, hostile, hostile, kinds.Firewall{Name: hostile}, schemas.Attrs{
-		"description": hostile, "target_tags": list{hostile}, hostile: object{hostile: hostile},
+		"description": schemas.String(hostile), "target_tags": list{schemas.String(hostile)}, hostile: object{hostile: schemas.String(hostile)},
 	})
 	c.Address.Key, c.MovedFrom, c.Reason, c.Loses, c.Notes = hostile, c.Address, hostile, hostile, []string{hostile}
 	plan := planOf(c, create("firewall.f", "f", kinds.Firewall{Name: hostile, SourceTags: []string{hostile}}),
-		create("manifest.m", "m", kinds.Object{Manifest: manifest(hostile, hostile, object{hostile: hostile})}))
+		create("manifest.m", "m", kinds.Object{Manifest: manifest(hostile, hostile, object{hostile: schemas.String(hostile)})}))
 	plan.Notes = []planner.Note{{Address: c.Address, Text: hostile}}
-	plan.Outputs = []planner.OutputChange{{Name: hostile, Action: schemas.Create, After: hostile}}
+	plan.Outputs = []planner.OutputChange{{Name: hostile, Action: schemas.Create, After: schemas.String(hostile)}}
 
 	var out strings.Builder
-	out.WriteString(text(t, plan, Style{}) + jsonText(t, plan) + Value(object{hostile: list{hostile}}))
+	out.WriteString(text(t, plan, Style{}) + jsonText(t, plan) + Value(object{hostile: list{schemas.String(hostile)}}))
 	check(t, Record(&out, schemas.Record{Address: c.Address, ID: hostile, Attrs: c.After}, Style{}))
 	for _, format := range []string{"dot", "mermaid"} {
 		check(t, Graph(&out, []GraphNode{{Address: c.Address, Block: hostile}}, format))
@@ -191,12 +193,12 @@ func TestRecord(t *testing.T) {
 
 func TestValue(t *testing.T) {
 	for want, v := range map[string]schemas.Value{
-		`"a\nb"`:                     "a\nb",
-		"<<EOT\n" + caPEM + "EOT":    caPEM,
-		"<<EOT_\nEOT\n\\x1b\nEOT_":   "EOT\n\x1b\n",
-		schemas.SecretText:           schemas.NewSecret("hunter2"),
-		"[\n  1,\n  null,\n  [],\n]": list{int64(1), nil, list{}},
-		"{\n  \"a b\" = 1.5\n  c = {\n    d = true\n  }\n}": object{"a b": 1.5, "c": object{"d": true}},
+		`"a\nb"`:                     schemas.String("a\nb"),
+		"<<EOT\n" + caPEM + "EOT":    schemas.String(caPEM),
+		"<<EOT_\nEOT\n\\x1b\nEOT_":   schemas.String("EOT\n\x1b\n"),
+		schemas.SecretText:           schemas.NewSecret(schemas.String("hunter2")),
+		"[\n  1,\n  null,\n  [],\n]": list{schemas.Int(1), nil, list{}},
+		"{\n  \"a b\" = 1.5\n  c = {\n    d = true\n  }\n}": object{"a b": schemas.Float(1.5), "c": object{"d": schemas.Bool(true)}},
 	} {
 		if got := Value(v); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -27,7 +27,7 @@ func word(text string) string {
 	return strconv.Quote(text)
 }
 
-func sortedKeys(object map[string]schemas.Value) []string { return slices.Sorted(maps.Keys(object)) }
+func sortedKeys(object schemas.Map) []string { return slices.Sorted(maps.Keys(object)) }
 
 // inline renders any value on one line.
 func inline(v schemas.Value) string {
@@ -35,21 +35,21 @@ func inline(v schemas.Value) string {
 	switch v := v.(type) {
 	case nil:
 		return "null"
-	case string:
-		if description, ok := describePEM(v); ok {
+	case schemas.String:
+		if description, ok := describePEM(string(v)); ok {
 			return "(" + description + ")"
 		}
-		return word(abbreviate(v))
+		return word(abbreviate(string(v)))
 	case schemas.Unknown:
-		if v.String() != schemas.UnknownText {
-			return inline(v.Preview)
+		if !v.Opaque() {
+			return inline(schemas.String(v.String()))
 		}
-	case []schemas.Value:
+	case schemas.List:
 		for _, item := range v {
 			parts = append(parts, inline(item))
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
-	case map[string]schemas.Value:
+	case schemas.Map:
 		for _, key := range sortedKeys(v) {
 			parts = append(parts, word(key)+": "+inline(v[key]))
 		}
@@ -60,9 +60,9 @@ func inline(v schemas.Value) string {
 
 // document returns the text of a value that is best read line by line.
 func document(v schemas.Value) (text string, ok bool) {
-	text, _ = v.(string)
+	text = schemas.Text(v)
 	if unknown, ok := v.(schemas.Unknown); ok {
-		text = unknown.Preview
+		text = unknown.String()
 	}
 	if _, isPEM := describePEM(text); isPEM {
 		return "", false
@@ -86,11 +86,11 @@ func block(v schemas.Value) (lines []string) {
 		return splitLines(text)
 	}
 	switch v := v.(type) {
-	case map[string]schemas.Value:
+	case schemas.Map:
 		for _, key := range sortedKeys(v) {
 			lines = append(lines, nested(word(key)+":", v[key])...)
 		}
-	case []schemas.Value:
+	case schemas.List:
 		for _, item := range v {
 			itemLines := nested("-", item)
 			if len(itemLines) > 1 && itemLines[0] == "-" {
@@ -108,8 +108,8 @@ func block(v schemas.Value) (lines []string) {
 
 // nested renders a value after its key or its dash.
 func nested(head string, v schemas.Value) []string {
-	object, _ := v.(map[string]schemas.Value)
-	list, _ := v.([]schemas.Value)
+	object, _ := v.(schemas.Map)
+	list, _ := v.(schemas.List)
 	switch text, isDocument := document(v); {
 	case isDocument && strings.HasSuffix(text, "\n"):
 		head += " |"

@@ -13,8 +13,8 @@ import (
 
 // FuzzDecode does with any file that is accepted what show, comment and apply do.
 func FuzzDecode(f *testing.F) {
-	before := attrs{"name": "a", "tags": []schemas.Value{"t"}, "metadata": object{"kube-env": "A: b\n"}, "manifest": object{"data": schemas.Secret{}}}
-	after := attrs{"name": "b", "uid": schemas.Unknown{}, "metadata": object{"kube-env": schemas.Unknown{Preview: "A: c\n"}}}
+	before := attrs{"name": schemas.String("a"), "tags": schemas.List{schemas.String("t")}, "metadata": object{"kube-env": schemas.String("A: b\n")}, "manifest": object{"data": schemas.Secret{}}}
+	after := attrs{"name": schemas.String("b"), "uid": schemas.Unknown{}, "metadata": object{"kube-env": schemas.WithGaps("A: c\n")}}
 	for _, c := range []*planner.Change{
 		change(kinds.InstanceKind, schemas.Replace, before, after), change(kinds.ObjectKind, schemas.Update, before, after),
 		change(kinds.CertificateKind, schemas.Create, nil, after), change(kinds.FirewallKind, schemas.Delete, before, nil),

@@ -22,8 +22,8 @@ func mismatches(path []string, promised, now schemas.Value, set bool) (found []m
 	same := func(promised, now schemas.Value) bool { return mismatches(nil, promised, now, set) == nil }
 	ok := false
 	switch p := promised.(type) {
-	case map[string]schemas.Value:
-		object, isObject := now.(map[string]schemas.Value)
+	case schemas.Map:
+		object, isObject := now.(schemas.Map)
 		if !isObject {
 			break
 		}
@@ -31,8 +31,8 @@ func mismatches(path []string, promised, now schemas.Value, set bool) (found []m
 			found = append(found, mismatches(append(slices.Clip(path), key), p[key], object[key], set)...)
 		}
 		return found
-	case []schemas.Value:
-		list, isList := now.([]schemas.Value)
+	case schemas.List:
+		list, isList := now.(schemas.List)
 		if ok = isList && slices.EqualFunc(p, list, same); !ok && isList && set {
 			ok = len(list) <= len(p) && within(list, p, same) && within(p, list, func(now, promised schemas.Value) bool { return same(promised, now) })
 		}
@@ -48,66 +48,68 @@ func mismatches(path []string, promised, now schemas.Value, set bool) (found []m
 }
 
 // within reports whether each item has its like among the others.
-func within(items, others []schemas.Value, like func(other, item schemas.Value) bool) bool {
+func within(items, others schemas.List, like func(other, item schemas.Value) bool) bool {
 	return !slices.ContainsFunc(items, func(item schemas.Value) bool {
 		return !slices.ContainsFunc(others, func(other schemas.Value) bool { return like(other, item) })
 	})
 }
 
-func keysOf(a, b map[string]schemas.Value) []string {
+func keysOf(a, b schemas.Map) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
 
-// gap finds what was unknown. YAML may have folded the words, or quoted them and not the value.
-var gap = regexp.MustCompile(`['"]?` + strings.ReplaceAll(regexp.QuoteMeta(schemas.UnknownText), " ", `\s+`) + `['"]?`)
-
 // filling is what may take a gap's place: part of one line, or a PEM block. So no line can be added unseen.
 const filling = `[^\n]*(?:\s*-----BEGIN [A-Z ]+-----[\sA-Za-z0-9+/=]*-----END [A-Z ]+-----\s*|\n[\sA-Za-z0-9+/=]*-----END [A-Z ]+-----\s*)?`
 
+// fillsIn reports whether a value has the promised text around its gaps.
 func fillsIn(promised schemas.Unknown, now schemas.Value) bool {
-	text, isText := now.(string)
-	if unknown, ok := now.(schemas.Unknown); ok {
-		text, isText = unknown.Preview, true
-	}
-	if promised.String() == schemas.UnknownText || text == promised.Preview {
+	if promised.Opaque() {
 		return true
 	}
-	known := gap.Split(promised.Preview, -1)
+	text, isText := now.(schemas.String)
+	if unknown, ok := now.(schemas.Unknown); ok {
+		text, isText = schemas.String(strings.Join(unquoted(unknown), "?")), true
+	}
+	known := unquoted(promised)
 	for i, part := range known {
 		known[i] = regexp.QuoteMeta(part)
 	}
 	pattern, err := regexp.Compile(`\A` + strings.Join(known, filling) + `\z`)
-	return isText && err == nil && pattern.MatchString(gap.ReplaceAllString(text, "?"))
+	return isText && err == nil && pattern.MatchString(string(text))
+}
+
+var quoteBeforeGap, quoteAfterGap = regexp.MustCompile(`['"]\z`), regexp.MustCompile(`\A['"]`)
+
+// unquoted returns the known parts without the quotes around each gap, since YAML may quote the gap and not its value.
+func unquoted(u schemas.Unknown) []string {
+	parts := slices.Clone(u.Known)
+	for i := 1; i < len(parts); i++ {
+		parts[i-1], parts[i] = quoteBeforeGap.ReplaceAllString(parts[i-1], ""), quoteAfterGap.ReplaceAllString(parts[i], "")
+	}
+	return parts
 }
 
 // spelledOut reports whether the spec now has a plain value, which could be anything, where the plan had an unknown one.
 func spelledOut(promised, source schemas.Value) bool {
 	source = schemas.Reveal(source)
-	if text, _ := source.(string); schemas.HasPlaceholder(text) {
+	if schemas.Is[schemas.Expr](source) {
 		return false
 	}
-	if object, ok := promised.(map[string]schemas.Value); ok {
-		sources, _ := source.(map[string]schemas.Value)
+	if object, ok := promised.(schemas.Map); ok {
+		sources, _ := source.(schemas.Map)
 		return slices.ContainsFunc(keysOf(object, nil), func(key string) bool { return spelledOut(object[key], sources[key]) })
 	}
-	if list, ok := promised.([]schemas.Value); ok {
+	if list, ok := promised.(schemas.List); ok {
 		// Sets are sorted, so items are only counted.
-		sources, _ := source.([]schemas.Value)
-		return countIf(sources, deferred) < countIf(list, schemas.HasUnknown)
+		sources, _ := source.(schemas.List)
+		return countIf(sources, schemas.HasExpr) < countIf(list, schemas.HasUnknown)
 	}
 	return schemas.HasUnknown(promised)
 }
 
-func deferred(v schemas.Value) bool {
-	return schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
-		text, _ := leaf.(string)
-		return schemas.HasPlaceholder(text)
-	})
-}
-
-func countIf(items []schemas.Value, test func(schemas.Value) bool) (n int) {
+func countIf(items schemas.List, test func(schemas.Value) bool) (n int) {
 	for _, item := range items {
 		if test(item) {
 			n++

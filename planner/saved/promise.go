@@ -58,7 +58,7 @@ func (f *File) Check(plan *planner.Plan, resuming bool) (v Verdict) {
 		for _, text := range (pair{promised, now, resuming, skipped[now.Address]}).differences() {
 			v.Differences = append(v.Differences, Remark{now.Address.String(), text})
 		}
-		if paths := secretPaths(nil, map[string]schemas.Value(now.After)); paths != nil && now.Action != schemas.NoOp {
+		if paths := secretPaths(nil, schemas.Map(now.After)); paths != nil && now.Action != schemas.NoOp {
 			v.Sensitive = append(v.Sensitive, Remark{now.Address.String(), strings.Join(paths, ", ")})
 		}
 	}
@@ -70,7 +70,7 @@ func (f *File) Check(plan *planner.Plan, resuming bool) (v Verdict) {
 	v.Differences = append(v.Differences, outputDifferences(f.Plan.Outputs, plan.Outputs)...)
 	for subject, source := range sources(plan) {
 		told := func(r Remark) bool { return r.Subject == subject }
-		if digest, ok := f.Late[subject]; ok && digest != plan.Formulas.Digest(source.written) && !slices.ContainsFunc(v.Differences, told) {
+		if digest, ok := f.Late[subject]; ok && digest != schemas.Digest(source.written) && !slices.ContainsFunc(v.Differences, told) {
 			v.Differences = append(v.Differences, Remark{subject, "the spec has another expression for a value that is known only after apply"})
 		}
 	}
@@ -100,7 +100,7 @@ func LateDigests(plan *planner.Plan) map[string]string {
 	digests := map[string]string{}
 	for subject, source := range sources(plan) {
 		if schemas.HasUnknown(source.planned) {
-			if digest := plan.Formulas.Digest(source.written); digest != "" {
+			if digest := schemas.Digest(source.written); digest != "" {
 				digests[subject] = digest
 			}
 		}
@@ -213,7 +213,7 @@ func (p pair) beforeMismatches() (found []mismatch) {
 	for _, name := range keysOf(promised.Before, now.Before) {
 		// What Slipway notes about an object, beyond which one it is, is no change to it.
 		noted := now.Kind == kinds.ObjectKind && now.Kind.Attribute(name).Computed && name != "uid"
-		if noted || name == "size" && promised.Before["autoscaled"] == true {
+		if noted || name == "size" && promised.Before["autoscaled"] == schemas.Bool(true) {
 			continue
 		}
 		wrong := mismatches([]string{name}, promised.Before[name], now.Before[name], now.Kind.Attribute(name).Set)
@@ -234,7 +234,7 @@ func (p pair) halfDone(name string) bool {
 		return now.Action == schemas.Update || name != "uid" && name != "version"
 	case name == "size" && now.Kind == kinds.ManagedGroupKind:
 		return true // its pool's step adds and deletes its machines
-	case name == "stopped", name == "size" && (goes(now) || promised.After["autoscaled"] == true):
+	case name == "stopped", name == "size" && (goes(now) || promised.After["autoscaled"] == schemas.Bool(true)):
 		return now.Unfinished
 	case !goes(promised) && mismatches(nil, promised.After[name], value, attribute.Set) == nil:
 		return true
@@ -250,13 +250,13 @@ func between(before, after, value schemas.Value) bool {
 	switch value := value.(type) {
 	case nil:
 		return true
-	case map[string]schemas.Value:
-		olds, _ := before.(map[string]schemas.Value)
-		news, _ := after.(map[string]schemas.Value)
+	case schemas.Map:
+		olds, _ := before.(schemas.Map)
+		news, _ := after.(schemas.Map)
 		return !slices.ContainsFunc(keysOf(value, nil), func(key string) bool { return !between(olds[key], news[key], value[key]) })
-	case []schemas.Value:
-		olds, _ := before.([]schemas.Value)
-		news, _ := after.([]schemas.Value)
+	case schemas.List:
+		olds, _ := before.(schemas.List)
+		news, _ := after.(schemas.List)
 		return within(value, slices.Concat(olds, news), func(other, item schemas.Value) bool { return between(other, nil, item) })
 	}
 	return mismatches(nil, before, value, false) == nil || mismatches(nil, after, value, false) == nil
@@ -269,7 +269,7 @@ func (p pair) afterMismatches() (found []mismatch) {
 	for _, name := range keysOf(promised.After, now.After) {
 		attribute := now.Kind.Attribute(name)
 		unforeseen := now.Kind == kinds.ObjectKind && (promised.After[name] == nil || now.After[name] == nil)
-		if attribute.Computed && (!making || unforeseen) || name == "size" && promised.After["autoscaled"] == true {
+		if attribute.Computed && (!making || unforeseen) || name == "size" && promised.After["autoscaled"] == schemas.Bool(true) {
 			continue
 		}
 		wrong := mismatches([]string{name}, promised.After[name], now.After[name], attribute.Set)
@@ -283,7 +283,7 @@ func (p pair) afterMismatches() (found []mismatch) {
 
 // describe shows values only if the object has no secret, since one side may hold in the clear what the other hides.
 func (p pair) describe(sentence string, found []mismatch) (texts []string) {
-	secret := schemas.AnyLeaf([]schemas.Value{p.promised.Before, p.promised.After, p.now.Before, p.now.After}, report.Masked)
+	secret := schemas.AnyLeaf(schemas.List{p.promised.Before, p.promised.After, p.now.Before, p.now.After}, report.Masked)
 	for _, m := range found {
 		texts = append(texts, report.Path(m.path)+" "+m.describe(sentence, secret))
 	}
@@ -299,7 +299,7 @@ func (m mismatch) describe(sentence string, secret bool) string {
 }
 
 func secretPaths(path []string, v schemas.Value) (paths []string) {
-	if object, ok := v.(map[string]schemas.Value); ok {
+	if object, ok := v.(schemas.Map); ok {
 		for _, key := range slices.Sorted(maps.Keys(object)) {
 			paths = append(paths, secretPaths(append(slices.Clip(path), key), object[key])...)
 		}
@@ -321,7 +321,7 @@ func outputDifferences(saved, outputs []planner.OutputChange) (found []Remark) {
 			continue
 		}
 		if !known || mismatches(nil, promised.After, now.After, false) != nil {
-			secret := schemas.AnyLeaf([]schemas.Value{promised.After, now.After}, report.Masked)
+			secret := schemas.AnyLeaf(schemas.List{promised.After, now.After}, report.Masked)
 			found = append(found, Remark{"output." + now.Name, mismatch{nil, promised.After, now.After}.describe(becomes, secret)})
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 type (
 	attrs  = schemas.Attrs
-	object = map[string]schemas.Value
+	object = schemas.Map
 )
 
 func change(kind *schemas.Kind, action schemas.Action, before, after attrs) *planner.Change {
@@ -58,17 +58,19 @@ func TestThePromise(t *testing.T) {
 	rule := func(action schemas.Action, before, after attrs) *planner.Change {
 		return change(kinds.FirewallKind, action, before, after)
 	}
-	old, wanted := attrs{"description": "a", "priority": int64(1)}, attrs{"description": "b", "priority": int64(2)}
-	half, edited := attrs{"description": "b", "priority": int64(1)}, attrs{"description": "a", "priority": int64(9)}
+	old, wanted := attrs{"description": schemas.String("a"), "priority": schemas.Int(1)}, attrs{"description": schemas.String("b"), "priority": schemas.Int(2)}
+	half, edited := attrs{"description": schemas.String("b"), "priority": schemas.Int(1)}, attrs{"description": schemas.String("a"), "priority": schemas.Int(9)}
 	text := func(v schemas.Value) *planner.Change { return rule(create, nil, attrs{"description": v}) }
-	env := schemas.Unknown{Preview: "A: '" + schemas.UnknownText + "'\nB: '1'\n"}
-	ranges := func(items ...schemas.Value) *planner.Change { return rule(create, nil, attrs{"source_ranges": items}) }
-	literal := ranges("0.0.0.0/0")
+	env := schemas.WithGaps("A: '" + schemas.Gap + "'\nB: '1'\n")
+	ranges := func(items ...schemas.Value) *planner.Change {
+		return rule(create, nil, attrs{"source_ranges": schemas.List(items)})
+	}
+	literal := ranges(schemas.String("0.0.0.0/0"))
 	literal.Resource = &schemas.Resource{Attrs: literal.After}
 	group := func(action schemas.Action, autoscaled bool, before, after int64) *planner.Change {
-		return change(kinds.ManagedGroupKind, action, attrs{"autoscaled": autoscaled, "size": before}, attrs{"autoscaled": autoscaled, "size": after})
+		return change(kinds.ManagedGroupKind, action, attrs{"autoscaled": schemas.Bool(autoscaled), "size": schemas.Int(before)}, attrs{"autoscaled": schemas.Bool(autoscaled), "size": schemas.Int(after)})
 	}
-	secret := func(value string) attrs { return attrs{"description": schemas.NewSecret(value)} }
+	secret := func(value string) attrs { return attrs{"description": schemas.NewSecret(schemas.String(value))} }
 
 	for name, test := range map[string]struct {
 		promised, now *planner.Change
@@ -91,17 +93,17 @@ func TestThePromise(t *testing.T) {
 		"half updated by hand":  {rule(update, old, wanted), rule(update, half, wanted), false, "description is now b"},
 		"half replaced":         {rule(replace, old, wanted), rule(create, nil, wanted), true, ""},
 		"deleted by hand":       {rule(replace, old, wanted), rule(create, nil, wanted), false, "a new plan would create it"},
-		"a gap filled":          {text(env), text("A: '10.0.0.2'\nB: '1'\n"), true, ""},
-		"a line beside a gap":   {text(env), text(schemas.Unknown{Preview: strings.Replace(env.Preview, "1", "2", 1)}), false, `the line "B: '2'"`},
-		"a line in a gap":       {text(env), text("A: 'x'\nA2: 'y'\nB: '1'\n"), true, "description would become"},
-		"known no longer":       {text("a"), text(schemas.Unknown{}), false, "would become (known after apply)"},
-		"a set filled":          {ranges(schemas.Unknown{}, "1.0.0.0/8"), ranges("1.0.0.0/8", "9.0.0.1"), true, ""},
-		"a set grown":           {ranges(schemas.Unknown{}), ranges("1.0.0.0/8", "9.0.0.1"), true, "source_ranges would become"},
+		"a gap filled":          {text(env), text(schemas.String("A: '10.0.0.2'\nB: '1'\n")), true, ""},
+		"a line beside a gap":   {text(env), text(schemas.WithGaps(strings.Replace(strings.Join(env.Known, schemas.Gap), "1", "2", 1))), false, `the line "B: '2'"`},
+		"a line in a gap":       {text(env), text(schemas.String("A: 'x'\nA2: 'y'\nB: '1'\n")), true, "description would become"},
+		"known no longer":       {text(schemas.String("a")), text(schemas.Unknown{}), false, "would become (known after apply)"},
+		"a set filled":          {ranges(schemas.Unknown{}, schemas.String("1.0.0.0/8")), ranges(schemas.String("1.0.0.0/8"), schemas.String("9.0.0.1")), true, ""},
+		"a set grown":           {ranges(schemas.Unknown{}), ranges(schemas.String("1.0.0.0/8"), schemas.String("9.0.0.1")), true, "source_ranges would become"},
 		"a literal in a gap":    {ranges(schemas.Unknown{}), literal, false, "source_ranges would become [0.0.0.0/0]"},
 		"autoscaled":            {group(noOp, true, 2, 2), group(update, true, 9, 5), false, ""},
 		"resized by hand":       {group(noOp, false, 2, 2), group(update, false, 9, 2), false, "size is now 9"},
 		"another secret":        {rule(noOp, secret("hunter1"), secret("hunter1")), rule(update, secret("hunter1"), secret("hunter2")), false, "another sensitive value"},
-		"a value now secret":    {rule(update, old, wanted), rule(update, attrs{"description": "hunter1"}, secret("b")), false, "description differs"},
+		"a value now secret":    {rule(update, old, wanted), rule(update, attrs{"description": schemas.String("hunter1")}, secret("b")), false, "description differs"},
 	} {
 		got := fmt.Sprint(verdict(t, planOf(test.promised), test.now, test.resuming).Differences)
 		if !strings.Contains(got, test.want) || test.want == "" && got != "[]" || strings.Contains(got, "hunter") {
@@ -111,13 +113,13 @@ func TestThePromise(t *testing.T) {
 }
 
 func TestASecretThatThePlanCouldNotReadIsWrittenOnlyIfThePlanSaidSo(t *testing.T) {
-	wanted := attrs{"manifest": object{"type": "Opaque", "data": object{"a": schemas.NewSecret("x")}}, "uid": "1"}
+	wanted := attrs{"manifest": object{"type": schemas.String("Opaque"), "data": object{"a": schemas.NewSecret(schemas.String("x"))}}, "uid": schemas.String("1")}
 	promised := planOf(change(kinds.ObjectKind, schemas.NoOp, wanted, wanted))
 	promised.Notes = []planner.Note{{Address: promised.Changes[0].Address, Topic: schemas.Skipped}}
 	anew := maps.Clone(wanted)
 	anew["uid"] = schemas.Unknown{}
 	for _, now := range []*planner.Change{
-		change(kinds.ObjectKind, schemas.Update, attrs{"manifest": object{"type": "Opaque"}}, wanted),
+		change(kinds.ObjectKind, schemas.Update, attrs{"manifest": object{"type": schemas.String("Opaque")}}, wanted),
 		change(kinds.ObjectKind, schemas.Create, nil, anew),
 	} {
 		if v := verdict(t, promised, now, false); !strings.Contains(fmt.Sprint(v.Differences), "could not see that it differs") {
@@ -131,7 +133,7 @@ func TestASecretThatThePlanCouldNotReadIsWrittenOnlyIfThePlanSaidSo(t *testing.T
 			t.Errorf("%s is allowed for an object that was read", now.Action)
 		}
 	}
-	if verdict(t, promised, change(kinds.ObjectKind, schemas.Update, wanted, attrs{"manifest": object{"type": "tls"}}), false).Differences == nil {
+	if verdict(t, promised, change(kinds.ObjectKind, schemas.Update, wanted, attrs{"manifest": object{"type": schemas.String("tls")}}), false).Differences == nil {
 		t.Error("another spec is allowed")
 	}
 }
@@ -154,11 +156,11 @@ func TestBadFilesAreRefused(t *testing.T) {
 
 func TestAVariableThatEndsInASecretIsWithheld(t *testing.T) {
 	plan := planOf(change(kinds.ObjectKind, schemas.Create, nil, attrs{"manifest": object{
-		"name": "prod-db", "data": schemas.NewSecret(object{"url": "cHJvZDpodW50ZXIy"}), // prod:hunter2
+		"name": schemas.String("prod-db"), "data": schemas.NewSecret(object{"url": schemas.String("cHJvZDpodW50ZXIy")}), // prod:hunter2
 	}}))
 	exposure := spec.Exposure{
 		Hidden: map[string][]string{"stage": {"manifest.db"}, "unmarked": {"manifest.db"}},
-		Values: map[string][]schemas.Value{"manifest.db": {plan.Changes[0].After}},
+		Values: map[string]schemas.List{"manifest.db": {plan.Changes[0].After}},
 	}
 	given := map[string]json.RawMessage{"stage": []byte(`"prod"`), "size": []byte(`7`), "unmarked": []byte(`["prod", "hunter2"]`), "marked": nil}
 	if got := fmt.Sprintf("%s", KeepVariables(given, exposure, plan)); got != `{map[size:7 stage:"prod"] [marked unmarked]}` {

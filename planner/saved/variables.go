@@ -37,8 +37,7 @@ func KeepVariables(given map[string]json.RawMessage, exposure spec.Exposure, pla
 				return !open || inSecret(text, values)
 			})
 		}
-		var value schemas.Attrs
-		if json.Unmarshal(fmt.Appendf(nil, `{"value": %s}`, given[name]), &value) != nil || slices.ContainsFunc(openTexts(value["value"]), hidden) {
+		if value, err := schemas.ParseJSON(given[name]); err != nil || slices.ContainsFunc(openTexts(value), hidden) {
 			kept.Withheld = append(kept.Withheld, name)
 		} else {
 			kept.Values[name] = given[name]
@@ -50,17 +49,15 @@ func KeepVariables(given map[string]json.RawMessage, exposure spec.Exposure, pla
 // openTexts returns a tree's keys, texts and numbers, but for its secrets.
 func openTexts(v schemas.Value) (texts []string) {
 	switch v := v.(type) {
-	case schemas.Attrs:
-		return openTexts(map[string]schemas.Value(v))
-	case map[string]schemas.Value:
+	case schemas.Map:
 		for key, item := range v {
 			texts = append(append(texts, key), openTexts(item)...)
 		}
-	case []schemas.Value:
+	case schemas.List:
 		for _, item := range v {
 			texts = append(texts, openTexts(item)...)
 		}
-	case string, int64, float64:
+	case schemas.String, schemas.Int, schemas.Float:
 		texts = []string{fmt.Sprint(v)}
 	}
 	return texts
@@ -85,8 +82,8 @@ func (v Variables) Check(given map[string]json.RawMessage) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Values)) {
-		var then, now schemas.Value
-		if json.Unmarshal(v.Values[name], &then) == nil && json.Unmarshal(given[name], &now) == nil && !schemas.Equal(then, now) {
+		then, errThen := schemas.ParseJSON(v.Values[name])
+		if now, err := schemas.ParseJSON(given[name]); errThen == nil && err == nil && !schemas.Equal(then, now) {
 			return fmt.Errorf("the plan was made with another value of the variable %q, %s: leave the variable out, or plan again", name, v.Values[name])
 		}
 	}

@@ -50,7 +50,7 @@ func Recall(name, workerTag string, records []schemas.Record) *Cluster {
 		case kind == kinds.ServiceAccountKind && core && record.Address.Name == "control_plane":
 			c.account = record.Attrs.Text("uid")
 		case kind == kinds.FirewallKind && core && record.Address.Name == "cluster.to_workers":
-			if ranges, _ := record.Attrs["source_ranges"].([]schemas.Value); len(ranges) == 1 {
+			if ranges := record.Attrs.List("source_ranges"); len(ranges) == 1 {
 				c.pods, _ = netip.ParsePrefix(fmt.Sprint(ranges[0])) // an invalid range contains nothing
 			}
 		}

@@ -46,7 +46,7 @@ func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen sch
 			return seen, err
 		}
 	}
-	seen.Foreseen = schemas.Attrs{"email": email}
+	seen.Foreseen = schemas.Attrs{"email": schemas.String(email)}
 	if live != nil {
 		seen.Exists, seen.Ours, seen.Attrs = true, v.owner.owns(live.Description, live.UniqueId, recorded(q)), accountAttrs(live)
 		if live.Disabled {

@@ -82,7 +82,7 @@ func (k computeKind[C, A]) attrs(ctx context.Context, v *view, at ref, live A, k
 		}
 	}
 	attrs := attrsOf(config)
-	attrs["uid"] = uidOf(live)
+	attrs["uid"] = schemas.String(uidOf(live))
 	return attrs, nil
 }
 

@@ -40,7 +40,7 @@ func TestARuleIsReadInOneSpelling(t *testing.T) {
 func TestASensitiveValueIsNeverSent(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
 	r := wanted(instance)
-	r.attrs["metadata"] = map[string]schemas.Value{"password": schemas.NewSecret("hunter2")}
+	r.attrs["metadata"] = schemas.Map{"password": schemas.NewSecret(schemas.String("hunter2"))}
 	_, err := w.Apply(t.Context(), r.step(schemas.Create, nil, r.attrs))
 	w.fails(err, "sensitive")
 	w.equal("requests", []string(nil), w.requests(""))
@@ -52,7 +52,7 @@ func TestARecordedObjectIsOursWithoutItsMarkAndAnUpdateMarksItAgain(t *testing.T
 	w.byHand("PATCH", r.id, `{"description":"edited","sourceRanges":["0.0.0.0/0"]}`)
 	w.equal("ours without a record", false, w.ask(r.query(false)).Ours)
 	r = w.refresh(r)
-	w.equal("the sources", []schemas.Value{"0.0.0.0/0"}, r.attrs["source_ranges"])
+	w.equal("the sources", schemas.List{schemas.String("0.0.0.0/0")}, r.attrs["source_ranges"])
 	w.holds(w.update(r, firewall), firewall)
 	w.equal("ours without a record", true, w.ask(r.query(false)).Ours)
 }
@@ -69,7 +69,7 @@ func TestACreateBringsOurOwnObjectToWhatIsWanted(t *testing.T) {
 func TestAnImageStaysPinnedWhenItsFamilyMovesOn(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
 	pin := wanted(kinds.Image{Source: family})
-	w.equal("unrecorded", schemas.Observation{Foreseen: schemas.Attrs{"image": image}}, w.ask(pin.query(false)))
+	w.equal("unrecorded", schemas.Observation{Foreseen: schemas.Attrs{"image": schemas.String(image)}}, w.ask(pin.query(false)))
 	w.sandbox.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-newer")
 	w.sandbox.Cloud.ResetRequests()
 	pin = w.create(kinds.Image{Source: family, Image: image})

@@ -26,7 +26,7 @@ func (imagePins) observe(ctx context.Context, v *view, q schemas.Query) (seen sc
 		}
 	}
 	image, err := once(v, "image "+q.ID, func() (string, error) { return v.resolveImage(ctx, q.ID) })
-	seen.Foreseen = schemas.Attrs{"image": image}
+	seen.Foreseen = schemas.Attrs{"image": schemas.String(image)}
 	return seen, err
 }
 

@@ -272,7 +272,7 @@ func TestAStrangersObjectIsNeverAdoptedChangedOrDeleted(t *testing.T) {
 		_, err := w.tryCreate(f.states[0])
 		w.fails(err, ours.id, "does not bear the mark")
 
-		ours.attrs["uid"] = "1" // ours had the name before
+		ours.attrs["uid"] = schemas.String("1") // ours had the name before
 		_, err = w.tryUpdate(ours, f.states[len(f.states)-1])
 		w.fails(err, "is now another object")
 		w.must(w.tryDelete(ours))

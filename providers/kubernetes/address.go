@@ -11,18 +11,18 @@ import (
 func (c *change) freeOwnAddress(ctx context.Context) bool {
 	at := location{
 		resource: schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "ipaddresses"},
-		name:     text(c.object.Manifest, "spec", "clusterIP"),
+		name:     c.object.Manifest.Text("spec", "clusterIP"),
 	}
 	if typeOf(c.object) != "Service" || at.name == "" {
 		return false
 	}
 	held, _ := c.client.get(ctx, at) // on any failure, the caller reports the refusal that it got
-	if held == nil || text(held.Object, "spec", "parentRef", "name") != c.at.name ||
-		text(held.Object, "spec", "parentRef", "namespace") != c.at.namespace {
+	if held == nil || held.Object.Text("spec", "parentRef", "name") != c.at.name ||
+		held.Object.Text("spec", "parentRef", "namespace") != c.at.namespace {
 		return false
 	}
 	if service, err := c.client.get(ctx, c.at); service != nil || err != nil {
 		return false
 	}
-	return c.client.delete(ctx, at, held.GetUID()) == nil
+	return c.client.delete(ctx, at, held.uid()) == nil
 }

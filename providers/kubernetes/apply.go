@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -94,11 +95,11 @@ func (c *change) write(ctx context.Context) (schemas.Attrs, error) {
 	}
 
 	// We have just forced every field, so whatever differs now is the server's doing.
-	learnt := comparison{respelled: tree{}, excuse: func(at *position, kept schemas.Value) bool {
+	learnt := comparison{respelled: schemas.Map{}, excuse: func(at *position, kept schemas.Value) bool {
 		return !isSecret(c.object) && !c.secrets.foundIn(kept, at.hidden)
 	}}
 	learnt.object(c.object, live)
-	result.Respelled, result.UID, result.Outcome = learnt.respelled, string(live.GetUID()), outcomeOf(live)
+	result.Respelled, result.UID, result.Outcome = learnt.respelled, string(live.uid()), outcomeOf(live)
 	switch {
 	case c.timeout == 0:
 	case typeOf(c.object) == kinds.JobType:
@@ -127,8 +128,8 @@ func (c *change) send(ctx context.Context, wanted *liveObject) (*liveObject, err
 		if present, err = c.client.patch(ctx, c.at, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 			return nil, fmt.Errorf("taking over its fields: %w", err)
 		}
-		if body.GetResourceVersion() != "" {
-			body.SetResourceVersion(present.GetResourceVersion())
+		if body.resourceVersion() != "" {
+			body.setMetadata("resourceVersion", present.resourceVersion())
 		}
 	}
 	return c.patch(ctx, body, nil)
@@ -142,7 +143,7 @@ func (c *change) present(ctx context.Context) (*liveObject, error) {
 	switch present, err := c.client.get(ctx, c.at); {
 	case err != nil || present == nil:
 		return nil, err
-	case present.GetDeletionTimestamp() != nil && c.step.Action == schemas.Create:
+	case present.terminating() && c.step.Action == schemas.Create:
 		return nil, fmt.Errorf("%w: %s", errTerminating, whyNotGone(present))
 	case !c.owns(present, c.object.UID):
 		return nil, c.stranger(present)
@@ -152,7 +153,7 @@ func (c *change) present(ctx context.Context) (*liveObject, error) {
 }
 
 func (c *change) patch(ctx context.Context, body *liveObject, dryRun []string) (*liveObject, error) {
-	data, err := body.MarshalJSON()
+	data, err := json.Marshal(body.Object)
 	if err != nil {
 		return nil, err
 	}
@@ -196,7 +197,7 @@ func (c *change) resolve(ctx context.Context) error {
 
 func (c *change) stranger(live *liveObject) error {
 	whose := "Slipway did not create it"
-	if cluster := live.GetAnnotations()[clusterMark]; cluster != "" {
+	if cluster := live.metadataMap("annotations")[clusterMark]; cluster != "" {
 		whose = fmt.Sprintf("it belongs to another Slipway state, of a cluster named %q", cluster)
 	}
 	return fmt.Errorf("%s already exists, and %s; delete it, or give the one in the spec another name", c.object.Identity().Key(), whose)

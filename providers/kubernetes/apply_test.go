@@ -60,9 +60,9 @@ func TestDefaultsDoNotOutliveTheirCause(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, workload("Deployment", "leftovers", `serviceAccountName: old, containers: [{name: main, image: web}]`))
 	wanted := workload("Deployment", "leftovers", `containers: [{name: main, image: web}]`)
-	wanted.Manifest["spec"].(tree)["strategy"] = tree{"type": "Recreate"}
+	wanted.Manifest["spec"].(schemas.Map)["strategy"] = schemas.Map{"type": schemas.String("Recreate")}
 	record = r.apply(record, wanted)
-	if account := text(r.live(wanted).Object, "spec", "template", "spec", "serviceAccountName"); account != "" {
+	if account := r.live(wanted).Object.Text("spec", "template", "spec", "serviceAccountName"); account != "" {
 		t.Errorf("the pods still run as %q", account)
 	}
 	r.apply(record, workload("Deployment", "leftovers", `containers: [{name: main, image: web}]`))
@@ -109,7 +109,7 @@ func TestStrangersAreLeftAlone(t *testing.T) {
 		t.Errorf("exists is %t and ours is %t", seen.Exists, seen.Ours)
 	}
 	r.must(r.remove(record))
-	if live := r.live(theirs); live == nil || text(live.Object, "data", "a") != "theirs" {
+	if live := r.live(theirs); live == nil || live.Object.Text("data", "a") != "theirs" {
 		t.Errorf("the stranger is now %v", live)
 	}
 }
@@ -139,7 +139,7 @@ func TestStrangerThatArrivesJustBeforeTheWriteIsLeftAlone(t *testing.T) {
 			} else if _, err := r.try(record, ours); err == nil {
 				t.Error("the write went through")
 			}
-			if live := r.live(theirs); live == nil || text(live.Object, "data", "a") != "theirs" {
+			if live := r.live(theirs); live == nil || live.Object.Text("data", "a") != "theirs" {
 				t.Errorf("the stranger is now %v", live)
 			}
 		})
@@ -190,7 +190,7 @@ func TestWaitsUntilReadyOrSaysWhyNot(t *testing.T) {
 	const pod = `%s containers: [{name: main, image: %q}]`
 	good := within("1m", workload("Deployment", "awaited", fmt.Sprintf(pod, "", "web:1")))
 	record := r.apply(nil, good)
-	if status := r.live(good).Object["status"].(tree); status["readyReplicas"] != int64(1) {
+	if status := r.live(good).Object["status"].(schemas.Map); status["readyReplicas"] != schemas.Int(1) {
 		t.Errorf("apply returned at the status %v", status)
 	}
 	for want, spec := range map[string]string{

@@ -109,8 +109,8 @@ func (p *Provider) cascade(s *census, object kinds.Object, root *resident, going
 			cascade.Skipped = cmp.Or(cascade.Skipped, "whether it takes other objects along: "+err.Error())
 		}
 	}
-	served := func(version tree) bool { return version["served"] == true }
-	if root.Type() == kinds.DefinitionType && !slices.ContainsFunc(items(object.Manifest, "spec", "versions"), served) {
+	served := func(version schemas.Map) bool { return version["served"] == schemas.Bool(true) }
+	if root.Type() == kinds.DefinitionType && !slices.ContainsFunc(object.Manifest.Items("spec", "versions"), served) {
 		cascade.Unread = "it serves no version"
 	}
 	return cascade

@@ -55,7 +55,7 @@ func TestADeletionLooksAgain(t *testing.T) {
 	late := parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: late, namespace: late-comers}}`)
 	r.createByHand(late)
 	r.fails(r.removeAsPlanned(record, planned), "ConfigMap/late-comers/late", "plan again")
-	if r.live(namespace("late-comers")).GetDeletionTimestamp() != nil {
+	if r.live(namespace("late-comers")).terminating() {
 		t.Error("it was deleted all the same")
 	}
 }

@@ -115,9 +115,9 @@ func (p *Provider) addVolumes(ctx context.Context, c *client, s *census) {
 	}
 	volumes := listable{servedKind{resource: coreV1.WithResource("persistentvolumes")}, volumeType}
 	err := c.list(ctx, volumes.resource, "", metav1.ListOptions{}, func(live *liveObject) {
-		claim := types.UID(text(live.Object, "spec", "claimRef", "uid"))
+		claim := types.UID(live.Object.Text("spec", "claimRef", "uid"))
 		if s.byUID[claim] != nil && holds(live) != "" {
-			volume := p.residentOf(volumes, meta.AsPartialObjectMetadata(live))
+			volume := p.residentOf(volumes, meta.AsPartialObjectMetadata(live.unstructured()))
 			volume.owners, volume.controller = []types.UID{claim}, claim
 			s.byUID[volume.uid], s.byID[volume.Identity] = volume, volume
 		}

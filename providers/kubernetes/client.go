@@ -100,7 +100,7 @@ func (c *client) discover(ctx context.Context, path string, into any) error {
 func (c *client) get(ctx context.Context, at location) (*liveObject, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	live, err := c.in(at).Get(ctx, at.name, metav1.GetOptions{})
+	live, err := liveOf(c.in(at).Get(ctx, at.name, metav1.GetOptions{}))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -111,7 +111,7 @@ func (c *client) patch(ctx context.Context, at location, how types.PatchType, da
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	options.FieldManager = fieldManager
-	return c.in(at).Patch(ctx, at.name, how, data, options)
+	return liveOf(c.in(at).Patch(ctx, at.name, how, data, options))
 }
 
 // delete deletes just the object with that UID, and accepts that it is gone.
@@ -145,18 +145,18 @@ func (c *client) list(
 		}
 		data, _ := result.Raw() // its error is the one above, with less detail
 		parsed, err := schemas.ParseJSON(data)
-		list, _ := parsed.(tree)
-		kind, isList := strings.CutSuffix(text(list, "kind"), "List")
+		list, _ := parsed.(schemas.Map)
+		kind, isList := strings.CutSuffix(list.Text("kind"), "List")
 		if _, listed := list["items"]; err != nil || !isList && !listed {
 			return "", cmp.Or(err, errors.New("the answer is not a list"))
 		}
-		for _, item := range items(list, "items") {
+		for _, item := range list.Items("items") {
 			if item["kind"] == nil { // a built-in kind's list says it once
-				item["apiVersion"], item["kind"] = list["apiVersion"], kind
+				item["apiVersion"], item["kind"] = list["apiVersion"], schemas.String(kind)
 			}
 			visit(&liveObject{Object: item})
 		}
-		return text(list, "metadata", "continue"), nil
+		return list.Text("metadata", "continue"), nil
 	})
 }
 

@@ -14,13 +14,13 @@ import (
 type comparison struct {
 	// respelled maps a JSON pointer into the manifest to what was "sent" there and what the server "kept". Either
 	// is left out if there was nothing.
-	respelled tree
+	respelled schemas.Map
 	// excuse decides whether a difference that respelled does not explain is the server's doing, to be added to it.
 	excuse func(at *position, kept schemas.Value) bool
 	// defaults are those of a custom kind.
 	defaults builtin.Defaults
 	// wanted is the spec's manifest, which knows the sensitive values that a record does not.
-	wanted tree
+	wanted schemas.Map
 	// sensitive says that any value that we wrote may be a secret, wherever the manifest has its own.
 	sensitive bool
 
@@ -29,27 +29,27 @@ type comparison struct {
 	// scaled says that an autoscaler set the number of replicas.
 	scaled bool
 	// stored is the manifest as the server spells it.
-	stored func() tree
+	stored func() schemas.Map
 }
 
 // manifest compares a whole object. What identifies it is equal by construction, whatever its spelling.
-func (c *comparison) manifest(sent tree, live *liveObject, o ownership) tree {
-	c.stored, c.scaled = sync.OnceValue(func() tree { return builtin.Respell(sent) }), autoscaled(live)
+func (c *comparison) manifest(sent schemas.Map, live *liveObject, o ownership) schemas.Map {
+	c.stored, c.scaled = sync.OnceValue(func() schemas.Map { return builtin.Respell(sent) }), autoscaled(live)
 	if c.defaults == nil {
 		c.defaults = builtin.IsDefault
 	}
 	kept := maps.Clone(live.Object)
-	metadata := maps.Clone(mapAt(kept, "metadata"))
-	annotations := maps.Clone(mapAt(metadata, "annotations"))
+	metadata := maps.Clone(kept.Map("metadata"))
+	annotations := maps.Clone(metadata.Map("annotations"))
 	kept["metadata"], metadata["annotations"] = metadata, annotations
 
-	if namespace, ok := mapAt(sent, "metadata")["namespace"]; ok {
+	if namespace, ok := sent.Map("metadata")["namespace"]; ok {
 		metadata["namespace"] = namespace
 	}
 	for _, unseen := range []string{clusterMark, uidMark, sensitiveMark, kinds.LastApplied} {
 		delete(annotations, unseen)
 	}
-	return c.fields(&position{name: live.GetKind(), index: -1, ownership: o}, sent, kept)
+	return c.fields(&position{name: live.kind().Kind, index: -1, ownership: o}, sent, kept)
 }
 
 func (c *comparison) value(at *position, sent, kept schemas.Value) schemas.Value {
@@ -72,14 +72,14 @@ func (c *comparison) value(at *position, sent, kept schemas.Value) schemas.Value
 			kept, _ = at.extract(kept)
 			return schemas.NewSecret(kept)
 		case at.name == "value": // the server drops a variable's empty value
-			return schemas.NewSecret("")
+			return schemas.NewSecret(schemas.String(""))
 		}
 		return kept
 	case schemas.Unknown:
 		kept, _ = at.extract(kept)
 		return c.show(at, kept, at.ours != nil)
-	case tree:
-		if fields, ok := kept.(tree); ok {
+	case schemas.Map:
+		if fields, ok := kept.(schemas.Map); ok {
 			return c.fields(at, sent, fields)
 		}
 		if missing && len(sent) > 0 {
@@ -88,8 +88,8 @@ func (c *comparison) value(at *position, sent, kept schemas.Value) schemas.Value
 			}
 			return kept
 		}
-	case []schemas.Value:
-		if list, ok := kept.([]schemas.Value); ok {
+	case schemas.List:
+		if list, ok := kept.(schemas.List); ok {
 			return c.list(at, sent, list)
 		}
 	}
@@ -116,8 +116,8 @@ func (c *comparison) undeclared(at *position, sent, kept schemas.Value) schemas.
 	return c.show(at, kept, at.managed()) // a rollback brings back what we once wrote
 }
 
-func (c *comparison) fields(at *position, sent, kept tree) tree {
-	out := make(tree, len(sent))
+func (c *comparison) fields(at *position, sent, kept schemas.Map) schemas.Map {
+	out := make(schemas.Map, len(sent))
 	put := func(name string, sent schemas.Value) {
 		if value := c.value(at.field(name, kept), sent, field(kept, name)); value != (absent{}) {
 			out[name] = value
@@ -134,8 +134,8 @@ func (c *comparison) fields(at *position, sent, kept tree) tree {
 	return out
 }
 
-func (c *comparison) list(at *position, sent, kept []schemas.Value) []schemas.Value {
-	out := make([]schemas.Value, 0, len(sent))
+func (c *comparison) list(at *position, sent, kept schemas.List) schemas.List {
+	out := make(schemas.List, 0, len(sent))
 	put := func(i int, live element) {
 		if value := c.value(at.item(i, live.ownership), item(sent, i), live.value); value != (absent{}) {
 			out = append(out, value)
@@ -156,7 +156,7 @@ func (c *comparison) list(at *position, sent, kept []schemas.Value) []schemas.Va
 }
 
 // paired returns the live element of each item, and after them the elements that are left.
-func paired(sent []schemas.Value, elements []element) []element {
+func paired(sent schemas.List, elements []element) []element {
 	partners, rest := slices.Repeat([]element{{value: absent{}}}, len(sent)), slices.Clone(elements)
 	for _, loose := range []bool{false, true} {
 		for i, item := range sent {
@@ -181,7 +181,7 @@ func (c *comparison) explained(at *position, sent, kept schemas.Value) bool {
 	if schemas.HasSecret(sent) || schemas.HasUnknown(sent) {
 		return false
 	}
-	entry := tree{"sent": sent, "kept": kept}
+	entry := schemas.Map{"sent": sent, "kept": kept}
 	maps.DeleteFunc(entry, func(_ string, value schemas.Value) bool { return value == absent{} })
 	if schemas.Equal(c.respelled[at.pointer()], entry) {
 		return true
@@ -199,7 +199,7 @@ func (c *comparison) respells(at *position, sent, kept schemas.Value) bool {
 		return false
 	}
 	stored := at.in(c.stored())
-	if zero := blank(sent) || sent == false || sent == int64(0); !zero || stored != (absent{}) && !blank(stored) {
+	if zero := blank(sent) || sent == schemas.Bool(false) || sent == schemas.Int(0); !zero || stored != (absent{}) && !blank(stored) {
 		return stored != (absent{}) && schemas.Equal(stored, kept)
 	}
 	// The server reads an empty value as none.

@@ -12,19 +12,19 @@ import (
 // defaultsOf returns the defaults of a custom kind. It reads the kind's definition only if they are asked for.
 func (d *discovery) defaultsOf(ctx context.Context, resource schema.GroupVersionResource) builtin.Defaults {
 	var isDefault builtin.Defaults
-	isDefault = func(path []string, parent tree, value schemas.Value) bool {
+	isDefault = func(path []string, parent schemas.Map, value schemas.Value) bool {
 		if path[1] == "metadata" {
 			return builtin.IsDefault(path, parent, value)
 		}
 		node := d.schemaOf(ctx, resource)
 		for _, name := range path[1:] {
 			for node["items"] != nil {
-				node = mapAt(node, "items")
+				node = node.Map("items")
 			}
-			if property := mapAt(node, "properties", name); property != nil {
+			if property := node.Map("properties", name); property != nil {
 				node = property
 			} else {
-				node = mapAt(node, "additionalProperties")
+				node = node.Map("additionalProperties")
 			}
 		}
 		fallback, ok := node["default"]
@@ -34,14 +34,14 @@ func (d *discovery) defaultsOf(ctx context.Context, resource schema.GroupVersion
 }
 
 // schemaOf returns nil if the definition cannot be read. A default then shows as a difference, which one apply settles.
-func (d *discovery) schemaOf(ctx context.Context, resource schema.GroupVersionResource) tree {
+func (d *discovery) schemaOf(ctx context.Context, resource schema.GroupVersionResource) schemas.Map {
 	crd, _ := d.definition(ctx, resource.GroupResource())
 	if crd == nil {
 		return nil
 	}
-	for _, version := range items(crd.Object, "spec", "versions") {
-		if version["name"] == resource.Version {
-			return mapAt(version, "schema", "openAPIV3Schema")
+	for _, version := range crd.Object.Items("spec", "versions") {
+		if version["name"] == schemas.String(resource.Version) {
+			return version.Map("schema", "openAPIV3Schema")
 		}
 	}
 	return nil

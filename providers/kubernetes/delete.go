@@ -27,16 +27,16 @@ func (c *change) delete(ctx context.Context) error {
 		}
 	}
 	var followers []*resident
-	if doomed.GetDeletionTimestamp() == nil {
+	if !doomed.terminating() {
 		if followers, err = c.lookAgain(ctx); err != nil {
 			return err
 		}
-		if err := c.retry(ctx, func() error { return c.remove(ctx, c.at, doomed.GetUID()) }); err != nil {
+		if err := c.retry(ctx, func() error { return c.remove(ctx, c.at, doomed.uid()) }); err != nil {
 			return err
 		}
 	}
 	// The operator may be the next to go, and what it made for the object still needs it.
-	return c.awaitGone(ctx, append([]*resident{{at: c.at, uid: doomed.GetUID()}}, followers...))
+	return c.awaitGone(ctx, append([]*resident{{at: c.at, uid: doomed.uid()}}, followers...))
 }
 
 // empty deletes the custom objects that the object would take with it, while their operators still run.
@@ -60,7 +60,7 @@ func (c *change) empty(ctx context.Context) error {
 func (c *change) remove(ctx context.Context, at location, uid types.UID) error {
 	err := c.client.delete(withWarnings(ctx, c.warn), at, uid)
 	if apierrors.IsConflict(err) {
-		if live, unread := c.client.get(ctx, at); unread == nil && (live == nil || live.GetUID() != uid) {
+		if live, unread := c.client.get(ctx, at); unread == nil && (live == nil || live.uid() != uid) {
 			return nil // another object has its name by now
 		}
 	}
@@ -118,7 +118,7 @@ func (c *change) awaitGone(ctx context.Context, going []*resident) error {
 			if err != nil {
 				return "", err
 			}
-			if live == nil || live.GetUID() != r.uid {
+			if live == nil || live.uid() != r.uid {
 				continue
 			}
 			if message, stuck := awaitsDeadAPI(live); stuck {
@@ -140,24 +140,24 @@ func (c *change) awaitGone(ctx context.Context, going []*resident) error {
 // awaitsDeadAPI reports whether all that keeps a namespace is an aggregated API that does not answer.
 func awaitsDeadAPI(live *liveObject) (message string, stuck bool) {
 	const discoveryFailure = "NamespaceDeletionDiscoveryFailure"
-	for _, c := range items(live.Object, "status", "conditions") {
-		if c["status"] == "True" && c["type"] != discoveryFailure {
+	for _, c := range live.Object.Items("status", "conditions") {
+		if c["status"] == schemas.String("True") && c["type"] != schemas.String(discoveryFailure) {
 			return "", false
 		}
 	}
 	status, message := condition(live, discoveryFailure)
-	return message, status == "True" && len(live.GetFinalizers()) == 0
+	return message, status == "True" && len(live.Object.Texts("metadata", "finalizers")) == 0
 }
 
 func whyNotGone(live *liveObject) string {
 	var reasons []string
-	if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
+	if finalizers := live.Object.Texts("metadata", "finalizers"); len(finalizers) > 0 {
 		reasons = append(reasons, "waiting for the finalizers "+strings.Join(finalizers, ", "))
 	}
-	if live.GetAPIVersion() == "v1" && live.GetKind() == "Namespace" {
-		for _, c := range items(live.Object, "status", "conditions") {
-			if c["status"] == "True" {
-				reasons = append(reasons, text(c, "message"))
+	if live.Object.Text("apiVersion") == "v1" && live.kind().Kind == "Namespace" {
+		for _, c := range live.Object.Items("status", "conditions") {
+			if c["status"] == schemas.String("True") {
+				reasons = append(reasons, c.Text("message"))
 			}
 		}
 	}

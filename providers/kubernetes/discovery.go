@@ -40,7 +40,7 @@ func (k servedKind) locate(identity kinds.Identity) location {
 }
 
 func kindOf(object kinds.Object) schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(text(object.Manifest, "apiVersion"), text(object.Manifest, "kind"))
+	return schema.FromAPIVersionAndKind(object.Manifest.Text("apiVersion"), object.Manifest.Text("kind"))
 }
 
 // discovery asks about one group and version at a time, so a broken aggregated API affects only its own kinds. It
@@ -127,7 +127,7 @@ func (d *discovery) find(ctx context.Context, object kinds.Object) (location, er
 }
 
 func definedKind(crd *liveObject) schema.GroupKind {
-	return schema.GroupKind{Group: text(crd.Object, "spec", "group"), Kind: text(crd.Object, "spec", "names", "kind")}
+	return schema.GroupKind{Group: crd.Object.Text("spec", "group"), Kind: crd.Object.Text("spec", "names", "kind")}
 }
 
 // memo computes each key's value once, however many goroutines ask.

@@ -102,13 +102,13 @@ func (c *change) trySuccessor(ctx context.Context, present *liveObject) error {
 // validation and admission.
 func (c *change) tryCreate(ctx context.Context, wanted, present *liveObject) error {
 	body := c.fit(wanted, nil)
-	body.SetResourceVersion("")
+	body.setMetadata("resourceVersion", "")
 	if present != nil {
 		leaveOutHeld(body, present)
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := c.client.in(c.at).Create(ctx, body, metav1.CreateOptions{
+	_, err := c.client.in(c.at).Create(ctx, body.unstructured(), metav1.CreateOptions{
 		DryRun: dryRunAll, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict,
 	})
 	if apierrors.IsAlreadyExists(err) || present != nil && overQuota(err) {
@@ -123,24 +123,24 @@ func overQuota(err error) bool {
 
 // leaveOutHeld removes what only one object can have, and the predecessor still has: an address, a port, being the default.
 func leaveOutHeld(body, present *liveObject) {
-	if present.Object["globalDefault"] == true {
+	if present.Object["globalDefault"] == schemas.Bool(true) {
 		delete(body.Object, "globalDefault")
 	}
-	if body.GetKind() != "Service" {
+	if body.kind().Kind != "Service" {
 		return
 	}
-	spec, old := mapAt(body.Object, "spec"), mapAt(present.Object, "spec")
-	if address := text(spec, "clusterIP"); address == old["clusterIP"] && address != "None" {
+	spec, old := body.Object.Map("spec"), present.Object.Map("spec")
+	if address := spec.Text("clusterIP"); schemas.String(address) == old["clusterIP"] && address != "None" {
 		delete(spec, "clusterIP")
 		delete(spec, "clusterIPs")
 	}
-	held := []schemas.Value{old["healthCheckNodePort"]}
-	for _, port := range items(old, "ports") {
+	held := schemas.List{old["healthCheckNodePort"]}
+	for _, port := range old.Items("ports") {
 		held = append(held, port["nodePort"])
 	}
-	for _, fields := range append(items(spec, "ports"), spec) {
+	for _, fields := range append(spec.Items("ports"), spec) {
 		for _, name := range []string{"nodePort", "healthCheckNodePort"} {
-			if port, ok := fields[name].(int64); ok && slices.Contains(held, schemas.Value(port)) {
+			if port, ok := fields[name].(schemas.Int); ok && slices.Contains(held, schemas.Value(port)) {
 				delete(fields, name)
 			}
 		}

@@ -3,18 +3,16 @@ package kubernetes
 import (
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // holds names the data that goes with the object itself.
 func holds(live *liveObject) string {
-	switch kind := live.GroupVersionKind().GroupKind().String(); {
+	switch kind := live.kind().GroupKind().String(); {
 	case kind == claimType:
 		return "the data on its volume"
-	case kind == volumeType && text(live.Object, "spec", "persistentVolumeReclaimPolicy") == "Delete":
+	case kind == volumeType && live.Object.Text("spec", "persistentVolumeReclaimPolicy") == "Delete":
 		return "the data on its disk"
 	case kind == snapshotType:
 		return "the data in the snapshot"
@@ -30,7 +28,7 @@ const (
 )
 
 // effects returns nil for most objects, so that they need not stay in memory.
-func effects(live *liveObject, observed tree) func(schemas.Attrs) schemas.Effects {
+func effects(live *liveObject, observed schemas.Map) func(schemas.Attrs) schemas.Effects {
 	if !native(live) && replicasIn(live.Object) == nil {
 		return nil
 	}
@@ -50,25 +48,25 @@ func effects(live *liveObject, observed tree) func(schemas.Attrs) schemas.Effect
 }
 
 // claimsLostByScaling returns the claims that a StatefulSet deletes along with the pods that it no longer wants.
-func claimsLostByScaling(live *liveObject, observed, wanted tree) (claims []schemas.Attrs) {
-	if live.GroupVersionKind().GroupKind().String() != "StatefulSet.apps" {
+func claimsLostByScaling(live *liveObject, observed, wanted schemas.Map) (claims []schemas.Attrs) {
+	if live.kind().GroupKind().String() != "StatefulSet.apps" {
 		return nil
 	}
-	wanted = schemas.Reveal(wanted).(tree)
-	if text(wanted, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") != "Delete" {
+	wanted = schemas.Reveal(wanted).(schemas.Map)
+	if wanted.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") != "Delete" {
 		return nil
 	}
 	first, count := ordinals(live.Object)
 	start, kept := ordinals(wanted)
-	if _, stated := replicasIn(wanted).(int64); !stated || schemas.Equal(replicasIn(observed), replicasIn(wanted)) {
+	if _, stated := replicasIn(wanted).(schemas.Int); !stated || schemas.Equal(replicasIn(observed), replicasIn(wanted)) {
 		kept = count
 	}
 	for ordinal := first; ordinal < first+count; ordinal++ {
-		for _, template := range items(live.Object, "spec", "volumeClaimTemplates") {
+		for _, template := range live.Object.Items("spec", "volumeClaimTemplates") {
 			if ordinal < start || ordinal >= start+kept {
-				name := fmt.Sprintf("%s-%s-%d", text(template, "metadata", "name"), live.GetName(), ordinal)
-				claims = append(claims, schemas.Encode(kinds.Object{Manifest: tree{
-					"apiVersion": "v1", "kind": claimType, "metadata": tree{"namespace": live.GetNamespace(), "name": name},
+				name := fmt.Sprintf("%s-%s-%d", template.Text("metadata", "name"), live.name(), ordinal)
+				claims = append(claims, schemas.Encode(kinds.Object{Manifest: schemas.Map{
+					"apiVersion": schemas.String("v1"), "kind": schemas.String(claimType), "metadata": schemas.Map{"namespace": schemas.String(live.namespace()), "name": schemas.String(name)},
 				}}))
 			}
 		}
@@ -76,8 +74,6 @@ func claimsLostByScaling(live *liveObject, observed, wanted tree) (claims []sche
 	return claims
 }
 
-func ordinals(set tree) (start, count int64) {
-	start, _, _ = unstructured.NestedInt64(set, "spec", "ordinals", "start")
-	count, _ = replicasIn(set).(int64)
-	return start, count
+func ordinals(set schemas.Map) (start, count int64) {
+	return set.Int("spec", "ordinals", "start"), set.Int("spec", "replicas")
 }

@@ -43,7 +43,7 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 			var labels map[string]string
 			if live != nil {
 				labels = map[string]string{}
-				maps.Copy(labels, live.GetLabels())
+				maps.Copy(labels, live.metadataMap("labels"))
 			}
 			if mu.Lock(); err == nil {
 				facts.Labels[inquiry.Namespaces[i]] = labels

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"strings"
 
-	strictjson "sigs.k8s.io/json"
-
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -15,12 +13,12 @@ import (
 type fieldSet map[string]fieldSet
 
 // with adds the fieldsV1 of an entry.
-func (s fieldSet) with(fields tree) fieldSet {
+func (s fieldSet) with(fields schemas.Map) fieldSet {
 	if s == nil {
 		s = make(fieldSet, len(fields))
 	}
 	for key, child := range fields {
-		if child, ok := child.(tree); ok && key != "." {
+		if child, ok := child.(schemas.Map); ok && key != "." {
 			s[key] = s[key].with(child)
 		}
 	}
@@ -38,10 +36,10 @@ type ownership struct {
 
 func ownershipOf(live *liveObject) (o ownership) {
 	touched, who := false, writersOf(live)
-	for _, entry := range items(live.Object, "metadata", "managedFields") {
-		fields := mapAt(entry, "fieldsV1")
+	for _, entry := range live.Object.Items("metadata", "managedFields") {
+		fields := entry.Map("fieldsV1")
 		o.anyones = o.anyones.with(fields)
-		switch who(text(entry, "manager")) {
+		switch who(entry.Text("manager")) {
 		case slipway:
 			o.ours = o.ours.with(fields)
 		case controller:
@@ -51,8 +49,8 @@ func ownershipOf(live *liveObject) (o ownership) {
 		}
 	}
 	if touched {
-		var fields tree
-		_ = strictjson.UnmarshalCaseSensitivePreserveInts(encodeSet(claimsOn(live).byHand(live)), &fields) // it was just encoded
+		var fields schemas.Map
+		_ = fields.UnmarshalJSON(encodeSet(claimsOn(live).byHand(live))) // it was just encoded
 		o.byHand = o.byHand.with(fields)
 	}
 	return o
@@ -77,23 +75,23 @@ type element struct {
 }
 
 // elements pairs the items of a list with their owners. It returns nil for a list that has only positions.
-func (o ownership) elements(list []schemas.Value) []element {
+func (o ownership) elements(list schemas.List) []element {
 	if len(o.anyones) == 0 {
 		return nil
 	}
-	owned, keyNames := map[string]element{}, tree{}
+	owned, keyNames := map[string]element{}, schemas.Map{}
 	for key := range o.anyones {
-		var id schemas.Value
-		if _, encoded, _ := strings.Cut(key, ":"); strictjson.UnmarshalCaseSensitivePreserveInts([]byte(encoded), &id) == nil {
+		_, encoded, _ := strings.Cut(key, ":")
+		if id, err := schemas.ParseJSON([]byte(encoded)); err == nil {
 			owned[fmt.Sprint(id)] = element{id: id, ownership: o.child(key)}
-			keys, _ := id.(tree)
+			keys, _ := id.(schemas.Map)
 			maps.Copy(keyNames, keys)
 		}
 	}
 	out := make([]element, len(list))
 	for i, value := range list {
 		id := value
-		if fields, ok := value.(tree); ok {
+		if fields, ok := value.(schemas.Map); ok {
 			keys := maps.Clone(fields)
 			maps.DeleteFunc(keys, func(name string, _ schemas.Value) bool { return keyNames[name] == nil })
 			id = keys
@@ -107,13 +105,13 @@ func (o ownership) elements(list []schemas.Value) []element {
 // identifies reports whether an item has an element's id. A loose match passes over keys that the item leaves to
 // a default, or does not show.
 func identifies(id, item schemas.Value, loose bool) bool {
-	keys, keyed := id.(tree)
-	fields, ok := item.(tree)
+	keys, keyed := id.(schemas.Map)
+	fields, ok := item.(schemas.Map)
 	if !keyed || !ok {
 		return id != nil && schemas.Equal(id, item) || loose && opaque(item)
 	}
 	for name, key := range keys {
-		if field := fields[name]; !schemas.Equal(key, field) && (!loose || field != nil && field != "" && !opaque(field)) {
+		if field := fields[name]; !schemas.Equal(key, field) && (!loose || field != nil && field != schemas.String("") && !opaque(field)) {
 			return false
 		}
 	}
@@ -136,8 +134,8 @@ func (o ownership) extract(live schemas.Value) (schemas.Value, bool) {
 		return live, true
 	}
 	switch live := live.(type) {
-	case tree:
-		out := tree{}
+	case schemas.Map:
+		out := schemas.Map{}
 		for name, value := range live {
 			if child := o.child("f:" + name); child.managed() {
 				if value, ok := child.extract(value); ok {
@@ -146,8 +144,8 @@ func (o ownership) extract(live schemas.Value) (schemas.Value, bool) {
 			}
 		}
 		return out, len(out) > 0 || len(live) == 0
-	case []schemas.Value:
-		out := []schemas.Value{}
+	case schemas.List:
+		out := schemas.List{}
 		for _, e := range o.elements(live) {
 			if value, ok := e.extract(e.value); ok && e.managed() {
 				out = append(out, value)

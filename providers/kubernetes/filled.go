@@ -23,7 +23,7 @@ func (c *comparison) filledIn(at *position, sent, kept schemas.Value) (declared 
 		return nil, false
 	}
 	// A write of ours takes a whole node from its controller, and then only the record tells.
-	inherited := at.whole && len(c.respelled) > 0 && schemas.Equal(c.respelled[at.pointer()], tree{"sent": sent, "kept": kept})
+	inherited := at.whole && len(c.respelled) > 0 && schemas.Equal(c.respelled[at.pointer()], schemas.Map{"sent": sent, "kept": kept})
 	if !inherited && (at.controllers == nil || at.byHand != nil || at.ours != nil && !at.whole) {
 		return nil, false
 	}
@@ -41,8 +41,8 @@ func (c *comparison) filledIn(at *position, sent, kept schemas.Value) (declared 
 
 // autoscaled reports whether a controller set the number of replicas, as an autoscaler does.
 func autoscaled(live *liveObject) bool {
-	return slices.ContainsFunc(items(live.Object, "metadata", "managedFields"), func(entry tree) bool {
-		return entry["subresource"] == "scale" && writerOf(text(entry, "manager")) == controller
+	return slices.ContainsFunc(live.Object.Items("metadata", "managedFields"), func(entry schemas.Map) bool {
+		return entry["subresource"] == schemas.String("scale") && writerOf(entry.Text("manager")) == controller
 	})
 }
 
@@ -53,31 +53,31 @@ func placeholder(name string, value schemas.Value) bool {
 	if secret, hidden := value.(schemas.Secret); hidden {
 		value = schemas.Reveal(secret)
 	}
-	text, isText := value.(string)
+	text, isText := value.(schemas.String)
 	if !isText {
 		return blank(value)
 	}
-	decoded, err := base64.StdEncoding.DecodeString(text)
+	decoded, err := base64.StdEncoding.DecodeString(string(text))
 	if name == "caBundle" {
 		return !strings.Contains(string(decoded), "-----BEGIN ")
 	}
-	return standIn.MatchString(text) || err == nil && standIn.Match(decoded)
+	return standIn.MatchString(string(text)) || err == nil && standIn.Match(decoded)
 }
 
 // blank reports whether a value is null, or an empty text, map or list.
 func blank(value schemas.Value) bool {
 	switch value := value.(type) {
-	case tree:
+	case schemas.Map:
 		return len(value) == 0
-	case []schemas.Value:
+	case schemas.List:
 		return len(value) == 0
 	}
-	return value == nil || value == ""
+	return value == nil || value == schemas.String("")
 }
 
 // keepIn edits a body so that a write leaves the controller's value as it is.
-func (f filling) keepIn(body tree) {
-	fields, _ := f.at.parent.in(body).(tree)
+func (f filling) keepIn(body schemas.Map) {
+	fields, _ := f.at.parent.in(body).(schemas.Map)
 	if delete(fields, f.at.name); f.at.parent.whole && fields != nil {
 		fields[f.at.name] = f.value
 	}

@@ -36,7 +36,7 @@ func (p *Provider) recognise(ctx context.Context, c *client) error {
 		recorded = cmp.Or(recorded, attrs.Text("cluster_uid"))
 	}
 	if c.clusterUID = recorded; system != nil {
-		c.clusterUID = string(system.GetUID())
+		c.clusterUID = string(system.uid())
 	}
 	switch {
 	case system == nil || recorded == "":
@@ -57,7 +57,7 @@ func (p *Provider) findWitness(ctx context.Context, c *client) error {
 	}
 	lookups := lookUp(ctx, &discovery{client: c}, queries)
 	if len(lookups) == 0 || slices.ContainsFunc(lookups, func(l lookup) bool {
-		return l.live != nil && (string(l.live.GetUID()) == l.object.UID || p.marked(l.live.GetAnnotations()))
+		return l.live != nil && (string(l.live.uid()) == l.object.UID || p.marked(l.live.metadataMap("annotations")))
 	}) {
 		return nil
 	}

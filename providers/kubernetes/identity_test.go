@@ -15,14 +15,14 @@ func TestABorrowedClusterMustBeTheRecordedOne(t *testing.T) {
 		return r
 	}
 	record := borrowing().apply(nil, configMap("pinned", "a: b"))
-	if record.Text("cluster_uid") != string(newRig(t).live(namespace("kube-system")).GetUID()) {
+	if record.Text("cluster_uid") != string(newRig(t).live(namespace("kube-system")).uid()) {
 		t.Fatalf("the record is %v", record)
 	}
 	elsewhere, unpinned := maps.Clone(record), maps.Clone(record)
-	elsewhere["cluster_uid"] = "another"
+	elsewhere["cluster_uid"] = schemas.String("another")
 	delete(unpinned, "cluster_uid") // as an earlier release wrote it
 	unpinnedElsewhere := schemas.Encode(configMap("not-here", ""))
-	unpinnedElsewhere["uid"] = "another"
+	unpinnedElsewhere["uid"] = schemas.String("another")
 
 	for _, c := range []struct {
 		record  schemas.Attrs

@@ -39,11 +39,11 @@ func (p *Provider) Inventory(ctx context.Context) (marked []kinds.Marked, err er
 		if r.mark.Cluster != p.options.Owner.Cluster || r.terminating {
 			continue
 		}
-		metadata := tree{"name": r.Name}
+		metadata := schemas.Map{"name": schemas.String(r.Name)}
 		if r.Namespace != "" {
-			metadata["namespace"] = r.Namespace
+			metadata["namespace"] = schemas.String(r.Namespace)
 		}
-		object := kinds.Object{UID: string(r.uid), Manifest: tree{"apiVersion": r.at.resource.GroupVersion().String(), "kind": r.Kind, "metadata": metadata}}
+		object := kinds.Object{UID: string(r.uid), Manifest: schemas.Map{"apiVersion": schemas.String(r.at.resource.GroupVersion().String()), "kind": schemas.String(r.Kind), "metadata": metadata}}
 		marked = append(marked, kinds.Marked{Object: schemas.Object{Type: kinds.ObjectKind.Type, ID: r.ID()}, Owner: r.mark, Attrs: schemas.Encode(object)})
 	}
 	return marked, err

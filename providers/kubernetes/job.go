@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -21,7 +22,7 @@ import (
 const rerunAdvice = "to run it again, change its manifest or use --replace"
 
 func isJob(live *liveObject) bool {
-	return live.GroupVersionKind().GroupKind().String() == kinds.JobType
+	return live.kind().GroupKind().String() == kinds.JobType
 }
 
 // outcomeOf returns "" for anything but a Job that has ended.
@@ -48,7 +49,7 @@ func failure(job *liveObject) (message string, failed bool) {
 	return "", false
 }
 
-func suspended(job tree) bool { return mapAt(job, "spec")["suspend"] == true }
+func suspended(job schemas.Map) bool { return job.Map("spec")["suspend"] == schemas.Bool(true) }
 
 // whyAwaited says why a Job that is as wanted still holds up what depends on it.
 func whyAwaited(live *liveObject, wanted schemas.Attrs) string {
@@ -69,11 +70,11 @@ func collectable(query schemas.Query) bool {
 	if !query.Recorded || kinds.IdentityOf(query.Attrs).Type() != kinds.JobType {
 		return false
 	}
-	if query.Attrs["outcome"] == kinds.JobComplete {
+	if query.Attrs["outcome"] == schemas.String(kinds.JobComplete) {
 		return query.Pending == nil || query.Pending.Action == schemas.Update
 	}
 	job := kinds.ManifestOf(query.Attrs)
-	return query.Pending == nil && mapAt(job, "spec")["ttlSecondsAfterFinished"] != nil && !suspended(job) &&
+	return query.Pending == nil && job.Map("spec")["ttlSecondsAfterFinished"] != nil && !suspended(job) &&
 		(query.Attrs["outcome"] == nil || query.Wanted.Text("timeout") == "")
 }
 
@@ -162,9 +163,10 @@ func (c *change) watch(ctx context.Context) <-chan *liveObject {
 	go func() {
 		defer close(versions)
 		// It retries whatever fails, so its only error is the context's.
-		_, _ = watchtools.UntilWithSync(ctx, source, &liveObject{}, nil, func(event watch.Event) (bool, error) {
+		_, _ = watchtools.UntilWithSync(ctx, source, &unstructured.Unstructured{}, nil, func(event watch.Event) (bool, error) {
+			live, _ := liveOf(event.Object.(*unstructured.Unstructured), nil)
 			select {
-			case versions <- event.Object.(*liveObject):
+			case versions <- live:
 			case <-ctx.Done():
 			}
 			return event.Type == watch.Deleted, nil

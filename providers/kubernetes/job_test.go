@@ -18,7 +18,7 @@ func TestAJobThatCompletedAndWasCollectedIsDone(t *testing.T) {
 	r := newRig(t)
 	wanted := job("collected", "ttlSecondsAfterFinished: 0", "")
 	record := r.apply(nil, wanted)
-	if record["outcome"] != kinds.JobComplete {
+	if record["outcome"] != schemas.String(kinds.JobComplete) {
 		t.Fatalf("apply returned at the outcome %v", record["outcome"])
 	}
 	r.eventually("the Job collected", func() bool { return r.live(wanted) == nil })
@@ -55,7 +55,7 @@ func TestAJobThatFailsShowsItsLogAndFailsAgain(t *testing.T) {
 func TestAJobThatRunsTooLongIsNotComplete(t *testing.T) {
 	r := newRig(t)
 	wanted := within("500ms", job("slow", "", ""))
-	mapAt(wanted.Manifest, "spec", "template", "metadata", "annotations")["sandbox.slipway.dev/run-for"] = "1h"
+	wanted.Manifest.Map("spec", "template", "metadata", "annotations")["sandbox.slipway.dev/run-for"] = schemas.String("1h")
 	record, err := r.try(nil, wanted)
 	r.fails(err, "not complete after 500ms")
 	r.must(r.remove(record))

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -23,14 +21,15 @@ func (c *change) lastWords(ctx context.Context, job *liveObject) string {
 	ctx, cancel := context.WithTimeout(ctx, 2*explainAfter)
 	defer cancel()
 	pods := c.podsOf(ctx, job)
-	slices.SortFunc(pods, func(a, b *liveObject) int { return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time) })
+	created := func(pod *liveObject) string { return pod.Object.Text("metadata", "creationTimestamp") }
+	slices.SortFunc(pods, func(a, b *liveObject) int { return strings.Compare(created(b), created(a)) })
 	for _, pod := range pods {
 		container, previous := failedContainer(pod)
 		if container == "" {
 			continue
 		}
-		whose := fmt.Sprintf("the log of container %s in pod %s", container, pod.GetName())
-		result := c.client.rest.Get().AbsPath("/api/v1/namespaces", pod.GetNamespace(), "pods", pod.GetName(), "log").
+		whose := fmt.Sprintf("the log of container %s in pod %s", container, pod.name())
+		result := c.client.rest.Get().AbsPath("/api/v1/namespaces", pod.namespace(), "pods", pod.name(), "log").
 			Param("container", container).Param("previous", strconv.FormatBool(previous)).
 			Param("tailLines", strconv.Itoa(logLines)).Param("limitBytes", strconv.Itoa(logBytes)).Do(ctx)
 		log, _ := result.Raw() // its error is the one below, with less detail
@@ -52,16 +51,16 @@ func (c *change) lastWords(ctx context.Context, job *liveObject) string {
 
 // failedContainer also reports whether the container has been started again since.
 func failedContainer(pod *liveObject) (name string, previous bool) {
-	statuses := slices.Concat(items(pod.Object, "status", "initContainerStatuses"), items(pod.Object, "status", "containerStatuses"))
+	statuses := slices.Concat(pod.Object.Items("status", "initContainerStatuses"), pod.Object.Items("status", "containerStatuses"))
 	for _, state := range []string{"state", "lastState"} {
 		for _, container := range statuses {
-			if code, _, _ := unstructured.NestedInt64(container, state, "terminated", "exitCode"); code != 0 {
-				return text(container, "name"), state == "lastState"
+			if code := container.Int(state, "terminated", "exitCode"); code != 0 {
+				return container.Text("name"), state == "lastState"
 			}
 		}
 	}
-	if containers := items(pod.Object, "spec", "containers"); text(pod.Object, "status", "phase") == "Failed" {
-		return text(containers[0], "name"), false
+	if containers := pod.Object.Items("spec", "containers"); pod.Object.Text("status", "phase") == "Failed" {
+		return containers[0].Text("name"), false
 	}
 	return "", false
 }
@@ -69,15 +68,15 @@ func failedContainer(pod *liveObject) (name string, previous bool) {
 // learnSecretsOf reads the Secrets that a pod is given, since its log may quote them.
 func (c *change) learnSecretsOf(ctx context.Context, pod *liveObject) error {
 	var names []string
-	for _, container := range slices.Concat(items(pod.Object, "spec", "initContainers"), items(pod.Object, "spec", "containers")) {
-		for _, source := range slices.Concat(items(container, "env"), items(container, "envFrom")) {
-			names = append(names, text(source, "valueFrom", "secretKeyRef", "name"), text(source, "secretRef", "name"))
+	for _, container := range slices.Concat(pod.Object.Items("spec", "initContainers"), pod.Object.Items("spec", "containers")) {
+		for _, source := range slices.Concat(container.Items("env"), container.Items("envFrom")) {
+			names = append(names, source.Text("valueFrom", "secretKeyRef", "name"), source.Text("secretRef", "name"))
 		}
 	}
-	for _, volume := range items(pod.Object, "spec", "volumes") {
-		names = append(names, text(volume, "secret", "secretName"))
-		for _, source := range items(volume, "projected", "sources") {
-			names = append(names, text(source, "secret", "name"))
+	for _, volume := range pod.Object.Items("spec", "volumes") {
+		names = append(names, volume.Text("secret", "secretName"))
+		for _, source := range volume.Items("projected", "sources") {
+			names = append(names, source.Text("secret", "name"))
 		}
 	}
 	slices.Sort(names)
@@ -85,7 +84,7 @@ func (c *change) learnSecretsOf(ctx context.Context, pod *liveObject) error {
 		if name == "" {
 			continue
 		}
-		secret, err := c.client.get(ctx, location{coreV1.WithResource("secrets"), pod.GetNamespace(), name})
+		secret, err := c.client.get(ctx, location{coreV1.WithResource("secrets"), pod.namespace(), name})
 		if err != nil {
 			return fmt.Errorf("it may quote a Secret: %w", err)
 		}

@@ -95,7 +95,7 @@ func (r *rig) fails(err error, wants ...string) {
 // parse reads a manifest, in which a string that starts with "secret:" is sensitive.
 func parse(format string, args ...any) kinds.Object {
 	data, err := yaml.YAMLToJSONStrict(fmt.Appendf(nil, format, args...))
-	var manifest tree
+	var manifest schemas.Map
 	if err == nil {
 		err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &manifest)
 	}
@@ -103,11 +103,11 @@ func parse(format string, args ...any) kinds.Object {
 		panic(err)
 	}
 	return kinds.NewObject(schemas.MapLeaves(manifest, func(leaf schemas.Value) schemas.Value {
-		if value, _ := leaf.(string); strings.HasPrefix(value, "secret:") {
-			return schemas.NewSecret(strings.TrimPrefix(value, "secret:"))
+		if value := schemas.Text(leaf); strings.HasPrefix(value, "secret:") {
+			return schemas.NewSecret(schemas.String(strings.TrimPrefix(value, "secret:")))
 		}
 		return leaf
-	}).(tree), nil)
+	}).(schemas.Map), nil)
 }
 
 func within(timeout string, object kinds.Object) kinds.Object {
@@ -224,7 +224,7 @@ func (r *rig) createByHand(object kinds.Object) {
 func (r *rig) createAs(manager string, object kinds.Object) {
 	r.Helper()
 	c, at := r.locate(object)
-	_, err := c.in(at).Create(r.Context(), &liveObject{Object: schemas.Reveal(object.Manifest).(tree)}, metav1.CreateOptions{FieldManager: manager})
+	_, err := c.in(at).Create(r.Context(), (&liveObject{schemas.Reveal(object.Manifest).(schemas.Map)}).unstructured(), metav1.CreateOptions{FieldManager: manager})
 	r.must(err)
 }
 

@@ -12,11 +12,11 @@ import (
 
 // changedBy names the managers that have taken fields from us, by dotted path. An item of a list goes by its name.
 // A field that was only removed has no manager.
-func changedBy(live *liveObject, recorded, observed tree) map[string]string {
+func changedBy(live *liveObject, recorded, observed schemas.Map) map[string]string {
 	if !schemas.HasSecret(recorded) && schemas.Equal(recorded, observed) {
 		return nil
 	}
-	entries := live.GetManagedFields()
+	entries := live.managedFields()
 	slices.SortStableFunc(entries, func(a, b metav1.ManagedFieldsEntry) int {
 		if a.Time == nil || b.Time == nil {
 			return 0
@@ -63,11 +63,11 @@ func taken(path string, theirs, ours fieldSet, was, is schemas.Value, visit func
 // childOf returns a map's entry, or a list's item of that name.
 func childOf(v schemas.Value, name string) schemas.Value {
 	switch v := v.(type) {
-	case tree:
+	case schemas.Map:
 		return v[name]
-	case []schemas.Value:
+	case schemas.List:
 		for _, item := range v {
-			if fields, ok := item.(tree); ok && fields["name"] == name {
+			if fields, ok := item.(schemas.Map); ok && fields["name"] == schemas.String(name) {
 				return item
 			}
 		}

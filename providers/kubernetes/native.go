@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
@@ -28,16 +29,18 @@ func identify(kind schema.GroupKind, object metav1.Object) kinds.Identity {
 
 // native is madeByKubernetes, without decoding managedFields for the many objects that the server has no part in.
 func native(live *liveObject) bool {
-	kind := live.GroupVersionKind().GroupKind()
-	others := slices.ContainsFunc(items(live.Object, "metadata", "managedFields"), func(entry tree) bool {
-		return entry["subresource"] == nil && entry["manager"] != fieldManager
+	kind := live.kind().GroupKind()
+	others := slices.ContainsFunc(live.Object.Items("metadata", "managedFields"), func(entry schemas.Map) bool {
+		return entry["subresource"] == nil && entry["manager"] != schemas.String(fieldManager)
 	})
-	return identify(kind, live).MadeByKubernetes() || others && madeByKubernetes(kind, live)
+	identity := kinds.Identity{Group: kind.Group, Kind: kind.Kind, Namespace: live.namespace(), Name: live.name()}
+	bare := liveObject{schemas.Map{"metadata": live.Object["metadata"]}}
+	return identity.MadeByKubernetes() || others && madeByKubernetes(kind, bare.unstructured())
 }
 
 // needsItsContent reports whether a native object would be of no use without what a manifest has taken over.
 func needsItsContent(live *liveObject) bool {
-	return live.GetKind() != "Namespace" && live.GetKind() != "ServiceAccount"
+	return live.kind().Kind != "Namespace" && live.kind().Kind != "ServiceAccount"
 }
 
 func releaseEffect(live *liveObject) string {
@@ -54,10 +57,9 @@ func (c *change) release(ctx context.Context, live *liveObject) error {
 		_, err := c.client.patch(ctx, c.at, types.MergePatchType, []byte(unmark), metav1.PatchOptions{})
 		return err
 	}
-	bare := &liveObject{}
-	bare.SetGroupVersionKind(live.GroupVersionKind())
-	bare.SetName(live.GetName())
-	bare.SetUID(live.GetUID())
+	bare := &liveObject{schemas.Map{"apiVersion": live.Object["apiVersion"], "kind": live.Object["kind"], "metadata": schemas.Map{
+		"name": schemas.String(live.name()), "uid": schemas.String(live.uid()),
+	}}}
 	_, err := c.patch(ctx, bare, nil)
 	return err
 }

@@ -56,7 +56,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		case collectable(query):
 			observations[i] = collected(query)
 		case d.client.clusterUID != "":
-			observations[i].Foreseen = schemas.Attrs{"cluster_uid": d.client.clusterUID}
+			observations[i].Foreseen = schemas.Attrs{"cluster_uid": schemas.String(d.client.clusterUID)}
 		}
 	})
 	return observations
@@ -88,7 +88,9 @@ func locate(ctx context.Context, d *discovery, query schemas.Query) (l lookup) {
 	if l.object, l.err = schemas.Decode[kinds.Object](query.Attrs); l.err != nil {
 		return l
 	}
-	if strings.Contains(l.object.ID(""), schemas.UnknownText) || schemas.HasUnknown(l.object.Manifest["apiVersion"]) {
+	if m := l.object.Manifest; schemas.HasUnknown(schemas.List{
+		m["apiVersion"], m["kind"], m.At("metadata", "namespace"), m.At("metadata", "name"),
+	}) {
 		return l
 	}
 	if l.err = checkIdentity(l.object); l.err != nil {
@@ -105,8 +107,8 @@ func locate(ctx context.Context, d *discovery, query schemas.Query) (l lookup) {
 
 func checkIdentity(object kinds.Object) error {
 	kind := kindOf(object)
-	if kind.Version == "" || kind.Kind == "" || text(object.Manifest, "metadata", "name") == "" ||
-		text(object.Manifest, "metadata", "namespace") != object.Identity().Namespace {
+	if kind.Version == "" || kind.Kind == "" || object.Manifest.Text("metadata", "name") == "" ||
+		object.Manifest.Text("metadata", "namespace") != object.Identity().Namespace {
 		return errors.New("a manifest needs apiVersion, kind and metadata.name; these and metadata.namespace must be text that is not sensitive")
 	}
 	return nil
@@ -145,7 +147,7 @@ func fetch(ctx context.Context, c *client, lookups []lookup) {
 			found[l.at] = nil
 		}
 		err := c.list(ctx, scope.resource, scope.namespace, options, func(live *liveObject) {
-			at := location{scope.resource, live.GetNamespace(), live.GetName()}
+			at := location{scope.resource, live.namespace(), live.name()}
 			if _, wanted := found[at]; wanted {
 				found[at] = live
 			}
@@ -158,13 +160,13 @@ func fetch(ctx context.Context, c *client, lookups []lookup) {
 
 func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Query, l lookup) schemas.Observation {
 	observed, wanted := l.object, kinds.ManifestOf(query.Wanted)
-	observed.UID, observed.Outcome, observed.ClusterUID = string(l.live.GetUID()), outcomeOf(l.live), d.client.clusterUID
+	observed.UID, observed.Outcome, observed.ClusterUID = string(l.live.uid()), outcomeOf(l.live), d.client.clusterUID
 	var notes []string
 	if version := kindOf(l.object).GroupVersion(); version != l.at.resource.GroupVersion() {
 		notes = append(notes, fmt.Sprintf("the cluster no longer serves it as %s, so its fields were not compared; its apiVersion is now %s",
 			version, l.at.resource.GroupVersion()))
 	} else {
-		c := comparison{respelled: l.object.Respelled, wanted: wanted, sensitive: l.live.GetAnnotations()[sensitiveMark] != ""}
+		c := comparison{respelled: l.object.Respelled, wanted: wanted, sensitive: l.live.metadataMap("annotations")[sensitiveMark] != ""}
 		if l.object.Identity().Custom() {
 			c.defaults = d.defaultsOf(ctx, l.at.resource)
 		}
@@ -179,12 +181,12 @@ func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Que
 	if len(notes) > 0 {
 		topic = schemas.Unchecked
 	}
-	if l.live.GetDeletionTimestamp() != nil {
+	if l.live.terminating() {
 		notes = append(notes, "it is being deleted: "+whyNotGone(l.live))
 	}
 	return schemas.Observation{
 		Exists: true, Ours: p.owns(l.live, l.object.UID), Attrs: schemas.Encode(observed), Note: strings.Join(notes, "; "),
-		Mark:  schemas.Owner{Cluster: l.live.GetAnnotations()[clusterMark], UID: l.live.GetAnnotations()[uidMark]},
+		Mark:  schemas.Owner{Cluster: l.live.metadataMap("annotations")[clusterMark], UID: l.live.metadataMap("annotations")[uidMark]},
 		Topic: topic, ChangedBy: changedBy(l.live, l.object.Manifest, observed.Manifest),
 		Holds: holds(l.live), Effects: effects(l.live, observed.Manifest), Unready: whyAwaited(l.live, query.Wanted),
 	}

@@ -91,7 +91,7 @@ func TestCustomObjectFollowsItsDefinition(t *testing.T) {
 	crd, err := r.try(nil, definition("v1"))
 	r.must(err)
 	record := r.apply(nil, wanted)
-	if got := r.live(wanted).GetNamespace(); got != "default" {
+	if got := r.live(wanted).namespace(); got != "default" {
 		t.Errorf("it went to the namespace %q", got)
 	}
 
@@ -124,7 +124,7 @@ func TestCustomObjectFollowsItsDefinition(t *testing.T) {
 
 func TestNamespaceOfAClusterScopedObjectIsIgnored(t *testing.T) {
 	object := namespace("scoped")
-	object.Manifest["metadata"].(tree)["namespace"] = "ignored"
+	object.Manifest["metadata"].(schemas.Map)["namespace"] = schemas.String("ignored")
 	newRig(t).apply(nil, object)
 }
 
@@ -132,7 +132,7 @@ func TestNamespaceHoldsOnlyWhatIsNotOurs(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, namespace("tenant"))
 	app := within("1m", workload("Deployment", "app", `containers: [{name: main, image: web}]`))
-	app.Manifest["metadata"].(tree)["namespace"] = "tenant"
+	app.Manifest["metadata"].(schemas.Map)["namespace"] = schemas.String("tenant")
 	r.apply(nil, parse(`{apiVersion: v1, kind: Service, metadata: {name: app, namespace: tenant}, spec: {selector: {app: app}, ports: [{port: 80}]}}`))
 	r.apply(nil, app)
 	if holds := r.losses(record); holds != "" {

@@ -8,16 +8,16 @@ import (
 )
 
 // absent stands for a field or an item that is not there, which is not the same as a null.
-type absent struct{}
+type absent struct{ schemas.Value }
 
-func field(fields tree, name string) schemas.Value {
+func field(fields schemas.Map, name string) schemas.Value {
 	if value, ok := fields[name]; ok {
 		return value
 	}
 	return absent{}
 }
 
-func item(list []schemas.Value, i int) schemas.Value {
+func item(list schemas.List, i int) schemas.Value {
 	if i < len(list) {
 		return list[i]
 	}
@@ -32,7 +32,7 @@ type position struct {
 	name  string
 	index int
 	// beside is the live map that a field is in.
-	beside tree
+	beside schemas.Map
 	ownership
 	// whole is set inside a node that is owned as a whole, where whatever the manifest lacks is a difference.
 	whole bool
@@ -40,7 +40,7 @@ type position struct {
 	hidden bool
 }
 
-func (at *position) field(name string, beside tree) *position {
+func (at *position) field(name string, beside schemas.Map) *position {
 	next := at.item(-1, at.child("f:"+name))
 	next.name, next.beside = name, beside
 	return next
@@ -81,14 +81,14 @@ func (at *position) path() []string {
 }
 
 // in returns what a manifest has at this position.
-func (at *position) in(manifest tree) schemas.Value {
+func (at *position) in(manifest schemas.Map) schemas.Value {
 	if at.parent == nil {
 		return manifest
 	}
 	switch container := at.parent.in(manifest).(type) {
-	case tree:
+	case schemas.Map:
 		return field(container, at.name)
-	case []schemas.Value:
+	case schemas.List:
 		if at.isItem() {
 			return item(container, at.index)
 		}

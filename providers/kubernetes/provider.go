@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -29,11 +28,6 @@ const (
 	uidMark     = "slipway.dev/cluster-uid"
 	// sensitiveMark says that some value that we wrote is secret, which state may not know after a crash.
 	sensitiveMark = "slipway.dev/sensitive"
-)
-
-type (
-	tree       = map[string]schemas.Value
-	liveObject = unstructured.Unstructured
 )
 
 // Options configure a Provider.
@@ -100,10 +94,10 @@ func (p *Provider) connect(ctx context.Context) (*client, error) {
 
 // owns reports whether an object is the one that was recorded, bears our mark, or is there for a manifest to declare.
 func (p *Provider) owns(live *liveObject, recordedUID string) bool {
-	if recordedUID != "" && string(live.GetUID()) == recordedUID {
+	if recordedUID != "" && string(live.uid()) == recordedUID {
 		return true
 	}
-	marks := live.GetAnnotations()
+	marks := live.metadataMap("annotations")
 	return p.marked(marks) || !Marked(marks) && native(live)
 }
 
@@ -117,30 +111,11 @@ func Marked(annotations map[string]string) bool { return annotations[clusterMark
 
 func typeOf(object kinds.Object) string { return object.Identity().Type() }
 
-// text returns the string at a path, or else "".
-func text(object tree, path ...string) string {
-	value, _, _ := unstructured.NestedString(object, path...)
-	return value
-}
-
-// items returns the maps in the list at a path.
-func items(object tree, path ...string) []tree {
-	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
-	list, _ := value.([]schemas.Value)
-	var out []tree
-	for _, item := range list {
-		if item, ok := item.(tree); ok {
-			out = append(out, item)
-		}
-	}
-	return out
-}
-
 // condition returns the status and the message of one of an object's conditions.
 func condition(live *liveObject, name string) (status, message string) {
-	for _, c := range items(live.Object, "status", "conditions") {
-		if c["type"] == name {
-			return text(c, "status"), text(c, "message")
+	for _, c := range live.Object.Items("status", "conditions") {
+		if c["type"] == schemas.String(name) {
+			return c.Text("status"), c.Text("message")
 		}
 	}
 	return "", ""

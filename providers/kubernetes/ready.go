@@ -9,10 +9,11 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // A wait that lasts this long starts to look for its cause, which may take as long again.
@@ -91,7 +92,7 @@ func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
 // whyNotReady returns "" for an object that is ready, or that waiting will not change. Pods that are terminating
 // count for nothing in a workload's status, so they are not waited for.
 func (c *change) whyNotReady(ctx context.Context, live *liveObject) string {
-	result, err := status.Compute(live)
+	result, err := status.Compute(live.unstructured())
 	if err != nil {
 		c.warn("its status does not say whether it is ready: " + err.Error())
 		return ""
@@ -103,17 +104,17 @@ func (c *change) whyNotReady(ctx context.Context, live *liveObject) string {
 	case "Service":
 		return ""
 	case "Deployment.apps":
-		if paused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); paused {
+		if live.Object.Bool("spec", "paused") {
 			return ""
 		}
 	case "DaemonSet.apps":
-		if text(live.Object, "spec", "updateStrategy", "type") == "OnDelete" {
+		if live.Object.Text("spec", "updateStrategy", "type") == "OnDelete" {
 			return ""
 		}
 	case "PersistentVolumeClaim":
-		if name := text(live.Object, "spec", "storageClassName"); name != "" {
+		if name := live.Object.Text("spec", "storageClassName"); name != "" {
 			class, err := c.client.get(ctx, location{resource: storageClasses, name: name})
-			if err == nil && class != nil && class.Object["volumeBindingMode"] == "WaitForFirstConsumer" {
+			if err == nil && class != nil && class.Object["volumeBindingMode"] == schemas.String("WaitForFirstConsumer") {
 				return ""
 			}
 		}
@@ -127,11 +128,11 @@ func (c *change) explain(ctx context.Context, live *liveObject, reason string) s
 	defer cancel()
 	var cause string
 	for _, pod := range c.podsOf(ctx, live) {
-		if ready, _ := condition(pod, "Ready"); ready == "True" || pod.GetDeletionTimestamp() != nil {
+		if ready, _ := condition(pod, "Ready"); ready == "True" || pod.terminating() {
 			continue
 		}
 		if trouble := c.podTrouble(ctx, pod); trouble != "" {
-			cause = "pod " + pod.GetName() + ": " + trouble
+			cause = "pod " + pod.name() + ": " + trouble
 			break
 		}
 	}
@@ -151,7 +152,7 @@ func (c *change) podsOf(ctx context.Context, live *liveObject) (pods []*liveObje
 	if typeOf(c.object) == "Pod" {
 		return []*liveObject{live}
 	}
-	fields, _, _ := unstructured.NestedMap(live.Object, "spec", "selector")
+	fields := live.Object.Map("spec", "selector").Unstructured()
 	var labels metav1.LabelSelector
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &labels) != nil {
 		return nil
@@ -171,22 +172,22 @@ func (c *change) podTrouble(ctx context.Context, pod *liveObject) string {
 		return message
 	}
 	for _, list := range []string{"initContainerStatuses", "containerStatuses"} {
-		for _, container := range items(pod.Object, "status", list) {
+		for _, container := range pod.Object.Items("status", list) {
 			for _, state := range []string{"waiting", "terminated"} {
-				reason := text(container, "state", state, "reason")
+				reason := container.Text("state", state, "reason")
 				if reason == "" || reason == "Completed" {
 					continue
 				}
-				trouble := "container " + text(container, "name") + ": " + reason
+				trouble := "container " + container.Text("name") + ": " + reason
 				// A terminated container's message is its own output, which may hold anything.
-				if message := cmp.Or(text(container, "state", "waiting", "message"), c.lastWarning(ctx, pod)); message != "" {
+				if message := cmp.Or(container.Text("state", "waiting", "message"), c.lastWarning(ctx, pod)); message != "" {
 					trouble += ": " + message
 				}
 				return trouble
 			}
 		}
 	}
-	if text(pod.Object, "spec", "nodeName") == "" {
+	if pod.Object.Text("spec", "nodeName") == "" {
 		return "it has not been scheduled"
 	}
 	return c.lastWarning(ctx, pod)
@@ -194,11 +195,11 @@ func (c *change) podTrouble(ctx context.Context, pod *liveObject) string {
 
 func (c *change) lastWarning(ctx context.Context, live *liveObject) (message string) {
 	var latest string
-	options := metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(live.GetUID())}
+	options := metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(live.uid())}
 	// Without the events the explanation is only poorer.
-	_ = c.client.list(ctx, coreV1.WithResource("events"), live.GetNamespace(), options, func(event *liveObject) {
-		if at := cmp.Or(text(event.Object, "lastTimestamp"), text(event.Object, "eventTime")); at >= latest {
-			latest, message = at, text(event.Object, "message")
+	_ = c.client.list(ctx, coreV1.WithResource("events"), live.namespace(), options, func(event *liveObject) {
+		if at := cmp.Or(event.Object.Text("lastTimestamp"), event.Object.Text("eventTime")); at >= latest {
+			latest, message = at, event.Object.Text("message")
 		}
 	})
 	return message

@@ -73,7 +73,7 @@ func (s *scrubber) text(message string) string {
 			i++
 			continue
 		}
-		out.WriteString(schemas.SecretText)
+		fmt.Fprint(&out, schemas.Secret{})
 		i += len(s.spellings[found])
 	}
 	return out.String()

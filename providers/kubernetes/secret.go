@@ -37,29 +37,29 @@ func (p *Provider) tokenSecret(ctx context.Context, version string) (string, err
 
 // foldStringData moves a Secret's stringData into its data. The server would do so too, but then would not know
 // that the keys are ours, and would keep those that leave the manifest.
-func foldStringData(body tree, token string) error {
-	data := tree{}
+func foldStringData(body schemas.Map, token string) error {
+	data := schemas.Map{}
 	for _, name := range []string{"data", "stringData"} {
-		entries, ok := body[name].(tree)
+		entries, ok := body[name].(schemas.Map)
 		if !ok && body[name] != nil {
 			return fmt.Errorf("%s must be a map of strings", name)
 		}
 		for key, entry := range entries {
-			value, ok := entry.(string)
+			value, ok := entry.(schemas.String)
 			if !ok {
 				return fmt.Errorf("%s.%s must be a string; put it in quotes", name, key)
 			}
 			if name == "stringData" {
-				value = encode(value)
-			} else if _, err := base64.StdEncoding.DecodeString(value); err != nil {
+				value = schemas.String(encode(string(value)))
+			} else if _, err := base64.StdEncoding.DecodeString(string(value)); err != nil {
 				return fmt.Errorf("data.%s is not base64; encode it, or move it to stringData", key)
 			}
-			data[key] = value
+			data[key] = schemas.String(value)
 		}
 		delete(body, name)
 	}
 	if token != "" {
-		data[tokenKey] = encode(token)
+		data[tokenKey] = schemas.String(encode(token))
 	}
 	if len(data) > 0 {
 		body["data"] = data
@@ -68,12 +68,12 @@ func foldStringData(body tree, token string) error {
 }
 
 // object compares any object. The data of a Secret takes a path of its own, on which nothing can be shown or recorded.
-func (c *comparison) object(object kinds.Object, live *liveObject) tree {
+func (c *comparison) object(object kinds.Object, live *liveObject) schemas.Map {
 	o := ownershipOf(live)
 	if !isSecret(object) {
 		return c.manifest(object.Manifest, live, o)
 	}
-	withoutData := func(object tree) tree {
+	withoutData := func(object schemas.Map) schemas.Map {
 		object = maps.Clone(object)
 		delete(object, "data")
 		delete(object, "stringData")
@@ -85,29 +85,29 @@ func (c *comparison) object(object kinds.Object, live *liveObject) tree {
 		if entries, ok := object.Manifest[name]; ok {
 			out[name] = nil
 			if entries != nil {
-				out[name] = tree{}
+				out[name] = schemas.Map{}
 			}
 		}
 	}
 
-	data, kept := (&position{index: -1, ownership: o}).field("data", nil), mapAt(live.Object, "data")
+	data, kept := (&position{index: -1, ownership: o}).field("data", nil), live.Object.Map("data")
 	for key := range kept {
 		if key == tokenKey && object.TokenVersion != "" {
 			continue
 		}
-		at, encoded := data.field(key, kept), text(kept, key)
+		at, encoded := data.field(key, kept), kept.Text(key)
 		observe := func(name, value string) {
-			declared := field(mapAt(object.Manifest, name), key)
+			declared := field(object.Manifest.Map(name), key)
 			if opaque(declared) {
-				declared = field(mapAt(c.wanted, name), key)
+				declared = field(c.wanted.Map(name), key)
 			}
-			if _, filled := c.filledIn(at, declared, encoded); !filled {
-				declared = schemas.NewSecret(value)
+			if _, filled := c.filledIn(at, declared, schemas.String(encoded)); !filled {
+				declared = schemas.NewSecret(schemas.String(value))
 			}
 			putSecret(out, name, key, declared)
 		}
-		sent, inData := mapAt(object.Manifest, "data")[key]
-		_, inStringData := mapAt(object.Manifest, "stringData")[key]
+		sent, inData := object.Manifest.Map("data")[key]
+		_, inStringData := object.Manifest.Map("stringData")[key]
 		if inStringData {
 			decoded, _ := base64.StdEncoding.DecodeString(encoded) // the server encoded it
 			observe("stringData", string(decoded))
@@ -122,10 +122,10 @@ func (c *comparison) object(object kinds.Object, live *liveObject) tree {
 	return out
 }
 
-func putSecret(manifest tree, name, key string, value schemas.Value) {
-	entries, ok := manifest[name].(tree)
+func putSecret(manifest schemas.Map, name, key string, value schemas.Value) {
+	entries, ok := manifest[name].(schemas.Map)
 	if !ok {
-		entries = tree{}
+		entries = schemas.Map{}
 		manifest[name] = entries
 	}
 	entries[key] = value
@@ -133,10 +133,10 @@ func putSecret(manifest tree, name, key string, value schemas.Value) {
 
 // checkToken adds token-secret, which no manifest has, to an observed manifest if the live one is wrong or missing.
 // A token that cannot be read is only a note, or else a plan could not replace a token that was lost.
-func (p *Provider) checkToken(ctx context.Context, version string, live *liveObject, observed tree) (note string) {
-	kept := text(live.Object, "data", tokenKey)
+func (p *Provider) checkToken(ctx context.Context, version string, live *liveObject, observed schemas.Map) (note string) {
+	kept := live.Object.Text("data", tokenKey)
 	if kept != "" {
-		if strings.Contains(version, schemas.UnknownText) {
+		if strings.Contains(version, schemas.Gap) {
 			return ""
 		}
 		secret, err := p.tokenSecret(ctx, version)
@@ -147,6 +147,6 @@ func (p *Provider) checkToken(ctx context.Context, version string, live *liveObj
 			return ""
 		}
 	}
-	putSecret(observed, "data", tokenKey, schemas.NewSecret(kept))
+	putSecret(observed, "data", tokenKey, schemas.NewSecret(schemas.String(kept)))
 	return ""
 }

@@ -93,7 +93,7 @@ func TestBootstrapTokenComesFromTheSecretStore(t *testing.T) {
 	wanted.TokenVersion = "v1"
 	record := r.apply(nil, wanted)
 	for _, edit := range []string{`stringData: {token-secret: ` + marker + `-2}`, `data: {token-secret: null}`} {
-		if got := text(r.live(wanted).Object, "data", tokenKey); got != encode(marker) {
+		if got := r.live(wanted).Object.Text("data", tokenKey); got != encode(marker) {
 			t.Fatalf("token-secret is %q", got)
 		}
 		r.patchByHand(wanted, edit)
@@ -104,7 +104,7 @@ func TestBootstrapTokenComesFromTheSecretStore(t *testing.T) {
 		r.hides(record, seen)
 		r.apply(record, wanted)
 	}
-	record["token_version"] = "lost"
+	record["token_version"] = schemas.String("lost")
 	if note := r.see(record).Note; !strings.Contains(note, "not checked") {
 		t.Errorf("an unreadable token gives the note %q", note)
 	}
@@ -121,7 +121,7 @@ func TestNothingButItsNamesShowsOfASecret(t *testing.T) {
 	}
 	r.hides(record, seen)
 	r.apply(record, wanted)
-	if annotations := r.live(wanted).GetAnnotations(); annotations["backup"]+annotations[kinds.LastApplied] != "" {
+	if annotations := r.live(wanted).metadataMap("annotations"); annotations["backup"]+annotations[kinds.LastApplied] != "" {
 		t.Error("a copy of a value stays in the annotations")
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -22,13 +21,13 @@ func (p *Provider) BalancedServices(ctx context.Context) (services []kinds.Balan
 	}
 	options := metav1.ListOptions{FieldSelector: "spec.type=LoadBalancer"}
 	err = d.client.list(ctx, coreV1.WithResource("services"), "", options, func(live *liveObject) {
-		service := kinds.BalancedService{Name: live.GetNamespace() + "/" + live.GetName()}
-		service.SourceRanges, _, _ = unstructured.NestedStringSlice(live.Object, "spec", "loadBalancerSourceRanges")
+		service := kinds.BalancedService{Name: live.namespace() + "/" + live.name()}
+		service.SourceRanges = live.Object.Texts("spec", "loadBalancerSourceRanges")
 		if len(service.SourceRanges) == 0 {
-			service.SourceRanges = strings.Fields(strings.ReplaceAll(live.GetAnnotations()[sourceRangesAnnotation], ",", " "))
+			service.SourceRanges = strings.Fields(strings.ReplaceAll(live.metadataMap("annotations")[sourceRangesAnnotation], ",", " "))
 		}
-		for _, port := range items(live.Object, "spec", "ports") {
-			service.Ports = append(service.Ports, fmt.Sprintf("%s:%v", strings.ToLower(cmp.Or(text(port, "protocol"), "TCP")), port["port"]))
+		for _, port := range live.Object.Items("spec", "ports") {
+			service.Ports = append(service.Ports, fmt.Sprintf("%s:%v", strings.ToLower(cmp.Or(port.Text("protocol"), "TCP")), port["port"]))
 		}
 		services = append(services, service)
 	})

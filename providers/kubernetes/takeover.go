@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // The server removes a field that leaves a manifest only if we alone own it. So before a write, managedFields is
@@ -80,13 +82,13 @@ func fixedOnceSet(kind string, path fieldpath.Path) bool {
 // writersOf tells who wrote the entries of one object. Whatever made an object that Slipway has yet to take over
 // counts as a person, and that is the manager with the most fields.
 func writersOf(live *liveObject) func(manager string) writer {
-	entries := items(live.Object, "metadata", "managedFields")
-	if slices.ContainsFunc(entries, func(entry tree) bool { return entry["manager"] == fieldManager }) || native(live) {
+	entries := live.Object.Items("metadata", "managedFields")
+	if slices.ContainsFunc(entries, func(entry schemas.Map) bool { return entry["manager"] == schemas.String(fieldManager) }) || native(live) {
 		return writerOf
 	}
 	var maker string
 	var most int
-	for _, entry := range live.GetManagedFields() {
+	for _, entry := range live.managedFields() {
 		if size := fieldsOf(entry).Size(); size > most && entry.Subresource == "" {
 			maker, most = entry.Manager, size
 		}
@@ -110,7 +112,7 @@ type claims []claim
 
 func claimsOn(live *liveObject) (all claims) {
 	who := writersOf(live)
-	for _, entry := range live.GetManagedFields() {
+	for _, entry := range live.managedFields() {
 		all = append(all, claim{entry, fieldsOf(entry), who(entry.Manager)})
 	}
 	return all
@@ -150,7 +152,7 @@ func (all claims) byHand(live *liveObject) *fieldpath.Set {
 				return
 			}
 		}
-		if !anyonesToSet(path) && !fixedOnceSet(live.GroupVersionKind().GroupKind().String(), path) {
+		if !anyonesToSet(path) && !fixedOnceSet(live.kind().GroupKind().String(), path) {
 			fields.Insert(path)
 		}
 	})
@@ -184,16 +186,16 @@ func takeover(live, body *liveObject) []byte {
 			entries = append(entries, c.ManagedFieldsEntry)
 		}
 	}
-	patch, _ := json.Marshal([]tree{ // of plain values
+	patch, _ := json.Marshal([]map[string]any{ // of plain values
 		{"op": "add", "path": "/metadata/managedFields", "value": entries},
-		{"op": "replace", "path": "/metadata/resourceVersion", "value": live.GetResourceVersion()},
+		{"op": "replace", "path": "/metadata/resourceVersion", "value": live.resourceVersion()},
 	})
 	return patch
 }
 
 func newClaim(live *liveObject, manager string, operation metav1.ManagedFieldsOperationType, fields *fieldpath.Set) claim {
 	return claim{metav1.ManagedFieldsEntry{
-		Manager: manager, Operation: operation, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1", Time: new(metav1.Now()),
+		Manager: manager, Operation: operation, APIVersion: live.Object.Text("apiVersion"), FieldsType: "FieldsV1", Time: new(metav1.Now()),
 	}, fields, writerOf(manager)}
 }
 
@@ -213,11 +215,11 @@ func withParents(fields *fieldpath.Set) *fieldpath.Set {
 func strandedDefaults(live, body *liveObject) *fieldpath.Set {
 	fields := fieldpath.NewSet()
 	for _, name := range []string{"strategy", "updateStrategy"} {
-		wanted := text(body.Object, "spec", name, "type")
-		if live.GroupVersionKind().Group != "apps" || wanted == "" || wanted == "RollingUpdate" {
+		wanted := body.Object.Text("spec", name, "type")
+		if live.kind().Group != "apps" || wanted == "" || wanted == "RollingUpdate" {
 			continue
 		}
-		for setting := range mapAt(live.Object, "spec", name, "rollingUpdate") {
+		for setting := range live.Object.Map("spec", name, "rollingUpdate") {
 			fields.Insert(fieldpath.MakePathOrDie("spec", name, "rollingUpdate", setting))
 		}
 	}

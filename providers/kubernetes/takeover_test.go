@@ -10,7 +10,7 @@ import (
 )
 
 func (r *rig) podSpec(object kinds.Object) string {
-	return r.json(mapAt(r.live(object).Object, "spec", "template", "spec"))
+	return r.json(r.live(object).Object.Map("spec", "template", "spec"))
 }
 
 func TestAFieldThatLeavesAnImportedManifestLeavesTheCluster(t *testing.T) {
@@ -49,7 +49,7 @@ func TestWhatAControllerAddsAndWhatAnyoneMaySetStays(t *testing.T) {
 	r.shows(record, wanted)
 	before := r.json(r.live(wanted).Object["spec"])
 	r.apply(record, wanted)
-	if live := r.live(wanted); r.json(live.Object["spec"]) != before || live.GetLabels()["injected"] == "" {
+	if live := r.live(wanted); r.json(live.Object["spec"]) != before || live.metadataMap("labels")["injected"] == "" {
 		t.Errorf("apply made %s of %s", r.json(live.Object), before)
 	}
 }
@@ -104,7 +104,7 @@ func TestReplicas(t *testing.T) {
 	sized := func(replicas schemas.Value) kinds.Object {
 		object := workload("Deployment", "scaled", `nodeName: none, containers: [{name: main, image: web}]`)
 		if replicas != nil {
-			mapAt(object.Manifest, "spec")["replicas"] = replicas
+			object.Manifest.Map("spec")["replicas"] = replicas
 		}
 		return object
 	}
@@ -112,20 +112,20 @@ func TestReplicas(t *testing.T) {
 	step := func(what string, declared schemas.Value, want int64) {
 		t.Helper()
 		record = r.apply(record, sized(declared))
-		if got := replicasIn(r.live(sized(nil)).Object); got != want {
+		if got := replicasIn(r.live(sized(nil)).Object); got != schemas.Int(want) {
 			t.Fatalf("%s: it has %v replicas, want %d", what, got, want)
 		}
 	}
-	step("at first", int64(3), 3)
+	step("at first", schemas.Int(3), 3)
 	step("once the number has left the manifest", nil, 3)
 	step("and again", nil, 3)
-	step("once it is back", int64(2), 2)
+	step("once it is back", schemas.Int(2), 2)
 	r.patchAs("kubectl", sized(nil), `spec: {replicas: 4}`, "scale")
-	r.shows(record, sized(int64(4)))
-	step("after kubectl scale", int64(2), 2)
+	r.shows(record, sized(schemas.Int(4)))
+	step("after kubectl scale", schemas.Int(2), 2)
 	r.patchAs("kube-controller-manager", sized(nil), `spec: {replicas: 5}`, "scale")
-	step("after an autoscaler", int64(2), 5)
-	step("when the manifest asks for another number", int64(0), 0)
+	step("after an autoscaler", schemas.Int(2), 5)
+	step("when the manifest asks for another number", schemas.Int(0), 0)
 }
 
 func TestWhatKubernetesMakesCanBeDeclaredAndIsNeverDeleted(t *testing.T) {
@@ -136,19 +136,19 @@ func TestWhatKubernetesMakesCanBeDeclaredAndIsNeverDeleted(t *testing.T) {
 	role := parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: "system:heapster"}, rules: [{nonResourceURLs: [/a], verbs: [get]}]}`)
 	level := parse(`{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, metadata: {name: workload-low}}`)
 	for _, object := range []kinds.Object{account, role, level, parse(`{apiVersion: v1, kind: Namespace, metadata: {name: kube-public, labels: {a: b}}}`)} {
-		uid := r.live(object).GetUID()
+		uid := r.live(object).uid()
 		record := r.apply(nil, object)
 		if !r.cascadeOf(record).Stays {
 			t.Errorf("the plan would delete %s", object.ID(""))
 		}
 		r.must(r.remove(record))
 		live := r.live(object)
-		if live == nil || live.GetUID() != uid || live.GetDeletionTimestamp() != nil || Marked(live.GetAnnotations()) ||
-			live.Object["automountServiceAccountToken"] != nil || live.GetLabels()["a"] != "" {
+		if live == nil || live.uid() != uid || live.terminating() || Marked(live.metadataMap("annotations")) ||
+			live.Object["automountServiceAccountToken"] != nil || live.metadataMap("labels")["a"] != "" {
 			t.Errorf("%s is now %v", object.ID(""), live)
 		}
 	}
-	if len(items(r.live(role).Object, "rules")) == 0 {
+	if len(r.live(role).Object.Items("rules")) == 0 {
 		t.Error("the role has lost its rules")
 	}
 }

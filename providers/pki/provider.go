@@ -66,7 +66,7 @@ func (p *Provider) observe(ctx context.Context, query schemas.Query) schemas.Obs
 		return schemas.Observation{Err: err, Exists: attrs != nil, Ours: true, Attrs: attrs}
 	}
 	version := query.Attrs.Text("version")
-	if !query.Recorded || version == "" || version == schemas.UnknownText {
+	if !query.Recorded || version == "" {
 		return schemas.Observation{}
 	}
 	exists, err := p.secrets.SecretVersionExists(ctx, version)
@@ -140,7 +140,7 @@ func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs,
 	if err != nil {
 		return nil, fmt.Errorf("adding a version to %s: %w", secret, err)
 	}
-	attrs["version"] = version
+	attrs["version"] = schemas.String(version)
 	return attrs, nil
 }
 

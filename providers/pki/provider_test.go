@@ -145,7 +145,7 @@ func TestLeafIsGoodForItsNamesAndUsageOnly(t *testing.T) {
 func TestLeafNeverOutlivesItsCA(t *testing.T) {
 	f := setUp(t)
 	ca := f.ca()
-	if attrs, _ := f.create(leaf(ca, "87600h")); attrs["not_after"] != ca["not_after"] || attrs["validity"] != "87600h" {
+	if attrs, _ := f.create(leaf(ca, "87600h")); attrs["not_after"] != ca["not_after"] || attrs["validity"] != schemas.String("87600h") {
 		t.Errorf("got %v", attrs)
 	}
 	f.now = f.now.AddDate(2, 0, 0)
@@ -199,7 +199,7 @@ func TestKeyPairIsRSAWithBothHalvesStored(t *testing.T) {
 	public, err := x509.ParsePKIXPublicKey(publicBlock.Bytes)
 	f.check(err)
 	key := private.(*rsa.PrivateKey)
-	if key.N.BitLen() != 2048 || !key.PublicKey.Equal(public) || publicBlock.Type != "PUBLIC KEY" || string(rest) != attrs["public_pem"] {
+	if key.N.BitLen() != 2048 || !key.PublicKey.Equal(public) || publicBlock.Type != "PUBLIC KEY" || schemas.String(rest) != attrs["public_pem"] {
 		t.Errorf("got %v", attrs)
 	}
 }
@@ -245,7 +245,7 @@ func TestObserveChecksVersionsInParallelAndReadsNone(t *testing.T) {
 			{Recorded: true, Attrs: ca},
 			{Attrs: ca},
 			{Recorded: true, Attrs: kinds.CertificateKind.Config(ca)},
-			{Recorded: true, Attrs: schemas.Attrs{"version": "destroyed"}},
+			{Recorded: true, Attrs: schemas.Attrs{"version": schemas.String("destroyed")}},
 		}
 		f.vault.latency = time.Second
 		start := time.Now()

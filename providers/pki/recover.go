@@ -38,12 +38,14 @@ func (p *Provider) describe(ctx context.Context, typ string, wanted schemas.Attr
 	case kinds.CertificateKind.Type:
 		attrs, err = p.recoverCertificate(ctx, attrs, version)
 	case kinds.KeyPairKind.Type:
-		attrs["public_pem"], err = p.recoverPublicKey(ctx, version)
+		var public string
+		public, err = p.recoverPublicKey(ctx, version)
+		attrs["public_pem"] = schemas.String(public)
 	}
 	if err != nil {
 		return nil, err
 	}
-	attrs["version"] = version
+	attrs["version"] = schemas.String(version)
 	return attrs, nil
 }
 

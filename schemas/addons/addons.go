@@ -91,7 +91,7 @@ type Request struct {
 	Settings Settings
 	Overrides
 	// Downloaded holds the objects of a Release. It is nil if they could not be had offline.
-	Downloaded []map[string]schemas.Value
+	Downloaded []schemas.Map
 	// Places say where attributes are written. The block itself is at "".
 	Places map[string]hcl.Range
 }
@@ -105,7 +105,7 @@ func (d *Definition) Needs(c Cluster, r Request) Needs {
 }
 
 // Objects returns the addon's Kubernetes objects. It may add to formulas.
-func (d *Definition) Objects(c Cluster, r Request, formulas schemas.Formulas) ([]map[string]schemas.Value, hcl.Diagnostics) {
+func (d *Definition) Objects(c Cluster, r Request, formulas schemas.Formulas) ([]schemas.Map, hcl.Diagnostics) {
 	m := &manifest{addon: d.Name, places: r.Places}
 	switch {
 	case d.Release == nil:

@@ -38,28 +38,28 @@ func calico(m *manifest, c Cluster, s Settings) {
 	if m.diags != nil {
 		return
 	}
-	mtu, network := regexp.MustCompile(`"mtu":\s*\w+`), schemas.Attrs(config).Text("cni_network_config")
+	mtu, network := regexp.MustCompile(`"mtu":\s*\w+`), config.Text("cni_network_config")
 	if !mtu.MatchString(network) {
 		m.refuse("url", sourceFix, "the cni_network_config of its manifest has no mtu to set")
 	}
-	config["cni_network_config"] = mtu.ReplaceAllLiteralString(network, `"mtu": `+s["mtu"])
+	config["cni_network_config"] = schemas.String(mtu.ReplaceAllLiteralString(network, `"mtu": `+s["mtu"]))
 	m.rollWith("DaemonSet/calico-node", "ConfigMap/calico-config")
 
 	// A slow exit would only delay the pod that programs the policy next.
-	podOf(agent)["terminationGracePeriodSeconds"] = int64(0)
-	podOf(agent)["tolerations"] = []schemas.Value{tree{"operator": "Exists"}}
+	podOf(agent)["terminationGracePeriodSeconds"] = schemas.Int(0)
+	podOf(agent)["tolerations"] = schemas.List{tree{"operator": schemas.String("Exists")}}
 	node := m.container("calico-node")
 	const noPools = "NO_DEFAULT_POOLS" // addresses come from each Node's own range
-	env, _ := node["env"].([]schemas.Value)
+	env := node.List("env")
 	node["env"] = append(slices.DeleteFunc(env, func(v schemas.Value) bool {
 		variable, _ := v.(tree)
-		return variable["name"] == noPools
-	}), tree{"name": noPools, "value": "true"})
+		return variable["name"] == schemas.String(noPools)
+	}), tree{"name": schemas.String(noPools), "value": schemas.String("true")})
 
 	tens := (c.MaxNodes + 9) / 10
-	at(node, "resources", "requests")["cpu"] = fmt.Sprintf("%dm", min(80+20*tens, 500))
-	at(m.container("calico-typha"), "resources", "requests")["cpu"] = fmt.Sprintf("%dm", min(120+80*tens, 1000))
+	at(node, "resources", "requests")["cpu"] = schemas.String(fmt.Sprintf("%dm", min(80+20*tens, 500)))
+	at(m.container("calico-typha"), "resources", "requests")["cpu"] = schemas.String(fmt.Sprintf("%dm", min(120+80*tens, 1000)))
 	passed, _ := slices.BinarySearch(typhaSteps, c.MaxNodes+1)
 	// Typha takes a port of its node, so more replicas than the fewest nodes might never be ready.
-	at(typha, "spec")["replicas"] = int64(min(1+passed, c.MinNodes))
+	at(typha, "spec")["replicas"] = schemas.Int(min(1+passed, c.MinNodes))
 }

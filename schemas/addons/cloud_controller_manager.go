@@ -3,6 +3,8 @@ package addons
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 func init() {
@@ -42,10 +44,10 @@ func cloudControllerManager(m *manifest, c Cluster, _ Settings) {
 	m.rollWith("DaemonSet/"+name, "ConfigMap/"+name)
 
 	if c.IPAliases {
-		add(m.container(name), "args", "--allocate-node-cidrs=true", "--cidr-allocator-type=CloudAllocator", "--configure-cloud-routes=false")
+		add(m.container(name), "args", schemas.String("--allocate-node-cidrs=true"), schemas.String("--cidr-allocator-type=CloudAllocator"), schemas.String("--configure-cloud-routes=false"))
 	} else {
 		// kube-controller-manager hands out the ranges, and the allocator here would stop the program if it were
 		// started with nothing to do.
-		add(m.container(name), "args", "--allocate-node-cidrs=false", "--controllers=*,-node-ipam-controller", "--configure-cloud-routes=true")
+		add(m.container(name), "args", schemas.String("--allocate-node-cidrs=false"), schemas.String("--controllers=*,-node-ipam-controller"), schemas.String("--configure-cloud-routes=true"))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 func init() {
@@ -38,8 +40,8 @@ func clusterAutoscaler(m *manifest, c Cluster, s Settings) {
 	})
 	for _, g := range c.Autoscaled {
 		// The address only names the group, and the program knows no other host in it.
-		add(m.container("cluster-autoscaler"), "args", fmt.Sprintf(
-			"--nodes=%d:%d:https://www.googleapis.com/compute/v1/projects/%s/zones/%s/instanceGroups/%s", g.Min, g.Max, c.Project, g.Zone, g.Name))
+		add(m.container("cluster-autoscaler"), "args", schemas.String(fmt.Sprintf(
+			"--nodes=%d:%d:https://www.googleapis.com/compute/v1/projects/%s/zones/%s/instanceGroups/%s", g.Min, g.Max, c.Project, g.Zone, g.Name)))
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 const cloudLogging = "cloud_logging"
@@ -64,9 +66,9 @@ func toCloudLogging(m *manifest, c Cluster, s Settings) {
 	// Only the host's network reaches the machine's Google account. There, its port is for the kubelet alone.
 	m.fill(map[string]string{"listen": "127.0.0.1"})
 	pod := podOf(m.object("DaemonSet/fluent-bit"))
-	pod["hostNetwork"], pod["dnsPolicy"] = true, "Default"
+	pod["hostNetwork"], pod["dnsPolicy"] = schemas.Bool(true), schemas.String("Default")
 	for _, probe := range []string{"livenessProbe", "readinessProbe"} {
-		at(m.container("fluent-bit"), probe, "httpGet")["host"] = "127.0.0.1"
+		at(m.container("fluent-bit"), probe, "httpGet")["host"] = schemas.String("127.0.0.1")
 	}
 }
 
@@ -91,7 +93,7 @@ func toElasticsearch(m *manifest, s Settings) {
 		settings = append(settings, "HTTP_User ${ES_USERNAME}", "HTTP_Passwd ${ES_PASSWORD}")
 		for _, key := range []string{"username", "password"} {
 			add(m.container("fluent-bit"), "env",
-				tree{"name": "ES_" + strings.ToUpper(key), "valueFrom": tree{"secretKeyRef": tree{"name": secret, "key": key}}})
+				tree{"name": schemas.String("ES_" + strings.ToUpper(key)), "valueFrom": tree{"secretKeyRef": tree{"name": schemas.String(secret), "key": schemas.String(key)}}})
 		}
 	}
 	addOutput(m, settings...)

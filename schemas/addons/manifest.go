@@ -18,7 +18,7 @@ import (
 //go:embed *.yaml
 var files embed.FS
 
-type tree = map[string]schemas.Value
+type tree = schemas.Map
 
 // manifest is an addon's objects while they are being completed.
 type manifest struct {
@@ -70,8 +70,8 @@ func (m *manifest) fill(values map[string]string) {
 	replacer := strings.NewReplacer(pairs...)
 	for i, object := range m.objects {
 		m.objects[i] = schemas.MapLeaves(object, func(leaf schemas.Value) schemas.Value {
-			if text, ok := leaf.(string); ok {
-				return replacer.Replace(text)
+			if text, ok := leaf.(schemas.String); ok {
+				return schemas.String(replacer.Replace(string(text)))
 			}
 			return leaf
 		}).(tree)
@@ -101,7 +101,7 @@ func podOf(workload tree) tree { return at(workload, "spec", "template", "spec")
 // pods returns the pod spec of each workload.
 func (m *manifest) pods() (pods []tree) {
 	for _, object := range m.objects {
-		if object["apiVersion"] == "apps/v1" {
+		if object["apiVersion"] == schemas.String("apps/v1") {
 			pods = append(pods, podOf(object))
 		}
 	}
@@ -118,7 +118,7 @@ func containersOf(pods ...tree) (containers []tree) {
 // container finds a container by name, which no two of an addon's share.
 func (m *manifest) container(name string) tree {
 	for _, container := range containersOf(m.pods()...) {
-		if container["name"] == name {
+		if container["name"] == schemas.String(name) {
 			return container
 		}
 	}
@@ -143,10 +143,10 @@ func (m *manifest) stampChecksums(formulas schemas.Formulas) {
 		if slices.ContainsFunc(content, schemas.HasPlaceholder) {
 			sum = formulas.Add(schemas.Formula{
 				Inputs:  content,
-				Compute: func(content []string) (schemas.Value, error) { return checksum(content), nil },
+				Compute: func(content []string) (schemas.Value, error) { return schemas.String(checksum(content)), nil },
 			})
 		}
-		at(m.object(r.workload), "spec", "template", "metadata", "annotations")["slipway.dev/config-checksum"] = sum
+		at(m.object(r.workload), "spec", "template", "metadata", "annotations")["slipway.dev/config-checksum"] = schemas.String(sum)
 	}
 }
 
@@ -157,19 +157,19 @@ func checksum(content []string) string {
 
 // add appends to a list, and makes it if it is missing.
 func add(node tree, list string, values ...schemas.Value) {
-	present, _ := node[list].([]schemas.Value)
+	present := node.List(list)
 	node[list] = append(present, values...)
 }
 
 // addText appends to a file of a ConfigMap.
 func (m *manifest) addText(configMap, file, text string) {
 	data := at(m.object("ConfigMap/"+configMap), "data")
-	data[file] = schemas.Attrs(data).Text(file) + text
+	data[file] = schemas.String(data.Text(file) + text)
 }
 
 // items returns the maps in a list.
 func items(node tree, list string) (found []tree) {
-	values, _ := node[list].([]schemas.Value)
+	values := node.List(list)
 	for _, value := range values {
 		if item, ok := value.(tree); ok {
 			found = append(found, item)

@@ -1,6 +1,10 @@
 package addons
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/slipway-dev/slipway/schemas"
+)
 
 func init() {
 	register(Definition{
@@ -14,6 +18,6 @@ func metricsServer(m *manifest, c Cluster, _ Settings) {
 	// so that resizing a pool seldom restarts the server.
 	if hundreds := (c.MaxNodes + 99) / 100; hundreds > 1 {
 		requests := at(m.container("metrics-server"), "resources", "requests")
-		requests["cpu"], requests["memory"] = fmt.Sprintf("%dm", 100*hundreds), fmt.Sprintf("%dMi", 200*hundreds)
+		requests["cpu"], requests["memory"] = schemas.String(fmt.Sprintf("%dm", 100*hundreds)), schemas.String(fmt.Sprintf("%dMi", 200*hundreds))
 	}
 }

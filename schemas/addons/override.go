@@ -36,9 +36,9 @@ func (m *manifest) override(o Overrides, program, mirror string) {
 	}
 	for _, pod := range m.pods() {
 		for _, taint := range o.Tolerations {
-			toleration := tree{"key": taint.Key, "operator": "Exists", "effect": taint.Effect}
+			toleration := tree{"key": schemas.String(taint.Key), "operator": schemas.String("Exists"), "effect": schemas.String(taint.Effect)}
 			if taint.Value != "" {
-				toleration["operator"], toleration["value"] = "Equal", taint.Value
+				toleration["operator"], toleration["value"] = schemas.String("Equal"), schemas.String(taint.Value)
 			}
 			add(pod, "tolerations", toleration)
 		}
@@ -66,7 +66,7 @@ func (m *manifest) setImages(o Overrides, program, mirror string) {
 		if own && o.Image != "" {
 			image = o.Image
 		}
-		container["image"] = image
+		container["image"] = schemas.String(image)
 	}
 	switch {
 	case o.Version != "" && len(repositories) == 0:
@@ -100,15 +100,15 @@ func tagLike(image, version string) string {
 func (m *manifest) setContainer(c Container) {
 	var names []string
 	for _, container := range containersOf(m.pods()...) {
-		if names = append(names, fmt.Sprint(container["name"])); container["name"] != c.Name {
+		if names = append(names, fmt.Sprint(container["name"])); container["name"] != schemas.String(c.Name) {
 			continue
 		}
 		if c.Image != "" {
-			container["image"] = c.Image
+			container["image"] = schemas.String(c.Image)
 		}
 		for field, amounts := range map[string]map[string]string{"requests": c.Requests, "limits": c.Limits} {
 			for name, amount := range amounts {
-				at(container, "resources", field)[name] = amount
+				at(container, "resources", field)[name] = schemas.String(amount)
 			}
 		}
 		m.checkLimits(c, container)

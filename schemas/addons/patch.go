@@ -23,7 +23,7 @@ type Patch struct {
 	Target string
 	// Strategic is kubectl's strategic merge. Otherwise it is a JSON merge patch.
 	Strategic bool
-	Content   map[string]schemas.Value // known, and not sensitive
+	Content   schemas.Map // known, and not sensitive
 	Range     hcl.Range
 }
 
@@ -32,7 +32,7 @@ func (m *manifest) patch(p Patch) {
 	matched := false
 	for i, object := range m.objects {
 		key := keyOf(object)
-		if keys = append(keys, key); key != p.Target && object["kind"] != p.Target {
+		if keys = append(keys, key); key != p.Target && object["kind"] != schemas.String(p.Target) {
 			continue
 		}
 		matched = true
@@ -51,7 +51,7 @@ func (m *manifest) patch(p Patch) {
 // typed returns an empty object of a kind whose lists merge by key, or that is often patched. For the catalogue's
 // other kinds, a strategic merge is a JSON merge.
 func typed(object tree) runtime.Object {
-	switch object["kind"] {
+	switch object.Text("kind") {
 	case "DaemonSet":
 		return &appsv1.DaemonSet{}
 	case "Deployment":

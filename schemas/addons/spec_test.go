@@ -91,20 +91,21 @@ func build(t *testing.T, text string) built {
 	if diags.HasErrors() {
 		t.Fatalf("%v, in\n%s", diags.Errs(), text)
 	}
-	return resolve(t, desired, "10.40.0.2")
+	return resolve(t, desired, schemas.String("10.40.0.2"))
 }
 
 func resolve(t *testing.T, desired *schemas.Desired, address schemas.Value) built {
 	t.Helper()
-	resolver := schemas.Resolver{Formulas: desired.Formulas, Lookup: func(a schemas.Address, attr string) schemas.Value {
+	lookup := func(ref schemas.Ref) schemas.Value {
+		a, attr := ref.Address, ref.Attr
 		if attr == "address" {
 			return address
 		}
-		return a.Name + "." + attr
-	}}
+		return schemas.String(a.Name + "." + attr)
+	}
 	out := slices.Clone(desired.Resources)
 	for i, resource := range out {
-		attrs, err := resolver.Resolve(resource.Attrs)
+		attrs, err := schemas.Resolve(resource.Attrs, lookup)
 		must(t, err)
 		out[i].Attrs = attrs.(schemas.Attrs)
 	}
@@ -273,9 +274,9 @@ func TestPodsRestartExactlyWhenTheirConfigurationChanges(t *testing.T) {
 		}
 		return resolve(t, desired, address).show(t, kind+"/kube-system/kube-proxy")
 	}
-	first := show("", "DaemonSet", "10.0.0.2")
+	first := show("", "DaemonSet", schemas.String("10.0.0.2"))
 	patched := addon("kube_proxy", block("patch", `target = "ConfigMap"; content = { data = { "config.conf" = "mode: ipvs" } }`))
-	if first != show("", "DaemonSet", "10.0.0.2") || first == show("", "DaemonSet", "10.0.0.3") || first == show(patched, "DaemonSet", "10.0.0.2") {
+	if first != show("", "DaemonSet", schemas.String("10.0.0.2")) || first == show("", "DaemonSet", schemas.String("10.0.0.3")) || first == show(patched, "DaemonSet", schemas.String("10.0.0.2")) {
 		t.Error("the pods do not follow the endpoint and the patch")
 	}
 	if preview := show(patched, "ConfigMap", schemas.Unknown{}); !strings.Contains(preview, "server: https://"+schemas.UnknownText+":6443") {

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	strictjson "sigs.k8s.io/json"
-
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -26,8 +24,8 @@ func (isDefault Defaults) Strip(path []string, value schemas.Value) schemas.Valu
 			}
 		}
 		return out
-	case []schemas.Value:
-		out := make([]schemas.Value, len(value))
+	case schemas.List:
+		out := make(schemas.List, len(value))
 		for i, item := range value {
 			out[i] = isDefault.Strip(path, item)
 		}
@@ -127,23 +125,23 @@ var fixed = map[string]string{
 // derived gives the defaults that depend on the fields beside them.
 var derived = map[string]func(parent tree) schemas.Value{
 	container + ".imagePullPolicy": func(container tree) schemas.Value {
-		image, _, byDigest := strings.Cut(schemas.Attrs(container).Text("image"), "@")
+		image, _, byDigest := strings.Cut(container.Text("image"), "@")
 		_, tag, _ := strings.Cut(image[strings.LastIndexByte(image, '/')+1:], ":")
-		return either(tag == "latest" || tag == "" && !byDigest, "Always", "IfNotPresent")
+		return either(tag == "latest" || tag == "" && !byDigest, schemas.String("Always"), schemas.String("IfNotPresent"))
 	},
 	"spec.serviceAccount":           func(pod tree) schemas.Value { return pod["serviceAccountName"] },
 	"Service.spec.ports.targetPort": func(port tree) schemas.Value { return port["port"] },
 	"subjects.apiGroup": func(s tree) schemas.Value {
-		return either(s["kind"] == "ServiceAccount", "", "rbac.authorization.k8s.io")
+		return either(s["kind"] == schemas.String("ServiceAccount"), schemas.String(""), schemas.String("rbac.authorization.k8s.io"))
 	},
-	"spec.names.singular": func(names tree) schemas.Value { return strings.ToLower(fmt.Sprint(names["kind"])) },
-	"spec.names.listKind": func(names tree) schemas.Value { return fmt.Sprint(names["kind"], "List") },
+	"spec.names.singular": func(names tree) schemas.Value { return schemas.String(strings.ToLower(fmt.Sprint(names["kind"]))) },
+	"spec.names.listKind": func(names tree) schemas.Value { return schemas.String(fmt.Sprint(names["kind"], "List")) },
 	"Job.spec.podReplacementPolicy": func(job tree) schemas.Value {
-		return either(job["podFailurePolicy"] != nil, "Failed", "TerminatingOrFailed")
+		return either(job["podFailurePolicy"] != nil, schemas.String("Failed"), schemas.String("TerminatingOrFailed"))
 	},
 	"NetworkPolicy.spec.policyTypes": func(policy tree) schemas.Value {
-		egress, _ := policy["egress"].([]schemas.Value)
-		return either(len(egress) > 0, []schemas.Value{"Ingress", "Egress"}, []schemas.Value{"Ingress"})
+		egress := policy.List("egress")
+		return either(len(egress) > 0, schemas.List{schemas.String("Ingress"), schemas.String("Egress")}, schemas.List{schemas.String("Ingress")})
 	},
 	// The server overwrites this label with the Namespace's name, whatever was sent.
 	"Namespace.metadata.labels.kubernetes.io/metadata.name": func(labels tree) schemas.Value { return labels["kubernetes.io/metadata.name"] },
@@ -164,8 +162,8 @@ var defaults = sync.OnceValue(func() map[string]func(tree) schemas.Value {
 		}
 	}
 	for pattern, encoded := range fixed {
-		var value schemas.Value
-		if err := strictjson.UnmarshalCaseSensitivePreserveInts([]byte(encoded), &value); err != nil {
+		value, err := schemas.ParseJSON([]byte(encoded))
+		if err != nil {
 			panic(fmt.Sprintf("the default of %s: %v", pattern, err))
 		}
 		for _, path := range expand(pattern) {

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-type tree = map[string]schemas.Value
+type tree = schemas.Map
 
 // Scheme holds the built-in types, those of versions that Kubernetes has removed among them.
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
@@ -27,7 +27,7 @@ var Scheme = sync.OnceValue(func() *runtime.Scheme {
 
 // KindOf returns a manifest's group, version and kind.
 func KindOf(manifest tree) schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(schemas.Attrs(manifest).Text("apiVersion"), schemas.Attrs(manifest).Text("kind"))
+	return schema.FromAPIVersionAndKind(manifest.Text("apiVersion"), manifest.Text("kind"))
 }
 
 // Decode returns a manifest as its Go type, and an error for each field that the type lacks. The object is nil if
@@ -36,7 +36,7 @@ func Decode(manifest tree) (object runtime.Object, unknownFields []error, err er
 	if object, err = Scheme().New(KindOf(manifest)); err != nil {
 		return nil, nil, nil
 	}
-	data, err := json.Marshal(Plain(manifest))
+	data, err := json.Marshal(manifest.Unstructured())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,23 +46,12 @@ func Decode(manifest tree) (object runtime.Object, unknownFields []error, err er
 	return object, unknownFields, nil
 }
 
-// Plain returns a copy of a manifest with null for each sensitive or unknown value.
-func Plain(manifest map[string]schemas.Value) map[string]schemas.Value {
-	return schemas.MapLeaves(manifest, func(leaf schemas.Value) schemas.Value {
-		switch leaf.(type) {
-		case schemas.Secret, schemas.Unknown:
-			return nil
-		}
-		return leaf
-	}).(tree)
-}
-
 // Respell returns a manifest as the server spells it before it adds defaults: with quantities in their shortest
 // form, and without the empty values that it drops. It returns nil where Decode gives no object.
-func Respell(manifest map[string]schemas.Value) (respelled map[string]schemas.Value) {
+func Respell(manifest schemas.Map) (respelled schemas.Map) {
 	object, _, _ := Decode(manifest)
 	data, err := json.Marshal(object)
-	if err != nil || strictjson.UnmarshalCaseSensitivePreserveInts(data, &respelled) != nil {
+	if err != nil || respelled.UnmarshalJSON(data) != nil {
 		return nil
 	}
 	return respelled

@@ -37,15 +37,15 @@ const (
 type Object struct {
 	// Manifest has a namespace if it is known to need one. The values of a Secret, and whatever came from a
 	// sensitive variable, are schemas.Secret leaves.
-	Manifest map[string]schemas.Value `json:"manifest"`
+	Manifest schemas.Map `json:"manifest"`
 	// TokenVersion, on a Secret, names the secret version of a bootstrap token, whose secret half becomes the
 	// key token-secret.
 	TokenVersion string `json:"token_version" slipway:"local"`
 	// Timeout is how long apply waits for the object to be ready, as time.ParseDuration reads it. Empty is no wait.
 	Timeout string `json:"timeout" slipway:"local"`
 	// Respelled is how the server wrote those of our values that it did not keep as sent. It holds no secret.
-	Respelled map[string]schemas.Value `json:"respelled" slipway:"computed"`
-	UID       string                   `json:"uid" slipway:"computed"`
+	Respelled schemas.Map `json:"respelled" slipway:"computed"`
+	UID       string      `json:"uid" slipway:"computed"`
 	// Outcome is how a Job ended, which state remembers once the Job has been collected.
 	Outcome string `json:"outcome" slipway:"computed"`
 	// ClusterUID is the UID of kube-system, for an object in a cluster that Slipway did not build.
@@ -53,9 +53,8 @@ type Object struct {
 }
 
 // ManifestOf returns the manifest among an object's attributes.
-func ManifestOf(attrs schemas.Attrs) map[string]schemas.Value {
-	manifest, _ := attrs["manifest"].(map[string]schemas.Value)
-	return manifest
+func ManifestOf(attrs schemas.Attrs) schemas.Map {
+	return attrs.Map("manifest")
 }
 
 // IdentityOf returns the identity of the object with these attributes.
@@ -72,7 +71,7 @@ func (o Object) Identity() Identity {
 		}
 		return fmt.Sprint(v)
 	}
-	metadata, _ := o.Manifest["metadata"].(map[string]schemas.Value)
+	metadata := o.Manifest.Map("metadata")
 	group, _, grouped := strings.Cut(text(o.Manifest["apiVersion"]), "/")
 	if !grouped {
 		group = ""

@@ -18,7 +18,7 @@ type ClusterFacts struct {
 	Version string
 	Served  map[schema.GroupVersionKind]bool
 	// Definitions are the CustomResourceDefinitions of the kinds, and Mutators the MutatingWebhookConfigurations.
-	Definitions, Mutators []map[string]schemas.Value
+	Definitions, Mutators []schemas.Map
 	// Labels are by namespace, and nil for one that does not exist.
 	Labels map[string]map[string]string
 }

@@ -42,27 +42,27 @@ func objectForces(before, after schemas.Attrs) [][]string {
 		return nil
 	}
 	// A Job that has failed would never run with its new settings.
-	if before["outcome"] == JobFailed && !schemas.Equal(was, now) {
+	if before["outcome"] == schemas.String(JobFailed) && !schemas.Equal(was, now) {
 		return [][]string{{"manifest"}}
 	}
 	kind := IdentityOf(after).Type()
 	rules := strings.Fields(immutable[kind])
 	switch kind {
 	case "ConfigMap", "Secret":
-		if schemas.Equal(was["immutable"], true) {
+		if schemas.Equal(was["immutable"], schemas.Bool(true)) {
 			rules = append(rules, "immutable", "data", "binaryData", "stringData")
 		}
 	case "Service":
 		// A Service cannot become or cease to be headless, unless it does without an address altogether.
-		headless := func(service schemas.Value) bool { return fieldAt(service, "spec.clusterIP") == "None" }
-		if fieldAt(was, "spec.type") == "ExternalName" || fieldAt(now, "spec.type") == "ExternalName" {
+		headless := func(service schemas.Value) bool { return fieldAt(service, "spec.clusterIP") == schemas.String("None") }
+		if fieldAt(was, "spec.type") == schemas.String("ExternalName") || fieldAt(now, "spec.type") == schemas.String("ExternalName") {
 			return nil
 		}
 		if headless(was) != headless(now) {
 			rules[0] = "spec.clusterIP"
 		}
 	case JobType:
-		if fieldAt(now, "spec.completionMode") != "Indexed" {
+		if fieldAt(now, "spec.completionMode") != schemas.String("Indexed") {
 			rules = append(rules, "spec.completions=1")
 		}
 	}
@@ -80,10 +80,10 @@ func objectForces(before, after schemas.Attrs) [][]string {
 }
 
 // storedAlike reports whether a field of two manifests differs only in spelling, or in defaults that one writes out.
-func storedAlike(a, b map[string]schemas.Value, path string) bool {
+func storedAlike(a, b schemas.Map, path string) bool {
 	var stored [2]schemas.Value
-	for i, manifest := range []map[string]schemas.Value{a, b} {
-		manifest = schemas.Reveal(manifest).(map[string]schemas.Value)
+	for i, manifest := range []schemas.Map{a, b} {
+		manifest = schemas.Reveal(manifest).(schemas.Map)
 		respelled, field := builtin.Respell(manifest), fieldAt(manifest, path)
 		if respelled == nil || schemas.HasSecret(field) || schemas.HasUnknown(field) {
 			return false
@@ -97,7 +97,7 @@ func storedAlike(a, b map[string]schemas.Value, path string) bool {
 // stated returns nil for a value that says nothing: an empty one, or the default.
 func stated(v schemas.Value, fallback string) schemas.Value {
 	if !schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
-		return leaf != nil && leaf != "" && (fallback == "" || fmt.Sprint(schemas.Reveal(leaf)) != fallback)
+		return leaf != nil && leaf != schemas.String("") && (fallback == "" || fmt.Sprint(schemas.Reveal(leaf)) != fallback)
 	}) {
 		return nil
 	}

@@ -11,12 +11,12 @@ import (
 // NewObject puts a manifest into the form that plans compare: with a namespace if and only if its kind is known to
 // need one, without what the server sets, and with a Secret's values hidden. crds are the definitions in the whole
 // spec. The arguments are not changed.
-func NewObject(manifest map[string]schemas.Value, crds []map[string]schemas.Value) Object {
+func NewObject(manifest schemas.Map, crds []schemas.Map) Object {
 	object := Object{Manifest: maps.Clone(manifest)}
 	identity := object.Identity()
 	delete(object.Manifest, "status")
 
-	if metadata, ok := manifest["metadata"].(map[string]schemas.Value); ok {
+	if metadata, ok := manifest["metadata"].(schemas.Map); ok {
 		metadata = maps.Clone(metadata)
 		for _, field := range []string{
 			"creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation", "managedFields",
@@ -26,7 +26,7 @@ func NewObject(manifest map[string]schemas.Value, crds []map[string]schemas.Valu
 		}
 		switch scope := scopeOf(identity, crds); {
 		case scope == namespaced && identity.Namespace == "":
-			metadata["namespace"] = "default"
+			metadata["namespace"] = schemas.String("default")
 		case scope == clusterWide || identity.Namespace == "":
 			delete(metadata, "namespace")
 		}
@@ -44,11 +44,11 @@ func NewObject(manifest map[string]schemas.Value, crds []map[string]schemas.Valu
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 // tidy returns a manifest without kubectl's copy and, if it is a Secret, with its values hidden.
-func tidy(manifest map[string]schemas.Value) map[string]schemas.Value {
-	if annotations, _ := fieldAt(manifest, "metadata.annotations").(map[string]schemas.Value); annotations[LastApplied] != nil {
+func tidy(manifest schemas.Map) schemas.Map {
+	if annotations, _ := fieldAt(manifest, "metadata.annotations").(schemas.Map); annotations[LastApplied] != nil {
 		manifest, annotations = maps.Clone(manifest), maps.Clone(annotations)
 		delete(annotations, LastApplied)
-		metadata := maps.Clone(manifest["metadata"].(map[string]schemas.Value))
+		metadata := maps.Clone(manifest["metadata"].(schemas.Map))
 		manifest["metadata"], metadata["annotations"] = metadata, annotations
 	}
 	if IsSecret(manifest) {
@@ -60,7 +60,7 @@ func tidy(manifest map[string]schemas.Value) map[string]schemas.Value {
 // migrateObject hides what earlier releases recorded of a Secret in the clear.
 func migrateObject(recorded schemas.Attrs) schemas.Attrs {
 	manifest := ManifestOf(recorded)
-	if annotations, _ := fieldAt(manifest, "metadata.annotations").(map[string]schemas.Value); annotations[LastApplied] == nil && !IsSecret(manifest) {
+	if annotations, _ := fieldAt(manifest, "metadata.annotations").(schemas.Map); annotations[LastApplied] == nil && !IsSecret(manifest) {
 		return nil
 	}
 	migrated := maps.Clone(recorded)
@@ -136,14 +136,14 @@ func (i Identity) MadeByKubernetes() bool {
 }
 
 // Defines returns the group and kind that a CustomResourceDefinition adds.
-func Defines(crd map[string]schemas.Value) Identity {
-	group, _ := fieldAt(crd, "spec.group").(string)
-	kind, _ := fieldAt(crd, "spec.names.kind").(string)
+func Defines(crd schemas.Map) Identity {
+	group := crd.Text("spec", "group")
+	kind := crd.Text("spec", "names", "kind")
 	return Identity{Group: group, Kind: kind}
 }
 
 // scopeOf returns "" for a kind that only the cluster knows.
-func scopeOf(identity Identity, crds []map[string]schemas.Value) string {
+func scopeOf(identity Identity, crds []schemas.Map) string {
 	switch group := builtIn[identity.Group]; {
 	case slices.Contains(strings.Fields(group.namespaced), identity.Kind):
 		return namespaced
@@ -152,8 +152,7 @@ func scopeOf(identity Identity, crds []map[string]schemas.Value) string {
 	}
 	for _, crd := range crds {
 		if Defines(crd) == (Identity{Group: identity.Group, Kind: identity.Kind}) {
-			scope, _ := fieldAt(crd, "spec.scope").(string)
-			return scope
+			return crd.Text("spec", "scope")
 		}
 	}
 	return ""
@@ -162,7 +161,7 @@ func scopeOf(identity Identity, crds []map[string]schemas.Value) string {
 // fieldAt follows a dotted path, and returns nil where it leads nowhere.
 func fieldAt(tree schemas.Value, path string) schemas.Value {
 	for name := range strings.SplitSeq(path, ".") {
-		fields, _ := tree.(map[string]schemas.Value)
+		fields, _ := tree.(schemas.Map)
 		tree = fields[name]
 	}
 	return tree

@@ -7,19 +7,19 @@ import (
 )
 
 // IsSecret reports whether a manifest is a Secret, or was meant as one and has its type misspelt.
-func IsSecret(manifest map[string]schemas.Value) bool {
-	kind := strings.TrimSuffix(strings.ToLower(schemas.Attrs(manifest).Text("kind")), "s")
+func IsSecret(manifest schemas.Map) bool {
+	kind := strings.TrimSuffix(strings.ToLower(manifest.Text("kind")), "s")
 	custom := Object{Manifest: manifest}.Identity().Custom()
 	return kind == "secret" && (!custom || manifest["data"] != nil || manifest["stringData"] != nil)
 }
 
 // hideSecret returns a Secret's manifest with every value hidden but for what names the Secret and its type. People
 // and tools put values in annotations and misspelt fields too.
-func hideSecret(manifest map[string]schemas.Value) map[string]schemas.Value {
-	out := make(map[string]schemas.Value, len(manifest))
+func hideSecret(manifest schemas.Map) schemas.Map {
+	out := make(schemas.Map, len(manifest))
 	for name, value := range manifest {
-		_, isText := value.(string)
-		_, isFlag := value.(bool)
+		_, isText := value.(schemas.String)
+		_, isFlag := value.(schemas.Bool)
 		switch {
 		case isText && (name == "apiVersion" || name == "kind" || name == "type"), isFlag && name == "immutable":
 			out[name] = value
@@ -42,15 +42,15 @@ func hideSecret(manifest map[string]schemas.Value) map[string]schemas.Value {
 // hideEntries leaves the keys of a map in sight, and hides anything else whole.
 func hideEntries(value schemas.Value, hide func(key string, entry schemas.Value) schemas.Value) schemas.Value {
 	if secret, whole := value.(schemas.Secret); whole {
-		if entries, ok := schemas.Reveal(secret).(map[string]schemas.Value); ok {
+		if entries, ok := schemas.Reveal(secret).(schemas.Map); ok {
 			value = entries
 		}
 	}
-	entries, ok := value.(map[string]schemas.Value)
+	entries, ok := value.(schemas.Map)
 	if !ok {
 		return hideLeaf(value)
 	}
-	out := make(map[string]schemas.Value, len(entries))
+	out := make(schemas.Map, len(entries))
 	for key, entry := range entries {
 		out[key] = hide(key, entry)
 	}
@@ -69,10 +69,10 @@ func hideLeaf(value schemas.Value) schemas.Value {
 func hideData(entry schemas.Value, base64 bool) schemas.Value {
 	switch value := schemas.Reveal(entry).(type) {
 	case nil:
-		entry = ""
-	case string:
+		entry = schemas.String("")
+	case schemas.String:
 		if base64 {
-			entry = lineBreaks.Replace(value)
+			entry = schemas.String(lineBreaks.Replace(string(value)))
 		}
 	}
 	return hideLeaf(entry)

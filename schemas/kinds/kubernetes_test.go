@@ -9,13 +9,13 @@ import (
 )
 
 func TestNewObjectNormalizesACopyOfTheManifest(t *testing.T) {
-	parse := func(text string) (manifest map[string]schemas.Value) {
+	parse := func(text string) (manifest schemas.Map) {
 		if err := json.Unmarshal([]byte(text), &manifest); err != nil {
 			t.Fatal(err)
 		}
 		return manifest
 	}
-	crds := []map[string]schemas.Value{
+	crds := []schemas.Map{
 		parse(`{"spec": {"group": "a.io", "names": {"kind": "Local"}, "scope": "Namespaced"}}`),
 		parse(`{"spec": {"group": "a.io", "names": {"kind": "Global"}, "scope": "Cluster"}}`),
 	}

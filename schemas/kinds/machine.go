@@ -51,8 +51,8 @@ func (d Disk) ID(project string) string { return zonal(project, d.Zone, "disks",
 
 func onlyGrows(size string) func(before, after schemas.Attrs) [][]string {
 	return func(before, after schemas.Attrs) [][]string {
-		old, _ := before[size].(int64)
-		if wanted, _ := after[size].(int64); wanted < old {
+		old := before.Int(size)
+		if wanted := after.Int(size); wanted < old {
 			return [][]string{{size}}
 		}
 		return nil
@@ -167,10 +167,10 @@ func (g ManagedGroup) ID(project string) string {
 }
 
 func leaveSizeToAutoscaler(before, after schemas.Attrs) {
-	if after["autoscaled"] == true {
-		size, _ := before["size"].(int64)
-		low, _ := after["min_size"].(int64)
-		high, _ := after["max_size"].(int64)
-		after["size"] = min(max(size, low), high)
+	if after["autoscaled"] == schemas.Bool(true) {
+		size := before.Int("size")
+		low := after.Int("min_size")
+		high := after.Int("max_size")
+		after["size"] = schemas.Int(min(max(size, low), high))
 	}
 }

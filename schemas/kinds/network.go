@@ -76,8 +76,8 @@ func rangesOnlyGrow(before, after schemas.Attrs) (paths [][]string) {
 	if !wanted.Contains(old.Addr()) || wanted.Bits() > old.Bits() {
 		paths = append(paths, []string{"range"})
 	}
-	olds, _ := before["secondary_ranges"].(map[string]schemas.Value)
-	news, _ := after["secondary_ranges"].(map[string]schemas.Value)
+	olds := before.Map("secondary_ranges")
+	news := after.Map("secondary_ranges")
 	for name, value := range olds {
 		if other, ok := news[name]; ok && !schemas.Equal(value, other) {
 			return append(paths, []string{"secondary_ranges"})

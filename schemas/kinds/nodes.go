@@ -84,9 +84,9 @@ var peersLine = regexp.MustCompile(`(?m)^ETCD_PEERS: .*$`)
 // Reboots reports whether a member must boot again to take up new metadata. It need not for other peers, or for SSH keys.
 func Reboots(before, after schemas.Attrs) bool {
 	booted := func(attrs schemas.Attrs) schemas.Value {
-		metadata, _ := attrs["metadata"].(map[string]schemas.Value)
+		metadata := attrs.Map("metadata")
 		if metadata = maps.Clone(metadata); metadata != nil {
-			metadata["kube-env"] = peersLine.ReplaceAllString(fmt.Sprint(metadata["kube-env"]), "")
+			metadata["kube-env"] = schemas.String(peersLine.ReplaceAllString(fmt.Sprint(metadata["kube-env"]), ""))
 			delete(metadata, "ssh-keys")
 		}
 		return metadata

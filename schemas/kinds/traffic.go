@@ -53,22 +53,22 @@ func migrateFirewall(recorded schemas.Attrs) schemas.Attrs {
 	changed := false
 	spell := func(tree schemas.Value, as func(string) string) schemas.Value {
 		return schemas.MapLeaves(tree, func(leaf schemas.Value) schemas.Value {
-			if text, ok := leaf.(string); ok && as(text) != text {
+			if text, ok := leaf.(schemas.String); ok && as(string(text)) != string(text) {
 				changed = true
-				return as(text)
+				return schemas.String(as(string(text)))
 			}
 			return leaf
 		})
 	}
 	today := maps.Clone(recorded)
 	for name, value := range recorded {
-		switch entries, _ := value.([]schemas.Value); name {
+		switch entries, _ := value.(schemas.List); name {
 		case "source_ranges", "destination_ranges":
 			today[name] = spell(value, SpellRange)
 		case "allow", "deny":
-			spelt := make([]schemas.Value, len(entries))
+			spelt := make(schemas.List, len(entries))
 			for i, entry := range entries {
-				fields, _ := entry.(map[string]schemas.Value)
+				fields, _ := entry.(schemas.Map)
 				fields = maps.Clone(fields)
 				for field, as := range map[string]func(string) string{"protocol": SpellProtocol, "ports": SpellPorts} {
 					if fields[field] != nil {

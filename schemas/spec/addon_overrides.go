@@ -62,7 +62,7 @@ func (l *loader) overrides(b *body) addons.Overrides {
 	}
 	for _, p := range b.nested["patch"] {
 		value, ok := l.freeTree(p, "content", false)
-		content, isObject := value.(map[string]schemas.Value)
+		content, isObject := value.(schemas.Map)
 		switch {
 		case !ok:
 		case schemas.HasSecret(value):

@@ -212,7 +212,7 @@ func (l *loader) checkLeaf(b *body, a *attribute, f *field, path cty.Path, leaf 
 			if p != nil {
 				return nil, p
 			}
-			return text, nil
+			return schemas.String(text), nil
 		}), true
 	}
 	text, p := leafText(a, leaf)

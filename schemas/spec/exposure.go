@@ -19,12 +19,12 @@ type Exposure struct {
 	// whatever is done to the value on the way.
 	Hidden map[string][]string
 	// Values holds what each manifest and output comes to, by block. A block that does not load is missing.
-	Values map[string][]schemas.Value
+	Values map[string]schemas.List
 }
 
 // Expose needs no part of the spec to be sound. A manifest or an output that is not counts as having a secret.
 func Expose(ctx context.Context, options Options) Exposure {
-	e := Exposure{Hidden: map[string][]string{}, Values: map[string][]schemas.Value{}}
+	e := Exposure{Hidden: map[string][]string{}, Values: map[string]schemas.List{}}
 	l, _ := newLoader(ctx, options)
 	sinks := slices.DeleteFunc(slices.Clone(l.order), func(n *node) bool {
 		return n.syntax == nil || n.root != "manifest" && n.root != "output" || len(l.variablesIn(n.syntax.Body, map[string]bool{})) == 0
@@ -38,7 +38,7 @@ func Expose(ctx context.Context, options Options) Exposure {
 		}
 	}
 	for _, output := range l.spec.Outputs {
-		e.Values["output."+output.Name] = []schemas.Value{output.Value}
+		e.Values["output."+output.Name] = schemas.List{output.Value}
 	}
 	for _, n := range sinks {
 		if values := e.Values[n.path]; n.failed || values == nil && !n.absent || schemas.HasSecret(values) {

@@ -67,7 +67,7 @@ output "read" { value = [var.v, file("a.txt"), templatefile("a.txt", {})] }
 func TestDigestsAndBase64AreOfTheStoredBytes(t *testing.T) {
 	for _, stored := range []string{"a\r\nb\r\n", "a\rb", "\ufeffa\n", asUTF16(binary.LittleEndian)("a\n"), "e\u0301", "\xff\x00"} {
 		dir := write(t, files{"f": stored, "a.hcl": cluster + `output "o" { value = [filebase64("f"), filesha256("f")] }`})
-		want := list{base64.StdEncoding.EncodeToString([]byte(stored)), fmt.Sprintf("%x", sha256.Sum256([]byte(stored)))}
+		want := list{schemas.String(base64.StdEncoding.EncodeToString([]byte(stored))), schemas.String(fmt.Sprintf("%x", sha256.Sum256([]byte(stored))))}
 		same(t, mustLoad(t, spec.Options{Dir: dir}).Outputs[0].Value, schemas.Value(want))
 	}
 }
@@ -98,7 +98,7 @@ func TestYAMLMeansWhatItMeansToKubectl(t *testing.T) {
 	var want []object
 	for _, name := range []string{"a", "b"} {
 		want = append(want, object{
-			"apiVersion": "v1", "kind": "A", "metadata": object{"name": name}, "on": true, "n": int64(9007199254740993), "mode": int64(420), "f": 1.5,
+			"apiVersion": schemas.String("v1"), "kind": schemas.String("A"), "metadata": object{"name": schemas.String(name)}, "on": schemas.Bool(true), "n": schemas.Int(9007199254740993), "mode": schemas.Int(420), "f": schemas.Float(1.5),
 		})
 	}
 	for _, layout := range []string{
@@ -168,7 +168,7 @@ output "o" { value = [var.a, var.b, var.c, var.l, var.o, var.kept] }`})
 		Dir: dir, Environ: []string{"SLIPWAY_VAR_a=env", "SLIPWAY_VAR_b=env", "SLIPWAY_VAR_other=1"},
 		Vars: []spec.Var{{Assignment: "b=flag"}, {File: "a.vars"}, {Assignment: "c=x=y"}, {Assignment: `l=[1, "2"]`}, {File: "b.json"}},
 	})
-	same(t, s.Outputs[0].Value, schemas.Value(list{"env", "file", "x=y", list{int64(1), int64(2)}, object{"name": "x", "size": int64(2)}, "default"}))
+	same(t, s.Outputs[0].Value, schemas.Value(list{schemas.String("env"), schemas.String("file"), schemas.String("x=y"), list{schemas.Int(1), schemas.Int(2)}, object{"name": schemas.String("x"), "size": schemas.Int(2)}, schemas.String("default")}))
 }
 
 func TestVariableFilesAreNeverQuoted(t *testing.T) {

@@ -132,9 +132,9 @@ func (l *loader) kubeletFlags(b *body) map[string]string {
 }
 
 // kubeletConfig reads kubelet_config and the attributes that stand for its fields.
-func (l *loader) kubeletConfig(b *body) map[string]schemas.Value {
+func (l *loader) kubeletConfig(b *body) schemas.Map {
 	const name = "kubelet_config"
-	config := map[string]schemas.Value{}
+	config := schemas.Map{}
 	if f := b.fields[name]; f != nil {
 		switch tree, ok := l.freeTree(b, name, true); {
 		case !ok:
@@ -143,7 +143,7 @@ func (l *loader) kubeletConfig(b *body) map[string]schemas.Value {
 		case !f.value.IsWhollyKnown():
 			l.errorf(b.at(name), "%s is not known until apply, but a plan needs it", name).fix("use a value that does not depend on %s", lateNames(f.value))
 		default:
-			checked, _ := l.kubeletValue(f.expr, b.at(name), "", name, tree).(map[string]schemas.Value)
+			checked, _ := l.kubeletValue(f.expr, b.at(name), "", name, tree).(schemas.Map)
 			for field, value := range checked {
 				l.kubeletStartup(b).kubeletField(field, value, b.atKey(name, field))
 			}
@@ -169,8 +169,8 @@ func (l *loader) kubeletConfig(b *body) map[string]schemas.Value {
 // kubeletValue checks the value at a path of the table, and returns it in the type that the kubelet wants.
 func (l *loader) kubeletValue(e *expression, at hcl.Range, path, shown string, value schemas.Value) schemas.Value {
 	fields := kubeletFields()
-	children, isMap := value.(map[string]schemas.Value)
-	items, isList := value.([]schemas.Value)
+	children, isMap := value.(schemas.Map)
+	items, isList := value.(schemas.List)
 	var p *problem
 	switch typ := fields[path]; {
 	case typ == "": // a newer kubelet's
@@ -220,15 +220,14 @@ func (l *loader) kubeletValue(e *expression, at hcl.Range, path, shown string, v
 
 func scalarText(value schemas.Value) string {
 	switch v := value.(type) {
-	case bool:
-		return strconv.FormatBool(v)
-	case int64:
-		return strconv.FormatInt(v, 10)
-	case float64:
-		return strconv.FormatFloat(v, 'f', -1, 64)
+	case schemas.Bool:
+		return strconv.FormatBool(bool(v))
+	case schemas.Int:
+		return strconv.FormatInt(int64(v), 10)
+	case schemas.Float:
+		return strconv.FormatFloat(float64(v), 'f', -1, 64)
 	}
-	text, _ := value.(string)
-	return text
+	return schemas.Text(value)
 }
 
 func kubeletLeaf(path, text string) (value schemas.Value, p *problem) {
@@ -237,22 +236,25 @@ func kubeletLeaf(path, text string) (value schemas.Value, p *problem) {
 	var wanted string
 	switch typ := fields[path]; typ {
 	case "bool":
-		value, err = strconv.ParseBool(text)
-		wanted = "true or false"
+		var flag bool
+		flag, err = strconv.ParseBool(text)
+		value, wanted = schemas.Bool(flag), "true or false"
 	case "int32", "int64":
 		size, _ := strconv.Atoi(strings.TrimPrefix(typ, "int"))
-		value, err = strconv.ParseInt(text, 10, size)
-		wanted = "a whole number"
+		var whole int64
+		whole, err = strconv.ParseInt(text, 10, size)
+		value, wanted = schemas.Int(whole), "a whole number"
 	case "number":
-		value, err = strconv.ParseFloat(text, 64)
-		if wanted = "a number"; strings.ContainsAny(text, "nN") { // NaN and Inf
+		var number float64
+		number, err = strconv.ParseFloat(text, 64)
+		if value, wanted = schemas.Float(number), "a number"; strings.ContainsAny(text, "nN") { // NaN and Inf
 			err = strconv.ErrSyntax
 		}
 	case "duration":
 		_, err = time.ParseDuration(text)
-		value, wanted = text, `a length of time, such as "1m30s"`
+		value, wanted = schemas.String(text), `a length of time, such as "1m30s"`
 	default:
-		value = text
+		value = schemas.String(text)
 	}
 	if err != nil {
 		return nil, problemf("write "+wanted, "%q has the wrong type", shorten(text))

@@ -182,13 +182,13 @@ func sketchOf(symbols []string, compute func(known map[string]string) (schemas.V
 		// The longest go first, since one address may begin with another.
 		var gaps []string
 		for _, text := range slices.SortedFunc(maps.Values(known), func(a, b string) int { return len(b) - len(a) }) {
-			gaps = append(gaps, text, schemas.UnknownText)
+			gaps = append(gaps, text, schemas.Gap)
 		}
-		text, _ := value.(string)
+		text := schemas.Text(value)
 		previews[variant] = strings.NewReplacer(gaps...).Replace(text)
 	}
-	if previews[0] == previews[1] && strings.Contains(previews[0], schemas.UnknownText) && previews[0] != schemas.UnknownText {
-		sketch.Preview = previews[0]
+	if previews[0] == previews[1] && strings.Contains(previews[0], schemas.Gap) && previews[0] != schemas.Gap {
+		sketch.Preview = schemas.WithGaps(previews[0])
 	}
 	return sketch
 }
@@ -222,11 +222,11 @@ func (l *loader) freeTree(b *body, name string, dropNulls bool) (schemas.Value, 
 		return nil, false
 	}
 	maker := treeMaker{dropNulls: dropNulls, unknown: func(path cty.Path, v cty.Value) schemas.Value {
-		return l.postpone(lateLeaf{f.expr, b.scope, freeTree, path, v}, func(v cty.Value) (schemas.Value, error) {
+		return schemas.String(l.postpone(lateLeaf{f.expr, b.scope, freeTree, path, v}, func(v cty.Value) (schemas.Value, error) {
 			maker := treeMaker{dropNulls: dropNulls}
 			tree := maker.make(v, nil)
 			return tree, maker.err
-		})
+		}))
 	}}
 	tree := maker.make(f.value, nil)
 	if p, ok := errors.AsType[*problem](maker.err); ok {
@@ -248,23 +248,23 @@ func (m *treeMaker) make(marked cty.Value, path cty.Path) schemas.Value {
 	case v.IsNull():
 		return nil
 	case t == cty.Bool:
-		return v.True()
+		return schemas.Bool(v.True())
 	case t == cty.String:
 		if schemas.HasPlaceholder(v.AsString()) {
 			m.err = nulProblem()
 		}
-		return v.AsString()
+		return schemas.String(v.AsString())
 	case t == cty.Number:
 		if n, accuracy := v.AsBigFloat().Int64(); accuracy == big.Exact {
-			return n
+			return schemas.Int(n)
 		}
 		n, _ := v.AsBigFloat().Float64()
 		if math.IsInf(n, 0) {
 			m.err = problemf("use a finite number", "a number is infinite")
 		}
-		return n
+		return schemas.Float(n)
 	case t.IsMapType() || t.IsObjectType():
-		out := make(map[string]schemas.Value, v.LengthInt())
+		out := make(schemas.Map, v.LengthInt())
 		for key, element := range v.Elements() {
 			if !m.dropNulls || !element.IsNull() {
 				out[key.AsString()] = m.make(element.WithMarks(marks), path.Index(key))
@@ -272,7 +272,7 @@ func (m *treeMaker) make(marked cty.Value, path cty.Path) schemas.Value {
 		}
 		return out
 	}
-	out := make([]schemas.Value, 0, v.LengthInt())
+	out := make(schemas.List, 0, v.LengthInt())
 	for key, element := range v.Elements() {
 		out = append(out, m.make(element.WithMarks(marks), path.Index(key)))
 	}

@@ -82,8 +82,8 @@ func same[T any](t *testing.T, got, want T) {
 }
 
 type (
-	object = map[string]schemas.Value
-	list   = []schemas.Value
+	object = schemas.Map
+	list   = schemas.List
 )
 
 const everyBlock = `node_pool "big_workers" {
@@ -174,6 +174,6 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 	}
 	same(t, addons, []string{"cloud_controller_manager", "coredns", "metrics_server", "pd_csi_driver"})
 	same(t, s.Manifests[0].Timeout, 5*time.Minute)
-	same(t, s.Manifests[0].Objects[0]["metadata"], schemas.Value(object{"name": "a"}))
+	same(t, s.Manifests[0].Objects[0]["metadata"], schemas.Value(object{"name": schemas.String("a")}))
 	same(t, strings.HasSuffix(s.State.Dir, "/.slipway/demo-project/demo"), true)
 }

@@ -81,8 +81,8 @@ func (l *loader) buildManifest(b *body) {
 }
 
 // objectsOf returns the sound objects of some documents, which are never nil, and where each is written.
-func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) (found []map[string]schemas.Value, origins []string) {
-	found = []map[string]schemas.Value{}
+func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) (found []schemas.Map, origins []string) {
+	found = []schemas.Map{}
 	var elsewhere []string
 	for _, doc := range docs {
 		for _, value := range objects.Unpack(doc.value) {
@@ -93,7 +93,7 @@ func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) (found []map[
 				}
 			}
 			if l.addResources(at, 1) && l.checkObject(b, at, doc.origin, value) {
-				found, origins = append(found, value.(map[string]schemas.Value)), append(origins, doc.origin)
+				found, origins = append(found, value.(schemas.Map)), append(origins, doc.origin)
 			}
 		}
 	}
@@ -106,16 +106,16 @@ func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) (found []map[
 
 // inNamespace gives an object a namespace if it names none, and reports false if it names another.
 func inNamespace(value schemas.Value, namespace string) (schemas.Value, bool) {
-	object, _ := value.(map[string]schemas.Value)
-	metadata, ok := object["metadata"].(map[string]schemas.Value)
+	object, _ := value.(schemas.Map)
+	metadata, ok := object["metadata"].(schemas.Map)
 	switch named := metadata["namespace"]; {
 	case !ok, kinds.Object{Manifest: object}.Identity().ClusterWide():
 		return value, true
-	case named != nil && named != "":
-		return value, schemas.Equal(named, namespace)
+	case named != nil && named != schemas.String(""):
+		return value, schemas.Equal(named, schemas.String(namespace))
 	}
 	object, metadata = maps.Clone(object), maps.Clone(metadata)
-	object["metadata"], metadata["namespace"] = metadata, namespace
+	object["metadata"], metadata["namespace"] = metadata, schemas.String(namespace)
 	return object, true
 }
 
@@ -147,7 +147,7 @@ func (l *loader) checkObject(b *body, at hcl.Range, origin string, value schemas
 	case err != nil:
 		l.errorf(at, "%s: %v", origin, err).fix("give each object an apiVersion, a kind and a metadata.name, as text")
 	default:
-		if object := value.(map[string]schemas.Value); kinds.IsSecret(object) && !(kinds.Object{Manifest: object}).Identity().Custom() {
+		if object := value.(schemas.Map); kinds.IsSecret(object) && !(kinds.Object{Manifest: object}).Identity().Custom() {
 			l.checkSecret(at, origin, object)
 		}
 		return l.claim(b, at, id, fmt.Sprintf("declare it once; this one is in %s", origin))

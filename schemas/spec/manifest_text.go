@@ -38,7 +38,7 @@ func (l *loader) accept(at hcl.Range, name string, parsed []objects.Document, fa
 	docs, ok := make([]document, len(parsed)), len(failures) == 0
 	for i, doc := range parsed {
 		docs[i] = document{doc.Value, origin(doc.Number, doc.Line)}
-		if schemas.AnyLeaf(doc.Value, func(leaf schemas.Value) bool { text, _ := leaf.(string); return schemas.HasPlaceholder(text) }) {
+		if schemas.AnyLeaf(doc.Value, func(leaf schemas.Value) bool { text := schemas.Text(leaf); return schemas.HasPlaceholder(text) }) {
 			l.errorf(at, "%s: %s", docs[i].origin, nulProblem().what).fix("%s", nulProblem().fix)
 			ok = false
 		}

@@ -17,7 +17,7 @@ import (
 // Node is what the nodes block gives every machine of the cluster, and a pool may set otherwise for its own.
 type Node struct {
 	// KubeletConfig holds fields of KubeletConfiguration, and KubeletFlags win over it. Their names have no dashes in front.
-	KubeletConfig         map[string]schemas.Value
+	KubeletConfig         schemas.Map
 	KubeletFlags          map[string]string
 	Metadata              map[string]string
 	Tags                  []string
@@ -42,7 +42,7 @@ const defaultMaxPods = 110
 // MaxPods is the kubelet's limit, wherever it is set.
 func (n Node) MaxPods() int64 {
 	flagged, _ := strconv.ParseInt(n.KubeletFlags["max-pods"], 10, 64) // it is checked, or absent
-	configured, _ := n.KubeletConfig["maxPods"].(int64)
+	configured := n.KubeletConfig.Int("maxPods")
 	return cmp.Or(flagged, configured, defaultMaxPods)
 }
 
@@ -168,7 +168,7 @@ func (l *loader) poolNode(b *body, pool *NodePool) {
 	base := l.spec.Nodes.Node
 	if pool.Spot {
 		// Google gives 30 seconds' notice.
-		base.KubeletConfig = Overlay(map[string]schemas.Value{"shutdownGracePeriod": "30s", "shutdownGracePeriodCriticalPods": "15s"}, base.KubeletConfig)
+		base.KubeletConfig = Overlay(schemas.Map{"shutdownGracePeriod": schemas.String("30s"), "shutdownGracePeriodCriticalPods": schemas.String("15s")}, base.KubeletConfig)
 	}
 	// The driver that a machine builds is not signed. An image may bring one that is.
 	base.NoSecureBoot = base.NoSecureBoot || pool.Accelerator != nil
@@ -195,11 +195,11 @@ func merged[V any](under, over map[string]V) map[string]V {
 }
 
 // Overlay returns one tree laid over another: objects are merged, and anything else is replaced.
-func Overlay(under, over map[string]schemas.Value) map[string]schemas.Value {
+func Overlay(under, over schemas.Map) schemas.Map {
 	out := merged(under, over)
 	for key, value := range over {
-		lower, _ := under[key].(map[string]schemas.Value)
-		if upper, ok := value.(map[string]schemas.Value); ok && len(lower) > 0 {
+		lower := under.Map(key)
+		if upper, ok := value.(schemas.Map); ok && len(lower) > 0 {
 			out[key] = Overlay(lower, upper)
 		}
 	}

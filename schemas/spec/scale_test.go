@@ -73,7 +73,7 @@ func TestALateValueFromAnyLargeLocalCostsTheSame(t *testing.T) {
 					s.Formulas.Define(fmt.Sprintf("instance.v[%q].internal_ip", rule.Key), fmt.Sprintf("10.40.%d.%d", i/10, i%10))
 				}
 				for i, rule := range s.Firewalls {
-					got, err := schemas.Resolver{Formulas: s.Formulas}.Resolve(rule.SourceRanges[0])
+					got, err := schemas.Resolve(s.Formulas.Link(schemas.String(rule.SourceRanges[0])), nil)
 					if err != nil || strings.TrimSuffix(fmt.Sprint(got), "/32") != fmt.Sprintf("10.40.%d.%d", i/10, i%10) {
 						t.Fatalf("%s at %s: %v, %v", c[0], rule.Key, got, err)
 					}
@@ -94,7 +94,7 @@ output "o" { value = [for ip in toset([instance.a.internal_ip, instance.b.intern
 		formulas := maps.Clone(s.Formulas)
 		formulas.Define("instance.a.internal_ip", ips[0])
 		formulas.Define("instance.b.internal_ip", ips[1])
-		got, err := schemas.Resolver{Formulas: formulas}.Resolve(s.Outputs[0].Value)
+		got, err := schemas.Resolve(formulas.Link(s.Outputs[0].Value), nil)
 		same(t, fmt.Sprint(got, err), "[10.0.0.1 10.0.0.2] <nil>")
 	}
 }
@@ -128,7 +128,7 @@ func TestLargeCollectionsGiveWhatTheLibraryGives(t *testing.T) {
 				} else if !result.IsKnown() { // as for a null of no type
 					continue
 				}
-				all, want = append(all, `try(`+text+`, "error")`), append(want, result.AsString())
+				all, want = append(all, `try(`+text+`, "error")`), append(want, schemas.String(result.AsString()))
 			}
 		}
 		t.Run(use, func(t *testing.T) {
@@ -145,6 +145,6 @@ output "o" { value = [
   issensitive(lookup(sensitive(local.m), "k1")), issensitive(element(sensitive(local.t), 1)),
 ] }
 output "p" { value = contains(concat(local.t, [instance.a.internal_ip]), "10.0.0.1") }`)
-	same(t, s.Outputs[0].Value, schemas.Value(list{int64(7), true, false, true, true, true, true}))
+	same(t, s.Outputs[0].Value, schemas.Value(list{schemas.Int(7), schemas.Bool(true), schemas.Bool(false), schemas.Bool(true), schemas.Bool(true), schemas.Bool(true), schemas.Bool(true)}))
 	same(t, schemas.HasPlaceholder(fmt.Sprint(s.Outputs[1].Value)), true)
 }

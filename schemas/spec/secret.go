@@ -59,17 +59,17 @@ func (d Diagnostics) censor(at hcl.Range, message string) string {
 
 // checkSecret refuses a Secret whose data is not a map of texts. A slip can turn a value into a key, so a key that is
 // not valid is not quoted.
-func (l *loader) checkSecret(at hcl.Range, origin string, secret map[string]schemas.Value) {
-	metadata, _ := schemas.Reveal(secret["metadata"]).(map[string]schemas.Value)
+func (l *loader) checkSecret(at hcl.Range, origin string, secret schemas.Map) {
+	metadata, _ := schemas.Reveal(secret["metadata"]).(schemas.Map)
 	shape := keysOnly(secret)
-	shape["apiVersion"], shape["kind"], shape["metadata"] = "v1", "Secret", keysOnly(metadata)
+	shape["apiVersion"], shape["kind"], shape["metadata"] = schemas.String("v1"), schemas.String("Secret"), keysOnly(metadata)
 	delete(shape, "status")
 	if _, unknown, _ := builtin.Decode(shape); slices.ContainsFunc(unknown, func(err error) bool { return !misspelt.MatchString(err.Error()) }) {
 		l.errorf(at, "%s: the Secret has an unknown field (it is hidden, since it may be part of a value)", origin).
 			fix("check the indentation, and the spelling of type, data, stringData and what is in metadata")
 	}
 	for _, name := range []string{"labels", "annotations"} {
-		entries, _ := metadata[name].(map[string]schemas.Value)
+		entries := metadata.Map(name)
 		if slices.ContainsFunc(slices.Collect(maps.Keys(entries)), func(key string) bool { return len(validation.IsQualifiedName(strings.ToLower(key))) > 0 }) {
 			l.errorf(at, "%s: a key of metadata.%s is not valid (it is hidden, since it may hold a value)", origin, name).
 				fix("write each entry as KEY: VALUE, with a space after the colon")
@@ -77,19 +77,19 @@ func (l *loader) checkSecret(at hcl.Range, origin string, secret map[string]sche
 	}
 	for _, name := range []string{"data", "stringData"} {
 		value := schemas.Reveal(secret[name])
-		entries, isMap := value.(map[string]schemas.Value)
-		if text, _ := value.(string); !isMap && value != nil && !schemas.HasPlaceholder(text) {
+		entries, isMap := value.(schemas.Map)
+		if text := schemas.Text(value); !isMap && value != nil && !schemas.HasPlaceholder(text) {
 			l.errorf(at, "%s: %s is not a map", origin, name).fix("write each entry as KEY: VALUE, with a space after the colon")
 		}
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			text, isText := entries[key].(string)
+			text, isText := entries[key].(schemas.String)
 			switch {
 			case len(validation.IsConfigMapKey(key)) > 0:
 				l.errorf(at, "%s: a key of %s is not valid (it is hidden, since it may hold a value)", origin, name).
 					fix("use only letters, digits, -, _ and . in a key, and put a space after its colon")
 			case !isText && entries[key] != nil:
 				l.errorf(at, "%s: %s.%s is not text", origin, name, key).fix("put the value in quotes")
-			case name == "data" && !schemas.HasPlaceholder(text) && !isBase64(text):
+			case name == "data" && !schemas.HasPlaceholder(string(text)) && !isBase64(string(text)):
 				l.errorf(at, "%s: data.%s is not base64", origin, key).fix("encode it, or move it to stringData")
 			}
 		}
@@ -99,8 +99,8 @@ func (l *loader) checkSecret(at hcl.Range, origin string, secret map[string]sche
 // misspelt finds the unknown fields that are safe to name, which the plan's own checks then do.
 var misspelt = regexp.MustCompile(`(?i)"(metadata\.)?(string_?datas?|datas?|type|immutable|spec|name|namespace|labels?|annotations?)"$`)
 
-func keysOnly(fields map[string]schemas.Value) map[string]schemas.Value {
-	keys := make(map[string]schemas.Value, len(fields))
+func keysOnly(fields schemas.Map) schemas.Map {
+	keys := make(schemas.Map, len(fields))
 	for key := range fields {
 		keys[key] = nil
 	}

@@ -151,7 +151,7 @@ type Manifest struct {
 	Block
 	// Objects each have a known apiVersion, kind, name and, if any, namespace. Their other leaves may be late, or a
 	// schemas.Secret. Lists are unpacked.
-	Objects []map[string]schemas.Value
+	Objects []schemas.Map
 	// Sources says where each object is written.
 	Sources []string
 	// Timeout is how long to wait for each object to be ready; 0 if wait is false.

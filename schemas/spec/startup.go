@@ -185,14 +185,14 @@ func (s startup) kubeletField(field string, value schemas.Value, at hcl.Range) {
 		separator = "<"
 	}
 	items := []string{scalarText(value)}
-	if entries, isMap := value.(map[string]schemas.Value); isMap {
+	if entries, isMap := value.(schemas.Map); isMap {
 		items = nil
 		for key, entry := range entries {
 			if entry != nil { // nil after an error
 				items = append(items, key+separator+scalarText(entry))
 			}
 		}
-	} else if list, isList := value.([]schemas.Value); isList {
+	} else if list, isList := value.(schemas.List); isList {
 		for _, element := range list {
 			items = append(items, scalarText(element))
 		}

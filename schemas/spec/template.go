@@ -43,11 +43,11 @@ func (l *loader) inlineDocuments(b *body) []document {
 	if !ok {
 		return nil
 	}
-	plain := make([]schemas.Value, len(docs))
+	plain := make(schemas.List, len(docs))
 	for i, doc := range docs {
 		plain[i] = doc.value
 	}
-	var disguised []schemas.Value
+	var disguised schemas.List
 	if sensitive {
 		// Both are base64, of texts that differ in length.
 		for _, disguise := range []string{"c2xpcHdheSE9", "QW5vdGhlciBzdGFuZC1pbiB0ZXh0"} {
@@ -69,7 +69,7 @@ func (l *loader) inlineDocuments(b *body) []document {
 		}
 	}
 	for i := range docs {
-		docs[i].value = tree.([]schemas.Value)[i]
+		docs[i].value = tree.(schemas.List)[i]
 		if sensitive {
 			docs[i].value = conceal(docs[i].value, plain[i], children(disguised, i))
 		}
@@ -78,7 +78,7 @@ func (l *loader) inlineDocuments(b *body) []document {
 }
 
 // render returns the documents of a YAML expression in this world.
-func (w *evaluator) render(text lateLeaf) ([]schemas.Value, error) {
+func (w *evaluator) render(text lateLeaf) (schemas.List, error) {
 	value, err := w.pick(text)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (w *evaluator) render(text lateLeaf) ([]schemas.Value, error) {
 	if len(failures) > 0 {
 		return nil, errors.New("yaml is not valid with the values that apply gave; quote them with jsonencode()")
 	}
-	values := make([]schemas.Value, len(docs))
+	values := make(schemas.List, len(docs))
 	for i, doc := range docs {
 		values[i] = doc.Value
 	}
@@ -101,18 +101,18 @@ func (w *evaluator) render(text lateLeaf) ([]schemas.Value, error) {
 func child(tree schemas.Value, key any) schemas.Value {
 	switch key := key.(type) {
 	case int:
-		if list, _ := tree.([]schemas.Value); key < len(list) {
+		if list, _ := tree.(schemas.List); key < len(list) {
 			return list[key]
 		}
 	case string:
-		fields, _ := tree.(map[string]schemas.Value)
+		fields, _ := tree.(schemas.Map)
 		return fields[key]
 	}
 	return nil
 }
 
-func children(trees []schemas.Value, key any) []schemas.Value {
-	out := make([]schemas.Value, len(trees))
+func children(trees schemas.List, key any) schemas.List {
+	out := make(schemas.List, len(trees))
 	for i, tree := range trees {
 		out[i] = child(tree, key)
 	}
@@ -120,14 +120,14 @@ func children(trees []schemas.Value, key any) []schemas.Value {
 }
 
 // alike reports whether a tree is a list or map, and the others have the same length or keys.
-func alike(tree schemas.Value, others []schemas.Value) bool {
+func alike(tree schemas.Value, others schemas.List) bool {
 	return !slices.ContainsFunc(others, func(other schemas.Value) bool {
 		switch tree := tree.(type) {
-		case []schemas.Value:
-			list, ok := other.([]schemas.Value)
+		case schemas.List:
+			list, ok := other.(schemas.List)
 			return !ok || len(list) != len(tree)
-		case map[string]schemas.Value:
-			fields, ok := other.(map[string]schemas.Value)
+		case schemas.Map:
+			fields, ok := other.(schemas.Map)
 			return !ok || !maps.EqualFunc(tree, fields, func(_, _ schemas.Value) bool { return true })
 		}
 		return true
@@ -137,14 +137,14 @@ func alike(tree schemas.Value, others []schemas.Value) bool {
 // mapChildren copies a list or map with its elements replaced, in a fixed order. It returns a leaf as it is.
 func mapChildren(tree schemas.Value, replace func(key any, element schemas.Value) schemas.Value) schemas.Value {
 	switch tree := tree.(type) {
-	case []schemas.Value:
-		out := make([]schemas.Value, len(tree))
+	case schemas.List:
+		out := make(schemas.List, len(tree))
 		for i, element := range tree {
 			out[i] = replace(i, element)
 		}
 		return out
-	case map[string]schemas.Value:
-		out := make(map[string]schemas.Value, len(tree))
+	case schemas.Map:
+		out := make(schemas.Map, len(tree))
 		for _, key := range slices.Sorted(maps.Keys(tree)) {
 			out[key] = replace(key, tree[key])
 		}
@@ -155,11 +155,11 @@ func mapChildren(tree schemas.Value, replace func(key any, element schemas.Value
 
 // conceal makes a Secret of each part of a tree where plain differs from a disguise. Where their shapes differ, the
 // whole list or map is one Secret, keys and all.
-func conceal(tree, plain schemas.Value, disguised []schemas.Value) schemas.Value {
+func conceal(tree, plain schemas.Value, disguised schemas.List) schemas.Value {
 	if !slices.ContainsFunc(disguised, func(other schemas.Value) bool { return !schemas.Equal(plain, other) }) {
 		return tree
 	}
-	if !alike(plain, disguised) || !alike(plain, []schemas.Value{tree}) {
+	if !alike(plain, disguised) || !alike(plain, schemas.List{tree}) {
 		return schemas.NewSecret(tree)
 	}
 	return mapChildren(tree, func(key any, element schemas.Value) schemas.Value {
@@ -168,15 +168,15 @@ func conceal(tree, plain schemas.Value, disguised []schemas.Value) schemas.Value
 }
 
 // narrowLate puts a placeholder in each part of the documents that changes with a symbol.
-func (l *loader) narrowLate(text lateLeaf, plain []schemas.Value, symbols []string) (schemas.Value, bool) {
+func (l *loader) narrowLate(text lateLeaf, plain schemas.List, symbols []string) (schemas.Value, bool) {
 	first, base, changed := l.evaluator, standIns(symbols, 0), standIns(symbols, 1)
-	render := func(known map[string]string) ([]schemas.Value, error) {
+	render := func(known map[string]string) (schemas.List, error) {
 		all := maps.Clone(base)
 		maps.Copy(all, known)
 		return first.knowing(all).render(text)
 	}
 	// One variant changes each symbol, and the last changes them all.
-	variants := make([]schemas.Value, len(symbols)+1)
+	variants := make(schemas.List, len(symbols)+1)
 	for i := range variants {
 		known := changed
 		if i < len(symbols) {
@@ -188,8 +188,8 @@ func (l *loader) narrowLate(text lateLeaf, plain []schemas.Value, symbols []stri
 		}
 	}
 	var narrowed schemas.Value
-	var narrow func(tree schemas.Value, variants []schemas.Value, path []any) schemas.Value
-	narrow = func(tree schemas.Value, variants []schemas.Value, path []any) schemas.Value {
+	var narrow func(tree schemas.Value, variants schemas.List, path []any) schemas.Value
+	narrow = func(tree schemas.Value, variants schemas.List, path []any) schemas.Value {
 		if alike(tree, variants) {
 			return mapChildren(tree, func(key any, element schemas.Value) schemas.Value {
 				return narrow(element, children(variants, key), append(slices.Clip(path), key))
@@ -206,7 +206,7 @@ func (l *loader) narrowLate(text lateLeaf, plain []schemas.Value, symbols []stri
 				return tree
 			}
 		}
-		return l.formula(text.expr.Range(), inputs, func(known map[string]string) (schemas.Value, error) {
+		return schemas.String(l.formula(text.expr.Range(), inputs, func(known map[string]string) (schemas.Value, error) {
 			docs, err := render(known)
 			if err != nil {
 				return nil, err
@@ -219,7 +219,7 @@ func (l *loader) narrowLate(text lateLeaf, plain []schemas.Value, symbols []stri
 				value = child(value, key)
 			}
 			return value, nil
-		})
+		}))
 	}
 	narrowed = narrow(plain, variants, nil)
 	// If no leaf changed, the text tests a late value in a way that the stand-ins did not tell apart. The caller gets
@@ -229,10 +229,10 @@ func (l *loader) narrowLate(text lateLeaf, plain []schemas.Value, symbols []stri
 
 // foreseen reports whether a tree equals the planned one, outside the placeholders.
 func foreseen(planned, actual schemas.Value) bool {
-	if text, ok := planned.(string); ok && schemas.HasPlaceholder(text) {
+	if text, ok := planned.(schemas.String); ok && schemas.HasPlaceholder(string(text)) {
 		return true
 	}
-	if !alike(planned, []schemas.Value{actual}) {
+	if !alike(planned, schemas.List{actual}) {
 		return schemas.Equal(planned, actual)
 	}
 	same := true

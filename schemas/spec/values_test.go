@@ -27,7 +27,7 @@ func resolve(s *spec.Spec, v schemas.Value) (schemas.Value, error) {
 	for symbol, text := range applied {
 		formulas.Define(symbol, text)
 	}
-	return schemas.Resolver{Formulas: formulas}.Resolve(v)
+	return schemas.Resolve(formulas.Link(v), nil)
 }
 
 func mustResolve(t *testing.T, s *spec.Spec, v schemas.Value) schemas.Value {
@@ -43,8 +43,8 @@ func mustResolve(t *testing.T, s *spec.Spec, v schemas.Value) schemas.Value {
 func waits(s *spec.Spec, v schemas.Value) schemas.Value {
 	bare := func(text string) string { return strings.Trim(text, "\x00<>") }
 	return schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
-		if text, _ := leaf.(string); schemas.HasPlaceholder(text) {
-			return "late " + strings.NewReplacer("\x00<", "", "\x00>", "").Replace(strings.Join(s.Formulas[bare(text)].Inputs, " "))
+		if text := schemas.Text(leaf); schemas.HasPlaceholder(text) {
+			return schemas.String("late " + strings.NewReplacer("\x00<", "", "\x00>", "").Replace(strings.Join(s.Formulas[bare(text)].Inputs, " ")))
 		}
 		return leaf
 	})
@@ -56,26 +56,26 @@ func TestLateValuesWaitForJustWhatTheyUse(t *testing.T) {
 		expr        string
 		plan, final schemas.Value
 	}{
-		{`"${instance.a.internal_ip}/32"`, "late " + a, "10.40.0.2/32"},
-		{`local.both.ip`, "late " + a, "10.40.0.2"},
-		{`[instance.a.name, local.both.url]`, list{"demo-a", "late control_plane.endpoint"}, list{"demo-a", applied["control_plane.endpoint"]}},
-		{`[for i in instance.m : i.internal_ip]`, list{"late " + x, "late " + y}, list{"10.40.0.3", "10.40.0.4"}},
-		{`values(instance.m)[*].internal_ip`, list{"late " + x, "late " + y}, list{"10.40.0.3", "10.40.0.4"}},
-		{`merge(local.both, { url = 1 })`, object{"ip": "late " + a, "url": int64(1)}, object{"ip": "10.40.0.2", "url": int64(1)}},
-		{`length(split(".", instance.a.internal_ip))`, "late " + a, int64(4)},
-		{`try(instance.a.internal_ip, "none")`, "late " + a, "10.40.0.2"},
-		{`toset([instance.m["y"].internal_ip, instance.m["x"].internal_ip])`, "late " + x + " " + y, list{"10.40.0.3", "10.40.0.4"}},
-		{`[for part in split("0.0", instance.a.internal_ip) : "${part}${instance.m["x"].internal_ip}"][1]`, "late " + a + " " + x, ".210.40.0.3"},
-		{`instance.b.metadata.peer`, "late " + a, "10.40.0.2"},
-		{`instance.m[lower("Y")].internal_ip`, "late " + y, "10.40.0.4"},
-		{`"${instance.m[lower("Y")].internal_ip} of ${length(instance.m)}"`, "late " + y, "10.40.0.4 of 2"},
-		{`instance.m[instance.a.internal_ip == "" ? "x" : "y"].name`, "late " + a, "demo-m-y"},
-		{`[for instance in [{ m = { x = 1 } }] : instance.m[lower("X")]]`, list{int64(1)}, list{int64(1)}},
-		{`"${local.ips[lower("X")]} ${local.ips.y}"`, "late " + x + " " + y, "10.40.0.3/32 10.40.0.4/32"},
-		{`try(local.ips[lower("Z")], local.ips.x)`, "late " + x, "10.40.0.3/32"},
-		{`[lookup(local.ips, "x", ""), lookup(local.ips, "z", "none")]`, list{"late " + x, "none"}, list{"10.40.0.3/32", "none"}},
-		{`local.swapped[lower("X")]`, "late " + y, "10.40.0.4"},
-		{`[lookup(local.texts, "a"), lookup(local.texts, "z", 2)]`, list{"x", "2"}, list{"x", "2"}},
+		{`"${instance.a.internal_ip}/32"`, schemas.String("late " + a), schemas.String("10.40.0.2/32")},
+		{`local.both.ip`, schemas.String("late " + a), schemas.String("10.40.0.2")},
+		{`[instance.a.name, local.both.url]`, list{schemas.String("demo-a"), schemas.String("late control_plane.endpoint")}, list{schemas.String("demo-a"), schemas.String(applied["control_plane.endpoint"])}},
+		{`[for i in instance.m : i.internal_ip]`, list{schemas.String("late " + x), schemas.String("late " + y)}, list{schemas.String("10.40.0.3"), schemas.String("10.40.0.4")}},
+		{`values(instance.m)[*].internal_ip`, list{schemas.String("late " + x), schemas.String("late " + y)}, list{schemas.String("10.40.0.3"), schemas.String("10.40.0.4")}},
+		{`merge(local.both, { url = 1 })`, object{"ip": schemas.String("late " + a), "url": schemas.Int(1)}, object{"ip": schemas.String("10.40.0.2"), "url": schemas.Int(1)}},
+		{`length(split(".", instance.a.internal_ip))`, schemas.String("late " + a), schemas.Int(4)},
+		{`try(instance.a.internal_ip, "none")`, schemas.String("late " + a), schemas.String("10.40.0.2")},
+		{`toset([instance.m["y"].internal_ip, instance.m["x"].internal_ip])`, schemas.String("late " + x + " " + y), list{schemas.String("10.40.0.3"), schemas.String("10.40.0.4")}},
+		{`[for part in split("0.0", instance.a.internal_ip) : "${part}${instance.m["x"].internal_ip}"][1]`, schemas.String("late " + a + " " + x), schemas.String(".210.40.0.3")},
+		{`instance.b.metadata.peer`, schemas.String("late " + a), schemas.String("10.40.0.2")},
+		{`instance.m[lower("Y")].internal_ip`, schemas.String("late " + y), schemas.String("10.40.0.4")},
+		{`"${instance.m[lower("Y")].internal_ip} of ${length(instance.m)}"`, schemas.String("late " + y), schemas.String("10.40.0.4 of 2")},
+		{`instance.m[instance.a.internal_ip == "" ? "x" : "y"].name`, schemas.String("late " + a), schemas.String("demo-m-y")},
+		{`[for instance in [{ m = { x = 1 } }] : instance.m[lower("X")]]`, list{schemas.Int(1)}, list{schemas.Int(1)}},
+		{`"${local.ips[lower("X")]} ${local.ips.y}"`, schemas.String("late " + x + " " + y), schemas.String("10.40.0.3/32 10.40.0.4/32")},
+		{`try(local.ips[lower("Z")], local.ips.x)`, schemas.String("late " + x), schemas.String("10.40.0.3/32")},
+		{`[lookup(local.ips, "x", ""), lookup(local.ips, "z", "none")]`, list{schemas.String("late " + x), schemas.String("none")}, list{schemas.String("10.40.0.3/32"), schemas.String("none")}},
+		{`local.swapped[lower("X")]`, schemas.String("late " + y), schemas.String("10.40.0.4")},
+		{`[lookup(local.texts, "a"), lookup(local.texts, "z", 2)]`, list{schemas.String("x"), schemas.String("2")}, list{schemas.String("x"), schemas.String("2")}},
 	} {
 		t.Run(c.expr, func(t *testing.T) {
 			s := load(t, machines+`locals { both = { ip = instance.a.internal_ip, url = control_plane.endpoint } }
@@ -98,9 +98,9 @@ func TestLateFieldsAreCheckedOnceKnown(t *testing.T) {
 for_each = instance.m
 source_ranges = ["192.0.2.1", "${each.value.internal_ip}/32", control_plane.endpoint]`+allow+`}`)
 	ranges := s.Firewalls[1].SourceRanges
-	same(t, waits(s, list{ranges[0], ranges[1]}), schemas.Value(list{"192.0.2.1", `late instance.m["y"].internal_ip`}))
-	same(t, mustResolve(t, s, ranges[1]), "10.40.0.4/32")
-	if _, err := resolve(s, ranges[2]); err == nil || !strings.Contains(err.Error(), `main.hcl:5: source_ranges: "https://203.0.113.9:6443" is not an address range`) {
+	same(t, waits(s, list{schemas.String(ranges[0]), schemas.String(ranges[1])}), schemas.Value(list{schemas.String("192.0.2.1"), schemas.String(`late instance.m["y"].internal_ip`)}))
+	same(t, schemas.Text(mustResolve(t, s, schemas.String(ranges[1]))), "10.40.0.4/32")
+	if _, err := resolve(s, schemas.String(ranges[2])); err == nil || !strings.Contains(err.Error(), `main.hcl:5: source_ranges: "https://203.0.113.9:6443" is not an address range`) {
 		t.Error(err)
 	}
 }
@@ -128,12 +128,12 @@ dsn = "${local.pw}@${instance.a.internal_ip}", ca = control_plane.ca_cert_pem } 
 			s := mustLoad(t, spec.Options{Dir: write(t, files{"t.yaml": text, "a.hcl": base + machines + secretVar + "locals { pw = var.pw }\n" + manifest})})
 			data := s.Manifests[0].Objects[0]["data"]
 			same(t, waits(s, schemas.Reveal(data)), schemas.Value(object{
-				"plain": "text", "url": "late control_plane.endpoint", "ip": "late instance.a.internal_ip",
-				"password": secret, "dsn": "late instance.a.internal_ip", "ca": "late control_plane.ca_cert_pem",
+				"plain": schemas.String("text"), "url": schemas.String("late control_plane.endpoint"), "ip": schemas.String("late instance.a.internal_ip"),
+				"password": schemas.String(secret), "dsn": schemas.String("late instance.a.internal_ip"), "ca": schemas.String("late control_plane.ca_cert_pem"),
 			}))
 			same(t, mustResolve(t, s, data), schemas.Value(object{
-				"plain": "text", "url": "https://203.0.113.9:6443/healthz", "ip": "10.40.0.2", "ca": "one\ntwo\n",
-				"password": schemas.NewSecret(secret), "dsn": schemas.NewSecret(secret + "@10.40.0.2"),
+				"plain": schemas.String("text"), "url": schemas.String("https://203.0.113.9:6443/healthz"), "ip": schemas.String("10.40.0.2"), "ca": schemas.String("one\ntwo\n"),
+				"password": schemas.NewSecret(schemas.String(secret)), "dsn": schemas.NewSecret(schemas.String(secret + "@10.40.0.2")),
 			}))
 			same(t, s.Manifests[0].DependsOn, nil)
 		})
@@ -142,8 +142,8 @@ dsn = "${local.pw}@${instance.a.internal_ip}", ca = control_plane.ca_cert_pem } 
 
 func TestASecretThatShapesYAMLHidesTheWholeMap(t *testing.T) {
 	s := load(t, yamlManifest(configMap+"data:\n  a: ${sensitive(\"1\\n  hunter2: x\")}\nrest: [kept]\n"))
-	same(t, s.Manifests[0].Objects[0]["data"], schemas.Value(schemas.NewSecret(object{"a": int64(1), secret: "x"})))
-	same(t, s.Manifests[0].Objects[0]["rest"], schemas.Value(list{"kept"}))
+	same(t, s.Manifests[0].Objects[0]["data"], schemas.Value(schemas.NewSecret(object{"a": schemas.Int(1), secret: schemas.String("x")})))
+	same(t, s.Manifests[0].Objects[0]["rest"], schemas.Value(list{schemas.String("kept")}))
 }
 
 func TestATemplateMayCallSensitive(t *testing.T) {
@@ -151,7 +151,7 @@ func TestATemplateMayCallSensitive(t *testing.T) {
 		"t.yaml": configMap + `pw: ${sensitive("` + secret + `")}`,
 		"a.hcl":  base + "locals { text = templatefile(\"t.yaml\", {}) }\nmanifest \"m\" { yaml = local.text }",
 	})})
-	same(t, s.Manifests[0].Objects[0]["pw"], schemas.Value(schemas.NewSecret(secret)))
+	same(t, s.Manifests[0].Objects[0]["pw"], schemas.Value(schemas.NewSecret(schemas.String(secret))))
 }
 
 func TestALateValueMayNotChangeWhatThePlanShowed(t *testing.T) {
@@ -164,7 +164,7 @@ func TestALateValueMayNotChangeWhatThePlanShowed(t *testing.T) {
 func TestSensitiveOutputsAreWhollySecret(t *testing.T) {
 	s := load(t, secretVar+"output \"a\" {\nsensitive = true\nvalue = [1, var.pw]\n}\noutput \"b\" { value = nonsensitive(length(var.pw)) }\noutput \"c\" { value = null }")
 	same(t, s.Outputs, []schemas.Output{
-		{Name: "a", Value: schemas.NewSecret(list{int64(1), secret}), Sensitive: true}, {Name: "b", Value: int64(7)}, {Name: "c"},
+		{Name: "a", Value: schemas.NewSecret(list{schemas.Int(1), schemas.String(secret)}), Sensitive: true}, {Name: "b", Value: schemas.Int(7)}, {Name: "c"},
 	})
 }
 
@@ -203,7 +203,7 @@ func TestFunctionsMeanWhatTheyMeanInTerraform(t *testing.T) {
 		`[fileset(path.module, "*.hcl"), fileexists("base.hcl"), fileexists("no/such")]`:            `[["base.hcl","main.hcl"],true,false]`,
 		`[network.pod_cidr, control_plane.replicas, cluster.zones[1], addon.coredns.enabled]`:       `["10.64.0.0/14",1,"us-central1-b",true]`,
 	} {
-		same(t, load(t, `output "o" { value = jsonencode(`+expr+`) }`).Outputs[0].Value, schemas.Value(want))
+		same(t, load(t, `output "o" { value = jsonencode(`+expr+`) }`).Outputs[0].Value, schemas.Value(schemas.String(want)))
 	}
 }
 

@@ -21,7 +21,7 @@ func TestFilesBesideTheSpecHaveTerraformsPrecedence(t *testing.T) {
 		"other.tfvars":          `v0 = "other"`, "below/c.auto.tfvars": `v0 = "below"`,
 	})
 	options := spec.Options{Dir: dir, Environ: []string{"SLIPWAY_VAR_v0=env", "SLIPWAY_VAR_v1=env"}, Vars: []spec.Var{{Assignment: "v5=flag"}}}
-	want := schemas.Value(list{"env", "main", "json", "${a}", "b", "flag"})
+	want := schemas.Value(list{schemas.String("env"), schemas.String("main"), schemas.String("json"), schemas.String("${a}"), schemas.String("b"), schemas.String("flag")})
 	same(t, mustLoad(t, options).Outputs[0].Value, want)
 
 	// A saved plan gets none of the files' values, and what it does hold still wins over them.

@@ -49,7 +49,7 @@ func uncovered(ranges, others []string) []string {
 
 // traffic lists what a rule that is in force allows or denies, a port or range at a time.
 func traffic(rule schemas.Attrs, verb string) (out []string) {
-	if rule["disabled"] == true {
+	if rule["disabled"] == schemas.Bool(true) {
 		return nil
 	}
 	for _, item := range items(rule, verb) {
@@ -80,14 +80,14 @@ func reachesMore(a, b schemas.Attrs) bool {
 	exceeds := func(ours, theirs []string, rest func(_, _ []string) []string) bool {
 		return theirs != nil && (ours == nil || len(rest(ours, theirs)) > 0)
 	}
-	return exceeds(targets(a), targets(b), without) || !schemas.Equal(a["network"], b["network"]) || a["direction"] != b["direction"] ||
+	return exceeds(targets(a), targets(b), without) || !schemas.Equal(a["network"], b["network"]) || !schemas.Equal(a["direction"], b["direction"]) ||
 		exceeds(texts(a, "destination_ranges"), texts(b, "destination_ranges"), uncovered)
 }
 
 // outranks reports whether rule a is looked at before rule b.
 func outranks(a, b schemas.Attrs) bool {
-	ours, _ := a["priority"].(int64)
-	theirs, _ := b["priority"].(int64)
+	ours := a.Int("priority")
+	theirs := b.Int("priority")
 	return ours < theirs
 }
 
@@ -97,7 +97,7 @@ func opensRule(c change) string {
 	if !reachesMore(c.After, c.Before) && !outranks(c.After, c.Before) && len(uncovered(from, sources(c.Before))) == 0 {
 		opened = without(opened, traffic(c.Before, "allow"))
 	}
-	return when(c.After["direction"] != "EGRESS" && len(from) > 0 && len(opened) > 0, "opens "+schemas.Some(opened)+" to "+schemas.Some(from))
+	return when(c.After["direction"] != schemas.String("EGRESS") && len(from) > 0 && len(opened) > 0, "opens "+schemas.Some(opened)+" to "+schemas.Some(from))
 }
 
 func weakensDenial(c change) string {
@@ -117,7 +117,7 @@ func weakensDenial(c change) string {
 
 func getsAddress(sentence string) func(change) string {
 	return func(c change) string {
-		return when(c.After["public_ip"] == true && c.Before["public_ip"] != true, sentence)
+		return when(c.After["public_ip"] == schemas.Bool(true) && c.Before["public_ip"] != schemas.Bool(true), sentence)
 	}
 }
 

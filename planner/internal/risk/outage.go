@@ -34,9 +34,9 @@ var disruption = []rule{
 	}},
 	{code: "restart", severity: Medium, check: func(c change) string { return when(c.Restarts, "restarts") }},
 	{code: "scale-down", severity: Medium, kind: kinds.ManagedGroupKind, check: func(c change) string {
-		before, _ := c.Before["size"].(int64)
-		after, known := c.After["size"].(int64)
-		return when(known && after < before, fmt.Sprintf("shrinks from %d to %d machines", before, after))
+		before := c.Before.Int("size")
+		after, known := c.After["size"].(schemas.Int)
+		return when(known && int64(after) < before, fmt.Sprintf("shrinks from %d to %d machines", before, after))
 	}},
 }
 

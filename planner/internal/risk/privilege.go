@@ -80,12 +80,12 @@ func hostAccess(attrs schemas.Attrs) (out []string) {
 		}
 	}
 	for _, field := range []string{"hostNetwork", "hostPID", "hostIPC"} {
-		if at(spec, field) == true {
+		if at(spec, field) == schemas.Bool(true) {
 			out = append(out, field)
 		}
 	}
 	for _, container := range slices.Concat(items(spec, "initContainers"), items(spec, "containers")) {
-		if at(container, "securityContext", "privileged") == true {
+		if at(container, "securityContext", "privileged") == schemas.Bool(true) {
 			out = append(out, "the privileged container "+text(container, "name"))
 		}
 		for _, capability := range texts(container, "securityContext", "capabilities", "add") {

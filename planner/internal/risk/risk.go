@@ -120,7 +120,7 @@ func without(items, others []string) []string {
 // at walks down a tree. Values may be unknown or secret, so a typed configuration could not hold them.
 func at(v schemas.Value, path ...string) schemas.Value {
 	for _, key := range path {
-		object, _ := v.(map[string]schemas.Value)
+		object, _ := v.(schemas.Map)
 		if attrs, ok := v.(schemas.Attrs); ok {
 			object = attrs
 		}
@@ -129,8 +129,8 @@ func at(v schemas.Value, path ...string) schemas.Value {
 	return v
 }
 
-func items(v schemas.Value, path ...string) []schemas.Value {
-	list, _ := at(v, path...).([]schemas.Value)
+func items(v schemas.Value, path ...string) schemas.List {
+	list, _ := at(v, path...).(schemas.List)
 	return list
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 const (
@@ -49,7 +51,7 @@ func (c Cluster) encryption() object {
 }
 
 // kmsPod runs a plugin for each key. It is a static pod, since the API server is not ready without it.
-func (c Cluster) kmsPod() object {
+func (c Cluster) kmsPod() schemas.Map {
 	var containers []object
 	for i, key := range slices.Sorted(slices.Values(c.ControlPlane.Encryption.KMSKeys())) {
 		containers = append(containers, object{

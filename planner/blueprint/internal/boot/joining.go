@@ -16,7 +16,7 @@ const (
 
 // Token returns the Secret of the join token, without its secret half. It has no expiry, since a managed group may
 // make a worker at any time.
-func (c Cluster) Token() map[string]schemas.Value {
+func (c Cluster) Token() schemas.Map {
 	return manifest("v1", "Secret", "kube-system", "bootstrap-token-"+c.TokenID, object{
 		"type": "bootstrap.kubernetes.io/token",
 		"stringData": object{
@@ -26,13 +26,13 @@ func (c Cluster) Token() map[string]schemas.Value {
 }
 
 // Objects returns what `kubeadm init` would have put in the cluster for `kubeadm join`, under kubeadm's names.
-func (c Cluster) Objects() []map[string]schemas.Value {
+func (c Cluster) Objects() []schemas.Map {
 	info := document(c.Formulas, object{"apiVersion": "v1", "kind": "Config", "clusters": []object{{"name": "", "cluster": object{
 		"server": "https://" + c.APIAddress, "certificate-authority-data": encoded(c.Formulas, c.CACertPEM),
 	}}}})
 	joiners := []object{subject("Group", bootstrappers), subject("Group", nodes)}
 	const requests = "system:certificates.k8s.io:certificatesigningrequests:"
-	objects := []map[string]schemas.Value{
+	objects := []schemas.Map{
 		manifest(rbacGroup+"/v1", "ClusterRole", "", "kubeadm:get-nodes", object{
 			"rules": []object{{"apiGroups": []string{""}, "resources": []string{"nodes"}, "verbs": []string{"get"}}},
 		}),
@@ -59,7 +59,7 @@ func (c Cluster) Objects() []map[string]schemas.Value {
 	return objects
 }
 
-func manifest(apiVersion, kind, namespace, name string, body object) map[string]schemas.Value {
+func manifest(apiVersion, kind, namespace, name string, body object) schemas.Map {
 	metadata := object{"name": name}
 	if namespace != "" {
 		metadata["namespace"] = namespace
@@ -72,7 +72,7 @@ func subject(kind, name string) object {
 	return object{"apiGroup": rbacGroup, "kind": kind, "name": name}
 }
 
-func binding(namespace, name, role string, subjects ...object) map[string]schemas.Value {
+func binding(namespace, name, role string, subjects ...object) schemas.Map {
 	kind := "Role"
 	if namespace == "" {
 		kind = "ClusterRole"

@@ -6,12 +6,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
 // kubeletConfiguration returns the whole of a machine's, with the user's fields over Slipway's.
-func (c Cluster) kubeletConfiguration(n spec.Node) object {
-	return spec.Overlay(object{
+func (c Cluster) kubeletConfiguration(n spec.Node) schemas.Map {
+	return spec.Overlay(tree(object{
 		"apiVersion": "kubelet.config.k8s.io/v1beta1",
 		"kind":       "KubeletConfiguration",
 		"authentication": object{
@@ -26,7 +27,7 @@ func (c Cluster) kubeletConfiguration(n spec.Node) object {
 		"containerRuntimeEndpoint": criSocket,
 		"rotateCertificates":       true,
 		"staticPodPath":            kubernetesDir + "/manifests",
-	}, spec.Overlay(c.kubeletGates(), n.KubeletConfig))
+	}), spec.Overlay(tree(c.kubeletGates()), n.KubeletConfig))
 }
 
 // register adds what a machine's kubelet is started with, and the checks that may fail before it is.
@@ -37,7 +38,7 @@ func (c Cluster) register(config node, n spec.Node) node {
 		flags["image-credential-provider-config"] = "/etc/slipway/credential-provider.json"
 		flags["image-credential-provider-bin-dir"] = "/usr/local/sbin"
 	}
-	if n.KubeletConfig["rotateCertificates"] == false {
+	if n.KubeletConfig["rotateCertificates"] == schemas.Bool(false) {
 		flags["rotate-certificates"] = "false" // kubeadm sets the field whatever it is given
 	}
 	maps.Copy(flags, n.KubeletFlags)
@@ -55,8 +56,8 @@ func (c Cluster) nodeControllerFlags() map[string]string {
 	if c.Network.PodRouting == spec.Routes {
 		flags["node-cidr-mask-size"] = strconv.Itoa(c.RoutedPodBits())
 	}
-	if dir, set := c.Nodes.KubeletConfig["volumePluginDir"].(string); set {
-		flags["flex-volume-plugin-dir"] = dir // which kubeadm also mounts
+	if dir, set := c.Nodes.KubeletConfig["volumePluginDir"].(schemas.String); set {
+		flags["flex-volume-plugin-dir"] = string(dir) // which kubeadm also mounts
 	}
 	return flags
 }

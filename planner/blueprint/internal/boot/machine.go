@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
@@ -177,4 +176,4 @@ func variable(name string) string {
 }
 
 // object is a free tree, for documents that are written once and have no part that varies in shape.
-type object = map[string]schemas.Value
+type object = map[string]any

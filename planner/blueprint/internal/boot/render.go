@@ -34,13 +34,13 @@ var script = sync.OnceValue(func() string {
 
 // document renders values as the documents of one YAML text. A placeholder in them hides only its own line.
 func document(formulas schemas.Formulas, documents ...any) string {
-	trees := make([]schemas.Value, len(documents))
+	trees := make(schemas.List, len(documents))
 	for i, doc := range documents {
 		trees[i] = tree(doc)
 	}
 	return deferred(formulas, trees, func(filled schemas.Value) (string, error) {
 		var parts []string
-		for _, doc := range filled.([]schemas.Value) {
+		for _, doc := range filled.(schemas.List) {
 			text, err := yaml.Marshal(doc)
 			if err != nil {
 				return "", err
@@ -52,7 +52,7 @@ func document(formulas schemas.Formulas, documents ...any) string {
 }
 
 // tree turns one of this package's structs, all of which JSON can hold, into a free tree.
-func tree(v any) map[string]schemas.Value {
+func tree(v any) schemas.Map {
 	var out schemas.Attrs
 	data, err := json.Marshal(v)
 	if err == nil {
@@ -66,17 +66,17 @@ func tree(v any) map[string]schemas.Value {
 
 // kubeEnv renders variables in kube-up's format.
 func kubeEnv(formulas schemas.Formulas, sets ...map[string]string) string {
-	variables := map[string]schemas.Value{}
+	variables := schemas.Map{}
 	for _, set := range sets {
 		for name, value := range set {
-			variables[name] = value
+			variables[name] = schemas.String(value)
 		}
 	}
 	return deferred(formulas, variables, func(filled schemas.Value) (string, error) {
 		var out strings.Builder
-		values := filled.(map[string]schemas.Value)
+		values := filled.(schemas.Map)
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			out.WriteString(name + ": " + quote(values[name].(string)) + "\n")
+			out.WriteString(name + ": " + quote(values.Text(name)) + "\n")
 		}
 		return out.String(), nil
 	})
@@ -113,23 +113,25 @@ func quote(value string) string {
 func deferred(formulas schemas.Formulas, v schemas.Value, render func(filled schemas.Value) (string, error)) string {
 	var inputs []string
 	schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
-		if text, ok := leaf.(string); ok && schemas.HasPlaceholder(text) {
+		if text := schemas.Text(leaf); schemas.HasPlaceholder(text) {
 			inputs = append(inputs, text)
 		}
 		return false
 	})
-	return formulas.Add(schemas.Formula{Inputs: inputs, Previews: true, Compute: func(values []string) (schemas.Value, error) {
-		return render(schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
-			if text, ok := leaf.(string); ok && schemas.HasPlaceholder(text) {
-				return values[slices.Index(inputs, text)]
+	compute := func(values []string) (schemas.Value, error) {
+		text, err := render(schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
+			if text := schemas.Text(leaf); schemas.HasPlaceholder(text) {
+				return schemas.String(values[slices.Index(inputs, text)])
 			}
 			return leaf
 		}))
-	}})
+		return schemas.String(text), err
+	}
+	return formulas.Add(schemas.Formula{Inputs: inputs, Previews: true, Compute: compute})
 }
 
 func encoded(formulas schemas.Formulas, text string) string {
 	return formulas.Add(schemas.Formula{Inputs: []string{text}, Compute: func(in []string) (schemas.Value, error) {
-		return base64.StdEncoding.EncodeToString([]byte(in[0])), nil
+		return schemas.String(base64.StdEncoding.EncodeToString([]byte(in[0]))), nil
 	}})
 }

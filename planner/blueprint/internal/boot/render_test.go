@@ -36,11 +36,11 @@ printf '%s\0' "${#env[@]}" "${env[V]}" "${env[Z]}"`
 			return // a spec refuses these
 		}
 		want, formulas := map[string]string{"V": value, "Z": "last"}, schemas.Formulas{}
-		rendered, err := schemas.Resolver{Formulas: formulas}.Resolve(kubeEnv(formulas, want))
+		rendered, err := schemas.Resolve(formulas.Link(schemas.String(kubeEnv(formulas, want))), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		text := []byte(rendered.(string))
+		text := []byte(schemas.Text(rendered))
 		var got map[string]string
 		if err := yaml.UnmarshalStrict(text, &got); err != nil || !maps.Equal(got, want) {
 			t.Errorf("YAML reads %q as %q (%v)", text, got, err)

@@ -64,11 +64,11 @@ func misfits(path string, value schemas.Value, within func(schemas.Value) tree) 
 			}
 			return problems
 		}
-	case []schemas.Value:
-		if fault([]schemas.Value{}) == nil {
+	case schemas.List:
+		if fault(schemas.List{}) == nil {
 			for i, child := range value {
-				if fault([]schemas.Value{child}) != nil {
-					problems = append(problems, misfits(fmt.Sprintf("%s[%d]", path, i), child, func(v schemas.Value) tree { return within([]schemas.Value{v}) })...)
+				if fault(schemas.List{child}) != nil {
+					problems = append(problems, misfits(fmt.Sprintf("%s[%d]", path, i), child, func(v schemas.Value) tree { return within(schemas.List{v}) })...)
 				}
 			}
 			return problems
@@ -115,7 +115,7 @@ func repeats(path string, fields tree, shape strategicpatch.LookupPatchMeta) (pr
 			if inner, _, err := shape.LookupPatchMetadataForStruct(name); err == nil {
 				problems = append(problems, repeats(below(path, name), value, inner)...)
 			}
-		case []schemas.Value:
+		case schemas.List:
 			inner, list, err := shape.LookupPatchMetadataForSlice(name)
 			if err != nil {
 				continue
@@ -150,7 +150,7 @@ func identify(item schemas.Value, list strategicpatch.PatchMeta) string {
 	}
 	id := fmt.Sprint(fields[key])
 	if second, ok := secondKeys[key]; ok {
-		value, _ := fields[second[0]].(string)
+		value := fields.Text(second[0])
 		id += "/" + cmp.Or(value, second[1])
 	}
 	return id

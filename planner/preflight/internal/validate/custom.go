@@ -20,7 +20,6 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/builtin"
 )
 
 // Schema judges the objects of one version of a custom kind, with the API server's own code.
@@ -72,7 +71,7 @@ func compile(written *apiextensionsv1.JSONSchemaProps, keepsUnknown bool) *Schem
 
 // Check judges a manifest as that of a new object.
 func (s *Schema) Check(manifest tree) (problems []Problem) {
-	object := builtin.Plain(schemas.Reveal(manifest).(tree))
+	object := schemas.Reveal(manifest).(tree).Unstructured()
 	meta, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
 		return []Problem{{Path: "metadata", Text: "a value has the wrong type; put those of labels and annotations in quotes"}}

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-type tree = map[string]schemas.Value
+type tree = schemas.Map
 
 // Problem is one fault of a manifest. It quotes no sensitive value.
 type Problem struct {
@@ -38,7 +38,7 @@ func problemsOf(errs field.ErrorList) (problems []Problem) {
 	for _, err := range errs {
 		// The rules of this package leave a value out where they quote none.
 		harmless := err.Type == field.ErrorTypeRequired || err.Type == field.ErrorTypeForbidden || err.BadValue == field.OmitValueType{}
-		if _, isMap := err.BadValue.(tree); isMap || len(fmt.Sprint(err.BadValue)) > longestQuote {
+		if _, isMap := err.BadValue.(map[string]any); isMap || len(fmt.Sprint(err.BadValue)) > longestQuote {
 			err.BadValue = field.OmitValueType{}
 		}
 		problems = append(problems, Problem{
@@ -56,7 +56,7 @@ func discreet(manifest tree, problems []Problem) []Problem {
 	if len(problems) == 0 {
 		return nil
 	}
-	hidden := map[string]schemas.Value{}
+	hidden := schemas.Map{}
 	walk("", manifest, func(path string, leaf schemas.Value) {
 		if schemas.HasSecret(leaf) || schemas.HasUnknown(leaf) {
 			hidden[path] = leaf
@@ -96,7 +96,7 @@ func walk(path string, value schemas.Value, visit func(path string, leaf schemas
 		for name, child := range value {
 			walk(below(path, name), child, visit)
 		}
-	case []schemas.Value:
+	case schemas.List:
 		for i, child := range value {
 			walk(fmt.Sprintf("%s[%d]", path, i), child, visit)
 		}

@@ -34,8 +34,8 @@ func parse(t *testing.T, text string) tree {
 		t.Fatalf("%s: %v", text, err)
 	}
 	return kinds.NewObject(schemas.MapLeaves(manifest, func(leaf schemas.Value) schemas.Value {
-		if text, _ := leaf.(string); strings.HasPrefix(text, "secret:") {
-			return schemas.NewSecret(strings.TrimPrefix(text, "secret:"))
+		if text := schemas.Text(leaf); strings.HasPrefix(text, "secret:") {
+			return schemas.NewSecret(schemas.String(strings.TrimPrefix(text, "secret:")))
 		} else if text == "unknown" {
 			return schemas.Unknown{}
 		}
@@ -66,7 +66,7 @@ func widget(spec string) string { return object("example.com/v1", "Widget", "spe
 
 func problemsIn(t *testing.T, manifest tree) string {
 	t.Helper()
-	if manifest["kind"] != "Widget" {
+	if manifest["kind"] != schemas.String("Widget") {
 		return fmt.Sprint(BuiltIn(manifest))
 	}
 	schema, err := NewSchema(parse(t, definition), "v1")

@@ -86,13 +86,13 @@ func Parsed(tree schemas.Value, err error) *Error {
 
 func deeper(tree schemas.Value, than int) bool {
 	switch tree := tree.(type) {
-	case map[string]schemas.Value:
+	case schemas.Map:
 		for _, child := range tree {
 			if deeper(child, than-1) {
 				return true
 			}
 		}
-	case []schemas.Value:
+	case schemas.List:
 		for _, child := range tree {
 			if deeper(child, than-1) {
 				return true

@@ -102,7 +102,9 @@ func (p piece) decode(isJSON bool) (value schemas.Value, failure *Error) {
 	if err == nil && !isJSON {
 		value, err = schemas.ParseJSON(data)
 	} else if err == nil {
-		twice, err = strictjson.UnmarshalStrict(data, &value, strictjson.DisallowDuplicateFields)
+		var decoded any
+		twice, err = strictjson.UnmarshalStrict(data, &decoded, strictjson.DisallowDuplicateFields)
+		value = schemas.FromUnstructured(decoded)
 	}
 	switch limit := limits.Parsed(value, err); {
 	case limit != nil:
@@ -168,19 +170,19 @@ func splitJSON(text string) (pieces []piece, failure *Error) {
 }
 
 // Unpack returns the items of a list of objects, at any depth, or else the value itself.
-func Unpack(value schemas.Value) []schemas.Value {
-	object, _ := value.(map[string]schemas.Value)
-	kind, _ := object["kind"].(string)
-	items, listed := object["items"].([]schemas.Value)
+func Unpack(value schemas.Value) schemas.List {
+	object, _ := value.(schemas.Map)
+	kind := object.Text("kind")
+	items, listed := object["items"].(schemas.List)
 	isList := listed && strings.HasSuffix(kind, "List") || kind == "List" && object["items"] == nil
 	if !isList {
-		return []schemas.Value{value}
+		return schemas.List{value}
 	}
-	var out []schemas.Value
+	var out schemas.List
 	for _, item := range items {
 		// The items of a typed list, as the API returns it, leave their type out.
-		if fields, ok := item.(map[string]schemas.Value); ok && kind != "List" && fields["kind"] == nil && fields["apiVersion"] == nil {
-			fields["kind"], fields["apiVersion"] = strings.TrimSuffix(kind, "List"), object["apiVersion"]
+		if fields, ok := item.(schemas.Map); ok && kind != "List" && fields["kind"] == nil && fields["apiVersion"] == nil {
+			fields["kind"], fields["apiVersion"] = schemas.String(strings.TrimSuffix(kind, "List")), object["apiVersion"]
 		}
 		out = append(out, Unpack(item)...)
 	}
@@ -199,24 +201,24 @@ func Identify(value schemas.Value) (string, error) {
 	for _, field := range []string{"apiVersion", "kind", "metadata.namespace", "metadata.name"} {
 		at := value
 		for step := range strings.SplitSeq(field, ".") {
-			if object, ok := at.(map[string]schemas.Value); ok {
+			if object, ok := at.(schemas.Map); ok {
 				at = object[step]
-			} else if text, _ := at.(string); !schemas.HasPlaceholder(text) && !schemas.HasSecret(at) {
+			} else if text := schemas.Text(at); !schemas.HasPlaceholder(text) && !schemas.HasSecret(at) {
 				at = nil
 			}
 		}
-		text, isText := at.(string)
+		text, isText := at.(schemas.String)
 		switch {
 		case schemas.HasSecret(at):
 			return "", fmt.Errorf("%s %w", field, ErrSensitive)
-		case schemas.HasPlaceholder(text):
+		case schemas.HasPlaceholder(string(text)):
 			return "", fmt.Errorf("%s %w", field, ErrLate)
 		case at != nil && !isText:
 			return "", fmt.Errorf("%s is not text", field)
 		case text == "" && field != "metadata.namespace":
 			return "", fmt.Errorf("%s is missing", field)
 		}
-		parts = append(parts, text)
+		parts = append(parts, string(text))
 	}
 	id := parts[1]
 	if group, _, ok := strings.Cut(parts[0], "/"); ok {

@@ -15,7 +15,7 @@ import (
 )
 
 // kubectl reads a stream with kubectl's own decoder.
-func kubectl(text string) (values []schemas.Value, err error) {
+func kubectl(text string) (values schemas.List, err error) {
 	for decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096); ; {
 		var raw json.RawMessage
 		var value schemas.Value
@@ -26,7 +26,7 @@ func kubectl(text string) (values []schemas.Value, err error) {
 		}
 		if err != nil {
 			return nil, err
-		} else if _, isObject := value.(map[string]schemas.Value); value != nil && !isObject {
+		} else if _, isObject := value.(schemas.Map); value != nil && !isObject {
 			return nil, errors.New("kubectl takes only objects")
 		} else if value != nil {
 			values = append(values, value)
@@ -65,7 +65,7 @@ func FuzzParse(f *testing.F) {
 		if len(failures) > 0 {
 			return
 		}
-		var got []schemas.Value
+		var got schemas.List
 		for _, doc := range docs {
 			got = append(got, doc.Value)
 		}
