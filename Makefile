@@ -47,7 +47,7 @@ acceptance: tools
 demo: tools
 	PATH="$(CURDIR)/bin:$$PATH" test/offline.sh slipway-sandbox run -- examples/demo.sh
 
-# The table of docs/performance.md. BENCH takes flags, as in BENCH='-rows plan-40,drift -runs 9'.
+# The table of test/bench/README.md. BENCH takes flags, as in BENCH='-rows plan-40,drift -runs 9'.
 bench: tools
 	test/internal/clients/tools.sh opentofu
 	go build -o bin/ ./test/bench

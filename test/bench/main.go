@@ -1,4 +1,4 @@
-// Command bench measures slipway beside its peers, and prints the table of docs/performance.md.
+// Command bench measures slipway beside its peers, and prints the table of its README.
 package main
 
 import (

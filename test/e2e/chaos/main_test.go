@@ -1,6 +1,6 @@
 //go:build e2e && linux
 
-// Package chaos kills slipway, fails its calls, fills its disk and feeds it random specs. See docs/reliability.md.
+// Package chaos kills slipway, fails its calls, fills its disk and feeds it random specs. See README.md.
 package chaos
 
 import (

@@ -55,7 +55,7 @@ manifest "app" {
 // documentedRoles reads an identity's roles from the manual.
 func documentedRoles(t *testing.T, identity string) (roles []string) {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "drift.md"))
+	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "permissions.md"))
 	must(t, err)
 	for _, row := range regexp.MustCompile(`(?m)^\| `+identity+` \|.*`).FindAllString(string(page), -1) {
 		roles = append(roles, regexp.MustCompile(`roles/[\w.]+`).FindAllString(row, -1)...)
