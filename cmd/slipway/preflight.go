@@ -11,7 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
-	"github.com/slipway-dev/slipway/planner/preflight"
+	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/providers/kubernetes"
@@ -27,12 +27,12 @@ func (w *workspace) preflightFlag(cmd *cobra.Command) {
 func (p *planning) preflight(ctx context.Context, plan *planner.Plan, records []schemas.Record, wired *wiring) error {
 	var facts kinds.ClusterFacts
 	var asking sync.WaitGroup
-	asking.Go(func() { facts = wired.objects.Facts(ctx, preflight.InquireCluster(plan)) })
-	capacity := wired.cloud.Capacity(ctx, plan.Project, preflight.Inquire(plan))
+	asking.Go(func() { facts = wired.objects.Facts(ctx, checks.InquireCluster(plan)) })
+	capacity := wired.cloud.Capacity(ctx, plan.Project, checks.Inquire(plan))
 	if asking.Wait(); ctx.Err() != nil {
 		return ctx.Err()
 	}
-	notes, err := preflight.Judge(append(preflight.Run(plan, records, capacity), preflight.Objects(plan, p.spec, facts)...), p.ignored)
+	notes, err := checks.Judge(append(checks.Run(plan, records, capacity), checks.Objects(plan, p.spec, facts)...), p.ignored)
 	if err != nil {
 		return multierror.Append(err, errors.New("no plan was made; "+ignoreAdvice))
 	}
@@ -66,6 +66,6 @@ func (p *planning) disabledAPIs(observed planner.Observed) error {
 			apis = append(apis, api)
 		}
 	}
-	_, err := preflight.Judge(preflight.Disabled(apis), p.ignored)
+	_, err := checks.Judge(checks.Disabled(apis), p.ignored)
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/preflight"
+	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -62,7 +62,7 @@ func (w *workspace) validateObjects(desired *schemas.Desired) error {
 	if err != nil {
 		return err
 	}
-	notes, err := preflight.Judge(preflight.Objects(plan, w.spec, kinds.ClusterFacts{}), w.ignored)
+	notes, err := checks.Judge(checks.Objects(plan, w.spec, kinds.ClusterFacts{}), w.ignored)
 	for _, note := range notes {
 		say("Warning: %s", report.Clean(note.Text))
 	}

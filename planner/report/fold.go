@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/internal/risk"
+	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -44,7 +44,7 @@ func (r *Review) folding(full bool) (f folding) {
 	}
 	f.bulky, f.brief, f.risky = created > bulk, written > shownWhole, map[schemas.Address]bool{}
 	for _, found := range r.risks {
-		f.risky[found.Address] = f.risky[found.Address] || found.Severity != risk.Low
+		f.risky[found.Address] = f.risky[found.Address] || found.Severity != checks.Low
 	}
 	return f
 }

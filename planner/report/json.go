@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/internal/risk"
+	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -32,13 +32,13 @@ type jsonPlan struct {
 }
 
 type jsonPlanExtras struct {
-	Version  string      `json:"version"`
-	Cluster  string      `json:"cluster"`
-	Project  string      `json:"project"`
-	Destroy  bool        `json:"destroy"`
-	Targeted bool        `json:"targeted"`
-	Notes    []jsonNote  `json:"notes"`
-	Risks    []risk.Risk `json:"risks"`
+	Version  string        `json:"version"`
+	Cluster  string        `json:"cluster"`
+	Project  string        `json:"project"`
+	Destroy  bool          `json:"destroy"`
+	Targeted bool          `json:"targeted"`
+	Notes    []jsonNote    `json:"notes"`
+	Risks    []checks.Risk `json:"risks"`
 	// Only a saved plan has these.
 	Saved json.RawMessage     `json:"saved,omitempty"`
 	Needs map[string][]string `json:"block_needs,omitempty"`

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/internal/risk"
+	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -129,10 +129,10 @@ func destructiveItems(changes []*planner.Change) (items []string) {
 	return items
 }
 
-func riskItems(risks []risk.Risk, full bool) (items []string) {
-	folded, routine := foldRisks(slices.DeleteFunc(slices.Clone(risks), risk.Risk.Destructive), full)
+func riskItems(risks []checks.Risk, full bool) (items []string) {
+	folded, routine := foldRisks(slices.DeleteFunc(slices.Clone(risks), checks.Risk.Destructive), full)
 	for _, r := range folded {
-		severity := map[risk.Severity]string{risk.High: "**High**", risk.Medium: "Medium"}[r.Severity]
+		severity := map[checks.Severity]string{checks.High: "**High**", checks.Medium: "Medium"}[r.Severity]
 		items = append(items, fmt.Sprintf("- %s, %s: %s %s%s\n",
 			cmp.Or(severity, "Low"), asProse(r.Code), asCode(r.Address.String()), asProse(r.Text), labelled("; ", asProse(r.others()))))
 	}

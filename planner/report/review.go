@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/internal/risk"
+	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -20,7 +20,7 @@ type Review struct {
 	// Version is that of the Slipway that planned.
 	Version string
 
-	risks []risk.Risk
+	risks []checks.Risk
 	// needs holds the blocks that each block depends on.
 	needs map[string][]string
 }
@@ -43,7 +43,7 @@ func NewReview(plan *planner.Plan, cluster, version string) *Review {
 		masked.Outputs = append(masked.Outputs, planner.OutputChange{Name: output.Name, Action: output.Action, Before: before, After: after})
 	}
 	slices.SortFunc(masked.Outputs, func(a, b planner.OutputChange) int { return cmp.Compare(a.Name, b.Name) })
-	return &Review{masked, cluster, version, risk.Assess(masked), blockNeeds(plan.Changes)}
+	return &Review{masked, cluster, version, checks.Assess(masked), blockNeeds(plan.Changes)}
 }
 
 func blockNeeds(changes []*planner.Change) map[string][]string {
@@ -87,7 +87,7 @@ func (s sets[K, V]) add(key K, value V) {
 
 // foldedRisk is a risk that stands for others like it.
 type foldedRisk struct {
-	risk.Risk
+	checks.Risk
 	more, blocks int
 }
 
@@ -100,8 +100,8 @@ const (
 
 // foldRisks keeps one line for each code and block of the risks that only repeat a deletion or a replacement, which
 // the plan lists anyway. Many low ones, as any new cluster has, become one sentence.
-func foldRisks(risks []risk.Risk, full bool) (folded []foldedRisk, routine string) {
-	if low := slices.IndexFunc(risks, func(r risk.Risk) bool { return r.Severity == risk.Low }); !full && low >= 0 && len(risks)-low > listedLow {
+func foldRisks(risks []checks.Risk, full bool) (folded []foldedRisk, routine string) {
+	if low := slices.IndexFunc(risks, func(r checks.Risk) bool { return r.Severity == checks.Low }); !full && low >= 0 && len(risks)-low > listedLow {
 		risks, routine = risks[:low], tallyRisks(risks[low:])
 	}
 	lines, lastBlock := 0, ""
@@ -126,7 +126,7 @@ func foldRisks(risks []risk.Risk, full bool) (folded []foldedRisk, routine strin
 	return folded, routine
 }
 
-func tallyRisks(risks []risk.Risk) string {
+func tallyRisks(risks []checks.Risk) string {
 	codes, blocks := map[string]int{}, map[string]bool{}
 	for _, r := range risks {
 		codes[r.Code]++
@@ -154,7 +154,7 @@ func (r foldedRisk) others() string {
 	return "and " + count(r.more, "other") + " in " + r.Block
 }
 
-func (p *printer) risks(risks []risk.Risk) {
+func (p *printer) risks(risks []checks.Risk) {
 	if len(risks) == 0 {
 		return
 	}
@@ -166,11 +166,11 @@ func (p *printer) risks(risks []risk.Risk) {
 	}
 	pad := func(text string, width int) string { return text + strings.Repeat(" ", max(width-len(text), 0)+2) }
 	for _, r := range folded {
-		shade := map[risk.Severity]color{risk.High: alarm, risk.Medium: yellow, risk.Low: faint}[r.Severity]
-		p.prose(2, aboutIndent, shade.of(pad(string(r.Severity), len(risk.Medium))+pad(r.Code, width)),
+		shade := map[checks.Severity]color{checks.High: alarm, checks.Medium: yellow, checks.Low: faint}[r.Severity]
+		p.prose(2, aboutIndent, shade.of(pad(string(r.Severity), len(checks.Medium))+pad(r.Code, width)),
 			plain.of(r.Address.String()+": "+r.Text), faint.of(labelled("; ", r.others())))
 	}
 	if routine != "" {
-		p.prose(2, aboutIndent, faint.of(pad(string(risk.Low), len(risk.Medium))+routine))
+		p.prose(2, aboutIndent, faint.of(pad(string(checks.Low), len(checks.Medium))+routine))
 	}
 }

@@ -1,5 +1,6 @@
-// Package preflight finds what would stop a plan half way, before anything is made. It does no I/O.
-package preflight
+// Package checks judges a finished plan, with no I/O. The preflight checks find what would stop an apply half way.
+// Assess finds the risks that a reviewer must not miss.
+package checks
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package preflight
+package checks
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 	"k8s.io/pod-security-admission/policy"
 
 	"github.com/slipway-dev/slipway/planner"
-	"github.com/slipway-dev/slipway/planner/preflight/internal/validate"
+	"github.com/slipway-dev/slipway/planner/checks/internal/validate"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/builtin"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -65,8 +65,8 @@ func InquireCluster(plan *planner.Plan) (inquiry kinds.ClusterInquiry) {
 	return inquiry
 }
 
-// cluster is what the objects of a plan will meet: what is there now, with the plan's own changes.
-type cluster struct {
+// clusterView is what the objects of a plan will meet: what is there now, with the plan's own changes.
+type clusterView struct {
 	kinds.ClusterFacts
 	// controlPlane is nil for a cluster that Slipway does not build.
 	controlPlane *spec.ControlPlane
@@ -88,7 +88,7 @@ func Objects(plan *planner.Plan, s *spec.Spec, facts kinds.ClusterFacts) (findin
 	if !slices.ContainsFunc(objects, func(o object) bool { return makes(o.Change) }) {
 		return nil
 	}
-	c := &cluster{
+	c := &clusterView{
 		ClusterFacts: facts, controlPlane: s.ControlPlane, declared: map[kinds.Identity]object{}, definitions: map[kinds.Identity]tree{},
 		schemas:      map[schema.GroupVersionKind]func() (*validate.Schema, error){},
 		reconfigured: slices.ContainsFunc(plan.Changes, func(c *planner.Change) bool { return c.Kind == kinds.ControlPlaneKind && makes(c) }),
@@ -116,7 +116,7 @@ func Objects(plan *planner.Plan, s *spec.Spec, facts kinds.ClusterFacts) (findin
 	return findings
 }
 
-func (c *cluster) learn(o object) {
+func (c *clusterView) learn(o object) {
 	switch c.declared[o.Identity] = o; o.Type() {
 	case kinds.DefinitionType:
 		c.definitions[kinds.Defines(o.manifest)] = o.manifest
@@ -129,12 +129,12 @@ func (c *cluster) learn(o object) {
 	}
 }
 
-func (c *cluster) namespace(name string) (declared object, ok bool) {
+func (c *clusterView) namespace(name string) (declared object, ok bool) {
 	declared, ok = c.declared[kinds.Identity{Kind: kinds.NamespaceType, Name: name}]
 	return declared, ok
 }
 
-func (c *cluster) validity(o object) (findings []Finding) {
+func (c *clusterView) validity(o object) (findings []Finding) {
 	definition, _ := c.definitions[kinds.Identity{Group: o.Group, Kind: o.kind.Kind}]["spec"].(tree)
 	if labels, asked := c.Labels[o.Namespace]; asked && labels == nil && definition["scope"] != schemas.String("Cluster") {
 		if _, declared := c.namespace(o.Namespace); !declared {
@@ -161,7 +161,7 @@ func (c *cluster) validity(o object) (findings []Finding) {
 }
 
 // checker returns what finds the problems of an object's manifest, or else why the cluster will not take its kind.
-func (c *cluster) checker(o object) (check func(tree) []validate.Problem, unserved *Finding) {
+func (c *clusterView) checker(o object) (check func(tree) []validate.Problem, unserved *Finding) {
 	refuse := func(warning bool, format string, args ...any) (func(tree) []validate.Problem, *Finding) {
 		return nil, new(o.finding(schemas.ObjectValid, warning, format, args...))
 	}
@@ -192,7 +192,7 @@ func (c *cluster) checker(o object) (check func(tree) []validate.Problem, unserv
 }
 
 // mutates reports whether a webhook may edit the objects of a group before they are judged; "" is any resource.
-func (c *cluster) mutates(group, resource string) bool {
+func (c *clusterView) mutates(group, resource string) bool {
 	list := func(v schemas.Value, name string) schemas.List {
 		fields, _ := v.(tree)
 		return fields.List(name)

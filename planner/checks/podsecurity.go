@@ -1,4 +1,4 @@
-package preflight
+package checks
 
 import (
 	"cmp"
@@ -8,7 +8,7 @@ import (
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 
-	"github.com/slipway-dev/slipway/planner/preflight/internal/validate"
+	"github.com/slipway-dev/slipway/planner/checks/internal/validate"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/builtin"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -16,7 +16,7 @@ import (
 )
 
 // podSecurity judges the pods of an object that changes, or whose namespace's level does.
-func (c *cluster) podSecurity(o object) []Finding {
+func (c *clusterView) podSecurity(o object) []Finding {
 	var settings spec.PodSecurity
 	if cp := c.controlPlane; cp != nil {
 		if settings = cp.PodSecurity; slices.Contains(cp.Admission.Disable, "PodSecurity") || o.Namespace == "kube-system" {
@@ -57,7 +57,7 @@ func (c *cluster) podSecurity(o object) []Finding {
 		levels.Enforce.Level, why, o.Namespace, api.EnforceLevelLabel, enough)}
 }
 
-func (c *cluster) newEvaluator() policy.Evaluator {
+func (c *clusterView) newEvaluator() policy.Evaluator {
 	var emulated *api.Version
 	if c.minor > 0 {
 		emulated = new(api.MajorMinorVersion(1, int(c.minor)))
@@ -67,7 +67,7 @@ func (c *cluster) newEvaluator() policy.Evaluator {
 }
 
 // labelsOf returns the labels that a namespace will have, or nil if they are not known, and whether its level changes.
-func (c *cluster) labelsOf(name string) (labels map[string]string, relabelled bool) {
+func (c *clusterView) labelsOf(name string) (labels map[string]string, relabelled bool) {
 	declared, ok := c.namespace(name)
 	if !ok {
 		return c.Labels[name], false

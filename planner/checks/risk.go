@@ -1,5 +1,4 @@
-// Package risk finds what a reviewer must not miss in a plan. It does no I/O.
-package risk
+package checks
 
 import (
 	"cmp"

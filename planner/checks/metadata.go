@@ -1,4 +1,4 @@
-package preflight
+package checks
 
 import (
 	"strings"
