@@ -146,16 +146,16 @@ func (b *builder) addonGrants(block spec.Block, needs addons.Needs) {
 		ref{b.resources[i]}.in(tierGroup(block.Path(), "settings"))
 	}
 	for _, role := range needs.ControlPlaneRoles {
-		grant(role, kinds.Grant{Role: role, Member: member(b.memberAccount)})
+		grant(role, kinds.Grant{Role: role, Principal: member(b.memberAccount)})
 	}
 	for _, role := range needs.WorkerRoles {
-		grant("worker/"+role, kinds.Grant{Role: role, Member: member(b.workerAccount)})
+		grant("worker/"+role, kinds.Grant{Role: role, Principal: member(b.workerAccount)})
 	}
 	if needs.ActsAsMachines {
 		// On the project, this role would hand over every other account in it.
 		const role = "roles/iam.serviceAccountUser"
 		for _, account := range []ref{b.memberAccount, b.workerAccount} {
-			grant(role+"/"+account.Address.Name, kinds.Grant{Role: role, Member: member(b.memberAccount), On: account.id()})
+			grant(role+"/"+account.Address.Name, kinds.Grant{Role: role, Principal: member(b.memberAccount), On: account.id()})
 		}
 	}
 }

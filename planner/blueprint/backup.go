@@ -40,7 +40,7 @@ func (b *builder) backups() []schemas.Address {
 		place.after(schemas.Address{Type: kinds.SecretKind.Type, Name: own + name})
 	}
 	return []schemas.Address{place.Address, b.add(cp.Block, own+"backup", "", kinds.BucketGrant{
-		Bucket: cp.Backup.Bucket, Role: "roles/storage.objectUser", Member: member(b.memberAccount), Region: b.Cluster.Region,
+		Bucket: cp.Backup.Bucket, Role: "roles/storage.objectUser", Principal: member(b.memberAccount), Region: b.Cluster.Region,
 	}).Address}
 }
 

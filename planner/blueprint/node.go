@@ -50,7 +50,7 @@ func (b *builder) nodeRisks() []schemas.Risk {
 // nodeGrants adds what the cluster's machines may do outside the cluster.
 func (b *builder) nodeGrants() {
 	grant := func(block spec.Block, name, project, role string, account ref) ref {
-		return b.add(block, own+name, project+"/"+role, kinds.Grant{On: "projects/" + project, Role: role, Member: member(account)}).in(nodeSupport)
+		return b.add(block, own+name, project+"/"+role, kinds.Grant{On: "projects/" + project, Role: role, Principal: member(account)}).in(nodeSupport)
 	}
 	for _, project := range b.Nodes.ArtifactRegistryProjects {
 		grant(b.Nodes.Block, "control_plane_images", project, "roles/artifactregistry.reader", b.memberAccount)

@@ -14,7 +14,7 @@ const kmsGrant = own + "kms_key"
 func (b *builder) grantSettings() (grants []schemas.Address) {
 	cp := b.ControlPlane
 	grant := func(name, key, on, role string) ref {
-		added := b.add(cp.Block, name, key, kinds.Grant{On: on, Role: role, Member: member(b.memberAccount)})
+		added := b.add(cp.Block, name, key, kinds.Grant{On: on, Role: role, Principal: member(b.memberAccount)})
 		grants = append(grants, added.Address)
 		return added
 	}

@@ -47,7 +47,7 @@ func planSaying(text string) *planner.Plan {
 	c := edit(schemas.Replace, text, "web", web, schemas.Attrs{"description": schemas.String(text), "source_ranges": list{schemas.String("0.0.0.0/0")}, "labels": object{text: schemas.String(text)}})
 	c.Address.Key, c.Reason, c.Loses, c.Blocked, c.Notes = text, text, text, text, []string{text}
 	c.Risks = []schemas.Risk{{Code: text, Text: text}}
-	plan := planOf(c, create(text, "m", kinds.Grant{Role: text, Member: text}))
+	plan := planOf(c, create(text, "m", kinds.Grant{Role: text, Principal: text}))
 	plan.Notes, plan.Project = []planner.Note{{Text: text}}, text
 	plan.Outputs = []planner.OutputChange{{Name: text, Action: schemas.Create, After: schemas.String(text)}}
 	return plan
@@ -124,7 +124,7 @@ func TestRisksAreFoldedByCodeAndBlock(t *testing.T) {
 func TestRoutineRisksTakeOneLine(t *testing.T) {
 	plan := planOf(edit(schemas.Delete, "firewall.web", "web", web, nil))
 	for i := range 9 {
-		plan.Changes = append(plan.Changes, create("addon.a"+strconv.Itoa(i), "a", kinds.Grant{Role: "r", Member: "m"}))
+		plan.Changes = append(plan.Changes, create("addon.a"+strconv.Itoa(i), "a", kinds.Grant{Role: "r", Principal: "m"}))
 	}
 	wantParts(t, text(t, plan, Style{}), "is deleted\n  low     9 iam-grant in 9 blocks; --full lists them\n\n")
 	wantParts(t, markdown(t, reviewOf(plan), CommentSize), "- Low: 9 iam-grant in 9 blocks")

@@ -126,7 +126,7 @@ func newCluster() *planner.Plan {
 		create("control_plane", "api", kinds.ForwardingRule{Name: "demo-api", Ports: []string{"6443"}}),
 		create("control_plane", "etcd", kinds.Disk{Name: "demo-etcd", Zone: "us-central1-a", Type: "pd-ssd", SizeGB: 20}),
 		create("control_plane", "ca", kinds.Secret{Name: "demo-ca", Readers: []string{account}}),
-		create("node_pool.workers", "logs", kinds.Grant{Role: "roles/logging.logWriter", Member: account}),
+		create("node_pool.workers", "logs", kinds.Grant{Role: "roles/logging.logWriter", Principal: account}),
 		template,
 		create("node_pool.workers", "workers", kinds.ManagedGroup{Name: "demo-workers-a", Zone: "us-central1-a", Autoscaled: true, MaxSize: 5}),
 		create("firewall.web", "web", web),

@@ -16,11 +16,12 @@ func init() {
 	register(kinds.ServiceAccountKind, func(*Provider) handler { return accounts{} })
 }
 
-// accounts are eventually consistent: a new one may be missing from any read, even after one that showed it.
+// accounts handles service accounts. IAM is eventually consistent: a new account may be missing from any read, even
+// after an earlier read showed it.
 type accounts struct{}
 
-// accountLooks is how often an account that should exist is looked for before it counts as gone.
-const accountLooks = 8
+// minAccountReads is how many reads must miss an account that should exist before it counts as gone.
+const minAccountReads = 8
 
 func accountAttrs(live *iam.ServiceAccount) schemas.Attrs {
 	id, _, _ := strings.Cut(live.Email, "@")
@@ -29,7 +30,7 @@ func accountAttrs(live *iam.ServiceAccount) schemas.Attrs {
 
 func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
 	project, email := "projects/"+projectOf(q.ID), nameOf(q.ID)
-	byEmail, err := once(v, project+"/serviceAccounts", func() (map[string]*iam.ServiceAccount, error) {
+	byEmail, err := readOnce(v, project+"/serviceAccounts", func() (map[string]*iam.ServiceAccount, error) {
 		return v.listAccounts(ctx, project)
 	})
 	if err != nil {
@@ -37,7 +38,7 @@ func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen sch
 	}
 	live := byEmail[email]
 	if live == nil && (q.Recorded || q.Pending != nil) {
-		// To take a new account for gone would leave it behind for good, so that waits as long as IAM may lag.
+		// Before a delete, wait as long as IAM may lag: a new account mistaken for deleted would be left behind.
 		var until time.Time
 		if q.Leaving && (q.Pending == nil || q.Pending.Action != schemas.Delete) {
 			until = time.Now().Add(v.patience / 3)
@@ -57,10 +58,10 @@ func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen sch
 }
 
 func (p *Provider) listAccounts(ctx context.Context, project string) (map[string]*iam.ServiceAccount, error) {
-	const most = 100 // that IAM gives at a time
+	const maxPageSize = 100
 	byEmail := map[string]*iam.ServiceAccount{}
 	err := p.eachPage(ctx, call{"iam.serviceAccounts.list", project}, func(token string) (int, string, error) {
-		page, err := p.iam.Projects.ServiceAccounts.List(project).PageSize(most).PageToken(token).Context(ctx).Do()
+		page, err := p.iam.Projects.ServiceAccounts.List(project).PageSize(maxPageSize).PageToken(token).Context(ctx).Do()
 		if err != nil {
 			return 0, "", err
 		}
@@ -72,8 +73,8 @@ func (p *Provider) listAccounts(ctx context.Context, project string) (map[string
 	return byEmail, err
 }
 
-// lookForAccount returns nil if the account stays missing, for a few looks and until that time. An account that is
-// not visible yet can give a 403 as well as a 404, so only a 403 that lasts is an error.
+// lookForAccount returns nil if the account stays missing for minAccountReads, and until the given time. An account
+// that is not visible yet can give a 403 as well as a 404, so only a lasting 403 is an error.
 func (p *Provider) lookForAccount(ctx context.Context, id string, until time.Time) (*iam.ServiceAccount, error) {
 	var pause backoff
 	for look := 1; ; look++ {
@@ -84,7 +85,7 @@ func (p *Provider) lookForAccount(ctx context.Context, id string, until time.Tim
 			}
 			return live, err
 		})
-		if live != nil || look >= accountLooks && time.Now().After(until) || err != nil && (classify(err) != denied || p.budget(err) > 0) {
+		if live != nil || look >= minAccountReads && time.Now().After(until) || err != nil && (classify(err) != denied || p.budget(err) > 0) {
 			return live, err
 		}
 		if err := pause.sleep(ctx, longestPause); err != nil {
@@ -111,20 +112,21 @@ func (accounts) create(ctx context.Context, s *step) (schemas.Attrs, error) {
 	}
 	live, err = fetch(ctx, s.Provider, call{"iam.serviceAccounts.get", s.ID}, func() (*iam.ServiceAccount, error) {
 		live, err := s.iam.Projects.ServiceAccounts.Get(s.ID).Context(ctx).Do()
-		return live, knownToExist(err)
+		return live, retryNotFound(err)
 	})
 	if err != nil {
 		return nil, err
 	}
 	if !s.owner.owns(live.Description, live.UniqueId, nil) {
-		return nil, s.errTaken()
+		return nil, s.errNameTaken()
 	}
 	return renameAccount(ctx, s, live)
 }
 
-func knownToExist(err error) error {
+// retryNotFound makes a 404 worth retrying, for an account that is known to exist.
+func retryNotFound(err error) error {
 	if hasStatus(err, http.StatusNotFound) {
-		return notYet{plain(err)}
+		return retryable{toRefusal(err)}
 	}
 	return err
 }
@@ -137,7 +139,7 @@ func (accounts) update(ctx context.Context, s *step) (schemas.Attrs, error) {
 	case live == nil:
 		return nil, s.errGone()
 	case !s.owner.owns(live.Description, live.UniqueId, s.Before):
-		return nil, s.errSupplanted()
+		return nil, s.errReplacedByOther()
 	}
 	return renameAccount(ctx, s, live)
 }
@@ -147,7 +149,7 @@ func renameAccount(ctx context.Context, s *step, live *iam.ServiceAccount) (sche
 		patch := &iam.PatchServiceAccountRequest{ServiceAccount: &iam.ServiceAccount{DisplayName: name}, UpdateMask: "displayName"}
 		err := s.retry(ctx, call{"iam.serviceAccounts.patch", s.ID}, func() error {
 			_, err := s.iam.Projects.ServiceAccounts.Patch(s.ID, patch).Context(ctx).Do()
-			return knownToExist(err)
+			return retryNotFound(err)
 		})
 		if err != nil {
 			return nil, err
@@ -159,16 +161,16 @@ func renameAccount(ctx context.Context, s *step, live *iam.ServiceAccount) (sche
 
 func (accounts) delete(ctx context.Context, s *step) error {
 	return s.retry(ctx, call{"iam.serviceAccounts.delete", s.ID}, func() error {
-		// Each attempt looks first, since a 404 may mean that a reply was lost or that the account is hidden again.
+		// Each attempt reads first, since a 404 may mean that an earlier delete worked, or only that IAM lags.
 		live, err := s.lookForAccount(ctx, s.ID, time.Time{})
 		if live == nil {
 			return err
 		}
 		if !s.owner.owns(live.Description, live.UniqueId, s.Before) {
-			s.warnSupplanted()
+			s.warnReplacedByOther()
 			return nil
 		}
 		_, err = s.iam.Projects.ServiceAccounts.Delete(s.ID).Context(ctx).Do()
-		return knownToExist(err)
+		return retryNotFound(err)
 	})
 }

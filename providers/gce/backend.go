@@ -10,9 +10,9 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Enrol puts an instance into the group of that name in its zone, which a machine that is made again does not rejoin.
-// It returns the name of a balancer of that group that does not yet find it healthy, or nothing.
-func (p *Provider) Enrol(ctx context.Context, instanceID, groupName string) (waiting string, err error) {
+// JoinBalancers adds an instance to the named instance group of its zone, since a recreated instance does not rejoin
+// by itself. It returns the name of one of the group's backend services that does not find it healthy yet, or "".
+func (p *Provider) JoinBalancers(ctx context.Context, instanceID, groupName string) (waiting string, err error) {
 	instance, err := refTo("instances", instanceID)
 	if err != nil {
 		return "", err

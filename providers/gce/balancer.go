@@ -24,12 +24,12 @@ type instanceGroupEdit = edit[kinds.InstanceGroup, *pb.InstanceGroup]
 
 func (p *Provider) instanceGroupKind() handler {
 	c := p.instanceGroups
-	members := func(e *instanceGroupEdit) []string {
-		have, _ := decodeKnown[kinds.InstanceGroup](e.have) // it was encoded from one
+	instances := func(e *instanceGroupEdit) []string {
+		have, _ := decodeKnown[kinds.InstanceGroup](e.have) // it was encoded from this type
 		return have.Instances
 	}
 	references := func(ids []string) []*pb.InstanceReference {
-		return each(ids, func(id string) *pb.InstanceReference { return &pb.InstanceReference{Instance: &id} })
+		return mapSlice(ids, func(id string) *pb.InstanceReference { return &pb.InstanceReference{Instance: &id} })
 	}
 	return computeKind[kinds.InstanceGroup, *pb.InstanceGroup]{
 		collection: bind("instanceGroups", c.List, c.Get, c.Insert, c.Delete),
@@ -37,7 +37,7 @@ func (p *Provider) instanceGroupKind() handler {
 			return &pb.InstanceGroup{Network: &want.Network}
 		},
 		fromAPI: func(at ref, live *pb.InstanceGroup, known kinds.InstanceGroup) kinds.InstanceGroup {
-			// An empty group may show no network, since it takes that of its first member.
+			// An empty group may show no network, since it takes that of its first instance.
 			return kinds.InstanceGroup{Name: at.name, Zone: at.zone, Network: cmp.Or(idOf(live.GetNetwork()), known.Network)}
 		},
 		complete: func(ctx context.Context, v *view, at ref, _ *pb.InstanceGroup, group *kinds.InstanceGroup) (err error) {
@@ -46,16 +46,16 @@ func (p *Provider) instanceGroupKind() handler {
 		},
 		afterInsert: true,
 		changes: []change[kinds.InstanceGroup, *pb.InstanceGroup]{{
-			when: func(e *instanceGroupEdit) bool { return len(without(e.want.Instances, members(e))) > 0 },
+			when: func(e *instanceGroupEdit) bool { return len(without(e.want.Instances, instances(e))) > 0 },
 			apply: func(ctx context.Context, e *instanceGroupEdit) error {
-				return e.addInstances(ctx, e.at, without(e.want.Instances, members(e))...)
+				return e.addInstances(ctx, e.at, without(e.want.Instances, instances(e))...)
 			},
 		}, {
-			when: func(e *instanceGroupEdit) bool { return len(without(members(e), e.want.Instances)) > 0 },
+			when: func(e *instanceGroupEdit) bool { return len(without(instances(e), e.want.Instances)) > 0 },
 			apply: func(ctx context.Context, e *instanceGroupEdit) error {
 				return mutate(ctx, e.step, e.at, "removeInstances", c.RemoveInstances, &pb.RemoveInstancesInstanceGroupRequest{
 					InstanceGroupsRemoveInstancesRequestResource: &pb.InstanceGroupsRemoveInstancesRequest{
-						Instances: references(without(members(e), e.want.Instances)),
+						Instances: references(without(instances(e), e.want.Instances)),
 					},
 				})
 			},
@@ -63,7 +63,8 @@ func (p *Provider) instanceGroupKind() handler {
 	}
 }
 
-// addInstances adds one at a time, since a member's own step may be first, and Google would then refuse them all.
+// addInstances makes a call for each instance. JoinBalancers may have added one already, and Google would then refuse
+// a whole batch.
 func (s *step) addInstances(ctx context.Context, group ref, ids ...string) error {
 	for _, id := range ids {
 		err := mutate(ctx, s, group, "addInstances", s.instanceGroups.AddInstances, &pb.AddInstancesInstanceGroupRequest{
@@ -118,7 +119,7 @@ func (p *Provider) healthCheckKind() handler {
 func (p *Provider) backendServiceKind() handler {
 	c := p.backendServices
 	backends := func(groups []string, present []*pb.Backend) []*pb.Backend {
-		return each(groups, func(id string) *pb.Backend {
+		return mapSlice(groups, func(id string) *pb.Backend {
 			if i := slices.IndexFunc(present, func(b *pb.Backend) bool { return idOf(b.GetGroup()) == id }); i >= 0 {
 				return present[i]
 			}
@@ -140,8 +141,8 @@ func (p *Provider) backendServiceKind() handler {
 		fromAPI: func(at ref, live *pb.BackendService, _ kinds.BackendService) kinds.BackendService {
 			return kinds.BackendService{
 				Name: at.name, Region: at.region, Scheme: live.GetLoadBalancingScheme(),
-				HealthCheck: strings.Join(each(live.GetHealthChecks(), idOf), ", "),
-				Groups:      each(live.GetBackends(), func(b *pb.Backend) string { return idOf(b.GetGroup()) }),
+				HealthCheck: strings.Join(mapSlice(live.GetHealthChecks(), idOf), ", "),
+				Groups:      mapSlice(live.GetBackends(), func(b *pb.Backend) string { return idOf(b.GetGroup()) }),
 			}
 		},
 		changes: []change[kinds.BackendService, *pb.BackendService]{{

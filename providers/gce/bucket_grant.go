@@ -11,7 +11,7 @@ func init() {
 	register(kinds.BucketGrantKind, func(*Provider) handler { return bucketGrants{} })
 }
 
-// bucketGrants are members of a bucket's policy.
+// bucketGrants handles a principal's role in a bucket's IAM policy.
 type bucketGrants struct{}
 
 func (bucketGrants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error) {
@@ -25,7 +25,7 @@ func (bucketGrants) observe(ctx context.Context, v *view, q schemas.Query) (sche
 		return schemas.Observation{}, nil
 	case IsDenied(err):
 		return schemas.Observation{Skipped: "this identity may not read the policy of gs://" + grant.Bucket}, nil
-	case err != nil || !holds(policy, grant.Role, grant.Member):
+	case err != nil || !hasRole(policy, grant.Role, grant.Principal):
 		return schemas.Observation{}, err
 	}
 	return schemas.Observation{Exists: true, Ours: true, Attrs: attrsOf(grant)}, nil
@@ -36,7 +36,7 @@ func (bucketGrants) create(ctx context.Context, s *step) (schemas.Attrs, error) 
 	if err != nil {
 		return nil, err
 	}
-	err = s.editPolicy(ctx, s.bucketPolicy(grant.Bucket), grant.Role, []string{grant.Member}, nil)
+	err = s.editPolicy(ctx, s.bucketPolicy(grant.Bucket), grant.Role, []string{grant.Principal}, nil)
 	if classify(err) == notFound {
 		err = NoBucketError{grant.Bucket, projectOf(s.ID), grant.Region}
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// disabledIn reads an ErrorInfo. Its project may be the one that the credentials bill, and not the cluster's.
+// disabledIn returns the API that an ErrorInfo names. Its project may be the credentials' quota project, and not the
+// cluster's.
 func disabledIn(info map[string]any) kinds.DisabledAPI {
 	metadata, _ := info["metadata"].(map[string]any)
 	service, _ := metadata["service"].(string)
@@ -23,15 +24,15 @@ func disabledIn(info map[string]any) kinds.DisabledAPI {
 	return kinds.DisabledAPI{Service: service, Project: strings.TrimPrefix(consumer, "projects/")}
 }
 
-// inquiring gathers the answers of reads that run at once.
-type inquiring struct {
+// capacityReads gathers the answers of reads that run at once.
+type capacityReads struct {
 	kinds.Capacity
 	reads errgroup.Group
 	mu    sync.Mutex
 }
 
-// ask starts a read, which returns the way to store its answer.
-func (q *inquiring) ask(check schemas.Check, read func() (store func(), err error)) {
+// ask starts a read. The read returns a function that stores its answer, which is called under the lock.
+func (q *capacityReads) ask(check schemas.Check, read func() (store func(), err error)) {
 	q.reads.Go(func() error {
 		store, err := read()
 		q.mu.Lock()
@@ -49,7 +50,7 @@ func (q *inquiring) ask(check schemas.Check, read func() (store func(), err erro
 
 // Capacity answers an inquiry, with one request for each of its items.
 func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.Inquiry) kinds.Capacity {
-	q := &inquiring{Capacity: kinds.Capacity{
+	q := &capacityReads{Capacity: kinds.Capacity{
 		Offers: map[kinds.Offer]kinds.Offered{}, Quotas: map[string]map[string]kinds.Quota{}, Free: map[string]map[string]int64{},
 	}}
 	q.reads.SetLimit(readsPerList)
@@ -78,7 +79,7 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 	for _, grant := range inquiry.Policies {
 		q.ask(schemas.APIEnabled, func() (func(), error) {
 			_, err := p.readPolicy(ctx, p.grantPolicy(grant.ID(project), grant))
-			if classify(err) == notFound { // only an API that is enabled can say so
+			if classify(err) == notFound { // only an enabled API answers "not found"
 				err = nil
 			}
 			return func() {}, err
@@ -90,7 +91,7 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 			if classify(err) == notFound {
 				return func() { q.NoBuckets = append(q.NoBuckets, NoBucketError{grant.Bucket, project, grant.Region}) }, nil
 			}
-			if IsDenied(err) { // as a reader is, by a bucket that exists
+			if IsDenied(err) { // the bucket exists, but this identity may only plan
 				err = nil
 			}
 			return func() {}, err
@@ -124,8 +125,8 @@ func (p *Provider) quotas(ctx context.Context, project, region string) (map[stri
 	live, quotas := new(pb.Region), map[string]kinds.Quota{}
 	err := p.getMessage(ctx, call{"compute.regions.get", ref{project: project, region: region}.scope()}, nil, live)
 	for _, quota := range live.GetQuotas() {
-		const boundless = 1 << 53 // Google writes "no limit" as -1, or as a number that no int64 holds
-		if limit := quota.GetLimit(); limit >= 0 && limit < boundless {
+		const unlimited = 1 << 53 // Google writes "no limit" as -1, or as a number that no int64 holds
+		if limit := quota.GetLimit(); limit >= 0 && limit < unlimited {
 			quotas[quota.GetMetric()] = kinds.Quota{Limit: int64(limit), Usage: int64(quota.GetUsage())}
 		}
 	}

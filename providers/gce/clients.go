@@ -14,13 +14,13 @@ import (
 	"google.golang.org/api/storage/v1"
 )
 
-// clients are those that several functions use; a kind opens any other for itself, with openCompute. All share one
-// HTTP client and hold nothing else that needs closing.
+// clients holds the API clients that several files use. A kind opens any other client in its own file. All share one
+// HTTP client, and none needs closing.
 type clients struct {
 	computeURL string
 	shared     option.ClientOption
-	// unopened is the first failure to open one.
-	unopened error
+	// openErr is the first failure to open a client.
+	openErr error
 
 	backendServices  *compute.RegionBackendServicesClient
 	disks            *compute.DisksClient
@@ -75,7 +75,7 @@ type opener[C any] = func(context.Context, ...option.ClientOption) (C, error)
 
 func open[C any](c *clients, newClient opener[C], options ...option.ClientOption) C {
 	client, err := newClient(context.Background(), append([]option.ClientOption{c.shared}, options...)...)
-	c.unopened = cmp.Or(c.unopened, err)
+	c.openErr = cmp.Or(c.openErr, err)
 	return client
 }
 

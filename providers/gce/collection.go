@@ -40,7 +40,7 @@ type (
 	}
 )
 
-// collection is the four calls that every resource has.
+// collection holds the four calls that every Compute Engine resource has.
 type collection[A object] struct {
 	name   string
 	list   func(ctx context.Context, p *Provider, at ref, filter string) ([]A, error)
@@ -49,23 +49,24 @@ type collection[A object] struct {
 	delete func(ctx context.Context, s *step, at ref) error
 }
 
+// bind makes a collection from the methods of a compute client. name is the collection's part of a URL.
 func bind[A object, I pager[A], L, G, N, D proto.Message](
 	name string, list lister[L, I], get reader[G, A], insert mutator[N], remove mutator[D],
 ) collection[A] {
 	return collection[A]{
 		name: name,
 		list: func(ctx context.Context, p *Provider, at ref, filter string) ([]A, error) {
-			request := blank[L]()
+			request := newMessage[L]()
 			if filter != "" {
 				setText(request, "filter", filter)
 			}
 			return listAll(ctx, p, at.sibling(name, ""), "list", list, request)
 		},
 		get: func(ctx context.Context, p *Provider, at ref) (A, error) {
-			return read(ctx, p, at, "get", get, blank[G]())
+			return read(ctx, p, at, "get", get, newMessage[G]())
 		},
 		insert: func(ctx context.Context, s *step, at ref, body A) error {
-			request := blank[N]()
+			request := newMessage[N]()
 			message, resource := request.ProtoReflect(), body.ProtoReflect()
 			for i, fields := 0, message.Descriptor().Fields(); i < fields.Len(); i++ {
 				if field := fields.Get(i); field.Message() == resource.Descriptor() {
@@ -75,7 +76,7 @@ func bind[A object, I pager[A], L, G, N, D proto.Message](
 			return mutate(ctx, s, at, "insert", insert, request)
 		},
 		delete: func(ctx context.Context, s *step, at ref) error {
-			return mutate(ctx, s, at, "delete", remove, blank[D]())
+			return mutate(ctx, s, at, "delete", remove, newMessage[D]())
 		},
 	}
 }
@@ -83,18 +84,18 @@ func bind[A object, I pager[A], L, G, N, D proto.Message](
 // find returns an object, if it exists.
 func (c collection[A]) find(ctx context.Context, v *view, at ref) (live A, exists bool, err error) {
 	list := at.scope() + "/" + c.name
-	names, few := v.few[list]
-	if v.lists == nil || few && !slices.Contains(names, at.name) {
+	names, filtered := v.filters[list]
+	if v.lists == nil || filtered && !slices.Contains(names, at.name) {
 		live, err = c.get(ctx, v.Provider, at)
 		if classify(err) == notFound {
 			return live, false, nil
 		}
 		return live, err == nil, err
 	}
-	byName, err := once(v, list, func() (map[string]A, error) {
+	byName, err := readOnce(v, list, func() (map[string]A, error) {
 		var filter string
-		if few {
-			filter = fmt.Sprintf(`name eq "(%s)"`, strings.Join(each(names, regexp.QuoteMeta), "|"))
+		if filtered {
+			filter = fmt.Sprintf(`name eq "(%s)"`, strings.Join(mapSlice(names, regexp.QuoteMeta), "|"))
 		}
 		items, err := c.list(ctx, v.Provider, at, filter)
 		byName := make(map[string]A, len(items))
@@ -107,10 +108,10 @@ func (c collection[A]) find(ctx context.Context, v *view, at ref) (live A, exist
 	return live, exists, err
 }
 
-// fewAmongMany returns, by list, the names of the machines and disks that are asked for, where those are few. The
-// rest of such a list may be thousands of the pools' machines, each with its whole startup script.
-func fewAmongMany(queries []schemas.Query) map[string][]string {
-	const few = 32 // which keeps a URL short
+// listFilters returns, by list, the names of the instances and disks that are asked for, if there are few enough for a
+// filter. Unfiltered, such a list may hold thousands of the pools' machines, each with its whole startup script.
+func listFilters(queries []schemas.Query) map[string][]string {
+	const maxNames = 32 // to keep the URL short
 	names := map[string][]string{}
 	for _, q := range queries {
 		if list, name := path.Dir(q.ID), path.Base(q.ID); q.Type == kinds.InstanceKind.Type {
@@ -120,15 +121,15 @@ func fewAmongMany(queries []schemas.Query) map[string][]string {
 			names[list] = append(names[list], name)
 		}
 	}
-	maps.DeleteFunc(names, func(_ string, names []string) bool { return len(names) > few })
+	maps.DeleteFunc(names, func(_ string, names []string) bool { return len(names) > maxNames })
 	return names
 }
 
-// direct returns a view that reads each object afresh.
+// direct returns a view that gets each object by itself, and caches nothing.
 func (p *Provider) direct() *view { return &view{Provider: p} }
 
 func read[R proto.Message, T any](ctx context.Context, p *Provider, at ref, verb string, method reader[R, T], request R) (T, error) {
-	aim(request, at)
+	setTarget(request, at)
 	return fetch(ctx, p, at.call(verb), func() (T, error) { return method(ctx, request, noRetry) })
 }
 
@@ -142,7 +143,7 @@ type page[T any] struct {
 func listAll[T any, I pager[T], R proto.Message](
 	ctx context.Context, p *Provider, at ref, verb string, method lister[R, I], request R,
 ) ([]T, error) {
-	aim(request, at)
+	setTarget(request, at)
 	var all []T
 	err := p.eachPage(ctx, at.call(verb), func(token string) (int, string, error) {
 		// The iterator ignores its context, so a cancelled caller leaves the request to time out alone.
@@ -162,20 +163,21 @@ func listAll[T any, I pager[T], R proto.Message](
 	return all, nil
 }
 
-// readPage goes by two fields that every iterator has. Its methods would follow empty pages for ever, and do not show
-// a page's warning.
+// readPage reads one page through two fields that every iterator has. The iterator's methods would follow empty pages
+// for ever, and hide a page's warning.
 func readPage[T any](it pager[T], token string) (got page[T]) {
 	fields := reflect.ValueOf(it).Elem()
 	got.items, got.next, got.err = fields.FieldByName("InternalFetch").Interface().(func(int, string) ([]T, string, error))(pageSize, token)
 	if list, ok := fields.FieldByName("Response").Interface().(interface{ GetWarning() *pb.Warning }); ok {
-		if err := checkWhole(list.GetWarning()); err != nil {
+		if err := checkComplete(list.GetWarning()); err != nil {
 			return page[T]{err: err}
 		}
 	}
 	return got
 }
 
-func checkWhole(warning *pb.Warning) error {
+// checkComplete fails if a warning says that the list lacks some objects.
+func checkComplete(warning *pb.Warning) error {
 	if warning.GetCode() == "UNREACHABLE" || warning.GetCode() == "PARTIAL_SUCCESS" {
 		return fmt.Errorf("%w: %s (%s)", errIncomplete, warning.GetMessage(), warning.GetCode())
 	}

@@ -17,16 +17,16 @@ type computeKind[C schemas.Config, A object] struct {
 	collection[A]
 	// toAPI gives the body of an insert. The name and the owner's mark are added to it.
 	toAPI func(at ref, want C) A
-	// fromAPI reads an object. What is known of it, recorded or wanted, tells our parts from those of others.
+	// fromAPI converts a live object. known is its recorded or wanted form, which tells our parts from those of others.
 	fromAPI func(at ref, live A, known C) C
 	// changes bring an object to what is wanted, in order.
 	changes []change[C, A]
 
 	// The rest is optional.
 
-	// complete reads what the resource itself does not show.
+	// complete makes further reads, for attributes that the resource itself does not show.
 	complete func(ctx context.Context, v *view, at ref, live A, config *C) error
-	// note tells of edits that no attribute can show.
+	// note describes edits that no attribute can show.
 	note func(live A, known C) []string
 	// check refuses a configuration before anything is sent.
 	check func(want C) error
@@ -34,7 +34,7 @@ type computeKind[C schemas.Config, A object] struct {
 	eventual []string
 	// afterInsert says that the changes are needed to finish a new object.
 	afterInsert bool
-	// beforeInsert, beforeDelete and afterDelete run around those calls, and afterFailure when a change has failed.
+	// beforeInsert, beforeDelete and afterDelete run around those calls. afterFailure runs when a change has failed.
 	beforeInsert, beforeDelete, afterDelete, afterFailure func(ctx context.Context, e *edit[C, A]) error
 }
 
@@ -52,7 +52,7 @@ type edit[C schemas.Config, A object] struct {
 	at           ref
 	before, want C
 	wanted       schemas.Attrs
-	// found is the object as the step first read it; live and have are from the latest read.
+	// found is the object as the step first read it. live is from the latest read, and have is its attributes.
 	found, live A
 	have        schemas.Attrs
 }
@@ -108,6 +108,7 @@ func (k computeKind[C, A]) observe(ctx context.Context, v *view, q schemas.Query
 	return seen, err
 }
 
+// recorded returns the attributes that state has, or nil.
 func recorded(q schemas.Query) schemas.Attrs {
 	if q.Recorded {
 		return q.Attrs
@@ -146,8 +147,8 @@ func (k computeKind[C, A]) begin(s *step) (e *edit[C, A], err error) {
 	return e, nil
 }
 
-// refresh reads the object. It fails with stranger if the object is not ours.
-func (k computeKind[C, A]) refresh(ctx context.Context, e *edit[C, A], stranger func() error) error {
+// refresh reads the object. It fails with errNotOurs if the object is not ours.
+func (k computeKind[C, A]) refresh(ctx context.Context, e *edit[C, A], errNotOurs func() error) error {
 	live, err := k.get(ctx, e.Provider, e.at)
 	if classify(err) == notFound && e.Action == schemas.Update {
 		return e.errGone()
@@ -156,7 +157,7 @@ func (k computeKind[C, A]) refresh(ctx context.Context, e *edit[C, A], stranger 
 		return err
 	}
 	if !e.owner.owns(live.GetDescription(), uidOf(live), e.Before) {
-		return stranger()
+		return errNotOurs()
 	}
 	have, err := k.attrs(ctx, e.direct(), e.at, live, e.want)
 	if err != nil {
@@ -179,7 +180,7 @@ func (k computeKind[C, A]) create(ctx context.Context, s *step) (schemas.Attrs, 
 	if err != nil {
 		return nil, err
 	}
-	if err := run(ctx, k.beforeInsert, e); err != nil {
+	if err := runHook(ctx, k.beforeInsert, e); err != nil {
 		return nil, err
 	}
 	body := k.toAPI(e.at, e.want)
@@ -189,9 +190,9 @@ func (k computeKind[C, A]) create(ctx context.Context, s *step) (schemas.Attrs, 
 	if inserted != nil && classify(inserted) != alreadyExists {
 		return nil, inserted
 	}
-	if err := k.refresh(ctx, e, s.errTaken); err != nil {
+	if err := k.refresh(ctx, e, s.errNameTaken); err != nil {
 		if inserted != nil && classify(err) == notFound {
-			return nil, inserted // what exists is something else, such as the instance group of that name
+			return nil, inserted // the name is taken by another type, such as an instance group
 		}
 		return nil, err
 	}
@@ -228,7 +229,7 @@ func (k computeKind[C, A]) update(ctx context.Context, s *step) (schemas.Attrs, 
 	if err != nil {
 		return nil, err
 	}
-	if err := k.refresh(ctx, e, s.errSupplanted); err != nil {
+	if err := k.refresh(ctx, e, s.errReplacedByOther); err != nil {
 		return nil, err
 	}
 	if err := k.converge(ctx, e); err != nil {
@@ -240,10 +241,11 @@ func (k computeKind[C, A]) update(ctx context.Context, s *step) (schemas.Attrs, 
 	return e.have, nil
 }
 
-// converge reads the object again after each change, for the next one's fingerprint and for the result.
+// converge makes the changes that are needed. It reads the object again after each, for the next change's fingerprint
+// and for the result.
 func (k computeKind[C, A]) converge(ctx context.Context, e *edit[C, A]) error {
 	for _, c := range k.changes {
-		err := e.merging(ctx, func() error {
+		err := e.retryOnConflict(ctx, func() error {
 			if !e.differs(c.attrs...) && (c.when == nil || !c.when(e)) {
 				return nil
 			}
@@ -251,13 +253,13 @@ func (k computeKind[C, A]) converge(ctx context.Context, e *edit[C, A]) error {
 			if applied != nil && classify(applied) != stale {
 				return applied
 			}
-			if err := k.refresh(ctx, e, e.errSupplanted); err != nil {
+			if err := k.refresh(ctx, e, e.errReplacedByOther); err != nil {
 				return err
 			}
 			return applied
 		})
 		if err != nil {
-			return errors.Join(err, run(ctx, k.afterFailure, e))
+			return errors.Join(err, runHook(ctx, k.afterFailure, e))
 		}
 	}
 	return nil
@@ -273,20 +275,20 @@ func (k computeKind[C, A]) delete(ctx context.Context, s *step) error {
 		return err
 	}
 	if !s.owner.owns(live.GetDescription(), uidOf(live), s.Before) {
-		s.warnSupplanted()
+		s.warnReplacedByOther()
 		return nil
 	}
 	e.live = live
-	if err := run(ctx, k.beforeDelete, e); err != nil {
+	if err := runHook(ctx, k.beforeDelete, e); err != nil {
 		return err
 	}
 	if err := k.collection.delete(ctx, s, e.at); err != nil && classify(err) != notFound {
 		return err
 	}
-	return run(ctx, k.afterDelete, e)
+	return runHook(ctx, k.afterDelete, e)
 }
 
-func run[E any](ctx context.Context, hook func(context.Context, E) error, e E) error {
+func runHook[E any](ctx context.Context, hook func(context.Context, E) error, e E) error {
 	if hook == nil {
 		return nil
 	}

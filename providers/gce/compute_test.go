@@ -161,37 +161,37 @@ func TestANewTemplateKeepsTheAutoscalersSizeAndTheOldMachines(t *testing.T) {
 	newer := w.create(with(template, func(t *kinds.InstanceTemplate) { t.MachineType = "e2-small" }))
 	r := w.create(pool)
 	w.byHand("POST", r.id+"/resize?size=3", "")
-	w.groupOnce(r.id, settled)
+	w.waitForGroup(r.id, settled)
 	w.update(r, with(pool, func(g *kinds.ManagedGroup) { g.Template = newer.id }))
 
-	group := w.groupOnce(r.id, settled)
-	w.equal("size and members", []int{3, 3}, []int{group.TargetSize, len(group.Members)})
-	for _, m := range group.Members {
+	group := w.waitForGroup(r.id, settled)
+	w.equal("size and instances", []int{3, 3}, []int{group.TargetSize, len(group.Instances)})
+	for _, m := range group.Instances {
 		name := "pool-" + strings.TrimPrefix(m.Name, "pool-")
-		w.equal("a member", gce.Member{ID: id(kinds.Instance{Name: name, Zone: zone}), Name: name, Template: id(template), Running: true, Action: "NONE"}, m)
+		w.equal("an instance", gce.GroupInstance{ID: id(kinds.Instance{Name: name, Zone: zone}), Name: name, Template: id(template), Running: true, Action: "NONE"}, m)
 	}
 }
 
-func TestAMemberThatCannotBeMadeSaysWhy(t *testing.T) {
+func TestAGroupInstanceThatCannotBeMadeSaysWhy(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{}).withNetwork()
 	// The secondary range has room for one of them.
 	greedy := w.create(with(template, func(t *kinds.InstanceTemplate) { t.AliasRange, t.AliasRangeName = "/16", "pods" }))
 	r := w.create(with(pool, func(g *kinds.ManagedGroup) { g.Template = greedy.id }))
-	failing := func(m gce.Member) bool { return m.Err != nil }
-	members := w.groupOnce(r.id, func(members []gce.Member) bool { return slices.ContainsFunc(members, failing) }).Members
-	w.fails(members[slices.IndexFunc(members, failing)].Err, "IP_SPACE_EXHAUSTED")
+	failing := func(m gce.GroupInstance) bool { return m.Err != nil }
+	instances := w.waitForGroup(r.id, func(instances []gce.GroupInstance) bool { return slices.ContainsFunc(instances, failing) }).Instances
+	w.fails(instances[slices.IndexFunc(instances, failing)].Err, "IP_SPACE_EXHAUSTED")
 }
 
-func settled(members []gce.Member) bool {
-	return !slices.ContainsFunc(members, func(m gce.Member) bool { return m.Action != "NONE" })
+func settled(instances []gce.GroupInstance) bool {
+	return !slices.ContainsFunc(instances, func(m gce.GroupInstance) bool { return m.Action != "NONE" })
 }
 
-func (w *world) groupOnce(id string, ready func([]gce.Member) bool) gce.Group {
+func (w *world) waitForGroup(id string, ready func([]gce.GroupInstance) bool) gce.Group {
 	w.Helper()
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		group, err := w.GroupMembers(w.Context(), id)
+		group, err := w.ManagedGroup(w.Context(), id)
 		w.must(err)
-		if ready(group.Members) {
+		if ready(group.Instances) {
 			return group
 		}
 		if time.Now().After(deadline) {

@@ -38,10 +38,10 @@ const (
 	unknownAccount // a service account that the call names cannot be seen, or not yet
 	overQuota
 	stockOut
-	signedOut
+	unauthenticated
 )
 
-// refusal is Google's "no": an HTTP error, or the errors inside a finished operation or a group's member.
+// refusal is an error from Google: an HTTP error, or the errors of a finished operation or of a group's instance.
 type refusal struct {
 	status   int
 	reasons  []string
@@ -73,8 +73,8 @@ func refusalOf[E codedError](status int, errs []E) *refusal {
 	return r
 }
 
-// plain turns an HTTP error of any of Google's clients into a refusal.
-func plain(err error) error {
+// toRefusal turns an HTTP error of any of Google's clients into a refusal. Other errors pass unchanged.
+func toRefusal(err error) error {
 	answer, ok := errors.AsType[*googleapi.Error](err)
 	if !ok {
 		return err
@@ -100,8 +100,8 @@ func plain(err error) error {
 	return r
 }
 
-// because matches a reason in either spelling: camelCase from a call, UPPER_SNAKE from an operation.
-func (r *refusal) because(parts ...string) bool {
+// hasReason matches a reason in either spelling: camelCase from a call, UPPER_SNAKE from an operation.
+func (r *refusal) hasReason(parts ...string) bool {
 	reasons := strings.ToLower(strings.ReplaceAll(strings.Join(r.reasons, " "), "_", ""))
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(reasons, strings.ToLower(part)) })
 }
@@ -111,29 +111,29 @@ var missingAccount = regexp.MustCompile(
 
 func (r *refusal) class() class {
 	switch {
-	case r.because("rateLimitExceeded", "operationRateExceeded", "concurrentOperationsQuota"):
+	case r.hasReason("rateLimitExceeded", "operationRateExceeded", "concurrentOperationsQuota"):
 		return throttled
-	case r.because("resourceNotReady", "internalError"):
+	case r.hasReason("resourceNotReady", "internalError"):
 		return transient
-	case r.because("resourcePoolExhausted"): // arrives with a 503
+	case r.hasReason("resourcePoolExhausted"): // arrives with a 503
 		return stockOut
-	case r.because("quotaExceeded"):
+	case r.hasReason("quotaExceeded"):
 		return overQuota
-	case r.because("resourceInUse"):
+	case r.hasReason("resourceInUse"):
 		return inUse
-	case r.because("serviceDisabled", "accessNotConfigured", "billing"):
+	case r.hasReason("serviceDisabled", "accessNotConfigured", "billing"):
 		return fatal
-	case r.status == http.StatusPreconditionFailed, r.because("conditionNotMet", "aborted"):
+	case r.status == http.StatusPreconditionFailed, r.hasReason("conditionNotMet", "aborted"):
 		return stale
-	case r.status == http.StatusConflict, r.because("alreadyExists"):
+	case r.status == http.StatusConflict, r.hasReason("alreadyExists"):
 		return alreadyExists
 	case r.status == http.StatusUnauthorized:
-		return signedOut
+		return unauthenticated
 	case r.status == http.StatusForbidden:
 		return denied
 	case missingAccount.MatchString(r.message):
 		return unknownAccount
-	case r.status == http.StatusNotFound, r.because("notFound"):
+	case r.status == http.StatusNotFound, r.hasReason("notFound"):
 		return notFound
 	case r.status == http.StatusTooManyRequests:
 		return throttled
@@ -143,14 +143,14 @@ func (r *refusal) class() class {
 	return fatal
 }
 
-// notYet marks an error that the caller knows will pass, whatever its class.
-type notYet struct{ error }
+// retryable marks an error that the caller knows to be temporary, whatever its class.
+type retryable struct{ error }
 
-func (e notYet) Unwrap() error { return e.error }
+func (e retryable) Unwrap() error { return e.error }
 
 var errIncomplete = errors.New("the list is incomplete")
 
-// IsDenied reports whether an error is Google's refusal for want of a permission.
+// IsDenied reports whether an error says that a permission is missing.
 func IsDenied(err error) bool { return classify(err) == denied }
 
 // DisabledAPI returns the API that an error blames for not being enabled.
@@ -162,14 +162,14 @@ func DisabledAPI(err error) (kinds.DisabledAPI, bool) {
 	return r.disabled, true
 }
 
-// IsTransient reports whether an error is of a sort that goes away by itself.
+// IsTransient reports whether an error is likely to go away by itself.
 func IsTransient(err error) bool {
 	class := classify(err)
 	return class == transient || class == throttled
 }
 
 func hasStatus(err error, status int) bool {
-	r, ok := errors.AsType[*refusal](plain(err))
+	r, ok := errors.AsType[*refusal](toRefusal(err))
 	return ok && r.status == status
 }
 
@@ -179,23 +179,23 @@ func has[E error](err error) bool {
 }
 
 func classify(err error) class {
-	if has[notYet](err) {
+	if has[retryable](err) {
 		return transient
 	}
-	if r, ok := errors.AsType[*refusal](plain(err)); ok {
+	if r, ok := errors.AsType[*refusal](toRefusal(err)); ok {
 		return r.class()
 	}
 	if token, ok := errors.AsType[*auth.Error](err); ok && token.Response != nil && !token.Temporary() {
-		return signedOut
+		return unauthenticated
 	}
 	if token, ok := errors.AsType[*oauth2.RetrieveError](err); ok && token.Response.StatusCode < http.StatusInternalServerError {
-		return signedOut
+		return unauthenticated
 	}
 	switch {
 	case errors.Is(err, errIncomplete):
 		return incomplete
 	case errors.Is(err, errNoCredentials):
-		return signedOut
+		return unauthenticated
 	case err == nil, errors.Is(err, errNotLoopback), has[*tls.CertificateVerificationError](err):
 		return fatal
 	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENETUNREACH), has[*net.DNSError](err):
@@ -218,19 +218,19 @@ var advice = map[class]string{
 	denied:         "grant that permission to the identity that runs Slipway",
 	overQuota: "raise the quota at https://console.cloud.google.com/iam-admin/quotas, or ask for less, " +
 		"then apply again",
-	stockOut:  "Google has no room for it in that zone now: try again later, or choose another zone or machine type",
-	signedOut: "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS",
+	stockOut:        "Google has no room for it in that zone now: try again later, or choose another zone or machine type",
+	unauthenticated: "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS",
 }
 
 // explain adds what to do about an error, where that is known.
 func explain(err error) error {
 	if fix, ok := advice[classify(err)]; ok {
-		return fmt.Errorf("%w; %s", plain(err), fix)
+		return fmt.Errorf("%w; %s", toRefusal(err), fix)
 	}
-	return plain(err)
+	return toRefusal(err)
 }
 
-// callError is a call that has failed for good.
+// callError is a call that has failed, and is not retried any more.
 type callError struct {
 	call
 	err error

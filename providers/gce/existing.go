@@ -18,11 +18,12 @@ func init() {
 	register(kinds.ExistingSubnetworkKind, (*Provider).existingSubnetworkKind)
 }
 
-// existingKind reads an object that others own. A plan has no step for it while it is as the spec says.
+// existingKind handles an object that others own, and only reads it. A plan has no step for it while it matches the
+// spec.
 type existingKind[C schemas.Config, A object] struct {
 	collection string
 	get        func(ctx context.Context, p *Provider, at ref) (A, error)
-	// compare returns the object in the terms of what is wanted, and an error that says how the two differ.
+	// compare converts the live object, and returns an error that says how it differs from what is wanted.
 	compare func(live A, want C) (C, error)
 }
 

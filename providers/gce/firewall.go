@@ -51,8 +51,8 @@ func firewallToAPI(_ ref, want kinds.Firewall) *pb.Firewall {
 		Description: &want.Description, Network: &want.Network, Direction: optional(want.Direction), Priority: int32Of(want.Priority),
 		SourceRanges: want.SourceRanges, SourceTags: want.SourceTags, SourceServiceAccounts: want.SourceServiceAccounts,
 		DestinationRanges: want.DestinationRanges, TargetTags: want.TargetTags, TargetServiceAccounts: want.TargetServiceAccounts,
-		Allowed:  each(want.Allow, func(t kinds.Traffic) *pb.Allowed { return &pb.Allowed{IPProtocol: &t.Protocol, Ports: t.Ports} }),
-		Denied:   each(want.Deny, func(t kinds.Traffic) *pb.Denied { return &pb.Denied{IPProtocol: &t.Protocol, Ports: t.Ports} }),
+		Allowed:  mapSlice(want.Allow, func(t kinds.Traffic) *pb.Allowed { return &pb.Allowed{IPProtocol: &t.Protocol, Ports: t.Ports} }),
+		Denied:   mapSlice(want.Deny, func(t kinds.Traffic) *pb.Denied { return &pb.Denied{IPProtocol: &t.Protocol, Ports: t.Ports} }),
 		Disabled: &want.Disabled, LogConfig: &pb.FirewallLogConfig{Enable: &want.Logging},
 	}
 }
@@ -66,10 +66,10 @@ func firewallFromAPI(at ref, live *pb.Firewall, known kinds.Firewall) kinds.Fire
 		SourceTags:   live.GetSourceTags(), SourceServiceAccounts: live.GetSourceServiceAccounts(),
 		DestinationRanges: rangesOf(live.GetDestinationRanges(), known.DestinationRanges), TargetTags: live.GetTargetTags(),
 		TargetServiceAccounts: live.GetTargetServiceAccounts(),
-		Allow:                 each(live.GetAllowed(), trafficOf), Deny: each(live.GetDenied(), trafficOf),
+		Allow:                 mapSlice(live.GetAllowed(), trafficOf), Deny: mapSlice(live.GetDenied(), trafficOf),
 		Disabled: live.GetDisabled(), Logging: live.GetLogConfig().GetEnable(),
 	}
-	// Google fills in "everywhere" for the far end of a rule that names none.
+	// Google fills in 0.0.0.0/0 as the destination of an egress rule, or the source of an ingress rule, that has none.
 	everywhere := []string{"0.0.0.0/0"}
 	if f.Direction == "EGRESS" && len(known.DestinationRanges) == 0 && slices.Equal(f.DestinationRanges, everywhere) {
 		f.DestinationRanges = nil
@@ -80,13 +80,14 @@ func firewallFromAPI(at ref, live *pb.Firewall, known kinds.Firewall) kinds.Fire
 	return f
 }
 
-// rangesOf spells ranges as a spec does. Google keeps a single address with or without its length, so that is as it is known.
+// rangesOf writes ranges as a spec does. Google may return a single address with or without its prefix length, so it
+// gets the form that it has in known.
 func rangesOf(live, known []string) []string {
 	isKnown := make(map[string]bool, len(known))
 	for _, text := range known {
 		isKnown[text] = true
 	}
-	return each(live, func(text string) string {
+	return mapSlice(live, func(text string) string {
 		text = kinds.SpellRange(text)
 		var other string
 		if address, err := netip.ParseAddr(text); err == nil {
@@ -105,5 +106,5 @@ func trafficOf[T interface {
 	GetIPProtocol() string
 	GetPorts() []string
 }](entry T) kinds.Traffic {
-	return kinds.Traffic{Protocol: kinds.SpellProtocol(entry.GetIPProtocol()), Ports: each(entry.GetPorts(), kinds.SpellPorts)}
+	return kinds.Traffic{Protocol: kinds.SpellProtocol(entry.GetIPProtocol()), Ports: mapSlice(entry.GetPorts(), kinds.SpellPorts)}
 }

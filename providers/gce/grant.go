@@ -14,14 +14,14 @@ func init() {
 	register(kinds.GrantKind, func(*Provider) handler { return grants{} })
 }
 
-// grants are members of the policy of the project, a secret, an account or a Cloud KMS key.
+// grants handles a principal's role in the IAM policy of a project, secret, service account or Cloud KMS key.
 type grants struct{}
 
 func grantOf(attrs schemas.Attrs) kinds.Grant {
-	return kinds.Grant{Role: attrs.Text("role"), Member: attrs.Text("member"), On: attrs.Text("on")}
+	return kinds.Grant{Role: attrs.Text("role"), Principal: attrs.Text("member"), On: attrs.Text("on")}
 }
 
-func (p *Provider) grantPolicy(id string, grant kinds.Grant) policyOf {
+func (p *Provider) grantPolicy(id string, grant kinds.Grant) policyAPI {
 	switch {
 	case grant.On == "", grant.On == "projects/"+projectOf(id):
 		return p.projectPolicy(projectOf(id))
@@ -36,11 +36,11 @@ func (p *Provider) grantPolicy(id string, grant kinds.Grant) policyOf {
 func (grants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Observation, error) {
 	grant := grantOf(q.Attrs)
 	of := v.grantPolicy(q.ID, grant)
-	policy, err := once(v, of.resource, func() (*crm.Policy, error) { return v.readPolicy(ctx, of) })
+	policy, err := readOnce(v, of.resource, func() (*crm.Policy, error) { return v.readPolicy(ctx, of) })
 	if grant.On != "" && classify(err) == notFound {
 		return schemas.Observation{}, nil
 	}
-	if err != nil || !holds(policy, grant.Role, grant.Member) {
+	if err != nil || !hasRole(policy, grant.Role, grant.Principal) {
 		return schemas.Observation{}, err
 	}
 	return schemas.Observation{Exists: true, Ours: true, Attrs: attrsOf(grant)}, nil
@@ -48,7 +48,7 @@ func (grants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Ob
 
 func (grants) create(ctx context.Context, s *step) (schemas.Attrs, error) {
 	grant := grantOf(s.After)
-	if err := s.editPolicy(ctx, s.grantPolicy(s.ID, grant), grant.Role, []string{grant.Member}, nil); err != nil {
+	if err := s.editPolicy(ctx, s.grantPolicy(s.ID, grant), grant.Role, []string{grant.Principal}, nil); err != nil {
 		return nil, err
 	}
 	return attrsOf(grant), nil
@@ -58,5 +58,5 @@ func (h grants) update(ctx context.Context, s *step) (schemas.Attrs, error) { re
 
 func (grants) delete(ctx context.Context, s *step) error {
 	grant := grantOf(s.Before)
-	return s.editPolicy(ctx, s.grantPolicy(s.ID, grant), grant.Role, nil, []string{grant.Member})
+	return s.editPolicy(ctx, s.grantPolicy(s.ID, grant), grant.Role, nil, []string{grant.Principal})
 }

@@ -27,22 +27,22 @@ func TestTwoClustersAndAPersonShareARoleThroughAnEtagConflict(t *testing.T) {
 		{"role":%[1]q,"members":["user:ann@example.com"]},
 		{"role":%[1]q,"members":["user:bob@example.com"],"condition":{"title":"for-now","expression":"true"}}]}}`, role))
 	w.create(account)
-	theirs := kinds.Grant{Role: role, Member: "serviceAccount:" + other.create(kinds.ServiceAccount{AccountID: "other-nodes"}).attrs.Text("email")}
+	theirs := kinds.Grant{Role: role, Principal: "serviceAccount:" + other.create(kinds.ServiceAccount{AccountID: "other-nodes"}).attrs.Text("email")}
 
 	var raced error
 	w.sandbox.Cloud.ResetRequests()
 	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: ":setIamPolicy$", Times: 1, Before: func() { _, raced = other.tryCreate(theirs) }})
-	ours := w.create(kinds.Grant{Role: role, Member: member})
+	ours := w.create(kinds.Grant{Role: role, Principal: principal})
 	w.must(raced)
 	w.equal("writes, one of them refused", 3, len(w.requests("setIamPolicy")))
 	w.refresh(ours)
 
 	w.must(w.tryDelete(ours))
 	policy := w.policy()
-	for text, want := range map[string]bool{"ann@": true, "bob@": true, "for-now": true, theirs.Member: true, member: false} {
+	for text, want := range map[string]bool{"ann@": true, "bob@": true, "for-now": true, theirs.Principal: true, principal: false} {
 		w.equal("the policy has "+text, want, strings.Contains(policy, text))
 	}
-	conditional := wanted(kinds.Grant{Role: role, Member: "user:bob@example.com"})
+	conditional := wanted(kinds.Grant{Role: role, Principal: "user:bob@example.com"})
 	w.equal("a conditional grant counts", false, w.ask(conditional.query(false)).Exists)
 }
 
@@ -53,7 +53,7 @@ func TestGrantsMadeTogetherDoNotConflictAndAreReadTogether(t *testing.T) {
 		queries []schemas.Query
 	)
 	for i := range 20 {
-		grant := kinds.Grant{Role: role, Member: fmt.Sprintf("user:u%d@example.com", i)}
+		grant := kinds.Grant{Role: role, Principal: fmt.Sprintf("user:u%d@example.com", i)}
 		queries = append(queries, wanted(grant).query(true))
 		steps.Go(func() {
 			if _, err := w.tryCreate(grant); err != nil {
@@ -71,12 +71,12 @@ func TestGrantsMadeTogetherDoNotConflictAndAreReadTogether(t *testing.T) {
 func TestAGrantClearsWhatItsDeletedAccountLeft(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
 	w.create(account)
-	grant := w.create(kinds.Grant{Role: role, Member: member})
+	grant := w.create(kinds.Grant{Role: role, Principal: principal})
 	w.byHand("DELETE", id(account), "")
 	w.equal("a leftover", true, strings.Contains(w.policy(), "deleted:"))
 	w.equal("the grant exists", false, w.ask(grant.query(true)).Exists)
 	w.create(account)
-	w.refresh(w.create(kinds.Grant{Role: role, Member: member}))
+	w.refresh(w.create(kinds.Grant{Role: role, Principal: principal}))
 	w.equal("a leftover", false, strings.Contains(w.policy(), "deleted:"))
 }
 
@@ -84,8 +84,8 @@ func TestANewAccountIsHiddenForItsFirstFiveUses(t *testing.T) {
 	for name, use := range map[string]func(w *world, made record){
 		"a read":   func(w *world, made record) { w.holds(made, account) },
 		"a create": func(w *world, made record) { w.equal("the account", made.attrs, w.create(account).attrs) },
-		"a grant":  func(w *world, _ record) { w.create(kinds.Grant{Role: role, Member: member}) },
-		"a secret": func(w *world, _ record) { w.create(kinds.Secret{Name: "ca", Readers: []string{member}}) },
+		"a grant":  func(w *world, _ record) { w.create(kinds.Grant{Role: role, Principal: principal}) },
+		"a secret": func(w *world, _ record) { w.create(kinds.Secret{Name: "ca", Readers: []string{principal}}) },
 		"an instance": func(w *world, _ record) {
 			w.withNetwork().create(with(instance, func(i *kinds.Instance) { i.ServiceAccount = account.Address(project) }))
 		},

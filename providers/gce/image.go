@@ -15,7 +15,7 @@ func init() {
 	register(kinds.ImageKind, func(*Provider) handler { return imagePins{} })
 }
 
-// imagePins live in state alone.
+// imagePins handles the image that a family was resolved to. A pin exists only in state.
 type imagePins struct{}
 
 func (imagePins) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
@@ -25,7 +25,7 @@ func (imagePins) observe(ctx context.Context, v *view, q schemas.Query) (seen sc
 			return seen, nil
 		}
 	}
-	image, err := once(v, "image "+q.ID, func() (string, error) { return v.resolveImage(ctx, q.ID) })
+	image, err := readOnce(v, "image "+q.ID, func() (string, error) { return v.resolveImage(ctx, q.ID) })
 	seen.Foreseen = schemas.Attrs{"image": schemas.String(image)}
 	return seen, err
 }

@@ -73,10 +73,10 @@ func instanceFromAPI(at ref, live *pb.Instance, known kinds.Instance) kinds.Inst
 }
 
 func stopped(live *pb.Instance) bool {
-	return halting(live) || slices.Contains([]string{"TERMINATED", "STOPPED", "SUSPENDED"}, live.GetStatus())
+	return stopping(live) || slices.Contains([]string{"TERMINATED", "STOPPED", "SUSPENDED"}, live.GetStatus())
 }
 
-func halting(live *pb.Instance) bool {
+func stopping(live *pb.Instance) bool {
 	return slices.Contains([]string{"PENDING_STOP", "STOPPING", "SUSPENDING"}, live.GetStatus())
 }
 
@@ -93,7 +93,7 @@ func readBootDisk(ctx context.Context, v *view, at ref, live *pb.Instance, insta
 	return err
 }
 
-// instanceNotes tells of edits whose nearest attribute would replace the machine.
+// instanceNotes describes edits that are only noted, because showing them in an attribute would replace the machine.
 func instanceNotes(live *pb.Instance, _ kinds.Instance) (notes []string) {
 	nics := live.GetNetworkInterfaces()
 	if len(nics) > 1 {
@@ -124,13 +124,13 @@ func refuseExistingBootDisk(ctx context.Context, e *instanceEdit) error {
 		return err
 	}
 	if _, exists, err := e.instanceCalls().find(ctx, e.direct(), e.at); exists || err != nil {
-		return err // the insert will meet that instance, and ask whose it is
+		return err // the insert will fail on that instance, and then check its owner
 	}
 	return fmt.Errorf("%s exists, and Google would boot the new instance from it instead of from the image: "+
 		"delete that disk, or give the instance another name", disk)
 }
 
-// keepAttachedDisks undoes an edit that would delete our disks with the instance.
+// keepAttachedDisks turns auto-delete off again if someone set it on our disks, so that they outlive the instance.
 func keepAttachedDisks(ctx context.Context, e *instanceEdit) error {
 	for _, disk := range e.live.GetDisks() {
 		if _, ours := e.before.Disks[disk.GetDeviceName()]; ours && disk.GetAutoDelete() && !disk.GetBoot() {

@@ -11,8 +11,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// instanceChanges come in order: the stop of a planned restart, those that a running machine takes, those that need it
-// stopped, and the start.
+// instanceChanges come in this order: the stop for a planned restart, changes that work on a running machine, changes
+// that need it stopped, and the start.
 func instanceChanges() []change[kinds.Instance, *pb.Instance] {
 	return []change[kinds.Instance, *pb.Instance]{
 		{when: mustStop, apply: stopInstance},
@@ -21,7 +21,7 @@ func instanceChanges() []change[kinds.Instance, *pb.Instance] {
 			return googleLabel.dropped(e.live.GetLabels(), e.before.Labels, e.want.Labels)
 		}},
 		{attrs: []string{"metadata"}, apply: mergeMetadata, when: func(e *instanceEdit) bool {
-			return visitorMetadata.dropped(metadataOf(e.live.GetMetadata()), e.before.Metadata, e.want.Metadata)
+			return foreignMetadata.dropped(metadataOf(e.live.GetMetadata()), e.before.Metadata, e.want.Metadata)
 		}},
 		{attrs: []string{"boot_disk_gb"}, apply: growBootDisk},
 		{attrs: []string{"public_ip"}, apply: setPublicIP},
@@ -34,7 +34,7 @@ func instanceChanges() []change[kinds.Instance, *pb.Instance] {
 	}
 }
 
-// restartsFor never stops a machine for a difference that the plan did not show.
+// restartsFor matches a difference in the attribute only if the plan showed it, so no machine stops unannounced.
 func restartsFor(attr string) func(*instanceEdit) bool {
 	return func(e *instanceEdit) bool { return e.differs(attr) && e.planned(attr) }
 }
@@ -59,7 +59,7 @@ func setInstanceLabels(ctx context.Context, e *instanceEdit) error {
 }
 
 func mergeMetadata(ctx context.Context, e *instanceEdit) error {
-	return e.setMetadata(ctx, e.at, e.live, visitorMetadata.merge(metadataOf(e.live.GetMetadata()), e.before.Metadata, e.want.Metadata))
+	return e.setMetadata(ctx, e.at, e.live, foreignMetadata.merge(metadataOf(e.live.GetMetadata()), e.before.Metadata, e.want.Metadata))
 }
 
 func (s *step) setMetadata(ctx context.Context, at ref, live *pb.Instance, values map[string]string) error {
@@ -100,7 +100,7 @@ func setMachineType(ctx context.Context, e *instanceEdit) error {
 
 func setSecureBoot(ctx context.Context, e *instanceEdit) error {
 	return mutate(ctx, e.step, e.at, "updateShieldedInstanceConfig", e.instances.UpdateShieldedInstanceConfig,
-		&pb.UpdateShieldedInstanceConfigInstanceRequest{ShieldedInstanceConfigResource: shielding(e.want.Machine)})
+		&pb.UpdateShieldedInstanceConfigInstanceRequest{ShieldedInstanceConfigResource: shieldedConfig(e.want.Machine)})
 }
 
 func setServiceAccount(ctx context.Context, e *instanceEdit) error {
@@ -120,10 +120,10 @@ func stopInstance(ctx context.Context, e *instanceEdit) error {
 func startInstance(ctx context.Context, e *instanceEdit) error {
 	e.Progress("starting the machine")
 	live := e.live
-	if halting(live) {
+	if stopping(live) {
 		err := poll(ctx, e.ID, func(ctx context.Context) (_ bool, err error) {
 			live, err = e.instanceCalls().get(ctx, e.Provider, e.at)
-			return !halting(live), err
+			return !stopping(live), err
 		})
 		if err != nil {
 			return err

@@ -28,7 +28,7 @@ var inventoried = []struct {
 	{kinds.BackendServiceKind, "backendServices", true}, {kinds.ForwardingRuleKind, "forwardingRules", true},
 }
 
-// Inventory lists the objects of a project that bear the mark of a cluster with the owner's name, in every zone. A
+// Inventory lists the objects of a project that have the mark of any cluster with the owner's name, in every zone. A
 // list that this identity may not read, or whose API is off, counts as empty: planning says so where it matters.
 func (p *Provider) Inventory(ctx context.Context, project, region string) (inventory kinds.Inventory, err error) {
 	var mu sync.Mutex
@@ -46,11 +46,11 @@ func (p *Provider) Inventory(ctx context.Context, project, region string) (inven
 			if !c.scoped {
 				query.Set("fields", "nextPageToken,items(selfLink,description)")
 			}
-			all, err := p.sight(ctx, ref{project: project, collection: c.collection}, region, c.scoped, query)
+			all, err := p.listSummaries(ctx, ref{project: project, collection: c.collection}, region, c.scoped, query)
 			for _, live := range all {
 				add(c.kind, idOf(live.SelfLink), markOf(live.Description))
 			}
-			return unlessBarred(err)
+			return ignoreDeniedOrDisabled(err)
 		})
 	}
 	lists.Go(func() error {
@@ -58,7 +58,7 @@ func (p *Provider) Inventory(ctx context.Context, project, region string) (inven
 		for name, live := range secrets {
 			add(kinds.SecretKind, kinds.Secret{Name: name}.ID(project), schemas.Owner{Cluster: live.Labels[clusterLabel], UID: live.Labels[uidLabel]})
 		}
-		return unlessBarred(err)
+		return ignoreDeniedOrDisabled(err)
 	})
 	err = lists.Wait()
 	slices.SortFunc(inventory.Marked, func(a, b kinds.Marked) int {
@@ -67,7 +67,7 @@ func (p *Provider) Inventory(ctx context.Context, project, region string) (inven
 	return inventory, err
 }
 
-func unlessBarred(err error) error {
+func ignoreDeniedOrDisabled(err error) error {
 	if _, off := DisabledAPI(err); off || IsDenied(err) {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (p *Provider) NewestVersions(ctx context.Context, secrets []string) (map[st
 			} else if classify(err) == notFound {
 				return nil
 			}
-			return unlessBarred(err)
+			return ignoreDeniedOrDisabled(err)
 		})
 	}
 	err := reads.Wait()

@@ -7,14 +7,15 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// foreignKey picks the keys of a map that others write. Such a key is ours only where our attributes have it.
+// foreignKey matches the label or metadata keys that others write. Such a key is ours only if our attributes have it.
 type foreignKey func(key string, ours map[string]string) bool
 
 var (
-	// googleLabel is a label of Google's own services.
+	// googleLabel matches the labels of Google's own services.
 	googleLabel foreignKey = func(key string, _ map[string]string) bool { return strings.HasPrefix(key, "goog-") }
-	// visitorMetadata is a request to the agent, or the keys that `gcloud compute ssh` adds. On a node those are drift.
-	visitorMetadata foreignKey = func(key string, ours map[string]string) bool {
+	// foreignMetadata matches a request to the agent, and the SSH keys that `gcloud compute ssh` adds. On a cluster's
+	// node, such SSH keys are drift instead.
+	foreignMetadata foreignKey = func(key string, ours map[string]string) bool {
 		_, node := ours["kube-env"]
 		return key == kinds.RequestKey || key == "ssh-keys" && !node
 	}
@@ -44,7 +45,7 @@ func (foreign foreignKey) merge(live, before, want map[string]string) map[string
 	return merged
 }
 
-// dropped reports whether a key that was ours is live and no longer wanted, which hide would not show.
+// dropped reports whether a key that we wrote is still live, but no longer wanted. hide would conceal that difference.
 func (foreign foreignKey) dropped(live, before, want map[string]string) bool {
 	for key := range live {
 		if foreign.theirs(key, want) && !foreign.theirs(key, before) {

@@ -23,9 +23,9 @@ func init() {
 	register(kinds.LeftoverKind, func(*Provider) handler { return leftovers{} })
 }
 
-// sighting is the few fields that tell whose an object is, whatever its type. The compute client has no legacy
-// health checks, and would need a client for each of the other types.
-type sighting struct {
+// summary holds the few fields that tell who owns a Compute Engine object of any type. It is read without the compute
+// library, which lacks legacy health checks and would need a client for each other type.
+type summary struct {
 	CreationTimestamp, LastStartTimestamp string
 	ID, SelfLink, Description             string
 	Target, BackendService                string
@@ -35,14 +35,14 @@ type sighting struct {
 	Labels                                map[string]string
 }
 
-func (s sighting) seen() kinds.SeenObject {
+func (s summary) seen() kinds.SeenObject {
 	behind := append([]string{s.Target, s.BackendService}, s.Instances...)
 	for _, backend := range s.Backends {
 		behind = append(behind, backend.Group)
 	}
 	return kinds.SeenObject{
-		ID: idOf(s.SelfLink), UID: s.ID, Description: s.Description, Labels: s.Labels, Checks: each(s.HealthChecks, idOf), Users: each(s.Users, idOf),
-		Behind: each(slices.DeleteFunc(behind, func(link string) bool { return link == "" }), idOf),
+		ID: idOf(s.SelfLink), UID: s.ID, Description: s.Description, Labels: s.Labels, Checks: mapSlice(s.HealthChecks, idOf), Users: mapSlice(s.Users, idOf),
+		Behind: mapSlice(slices.DeleteFunc(behind, func(link string) bool { return link == "" }), idOf),
 	}
 }
 
@@ -64,10 +64,11 @@ func (p *Provider) Remains(ctx context.Context, project, region, network string,
 	collections := []string{
 		"instances", "forwardingRules", "targetPools", "backendServices", "addresses", "healthChecks", "httpHealthChecks", "instanceGroups", "disks",
 	}
-	lists := make([][]sighting, len(collections))
+	lists := make([][]summary, len(collections))
 	for i, collection := range collections {
 		reads.Go(func() (err error) {
-			lists[i], err = p.sightAll(ctx, ref{project: project, collection: collection}, region)
+			at, aggregated := ref{project: project, collection: collection}, collection != "httpHealthChecks"
+			lists[i], err = p.listSummaries(ctx, at, region, aggregated, url.Values{})
 			return err
 		})
 	}
@@ -82,7 +83,7 @@ func (p *Provider) Remains(ctx context.Context, project, region, network string,
 			}
 		}
 	}
-	remains.Objects = each(slices.Concat(lists[1:]...), sighting.seen)
+	remains.Objects = mapSlice(slices.Concat(lists[1:]...), summary.seen)
 	reads.SetLimit(readsPerList)
 	for i := range remains.Objects {
 		group := &remains.Objects[i]
@@ -95,20 +96,17 @@ func (p *Provider) Remains(ctx context.Context, project, region, network string,
 			})
 		}
 	}
-	// The members come last, so that a machine which an autoscaler has just added is not taken for a stranger.
+	// Read the groups last, so that a machine that an autoscaler has just added is not mistaken for someone else's.
 	err := reads.Wait()
 	if err == nil {
-		remains.Members, err = p.membersOf(ctx, groups)
+		remains.Members, err = p.instancesOf(ctx, groups)
 	}
 	return remains, err
 }
 
-// sightAll lists a collection in every scope. Only a scope outside the region may be unreachable.
-func (p *Provider) sightAll(ctx context.Context, at ref, region string) ([]sighting, error) {
-	return p.sight(ctx, at, region, at.collection != "httpHealthChecks", url.Values{})
-}
-
-func (p *Provider) sight(ctx context.Context, at ref, region string, aggregated bool, query url.Values) (all []sighting, err error) {
+// listSummaries lists the collection at or, if aggregated, that collection in every zone and region. An unreachable
+// scope is an error unless it lies outside the given region.
+func (p *Provider) listSummaries(ctx context.Context, at ref, region string, aggregated bool, query url.Values) (all []summary, err error) {
 	target := at.String()
 	if aggregated {
 		target = "projects/" + at.project + "/aggregated/" + at.collection
@@ -119,15 +117,15 @@ func (p *Provider) sight(ctx context.Context, at ref, region string, aggregated 
 			NextPageToken string
 		}
 		maps.Copy(query, pageQuery(token))
-		data, err := p.exchange(ctx, http.MethodGet, target, query, nil)
+		data, err := p.sendRaw(ctx, http.MethodGet, target, query, nil)
 		if err == nil {
 			err = json.Unmarshal(data, &page)
 		}
-		var items []sighting
+		var items []summary
 		switch {
 		case err != nil, page.Items == nil:
 		case aggregated:
-			items, err = unscope(page.Items, at.collection, region)
+			items, err = flattenScopes(page.Items, at.collection, region)
 		default:
 			err = json.Unmarshal(page.Items, &items)
 		}
@@ -137,14 +135,14 @@ func (p *Provider) sight(ctx context.Context, at ref, region string, aggregated 
 	return all, err
 }
 
-func unscope(data json.RawMessage, collection, region string) (all []sighting, err error) {
+func flattenScopes(data json.RawMessage, collection, region string) (all []summary, err error) {
 	var scopes map[string]map[string]json.RawMessage
 	if err := json.Unmarshal(data, &scopes); err != nil {
 		return nil, err
 	}
 	for _, scope := range slices.Sorted(maps.Keys(scopes)) {
 		var warning struct{ Code string }
-		var items []sighting
+		var items []summary
 		if err := cmp.Or(decodeIfSet(scopes[scope]["warning"], &warning), decodeIfSet(scopes[scope][collection], &items)); err != nil {
 			return nil, err
 		}
@@ -165,7 +163,7 @@ func decodeIfSet[T any](data json.RawMessage, into *T) error {
 
 func (p *Provider) getJSON(ctx context.Context, c call, path string, query url.Values, into any) error {
 	return p.retry(ctx, c, func() error {
-		data, err := p.exchange(ctx, http.MethodGet, path, query, nil)
+		data, err := p.sendRaw(ctx, http.MethodGet, path, query, nil)
 		if err != nil {
 			return err
 		}
@@ -173,7 +171,8 @@ func (p *Provider) getJSON(ctx context.Context, c call, path string, query url.V
 	})
 }
 
-// leftovers bear no mark, so one is ours only while it is the very object that was proven so.
+// leftovers handles what a cluster's controllers made. These objects have no owner's mark, so one is ours only while it
+// has the unique id that the plan recorded.
 type leftovers struct{}
 
 var errLeftover = errors.New("what a cluster's controllers made can only be deleted")
@@ -183,7 +182,7 @@ func (p *Provider) findLeftover(ctx context.Context, id string, known schemas.At
 	if !ok {
 		return at, seen, fmt.Errorf("%q is not the ID of a Compute Engine object", id)
 	}
-	var live sighting
+	var live summary
 	if err = p.getJSON(ctx, at.call("get"), id, nil, &live); classify(err) == notFound {
 		return at, seen, nil
 	}

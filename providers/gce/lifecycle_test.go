@@ -13,16 +13,16 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
-// fixture is one object's life.
+// fixture is one object's lifecycle.
 type fixture struct {
 	// states are what it is created as, and then updated to in turn.
 	states []schemas.Config
-	// meddle edits it by hand after the last state, which must then be restored.
-	meddle func(w *world, id string)
+	// editByHand edits it by hand after the last state, which must then be restored.
+	editByHand func(w *world, id string)
 }
 
-// life starts from a configuration and applies each edit to the one before.
-func life[C schemas.Config](config C, edits ...func(*C)) fixture {
+// lifecycle starts from a configuration and applies each edit to the one before.
+func lifecycle[C schemas.Config](config C, edits ...func(*C)) fixture {
 	f := fixture{states: []schemas.Config{config}}
 	for _, edit := range edits {
 		edit(&config)
@@ -31,8 +31,8 @@ func life[C schemas.Config](config C, edits ...func(*C)) fixture {
 	return f
 }
 
-func (f fixture) meddled(meddle func(w *world, id string)) fixture {
-	f.meddle = meddle
+func (f fixture) editedByHand(editByHand func(w *world, id string)) fixture {
+	f.editByHand = editByHand
 	return f
 }
 
@@ -65,32 +65,32 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 	private := kinds.Address{Name: "private", Region: region, Subnetwork: id(subnetwork)}
 	public := kinds.Address{Name: "public", Region: region}
 	rule := func(address kinds.Address, service kinds.BackendService) fixture {
-		return life(kinds.ForwardingRule{
+		return lifecycle(kinds.ForwardingRule{
 			Name: address.Name, Region: region, Subnetwork: address.Subnetwork, Address: made[id(address)].attrs.Text("address"),
 			Ports: []string{"443", "8132"}, BackendService: id(service),
 		})
 	}
 	all := []fixture{
-		life(kinds.Image{Source: family}),
-		life(account, func(a *kinds.ServiceAccount) { a.DisplayName = "Workers" }, func(a *kinds.ServiceAccount) { a.DisplayName = "" }),
-		life(other),
-		life(kinds.Grant{On: "projects/other-project", Role: "roles/artifactregistry.reader", Member: member}),
-		life(kinds.Grant{Role: "roles/logging.logWriter", Member: member}),
-		life(bucketGrant),
-		life(kinds.Secret{Name: "demo-ca", Readers: []string{member}},
+		lifecycle(kinds.Image{Source: family}),
+		lifecycle(account, func(a *kinds.ServiceAccount) { a.DisplayName = "Workers" }, func(a *kinds.ServiceAccount) { a.DisplayName = "" }),
+		lifecycle(other),
+		lifecycle(kinds.Grant{On: "projects/other-project", Role: "roles/artifactregistry.reader", Principal: principal}),
+		lifecycle(kinds.Grant{Role: "roles/logging.logWriter", Principal: principal}),
+		lifecycle(bucketGrant),
+		lifecycle(kinds.Secret{Name: "demo-ca", Readers: []string{principal}},
 			func(s *kinds.Secret) { s.Readers = []string{"serviceAccount:" + other.Address(project)} },
 			func(s *kinds.Secret) { s.Readers = nil }),
-		life(network, func(n *kinds.Network) { n.RoutingMode = "GLOBAL" }),
-		life(subnetwork,
+		lifecycle(network, func(n *kinds.Network) { n.RoutingMode = "GLOBAL" }),
+		lifecycle(subnetwork,
 			func(s *kinds.Subnetwork) { s.Range, s.PrivateGoogleAccess = "10.0.0.0/20", true },
 			func(s *kinds.Subnetwork) { s.SecondaryRanges = map[string]string{"renamed": "10.4.0.0/16"} },
 			func(s *kinds.Subnetwork) { s.SecondaryRanges, s.PrivateGoogleAccess = nil, false },
 			func(s *kinds.Subnetwork) { s.SecondaryRanges = subnetwork.SecondaryRanges }),
-		life(egress),
-		life(kinds.Router{Name: "nat", Region: region, Network: id(network), NATSubnetworks: []string{id(subnetwork)}},
+		lifecycle(egress),
+		lifecycle(kinds.Router{Name: "nat", Region: region, Network: id(network), NATSubnetworks: []string{id(subnetwork)}},
 			func(r *kinds.Router) { r.NATAddresses = []string{id(egress)} },
 			func(r *kinds.Router) { r.NATAddresses = nil }),
-		life(firewall,
+		lifecycle(firewall,
 			func(f *kinds.Firewall) { f.Description, f.Priority, f.Logging = "two\nlines", 0, true },
 			func(f *kinds.Firewall) {
 				f.SourceRanges, f.SourceTags, f.TargetTags = nil, []string{"a"}, []string{"c", "b"}
@@ -101,9 +101,9 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			},
 			func(f *kinds.Firewall) { f.Allow, f.Deny = nil, []kinds.Traffic{{Protocol: "all"}} },
 			func(f *kinds.Firewall) { f.SourceServiceAccounts, f.Disabled, f.Description = nil, true, "" }),
-		life(kinds.Firewall{Name: "out", Network: id(network), Direction: "EGRESS", Priority: 10, Deny: []kinds.Traffic{{Protocol: "icmp"}}}),
-		life(disk, func(d *kinds.Disk) { d.SizeGB, d.Labels = 20, map[string]string{"a": "b"} }, func(d *kinds.Disk) { d.Labels = nil }),
-		life(instance,
+		lifecycle(kinds.Firewall{Name: "out", Network: id(network), Direction: "EGRESS", Priority: 10, Deny: []kinds.Traffic{{Protocol: "icmp"}}}),
+		lifecycle(disk, func(d *kinds.Disk) { d.SizeGB, d.Labels = 20, map[string]string{"a": "b"} }, func(d *kinds.Disk) { d.Labels = nil }),
+		lifecycle(instance,
 			func(i *kinds.Instance) {
 				i.Tags, i.Labels, i.BootDiskGB, i.PublicIP = []string{"a"}, map[string]string{"a": "b"}, 30, true
 			},
@@ -115,36 +115,36 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			func(i *kinds.Instance) {
 				i.Tags, i.Labels, i.Metadata, i.PublicIP, i.ServiceAccount = nil, nil, nil, false, ""
 			},
-		).meddled(func(w *world, id string) { w.byHand("POST", id+"/stop", "") }),
-		life(full),
-		life(gpu),
-		life(spot),
-		life(spotTemplate),
-		life(handshake, func(c *kinds.HealthCheck) { c.Path = "/" }, func(c *kinds.HealthCheck) { c.Path, c.Port = "", 10250 }),
-		life(with(pool, func(g *kinds.ManagedGroup) {
+		).editedByHand(func(w *world, id string) { w.byHand("POST", id+"/stop", "") }),
+		lifecycle(full),
+		lifecycle(gpu),
+		lifecycle(spot),
+		lifecycle(spotTemplate),
+		lifecycle(handshake, func(c *kinds.HealthCheck) { c.Path = "/" }, func(c *kinds.HealthCheck) { c.Path, c.Port = "", 10250 }),
+		lifecycle(with(pool, func(g *kinds.ManagedGroup) {
 			g.Name, g.Template, g.HealthCheck, g.InitialDelaySeconds = "healed", id(spotTemplate), id(handshake), 60
-		})).meddled(func(w *world, id string) {
+		})).editedByHand(func(w *world, id string) {
 			w.byHand("PATCH", id, fmt.Sprintf(`{"updatePolicy":{"type":"PROACTIVE"},"fingerprint":%q}`, w.live(id).Fingerprint))
 		}),
-		life(template),
-		life(fullTemplate),
-		life(pool,
+		lifecycle(template),
+		lifecycle(fullTemplate),
+		lifecycle(pool,
 			func(g *kinds.ManagedGroup) { g.Template, g.Size = id(fullTemplate), 3 },
 			func(g *kinds.ManagedGroup) { g.HealthCheck, g.InitialDelaySeconds = id(handshake), 600 },
 			func(g *kinds.ManagedGroup) { g.HealthCheck, g.InitialDelaySeconds = "", 0 },
 			func(g *kinds.ManagedGroup) { g.Autoscaled, g.MinSize, g.MaxSize, g.Size = true, 4, 5, 4 },
 		),
-		life(group, func(g *kinds.InstanceGroup) { g.Instances = nil }, func(g *kinds.InstanceGroup) { g.Instances = []string{id(full)} }),
-		life(check, func(c *kinds.HealthCheck) {
+		lifecycle(group, func(g *kinds.InstanceGroup) { g.Instances = nil }, func(g *kinds.InstanceGroup) { g.Instances = []string{id(full)} }),
+		lifecycle(check, func(c *kinds.HealthCheck) {
 			c.Port, c.Path, c.IntervalSeconds, c.TimeoutSeconds, c.HealthyThreshold, c.UnhealthyThreshold = 6443, "/readyz", 10, 3, 1, 4
 		}),
-		life(otherCheck),
-		life(internal,
+		lifecycle(otherCheck),
+		lifecycle(internal,
 			func(b *kinds.BackendService) { b.Groups, b.HealthCheck = []string{id(group)}, id(otherCheck) },
 			func(b *kinds.BackendService) { b.Groups = nil }),
-		life(external),
-		life(private),
-		life(public),
+		lifecycle(external),
+		lifecycle(private),
+		lifecycle(public),
 	}
 	return func(yield func(fixture) bool) {
 		for _, f := range all {
@@ -156,8 +156,8 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 	}
 }
 
-// liveAll takes every fixture through its life, and returns the attributes of each kind that were changed in place.
-func liveAll(w *world, meddle bool) map[*schemas.Kind][]string {
+// runFixtures takes every fixture through its lifecycle, and returns the attributes of each kind that were changed in place.
+func runFixtures(w *world, editByHand bool) map[*schemas.Kind][]string {
 	made, changed := map[string]record{}, map[*schemas.Kind][]string{}
 	var order []string
 	change := func(w *world, before record, config schemas.Config) record {
@@ -188,8 +188,8 @@ func liveAll(w *world, meddle bool) map[*schemas.Kind][]string {
 			for _, config := range f.states[1:] {
 				r = change(w, r, config)
 			}
-			if f.meddle != nil && meddle {
-				f.meddle(w, r.id)
+			if f.editByHand != nil && editByHand {
+				f.editByHand(w, r.id)
 				r = change(w, w.refresh(r), f.states[len(f.states)-1])
 			}
 		})
@@ -201,7 +201,7 @@ func liveAll(w *world, meddle bool) map[*schemas.Kind][]string {
 	for _, id := range slices.Backward(order) {
 		w.must(w.tryDelete(made[id]))
 		w.equal(id+" exists after its delete", false, w.ask(made[id].query(false)).Exists)
-		if made[id].kind != kinds.ServiceAccountKind { // which takes seconds to be sure of
+		if made[id].kind != kinds.ServiceAccountKind { // a missing account takes seconds to confirm
 			w.must(w.tryDelete(made[id]))
 		}
 	}
@@ -210,7 +210,7 @@ func liveAll(w *world, meddle bool) map[*schemas.Kind][]string {
 }
 
 func TestEveryKindIsCreatedUpdatedAndDeleted(t *testing.T) {
-	changed := liveAll(newWorld(t, sandboxtest.Options{}), true)
+	changed := runFixtures(newWorld(t, sandboxtest.Options{}), true)
 	for _, kind := range kinds.All() {
 		if kind.Provider != kinds.GCE || kind.Foreign || kind == kinds.LeftoverKind {
 			continue
@@ -227,7 +227,7 @@ func TestEveryKindIsCreatedUpdatedAndDeleted(t *testing.T) {
 }
 
 func TestEveryKindWaitsForItsOperations(t *testing.T) {
-	liveAll(newWorld(t, sandboxtest.Options{OperationTime: 15 * time.Millisecond}), false)
+	runFixtures(newWorld(t, sandboxtest.Options{OperationTime: 15 * time.Millisecond}), false)
 }
 
 func TestEveryKindSurvivesLostReplies(t *testing.T) {
@@ -250,7 +250,7 @@ func TestEveryKindSurvivesLostReplies(t *testing.T) {
 		}
 		lose(false)
 	}
-	liveAll(w, false)
+	runFixtures(w, false)
 	if lost.Load() < 100 {
 		t.Errorf("only %d replies were lost", lost.Load())
 	}
@@ -263,7 +263,7 @@ func TestAStrangersObjectIsNeverAdoptedChangedOrDeleted(t *testing.T) {
 		theirs := stranger.create(f.states[0])
 		made[theirs.id] = theirs
 		if theirs.kind == kinds.ImageKind || theirs.kind == kinds.GrantKind || theirs.kind == kinds.BucketGrantKind {
-			continue // none can bear a mark
+			continue // these cannot carry an owner's mark
 		}
 		ours := wanted(f.states[0])
 		if seen := w.ask(ours.query(false)); !seen.Exists || seen.Ours {
@@ -272,7 +272,7 @@ func TestAStrangersObjectIsNeverAdoptedChangedOrDeleted(t *testing.T) {
 		_, err := w.tryCreate(f.states[0])
 		w.fails(err, ours.id, "does not bear the mark")
 
-		ours.attrs["uid"] = schemas.String("1") // ours had the name before
+		ours.attrs["uid"] = schemas.String("1") // as if our record were of an earlier object of that name
 		_, err = w.tryUpdate(ours, f.states[len(f.states)-1])
 		w.fails(err, "is now another object")
 		w.must(w.tryDelete(ours))

@@ -13,7 +13,7 @@ import (
 
 const scratchDisk = "SCRATCH"
 
-// machineToAPI spells a machine as a template does. An instance differs in little but its links.
+// machineToAPI returns a machine as the properties of a template. An instance needs full paths in place of some names.
 func machineToAPI(want kinds.Machine) *pb.InstanceProperties {
 	nic := &pb.NetworkInterface{Subnetwork: &want.Subnetwork}
 	if want.PublicIP {
@@ -30,7 +30,7 @@ func machineToAPI(want kinds.Machine) *pb.InstanceProperties {
 				SourceImage: &want.Image, DiskType: optional(want.BootDiskType), DiskSizeGb: optional(want.BootDiskGB),
 			},
 		}},
-		ShieldedInstanceConfig: shielding(want),
+		ShieldedInstanceConfig: shieldedConfig(want),
 		Tags:                   &pb.Tags{Items: want.Tags}, Labels: want.Labels, Metadata: &pb.Metadata{Items: metadataItems(want.Metadata)},
 	}
 	for i := range want.LocalSSDs {
@@ -59,7 +59,7 @@ func ephemeralAddress() *pb.AccessConfig {
 	return &pb.AccessConfig{Name: new("external-nat"), Type: new("ONE_TO_ONE_NAT")}
 }
 
-func shielding(want kinds.Machine) *pb.ShieldedInstanceConfig {
+func shieldedConfig(want kinds.Machine) *pb.ShieldedInstanceConfig {
 	return &pb.ShieldedInstanceConfig{EnableSecureBoot: &want.SecureBoot, EnableVtpm: new(true), EnableIntegrityMonitoring: new(true)}
 }
 
@@ -78,7 +78,7 @@ type machineResource interface {
 	GetMetadata() *pb.Metadata
 }
 
-// machineFromAPI leaves the boot disk of an instance blank, since only the disk itself knows.
+// machineFromAPI leaves the boot disk of an instance blank, since only a read of the disk shows it.
 func machineFromAPI(live machineResource, known kinds.Machine) kinds.Machine {
 	nic, boot := first(live.GetNetworkInterfaces()), bootDisk(live).GetInitializeParams()
 	m := kinds.Machine{
@@ -86,7 +86,7 @@ func machineFromAPI(live machineResource, known kinds.Machine) kinds.Machine {
 		Image: idOf(boot.GetSourceImage()), BootDiskType: nameOf(boot.GetDiskType()), BootDiskGB: boot.GetDiskSizeGb(),
 		SecureBoot: live.GetShieldedInstanceConfig().GetEnableSecureBoot(), Tags: live.GetTags().GetItems(),
 		Labels:   googleLabel.hide(live.GetLabels(), known.Labels),
-		Metadata: visitorMetadata.hide(metadataOf(live.GetMetadata()), known.Metadata),
+		Metadata: foreignMetadata.hide(metadataOf(live.GetMetadata()), known.Metadata),
 		PublicIP: slices.ContainsFunc(live.GetNetworkInterfaces(), func(nic *pb.NetworkInterface) bool {
 			return len(nic.GetAccessConfigs()) > 0
 		}),
@@ -137,5 +137,5 @@ func metadataOf(metadata *pb.Metadata) map[string]string {
 }
 
 func metadataItems(values map[string]string) []*pb.Items {
-	return each(slices.Sorted(maps.Keys(values)), func(key string) *pb.Items { return &pb.Items{Key: &key, Value: new(values[key])} })
+	return mapSlice(slices.Sorted(maps.Keys(values)), func(key string) *pb.Items { return &pb.Items{Key: &key, Value: new(values[key])} })
 }

@@ -64,7 +64,7 @@ func (p *Provider) subnetworkKind() handler {
 				SecondaryRanges: secondaryRanges(live), PrivateGoogleAccess: live.GetPrivateIpGoogleAccess(),
 			}
 		},
-		// Google does not add and remove secondary ranges in one call. Those that go may make room for the rest.
+		// Google cannot add and remove secondary ranges in one call. Removals come first, to make room.
 		changes: []change[kinds.Subnetwork, *pb.Subnetwork]{{
 			when:  func(e *subnetworkEdit) bool { return len(keptRanges(e)) < len(e.live.GetSecondaryIpRanges()) },
 			apply: func(ctx context.Context, e *subnetworkEdit) error { return setSecondaryRanges(ctx, e, keptRanges(e)) },
@@ -137,7 +137,7 @@ func (p *Provider) routerKind() handler {
 			if len(want.NATSubnetworks) > 0 {
 				body.Nats = []*pb.RouterNat{{
 					Name: &at.name, NatIpAllocateOption: natAllocation(want), NatIps: want.NATAddresses, SourceSubnetworkIpRangesToNat: new(natListed),
-					Subnetworks: each(want.NATSubnetworks, func(id string) *pb.RouterNatSubnetworkToNat {
+					Subnetworks: mapSlice(want.NATSubnetworks, func(id string) *pb.RouterNatSubnetworkToNat {
 						return &pb.RouterNatSubnetworkToNat{Name: &id, SourceIpRangesToNat: []string{natAllRanges}}
 					}),
 				}}
@@ -147,7 +147,7 @@ func (p *Provider) routerKind() handler {
 		fromAPI: func(at ref, live *pb.Router, _ kinds.Router) kinds.Router {
 			router := kinds.Router{Name: at.name, Region: at.region, Network: idOf(live.GetNetwork())}
 			for _, nat := range live.GetNats() {
-				router.NATAddresses = append(router.NATAddresses, each(nat.GetNatIps(), idOf)...)
+				router.NATAddresses = append(router.NATAddresses, mapSlice(nat.GetNatIps(), idOf)...)
 				if mode := nat.GetSourceSubnetworkIpRangesToNat(); mode != natListed {
 					router.NATSubnetworks = append(router.NATSubnetworks, mode)
 				}
@@ -182,7 +182,7 @@ func natAllocation(want kinds.Router) *string {
 	return new("AUTO_ONLY")
 }
 
-// scheme is INTERNAL for what lies in a subnetwork.
+// scheme returns INTERNAL for an address or rule that has a subnetwork, and otherwise EXTERNAL.
 func scheme(subnetwork string) *string {
 	if subnetwork == "" {
 		return new("EXTERNAL")

@@ -40,7 +40,7 @@ func (r *requestIDs) filter() string {
 
 // mutate sends a request of the compute client, and waits for its operation.
 func mutate[R proto.Message](ctx context.Context, s *step, at ref, verb string, method mutator[R], request R) error {
-	aim(request, at)
+	setTarget(request, at)
 	return s.operate(ctx, at, verb, func(requestID string) (*pb.Operation, error) {
 		setText(request, "request_id", requestID)
 		operation, err := method(ctx, request, noRetry)
@@ -52,7 +52,7 @@ func mutate[R proto.Message](ctx context.Context, s *step, at ref, verb string, 
 }
 
 // operate starts an operation and waits for it. After a lost reply it sends the same request id, so that Google acts
-// once; after a failed operation a new one, since the old would only fetch the same failure.
+// only once. After a failed operation it sends a new id, since the old one would return the same failure.
 func (s *step) operate(ctx context.Context, at ref, verb string, start func(requestID string) (*pb.Operation, error)) error {
 	id := s.ids.next()
 	return s.retry(ctx, at.call(verb), func() error {
@@ -63,8 +63,8 @@ func (s *step) operate(ctx context.Context, at ref, verb string, start func(requ
 		operation, err = s.await(ctx, at, operation)
 		switch {
 		case classify(err) == notFound:
-			// Asking again shows how it ended: an insert meets its object, and a delete finds none.
-			err = notYet{errors.New("its operation can no longer be read")}
+			// Sending it again shows how it ended: a repeated insert finds its object, and a delete finds none.
+			err = retryable{errors.New("its operation can no longer be read")}
 		case err != nil:
 			return err
 		case len(operation.GetError().GetErrors()) > 0 || operation.GetHttpErrorStatusCode() >= http.StatusBadRequest:
@@ -77,15 +77,15 @@ func (s *step) operate(ctx context.Context, at ref, verb string, start func(requ
 	})
 }
 
-// await returns an operation once it has ended, well or not.
+// await returns an operation once it has ended, with or without an error.
 func (p *Provider) await(ctx context.Context, near ref, operation *pb.Operation) (*pb.Operation, error) {
 	if operation.GetStatus() == pb.Operation_DONE {
 		return operation, nil
 	}
 	at, calls := near.sibling("operations", operation.GetName()), p.operationsOf(near)
 	err := poll(ctx, near.String(), func(ctx context.Context) (_ bool, err error) {
-		// A wait answers as soon as the operation ends, but may outlast a request's timeout. So its failure means
-		// nothing, and a get says how things stand.
+		// Wait answers as soon as the operation ends, but may run into the request's timeout. So after any failure,
+		// get the operation instead.
 		if operation, err = calls.wait(ctx, at); err != nil {
 			operation, err = calls.get(ctx, at)
 		}
@@ -94,7 +94,7 @@ func (p *Provider) await(ctx context.Context, near ref, operation *pb.Operation)
 	return operation, err
 }
 
-// awaitRequest waits for whatever an earlier run's step left running. How it ended shows in the object itself.
+// awaitRequest waits for the operations that an earlier run's step left running. The object shows how they ended.
 func (p *Provider) awaitRequest(ctx context.Context, id, requestID string) error {
 	at, isCompute := parseRef(id)
 	if !isCompute {
@@ -113,7 +113,7 @@ func (p *Provider) awaitRequest(ctx context.Context, id, requestID string) error
 	return nil
 }
 
-// operationCalls hide that each scope has a client of its own.
+// operationCalls are the calls on operations of one scope. Zonal, regional and global ones each have their own client.
 type operationCalls struct {
 	wait, get func(ctx context.Context, at ref) (*pb.Operation, error)
 	list      func(ctx context.Context, at ref, filter string) ([]*pb.Operation, error)
@@ -134,13 +134,13 @@ func bindOperations[W, G, L proto.Message, I pager[*pb.Operation]](
 ) operationCalls {
 	return operationCalls{
 		wait: func(ctx context.Context, at ref) (*pb.Operation, error) {
-			return wait(ctx, aim(blank[W](), at), noRetry)
+			return wait(ctx, setTarget(newMessage[W](), at), noRetry)
 		},
 		get: func(ctx context.Context, at ref) (*pb.Operation, error) {
-			return read(ctx, p, at, "get", get, blank[G]())
+			return read(ctx, p, at, "get", get, newMessage[G]())
 		},
 		list: func(ctx context.Context, at ref, filter string) ([]*pb.Operation, error) {
-			request := blank[L]()
+			request := newMessage[L]()
 			setText(request, "filter", filter)
 			return listAll(ctx, p, at, "list", list, request)
 		},

@@ -7,7 +7,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// owner writes and recognises the mark on a cluster's objects.
+// owner writes and recognises the owner's mark: the cluster's name and unique id, in a description or in labels.
 type owner schemas.Owner
 
 const (
@@ -26,7 +26,7 @@ func (o owner) describe(text string) string {
 	return text + "\n" + o.mark()
 }
 
-// splitMark parts a description into the user's text and any cluster's mark.
+// splitMark splits a description into the user's text and any cluster's mark.
 func splitMark(description string) (text, mark string) {
 	start := strings.LastIndex(description, "\n") + 1
 	if !strings.HasPrefix(description[start:], markPrefix) {
@@ -42,7 +42,7 @@ func markOf(description string) schemas.Owner {
 	return schemas.Owner{Cluster: cluster, UID: uid}
 }
 
-// owns reports whether an object bears our mark, or is the very one that was recorded.
+// owns reports whether an object has our mark, or the unique id that state recorded.
 func (o owner) owns(description, uid string, recorded schemas.Attrs) bool {
 	_, mark := splitMark(description)
 	return o.UID != "" && mark == o.mark() || uid != "" && uid == recorded.Text("uid")
@@ -52,11 +52,11 @@ func (o owner) labels() map[string]string {
 	return map[string]string{clusterLabel: o.Cluster, uidLabel: o.UID}
 }
 
-func (o owner) labelled(labels map[string]string) bool {
+func (o owner) ownsLabels(labels map[string]string) bool {
 	return o.UID != "" && labels[clusterLabel] == o.Cluster && labels[uidLabel] == o.UID
 }
 
-func (s *step) errTaken() error {
+func (s *step) errNameTaken() error {
 	return fmt.Errorf("%s already exists and does not bear the mark of cluster %q, so it is left alone: "+
 		"import it, delete it, or choose another name", s.ID, s.owner.Cluster)
 }
@@ -65,12 +65,12 @@ func (s *step) errGone() error {
 	return fmt.Errorf("%s was deleted after the plan was made: plan again", s.ID)
 }
 
-func (s *step) errSupplanted() error {
+func (s *step) errReplacedByOther() error {
 	return fmt.Errorf("%s is now another object, which does not bear the mark of cluster %q, so it is left alone: "+
 		"plan again", s.ID, s.owner.Cluster)
 }
 
-func (s *step) warnSupplanted() {
+func (s *step) warnReplacedByOther() {
 	s.Warn(fmt.Sprintf("%s is now another object, which does not bear the mark of cluster %q, so it is left alone",
 		s.ID, s.owner.Cluster))
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// FuzzDescription holds that a user's description comes back as it is, and cannot pass for another cluster's mark.
+// FuzzDescription checks that a user's description comes back as it is, and cannot pass for another cluster's mark.
 func FuzzDescription(f *testing.F) {
 	for _, seed := range []string{"", "web", "\n", "é $(a)\r\nb\n", markPrefix + "other uid=2", "a\n" + markPrefix} {
 		f.Add(seed)

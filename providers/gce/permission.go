@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// roles are the predefined ones that let an identity read, and change, what each service holds.
-var roles = map[string]struct{ read, write string }{
+// roles has the predefined roles that let an identity read, and change, each service's objects. The key is the first
+// part of a call's method. A kind of another service adds its entry in its own init.
+var roles = map[string]rolePair{
 	"compute":         {"compute.viewer", "compute.admin"},
 	"iam":             {"iam.serviceAccountViewer", "iam.serviceAccountAdmin"},
 	"resourcemanager": {"browser", "resourcemanager.projectIamAdmin"},
@@ -16,14 +17,16 @@ var roles = map[string]struct{ read, write string }{
 	"storage":         {"storage.admin", "storage.admin"},
 }
 
-// grantCommand returns the command that lets an identity make a call that Google denied, or nothing if none is known.
+type rolePair struct{ read, write string }
+
+// grantCommand returns the command that lets an identity make a call that Google denied, or "" if none is known.
 func (c call) grantCommand(denial error) string {
 	service, _, _ := strings.Cut(c.method, ".")
 	pair, known := roles[service]
 	role, verb := pair.write, c.method[strings.LastIndex(c.method, ".")+1:]
 	switch {
 	case strings.Contains(denial.Error(), "serviceusage.services.use"), strings.Contains(denial.Error(), "USER_PROJECT_DENIED"):
-		// It is the credentials' quota project that refuses, which need not be the object's.
+		// The refusal comes from the credentials' quota project, which need not be the object's project.
 		return "gcloud projects add-iam-policy-binding QUOTA_PROJECT --member=user:EMAIL --role=roles/serviceusage.serviceUsageConsumer"
 	case !known:
 		return ""
@@ -41,8 +44,8 @@ func (c call) grantCommand(denial error) string {
 
 // explain adds what to do about the call's failure, where that is known.
 func (c call) explain(err error) error {
-	if api, disabled := DisabledAPI(plain(err)); disabled {
-		return fmt.Errorf("%w; run `gcloud services enable %s --project %s`", plain(err), api.Service, api.Project)
+	if api, disabled := DisabledAPI(toRefusal(err)); disabled {
+		return fmt.Errorf("%w; run `gcloud services enable %s --project %s`", toRefusal(err), api.Service, api.Project)
 	}
 	if command := c.grantCommand(err); command != "" && classify(err) == denied {
 		return fmt.Errorf("%w, as with `%s`", explain(err), command)

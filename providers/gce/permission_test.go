@@ -14,8 +14,8 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
-// holding returns the world of a person with just these roles.
-func (w *world) holding(roles ...string) *world {
+// withRoles returns a world whose requests are made by a user with just these roles.
+func (w *world) withRoles(roles ...string) *world {
 	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		ctx, err := cloud.AsMember(r.Context(), "user:ann@example.com", roles)
 		if err != nil {
@@ -41,13 +41,13 @@ func TestEachAdvisedRoleLetsTheDeniedReadThrough(t *testing.T) {
 	w.byHand("POST", ring+"/r/cryptoKeys?cryptoKeyId=k", `{"purpose": "ENCRYPT_DECRYPT"}`)
 	for _, r := range []record{
 		w.create(account), w.create(kinds.Secret{Name: "ca"}), w.create(kinds.Network{Name: "vpc"}),
-		w.create(kinds.Grant{Role: role, Member: member}),
-		w.create(kinds.Grant{Role: "roles/cloudkms.cryptoKeyEncrypterDecrypter", Member: member, On: ring + "/r/cryptoKeys/k"}),
+		w.create(kinds.Grant{Role: role, Principal: principal}),
+		w.create(kinds.Grant{Role: "roles/cloudkms.cryptoKeyEncrypterDecrypter", Principal: principal, On: ring + "/r/cryptoKeys/k"}),
 	} {
-		denied := w.holding().tryRead(r)
+		denied := w.withRoles().tryRead(r)
 		w.fails(denied, "--role=")
 		advised := regexp.MustCompile("--role=([^`]+)").FindStringSubmatch(denied.Error())[1]
-		w.must(w.holding(advised).tryRead(r))
+		w.must(w.withRoles(advised).tryRead(r))
 	}
 }
 

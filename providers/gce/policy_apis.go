@@ -11,8 +11,8 @@ import (
 	"google.golang.org/api/storage/v1"
 )
 
-func (p *Provider) projectPolicy(project string) policyOf {
-	return policyOf{
+func (p *Provider) projectPolicy(project string) policyAPI {
+	return policyAPI{
 		service: "resourcemanager.projects", resource: "projects/" + project,
 		get: func(ctx context.Context) (*crm.Policy, error) {
 			request := &crm.GetIamPolicyRequest{Options: &crm.GetPolicyOptions{RequestedPolicyVersion: policyVersion}}
@@ -26,7 +26,7 @@ func (p *Provider) projectPolicy(project string) policyOf {
 }
 
 // accountPolicy says who may use a service account.
-func (p *Provider) accountPolicy(id string) policyOf {
+func (p *Provider) accountPolicy(id string) policyAPI {
 	accounts := p.iam.Projects.ServiceAccounts
 	return retypedPolicy("iam.serviceAccounts", id,
 		func(ctx context.Context) (*iam.Policy, error) {
@@ -37,7 +37,7 @@ func (p *Provider) accountPolicy(id string) policyOf {
 		})
 }
 
-func (p *Provider) bucketPolicy(name string) policyOf {
+func (p *Provider) bucketPolicy(name string) policyAPI {
 	buckets := p.storage.Buckets
 	return retypedPolicy("storage.buckets", "gs://"+name,
 		func(ctx context.Context) (*storage.Policy, error) {
@@ -48,7 +48,7 @@ func (p *Provider) bucketPolicy(name string) policyOf {
 		})
 }
 
-func (p *Provider) keyPolicy(id string) policyOf {
+func (p *Provider) keyPolicy(id string) policyAPI {
 	keys := p.kms.Projects.Locations.KeyRings.CryptoKeys
 	return retypedPolicy("cloudkms.cryptoKeys", id,
 		func(ctx context.Context) (*cloudkms.Policy, error) {
@@ -59,7 +59,7 @@ func (p *Provider) keyPolicy(id string) policyOf {
 		})
 }
 
-func (p *Provider) secretPolicy(id string) policyOf {
+func (p *Provider) secretPolicy(id string) policyAPI {
 	secrets := p.secretManager.Projects.Secrets
 	return retypedPolicy("secretmanager.secrets", id,
 		func(ctx context.Context) (*secretmanager.Policy, error) {
@@ -73,8 +73,8 @@ func (p *Provider) secretPolicy(id string) policyOf {
 // retypedPolicy adapts the calls of an API whose package has its own type P for a policy.
 func retypedPolicy[P json.Marshaler](
 	service, resource string, get func(context.Context) (*P, error), set func(context.Context, *P) (*P, error),
-) policyOf {
-	return policyOf{
+) policyAPI {
+	return policyAPI{
 		service: service, resource: resource,
 		get: func(ctx context.Context) (*crm.Policy, error) {
 			policy, err := get(ctx)

@@ -52,12 +52,12 @@ func (p *Provider) managedGroupKind() handler {
 			return &pb.InstanceGroupManager{
 				BaseInstanceName: &want.BaseInstanceName, InstanceTemplate: &want.Template, TargetSize: int32Of(want.Size),
 				UpdatePolicy: opportunistic(), AutoHealingPolicies: autohealing(want),
-				ListManagedInstancesResults: new("PAGINATED"), // without which a group holds 1,000 machines at most
+				ListManagedInstancesResults: new("PAGINATED"), // otherwise a group holds 1,000 machines at most
 			}
 		},
 		fromAPI: func(at ref, live *pb.InstanceGroupManager, _ kinds.ManagedGroup) kinds.ManagedGroup {
 			// Versions override the template, and there are two while someone tries a canary.
-			templates := each(live.GetVersions(), func(v *pb.InstanceGroupManagerVersion) string { return idOf(v.GetInstanceTemplate()) })
+			templates := mapSlice(live.GetVersions(), func(v *pb.InstanceGroupManagerVersion) string { return idOf(v.GetInstanceTemplate()) })
 			healing := first(live.GetAutoHealingPolicies())
 			return kinds.ManagedGroup{
 				Name: at.name, Zone: at.zone, BaseInstanceName: live.GetBaseInstanceName(), Size: int64(live.GetTargetSize()),

@@ -1,7 +1,8 @@
 // Package gce observes and changes Google Cloud objects: Compute Engine, service accounts, grants and secrets.
 //
-// A Compute Engine kind is a computeKind, which gives a mapping to and from the API and the calls that change an
-// object in place. Listing, ownership, operations and retries are shared.
+// Each kind registers its handler in its own file. For Compute Engine that is a computeKind, which gives the mapping to
+// and from the API and the calls that change an object in place. Listing, ownership, the inventory, operations and
+// retries are shared.
 package gce
 
 import (
@@ -29,12 +30,12 @@ const (
 
 // Options configure a Provider.
 type Options struct {
-	// Project is for NewBucket alone, whose advice names it. A Provider finds the project in each ID.
+	// Project is used only by NewBucket, in the advice for a missing bucket. A Provider finds the project in each ID.
 	Project string
 	Owner   schemas.Owner
 	// Endpoint is the base URL of every API. Empty means Google's own.
 	Endpoint string
-	// Patience bounds the retrying of one call. Zero means a default that outlasts a minute's rate limit.
+	// Patience is the longest that one call is retried. Zero means a default that outlasts a minute's rate limit.
 	Patience time.Duration
 	// Wrap, if set, sees each request before it gets its credentials.
 	Wrap func(http.RoundTripper) http.RoundTripper
@@ -49,7 +50,7 @@ type Provider struct {
 	handlers map[string]handler
 
 	policyLocks sync.Map                  // a mutex per resource, held while its policy is read and written back
-	outages     sync.Map                  // by method, the time since which Google has given it no real answer
+	outages     sync.Map                  // by method, the time since which its calls have had only transient errors
 	iamChanged  atomic.Pointer[time.Time] // when an account or a grant was last made
 }
 
@@ -69,8 +70,8 @@ func New(o Options) (*Provider, error) {
 	for typ, newHandler := range newHandlers {
 		p.handlers[typ] = newHandler(p)
 	}
-	if p.unopened != nil {
-		return nil, fmt.Errorf("setting up Google's clients: %w", p.unopened)
+	if p.openErr != nil {
+		return nil, fmt.Errorf("setting up Google's clients: %w", p.openErr)
 	}
 	return p, nil
 }
@@ -86,7 +87,7 @@ func (p *Provider) handler(typ string) (handler, error) {
 func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schemas.Observation {
 	seen := make([]schemas.Observation, len(queries))
 
-	// Unfinished operations end before any list is read, since a list serves many queries.
+	// Wait for unfinished operations before reading any list, since one list answers many queries.
 	var pending errgroup.Group
 	pending.SetLimit(readsPerList)
 	byList := map[schemas.Object][]int{}
@@ -102,7 +103,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 	}
 	_ = pending.Wait() // each error is in its observation
 
-	v := &view{Provider: p, lists: new(sync.Map), few: fewAmongMany(queries)}
+	v := &view{Provider: p, lists: new(sync.Map), filters: listFilters(queries)}
 	var lists sync.WaitGroup
 	for _, indexes := range byList {
 		lists.Go(func() {
@@ -126,8 +127,8 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 // view reads objects. With lists, it reads each list once and answers from that; without, it gets each object.
 type view struct {
 	*Provider
-	lists *sync.Map
-	few   map[string][]string // the only names that a list is read for
+	lists   *sync.Map
+	filters map[string][]string // by list, the only names to read it for
 }
 
 func (v *view) observe(ctx context.Context, q schemas.Query) schemas.Observation {
@@ -142,8 +143,8 @@ func (v *view) observe(ctx context.Context, q schemas.Query) schemas.Observation
 	return seen
 }
 
-// once shares one read among all the queries that need it.
-func once[T any](v *view, key string, read func() (T, error)) (T, error) {
+// readOnce shares one read among all the queries that need it.
+func readOnce[T any](v *view, key string, read func() (T, error)) (T, error) {
 	shared, _ := v.lists.LoadOrStore(key, sync.OnceValues(read))
 	return shared.(func() (T, error))()
 }
@@ -190,7 +191,7 @@ func (p *Provider) begin(change schemas.Step) *step {
 	return &step{Step: change, Provider: p, ids: newRequestIDs(change.RequestID)}
 }
 
-// attrsOf spells a configuration as a plan compares it.
+// attrsOf encodes a configuration in the normal form that a plan compares.
 func attrsOf(config schemas.Config) schemas.Attrs {
 	return kinds.Of(config).Normalize(schemas.Encode(config))
 }

@@ -21,16 +21,16 @@ func (s *step) patchJSON(ctx context.Context, at ref, body []byte) error {
 	})
 }
 
-// listInstances returns the IDs of a group's members. The compute client's method sends its whole request as the
-// body, which is not the body that the API declares.
+// listInstances returns the IDs of an unmanaged group's instances. It avoids the compute client's method, which
+// sends its whole request as the body, and not the body that the API declares.
 func (p *Provider) listInstances(ctx context.Context, at ref) (ids []string, err error) {
 	err = p.eachPage(ctx, at.call("listInstances"), func(token string) (int, string, error) {
 		page := new(pb.InstanceGroupsListInstances)
 		if err := p.send(ctx, http.MethodPost, at.String()+"/listInstances", pageQuery(token), []byte(`{"instanceState":"ALL"}`), page); err != nil {
 			return 0, "", err
 		}
-		for _, member := range page.GetItems() {
-			ids = append(ids, idOf(member.GetInstance()))
+		for _, instance := range page.GetItems() {
+			ids = append(ids, idOf(instance.GetInstance()))
 		}
 		return len(page.GetItems()), page.GetNextPageToken(), nil
 	})
@@ -46,14 +46,14 @@ func pageQuery(token string) url.Values {
 
 // send makes one Compute Engine request without the compute client.
 func (p *Provider) send(ctx context.Context, method, path string, query url.Values, body []byte, answer proto.Message) error {
-	data, err := p.exchange(ctx, method, path, query, body)
+	data, err := p.sendRaw(ctx, method, path, query, body)
 	if err != nil {
 		return err
 	}
 	return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, answer)
 }
 
-func (p *Provider) exchange(ctx context.Context, method, path string, query url.Values, body []byte) ([]byte, error) {
+func (p *Provider) sendRaw(ctx context.Context, method, path string, query url.Values, body []byte) ([]byte, error) {
 	target := url.URL{Path: "/compute/v1/" + path, RawQuery: query.Encode()}
 	request, err := http.NewRequestWithContext(ctx, method, p.computeURL+target.String(), bytes.NewReader(body))
 	if err != nil {

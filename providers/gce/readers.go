@@ -9,8 +9,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// blindRoles let nobody read the secret or the objects that they are granted on. Any other role there may.
-var blindRoles = []string{
+// nonReaderRoles do not allow reading the secret, or the bucket's objects, that they are granted on. Any other role may.
+var nonReaderRoles = []string{
 	"roles/secretmanager.viewer", "roles/secretmanager.secretVersionAdder", "roles/secretmanager.secretVersionManager",
 	"roles/storage.legacyBucketReader", "roles/storage.legacyBucketWriter", "roles/storage.objectCreator", "roles/storage.bucketViewer",
 }
@@ -24,8 +24,9 @@ var (
 	}
 )
 
-// Readers says who can read some places: secrets by their IDs, buckets as gs://NAME, and projects/P for the roles
-// there that read every secret or, if a bucket is among the places, every object. A binding with a condition counts too.
+// Readers says who can read each place: a secret by its ID, a bucket as gs://NAME, or a project as projects/P. For a
+// project it counts the roles that read every secret and, if a bucket is among the places, those that read every
+// object. A binding with a condition counts too.
 func (p *Provider) Readers(ctx context.Context, places []string) []kinds.Readers {
 	projectRoles := secretReaderRoles
 	if slices.ContainsFunc(places, func(place string) bool { return strings.HasPrefix(place, "gs://") }) {
@@ -34,7 +35,7 @@ func (p *Provider) Readers(ctx context.Context, places []string) []kinds.Readers
 	found := make([]kinds.Readers, len(places))
 	var reads sync.WaitGroup
 	for i, place := range places {
-		of, counts := p.secretPolicy(place), func(role string) bool { return !slices.Contains(blindRoles, role) }
+		of, counts := p.secretPolicy(place), func(role string) bool { return !slices.Contains(nonReaderRoles, role) }
 		if bucket, ok := strings.CutPrefix(place, "gs://"); ok {
 			of = p.bucketPolicy(bucket)
 		} else if !strings.Contains(place, "/secrets/") {
@@ -45,14 +46,14 @@ func (p *Provider) Readers(ctx context.Context, places []string) []kinds.Readers
 			switch policy, err := p.readPolicy(ctx, of); {
 			case IsDenied(err):
 				found[i].Denied = true
-			case classify(err) == notFound: // a finding of its own
+			case classify(err) == notFound: // drift reports a missing place elsewhere
 			case err != nil:
 				found[i].Err = err
 			default:
 				for _, binding := range policy.Bindings {
-					for _, member := range binding.Members {
-						if counts(binding.Role) && !strings.HasPrefix(member, "deleted:") {
-							found[i].Grants = append(found[i].Grants, member+" "+binding.Role)
+					for _, principal := range binding.Members {
+						if counts(binding.Role) && !strings.HasPrefix(principal, "deleted:") {
+							found[i].Grants = append(found[i].Grants, principal+" "+binding.Role)
 						}
 					}
 				}

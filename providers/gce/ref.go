@@ -54,9 +54,9 @@ func (r ref) sibling(collection, name string) ref {
 
 func (r ref) call(verb string) call { return call{"compute." + r.collection + "." + verb, r.String()} }
 
-// aim fills in where a request goes. Each of the client's requests has a project, perhaps a region or a zone, and
-// at most one other required text, which is the object's name.
-func aim[R proto.Message](request R, at ref) R {
+// setTarget fills in the object that a request is about. Each of the client's requests has a project, perhaps a region or a zone, and
+// at most one other required string, which is the object's name.
+func setTarget[R proto.Message](request R, at ref) R {
 	message := request.ProtoReflect()
 	fields := message.Descriptor().Fields()
 	for i := range fields.Len() {
@@ -83,8 +83,8 @@ func setText(m proto.Message, field protoreflect.Name, text string) {
 	message.Set(message.Descriptor().Fields().ByName(field), protoreflect.ValueOfString(text))
 }
 
-// blank returns a new message of a type.
-func blank[M proto.Message]() M {
+// newMessage returns an empty message of type M.
+func newMessage[M proto.Message]() M {
 	var m M
 	return m.ProtoReflect().New().Interface().(M)
 }
@@ -115,7 +115,7 @@ func optional[T comparable](value T) *T {
 	return &value
 }
 
-func each[T, U any](items []T, convert func(T) U) []U {
+func mapSlice[T, U any](items []T, convert func(T) U) []U {
 	var out []U
 	for _, item := range items {
 		out = append(out, convert(item))
@@ -123,5 +123,5 @@ func each[T, U any](items []T, convert func(T) U) []U {
 	return out
 }
 
-// int32Of saturates, so that Google refuses a number that is too large and does not take a wrapped one.
+// int32Of clamps, so that Google refuses a number that is too large instead of accepting one that overflowed.
 func int32Of(n int64) *int32 { return new(int32(min(max(n, math.MinInt32), math.MaxInt32))) }

@@ -43,7 +43,7 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 		}
 		budget := p.budget(err)
 		left := budget - time.Since(failing)
-		// Calls of one method share the clock, or a thousand steps would each wait an outage out in their turn.
+		// Calls of one method share the budget, or a thousand steps would each wait out the same outage in turn.
 		if IsTransient(err) {
 			began, _ := p.outages.LoadOrStore(c.method, failing)
 			left = min(left, max(budget-time.Since(began.(time.Time)), budget/30-time.Since(failing)))
@@ -55,7 +55,7 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 			return &callError{c, fmt.Errorf("still failing after %s: %w", budget.Round(time.Millisecond), c.explain(err))}
 		}
 		if stopped := pause.sleep(ctx, left); stopped != nil {
-			return &callError{c, fmt.Errorf("%w while retrying: %s", stopped, plain(err).Error())}
+			return &callError{c, fmt.Errorf("%w while retrying: %s", stopped, toRefusal(err).Error())}
 		}
 	}
 }
@@ -69,10 +69,10 @@ func fetch[T any](ctx context.Context, p *Provider, c call, attempt func() (T, e
 	return result, err
 }
 
-// eachPage calls read, which says how many items it got, with the token of each page of a list. Google may send empty
-// pages, but not for ever.
+// eachPage calls read with the token of each page of a list. Google may send empty pages, so read says how many items
+// it got, and a list that has only empty pages for too long fails.
 func (p *Provider) eachPage(ctx context.Context, c call, read func(token string) (items int, next string, err error)) error {
-	const unhurried = 20 // empty pages in a row, from which on there is a pause before the next
+	const emptyPagesBeforePause = 20
 	var pause backoff
 	for token, empty, lastItem := "", 0, time.Now(); ; {
 		var items int
@@ -86,11 +86,11 @@ func (p *Provider) eachPage(ctx context.Context, c call, read func(token string)
 		if token, empty = next, empty+1; items > 0 {
 			empty, lastItem, pause = 0, time.Now(), backoff{}
 		}
-		if empty < unhurried {
+		if empty < emptyPagesBeforePause {
 			continue
 		}
 		if time.Since(lastItem) > p.patience {
-			return &callError{c, fmt.Errorf("still failing after %s: %w", p.patience, explain(notYet{errors.New("the list has only empty pages, and no end")}))}
+			return &callError{c, fmt.Errorf("still failing after %s: %w", p.patience, explain(retryable{errors.New("the list has only empty pages, and no end")}))}
 		}
 		if err := pause.sleep(ctx, longestPause/8); err != nil {
 			return &callError{c, err}
@@ -105,7 +105,8 @@ func (p *Provider) budget(err error) time.Duration {
 	switch class := classify(err); {
 	case class == transient, class == throttled, settling && (class == denied || class == unknownAccount):
 		return p.patience
-	case class == inUse, class == unknownAccount: // its user may be going; an earlier run may have just made the account
+	case class == inUse, class == unknownAccount:
+		// What uses the object may be about to go, or an earlier run may have just made the account.
 		return p.patience / 6
 	case class == unreachable, class == incomplete:
 		return p.patience / 30
@@ -131,9 +132,9 @@ func (b *backoff) sleep(ctx context.Context, atMost time.Duration) error {
 	}
 }
 
-// merging runs a read and a write again while someone else's write comes between them. Attempts alone
-// are no limit: a write that waits for a new account loses many to other writers.
-func (p *Provider) merging(ctx context.Context, readAndWrite func() error) error {
+// retryOnConflict repeats a read and a write while someone else's write comes between them. It gives up only after
+// both some attempts and some time, because a write that waits for a new account loses many attempts to other writers.
+func (p *Provider) retryOnConflict(ctx context.Context, readAndWrite func() error) error {
 	const attempts = 10
 	var pause backoff
 	for attempt, began := 1, time.Now(); ; attempt++ {
@@ -147,7 +148,7 @@ func (p *Provider) merging(ctx context.Context, readAndWrite func() error) error
 	}
 }
 
-// poll asks until the answer is yes, for as long as an operation may take.
+// poll calls done until it returns true, for as long as an operation may take.
 func poll(ctx context.Context, what string, done func(context.Context) (bool, error)) error {
 	const limit, slowest = 45 * time.Minute, 2 * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))

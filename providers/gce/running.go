@@ -17,11 +17,11 @@ import (
 
 const reportNamespace = "slipway"
 
-// Machine is how an instance stands.
+// Machine is an instance's status, and what it reports.
 type Machine struct {
 	Exists, Running bool
 	UID             string
-	// Started is when it was last switched on, or else made.
+	// Started is when it was last started, or else created.
 	Started time.Time
 	// Reports are the guest attributes of the namespace "slipway", while it runs. Any process on it can write them.
 	Reports map[string]string
@@ -38,7 +38,7 @@ func (p *Provider) Machine(ctx context.Context, id string) (Machine, error) {
 		return Machine{}, err
 	}
 	machine := Machine{Exists: true, Running: live.GetStatus() == "RUNNING", UID: uidOf(live), Reports: map[string]string{}}
-	machine.Started, _ = time.Parse(time.RFC3339, cmp.Or(live.GetLastStartTimestamp(), live.GetCreationTimestamp())) // Google's own form
+	machine.Started, _ = time.Parse(time.RFC3339, cmp.Or(live.GetLastStartTimestamp(), live.GetCreationTimestamp())) // Google writes RFC 3339
 	if !machine.Running || !strings.EqualFold(metadataOf(live.GetMetadata())["enable-guest-attributes"], "true") {
 		return machine, nil
 	}
@@ -53,9 +53,10 @@ func (p *Provider) Machine(ctx context.Context, id string) (Machine, error) {
 	return machine, nil
 }
 
-// StartedBefore returns those of many machines that were last started before some time. It lists, and reads none whole.
+// StartedBefore returns the instances that were last started before limit. It makes one list call for each zone,
+// filtered by the common prefix of the names.
 func (p *Provider) StartedBefore(ctx context.Context, ids []string, limit time.Time) (old []string, err error) {
-	wanted, stems := map[string]bool{}, map[ref]string{}
+	wanted, prefixes := map[string]bool{}, map[ref]string{}
 	for _, id := range ids {
 		at, err := refTo("instances", id)
 		if err != nil {
@@ -63,24 +64,24 @@ func (p *Provider) StartedBefore(ctx context.Context, ids []string, limit time.T
 		}
 		name := at.name
 		at.name, wanted[id] = "", true
-		stem, seen := stems[at]
+		prefix, seen := prefixes[at]
 		if !seen {
-			stem = name
+			prefix = name
 		}
-		for !strings.HasPrefix(name, stem) {
-			stem = stem[:len(stem)-1]
+		for !strings.HasPrefix(name, prefix) {
+			prefix = prefix[:len(prefix)-1]
 		}
-		stems[at] = stem
+		prefixes[at] = prefix
 	}
-	for at, stem := range stems {
-		all, err := p.sight(ctx, at, "", false, url.Values{
-			"filter": {`name eq "` + stem + `.*"`}, "fields": {"nextPageToken,items(selfLink,creationTimestamp,lastStartTimestamp)"},
+	for at, prefix := range prefixes {
+		all, err := p.listSummaries(ctx, at, "", false, url.Values{
+			"filter": {`name eq "` + prefix + `.*"`}, "fields": {"nextPageToken,items(selfLink,creationTimestamp,lastStartTimestamp)"},
 		})
 		if err != nil {
 			return nil, err
 		}
 		for _, live := range all {
-			started, _ := time.Parse(time.RFC3339, cmp.Or(live.LastStartTimestamp, live.CreationTimestamp)) // Google's own form
+			started, _ := time.Parse(time.RFC3339, cmp.Or(live.LastStartTimestamp, live.CreationTimestamp)) // Google writes RFC 3339
 			if id := idOf(live.SelfLink); wanted[id] && started.Before(limit) {
 				old = append(old, id)
 			}
@@ -117,7 +118,7 @@ func (p *Provider) SetRequest(ctx context.Context, id, text string) error {
 		return err
 	}
 	s := p.begin(schemas.Step{ID: id})
-	return p.merging(ctx, func() error {
+	return p.retryOnConflict(ctx, func() error {
 		live, err := p.instanceCalls().get(ctx, p, at)
 		if err != nil {
 			return err
@@ -142,7 +143,7 @@ func (p *Provider) Reset(ctx context.Context, id string) error {
 	return mutate(ctx, p.begin(schemas.Step{ID: id}), at, "reset", p.instances.Reset, &pb.ResetInstanceRequest{})
 }
 
-// Reboot shuts an instance down in good order, and boots it again.
+// Reboot shuts an instance down cleanly, and boots it again.
 func (p *Provider) Reboot(ctx context.Context, id string) error {
 	at, err := refTo("instances", id)
 	if err != nil {
@@ -155,16 +156,16 @@ func (p *Provider) Reboot(ctx context.Context, id string) error {
 	return mutate(ctx, s, at, "start", p.instances.Start, &pb.StartInstanceRequest{})
 }
 
-// Group is how a managed group stands.
+// Group is a managed group's size and instances.
 type Group struct {
 	TargetSize int
-	Members    []Member // ordered by name
+	Instances  []GroupInstance // ordered by name
 }
 
-// Member is a machine of a managed group. It has its name before it exists.
-type Member struct {
+// GroupInstance is a machine of a managed group. It has its name before it exists.
+type GroupInstance struct {
 	ID, Name string
-	// Template is the ID of the template that the group means it to have.
+	// Template is the ID of the template that the group wants it to have.
 	Template string
 	Running  bool
 	// Action is what the group is doing to it, such as NONE, CREATING or DELETING.
@@ -173,8 +174,8 @@ type Member struct {
 	Err error
 }
 
-// GroupMembers reads a managed group and its machines. A group that does not exist is empty.
-func (p *Provider) GroupMembers(ctx context.Context, groupID string) (Group, error) {
+// ManagedGroup reads a managed group and its machines. A group that does not exist is empty.
+func (p *Provider) ManagedGroup(ctx context.Context, groupID string) (Group, error) {
 	at, err := refTo("instanceGroupManagers", groupID)
 	if err != nil {
 		return Group{}, err
@@ -193,15 +194,15 @@ func (p *Provider) GroupMembers(ctx context.Context, groupID string) (Group, err
 	group := Group{TargetSize: int(live.GetTargetSize())}
 	for _, m := range managed {
 		name := cmp.Or(m.GetName(), nameOf(m.GetInstance()))
-		member := Member{
+		instance := GroupInstance{
 			ID: at.sibling("instances", name).String(), Name: name, Template: idOf(m.GetVersion().GetInstanceTemplate()),
 			Running: m.GetInstanceStatus() == "RUNNING", Action: m.GetCurrentAction(),
 		}
 		if errs := m.GetLastAttempt().GetErrors().GetErrors(); len(errs) > 0 {
-			member.Err = explain(refusalOf(0, errs))
+			instance.Err = explain(refusalOf(0, errs))
 		}
-		group.Members = append(group.Members, member)
+		group.Instances = append(group.Instances, instance)
 	}
-	slices.SortFunc(group.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(group.Instances, func(a, b GroupInstance) int { return strings.Compare(a.Name, b.Name) })
 	return group, nil
 }

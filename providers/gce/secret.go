@@ -16,12 +16,12 @@ func init() {
 
 const readerRole = "roles/secretmanager.secretAccessor"
 
-// secrets bear the owner's mark as labels.
+// secrets handles the secrets of Secret Manager, which have the owner's mark as labels.
 type secrets struct{}
 
 func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
 	project := "projects/" + projectOf(q.ID)
-	byName, err := once(v, project+"/secrets", func() (map[string]*secretmanager.Secret, error) { return v.listSecrets(ctx, project) })
+	byName, err := readOnce(v, project+"/secrets", func() (map[string]*secretmanager.Secret, error) { return v.listSecrets(ctx, project) })
 	live := byName[nameOf(q.ID)]
 	if live == nil {
 		return seen, err
@@ -36,10 +36,10 @@ func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen sche
 		if err != nil {
 			return seen, err
 		}
-		secret.Readers = slices.DeleteFunc(known.Readers, func(member string) bool { return !holds(policy, readerRole, member) })
+		secret.Readers = slices.DeleteFunc(known.Readers, func(principal string) bool { return !hasRole(policy, readerRole, principal) })
 	}
 	mark := schemas.Owner{Cluster: live.Labels[clusterLabel], UID: live.Labels[uidLabel]}
-	return schemas.Observation{Exists: true, Ours: v.owner.labelled(live.Labels), Mark: mark, Attrs: attrsOf(secret)}, nil
+	return schemas.Observation{Exists: true, Ours: v.owner.ownsLabels(live.Labels), Mark: mark, Attrs: attrsOf(secret)}, nil
 }
 
 func (p *Provider) listSecrets(ctx context.Context, project string) (map[string]*secretmanager.Secret, error) {
@@ -60,12 +60,12 @@ func (p *Provider) listSecrets(ctx context.Context, project string) (map[string]
 	return byName, nil
 }
 
-// ownsSecret reads the step's secret.
+// ownsSecret reports whether the step's secret has our labels.
 func (s *step) ownsSecret(ctx context.Context) (bool, error) {
 	live, err := fetch(ctx, s.Provider, call{"secretmanager.secrets.get", s.ID}, func() (*secretmanager.Secret, error) {
 		return s.secretManager.Projects.Secrets.Get(s.ID).Context(ctx).Do()
 	})
-	return err == nil && s.owner.labelled(live.Labels), err
+	return err == nil && s.owner.ownsLabels(live.Labels), err
 }
 
 func (secrets) create(ctx context.Context, s *step) (schemas.Attrs, error) {
@@ -77,7 +77,7 @@ func (secrets) create(ctx context.Context, s *step) (schemas.Attrs, error) {
 	if classify(err) == alreadyExists {
 		var ours bool
 		if ours, err = s.ownsSecret(ctx); err == nil && !ours {
-			err = s.errTaken()
+			err = s.errNameTaken()
 		}
 	}
 	if err != nil {
@@ -93,7 +93,7 @@ func (secrets) update(ctx context.Context, s *step) (schemas.Attrs, error) {
 	case err != nil:
 		return nil, err
 	case !ours:
-		return nil, s.errSupplanted()
+		return nil, s.errReplacedByOther()
 	}
 	return setReaders(ctx, s)
 }
@@ -123,7 +123,7 @@ func (secrets) delete(ctx context.Context, s *step) error {
 			return err
 		})
 	} else if err == nil {
-		s.warnSupplanted()
+		s.warnReplacedByOther()
 	}
 	if classify(err) == notFound {
 		return nil

@@ -60,7 +60,7 @@ func NewBucket(name, region string, o Options) (*Bucket, error) {
 	return &Bucket{p, service.Objects, name, NoBucketError{name, o.Project, region}}, nil
 }
 
-// Bucket returns a Bucket to list and delete in. The project only goes into the advice for one that is missing.
+// Bucket returns a Bucket for listing and deleting; uploads need NewBucket. The project only goes into the advice for one that is missing.
 func (p *Provider) Bucket(name, project string) *Bucket {
 	return &Bucket{p, p.storage.Objects, name, NoBucketError{name: name, project: project}}
 }
@@ -85,7 +85,7 @@ func (b *Bucket) call(method, name string) call {
 	return call{"objects." + method, b.String() + "/" + name}
 }
 
-// orMissing explains the error of a call for which only the bucket can be missing.
+// orMissing turns "not found" into a NoBucketError, for a call in which only the bucket can be missing.
 func (b *Bucket) orMissing(err error) error {
 	if classify(err) == notFound {
 		return b.missing
@@ -94,7 +94,7 @@ func (b *Bucket) orMissing(err error) error {
 }
 
 // Put writes an object if its generation is ifGeneration, where 0 means that there is none, and otherwise fails with
-// schemas.ErrBlobChanged. If the object already has this very data and metadata, that counts as written.
+// schemas.ErrBlobChanged. If the object already has exactly this data and metadata, that counts as written.
 func (b *Bucket) Put(ctx context.Context, name string, data []byte, metadata map[string]string, ifGeneration int64) (schemas.Blob, error) {
 	sum := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))))
 	written, err := fetch(ctx, b.provider, b.call("insert", name), func() (*storage.Object, error) {
@@ -108,7 +108,7 @@ func (b *Bucket) Put(ctx context.Context, name string, data []byte, metadata map
 		return schemas.Blob{}, b.orMissing(err)
 	}
 
-	// The write that came first may be our own, whose reply was lost.
+	// The conflicting write may be our own, whose reply was lost.
 	found, err := fetch(ctx, b.provider, b.call("get", name), func() (*storage.Object, error) {
 		return b.objects.Get(b.name, name).Context(ctx).Do()
 	})
@@ -147,8 +147,8 @@ func (b *Bucket) Get(ctx context.Context, name string, generation int64) ([]byte
 	return data, err
 }
 
-// List returns the objects whose names have a prefix, in order, and a time by the server's clock that was not in
-// the future when it answered.
+// List returns the objects whose names have a prefix, in order, and the server's time when it sent the first
+// page.
 func (b *Bucket) List(ctx context.Context, prefix string) (blobs []schemas.Blob, now time.Time, err error) {
 	err = b.provider.eachPage(ctx, b.call("list", prefix), func(token string) (int, string, error) {
 		page, err := b.objects.List(b.name).Prefix(prefix).PageToken(token).Context(ctx).Do()

@@ -66,36 +66,36 @@ func (p *Provider) routesOn(ctx context.Context, network ref) (routes []kinds.Se
 }
 
 func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string) (machines []kinds.SeenMachine, err error) {
-	// A machine's own metadata is no proof of its group, since a copy or an abandoned machine has the same.
-	members, err := p.membersOf(ctx, groups)
+	// A machine's own metadata does not prove its group, since a copy or an abandoned machine has the same metadata.
+	instances, err := p.instancesOf(ctx, groups)
 	if err != nil {
 		return nil, err
 	}
-	pages, err := p.glanceAtMachines(ctx, network)
+	pages, err := p.listMachinesWithoutMetadata(ctx, network)
 	if err != nil {
 		return nil, err
 	}
 	var unreachable []string
-	strangersIn := map[string]bool{}
+	unmarkedIn := map[string]bool{}
 	for _, page := range pages {
-		unreachable = append(unreachable, each(page.GetUnreachables(), nameOf)...)
+		unreachable = append(unreachable, mapSlice(page.GetUnreachables(), nameOf)...)
 		for _, scope := range slices.Sorted(maps.Keys(page.GetItems())) {
 			if page.GetItems()[scope].GetWarning().GetCode() == "UNREACHABLE" {
 				unreachable = append(unreachable, nameOf(scope))
 			}
 			for _, live := range page.GetItems()[scope].GetInstances() {
 				id, nics := idOf(live.GetSelfLink()), live.GetNetworkInterfaces()
-				if members[id] || !slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return idOf(nic.GetNetwork()) == network.String() }) {
+				if instances[id] || !slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return idOf(nic.GetNetwork()) == network.String() }) {
 					continue
 				}
 				machines = append(machines, kinds.SeenMachine{
 					Object: schemas.Object{Type: kinds.InstanceKind.Type, ID: id}, Zone: nameOf(scope), MachineType: nameOf(live.GetMachineType()),
 					PublicIP:    slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return len(nic.GetAccessConfigs()) > 0 }),
-					Subnetworks: each(nics, func(nic *pb.NetworkInterface) string { return idOf(nic.GetSubnetwork()) }),
-					Badges:      slices.Concat(live.GetTags().GetItems(), each(live.GetServiceAccounts(), (*pb.ServiceAccount).GetEmail)),
+					Subnetworks: mapSlice(nics, func(nic *pb.NetworkInterface) string { return idOf(nic.GetSubnetwork()) }),
+					Badges:      slices.Concat(live.GetTags().GetItems(), mapSlice(live.GetServiceAccounts(), (*pb.ServiceAccount).GetEmail)),
 				})
 				if markOf(live.GetDescription()) == (schemas.Owner{}) {
-					strangersIn[nameOf(scope)] = true
+					unmarkedIn[nameOf(scope)] = true
 				}
 			}
 		}
@@ -103,20 +103,20 @@ func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string)
 	// An autoscaler may have added machines since the groups were read.
 	grown := slices.DeleteFunc(slices.Clone(groups), func(id string) bool {
 		group, _ := parseRef(id)
-		return !strangersIn[group.zone]
+		return !unmarkedIn[group.zone]
 	})
-	if members, err = p.membersOf(ctx, grown); err != nil {
+	if instances, err = p.instancesOf(ctx, grown); err != nil {
 		return nil, err
 	}
 	if slices.Sort(unreachable); len(unreachable) > 0 {
 		err = fmt.Errorf("the list of machines lacks %s, which Google could not reach", strings.Join(slices.Compact(unreachable), ", "))
 	}
-	return slices.DeleteFunc(machines, func(m kinds.SeenMachine) bool { return members[m.ID] }), err
+	return slices.DeleteFunc(machines, func(m kinds.SeenMachine) bool { return instances[m.ID] }), err
 }
 
-// glanceAtMachines lists a project's machines without their metadata, which is nine tenths of the answer. The compute
-// client has no way to send the parameter for that.
-func (p *Provider) glanceAtMachines(ctx context.Context, near ref) (pages []*pb.InstanceAggregatedList, err error) {
+// listMachinesWithoutMetadata lists a project's machines without the field that makes up nine tenths of the answer. The compute
+// client cannot send the "fields" parameter.
+func (p *Provider) listMachinesWithoutMetadata(ctx context.Context, near ref) (pages []*pb.InstanceAggregatedList, err error) {
 	const fields = "nextPageToken,unreachables,warning,items/*/warning,items/*/instances(selfLink,description,machineType," +
 		"tags/items,serviceAccounts/email,networkInterfaces(network,subnetwork,accessConfigs))"
 	err = p.eachPage(ctx, near.sibling("instances", "").call("aggregatedList"), func(token string) (machines int, next string, err error) {
@@ -125,7 +125,7 @@ func (p *Provider) glanceAtMachines(ctx context.Context, near ref) (pages []*pb.
 		if err := p.send(ctx, http.MethodGet, "projects/"+near.project+"/aggregated/instances", query, nil, page); err != nil {
 			return 0, "", err
 		}
-		if err := checkWhole(page.GetWarning()); err != nil {
+		if err := checkComplete(page.GetWarning()); err != nil {
 			return 0, "", err
 		}
 		for _, scope := range page.GetItems() {
@@ -137,26 +137,26 @@ func (p *Provider) glanceAtMachines(ctx context.Context, near ref) (pages []*pb.
 	return pages, err
 }
 
-// membersOf returns the IDs of the machines of some groups. A group that is gone has none.
-func (p *Provider) membersOf(ctx context.Context, groups []string) (map[string]bool, error) {
+// instancesOf returns the IDs of the machines of some groups. A group that is gone has none.
+func (p *Provider) instancesOf(ctx context.Context, groups []string) (map[string]bool, error) {
 	lists, errs := make([]Group, len(groups)), make([]error, len(groups))
 	var reads errgroup.Group
 	reads.SetLimit(readsPerList)
 	for i, id := range groups {
 		reads.Go(func() error {
-			lists[i], errs[i] = p.GroupMembers(ctx, id)
+			lists[i], errs[i] = p.ManagedGroup(ctx, id)
 			return nil
 		})
 	}
 	_ = reads.Wait() // each error is in errs
-	members := map[string]bool{}
+	instances := map[string]bool{}
 	for i, list := range lists {
 		if errs[i] != nil && classify(errs[i]) != notFound {
 			return nil, fmt.Errorf("telling the pools' machines from others: %w", errs[i])
 		}
-		for _, member := range list.Members {
-			members[member.ID] = true
+		for _, instance := range list.Instances {
+			instances[instance.ID] = true
 		}
 	}
-	return members, nil
+	return instances, nil
 }

@@ -17,7 +17,7 @@ func checksum(payload []byte) int64 {
 }
 
 // AddSecretVersion stores a payload in the secret projects/P/secrets/S, and returns the ID of the new version.
-// The call takes no request id, so after a failure it looks whether the version was added all the same.
+// The call takes no request id, so after a failure it checks whether the version was added anyway.
 func (p *Provider) AddSecretVersion(ctx context.Context, secretID string, payload []byte) (version string, err error) {
 	request := &secretmanager.AddSecretVersionRequest{Payload: &secretmanager.SecretPayload{
 		Data: base64.StdEncoding.EncodeToString(payload), DataCrc32c: checksum(payload), ForceSendFields: []string{"DataCrc32c"},
@@ -60,7 +60,7 @@ func (p *Provider) AccessSecret(ctx context.Context, version string) ([]byte, er
 				return payload, nil
 			}
 		}
-		return nil, notYet{errors.New("the payload does not match its checksum")}
+		return nil, retryable{errors.New("the payload does not match its checksum")}
 	})
 }
 
@@ -94,7 +94,7 @@ func (p *Provider) SecretVersionMade(ctx context.Context, version string) (time.
 }
 
 // SecretVersionExists reports whether a version is there and enabled, without reading its payload. A disabled
-// version is an error, since taking it for lost would replace a key that can be had back.
+// version is an error, since treating it as lost would replace a key that can be enabled again.
 func (p *Provider) SecretVersionExists(ctx context.Context, version string) (bool, error) {
 	live, err := p.secretVersion(ctx, version)
 	switch {

@@ -230,13 +230,13 @@ var (
 		Name: "web", Network: id(network), Direction: "INGRESS", Priority: 1000, SourceRanges: []string{"10.9.0.0/16", "10.1.0.0/16"},
 		Allow: []kinds.Traffic{{Protocol: "udp"}, {Protocol: "tcp", Ports: []string{"80", "443"}}},
 	}
-	account = kinds.ServiceAccount{AccountID: "demo-nodes", DisplayName: "Nodes"}
-	member  = "serviceAccount:" + account.Address(project)
-	machine = kinds.Machine{
+	account   = kinds.ServiceAccount{AccountID: "demo-nodes", DisplayName: "Nodes"}
+	principal = "serviceAccount:" + account.Address(project)
+	machine   = kinds.Machine{
 		MachineType: "e2-medium", Image: image, BootDiskType: "pd-balanced", BootDiskGB: 20, Subnetwork: id(subnetwork),
 		Metadata: map[string]string{"enable-guest-attributes": "TRUE"},
 	}
-	bucketGrant = kinds.BucketGrant{Bucket: "demo-snapshots", Role: "roles/storage.objectUser", Member: member, Region: region}
+	bucketGrant = kinds.BucketGrant{Bucket: "demo-snapshots", Role: "roles/storage.objectUser", Principal: principal, Region: region}
 
 	instance = kinds.Instance{Name: "vm", Zone: zone, Machine: machine}
 	template = kinds.InstanceTemplate{NamePrefix: "pool", Machine: machine}

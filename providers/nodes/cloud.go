@@ -23,13 +23,13 @@ type instances interface {
 	SerialTail(ctx context.Context, id string, lines int) (string, error)
 	Reset(ctx context.Context, id string) error
 	Reboot(ctx context.Context, id string) error
-	Enrol(ctx context.Context, id, groupName string) (waitingBalancer string, err error)
+	JoinBalancers(ctx context.Context, id, groupName string) (waitingBalancer string, err error)
 }
 
 type managedGroups interface {
-	GroupMembers(ctx context.Context, groupID string) (gce.Group, error)
-	AddMembers(ctx context.Context, groupID string, names []string) error
-	DeleteMembers(ctx context.Context, groupID string, instanceIDs []string) error
+	ManagedGroup(ctx context.Context, groupID string) (gce.Group, error)
+	CreateInstances(ctx context.Context, groupID string, names []string) error
+	DeleteInstances(ctx context.Context, groupID string, instanceIDs []string) error
 }
 
 // bucket is the part of *gce.Bucket that this package uses.

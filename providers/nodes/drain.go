@@ -84,7 +84,7 @@ func (r *rollout) delete(ctx context.Context, workers []worker) (deleted []worke
 		byGroup[w.group] = append(byGroup[w.group], w)
 	}
 	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
-		if err := r.cloud.DeleteMembers(ctx, group, idsOf(byGroup[group])); err != nil {
+		if err := r.cloud.DeleteInstances(ctx, group, idsOf(byGroup[group])); err != nil {
 			return deleted, err
 		}
 		deleted = append(deleted, byGroup[group]...)

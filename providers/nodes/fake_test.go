@@ -263,7 +263,7 @@ func (c fakeCloud) Reset(ctx context.Context, id string) error {
 	})
 }
 
-func (c fakeCloud) Enrol(_ context.Context, id, _ string) (balancer string, err error) {
+func (c fakeCloud) JoinBalancers(_ context.Context, id, _ string) (balancer string, err error) {
 	c.locked(func() {
 		if time.Now().Before(c.instances[path.Base(id)].balancedAt) {
 			balancer = "api"
@@ -272,22 +272,22 @@ func (c fakeCloud) Enrol(_ context.Context, id, _ string) (balancer string, err 
 	return balancer, nil
 }
 
-func (c fakeCloud) GroupMembers(_ context.Context, groupID string) (group gce.Group, err error) {
+func (c fakeCloud) ManagedGroup(_ context.Context, groupID string) (group gce.Group, err error) {
 	c.locked(func() {
 		for _, name := range slices.Sorted(maps.Keys(c.instances)) {
 			if i := c.instances[name]; i.group == groupID {
-				listed := gce.Member{ID: i.id, Name: name, Template: i.template, Running: !i.stopped, Err: i.createErr}
+				listed := gce.GroupInstance{ID: i.id, Name: name, Template: i.template, Running: !i.stopped, Err: i.createErr}
 				if i.deleting {
 					listed.Action = "DELETING"
 				}
-				group.Members = append(group.Members, listed)
+				group.Instances = append(group.Instances, listed)
 			}
 		}
 	})
 	return group, c.fault("list")
 }
 
-func (c fakeCloud) AddMembers(ctx context.Context, groupID string, names []string) error {
+func (c fakeCloud) CreateInstances(ctx context.Context, groupID string, names []string) error {
 	return c.change(ctx, "create", func() {
 		c.logf("create %d", len(names))
 		for _, name := range names {
@@ -301,7 +301,7 @@ func (c fakeCloud) AddMembers(ctx context.Context, groupID string, names []strin
 	})
 }
 
-func (c fakeCloud) DeleteMembers(ctx context.Context, _ string, ids []string) error {
+func (c fakeCloud) DeleteInstances(ctx context.Context, _ string, ids []string) error {
 	return c.change(ctx, "delete", func() {
 		c.logf("delete %d", len(ids))
 		for _, name := range namesOf(ids) {

@@ -14,7 +14,7 @@ import (
 
 // worker is a machine of a pool.
 type worker struct {
-	gce.Member
+	gce.GroupInstance
 	group string
 	// targetGroup is the group that it stays in, or that its successor goes to. classifyWorkers sets it.
 	targetGroup string
@@ -28,11 +28,11 @@ func (w worker) healthy() bool { return w.problem == "" }
 
 // workers returns the groups' machines, without those that are being deleted or abandoned.
 func (p *Provider) workers(ctx context.Context, groupIDs []string, nodes map[string]node) ([]worker, error) {
-	groups, err := parallelMap(ctx, groupIDs, p.cloud.GroupMembers)
+	groups, err := parallelMap(ctx, groupIDs, p.cloud.ManagedGroup)
 	var workers []worker
 	for i, group := range groups {
-		for _, instance := range group.Members {
-			w := worker{Member: instance, group: groupIDs[i], problem: nodes[instance.Name].problem()}
+		for _, instance := range group.Instances {
+			w := worker{GroupInstance: instance, group: groupIDs[i], problem: nodes[instance.Name].problem()}
 			w.heldSize, _ = strconv.Atoi(nodes[instance.Name].Annotations[heldByUs]) // other text counts as 0
 			if !instance.Running {
 				w.problem = "not running"

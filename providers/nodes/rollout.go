@@ -226,7 +226,7 @@ func (r *rollout) grow(ctx context.Context, missing map[string]int) error {
 // createInstances calls one group after the other, since a step counts once against --parallelism.
 func (r *rollout) createInstances(ctx context.Context, namesByGroup map[string][]string) error {
 	for _, group := range slices.Sorted(maps.Keys(namesByGroup)) {
-		if err := r.cloud.AddMembers(ctx, group, namesByGroup[group]); err != nil {
+		if err := r.cloud.CreateInstances(ctx, group, namesByGroup[group]); err != nil {
 			return err
 		}
 	}
@@ -242,9 +242,9 @@ func (r *rollout) waitForCurrent(ctx context.Context) (state rolloutState, err e
 			return "cannot list the nodes: " + err.Error(), nil
 		}
 		r.nodes = nodes
-		groups, err := parallelMap(ctx, r.goal.Groups, r.cloud.GroupMembers)
+		groups, err := parallelMap(ctx, r.goal.Groups, r.cloud.ManagedGroup)
 		for _, group := range groups {
-			if len(group.Members) < group.TargetSize {
+			if len(group.Instances) < group.TargetSize {
 				return "waiting for its groups to make machines", err
 			}
 		}

@@ -26,7 +26,7 @@ var usages = map[string]x509.ExtKeyUsage{"client": x509.ExtKeyUsageClientAuth, "
 // Credential is a certificate and its private key.
 type Credential struct{ CertPEM, KeyPEM []byte }
 
-// Admin mints an administrator's credential in memory. It is stored nowhere.
+// Admin issues an administrator's credential in memory. It is stored nowhere.
 func (p *Provider) Admin(ctx context.Context, caVersion string, validity time.Duration) (Credential, error) {
 	if caVersion == "" {
 		return Credential{}, errors.New("the cluster has no CA yet: apply the spec first")
@@ -51,7 +51,7 @@ func (p *Provider) newCertificate(ctx context.Context, config *kinds.Certificate
 	return append(credential.KeyPEM, credential.CertPEM...), err
 }
 
-// issue makes a key and its certificate, and fills in what they decide of config.
+// issue makes a key and its certificate, and fills in config's computed attributes.
 func (p *Provider) issue(ctx context.Context, config *kinds.Certificate) (Credential, error) {
 	now := p.now()
 	template, err := templateOf(config, now)
@@ -62,7 +62,7 @@ func (p *Provider) issue(ctx context.Context, config *kinds.Certificate) (Creden
 	if err != nil {
 		return Credential{}, err
 	}
-	issuer := &pair{template, key}
+	issuer := &parsedCredential{template, key}
 	if config.Issuer != "" {
 		if issuer, err = p.issuer(ctx, config.Issuer); err != nil {
 			return Credential{}, err
@@ -84,7 +84,7 @@ func (p *Provider) issue(ctx context.Context, config *kinds.Certificate) (Creden
 	if err != nil {
 		return Credential{}, err
 	}
-	credential, err := (&pair{cert, key}).credential()
+	credential, err := (&parsedCredential{cert, key}).credential()
 	config.CertPEM, config.NotAfter = string(credential.CertPEM), cert.NotAfter.UTC().Format(time.RFC3339)
 	return credential, err
 }
@@ -119,24 +119,24 @@ func templateOf(config *kinds.Certificate, now time.Time) (*x509.Certificate, er
 		template.IsCA = true
 		template.KeyUsage |= x509.KeyUsageCertSign | x509.KeyUsageCRLSign
 	} else if len(config.Usages) == 0 {
-		// X.509 reads no usage as every usage.
+		// In X.509, a certificate with no usage is valid for every usage.
 		return nil, errors.New(`usages is empty: give "client", "server" or both`)
 	}
 	return template, nil
 }
 
-// pair is a Credential, parsed.
-type pair struct {
+// parsedCredential is a certificate and its private key.
+type parsedCredential struct {
 	cert *x509.Certificate
 	key  crypto.PrivateKey
 }
 
-func (p *pair) credential() (Credential, error) {
+func (p *parsedCredential) credential() (Credential, error) {
 	key, err := encodeKey(p.key)
 	return Credential{CertPEM: encodePEM("CERTIFICATE", p.cert.Raw), KeyPEM: key}, err
 }
 
-func (p *Provider) read(ctx context.Context, version string) (*pair, error) {
+func (p *Provider) read(ctx context.Context, version string) (*parsedCredential, error) {
 	payload, err := p.secrets.AccessSecret(ctx, version)
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", version, err)
@@ -146,21 +146,21 @@ func (p *Provider) read(ctx context.Context, version string) (*pair, error) {
 		return nil, fmt.Errorf("%s does not hold a certificate and its key: %w", version, err)
 	}
 	cert, err := x509.ParseCertificate(parsed.Certificate[0])
-	return &pair{cert, parsed.PrivateKey}, err
+	return &parsedCredential{cert, parsed.PrivateKey}, err
 }
 
-// issuerSlot makes those who want the same CA wait for one read. A failed read is not remembered.
-type issuerSlot struct {
+// cachedIssuer lets all callers that need the same CA share one read. A failed read is not cached.
+type cachedIssuer struct {
 	sync.Mutex
-	ca *pair
+	ca *parsedCredential
 }
 
-func (p *Provider) issuer(ctx context.Context, version string) (*pair, error) {
-	stored, _ := p.issuers.LoadOrStore(version, new(issuerSlot))
-	slot := stored.(*issuerSlot)
-	slot.Lock()
-	defer slot.Unlock()
-	if slot.ca == nil {
+func (p *Provider) issuer(ctx context.Context, version string) (*parsedCredential, error) {
+	stored, _ := p.issuers.LoadOrStore(version, new(cachedIssuer))
+	cached := stored.(*cachedIssuer)
+	cached.Lock()
+	defer cached.Unlock()
+	if cached.ca == nil {
 		ca, err := p.read(ctx, version)
 		if err != nil {
 			return nil, err
@@ -168,7 +168,7 @@ func (p *Provider) issuer(ctx context.Context, version string) (*pair, error) {
 		if !ca.cert.IsCA {
 			return nil, fmt.Errorf("the certificate in %s is not a CA", version)
 		}
-		slot.ca = ca
+		cached.ca = ca
 	}
-	return slot.ca, nil
+	return cached.ca, nil
 }

@@ -23,7 +23,7 @@ func encodeKey(key crypto.PrivateKey) ([]byte, error) {
 	return encodePEM("PRIVATE KEY", der), err
 }
 
-// newKeyPair uses RSA, since outside verifiers of service-account tokens want RS256.
+// newKeyPair uses RSA, since external verifiers of service-account tokens expect RS256.
 func newKeyPair(config *kinds.KeyPair) ([]byte, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package pki makes certificates, key pairs and tokens. Their private halves go straight to a secret store, and
-// into no attribute.
+// Package pki makes certificates, key pairs and tokens. Private keys and tokens go straight to a secret store, and
+// never into an attribute.
 package pki
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Secrets is where the private halves are kept.
+// Secrets is the store for private keys and tokens.
 type Secrets interface {
 	AddSecretVersion(ctx context.Context, secretID string, payload []byte) (version string, err error)
 	AccessSecret(ctx context.Context, version string) ([]byte, error)
@@ -44,8 +44,8 @@ const (
 	renewalWindow  = 30 * 24 * time.Hour
 )
 
-// Observe implements schemas.Provider. A version never changes, so it is enough that it exists, and an identity
-// that may read no key can plan.
+// Observe implements schemas.Provider. A secret version never changes, so it only checks that the version exists.
+// An identity that may not read the keys can therefore plan.
 func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schemas.Observation {
 	observations := make([]schemas.Observation, len(queries))
 	var checks errgroup.Group
@@ -109,7 +109,8 @@ func expiryNote(attrs schemas.Attrs, now time.Time) string {
 	return fmt.Sprintf("the certificate %s on %s", verb, notAfter.UTC().Format("2006-01-02 at 15:04 UTC"))
 }
 
-// renewable reports whether a new certificate would last longer: not a CA, nor one that its CA's end cut short.
+// renewable reports whether a new certificate would last longer. That is false for a CA, and for a certificate that
+// ends early because its CA does.
 func renewable(attrs schemas.Attrs) bool {
 	block, _ := pem.Decode([]byte(attrs.Text("cert_pem")))
 	if block == nil {
@@ -120,16 +121,16 @@ func renewable(attrs schemas.Attrs) bool {
 	return err == nil && !cert.IsCA && cert.NotAfter.Sub(cert.NotBefore) >= validity
 }
 
-// Apply implements schemas.Provider. A create that is given its version takes that up, and makes none.
+// Apply implements schemas.Provider. A create that is given a version adopts it, and generates nothing.
 func (p *Provider) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs, error) {
 	if step.Action == schemas.Delete {
-		return nil, nil // versions go with their secret
+		return nil, nil // a version is deleted only with its secret
 	}
 	if step.Action != schemas.Create {
 		return nil, fmt.Errorf("a %s can only be created or deleted", step.Address.Type)
 	}
 	if version := step.After.Text("version"); version != "" {
-		return p.describe(ctx, step.Address.Type, step.After, version) // a step that was cut off has made it
+		return p.describe(ctx, step.Address.Type, step.After, version) // an interrupted step made it
 	}
 	payload, attrs, err := p.generate(ctx, step)
 	if err != nil {

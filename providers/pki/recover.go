@@ -24,7 +24,7 @@ func (p *Provider) recover(ctx context.Context, query schemas.Query) (_ schemas.
 	return p.describe(ctx, query.Type, query.Attrs, version)
 }
 
-// describe returns the attributes of a version, or nil if it is the token of another generation. A certificate's
+// describe returns the attributes of a version, or nil if it holds a bootstrap token with another ID. A certificate's
 // validity is taken from what is wanted.
 func (p *Provider) describe(ctx context.Context, typ string, wanted schemas.Attrs, version string) (attrs schemas.Attrs, err error) {
 	attrs = maps.Clone(wanted)
@@ -100,7 +100,7 @@ func (p *Provider) FindPublic(ctx context.Context, secret, public string) (strin
 	newest, err := p.secrets.LatestSecretVersion(ctx, secret)
 	for number := kinds.VersionNumber(newest); number > 0 && err == nil; number-- {
 		version := fmt.Sprint(secret, "/versions/", number)
-		if exists, _ := p.secrets.SecretVersionExists(ctx, version); !exists { // a disabled one is in no use either
+		if exists, _ := p.secrets.SecretVersionExists(ctx, version); !exists { // a disabled version is not in use either
 			continue
 		}
 		var payload []byte

@@ -11,16 +11,16 @@ var BucketGrantKind = declare[BucketGrant](schemas.Kind{Type: "gce_bucket_iam_me
 
 // BucketGrant is a Grant on a Cloud Storage bucket, which Slipway does not make.
 type BucketGrant struct {
-	Bucket string `json:"bucket" slipway:"replace"`
-	Role   string `json:"role" slipway:"replace"`
-	Member string `json:"member" slipway:"replace"`
+	Bucket    string `json:"bucket" slipway:"replace"`
+	Role      string `json:"role" slipway:"replace"`
+	Principal string `json:"member" slipway:"replace"`
 	// Region is where to suggest making the bucket, if it is missing.
 	Region string `json:"region" slipway:"replace"`
 }
 
 // ID implements schemas.Config.
 func (g BucketGrant) ID(project string) string {
-	return "projects/" + project + "/buckets/" + g.Bucket + "/" + g.Role + "/" + g.Member
+	return "projects/" + project + "/buckets/" + g.Bucket + "/" + g.Role + "/" + g.Principal
 }
 
 // BackupsKind is a place where the control plane keeps snapshots. State remembers it for as long as it has any.

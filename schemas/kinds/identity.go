@@ -36,24 +36,24 @@ func (a ServiceAccount) Address(project string) string {
 	return a.AccountID + "@" + project + ".iam.gserviceaccount.com"
 }
 
-// Grant gives one member one role on the project, and leaves the role's other members alone. It can bear no
+// Grant gives one principal one role on the project, and leaves the role's other principals alone. It can bear no
 // mark, so one that exists counts as ours.
 type Grant struct {
-	Role   string `json:"role" slipway:"replace"`
-	Member string `json:"member" slipway:"replace"` // such as serviceAccount:EMAIL
+	Role      string `json:"role" slipway:"replace"`
+	Principal string `json:"member" slipway:"replace"` // such as serviceAccount:EMAIL
 	// On is another project, a secret, a service account or a Cloud KMS key, by its full name, in the place of the project.
 	On string `json:"on" slipway:"replace"`
 }
 
 // ID implements schemas.Config.
 func (g Grant) ID(project string) string {
-	return cmp.Or(g.On, "projects/"+project) + "/" + g.Role + "/" + g.Member
+	return cmp.Or(g.On, "projects/"+project) + "/" + g.Role + "/" + g.Principal
 }
 
 // Secret is a container in Secret Manager. Its versions belong to the pki kinds.
 type Secret struct {
 	Name string `json:"name" slipway:"replace"`
-	// Readers are members that may read its versions. Readers that others added are left alone.
+	// Readers are principals that may read its versions. Readers that others added are left alone.
 	Readers []string `json:"readers" slipway:"set,shared"`
 }
 

@@ -130,7 +130,7 @@ func TestTheProviderReadsRealObjectsAsTheyWereAskedFor(t *testing.T) {
 		}},
 		{"serviceaccount/basic.log", 8, kinds.ServiceAccount{AccountID: "gsa-the-uniqueid", DisplayName: "ExampleGSA2"}},
 		{"secretmanager/secret.log", 24, kinds.Secret{Name: "secretmanagersecret-the-uniqueid"}},
-		{"projectiampolicy/runjob-with-secret.log", 0, kinds.Grant{Role: "roles/editor", Member: "serviceAccount:123456789@cloudservices.gserviceaccount.com"}},
+		{"projectiampolicy/runjob-with-secret.log", 0, kinds.Grant{Role: "roles/editor", Principal: "serviceAccount:123456789@cloudservices.gserviceaccount.com"}},
 	} {
 		kind := kinds.Of(c.want)
 		t.Run(kind.Type, func(t *testing.T) {
