@@ -2,7 +2,6 @@ package gce
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"strings"
 	"sync"
@@ -99,10 +98,6 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 	}
 	_ = q.reads.Wait() // each error is in Unread
 	return q.Capacity
-}
-
-func (p *Provider) getMessage(ctx context.Context, c call, query url.Values, answer proto.Message) error {
-	return p.retry(ctx, c, func() error { return p.send(ctx, http.MethodGet, c.target, query, nil, answer) })
 }
 
 func (p *Provider) offered(ctx context.Context, project string, offer kinds.Offer) (kinds.Offered, error) {

@@ -1,12 +1,9 @@
 package gce
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -21,29 +18,6 @@ import (
 
 func init() {
 	register(kinds.LeftoverKind, func(*Provider) handler { return leftovers{} })
-}
-
-// summary holds the few fields that tell who owns a Compute Engine object of any type. It is read without the compute
-// library, which lacks legacy health checks and would need a client for each other type.
-type summary struct {
-	CreationTimestamp, LastStartTimestamp string
-	ID, SelfLink, Description             string
-	Target, BackendService                string
-	Instances, HealthChecks, Users        []string
-	Backends                              []struct{ Group string }
-	NetworkInterfaces                     []struct{ Network string }
-	Labels                                map[string]string
-}
-
-func (s summary) seen() kinds.SeenObject {
-	behind := append([]string{s.Target, s.BackendService}, s.Instances...)
-	for _, backend := range s.Backends {
-		behind = append(behind, backend.Group)
-	}
-	return kinds.SeenObject{
-		ID: idOf(s.SelfLink), UID: s.ID, Description: s.Description, Labels: s.Labels, Checks: mapSlice(s.HealthChecks, idOf), Users: mapSlice(s.Users, idOf),
-		Behind: mapSlice(slices.DeleteFunc(behind, func(link string) bool { return link == "" }), idOf),
-	}
 }
 
 // Remains lists what the controllers of a cluster could have made. It returns all of that or an error. Without a
@@ -102,73 +76,6 @@ func (p *Provider) Remains(ctx context.Context, project, region, network string,
 		remains.Members, err = p.instancesOf(ctx, groups)
 	}
 	return remains, err
-}
-
-// listSummaries lists the collection at or, if aggregated, that collection in every zone and region. An unreachable
-// scope is an error unless it lies outside the given region.
-func (p *Provider) listSummaries(ctx context.Context, at ref, region string, aggregated bool, query url.Values) (all []summary, err error) {
-	target := at.String()
-	if aggregated {
-		target = "projects/" + at.project + "/aggregated/" + at.collection
-	}
-	err = p.eachPage(ctx, at.call("list"), func(token string) (int, string, error) {
-		var page struct {
-			Items         json.RawMessage
-			NextPageToken string
-		}
-		maps.Copy(query, pageQuery(token))
-		data, err := p.sendRaw(ctx, http.MethodGet, target, query, nil)
-		if err == nil {
-			err = json.Unmarshal(data, &page)
-		}
-		var items []summary
-		switch {
-		case err != nil, page.Items == nil:
-		case aggregated:
-			items, err = flattenScopes(page.Items, at.collection, region)
-		default:
-			err = json.Unmarshal(page.Items, &items)
-		}
-		all = append(all, items...)
-		return len(items), page.NextPageToken, err
-	})
-	return all, err
-}
-
-func flattenScopes(data json.RawMessage, collection, region string) (all []summary, err error) {
-	var scopes map[string]map[string]json.RawMessage
-	if err := json.Unmarshal(data, &scopes); err != nil {
-		return nil, err
-	}
-	for _, scope := range slices.Sorted(maps.Keys(scopes)) {
-		var warning struct{ Code string }
-		var items []summary
-		if err := cmp.Or(decodeIfSet(scopes[scope]["warning"], &warning), decodeIfSet(scopes[scope][collection], &items)); err != nil {
-			return nil, err
-		}
-		if place := nameOf(scope); warning.Code == "UNREACHABLE" && (place == "global" || strings.HasPrefix(place+"-", region+"-")) {
-			return nil, fmt.Errorf("%w: it lacks %s, which Google could not reach", errIncomplete, place)
-		}
-		all = append(all, items...)
-	}
-	return all, nil
-}
-
-func decodeIfSet[T any](data json.RawMessage, into *T) error {
-	if data == nil {
-		return nil
-	}
-	return json.Unmarshal(data, into)
-}
-
-func (p *Provider) getJSON(ctx context.Context, c call, path string, query url.Values, into any) error {
-	return p.retry(ctx, c, func() error {
-		data, err := p.sendRaw(ctx, http.MethodGet, path, query, nil)
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(data, into)
-	})
 }
 
 // leftovers handles what a cluster's controllers made. These objects have no owner's mark, so one is ours only while it

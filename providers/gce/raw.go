@@ -3,6 +3,7 @@ package gce
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
@@ -69,4 +70,18 @@ func (p *Provider) sendRaw(ctx context.Context, method, path string, query url.V
 		return nil, err
 	}
 	return io.ReadAll(response.Body)
+}
+
+func (p *Provider) getJSON(ctx context.Context, c call, path string, query url.Values, into any) error {
+	return p.retry(ctx, c, func() error {
+		data, err := p.sendRaw(ctx, http.MethodGet, path, query, nil)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(data, into)
+	})
+}
+
+func (p *Provider) getMessage(ctx context.Context, c call, query url.Values, answer proto.Message) error {
+	return p.retry(ctx, c, func() error { return p.send(ctx, http.MethodGet, c.target, query, nil, answer) })
 }

@@ -1,13 +1,66 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/slipway-dev/slipway/schemas"
 )
+
+// Group is a managed group's size and instances.
+type Group struct {
+	TargetSize int
+	Instances  []GroupInstance // ordered by name
+}
+
+// GroupInstance is a machine of a managed group. It has its name before it exists.
+type GroupInstance struct {
+	ID, Name string
+	// Template is the ID of the template that the group wants it to have.
+	Template string
+	Running  bool
+	// Action is what the group is doing to it, such as NONE, CREATING or DELETING.
+	Action string
+	// Err is why the group's last attempt at that action failed.
+	Err error
+}
+
+// ManagedGroup reads a managed group and its machines. A group that does not exist is empty.
+func (p *Provider) ManagedGroup(ctx context.Context, groupID string) (Group, error) {
+	at, err := refTo("instanceGroupManagers", groupID)
+	if err != nil {
+		return Group{}, err
+	}
+	live, err := read(ctx, p, at, "get", p.managedGroups.Get, &pb.GetInstanceGroupManagerRequest{})
+	if classify(err) == notFound {
+		return Group{}, nil
+	} else if err != nil {
+		return Group{}, err
+	}
+	managed, err := listAll(ctx, p, at, "listManagedInstances", p.managedGroups.ListManagedInstances,
+		&pb.ListManagedInstancesInstanceGroupManagersRequest{})
+	if err != nil {
+		return Group{}, err
+	}
+	group := Group{TargetSize: int(live.GetTargetSize())}
+	for _, m := range managed {
+		name := cmp.Or(m.GetName(), nameOf(m.GetInstance()))
+		instance := GroupInstance{
+			ID: at.sibling("instances", name).String(), Name: name, Template: idOf(m.GetVersion().GetInstanceTemplate()),
+			Running: m.GetInstanceStatus() == "RUNNING", Action: m.GetCurrentAction(),
+		}
+		if errs := m.GetLastAttempt().GetErrors().GetErrors(); len(errs) > 0 {
+			instance.Err = explain(refusalOf(0, errs))
+		}
+		group.Instances = append(group.Instances, instance)
+	}
+	slices.SortFunc(group.Instances, func(a, b GroupInstance) int { return strings.Compare(a.Name, b.Name) })
+	return group, nil
+}
 
 // maxInstancesPerCall is the most machines that Google takes in one call to a managed group.
 const maxInstancesPerCall = 1000
