@@ -20,8 +20,11 @@ func init() {
 // after an earlier read showed it.
 type accounts struct{}
 
-// minAccountReads is how many reads must miss an account that should exist before it counts as gone.
-const minAccountReads = 8
+// An account that should exist counts as gone only after this many reads, over at least this long, have missed it.
+const (
+	minAccountReads = 8
+	minAccountWait  = 1250 * time.Millisecond
+)
 
 func accountAttrs(live *iam.ServiceAccount) schemas.Attrs {
 	id, _, _ := strings.Cut(live.Email, "@")
@@ -73,11 +76,11 @@ func (p *Provider) listAccounts(ctx context.Context, project string) (map[string
 	return byEmail, err
 }
 
-// lookForAccount returns nil if the account stays missing for minAccountReads, and until the given time. An account
+// lookForAccount returns nil if the account stays missing, until at least the given time. An account
 // that is not visible yet can give a 403 as well as a 404, so only a lasting 403 is an error.
 func (p *Provider) lookForAccount(ctx context.Context, id string, until time.Time) (*iam.ServiceAccount, error) {
-	var pause backoff
-	for look := 1; ; look++ {
+	backoff, began := newBackoff(), time.Now()
+	for reads := 1; ; reads++ {
 		live, err := fetch(ctx, p, call{"iam.serviceAccounts.get", id}, func() (*iam.ServiceAccount, error) {
 			live, err := p.iam.Projects.ServiceAccounts.Get(id).Context(ctx).Do()
 			if hasStatus(err, http.StatusNotFound) {
@@ -85,10 +88,13 @@ func (p *Provider) lookForAccount(ctx context.Context, id string, until time.Tim
 			}
 			return live, err
 		})
-		if live != nil || look >= minAccountReads && time.Now().After(until) || err != nil && (classify(err) != denied || p.budget(err) > 0) {
+		waitedEnough := reads >= minAccountReads && time.Since(began) > minAccountWait && time.Now().After(until)
+		// A denial that has a budget was retried by fetch already.
+		failed := err != nil && (classify(err) != denied || p.budget(err) > 0)
+		if live != nil || waitedEnough || failed {
 			return live, err
 		}
-		if err := pause.sleep(ctx, longestPause); err != nil {
+		if err := sleep(ctx, backoff.Pause()); err != nil {
 			return nil, err
 		}
 	}

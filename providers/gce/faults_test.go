@@ -169,15 +169,16 @@ func TestALostReplyAddsNoSecondSecretVersion(t *testing.T) {
 }
 
 func TestCallsOfOneMethodWaitAnOutageOutOnlyOnce(t *testing.T) {
-	w := newWorld(t, sandboxtest.Options{}).as("demo", 1500*time.Millisecond)
+	const patience = 1500 * time.Millisecond
+	w := newWorld(t, sandboxtest.Options{}).as("demo", patience)
 	remove := w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/networks$", Status: 503})
 	_, err := w.tryCreate(network)
 	w.fails(err, "still failing", "status.cloud.google.com")
-	w.sandbox.Cloud.ResetRequests()
+	began := time.Now()
 	_, err = w.tryCreate(network)
 	w.fails(err, "still failing")
-	if attempts := len(w.requests("POST .*/networks")); attempts > 4 {
-		t.Errorf("the second call made %d attempts", attempts)
+	if took := time.Since(began); took >= patience {
+		t.Errorf("the second call took %s", took)
 	}
 	remove()
 	w.holds(w.create(network), network)

@@ -4,15 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/googleapis/gax-go/v2"
-)
-
-const (
-	firstPause   = 20 * time.Millisecond
-	longestPause = 8 * time.Second
 )
 
 // call names a request in errors.
@@ -23,10 +17,8 @@ var noRetry = gax.WithRetry(nil)
 
 // retry runs attempt until it succeeds, or its error is not worth more waiting.
 func (p *Provider) retry(ctx context.Context, c call, attempt func() error) error {
-	var (
-		pause   backoff
-		failing time.Time
-	)
+	backoff := newBackoff()
+	var failing time.Time
 	for {
 		err := attempt()
 		if err == nil || !IsTransient(err) {
@@ -54,7 +46,7 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 		if left <= 0 {
 			return &callError{c, fmt.Errorf("still failing after %s: %w", budget.Round(time.Millisecond), c.explain(err))}
 		}
-		if stopped := pause.sleep(ctx, left); stopped != nil {
+		if stopped := sleep(ctx, min(backoff.Pause(), left)); stopped != nil {
 			return &callError{c, fmt.Errorf("%w while retrying: %s", stopped, toRefusal(err).Error())}
 		}
 	}
@@ -73,7 +65,7 @@ func fetch[T any](ctx context.Context, p *Provider, c call, attempt func() (T, e
 // it got, and a list that has only empty pages for too long fails.
 func (p *Provider) eachPage(ctx context.Context, c call, read func(token string) (items int, next string, err error)) error {
 	const emptyPagesBeforePause = 20
-	var pause backoff
+	backoff := newBackoff()
 	for token, empty, lastItem := "", 0, time.Now(); ; {
 		var items int
 		next, err := fetch(ctx, p, c, func() (next string, err error) {
@@ -84,7 +76,7 @@ func (p *Provider) eachPage(ctx context.Context, c call, read func(token string)
 			return err
 		}
 		if token, empty = next, empty+1; items > 0 {
-			empty, lastItem, pause = 0, time.Now(), backoff{}
+			empty, lastItem, backoff = 0, time.Now(), newBackoff()
 		}
 		if empty < emptyPagesBeforePause {
 			continue
@@ -92,7 +84,7 @@ func (p *Provider) eachPage(ctx context.Context, c call, read func(token string)
 		if time.Since(lastItem) > p.patience {
 			return &callError{c, fmt.Errorf("still failing after %s: %w", p.patience, explain(retryable{errors.New("the list has only empty pages, and no end")}))}
 		}
-		if err := pause.sleep(ctx, longestPause/8); err != nil {
+		if err := sleep(ctx, min(backoff.Pause(), time.Second)); err != nil {
 			return &callError{c, err}
 		}
 	}
@@ -117,32 +109,30 @@ func (p *Provider) budget(err error) time.Duration {
 // noteIAMChange makes denials worth retrying for a while, since accounts and grants take time to spread.
 func (p *Provider) noteIAMChange() { p.iamChanged.Store(new(time.Now())) }
 
-// backoff is a pause that doubles.
-type backoff struct{ last time.Duration }
+// newBackoff returns random pauses under a limit that doubles each time.
+func newBackoff() gax.Backoff {
+	return gax.Backoff{Initial: 20 * time.Millisecond, Max: 8 * time.Second}
+}
 
-func (b *backoff) sleep(ctx context.Context, atMost time.Duration) error {
-	b.last = min(max(2*b.last, firstPause), longestPause)
-	timer := time.NewTimer(min(b.last/2+rand.N(b.last/2), atMost)) //nolint:gosec // jitter needs no secrecy
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
+// sleep is gax.Sleep, but fails with the context's cause.
+func sleep(ctx context.Context, pause time.Duration) error {
+	if gax.Sleep(ctx, pause) != nil {
 		return context.Cause(ctx)
-	case <-timer.C:
-		return nil
 	}
+	return nil
 }
 
 // retryOnConflict repeats a read and a write while someone else's write comes between them. It gives up only after
 // both some attempts and some time, because a write that waits for a new account loses many attempts to other writers.
 func (p *Provider) retryOnConflict(ctx context.Context, readAndWrite func() error) error {
 	const attempts = 10
-	var pause backoff
+	backoff := newBackoff()
 	for attempt, began := 1, time.Now(); ; attempt++ {
 		err := readAndWrite()
 		if classify(err) != stale || attempt >= attempts && time.Since(began) > p.patience/3 {
 			return err
 		}
-		if err := pause.sleep(ctx, longestPause); err != nil {
+		if err := sleep(ctx, backoff.Pause()); err != nil {
 			return err
 		}
 	}
@@ -153,12 +143,12 @@ func poll(ctx context.Context, what string, done func(context.Context) (bool, er
 	const limit, slowest = 45 * time.Minute, 2 * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
 	defer cancel()
-	var pause backoff
+	backoff := newBackoff()
 	for {
 		if ok, err := done(ctx); ok || err != nil {
 			return err
 		}
-		if err := pause.sleep(ctx, slowest); err != nil {
+		if err := sleep(ctx, min(backoff.Pause(), slowest)); err != nil {
 			return &callError{call{"waiting", what}, err}
 		}
 	}
