@@ -17,6 +17,8 @@ import (
 // clients holds the API clients that several files use. A kind opens any other client in its own file. All share one
 // HTTP client, and none needs closing.
 type clients struct {
+	// endpoint replaces the base URL of every API, unless it is empty.
+	endpoint   string
 	computeURL string
 	shared     option.ClientOption
 	// openErr is the first failure to open a client.
@@ -44,7 +46,8 @@ type clients struct {
 }
 
 func newClients(client *http.Client, endpoint string) *clients {
-	c := &clients{computeURL: cmp.Or(endpoint, "https://compute.googleapis.com"), shared: option.WithHTTPClient(client)}
+	c := &clients{endpoint: endpoint, shared: option.WithHTTPClient(client)}
+	c.computeURL = cmp.Or(endpoint, "https://compute.googleapis.com")
 	c.backendServices = openCompute(c, compute.NewRegionBackendServicesRESTClient)
 	c.disks = openCompute(c, compute.NewDisksRESTClient)
 	c.firewalls = openCompute(c, compute.NewFirewallsRESTClient)
@@ -59,15 +62,12 @@ func newClients(client *http.Client, endpoint string) *clients {
 	c.regionOperations = openCompute(c, compute.NewRegionOperationsRESTClient)
 	c.zoneOperations = openCompute(c, compute.NewZoneOperationsRESTClient)
 
-	var elsewhere []option.ClientOption
-	if endpoint != "" {
-		elsewhere = append(elsewhere, option.WithEndpoint(endpoint+"/"))
-	}
-	c.iam = open(c, iam.NewService, elsewhere...)
-	c.kms = open(c, cloudkms.NewService, elsewhere...)
-	c.resourceManager = open(c, cloudresourcemanager.NewService, elsewhere...)
-	c.secretManager = open(c, secretmanager.NewService, elsewhere...)
-	c.storage = open(c, storage.NewService, option.WithEndpoint(cmp.Or(endpoint, "https://storage.googleapis.com")+"/storage/v1/"))
+	c.iam = openService(c, iam.NewService)
+	c.kms = openService(c, cloudkms.NewService)
+	c.resourceManager = openService(c, cloudresourcemanager.NewService)
+	c.secretManager = openService(c, secretmanager.NewService)
+	storageURL := cmp.Or(endpoint, "https://storage.googleapis.com") + "/storage/v1/"
+	c.storage = open(c, storage.NewService, option.WithEndpoint(storageURL))
 	return c
 }
 
@@ -79,6 +79,15 @@ func open[C any](c *clients, newClient opener[C], options ...option.ClientOption
 	return client
 }
 
+// openService opens a client of google.golang.org/api.
+func openService[C any](c *clients, newClient opener[C]) C {
+	if c.endpoint == "" {
+		return open(c, newClient)
+	}
+	return open(c, newClient, option.WithEndpoint(c.endpoint+"/"))
+}
+
+// openCompute opens a client of cloud.google.com/go/compute.
 func openCompute[C any](c *clients, newClient opener[C]) C {
 	return open(c, newClient, option.WithEndpoint(c.computeURL))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -106,6 +107,24 @@ func (k computeKind[C, A]) observe(ctx context.Context, v *view, q schemas.Query
 	}
 	seen.Attrs, err = k.attrs(ctx, v, at, live, known)
 	return seen, err
+}
+
+func (k computeKind[C, A]) listMarks(
+	ctx context.Context, p *Provider, project, region string,
+) (map[string]schemas.Owner, error) {
+	// Google filters, since a project may have thousands of machines. A description may have several lines.
+	query := url.Values{"filter": {`description eq "[\s\S]*` + markPrefix + p.owner.Cluster + ` uid=.*"`}}
+	var config C
+	global := strings.HasPrefix(config.ID("p"), "projects/p/global/")
+	if global {
+		query.Set("fields", "nextPageToken,items(selfLink,description)")
+	}
+	all, err := p.listSummaries(ctx, ref{project: project, collection: k.name}, region, !global, query)
+	marks := map[string]schemas.Owner{}
+	for _, live := range all {
+		marks[idOf(live.SelfLink)] = markOf(live.Description)
+	}
+	return marks, err
 }
 
 // recorded returns the attributes that state has, or nil.

@@ -280,6 +280,27 @@ func TestAStrangersObjectIsNeverAdoptedChangedOrDeleted(t *testing.T) {
 	}
 }
 
+func TestTheInventoryHasEveryMarkedObjectOfTheClusterAndNoOther(t *testing.T) {
+	w := newWorld(t, sandboxtest.Options{})
+	made, want := map[string]record{}, map[string]string{}
+	for f := range fixtures(made) {
+		r := w.create(f.states[0])
+		if made[r.id] = r; w.ask(r.query(true)).Mark.Cluster != "" {
+			want[r.id] = r.kind.Type
+		}
+	}
+	w.as("other", time.Minute).create(kinds.Network{Name: "theirs"})
+	w.as("other", time.Minute).create(kinds.Secret{Name: "theirs"})
+	inventory, err := w.Inventory(t.Context(), project, region)
+	w.must(err)
+	got := map[string]string{}
+	for _, object := range inventory.Marked {
+		got[object.ID] = object.Type
+	}
+	w.equal("the inventory", want, got)
+	w.equal("the network", kinds.NetworkKind.Type, got[id(network)])
+}
+
 func TestAGrantOnAMissingBucketSaysHowToMakeIt(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
 	_, err := w.tryCreate(with(bucketGrant, func(g *kinds.BucketGrant) { g.Bucket = "missing" }))

@@ -52,8 +52,12 @@ func (o owner) labels() map[string]string {
 	return map[string]string{clusterLabel: o.Cluster, uidLabel: o.UID}
 }
 
+func markOfLabels(labels map[string]string) schemas.Owner {
+	return schemas.Owner{Cluster: labels[clusterLabel], UID: labels[uidLabel]}
+}
+
 func (o owner) ownsLabels(labels map[string]string) bool {
-	return o.UID != "" && labels[clusterLabel] == o.Cluster && labels[uidLabel] == o.UID
+	return o.UID != "" && markOfLabels(labels) == schemas.Owner(o)
 }
 
 func (s *step) errNameTaken() error {

@@ -38,8 +38,17 @@ func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen sche
 		}
 		secret.Readers = slices.DeleteFunc(known.Readers, func(principal string) bool { return !hasRole(policy, readerRole, principal) })
 	}
-	mark := schemas.Owner{Cluster: live.Labels[clusterLabel], UID: live.Labels[uidLabel]}
+	mark := markOfLabels(live.Labels)
 	return schemas.Observation{Exists: true, Ours: v.owner.ownsLabels(live.Labels), Mark: mark, Attrs: attrsOf(secret)}, nil
+}
+
+func (secrets) listMarks(ctx context.Context, p *Provider, project, _ string) (map[string]schemas.Owner, error) {
+	byName, err := p.listSecrets(ctx, "projects/"+project)
+	marks := map[string]schemas.Owner{}
+	for name, live := range byName {
+		marks[kinds.Secret{Name: name}.ID(project)] = markOfLabels(live.Labels)
+	}
+	return marks, err
 }
 
 func (p *Provider) listSecrets(ctx context.Context, project string) (map[string]*secretmanager.Secret, error) {
