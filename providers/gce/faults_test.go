@@ -81,6 +81,7 @@ func TestAPartialListIsNotTakenForADeletion(t *testing.T) {
 }
 
 func TestAStalledListEndsWithItsTimeoutOrItsContext(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t, sandboxtest.Options{}).as("demo", 300*time.Millisecond)
 	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/networks$", Stall: time.Hour})
 	queries := []schemas.Query{wanted(network).query(true)}
@@ -96,6 +97,7 @@ func TestAStalledListEndsWithItsTimeoutOrItsContext(t *testing.T) {
 }
 
 func TestALasting403FailsInBoundedTimeAndNamesTheCall(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t, sandboxtest.Options{}).as("demo", time.Second)
 	w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/networks$", Status: 403, Reason: "forbidden"})
 	_, err := w.tryCreate(network)
@@ -118,6 +120,7 @@ func TestDeletingWhatIsInUseFailsSoonAndNamesTheUser(t *testing.T) {
 }
 
 func TestAPendingStepIsWaitedForBeforeItsObjectIsRead(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t, sandboxtest.Options{OperationTime: 300 * time.Millisecond}).withNetwork()
 	vm := w.create(instance)
 	want := with(instance, func(i *kinds.Instance) { i.Tags, i.Labels = []string{"a"}, map[string]string{"a": "b"} })
@@ -136,6 +139,7 @@ func TestAPendingStepIsWaitedForBeforeItsObjectIsRead(t *testing.T) {
 }
 
 func TestAThousandRulesAreReadInTwoRequests(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t, sandboxtest.Options{})
 	w.create(network)
 	var queries []schemas.Query
@@ -169,6 +173,7 @@ func TestALostReplyAddsNoSecondSecretVersion(t *testing.T) {
 }
 
 func TestCallsOfOneMethodWaitAnOutageOutOnlyOnce(t *testing.T) {
+	skipIfShort(t)
 	const patience = 1500 * time.Millisecond
 	w := newWorld(t, sandboxtest.Options{}).as("demo", patience)
 	remove := w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/networks$", Status: 503})

@@ -227,10 +227,12 @@ func TestEveryKindIsCreatedUpdatedAndDeleted(t *testing.T) {
 }
 
 func TestEveryKindWaitsForItsOperations(t *testing.T) {
+	skipIfShort(t)
 	runFixtures(newWorld(t, sandboxtest.Options{OperationTime: 15 * time.Millisecond}), false)
 }
 
 func TestEveryKindSurvivesLostReplies(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t, sandboxtest.Options{})
 	var lost atomic.Int64
 	// Two of every three writes are carried out and not answered.

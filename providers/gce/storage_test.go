@@ -29,6 +29,7 @@ func sandboxBucket(t *testing.T) (*gce.Bucket, *cloud.Cloud) {
 }
 
 func TestPutTellsItsOwnLostWriteFromARivals(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	bucket, c := sandboxBucket(t)
 	ctx := t.Context()

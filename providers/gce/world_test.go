@@ -42,6 +42,12 @@ type record struct {
 	attrs schemas.Attrs
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits in real time, or makes many requests")
+	}
+}
+
 func newWorld(t *testing.T, o sandboxtest.Options) *world {
 	t.Helper()
 	t.Parallel()
