@@ -23,7 +23,7 @@ import (
 // newShared returns a state in a sandbox's bucket. The test fails if anything is answered with 429.
 func newShared(t *testing.T) (*Shared, *cloud.Cloud) {
 	t.Helper()
-	c := cloud.New(cloud.Options{Witness: discovery.Witness(t)})
+	c := cloud.New(cloud.Options{OnExchange: discovery.Checker(t)})
 	check(t, c.CreateBucket("p", "team"))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { c.ServeHTTP(unhurried{w, t}, r) }))
 	t.Cleanup(server.Close)

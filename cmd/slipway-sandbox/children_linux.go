@@ -15,7 +15,7 @@ func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsi
 func adoptOrphans() (end func()) {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // if the kernel refuses, there are none to end
 	return func() {
-		// Ending a child hands us its children.
+		// When a child is killed, this process inherits its children, so repeat until there are none.
 		for again := true; again; {
 			again = false
 			for _, pid := range children() {

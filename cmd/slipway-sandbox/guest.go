@@ -21,7 +21,7 @@ func shellCommand() *cobra.Command {
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var answer strings.Builder
-			if err := ask(&answer, "machine/pid", url.Values{"instance": args[:1]}); err != nil {
+			if err := copyFromSandbox(&answer, "machine/pid", url.Values{"instance": args[:1]}); err != nil {
 				return err
 			}
 			pid, err := strconv.Atoi(answer.String())
@@ -49,7 +49,7 @@ func logsCommand() *cobra.Command {
 		Short: "Print the serial log of every boot of an instance (--boot machine)",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return ask(cmd.OutOrStdout(), "machine/serial", url.Values{"instance": args})
+			return copyFromSandbox(cmd.OutOrStdout(), "machine/serial", url.Values{"instance": args})
 		},
 	}
 }

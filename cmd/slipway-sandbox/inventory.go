@@ -21,13 +21,13 @@ func inventoryCommand() *cobra.Command {
 		Short: "List what exists in the sandbox that " + sandbox.EndpointVariable + " names",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return ask(cmd.OutOrStdout(), "inventory", nil)
+			return copyFromSandbox(cmd.OutOrStdout(), "inventory", nil)
 		},
 	}
 }
 
-// ask copies out the answer of the sandbox that the environment names.
-func ask(out io.Writer, path string, query url.Values) error {
+// copyFromSandbox sends a GET to the sandbox that the environment names, and copies the reply to out.
+func copyFromSandbox(out io.Writer, path string, query url.Values) error {
 	endpoint, err := url.Parse(os.Getenv(sandbox.EndpointVariable))
 	if err != nil || endpoint.Hostname() != "localhost" && !net.ParseIP(endpoint.Hostname()).IsLoopback() {
 		return fmt.Errorf("%s must be the loopback URL of a sandbox: use this command under `slipway-sandbox run`, or export what `serve` prints",
@@ -41,7 +41,7 @@ func ask(out io.Writer, path string, query url.Values) error {
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		reason, _ := io.ReadAll(io.LimitReader(response.Body, 1000)) // the status will do
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 1000)) // if the body cannot be read, the status is enough
 		return fmt.Errorf("the sandbox answered %s: %s", response.Status, bytes.TrimSpace(reason))
 	}
 	_, err = io.Copy(out, response.Body)

@@ -55,10 +55,10 @@ The exit code is the command's. No process or file of the sandbox is left behind
 	return cmd
 }
 
-// runChild returns the code that a shell would.
+// runChild runs the command, and returns its exit code as a shell would report it.
 func runChild(args, env []string, bin string, signals <-chan os.Signal) (exitCode, error) {
 	if bin != "" {
-		// Our own PATH, since the command may be kubectl itself.
+		// Change this process's PATH, not just the child's, since the command to look up may be kubectl itself.
 		if err := os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
 			return 1, err
 		}
@@ -94,7 +94,8 @@ func runChild(args, env []string, bin string, signals <-chan os.Signal) (exitCod
 	}
 }
 
-// fromKeyboard reports whether the terminal gave the command this signal too. To many commands a second one means "give up".
+// fromKeyboard reports whether the terminal sent the signal to the command too. It must not be forwarded then, since
+// many commands take a second interrupt to mean "stop at once".
 func fromKeyboard(received os.Signal) bool {
 	if received != os.Interrupt && received != syscall.SIGQUIT {
 		return false

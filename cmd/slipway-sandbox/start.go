@@ -27,7 +27,7 @@ func sandboxFlags(cmd *cobra.Command, o *sandbox.Options) {
 		})
 }
 
-// identity is who the sandbox takes Slipway for.
+// identity is the IAM principal that Slipway acts as in the sandbox.
 type identity struct {
 	member string
 	roles  []string

@@ -17,7 +17,7 @@ import (
 // withRoles returns a world whose requests are made by a user with just these roles.
 func (w *world) withRoles(roles ...string) *world {
 	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		ctx, err := cloud.AsMember(r.Context(), "user:ann@example.com", roles)
+		ctx, err := cloud.AsPrincipal(r.Context(), "user:ann@example.com", roles)
 		if err != nil {
 			w.Error(err)
 			return

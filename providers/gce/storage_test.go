@@ -17,7 +17,7 @@ import (
 
 func sandboxBucket(t *testing.T) (*gce.Bucket, *cloud.Cloud) {
 	t.Helper()
-	c := cloud.New(cloud.Options{Witness: discovery.Witness(t)})
+	c := cloud.New(cloud.Options{OnExchange: discovery.Checker(t)})
 	server := httptest.NewServer(http.StripPrefix("/proxy", c))
 	t.Cleanup(server.Close)
 	t.Cleanup(c.Close)

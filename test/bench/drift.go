@@ -35,7 +35,7 @@ node_pool "fleet" {
 `, pools, poolSize)
 
 func driftOfFleet(b *bench) ([]line, error) {
-	return withSandbox(sandbox.Options{Boot: sandbox.BootProcess, Unbooted: "bench-fleet-"}, func(s *sandbox.Sandbox) ([]line, error) {
+	return withSandbox(sandbox.Options{Boot: sandbox.BootProcess, UnbootedPrefix: "bench-fleet-"}, func(s *sandbox.Sandbox) ([]line, error) {
 		p, err := b.project(s, fleet)
 		if err != nil {
 			return nil, err

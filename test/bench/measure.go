@@ -64,8 +64,8 @@ func (b *bench) measure(cmd *exec.Cmd) (s sample, err error) {
 	return s, json.Unmarshal(output, &s)
 }
 
-// alternate runs the sides in turn, so that a change in the machine's load meets them all. A side that has used up
-// the budget sits the later rounds out.
+// alternate runs the sides in turn, so that a change in the machine's load affects them all. A side that has used up
+// its time budget skips the later rounds.
 func alternate[T any](b *bench, sides ...func() (T, error)) ([][]T, error) {
 	results, spent := make([][]T, len(sides)), make([]time.Duration, len(sides))
 	for round := range b.runs {

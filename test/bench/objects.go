@@ -31,7 +31,7 @@ data:
 }
 
 func planOfObjects(b *bench) ([]line, error) {
-	result, err := raceKubectl(b, "slipway.yaml", "kubectl.yaml", func(p *project) error {
+	result, err := compareWithKubectl(b, "slipway.yaml", "kubectl.yaml", func(p *project) error {
 		return errors.Join(p.write("slipway.yaml", manifests("slipway")), p.write("kubectl.yaml", manifests("kubectl")))
 	})
 	peer, theirs := plainDiff, result.plain
@@ -44,7 +44,7 @@ func planOfObjects(b *bench) ([]line, error) {
 // planOfBundle works on kube-prometheus, which is not part of the repository.
 func planOfBundle(b *bench) ([]line, error) {
 	const limit = 200 * mebibyte
-	result, err := raceKubectl(b, "kube-prometheus/**/*.yaml", "kube-prometheus", func(p *project) error {
+	result, err := compareWithKubectl(b, "kube-prometheus/**/*.yaml", "kube-prometheus", func(p *project) error {
 		if output, err := p.command("tar", "xzf", b.bundle).CombinedOutput(); err != nil {
 			return fmt.Errorf("-bundle: %w: %s", err, output)
 		}
@@ -64,11 +64,11 @@ var (
 	concurrentDiff = "`kubectl diff --server-side " + concurrency + "`"
 )
 
-// race is the figures of a no-change plan, and of kubectl diff without and with --concurrency.
-type race struct{ ours, plain, concurrent figure }
+// kubectlComparison holds the figures of a no-change plan, and of kubectl diff without and with --concurrency.
+type kubectlComparison struct{ ours, plain, concurrent figure }
 
-// raceKubectl has each tool apply its files, to an API server of its own, and then find nothing to change.
-func raceKubectl(b *bench, glob, theirFiles string, write func(*project) error) (result race, err error) {
+// compareWithKubectl has each tool apply its files, to an API server of its own, and then find nothing to change.
+func compareWithKubectl(b *bench, glob, theirFiles string, write func(*project) error) (result kubectlComparison, err error) {
 	programs, err := tools.Any()
 	if err != nil {
 		return result, err
@@ -80,7 +80,7 @@ func raceKubectl(b *bench, glob, theirFiles string, write func(*project) error) 
 		}
 		defer func() { _ = servers[i].Close() }() // as for a sandbox
 	}
-	return withSandbox(sandbox.Options{}, func(s *sandbox.Sandbox) (result race, err error) {
+	return withSandbox(sandbox.Options{}, func(s *sandbox.Sandbox) (result kubectlComparison, err error) {
 		p, err := b.project(s, fmt.Sprintf(`cluster "bench" { kubeconfig = %q }
 manifest "app" {
   files = [%q]
@@ -113,6 +113,6 @@ manifest "app" {
 		if err != nil {
 			return result, err
 		}
-		return race{medians(samples[0]), medians(samples[1]), medians(samples[2])}, nil
+		return kubectlComparison{medians(samples[0]), medians(samples[1]), medians(samples[2])}, nil
 	})
 }

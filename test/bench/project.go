@@ -76,7 +76,7 @@ func withSandbox[T any](o sandbox.Options, use func(*sandbox.Sandbox) (T, error)
 	if err != nil {
 		return result, err
 	}
-	defer func() { _ = s.Close() }() // the figures stand, whatever is left in the temporary folder
+	defer func() { _ = s.Close() }() // a leftover temporary file does not affect the figures
 	return use(s)
 }
 

@@ -41,14 +41,14 @@ firewall "peer" {
 
 var stages = [...]string{"First plan", "Apply", "No-change plan"}
 
-// life is a spec's way from nothing to no changes.
-type life struct {
+// lifecycle is what a spec's first plan, apply and no-change plan cost.
+type lifecycle struct {
 	stages [len(stages)]sample
 	state  int64
 }
 
-func (b *bench) live(blocks string) (life, error) {
-	return withSandbox(sandbox.Options{}, func(s *sandbox.Sandbox) (l life, err error) {
+func (b *bench) runLifecycle(blocks string) (lifecycle, error) {
+	return withSandbox(sandbox.Options{}, func(s *sandbox.Sandbox) (l lifecycle, err error) {
 		p, err := b.project(s, cluster("bench-project")+blocks)
 		if err != nil {
 			return l, err
@@ -71,28 +71,28 @@ func (b *bench) live(blocks string) (life, error) {
 func scale(shape func(resources int) string) func(*bench) ([]line, error) {
 	const small, large, limit, against = 1000, 10000, 12, "1,000: "
 	return func(b *bench) (lines []line, err error) {
-		lives, err := alternate(b, func() (life, error) { return b.live(shape(large)) }, func() (life, error) { return b.live(shape(small)) })
+		lifecycles, err := alternate(b, func() (lifecycle, error) { return b.runLifecycle(shape(large)) }, func() (lifecycle, error) { return b.runLifecycle(shape(small)) })
 		if err != nil {
 			return nil, err
 		}
-		count := fmt.Sprintf("%d, %d", len(lives[0]), len(lives[1]))
+		count := fmt.Sprintf("%d, %d", len(lifecycles[0]), len(lifecycles[1]))
 		bytes := func(work string, many, few int64) line {
 			return within(line{work: work, ours: size(many), theirs: against + size(few), runs: count}, many, few, limit)
 		}
 		for i, stage := range stages {
-			many, few := atStage(lives[0], i), atStage(lives[1], i)
+			many, few := atStage(lifecycles[0], i), atStage(lifecycles[1], i)
 			lines = append(lines,
 				within(line{work: stage + ", 10,000 resources", ours: many.time(), theirs: against + few.time(), runs: count}, many.Wall, few.Wall, limit),
 				bytes("Its peak memory", many.Memory, few.Memory))
 		}
-		state := func(l life) int64 { return l.state }
-		return append(lines, bytes("State", median(lives[0], state), median(lives[1], state))), nil
+		state := func(l lifecycle) int64 { return l.state }
+		return append(lines, bytes("State", median(lifecycles[0], state), median(lifecycles[1], state))), nil
 	}
 }
 
-func atStage(lives []life, stage int) figure {
-	samples := make([]sample, len(lives))
-	for i, l := range lives {
+func atStage(lifecycles []lifecycle, stage int) figure {
+	samples := make([]sample, len(lifecycles))
+	for i, l := range lifecycles {
 		samples[i] = l.stages[stage]
 	}
 	return medians(samples)

@@ -17,8 +17,9 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-// Witness returns a value for cloud.Options.Witness. When the test ends, it fails if an exchange broke the documents.
-func Witness(t testing.TB) func(cloud.Exchange) {
+// Checker returns a function for cloud.Options.OnExchange. When the test ends, it fails the test if a request or a
+// reply broke the discovery documents.
+func Checker(t testing.TB) func(cloud.Exchange) {
 	var mu sync.Mutex
 	found := map[string]bool{}
 	t.Cleanup(func() {
@@ -76,7 +77,7 @@ func lookUp(httpMethod string, u *url.URL) (*method, error) {
 
 type checker struct {
 	*method
-	// strict holds a value to the one spelling that Google writes. It reads several.
+	// strict accepts only the spelling that Google writes. Google itself reads several.
 	strict   bool
 	problems []string
 }

@@ -60,7 +60,7 @@ func TestEachKindOfMistakeIsFound(t *testing.T) {
 	}
 }
 
-// spy keeps the failures of a test to itself.
+// spy records a test's errors without failing it.
 type spy struct {
 	testing.TB
 	failures *[]string

@@ -63,7 +63,7 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		p.Run("plan", "--details").Says("kube-env", "ROLE: 'worker'", "CN=ci")
 		equal(t, "made by planning", p.Cloud.Inventory(""), nil)
 
-		// A second link keeps the whole journal, which the apply removes as it ends.
+		// A hard link keeps the whole journal, which the apply removes as it ends.
 		gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/networks$"})
 		apply := p.Start("apply", "--auto-approve")
 		gate.Await(apply)

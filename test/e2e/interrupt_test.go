@@ -49,7 +49,7 @@ func TestAnInterruptDoesNotWaitForASlowSpec(t *testing.T) {
 		}`)
 	for _, args := range [][]string{{"plan"}, {"destroy", "--auto-approve"}} {
 		command := p.Start(args...)
-		// Nothing but the loop takes so much of the processor.
+		// Only the spec's loop uses this much CPU, so the program is then evaluating it.
 		p.Eventually("half a second of work", func() bool {
 			stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", command.PID()))
 			const userTime = 13 // in hundredths of a second

@@ -66,7 +66,7 @@ type snapshot struct {
 	Records        []tree
 }
 
-// frozenState is what format 1 means, by a reading of its own.
+// frozenState reads the fixture without the product's code, to say what format 1 means.
 func frozenState() (s snapshot, records map[string]tree) {
 	s = parse[snapshot](must(os.ReadFile("testdata/1/state/state.json")))
 	records, s.Records = byKey(s.Records), nil

@@ -1,6 +1,6 @@
 //go:build recorded
 
-// Package recorded_test holds the sandbox and the provider to traffic that was recorded at Google.
+// Package recorded_test checks the sandbox and the provider against traffic that was recorded at Google.
 package recorded_test
 
 import (

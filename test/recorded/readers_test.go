@@ -24,11 +24,11 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-// scene holds Google's replies, whole and by path.
-type scene map[string]object
+// replies holds Google's recorded replies, by path.
+type replies map[string]object
 
 // until adds what a log had read by one of its exchanges.
-func (s scene) until(t *testing.T, log string, last int) scene {
+func (s replies) until(t *testing.T, log string, last int) replies {
 	for _, e := range readLog(t, log, "123456789")[:last+1] {
 		if e.status == http.StatusOK && (e.method == "GET" || strings.HasSuffix(e.url.Path, "/listInstances") || strings.HasSuffix(e.url.Path, ":getIamPolicy")) {
 			s[e.url.Path] = e.reply
@@ -43,14 +43,14 @@ func single(t *testing.T, file string) (link string, body object) {
 	return strings.TrimPrefix(text(body, "selfLink"), "https://www.googleapis.com"), body
 }
 
-func (s scene) with(t *testing.T, file string) scene {
+func (s replies) with(t *testing.T, file string) replies {
 	link, body := single(t, file)
 	s[link] = body
 	return s
 }
 
-// serve answers with the scene's replies, and makes lists of them. It leaves all else to the next handler.
-func (s scene) serve(t *testing.T, next http.Handler) string {
+// serve answers with the recorded replies, and makes lists of them. It leaves all else to the next handler.
+func (s replies) serve(t *testing.T, next http.Handler) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var items []object
 		for p, o := range s {
@@ -140,7 +140,7 @@ func TestTheProviderReadsRealObjectsAsTheyWereAskedFor(t *testing.T) {
 			if kind == kinds.InstanceTemplateKind {
 				id = global + "instanceTemplates/the-instancetemplate" // ours are named after their content
 			}
-			seen := observe(t, scene{}.until(t, c.log, c.last), kind, id, want)
+			seen := observe(t, replies{}.until(t, c.log, c.last), kind, id, want)
 			if diff := cmp.Diff(want, kind.Config(seen.Attrs)); diff != "" || seen.Note != "" {
 				t.Errorf("%s has the note %q, and differs (-want +got):\n%s", id, seen.Note, diff)
 			}
@@ -148,7 +148,7 @@ func TestTheProviderReadsRealObjectsAsTheyWereAskedFor(t *testing.T) {
 	}
 }
 
-func observe(t *testing.T, s scene, kind *schemas.Kind, id string, known schemas.Attrs) schemas.Observation {
+func observe(t *testing.T, s replies, kind *schemas.Kind, id string, known schemas.Attrs) schemas.Observation {
 	t.Helper()
 	p, err := gce.New(gce.Options{Endpoint: s.serve(t, http.NotFoundHandler())})
 	must(t, err)
@@ -161,7 +161,7 @@ func observe(t *testing.T, s scene, kind *schemas.Kind, id string, known schemas
 
 func TestAMachineThatIsPreemptibleButNotSpotIsNoted(t *testing.T) {
 	t.Parallel()
-	seen := observe(t, scene{}.until(t, "instance/create-update.log", 35), kinds.InstanceKind, "projects/demo-project/zones/us-west1-a/instances/the-instance", nil)
+	seen := observe(t, replies{}.until(t, "instance/create-update.log", 35), kinds.InstanceKind, "projects/demo-project/zones/us-west1-a/instances/the-instance", nil)
 	if !strings.Contains(seen.Note, "preemptible") {
 		t.Errorf("the note is %q", seen.Note)
 	}
@@ -206,8 +206,8 @@ import {
   id = "the-instance"
 }`
 
-// project runs slipway against a scene, with a sandbox behind it.
-func (s scene) project(t *testing.T, blocks string) *harness.Project {
+// project runs slipway against the recorded replies, with a sandbox behind them.
+func (s replies) project(t *testing.T, blocks string) *harness.Project {
 	p := harness.New(t, harness.Options{})
 	p.Env = append(p.Env, sandbox.EndpointVariable+"="+s.serve(t, p.Cloud))
 	p.Spec(cluster, blocks)
@@ -216,7 +216,7 @@ func (s scene) project(t *testing.T, blocks string) *harness.Project {
 
 func TestARealRuleAndMachineImportWithNoFalseDiff(t *testing.T) {
 	t.Parallel()
-	p := scene{}.until(t, "address/regional.log", 1).until(t, "instance/image-family.log", 8).with(t, "firewall/c7n-list.json").project(t, imports)
+	p := replies{}.until(t, "address/regional.log", 1).until(t, "instance/image-family.log", 8).with(t, "firewall/c7n-list.json").project(t, imports)
 	p.Cloud.PublishImage("debian-cloud", "debian-11", "debian-11-bullseye-v20260609")
 	machine := p.Plan().Only(`create gce_image.pinned["debian-cloud/debian-11-bullseye-v20260609"]`, "update gce_instance.old").Changes["gce_instance.old"]
 	// Every machine of a cluster gets these two.
@@ -228,7 +228,7 @@ func TestARealRuleAndMachineImportWithNoFalseDiff(t *testing.T) {
 
 func TestARealNetworkImportsAndItsOwnRoutesAreNoDrift(t *testing.T) {
 	t.Parallel()
-	s := scene{}.until(t, "network/auto-mode-gcloud.log", 4)
+	s := replies{}.until(t, "network/auto-mode-gcloud.log", 4)
 	p := s.project(t, `network { name = "the-network" }
 import {
   to = network

@@ -57,7 +57,7 @@ type replay struct {
 }
 
 func newReplay(t *testing.T) *replay {
-	c := cloud.New(cloud.Options{Witness: discovery.Witness(t)})
+	c := cloud.New(cloud.Options{OnExchange: discovery.Checker(t)})
 	t.Cleanup(c.Close)
 	return &replay{T: t, cloud: c, operation: "/none", namesakes: map[string][]string{}}
 }

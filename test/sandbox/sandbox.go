@@ -21,12 +21,12 @@ import (
 // EndpointVariable is the environment variable that sends Slipway to a sandbox.
 const EndpointVariable = "SLIPWAY_GOOGLE_ENDPOINT"
 
-// Boot says what an instance is.
+// Boot says what runs when an instance is created.
 type Boot string
 
 // The boot modes.
 const (
-	BootNone    Boot = "none"    // a record
+	BootNone    Boot = "none"    // nothing: an instance is only an API object
 	BootProcess Boot = "process" // real control-plane programs, and hollow nodes
 	BootMachine Boot = "machine" // a Debian guest that runs its startup script
 )
@@ -39,19 +39,20 @@ type Options struct {
 	Listen        string        // a loopback address; empty takes a free port
 	Dir           string        // where the sandbox makes its own folder; empty means the temporary folder
 	Buckets       []string      // Cloud Storage buckets that exist from the start
-	// HideNewAccounts makes a new service account seem not to exist for its first so many uses.
+	// HideNewAccounts is how many requests get "not found" for a new service account, as they may at Google.
 	HideNewAccounts int
-	// Unbooted, if set, starts the names of instances that stay records in any boot mode.
-	Unbooted string
+	// UnbootedPrefix, if set, keeps instances whose names start with it from booting.
+	UnbootedPrefix string
 	// Faults are there from the start, for --fault. Tests call Cloud.Inject, which checks that a fault fired.
 	Faults []cloud.Fault
-	// Detour, for BootProcess, wraps the way from an external balancer to its backends, so that a test can stand in it.
-	Detour func(process.Dial) process.Dial
-	// Witness, if set, sees each request to a Google API with its reply.
-	Witness func(cloud.Exchange)
+	// WrapBalancerDial, for BootProcess, wraps the connections from an external balancer to its backends, so that a
+	// test can intercept them.
+	WrapBalancerDial func(process.Dial) process.Dial
+	// OnExchange, if set, is called with each request to a Google API and its reply.
+	OnExchange func(cloud.Exchange)
 }
 
-// Sandbox is a running stand-in.
+// Sandbox is a running stand-in for Google Cloud.
 type Sandbox struct {
 	URL   string // the value for EndpointVariable
 	Cloud *cloud.Cloud
@@ -59,12 +60,12 @@ type Sandbox struct {
 	// Machines runs commands in guests and kills them. It is nil unless Boot is BootMachine.
 	Machines *machine.Host
 
-	handler http.Handler
-	doors   sync.Map // the *http.Server of each member
-	close   func() error
+	handler   http.Handler
+	endpoints sync.Map // the *http.Server of each endpoint that As returned
+	close     func() error
 }
 
-// host is a boot mode.
+// host boots instances, in the way of one boot mode.
 type host interface {
 	cloud.Host
 	// Attach is called once, before any other method.
@@ -73,19 +74,19 @@ type host interface {
 	Close() error
 }
 
-// sparing keeps the instances whose names have a prefix from its host.
-type sparing struct {
+// skipPrefix is a host that boots no instance whose name has the prefix.
+type skipPrefix struct {
 	host
 	prefix string
 }
 
-func (s sparing) Start(i cloud.Instance) {
+func (s skipPrefix) Start(i cloud.Instance) {
 	if !strings.HasPrefix(i.Name, s.prefix) {
 		s.host.Start(i)
 	}
 }
 
-// newHost returns nil if instances are records only.
+// newHost returns nil if no instance boots.
 func newHost(o Options, dir string) (host, error) {
 	switch o.Boot {
 	case BootNone, "":
@@ -95,7 +96,7 @@ func newHost(o Options, dir string) (host, error) {
 			return nil, errors.New("machines boot on Linux only: use --boot none")
 		}
 		h := process.New(dir)
-		h.Detour = o.Detour
+		h.WrapBalancerDial = o.WrapBalancerDial
 		return h, nil
 	case BootMachine:
 		return machine.New(dir)
@@ -122,12 +123,12 @@ func Start(o Options) (*Sandbox, error) {
 		return nil, errors.Join(err, listener.Close(), os.RemoveAll(dir))
 	}
 	guests, _ := machines.(*machine.Host)
-	if machines != nil && o.Unbooted != "" {
-		machines = sparing{machines, o.Unbooted}
+	if machines != nil && o.UnbootedPrefix != "" {
+		machines = skipPrefix{machines, o.UnbootedPrefix}
 	}
 	c := cloud.New(cloud.Options{
 		Latency: o.Latency, OperationTime: o.OperationTime, HideNewAccounts: o.HideNewAccounts,
-		Faults: o.Faults, Host: machines, Witness: o.Witness,
+		Faults: o.Faults, Host: machines, OnExchange: o.OnExchange,
 	})
 	if machines != nil {
 		machines.Attach(c)
@@ -162,7 +163,7 @@ func Start(o Options) (*Sandbox, error) {
 
 // Close ends every process of the sandbox and removes its folder. It may be called again.
 func (s *Sandbox) Close() error {
-	s.closeDoors()
+	s.closeEndpoints()
 	return s.close()
 }
 

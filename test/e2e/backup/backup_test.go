@@ -28,8 +28,8 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 	p.Spec(spec(weekly, `readers = ["user:reader@example.com"]`))
 	p.Fails("backup").Says("apply first")
 	p.Fails("restore", "--auto-approve").Says("has no snapshot of this cluster")
-	expired, old := plant(t, bucket, 31*day, nil), plant(t, bucket, 8*day, nil)
-	strangers := plant(t, bucket, 40*day, map[string]string{"slipway-cluster": "other-project/demo"})
+	expired, old := fakeSnapshot(t, bucket, 31*day, nil), fakeSnapshot(t, bucket, 8*day, nil)
+	strangers := fakeSnapshot(t, bucket, 40*day, map[string]string{"slipway-cluster": "other-project/demo"})
 	p.Converge()
 
 	p.Step("the machine takes a snapshot, and deletes only its own that are too old", func(t *testing.T, p *harness.Project) {
@@ -50,7 +50,7 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 		p.Run("drift")
 		for i, recent := range list(t, p)[:2] {
 			blob := objects(t, bucket)[recent.Name]
-			if i == 1 { // the schedule's, from before any addon
+			if i == 1 { // this is the scheduled snapshot, taken before any addon was applied
 				p.Fails("restore").Says(old).Omits(recent.Name)
 			}
 			must(t, bucket.Delete(t.Context(), blob.Name, blob.Generation))
@@ -79,9 +79,9 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 			{map[string]string{"ciphers": cipher + "9"}, "has been destroyed"},
 			{map[string]string{"ciphers": cipher}, "has been destroyed"}, // the version is newer than the snapshot
 		} {
-			p.Fails("restore", "--auto-approve", plant(t, bucket, time.Duration(i+1)*time.Hour, bad.about)).Says(bad.says)
+			p.Fails("restore", "--auto-approve", fakeSnapshot(t, bucket, time.Duration(i+1)*time.Hour, bad.about)).Says(bad.says)
 		}
-		p.Fails("restore", "--auto-approve", plant(t, bucket, 0, map[string]string{"ciphers": cipher})).Says("etcd is as it was", "checksum")
+		p.Fails("restore", "--auto-approve", fakeSnapshot(t, bucket, 0, map[string]string{"ciphers": cipher})).Says("etcd is as it was", "checksum")
 		p.NoChanges()
 	})
 
@@ -152,7 +152,7 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 	p.Apply()
 
 	p.Step("it is restored under the new keys", func(t *testing.T, p *harness.Project) {
-		// Killed in the apply at its end, it does not begin again.
+		// A restore that is killed in its final apply does not start over.
 		restore := p.Start("restore", "--auto-approve", url)
 		restore.Await("Now the spec is applied")
 		restore.Signal(os.Kill)

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 const (
 	bucketName = "demo-etcd"
 	folder     = "demo-project/demo/"
-	// The schedule's one snapshot comes at the start, unless a test runs as a week ends.
+	// A weekly schedule takes one snapshot, at the start, unless a week ends during the test.
 	weekly = "backup {\nbucket = \"" + bucketName + "\"\nevery = \"7d\"\nkeep = \"30d\"\n}"
 )
 
@@ -57,8 +57,8 @@ func start(t *testing.T) (*harness.Project, *gce.Bucket) {
 	return p, bucket
 }
 
-// plant writes an object that is described as a snapshot, holds none, and returns its name.
-func plant(t *testing.T, bucket *gce.Bucket, age time.Duration, about map[string]string) string {
+// fakeSnapshot writes an object with a snapshot's metadata and none of its data, and returns its name.
+func fakeSnapshot(t *testing.T, bucket *gce.Bucket, age time.Duration, about map[string]string) string {
 	t.Helper()
 	taken := time.Now().Add(-age).UTC()
 	name := "demo-" + taken.Format("20060102T150405Z") + ".db"
@@ -133,7 +133,7 @@ func loseControlPlane(p *harness.Project) {
 	}
 }
 
-// reader returns the project as one sees it who has a reader's roles on the project, and these besides.
+// reader returns the project as seen with a reader's roles on the project, and these further roles.
 func reader(t *testing.T, p *harness.Project, roles ...string) *harness.Project {
 	t.Helper()
 	url, err := p.Sandbox.As("user:reader@example.com",

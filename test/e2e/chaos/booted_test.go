@@ -13,12 +13,12 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox"
 )
 
-// bootedCalls are those that only a cluster that runs is sent.
+// bootedCalls matches the calls that Slipway makes only to a cluster that runs.
 const bootedCalls = `^kubernetes |/(setMetadata|stop|start|resize|createInstances|deleteInstances) `
 
 // booted is a cluster that boots. Each field is one thing that an apply can change.
 type booted struct {
-	members, workers string // their editions
+	members, workers string // the value of EDITION for each role, which a test changes to restart or replace them
 	size             int
 	maps             []string // NAME=VALUE of each ConfigMap
 }
@@ -64,7 +64,8 @@ func (b booted) check(v *victim) {
 	if slices.Sort(machines); len(machines) != 1+b.size || templates != 1 {
 		v.t.Fatalf("there are %d templates, and the machines %q", templates, machines)
 	}
-	// The Node of a machine that has gone is the cloud controller manager's to delete. A cordon would show after a name.
+	// The cloud controller manager deletes the Node of a machine that has gone, so wait. A cordon would show after the
+	// name.
 	v.Eventually(fmt.Sprintf("the nodes are %q, with no cordon", machines), func() bool {
 		return slices.Equal(machines, strings.Fields(v.Kubectl("get", "nodes", "-o=jsonpath={range .items[*]}{.metadata.name}{.spec.unschedulable} {end}")))
 	})
@@ -74,18 +75,18 @@ func (b booted) check(v *victim) {
 	}
 }
 
-// cores is held while a cluster runs, since one keeps two of them busy.
-var cores sync.Mutex
+// oneCluster is held while a cluster runs, since one cluster keeps two cores busy.
+var oneCluster sync.Mutex
 
 func newBootedVictim(t *testing.T, b backend) *victim {
-	cores.Lock()
-	t.Cleanup(cores.Unlock)
+	oneCluster.Lock()
+	t.Cleanup(oneCluster.Unlock)
 	v := newVictim(t, b, sandbox.BootProcess)
-	v.Patience = 10 * time.Minute
+	v.Timeout = 10 * time.Minute
 	return v
 }
 
-// killBooted has one cluster's life absorb kill after kill.
+// killBooted takes one cluster through create, update and destroy, and kills the run at call after call.
 func killBooted(t *testing.T, b backend, sample int) {
 	v := newBootedVictim(t, b)
 	// resume kills run after run, each going on from the last, until one finishes.
@@ -94,7 +95,7 @@ func killBooted(t *testing.T, b backend, sample int) {
 			continue
 		}
 	}
-	// abandon has each run that is killed on its way from one spec to another followed by an apply of a third.
+	// abandon kills runs that go from one spec to another, and follows each with an apply of a third spec.
 	abandon := func(from, to, instead booted) {
 		for k := newKiller(t, sample, bootedCalls); ; {
 			if v.use(to.spec()); k.kill(v, apply...) == nil {

@@ -20,8 +20,8 @@ func inject(t *testing.T, p *harness.Project, text string) (remove func()) {
 	return p.Inject(fault)
 }
 
-// met counts the requests that met each kind of fault, and under "" those that met none.
-func met(p *harness.Project) map[string]int {
+// faultCounts counts the requests that met each kind of fault, and under "" those that met none.
+func faultCounts(p *harness.Project) map[string]int {
 	counts := map[string]int{}
 	for _, request := range p.Cloud.Requests() {
 		counts[request.Fault]++
@@ -29,8 +29,8 @@ func met(p *harness.Project) map[string]int {
 	return counts
 }
 
-// live takes an unbooted cluster through its life. Each run must finish at the first attempt.
-func live(t *testing.T, p *harness.Project, b backend, want undisturbed) {
+// runLifecycle creates, updates and destroys an unbooted cluster. Each run must finish at the first attempt.
+func runLifecycle(t *testing.T, p *harness.Project, b backend, want undisturbed) {
 	for _, s := range []stage{{original, applyUnbooted}, {edited, applyUnbooted}, {edited, destroy}} {
 		p.Spec(s.spec, b.block)
 		finished(t, p.Try(s.args...))
@@ -46,14 +46,14 @@ func TestAClusterLivesThroughPassingFaults(t *testing.T) {
 			t.Parallel()
 			p := harness.New(t, harness.Options{Buckets: buckets})
 			inject(t, p, fmt.Sprintf("transient,rate=20%%,for=300ms,seed=%d", *seed))
-			live(t, p, b, want)
-			counts, all := met(p), len(p.Cloud.Requests())
+			runLifecycle(t, p, b, want)
+			counts, all := faultCounts(p), len(p.Cloud.Requests())
 			if t.Log(all, "requests met", counts); (all-counts[""])*100/all < 15 {
 				t.Error("too few met a fault")
 			}
 		})
 	}
-	// Few requests suit these, so a fifth may be none.
+	// These apply to so few requests that a random fifth might miss them all.
 	t.Run("the rarer kinds", func(t *testing.T) {
 		t.Parallel()
 		p := harness.New(t, harness.Options{Buckets: buckets})
@@ -61,7 +61,7 @@ func TestAClusterLivesThroughPassingFaults(t *testing.T) {
 		for _, fault := range faults {
 			inject(t, p, fault)
 		}
-		live(t, p, backends[1], want)
+		runLifecycle(t, p, backends[1], want)
 	})
 }
 
@@ -77,7 +77,7 @@ func TestABootedClusterLivesThroughPassingFaults(t *testing.T) {
 		b.check(v)
 	}
 	v.Destroy()
-	t.Log(len(v.Cloud.Requests()), "requests met", met(v.Project))
+	t.Log(len(v.Cloud.Requests()), "requests met", faultCounts(v.Project))
 }
 
 func TestAnAccountThatIAMDoesNotShowYetIsNotLeftBehind(t *testing.T) {
@@ -125,7 +125,7 @@ func TestALastingFaultNamesTheResourceTheCauseAndWhatToDo(t *testing.T) {
 			}
 			p.Spec(c.stage.spec, state)
 			mend, hasty := inject(t, p, c.fault), p.With(t)
-			hasty.Env, hasty.Patience = append(hasty.Env, "SLIPWAY_RETRY_FOR=3s"), time.Minute
+			hasty.Env, hasty.Timeout = append(hasty.Env, "SLIPWAY_RETRY_FOR=3s"), time.Minute
 			hasty.Fails(c.stage.args...).Says(c.says...)
 			mend()
 			finished(t, p.Try(c.stage.args...))

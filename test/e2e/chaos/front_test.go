@@ -22,8 +22,8 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/process"
 )
 
-// frontAPI puts the trap between the external balancer and the real API server. To see the calls it ends TLS, with
-// the keys that the test's own cluster has in the sandbox.
+// frontAPI puts the trap between the external balancer and the real API server. To see the calls it terminates TLS,
+// with the keys that the test's own cluster has in the sandbox.
 func (v *victim) frontAPI(backend process.Dial) process.Dial {
 	quiet := log.New(io.Discard, "", 0)
 	proxy := &httputil.ReverseProxy{
@@ -56,7 +56,7 @@ func (v *victim) frontAPI(backend process.Dial) process.Dial {
 	}
 }
 
-// keyPair reads a secret as a machine that may, which no injected fault meets.
+// keyPair reads a secret as one of the machines, since injected faults spare their requests.
 func (v *victim) keyPair(secret string) (tls.Certificate, error) {
 	for _, machine := range v.Cloud.Instances() {
 		if pair, err := v.Cloud.AccessSecret(machine, "projects/demo-project/secrets/"+secret+"/versions/latest"); err == nil {
@@ -88,7 +88,7 @@ func kubernetesCall(r *http.Request, body []byte) string {
 	case strings.HasSuffix(r.URL.Path, "/eviction"): // of a pod whose name is left to chance
 		return "kubernetes eviction"
 	case r.Header.Get("Content-Type") == "application/merge-patch+json":
-		return steady("kubernetes PATCH " + r.URL.Path + " " + string(body))
+		return stableNames("kubernetes PATCH " + r.URL.Path + " " + string(body))
 	}
-	return steady("kubernetes " + r.Method + " " + r.URL.Path)
+	return stableNames("kubernetes " + r.Method + " " + r.URL.Path)
 }

@@ -16,7 +16,7 @@ import (
 // killer picks the calls to kill runs at. It takes each call first before and then after, and from then on lets it pass.
 type killer struct {
 	calls *regexp.Regexp
-	// A sample takes only some of those moments, by the seed, in at most so many runs. 0 is no sample.
+	// sample, unless 0, is the most runs to kill. The seed then picks which calls to kill at.
 	sample int
 	salt   string
 
@@ -63,7 +63,7 @@ func (k *killer) kill(v *victim, args ...string) *trap {
 
 const (
 	googleCalls = `^(POST|PATCH|PUT|DELETE) `
-	// A kill at any later change of state is a kill after one of Google's calls, or before the next.
+	// Later writes of state need no kills of their own: each is just after one call to Google, or just before the next.
 	stateCalls = `^state (lock|snapshot|unlock|pruning) #1$|^state changes #[12]$`
 )
 
@@ -81,8 +81,8 @@ func (s stage) result() string {
 	return s.spec
 }
 
-// killUnbooted kills a cluster's life at Google's calls. Each kill starts from a cluster that is whole, or from none,
-// and is followed by one run that must finish.
+// killUnbooted kills a create, an update and a destroy at each call to Google. Each starts from a complete cluster, or
+// from none, and is followed by one run that must finish.
 func killUnbooted(t *testing.T, sample int) {
 	want := applyUndisturbed(t)
 	create, update, empty, remove := stage{original, applyUnbooted}, stage{edited, applyUnbooted}, stage{emptied, apply}, stage{original, destroy}

@@ -18,18 +18,18 @@ import (
 	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
-// estate is a random spec of what can be lost: a control plane's keys, and machines with their disks.
-type estate struct {
+// lossModel is a random spec of what can be lost: a control plane's keys, and machines with their disks.
+type lossModel struct {
 	zones    []string
-	machines map[string]asset // by name in Google
+	machines map[string]machineModel // by name in Google
 }
 
-type asset struct {
+type machineModel struct {
 	label, setting string
 	protected      bool
 }
 
-func (h estate) edit(t *rapid.T) estate {
+func (h lossModel) edit(t *rapid.T) lossModel {
 	h.machines = maps.Clone(h.machines)
 	for range rapid.IntRange(1, 3).Draw(t, "changes") {
 		name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "machine")
@@ -54,7 +54,7 @@ func (h estate) edit(t *rapid.T) estate {
 	return h
 }
 
-func (h estate) spec() string {
+func (h lossModel) spec() string {
 	text := fmt.Sprintf(`cluster "demo" {
   project            = "demo-project"
   region             = "us-central1"
@@ -70,8 +70,8 @@ control_plane { api_access = [] }
 	return text
 }
 
-// valuables returns each disk's id, and each key's newest version, by their paths.
-func valuables(p *harness.Project) map[string]string {
+// disksAndKeys returns each disk's id, and each key's newest version, by their paths.
+func disksAndKeys(p *harness.Project) map[string]string {
 	found := map[string]string{}
 	for _, line := range p.Cloud.Inventory("") {
 		switch name := path.Base(line); {
@@ -89,13 +89,13 @@ func TestRandomEditsWithOldOrLostStateLoseNothingUnasked(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(rt *rapid.T) {
 		p := harness.New(t, harness.Options{})
-		h := estate{[]string{"us-central1-a"}, map[string]asset{"a": {label: "a"}}}
+		h := lossModel{[]string{"us-central1-a"}, map[string]machineModel{"a": {label: "a"}}}
 		unflagged := []string{"apply", "--auto-approve", "--boot-timeout=1ms"}
 		p.Spec(h.spec())
 		finished(t, p.Try(unflagged...))
 		copies := []func(){func() { check(t, os.RemoveAll(filepath.Join(p.Dir, ".slipway"))) }}
 		for range rapid.IntRange(3, 6).Draw(rt, "edits") {
-			copies = append(copies, p.KeepState())
+			copies = append(copies, p.BackUpState())
 			if rapid.Bool().Draw(rt, "spoil state") {
 				copies[rapid.IntRange(0, len(copies)-1).Draw(rt, "copy")]()
 			}
@@ -107,7 +107,7 @@ func TestRandomEditsWithOldOrLostStateLoseNothingUnasked(t *testing.T) {
 			h = h.edit(rt)
 			p.Spec(h.spec())
 			rt.Log(h.spec())
-			before, command := valuables(p), unflagged
+			before, command := disksAndKeys(p), unflagged
 			if slices.ContainsFunc(slices.Collect(maps.Keys(before)), func(line string) bool { return h.machines[path.Base(line)].protected }) {
 				command = rapid.SampledFrom([][]string{unflagged, destroy}).Draw(rt, "command")
 			}
@@ -120,7 +120,7 @@ func TestRandomEditsWithOldOrLostStateLoseNothingUnasked(t *testing.T) {
 					rt.Fatalf("the advice does not help: %s", result)
 				}
 			}
-			after := valuables(p)
+			after := disksAndKeys(p)
 			for line, id := range before {
 				if _, declared := h.machines[path.Base(line)]; (declared || strings.Contains(line, "/demo--")) && after[line] != id {
 					rt.Fatalf("%s was %s, and is now %q, after %s", line, id, after[line], result)

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // nothing is the cloud before a first apply, and after a destroy.
 const nothing = ""
 
-// emptied asks for a network alone.
+// emptied is a spec with only a network.
 const emptied = `
 cluster "demo" {
   project            = "demo-project"
@@ -91,7 +91,7 @@ var (
 	buckets = []string{"team"}
 	apply   = []string{"apply", "--auto-approve", "--allow-data-loss"}
 	destroy = []string{"destroy", "--auto-approve"}
-	// applyUnbooted does all but what waits for the control plane.
+	// applyUnbooted applies everything except what waits for the control plane.
 	applyUnbooted = append(slices.Clone(apply), "--boot-timeout=1ms")
 )
 
@@ -103,15 +103,15 @@ func finished(t *testing.T, r harness.Result) {
 	}
 }
 
-var chance = regexp.MustCompile(`(demo-workers)(-[0-9a-f]{8}|-[0-9a-z]{4})\b`)
+var randomSuffix = regexp.MustCompile(`(demo-workers)(-[0-9a-f]{8}|-[0-9a-z]{4})\b`)
 
-// steady hides the parts of names that differ from one cluster to the next.
-func steady(text string) string { return chance.ReplaceAllString(text, "$1-*") }
+// stableNames hides the random parts of names, which differ from one cluster to the next.
+func stableNames(text string) string { return randomSuffix.ReplaceAllString(text, "$1-*") }
 
-// holdings lists the objects and grants in the cloud, and the machines that let someone in by SSH.
-func holdings(p *harness.Project) (lines []string) {
+// cloudContents lists the objects and grants in the cloud, and the machines that let someone in by SSH.
+func cloudContents(p *harness.Project) (lines []string) {
 	for _, line := range p.Cloud.Inventory("") {
-		lines = append(lines, steady(line))
+		lines = append(lines, stableNames(line))
 	}
 	for _, instance := range p.Cloud.Instances() {
 		if keys := instance.Metadata["ssh-keys"]; keys != "" {
@@ -131,7 +131,7 @@ func applyUndisturbed(t *testing.T) undisturbed {
 		p := harness.New(t, harness.Options{})
 		p.Spec(spec)
 		finished(t, p.Try(applyUnbooted...))
-		u[spec] = holdings(p)
+		u[spec] = cloudContents(p)
 	}
 	return u
 }
@@ -140,10 +140,10 @@ func applyUndisturbed(t *testing.T) undisturbed {
 func (u undisturbed) check(t *testing.T, p *harness.Project, spec string) {
 	t.Helper()
 	// A group makes its machines in its own time, and with no control plane to join, no apply waits for them.
-	for deadline := time.Now().Add(10 * time.Second); !slices.Equal(u[spec], holdings(p)) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(10 * time.Second); !slices.Equal(u[spec], cloudContents(p)) && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
-	if diff := cmp.Diff(u[spec], holdings(p)); diff != "" {
+	if diff := cmp.Diff(u[spec], cloudContents(p)); diff != "" {
 		t.Fatalf("the cloud is not as after an undisturbed run (-missing +orphaned):\n%s", diff)
 	}
 	if spec == nothing {

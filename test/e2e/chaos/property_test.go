@@ -60,7 +60,7 @@ func TestRandomEditsConvergeInOrderAndAsPlanned(t *testing.T) {
 	})
 }
 
-// story reports to rapid, which then looks for a shorter one that fails.
+// story is one series of edits. It reports failures to rapid, which then looks for a shorter series that fails.
 type story struct {
 	*rapid.T
 	victim *victim
@@ -122,7 +122,7 @@ func (s story) didAsPlanned(plan harness.Plan, writes []write) {
 	for _, record := range state.Records {
 		record.Attributes["id"] = record.ID
 		for name, value := range plan.Changes[record.Address].After {
-			if !within(value, record.Attributes[name]) {
+			if !hasPlannedParts(value, record.Attributes[name]) {
 				s.Fatalf("%s has the %s %v, and the plan said %v", record.Address, name, record.Attributes[name], value)
 			}
 		}
@@ -156,22 +156,22 @@ func (s story) didAsPlanned(plan harness.Plan, writes []write) {
 	}
 }
 
-// within reports whether a value has all that a plan knew of it. A plan leaves what it does not know out, or null.
-func within(planned, actual any) bool {
+// hasPlannedParts reports whether a value has all that a plan knew of it. A plan leaves what it does not know out, or null.
+func hasPlannedParts(planned, actual any) bool {
 	switch planned := planned.(type) {
 	case nil:
 		return true
 	case map[string]any:
 		have, _ := actual.(map[string]any)
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(planned)), func(key string) bool { return !within(planned[key], have[key]) })
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(planned)), func(key string) bool { return !hasPlannedParts(planned[key], have[key]) })
 	case []any:
 		have, _ := actual.([]any)
-		return slices.EqualFunc(planned, have, within)
+		return slices.EqualFunc(planned, have, hasPlannedParts)
 	}
 	return reflect.DeepEqual(planned, actual)
 }
 
-// keptOrder checks that an object is made or changed after what it uses, and that one which goes for good does so before.
+// keptOrder checks that an object is made or changed after what it uses, and deleted for good before what it uses.
 func (s story) keptOrder(old, next model, writes []write) {
 	for i, early := range writes {
 		for _, late := range writes[i+1:] {
@@ -179,7 +179,7 @@ func (s story) keptOrder(old, next model, writes []write) {
 			case early.verb != "delete" && late.verb != "delete" && next.needs(early.object, late.object):
 				s.Fatalf("%s was written before %s, which it needs", early.object, late.object)
 			case early.verb == "delete" && late.verb == "delete" && old.directly(late.object, early.object) &&
-				!next.inherits(old, early.object) && !next.inherits(old, late.object):
+				!next.replaces(old, early.object) && !next.replaces(old, late.object):
 				s.Fatalf("%s was deleted before %s, which needs it", early.object, late.object)
 			}
 		}
@@ -205,8 +205,8 @@ func (m model) directly(user, used string) bool {
 	return made && (b.addressOf == other.label || slices.Contains(b.dependsOn, other.label))
 }
 
-// inherits reports whether an object of the old model is replaced, by its name or by its block, and not just deleted.
-func (m model) inherits(old model, object string) bool {
+// replaces reports whether an object of the old model has a successor, by its name or by its block.
+func (m model) replaces(old model, object string) bool {
 	b, _ := old.maker(object)
 	_, named := m.maker(object)
 	return named || m.find(b.label) >= 0

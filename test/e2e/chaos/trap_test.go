@@ -31,7 +31,7 @@ const (
 	after  moment = "after"  // the call is carried out, and never answered
 )
 
-// at chooses the calls whose names have a text.
+// at picks the calls whose names contain the text, to be killed at that moment.
 func at(when moment, text string) func(string) moment {
 	return func(call string) moment {
 		if strings.Contains(call, text) {
@@ -41,8 +41,8 @@ func at(when moment, text string) func(string) moment {
 	}
 }
 
-// trap holds the mutating calls of one run that a chooser picks. The run is killed once it can do nothing else, so
-// one kill serves every call that is under way at the time.
+// trap holds back the mutating calls of one run that choose picks. The run is killed once it can do nothing else, so
+// one kill covers every call that is under way at the time.
 type trap struct {
 	choose func(call string) moment
 	sprung chan struct{}
@@ -63,7 +63,7 @@ type victim struct {
 
 func newVictim(t *testing.T, b backend, boot sandbox.Boot) *victim {
 	v := &victim{backend: b, t: t}
-	v.Project = harness.New(t, harness.Options{Boot: boot, Buckets: buckets, Detour: v.frontAPI})
+	v.Project = harness.New(t, harness.Options{Boot: boot, Buckets: buckets, WrapBalancerDial: v.frontAPI})
 	google := httptest.NewServer(v.trapping(v.Cloud, googleCall))
 	t.Cleanup(google.Close)
 	v.Env = append(v.Env, sandbox.EndpointVariable+"="+google.URL, "SLIPWAY_LOCK_LEASE=1s", "SLIPWAY_RETRY_FOR=45s")
@@ -146,7 +146,7 @@ func (v *victim) run(choose func(string) moment, args ...string) (harness.Result
 		v.t.Fatalf("the run hung:\n%s", result)
 	}
 	if result.Code == -1 && v.block != "" {
-		time.Sleep(2100 * time.Millisecond) // the lease, by a clock that tells whole seconds
+		time.Sleep(2100 * time.Millisecond) // wait out the lease; Cloud Storage's clock has whole seconds
 	}
 	v.Eventually("the dead run's calls have ended", func() bool { return trap.busy.Load() == 0 })
 	v.trap.Store(nil)
@@ -195,9 +195,9 @@ func googleCall(r *http.Request, body []byte) string {
 			call += " asks " + strings.Fields(item.Value)[1]
 		}
 	}
-	// This tells a member's new kube-env from the withdrawal of a request.
+	// This tells a control-plane machine's new kube-env from the withdrawal of a request to its agent.
 	if edition := editionOf.FindSubmatch(body); edition != nil {
 		call += " of edition " + string(edition[1])
 	}
-	return steady(call)
+	return stableNames(call)
 }

@@ -16,7 +16,7 @@ import (
 
 func TestADestroyWithTheAPIDownRemovesNeitherTooLittleNorTooMuch(t *testing.T) {
 	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess, Buckets: []string{"snapshots"}})
-	other := newCluster(t, p.Neighbour(), "demo-2", "", "").makeMachines().furnish("10.200.0.0/24")
+	other := newCluster(t, p.Neighbour(), "demo-2", "", "").makeMachines().addControllerObjects("10.200.0.0/24")
 	theirs := p.Cloud.Inventory("")
 
 	c := newCluster(t, p, "demo", "", `backup { bucket = "snapshots" }`)
@@ -67,7 +67,7 @@ func TestWhatIsMadeAfterThePlanGoesWithASecondDestroy(t *testing.T) {
 }
 
 func TestRemovingTheControlPlaneTakesItsBalancersAndKeepsItsVolumes(t *testing.T) {
-	c := newCluster(t, unbooted(t), "demo", "", "").makeMachines().furnish("10.64.1.0/24")
+	c := newCluster(t, unbooted(t), "demo", "", "").makeMachines().addControllerObjects("10.64.1.0/24")
 	volume := c.volume("pvc-ours", c.volumeLabels())
 	rest, _, _ := strings.Cut(c.Read(harness.SpecFile), "control_plane {")
 	c.Spec(rest)

@@ -16,7 +16,7 @@ func unbooted(t *testing.T) *harness.Project {
 	return harness.New(t, harness.Options{})
 }
 
-func (c *cluster) furnish(pods string) *cluster {
+func (c *cluster) addControllerObjects(pods string) *cluster {
 	c.t.Helper()
 	c.externalBalancer(c.node())
 	c.internalBalancer()
@@ -29,12 +29,12 @@ func TestAClusterOnTheSameNetworkIsLeftAlone(t *testing.T) {
 	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
 	// One name starts with the other, and both have the same pod range and Services.
 	const network = "name = \"vpc\"\nexisting = true\npod_cidr = \"10.64.0.0/16\"\n"
-	other := newCluster(t, p.Neighbour(), "demo-2", network+`node_cidr = "10.2.0.0/24"`, "").makeMachines().furnish("10.64.2.0/24")
+	other := newCluster(t, p.Neighbour(), "demo-2", network+`node_cidr = "10.2.0.0/24"`, "").makeMachines().addControllerObjects("10.64.2.0/24")
 	other.volume("pvc-theirs", other.volumeLabels())
 	earlier := other.volume("pvc-earlier", "kubernetes-cluster=demo,slipway-volume-of=1")
 	theirs := p.Cloud.Inventory("")
 
-	c := newCluster(t, p, "demo", network+`node_cidr = "10.1.0.0/24"`, "").makeMachines().furnish("10.64.1.0/24")
+	c := newCluster(t, p, "demo", network+`node_cidr = "10.1.0.0/24"`, "").makeMachines().addControllerObjects("10.64.1.0/24")
 	volume := c.volume("pvc-ours", c.volumeLabels())
 	c.lists(c.made)
 	c.lists(nil, "--target=node_pool.workers")
@@ -53,7 +53,7 @@ func TestAClusterOnTheSameNetworkIsLeftAlone(t *testing.T) {
 }
 
 func TestAKilledDestroyRemembersWhatItCanNoLongerProve(t *testing.T) {
-	c := newCluster(t, unbooted(t), "demo", "", "").makeMachines().furnish("10.200.0.0/24")
+	c := newCluster(t, unbooted(t), "demo", "", "").makeMachines().addControllerObjects("10.200.0.0/24")
 	volume := c.volume("pvc-ours", c.volumeLabels())
 
 	mend := c.Inject(cloud.Fault{Path: "/aggregated/targetPools$", Status: http.StatusForbidden})

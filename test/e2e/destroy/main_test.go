@@ -29,7 +29,7 @@ type cluster struct {
 	*harness.Project
 	t    *testing.T
 	name string
-	// made has the path of each object of the controller's.
+	// made has the path of each object that the controller made.
 	made []string
 }
 
@@ -77,7 +77,7 @@ func (c *cluster) worker() cloud.Instance {
 
 func (c *cluster) node() string { return root + zone + "instances/" + c.worker().Name }
 
-// id stands for a random id of so many digits.
+// id returns a fixed stand-in for a random id of that many digits.
 func (c *cluster) id(of string, digits int) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(c.name+of)))[:digits]
 }

@@ -63,7 +63,7 @@ func documentedRoles(t *testing.T, identity string) (roles []string) {
 	return roles
 }
 
-// as returns the project as a member sees it, who has the roles, and that member's endpoint.
+// as returns the project as seen by an IAM principal who has the roles, and that principal's endpoint.
 func as(t *testing.T, p *harness.Project, member string, roles ...string) (*harness.Project, string) {
 	t.Helper()
 	url, err := p.Sandbox.As(member, roles...)
@@ -203,7 +203,7 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 	refusedWithoutRoles(t, p)
 }
 
-// refusedWithoutRoles repeats each call of the log, without its body, as a member who has no role.
+// refusedWithoutRoles repeats each call of the log, without its body, as a principal who has no role.
 func refusedWithoutRoles(t *testing.T, p *harness.Project) {
 	t.Helper()
 	_, nobody := as(t, p, "user:nobody@example.com")

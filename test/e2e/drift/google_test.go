@@ -21,7 +21,7 @@ func TestHandEditsAreFoundAndOneApplyRepairsThem(t *testing.T) {
 		check(t, p, 0, nil)
 		p.REST(http.MethodPatch, firewalls+"/demo-web", `{"sourceRanges": ["0.0.0.0/0"], "targetTags": ["added"]}`)
 		p.REST(http.MethodDelete, zone+"/instances/demo-build", "")
-		// What would merely undo these is not unapplied.
+		// The changes that would undo these edits are not also reported as unapplied.
 		check(t, p, 2, []string{"critical changed demo-web", "high deleted demo-build"})
 		p.Try("drift").Exits(2).Says("source_ranges: [198.51.100.0/24] -> [0.0.0.0/0]", "target_tags: (none) -> [added]", "Drift in cluster demo")
 	})
@@ -149,7 +149,7 @@ func TestAPoolsMachinesAreNeverReadWhole(t *testing.T) {
 	p.Spec(clusterBlock, `control_plane { api_access = [] }`, `instance "build" {}`, "node_pool \"big\" {\n autoscaling {\n min = 0\n max = 9\n }\n}")
 	p.Apply("--target=gce_instance_group_manager.big", "--target=instance.build")
 
-	// The pool grows after its members have been read, and before the machines are.
+	// The pool grows after its groups have been listed, and before the machines are.
 	gate := p.Hold(cloud.Fault{Path: "/listManagedInstances$"})
 	lists := 0
 	for _, request := range p.Requests(func() {

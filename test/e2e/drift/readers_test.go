@@ -39,7 +39,7 @@ func TestANewReaderOfAKeyOrOfTheStateIsDrift(t *testing.T) {
 	p.Apply(target).Says("gs://states has a new reader", "projects/demo-project has a new reader")
 	p.Run("drift")
 
-	// No apply makes a key's reader known: only the spec does.
+	// An apply does not accept a new reader of a key. Only naming the reader in the spec does.
 	p.REST(http.MethodPost, secret+":setIamPolicy", fmt.Sprintf(`{"policy": %s}`, harness.Get[policy](p, secret+":getIamPolicy").granting("roles/secretmanager.admin")))
 	p.Apply(target)
 	p.Try("drift").Exits(2).Says("demo--etcd-ca", "roles/secretmanager.admin")

@@ -14,7 +14,7 @@ var versioned = strings.Replace(cluster, "}", "kubernetes_version = \"1.34.3\"\n
 func TestEveryCommandNoticesAStateThatIsLostOrOld(t *testing.T) {
 	p := project(t, rule("web"))
 	p.Write("ssh.hcl", rule("ssh"))
-	older := p.KeepState()
+	older := p.BackUpState()
 	p.Apply()
 	p.Remove("ssh.hcl") // so that only the cloud knows of it
 	for _, spoil := range []func(){older, func() { loseState(t, p) }} {
@@ -83,7 +83,7 @@ func TestAFirstApplyFollowsTheAdviceOfAStockOut(t *testing.T) {
 	}
 	remove := p.Inject(fault)
 	p.Fails("apply", "--auto-approve").Says("choose another zone")
-	blank := p.KeepState()
+	blank := p.BackUpState()
 	p.Edit("us-central1-a", "us-central1-b")
 	p.Converge()
 	remove()
@@ -115,7 +115,7 @@ func TestAnOldStateNeverPutsAnOldKeyBack(t *testing.T) {
 	const member = `--target=gce_instance.cluster.control_plane["0"]`
 	p.Spec(versioned, `control_plane { api_access = [] }`)
 	p.Apply(member)
-	older := p.KeepState()
+	older := p.BackUpState()
 	p.Apply(member, "--replace=pki_token.cluster.encryption", "--allow-data-loss")
 	older()
 	for _, narrow := range []string{"--refresh=false", "--target=network"} {

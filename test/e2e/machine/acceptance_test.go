@@ -15,8 +15,8 @@ func TestAcceptance(t *testing.T) {
 	if dir == "" {
 		t.Fatal("run this with `make acceptance PROJECT=...`, which also cleans up")
 	}
-	c := cluster{harness.Outside(t, dir), t}
-	c.Patience = 2 * commandPatience
+	c := cluster{harness.WithoutSandbox(t, dir), t}
+	c.Timeout = 2 * commandTimeout
 	c.smallExampleWorks()
 	c.step("a rollout replaces the workers", func(c cluster) {
 		old := c.workers()

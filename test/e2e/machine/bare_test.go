@@ -68,7 +68,7 @@ func TestMachinesWithABareImage(t *testing.T) {
 
 	c.step("a wrong download fails the boot, and apply and status say why", func(c cluster) {
 		failed := c.Fails("apply", "--auto-approve")
-		name, cause := c.members()[0], fmt.Sprintf("/kubeadm has the checksum %x, not ", sha256.Sum256(wrong))
+		name, cause := c.controlPlane()[0], fmt.Sprintf("/kubeadm has the checksum %x, not ", sha256.Sum256(wrong))
 		failed.Says(name+" failed to boot", cause, "The serial log of "+name+" ends:", "slipway: installing")
 		c.must(name, "! command -v kubeadm containerd runc")
 		c.sees(func() string { return c.Try("status").String() }, name, cause)
@@ -76,14 +76,14 @@ func TestMachinesWithABareImage(t *testing.T) {
 	})
 	c.step("the same machine installs everything once the mirror is mended", func(c cluster) {
 		mended.Store(true)
-		before := c.instance(c.members()[0])
+		before := c.instance(c.controlPlane()[0])
 		c.Converge()
 		if c.instance(before.Name).ID != before.ID {
 			c.t.Errorf("%s was made again", before.Name)
 		}
 	})
 	worker := c.workers()[0]
-	c.aside("a node has its pool's label and taint, and runs a pod that tolerates it", func(c cluster) {
+	c.optionalStep("a node has its pool's label and taint, and runs a pod that tolerates it", func(c cluster) {
 		const format = `-o=jsonpath={.metadata.labels.tier} [{range .spec.taints[*]}{.key}={.value}:{.effect}{end}]`
 		c.sees(c.kubectl("get", "node", worker, format), "bare [dedicated=bare:NoSchedule]")
 		c.sees(c.kubectl("get", "serviceaccounts"), "default")
@@ -92,7 +92,7 @@ func TestMachinesWithABareImage(t *testing.T) {
 			"--", "sh", "-c", "until nslookup -type=a kubernetes.default.svc.cluster.local; do sleep 1; done")
 		c.sees(c.kubectl("logs", "fresh"), "Name:\tkubernetes.default")
 	})
-	c.aside("a kubelet flag beats the file", func(c cluster) {
+	c.optionalStep("a kubelet flag beats the file", func(c cluster) {
 		c.sees(c.onMachine(worker, "cat /var/lib/kubelet/config.yaml"), "containerLogMaxFiles: 3")
 		c.sees(c.kubectl("get", "--raw", "/api/v1/nodes/"+worker+"/proxy/configz"), `"containerLogMaxSize":"7Mi"`, `"containerLogMaxFiles":9`)
 	})

@@ -11,7 +11,7 @@ import (
 
 func TestAKilledSandboxLeavesNothingBehind(t *testing.T) { interruptAnApply(t, syscall.SIGKILL) }
 
-// The stand-ins' tags are kept apart from the catalogue's, and a pod whose image is missing never starts.
+// The guest's image tags are listed apart from the addon catalogue's, and a pod whose image is missing never starts.
 func TestTheGuestHasTheImagesOfTheUsualAddons(t *testing.T) {
 	c := newCluster(t)
 	c.Example("small")
@@ -37,11 +37,11 @@ func TestAControlPlaneGrowsAndShrinks(t *testing.T) {
 		c.step(fmt.Sprint("replicas = ", replicas), func(c cluster) {
 			c.Spec(routedSpec(replicas))
 			c.Converge("--allow-data-loss")
-			c.membersAreUp(replicas)
+			c.controlPlaneIsUp(replicas)
 			data.serves(c)
 			c.sees(func() string {
 				return fmt.Sprint(strings.Fields(c.kubectl("get", "nodes", "-l=node-role.kubernetes.io/control-plane", "-o=jsonpath={.items[*].metadata.name}")()))
-			}, fmt.Sprint(c.members()))
+			}, fmt.Sprint(c.controlPlane()))
 		})
 	}
 	c.Destroy()

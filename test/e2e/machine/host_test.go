@@ -22,10 +22,11 @@ import (
 	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
-// host is what machines must leave as it is, a line for each fact.
+// host is a survey of this host, a line for each fact. Booting machines must leave it unchanged.
 type host []string
 
-// surveyHost also makes this process the parent of every orphan, which tells its leftovers from others' processes.
+// surveyHost also makes this process the parent of every orphan, so that it can tell its own leftovers from other
+// processes.
 func surveyHost(t *testing.T) (h host) {
 	t.Helper()
 	check(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
@@ -39,7 +40,7 @@ func surveyHost(t *testing.T) (h host) {
 	}
 	for _, root := range []string{"/proc/sys", "/sys/module/nf_conntrack/parameters"} {
 		_ = filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-			// What cannot be written is a counter, or another namespace's.
+			// Leave out read-only files: they are counters, or belong to another namespace.
 			if err == nil && !info.IsDir() && (info.Mode()&0o200 != 0 || info.Name() == "nf_conntrack_max") && info.Name() != "ns_last_pid" && info.Name() != "stat_refresh" {
 				if value, err := os.ReadFile(path); err == nil {
 					h = append(h, fmt.Sprintf("%s = %q", path, value))
@@ -143,7 +144,7 @@ func interruptAnApply(t *testing.T, signal syscall.Signal) {
 		check(t, output.Close())
 	})
 	var dir string
-	eventually(t, waitPatience, func() error {
+	eventually(t, waitTimeout, func() error {
 		logs := glob(parent + "/slipway-sandbox-*/disks/*/var/log/pods/*/etcd/*.log")
 		if len(logs) == 0 {
 			return errors.New("no machine has started etcd")
@@ -159,7 +160,7 @@ func interruptAnApply(t *testing.T, signal syscall.Signal) {
 	}
 
 	check(t, syscall.Kill(-run.Process.Pid, signal))
-	hung := time.AfterFunc(waitPatience, func() { _ = run.Process.Kill() })
+	hung := time.AfterFunc(waitTimeout, func() { _ = run.Process.Kill() })
 	if err := run.Wait(); !hung.Stop() || err == nil {
 		t.Errorf("want a prompt end and an exit code other than 0, got: %v", err)
 	}

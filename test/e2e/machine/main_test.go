@@ -22,8 +22,8 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 // A busy host is many times slower than a quiet one.
 const (
-	commandPatience = 20 * time.Minute
-	waitPatience    = 6 * time.Minute
+	commandTimeout = 20 * time.Minute
+	waitTimeout    = 6 * time.Minute
 )
 
 // cluster is a project whose machines boot, within one test or step.
@@ -36,11 +36,11 @@ type cluster struct {
 func newCluster(t *testing.T) cluster {
 	before := surveyHost(t)
 	p := harness.New(t, harness.Options{Boot: sandbox.BootMachine})
-	p.Patience = commandPatience
+	p.Timeout = commandTimeout
 	c := cluster{p, t}
 	t.Cleanup(func() {
 		if t.Failed() {
-			c.explain()
+			c.logDiagnostics()
 		}
 		check(t, p.Sandbox.Close())
 		before.isRestored(t, p.Sandbox.Dir)
@@ -48,26 +48,26 @@ func newCluster(t *testing.T) cluster {
 	return c
 }
 
-// step runs a part of a story that later parts build on.
+// step runs a part of the test that later parts build on.
 func (c cluster) step(name string, part func(c cluster)) {
 	c.t.Helper()
 	c.Step(name, func(t *testing.T, p *harness.Project) { part(cluster{p, t}) })
 }
 
-// aside runs a part whose failure does not end the story.
-func (c cluster) aside(name string, part func(c cluster)) {
+// optionalStep runs a part that no later part needs, so its failure does not end the test.
+func (c cluster) optionalStep(name string, part func(c cluster)) {
 	c.t.Helper()
 	c.t.Run(name, func(t *testing.T) { part(cluster{c.With(t), t}) })
 }
 
-// explain logs what one would look at first, since the machines are about to go.
-func (c cluster) explain() {
+// logDiagnostics logs what one would look at first after a failure, since the machines are about to be removed.
+func (c cluster) logDiagnostics() {
 	const script = `journalctl -q --no-pager -n 12 -u google-startup-scripts -u slipway-agent; journalctl -q --no-pager -n 8 -u kubelet`
 	for _, instance := range c.Cloud.Instances() {
 		out, _ := c.shell(instance.Name, script)
 		c.t.Logf("%s:\n%s", instance.Name, out)
 	}
-	c.Patience = time.Minute
+	c.Timeout = time.Minute
 	c.t.Log(c.Try("status"))
 	c.t.Log(c.TryKubectl("get", "nodes,pods", "--all-namespaces", "-o=wide"))
 	events := strings.Split(c.kubectl("events", "--all-namespaces", "--types=Warning")(), "\n")
@@ -82,12 +82,12 @@ func check(t *testing.T, err error) {
 }
 
 // eventually ends the test with the last error, unless one try has none.
-func eventually(t *testing.T, patience time.Duration, try func() error) {
+func eventually(t *testing.T, timeout time.Duration, try func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	for err := try(); err != nil; err = try() {
 		if time.Now().After(deadline) {
-			t.Fatalf("after %s: %v", patience, err)
+			t.Fatalf("after %s: %v", timeout, err)
 		}
 		time.Sleep(2 * time.Second)
 	}
@@ -107,10 +107,10 @@ func (look probe) shows(texts ...string) error {
 // sees waits until one look shows all the texts.
 func (c cluster) sees(look probe, texts ...string) {
 	c.t.Helper()
-	eventually(c.t, waitPatience, func() error { return look.shows(texts...) })
+	eventually(c.t, waitTimeout, func() error { return look.shows(texts...) })
 }
 
-// kubectl looks at a command's output, and not at its arguments.
+// kubectl returns a probe that sees a command's output, and not its arguments.
 func (c cluster) kubectl(args ...string) probe {
 	return func() string {
 		result := c.TryKubectl(args...)
@@ -133,7 +133,7 @@ func (c cluster) onMachine(name, script string) probe {
 }
 
 func (c cluster) shell(name, script string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), waitPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	cmd, err := c.Sandbox.Machines.Command(ctx, name, "bash", "-c", script)
 	if err != nil {
@@ -157,7 +157,7 @@ func (c cluster) must(name, script string) string {
 // awaitReady waits until the Node is Ready in the machine's present boot, and not by a report from an earlier one.
 func (c cluster) awaitReady(name string) {
 	c.t.Helper()
-	eventually(c.t, waitPatience, func() error {
+	eventually(c.t, waitTimeout, func() error {
 		boot := strings.TrimSpace(c.onMachine(name, "cat /proc/sys/kernel/random/boot_id")())
 		node := c.kubectl("get", "node", name, `-o=jsonpath={.status.nodeInfo.bootID} {.status.conditions[?(@.type=="Ready")].status}`)()
 		if node != boot+" True" {
@@ -187,7 +187,7 @@ func (c cluster) machines(text string) (names []string) {
 	return slices.Sorted(slices.Values(names))
 }
 
-func (c cluster) members() []string { return c.inRole("control-plane", "control_plane") }
+func (c cluster) controlPlane() []string { return c.inRole("control-plane", "control_plane") }
 
 func (c cluster) workers() []string { return c.inRole("worker", "node_pool.") }
 
@@ -234,7 +234,7 @@ func (c cluster) status() (s status) {
 // addonsRun waits until status shows these addons, and every pod of every addon is ready.
 func (c cluster) addonsRun(names ...string) {
 	c.t.Helper()
-	eventually(c.t, waitPatience, func() error {
+	eventually(c.t, waitTimeout, func() error {
 		addons, missing := c.status().Addons, slices.Clone(names)
 		for _, addon := range addons {
 			if addon.Ready == 0 || addon.Ready != addon.Wanted {

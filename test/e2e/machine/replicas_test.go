@@ -36,10 +36,11 @@ node_pool "workers" {
 output "internal" { value = control_plane.internal_endpoint }`, replicas)
 }
 
-// ledger is the Secrets that a story has written, and must never lose.
+// ledger lists the Secrets that a test has written, which the cluster must never lose.
 type ledger []string
 
-// serves writes one more through the external balancer, and reads all back. The worker goes through the internal one.
+// serves writes one more Secret through the external balancer, and reads all back. The worker goes through the internal
+// balancer.
 func (l *ledger) serves(c cluster) {
 	c.t.Helper()
 	name := fmt.Sprint("entry-", len(*l))
@@ -55,7 +56,7 @@ func (l *ledger) serves(c cluster) {
 
 func (c cluster) votersAre(names ...string) {
 	c.t.Helper()
-	eventually(c.t, waitPatience, func() error {
+	eventually(c.t, waitTimeout, func() error {
 		var got, want []string
 		for _, member := range c.status().Etcd {
 			got = append(got, member.Name+" "+member.Role)
@@ -83,11 +84,12 @@ func (c cluster) etcdIdentity(name string) (clusterID, memberID string) {
 	return ids[1], ids[2]
 }
 
-// membersAreUp checks that each of so many members has its Node, its vote and the hairpin, in as many zones as can be.
-func (c cluster) membersAreUp(replicas int) {
+// controlPlaneIsUp checks that each control-plane machine has its Node, its vote in etcd and a local route for the
+// balancer's address, and that they are in as many zones as possible.
+func (c cluster) controlPlaneIsUp(replicas int) {
 	c.t.Helper()
 	balancer := strings.TrimSuffix(strings.TrimPrefix(strings.Trim(c.Run("output", "internal").Stdout, "\"\n"), "https://"), ":6443")
-	members, zones := c.members(), map[string]bool{}
+	members, zones := c.controlPlane(), map[string]bool{}
 	for _, name := range members {
 		zones[c.instance(name).Zone] = true
 		c.awaitReady(name)
@@ -105,10 +107,10 @@ func TestThreeReplicasThroughLossAndRepair(t *testing.T) {
 	var data ledger
 	c.step("come up behind the balancer, across zones", func(c cluster) {
 		c.Converge()
-		c.membersAreUp(3)
+		c.controlPlaneIsUp(3)
 		data.serves(c)
 	})
-	c.aside("pods reach each other by routes", func(c cluster) {
+	c.optionalStep("pods reach each other by routes", func(c cluster) {
 		c.deployWeb("{key: node-role.kubernetes.io/control-plane, operator: Exists}")
 		c.podsTalk()
 		a, b := c.webPods()
@@ -118,11 +120,11 @@ func TestThreeReplicasThroughLossAndRepair(t *testing.T) {
 			}
 		}
 	})
-	members := c.members()
+	members := c.controlPlane()
 	first := members[0]
 	etcd, _ := c.etcdIdentity(first)
 
-	// Each death also shows that the member before it votes again, since two of three are needed.
+	// Each kill also shows that the previous member votes again, since a quorum needs two of three.
 	for _, name := range members {
 		c.step("serves without "+name+", which returns after a reboot", func(c cluster) {
 			const ready = "slipway: ready"
@@ -159,6 +161,6 @@ func TestThreeReplicasThroughLossAndRepair(t *testing.T) {
 		})
 	}
 
-	c.aside("pods still reach each other", cluster.podsTalk)
+	c.optionalStep("pods still reach each other", cluster.podsTalk)
 	c.step("is destroyed, routes and all", func(c cluster) { c.Destroy() })
 }

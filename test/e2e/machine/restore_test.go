@@ -24,7 +24,7 @@ func TestASnapshotIsRestored(t *testing.T) {
 		for _, name := range c.machines("ROLE") {
 			c.awaitReady(name)
 		}
-		c.votersAre(c.members()...)
+		c.votersAre(c.controlPlane()...)
 		c.addonsRun("coredns")
 		c.NoChanges()
 	}
@@ -37,7 +37,7 @@ func TestASnapshotIsRestored(t *testing.T) {
 			map[string]string{"slipway-cluster": "demo-project/demo", "taken": "2020-01-01T00:00:00.000Z"}, 0)
 		check(c.t, err)
 		c.Converge()
-		eventually(c.t, waitPatience, func() error {
+		eventually(c.t, waitTimeout, func() error {
 			if list := c.Run("backup", "--list").Stdout; strings.Contains(list, old) || !strings.Contains(list, "00Z.db") {
 				return errors.New(list)
 			}
@@ -50,7 +50,7 @@ func TestASnapshotIsRestored(t *testing.T) {
 	})
 
 	c.step("onto a new machine and disk", func(c cluster) {
-		first := c.instance(c.members()[0])
+		first := c.instance(c.controlPlane()[0])
 		c.REST(http.MethodDelete, c.path(first.Name), "")
 		c.REST(http.MethodDelete, harness.Compute+"/zones/"+first.Zone+"/disks/demo--etcd-0", "")
 		c.Run("restore", "--auto-approve", snapshot).Says(`gce_disk.etcd["0"]`)
@@ -64,18 +64,18 @@ func TestASnapshotIsRestored(t *testing.T) {
 		c.Kubectl("create", "configmap", "later")
 		c.Run("restore", "--auto-approve", snapshot).Says("which is newer than the snapshot", "written with the current key")
 		isRestored(c)
-		c.must(c.members()[0], "ls /mnt/etcd/aside-*/wal && ! grep -q key1 /etc/kubernetes/config/encryption.yaml")
+		c.must(c.controlPlane()[0], "ls /mnt/etcd/aside-*/wal && ! grep -q key1 /etc/kubernetes/config/encryption.yaml")
 	})
 
 	c.step("over the data of three members", func(c cluster) {
 		c.Edit("replicas = 1", "replicas = 3")
 		c.Apply()
 		snapshot = strings.TrimSpace(c.Run("backup").Stdout)
-		before, _ := c.etcdIdentity(c.members()[0])
+		before, _ := c.etcdIdentity(c.controlPlane()[0])
 		c.Kubectl("create", "configmap", "later")
 		c.Run("restore", "--auto-approve", snapshot)
 		isRestored(c)
-		for _, name := range c.members() {
+		for _, name := range c.controlPlane() {
 			if after, _ := c.etcdIdentity(name); after == before {
 				c.t.Errorf("%s is still in the old etcd cluster", name)
 			}

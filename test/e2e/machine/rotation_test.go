@@ -42,7 +42,7 @@ func TestTheCAsAreRotatedThoughEachPhaseIsKilled(t *testing.T) {
 	c.step("ends with every node Ready, and the old administrator refused", func(c cluster) {
 		c.Converge()
 		c.Login()
-		c.membersAreUp(3)
+		c.controlPlaneIsUp(3)
 		c.awaitReady(c.workers()[0])
 		data.serves(c)
 		c.addonsRun("coredns", "kube_proxy", "metrics_server")

@@ -24,12 +24,12 @@ func TestTheSmallExample(t *testing.T) {
 	c := newCluster(t)
 	c.Example("small")
 	c.smallExampleWorks()
-	c.aside("a pod gets DNS from the metadata server, and nothing else", metadataIsConcealed)
-	c.aside("a pod reaches no machine's SSH port", sshIsClosedToPods)
-	c.aside("a worker's account reads no key of the control plane", keysAreKeptFromWorkers)
-	c.aside("a port is closed until a firewall block opens it", firewallOpensAPort)
-	c.aside("the sandbox's shell and logs look inside a machine", sandboxLooksInside)
-	c.aside("a rerun of the startup script disturbs no pod", rerunKeepsPods)
+	c.optionalStep("a pod gets DNS from the metadata server, and nothing else", metadataIsConcealed)
+	c.optionalStep("a pod reaches no machine's SSH port", sshIsClosedToPods)
+	c.optionalStep("a worker's account reads no key of the control plane", keysAreKeptFromWorkers)
+	c.optionalStep("a port is closed until a firewall block opens it", firewallOpensAPort)
+	c.optionalStep("the sandbox's shell and logs look inside a machine", sandboxLooksInside)
+	c.optionalStep("a rerun of the startup script disturbs no pod", rerunKeepsPods)
 	c.step("a worker deleted by hand comes back without Slipway", workerComesBack)
 	c.step("join-command joins a machine outside the pools", outsiderJoins)
 	c.step("a rollout keeps a Deployment with a budget serving", rolloutKeepsServing)
@@ -40,34 +40,34 @@ func TestTheSmallExample(t *testing.T) {
 func (c cluster) smallExampleWorks() {
 	c.step("applies", func(c cluster) { c.Converge() })
 	c.deployWeb("")
-	c.aside("status shows machines, nodes, etcd and addons", statusShowsAll)
+	c.optionalStep("status shows machines, nodes, etcd and addons", statusShowsAll)
 	c.step("pods reach each other and a Service by its name", cluster.podsTalk)
-	c.aside("the nodes have the pool's label", func(c cluster) {
+	c.optionalStep("the nodes have the pool's label", func(c cluster) {
 		c.sees(c.kubectl("get", "nodes", "-l=tier=general", "-o=name"), c.workers()...)
 	})
-	c.aside("logs and exec reach a pod", func(c cluster) {
+	c.optionalStep("logs and exec reach a pod", func(c cluster) {
 		a, _ := c.webPods()
 		c.sees(c.kubectl("logs", a.name), a.name+" serves")
 		c.TryKubectl("exec", a.name, "--", "sh", "-c", "exit 7").Exits(7)
 	})
-	c.aside("metrics come through the aggregator", func(c cluster) {
-		eventually(c.t, waitPatience, func() error {
+	c.optionalStep("metrics come through the aggregator", func(c cluster) {
+		eventually(c.t, waitTimeout, func() error {
 			if top := c.kubectl("top", "nodes", "--no-headers")(); len(regexp.MustCompile(`[1-9]\d*m +\d+% +[1-9]\d*Mi`).FindAllString(top, -1)) != 3 {
 				return fmt.Errorf("want figures for three nodes:\n%s", top)
 			}
 			return nil
 		})
 	})
-	c.aside("a pod cannot reach the metadata API", func(c cluster) {
+	c.optionalStep("a pod cannot reach the metadata API", func(c cluster) {
 		a, _ := c.webPods()
 		c.sees(c.inPod(a.name, wget+"--header 'Metadata-Flavor: Google' http://"+metadata+"attributes/kube-env"), "Connection refused")
 	})
-	c.aside("drift finds nothing", func(c cluster) { c.Run("drift") })
+	c.optionalStep("drift finds nothing", func(c cluster) { c.Run("drift") })
 }
 
 func statusShowsAll(c cluster) {
 	c.addonsRun("cloud_controller_manager", "coredns", "kube_proxy", "metrics_server", "pd_csi_driver")
-	member, workers := c.members()[0], c.workers()
+	member, workers := c.controlPlane()[0], c.workers()
 	rows := []string{
 		member + " control_plane v1.34.3 Ready ready",
 		workers[0] + " node_pool.workers v1.34.3 Ready ready",
@@ -104,7 +104,7 @@ func metadataIsConcealed(c cluster) {
 
 func sshIsClosedToPods(c cluster) {
 	a, b := c.webPods()
-	for _, name := range []string{a.node, b.node, c.members()[0]} {
+	for _, name := range []string{a.node, b.node, c.controlPlane()[0]} {
 		address := c.instance(name).InternalIP.String()
 		c.must(name, "systemd-run --socket-property=ListenStream=22 --unit=listener sleep infinity")
 		c.must(name, "exec 3<>/dev/tcp/"+address+"/22")
@@ -119,7 +119,7 @@ func sshIsClosedToPods(c cluster) {
 }
 
 func keysAreKeptFromWorkers(c cluster) {
-	member, worker := c.members()[0], c.workers()[0]
+	member, worker := c.controlPlane()[0], c.workers()[0]
 	versions := func(name string) []string {
 		return regexp.MustCompile(`projects/[^/]+/secrets/[^/]+/versions/\d+`).FindAllString(c.instance(name).Metadata["kube-env"], -1)
 	}
@@ -177,7 +177,7 @@ func rerunKeepsPods(c cluster) {
 		before=$(pidof httpd kube-apiserver)
 		systemctl restart google-startup-scripts
 		echo "$(cat /run/slipway/sent-boot): $before, then $(pidof httpd kube-apiserver)"`
-	for _, name := range []string{c.workers()[0], c.members()[0]} {
+	for _, name := range []string{c.workers()[0], c.controlPlane()[0]} {
 		before, after, _ := strings.Cut(c.must(name, script), ", then ")
 		if before != "ready: "+after {
 			c.t.Errorf("%s is %s, and then had the processes %s", name, before, after)

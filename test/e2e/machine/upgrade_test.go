@@ -42,7 +42,7 @@ addon "pd_csi_driver" { enabled = false }`
 
 func TestThreeReplicasAreUpgradedUnderLoad(t *testing.T) {
 	c := newCluster(t)
-	c.Patience = 2 * commandPatience
+	c.Timeout = 2 * commandTimeout
 	c.Spec(upgradeSpec)
 	c.step("1.33.4 comes up", func(c cluster) {
 		c.Converge()
@@ -78,7 +78,7 @@ func TestThreeReplicasAreUpgradedUnderLoad(t *testing.T) {
 				c.t.Errorf("want %s to be Ready on %s: %+v", m.Name, want, m)
 			}
 		}
-		for _, name := range c.members() {
+		for _, name := range c.controlPlane() {
 			c.sees(c.onMachine(name, "curl -sk https://127.0.0.1:6443/version"), "v1.34.3")
 		}
 		c.podsTalk()

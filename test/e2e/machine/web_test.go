@@ -95,7 +95,7 @@ func (c cluster) webPods() (a, b pod) {
 func (c cluster) podsTalk() {
 	c.t.Helper()
 	// Each try looks the pods up again, since one whose machine has just come back may still report its old address.
-	eventually(c.t, waitPatience, func() error {
+	eventually(c.t, waitTimeout, func() error {
 		a, b := c.webPods()
 		for from, to := range map[pod]pod{a: b, b: a} {
 			if err := errors.Join(

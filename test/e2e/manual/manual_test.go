@@ -1,4 +1,4 @@
-// Package manual holds the docs and the help against the program.
+// Package manual checks the docs and the help against the program.
 package manual
 
 import (

@@ -45,8 +45,8 @@ func start(t *testing.T, settings ...string) *harness.Project {
 	return p
 }
 
-// members returns the ids of the control-plane machines that run, by name.
-func members(p *harness.Project) map[string]uint64 {
+// runningControlPlane returns the ids of the control-plane machines that run, by name.
+func runningControlPlane(p *harness.Project) map[string]uint64 {
 	running := map[string]uint64{}
 	for _, instance := range p.Cloud.Instances() {
 		if strings.Contains(instance.Name, "control-plane") && instance.Running {
@@ -63,8 +63,8 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 	for _, call := range []cloud.Fault{{Method: http.MethodPost, Path: "control-plane-./stop$"}, {Method: http.MethodDelete, Path: "/instances/.*control-plane-.$"}} {
 		call.Before = func() {
 			downs.Add(1)
-			if len(members(p)) < 3 {
-				t.Errorf("a member goes down while only %v run", members(p))
+			if len(runningControlPlane(p)) < 3 {
+				t.Errorf("a member goes down while only %v run", runningControlPlane(p))
 			}
 			for _, balancer := range p.Cloud.Balancers() {
 				if len(balancer.Backends) < 3 {
@@ -76,10 +76,10 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 	}
 
 	p.Step("a new image replaces each on its disk", func(t *testing.T, p *harness.Project) {
-		before := members(p)
+		before := runningControlPlane(p)
 		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`))
 		p.Converge().Says("one at a time", `"snapshot"`).Omits("takes the API down")
-		for name, id := range members(p) {
+		for name, id := range runningControlPlane(p) {
 			if before[name] == id {
 				t.Errorf("%s is the same machine", name)
 			}
@@ -133,10 +133,10 @@ func TestMembersThatVoteAndAreNotReadyTakeTurns(t *testing.T) {
 	}
 	var stopping atomic.Int32
 	p.Inject(cloud.Fault{Method: http.MethodPost, Path: "control-plane-./stop$", After: func() { stopping.Add(-1) }, Before: func() {
-		if stopping.Add(1) > 1 || len(members(p)) < 3 {
-			t.Errorf("a member goes down beside another, while %v run", members(p))
+		if stopping.Add(1) > 1 || len(runningControlPlane(p)) < 3 {
+			t.Errorf("a member goes down beside another, while %v run", runningControlPlane(p))
 		}
-		time.Sleep(time.Second) // for another to come beside it
+		time.Sleep(time.Second) // time for another machine to be stopped too, if Slipway allowed it
 	}})
 	p.Spec(spec("replicas = 3", `extra_flags { api_server = { max-requests-inflight = 500 } }`))
 	p.Converge("--boot-timeout=90s").Says(`"snapshot"`)
@@ -254,9 +254,9 @@ func TestExpiredCertificatesAreRenewedWithTheAPIDown(t *testing.T) {
 func TestARotationGoesOnFromAStateThatIsOldOrLost(t *testing.T) {
 	p := start(t)
 	p.Kubectl("create", "secret", "generic", "precious", "--from-literal=a=b")
-	older := p.KeepState()
+	older := p.BackUpState()
 	p.Spec(spec("generation {", "ca = 2", "service_account = 2", "encryption = 2", "}"))
-	lost := func() { _ = os.RemoveAll(filepath.Join(p.Dir, ".slipway")) } // the next apply tells
+	lost := func() { _ = os.RemoveAll(filepath.Join(p.Dir, ".slipway")) } // if this fails, so does the next apply's check
 	for i, spoil := range []func(){older, lost} {
 		apply := p.Start("apply", "--auto-approve")
 		apply.Await([]string{"in phase 1", "in phase 2"}[i])

@@ -8,7 +8,7 @@ import (
 )
 
 func TestDeletions(t *testing.T) {
-	p := borrowed(t)
+	p := onOwnAPIServer(t)
 
 	p.Step("a Namespace does not take along what is meant to stay", func(t *testing.T, p *harness.Project) {
 		declare(p, "home", namespace("shop", ""), "")

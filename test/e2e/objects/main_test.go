@@ -12,8 +12,8 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// borrowed returns a project on an API server of its own, with one hollow node.
-func borrowed(t *testing.T) *harness.Project {
+// onOwnAPIServer returns a project on an API server of its own, with one hollow node.
+func onOwnAPIServer(t *testing.T) *harness.Project {
 	t.Helper()
 	t.Parallel()
 	p := harness.New(t, harness.Options{})

@@ -45,7 +45,7 @@ func TestChecksBeforeTheClusterExists(t *testing.T) {
 }
 
 func TestWrites(t *testing.T) {
-	p := borrowed(t)
+	p := onOwnAPIServer(t)
 
 	p.Step("what only the server refuses stops the apply before its first write", func(t *testing.T, p *harness.Project) {
 		declare(p, "app", configMap("settings")+deployment("web", "web", "dnsPolicy: Wrong"), "")

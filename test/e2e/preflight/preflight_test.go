@@ -160,7 +160,7 @@ func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
 	p.Run("validate", ignore+"range-room")
 	p.Run("graph")
 
-	// Another's machine has a quarter of this subnetwork's range for pods.
+	// Someone else's machine has a quarter of this subnetwork's range for pods.
 	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
 	p.REST(http.MethodPost, harness.Compute+"/regions/us-central1/subnetworks", `{"name": "team", "network": "global/networks/vpc",
 		"ipCidrRange": "10.40.0.0/20", "secondaryIpRanges": [{"rangeName": "pods", "ipCidrRange": "10.64.0.0/22"}]}`)

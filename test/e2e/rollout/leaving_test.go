@@ -47,8 +47,8 @@ func spread(t *testing.T, p *harness.Project, want string) {
 	settled(t, p, len(want), "one")
 }
 
-// guard puts a pod on a worker, under a budget that keeps it there.
-func guard(p *harness.Project, name string) (lift func()) {
+// pinPod puts a pod on a worker, under a disruption budget that keeps it there.
+func pinPod(p *harness.Project, name string) (lift func()) {
 	p.Kubectl("run", name, "--image=app", "--labels=kept="+name, `--overrides={"spec": {"nodeName": "`+name+`"}}`)
 	p.Kubectl("wait", "pod/"+name, "--for=condition=Ready")
 	p.Kubectl("create", "pdb", name, "--selector=kept="+name, "--min-available=1")
@@ -98,9 +98,9 @@ func TestEveryWorkerThatGoesIsDrained(t *testing.T) {
 	p.Step("--replace of a group or a pool is a rollout", func(t *testing.T, p *harness.Project) {
 		const group = `--replace=gce_instance_group_manager.w["us-central1-a"]`
 		before, _ := workers(p)
-		lift := guard(p, before[0])
+		lift := pinPod(p, before[0])
 		p.Plan(group).Only("update kubernetes_node_pool.w").Says("will replace 2 machines", "--replace")
-		within(t, p, 2, 3, func() {
+		staysWithinBounds(t, p, 2, 3, func() {
 			p.Fails("apply", "--auto-approve", group).Says(before[0] + " was not drained")
 			lift()
 			p.Converge("--replace=kubernetes_node_pool.w")
@@ -115,7 +115,7 @@ func TestEveryWorkerThatGoesIsDrained(t *testing.T) {
 		spec("size = 2", zones("b"))
 		killAt(p, "createInstances")
 		spec("size = 2")
-		within(t, p, 2, 3, func() { p.Converge() })
+		staysWithinBounds(t, p, 2, 3, func() { p.Converge() })
 		spread(t, p, "aa")
 	})
 
@@ -123,14 +123,14 @@ func TestEveryWorkerThatGoesIsDrained(t *testing.T) {
 		spec("size = 2", zones("bc"))
 		p.Run("plan", "--out=plan.json").Says("will replace 2 machines", "a move between zones")
 		killAt(p, "createInstances", "plan.json")
-		within(t, p, 2, 3, func() { p.Run("apply", "plan.json") })
+		staysWithinBounds(t, p, 2, 3, func() { p.Run("apply", "plan.json") })
 		spread(t, p, "bc")
 		p.Run("drift")
 	})
 
 	p.Step("a new name is a rollout", func(t *testing.T, p *harness.Project) {
 		spec("size = 2", zones("bc"), `name = "other"`)
-		within(t, p, 2, 3, func() { p.Converge() })
+		staysWithinBounds(t, p, 2, 3, func() { p.Converge() })
 		spread(t, p, "bc")
 	})
 
@@ -166,13 +166,13 @@ func TestAnAutoscaledPoolEndsAtTheSizeThatItHad(t *testing.T) {
 		p.Spec(cluster, pool("one", scaled, zones("b")))
 		killAt(p, "deleteInstances")
 		p.Eventually("the machine has gone", func() bool { names, _ := workers(p); return len(names) == 2 })
-		within(t, p, 1, 3, func() { p.Converge() })
+		staysWithinBounds(t, p, 1, 3, func() { p.Converge() })
 		spread(t, p, "bbb")
 	})
 
 	p.Step("one drain of a batch fails", func(t *testing.T, p *harness.Project) {
 		before, _ := workers(p)
-		lift := guard(p, before[2])
+		lift := pinPod(p, before[2])
 		p.Spec(cluster, pool("two", scaled, zones("b")))
 		p.Fails("apply", "--auto-approve").Says(before[2] + " was not drained")
 		group := harness.Get[struct{ TargetSize int }](p, harness.Compute+"/zones/us-central1-b/instanceGroupManagers/demo-w")

@@ -62,7 +62,8 @@ func workers(p *harness.Project) (names, editions []string) {
 	return names, editions
 }
 
-// settled checks that the pool has so many machines of an edition, each with a Node that bears nothing of the rollout.
+// settled checks that the pool has so many machines of an edition, each with a Node that has no cordon or mark of the
+// rollout.
 func settled(t *testing.T, p *harness.Project, count int, edition string) {
 	t.Helper()
 	names, editions := workers(p)
@@ -76,8 +77,8 @@ func settled(t *testing.T, p *harness.Project, count int, edition string) {
 	}
 }
 
-// within checks a pool's bounds whenever Slipway adds or deletes a machine, which is when they could be broken.
-func within(t *testing.T, p *harness.Project, fewestServing, mostMachines int, do func()) {
+// staysWithinBounds checks a pool's bounds whenever Slipway adds or deletes a machine, which is when they could be broken.
+func staysWithinBounds(t *testing.T, p *harness.Project, fewestServing, mostMachines int, do func()) {
 	t.Helper()
 	remove := p.Inject(cloud.Fault{Method: http.MethodPost, Path: "/(create|delete)Instances$", After: func() {
 		names, _ := workers(p)
@@ -125,7 +126,7 @@ func TestAPoolThroughItsChanges(t *testing.T) {
 		pod, node, _ := strings.Cut(p.Kubectl("get", "pods", "-o=jsonpath={.items[0].metadata.name} {.items[0].spec.nodeName}"), " ")
 		spec(pool("two", "size = 3", `rollout { drain_timeout = "6s" }`))
 		p.Run("plan").Says("will replace 3 machines in pool demo-w", "default/strict", pod)
-		within(t, p, 3, 4, func() {
+		staysWithinBounds(t, p, 3, 4, func() {
 			failed := p.Fails("apply", "--auto-approve")
 			if names, _ := workers(p); !slices.Contains(names, node) || !strings.Contains(failed.Stderr, "default/strict allows no eviction now, and so keeps the pod "+pod) {
 				t.Fatalf("the machines are %q after:\n%s", names, failed)
@@ -150,7 +151,7 @@ func TestAPoolThroughItsChanges(t *testing.T) {
 		apply.Signal(os.Kill)
 		apply.Wait()
 		gate.Release()
-		within(t, p, 2, 4, func() { p.Converge() })
+		staysWithinBounds(t, p, 2, 4, func() { p.Converge() })
 		settled(t, p, 3, "three")
 	})
 

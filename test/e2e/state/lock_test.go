@@ -16,8 +16,8 @@ import (
 
 const shortLease = "SLIPWAY_LOCK_LEASE=2s"
 
-// outlast waits out the short lease, by a clock that tells whole seconds.
-func outlast() { time.Sleep(3100 * time.Millisecond) }
+// waitOutLease waits until the short lease has ended, allowing for Cloud Storage's clock having whole seconds.
+func waitOutLease() { time.Sleep(3100 * time.Millisecond) }
 
 func TestOneOfEightAppliesStartedAtOnceWrites(t *testing.T) {
 	p := project(t)
@@ -45,11 +45,11 @@ func TestNextRunProceedsOnceAKilledHoldersLeaseEnds(t *testing.T) {
 	t.Parallel()
 	p := project(t, shared, rules("web", 2))
 	p.Env = append(p.Env, shortLease)
-	apply, gate := held(p)
+	apply, gate := startHeldApply(p)
 	apply.Signal(os.Kill)
 	apply.Wait()
 	gate.Release()
-	outlast()
+	waitOutLease()
 	p.Converge()
 	p.Run("state", "history").Says("apply (unfinished)")
 	p.Destroy()
@@ -59,9 +59,9 @@ func TestHolderPausedPastItsLeaseWritesNothingOnWaking(t *testing.T) {
 	t.Parallel()
 	p := project(t, shared, rules("old", 2))
 	p.Env = append(p.Env, shortLease)
-	sleeper, gate := held(p)
+	sleeper, gate := startHeldApply(p)
 	sleeper.Signal(syscall.SIGSTOP)
-	outlast()
+	waitOutLease()
 	gate.Release()
 	p.Edit(`"old"`, `"new"`)
 	p.Apply()
@@ -78,7 +78,7 @@ func TestHolderPausedPastItsLeaseWritesNothingOnWaking(t *testing.T) {
 func TestForceUnlockEndsASharedLockByItsID(t *testing.T) {
 	t.Parallel()
 	p := project(t, shared, rules("web", 1))
-	apply, gate := held(p)
+	apply, gate := startHeldApply(p)
 	apply.Signal(os.Kill)
 	apply.Wait()
 	gate.Release()
@@ -97,7 +97,7 @@ func TestForceUnlockEndsASharedLockByItsID(t *testing.T) {
 func TestForceUnlockLeavesALocalLockToItsProcess(t *testing.T) {
 	t.Parallel()
 	p := project(t, rules("web", 1))
-	apply, _ := held(p)
+	apply, _ := startHeldApply(p)
 	p.Fails("force-unlock", "--force").Says("dies with its process", `running "apply"`)
 	apply.Signal(os.Kill)
 	apply.Wait()
@@ -116,7 +116,7 @@ func TestRunsThatFailOrAreInterruptedUnlock(t *testing.T) {
 		remove()
 		free()
 	}
-	apply, _ := held(p)
+	apply, _ := startHeldApply(p)
 	apply.Signal(os.Interrupt)
 	apply.Await("Interrupt again")
 	apply.Signal(os.Interrupt)

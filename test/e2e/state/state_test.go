@@ -52,8 +52,8 @@ func serial(t *testing.T, p *harness.Project) string {
 	return snapshot.Serial.String()
 }
 
-// held starts an apply, and returns once it is waiting for the reply to its first change.
-func held(p *harness.Project) (*harness.Process, *harness.Gate) {
+// startHeldApply starts an apply, and returns once it is waiting for the reply to its first change.
+func startHeldApply(p *harness.Project) (*harness.Process, *harness.Gate) {
 	gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/global/(networks|firewalls)$"})
 	apply := p.Start("apply", "--auto-approve")
 	gate.Await(apply)
@@ -112,7 +112,7 @@ func TestHistoryListsRunsAndRestoreGoesBackToOne(t *testing.T) {
 func TestAViewerReadsStateThatIsLockedAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	p := project(t, shared, rules("web", 1))
-	apply, gate := held(p)
+	apply, gate := startHeldApply(p)
 	url, err := p.Sandbox.As("user:reader@example.com", "roles/storage.objectViewer")
 	if err != nil {
 		t.Fatal(err)

@@ -77,7 +77,8 @@ func newClient(dir, name, program string) (c *Client, prefix string, err error) 
 	if _, err := os.Stat(c.program); err != nil {
 		return nil, "", fmt.Errorf("%w: run test/internal/clients/tools.sh %s", err, name)
 	}
-	// The wall is the metadata server and the proxy. It answers, since a closed port would cost minutes of retries.
+	// This server stands in for the metadata server and the proxy, so that no request leaves loopback. It answers,
+	// since a closed port would cost minutes of retries.
 	c.wall = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodConnect || r.URL.IsAbs() {
 			w.WriteHeader(http.StatusForbidden)

@@ -40,7 +40,8 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
-// binary looks at whatever the program comes from, so that Go's test cache sees when that changes.
+// binary returns the path of the program, which it builds unless BinaryVariable names one. It reads the source folders
+// first, so that Go's test cache notices when they change.
 var binary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv(BinaryVariable); path != "" {
 		if !filepath.IsAbs(path) {

@@ -16,8 +16,8 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
-// patience is the default of Project.Patience. It bounds every command and wait, so that a hang fails with its output.
-const patience = 4 * time.Minute
+// defaultTimeout is the default of Project.Patience. It bounds every command and wait, so that a hang fails with its output.
+const defaultTimeout = 4 * time.Minute
 
 // Result is how a command ended.
 type Result struct {
@@ -94,7 +94,7 @@ func (b *buffer) String() string {
 
 func (p *Project) start(path string, args []string, log *transcript) *Process {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), p.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), p.Timeout)
 	r := &Process{cmd: exec.CommandContext(ctx, path, args...), done: make(chan struct{})}
 	r.cmd.Dir, r.cmd.Env, r.cmd.Stdout, r.cmd.Stderr = p.Dir, p.Env, &r.stdout, &r.stderr
 	r.result = Result{Args: append([]string{filepath.Base(path)}, args...), t: p.t}
@@ -104,7 +104,7 @@ func (p *Project) start(path string, args []string, log *transcript) *Process {
 	}
 	go func() {
 		defer close(r.done)
-		_ = r.cmd.Wait() // the exit code says it
+		_ = r.cmd.Wait() // the result has the exit code
 		r.result.Code, r.result.Stdout, r.result.Stderr = r.cmd.ProcessState.ExitCode(), r.stdout.String(), r.stderr.String()
 		log.Lock()
 		defer log.Unlock()
@@ -189,7 +189,7 @@ func (p *Project) Apply(args ...string) Result {
 	return p.Run(append([]string{"apply", "--auto-approve"}, args...)...)
 }
 
-// Converge applies, and checks that nothing is left to do. Put variables into Env, so that both commands get them.
+// Converge applies, and checks that the next plan is empty. The plan gets no arguments, so put variables into Env.
 func (p *Project) Converge(applyArgs ...string) Result {
 	p.t.Helper()
 	result := p.Apply(applyArgs...)
@@ -213,7 +213,7 @@ func (p *Project) Destroy(args ...string) Result {
 	return result
 }
 
-// UseKubeconfig gives Kubectl the credentials in a file.
+// UseKubeconfig makes Kubectl use the credentials in a file.
 func (p *Project) UseKubeconfig(path string) {
 	p.t.Helper()
 	data, err := os.ReadFile(path)
@@ -221,7 +221,7 @@ func (p *Project) UseKubeconfig(path string) {
 	check(p.t, os.WriteFile(p.kubeconfig(), data, 0o600))
 }
 
-// Login gives Kubectl what `slipway kubeconfig` prints. Kubectl does this itself if it has no credentials yet.
+// Login makes Kubectl use what `slipway kubeconfig` prints. Kubectl calls it if it has no credentials yet.
 func (p *Project) Login(args ...string) {
 	p.t.Helper()
 	check(p.t, os.WriteFile(p.kubeconfig(), []byte(p.Run(append([]string{"kubeconfig"}, args...)...).Stdout), 0o600))
@@ -248,7 +248,7 @@ func (p *Project) Kubectl(args ...string) string {
 // Eventually waits for a condition, and ends the test if it does not come.
 func (p *Project) Eventually(what string, holds func() bool) {
 	p.t.Helper()
-	for deadline := time.Now().Add(p.Patience); !holds(); time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(p.Timeout); !holds(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.t.Fatalf("gave up waiting until %s", what)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-// Compute starts the path of every Compute Engine object of ProjectID.
+// Compute is the start of the URL path of every Compute Engine object of ProjectID.
 const Compute = "/compute/v1/projects/" + ProjectID
 
 // TryREST calls a Google API of the sandbox, as somebody other than Slipway. It does not wait for an operation.
@@ -36,7 +36,7 @@ func (p *Project) REST(method, path, body string) []byte {
 		Kind, Status, SelfLink string
 		Error                  json.RawMessage
 	}
-	_ = json.Unmarshal(reply, &operation) // any other reply is no operation
+	_ = json.Unmarshal(reply, &operation) // a reply that does not decode is not an operation
 	if status >= http.StatusMultipleChoices || operation.Error != nil {
 		p.t.Fatalf("%s %s: %d %s", method, path, status, reply)
 	}
@@ -62,14 +62,14 @@ func (p *Project) Inject(fault cloud.Fault) (remove func()) {
 
 // Gate holds a request that the sandbox has carried out but not yet answered.
 type Gate struct {
-	// Release lets the answer go.
+	// Release sends the held reply.
 	Release func()
 
 	p       *Project
 	reached chan struct{}
 }
 
-// Hold sets a gate for the first request that matches the fault's Method, Path and Skip.
+// Hold delays the reply to the first request that matches the fault's Method, Path and Skip, until Release.
 func (p *Project) Hold(match cloud.Fault) *Gate {
 	p.t.Helper()
 	released := make(chan struct{})
@@ -90,7 +90,7 @@ func (g *Gate) Await(command *Process) {
 	case <-g.reached:
 	case <-command.done:
 		g.p.t.Fatalf("the request never came:\n%s", command.result)
-	case <-time.After(g.p.Patience):
+	case <-time.After(g.p.Timeout):
 		g.p.t.Fatal("the request never came")
 	}
 }

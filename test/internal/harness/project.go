@@ -31,8 +31,8 @@ type Project struct {
 	Cloud   *cloud.Cloud
 	// Env holds more NAME=VALUE pairs for every command. They win over the harness's own.
 	Env []string
-	// Patience bounds every command and wait.
-	Patience time.Duration
+	// Timeout limits every command and wait.
+	Timeout time.Duration
 
 	t    *testing.T
 	home string
@@ -52,11 +52,11 @@ func New(t *testing.T, o Options) *Project {
 	return newProject(t, sandboxtest.Start(t, o))
 }
 
-// Outside returns a project with no Sandbox or Cloud, whose commands get this process's credentials and endpoint.
-func Outside(t *testing.T, dir string) *Project {
+// WithoutSandbox returns a project with no Sandbox or Cloud. Its commands get this process's credentials and endpoint.
+func WithoutSandbox(t *testing.T, dir string) *Project {
 	t.Helper()
 	skipIfShort(t)
-	return &Project{Dir: dir, Env: append(os.Environ(), "KUBECONFIG="+decoy(t)), Patience: patience, t: t, home: t.TempDir(), log: &transcript{}}
+	return &Project{Dir: dir, Env: append(os.Environ(), "KUBECONFIG="+decoyKubeconfig(t)), Timeout: defaultTimeout, t: t, home: t.TempDir(), log: &transcript{}}
 }
 
 func skipIfShort(t *testing.T) {
@@ -71,16 +71,17 @@ func (p *Project) Neighbour() *Project { return newProject(p.t, p.Sandbox) }
 
 func newProject(t *testing.T, s *sandbox.Sandbox) *Project {
 	t.Helper()
-	p := &Project{Dir: t.TempDir(), Sandbox: s, Cloud: s.Cloud, Patience: patience, t: t, home: t.TempDir(), log: &transcript{}}
+	p := &Project{Dir: t.TempDir(), Sandbox: s, Cloud: s.Cloud, Timeout: defaultTimeout, t: t, home: t.TempDir(), log: &transcript{}}
 	p.Env = []string{
 		"HOME=" + p.home, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(), sandbox.EndpointVariable + "=" + s.URL,
-		"GCE_METADATA_HOST=127.0.0.1:1", "KUBECONFIG=" + decoy(t),
+		"GCE_METADATA_HOST=127.0.0.1:1", "KUBECONFIG=" + decoyKubeconfig(t),
 	}
 	return p
 }
 
-// decoy returns the user's own kubeconfig. The test fails if anything connects to the server that it names.
-func decoy(t *testing.T) string {
+// decoyKubeconfig writes a file to stand for the user's own kubeconfig, which Slipway must never use. The test fails if
+// anything connects to the server that it names.
+func decoyKubeconfig(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
@@ -110,14 +111,14 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// With returns the same project, reporting to another test.
+// With returns a copy of the project that reports its failures to another test, such as a subtest.
 func (p *Project) With(t *testing.T) *Project {
 	bound := *p
 	bound.t, bound.Env = t, append([]string(nil), p.Env...)
 	return &bound
 }
 
-// Step runs the next part of a story as a subtest. Later parts build on it, so a failure ends the story.
+// Step runs the next part of a test as a subtest. Later parts build on it, so a failure ends the whole test.
 func (p *Project) Step(name string, part func(t *testing.T, p *Project)) {
 	p.t.Helper()
 	if !p.t.Run(name, func(t *testing.T) { part(t, p.With(t)) }) {
@@ -175,8 +176,8 @@ func (p *Project) EditFile(name, from, to string) {
 	p.Write(name, strings.Replace(text, from, to, 1))
 }
 
-// KeepState copies the local state, and returns a function that puts the copy back.
-func (p *Project) KeepState() (putBack func()) {
+// BackUpState copies the local state, and returns a function that puts the copy back.
+func (p *Project) BackUpState() (putBack func()) {
 	p.t.Helper()
 	dir, kept := filepath.Join(p.Dir, ".slipway"), p.t.TempDir()
 	if err := os.CopyFS(kept, os.DirFS(dir)); err != nil {

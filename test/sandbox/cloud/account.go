@@ -22,14 +22,14 @@ type account struct {
 	Etag           string `json:"etag,omitempty"`
 	OAuth2ClientID string `json:"oauth2ClientId,omitempty"`
 
-	hidden int       // how many more uses will miss it
-	shows  time.Time // until when every use misses it, and lists too
-	policy policy
+	hidden    int       // how many more requests get "not found" for it
+	visibleAt time.Time // until then, no request or list finds it
+	policy    policy
 }
 
 var accountIDPattern = regexp.MustCompile(`^[a-z][-a-z0-9]{4,28}[a-z0-9]$`)
 
-// findAccount takes an email address or a unique id.
+// findAccount looks an account up by its email address or its unique id.
 func (c *Cloud) findAccount(name string) *account {
 	_, domain, isEmail := strings.Cut(name, "@")
 	if p := c.projects[strings.TrimSuffix(domain, accountDomain)]; isEmail && p != nil {
@@ -45,20 +45,20 @@ func (c *Cloud) findAccount(name string) *account {
 	return nil
 }
 
-// visibleAccount counts as a use of a new account.
+// visibleAccount is findAccount, except that a new account may still be hidden. Each call counts as a request.
 func (c *Cloud) visibleAccount(name string) *account {
 	a := c.findAccount(name)
 	if a != nil && a.hidden > 0 {
 		a.hidden--
 		return nil
 	}
-	if a != nil && a.early() {
+	if a != nil && a.stillHidden() {
 		return nil
 	}
 	return a
 }
 
-func (a *account) early() bool { return time.Now().Before(a.shows) }
+func (a *account) stillHidden() bool { return time.Now().Before(a.visibleAt) }
 
 func (r *call) serveAccounts(parts []string) any {
 	verb := map[string]string{"0GET": "list", "0POST": "create", "1GET": "get", "1PATCH": "update", "1DELETE": "delete"}[fmt.Sprint(len(parts), r.method)]
@@ -90,21 +90,21 @@ func (r *call) serveAccounts(parts []string) any {
 	case verb == "delete":
 		delete(r.project.accounts, a.Email)
 		for _, p := range r.projects {
-			p.policy.bury(a)
+			p.policy.markDeleted(a)
 			for _, other := range p.accounts {
-				other.policy.bury(a)
+				other.policy.markDeleted(a)
 			}
 			for _, ring := range p.keyRings {
 				for _, key := range ring {
-					key.policy.bury(a)
+					key.policy.markDeleted(a)
 				}
 			}
 			for _, s := range p.secrets {
-				s.policy.bury(a)
+				s.policy.markDeleted(a)
 			}
 		}
 		for _, b := range r.buckets {
-			b.policy.bury(a)
+			b.policy.markDeleted(a)
 		}
 		return struct{}{}
 	}
@@ -118,7 +118,7 @@ func (r *call) listAccounts() any {
 		Accounts      []*account `json:"accounts,omitempty"`
 		NextPageToken string     `json:"nextPageToken,omitempty"`
 	}
-	out.Accounts, out.NextPageToken = page(r, slices.DeleteFunc(slices.Collect(maps.Values(r.project.accounts)), (*account).early),
+	out.Accounts, out.NextPageToken = page(r, slices.DeleteFunc(slices.Collect(maps.Values(r.project.accounts)), (*account).stillHidden),
 		func(a *account) string { return a.Email }, "pageSize", 20, 100)
 	return out
 }
@@ -149,7 +149,7 @@ func (r *call) createAccount() any {
 		r.fail(http.StatusTooManyRequests, "", "Maximum number of service accounts on project reached.")
 	}
 	if r.err == nil {
-		a.hidden, a.shows, p.accounts[a.Email] = r.options.HideNewAccounts, time.Now().Add(r.fault.hideAccount), a
+		a.hidden, a.visibleAt, p.accounts[a.Email] = r.options.HideNewAccounts, time.Now().Add(r.fault.hideAccount), a
 	}
 	return a
 }

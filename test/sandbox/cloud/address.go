@@ -35,7 +35,7 @@ func addressKind() *kind {
 	return &kind{name: "address", levels: "regions", blank: blank[address], actions: map[string]action{"setLabels": edit((*address).setLabels)}}
 }
 
-// ipKey finds whatever reserves or holds an address. An external one has no network.
+// ipKey is the index key of whatever reserves or holds an address. An external address has no network.
 func ipKey(networkLink, ip string) string { return "address " + ip + " " + networkLink }
 
 func (a *address) uses() []string { return []string{a.Subnetwork, a.key} }
@@ -82,7 +82,7 @@ func (a *address) checkDelete(r *call) {
 	}
 }
 
-// freeExternalIP is random, so that sandboxes on one machine can each listen on their own addresses.
+// freeExternalIP picks an address at random, so that sandboxes on one host can each listen on their own.
 func (c *Cloud) freeExternalIP() string {
 	for {
 		ip := fmt.Sprintf("127.%d.%d.%d", 1+rand.IntN(254), rand.IntN(256), 1+rand.IntN(254))
@@ -119,7 +119,7 @@ func (s span) compare(t span) int {
 	return cmp.Or(cmp.Compare(s.start, t.start), cmp.Compare(s.end, t.end))
 }
 
-// spans are in order.
+// spans is a sorted list of ranges.
 type spans []span
 
 func (list spans) with(s span) spans {
@@ -188,7 +188,7 @@ func (r *call) internalIP(field string, s *subnetwork, wanted string) string {
 	return wanted
 }
 
-// reservedIP turns a reference to an address into its number, and leaves a number as it is.
+// reservedIP turns a reference to an address object into its IP address. It returns an IP address unchanged.
 func (r *call) reservedIP(field, value string) string {
 	if !strings.Contains(value, "/") {
 		return value
@@ -205,7 +205,7 @@ func (r *call) requireUnheld(networkLink, ip string, mayShare func(object) bool)
 	}
 }
 
-func nobody(object) bool { return false }
+func neverShare(object) bool { return false }
 
 // assignAliases gives each of an interface's alias ranges its addresses.
 func (r *call) assignAliases(s *subnetwork, nic *networkInterface) {

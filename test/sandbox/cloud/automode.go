@@ -32,10 +32,11 @@ func (n *network) addAutoSubnetworks(r *call) {
 
 func (s *subnetwork) checkDelete(r *call) {
 	r.require(!s.auto, "Cannot delete auto subnetwork from an auto subnet mode network.")
-	r.requireUnused(s, nobody)
+	r.requireUnused(s, neverShare)
 }
 
-// autoSubnetwork finds what a reference to a network alone stands for. A template has no region, so it gets any.
+// autoSubnetwork finds the subnetwork that is meant where only an auto mode network is named. A template has no region,
+// so it gets any of them.
 func (r *call) autoSubnetwork(field string, networkReference *string) *subnetwork {
 	r.followNetwork(networkReference)
 	region := cmp.Or(strings.TrimPrefix(regionOf(r.scope), "global"), "regions/"+autoRegions[0])

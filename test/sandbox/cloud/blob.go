@@ -57,8 +57,8 @@ func (b *bucket) match(r *call, name string) {
 	r.requirePrecondition(!given || wanted == valueOf(b.blobs[name]).Generation)
 }
 
-// pace counts a write that is about to succeed, unless it is the name's second within a second.
-func (b *bucket) pace(r *call, name string) {
+// limitWriteRate refuses a second write to one name within a second, as Cloud Storage does.
+func (b *bucket) limitWriteRate(r *call, name string) {
 	if time.Since(b.written[name]) < time.Second {
 		r.fail(http.StatusTooManyRequests, "", "The object %s/%s exceeded the rate limit for object mutation operations (create, update, and delete). "+
 			"Please reduce your request rate.", b.name, name)
@@ -114,7 +114,7 @@ func (b *bucket) insert(r *call, contentType string) *blob {
 	if b.blobs[o.Name] != nil {
 		r.authorize("storage.objects.delete", &b.policy)
 	}
-	if b.pace(r, o.Name); r.err != nil {
+	if b.limitWriteRate(r, o.Name); r.err != nil {
 		return nil
 	}
 	now := time.Now()
@@ -147,7 +147,7 @@ func (o *blob) readParts(r *call, contentType string) {
 	r.require(err != nil, "Invalid multipart request with more than 2 mime parts.")
 }
 
-// check holds an upload to Google's limits and to the checksums that came with it, and fills those in.
+// check validates an upload against Google's limits and its own checksums, and fills in the checksums.
 func (o *blob) check(r *call) {
 	r.require(o.Name != "" && len(o.Name) <= 1024 && utf8.ValidString(o.Name) && !strings.ContainsAny(o.Name, "\r\n") &&
 		o.Name != "." && o.Name != ".." && !strings.HasPrefix(o.Name, ".well-known/acme-challenge/"), "The specified object name is not valid.")

@@ -58,9 +58,10 @@ func bodyLimit(req *http.Request) int {
 	return maxBody
 }
 
-// answerStorage is apart from the other APIs, since its bodies are bytes and its headers matter.
+// answerStorage serves Cloud Storage. It is separate from the other APIs, since its bodies are not JSON and its headers
+// matter.
 func (c *Cloud) answerStorage(req *http.Request, body []byte, fault Fault, header http.Header) (status int, reply []byte) {
-	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: body, fault: fault, caller: memberOf(req)}
+	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: body, fault: fault, caller: principalOf(req)}
 	media := r.method == http.MethodGet && r.query.Get("alt") == "media"
 	var answer any
 	c.locked(func() {
@@ -145,7 +146,7 @@ func (r *call) serveStorage(req *http.Request) any {
 		return b.find(r, name, "get")
 	case "DELETE /o/*":
 		b.find(r, name, "delete")
-		if b.pace(r, name); r.err == nil {
+		if b.limitWriteRate(r, name); r.err == nil {
 			delete(b.blobs, name)
 		}
 		return nil

@@ -19,8 +19,8 @@ import (
 	strict "sigs.k8s.io/json"
 )
 
-// call is one request, or one piece of background work, and runs with the lock held. Its first error sticks and
-// later ones are dropped, so validation reads as a list of rules; a failed lookup gives an empty object, not nil.
+// call is one request, or one piece of background work, and runs with the lock held. It keeps its first error and drops
+// later ones, so validation can be a plain list of rules. A failed lookup gives an empty object, not nil.
 type call struct {
 	*Cloud
 	method, url string

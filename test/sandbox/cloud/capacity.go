@@ -19,7 +19,7 @@ var metrics = strings.Fields(`CPUS N2_CPUS N2D_CPUS C2_CPUS C2D_CPUS C3_CPUS T2D
 
 type regionalMetric struct{ project, scope, metric string }
 
-// limits are what tests have taken away.
+// limits are the quotas, types and APIs that a test has restricted.
 type limits struct {
 	quotas    map[regionalMetric]int64
 	withdrawn map[[2]string]bool // a zonal scope and a type's name
@@ -77,7 +77,7 @@ func (r *call) offers(collection, name string) bool {
 
 var cpuCount = regexp.MustCompile(`-(\d+)(g?)(-|$)`)
 
-// cpusOf reads a machine type's name. One without a number shares a core.
+// cpusOf takes the number of CPUs from a machine type's name. A type with no number in its name shares a core.
 func cpusOf(machineType string) (cpus int64, shared bool) {
 	match := cpuCount.FindStringSubmatch(machineType)
 	if match == nil {
@@ -189,7 +189,7 @@ func charge(usage map[string]int64, o object) {
 	}
 }
 
-// checkQuota comes after a new object is stored.
+// checkQuota fails if a quota is exceeded. Call it after the new object is stored.
 func (r *call) checkQuota(o object) {
 	if r.err != nil || len(r.limits.quotas) == 0 {
 		return

@@ -19,12 +19,12 @@ import (
 type Options struct {
 	Latency       time.Duration // added to every request
 	OperationTime time.Duration // how long a compute operation is RUNNING
-	Host          Host          // nil means that instances are records only
-	Faults        []Fault       // are there from the start, and need not fire
-	// HideNewAccounts makes a new service account seem not to exist for its first so many uses.
+	Host          Host          // nil means that no instance boots
+	Faults        []Fault       // are active from the start, and need not fire
+	// HideNewAccounts is how many requests get "not found" for a new service account, as they may at Google.
 	HideNewAccounts int
-	// Witness, if set, sees each request to an API with its reply, before the client does.
-	Witness func(Exchange)
+	// OnExchange, if set, is called with each request to an API and its reply, before the client gets the reply.
+	OnExchange func(Exchange)
 }
 
 // Exchange is a request and its reply.
@@ -47,9 +47,9 @@ type Cloud struct {
 	store
 	projects    map[string]*project // by id and by number
 	operations  map[string]map[string]*operation
-	replays     map[string]*operation // by project and request id
-	busy        map[string]bool       // objects that are being made or deleted
-	members     map[string]*member    // of managed groups, by instance path
+	replays     map[string]*operation       // by project and request id
+	busy        map[string]bool             // objects that are being made or deleted
+	members     map[string]*managedInstance // of managed groups, by instance path
 	buckets     map[string]*bucket
 	tokens      map[string]principal
 	unreachable map[string]bool
@@ -71,7 +71,7 @@ func New(options Options) *Cloud {
 		options: options, kinds: computeKinds(), store: newStore(),
 		wake: make(chan struct{}, 1), closed: make(chan struct{}), dispatched: make(chan struct{}),
 		projects: map[string]*project{}, operations: map[string]map[string]*operation{},
-		replays: map[string]*operation{}, busy: map[string]bool{}, members: map[string]*member{},
+		replays: map[string]*operation{}, busy: map[string]bool{}, members: map[string]*managedInstance{},
 		tokens: map[string]principal{}, unreachable: map[string]bool{}, buckets: map[string]*bucket{},
 		limits: limits{map[regionalMetric]int64{}, map[[2]string]bool{}, map[[2]string]bool{}},
 	}
@@ -131,8 +131,8 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json; charset=UTF-8")
 	status, reply := c.answer(req, body, fault, w.Header())
-	if c.options.Witness != nil {
-		c.options.Witness(Exchange{req.Method, req.URL, status, body, reply})
+	if c.options.OnExchange != nil {
+		c.options.OnExchange(Exchange{req.Method, req.URL, status, body, reply})
 	}
 	if fault.After != nil {
 		fault.After()
@@ -154,7 +154,7 @@ func (c *Cloud) answer(req *http.Request, body []byte, fault Fault, header http.
 	if isStorage(req.URL.Path) {
 		return c.answerStorage(req, body, fault, header)
 	}
-	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body), fault: fault, caller: memberOf(req)}
+	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body), fault: fault, caller: principalOf(req)}
 	c.locked(func() {
 		r.require(len(body) <= maxBody, "Request payload size exceeds the limit: %d bytes.", maxBody)
 		r.authenticate(req.Header.Get("Authorization"))
@@ -162,7 +162,7 @@ func (c *Cloud) answer(req *http.Request, body []byte, fault Fault, header http.
 			reply = encode(r.route())
 		}
 		if r.err == nil && mutating(req) {
-			c.touch()
+			c.notifyChanged()
 		}
 	})
 	if r.err != nil {
@@ -240,8 +240,8 @@ func (c *Cloud) later(d time.Duration, f func()) {
 	})
 }
 
-// touch arranges for the host to hear of a write.
-func (c *Cloud) touch() {
+// notifyChanged schedules a call of Host.Changed.
+func (c *Cloud) notifyChanged() {
 	c.changed = true
 	select {
 	case c.wake <- struct{}{}:

@@ -62,7 +62,7 @@ func computeKinds() map[string]*kind {
 	}
 }
 
-// serveCompute takes the path after projects/.
+// serveCompute serves Compute Engine. parts is the path after projects/.
 func (r *call) serveCompute(parts []string) any {
 	if len(parts) == 2 && parts[0] != "" && r.method == http.MethodPost {
 		r.project, r.scope = r.projectNamed(parts[0]), "global"
@@ -167,7 +167,7 @@ func (c *Cloud) viewOf(o object) object {
 	return o
 }
 
-// identify gives a new object its place and identity, whatever a client said they were.
+// identify sets a new object's path and id, ignoring any that the client sent.
 func (r *call) identify(scope, collection string, m *meta) {
 	p := r.pathIn(scope, collection, m.Name)
 	*m = meta{
@@ -207,7 +207,7 @@ func (r *call) delete(o object) {
 	if g, ok := o.(guarded); ok {
 		g.checkDelete(r)
 	} else {
-		r.requireUnused(o, nobody)
+		r.requireUnused(o, neverShare)
 	}
 	r.atEnd = func() {
 		if current := r.at(o.head().path); current != nil && current.head().ID == o.head().ID {
@@ -281,7 +281,7 @@ func mergePatch(target, patch []byte) []byte {
 	return encode(merged)
 }
 
-// labelled is the part of the kinds that have labels.
+// labelled is embedded in the kinds that have labels.
 type labelled struct {
 	Labels           map[string]string `json:"labels,omitempty"`
 	LabelFingerprint string            `json:"labelFingerprint"`

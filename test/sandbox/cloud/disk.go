@@ -41,7 +41,7 @@ func (c *Cloud) PublishImage(project, family, name string) {
 	})
 }
 
-// findImage takes the path of an image or of a family.
+// findImage looks an image up by its path, or by the path of its family.
 func (r *call) findImage(p string) *image {
 	newest, _ := r.at(p).(*image)
 	for _, i := range usersOf[*image](r.Cloud, p) {
@@ -112,7 +112,7 @@ func (d *disk) view(c *Cloud) object {
 	return &v
 }
 
-func (d *disk) removed(r *call) { r.tell(func(h Host) { h.DeleteDisk(d.ID) }) }
+func (d *disk) removed(r *call) { r.notifyHost(func(h Host) { h.DeleteDisk(d.ID) }) }
 
 func (d *disk) resize(r *call) {
 	var sent struct {

@@ -28,9 +28,9 @@ type Fault struct {
 	Status  int
 	Reason  string // such as rateLimitExceeded
 	Message string
-	// OperationError, such as QUOTA_EXCEEDED, accepts a compute mutation, changes nothing, and ends its
-	// operation with that code. If Path is set, it also fails a managed group's attempts to make a member,
-	// which count as POST /compute/v1/projects/P/zones/Z/instances, and the cloud controller's to make a route.
+	// OperationError, such as QUOTA_EXCEEDED, accepts a compute mutation, changes nothing, and ends its operation with
+	// that code. If Path is set, it also fails a managed group's attempts to create an instance, which count as POST
+	// /compute/v1/projects/P/zones/Z/instances, and the cloud controller's attempts to create a route.
 	OperationError string
 	// Stall delays handling. A client that gives up meanwhile is not handled at all.
 	Stall time.Duration
@@ -39,12 +39,12 @@ type Fault struct {
 	// Before and After run around handling, before any reply, with no lock held.
 	Before, After func()
 
-	// The rest is for ParseFault.
+	// Only ParseFault sets the remaining fields.
 	name  string
-	fits  func(arrival) bool
+	fits  func(incoming) bool
 	rate  float64 // the share of matching requests that meet it; 0 is all
 	seed  uint64
-	oneOf []Fault // one of those that fit takes its place
+	oneOf []Fault // if set, one of these that applies to the request fires instead
 
 	reset, cutReply, shortPage, emptyPage, missingZone bool
 	hideAccount                                        time.Duration
@@ -54,25 +54,25 @@ type Fault struct {
 type Request struct {
 	Method, Path, Query string
 	Mutating            bool   // false for reads that are POSTs, such as listInstances and getIamPolicy
-	Fault               string // the kind of ParseFault's that it met, if any
+	Fault               string // the kind of fault that it met, if that came from ParseFault
 }
 
-// arrival is a request, as a fault judges it.
-type arrival struct {
+// incoming is a request, with what decides whether a fault applies to it.
+type incoming struct {
 	Request
 	body []byte
-	// list says that it asks for a page, guest that a machine sent it, and member that it is a group's attempt to
-	// make a machine.
-	list, guest, member bool
+	// list is set if it asks for a page of a list, guest if a machine sent it, and byGroup if it is a managed group's
+	// attempt to create an instance.
+	list, guest, byGroup bool
 }
 
-func (a arrival) operates() bool { return a.Mutating && strings.HasPrefix(a.Path, "/compute/") }
+func (a incoming) startsOperation() bool { return a.Mutating && strings.HasPrefix(a.Path, "/compute/") }
 
-func (f Fault) suits(a arrival) bool {
+func (f Fault) appliesTo(a incoming) bool {
 	switch {
-	case f.Method != "" && f.Method != a.Method, f.OperationError != "" && !a.operates(), f.name != "" && a.guest:
+	case f.Method != "" && f.Method != a.Method, f.OperationError != "" && !a.startsOperation(), f.name != "" && a.guest:
 		return false
-	case a.member && f.oneOf == nil && (f.OperationError == "" || f.Path+f.name == ""):
+	case a.byGroup && f.oneOf == nil && (f.OperationError == "" || f.Path+f.name == ""):
 		return false
 	}
 	return f.fits == nil || f.fits(a)
@@ -81,12 +81,12 @@ func (f Fault) suits(a arrival) bool {
 type armedFault struct {
 	Fault
 	pattern *regexp.Regexp
-	dice    *rand.Rand
+	random  *rand.Rand
 	seen    int
 }
 
 func arm(f Fault) *armedFault {
-	return &armedFault{Fault: f, pattern: regexp.MustCompile(f.Path), dice: rand.New(rand.NewPCG(f.seed, 0))}
+	return &armedFault{Fault: f, pattern: regexp.MustCompile(f.Path), random: rand.New(rand.NewPCG(f.seed, 0))}
 }
 
 // Inject adds a fault until the test ends, or until remove is called. Of several that match, the oldest that is due
@@ -131,7 +131,7 @@ func (c *Cloud) receive(req *http.Request, body []byte) Fault {
 	entry := Request{Method: req.Method, Path: req.URL.Path, Query: req.URL.RawQuery, Mutating: mutating(req)}
 	last := entry.Path[strings.LastIndex(entry.Path, "/")+1:]
 	_, guest := c.tokens[strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")]
-	fault := c.fire(arrival{Request: entry, body: body, guest: guest, list: !entry.Mutating && (c.kinds[last] != nil || otherLists.MatchString(last))})
+	fault := c.fire(incoming{Request: entry, body: body, guest: guest, list: !entry.Mutating && (c.kinds[last] != nil || otherLists.MatchString(last))})
 	entry.Fault = fault.name
 	c.requests = append(c.requests, entry)
 	return fault
@@ -139,9 +139,9 @@ func (c *Cloud) receive(req *http.Request, body []byte) Fault {
 
 var otherLists = regexp.MustCompile(`^(operations|serviceAccounts|secrets|versions|o|list(Managed)?Instances)$`)
 
-func (c *Cloud) fire(a arrival) Fault {
+func (c *Cloud) fire(a incoming) Fault {
 	for _, armed := range c.faults {
-		if !armed.suits(a) || !armed.pattern.MatchString(a.Path) || armed.rate > 0 && armed.dice.Float64() >= armed.rate {
+		if !armed.appliesTo(a) || !armed.pattern.MatchString(a.Path) || armed.rate > 0 && armed.random.Float64() >= armed.rate {
 			continue
 		}
 		armed.seen++
@@ -150,8 +150,8 @@ func (c *Cloud) fire(a arrival) Fault {
 		}
 		f := armed.Fault
 		for len(f.oneOf) > 0 {
-			fitting := slices.DeleteFunc(slices.Clone(f.oneOf), func(f Fault) bool { return !f.suits(a) })
-			f = fitting[armed.dice.IntN(len(fitting))]
+			fitting := slices.DeleteFunc(slices.Clone(f.oneOf), func(f Fault) bool { return !f.appliesTo(a) })
+			f = fitting[armed.random.IntN(len(fitting))]
 		}
 		return f
 	}

@@ -12,44 +12,44 @@ import (
 	"time"
 )
 
-func pathMatches(pattern string) func(arrival) bool {
+func pathMatches(pattern string) func(incoming) bool {
 	expression := regexp.MustCompile(pattern)
-	return func(a arrival) bool { return expression.MatchString(a.Path) }
+	return func(a incoming) bool { return expression.MatchString(a.Path) }
 }
 
-func posts(pattern string) func(arrival) bool {
+func posts(pattern string) func(incoming) bool {
 	matches := pathMatches(pattern)
-	return func(a arrival) bool { return a.Method == http.MethodPost && a.Mutating && matches(a) }
+	return func(a incoming) bool { return a.Method == http.MethodPost && a.Mutating && matches(a) }
 }
 
-// anyOf is a fault that suits whatever one of its choices does.
+// anyOf returns a fault that fires one of its choices, at random among those that apply to the request.
 func anyOf(name string, choices ...Fault) Fault {
 	for i := range choices {
 		if choices[i].name == "" {
 			choices[i].name = name
 		}
 	}
-	return Fault{name: name, oneOf: choices, fits: func(a arrival) bool {
-		return slices.ContainsFunc(choices, func(f Fault) bool { return f.suits(a) })
+	return Fault{name: name, oneOf: choices, fits: func(a incoming) bool {
+		return slices.ContainsFunc(choices, func(f Fault) bool { return f.appliesTo(a) })
 	}}
 }
 
-// faultKinds takes how long those that are delays last.
+// faultKinds returns the faults that ParseFault knows. delay is how long stall and slow-iam last.
 func faultKinds(delay time.Duration) []Fault {
-	isList := func(a arrival) bool { return a.list }
+	isList := func(a incoming) bool { return a.list }
 	passing := []Fault{
 		{name: "rate-limit", fits: pathMatches("^/compute/"), Status: http.StatusForbidden, Reason: "rateLimitExceeded", Message: "Rate Limit Exceeded"},
 		{name: "429", Status: http.StatusTooManyRequests},
 		anyOf("5xx", Fault{Status: http.StatusInternalServerError}, Fault{Status: http.StatusBadGateway}, Fault{Status: http.StatusServiceUnavailable}),
 		{name: "reset", reset: true},
-		{name: "lost-reply", fits: func(a arrival) bool { return a.Mutating }, DropReply: true},
+		{name: "lost-reply", fits: func(a incoming) bool { return a.Mutating }, DropReply: true},
 		{name: "cut-reply", cutReply: true},
 		{name: "stall", fits: isList, Stall: delay},
 		{name: "short-page", fits: isList, shortPage: true},
 		{name: "empty-page", fits: isList, emptyPage: true},
 		{name: "missing-zone", fits: pathMatches("/aggregated/"), missingZone: true},
 		anyOf("412", Fault{
-			fits:   func(a arrival) bool { return a.operates() && bytes.Contains(a.body, []byte(`ingerprint"`)) },
+			fits:   func(a incoming) bool { return a.startsOperation() && bytes.Contains(a.body, []byte(`ingerprint"`)) },
 			Status: http.StatusPreconditionFailed, Message: "Invalid fingerprint.",
 		}, Fault{fits: posts(":setIamPolicy$"), Status: http.StatusConflict, Reason: "aborted", Message: "There were concurrent policy changes."}),
 		{name: "failed-operation", OperationError: "INTERNAL_ERROR", Message: "Internal error. Please try again or contact Google Support."},

@@ -19,7 +19,8 @@ type term struct {
 	negated bool
 }
 
-// filter holds if each of its clauses has a term that holds: at Google, OR binds tighter than AND.
+// filter is a list of clauses that must all match. A clause matches if any of its terms does: at Google, OR binds
+// tighter than AND.
 type filter [][]term
 
 func (f filter) matches(field func(string) (string, bool)) bool {

@@ -11,61 +11,61 @@ import (
 	"time"
 )
 
-// fleet holds a managed group's members. All copies of the manager share it.
+// fleet holds a managed group's instances. All copies of the manager share it.
 type fleet struct {
 	manager string
-	members []*member
-	errors  []memberError
+	members []*managedInstance
+	errors  []instanceError
 }
 
-type member struct {
+type managedInstance struct {
 	fleet    *fleet
 	path     string
 	template string
 	id       uint64 // of the instance that the group made for it
-	action   memberAction
+	action   instanceAction
 	failure  *codedMessage
-	turn     int // only the work that was scheduled last is done
+	turn     int // counts scheduled work, so that only the latest is done
 }
 
-type memberAction string
+type instanceAction string
 
 const (
-	settled    memberAction = "none"
-	creating   memberAction = "creating"
-	recreating memberAction = "recreating"
-	deleting   memberAction = "deleting"
-	abandoning memberAction = "abandoning"
+	settled    instanceAction = "none"
+	creating   instanceAction = "creating"
+	recreating instanceAction = "recreating"
+	deleting   instanceAction = "deleting"
+	abandoning instanceAction = "abandoning"
 )
 
-type memberError struct {
+type instanceError struct {
 	Error     codedMessage      `json:"error"`
 	Timestamp string            `json:"timestamp"`
 	Details   map[string]string `json:"instanceActionDetails"`
 }
 
 const (
-	// memberDelay keeps a group from being done as soon as its operation is.
-	memberDelay = 20 * time.Millisecond
-	retryDelay  = 500 * time.Millisecond
-	keptErrors  = 1000
+	// instanceActionDelay keeps a group's instances from being done as soon as its operation is.
+	instanceActionDelay = 20 * time.Millisecond
+	retryDelay          = 500 * time.Millisecond
+	keptErrors          = 1000
 )
 
-func (m *member) leaving() bool               { return m.action == deleting || m.action == abandoning }
-func (m *member) instance(c *Cloud) *instance { return c.instanceByID(m.id) }
+func (m *managedInstance) leaving() bool               { return m.action == deleting || m.action == abandoning }
+func (m *managedInstance) instance(c *Cloud) *instance { return c.instanceByID(m.id) }
 
 // converge schedules the work that brings a group to its target size.
 func (r *call) converge(g *manager) {
-	staying := slices.DeleteFunc(slices.Clone(g.fleet.members), (*member).leaving)
+	staying := slices.DeleteFunc(slices.Clone(g.fleet.members), (*managedInstance).leaving)
 	for n := len(staying); n < *g.TargetSize; {
 		p := r.pathIn(g.scope, "instances", g.BaseInstanceName+"-"+strings.ToLower(rand.Text()[:4]))
 		if r.members[p] == nil && r.at(p) == nil {
-			r.enlist(g, p)
+			r.addManagedInstance(g, p)
 			n++
 		}
 	}
-	// Members without a machine go first, and then by their random names: a caller cannot know which.
-	slices.SortFunc(staying, func(a, b *member) int {
+	// Remove first those with no machine yet, and then go by their random names, so a caller cannot predict which.
+	slices.SortFunc(staying, func(a, b *managedInstance) int {
 		return cmp.Or(cmp.Compare(min(a.id, 1), min(b.id, 1)), cmp.Compare(a.path, b.path))
 	})
 	for _, victim := range staying[:max(0, len(staying)-*g.TargetSize)] {
@@ -73,20 +73,20 @@ func (r *call) converge(g *manager) {
 	}
 }
 
-func (c *Cloud) enlist(g *manager, instancePath string) {
-	m := &member{fleet: g.fleet, path: instancePath, template: g.InstanceTemplate}
+func (c *Cloud) addManagedInstance(g *manager, instancePath string) {
+	m := &managedInstance{fleet: g.fleet, path: instancePath, template: g.InstanceTemplate}
 	c.members[m.path], g.fleet.members = m, append(g.fleet.members, m)
 	c.schedule(m, creating)
 }
 
-func (c *Cloud) release(m *member) {
+func (c *Cloud) release(m *managedInstance) {
 	m.turn++
 	delete(c.members, m.path)
-	m.fleet.members = slices.DeleteFunc(m.fleet.members, func(other *member) bool { return other == m })
+	m.fleet.members = slices.DeleteFunc(m.fleet.members, func(other *managedInstance) bool { return other == m })
 }
 
-func (c *Cloud) schedule(m *member, act memberAction) {
-	delay := c.options.OperationTime + memberDelay
+func (c *Cloud) schedule(m *managedInstance, act instanceAction) {
+	delay := c.options.OperationTime + instanceActionDelay
 	if m.failure != nil && m.action == act {
 		delay += retryDelay
 	}
@@ -100,7 +100,7 @@ func (c *Cloud) schedule(m *member, act memberAction) {
 	})
 }
 
-func (c *Cloud) work(m *member) {
+func (c *Cloud) work(m *managedInstance) {
 	g := c.at(m.fleet.manager).(*manager)
 	r := c.background(&g.meta)
 	if i := m.instance(c); i != nil && m.action != abandoning {
@@ -108,15 +108,15 @@ func (c *Cloud) work(m *member) {
 	}
 	if m.leaving() {
 		c.release(m)
-		c.touch()
+		c.notifyChanged()
 		return
 	}
-	// A repair keeps the member's template while that exists, unless the policy says otherwise.
+	// A repair keeps the instance's template while that exists, unless the policy says otherwise.
 	if m.action == creating || c.at(m.template) == nil || g.LifecyclePolicy.ForceUpdateOnRepair == "YES" {
 		m.template = g.InstanceTemplate
 	}
 	i := r.instanceFrom(c.at(m.template).(*template), g, path.Base(m.path))
-	fault := c.fire(arrival{Request: Request{Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(m.path), Mutating: true}, member: true})
+	fault := c.fire(incoming{Request: Request{Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(m.path), Mutating: true}, byGroup: true})
 	if fault.OperationError != "" {
 		r.err = fault.refusal()
 	}
@@ -127,7 +127,7 @@ func (c *Cloud) work(m *member) {
 	}
 	code := map[int]string{http.StatusNotFound: "RESOURCE_NOT_FOUND", http.StatusConflict: "RESOURCE_ALREADY_EXISTS"}[r.err.status]
 	m.id, m.failure = 0, &codedMessage{cmp.Or(r.err.code, code, "INVALID_USAGE"), fmt.Sprintf("Instance '%s' creation failed: %s", i.Name, r.err.message)}
-	m.fleet.errors = append(m.fleet.errors[max(0, len(m.fleet.errors)-keptErrors):], memberError{
+	m.fleet.errors = append(m.fleet.errors[max(0, len(m.fleet.errors)-keptErrors):], instanceError{
 		*m.failure, computeTime(), map[string]string{"action": strings.ToUpper(string(m.action)), "instance": link(m.path)},
 	})
 	c.schedule(m, m.action)
@@ -193,6 +193,6 @@ func (m *manager) listManagedInstances(r *call) any {
 }
 
 func (m *manager) listErrors(r *call) any {
-	items, next := computePage(r, slices.Clone(m.fleet.errors), func(e memberError) string { return e.Timestamp + e.Details["instance"] })
-	return listing[memberError]{Items: items, NextPageToken: next}
+	items, next := computePage(r, slices.Clone(m.fleet.errors), func(e instanceError) string { return e.Timestamp + e.Details["instance"] })
+	return listing[instanceError]{Items: items, NextPageToken: next}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-// The world's witness holds each reply to the discovery documents.
+// newWorld checks each reply against the discovery documents.
 func TestEveryListIsOneOfGoogles(t *testing.T) {
 	w := newWorld(t, cloud.Options{})
 	for collection := range strings.FieldsSeq(`networks subnetworks routers routes firewalls addresses disks images instances instanceGroups

@@ -13,7 +13,7 @@ type group struct {
 	Size        int         `json:"size"`
 	Fingerprint string      `json:"fingerprint"`
 
-	members []string // paths; a managed group has its manager's
+	members []string // paths of instances; a managed group uses its fleet instead
 	fleet   *fleet
 }
 

@@ -165,7 +165,7 @@ func (c *Cloud) CreateRoute(as Instance, wanted Route) error {
 	return c.as(as, func(r *call) {
 		r.authorizeCompute("routes", "create")
 		attempt := Request{Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(r.pathIn("global", "routes", wanted.Name)), Mutating: true}
-		if fault := c.fire(arrival{Request: attempt, member: true, guest: true}); fault.OperationError != "" {
+		if fault := c.fire(incoming{Request: attempt, byGroup: true, guest: true}); fault.OperationError != "" {
 			r.err = fault.refusal()
 		}
 		r.atomically(func() {

@@ -38,8 +38,8 @@ type world struct {
 // newWorld has a network with a subnetwork.
 func newWorld(t *testing.T, options cloud.Options) *world {
 	t.Helper()
-	witness := discovery.Witness(t)
-	options.Witness = func(e cloud.Exchange) {
+	witness := discovery.Checker(t)
+	options.OnExchange = func(e cloud.Exchange) {
 		if e.Status < http.StatusBadRequest { // these tests send wrong requests, to see them refused
 			witness(e)
 		}

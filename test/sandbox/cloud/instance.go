@@ -88,7 +88,7 @@ func (i *instance) prepare(r *call, _ object) {
 	nic := &i.NetworkInterfaces[0]
 	nic.StackType, nic.Fingerprint = "IPV4_ONLY", newFingerprint()
 	nic.NetworkIP = r.internalIP("networkInterfaces.networkIP", s, r.reservedIP("networkInterfaces.networkIP", nic.NetworkIP))
-	r.requireUnheld(nic.Network, nic.NetworkIP, nobody)
+	r.requireUnheld(nic.Network, nic.NetworkIP, neverShare)
 	r.assignAliases(s, nic)
 	for n := range nic.AccessConfigs {
 		nic.AccessConfigs[n].claim(r)
@@ -99,7 +99,7 @@ func (i *instance) prepare(r *call, _ object) {
 
 func (a *accessConfig) claim(r *call) {
 	a.NATIP = r.externalIP("accessConfigs.natIP", a.NATIP)
-	r.requireUnheld("", a.NATIP, nobody)
+	r.requireUnheld("", a.NATIP, neverShare)
 }
 
 func (i *instance) view(c *Cloud) object {
@@ -118,21 +118,21 @@ func (i *instance) view(c *Cloud) object {
 func (i *instance) boot(r *call) {
 	i.Status, i.LastStartTimestamp = running, computeTime()
 	snapshot := r.snapshot(i)
-	r.tell(func(h Host) { h.Start(snapshot) })
+	r.notifyHost(func(h Host) { h.Start(snapshot) })
 }
 
 func (i *instance) halt(r *call) {
 	if i.Status == running {
 		i.Status = terminated
 		snapshot := r.snapshot(i)
-		r.tell(func(h Host) { h.Stop(snapshot) })
+		r.notifyHost(func(h Host) { h.Stop(snapshot) })
 	}
 }
 
 func (i *instance) discardLocalDisks(r *call) {
 	for _, attached := range i.Disks {
 		if attached.Type == scratch {
-			r.tell(func(h Host) { h.DeleteDisk(attached.scratchID) })
+			r.notifyHost(func(h Host) { h.DeleteDisk(attached.scratchID) })
 		}
 	}
 }
@@ -155,7 +155,7 @@ func (i *instance) removed(r *call) {
 		smaller.drop(i.path)
 		r.put(&smaller)
 	}
-	r.then(func() {
+	r.onSuccess(func() {
 		if m := r.members[i.path]; m != nil && m.action == settled {
 			r.schedule(m, recreating)
 		}
@@ -191,12 +191,12 @@ func (i *instance) stop(r *call) {
 	}
 	i.LastStopTimestamp = computeTime()
 	for _, access := range i.nic().AccessConfigs {
-		i.setAccess(access.released(r))
+		i.setAccess(access.whenStopped(r))
 	}
 }
 
-// released is the access config of a stopped instance, which keeps only a reserved address.
-func (a accessConfig) released(r *call) accessConfig {
+// whenStopped returns the access config of a stopped instance, which keeps only a reserved address.
+func (a accessConfig) whenStopped(r *call) accessConfig {
 	if len(usersOf[*address](r.Cloud, ipKey("", a.NATIP))) == 0 {
 		a.NATIP = ""
 	}
@@ -285,7 +285,7 @@ func (i *instance) addAccessConfig(r *call) {
 	r.require(len(i.nic().AccessConfigs) == 0, "At most one access config is supported.")
 	sent.prepare(r)
 	if sent.claim(r); i.Status != running {
-		sent = sent.released(r)
+		sent = sent.whenStopped(r)
 	}
 	i.setAccess(sent)
 }

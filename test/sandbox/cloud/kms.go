@@ -27,7 +27,7 @@ var (
 	kmsPath      = regexp.MustCompile(`^(locations/[-a-z0-9]+/keyRings)(?:/([^/]+)/cryptoKeys(?:/([^/]+))?)?$`)
 )
 
-// serveKMS takes the path after the project, and the verb after its colon.
+// serveKMS serves Cloud KMS. path is what follows the project, and verb what follows the colon.
 func (r *call) serveKMS(path, verb string) any {
 	match := kmsPath.FindStringSubmatch(path)
 	if match == nil {

@@ -109,7 +109,7 @@ func (n networkInterface) held() []netip.Prefix {
 	return held
 }
 
-// validate returns the machine's subnetwork.
+// validate checks the machine's settings, and returns its subnetwork.
 func (m *machine) validate(r *call) *subnetwork {
 	r.checkType("machineType", &m.MachineType, "machineTypes")
 	m.Metadata.prepare(r)
@@ -223,7 +223,7 @@ func (s *shieldedConfig) prepare(r *call) {
 func (a *attachedAccount) prepare(r *call) {
 	if a.Email == "default" {
 		a.Email = r.project.defaultAccount()
-		if r.scope == "global" { // a template keeps the word
+		if r.scope == "global" { // a template keeps the alias unresolved
 			defer func() { a.Email = "default" }()
 		}
 	}

@@ -138,7 +138,7 @@ func (m *manager) useTemplate(r *call, reference string, before *manager) *templ
 	if before != nil {
 		r.check(r.at(before.InstanceTemplate).(*template).Properties.nic().Subnetwork == nic.Subnetwork, "instanceTemplate", reference,
 			"The new template must use the same network and subnetwork.")
-		outdated := slices.ContainsFunc(before.fleet.members, func(o *member) bool { return o.template != reference && !o.leaving() })
+		outdated := slices.ContainsFunc(before.fleet.members, func(o *managedInstance) bool { return o.template != reference && !o.leaving() })
 		r.check(m.UpdatePolicy.Type != "PROACTIVE" || !outdated, "updatePolicy.type", m.UpdatePolicy.Type,
 			"The sandbox's groups do not roll their instances by themselves.")
 	}
@@ -150,7 +150,7 @@ func (m *manager) useTemplate(r *call, reference string, before *manager) *templ
 	return t
 }
 
-// setSize sets the target, and has members made or removed to meet it.
+// setSize sets the target size, and has instances created or removed to meet it.
 func (m *manager) setSize(r *call, size int) {
 	most := 1000
 	if m.ListResults == "PAGINATED" {
@@ -158,7 +158,7 @@ func (m *manager) setSize(r *call, size int) {
 	}
 	r.checkBetween("targetSize", size, 0, most)
 	m.TargetSize, m.Fingerprint = &size, newFingerprint()
-	r.then(func() { r.converge(m) })
+	r.onSuccess(func() { r.converge(m) })
 }
 
 func (m *manager) view(c *Cloud) object {
@@ -173,7 +173,7 @@ func (m *manager) view(c *Cloud) object {
 		v.CurrentActions[string(member.action)]++
 	}
 	v.Status.IsStable = v.CurrentActions[string(settled)] == len(m.fleet.members)
-	v.Status.VersionTarget.IsReached = !slices.ContainsFunc(m.fleet.members, func(o *member) bool { return o.template != m.InstanceTemplate })
+	v.Status.VersionTarget.IsReached = !slices.ContainsFunc(m.fleet.members, func(o *managedInstance) bool { return o.template != m.InstanceTemplate })
 	return &v
 }
 
@@ -222,12 +222,12 @@ func (m *manager) createInstances(r *call) {
 			r.fail(http.StatusConflict, "", "The resource '%s' already exists", p)
 		}
 		seen[p] = true
-		r.then(func() { r.enlist(m, p) })
+		r.onSuccess(func() { r.addManagedInstance(m, p) })
 	}
 	m.setSize(r, *m.TargetSize+len(sent.Instances))
 }
 
-func (m *manager) actOn(r *call, act memberAction) {
+func (m *manager) actOn(r *call, act instanceAction) {
 	var sent struct {
 		Instances []string `json:"instances"`
 		Skip      *bool    `json:"skipInstancesOnValidationError"`
@@ -235,7 +235,7 @@ func (m *manager) actOn(r *call, act memberAction) {
 	r.decode(&sent)
 	r.require(sent.Skip == nil || act == deleting, "Invalid JSON payload received. unknown field \"skipInstancesOnValidationError\"")
 	r.checkBetween("instances", len(sent.Instances), 1, 1000)
-	chosen := map[*member]bool{}
+	chosen := map[*managedInstance]bool{}
 	for _, reference := range sent.Instances {
 		target := r.members[r.resolve("instances", reference, "instances")]
 		if target == nil || target.fleet != m.fleet || target.leaving() {
@@ -243,7 +243,7 @@ func (m *manager) actOn(r *call, act memberAction) {
 			continue
 		}
 		chosen[target] = true
-		r.then(func() {
+		r.onSuccess(func() {
 			if act == recreating {
 				target.template = m.InstanceTemplate
 			}

@@ -53,7 +53,7 @@ func (n *network) view(c *Cloud) object {
 func (n *network) checkDelete(r *call) {
 	r.requireUnused(n, func(user object) bool {
 		if s, ok := user.(*subnetwork); ok && s.auto {
-			r.requireUnused(s, nobody)
+			r.requireUnused(s, neverShare)
 			return true
 		}
 		rt, ok := user.(*route)
@@ -68,7 +68,7 @@ func (n *network) removed(r *call) {
 	}
 }
 
-// followNetwork is follow for a field in which nothing means the network called default.
+// followNetwork is follow for a network field, where an empty value means the network "default".
 func (r *call) followNetwork(reference *string) {
 	*reference = cmp.Or(*reference, "global/networks/default")
 	n := follow[network](r, "network", reference, "networks")

@@ -122,7 +122,7 @@ func (r *call) newOperation(verb, target, requestID string) *operation {
 	return op
 }
 
-// operationType is as erratic as Google's, so that no client comes to rely on it.
+// operationType is as inconsistent as Google's, so that no client comes to rely on it.
 func (r *call) operationType(verb, target string) string {
 	switch collection := path.Base(path.Dir(target)); {
 	case verb == "update" && r.method == http.MethodPatch:

@@ -10,10 +10,10 @@ import (
 
 const scopePrefix = "https://www.googleapis.com/auth/"
 
-// principal is a machine's service account, limited by the machine's scopes, or any member.
+// principal is a caller: a machine's service account, limited by the machine's scopes, or any IAM principal.
 type principal struct {
 	attachedAccount
-	identity  string   // an account made again under the same name has another
+	identity  string   // differs for an account that is created again under the same name
 	member    string   // empty for a machine
 	inherited []string // roles that it has in every project
 }
@@ -71,7 +71,7 @@ var roles = map[string]string{
 	"roles/iam.serviceAccountUser":           "iam.serviceAccounts.actAs iam.serviceAccounts.get iam.serviceAccounts.list resourcemanager.projects.get",
 }
 
-func gives(patterns, permission string) (given bool) {
+func allows(patterns, permission string) (given bool) {
 	for pattern := range strings.FieldsSeq(patterns) {
 		pattern, negated := strings.CutPrefix(pattern, "!")
 		if ok, _ := path.Match(pattern, permission); ok {
@@ -100,7 +100,7 @@ func (c *Cloud) identityOf(email string) string {
 	return email
 }
 
-// OwnerToken is for clients that cannot do without an access token. It means the same as none.
+// OwnerToken is for clients that insist on an access token. Like no token at all, it stands for the project's owner.
 const OwnerToken = "sandbox-owner"
 
 func (r *call) authenticate(header string) {
@@ -121,15 +121,15 @@ func (r *call) authorize(permission string, own *policy) {
 	if r.caller == nil {
 		return
 	}
-	if !slices.ContainsFunc(r.caller.Scopes, func(s string) bool { return gives(scopePermissions[strings.TrimPrefix(s, scopePrefix)], permission) }) {
+	if !slices.ContainsFunc(r.caller.Scopes, func(s string) bool { return allows(scopePermissions[strings.TrimPrefix(s, scopePrefix)], permission) }) {
 		r.fail(http.StatusForbidden, "insufficientPermissions", "Request had insufficient authentication scopes.")
 	}
-	if slices.ContainsFunc(r.caller.inherited, func(role string) bool { return gives(roles[role], permission) }) {
+	if slices.ContainsFunc(r.caller.inherited, func(role string) bool { return allows(roles[role], permission) }) {
 		return
 	}
 	name := cmp.Or(r.caller.member, "serviceAccount:"+r.caller.Email)
 	if !slices.ContainsFunc(slices.Concat(r.project.policy.Bindings, valueOf(own).Bindings), func(b binding) bool {
-		return !b.conditional() && slices.Contains(b.Members, name) && gives(roles[b.Role], permission)
+		return !b.conditional() && slices.Contains(b.Members, name) && allows(roles[b.Role], permission)
 	}) {
 		r.fail(http.StatusForbidden, "", "Required '%s' permission for 'projects/%s'", permission, r.project.id)
 	}

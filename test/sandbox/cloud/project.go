@@ -21,13 +21,13 @@ type project struct {
 	policy   policy
 	accounts map[string]*account // by email
 	secrets  map[string]*secret
-	// sharing says that it is the host of a shared VPC, and host names the one whose networks it may use.
+	// sharing is set in the host project of a shared VPC. In a service project, host names its host project.
 	sharing  bool
 	host     string
 	keyRings map[string]keyRing // by their path under the project
 }
 
-// projectNamed takes an id or a number. A project exists once it is named.
+// projectNamed looks a project up by its id or number, and creates it on first use.
 func (c *Cloud) projectNamed(name string) *project {
 	if p := c.projects[name]; p != nil {
 		return p
@@ -38,13 +38,13 @@ func (c *Cloud) projectNamed(name string) *project {
 		id: name, number: 1e11 + hash.Sum64()%9e11, accounts: map[string]*account{}, secrets: map[string]*secret{}, keyRings: map[string]keyRing{},
 		policy: policy{Version: 1, Etag: newEtag(), Bindings: []binding{{Role: "roles/owner", Members: []string{ownerGrant}}}},
 	}
-	c.projects[name], c.projects[p.numeral()] = p, p
+	c.projects[name], c.projects[p.numberText()] = p, p
 	return p
 }
 
-func (p *project) numeral() string { return strconv.FormatUint(p.number, 10) }
+func (p *project) numberText() string { return strconv.FormatUint(p.number, 10) }
 func (p *project) defaultAccount() string {
-	return p.numeral() + "-compute@developer.gserviceaccount.com"
+	return p.numberText() + "-compute@developer.gserviceaccount.com"
 }
 
 func (r *call) serveProject(verb string) any {
@@ -52,7 +52,7 @@ func (r *call) serveProject(verb string) any {
 	switch r.method + " " + verb {
 	case "GET ":
 		r.authorize("resourcemanager.projects.get", nil)
-		return map[string]string{"projectId": r.project.id, "name": r.project.id, "projectNumber": r.project.numeral(), "lifecycleState": "ACTIVE"}
+		return map[string]string{"projectId": r.project.id, "name": r.project.id, "projectNumber": r.project.numberText(), "lifecycleState": "ACTIVE"}
 	case "POST getIamPolicy":
 		r.authorize("resourcemanager.projects.getIamPolicy", nil)
 		var sent struct {
@@ -196,8 +196,8 @@ func (r *call) mask(text string, allowed ...string) map[string]bool {
 	return fields
 }
 
-// bury marks the grants of a deleted account.
-func (p *policy) bury(a *account) {
+// markDeleted rewrites the grants of a deleted account as deleted:serviceAccount:..., as Google does.
+func (p *policy) markDeleted(a *account) {
 	for _, b := range p.Bindings {
 		if i := slices.Index(b.Members, "serviceAccount:"+a.Email); i >= 0 {
 			b.Members[i], p.Etag = "deleted:"+b.Members[i]+"?uid="+a.UniqueID, newEtag()

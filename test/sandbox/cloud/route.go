@@ -28,7 +28,7 @@ func routeKind() *kind { return &kind{name: "route", levels: "global", blank: bl
 
 func ownerKey(owner string) string { return "routes of " + owner }
 
-// A route outlives its next hop, so it does not protect it.
+// uses leaves out the next hop, since an instance can be deleted while a route leads to it.
 func (rt *route) uses() []string { return []string{rt.Network, ownerKey(rt.owner)} }
 
 func (rt *route) prepare(r *call, _ object) {

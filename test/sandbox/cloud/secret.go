@@ -62,7 +62,7 @@ func newSecretEtag() string { return fmt.Sprintf(`"%x"`, newID()) }
 
 func checksum(data []byte) long { return long(crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))) }
 
-// serveSecrets takes the path after secrets/, and the verb after its colon.
+// serveSecrets serves Secret Manager. parts is the path after secrets/, and verb what follows the colon.
 func (r *call) serveSecrets(parts []string, verb string) any {
 	shape := slices.Clone(parts)
 	for i := 0; i < len(shape); i += 2 {
@@ -108,7 +108,7 @@ func (r *call) serveSecrets(parts []string, verb string) any {
 }
 
 func (r *call) secretName(id string) string {
-	return "projects/" + r.project.numeral() + "/secrets/" + id
+	return "projects/" + r.project.numberText() + "/secrets/" + id
 }
 
 func (r *call) findSecret(id, permission string, params ...string) *secret {
@@ -198,7 +198,7 @@ func (s *secret) addVersion(r *call) any {
 		Payload payload `json:"payload"`
 	}
 	r.decode(&sent)
-	// Google reads both alphabets, with or without padding.
+	// Google accepts standard and URL-safe base64, with or without padding.
 	data, err := base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(sent.Payload.Data))
 	r.require(err == nil, "Invalid value at 'payload.data' (TYPE_BYTES), Base64 decoding failed.")
 	r.require(len(data) > 0 && len(data) <= 64<<10, "The payload must have between 1 and 65536 bytes.")

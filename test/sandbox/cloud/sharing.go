@@ -12,7 +12,7 @@ func (r *call) serveSharing(verb string) any {
 		if verb == "enableXpnHost" {
 			r.noBody()
 			r.require(host.host == "", "A service project cannot be a shared VPC host.")
-			r.then(func() { host.sharing = true })
+			r.onSuccess(func() { host.sharing = true })
 			return
 		}
 		var sent struct {
@@ -26,6 +26,6 @@ func (r *call) serveSharing(verb string) any {
 		r.require(host.sharing, "The project '%s' is not a shared VPC host.", host.id)
 		service := r.projectNamed(sent.Resource.ID)
 		r.require(!service.sharing && (service.host == "" || service.host == host.id), "The project '%s' is a host, or has another.", service.id)
-		r.then(func() { service.host = host.id })
+		r.onSuccess(func() { service.host = host.id })
 	})
 }

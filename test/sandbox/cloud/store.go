@@ -41,7 +41,7 @@ type object interface {
 // viewer is an object that reads differently from how it is stored.
 type viewer interface{ view(c *Cloud) object }
 
-// dependent is an object that has more to check or to take with it when it is deleted.
+// These are implemented by objects that need a further check, or take others with them, when they are deleted.
 type (
 	guarded   interface{ checkDelete(r *call) }
 	dependent interface{ removed(r *call) }
@@ -143,13 +143,15 @@ func (r *call) atomically(f func()) {
 	for _, effect := range effects {
 		effect()
 	}
-	r.touch()
+	r.notifyChanged()
 }
 
-// then defers a change that cannot be taken back until the call has succeeded.
-func (r *call) then(effect func()) { r.effects = append(r.effects, effect) }
+// onSuccess defers a change that cannot be undone until the call has succeeded.
+func (r *call) onSuccess(effect func()) { r.effects = append(r.effects, effect) }
 
-func (r *call) tell(event func(Host)) { r.then(func() { r.events = append(r.events, event) }) }
+func (r *call) notifyHost(event func(Host)) {
+	r.onSuccess(func() { r.events = append(r.events, event) })
+}
 
 func (r *call) write(p string, o object) {
 	if r.err != nil {

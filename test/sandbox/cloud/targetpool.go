@@ -33,7 +33,7 @@ func (h *httpHealthCheck) prepare(r *call, _ object) {
 	r.check(h.RequestPath[0] == '/', "requestPath", h.RequestPath, "Must start with a slash.")
 }
 
-// targetPool is a record: no traffic goes through it.
+// targetPool is only stored: no traffic goes through it.
 type targetPool struct {
 	meta
 	Instances       []string `json:"instances,omitempty"`
@@ -45,7 +45,7 @@ func targetPoolKind() *kind {
 	return &kind{name: "targetPool", levels: "regions", blank: blank[targetPool]}
 }
 
-// A pool may name a machine that does not exist, so it does not protect one.
+// uses leaves out the instances, since a pool may name one that does not exist.
 func (t *targetPool) uses() []string { return t.HealthChecks }
 
 func (t *targetPool) prepare(r *call, _ object) {

@@ -29,8 +29,9 @@ type backend struct {
 	instance uint64
 }
 
-// asGuestsSee maps an external address 127.x.y.z to 240.x.y.z, since a node drops packets for loopback that come from outside.
-func asGuestsSee(address netip.Addr) netip.Addr {
+// guestVisibleAddress maps an external address 127.x.y.z to 240.x.y.z, since a node drops packets for loopback that
+// come from outside.
+func guestVisibleAddress(address netip.Addr) netip.Addr {
 	if !address.IsLoopback() {
 		return address
 	}
@@ -47,7 +48,7 @@ func isBehind(b cloud.Balancer, i cloud.Instance) bool {
 func forwardedTo(i cloud.Instance, balancers []cloud.Balancer) (addresses []netip.Addr) {
 	for _, b := range balancers {
 		if isBehind(b, i) {
-			addresses = append(addresses, asGuestsSee(b.Address))
+			addresses = append(addresses, guestVisibleAddress(b.Address))
 		}
 	}
 	return addresses
@@ -100,7 +101,7 @@ func (g *guest) probe(ctx context.Context, b cloud.Balancer) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	check := b.HealthCheck
-	target := netip.AddrPortFrom(asGuestsSee(b.Address), uint16(check.Port))
+	target := netip.AddrPortFrom(guestVisibleAddress(b.Address), uint16(check.Port))
 	conn, err := g.dial(ctx, check.Source, target, probeTimeout)
 	if err != nil {
 		return err

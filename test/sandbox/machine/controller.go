@@ -18,7 +18,7 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
 )
 
-// playCloudController acts for the cloud controller manager's stand-in pod, on a guest that turns out to hold a cluster's CA.
+// playCloudController does the work of the cloud controller manager's stand-in pod, if the guest has a cluster's CA.
 func (h *Host) playCloudController(ctx context.Context, instance cloud.Instance, pid int) {
 	for program.Sleep(ctx, time.Second) {
 		admin, err := adminOf(pid)
@@ -26,8 +26,8 @@ func (h *Host) playCloudController(ctx context.Context, instance cloud.Instance,
 			continue
 		}
 		log := func(text string) {
-			if !strings.HasSuffix(text, "connection refused") { // the boot's own stages say that
-				h.say(instance, "sandbox: "+text)
+			if !strings.HasSuffix(text, "connection refused") { // the boot stages already show that the API is down
+				h.writeSerial(instance, "sandbox: "+text)
 			}
 		}
 		if err := ccm.Run(ctx, h.cloud, admin, log); err != nil {

@@ -54,7 +54,7 @@ func (h *Host) answerStream(n *network, conn net.Conn) {
 			return
 		}
 		reply := h.answerDNS(n, query)
-		_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)) // the next read fails too
+		_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)) // if this fails, so does the next read
 	}
 }
 
@@ -74,7 +74,7 @@ func (h *Host) answerDNS(n *network, query []byte) []byte {
 			Body:   &dnsmessage.AResource{A: address.As4()},
 		}}
 	}
-	reply, _ := m.Pack() // what was unpacked packs
+	reply, _ := m.Pack() // a message that was unpacked always packs
 	return reply
 }
 

@@ -40,7 +40,7 @@ var (
 // guest is one boot of an instance. Its instance and writes are guarded by the host's lock.
 type guest struct {
 	instance cloud.Instance
-	number   int // names its link, its routing table and the packet mark that leads there
+	number   int // names its link, its routing table and its packet mark
 	network  *network
 	ns       netns.NsHandle
 	process  *os.Process
@@ -86,7 +86,7 @@ func (h *Host) start(instance cloud.Instance) {
 	g := &guest{instance: instance, number: h.boots}
 	h.guests[instance.ID] = g
 	if err := h.boot(g); err != nil {
-		h.say(instance, "sandbox: cannot boot: "+err.Error())
+		h.writeSerial(instance, "sandbox: cannot boot: "+err.Error())
 		h.stop(instance.ID)
 	}
 }
@@ -98,7 +98,7 @@ func (h *Host) stop(id uint64) {
 	}
 	delete(h.guests, id)
 	for _, undo := range slices.Backward(g.undo) {
-		h.note(undo())
+		h.recordError(undo())
 	}
 	h.enforce()
 }
@@ -142,7 +142,7 @@ func (h *Host) boot(g *guest) (err error) {
 	if err != nil {
 		return err
 	}
-	h.say(instance, "sandbox: booting "+instance.Name)
+	h.writeSerial(instance, "sandbox: booting "+instance.Name)
 	return h.powerOn(g, serial, append([]string{
 		instance.Name, instance.InternalIP.String(), metadataAddress.String(), domainOf(instance),
 		filepath.Join(h.dir, "image") + ":" + layers, cached.Images, bootDisk, serial.Name(),
@@ -175,7 +175,7 @@ func (h *Host) powerOn(g *guest, serial *os.File, args []string) error {
 	started, ended := make(chan error, 1), make(chan struct{})
 	h.work.Go(func() {
 		// The guest dies with the thread that started it, so the thread stays.
-		err := inside(g.ns, func() error {
+		err := inNamespace(g.ns, func() error {
 			if err := cmd.Start(); err != nil {
 				return err
 			}
@@ -224,7 +224,7 @@ func (h *Host) ended(g *guest, state *os.ProcessState) {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signal() == syscall.SIGHUP {
 		h.start(g.instance)
 	} else {
-		h.say(g.instance, "sandbox: the guest ended: "+state.String())
+		h.writeSerial(g.instance, "sandbox: the guest ended: "+state.String())
 	}
 }
 
@@ -235,7 +235,7 @@ func (h *Host) openSerial(g *guest) (*os.File, error) {
 		return nil, err
 	}
 	g.onStop(func() error { return os.Remove(path) })
-	// Opened for both, it does not wait for a reader, and keeps the reader from an early end.
+	// Open for reading too: then the open does not wait for a reader, and the reader sees no early EOF.
 	writer, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
@@ -252,18 +252,18 @@ func (h *Host) openSerial(g *guest) (*os.File, error) {
 			if err != nil {
 				return
 			}
-			h.say(instance, string(line))
+			h.writeSerial(instance, string(line))
 		}
 	})
 	return writer, nil
 }
 
-// say writes a line to the serial port, and to a log that outlasts the instance. It needs no lock.
-func (h *Host) say(instance cloud.Instance, line string) {
+// writeSerial writes a line to the serial port, and to a log that outlasts the instance. It needs no lock.
+func (h *Host) writeSerial(instance cloud.Instance, line string) {
 	line = time.Now().Format(time.TimeOnly) + " " + line + "\n"
 	h.cloud.AppendSerial(instance, line)
 	if log, err := os.OpenFile(h.serialLog(instance.Name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err == nil {
-		_, _ = log.WriteString(line) // the cloud has the line
+		_, _ = log.WriteString(line) // the serial port has the line anyway
 		_ = log.Close()
 	}
 }

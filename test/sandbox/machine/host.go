@@ -39,16 +39,16 @@ type Host struct {
 	cancel  context.CancelFunc
 	work    sync.WaitGroup
 
-	mu       sync.Mutex
-	networks map[string]*network // by path
-	guests   map[uint64]*guest   // by instance id
-	versions map[uint64]string   // of Kubernetes, that each instance first booted with
-	boots    int
-	healthy  map[backend]bool
-	doors    map[door]context.CancelFunc
-	changed  chan struct{} // closed and replaced at each change
-	mirror   http.Handler
-	trouble  error // the first failure to enforce something
+	mu            sync.Mutex
+	networks      map[string]*network // by path
+	guests        map[uint64]*guest   // by instance id
+	versions      map[uint64]string   // of Kubernetes, that each instance first booted with
+	boots         int
+	healthy       map[backend]bool
+	externalPorts map[externalPort]context.CancelFunc
+	changed       chan struct{} // closed and replaced at each change
+	mirror        http.Handler
+	firstError    error // the first failure to apply a rule or to clean up
 }
 
 // New returns a host that keeps its files in dir, and removes dir when it ends, even if this process is killed.
@@ -79,7 +79,7 @@ func New(dir string) (*Host, error) {
 	h := &Host{
 		dir: dir, ca: certs.NewCA("Slipway sandbox"), mirror: releases(cached.Releases),
 		networks: map[string]*network{}, guests: map[uint64]*guest{}, versions: map[uint64]string{}, healthy: map[backend]bool{},
-		doors: map[door]context.CancelFunc{}, changed: make(chan struct{}),
+		externalPorts: map[externalPort]context.CancelFunc{}, changed: make(chan struct{}),
 	}
 	if err := h.writeImageLayer(); err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (h *Host) Stop(instance cloud.Instance) {
 func (h *Host) DeleteDisk(id uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.note(os.RemoveAll(h.diskPath(id)))
+	h.recordError(os.RemoveAll(h.diskPath(id)))
 }
 
 // Changed makes the networks and the metadata follow the cloud.
@@ -138,7 +138,7 @@ func (h *Host) Close() error {
 	}
 	h.mu.Unlock()
 	h.work.Wait()
-	return errors.Join(h.trouble, h.janitor.finish())
+	return errors.Join(h.firstError, h.janitor.finish())
 }
 
 // Command returns a command that runs as root inside a running instance.
@@ -219,10 +219,10 @@ func (h *Host) named(name string) (*guest, error) {
 	return found[0], nil
 }
 
-// note keeps a failure that no caller could be told of.
-func (h *Host) note(err error) {
-	if err != nil && h.trouble == nil {
-		h.trouble = err
+// recordError keeps a failure that has no caller to return to, for Close to report.
+func (h *Host) recordError(err error) {
+	if err != nil && h.firstError == nil {
+		h.firstError = err
 		fmt.Fprintln(os.Stderr, "slipway-sandbox:", err)
 	}
 }
@@ -241,9 +241,9 @@ func (h *Host) enforce() {
 		firewalls: h.cloud.Firewalls(), routes: h.cloud.Routes(), balancers: h.cloud.Balancers(),
 	}
 	for path, n := range h.networks {
-		h.note(n.enforce(v.of(path)))
+		h.recordError(n.enforce(v.of(path)))
 	}
-	h.openDoors(v)
+	h.listenOnExternalPorts(v)
 	close(h.changed)
 	h.changed = make(chan struct{})
 }

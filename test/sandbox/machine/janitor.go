@@ -31,9 +31,9 @@ read -r
 for prefix; do remove "$prefix"*; done
 rm -rf "$0" && [[ -z $failed ]]`
 
-// janitor is a process that removes the only things that the kernel does not: cgroups and files.
+// janitor is a process that removes cgroups and files when this one ends. The kernel removes everything else.
 type janitor struct {
-	prefixes []string // a guest's cgroup in each hierarchy is one of these, named after the folder, and its number
+	prefixes []string // a guest's cgroup in each hierarchy is one of these plus its number
 	cmd      *exec.Cmd
 	alive    io.Closer
 	output   bytes.Buffer

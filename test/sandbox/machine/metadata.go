@@ -43,7 +43,7 @@ func (h *Host) serveMetadata(n *network, w http.ResponseWriter, r *http.Request)
 	}
 }
 
-// sender takes a pod's address for its machine's, as Google does.
+// sender finds the machine that sent a request. A pod counts as its machine, as at Google.
 func (h *Host) sender(n *network, r *http.Request) (*guest, cloud.Instance) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr) // the server made it
 	h.mu.Lock()

@@ -11,8 +11,8 @@ import (
 	"github.com/vishvananda/netns"
 )
 
-// elsewhere runs f on a thread that f may move to another network namespace, and moves the thread back.
-func elsewhere(f func() error) error {
+// onLockedThread runs f on a thread that f may move to another network namespace, and then moves the thread back.
+func onLockedThread(f func() error) error {
 	runtime.LockOSThread()
 	home, err := netns.Get()
 	if err != nil {
@@ -28,9 +28,9 @@ func elsewhere(f func() error) error {
 	return err
 }
 
-// inside runs f in a network namespace. The sockets and processes that f makes stay there.
-func inside(ns netns.NsHandle, f func() error) error {
-	return elsewhere(func() error {
+// inNamespace runs f in a network namespace. The sockets and processes that f makes stay there.
+func inNamespace(ns netns.NsHandle, f func() error) error {
+	return onLockedThread(func() error {
 		if err := netns.Set(ns); err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func inside(ns netns.NsHandle, f func() error) error {
 // ends with its last descriptor, socket and process.
 func newNamespace(settings map[string]string) (ns netns.NsHandle, err error) {
 	ns = netns.None()
-	err = elsewhere(func() error {
+	err = onLockedThread(func() error {
 		if ns, err = netns.New(); err != nil {
 			return err
 		}
@@ -59,9 +59,9 @@ func newNamespace(settings map[string]string) (ns netns.NsHandle, err error) {
 
 var loopbackLink = &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1, Name: "lo"}}
 
-// dialInside takes an address with no name in it, since a lookup would run on other threads.
+// dialInside dials from a namespace. The address must be numeric, since a DNS lookup would run on other threads.
 func dialInside(ctx context.Context, ns netns.NsHandle, dialer *net.Dialer, address string) (conn net.Conn, err error) {
-	err = inside(ns, func() error {
+	err = inNamespace(ns, func() error {
 		conn, err = dialer.DialContext(ctx, "tcp4", address)
 		return err
 	})

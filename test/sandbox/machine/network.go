@@ -36,7 +36,7 @@ var (
 type network struct {
 	path    string
 	ns      netns.NsHandle
-	open    sync.RWMutex // held while dialling, since a closed descriptor's number is soon another's
+	open    sync.RWMutex // held while dialling, since a closed descriptor's number may be reused
 	closers []io.Closer
 
 	rules  string
@@ -52,8 +52,8 @@ func (h *Host) networkAt(path string) (*network, error) {
 		return nil, err
 	}
 	n := &network{path: path, ns: ns, routes: map[netip.Prefix]*guest{}}
-	err = inside(ns, func() error {
-		if err := errors.Join(own(metadataAddress), own(googleAddress), own(mirrorAddress), own(callerAddress)); err != nil {
+	err = inNamespace(ns, func() error {
+		if err := errors.Join(addLocalAddress(metadataAddress), addLocalAddress(googleAddress), addLocalAddress(mirrorAddress), addLocalAddress(callerAddress)); err != nil {
 			return err
 		}
 		return h.serveGuests(n)
@@ -74,8 +74,8 @@ func (n *network) close() {
 	}
 }
 
-// own makes an address the current namespace's.
-func own(address netip.Addr) error {
+// addLocalAddress adds an address to the current network namespace.
+func addLocalAddress(address netip.Addr) error {
 	return netlink.AddrReplace(loopbackLink, &netlink.Addr{IPNet: ipNet(single(address))})
 }
 
@@ -92,7 +92,7 @@ func (n *network) plugIn(g *guest, gateway netip.Addr) (err error) {
 	}
 	g.onStop(g.ns.Close)
 	address := g.instance.InternalIP
-	err = inside(n.ns, func() error {
+	err = inNamespace(n.ns, func() error {
 		link := netlink.NewVeth(netlink.NewLinkAttrs())
 		link.Name, link.MTU, link.PeerName, link.PeerNamespace = g.link(), mtu, nic, netlink.NsFd(g.ns)
 		if err := netlink.LinkAdd(link); err != nil {
@@ -102,14 +102,14 @@ func (n *network) plugIn(g *guest, gateway netip.Addr) (err error) {
 		rule := netlink.NewRule()
 		rule.Mark, rule.Table = uint32(g.number), firstTable+g.number
 		g.onStop(func() error {
-			return inside(n.ns, func() error { return errors.Join(netlink.LinkDel(link), netlink.RuleDel(rule)) })
+			return inNamespace(n.ns, func() error { return errors.Join(netlink.LinkDel(link), netlink.RuleDel(rule)) })
 		})
 		return errors.Join(netlink.RuleAdd(rule), connect(g.link(), gateway, address, rule.Table))
 	})
 	if err != nil {
 		return err
 	}
-	return inside(g.ns, func() error { return connect(nic, address, gateway, 0) })
+	return inNamespace(g.ns, func() error { return connect(nic, address, gateway, 0) })
 }
 
 // connect brings up one end of a link, with a default route to the other end in a table. Zero is the main table.
@@ -132,7 +132,7 @@ func connect(name string, local, peer netip.Addr, table int) error {
 const linkScope = 253
 
 func (n *network) enforce(v view) error {
-	return inside(n.ns, func() (err error) {
+	return inNamespace(n.ns, func() (err error) {
 		wanted := v.nextHops()
 		for destination, g := range n.routes {
 			if wanted[destination] != g {
@@ -151,7 +151,7 @@ func (n *network) enforce(v view) error {
 			return err
 		}
 		for _, b := range v.balancers {
-			err = errors.Join(err, own(b.HealthCheck.Source))
+			err = errors.Join(err, addLocalAddress(b.HealthCheck.Source))
 		}
 		nft := exec.Command("nft", "-f", "-")
 		nft.Stdin, nft.SysProcAttr = strings.NewReader(rules), ownSession()
@@ -164,11 +164,11 @@ func (n *network) enforce(v view) error {
 }
 
 // dial connects to a guest from one of the network's own addresses, through the firewall.
-func (g *guest) dial(ctx context.Context, from netip.Addr, to netip.AddrPort, patience time.Duration) (net.Conn, error) {
+func (g *guest) dial(ctx context.Context, from netip.Addr, to netip.AddrPort, timeout time.Duration) (net.Conn, error) {
 	g.network.open.RLock()
 	defer g.network.open.RUnlock()
 	return dialInside(ctx, g.network.ns, &net.Dialer{
-		Timeout: patience, LocalAddr: &net.TCPAddr{IP: from.AsSlice()},
+		Timeout: timeout, LocalAddr: &net.TCPAddr{IP: from.AsSlice()},
 		Control: func(_, _ string, socket syscall.RawConn) (err error) {
 			reached := socket.Control(func(fd uintptr) { err = markSocket(fd, g.number) })
 			return errors.Join(reached, err)

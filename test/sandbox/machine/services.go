@@ -24,7 +24,7 @@ import (
 
 const (
 	mirrorName = "mirror.sandbox.test"
-	// releaseName leads to the mirror too, since an upgraded machine downloads Kubernetes whatever its image.
+	// releaseName resolves to the mirror too, since an upgraded machine downloads Kubernetes whatever its image.
 	releaseName = "dl.k8s.io"
 )
 

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// guestAttributes make a process the first of new namespaces, whose end is the end of all in them.
+// guestAttributes makes a process the first in new namespaces, so that everything in them ends with it.
 func guestAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{
 		Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC,
@@ -18,7 +18,7 @@ func guestAttributes() *syscall.SysProcAttr {
 	}
 }
 
-// ownSession keeps the terminal's Ctrl-C from a process.
+// ownSession puts a process in its own session, so that the terminal's Ctrl-C does not reach it.
 func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 func percentFree(dir string) (uint64, error) {

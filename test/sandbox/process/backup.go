@@ -100,11 +100,11 @@ func (r *replica) verifySnapshot(ctx context.Context, file string) (int64, error
 	return status.Revision, err
 }
 
-// quorum returns the store of a member that serves.
-func (r *replica) quorum() (*store, error) {
+// quorum returns the etcd cluster if this member is serving in it.
+func (r *replica) quorum() (*etcdCluster, error) {
 	r.host.mu.Lock()
 	defer r.host.mu.Unlock()
-	s := r.host.stores[r.disk]
+	s := r.host.etcdClusters[r.disk]
 	if s == nil || s.running[r.disk] == nil || !s.hasMajority(s.members) {
 		return nil, errors.New("this member has no quorum")
 	}
@@ -121,7 +121,7 @@ func (r *replica) answerBackupRequest(ctx context.Context, id string, words []st
 	case len(words) == 4 && words[0] == "fetch":
 		result, err = r.fetch(ctx, words[1], words[2], words[3])
 	case len(words) == 2 && words[0] == "hold":
-		r.withMarks(func(m *marks) { m.hold, m.restored = words[1], "" })
+		r.withRestoreState(func(m *restoreState) { m.hold, m.restored = words[1], "" })
 	case len(words) > 0 && len(words) <= 2 && words[0] == "release":
 		err = r.release(strings.Join(words[1:], ""))
 	default:
@@ -155,7 +155,7 @@ func (r *replica) snapshot(ctx context.Context, object string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithTimeout(ctx, startPatience)
+	ctx, stop := context.WithTimeout(ctx, startTimeout)
 	defer stop()
 	go loopback.Forward(ctx, toEtcd, s.dial)
 
@@ -243,7 +243,8 @@ func (r *replica) prune(ctx context.Context, keep time.Duration) error {
 	return nil
 }
 
-// takeBackups is the schedule. A period's snapshot is named after its start, and the members look for it in turn.
+// takeBackups takes the scheduled snapshots. Each is named after the start of its period, and the members check in turn
+// whether it exists yet.
 func (r *replica) takeBackups(ctx context.Context) error {
 	if r.env["BACKUP_BUCKET"] == "" {
 		return nil
@@ -269,7 +270,7 @@ func (r *replica) takeBackups(ctx context.Context) error {
 			covered, err = period, r.prune(ctx, time.Duration(keep)*time.Second)
 		}
 		if err != nil && program.Sleep(ctx, 5*time.Second) {
-			r.say("backup: " + err.Error())
+			r.writeSerial("backup: " + err.Error())
 		}
 	}
 	return nil

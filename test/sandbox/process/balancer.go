@@ -18,10 +18,10 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
 )
 
-// unhealthyAfter failed probes in a row, a second apart, a healthy backend gets no more traffic.
+// unhealthyAfter is how many probes in a row, a second apart, must fail before a healthy backend loses its traffic.
 const unhealthyAfter = 3
 
-// caller is who firewall rules take the sandbox's user to be.
+// caller is the source address that firewall rules see for the sandbox's user.
 var caller = cloud.Source{Addr: netip.MustParseAddr("203.0.113.10")}
 
 // prober, like Google's, verifies no certificate.
@@ -55,8 +55,8 @@ func (h *Host) Changed() {
 		ctx, stop := context.WithCancel(h.ctx)
 		h.listeners[address] = func() { stop(); _ = listener.Close() }
 		dial := func(ctx context.Context) (net.Conn, error) { return h.dial(ctx, caller, address) }
-		if h.Detour != nil {
-			dial = h.Detour(dial)
+		if h.WrapBalancerDial != nil {
+			dial = h.WrapBalancerDial(dial)
 		}
 		h.work.Go(func() { loopback.Forward(ctx, listener, dial) })
 	}
@@ -120,10 +120,10 @@ func (m *machine) answerHealthChecks(ctx context.Context) {
 		m.healthy.Store(service, healthy)
 		m.host.cloud.SetHealth(service, m.Instance, healthy)
 	}
-	credit := map[string]int{}    // failures that a backend service will still bear
-	due := map[string]time.Time{} // of the next probe
+	failuresLeft := map[string]int{} // by backend service, until the machine counts as unhealthy
+	due := map[string]time.Time{}    // of the next probe
 	defer func() {
-		for service := range credit {
+		for service := range failuresLeft {
 			set(service, false)
 		}
 	}()
@@ -134,14 +134,14 @@ func (m *machine) answerHealthChecks(ctx context.Context) {
 			if i < 0 || time.Now().Before(due[service]) {
 				continue
 			}
-			credit[service]--
+			failuresLeft[service]--
 			if m.probe(ctx, b.HealthCheck, b.Backends[i]) {
-				credit[service] = unhealthyAfter
+				failuresLeft[service] = unhealthyAfter
 			}
-			if credit[service] > 0 {
+			if failuresLeft[service] > 0 {
 				due[service] = time.Now().Add(time.Second)
 			}
-			set(service, credit[service] > 0)
+			set(service, failuresLeft[service] > 0)
 		}
 	}
 }

@@ -108,12 +108,12 @@ func (m *machine) kubeadm(ctx context.Context, set tools.Set, job string, env []
 	return program.Command{Path: set.Path("kubeadm"), Args: args, Env: env, Log: filepath.Join(m.dir, "kubeadm-"+job+".log")}.Run(ctx)
 }
 
-// tuned returns a copy of config that is not throttled, takes no proxy, and prints nothing.
-func tuned(config rest.Config) *rest.Config {
+// quietConfig returns a copy of config that is not throttled, uses no proxy, and prints nothing.
+func quietConfig(config rest.Config) *rest.Config {
 	config.QPS, config.Proxy, config.WarningHandler = -1, loopback.NoProxy, rest.NoWarnings{}
 	return &config
 }
 
 func connect(config rest.Config) (kubernetes.Interface, error) {
-	return kubernetes.NewForConfig(tuned(config))
+	return kubernetes.NewForConfig(quietConfig(config))
 }

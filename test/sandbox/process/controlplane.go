@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	apiPort       = 6443
-	startPatience = 5 * time.Minute
+	apiPort      = 6443
+	startTimeout = 5 * time.Minute
 )
 
 // replica is a control-plane machine. Each runs its own API server. One of them at a time, the leader, also runs the
@@ -121,7 +121,7 @@ func (r *replica) configure(ctx context.Context) (err error) {
 }
 
 // serve runs the replica's programs until one fails, or etcd loses its majority.
-func (r *replica) serve(ctx context.Context, s *store) error {
+func (r *replica) serve(ctx context.Context, s *etcdCluster) error {
 	// etcd's certificate names 127.0.0.1 and no private address.
 	toEtcd, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -139,10 +139,10 @@ func (r *replica) serve(ctx context.Context, s *store) error {
 	group.Go(func() error { return keepRunning(ctx, apiServer) })
 	group.Go(func() error {
 		if err := r.awaitAPIServer(ctx); err != nil {
-			return fmt.Errorf("the API server is not ready: %w: %s", err, apiServer.Complaint())
+			return fmt.Errorf("the API server is not ready: %w: %s", err, apiServer.LikelyError())
 		}
 		close(ready)
-		if err := program.Retry(ctx, grantPatience, func() error { return r.register(ctx) }); err != nil {
+		if err := program.Retry(ctx, grantTimeout, func() error { return r.register(ctx) }); err != nil {
 			return fmt.Errorf("registering the node: %w", err)
 		}
 		r.report("ready")
@@ -160,11 +160,11 @@ func (r *replica) serve(ctx context.Context, s *store) error {
 }
 
 func (r *replica) awaitAPIServer(ctx context.Context) error {
-	client, err := rest.HTTPClientFor(tuned(r.admin))
+	client, err := rest.HTTPClientFor(quietConfig(r.admin))
 	if err != nil {
 		return err
 	}
-	return program.Retry(ctx, startPatience, func() error { return loopback.Get(ctx, client, r.admin.Host+"/readyz") })
+	return program.Retry(ctx, startTimeout, func() error { return loopback.Get(ctx, client, r.admin.Host+"/readyz") })
 }
 
 func (r *replica) register(ctx context.Context) error {
@@ -182,7 +182,7 @@ func (r *replica) register(ctx context.Context) error {
 }
 
 // lead waits until no other replica runs the shared programs, and then runs them from this one's manifests.
-func (r *replica) lead(ctx context.Context, s *store, ready <-chan struct{}) error {
+func (r *replica) lead(ctx context.Context, s *etcdCluster, ready <-chan struct{}) error {
 	select {
 	case s.lead <- struct{}{}:
 		defer func() { <-s.lead }()
@@ -211,7 +211,7 @@ func (r *replica) lead(ctx context.Context, s *store, ready <-chan struct{}) err
 	group.Go(func() error {
 		return keepRunning(ctx, r.pods["kube-controller-manager"].command(quick, "--flex-volume-plugin-dir="+r.path("/flex")))
 	})
-	group.Go(func() error { return ccm.Run(ctx, r.host.cloud, tuned(r.admin), r.say) })
+	group.Go(func() error { return ccm.Run(ctx, r.host.cloud, quietConfig(r.admin), r.writeSerial) })
 	return group.Wait()
 }
 
@@ -236,7 +236,7 @@ func (r *replica) check() error {
 	if r.api.Load() == nil {
 		return errors.New("its boot is not done")
 	}
-	client, err := rest.HTTPClientFor(tuned(r.admin))
+	client, err := rest.HTTPClientFor(quietConfig(r.admin))
 	if err != nil {
 		return err
 	}

@@ -25,23 +25,23 @@ var (
 	errRemoved    = errors.New("the etcd member on this disk was removed from its cluster")
 )
 
-// store is an etcd cluster: one folder of data, served by one real etcd, and the membership that real ones would have.
-type store struct {
+// etcdCluster is one folder of data, served by one real etcd, with the membership that a real cluster would have.
+type etcdCluster struct {
 	dir     string
 	lead    chan struct{}          // full while a replica runs etcd
-	address atomic.Pointer[string] // where it does
+	address atomic.Pointer[string] // where that etcd listens
 
 	// Guarded by Host.mu, and keyed by disk id.
 	members map[uint64]string
 	running map[uint64]*replica
 }
 
-// newStore returns a cluster of this member alone.
-func (r *replica) newStore(dir string) *store {
-	return &store{dir: dir, lead: make(chan struct{}, 1), members: map[uint64]string{r.disk: r.Name}, running: map[uint64]*replica{}}
+// newEtcdCluster returns a cluster of this member alone.
+func (r *replica) newEtcdCluster(dir string) *etcdCluster {
+	return &etcdCluster{dir: dir, lead: make(chan struct{}, 1), members: map[uint64]string{r.disk: r.Name}, running: map[uint64]*replica{}}
 }
 
-func (s *store) hasMajority(members map[uint64]string) bool {
+func (s *etcdCluster) hasMajority(members map[uint64]string) bool {
 	up := 0
 	for disk := range members {
 		if s.running[disk] != nil {
@@ -52,8 +52,8 @@ func (s *store) hasMajority(members map[uint64]string) bool {
 }
 
 // dial waits out a change of leader, so that an API server need not back off.
-func (s *store) dial(ctx context.Context) (conn net.Conn, err error) {
-	err = program.Retry(ctx, grantPatience, func() (err error) {
+func (s *etcdCluster) dial(ctx context.Context) (conn net.Conn, err error) {
+	err = program.Retry(ctx, grantTimeout, func() (err error) {
 		address := s.address.Load()
 		if address == nil {
 			return errNoMajority
@@ -66,11 +66,11 @@ func (s *store) dial(ctx context.Context) (conn net.Conn, err error) {
 
 // runMember serves whenever the disk belongs to an etcd cluster that has a majority.
 func (r *replica) runMember(ctx context.Context) error {
-	if r.takeUpRestore(ctx); ctx.Err() != nil {
+	if r.resumeRestore(ctx); ctx.Err() != nil {
 		return nil
 	}
-	s := r.enter()
-	for ; s == nil; s = r.enter() {
+	s := r.findOrJoinCluster()
+	for ; s == nil; s = r.findOrJoinCluster() {
 		r.report("waiting-for-etcd")
 		if !program.Sleep(ctx, program.Poll) {
 			return nil
@@ -96,29 +96,29 @@ func (r *replica) runMember(ctx context.Context) error {
 	}
 }
 
-// enter returns the store that the disk holds, or else joins that of a peer, or else returns nil.
-func (r *replica) enter() *store {
+// findOrJoinCluster returns the etcd cluster whose data the disk holds, or else joins a peer's, or else returns nil.
+func (r *replica) findOrJoinCluster() *etcdCluster {
 	r.host.mu.Lock()
 	defer r.host.mu.Unlock()
-	s := r.host.stores[r.disk]
+	s := r.host.etcdClusters[r.disk]
 	if s == nil {
 		if s = r.findPeer(); s == nil {
 			return nil
 		}
-		// A member of this name whose disk was lost makes way.
+		// Remove a member of the same name, whose disk was lost.
 		maps.DeleteFunc(s.members, func(_ uint64, name string) bool { return name == r.Name })
-		s.members[r.disk], r.host.stores[r.disk] = r.Name, s
+		s.members[r.disk], r.host.etcdClusters[r.disk] = r.Name, s
 	}
 	s.running[r.disk] = r
 	return s
 }
 
-func (r *replica) findPeer() *store {
+func (r *replica) findPeer() *etcdCluster {
 	peers := strings.Fields(r.env["ETCD_PEERS"])
 	reaches := func(from, to *replica, port int) bool {
 		return r.host.cloud.Allows(cloud.Source{Instance: &from.Instance}, to.Instance, "tcp", port)
 	}
-	for _, s := range r.host.stores {
+	for _, s := range r.host.etcdClusters {
 		for _, peer := range s.running {
 			if slices.Contains(peers, peer.Name+"="+peer.InternalIP.String()) && peer.Network == r.Network &&
 				peer.env["ETCD_CA_CERT"] == r.env["ETCD_CA_CERT"] && s.hasMajority(s.members) &&
@@ -131,7 +131,7 @@ func (r *replica) findPeer() *store {
 }
 
 // checkMembership returns why the replica cannot serve, if it cannot, and publishes the members.
-func (r *replica) checkMembership(s *store) (err error) {
+func (r *replica) checkMembership(s *etcdCluster) (err error) {
 	r.host.mu.Lock()
 	names := slices.Sorted(maps.Values(s.members))
 	if s.members[r.disk] == "" {
@@ -148,7 +148,7 @@ func (r *replica) checkMembership(s *store) (err error) {
 	return err
 }
 
-func (r *replica) watchMajority(ctx context.Context, s *store) error {
+func (r *replica) watchMajority(ctx context.Context, s *etcdCluster) error {
 	for program.Sleep(ctx, program.Poll) {
 		if err := r.checkMembership(s); err != nil {
 			return err
@@ -157,15 +157,15 @@ func (r *replica) watchMajority(ctx context.Context, s *store) error {
 	return nil
 }
 
-// answerRequests is the agent.
+// answerRequests imitates the agent of a control-plane machine.
 func (r *replica) answerRequests(ctx context.Context) {
 	for program.Sleep(ctx, program.Poll) {
 		now, _ := r.host.cloud.Instance(r.ID)
 		request := strings.Fields(now.Metadata["slipway-request"])
-		if len(request) == 0 || request[0] == r.kept.answered {
+		if len(request) == 0 || request[0] == r.bootDisk.answered {
 			continue
 		}
-		r.kept.answered = request[0]
+		r.bootDisk.answered = request[0]
 		if r.answerBackupRequest(ctx, request[0], request[1:]) {
 			continue
 		}
@@ -183,8 +183,8 @@ func (r *replica) answerRequests(ctx context.Context) {
 }
 
 // reachEtcd calls etcd with this member's certificate, which may have expired.
-func (r *replica) reachEtcd(ctx context.Context, s *store) error {
-	client, err := rest.HTTPClientFor(tuned(rest.Config{
+func (r *replica) reachEtcd(ctx context.Context, s *etcdCluster) error {
+	client, err := rest.HTTPClientFor(quietConfig(rest.Config{
 		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return s.dial(ctx) },
 		TLSClientConfig: rest.TLSClientConfig{
 			CAFile: r.path(pki + "etcd/ca.crt"), CertFile: r.path(pki + "apiserver-etcd-client.crt"), KeyFile: r.path(pki + "apiserver-etcd-client.key"),
@@ -197,10 +197,10 @@ func (r *replica) reachEtcd(ctx context.Context, s *store) error {
 	return loopback.Get(ctx, client, "https://127.0.0.1:2379/health")
 }
 
-func (r *replica) perform(words []string) (*store, error) {
+func (r *replica) perform(words []string) (*etcdCluster, error) {
 	r.host.mu.Lock()
 	defer r.host.mu.Unlock()
-	s := r.host.stores[r.disk]
+	s := r.host.etcdClusters[r.disk]
 	switch {
 	case slices.Equal(words, []string{"check"}), slices.Equal(words, []string{"quorum"}):
 		if s == nil || s.running[r.disk] != r || !s.hasMajority(s.members) {
@@ -217,8 +217,8 @@ func (r *replica) perform(words []string) (*store, error) {
 		if r.findPeer() != nil {
 			return nil, errors.New("another member runs etcd")
 		}
-		s = r.newStore(filepath.Join(r.host.dir, "etcd-"+rand.Text()))
-		r.host.stores[r.disk] = s
+		s = r.newEtcdCluster(filepath.Join(r.host.dir, "etcd-"+rand.Text()))
+		r.host.etcdClusters[r.disk] = s
 		return s, nil
 	case len(words) > 1 && words[0] == "keep-members":
 		if s == nil || !s.hasMajority(s.members) {

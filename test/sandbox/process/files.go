@@ -101,7 +101,8 @@ func (m *machine) writeFile(key, file string, secrets *strings.Replacer) error {
 	return m.write(file, []byte(secrets.Replace(m.localize(text))))
 }
 
-// checkCertificates covers what would go unseen here: replicas share some programs, and nothing dials an etcd peer or a kubelet.
+// checkCertificates verifies the certificates that nothing here would use, since replicas share some programs and
+// nothing dials an etcd peer or a kubelet.
 func (m *machine) checkCertificates() error {
 	const client, server = x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth
 	address := m.InternalIP.String()

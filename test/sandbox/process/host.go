@@ -16,8 +16,8 @@ import (
 
 // Host is a cloud.Host.
 type Host struct {
-	// Detour, if set before Attach, wraps the way from each external balancer to its backends.
-	Detour func(Dial) Dial
+	// WrapBalancerDial, if set before Attach, wraps the connections from each external balancer to its backends.
+	WrapBalancerDial func(Dial) Dial
 
 	dir   string
 	cloud *cloud.Cloud
@@ -28,11 +28,11 @@ type Host struct {
 	listeners map[netip.AddrPort]context.CancelFunc // used by Changed alone
 	validated sync.Map                              // kubeadm configurations that kubeadm has accepted
 
-	mu       sync.Mutex
-	machines map[uint64]*machine // the running ones, by instance id
-	stores   map[uint64]*store   // by the id of each disk that holds a copy
-	kept     map[uint64]*kept    // by boot disk id
-	marks    map[uint64]marks    // by etcd disk id
+	mu           sync.Mutex
+	machines     map[uint64]*machine     // the running ones, by instance id
+	etcdClusters map[uint64]*etcdCluster // by the id of each disk that holds a copy
+	bootDisk     map[uint64]*bootDisk    // by boot disk id
+	restoreState map[uint64]restoreState // by etcd disk id
 }
 
 // New returns a host that keeps its files in dir.
@@ -41,11 +41,11 @@ func New(dir string) *Host {
 	return &Host{
 		dir: dir, ctx: ctx, stop: stop,
 		listeners: map[netip.AddrPort]context.CancelFunc{},
-		machines:  map[uint64]*machine{}, stores: map[uint64]*store{}, kept: map[uint64]*kept{}, marks: map[uint64]marks{},
+		machines:  map[uint64]*machine{}, etcdClusters: map[uint64]*etcdCluster{}, bootDisk: map[uint64]*bootDisk{}, restoreState: map[uint64]restoreState{},
 	}
 }
 
-// Attach names the cloud whose events the host will get.
+// Attach sets the cloud whose events the host will get.
 func (h *Host) Attach(c *cloud.Cloud) { h.cloud = c }
 
 // Close ends every machine.
@@ -55,19 +55,19 @@ func (h *Host) Close() error {
 	return nil
 }
 
-// Start boots an instance. One with no kube-env is no part of a cluster, and stays a record.
+// Start boots an instance, unless it has no kube-env and so is not part of a cluster.
 func (h *Host) Start(instance cloud.Instance) {
 	if _, ok := instance.Metadata["kube-env"]; !ok {
 		return
 	}
 	ctx, stop := context.WithCancel(h.ctx)
-	m := &machine{Instance: instance, host: h, kept: &kept{}, stop: stop, done: make(chan struct{}), dir: filepath.Join(h.dir, fmt.Sprintf("%s-%d", instance.Name, instance.ID))}
+	m := &machine{Instance: instance, host: h, bootDisk: &bootDisk{}, stop: stop, done: make(chan struct{}), dir: filepath.Join(h.dir, fmt.Sprintf("%s-%d", instance.Name, instance.ID))}
 	h.mu.Lock()
 	h.machines[instance.ID] = m
 	for _, disk := range instance.Disks {
 		if disk.Boot {
-			m.kept = cmp.Or(h.kept[disk.ID], m.kept)
-			h.kept[disk.ID] = m.kept
+			m.bootDisk = cmp.Or(h.bootDisk[disk.ID], m.bootDisk)
+			h.bootDisk[disk.ID] = m.bootDisk
 		}
 	}
 	h.mu.Unlock()
@@ -94,11 +94,11 @@ func (h *Host) Stop(instance cloud.Instance) {
 func (h *Host) DeleteDisk(id uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.kept, id)
-	delete(h.marks, id)
-	gone := h.stores[id]
-	delete(h.stores, id)
-	for _, s := range h.stores {
+	delete(h.bootDisk, id)
+	delete(h.restoreState, id)
+	gone := h.etcdClusters[id]
+	delete(h.etcdClusters, id)
+	for _, s := range h.etcdClusters {
 		if s == gone {
 			return
 		}

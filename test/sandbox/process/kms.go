@@ -60,7 +60,7 @@ func (r *replica) startKMS(ctx context.Context) error {
 		if own.resolve(socket) != r.pods["kube-apiserver"].resolve(socket) {
 			return fmt.Errorf("the KMS plugin and the API server do not share %s", socket)
 		}
-		if err := program.Retry(ctx, grantPatience, func() error { _, err := plugin.cipher(); return err }); err != nil {
+		if err := program.Retry(ctx, grantTimeout, func() error { _, err := plugin.cipher(); return err }); err != nil {
 			return fmt.Errorf("using %s: %w", plugin.key, err)
 		}
 		// An abstract socket, since a path in the machine's folder may be too long for one.

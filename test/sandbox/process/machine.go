@@ -25,14 +25,14 @@ import (
 
 // The startup script waits for minutes where the sandbox waits for seconds.
 const (
-	grantPatience = 10 * time.Second // how long a refusal is taken for a grant that has yet to take effect
-	attemptPause  = 15 * time.Second // between a failed boot and the next attempt
+	grantTimeout = 10 * time.Second // how long a refusal is taken for a grant that has yet to take effect
+	attemptPause = 15 * time.Second // between a failed boot and the next attempt
 )
 
 var envEntry = regexp.MustCompile(`^\n*([A-Za-z0-9_.-]+): (?:'((?:[^']|'')*)'|("[^"]*"))\n`)
 
-// kept is what a boot disk holds from one boot to the next.
-type kept struct {
+// bootDisk is what a boot disk holds from one boot to the next.
+type bootDisk struct {
 	credential *rest.Config // a worker's, once it has joined
 	answered   string       // the id of the agent's last request
 }
@@ -40,7 +40,7 @@ type kept struct {
 // machine is an instance between power-on and power-off.
 type machine struct {
 	cloud.Instance // as it was at power-on, but with the metadata of the latest attempt
-	kept           *kept
+	bootDisk       *bootDisk
 	host           *Host
 	dir            string // logs, and the guest's files under root
 	env            map[string]string
@@ -137,7 +137,7 @@ func (m *machine) authority(name string) ([]byte, error) {
 }
 
 func (m *machine) secret(ctx context.Context, version string) (data []byte, err error) {
-	err = program.Retry(ctx, grantPatience, func() (err error) {
+	err = program.Retry(ctx, grantTimeout, func() (err error) {
 		if !m.reachesGoogle() {
 			return errors.New("the machine has no external address, Cloud NAT or Private Google Access")
 		}
@@ -183,10 +183,12 @@ func (m *machine) publish(key, value string) {
 	if old, _ := m.published.Swap(key, value); old == value {
 		return
 	}
-	m.say(key + ": " + value)
+	m.writeSerial(key + ": " + value)
 	if err := m.host.cloud.SetGuestAttribute(m.Instance, "slipway", key, value); err != nil {
-		m.say("cannot set a guest attribute: " + err.Error())
+		m.writeSerial("cannot set a guest attribute: " + err.Error())
 	}
 }
 
-func (m *machine) say(line string) { m.host.cloud.AppendSerial(m.Instance, "slipway: "+line+"\n") }
+func (m *machine) writeSerial(line string) {
+	m.host.cloud.AppendSerial(m.Instance, "slipway: "+line+"\n")
+}

@@ -13,29 +13,29 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
 )
 
-// marks are what a restore leaves on an etcd disk. Host.mu guards them.
-type marks struct {
+// restoreState is what a restore has left on an etcd disk. Host.mu guards it.
+type restoreState struct {
 	hold string
-	// fetched and restored are tickets. next is the folder of the data that was fetched.
+	// fetched and restored hold the ticket that identifies a restore. next is the folder of the fetched data.
 	fetched, restored, next string
 }
 
-// withMarks runs do under the lock.
-func (r *replica) withMarks(do func(*marks)) {
+// withRestoreState lets do change the disk's restore state, with the lock held.
+func (r *replica) withRestoreState(do func(*restoreState)) {
 	r.host.mu.Lock()
 	defer r.host.mu.Unlock()
-	m := r.host.marks[r.disk]
+	m := r.host.restoreState[r.disk]
 	do(&m)
-	r.host.marks[r.disk] = m
+	r.host.restoreState[r.disk] = m
 }
 
-func (r *replica) readMarks() (m marks) {
-	r.withMarks(func(now *marks) { m = *now })
+func (r *replica) readRestoreState() (m restoreState) {
+	r.withRestoreState(func(now *restoreState) { m = *now })
 	return m
 }
 
 func (r *replica) fetch(ctx context.Context, ticket, object, generation string) (answer string, err error) {
-	switch m := r.readMarks(); ticket {
+	switch m := r.readRestoreState(); ticket {
 	case m.restored:
 		return "loaded", nil
 	case m.fetched:
@@ -59,13 +59,13 @@ func (r *replica) fetch(ctx context.Context, ticket, object, generation string) 
 		"--mark-compacted", fmt.Sprint("--bump-revision=", time.Now().Unix()*100_000-revision)); err != nil {
 		return "", err
 	}
-	r.withMarks(func(m *marks) { m.fetched, m.next = ticket, dir })
+	r.withRestoreState(func(m *restoreState) { m.fetched, m.next = ticket, dir })
 	return "", os.Remove(r.path(file))
 }
 
-// release ends a hold. With a ticket, what was fetched becomes a cluster of this member alone.
+// release lets a held member boot on. With a ticket, it starts a new cluster of one from the snapshot that it fetched.
 func (r *replica) release(ticket string) (err error) {
-	r.withMarks(func(m *marks) {
+	r.withRestoreState(func(m *restoreState) {
 		switch {
 		case ticket == "" || ticket == m.restored:
 		case m.hold == "" || m.fetched != ticket:
@@ -79,21 +79,22 @@ func (r *replica) release(ticket string) (err error) {
 	return err
 }
 
-// takeUpRestore is the boot's part: it sets the data of a held member aside, waits, and takes what was released to it.
-func (r *replica) takeUpRestore(ctx context.Context) {
-	if word := r.readMarks().hold; word != "" {
-		r.withMarks(func(*marks) { delete(r.host.stores, r.disk) })
+// resumeRestore runs at boot. If the member is held for a restore, it sets its data aside and waits to be released. It
+// then takes up the fetched snapshot, if it was released with one.
+func (r *replica) resumeRestore(ctx context.Context) {
+	if word := r.readRestoreState().hold; word != "" {
+		r.withRestoreState(func(*restoreState) { delete(r.host.etcdClusters, r.disk) })
 		r.publish("etcd", "")
 		r.report("restoring " + word)
-		for r.readMarks().hold != "" {
+		for r.readRestoreState().hold != "" {
 			if !program.Sleep(ctx, program.Poll) {
 				return
 			}
 		}
 	}
-	r.withMarks(func(m *marks) {
+	r.withRestoreState(func(m *restoreState) {
 		if m.restored != "" && m.fetched == "" && m.next != "" {
-			r.host.stores[r.disk], m.next = r.newStore(m.next), ""
+			r.host.etcdClusters[r.disk], m.next = r.newEtcdCluster(m.next), ""
 		}
 	})
 }

@@ -35,30 +35,31 @@ func (m *machine) bootWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if m.kept.credential == nil {
+	if m.bootDisk.credential == nil {
 		discovery, err := m.configureWorker(ctx)
 		if err != nil {
 			return err
 		}
 		m.report("joining")
 		var credential rest.Config
-		if !m.persist(ctx, func() (err error) { credential, err = m.join(ctx, discovery); return err }) {
+		if !m.retryAndReport(ctx, func() (err error) { credential, err = m.join(ctx, discovery); return err }) {
 			return nil
 		}
-		m.kept.credential = &credential
+		m.bootDisk.credential = &credential
 	}
-	if node.Client, err = m.connectThroughBalancer(ctx, *m.kept.credential); err != nil {
+	if node.Client, err = m.connectThroughBalancer(ctx, *m.bootDisk.credential); err != nil {
 		return err
 	}
-	if m.persist(ctx, func() error { return node.Register(ctx) }) {
+	if m.retryAndReport(ctx, func() error { return node.Register(ctx) }) {
 		m.report("ready")
 		node.Run(ctx)
 	}
 	return nil
 }
 
-// persist tries until it works or ctx ends, reporting why not. Errors that waiting will hardly mend count as failure.
-func (m *machine) persist(ctx context.Context, try func() error) bool {
+// retryAndReport calls try until it works or ctx ends, and reports each error in the boot stage. An error that waiting
+// is unlikely to mend is reported as a failure.
+func (m *machine) retryAndReport(ctx context.Context, try func() error) bool {
 	for pause := program.Poll; ; pause = min(pause+program.Poll/5, time.Second) {
 		err := try()
 		var untrusted *tls.CertificateVerificationError
@@ -211,7 +212,7 @@ func (m *machine) requestCertificate(ctx context.Context, client kubernetes.Inte
 	if err != nil {
 		return nil, err
 	}
-	err = program.Retry(ctx, grantPatience, func() error {
+	err = program.Retry(ctx, grantTimeout, func() error {
 		now, err := requests.Get(ctx, created.Name, metav1.GetOptions{})
 		if err != nil {
 			return err

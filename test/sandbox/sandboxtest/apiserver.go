@@ -20,11 +20,11 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
-const startPatience = 3 * time.Minute
+const startTimeout = 3 * time.Minute
 
 // Cluster is a real etcd, API server and controller manager on loopback, with no cloud.
 type Cluster struct {
-	Kubeconfig string // the path of an admin's
+	Kubeconfig string // the path of an administrator's kubeconfig
 
 	dir     string
 	tools   tools.Set
@@ -147,5 +147,5 @@ func (c *Cluster) await(path string) error {
 		return err
 	}
 	defer client.CloseIdleConnections()
-	return program.Retry(c.ctx, startPatience, func() error { return loopback.Get(c.ctx, client, c.config.Host+path) })
+	return program.Retry(c.ctx, startTimeout, func() error { return loopback.Get(c.ctx, client, c.config.Host+path) })
 }

@@ -26,15 +26,15 @@ func Tools(t testing.TB) tools.Set {
 }
 
 // Start returns a sandbox that is closed when the test ends. It sets no environment variable, so tests may be parallel.
-// The test fails if a request or a reply breaks Google's discovery documents, unless the options have a Witness.
-// Under -short, a test that would boot machines is skipped.
+// The test fails if a request or a reply breaks Google's discovery documents, unless the options have their own
+// OnExchange. Under -short, a test that would boot machines is skipped.
 func Start(t testing.TB, o Options) *sandbox.Sandbox {
 	t.Helper()
 	if o.Boot != "" && o.Boot != sandbox.BootNone {
 		Tools(t)
 	}
-	if o.Witness == nil {
-		o.Witness = discovery.Witness(t)
+	if o.OnExchange == nil {
+		o.OnExchange = discovery.Checker(t)
 	}
 	s, err := sandbox.Start(o)
 	if err != nil {

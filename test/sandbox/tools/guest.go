@@ -32,7 +32,7 @@ var (
 	//go:embed standin/main.go
 	standInMain string
 
-	// The others bring in the clients of several clouds, which take minutes to build.
+	// Only these plugins are built. The others import the clients of several clouds, which take minutes to compile.
 	coreDNSPlugins = strings.Fields("cache errors forward health hosts kubernetes loadbalance log loop metrics ready reload rewrite")
 )
 
@@ -116,7 +116,7 @@ func buildDebian(ctx context.Context, dir string) error {
 	if _, err := exec.LookPath("debootstrap"); err != nil {
 		return errors.New("debootstrap is not on PATH: install the package of that name")
 	}
-	return runApart(ctx, dir, debianScript)
+	return runIsolated(ctx, dir, debianScript)
 }
 
 func buildContainerd(ctx context.Context, dir string) error {
@@ -183,14 +183,14 @@ func preload(ctx context.Context, f guestFolders, version, dir string) error {
 			return err
 		}
 	}
-	if err := runApart(ctx, dir, preloadScript, set.kubernetes, f.containerd, f.debian); err != nil {
+	if err := runIsolated(ctx, dir, preloadScript, set.kubernetes, f.containerd, f.debian); err != nil {
 		return err
 	}
 	return os.RemoveAll(work)
 }
 
-// runApart runs a script whose mounts and processes end with it.
-func runApart(ctx context.Context, dir, script string, args ...string) error {
+// runIsolated runs a script in namespaces of its own, so that its mounts and processes end with it.
+func runIsolated(ctx context.Context, dir, script string, args ...string) error {
 	cmd := exec.CommandContext(ctx, "unshare",
 		append([]string{"--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "bash", "-c", script, "build"}, args...)...)
 	cmd.Dir = dir

@@ -62,7 +62,7 @@ func writeBase(ctx context.Context, f guestFolders, work string) error {
 	if err := errors.Join(os.Mkdir(base, 0o755), os.WriteFile(filepath.Join(work, "wrapper"), []byte(kubeProxyWrapper), 0o644)); err != nil {
 		return err
 	}
-	return runApart(ctx, base, baseScript, f.debian)
+	return runIsolated(ctx, base, baseScript, f.debian)
 }
 
 // writeImages leaves an archive of each image in work, which holds the base and the stand-in.

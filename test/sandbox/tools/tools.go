@@ -130,7 +130,8 @@ func holds(dir string, programs []string) bool {
 	return true
 }
 
-// fill has produce write the programs into a scratch folder, and renames that to dir, so dir is whole or absent.
+// fill calls produce to write the programs into a scratch folder, and renames that to dir, so dir is complete or
+// absent.
 func fill(ctx context.Context, dir string, programs []string, produce func(dir string) error) (err error) {
 	if holds(dir, programs) {
 		return nil

@@ -38,15 +38,15 @@ type controller struct {
 	login  login
 }
 
-// login is the clients of one pod.
+// login holds the clients that act with one pod's tokens.
 type login struct {
 	pod            types.UID
 	since          time.Time
 	reader, writer kubernetes.Interface
 }
 
-// Run acts on one cluster until ctx ends. The admin's credential only finds the pod and gets its token. Whenever
-// the reason for doing nothing changes, say is told.
+// Run acts on one cluster until ctx ends. It uses the admin's credential only to find the pod and get its token. It
+// calls say whenever its reason for being idle changes.
 func Run(ctx context.Context, c *cloud.Cloud, admin *rest.Config, say func(string)) error {
 	client, err := kubernetes.NewForConfig(admin)
 	if err != nil {

@@ -43,7 +43,7 @@ func (c *controller) syncNodes(ctx context.Context, s settings, nodes []corev1.N
 	return errors.Join(errs...)
 }
 
-// exists looks afresh, since the machine may have been made after the settings were read.
+// exists asks the cloud again, since the machine may have been made after the settings were read.
 func (c *controller) exists(project, name string) bool {
 	return slices.ContainsFunc(c.cloud.Instances(), func(i cloud.Instance) bool { return i.Project == project && i.Name == name })
 }

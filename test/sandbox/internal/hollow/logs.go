@@ -31,7 +31,7 @@ func ServeLogs(ctx context.Context, address string, client kubernetes.Interface)
 			lines = lines[max(len(lines)-tail, 0):]
 		}
 		w.Header().Set("Content-Type", "text/plain")
-		_, _ = io.WriteString(w, strings.Join(lines, "")) // the caller has gone
+		_, _ = io.WriteString(w, strings.Join(lines, "")) // a write fails only if the client has gone
 	})
 	pair := certs.NewCA("kubelet").Issue("kubelet", "")
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)

@@ -88,7 +88,7 @@ func (s podSet) settle(ctx context.Context, pod *corev1.Pod) bool {
 	case over:
 		return true
 	case pod.DeletionTimestamp != nil:
-		// A Job lets go of a pod only once it has ended.
+		// A Job removes its finalizer from a pod only once the pod has ended.
 		report(next, corev1.PodFailed, func(corev1.Container) corev1.ContainerState {
 			return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 143, Reason: "Error"}}
 		})

@@ -1,4 +1,4 @@
-// Package loopback gives a control plane a place on this host that no other shares, and no way out of it.
+// Package loopback gives a control plane a loopback address of its own, and keeps it from connecting to anything else.
 package loopback
 
 import (
@@ -23,11 +23,11 @@ const (
 	kubeletPort = "10250"
 )
 
-// Site is a private 127.x.y.z address, and the dead end for whatever an API server there dials beyond loopback.
+// Site is a private 127.x.y.z address, with an egress proxy that refuses whatever an API server dials beyond loopback.
 type Site struct {
 	Address    string
 	EgressFlag string // for kube-apiserver
-	// Env sends to the dead end what an egress selector does not cover, such as calls to an OIDC issuer.
+	// Env points at the same proxy, for calls that an egress selector does not cover, such as those to an OIDC issuer.
 	Env []string
 
 	egress *http.Server
@@ -67,12 +67,12 @@ func NewSite(dir string) (*Site, error) {
 	return s, nil
 }
 
-// Kubelets is the address at which an API server's connections to any kubelet arrive. Its port is not theirs, which
-// a kubelet of this host would hold on every address.
+// Kubelets is the address at which an API server's connections to any kubelet arrive. It avoids the kubelet's usual
+// port, which a real kubelet on this host would hold on every address.
 func (s *Site) Kubelets() string { return net.JoinHostPort(s.Address, "16443") }
 
-// tunnel lets an API server reach a loopback address that is written out, such as a test's webhook, and nothing else.
-// The proxy in Env is such an address, and has the same rule.
+// tunnel lets an API server reach a literal loopback address, such as a test's webhook, and nothing else. The proxy in
+// Env applies the same rule.
 func (s *Site) tunnel(w http.ResponseWriter, r *http.Request) {
 	wanted := r.RequestURI
 	if strings.HasSuffix(wanted, ":"+kubeletPort) {
@@ -141,7 +141,7 @@ func Forward(ctx context.Context, listener net.Listener, dial func(context.Conte
 	}
 }
 
-// NoProxy keeps a client from the proxy that the environment may name.
+// NoProxy makes a client ignore any proxy that the environment names.
 func NoProxy(*http.Request) (*url.URL, error) { return nil, nil }
 
 // Get returns an error unless the URL answers 200 within a few seconds.

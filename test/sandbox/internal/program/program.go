@@ -43,14 +43,14 @@ func (c Command) Run(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w: %s", filepath.Base(c.Path), err, c.Complaint())
+		return fmt.Errorf("%s: %w: %s", filepath.Base(c.Path), err, c.LikelyError())
 	}
 	return nil
 }
 
-// Complaint returns the line of the log that most likely says what is wrong.
-func (c Command) Complaint() string {
-	data, _ := os.ReadFile(c.Log) // no log, no complaint
+// LikelyError returns the line of the log that most likely says what is wrong.
+func (c Command) LikelyError() string {
+	data, _ := os.ReadFile(c.Log) // a missing log has no such line
 	lines := strings.Split(strings.TrimSpace(string(data)), "\n")
 	for i := len(lines) - 1; i >= 0; i-- {
 		for _, mark := range []string{"Error: ", "error: ", "error execution", "command failed", `"level":"fatal"`, "flag provided", "x509: ", "tls: "} {
@@ -72,9 +72,9 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Retry calls try until it works, or returns its last error once patience runs out.
-func Retry(ctx context.Context, patience time.Duration, try func() error) error {
-	deadline := time.Now().Add(patience)
+// Retry calls try until it works, or returns its last error after the timeout.
+func Retry(ctx context.Context, timeout time.Duration, try func() error) error {
+	deadline := time.Now().Add(timeout)
 	for {
 		err := try()
 		if err == nil || time.Now().After(deadline) {

@@ -2,7 +2,8 @@ package program
 
 import "syscall"
 
-// A process group of its own keeps Ctrl-C from a server, which the interrupted command may still need.
+// attributes puts a server in its own process group, so that Ctrl-C does not kill it while the interrupted command
+// still needs it.
 func attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

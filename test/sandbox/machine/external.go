@@ -20,11 +20,12 @@ const (
 	callTimeout = 3 * time.Second
 )
 
-// commonPorts stand for a range that is wider.
+// commonPorts are the only ones that get a listener in a range that is wider than widestRange.
 var commonPorts = []int{22, 80, 443, 6443, 8080}
 
-// door is a port of an external address, on the host's loopback. The firewall decides who gets further.
-type door = netip.AddrPort
+// externalPort is a port of an external address, served on the host's loopback. Firewall rules decide whether a
+// connection reaches the guest.
+type externalPort = netip.AddrPort
 
 func portsOf(ranges []cloud.PortRange) (ports []int) {
 	for _, r := range ranges {
@@ -39,9 +40,9 @@ func portsOf(ranges []cloud.PortRange) (ports []int) {
 	return ports
 }
 
-// doors maps each port that could be open to a guest that would be behind it.
-func (v view) doors() map[door]*guest {
-	doors := map[door]*guest{}
+// externalPorts maps each port that could be open to a guest that would serve it.
+func (v view) externalPorts() map[externalPort]*guest {
+	externalPorts := map[externalPort]*guest{}
 	add := func(g *guest, address netip.Addr, t cloud.Traffic) {
 		if !address.IsLoopback() || !slices.Contains([]string{"tcp", "6", "all"}, t.Protocol) {
 			return
@@ -51,7 +52,7 @@ func (v view) doors() map[door]*guest {
 			ports = portsOf(t.Ports)
 		}
 		for _, port := range ports {
-			doors[netip.AddrPortFrom(address, uint16(port))] = g
+			externalPorts[netip.AddrPortFrom(address, uint16(port))] = g
 		}
 	}
 	for _, g := range v.guests {
@@ -69,29 +70,29 @@ func (v view) doors() map[door]*guest {
 			}
 		}
 	}
-	return doors
+	return externalPorts
 }
 
-func (h *Host) openDoors(v view) {
-	wanted := v.doors()
-	for d, shut := range h.doors {
+func (h *Host) listenOnExternalPorts(v view) {
+	wanted := v.externalPorts()
+	for d, shut := range h.externalPorts {
 		if wanted[d] == nil {
 			shut()
-			delete(h.doors, d)
+			delete(h.externalPorts, d)
 		}
 	}
 	for d, g := range wanted {
-		if h.doors[d] != nil {
+		if h.externalPorts[d] != nil {
 			continue
 		}
 		ctx, cancel := context.WithCancel(h.ctx)
 		listener, err := net.Listen("tcp4", d.String())
 		if err != nil {
-			h.doors[d] = cancel
-			h.say(g.instance, fmt.Sprintf("sandbox: the host cannot serve %s: %v", d, err))
+			h.externalPorts[d] = cancel
+			h.writeSerial(g.instance, fmt.Sprintf("sandbox: the host cannot serve %s: %v", d, err))
 			continue
 		}
-		h.doors[d] = func() {
+		h.externalPorts[d] = func() {
 			cancel()
 			_ = listener.Close() // at once, since the next change may open it again
 		}
@@ -102,21 +103,23 @@ func (h *Host) openDoors(v view) {
 }
 
 // call connects to an external address as the caller would from the internet.
-func (h *Host) call(ctx context.Context, d door) (net.Conn, error) {
-	g, address := h.behind(d)
+func (h *Host) call(ctx context.Context, d externalPort) (net.Conn, error) {
+	g, address := h.guestBehind(d)
 	if g == nil {
 		return nil, errors.New("no machine is behind the address")
 	}
 	conn, err := g.dial(ctx, callerAddress, netip.AddrPortFrom(address, d.Port()), callTimeout)
 	if err == nil {
-		// A guest that loses power says no goodbye, and the caller's own keepalives end at the door.
+		// A guest that loses power closes no connection, and the client's keepalives only reach our listener, so close
+		// it here.
 		context.AfterFunc(g.powered, func() { _ = conn.Close() })
 	}
 	return conn, err
 }
 
-// behind picks a guest for a door, and the address that it sees. An instance's external address is translated; a balancer's is not.
-func (h *Host) behind(d door) (*guest, netip.Addr) {
+// guestBehind picks a guest for an external port, and the destination address that the guest sees. An instance's
+// external address is translated; a balancer's is not.
+func (h *Host) guestBehind(d externalPort) (*guest, netip.Addr) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	v := view{guests: h.sortedGuests(), healthy: h.healthy}
@@ -127,7 +130,7 @@ func (h *Host) behind(d door) (*guest, netip.Addr) {
 	}
 	for _, b := range h.cloud.Balancers() {
 		if targets := v.targetsOf(b); b.Address == d.Addr() && len(targets) > 0 && slices.Contains(portsOf(b.Ports), int(d.Port())) {
-			return targets[rand.IntN(len(targets))], asGuestsSee(b.Address)
+			return targets[rand.IntN(len(targets))], guestVisibleAddress(b.Address)
 		}
 	}
 	return nil, netip.Addr{}

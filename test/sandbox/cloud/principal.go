@@ -11,10 +11,10 @@ import (
 
 type callerKey struct{}
 
-// AsMember returns a context whose requests, if they bear no token, come from an IAM member and not from the owner.
-// The member holds the roles in every project, as if an organization had granted them, and whatever else the
+// AsPrincipal returns a context whose requests, if they bear no token, come from an IAM principal and not from the
+// owner. The principal has the roles in every project, as if an organization had granted them, and whatever else the
 // policies give it.
-func AsMember(ctx context.Context, name string, held []string) (context.Context, error) {
+func AsPrincipal(ctx context.Context, name string, held []string) (context.Context, error) {
 	if !memberPattern.MatchString(name) {
 		return nil, fmt.Errorf("%q is not an IAM member: write it like user:ann@example.com", name)
 	}
@@ -29,8 +29,8 @@ func AsMember(ctx context.Context, name string, held []string) (context.Context,
 	return context.WithValue(ctx, callerKey{}, caller), nil
 }
 
-// memberOf returns nil for the owner.
-func memberOf(req *http.Request) *principal {
+// principalOf returns nil for the owner.
+func principalOf(req *http.Request) *principal {
 	caller, _ := req.Context().Value(callerKey{}).(*principal)
 	return caller
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-// OwnerVariable holds the owner's endpoint while EndpointVariable holds a member's.
+// OwnerVariable holds the endpoint for the project's owner, while EndpointVariable holds one with fewer rights.
 const OwnerVariable = "SLIPWAY_SANDBOX_OWNER_ENDPOINT"
 
-// As returns another endpoint of the sandbox, whose callers act as an IAM member, such as user:ann@example.com. The
-// member holds the roles in every project, and whatever else the policies give it.
-func (s *Sandbox) As(member string, roles ...string) (url string, err error) {
-	ctx, err := cloud.AsMember(context.Background(), member, roles)
+// As returns another endpoint of the sandbox, whose callers act as an IAM principal, such as user:ann@example.com. The
+// principal has the roles in every project, and whatever else the policies give it.
+func (s *Sandbox) As(principal string, roles ...string) (url string, err error) {
+	ctx, err := cloud.AsPrincipal(context.Background(), principal, roles)
 	if err != nil {
 		return "", err
 	}
@@ -27,12 +27,12 @@ func (s *Sandbox) As(member string, roles ...string) (url string, err error) {
 		ReadHeaderTimeout: time.Minute, Handler: s.handler, BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	go func() { _ = server.Serve(listener) }() // it ends with the server's Close
-	s.doors.Store(server, nil)
+	s.endpoints.Store(server, nil)
 	return "http://" + listener.Addr().String(), nil
 }
 
-func (s *Sandbox) closeDoors() {
-	for server := range s.doors.Range {
+func (s *Sandbox) closeEndpoints() {
+	for server := range s.endpoints.Range {
 		_ = server.(*http.Server).Close() // nothing is lost with a listener
 	}
 }
