@@ -115,7 +115,7 @@ func (k computeKind[C, A]) listMarks(
 	// Google filters, since a project may have thousands of machines. A description may have several lines.
 	query := url.Values{"filter": {`description eq "[\s\S]*` + markPrefix + p.owner.Cluster + ` uid=.*"`}}
 	var config C
-	global := strings.HasPrefix(config.ID("p"), "projects/p/global/")
+	global := strings.Contains(config.ID(project), "/global/")
 	if global {
 		query.Set("fields", "nextPageToken,items(selfLink,description)")
 	}
