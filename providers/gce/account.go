@@ -28,7 +28,9 @@ const (
 
 func accountAttrs(live *iam.ServiceAccount) schemas.Attrs {
 	id, _, _ := strings.Cut(live.Email, "@")
-	return attrsOf(kinds.ServiceAccount{AccountID: id, DisplayName: live.DisplayName, Email: live.Email, UID: live.UniqueId})
+	return attrsOf(kinds.ServiceAccount{
+		AccountID: id, DisplayName: live.DisplayName, Email: live.Email, UID: live.UniqueId,
+	})
 }
 
 func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
@@ -52,7 +54,8 @@ func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen sch
 	}
 	seen.Foreseen = schemas.Attrs{"email": schemas.String(email)}
 	if live != nil {
-		seen.Exists, seen.Ours, seen.Attrs = true, v.owner.owns(live.Description, live.UniqueId, recorded(q)), accountAttrs(live)
+		seen.Exists, seen.Attrs = true, accountAttrs(live)
+		seen.Ours = v.owner.owns(live.Description, live.UniqueId, recorded(q))
 		if live.Disabled {
 			seen.Note = "it is disabled: enable it with `gcloud iam service-accounts enable " + email + "`"
 		}
@@ -64,7 +67,8 @@ func (p *Provider) listAccounts(ctx context.Context, project string) (map[string
 	const maxPageSize = 100
 	byEmail := map[string]*iam.ServiceAccount{}
 	err := p.eachPage(ctx, call{"iam.serviceAccounts.list", project}, func(token string) (int, string, error) {
-		page, err := p.iam.Projects.ServiceAccounts.List(project).PageSize(maxPageSize).PageToken(token).Context(ctx).Do()
+		page, err := p.iam.Projects.ServiceAccounts.List(project).
+			PageSize(maxPageSize).PageToken(token).Context(ctx).Do()
 		if err != nil {
 			return 0, "", err
 		}
@@ -152,7 +156,9 @@ func (accounts) update(ctx context.Context, s *step) (schemas.Attrs, error) {
 
 func renameAccount(ctx context.Context, s *step, live *iam.ServiceAccount) (schemas.Attrs, error) {
 	if name := s.After.Text("display_name"); name != live.DisplayName {
-		patch := &iam.PatchServiceAccountRequest{ServiceAccount: &iam.ServiceAccount{DisplayName: name}, UpdateMask: "displayName"}
+		patch := &iam.PatchServiceAccountRequest{
+			ServiceAccount: &iam.ServiceAccount{DisplayName: name}, UpdateMask: "displayName",
+		}
 		err := s.retry(ctx, call{"iam.serviceAccounts.patch", s.ID}, func() error {
 			_, err := s.iam.Projects.ServiceAccounts.Patch(s.ID, patch).Context(ctx).Do()
 			return retryNotFound(err)

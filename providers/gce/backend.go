@@ -19,21 +19,28 @@ func (p *Provider) JoinBalancers(ctx context.Context, instanceID, groupName stri
 	}
 	group := instance.sibling("instanceGroups", groupName)
 	region := ref{project: group.project, region: group.zone[:strings.LastIndex(group.zone, "-")]}
-	services, err := listAll(ctx, p, region.sibling("backendServices", ""), "list", p.backendServices.List, &pb.ListRegionBackendServicesRequest{})
+	services, err := listAll(ctx, p, region.sibling("backendServices", ""), "list", p.backendServices.List,
+		&pb.ListRegionBackendServicesRequest{})
 	if err != nil {
 		return "", err
 	}
+	usesGroup := func(b *pb.Backend) bool { return idOf(b.GetGroup()) == group.String() }
 	for _, service := range services {
 		ours := p.owner.owns(service.GetDescription(), uidOf(service), nil)
-		if !ours || !slices.ContainsFunc(service.GetBackends(), func(b *pb.Backend) bool { return idOf(b.GetGroup()) == group.String() }) {
+		if !ours || !slices.ContainsFunc(service.GetBackends(), usesGroup) {
 			continue
 		}
-		health, err := read(ctx, p, region.sibling("backendServices", service.GetName()), "getHealth", p.backendServices.GetHealth,
-			&pb.GetHealthRegionBackendServiceRequest{ResourceGroupReferenceResource: &pb.ResourceGroupReference{Group: new(group.String())}})
+		at := region.sibling("backendServices", service.GetName())
+		health, err := read(ctx, p, at, "getHealth", p.backendServices.GetHealth,
+			&pb.GetHealthRegionBackendServiceRequest{
+				ResourceGroupReferenceResource: &pb.ResourceGroupReference{Group: new(group.String())},
+			})
 		if err != nil {
 			return "", err
 		}
-		i := slices.IndexFunc(health.GetHealthStatus(), func(h *pb.HealthStatus) bool { return idOf(h.GetInstance()) == instanceID })
+		i := slices.IndexFunc(health.GetHealthStatus(), func(h *pb.HealthStatus) bool {
+			return idOf(h.GetInstance()) == instanceID
+		})
 		if i < 0 {
 			return service.GetName(), p.begin(schemas.Step{ID: group.String()}).addInstances(ctx, group, instanceID)
 		}

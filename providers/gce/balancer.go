@@ -38,9 +38,13 @@ func (p *Provider) instanceGroupKind() handler {
 		},
 		fromAPI: func(at ref, live *pb.InstanceGroup, known kinds.InstanceGroup) kinds.InstanceGroup {
 			// An empty group may show no network, since it takes that of its first instance.
-			return kinds.InstanceGroup{Name: at.name, Zone: at.zone, Network: cmp.Or(idOf(live.GetNetwork()), known.Network)}
+			return kinds.InstanceGroup{
+				Name: at.name, Zone: at.zone, Network: cmp.Or(idOf(live.GetNetwork()), known.Network),
+			}
 		},
-		complete: func(ctx context.Context, v *view, at ref, _ *pb.InstanceGroup, group *kinds.InstanceGroup) (err error) {
+		complete: func(
+			ctx context.Context, v *view, at ref, _ *pb.InstanceGroup, group *kinds.InstanceGroup,
+		) (err error) {
 			group.Instances, err = v.listInstances(ctx, at)
 			return err
 		},
@@ -53,11 +57,12 @@ func (p *Provider) instanceGroupKind() handler {
 		}, {
 			when: func(e *instanceGroupEdit) bool { return len(without(instances(e), e.want.Instances)) > 0 },
 			apply: func(ctx context.Context, e *instanceGroupEdit) error {
-				return mutate(ctx, e.step, e.at, "removeInstances", c.RemoveInstances, &pb.RemoveInstancesInstanceGroupRequest{
-					InstanceGroupsRemoveInstancesRequestResource: &pb.InstanceGroupsRemoveInstancesRequest{
-						Instances: references(without(instances(e), e.want.Instances)),
-					},
-				})
+				return mutate(ctx, e.step, e.at, "removeInstances", c.RemoveInstances,
+					&pb.RemoveInstancesInstanceGroupRequest{
+						InstanceGroupsRemoveInstancesRequestResource: &pb.InstanceGroupsRemoveInstancesRequest{
+							Instances: references(without(instances(e), e.want.Instances)),
+						},
+					})
 			},
 		}},
 	}
@@ -67,9 +72,12 @@ func (p *Provider) instanceGroupKind() handler {
 // a whole batch.
 func (s *step) addInstances(ctx context.Context, group ref, ids ...string) error {
 	for _, id := range ids {
-		err := mutate(ctx, s, group, "addInstances", s.instanceGroups.AddInstances, &pb.AddInstancesInstanceGroupRequest{
-			InstanceGroupsAddInstancesRequestResource: &pb.InstanceGroupsAddInstancesRequest{Instances: []*pb.InstanceReference{{Instance: &id}}},
-		})
+		err := mutate(ctx, s, group, "addInstances", s.instanceGroups.AddInstances,
+			&pb.AddInstancesInstanceGroupRequest{
+				InstanceGroupsAddInstancesRequestResource: &pb.InstanceGroupsAddInstancesRequest{
+					Instances: []*pb.InstanceReference{{Instance: &id}},
+				},
+			})
 		if err != nil && classify(err) != alreadyExists {
 			return err
 		}
@@ -85,12 +93,14 @@ func (p *Provider) healthCheckKind() handler {
 	c := openCompute(p.clients, compute.NewRegionHealthChecksRESTClient)
 	toAPI := func(_ ref, want kinds.HealthCheck) *pb.HealthCheck {
 		body := &pb.HealthCheck{
-			Type: new("HTTPS"), HttpsHealthCheck: &pb.HTTPSHealthCheck{Port: int32Of(want.Port), RequestPath: optional(want.Path)},
+			Type:             new("HTTPS"),
+			HttpsHealthCheck: &pb.HTTPSHealthCheck{Port: int32Of(want.Port), RequestPath: optional(want.Path)},
 			CheckIntervalSec: int32Of(want.IntervalSeconds), TimeoutSec: int32Of(want.TimeoutSeconds),
 			HealthyThreshold: int32Of(want.HealthyThreshold), UnhealthyThreshold: int32Of(want.UnhealthyThreshold),
 		}
 		if want.Path == "" {
-			body.Type, body.HttpsHealthCheck, body.SslHealthCheck = new("SSL"), nil, &pb.SSLHealthCheck{Port: int32Of(want.Port)}
+			body.Type, body.HttpsHealthCheck = new("SSL"), nil
+			body.SslHealthCheck = &pb.SSLHealthCheck{Port: int32Of(want.Port)}
 		}
 		return body
 	}
@@ -98,19 +108,24 @@ func (p *Provider) healthCheckKind() handler {
 		collection: bind("healthChecks", c.List, c.Get, c.Insert, c.Delete),
 		toAPI:      toAPI,
 		fromAPI: func(at ref, live *pb.HealthCheck, _ kinds.HealthCheck) kinds.HealthCheck {
+			https, ssl := live.GetHttpsHealthCheck(), live.GetSslHealthCheck()
 			return kinds.HealthCheck{
 				Name: at.name, Region: at.region,
-				Port: int64(cmp.Or(live.GetHttpsHealthCheck().GetPort(), live.GetSslHealthCheck().GetPort())), Path: live.GetHttpsHealthCheck().GetRequestPath(),
+				Port: int64(cmp.Or(https.GetPort(), ssl.GetPort())), Path: https.GetRequestPath(),
 				IntervalSeconds: int64(live.GetCheckIntervalSec()), TimeoutSeconds: int64(live.GetTimeoutSec()),
-				HealthyThreshold: int64(live.GetHealthyThreshold()), UnhealthyThreshold: int64(live.GetUnhealthyThreshold()),
+				HealthyThreshold:   int64(live.GetHealthyThreshold()),
+				UnhealthyThreshold: int64(live.GetUnhealthyThreshold()),
 			}
 		},
 		changes: []change[kinds.HealthCheck, *pb.HealthCheck]{{
-			attrs: []string{"port", "path", "interval_seconds", "timeout_seconds", "healthy_threshold", "unhealthy_threshold"},
+			attrs: []string{
+				"port", "path", "interval_seconds", "timeout_seconds", "healthy_threshold", "unhealthy_threshold",
+			},
 			apply: func(ctx context.Context, e *edit[kinds.HealthCheck, *pb.HealthCheck]) error {
 				body := toAPI(e.at, e.want)
 				body.Name, body.Description, body.LogConfig = e.live.Name, e.live.Description, e.live.GetLogConfig()
-				return mutate(ctx, e.step, e.at, "update", c.Update, &pb.UpdateRegionHealthCheckRequest{HealthCheckResource: body})
+				return mutate(ctx, e.step, e.at, "update", c.Update,
+					&pb.UpdateRegionHealthCheckRequest{HealthCheckResource: body})
 			},
 		}},
 	}
@@ -150,8 +165,10 @@ func (p *Provider) backendServiceKind() handler {
 			apply: func(ctx context.Context, e *edit[kinds.BackendService, *pb.BackendService]) error {
 				// A patch could not remove the last backend.
 				body := proto.CloneOf(e.live)
-				body.HealthChecks, body.Backends = []string{e.want.HealthCheck}, backends(e.want.Groups, body.GetBackends())
-				return mutate(ctx, e.step, e.at, "update", c.Update, &pb.UpdateRegionBackendServiceRequest{BackendServiceResource: body})
+				body.HealthChecks = []string{e.want.HealthCheck}
+				body.Backends = backends(e.want.Groups, body.GetBackends())
+				return mutate(ctx, e.step, e.at, "update", c.Update,
+					&pb.UpdateRegionBackendServiceRequest{BackendServiceResource: body})
 			},
 		}},
 	}
@@ -164,7 +181,8 @@ func (p *Provider) forwardingRuleKind() handler {
 		toAPI: func(_ ref, want kinds.ForwardingRule) *pb.ForwardingRule {
 			return &pb.ForwardingRule{
 				LoadBalancingScheme: scheme(want.Subnetwork), Subnetwork: optional(want.Subnetwork),
-				IPAddress: optional(want.Address), IPProtocol: new("TCP"), Ports: want.Ports, BackendService: &want.BackendService,
+				IPAddress: optional(want.Address), IPProtocol: new("TCP"), Ports: want.Ports,
+				BackendService: &want.BackendService,
 			}
 		},
 		fromAPI: func(at ref, live *pb.ForwardingRule, _ kinds.ForwardingRule) kinds.ForwardingRule {

@@ -51,7 +51,8 @@ func (h bucketGrants) update(ctx context.Context, s *step) (schemas.Attrs, error
 }
 
 func (bucketGrants) delete(ctx context.Context, s *step) error {
-	err := s.editPolicy(ctx, s.bucketPolicy(s.Before.Text("bucket")), s.Before.Text("role"), nil, []string{s.Before.Text("member")})
+	policy := s.bucketPolicy(s.Before.Text("bucket"))
+	err := s.editPolicy(ctx, policy, s.Before.Text("role"), nil, []string{s.Before.Text("member")})
 	if classify(err) == notFound {
 		return nil
 	}

@@ -50,7 +50,8 @@ func (q *capacityReads) ask(check schemas.Check, read func() (store func(), err 
 // Capacity answers an inquiry, with one request for each of its items.
 func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.Inquiry) kinds.Capacity {
 	q := &capacityReads{Capacity: kinds.Capacity{
-		Offers: map[kinds.Offer]kinds.Offered{}, Quotas: map[string]map[string]kinds.Quota{}, Free: map[string]map[string]int64{},
+		Offers: map[kinds.Offer]kinds.Offered{}, Quotas: map[string]map[string]kinds.Quota{},
+		Free: map[string]map[string]int64{},
 	}}
 	q.reads.SetLimit(readsPerList)
 	for _, offer := range inquiry.Offers {
@@ -88,7 +89,8 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 		q.ask(schemas.BucketExists, func() (func(), error) {
 			_, err := p.readPolicy(ctx, p.bucketPolicy(grant.Bucket))
 			if classify(err) == notFound {
-				return func() { q.NoBuckets = append(q.NoBuckets, NoBucketError{grant.Bucket, project, grant.Region}) }, nil
+				missing := NoBucketError{grant.Bucket, project, grant.Region}
+				return func() { q.NoBuckets = append(q.NoBuckets, missing) }, nil
 			}
 			if IsDenied(err) { // the bucket exists, but this identity may only plan
 				err = nil
@@ -101,7 +103,8 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 }
 
 func (p *Provider) offered(ctx context.Context, project string, offer kinds.Offer) (kinds.Offered, error) {
-	at, machine := ref{project: project, zone: offer.Zone, collection: "machineTypes", name: offer.Name}, new(pb.MachineType)
+	at := ref{project: project, zone: offer.Zone, collection: "machineTypes", name: offer.Name}
+	machine := new(pb.MachineType)
 	var answer proto.Message = machine
 	if offer.GPU {
 		at.collection, answer = "acceleratorTypes", new(pb.AcceleratorType)

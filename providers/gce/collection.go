@@ -128,7 +128,9 @@ func listFilters(queries []schemas.Query) map[string][]string {
 // direct returns a view that gets each object by itself, and caches nothing.
 func (p *Provider) direct() *view { return &view{Provider: p} }
 
-func read[R proto.Message, T any](ctx context.Context, p *Provider, at ref, verb string, method reader[R, T], request R) (T, error) {
+func read[R proto.Message, T any](
+	ctx context.Context, p *Provider, at ref, verb string, method reader[R, T], request R,
+) (T, error) {
 	setTarget(request, at)
 	return fetch(ctx, p, at.call(verb), func() (T, error) { return method(ctx, request, noRetry) })
 }
@@ -167,7 +169,8 @@ func listAll[T any, I pager[T], R proto.Message](
 // for ever, and hide a page's warning.
 func readPage[T any](it pager[T], token string) (got page[T]) {
 	fields := reflect.ValueOf(it).Elem()
-	got.items, got.next, got.err = fields.FieldByName("InternalFetch").Interface().(func(int, string) ([]T, string, error))(pageSize, token)
+	fetchPage := fields.FieldByName("InternalFetch").Interface().(func(int, string) ([]T, string, error))
+	got.items, got.next, got.err = fetchPage(pageSize, token)
 	if list, ok := fields.FieldByName("Response").Interface().(interface{ GetWarning() *pb.Warning }); ok {
 		if err := checkComplete(list.GetWarning()); err != nil {
 			return page[T]{err: err}

@@ -87,7 +87,9 @@ func (k computeKind[C, A]) attrs(ctx context.Context, v *view, at ref, live A, k
 	return attrs, nil
 }
 
-func (k computeKind[C, A]) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
+func (k computeKind[C, A]) observe(
+	ctx context.Context, v *view, q schemas.Query,
+) (seen schemas.Observation, err error) {
 	at, err := refTo(k.name, q.ID)
 	if err != nil {
 		return seen, err
@@ -219,8 +221,8 @@ func (k computeKind[C, A]) create(ctx context.Context, s *step) (schemas.Attrs, 
 		return e.have, nil
 	}
 	if fixed := e.fixedDifferences(); len(fixed) > 0 {
-		return e.have, fmt.Errorf("%s exists from an earlier run with another %s, which cannot change in place: plan again",
-			s.ID, strings.Join(fixed, " and "))
+		return e.have, fmt.Errorf("%s exists from an earlier run with another %s, "+
+			"which cannot change in place: plan again", s.ID, strings.Join(fixed, " and "))
 	}
 	err = k.converge(ctx, e)
 	return e.have, err

@@ -33,7 +33,8 @@ func TestARuleIsReadInOneSpelling(t *testing.T) {
 		f.Allow = []kinds.Traffic{{Protocol: "tcp", Ports: []string{"22"}}}
 	})
 	r := w.create(rule)
-	w.byHand("PATCH", r.id, `{"sourceRanges":["10.1.2.3/8","198.51.100.1/32","198.51.100.2"],"allowed":[{"IPProtocol":"6","ports":["22-22"]}]}`)
+	w.byHand("PATCH", r.id, `{"sourceRanges":["10.1.2.3/8","198.51.100.1/32","198.51.100.2"],
+		"allowed":[{"IPProtocol":"6","ports":["22-22"]}]}`)
 	w.equal("the rule", r.attrs, w.refresh(r).attrs)
 }
 
@@ -69,7 +70,8 @@ func TestACreateBringsOurOwnObjectToWhatIsWanted(t *testing.T) {
 func TestAnImageStaysPinnedWhenItsFamilyMovesOn(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
 	pin := wanted(kinds.Image{Source: family})
-	w.equal("unrecorded", schemas.Observation{Foreseen: schemas.Attrs{"image": schemas.String(image)}}, w.ask(pin.query(false)))
+	w.equal("unrecorded", schemas.Observation{Foreseen: schemas.Attrs{"image": schemas.String(image)}},
+		w.ask(pin.query(false)))
 	w.sandbox.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-newer")
 	w.sandbox.Cloud.ResetRequests()
 	pin = w.create(kinds.Image{Source: family, Image: image})
@@ -80,7 +82,8 @@ func TestAnImageStaysPinnedWhenItsFamilyMovesOn(t *testing.T) {
 	q.Foresee = true
 	w.equal("the newest", "projects/debian-cloud/global/images/debian-12-newer", w.ask(q).Foreseen.Text("image"))
 	w.equal("a named image", image, w.create(kinds.Image{Source: image}).attrs.Text("image"))
-	w.fails(w.Observe(t.Context(), []schemas.Query{wanted(kinds.Image{Source: family + "x"}).query(false)})[0].Err, `no image family "debian-12x"`)
+	w.fails(w.Observe(t.Context(), []schemas.Query{wanted(kinds.Image{Source: family + "x"}).query(false)})[0].Err,
+		`no image family "debian-12x"`)
 }
 
 func TestAnInstanceNeverBootsADiskThatHasItsName(t *testing.T) {
@@ -112,9 +115,12 @@ func TestMetadataOfOthersIsKeptThroughAConflictAndIsNoDifference(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{}).withNetwork()
 	vm := w.create(instance)
 	w.byHand("POST", vm.id+"/setMetadata",
-		fmt.Sprintf(`{"fingerprint":%q,"items":[{"key":"ssh-keys","value":"ann"}]}`, w.live(vm.id).Metadata.Fingerprint))
+		fmt.Sprintf(`{"fingerprint":%q,"items":[{"key":"ssh-keys","value":"ann"}]}`,
+			w.live(vm.id).Metadata.Fingerprint))
 	var raced error
-	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: "/setMetadata$", Times: 1, Before: func() { raced = w.SetRequest(t.Context(), vm.id, "snapshot") }})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{
+		Path: "/setMetadata$", Times: 1, Before: func() { raced = w.SetRequest(t.Context(), vm.id, "snapshot") },
+	})
 	want := with(instance, func(i *kinds.Instance) { i.Metadata = map[string]string{"a": "b"} })
 	w.holds(w.update(vm, want), want)
 	w.must(raced)
@@ -132,7 +138,9 @@ func TestAMachineShowsItsReportsAndItsConsole(t *testing.T) {
 		return m
 	}
 	w.equal("before it is made", gce.Machine{}, look())
-	want := gce.Machine{Exists: true, Running: true, UID: w.create(instance).attrs.Text("uid"), Reports: map[string]string{}}
+	want := gce.Machine{
+		Exists: true, Running: true, UID: w.create(instance).attrs.Text("uid"), Reports: map[string]string{},
+	}
 	if want.Started = look().Started; time.Since(want.Started).Abs() > time.Minute {
 		t.Errorf("it started at %s", want.Started)
 	}
@@ -168,17 +176,24 @@ func TestANewTemplateKeepsTheAutoscalersSizeAndTheOldMachines(t *testing.T) {
 	w.equal("size and instances", []int{3, 3}, []int{group.TargetSize, len(group.Instances)})
 	for _, m := range group.Instances {
 		name := "pool-" + strings.TrimPrefix(m.Name, "pool-")
-		w.equal("an instance", gce.GroupInstance{ID: id(kinds.Instance{Name: name, Zone: zone}), Name: name, Template: id(template), Running: true, Action: "NONE"}, m)
+		w.equal("an instance", gce.GroupInstance{
+			ID: id(kinds.Instance{Name: name, Zone: zone}), Name: name, Template: id(template), Running: true,
+			Action: "NONE",
+		}, m)
 	}
 }
 
 func TestAGroupInstanceThatCannotBeMadeSaysWhy(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{}).withNetwork()
 	// The secondary range has room for one of them.
-	greedy := w.create(with(template, func(t *kinds.InstanceTemplate) { t.AliasRange, t.AliasRangeName = "/16", "pods" }))
+	greedy := w.create(with(template, func(t *kinds.InstanceTemplate) {
+		t.AliasRange, t.AliasRangeName = "/16", "pods"
+	}))
 	r := w.create(with(pool, func(g *kinds.ManagedGroup) { g.Template = greedy.id }))
 	failing := func(m gce.GroupInstance) bool { return m.Err != nil }
-	instances := w.waitForGroup(r.id, func(instances []gce.GroupInstance) bool { return slices.ContainsFunc(instances, failing) }).Instances
+	instances := w.waitForGroup(r.id, func(instances []gce.GroupInstance) bool {
+		return slices.ContainsFunc(instances, failing)
+	}).Instances
 	w.fails(instances[slices.IndexFunc(instances, failing)].Err, "IP_SPACE_EXHAUSTED")
 }
 
@@ -205,7 +220,8 @@ func TestAnSSHKeyOnANodeIsADifferenceThatAnUpdateRemoves(t *testing.T) {
 	node := with(instance, func(i *kinds.Instance) { i.Metadata = map[string]string{"kube-env": "A"} })
 	vm := w.create(node)
 	w.byHand("POST", vm.id+"/setMetadata", fmt.Sprintf(
-		`{"fingerprint":%q,"items":[{"key":"kube-env","value":"A"},{"key":"ssh-keys","value":"ann"}]}`, w.live(vm.id).Metadata.Fingerprint))
+		`{"fingerprint":%q,"items":[{"key":"kube-env","value":"A"},{"key":"ssh-keys","value":"ann"}]}`,
+		w.live(vm.id).Metadata.Fingerprint))
 	seen := w.ask(vm.query(true)).Attrs
 	w.equal("what is seen", "map[kube-env:A ssh-keys:ann]", fmt.Sprint(seen["metadata"]))
 	w.equal("it reboots", false, kinds.Reboots(seen, vm.attrs))

@@ -22,7 +22,9 @@ func (p *Provider) diskKind() handler {
 	return computeKind[kinds.Disk, *pb.Disk]{
 		collection: p.diskCalls(),
 		toAPI: func(at ref, want kinds.Disk) *pb.Disk {
-			return &pb.Disk{Type: new(at.sibling("diskTypes", want.Type).String()), SizeGb: &want.SizeGB, Labels: want.Labels}
+			return &pb.Disk{
+				Type: new(at.sibling("diskTypes", want.Type).String()), SizeGb: &want.SizeGB, Labels: want.Labels,
+			}
 		},
 		fromAPI: func(at ref, live *pb.Disk, known kinds.Disk) kinds.Disk {
 			return kinds.Disk{
@@ -35,7 +37,9 @@ func (p *Provider) diskKind() handler {
 			apply: func(ctx context.Context, e *diskEdit) error { return e.resizeDisk(ctx, e.at, e.want.SizeGB) },
 		}, {
 			attrs: []string{"labels"},
-			when:  func(e *diskEdit) bool { return googleLabel.dropped(e.live.GetLabels(), e.before.Labels, e.want.Labels) },
+			when: func(e *diskEdit) bool {
+				return googleLabel.dropped(e.live.GetLabels(), e.before.Labels, e.want.Labels)
+			},
 			apply: func(ctx context.Context, e *diskEdit) error {
 				return mutate(ctx, e.step, e.at, "setLabels", p.disks.SetLabels, &pb.SetLabelsDiskRequest{
 					ZoneSetLabelsRequestResource: &pb.ZoneSetLabelsRequest{

@@ -103,7 +103,9 @@ func toRefusal(err error) error {
 // hasReason matches a reason in either spelling: camelCase from a call, UPPER_SNAKE from an operation.
 func (r *refusal) hasReason(parts ...string) bool {
 	reasons := strings.ToLower(strings.ReplaceAll(strings.Join(r.reasons, " "), "_", ""))
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(reasons, strings.ToLower(part)) })
+	return slices.ContainsFunc(parts, func(part string) bool {
+		return strings.Contains(reasons, strings.ToLower(part))
+	})
 }
 
 var missingAccount = regexp.MustCompile(
@@ -137,7 +139,8 @@ func (r *refusal) class() class {
 		return notFound
 	case r.status == http.StatusTooManyRequests:
 		return throttled
-	case r.status == http.StatusRequestTimeout, r.status >= http.StatusInternalServerError && r.status != http.StatusNotImplemented:
+	case r.status == http.StatusRequestTimeout,
+		r.status >= http.StatusInternalServerError && r.status != http.StatusNotImplemented:
 		return transient
 	}
 	return fatal
@@ -188,7 +191,8 @@ func classify(err error) class {
 	if token, ok := errors.AsType[*auth.Error](err); ok && token.Response != nil && !token.Temporary() {
 		return unauthenticated
 	}
-	if token, ok := errors.AsType[*oauth2.RetrieveError](err); ok && token.Response.StatusCode < http.StatusInternalServerError {
+	token, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if ok && token.Response.StatusCode < http.StatusInternalServerError {
 		return unauthenticated
 	}
 	switch {
@@ -208,8 +212,9 @@ func classify(err error) class {
 }
 
 var advice = map[class]string{
-	transient:      "check the network and https://status.cloud.google.com, then run it again",
-	throttled:      "run it again later or with a lower --parallelism, or raise the rate limit at https://console.cloud.google.com/iam-admin/quotas",
+	transient: "check the network and https://status.cloud.google.com, then run it again",
+	throttled: "run it again later or with a lower --parallelism, " +
+		"or raise the rate limit at https://console.cloud.google.com/iam-admin/quotas",
 	incomplete:     "check https://status.cloud.google.com, and run it again once the zone is back",
 	stale:          "something else keeps changing it: stop that, then apply again",
 	unknownAccount: "a new account can take minutes to work: check its name, then apply again",
@@ -218,7 +223,8 @@ var advice = map[class]string{
 	denied:         "grant that permission to the identity that runs Slipway",
 	overQuota: "raise the quota at https://console.cloud.google.com/iam-admin/quotas, or ask for less, " +
 		"then apply again",
-	stockOut:        "Google has no room for it in that zone now: try again later, or choose another zone or machine type",
+	stockOut: "Google has no room for it in that zone now: try again later, " +
+		"or choose another zone or machine type",
 	unauthenticated: "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS",
 }
 

@@ -27,7 +27,9 @@ type existingKind[C schemas.Config, A object] struct {
 	compare func(live A, want C) (C, error)
 }
 
-func (k existingKind[C, A]) read(ctx context.Context, p *Provider, id string, wanted schemas.Attrs) (have schemas.Attrs, mismatch, err error) {
+func (k existingKind[C, A]) read(
+	ctx context.Context, p *Provider, id string, wanted schemas.Attrs,
+) (have schemas.Attrs, mismatch, err error) {
 	at, err := refTo(k.collection, id)
 	if err != nil {
 		return nil, nil, err
@@ -80,7 +82,8 @@ func (p *Provider) existingNetworkKind() handler {
 func (p *Provider) existingSubnetworkKind() handler {
 	c := p.subnetworks
 	return existingKind[kinds.ExistingSubnetwork, *pb.Subnetwork]{
-		collection: "subnetworks", get: bind("subnetworks", c.List, c.Get, c.Insert, c.Delete).get, compare: compareSubnetwork,
+		collection: "subnetworks", get: bind("subnetworks", c.List, c.Get, c.Insert, c.Delete).get,
+		compare: compareSubnetwork,
 	}
 }
 
@@ -91,18 +94,22 @@ func compareSubnetwork(live *pb.Subnetwork, want kinds.ExistingSubnetwork) (have
 	for name, wanted := range want.SecondaryRanges {
 		found, exists := all[name]
 		if !exists {
-			err = fmt.Errorf("the subnetwork %s has no secondary range %q: set pod_range to one of %q", want.Name, name, slices.Sorted(maps.Keys(all)))
+			err = fmt.Errorf("the subnetwork %s has no secondary range %q: set pod_range to one of %q", want.Name, name,
+				slices.Sorted(maps.Keys(all)))
 			continue
 		}
 		if have.SecondaryRanges[name] = found; found != wanted {
-			err = fmt.Errorf("the range %s of the subnetwork %s is %s, not %s: set pod_cidr to that", name, want.Name, found, wanted)
+			err = fmt.Errorf("the range %s of the subnetwork %s is %s, not %s: set pod_cidr to that", name, want.Name,
+				found, wanted)
 		}
 	}
 	switch {
 	case have.Network != want.Network:
-		err = fmt.Errorf("the subnetwork %s is in the network %s, not %s: set name to that", want.Name, nameOf(have.Network), nameOf(want.Network))
+		err = fmt.Errorf("the subnetwork %s is in the network %s, not %s: set name to that", want.Name,
+			nameOf(have.Network), nameOf(want.Network))
 	case have.Range != want.Range:
-		err = fmt.Errorf("the subnetwork %s has the range %s, not %s: set node_cidr to that", want.Name, have.Range, want.Range)
+		err = fmt.Errorf("the subnetwork %s has the range %s, not %s: set node_cidr to that", want.Name,
+			have.Range, want.Range)
 	}
 	return have, err
 }

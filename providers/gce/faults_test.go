@@ -37,7 +37,8 @@ func TestAnErrorInsideAFinishedOperationFailsTheStepAndSaysWhatToDo(t *testing.T
 		"QUOTA_EXCEEDED":               {http.StatusForbidden, "raise the quota"},
 		"ZONE_RESOURCE_POOL_EXHAUSTED": {http.StatusServiceUnavailable, "another zone"},
 	} {
-		w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/instances$", Times: 1, OperationError: code, Status: c.status})
+		w.sandbox.Cloud.Inject(t,
+			cloud.Fault{Method: "POST", Path: "/instances$", Times: 1, OperationError: code, Status: c.status})
 		_, err := w.tryCreate(instance)
 		w.fails(err, "compute.instances.insert", code, c.fix)
 	}
@@ -45,7 +46,8 @@ func TestAnErrorInsideAFinishedOperationFailsTheStepAndSaysWhatToDo(t *testing.T
 
 func TestAnOperationThatFailsInPassingIsStartedAgainWithANewRequestID(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
-	w.sandbox.Cloud.Inject(t, cloud.Fault{Method: "POST", Path: "/networks$", Times: 1, OperationError: "INTERNAL_ERROR", Status: 503})
+	w.sandbox.Cloud.Inject(t,
+		cloud.Fault{Method: "POST", Path: "/networks$", Times: 1, OperationError: "INTERNAL_ERROR", Status: 503})
 	w.holds(w.create(network), network)
 	w.equal("different inserts", 2, len(slices.Compact(w.requests("POST .*/networks"))))
 }
@@ -77,7 +79,8 @@ func TestAPartialListIsNotTakenForADeletion(t *testing.T) {
 	p, err := gce.New(gce.Options{Endpoint: server.URL, Patience: 10 * time.Second})
 	w := &world{T: t, Provider: p}
 	w.must(err)
-	w.fails(w.Observe(t.Context(), []schemas.Query{wanted(instance).query(true)})[0].Err, "incomplete", "A zone is down.")
+	w.fails(w.Observe(t.Context(), []schemas.Query{wanted(instance).query(true)})[0].Err, "incomplete",
+		"A zone is down.")
 }
 
 func TestAStalledListEndsWithItsTimeoutOrItsContext(t *testing.T) {
@@ -144,7 +147,8 @@ func TestAThousandRulesAreReadInTwoRequests(t *testing.T) {
 	w.create(network)
 	var queries []schemas.Query
 	for i := range 1000 {
-		queries = append(queries, w.create(with(firewall, func(f *kinds.Firewall) { f.Name = fmt.Sprint("rule-", i) })).query(true))
+		queries = append(queries,
+			w.create(with(firewall, func(f *kinds.Firewall) { f.Name = fmt.Sprint("rule-", i) })).query(true))
 	}
 	w.sandbox.Cloud.ResetRequests()
 	for i, seen := range w.Observe(t.Context(), queries) {

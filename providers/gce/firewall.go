@@ -23,14 +23,15 @@ func (p *Provider) firewallKind() handler {
 		fromAPI:    firewallFromAPI,
 		check: func(want kinds.Firewall) error {
 			if want.Direction != "EGRESS" && !want.Disabled && !hasSource(want) {
-				return errors.New("an ingress rule with no source would be open to the whole internet: give it a source, or disable it")
+				return errors.New("an ingress rule with no source would be open to the whole internet: " +
+					"give it a source, or disable it")
 			}
 			return nil
 		},
 		changes: []change[kinds.Firewall, *pb.Firewall]{{
 			attrs: []string{
-				"description", "priority", "source_ranges", "source_tags", "source_service_accounts", "destination_ranges",
-				"target_tags", "target_service_accounts", "allow", "deny", "disabled", "logging",
+				"description", "priority", "source_ranges", "source_tags", "source_service_accounts",
+				"destination_ranges", "target_tags", "target_service_accounts", "allow", "deny", "disabled", "logging",
 			},
 			apply: func(ctx context.Context, e *edit[kinds.Firewall, *pb.Firewall]) error {
 				body := firewallToAPI(e.at, e.want)
@@ -48,11 +49,17 @@ func hasSource(f kinds.Firewall) bool {
 
 func firewallToAPI(_ ref, want kinds.Firewall) *pb.Firewall {
 	return &pb.Firewall{
-		Description: &want.Description, Network: &want.Network, Direction: optional(want.Direction), Priority: int32Of(want.Priority),
-		SourceRanges: want.SourceRanges, SourceTags: want.SourceTags, SourceServiceAccounts: want.SourceServiceAccounts,
-		DestinationRanges: want.DestinationRanges, TargetTags: want.TargetTags, TargetServiceAccounts: want.TargetServiceAccounts,
-		Allowed:  mapSlice(want.Allow, func(t kinds.Traffic) *pb.Allowed { return &pb.Allowed{IPProtocol: &t.Protocol, Ports: t.Ports} }),
-		Denied:   mapSlice(want.Deny, func(t kinds.Traffic) *pb.Denied { return &pb.Denied{IPProtocol: &t.Protocol, Ports: t.Ports} }),
+		Description: &want.Description, Network: &want.Network,
+		Direction: optional(want.Direction), Priority: int32Of(want.Priority),
+		SourceRanges: want.SourceRanges, DestinationRanges: want.DestinationRanges,
+		SourceTags: want.SourceTags, SourceServiceAccounts: want.SourceServiceAccounts,
+		TargetTags: want.TargetTags, TargetServiceAccounts: want.TargetServiceAccounts,
+		Allowed: mapSlice(want.Allow, func(t kinds.Traffic) *pb.Allowed {
+			return &pb.Allowed{IPProtocol: &t.Protocol, Ports: t.Ports}
+		}),
+		Denied: mapSlice(want.Deny, func(t kinds.Traffic) *pb.Denied {
+			return &pb.Denied{IPProtocol: &t.Protocol, Ports: t.Ports}
+		}),
 		Disabled: &want.Disabled, LogConfig: &pb.FirewallLogConfig{Enable: &want.Logging},
 	}
 }
@@ -60,13 +67,13 @@ func firewallToAPI(_ ref, want kinds.Firewall) *pb.Firewall {
 func firewallFromAPI(at ref, live *pb.Firewall, known kinds.Firewall) kinds.Firewall {
 	description, _ := splitMark(live.GetDescription())
 	f := kinds.Firewall{
-		Name: at.name, Description: description, Network: idOf(live.GetNetwork()), Direction: live.GetDirection(),
-		Priority:     int64(live.GetPriority()),
-		SourceRanges: rangesOf(live.GetSourceRanges(), known.SourceRanges),
-		SourceTags:   live.GetSourceTags(), SourceServiceAccounts: live.GetSourceServiceAccounts(),
-		DestinationRanges: rangesOf(live.GetDestinationRanges(), known.DestinationRanges), TargetTags: live.GetTargetTags(),
-		TargetServiceAccounts: live.GetTargetServiceAccounts(),
-		Allow:                 mapSlice(live.GetAllowed(), trafficOf), Deny: mapSlice(live.GetDenied(), trafficOf),
+		Name: at.name, Description: description, Network: idOf(live.GetNetwork()),
+		Direction: live.GetDirection(), Priority: int64(live.GetPriority()),
+		SourceRanges:      rangesOf(live.GetSourceRanges(), known.SourceRanges),
+		DestinationRanges: rangesOf(live.GetDestinationRanges(), known.DestinationRanges),
+		SourceTags:        live.GetSourceTags(), SourceServiceAccounts: live.GetSourceServiceAccounts(),
+		TargetTags: live.GetTargetTags(), TargetServiceAccounts: live.GetTargetServiceAccounts(),
+		Allow: mapSlice(live.GetAllowed(), trafficOf), Deny: mapSlice(live.GetDenied(), trafficOf),
 		Disabled: live.GetDisabled(), Logging: live.GetLogConfig().GetEnable(),
 	}
 	// Google fills in 0.0.0.0/0 as the destination of an egress rule, or the source of an ingress rule, that has none.
@@ -106,5 +113,7 @@ func trafficOf[T interface {
 	GetIPProtocol() string
 	GetPorts() []string
 }](entry T) kinds.Traffic {
-	return kinds.Traffic{Protocol: kinds.SpellProtocol(entry.GetIPProtocol()), Ports: mapSlice(entry.GetPorts(), kinds.SpellPorts)}
+	return kinds.Traffic{
+		Protocol: kinds.SpellProtocol(entry.GetIPProtocol()), Ports: mapSlice(entry.GetPorts(), kinds.SpellPorts),
+	}
 }

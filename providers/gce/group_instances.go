@@ -50,8 +50,9 @@ func (p *Provider) ManagedGroup(ctx context.Context, groupID string) (Group, err
 	for _, m := range managed {
 		name := cmp.Or(m.GetName(), nameOf(m.GetInstance()))
 		instance := GroupInstance{
-			ID: at.sibling("instances", name).String(), Name: name, Template: idOf(m.GetVersion().GetInstanceTemplate()),
-			Running: m.GetInstanceStatus() == "RUNNING", Action: m.GetCurrentAction(),
+			ID: at.sibling("instances", name).String(), Name: name,
+			Template: idOf(m.GetVersion().GetInstanceTemplate()),
+			Running:  m.GetInstanceStatus() == "RUNNING", Action: m.GetCurrentAction(),
 		}
 		if errs := m.GetLastAttempt().GetErrors().GetErrors(); len(errs) > 0 {
 			instance.Err = explain(refusalOf(0, errs))
@@ -68,26 +69,32 @@ const maxInstancesPerCall = 1000
 // CreateInstances has a managed group make more machines, of these names, from its current template.
 func (p *Provider) CreateInstances(ctx context.Context, groupID string, names []string) error {
 	return p.inBatches(groupID, names, func(s *step, at ref, names []string) error {
-		return mutate(ctx, s, at, "createInstances", p.managedGroups.CreateInstances, &pb.CreateInstancesInstanceGroupManagerRequest{
-			InstanceGroupManagersCreateInstancesRequestResource: &pb.InstanceGroupManagersCreateInstancesRequest{
-				Instances: mapSlice(names, func(name string) *pb.PerInstanceConfig { return &pb.PerInstanceConfig{Name: &name} }),
-			},
-		})
+		return mutate(ctx, s, at, "createInstances", p.managedGroups.CreateInstances,
+			&pb.CreateInstancesInstanceGroupManagerRequest{
+				InstanceGroupManagersCreateInstancesRequestResource: &pb.InstanceGroupManagersCreateInstancesRequest{
+					Instances: mapSlice(names, func(name string) *pb.PerInstanceConfig {
+						return &pb.PerInstanceConfig{Name: &name}
+					}),
+				},
+			})
 	})
 }
 
 // DeleteInstances has a managed group delete machines, and lower its size by as many.
 func (p *Provider) DeleteInstances(ctx context.Context, groupID string, instanceIDs []string) error {
 	return p.inBatches(groupID, instanceIDs, func(s *step, at ref, ids []string) error {
-		return mutate(ctx, s, at, "deleteInstances", p.managedGroups.DeleteInstances, &pb.DeleteInstancesInstanceGroupManagerRequest{
-			InstanceGroupManagersDeleteInstancesRequestResource: &pb.InstanceGroupManagersDeleteInstancesRequest{
-				Instances: ids, SkipInstancesOnValidationError: new(true), // an autoscaler may have deleted one
-			},
-		})
+		return mutate(ctx, s, at, "deleteInstances", p.managedGroups.DeleteInstances,
+			&pb.DeleteInstancesInstanceGroupManagerRequest{
+				InstanceGroupManagersDeleteInstancesRequestResource: &pb.InstanceGroupManagersDeleteInstancesRequest{
+					Instances: ids, SkipInstancesOnValidationError: new(true), // an autoscaler may have deleted one
+				},
+			})
 	})
 }
 
-func (p *Provider) inBatches(groupID string, instances []string, call func(s *step, at ref, instances []string) error) error {
+func (p *Provider) inBatches(
+	groupID string, instances []string, call func(s *step, at ref, instances []string) error,
+) error {
 	at, err := refTo("instanceGroupManagers", groupID)
 	if err != nil {
 		return err

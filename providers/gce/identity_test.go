@@ -25,13 +25,16 @@ func TestTwoClustersAndAPersonShareARoleThroughAnEtagConflict(t *testing.T) {
 	other := w.as("other", time.Minute)
 	w.byHand("POST", "projects/"+project+":setIamPolicy", fmt.Sprintf(`{"policy":{"version":3,"bindings":[
 		{"role":%[1]q,"members":["user:ann@example.com"]},
-		{"role":%[1]q,"members":["user:bob@example.com"],"condition":{"title":"for-now","expression":"true"}}]}}`, role))
+		{"role":%[1]q,"members":["user:bob@example.com"],"condition":{"title":"for-now","expression":"true"}}]}}`,
+		role))
 	w.create(account)
-	theirs := kinds.Grant{Role: role, Principal: "serviceAccount:" + other.create(kinds.ServiceAccount{AccountID: "other-nodes"}).attrs.Text("email")}
+	email := other.create(kinds.ServiceAccount{AccountID: "other-nodes"}).attrs.Text("email")
+	theirs := kinds.Grant{Role: role, Principal: "serviceAccount:" + email}
 
 	var raced error
 	w.sandbox.Cloud.ResetRequests()
-	w.sandbox.Cloud.Inject(t, cloud.Fault{Path: ":setIamPolicy$", Times: 1, Before: func() { _, raced = other.tryCreate(theirs) }})
+	w.sandbox.Cloud.Inject(t,
+		cloud.Fault{Path: ":setIamPolicy$", Times: 1, Before: func() { _, raced = other.tryCreate(theirs) }})
 	ours := w.create(kinds.Grant{Role: role, Principal: principal})
 	w.must(raced)
 	w.equal("writes, one of them refused", 3, len(w.requests("setIamPolicy")))
@@ -39,7 +42,9 @@ func TestTwoClustersAndAPersonShareARoleThroughAnEtagConflict(t *testing.T) {
 
 	w.must(w.tryDelete(ours))
 	policy := w.policy()
-	for text, want := range map[string]bool{"ann@": true, "bob@": true, "for-now": true, theirs.Principal: true, principal: false} {
+	for text, want := range map[string]bool{
+		"ann@": true, "bob@": true, "for-now": true, theirs.Principal: true, principal: false,
+	} {
 		w.equal("the policy has "+text, want, strings.Contains(policy, text))
 	}
 	conditional := wanted(kinds.Grant{Role: role, Principal: "user:bob@example.com"})
@@ -64,7 +69,8 @@ func TestGrantsMadeTogetherDoNotConflictAndAreReadTogether(t *testing.T) {
 	steps.Wait()
 	w.equal("writes", 20, len(w.requests("setIamPolicy")))
 	w.sandbox.Cloud.ResetRequests()
-	w.equal("one is missing", false, slices.ContainsFunc(w.Observe(t.Context(), queries), func(o schemas.Observation) bool { return !o.Exists }))
+	w.equal("one is missing", false,
+		slices.ContainsFunc(w.Observe(t.Context(), queries), func(o schemas.Observation) bool { return !o.Exists }))
 	w.equal("reads", 1, len(w.requests("")))
 }
 
@@ -87,7 +93,8 @@ func TestANewAccountIsHiddenForItsFirstFiveUses(t *testing.T) {
 		"a grant":  func(w *world, _ record) { w.create(kinds.Grant{Role: role, Principal: principal}) },
 		"a secret": func(w *world, _ record) { w.create(kinds.Secret{Name: "ca", Readers: []string{principal}}) },
 		"an instance": func(w *world, _ record) {
-			w.withNetwork().create(with(instance, func(i *kinds.Instance) { i.ServiceAccount = account.Address(project) }))
+			w.withNetwork()
+			w.create(with(instance, func(i *kinds.Instance) { i.ServiceAccount = account.Address(project) }))
 		},
 		"a delete": func(w *world, made record) {
 			w.must(w.tryDelete(made))
@@ -107,11 +114,13 @@ func TestASecretKeepsTheReadersOfOthers(t *testing.T) {
 	secret := kinds.Secret{Name: "ca", Readers: []string{"user:me@example.com"}}
 	r := w.create(secret)
 	w.byHand("POST", r.id+":setIamPolicy",
-		`{"policy":{"bindings":[{"role":"roles/secretmanager.secretAccessor","members":["user:me@example.com","user:ann@example.com"]}]}}`)
+		`{"policy":{"bindings":[{"role":"roles/secretmanager.secretAccessor",
+			"members":["user:me@example.com","user:ann@example.com"]}]}}`)
 	w.holds(r, secret)
 	w.update(r, kinds.Secret{Name: "ca"})
 	policy := w.byHand("GET", r.id+":getIamPolicy", "")
-	w.equal("ann and me", []bool{true, false}, []bool{strings.Contains(policy, "ann@"), strings.Contains(policy, "me@")})
+	w.equal("ann and me", []bool{true, false},
+		[]bool{strings.Contains(policy, "ann@"), strings.Contains(policy, "me@")})
 }
 
 func TestSecretVersions(t *testing.T) {

@@ -47,7 +47,8 @@ func instanceToAPI(at ref, want kinds.Instance) *pb.Instance {
 		gpu.AcceleratorType = new(at.sibling("acceleratorTypes", want.GPUType).String())
 	}
 	for _, device := range slices.Sorted(maps.Keys(want.Disks)) {
-		m.Disks = append(m.Disks, &pb.AttachedDisk{DeviceName: &device, Source: new(want.Disks[device]), AutoDelete: new(false)})
+		m.Disks = append(m.Disks,
+			&pb.AttachedDisk{DeviceName: &device, Source: new(want.Disks[device]), AutoDelete: new(false)})
 	}
 	return &pb.Instance{
 		MachineType: new(at.sibling("machineTypes", want.MachineType).String()), CanIpForward: m.CanIpForward,
@@ -89,7 +90,8 @@ func readBootDisk(ctx context.Context, v *view, at ref, live *pb.Instance, insta
 	if err == nil && !exists { // the list of disks may be older than the instance
 		disk, err = v.diskCalls().get(ctx, v.Provider, source)
 	}
-	instance.Image, instance.BootDiskType, instance.BootDiskGB = idOf(disk.GetSourceImage()), nameOf(disk.GetType()), disk.GetSizeGb()
+	instance.Image = idOf(disk.GetSourceImage())
+	instance.BootDiskType, instance.BootDiskGB = nameOf(disk.GetType()), disk.GetSizeGb()
 	return err
 }
 

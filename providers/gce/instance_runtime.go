@@ -37,8 +37,11 @@ func (p *Provider) Machine(ctx context.Context, id string) (Machine, error) {
 	if !exists {
 		return Machine{}, err
 	}
-	machine := Machine{Exists: true, Running: live.GetStatus() == "RUNNING", UID: uidOf(live), Reports: map[string]string{}}
-	machine.Started, _ = time.Parse(time.RFC3339, cmp.Or(live.GetLastStartTimestamp(), live.GetCreationTimestamp())) // Google writes RFC 3339
+	machine := Machine{
+		Exists: true, Running: live.GetStatus() == "RUNNING", UID: uidOf(live), Reports: map[string]string{},
+	}
+	// Google writes RFC 3339.
+	machine.Started, _ = time.Parse(time.RFC3339, cmp.Or(live.GetLastStartTimestamp(), live.GetCreationTimestamp()))
 	if !machine.Running || !strings.EqualFold(metadataOf(live.GetMetadata())["enable-guest-attributes"], "true") {
 		return machine, nil
 	}
@@ -75,13 +78,15 @@ func (p *Provider) StartedBefore(ctx context.Context, ids []string, limit time.T
 	}
 	for at, prefix := range prefixes {
 		all, err := p.listSummaries(ctx, at, "", false, url.Values{
-			"filter": {`name eq "` + prefix + `.*"`}, "fields": {"nextPageToken,items(selfLink,creationTimestamp,lastStartTimestamp)"},
+			"filter": {`name eq "` + prefix + `.*"`},
+			"fields": {"nextPageToken,items(selfLink,creationTimestamp,lastStartTimestamp)"},
 		})
 		if err != nil {
 			return nil, err
 		}
 		for _, live := range all {
-			started, _ := time.Parse(time.RFC3339, cmp.Or(live.LastStartTimestamp, live.CreationTimestamp)) // Google writes RFC 3339
+			// Google writes RFC 3339.
+			started, _ := time.Parse(time.RFC3339, cmp.Or(live.LastStartTimestamp, live.CreationTimestamp))
 			if id := idOf(live.SelfLink); wanted[id] && started.Before(limit) {
 				old = append(old, id)
 			}
@@ -97,7 +102,8 @@ func (p *Provider) SerialTail(ctx context.Context, id string, lines int) (string
 	if err != nil {
 		return "", err
 	}
-	output, err := read(ctx, p, at, "getSerialPortOutput", p.instances.GetSerialPortOutput, &pb.GetSerialPortOutputInstanceRequest{})
+	output, err := read(ctx, p, at, "getSerialPortOutput", p.instances.GetSerialPortOutput,
+		&pb.GetSerialPortOutputInstanceRequest{})
 	if err != nil {
 		return "", err
 	}

@@ -40,31 +40,37 @@ func restartsFor(attr string) func(*instanceEdit) bool {
 }
 
 func mustStop(e *instanceEdit) bool {
-	return e.live.GetStatus() != "TERMINATED" && (e.Restart || slices.ContainsFunc(kinds.InstanceKind.Attributes, func(a schemas.Attribute) bool {
-		return a.Restart && restartsFor(a.Name)(e)
-	}))
+	needsStop := func(a schemas.Attribute) bool { return a.Restart && restartsFor(a.Name)(e) }
+	restarts := e.Restart || slices.ContainsFunc(kinds.InstanceKind.Attributes, needsStop)
+	return restarts && e.live.GetStatus() != "TERMINATED"
 }
 
 func setTags(ctx context.Context, e *instanceEdit) error {
 	return mutate(ctx, e.step, e.at, "setTags", e.instances.SetTags,
-		&pb.SetTagsInstanceRequest{TagsResource: &pb.Tags{Items: e.want.Tags, Fingerprint: new(e.live.GetTags().GetFingerprint())}})
+		&pb.SetTagsInstanceRequest{
+			TagsResource: &pb.Tags{Items: e.want.Tags, Fingerprint: new(e.live.GetTags().GetFingerprint())},
+		})
 }
 
 func setInstanceLabels(ctx context.Context, e *instanceEdit) error {
 	return mutate(ctx, e.step, e.at, "setLabels", e.instances.SetLabels, &pb.SetLabelsInstanceRequest{
 		InstancesSetLabelsRequestResource: &pb.InstancesSetLabelsRequest{
-			Labels: googleLabel.merge(e.live.GetLabels(), e.before.Labels, e.want.Labels), LabelFingerprint: e.live.LabelFingerprint,
+			Labels:           googleLabel.merge(e.live.GetLabels(), e.before.Labels, e.want.Labels),
+			LabelFingerprint: e.live.LabelFingerprint,
 		},
 	})
 }
 
 func mergeMetadata(ctx context.Context, e *instanceEdit) error {
-	return e.setMetadata(ctx, e.at, e.live, foreignMetadata.merge(metadataOf(e.live.GetMetadata()), e.before.Metadata, e.want.Metadata))
+	return e.setMetadata(ctx, e.at, e.live,
+		foreignMetadata.merge(metadataOf(e.live.GetMetadata()), e.before.Metadata, e.want.Metadata))
 }
 
 func (s *step) setMetadata(ctx context.Context, at ref, live *pb.Instance, values map[string]string) error {
 	return mutate(ctx, s, at, "setMetadata", s.instances.SetMetadata, &pb.SetMetadataInstanceRequest{
-		MetadataResource: &pb.Metadata{Items: metadataItems(values), Fingerprint: new(live.GetMetadata().GetFingerprint())},
+		MetadataResource: &pb.Metadata{
+			Items: metadataItems(values), Fingerprint: new(live.GetMetadata().GetFingerprint()),
+		},
 	})
 }
 
@@ -74,9 +80,11 @@ func growBootDisk(ctx context.Context, e *instanceEdit) error {
 
 func setPublicIP(ctx context.Context, e *instanceEdit) error {
 	if e.want.PublicIP {
-		return mutate(ctx, e.step, e.at, "addAccessConfig", e.instances.AddAccessConfig, &pb.AddAccessConfigInstanceRequest{
-			NetworkInterface: first(e.live.GetNetworkInterfaces()).GetName(), AccessConfigResource: ephemeralAddress(),
-		})
+		return mutate(ctx, e.step, e.at, "addAccessConfig", e.instances.AddAccessConfig,
+			&pb.AddAccessConfigInstanceRequest{
+				NetworkInterface:     first(e.live.GetNetworkInterfaces()).GetName(),
+				AccessConfigResource: ephemeralAddress(),
+			})
 	}
 	for _, nic := range e.live.GetNetworkInterfaces() {
 		for _, access := range nic.GetAccessConfigs() {

@@ -22,7 +22,9 @@ func init() {
 
 // Remains lists what the controllers of a cluster could have made. It returns all of that or an error. Without a
 // network it lists no rules and no routes.
-func (p *Provider) Remains(ctx context.Context, project, region, network string, groups []string) (kinds.Remains, error) {
+func (p *Provider) Remains(
+	ctx context.Context, project, region, network string, groups []string,
+) (kinds.Remains, error) {
 	remains := kinds.Remains{Machines: map[string]string{}}
 	var reads errgroup.Group
 	if at, ok := parseRef(network); ok {
@@ -36,7 +38,8 @@ func (p *Provider) Remains(ctx context.Context, project, region, network string,
 		})
 	}
 	collections := []string{
-		"instances", "forwardingRules", "targetPools", "backendServices", "addresses", "healthChecks", "httpHealthChecks", "instanceGroups", "disks",
+		"instances", "forwardingRules", "targetPools", "backendServices", "addresses", "healthChecks",
+		"httpHealthChecks", "instanceGroups", "disks",
 	}
 	lists := make([][]summary, len(collections))
 	for i, collection := range collections {
@@ -61,7 +64,8 @@ func (p *Provider) Remains(ctx context.Context, project, region, network string,
 	reads.SetLimit(readsPerList)
 	for i := range remains.Objects {
 		group := &remains.Objects[i]
-		if at, _ := parseRef(group.ID); at.collection == "instanceGroups" && at.zone != "" && strings.HasPrefix(at.name, "k8s-ig") {
+		at, _ := parseRef(group.ID)
+		if at.collection == "instanceGroups" && at.zone != "" && strings.HasPrefix(at.name, "k8s-ig") {
 			reads.Go(func() (err error) {
 				if group.Behind, err = p.listInstances(ctx, at); classify(err) == notFound {
 					return nil
@@ -84,7 +88,9 @@ type leftovers struct{}
 
 var errLeftover = errors.New("what a cluster's controllers made can only be deleted")
 
-func (p *Provider) findLeftover(ctx context.Context, id string, known schemas.Attrs) (at ref, seen schemas.Observation, err error) {
+func (p *Provider) findLeftover(
+	ctx context.Context, id string, known schemas.Attrs,
+) (at ref, seen schemas.Observation, err error) {
 	at, ok := parseRef(id)
 	if !ok {
 		return at, seen, fmt.Errorf("%q is not the ID of a Compute Engine object", id)

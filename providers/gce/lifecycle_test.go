@@ -50,15 +50,19 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 	})
 	spot := with(gpu, func(i *kinds.Instance) { i.Name, i.Spot = "spot", true })
 	spotTemplate := kinds.InstanceTemplate{NamePrefix: "pool", Machine: spot.Machine}
+	router := kinds.Router{Name: "nat", Region: region, Network: id(network), NATSubnetworks: []string{id(subnetwork)}}
 	egress := kinds.Address{Name: "egress", Region: region, Project: project}
 	fullTemplate := kinds.InstanceTemplate{NamePrefix: "pool", Machine: full.Machine}
 	group := kinds.InstanceGroup{Name: "group", Zone: zone, Network: id(network), Instances: []string{id(instance)}}
 	check := kinds.HealthCheck{
-		Name: "check", Region: region, Port: 443, Path: "/", IntervalSeconds: 5, TimeoutSeconds: 5, HealthyThreshold: 2, UnhealthyThreshold: 2,
+		Name: "check", Region: region, Port: 443, Path: "/", IntervalSeconds: 5, TimeoutSeconds: 5, HealthyThreshold: 2,
+		UnhealthyThreshold: 2,
 	}
 	handshake := with(check, func(c *kinds.HealthCheck) { c.Name, c.Path = "handshake", "" })
 	otherCheck := with(check, func(c *kinds.HealthCheck) { c.Name = "other" })
-	internal := kinds.BackendService{Name: "internal", Region: region, Scheme: "INTERNAL", Network: id(network), HealthCheck: id(check)}
+	internal := kinds.BackendService{
+		Name: "internal", Region: region, Scheme: "INTERNAL", Network: id(network), HealthCheck: id(check),
+	}
 	external := with(internal, func(b *kinds.BackendService) {
 		b.Name, b.Scheme, b.Groups = "external", "EXTERNAL", []string{id(group)}
 	})
@@ -66,15 +70,20 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 	public := kinds.Address{Name: "public", Region: region}
 	rule := func(address kinds.Address, service kinds.BackendService) fixture {
 		return lifecycle(kinds.ForwardingRule{
-			Name: address.Name, Region: region, Subnetwork: address.Subnetwork, Address: made[id(address)].attrs.Text("address"),
-			Ports: []string{"443", "8132"}, BackendService: id(service),
+			Name: address.Name, Region: region, Subnetwork: address.Subnetwork,
+			Address: made[id(address)].attrs.Text("address"),
+			Ports:   []string{"443", "8132"}, BackendService: id(service),
 		})
 	}
 	all := []fixture{
 		lifecycle(kinds.Image{Source: family}),
-		lifecycle(account, func(a *kinds.ServiceAccount) { a.DisplayName = "Workers" }, func(a *kinds.ServiceAccount) { a.DisplayName = "" }),
+		lifecycle(account,
+			func(a *kinds.ServiceAccount) { a.DisplayName = "Workers" },
+			func(a *kinds.ServiceAccount) { a.DisplayName = "" }),
 		lifecycle(other),
-		lifecycle(kinds.Grant{On: "projects/other-project", Role: "roles/artifactregistry.reader", Principal: principal}),
+		lifecycle(kinds.Grant{
+			On: "projects/other-project", Role: "roles/artifactregistry.reader", Principal: principal,
+		}),
 		lifecycle(kinds.Grant{Role: "roles/logging.logWriter", Principal: principal}),
 		lifecycle(bucketGrant),
 		lifecycle(kinds.Secret{Name: "demo-ca", Readers: []string{principal}},
@@ -87,7 +96,7 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			func(s *kinds.Subnetwork) { s.SecondaryRanges, s.PrivateGoogleAccess = nil, false },
 			func(s *kinds.Subnetwork) { s.SecondaryRanges = subnetwork.SecondaryRanges }),
 		lifecycle(egress),
-		lifecycle(kinds.Router{Name: "nat", Region: region, Network: id(network), NATSubnetworks: []string{id(subnetwork)}},
+		lifecycle(router,
 			func(r *kinds.Router) { r.NATAddresses = []string{id(egress)} },
 			func(r *kinds.Router) { r.NATAddresses = nil }),
 		lifecycle(firewall,
@@ -97,12 +106,18 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			},
 			func(f *kinds.Firewall) {
 				f.SourceTags, f.TargetTags, f.DestinationRanges = nil, nil, []string{"10.0.0.0/24"}
-				f.SourceServiceAccounts, f.TargetServiceAccounts = []string{account.Address(project)}, []string{other.Address(project)}
+				f.SourceServiceAccounts = []string{account.Address(project)}
+				f.TargetServiceAccounts = []string{other.Address(project)}
 			},
 			func(f *kinds.Firewall) { f.Allow, f.Deny = nil, []kinds.Traffic{{Protocol: "all"}} },
 			func(f *kinds.Firewall) { f.SourceServiceAccounts, f.Disabled, f.Description = nil, true, "" }),
-		lifecycle(kinds.Firewall{Name: "out", Network: id(network), Direction: "EGRESS", Priority: 10, Deny: []kinds.Traffic{{Protocol: "icmp"}}}),
-		lifecycle(disk, func(d *kinds.Disk) { d.SizeGB, d.Labels = 20, map[string]string{"a": "b"} }, func(d *kinds.Disk) { d.Labels = nil }),
+		lifecycle(kinds.Firewall{
+			Name: "out", Network: id(network), Direction: "EGRESS", Priority: 10,
+			Deny: []kinds.Traffic{{Protocol: "icmp"}},
+		}),
+		lifecycle(disk,
+			func(d *kinds.Disk) { d.SizeGB, d.Labels = 20, map[string]string{"a": "b"} },
+			func(d *kinds.Disk) { d.Labels = nil }),
 		lifecycle(instance,
 			func(i *kinds.Instance) {
 				i.Tags, i.Labels, i.BootDiskGB, i.PublicIP = []string{"a"}, map[string]string{"a": "b"}, 30, true
@@ -120,11 +135,14 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 		lifecycle(gpu),
 		lifecycle(spot),
 		lifecycle(spotTemplate),
-		lifecycle(handshake, func(c *kinds.HealthCheck) { c.Path = "/" }, func(c *kinds.HealthCheck) { c.Path, c.Port = "", 10250 }),
+		lifecycle(handshake,
+			func(c *kinds.HealthCheck) { c.Path = "/" },
+			func(c *kinds.HealthCheck) { c.Path, c.Port = "", 10250 }),
 		lifecycle(with(pool, func(g *kinds.ManagedGroup) {
 			g.Name, g.Template, g.HealthCheck, g.InitialDelaySeconds = "healed", id(spotTemplate), id(handshake), 60
 		})).editedByHand(func(w *world, id string) {
-			w.byHand("PATCH", id, fmt.Sprintf(`{"updatePolicy":{"type":"PROACTIVE"},"fingerprint":%q}`, w.live(id).Fingerprint))
+			w.byHand("PATCH", id,
+				fmt.Sprintf(`{"updatePolicy":{"type":"PROACTIVE"},"fingerprint":%q}`, w.live(id).Fingerprint))
 		}),
 		lifecycle(template),
 		lifecycle(fullTemplate),
@@ -134,9 +152,12 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			func(g *kinds.ManagedGroup) { g.HealthCheck, g.InitialDelaySeconds = "", 0 },
 			func(g *kinds.ManagedGroup) { g.Autoscaled, g.MinSize, g.MaxSize, g.Size = true, 4, 5, 4 },
 		),
-		lifecycle(group, func(g *kinds.InstanceGroup) { g.Instances = nil }, func(g *kinds.InstanceGroup) { g.Instances = []string{id(full)} }),
+		lifecycle(group,
+			func(g *kinds.InstanceGroup) { g.Instances = nil },
+			func(g *kinds.InstanceGroup) { g.Instances = []string{id(full)} }),
 		lifecycle(check, func(c *kinds.HealthCheck) {
-			c.Port, c.Path, c.IntervalSeconds, c.TimeoutSeconds, c.HealthyThreshold, c.UnhealthyThreshold = 6443, "/readyz", 10, 3, 1, 4
+			c.Port, c.Path, c.IntervalSeconds, c.TimeoutSeconds = 6443, "/readyz", 10, 3
+			c.HealthyThreshold, c.UnhealthyThreshold = 1, 4
 		}),
 		lifecycle(otherCheck),
 		lifecycle(internal,
@@ -156,7 +177,8 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 	}
 }
 
-// runFixtures takes every fixture through its lifecycle, and returns the attributes of each kind that were changed in place.
+// runFixtures takes every fixture through its lifecycle, and returns the attributes of each kind that were changed in
+// place.
 func runFixtures(w *world, editByHand bool) map[*schemas.Kind][]string {
 	made, changed := map[string]record{}, map[*schemas.Kind][]string{}
 	var order []string
@@ -219,7 +241,8 @@ func TestEveryKindIsCreatedUpdatedAndDeleted(t *testing.T) {
 			t.Errorf("%s has no fixture", kind.Type)
 		}
 		for _, a := range kind.Attributes {
-			if inPlace := !a.Computed && !a.Replace && !kind.Hashed; inPlace && !slices.Contains(changed[kind], a.Name) {
+			inPlace := !a.Computed && !a.Replace && !kind.Hashed
+			if inPlace && !slices.Contains(changed[kind], a.Name) {
 				t.Errorf("no fixture changes %s of %s", a.Name, kind.Type)
 			}
 		}

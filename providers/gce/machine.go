@@ -20,10 +20,13 @@ func machineToAPI(want kinds.Machine) *pb.InstanceProperties {
 		nic.AccessConfigs = []*pb.AccessConfig{ephemeralAddress()}
 	}
 	if want.AliasRange != "" {
-		nic.AliasIpRanges = []*pb.AliasIpRange{{IpCidrRange: &want.AliasRange, SubnetworkRangeName: optional(want.AliasRangeName)}}
+		nic.AliasIpRanges = []*pb.AliasIpRange{
+			{IpCidrRange: &want.AliasRange, SubnetworkRangeName: optional(want.AliasRangeName)},
+		}
 	}
 	properties := &pb.InstanceProperties{
-		MachineType: &want.MachineType, CanIpForward: &want.CanIPForward, NetworkInterfaces: []*pb.NetworkInterface{nic},
+		MachineType: &want.MachineType, CanIpForward: &want.CanIPForward,
+		NetworkInterfaces: []*pb.NetworkInterface{nic},
 		Disks: []*pb.AttachedDisk{{
 			Boot: new(true), AutoDelete: new(true),
 			InitializeParams: &pb.AttachedDiskInitializeParams{
@@ -31,26 +34,35 @@ func machineToAPI(want kinds.Machine) *pb.InstanceProperties {
 			},
 		}},
 		ShieldedInstanceConfig: shieldedConfig(want),
-		Tags:                   &pb.Tags{Items: want.Tags}, Labels: want.Labels, Metadata: &pb.Metadata{Items: metadataItems(want.Metadata)},
+		Tags:                   &pb.Tags{Items: want.Tags},
+		Labels:                 want.Labels,
+		Metadata:               &pb.Metadata{Items: metadataItems(want.Metadata)},
 	}
 	for i := range want.LocalSSDs {
 		// The name is the one that Google's images give it under /dev/disk/by-id.
 		properties.Disks = append(properties.Disks, &pb.AttachedDisk{
-			Type: new(scratchDisk), Interface: new("NVME"), AutoDelete: new(true), DeviceName: new(fmt.Sprint("local-nvme-ssd-", i)),
+			Type: new(scratchDisk), Interface: new("NVME"), AutoDelete: new(true),
+			DeviceName:       new(fmt.Sprint("local-nvme-ssd-", i)),
 			InitializeParams: &pb.AttachedDiskInitializeParams{DiskType: new("local-ssd")},
 		})
 	}
 	if want.GPUs > 0 {
-		properties.GuestAccelerators = []*pb.AcceleratorConfig{{AcceleratorType: &want.GPUType, AcceleratorCount: int32Of(want.GPUs)}}
-		properties.Scheduling = &pb.Scheduling{OnHostMaintenance: new("TERMINATE"), AutomaticRestart: new(true)} // a GPU cannot migrate
+		properties.GuestAccelerators = []*pb.AcceleratorConfig{
+			{AcceleratorType: &want.GPUType, AcceleratorCount: int32Of(want.GPUs)},
+		}
+		// A GPU cannot migrate.
+		properties.Scheduling = &pb.Scheduling{OnHostMaintenance: new("TERMINATE"), AutomaticRestart: new(true)}
 	}
 	if want.Spot {
 		properties.Scheduling = &pb.Scheduling{
-			ProvisioningModel: new("SPOT"), InstanceTerminationAction: new("STOP"), OnHostMaintenance: new("TERMINATE"), AutomaticRestart: new(false),
+			ProvisioningModel: new("SPOT"), InstanceTerminationAction: new("STOP"), OnHostMaintenance: new("TERMINATE"),
+			AutomaticRestart: new(false),
 		}
 	}
 	if want.ServiceAccount != "" {
-		properties.ServiceAccounts = []*pb.ServiceAccount{{Email: &want.ServiceAccount, Scopes: []string{cloudPlatformScope}}}
+		properties.ServiceAccounts = []*pb.ServiceAccount{
+			{Email: &want.ServiceAccount, Scopes: []string{cloudPlatformScope}},
+		}
 	}
 	return properties
 }
@@ -60,7 +72,9 @@ func ephemeralAddress() *pb.AccessConfig {
 }
 
 func shieldedConfig(want kinds.Machine) *pb.ShieldedInstanceConfig {
-	return &pb.ShieldedInstanceConfig{EnableSecureBoot: &want.SecureBoot, EnableVtpm: new(true), EnableIntegrityMonitoring: new(true)}
+	return &pb.ShieldedInstanceConfig{
+		EnableSecureBoot: &want.SecureBoot, EnableVtpm: new(true), EnableIntegrityMonitoring: new(true),
+	}
 }
 
 // machineResource is an instance, or the properties of a template.
@@ -82,14 +96,13 @@ type machineResource interface {
 func machineFromAPI(live machineResource, known kinds.Machine) kinds.Machine {
 	nic, boot := first(live.GetNetworkInterfaces()), bootDisk(live).GetInitializeParams()
 	m := kinds.Machine{
-		MachineType: nameOf(live.GetMachineType()), Subnetwork: idOf(nic.GetSubnetwork()), CanIPForward: live.GetCanIpForward(),
-		Image: idOf(boot.GetSourceImage()), BootDiskType: nameOf(boot.GetDiskType()), BootDiskGB: boot.GetDiskSizeGb(),
+		MachineType: nameOf(live.GetMachineType()), Image: idOf(boot.GetSourceImage()),
+		Subnetwork: idOf(nic.GetSubnetwork()), CanIPForward: live.GetCanIpForward(),
+		BootDiskType: nameOf(boot.GetDiskType()), BootDiskGB: boot.GetDiskSizeGb(),
 		SecureBoot: live.GetShieldedInstanceConfig().GetEnableSecureBoot(), Tags: live.GetTags().GetItems(),
 		Labels:   googleLabel.hide(live.GetLabels(), known.Labels),
 		Metadata: foreignMetadata.hide(metadataOf(live.GetMetadata()), known.Metadata),
-		PublicIP: slices.ContainsFunc(live.GetNetworkInterfaces(), func(nic *pb.NetworkInterface) bool {
-			return len(nic.GetAccessConfigs()) > 0
-		}),
+		PublicIP: slices.ContainsFunc(live.GetNetworkInterfaces(), hasPublicIP),
 	}
 	m.Spot = live.GetScheduling().GetProvisioningModel() == "SPOT"
 	// Some machine types come with GPUs or local SSDs that nobody asked for.
@@ -114,6 +127,8 @@ func machineFromAPI(live machineResource, known kinds.Machine) kinds.Machine {
 	return m
 }
 
+func hasPublicIP(nic *pb.NetworkInterface) bool { return len(nic.GetAccessConfigs()) > 0 }
+
 func bootDisk(live machineResource) *pb.AttachedDisk {
 	if i := slices.IndexFunc(live.GetDisks(), (*pb.AttachedDisk).GetBoot); i >= 0 {
 		return live.GetDisks()[i]
@@ -137,5 +152,7 @@ func metadataOf(metadata *pb.Metadata) map[string]string {
 }
 
 func metadataItems(values map[string]string) []*pb.Items {
-	return mapSlice(slices.Sorted(maps.Keys(values)), func(key string) *pb.Items { return &pb.Items{Key: &key, Value: new(values[key])} })
+	return mapSlice(slices.Sorted(maps.Keys(values)), func(key string) *pb.Items {
+		return &pb.Items{Key: &key, Value: new(values[key])}
+	})
 }

@@ -51,7 +51,9 @@ func (p *Provider) subnetworkKind() handler {
 	return computeKind[kinds.Subnetwork, *pb.Subnetwork]{
 		collection: bind("subnetworks", c.List, c.Get, c.Insert, c.Delete),
 		toAPI: func(_ ref, want kinds.Subnetwork) *pb.Subnetwork {
-			body := &pb.Subnetwork{Network: &want.Network, IpCidrRange: &want.Range, PrivateIpGoogleAccess: &want.PrivateGoogleAccess}
+			body := &pb.Subnetwork{
+				Network: &want.Network, IpCidrRange: &want.Range, PrivateIpGoogleAccess: &want.PrivateGoogleAccess,
+			}
 			for _, name := range slices.Sorted(maps.Keys(want.SecondaryRanges)) {
 				body.SecondaryIpRanges = append(body.SecondaryIpRanges,
 					&pb.SubnetworkSecondaryRange{RangeName: &name, IpCidrRange: new(want.SecondaryRanges[name])})
@@ -66,14 +68,19 @@ func (p *Provider) subnetworkKind() handler {
 		},
 		// Google cannot add and remove secondary ranges in one call. Removals come first, to make room.
 		changes: []change[kinds.Subnetwork, *pb.Subnetwork]{{
-			when:  func(e *subnetworkEdit) bool { return len(keptRanges(e)) < len(e.live.GetSecondaryIpRanges()) },
-			apply: func(ctx context.Context, e *subnetworkEdit) error { return setSecondaryRanges(ctx, e, keptRanges(e)) },
+			when: func(e *subnetworkEdit) bool { return len(keptRanges(e)) < len(e.live.GetSecondaryIpRanges()) },
+			apply: func(ctx context.Context, e *subnetworkEdit) error {
+				return setSecondaryRanges(ctx, e, keptRanges(e))
+			},
 		}, {
 			attrs: []string{"range"},
 			apply: func(ctx context.Context, e *subnetworkEdit) error {
-				return mutate(ctx, e.step, e.at, "expandIpCidrRange", c.ExpandIpCidrRange, &pb.ExpandIpCidrRangeSubnetworkRequest{
-					SubnetworksExpandIpCidrRangeRequestResource: &pb.SubnetworksExpandIpCidrRangeRequest{IpCidrRange: &e.want.Range},
-				})
+				return mutate(ctx, e.step, e.at, "expandIpCidrRange", c.ExpandIpCidrRange,
+					&pb.ExpandIpCidrRangeSubnetworkRequest{
+						SubnetworksExpandIpCidrRangeRequestResource: &pb.SubnetworksExpandIpCidrRangeRequest{
+							IpCidrRange: &e.want.Range,
+						},
+					})
 			},
 		}, {
 			attrs: []string{"secondary_ranges"},
@@ -83,11 +90,12 @@ func (p *Provider) subnetworkKind() handler {
 		}, {
 			attrs: []string{"private_google_access"},
 			apply: func(ctx context.Context, e *subnetworkEdit) error {
+				body := &pb.SubnetworksSetPrivateIpGoogleAccessRequest{
+					PrivateIpGoogleAccess: &e.want.PrivateGoogleAccess,
+				}
 				return mutate(ctx, e.step, e.at, "setPrivateIpGoogleAccess", c.SetPrivateIpGoogleAccess,
 					&pb.SetPrivateIpGoogleAccessSubnetworkRequest{
-						SubnetworksSetPrivateIpGoogleAccessRequestResource: &pb.SubnetworksSetPrivateIpGoogleAccessRequest{
-							PrivateIpGoogleAccess: &e.want.PrivateGoogleAccess,
-						},
+						SubnetworksSetPrivateIpGoogleAccessRequestResource: body,
 					})
 			},
 		}},
@@ -136,7 +144,8 @@ func (p *Provider) routerKind() handler {
 			body := &pb.Router{Network: &want.Network}
 			if len(want.NATSubnetworks) > 0 {
 				body.Nats = []*pb.RouterNat{{
-					Name: &at.name, NatIpAllocateOption: natAllocation(want), NatIps: want.NATAddresses, SourceSubnetworkIpRangesToNat: new(natListed),
+					Name: &at.name, NatIpAllocateOption: natAllocation(want), NatIps: want.NATAddresses,
+					SourceSubnetworkIpRangesToNat: new(natListed),
 					Subnetworks: mapSlice(want.NATSubnetworks, func(id string) *pb.RouterNatSubnetworkToNat {
 						return &pb.RouterNatSubnetworkToNat{Name: &id, SourceIpRangesToNat: []string{natAllRanges}}
 					}),
@@ -153,7 +162,8 @@ func (p *Provider) routerKind() handler {
 				}
 				for _, subnetwork := range nat.GetSubnetworks() {
 					id := idOf(subnetwork.GetName())
-					if ranges := subnetwork.GetSourceIpRangesToNat(); len(ranges) > 0 && !slices.Contains(ranges, natAllRanges) {
+					ranges := subnetwork.GetSourceIpRangesToNat()
+					if len(ranges) > 0 && !slices.Contains(ranges, natAllRanges) {
 						id += " (some ranges only)"
 					}
 					router.NATSubnetworks = append(router.NATSubnetworks, id)
@@ -198,7 +208,9 @@ func (p *Provider) addressKind() handler {
 			return &pb.Address{AddressType: scheme(want.Subnetwork), Subnetwork: optional(want.Subnetwork)}
 		},
 		fromAPI: func(at ref, live *pb.Address, _ kinds.Address) kinds.Address {
-			return kinds.Address{Name: at.name, Region: at.region, Subnetwork: idOf(live.GetSubnetwork()), Address: live.GetAddress()}
+			return kinds.Address{
+				Name: at.name, Region: at.region, Subnetwork: idOf(live.GetSubnetwork()), Address: live.GetAddress(),
+			}
 		},
 	}
 }

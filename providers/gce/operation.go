@@ -53,7 +53,9 @@ func mutate[R proto.Message](ctx context.Context, s *step, at ref, verb string, 
 
 // operate starts an operation and waits for it. After a lost reply it sends the same request id, so that Google acts
 // only once. After a failed operation it sends a new id, since the old one would return the same failure.
-func (s *step) operate(ctx context.Context, at ref, verb string, start func(requestID string) (*pb.Operation, error)) error {
+func (s *step) operate(
+	ctx context.Context, at ref, verb string, start func(requestID string) (*pb.Operation, error),
+) error {
 	id := s.ids.next()
 	return s.retry(ctx, at.call(verb), func() error {
 		operation, err := start(id)

@@ -25,9 +25,11 @@ func (c call) grantCommand(denial error) string {
 	pair, known := roles[service]
 	role, verb := pair.write, c.method[strings.LastIndex(c.method, ".")+1:]
 	switch {
-	case strings.Contains(denial.Error(), "serviceusage.services.use"), strings.Contains(denial.Error(), "USER_PROJECT_DENIED"):
+	case strings.Contains(denial.Error(), "serviceusage.services.use"),
+		strings.Contains(denial.Error(), "USER_PROJECT_DENIED"):
 		// The refusal comes from the credentials' quota project, which need not be the object's project.
-		return "gcloud projects add-iam-policy-binding QUOTA_PROJECT --member=user:EMAIL --role=roles/serviceusage.serviceUsageConsumer"
+		return "gcloud projects add-iam-policy-binding QUOTA_PROJECT --member=user:EMAIL " +
+			"--role=roles/serviceusage.serviceUsageConsumer"
 	case !known:
 		return ""
 	case strings.Contains(denial.Error(), "iam.serviceAccounts.actAs"):
@@ -37,9 +39,11 @@ func (c call) grantCommand(denial error) string {
 	}
 	if object, ok := strings.CutPrefix(c.target, "gs://"); ok {
 		bucket, _, _ := strings.Cut(object, "/")
-		return fmt.Sprintf("gcloud storage buckets add-iam-policy-binding gs://%s --member=user:EMAIL --role=roles/%s", bucket, role)
+		return fmt.Sprintf("gcloud storage buckets add-iam-policy-binding gs://%s --member=user:EMAIL --role=roles/%s",
+			bucket, role)
 	}
-	return fmt.Sprintf("gcloud projects add-iam-policy-binding %s --member=user:EMAIL --role=roles/%s", projectOf(c.target), role)
+	return fmt.Sprintf("gcloud projects add-iam-policy-binding %s --member=user:EMAIL --role=roles/%s",
+		projectOf(c.target), role)
 }
 
 // explain adds what to do about the call's failure, where that is known.

@@ -42,7 +42,9 @@ func TestEachAdvisedRoleLetsTheDeniedReadThrough(t *testing.T) {
 	for _, r := range []record{
 		w.create(account), w.create(kinds.Secret{Name: "ca"}), w.create(kinds.Network{Name: "vpc"}),
 		w.create(kinds.Grant{Role: role, Principal: principal}),
-		w.create(kinds.Grant{Role: "roles/cloudkms.cryptoKeyEncrypterDecrypter", Principal: principal, On: ring + "/r/cryptoKeys/k"}),
+		w.create(kinds.Grant{
+			Role: "roles/cloudkms.cryptoKeyEncrypterDecrypter", Principal: principal, On: ring + "/r/cryptoKeys/k",
+		}),
 	} {
 		denied := w.withRoles().tryRead(r)
 		w.fails(denied, "--role=")
@@ -53,6 +55,8 @@ func TestEachAdvisedRoleLetsTheDeniedReadThrough(t *testing.T) {
 
 func TestAQuotaProjectsRefusalNamesItsOwnRole(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
-	w.sandbox.Cloud.Inject(t, cloud.Fault{Status: http.StatusForbidden, Message: "The caller lacks serviceusage.services.use on the project other."})
+	w.sandbox.Cloud.Inject(t, cloud.Fault{
+		Status: http.StatusForbidden, Message: "The caller lacks serviceusage.services.use on the project other.",
+	})
 	w.fails(w.tryRead(wanted(kinds.Network{Name: "vpc"})), "--role=roles/serviceusage.serviceUsageConsumer")
 }

@@ -20,7 +20,9 @@ type policyAPI struct {
 }
 
 func (p *Provider) readPolicy(ctx context.Context, of policyAPI) (*crm.Policy, error) {
-	return fetch(ctx, p, call{of.service + ".getIamPolicy", of.resource}, func() (*crm.Policy, error) { return of.get(ctx) })
+	return fetch(ctx, p, call{of.service + ".getIamPolicy", of.resource}, func() (*crm.Policy, error) {
+		return of.get(ctx)
+	})
 }
 
 // editPolicy adds and removes principals of a role, and leaves everything else as it is. Each attempt starts from a

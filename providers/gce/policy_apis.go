@@ -19,7 +19,8 @@ func (p *Provider) projectPolicy(project string) policyAPI {
 			return p.resourceManager.Projects.GetIamPolicy(project, request).Context(ctx).Do()
 		},
 		set: func(ctx context.Context, policy *crm.Policy) error {
-			_, err := p.resourceManager.Projects.SetIamPolicy(project, &crm.SetIamPolicyRequest{Policy: policy}).Context(ctx).Do()
+			_, err := p.resourceManager.Projects.SetIamPolicy(project, &crm.SetIamPolicyRequest{Policy: policy}).
+				Context(ctx).Do()
 			return err
 		},
 	}

@@ -36,7 +36,9 @@ func autohealing(want kinds.ManagedGroup) []*pb.InstanceGroupManagerAutoHealingP
 	if want.HealthCheck == "" {
 		return nil
 	}
-	return []*pb.InstanceGroupManagerAutoHealingPolicy{{HealthCheck: &want.HealthCheck, InitialDelaySec: int32Of(want.InitialDelaySeconds)}}
+	return []*pb.InstanceGroupManagerAutoHealingPolicy{
+		{HealthCheck: &want.HealthCheck, InitialDelaySec: int32Of(want.InitialDelaySeconds)},
+	}
 }
 
 func (p *Provider) managedGroupKind() handler {
@@ -50,17 +52,21 @@ func (p *Provider) managedGroupKind() handler {
 		eventual:   []string{"size"},
 		toAPI: func(_ ref, want kinds.ManagedGroup) *pb.InstanceGroupManager {
 			return &pb.InstanceGroupManager{
-				BaseInstanceName: &want.BaseInstanceName, InstanceTemplate: &want.Template, TargetSize: int32Of(want.Size),
+				BaseInstanceName: &want.BaseInstanceName, InstanceTemplate: &want.Template,
+				TargetSize:   int32Of(want.Size),
 				UpdatePolicy: opportunistic(), AutoHealingPolicies: autohealing(want),
 				ListManagedInstancesResults: new("PAGINATED"), // otherwise a group holds 1,000 machines at most
 			}
 		},
 		fromAPI: func(at ref, live *pb.InstanceGroupManager, _ kinds.ManagedGroup) kinds.ManagedGroup {
 			// Versions override the template, and there are two while someone tries a canary.
-			templates := mapSlice(live.GetVersions(), func(v *pb.InstanceGroupManagerVersion) string { return idOf(v.GetInstanceTemplate()) })
+			templates := mapSlice(live.GetVersions(), func(v *pb.InstanceGroupManagerVersion) string {
+				return idOf(v.GetInstanceTemplate())
+			})
 			healing := first(live.GetAutoHealingPolicies())
 			return kinds.ManagedGroup{
-				Name: at.name, Zone: at.zone, BaseInstanceName: live.GetBaseInstanceName(), Size: int64(live.GetTargetSize()),
+				Name: at.name, Zone: at.zone, BaseInstanceName: live.GetBaseInstanceName(),
+				Size:        int64(live.GetTargetSize()),
 				Template:    cmp.Or(strings.Join(templates, ", "), idOf(live.GetInstanceTemplate())),
 				Proactive:   live.GetUpdatePolicy().GetType() == "PROACTIVE",
 				HealthCheck: idOf(healing.GetHealthCheck()), InitialDelaySeconds: int64(healing.GetInitialDelaySec()),
@@ -81,10 +87,13 @@ func (p *Provider) managedGroupKind() handler {
 			attrs: []string{"health_check", "initial_delay_seconds"},
 			apply: func(ctx context.Context, e *managedGroupEdit) error {
 				if e.want.HealthCheck == "" {
-					return e.patchJSON(ctx, e.at, fmt.Appendf(nil, `{"fingerprint": %q, "autoHealingPolicies": []}`, e.live.GetFingerprint()))
+					return e.patchJSON(ctx, e.at,
+						fmt.Appendf(nil, `{"fingerprint": %q, "autoHealingPolicies": []}`, e.live.GetFingerprint()))
 				}
 				return mutate(ctx, e.step, e.at, "patch", c.Patch, &pb.PatchInstanceGroupManagerRequest{
-					InstanceGroupManagerResource: &pb.InstanceGroupManager{Fingerprint: e.live.Fingerprint, AutoHealingPolicies: autohealing(e.want)},
+					InstanceGroupManagerResource: &pb.InstanceGroupManager{
+						Fingerprint: e.live.Fingerprint, AutoHealingPolicies: autohealing(e.want),
+					},
 				})
 			},
 		}, {
@@ -92,7 +101,8 @@ func (p *Provider) managedGroupKind() handler {
 				return int64(e.live.GetTargetSize()) < e.want.Size && e.planned("size")
 			},
 			apply: func(ctx context.Context, e *managedGroupEdit) error {
-				return mutate(ctx, e.step, e.at, "resize", c.Resize, &pb.ResizeInstanceGroupManagerRequest{Size: *int32Of(e.want.Size)})
+				return mutate(ctx, e.step, e.at, "resize", c.Resize,
+					&pb.ResizeInstanceGroupManagerRequest{Size: *int32Of(e.want.Size)})
 			},
 		}},
 		// Its template and subnetwork are in use until its last machine has gone.

@@ -163,7 +163,8 @@ func (p *Provider) Apply(ctx context.Context, change schemas.Step) (schemas.Attr
 		return nil, err
 	}
 	s := p.begin(change)
-	if s.Action != schemas.Delete && (schemas.HasSecret(s.After) || schemas.HasUnknown(kinds.Lookup(s.Address.Type).Config(s.After))) {
+	if s.Action != schemas.Delete &&
+		(schemas.HasSecret(s.After) || schemas.HasUnknown(kinds.Lookup(s.Address.Type).Config(s.After))) {
 		return nil, fmt.Errorf("%s would hold a sensitive or unknown value, which is never sent to Google Cloud", s.ID)
 	}
 	switch s.Action {

@@ -18,7 +18,8 @@ import (
 func (s *step) patchJSON(ctx context.Context, at ref, body []byte) error {
 	return s.operate(ctx, at, "patch", func(requestID string) (*pb.Operation, error) {
 		operation := new(pb.Operation)
-		return operation, s.send(ctx, http.MethodPatch, at.String(), url.Values{"requestId": {requestID}}, body, operation)
+		query := url.Values{"requestId": {requestID}}
+		return operation, s.send(ctx, http.MethodPatch, at.String(), query, body, operation)
 	})
 }
 
@@ -27,7 +28,8 @@ func (s *step) patchJSON(ctx context.Context, at ref, body []byte) error {
 func (p *Provider) listInstances(ctx context.Context, at ref) (ids []string, err error) {
 	err = p.eachPage(ctx, at.call("listInstances"), func(token string) (int, string, error) {
 		page := new(pb.InstanceGroupsListInstances)
-		if err := p.send(ctx, http.MethodPost, at.String()+"/listInstances", pageQuery(token), []byte(`{"instanceState":"ALL"}`), page); err != nil {
+		body := []byte(`{"instanceState":"ALL"}`)
+		if err := p.send(ctx, http.MethodPost, at.String()+"/listInstances", pageQuery(token), body, page); err != nil {
 			return 0, "", err
 		}
 		for _, instance := range page.GetItems() {
@@ -46,7 +48,9 @@ func pageQuery(token string) url.Values {
 }
 
 // send makes one Compute Engine request without the compute client.
-func (p *Provider) send(ctx context.Context, method, path string, query url.Values, body []byte, answer proto.Message) error {
+func (p *Provider) send(
+	ctx context.Context, method, path string, query url.Values, body []byte, answer proto.Message,
+) error {
 	data, err := p.sendRaw(ctx, method, path, query, body)
 	if err != nil {
 		return err

@@ -9,10 +9,11 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// nonReaderRoles do not allow reading the secret, or the bucket's objects, that they are granted on. Any other role may.
+// On a secret or a bucket, any role but these may allow reading the data.
 var nonReaderRoles = []string{
 	"roles/secretmanager.viewer", "roles/secretmanager.secretVersionAdder", "roles/secretmanager.secretVersionManager",
-	"roles/storage.legacyBucketReader", "roles/storage.legacyBucketWriter", "roles/storage.objectCreator", "roles/storage.bucketViewer",
+	"roles/storage.legacyBucketReader", "roles/storage.legacyBucketWriter", "roles/storage.objectCreator",
+	"roles/storage.bucketViewer",
 }
 
 // On a project, these roles read every secret, or every bucket's objects.
@@ -39,7 +40,8 @@ func (p *Provider) Readers(ctx context.Context, places []string) []kinds.Readers
 		if bucket, ok := strings.CutPrefix(place, "gs://"); ok {
 			of = p.bucketPolicy(bucket)
 		} else if !strings.Contains(place, "/secrets/") {
-			of, counts = p.projectPolicy(projectOf(place)), func(role string) bool { return slices.Contains(projectRoles, role) }
+			of = p.projectPolicy(projectOf(place))
+			counts = func(role string) bool { return slices.Contains(projectRoles, role) }
 		}
 		reads.Go(func() {
 			found[i].Place = place

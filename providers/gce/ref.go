@@ -54,8 +54,8 @@ func (r ref) sibling(collection, name string) ref {
 
 func (r ref) call(verb string) call { return call{"compute." + r.collection + "." + verb, r.String()} }
 
-// setTarget fills in the object that a request is about. Each of the client's requests has a project, perhaps a region or a zone, and
-// at most one other required string, which is the object's name.
+// setTarget fills in the object that a request is about. Each of the client's requests has a project, perhaps a region
+// or a zone, and at most one other required string, which is the object's name.
 func setTarget[R proto.Message](request R, at ref) R {
 	message := request.ProtoReflect()
 	fields := message.Descriptor().Fields()

@@ -44,7 +44,8 @@ func (p *Provider) retry(ctx context.Context, c call, attempt func() error) erro
 			return &callError{c, c.explain(err)}
 		}
 		if left <= 0 {
-			return &callError{c, fmt.Errorf("still failing after %s: %w", budget.Round(time.Millisecond), c.explain(err))}
+			err = fmt.Errorf("still failing after %s: %w", budget.Round(time.Millisecond), c.explain(err))
+			return &callError{c, err}
 		}
 		if stopped := sleep(ctx, min(backoff.Pause(), left)); stopped != nil {
 			return &callError{c, fmt.Errorf("%w while retrying: %s", stopped, toRefusal(err).Error())}
@@ -63,7 +64,9 @@ func fetch[T any](ctx context.Context, p *Provider, c call, attempt func() (T, e
 
 // eachPage calls read with the token of each page of a list. Google may send empty pages, so read says how many items
 // it got, and a list that has only empty pages for too long fails.
-func (p *Provider) eachPage(ctx context.Context, c call, read func(token string) (items int, next string, err error)) error {
+func (p *Provider) eachPage(
+	ctx context.Context, c call, read func(token string) (items int, next string, err error),
+) error {
 	const emptyPagesBeforePause = 20
 	backoff := newBackoff()
 	for token, empty, lastItem := "", 0, time.Now(); ; {
@@ -82,7 +85,8 @@ func (p *Provider) eachPage(ctx context.Context, c call, read func(token string)
 			continue
 		}
 		if time.Since(lastItem) > p.patience {
-			return &callError{c, fmt.Errorf("still failing after %s: %w", p.patience, explain(retryable{errors.New("the list has only empty pages, and no end")}))}
+			endless := retryable{errors.New("the list has only empty pages, and no end")}
+			return &callError{c, fmt.Errorf("still failing after %s: %w", p.patience, explain(endless))}
 		}
 		if err := sleep(ctx, min(backoff.Pause(), time.Second)); err != nil {
 			return &callError{c, err}

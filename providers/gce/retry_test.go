@@ -21,7 +21,10 @@ func TestEachClassOfErrorIsRetriedForItsBudget(t *testing.T) {
 		{"a rate limit", &refusal{status: 403, reasons: []string{"rateLimitExceeded"}}, false, 3 * time.Minute},
 		{"a denial", &refusal{status: http.StatusForbidden}, false, 0},
 		{"a denial after a new grant", &refusal{status: http.StatusForbidden}, true, 3 * time.Minute},
-		{"in use", &refusal{status: 400, reasons: []string{"RESOURCE_IN_USE_BY_ANOTHER_RESOURCE"}}, false, 30 * time.Second},
+		{
+			"in use", &refusal{status: 400, reasons: []string{"RESOURCE_IN_USE_BY_ANOTHER_RESOURCE"}}, false,
+			30 * time.Second,
+		},
 		{"an incomplete list", errIncomplete, false, 6 * time.Second},
 		{"a stock-out", &refusal{status: 503, reasons: []string{"ZONE_RESOURCE_POOL_EXHAUSTED"}}, false, 0},
 		{"a bad request", &refusal{status: http.StatusBadRequest}, true, 0},
@@ -49,7 +52,8 @@ func TestAPollSlowsDownAndSaysWhenItGaveUp(t *testing.T) {
 			return false, nil
 		})
 		pause := 45 * time.Minute / time.Duration(calls)
-		if fmt.Sprint(err) != "waiting on x: gave up after 45m0s" || pause < 1500*time.Millisecond || pause > 2*time.Second {
+		if fmt.Sprint(err) != "waiting on x: gave up after 45m0s" ||
+			pause < 1500*time.Millisecond || pause > 2*time.Second {
 			t.Errorf("with a mean pause of %s: %v", pause, err)
 		}
 	})

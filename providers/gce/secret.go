@@ -21,7 +21,9 @@ type secrets struct{}
 
 func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
 	project := "projects/" + projectOf(q.ID)
-	byName, err := readOnce(v, project+"/secrets", func() (map[string]*secretmanager.Secret, error) { return v.listSecrets(ctx, project) })
+	byName, err := readOnce(v, project+"/secrets", func() (map[string]*secretmanager.Secret, error) {
+		return v.listSecrets(ctx, project)
+	})
 	live := byName[nameOf(q.ID)]
 	if live == nil {
 		return seen, err
@@ -36,10 +38,12 @@ func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen sche
 		if err != nil {
 			return seen, err
 		}
-		secret.Readers = slices.DeleteFunc(known.Readers, func(principal string) bool { return !hasRole(policy, readerRole, principal) })
+		secret.Readers = slices.DeleteFunc(known.Readers, func(principal string) bool {
+			return !hasRole(policy, readerRole, principal)
+		})
 	}
-	mark := markOfLabels(live.Labels)
-	return schemas.Observation{Exists: true, Ours: v.owner.ownsLabels(live.Labels), Mark: mark, Attrs: attrsOf(secret)}, nil
+	ours, mark := v.owner.ownsLabels(live.Labels), markOfLabels(live.Labels)
+	return schemas.Observation{Exists: true, Ours: ours, Mark: mark, Attrs: attrsOf(secret)}, nil
 }
 
 func (secrets) listMarks(ctx context.Context, p *Provider, project, _ string) (map[string]schemas.Owner, error) {
@@ -54,7 +58,8 @@ func (secrets) listMarks(ctx context.Context, p *Provider, project, _ string) (m
 func (p *Provider) listSecrets(ctx context.Context, project string) (map[string]*secretmanager.Secret, error) {
 	byName := map[string]*secretmanager.Secret{}
 	err := p.eachPage(ctx, call{"secretmanager.secrets.list", project}, func(token string) (int, string, error) {
-		page, err := p.secretManager.Projects.Secrets.List(project).PageSize(pageSize).PageToken(token).Context(ctx).Do()
+		page, err := p.secretManager.Projects.Secrets.List(project).
+			PageSize(pageSize).PageToken(token).Context(ctx).Do()
 		if err != nil {
 			return 0, "", err
 		}
@@ -78,9 +83,12 @@ func (s *step) ownsSecret(ctx context.Context) (bool, error) {
 }
 
 func (secrets) create(ctx context.Context, s *step) (schemas.Attrs, error) {
-	secret := &secretmanager.Secret{Labels: s.owner.labels(), Replication: &secretmanager.Replication{Automatic: &secretmanager.Automatic{}}}
+	secret := &secretmanager.Secret{
+		Labels: s.owner.labels(), Replication: &secretmanager.Replication{Automatic: &secretmanager.Automatic{}},
+	}
 	err := s.retry(ctx, call{"secretmanager.secrets.create", s.ID}, func() error {
-		_, err := s.secretManager.Projects.Secrets.Create("projects/"+projectOf(s.ID), secret).SecretId(nameOf(s.ID)).Context(ctx).Do()
+		_, err := s.secretManager.Projects.Secrets.Create("projects/"+projectOf(s.ID), secret).
+			SecretId(nameOf(s.ID)).Context(ctx).Do()
 		return err
 	})
 	if classify(err) == alreadyExists {
@@ -117,7 +125,8 @@ func setReaders(ctx context.Context, s *step) (schemas.Attrs, error) {
 		return nil, err
 	}
 	if len(before.Readers)+len(want.Readers) > 0 {
-		if err := s.editPolicy(ctx, s.secretPolicy(s.ID), readerRole, want.Readers, without(before.Readers, want.Readers)); err != nil {
+		removed := without(before.Readers, want.Readers)
+		if err := s.editPolicy(ctx, s.secretPolicy(s.ID), readerRole, want.Readers, removed); err != nil {
 			return nil, err
 		}
 	}

@@ -20,7 +20,8 @@ func checksum(payload []byte) int64 {
 // The call takes no request id, so after a failure it checks whether the version was added anyway.
 func (p *Provider) AddSecretVersion(ctx context.Context, secretID string, payload []byte) (version string, err error) {
 	request := &secretmanager.AddSecretVersionRequest{Payload: &secretmanager.SecretPayload{
-		Data: base64.StdEncoding.EncodeToString(payload), DataCrc32c: checksum(payload), ForceSendFields: []string{"DataCrc32c"},
+		Data: base64.StdEncoding.EncodeToString(payload), DataCrc32c: checksum(payload),
+		ForceSendFields: []string{"DataCrc32c"},
 	}}
 	sent := false
 	return fetch(ctx, p, call{"secretmanager.versions.add", secretID}, func() (string, error) {
@@ -106,6 +107,7 @@ func (p *Provider) SecretVersionExists(ctx context.Context, version string) (boo
 		return live.State == "ENABLED", nil
 	}
 	secret, number, _ := strings.Cut(version, "/versions/")
-	return false, fmt.Errorf("%s is disabled: enable it with `gcloud secrets versions enable %s --secret %s --project %s`",
+	return false, fmt.Errorf("%s is disabled: enable it with "+
+		"`gcloud secrets versions enable %s --secret %s --project %s`",
 		version, number, nameOf(secret), projectOf(version))
 }

@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"maps"
 	"net/http"
@@ -36,7 +35,8 @@ type NoBucketError struct{ name, project, region string }
 
 func (e NoBucketError) Error() string {
 	return fmt.Sprintf("the bucket gs://%[1]s does not exist; make it with\n"+
-		"gcloud storage buckets create gs://%[1]s --project %s --location %s --uniform-bucket-level-access --public-access-prevention",
+		"gcloud storage buckets create gs://%[1]s --project %s --location %s --uniform-bucket-level-access "+
+		"--public-access-prevention",
 		e.name, e.project, cmp.Or(e.region, "us"))
 }
 
@@ -53,14 +53,16 @@ func NewBucket(name, region string, o Options) (*Bucket, error) {
 		return nil, err
 	}
 	client := &http.Client{Transport: uploadsUnder{base.Path, p.http.Transport}, Timeout: p.http.Timeout}
-	service, err := storage.NewService(context.Background(), option.WithHTTPClient(client), option.WithEndpoint(base.String()+"/storage/v1/"))
+	service, err := storage.NewService(context.Background(), option.WithHTTPClient(client),
+		option.WithEndpoint(base.String()+"/storage/v1/"))
 	if err != nil {
 		return nil, fmt.Errorf("setting up Google's clients: %w", err)
 	}
 	return &Bucket{p, service.Objects, name, NoBucketError{name, o.Project, region}}, nil
 }
 
-// Bucket returns a Bucket for listing and deleting; uploads need NewBucket. The project only goes into the advice for one that is missing.
+// Bucket returns a Bucket for listing and deleting; uploads need NewBucket. The project only goes into the advice for
+// one that is missing.
 func (p *Provider) Bucket(name, project string) *Bucket {
 	return &Bucket{p, p.storage.Objects, name, NoBucketError{name: name, project: project}}
 }
@@ -95,11 +97,15 @@ func (b *Bucket) orMissing(err error) error {
 
 // Put writes an object if its generation is ifGeneration, where 0 means that there is none, and otherwise fails with
 // schemas.ErrBlobChanged. If the object already has exactly this data and metadata, that counts as written.
-func (b *Bucket) Put(ctx context.Context, name string, data []byte, metadata map[string]string, ifGeneration int64) (schemas.Blob, error) {
-	sum := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))))
+func (b *Bucket) Put(
+	ctx context.Context, name string, data []byte, metadata map[string]string, ifGeneration int64,
+) (schemas.Blob, error) {
+	sum := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, uint32(checksum(data))))
 	written, err := fetch(ctx, b.provider, b.call("insert", name), func() (*storage.Object, error) {
-		return b.objects.Insert(b.name, &storage.Object{Name: name, Metadata: metadata, Crc32c: sum}).IfGenerationMatch(ifGeneration).
-			Media(bytes.NewReader(data), googleapi.ChunkSize(0), googleapi.ContentType("application/octet-stream")).Context(ctx).Do()
+		return b.objects.Insert(b.name, &storage.Object{Name: name, Metadata: metadata, Crc32c: sum}).
+			IfGenerationMatch(ifGeneration).
+			Media(bytes.NewReader(data), googleapi.ChunkSize(0), googleapi.ContentType("application/octet-stream")).
+			Context(ctx).Do()
 	})
 	switch {
 	case err == nil:
@@ -191,5 +197,7 @@ func blobOf(o *storage.Object) (schemas.Blob, error) {
 	if err != nil {
 		return schemas.Blob{}, fmt.Errorf("gs://%s/%s came with no time of creation: %w", o.Bucket, o.Name, err)
 	}
-	return schemas.Blob{Name: o.Name, Generation: o.Generation, Size: int64(o.Size), Created: created, Metadata: o.Metadata}, nil
+	return schemas.Blob{
+		Name: o.Name, Generation: o.Generation, Size: int64(o.Size), Created: created, Metadata: o.Metadata,
+	}, nil
 }

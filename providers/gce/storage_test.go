@@ -39,7 +39,8 @@ func TestPutTellsItsOwnLostWriteFromARivals(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := bucket.Put(ctx, name, []byte("one"), map[string]string{"by": "rival"}, 0); !errors.Is(err, schemas.ErrBlobChanged) {
+	_, err = bucket.Put(ctx, name, []byte("one"), map[string]string{"by": "rival"}, 0)
+	if !errors.Is(err, schemas.ErrBlobChanged) {
 		t.Errorf("a rival's put gave %v", err)
 	}
 	second, err := bucket.Put(ctx, name, []byte("two"), nil, first.Generation) // which must wait out the rate limit

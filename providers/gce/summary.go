@@ -32,14 +32,17 @@ func (s summary) seen() kinds.SeenObject {
 		behind = append(behind, backend.Group)
 	}
 	return kinds.SeenObject{
-		ID: idOf(s.SelfLink), UID: s.ID, Description: s.Description, Labels: s.Labels, Checks: mapSlice(s.HealthChecks, idOf), Users: mapSlice(s.Users, idOf),
+		ID: idOf(s.SelfLink), UID: s.ID, Description: s.Description, Labels: s.Labels,
+		Checks: mapSlice(s.HealthChecks, idOf), Users: mapSlice(s.Users, idOf),
 		Behind: mapSlice(slices.DeleteFunc(behind, func(link string) bool { return link == "" }), idOf),
 	}
 }
 
 // listSummaries lists the collection at or, if aggregated, that collection in every zone and region. An unreachable
 // scope is an error unless it lies outside the given region.
-func (p *Provider) listSummaries(ctx context.Context, at ref, region string, aggregated bool, query url.Values) (all []summary, err error) {
+func (p *Provider) listSummaries(
+	ctx context.Context, at ref, region string, aggregated bool, query url.Values,
+) (all []summary, err error) {
 	target := at.String()
 	if aggregated {
 		target = "projects/" + at.project + "/aggregated/" + at.collection
@@ -76,10 +79,13 @@ func flattenScopes(data json.RawMessage, collection, region string) (all []summa
 	for _, scope := range slices.Sorted(maps.Keys(scopes)) {
 		var warning struct{ Code string }
 		var items []summary
-		if err := cmp.Or(decodeIfSet(scopes[scope]["warning"], &warning), decodeIfSet(scopes[scope][collection], &items)); err != nil {
+		fields := scopes[scope]
+		err := cmp.Or(decodeIfSet(fields["warning"], &warning), decodeIfSet(fields[collection], &items))
+		if err != nil {
 			return nil, err
 		}
-		if place := nameOf(scope); warning.Code == "UNREACHABLE" && (place == "global" || strings.HasPrefix(place+"-", region+"-")) {
+		place := nameOf(scope)
+		if warning.Code == "UNREACHABLE" && (place == "global" || strings.HasPrefix(place+"-", region+"-")) {
 			return nil, fmt.Errorf("%w: it lacks %s, which Google could not reach", errIncomplete, place)
 		}
 		all = append(all, items...)

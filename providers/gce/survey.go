@@ -53,19 +53,24 @@ func (p *Provider) routesOn(ctx context.Context, network ref) (routes []kinds.Se
 	all, err := listAll(ctx, p, network.sibling("routes", ""), "list", p.routes.List, &pb.ListRoutesRequest{})
 	for _, live := range all {
 		// Only Google can make a route to a subnetwork, a peer or a hub.
-		if idOf(live.GetNetwork()) != network.String() || live.GetNextHopNetwork()+live.GetNextHopPeering()+live.GetNextHopHub() != "" {
+		byGoogle := live.GetNextHopNetwork()+live.GetNextHopPeering()+live.GetNextHopHub() != ""
+		if byGoogle || idOf(live.GetNetwork()) != network.String() {
 			continue
 		}
 		routes = append(routes, kinds.SeenRoute{
-			Name: live.GetName(), UID: uidOf(live), Description: live.GetDescription(), Destination: live.GetDestRange(), Tags: live.GetTags(),
+			Name: live.GetName(), UID: uidOf(live), Description: live.GetDescription(),
+			Destination: live.GetDestRange(), Tags: live.GetTags(),
 			// A route has one next hop.
-			NextHop: idOf(live.GetNextHopGateway() + live.GetNextHopInstance() + live.GetNextHopIp() + live.GetNextHopIlb() + live.GetNextHopVpnTunnel()),
+			NextHop: idOf(live.GetNextHopGateway() + live.GetNextHopInstance() + live.GetNextHopIp() +
+				live.GetNextHopIlb() + live.GetNextHopVpnTunnel()),
 		})
 	}
 	return routes, err
 }
 
-func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string) (machines []kinds.SeenMachine, err error) {
+func (p *Provider) machinesOn(
+	ctx context.Context, network ref, groups []string,
+) (machines []kinds.SeenMachine, err error) {
 	// A machine's own metadata does not prove its group, since a copy or an abandoned machine has the same metadata.
 	instances, err := p.instancesOf(ctx, groups)
 	if err != nil {
@@ -75,6 +80,7 @@ func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string)
 	if err != nil {
 		return nil, err
 	}
+	onNetwork := func(nic *pb.NetworkInterface) bool { return idOf(nic.GetNetwork()) == network.String() }
 	var unreachable []string
 	unmarkedIn := map[string]bool{}
 	for _, page := range pages {
@@ -84,16 +90,10 @@ func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string)
 				unreachable = append(unreachable, nameOf(scope))
 			}
 			for _, live := range page.GetItems()[scope].GetInstances() {
-				id, nics := idOf(live.GetSelfLink()), live.GetNetworkInterfaces()
-				if instances[id] || !slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return idOf(nic.GetNetwork()) == network.String() }) {
+				if instances[idOf(live.GetSelfLink())] || !slices.ContainsFunc(live.GetNetworkInterfaces(), onNetwork) {
 					continue
 				}
-				machines = append(machines, kinds.SeenMachine{
-					Object: schemas.Object{Type: kinds.InstanceKind.Type, ID: id}, Zone: nameOf(scope), MachineType: nameOf(live.GetMachineType()),
-					PublicIP:    slices.ContainsFunc(nics, func(nic *pb.NetworkInterface) bool { return len(nic.GetAccessConfigs()) > 0 }),
-					Subnetworks: mapSlice(nics, func(nic *pb.NetworkInterface) string { return idOf(nic.GetSubnetwork()) }),
-					Badges:      slices.Concat(live.GetTags().GetItems(), mapSlice(live.GetServiceAccounts(), (*pb.ServiceAccount).GetEmail)),
-				})
+				machines = append(machines, seenMachine(live, nameOf(scope)))
 				if markOf(live.GetDescription()) == (schemas.Owner{}) {
 					unmarkedIn[nameOf(scope)] = true
 				}
@@ -109,20 +109,39 @@ func (p *Provider) machinesOn(ctx context.Context, network ref, groups []string)
 		return nil, err
 	}
 	if slices.Sort(unreachable); len(unreachable) > 0 {
-		err = fmt.Errorf("the list of machines lacks %s, which Google could not reach", strings.Join(slices.Compact(unreachable), ", "))
+		err = fmt.Errorf("the list of machines lacks %s, which Google could not reach",
+			strings.Join(slices.Compact(unreachable), ", "))
 	}
 	return slices.DeleteFunc(machines, func(m kinds.SeenMachine) bool { return instances[m.ID] }), err
 }
 
-// listMachinesWithoutMetadata lists a project's machines without the field that makes up nine tenths of the answer. The compute
-// client cannot send the "fields" parameter.
-func (p *Provider) listMachinesWithoutMetadata(ctx context.Context, near ref) (pages []*pb.InstanceAggregatedList, err error) {
-	const fields = "nextPageToken,unreachables,warning,items/*/warning,items/*/instances(selfLink,description,machineType," +
+func seenMachine(live *pb.Instance, zone string) kinds.SeenMachine {
+	nics, accounts := live.GetNetworkInterfaces(), mapSlice(live.GetServiceAccounts(), (*pb.ServiceAccount).GetEmail)
+	return kinds.SeenMachine{
+		Object:      schemas.Object{Type: kinds.InstanceKind.Type, ID: idOf(live.GetSelfLink())},
+		Zone:        zone,
+		MachineType: nameOf(live.GetMachineType()),
+		PublicIP:    slices.ContainsFunc(nics, hasPublicIP),
+		Subnetworks: mapSlice(nics, func(nic *pb.NetworkInterface) string { return idOf(nic.GetSubnetwork()) }),
+		Badges:      slices.Concat(live.GetTags().GetItems(), accounts),
+	}
+}
+
+// listMachinesWithoutMetadata lists a project's machines without the field that makes up nine tenths of the answer. The
+// compute client cannot send the "fields" parameter.
+func (p *Provider) listMachinesWithoutMetadata(
+	ctx context.Context, near ref,
+) (pages []*pb.InstanceAggregatedList, err error) {
+	const fields = "nextPageToken,unreachables,warning,items/*/warning," +
+		"items/*/instances(selfLink,description,machineType," +
 		"tags/items,serviceAccounts/email,networkInterfaces(network,subnetwork,accessConfigs))"
-	err = p.eachPage(ctx, near.sibling("instances", "").call("aggregatedList"), func(token string) (machines int, next string, err error) {
-		page, query := new(pb.InstanceAggregatedList), url.Values{"fields": {fields}, "maxResults": {strconv.Itoa(pageSize)}}
+	list := near.sibling("instances", "").call("aggregatedList")
+	target := "projects/" + near.project + "/aggregated/instances"
+	err = p.eachPage(ctx, list, func(token string) (machines int, next string, err error) {
+		page := new(pb.InstanceAggregatedList)
+		query := url.Values{"fields": {fields}, "maxResults": {strconv.Itoa(pageSize)}}
 		maps.Copy(query, pageQuery(token))
-		if err := p.send(ctx, http.MethodGet, "projects/"+near.project+"/aggregated/instances", query, nil, page); err != nil {
+		if err := p.send(ctx, http.MethodGet, target, query, nil, page); err != nil {
 			return 0, "", err
 		}
 		if err := checkComplete(page.GetWarning()); err != nil {

@@ -13,7 +13,8 @@ import (
 func TestOnlyThisMachineIsLoopback(t *testing.T) {
 	for endpoint, want := range map[string]bool{
 		"http://127.0.0.1:1": true, "https://127.3.2.1": true, "http://[::1]:1": true, "http://localhost:1/": true,
-		"": false, "127.0.0.1:1": false, "http://0.0.0.0:1": false, "http://localhost.invalid": false, "http://127.0.0.1@host.invalid": false,
+		"": false, "127.0.0.1:1": false, "http://0.0.0.0:1": false, "http://localhost.invalid": false,
+		"http://127.0.0.1@host.invalid": false,
 	} {
 		if got := gce.IsLoopback(endpoint); got != want {
 			t.Errorf("IsLoopback(%q) = %t", endpoint, got)
@@ -41,7 +42,8 @@ func TestDialLoopbackRefusesEveryOtherAddress(t *testing.T) {
 }
 
 func TestCredentialsAreNeverSentInTheClear(t *testing.T) {
-	if _, err := gce.New(gce.Options{Endpoint: "http://host.invalid"}); err == nil || !strings.Contains(err.Error(), "https") {
+	_, err := gce.New(gce.Options{Endpoint: "http://host.invalid"})
+	if err == nil || !strings.Contains(err.Error(), "https") {
 		t.Errorf("got %v", err)
 	}
 }

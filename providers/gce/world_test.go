@@ -105,7 +105,8 @@ func id(config schemas.Config) string { return wanted(config).id }
 
 func (r record) step(action schemas.Action, before, after schemas.Attrs) schemas.Step {
 	return schemas.Step{
-		Address: schemas.Address{Type: r.kind.Type, Name: "test"}, Action: action, ID: r.id, Before: before, After: after,
+		Address: schemas.Address{Type: r.kind.Type, Name: "test"}, Action: action, ID: r.id,
+		Before: before, After: after,
 		RequestID: uuid.NewString(), Monitor: schemas.Unwatched{},
 	}
 }
@@ -230,11 +231,13 @@ func with[C schemas.Config](config C, edit func(*C)) C {
 var (
 	network    = kinds.Network{Name: "net", RoutingMode: "REGIONAL"}
 	subnetwork = kinds.Subnetwork{
-		Name: "nodes", Region: region, Network: id(network), Range: "10.0.0.0/24", SecondaryRanges: map[string]string{"pods": "10.4.0.0/16"},
+		Name: "nodes", Region: region, Network: id(network), Range: "10.0.0.0/24",
+		SecondaryRanges: map[string]string{"pods": "10.4.0.0/16"},
 	}
 	firewall = kinds.Firewall{
-		Name: "web", Network: id(network), Direction: "INGRESS", Priority: 1000, SourceRanges: []string{"10.9.0.0/16", "10.1.0.0/16"},
-		Allow: []kinds.Traffic{{Protocol: "udp"}, {Protocol: "tcp", Ports: []string{"80", "443"}}},
+		Name: "web", Network: id(network), Direction: "INGRESS", Priority: 1000,
+		SourceRanges: []string{"10.9.0.0/16", "10.1.0.0/16"},
+		Allow:        []kinds.Traffic{{Protocol: "udp"}, {Protocol: "tcp", Ports: []string{"80", "443"}}},
 	}
 	account   = kinds.ServiceAccount{AccountID: "demo-nodes", DisplayName: "Nodes"}
 	principal = "serviceAccount:" + account.Address(project)
@@ -242,11 +245,15 @@ var (
 		MachineType: "e2-medium", Image: image, BootDiskType: "pd-balanced", BootDiskGB: 20, Subnetwork: id(subnetwork),
 		Metadata: map[string]string{"enable-guest-attributes": "TRUE"},
 	}
-	bucketGrant = kinds.BucketGrant{Bucket: "demo-snapshots", Role: "roles/storage.objectUser", Principal: principal, Region: region}
+	bucketGrant = kinds.BucketGrant{
+		Bucket: "demo-snapshots", Role: "roles/storage.objectUser", Principal: principal, Region: region,
+	}
 
 	instance = kinds.Instance{Name: "vm", Zone: zone, Machine: machine}
 	template = kinds.InstanceTemplate{NamePrefix: "pool", Machine: machine}
-	pool     = kinds.ManagedGroup{Name: "pool", Zone: zone, BaseInstanceName: "pool", Subnetwork: id(subnetwork), Template: id(template), Size: 2}
+	pool     = kinds.ManagedGroup{
+		Name: "pool", Zone: zone, BaseInstanceName: "pool", Subnetwork: id(subnetwork), Template: id(template), Size: 2,
+	}
 )
 
 func (w *world) withNetwork() *world {

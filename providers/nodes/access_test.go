@@ -44,7 +44,10 @@ func newVault(t *testing.T) (vault, kinds.ControlPlane) {
 		{CommonName: "ca", Validity: "100h"},
 		{CommonName: "valid", Validity: "50h", Issuer: "ca", Usages: []string{"client"}},
 		{CommonName: "expired", Validity: "1h", Issuer: "ca", Usages: []string{"client"}},
-		{CommonName: "server", Validity: "50h", Issuer: "ca", Usages: []string{"server"}, DNSNames: []string{"kubernetes"}},
+		{
+			CommonName: "server", Validity: "50h", Issuer: "ca", Usages: []string{"server"},
+			DNSNames: []string{"kubernetes"},
+		},
 	} {
 		c.Secret = c.CommonName
 		address := schemas.Address{Type: kinds.CertificateKind.Type}

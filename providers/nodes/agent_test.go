@@ -39,7 +39,10 @@ func TestARequestIsMatchedToItsAnswerAndAlwaysWithdrawn(t *testing.T) {
 		{"a result", "ID ok etcd/x.db ", time.Minute, "etcd/x.db", ""},
 		{"a refusal", "ID error no quorum", time.Minute, "", `cp-0 refused "hold": no quorum`},
 		{"a word that starts with ok", "ID okay", time.Minute, "", `cp-0 refused "hold": okay`},
-		{"an earlier request's answer", "1 ok", time.Minute, "", `gave up after 1m0s: waiting for cp-0 to answer "hold"`},
+		{
+			"an earlier request's answer", "1 ok", time.Minute, "",
+			`gave up after 1m0s: waiting for cp-0 to answer "hold"`,
+		},
 		{"a cancelled context", "", 2 * time.Hour, "", "context deadline exceeded"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

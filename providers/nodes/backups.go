@@ -28,7 +28,8 @@ func (p *Provider) Snapshots(ctx context.Context, b kinds.Backups) ([]kinds.Snap
 	snapshots := []kinds.Snapshot{}
 	for _, blob := range blobs {
 		about := blob.Metadata
-		ours := about["slipway-cluster"] == b.Cluster && snapshotSuffix.MatchString(strings.TrimPrefix(blob.Name, prefix))
+		ours := about["slipway-cluster"] == b.Cluster &&
+			snapshotSuffix.MatchString(strings.TrimPrefix(blob.Name, prefix))
 		taken, err := time.Parse(time.RFC3339, about["taken"])
 		if err == nil && ours {
 			snapshots = append(snapshots, kinds.Snapshot{
@@ -43,7 +44,9 @@ func (p *Provider) Snapshots(ctx context.Context, b kinds.Backups) ([]kinds.Snap
 }
 
 // Backup has a control-plane machine take a snapshot now.
-func (p *Provider) Backup(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane, b kinds.Backups) (kinds.Snapshot, error) {
+func (p *Provider) Backup(
+	ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane, b kinds.Backups,
+) (kinds.Snapshot, error) {
 	// Wait for the next whole second, so that objects made before this call have earlier times than the snapshot.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	object, err := p.snapshotOnAnyMachine(ctx, monitor, cp)
@@ -58,7 +61,9 @@ func (p *Provider) Backup(ctx context.Context, monitor schemas.Monitor, cp kinds
 }
 
 // snapshotOnAnyMachine tries the control-plane machines in order, until one uploads a snapshot.
-func (p *Provider) snapshotOnAnyMachine(ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane) (object string, err error) {
+func (p *Provider) snapshotOnAnyMachine(
+	ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane,
+) (object string, err error) {
 	machines, err := p.machines(ctx, cp.Members)
 	if err != nil {
 		return "", err

@@ -61,7 +61,8 @@ func TestBackupUsesTheFirstMachineThatCan(t *testing.T) {
 		{"none", func(c *cluster) {
 			c.instances["cp-0"].stopped = true
 			c.edit(refuse, "cp-1", "cp-2")
-		}, "", "no member took a snapshot\ncp-0 is not ready: not running\ncp-1 refused \"snapshot\": the disk is full"},
+		}, "", "no member took a snapshot\ncp-0 is not ready: not running\n" +
+			`cp-1 refused "snapshot": the disk is full`},
 		{"a bucket that cannot be listed", func(c *cluster) {
 			c.faults["list bucket"] = errInjected
 		}, "cp-0: snapshot", "injected"},

@@ -17,7 +17,9 @@ import (
 )
 
 // CatchUp updates a restored cluster for the changes to its keys and machines since the snapshot was taken.
-func (p *Provider) CatchUp(ctx context.Context, monitor schemas.Monitor, r kinds.Restore, records []schemas.Record) error {
+func (p *Provider) CatchUp(
+	ctx context.Context, monitor schemas.Monitor, r kinds.Restore, records []schemas.Record,
+) error {
 	server, err := p.currentAPI(ctx)
 	if err != nil {
 		return err
@@ -68,7 +70,9 @@ func (a api) dropOldTokens(ctx context.Context, records []schemas.Record) error 
 
 // reregisterWorkers reboots the workers that have no Node in the restored data, because a kubelet registers only when
 // it starts. The cloud controller manager removes the Nodes of workers that are gone.
-func (p *Provider) reregisterWorkers(ctx context.Context, monitor schemas.Monitor, server api, records []schemas.Record) error {
+func (p *Provider) reregisterWorkers(
+	ctx context.Context, monitor schemas.Monitor, server api, records []schemas.Record,
+) error {
 	var groups, ids []string
 	for _, record := range records {
 		if record.Address.Type == kinds.ManagedGroupKind.Type {

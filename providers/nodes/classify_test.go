@@ -23,7 +23,8 @@ func randomPool(dice *rand.Rand, least, most int64) kinds.NodePool {
 // advance makes the next change of a rollout, to one machine, and reports whether there was any.
 func advance(g goal, workers *[]worker, made *int) bool {
 	add := func(group, name string) {
-		*workers = append(*workers, worker{GroupInstance: gce.GroupInstance{Name: name, Template: g.Template}, group: group})
+		*workers = append(*workers,
+			worker{GroupInstance: gce.GroupInstance{Name: name, Template: g.Template}, group: group})
 	}
 	a := g.classifyWorkers(*workers)
 	for group := range a.missing {

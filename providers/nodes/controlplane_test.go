@@ -29,7 +29,10 @@ func TestEtcdIsFoundedOnlyWhenNoDataCanBeLost(t *testing.T) {
 		{name: "a new cluster", log: founded},
 		{name: "every disk was lost", recorded: 3, err: "every etcd disk is blank"},
 		{name: "and the user accepts that", recorded: 3, allowDataLoss: true, log: founded},
-		{name: "the data is on machines that go", recorded: 5, allowDataLoss: true, err: "only on machines that are to go"},
+		{
+			name: "the data is on machines that go", recorded: 5, allowDataLoss: true,
+			err: "only on machines that are to go",
+		},
 		{
 			name: "one machine has not said that it is blank", err: "gave up after 3m0s",
 			arrange: func(c *cluster) { c.instances["cp-2"].report = "installing" },
@@ -71,10 +74,13 @@ func TestUpdatingTheControlPlane(t *testing.T) {
 		{name: "shrinking removes etcd's members", replicas: 1, log: "cp-0: keep-members cp-0"},
 		{
 			name: "a removal that is refused fails", replicas: 1, err: `cp-0 refused "keep-members": not a voter`,
-			arrange: func(c *cluster) { c.instances["cp-0"].refuses = map[string]string{"keep-members": "not a voter"} },
+			arrange: func(c *cluster) {
+				c.instances["cp-0"].refuses = map[string]string{"keep-members": "not a voter"}
+			},
 		}, {
-			name: "a machine that does not vote is waited for", replicas: 3, arrange: func(c *cluster) { c.etcd = c.etcd[:2] },
-			log: keepAll, err: "waiting for etcd to have just these voters: cp-0, cp-1, cp-2",
+			name: "a machine that does not vote is waited for", replicas: 3,
+			arrange: func(c *cluster) { c.etcd = c.etcd[:2] },
+			log:     keepAll, err: "waiting for etcd to have just these voters: cp-0, cp-1, cp-2",
 		}, {
 			name: "an old failure has time to pass", replicas: 3, log: "cp-1 is ready, " + keepAll,
 			arrange: func(c *cluster) {
@@ -88,8 +94,10 @@ func TestUpdatingTheControlPlane(t *testing.T) {
 			name: "a request that cannot be withdrawn fails", replicas: 3, log: keepAll, err: "injected",
 			arrange: func(c *cluster) { c.faults["withdraw"] = errInjected },
 		}, {
-			name: "an unreachable API gets advice", replicas: 3, arrange: func(c *cluster) { c.faults["readyz"] = errInjected },
-			log: keepAll, err: "cannot be reached from here (injected): check that api_access includes this address",
+			name: "an unreachable API gets advice", replicas: 3,
+			arrange: func(c *cluster) { c.faults["readyz"] = errInjected },
+			log:     keepAll,
+			err:     "cannot be reached from here (injected): check that api_access includes this address",
 		}, {
 			name: "lost machines restart one at a time", replicas: 3,
 			arrange: func(c *cluster) {

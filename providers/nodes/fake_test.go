@@ -232,7 +232,9 @@ func (c fakeCloud) Apply(ctx context.Context, step schemas.Step) (schemas.Attrs,
 	name := path.Base(step.ID)
 	switch {
 	case step.Address.Type == kinds.ManagedGroupKind.Type:
-		return nil, c.change(ctx, "delete group", func() { c.logf("delete group with %d machines", len(c.workerNames())) })
+		return nil, c.change(ctx, "delete group", func() {
+			c.logf("delete group with %d machines", len(c.workerNames()))
+		})
 	case step.Action == schemas.Delete:
 		return nil, c.change(ctx, "stop", func() {
 			c.logf("delete %s", name)
@@ -276,7 +278,9 @@ func (c fakeCloud) ManagedGroup(_ context.Context, groupID string) (group gce.Gr
 	c.locked(func() {
 		for _, name := range slices.Sorted(maps.Keys(c.instances)) {
 			if i := c.instances[name]; i.group == groupID {
-				listed := gce.GroupInstance{ID: i.id, Name: name, Template: i.template, Running: !i.stopped, Err: i.createErr}
+				listed := gce.GroupInstance{
+					ID: i.id, Name: name, Template: i.template, Running: !i.stopped, Err: i.createErr,
+				}
 				if i.deleting {
 					listed.Action = "DELETING"
 				}

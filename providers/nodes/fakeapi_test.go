@@ -79,8 +79,10 @@ func (c *cluster) register(i *instance) {
 	}})
 	if i.group != "" && !c.hasAppPod(name) {
 		c.add(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "app-" + name, Labels: map[string]string{"on": name}},
-			Spec:       corev1.PodSpec{NodeName: name},
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: "default", Name: "app-" + name, Labels: map[string]string{"on": name},
+			},
+			Spec: corev1.PodSpec{NodeName: name},
 		})
 	}
 	if i.onRegister != nil {

@@ -23,7 +23,10 @@ func TestAPlanPredictsAPoolsWork(t *testing.T) {
 		{"no change, whatever the budgets", func(c *cluster) { c.protect("w-0") }, v1, nil},
 		{"growth", nil, pool("v1", 3, "a"), nil},
 		{"a smaller size", nil, pool("v1", 1, "a"), []string{"drain: will drain and delete 1 machine in pool w"}},
-		{"a new zone", nil, pool("v1", 2, "ab"), []string{fmt.Sprintf(replaces, "1 machine", "a move between zones", 1)}},
+		{
+			"a new zone", nil, pool("v1", 2, "ab"),
+			[]string{fmt.Sprintf(replaces, "1 machine", "a move between zones", 1)},
+		},
 		{"--replace", nil, renewed(v1), []string{fmt.Sprintf(replaces, "2 machines", "--replace", 1)}},
 		{
 			"a lost machine", func(c *cluster) { c.deleteNode("w-1") }, v1,
@@ -130,7 +133,8 @@ func TestOnlyAFinishedCreateExists(t *testing.T) {
 		recorded := queryFor(kinds.Rotation{})
 		unrecorded, creating, updating := recorded, recorded, recorded
 		unrecorded.Recorded = false
-		creating.Pending, updating.Pending = &schemas.Intent{Action: schemas.Create}, &schemas.Intent{Action: schemas.Update}
+		creating.Pending = &schemas.Intent{Action: schemas.Create}
+		updating.Pending = &schemas.Intent{Action: schemas.Update}
 		var exists []bool
 		for _, seen := range c.Observe(c.Context(), []schemas.Query{recorded, unrecorded, creating, updating}) {
 			exists = append(exists, seen.Exists)

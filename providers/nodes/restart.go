@@ -264,7 +264,8 @@ func (p *Provider) waitHealthy(
 // instance group's own step cannot do this in time, since it runs only after every machine's step.
 func (p *Provider) joinBalancers(ctx context.Context, machines []machine) (status string, err error) {
 	for _, m := range machines {
-		if balancer, err := p.cloud.JoinBalancers(ctx, m.id, kinds.MemberGroup(m.name())); balancer != "" || err != nil {
+		balancer, err := p.cloud.JoinBalancers(ctx, m.id, kinds.MemberGroup(m.name()))
+		if balancer != "" || err != nil {
 			return fmt.Sprintf("waiting for the balancer %s to find %s healthy", balancer, m.name()), err
 		}
 	}

@@ -83,7 +83,8 @@ func TestControlPlaneRestartsKeepTheQuorum(t *testing.T) {
 			arrange: func(c *cluster) { c.instances["cp-2"].stopped = true },
 			log:     back2 + ", cp-1: snapshot, " + back0 + ", " + back1,
 		}, {
-			name: "one with no vote goes first, although it queued last", replicas: 3, restart: []string{"cp-0", "cp-2"},
+			name: "one with no vote goes first, although it queued last", replicas: 3,
+			restart: []string{"cp-0", "cp-2"},
 			arrange: func(c *cluster) { c.edit(etcdDown, "cp-2") },
 			log:     back2 + ", cp-1: snapshot, " + back0,
 		}, {
@@ -114,7 +115,8 @@ func TestControlPlaneRestartsKeepTheQuorum(t *testing.T) {
 			arrange: refuseSnapshot("the disk is full"),
 			errs:    []string{untouched + `cp-1 refused "snapshot": the disk is full`},
 		}, {
-			name: "a failed upload does not", replicas: 3, restart: all[:1], arrange: refuseSnapshot("not uploaded: 403"),
+			name: "a failed upload does not", replicas: 3, restart: all[:1],
+			arrange: refuseSnapshot("not uploaded: 403"),
 			log:     back0,
 			warning: `the snapshot is only on the machine's boot disk: cp-1 refused "snapshot": not uploaded: 403`,
 		}, {
@@ -151,7 +153,8 @@ func TestARestartWaitsForTheBalancers(t *testing.T) {
 				c.Error("cp-1 went down while cp-0 got no traffic")
 			}
 		}
-		wantEqual(c, "the errors", fmt.Sprint(c.changeMachines(&schemas.Run{}, schemas.Update, "cp-0", "cp-1")), "[<nil> <nil>]")
+		wantEqual(c, "the errors", fmt.Sprint(c.changeMachines(&schemas.Run{}, schemas.Update, "cp-0", "cp-1")),
+			"[<nil> <nil>]")
 	})
 }
 

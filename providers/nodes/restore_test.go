@@ -29,7 +29,10 @@ func TestARestoreNeedsASnapshotThatTheClusterCanRead(t *testing.T) {
 	target := kinds.RestoreTarget{KubernetesVersion: "1.34.3", CipherSecret: "key", KMSKeys: []string{kms}}
 	for _, tc := range []struct{ name, version, key, ciphers, want, err string }{
 		{"a later patch", "1.34.9", kms, "1=key/versions/1", "[{1 key/versions/1}]", ""},
-		{"two keys", "1.33.0", "ca", "2=key/versions/2 1=key/versions/1", "[{2 key/versions/2} {1 key/versions/1}]", ""},
+		{
+			"two keys", "1.33.0", "ca", "2=key/versions/2 1=key/versions/1",
+			"[{2 key/versions/2} {1 key/versions/1}]", "",
+		},
 		{"a later minor", "1.35.0", "ca", "1=key/versions/1", "", "raise kubernetes_version"},
 		{"an unknown KMS key", "1.34.3", kms + "2", "1=key/versions/1", "", "read_kms_keys"},
 		{"no metadata", "1.34.3", "ca", "", "", "does not name an encryption key of this cluster"},
@@ -61,8 +64,14 @@ func TestFetchingASnapshotWaitsForEveryAgent(t *testing.T) {
 		{"a healthy cluster", "t", func(*instance) {}, false, ""},
 		{"a restore that resumes", loadedTicket, func(i *instance) { i.report = "restoring x" }, true, ""},
 		{"a blank disk", "t", blankDisk, false, ""},
-		{"a failed boot with an agent", "t", func(i *instance) { i.report, i.etcdUp = "failed etcd", false }, false, ""},
-		{"one without", "t", func(i *instance) { i.report, i.silent = "failed no key", true }, false, "its boot failed no key"},
+		{
+			"a failed boot with an agent", "t",
+			func(i *instance) { i.report, i.etcdUp = "failed etcd", false }, false, "",
+		},
+		{
+			"one without", "t", func(i *instance) { i.report, i.silent = "failed no key", true }, false,
+			"its boot failed no key",
+		},
 		{"a stopped machine", "t", func(i *instance) { i.stopped = true }, false, "cp-1: not running"},
 	} {
 		run(t, tc.name, func(c *cluster) {
@@ -116,7 +125,10 @@ func TestServingAndNeverStarted(t *testing.T) {
 		{"the first is down", func(c *cluster) { c.instances["cp-0"].stopped = true }, true, false, false},
 		{"no quorum", func(c *cluster) { c.edit(blankDisk, "cp-0", "cp-1") }, false, false, false},
 		{"blank", blank, false, true, true},
-		{"blank, and one is stopped", func(c *cluster) { blank(c); c.instances["cp-0"].stopped = true }, false, true, false},
+		{
+			"blank, and one is stopped", func(c *cluster) { blank(c); c.instances["cp-0"].stopped = true },
+			false, true, false,
+		},
 		{"unreadable", func(c *cluster) { blank(c); c.faults["read"] = errInjected }, false, false, false},
 	} {
 		run(t, tc.name, func(c *cluster) {
@@ -124,7 +136,8 @@ func TestServingAndNeverStarted(t *testing.T) {
 			tc.arrange(c)
 			wantEqual(c, "Serving", c.Serving(c.Context(), *c.recorded), tc.serving)
 			wantEqual(c, "NeverStarted", c.NeverStarted(c.Context(), controlPlaneIDs(3), false), tc.neverStarted)
-			wantEqual(c, "NeverStarted, asked", c.NeverStarted(c.Context(), controlPlaneIDs(3), true), tc.neverWhenAsked)
+			wantEqual(c, "NeverStarted, asked", c.NeverStarted(c.Context(), controlPlaneIDs(3), true),
+				tc.neverWhenAsked)
 		})
 	}
 }
@@ -139,7 +152,8 @@ func TestCatchUpDropsOnlyJoinTokensThatWereRotatedOut(t *testing.T) {
 			})
 		}
 		key := kinds.Identity{Kind: "Secret", Namespace: "kube-system", Name: "current"}.Key()
-		c.must(c.CatchUp(c.Context(), c.monitor, kinds.Restore{}, []schemas.Record{{Address: schemas.Address{Key: key}}}))
+		c.must(c.CatchUp(c.Context(), c.monitor, kinds.Restore{},
+			[]schemas.Record{{Address: schemas.Address{Key: key}}}))
 		left, err := c.api.CoreV1().Secrets("").List(c.Context(), metav1.ListOptions{})
 		c.must(err)
 		var names []string

@@ -123,11 +123,13 @@ func TestARolloutStaysWithinItsLimits(t *testing.T) {
 			name: "a move between zones", before: pool("v1", 2, "a"), after: pool("v1", 2, "bc"),
 			log: "create 1, delete 1, create 1, delete 1", workers: "b/v1 c/v1", mostMachines: 3, fewestServing: 2,
 		}, {
-			name: "--replace replaces each machine once", before: pool("v1", 2, "a"), after: renewed(pool("v1", 2, "a")),
-			log: "create 1, delete 1, create 1, delete 1", workers: "a/v1 a/v1", mostMachines: 3, fewestServing: 2,
+			name: "--replace replaces each machine once", before: pool("v1", 2, "a"),
+			after: renewed(pool("v1", 2, "a")),
+			log:   "create 1, delete 1, create 1, delete 1", workers: "a/v1 a/v1", mostMachines: 3, fewestServing: 2,
 		}, {
-			name: "an autoscaled pool keeps its size", before: pool("v1", 2, "a"), after: autoscaled(pool("v2", 2, "b")),
-			log: "create 1, delete 1, create 1, delete 1", workers: "b/v2 b/v2", mostMachines: 3, fewestServing: 2,
+			name: "an autoscaled pool keeps its size", before: pool("v1", 2, "a"),
+			after: autoscaled(pool("v2", 2, "b")),
+			log:   "create 1, delete 1, create 1, delete 1", workers: "b/v2 b/v2", mostMachines: 3, fewestServing: 2,
 		},
 	} {
 		run(t, tc.name, func(c *cluster) {
@@ -241,7 +243,10 @@ func TestAnInterruptedRolloutLeavesThePoolWholeAndResumes(t *testing.T) {
 		log         string
 	}{
 		{"after a create", "create", pool("v2", 2, "a"), "create 1"},
-		{"after a delete, whose successor is still made", "delete", limited(pool("v2", 2, "a"), 0, 1), "delete 1, create 1"},
+		{
+			"after a delete, whose successor is still made", "delete", limited(pool("v2", 2, "a"), 0, 1),
+			"delete 1, create 1",
+		},
 		{"in a drain", "", limited(pool("v2", 2, "a"), 0, 1), ""},
 	} {
 		run(t, tc.name, func(c *cluster) {

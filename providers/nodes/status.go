@@ -16,7 +16,9 @@ import (
 )
 
 // Status reads the machines from Google and the rest from the API. With an error, it returns what it could read.
-func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []schemas.Record) (kinds.ClusterStatus, error) {
+func (p *Provider) Status(
+	ctx context.Context, cp kinds.ControlPlane, records []schemas.Record,
+) (kinds.ClusterStatus, error) {
 	server, apiErr := p.connect(ctx, cp)
 	var nodes map[string]node
 	if apiErr == nil {
@@ -61,7 +63,9 @@ func (p *Provider) Status(ctx context.Context, cp kinds.ControlPlane, records []
 }
 
 // poolStatus reads the reports only of machines whose Nodes are not Ready, since each read costs Google's quota.
-func (p *Provider) poolStatus(ctx context.Context, record schemas.Record, nodes map[string]node, add func(name, block, boot string)) error {
+func (p *Provider) poolStatus(
+	ctx context.Context, record schemas.Record, nodes map[string]node, add func(name, block, boot string),
+) error {
 	pool, err := schemas.Decode[kinds.NodePool](record.Attrs)
 	if err != nil {
 		return err

@@ -76,7 +76,9 @@ func (p *Provider) observe(ctx context.Context, query schemas.Query) schemas.Obs
 	if !exists {
 		return schemas.Observation{}
 	}
-	observation := schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs, Note: expiryNote(query.Attrs, p.now()), Topic: schemas.Expiring}
+	observation := schemas.Observation{
+		Exists: true, Ours: true, Attrs: query.Attrs, Note: expiryNote(query.Attrs, p.now()), Topic: schemas.Expiring,
+	}
 	if note := observation.Note; note != "" && renewable(query.Attrs) {
 		observation.Work = func(wanted schemas.Attrs) []schemas.Risk {
 			if wanted == nil {
@@ -160,7 +162,9 @@ func (p *Provider) generate(ctx context.Context, step schemas.Step) ([]byte, sch
 	return nil, nil, fmt.Errorf("%s is not a certificate, key pair or token", step.Address.Type)
 }
 
-func generateFrom[T schemas.Config](attrs schemas.Attrs, generate func(*T) ([]byte, error)) ([]byte, schemas.Attrs, error) {
+func generateFrom[T schemas.Config](
+	attrs schemas.Attrs, generate func(*T) ([]byte, error),
+) ([]byte, schemas.Attrs, error) {
 	config, err := schemas.Decode[T](attrs)
 	if err != nil {
 		return nil, nil, err

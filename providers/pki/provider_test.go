@@ -81,7 +81,8 @@ func (f *fixture) try(config schemas.Config) (schemas.Attrs, error) {
 			after[attribute.Name] = schemas.Unknown{}
 		}
 	}
-	return f.Apply(f.Context(), schemas.Step{Address: schemas.Address{Type: kind.Type, Name: "x"}, Action: schemas.Create, After: after})
+	return f.Apply(f.Context(),
+		schemas.Step{Address: schemas.Address{Type: kind.Type, Name: "x"}, Action: schemas.Create, After: after})
 }
 
 func (f *fixture) create(config schemas.Config) (attrs schemas.Attrs, payload []byte) {
@@ -101,8 +102,9 @@ func (f *fixture) ca() schemas.Attrs {
 
 func leaf(ca schemas.Attrs, validity string) kinds.Certificate {
 	return kinds.Certificate{
-		CommonName: "api", Organizations: []string{"ops"}, DNSNames: []string{"api.test"}, IPAddresses: []string{"10.0.0.1"},
-		Usages: []string{"server"}, Validity: validity, Issuer: ca.Text("version"), Stored: stored,
+		CommonName: "api", Organizations: []string{"ops"}, DNSNames: []string{"api.test"},
+		IPAddresses: []string{"10.0.0.1"},
+		Usages:      []string{"server"}, Validity: validity, Issuer: ca.Text("version"), Stored: stored,
 	}
 }
 
@@ -117,7 +119,9 @@ func (f *fixture) parse(credential Credential, err error) *x509.Certificate {
 func (f *fixture) verify(cert *x509.Certificate, ca schemas.Attrs, name string, usage x509.ExtKeyUsage) error {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(ca.Text("cert_pem")))
-	_, err := cert.Verify(x509.VerifyOptions{Roots: roots, DNSName: name, CurrentTime: f.now, KeyUsages: []x509.ExtKeyUsage{usage}})
+	_, err := cert.Verify(x509.VerifyOptions{
+		Roots: roots, DNSName: name, CurrentTime: f.now, KeyUsages: []x509.ExtKeyUsage{usage},
+	})
 	return err
 }
 
@@ -129,15 +133,19 @@ func TestLeafIsGoodForItsNamesAndUsageOnly(t *testing.T) {
 	cert := f.parse(credential, err)
 	f.check(f.verify(cert, ca, "api.test", x509.ExtKeyUsageServerAuth))
 	f.check(f.verify(cert, ca, "10.0.0.1", x509.ExtKeyUsageServerAuth))
-	if f.verify(cert, ca, "", x509.ExtKeyUsageClientAuth) == nil || f.verify(cert, f.ca(), "", x509.ExtKeyUsageServerAuth) == nil {
+	if f.verify(cert, ca, "", x509.ExtKeyUsageClientAuth) == nil ||
+		f.verify(cert, f.ca(), "", x509.ExtKeyUsageServerAuth) == nil {
 		t.Error("it is good as a client, or under another CA")
 	}
-	if string(payload) != string(credential.KeyPEM)+attrs.Text("cert_pem") || !strings.HasPrefix(string(payload), "-----BEGIN PRIVATE KEY") {
+	if string(payload) != string(credential.KeyPEM)+attrs.Text("cert_pem") ||
+		!strings.HasPrefix(string(payload), "-----BEGIN PRIVATE KEY") {
 		t.Error("the payload is not a PKCS#8 key and then the certificate")
 	}
 	got := fmt.Sprintf("%v, CA %v, %s, from %v ago to %v",
-		cert.Subject, cert.IsCA, cert.PublicKey.(*ecdsa.PublicKey).Params().Name, f.now.Sub(cert.NotBefore), attrs["not_after"])
-	if want := "CN=api,O=ops, CA false, P-256, from 5m0s ago to 2030-01-02T00:00:00Z"; got != want || cert.SerialNumber.BitLen() < 64 {
+		cert.Subject, cert.IsCA, cert.PublicKey.(*ecdsa.PublicKey).Params().Name, f.now.Sub(cert.NotBefore),
+		attrs["not_after"])
+	const want = "CN=api,O=ops, CA false, P-256, from 5m0s ago to 2030-01-02T00:00:00Z"
+	if got != want || cert.SerialNumber.BitLen() < 64 {
 		t.Errorf("got %s with serial %v, want %s", got, cert.SerialNumber, want)
 	}
 }
@@ -145,7 +153,8 @@ func TestLeafIsGoodForItsNamesAndUsageOnly(t *testing.T) {
 func TestLeafNeverOutlivesItsCA(t *testing.T) {
 	f := setUp(t)
 	ca := f.ca()
-	if attrs, _ := f.create(leaf(ca, "87600h")); attrs["not_after"] != ca["not_after"] || attrs["validity"] != schemas.String("87600h") {
+	attrs, _ := f.create(leaf(ca, "87600h"))
+	if attrs["not_after"] != ca["not_after"] || attrs["validity"] != schemas.String("87600h") {
 		t.Errorf("got %v", attrs)
 	}
 	f.now = f.now.AddDate(2, 0, 0)
@@ -181,7 +190,8 @@ func TestAdminIsStoredNowhere(t *testing.T) {
 	ca := f.ca()
 	cert := f.parse(f.Admin(t.Context(), ca.Text("version"), time.Hour))
 	f.check(f.verify(cert, ca, "", x509.ExtKeyUsageClientAuth))
-	if cert.Subject.String() != "CN=slipway-admin,O=system:masters" || cert.NotAfter.Sub(f.now) != time.Hour || len(f.vault.versions) != 1 {
+	if cert.Subject.String() != "CN=slipway-admin,O=system:masters" ||
+		cert.NotAfter.Sub(f.now) != time.Hour || len(f.vault.versions) != 1 {
 		t.Errorf("%v until %v; %d versions", cert.Subject, cert.NotAfter, len(f.vault.versions))
 	}
 	if _, err := f.Admin(t.Context(), "", time.Hour); err == nil {
@@ -199,7 +209,8 @@ func TestKeyPairIsRSAWithBothHalvesStored(t *testing.T) {
 	public, err := x509.ParsePKIXPublicKey(publicBlock.Bytes)
 	f.check(err)
 	key := private.(*rsa.PrivateKey)
-	if key.N.BitLen() != 2048 || !key.PublicKey.Equal(public) || publicBlock.Type != "PUBLIC KEY" || schemas.String(rest) != attrs["public_pem"] {
+	if key.N.BitLen() != 2048 || !key.PublicKey.Equal(public) ||
+		publicBlock.Type != "PUBLIC KEY" || schemas.String(rest) != attrs["public_pem"] {
 		t.Errorf("got %v", attrs)
 	}
 }
@@ -212,7 +223,8 @@ func TestTokensAreRandomAndWellFormed(t *testing.T) {
 		t.Errorf("got %s and %s", first, second)
 	}
 	_, text := f.create(kinds.Token{Stored: stored})
-	if key, err := base64.StdEncoding.DecodeString(string(text)); err != nil || len(key) != 32 || [32]byte(key) == [32]byte{} {
+	key, err := base64.StdEncoding.DecodeString(string(text))
+	if err != nil || len(key) != 32 || [32]byte(key) == [32]byte{} {
 		t.Errorf("got %s", text)
 	}
 }
@@ -281,7 +293,8 @@ func TestExpiryIsNotedWithinTheRenewalWindow(t *testing.T) {
 		attrs, _ := f.create(leaf(f.ca(), test.validity.String()))
 		f.now = f.now.Add(test.age)
 		seen := f.Observe(t.Context(), []schemas.Query{{Recorded: true, Attrs: attrs}})[0]
-		if renewed := seen.Work != nil; !strings.Contains(seen.Note, test.want) || (seen.Note != "") != renewed || (test.want != "") != renewed {
+		renewed := seen.Work != nil
+		if !strings.Contains(seen.Note, test.want) || (seen.Note != "") != renewed || (test.want != "") != renewed {
 			t.Errorf("%+v: got %q, and renewed is %t", test, seen.Note, renewed)
 		}
 	}

@@ -26,12 +26,15 @@ func (p *Provider) recover(ctx context.Context, query schemas.Query) (_ schemas.
 
 // describe returns the attributes of a version, or nil if it holds a bootstrap token with another ID. A certificate's
 // validity is taken from what is wanted.
-func (p *Provider) describe(ctx context.Context, typ string, wanted schemas.Attrs, version string) (attrs schemas.Attrs, err error) {
+func (p *Provider) describe(
+	ctx context.Context, typ string, wanted schemas.Attrs, version string,
+) (attrs schemas.Attrs, err error) {
 	attrs = maps.Clone(wanted)
 	switch typ {
 	case kinds.TokenKind.Type:
 		if id := wanted.Text("bootstrap_id"); id != "" {
-			if token, err := p.secrets.AccessSecret(ctx, version); err != nil || !bytes.HasPrefix(token, []byte(id+".")) {
+			token, err := p.secrets.AccessSecret(ctx, version)
+			if err != nil || !bytes.HasPrefix(token, []byte(id+".")) {
 				return nil, err
 			}
 		}
@@ -49,7 +52,9 @@ func (p *Provider) describe(ctx context.Context, typ string, wanted schemas.Attr
 	return attrs, nil
 }
 
-func (p *Provider) recoverCertificate(ctx context.Context, wanted schemas.Attrs, version string) (schemas.Attrs, error) {
+func (p *Provider) recoverCertificate(
+	ctx context.Context, wanted schemas.Attrs, version string,
+) (schemas.Attrs, error) {
 	config, err := schemas.Decode[kinds.Certificate](wanted)
 	if err != nil {
 		return nil, err
@@ -59,8 +64,10 @@ func (p *Provider) recoverCertificate(ctx context.Context, wanted schemas.Attrs,
 		return nil, err
 	}
 	cert := stored.cert
-	config.CommonName, config.Organizations, config.DNSNames = cert.Subject.CommonName, cert.Subject.Organization, cert.DNSNames
-	config.CertPEM, config.NotAfter = string(encodePEM("CERTIFICATE", cert.Raw)), cert.NotAfter.UTC().Format(time.RFC3339)
+	config.CommonName, config.Organizations = cert.Subject.CommonName, cert.Subject.Organization
+	config.DNSNames = cert.DNSNames
+	config.CertPEM = string(encodePEM("CERTIFICATE", cert.Raw))
+	config.NotAfter = cert.NotAfter.UTC().Format(time.RFC3339)
 	if config.Issuer != "" {
 		issuer, err := p.read(ctx, config.Issuer)
 		if err != nil {
@@ -100,7 +107,8 @@ func (p *Provider) FindPublic(ctx context.Context, secret, public string) (strin
 	newest, err := p.secrets.LatestSecretVersion(ctx, secret)
 	for number := kinds.VersionNumber(newest); number > 0 && err == nil; number-- {
 		version := fmt.Sprint(secret, "/versions/", number)
-		if exists, _ := p.secrets.SecretVersionExists(ctx, version); !exists { // a disabled version is not in use either
+		// A disabled version is not in use either.
+		if exists, _ := p.secrets.SecretVersionExists(ctx, version); !exists {
 			continue
 		}
 		var payload []byte
