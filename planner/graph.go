@@ -24,7 +24,7 @@ func (g graph) add(address schemas.Address, place schemas.Place) {
 	}
 }
 
-// reach adds to a set everything that its members lead to.
+// reach adds to a set every address that can be reached from it.
 func (g graph) reach(set map[schemas.Address]bool) {
 	queue := make([]schemas.Address, 0, len(set))
 	for address := range set {
@@ -51,7 +51,7 @@ func (g graph) reversed() graph {
 }
 
 // Order returns copies of the resources, each after those that it depends on, with DependsOn completed from their
-// placeholders. Its error is an hcl.Diagnostics.
+// references. Its error is an hcl.Diagnostics.
 func Order(desired *schemas.Desired) ([]*schemas.Resource, error) {
 	resources := slices.Clone(desired.Resources)
 	byAddress := make(map[schemas.Address]*schemas.Resource, len(resources))

@@ -1,4 +1,5 @@
-// Package planner turns what is desired, recorded and observed into an ordered Plan. It does no I/O and reads no clock.
+// Package planner turns what is desired, recorded and observed into an ordered Plan. It does no I/O, reads no clock
+// and names no kind: what it knows of one is in schemas.Kind, and the rest comes from its Rules.
 package planner
 
 import (
@@ -20,14 +21,14 @@ type Plan struct {
 	// Drift is what changed outside Slipway since state was written.
 	Drift   []Drift
 	Outputs []OutputChange
-	// Notes are things that the user should know, and that the plan does not mend.
+	// Notes are things that the user should know, and that no step fixes.
 	Notes []Note
-	// Problems are what would have failed the plan, had it not been tolerant. Such a plan is not for applying.
+	// Problems are the errors that Options.Tolerant let pass. A plan that has any cannot be applied.
 	Problems []Note
 	// Refreshed and Dropped bring state up to what was observed, before the first step.
 	Refreshed []schemas.Record
 	Dropped   []schemas.RecordKey
-	// Steps are in an order that honours their After.
+	// Steps come after the steps that they wait for.
 	Steps []Step
 }
 
@@ -57,11 +58,9 @@ type Change struct {
 	CreateFirst  bool
 	// Restarts says that an update stops the machine for a while.
 	Restarts bool
-	// Rolled says that a member restarts, or is replaced in a single step, when its turn has come.
-	Rolled bool
-	// Handover is set on a pool whose machines move, and on its groups.
-	Handover Handover
-	Cause    Cause
+	// OneAtATime says that the provider restarts or replaces the object in a single step, when it is safe to stop.
+	OneAtATime bool
+	Cause      Cause
 	// Reason says why, where the attributes alone do not: always for a replacement. It completes "because ...".
 	Reason string
 	// Cascade is what goes with the old object.
@@ -77,8 +76,19 @@ type Change struct {
 	Resource *schemas.Resource
 	Record   *schemas.Record
 
-	// deletes are the other objects that an update has deleted, until Weigh has put them into Cascade.
-	deletes []schemas.Attrs
+	// AlsoDeletes holds the other objects that an update makes a controller delete.
+	AlsoDeletes []schemas.Attrs
+	// Remade names the attributes that refer to an object which this plan creates anew.
+	Remade []string
+
+	// The rest is for Rules to set.
+
+	// DeleteAfter holds the resources or groups that must be applied before the old object is deleted.
+	DeleteAfter []schemas.Address
+	// Providers names, by action, the provider that runs a step in the place of the kind's own.
+	Providers map[schemas.Action]string
+	// StepBefore and StepAfter override some attributes for the provider. State gets the planned ones.
+	StepBefore, StepAfter schemas.Attrs
 }
 
 // Cause is why a resource changes, in the words of Terraform's action_reason. It is often empty.
@@ -106,7 +116,7 @@ type OutputChange struct {
 	Name          string
 	Action        schemas.Action // NoOp, Create, Update or Delete
 	Before, After schemas.Value
-	// Source is After with its placeholders.
+	// Source is After with its expressions.
 	Source schemas.Value
 }
 
@@ -121,7 +131,9 @@ type Note struct {
 type Step struct {
 	// Change is nil for a step that only joins others.
 	Change *Change
-	Action schemas.Action // Replace only if the change is Rolled; a deletion may have an Empty before it
+	Action schemas.Action // Replace only for a change that is OneAtATime; a deletion may have an Empty before it
+	// Provider is the name of the provider that runs it.
+	Provider string
 	// After holds the indexes of the steps that must succeed first.
 	After []int
 }
@@ -146,3 +158,14 @@ func (p *Plan) Count(action schemas.Action) (n int) {
 
 // Moved reports whether the object changes its address.
 func (c *Change) Moved() bool { return c.MovedFrom != schemas.Address{} }
+
+// Deletes reports whether the change has a step of its own that takes its old object out of state.
+func (c *Change) Deletes() bool {
+	return c.Action == schemas.Delete || c.Action == schemas.Forget ||
+		c.Action == schemas.Replace && !c.Kind.Versioned && !c.OneAtATime
+}
+
+// Cancel turns a deletion into no change, so the object and its record stay.
+func (c *Change) Cancel() {
+	c.Action, c.Cause, c.After, c.AfterID = schemas.NoOp, "", c.Before, c.BeforeID
+}

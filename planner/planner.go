@@ -1,136 +1,155 @@
 package planner
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // Options say what sort of plan is wanted.
 type Options struct {
 	Destroy bool
-	// Targets narrow the plan, and Replace forces replacements. A target may also be a block.
+	// Targets narrow the plan to some blocks or addresses, and Replace forces replacements.
 	Targets, Replace []string
-	UpdateImages     bool
-	// DeleteBackups lets the snapshots of etcd go, and so the keys that they need.
-	DeleteBackups bool
+	// UpdateImages has the Pinned kinds take the newest.
+	UpdateImages bool
 	// NoRefresh trusts state, except for unfinished steps and for what is to be deleted.
 	NoRefresh bool
 	// Tolerant lists unreadable objects and taken names in Plan.Problems, and does not fail for them.
 	Tolerant bool
-	// DeleteVolumes has the disks of persistent volumes go with the control plane.
-	DeleteVolumes bool
-	// LetGo is state's list of the objects that are no longer managed.
-	LetGo []schemas.Record
-	// BlankDisks says that etcd has never run, so its disks hold nothing.
-	BlankDisks bool
+}
+
+// Input is all that is known before anything is observed.
+type Input struct {
+	Kinds   schemas.Kinds
+	Rules   Rules
+	Desired *schemas.Desired
+	// Records and Outputs are from state.
+	Records []schemas.Record
+	Outputs schemas.Attrs
+}
+
+// Rules add what no single kind can say: how resources of several kinds make up a system. They are pure.
+type Rules interface {
+	// Renew may answer --replace with an update, by editing a resource. It returns that one's entry, or nil.
+	Renew(entries []*Entry, named *Entry) *Entry
+	// Retain runs before anything is decided, and marks the entries that need more than their diff.
+	Retain(*Draft)
+	// Adjust may edit an entry's change, before the changes that depend on it are decided.
+	Adjust(*Draft, *Entry)
+	// Guard sees all the changes. It may block some, and add to their order.
+	Guard(*Draft)
 }
 
 // Planner makes one plan, in two calls: Queries says what to observe, and Plan takes the answers.
 type Planner struct {
 	Options
-	desired *schemas.Desired
-	outputs schemas.Attrs
-	// entries has the wanted resources in dependency order, and then the records that none of them claims.
-	entries   []*entry
-	wanted    map[schemas.Address]*entry
-	recorded  map[schemas.Address]*entry // by the address of the current record
+	// Entries has the wanted resources in dependency order, and then the records that none of them claims.
+	Entries []*Entry
+
+	in        Input
+	wanted    map[schemas.Address]*Entry
+	recorded  map[schemas.Address]*Entry // by the address of the current record
 	replacing map[schemas.Address]bool
-	borrowed  map[string]bool // the IDs of the wanted Foreign objects
+	// externalIDs holds the IDs of the wanted Foreign objects.
+	externalIDs map[string]bool
 	// declared holds the objects that the spec describes, in a destroy too.
-	declared map[schemas.Object]*entry
-	// stored holds the attributes of the records that were migrated, as state still has them.
+	declared map[schemas.Object]*Entry
+	// stored holds the attributes of migrated records as state still has them.
 	stored map[*schemas.Record]schemas.Attrs
 }
 
-// entry pairs what the spec wants with what state has. One of the two may be missing.
-type entry struct {
-	kind     *schemas.Kind
-	resource *schemas.Resource
-	record   *schemas.Record
-	// draft and draftID are what is known of the resource before anything is observed.
-	draft    schemas.Attrs
-	draftID  string
-	selected bool
-	// found is a leftover that state does not have yet, and spared one that is no longer to be deleted.
-	found, spared bool
-	// unrecorded is a version that a step made for a key, and was cut off before it could record.
-	unrecorded string
-	change     *Change
+// Entry pairs what the spec wants with what state has. Resource or Record may be nil.
+type Entry struct {
+	Kind     *schemas.Kind
+	Resource *schemas.Resource
+	Record   *schemas.Record
+	// Wanted and WantedID are what the spec alone tells of the resource, before anything is observed.
+	Wanted   schemas.Attrs
+	WantedID string
+	// Selected says that --target does not leave the entry out.
+	Selected bool
+	// Change is nil until the entry is decided, and for a record whose object is gone.
+	Change *Change
+
+	// The rest is for Rules to set.
+
+	// Found says that the record is of an object that was just seen, and is not in state yet.
+	Found bool
+	// Forget drops the record from state and leaves its object. Retained keeps both, although neither is wanted.
+	Forget, Retained bool
+	// UpdateBecause, if set, is a reason to update the object although its attributes are as wanted.
+	UpdateBecause string
+	// Unrecorded holds the computed attributes of an object that an interrupted step made and could not record.
+	Unrecorded schemas.Attrs
 }
 
 // New pairs the desired resources with the records. An error about the spec is an hcl.Diagnostics.
-func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Attrs, options Options) (*Planner, error) {
-	var declared map[schemas.Object]*entry
+func New(in Input, options Options) (*Planner, error) {
+	var declared map[schemas.Object]*Entry
 	if options.Destroy {
-		if whole, err := New(desired, records, nil, Options{}); err == nil {
-			records, declared = whole.protectedRecords(), whole.declared
+		if whole, err := New(in, Options{}); err == nil {
+			in.Records, declared = whole.protectedRecords(), whole.declared
 		}
-		desired = &schemas.Desired{Project: desired.Project, Guards: desired.Guards}
+		in.Desired = &schemas.Desired{Project: in.Desired.Project, Guards: in.Desired.Guards}
 	}
 	p := &Planner{
-		Options: options, desired: desired, outputs: outputs,
-		wanted: map[schemas.Address]*entry{}, recorded: map[schemas.Address]*entry{}, replacing: map[schemas.Address]bool{},
-		borrowed: map[string]bool{}, stored: map[*schemas.Record]schemas.Attrs{},
+		Options: options, in: in, wanted: map[schemas.Address]*Entry{}, recorded: map[schemas.Address]*Entry{},
+		replacing: map[schemas.Address]bool{}, externalIDs: map[string]bool{},
+		stored: map[*schemas.Record]schemas.Attrs{},
 	}
-	byObject, err := p.draft()
+	byObject, err := p.addResources()
 	if err != nil {
 		return nil, err
 	}
 	if p.declared = declared; !options.Destroy {
 		p.declared = byObject
 	}
-	if err := p.pair(slices.Clone(records), byObject); err != nil {
+	if err := p.pair(slices.Clone(in.Records), byObject); err != nil {
 		return nil, err
 	}
 	return p, p.narrow()
 }
 
-// draft works out the IDs that follow from the spec alone.
-func (p *Planner) draft() (map[schemas.Object]*entry, error) {
-	resources, err := Order(p.desired)
+// addResources makes an entry for each resource, with the attributes and the ID that follow from the spec alone.
+func (p *Planner) addResources() (map[schemas.Object]*Entry, error) {
+	resources, err := Order(p.in.Desired)
 	if err != nil {
 		return nil, err
 	}
-	drafted := func(ref schemas.Ref) schemas.Value {
-		if e := p.wanted[ref.Address]; e != nil && ref.Attr == schemas.IDAttr && e.draftID != "" {
-			return schemas.String(e.draftID)
+	wantedIDs := func(ref schemas.Ref) schemas.Value {
+		if e := p.wanted[ref.Address]; e != nil && ref.Attr == schemas.IDAttr && e.WantedID != "" {
+			return schemas.String(e.WantedID)
 		}
 		return schemas.Unknown{}
 	}
-	byObject := map[schemas.Object]*entry{}
+	byObject := map[schemas.Object]*Entry{}
 	var diags hcl.Diagnostics
 	for _, resource := range resources {
-		e := &entry{kind: kinds.Lookup(resource.Address.Type), resource: resource}
-		if e.draft, err = e.resolve(drafted); err == nil {
-			e.draftID, err = e.kind.ID(p.desired.Project, e.draft)
+		e := &Entry{Kind: p.in.Kinds(resource.Address.Type), Resource: resource}
+		if e.Wanted, err = e.Kind.Resolve(resource, wantedIDs); err == nil {
+			e.WantedID, err = e.Kind.ID(p.in.Desired.Project, e.Wanted)
 		}
 		if err != nil {
 			return nil, err
 		}
-		object := schemas.Object{Type: e.kind.Type, ID: e.draftID}
-		if other := byObject[object]; other != nil {
+		if other := byObject[e.WantedObject()]; other != nil {
 			diags = append(diags, &hcl.Diagnostic{
 				Severity: hcl.DiagError, Subject: &resource.Range,
-				Summary: fmt.Sprintf("%s is declared by both %s and %s", e.draftID, other.resource.Block, resource.Block),
+				Summary: fmt.Sprintf("%s is declared by both %s and %s", e.WantedID, other.Block(), resource.Block),
 				Detail:  "keep one of the two, or give them different names",
 			})
-		} else if e.draftID != "" {
-			byObject[object] = e
+		} else if e.WantedID != "" {
+			byObject[e.WantedObject()] = e
 		}
-		if e.kind.Foreign {
-			p.borrowed[e.draftID] = true
+		if e.Kind.Foreign {
+			p.externalIDs[e.WantedID] = true
 		}
 		p.wanted[resource.Address] = e
-		p.entries = append(p.entries, e)
+		p.Entries = append(p.Entries, e)
 	}
 	if diags != nil {
 		return nil, diags
@@ -138,114 +157,79 @@ func (p *Planner) draft() (map[schemas.Object]*entry, error) {
 	return byObject, nil
 }
 
-func (e *entry) resolve(lookup schemas.Lookup) (schemas.Attrs, error) {
-	resolved, err := schemas.Resolve(e.resource.Attrs, lookup)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", e.resource.Address, err)
+// Address returns the resource's address, or else the record's.
+func (e *Entry) Address() schemas.Address {
+	if e.Resource != nil {
+		return e.Resource.Address
 	}
-	return e.kind.Normalize(resolved.(schemas.Attrs)), nil
+	return e.Record.Address
 }
 
-// pair goes by object first and by address second, so renaming a block never touches an object that keeps its name.
-func (p *Planner) pair(records []schemas.Record, byObject map[schemas.Object]*entry) error {
-	var rest []*schemas.Record
-	for i := range records {
-		record := &records[i]
-		kind := kinds.Lookup(record.Address.Type)
-		if kind == nil {
-			return fmt.Errorf("state holds %s, a type that this version does not know: upgrade Slipway", record.Address)
-		}
-		if kind.Migrate != nil {
-			if migrated := kind.Migrate(record.Attrs); migrated != nil {
-				p.stored[record], record.Attrs = record.Attrs, migrated
-			}
-		}
-		if e := byObject[record.Object()]; e != nil && e.record == nil {
-			e.record = record
-		} else {
-			rest = append(rest, record)
-		}
+// Block returns the resource's block, or else the record's.
+func (e *Entry) Block() string {
+	if e.Resource != nil {
+		return e.Resource.Block
 	}
-	heirs := maps.Clone(p.wanted)
-	for _, e := range p.entries {
-		for _, address := range e.resource.Formerly {
-			heirs[address] = cmp.Or(heirs[address], e)
-		}
-	}
-	// A machine that keeps its name is being replaced, also if both its label and its zone change.
-	namesakes := map[string]*entry{}
-	for _, e := range p.entries {
-		if e.kind == kinds.InstanceKind && e.draftID != "" {
-			namesakes[path.Base(e.draftID)] = e
-		}
-	}
-	for _, record := range rest {
-		e := heirs[record.Address]
-		if (e == nil || e.record != nil) && record.Address.Type == kinds.InstanceKind.Type {
-			e = namesakes[path.Base(record.ID)]
-		}
-		if e != nil && e.record == nil && !record.Retired {
-			e.record = record
-		} else {
-			p.entries = append(p.entries, &entry{kind: kinds.Lookup(record.Address.Type), record: record})
-		}
-	}
-	for _, e := range p.entries {
-		if e.record != nil && !e.record.Retired {
-			p.recorded[e.record.Address] = e
-		}
-	}
-	return nil
+	return e.Record.Block
 }
 
-func (e *entry) address() schemas.Address {
-	if e.resource != nil {
-		return e.resource.Address
-	}
-	return e.record.Address
+// WantedObject returns the object that the resource describes.
+func (e *Entry) WantedObject() schemas.Object {
+	return schemas.Object{Type: e.Kind.Type, ID: e.WantedID}
 }
 
-// forgotten reports whether the entry's object leaves state with no call.
-func (p *Planner) forgotten(e *entry) bool {
-	return e.resource == nil && (e.kind.Foreign || e.spared || p.released(e) || p.homeless(e))
+// Leaves reports whether this plan takes the record out of state.
+func (e *Entry) Leaves() bool { return e.Selected && e.Resource == nil }
+
+// Declared returns the entry of an object that the spec describes, in a destroy too, or nil.
+func (p *Planner) Declared(object schemas.Object) *Entry { return p.declared[object] }
+
+// DeclaresAny reports whether the spec describes any object.
+func (p *Planner) DeclaresAny() bool { return len(p.declared) > 0 }
+
+// Recorded returns the entry whose current record has that address, or nil.
+func (p *Planner) Recorded(address schemas.Address) *Entry { return p.recorded[address] }
+
+// External reports whether the spec uses the object with that ID and does not manage it.
+func (p *Planner) External(id string) bool { return p.externalIDs[id] }
+
+// Forgotten reports whether the entry's object leaves state without being deleted.
+func (p *Planner) Forgotten(e *Entry) bool {
+	return e.Resource == nil && (e.Kind.Foreign || e.Forget || p.LeftToUser(e) || p.parentIsDeleted(e))
 }
 
-// released reports whether the object is left to its user: by a removed block, or since the spec now uses it as others'.
-func (p *Planner) released(e *entry) bool {
-	// A control plane does not run without its addons, and their rights.
-	return p.borrowed[e.record.ID] || slices.ContainsFunc(p.desired.Forget, e.matches) ||
-		strings.HasPrefix(e.record.Block, "addon.") && slices.Contains(p.desired.Forget, ControlPlaneBlock)
+// LeftToUser reports whether a removed block names the entry's record, or the spec now uses its object as external.
+func (p *Planner) LeftToUser(e *Entry) bool {
+	return p.externalIDs[e.Record.ID] || slices.ContainsFunc(p.in.Desired.Forget, e.matches)
 }
 
-// homeless reports whether the object goes with the one that it lives in.
-func (p *Planner) homeless(e *entry) bool {
-	home := p.recorded[e.record.Within]
-	return home != nil && home.resource == nil && home.selected
+// parentIsDeleted reports whether the object goes with the one that it lives in.
+func (p *Planner) parentIsDeleted(e *Entry) bool {
+	parent := p.recorded[e.Record.Within]
+	return parent != nil && parent.Leaves()
 }
 
 // Queries lists the objects to observe.
-func (p *Planner) Queries() []schemas.Query {
-	var queries []schemas.Query
-	for _, e := range p.entries {
-		if !e.selected || e.found || p.forgotten(e) {
+func (p *Planner) Queries() (queries []schemas.Query) {
+	for _, e := range p.Entries {
+		if !e.Selected || e.Found || p.Forgotten(e) {
 			continue
 		}
-		if record := e.record; record != nil {
+		if record := e.Record; record != nil {
+			goes := e.Resource == nil || p.replacing[e.Address()]
 			query := schemas.Query{
-				Object: schemas.Object{Type: e.kind.Type, ID: record.ID}, Attrs: record.Attrs, Recorded: true, Pending: record.Pending,
-				Wanted:  e.draft,
-				Leaving: e.resource == nil || p.replacing[e.address()] || len(forcing(e.kind, record.Attrs, e.draft)) > 0,
-				Foresee: p.UpdateImages && e.kind == kinds.ImageKind,
+				Object: record.Object(), Attrs: record.Attrs, Recorded: true, Pending: record.Pending, Wanted: e.Wanted,
+				Leaving: goes || len(forcing(e.Kind, record.Attrs, e.Wanted)) > 0,
+				Foresee: p.UpdateImages && e.Kind.Pinned,
 			}
-			// Only the live object says what data a Kubernetes object's replacement would lose.
-			goes := e.resource == nil || p.replacing[e.address()] || query.Leaving && e.kind == kinds.ObjectKind
-			if !p.NoRefresh || query.Pending != nil || query.Foresee || goes {
+			if !p.NoRefresh || query.Pending != nil || query.Foresee || goes || query.Leaving && e.Kind.HoldsData {
 				queries = append(queries, query)
 			}
 		}
-		if e.draftID != "" && (e.record == nil || e.record.ID != e.draftID) && (!p.NoRefresh || e.resource.Import != "" || kinds.IdentityOf(e.draft).Custom()) {
-			queries = append(queries, schemas.Query{Object: schemas.Object{Type: e.kind.Type, ID: e.draftID}, Attrs: e.draft, Wanted: e.draft})
+		isNew := e.WantedID != "" && (e.Record == nil || e.Record.ID != e.WantedID)
+		if isNew && (!p.NoRefresh || e.Resource.Import != "" || isCustom(e.Kind, e.WantedID)) {
+			queries = append(queries, schemas.Query{Object: e.WantedObject(), Attrs: e.Wanted, Wanted: e.Wanted})
 		}
 	}
-	return append(queries, p.letGoQueries(queries)...)
+	return queries
 }

@@ -1,8 +1,9 @@
 package planner
 
 import (
+	"cmp"
+
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // A plan's steps fall in three bands, and an edge never leads from an earlier band to a later one:
@@ -11,21 +12,20 @@ import (
 //  2. creates and updates, each after what it needs;
 //  3. the other deletes, each once nothing uses its object any more.
 //
-// The bands are no barriers: a step waits only for its own edges. The replacement of a kind that has DryRun is in the
+// A step waits only for its own edges, not for a whole band. The replacement of a kind that has DryRun is in the
 // second band as a whole.
 type scheduler struct {
 	steps []Step
 	index map[node]int
 	// wanted has the desired graph, and users the records that depend on each resource or group.
-	wanted  graph
-	changes map[schemas.Address]*Change
-	users   map[schemas.Address][]*Change
-	early   map[*Change]bool
-	// controlPlane takes a member out of etcd before its machine goes.
-	controlPlane *Change
-	operated     operated
+	wanted     graph
+	changes    map[schemas.Address]*Change
+	users      map[schemas.Address][]*Change
+	early      map[*Change]bool
+	finalizers finalizers
 }
 
+// node is a point in the schedule that steps can wait for.
 type node struct {
 	role    role
 	address schemas.Address
@@ -46,29 +46,26 @@ const (
 
 const visiting = -1
 
-func schedule(plan *Plan) []Step {
-	s := newSchedule(plan, operated{})
-	if operated := s.findOperated(); operated.custom != nil {
-		s = newSchedule(plan, operated)
+// Schedule works out the steps from the changes.
+func (p *Plan) Schedule() {
+	s := newSchedule(p, finalizers{})
+	if finalizers := s.findFinalizers(); finalizers.custom != nil {
+		s = newSchedule(p, finalizers)
 	}
-	return s.steps
+	p.Steps = s.steps
 }
 
-func newSchedule(plan *Plan, operated operated) *scheduler {
+func newSchedule(plan *Plan, finalizers finalizers) *scheduler {
 	s := &scheduler{
-		operated: operated,
-		index:    map[node]int{}, wanted: graph{}, changes: map[schemas.Address]*Change{},
+		finalizers: finalizers, index: map[node]int{}, wanted: graph{}, changes: map[schemas.Address]*Change{},
 		users: map[schemas.Address][]*Change{}, early: map[*Change]bool{},
 	}
 	for _, change := range plan.Changes {
 		if change.Resource != nil {
 			s.changes[change.Address] = change
 			s.wanted.add(change.Address, change.Resource.Place)
-			if change.Kind == kinds.ControlPlaneKind {
-				s.controlPlane = change
-			}
 			if change.Kind.DeleteLast {
-				s.wanted[kindGroup(change.Kind)] = append(s.wanted[kindGroup(change.Kind)], change.Address)
+				s.wanted[KindGroup(change.Kind)] = append(s.wanted[KindGroup(change.Kind)], change.Address)
 			}
 		}
 		if change.Record != nil && change.Action != schemas.NoOp {
@@ -78,7 +75,7 @@ func newSchedule(plan *Plan, operated operated) *scheduler {
 		}
 	}
 	for _, change := range plan.Changes {
-		if change.Action == schemas.Replace && !change.CreateFirst && !change.Rolled && !triesFirst(change) {
+		if change.Action == schemas.Replace && !change.CreateFirst && !change.OneAtATime && !triesFirst(change) {
 			s.markEarly(change)
 		}
 	}
@@ -86,8 +83,8 @@ func newSchedule(plan *Plan, operated operated) *scheduler {
 		if change.Resource != nil && change.Action != schemas.NoOp {
 			s.step(node{role: applied, address: change.Address})
 		}
-		// What is outside a targeted plan may still use a replaced object. It stays retired until a whole plan.
-		if deletes(change) && (!plan.Targeted || !change.CreateFirst) {
+		// Resources outside a targeted plan may still use a replaced object, so only a whole plan deletes it.
+		if change.Deletes() && (!plan.Targeted || !change.CreateFirst) {
 			s.step(node{role: deleted, change: change})
 		}
 	}
@@ -97,14 +94,10 @@ func newSchedule(plan *Plan, operated operated) *scheduler {
 // triesFirst reports whether a change deletes its object only once the new one is known to be valid.
 func triesFirst(change *Change) bool { return change.Action == schemas.Replace && change.Kind.DryRun }
 
-func kindGroup(kind *schemas.Kind) schemas.Address { return schemas.Group("kind/" + kind.Type) }
+// KindGroup is the group of all wanted resources of a kind that has DeleteLast.
+func KindGroup(kind *schemas.Kind) schemas.Address { return schemas.Group("kind/" + kind.Type) }
 
-func deletes(change *Change) bool {
-	return change.Action == schemas.Delete || change.Action == schemas.Forget ||
-		change.Action == schemas.Replace && !change.Kind.Versioned && !change.Rolled
-}
-
-// markEarly also takes along what is to be deleted anyway, if it cannot exist without the change's object.
+// markEarly moves a deletion to the first band, with the deletions of the objects that cannot exist without it.
 func (s *scheduler) markEarly(change *Change) {
 	if s.early[change] {
 		return
@@ -139,8 +132,11 @@ func (s *scheduler) step(n node) int {
 	}
 	s.index[n] = visiting
 	step, needs := s.describe(n)
+	if step.Change != nil {
+		step.Provider = cmp.Or(step.Change.Providers[step.Action], step.Change.Kind.Provider)
+	}
 	for _, need := range needs {
-		// Records written by different applies can form a circle, which any order then breaks.
+		// Records written by different applies can form a cycle. Any order will do, so drop the edge that closes it.
 		if i := s.step(need); i != visiting {
 			step.After = append(step.After, i)
 		}
@@ -164,7 +160,7 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 		needs = s.prerequisites(n.address)
 		if change := s.changes[n.address]; change != nil && change.Action != schemas.NoOp {
 			step = Step{Change: change, Action: change.Action}
-			if change.Action == schemas.Replace && !change.Rolled {
+			if change.Action == schemas.Replace && !change.OneAtATime {
 				step.Action = schemas.Create
 			}
 			if s.early[change] || triesFirst(change) {
@@ -184,13 +180,11 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 		if s.early[n.change] {
 			release = releasedEarly
 		} else if n.change.Kind.DeleteLast {
-			needs = append(needs, node{role: applied, address: kindGroup(n.change.Kind)})
-		} else if heir := n.change.Handover.heir; heir != nil {
-			needs = append(needs, node{role: applied, address: heir.Address})
-		} else if n.change.Handover.Drain {
-			needs = append(needs, node{role: applied, address: kindGroup(kinds.NodePoolKind)})
-		} else if n.change.isLeavingMember() && s.controlPlane != nil {
-			needs = append(needs, node{role: applied, address: s.controlPlane.Address})
+			needs = append(needs, node{role: applied, address: KindGroup(n.change.Kind)})
+		} else if n.change.DeleteAfter != nil {
+			for _, address := range n.change.DeleteAfter {
+				needs = append(needs, node{role: applied, address: address})
+			}
 		} else if s.changes[n.change.Address] != nil {
 			needs = append(needs, node{role: applied, address: n.change.Address})
 		}
@@ -202,11 +196,11 @@ func (s *scheduler) describe(n node) (step Step, needs []node) {
 	case emptied:
 		return Step{Change: n.change, Action: schemas.Empty}, s.beforeEmptying(n.change)
 	case finalized:
-		needs = s.operated.atOrAbove(n.height)
+		needs = s.finalizers.atOrAbove(n.height)
 	case releasedEarly, released:
 		for _, user := range s.users[n.address] {
 			switch {
-			case s.early[user], n.role == released && deletes(user) && !triesFirst(user):
+			case s.early[user], n.role == released && user.Deletes() && !triesFirst(user):
 				needs = append(needs, node{role: deleted, change: user})
 			case n.role == released:
 				needs = append(needs, node{role: applied, address: user.Address})

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // narrow reads Targets and Replace, and marks the entries that the plan is about.
@@ -15,40 +14,37 @@ func (p *Planner) narrow() error {
 		if err != nil {
 			return fmt.Errorf("--replace: %w", err)
 		}
-		if address.Type == "node_pool" { // the block's own name for it
-			address.Type = kinds.NodePoolKind.Type
-		}
 		if p.wanted[address] == nil {
 			return fmt.Errorf("--replace: the spec has no resource %s: `slipway state list` shows the addresses, keys included", address)
 		}
-		if kind := p.wanted[address].kind; kind.Hashed {
+		if kind := p.wanted[address].Kind; kind.Hashed {
 			return fmt.Errorf("--replace: a %s is named after its content, so a new one would be the same: edit the spec instead", kind.Type)
 		}
-		if pool := p.renewMachines(p.wanted[address]); pool != nil {
-			address = pool.address()
+		if renewed := p.in.Rules.Renew(p.Entries, p.wanted[address]); renewed != nil {
+			address = renewed.Address()
 		} else {
 			p.replacing[address] = true
 		}
 		staying[address] = true
 	}
 	if len(p.Targets) == 0 {
-		for _, e := range p.entries {
-			e.selected = true
+		for _, e := range p.Entries {
+			e.Selected = true
 		}
 		return nil
 	}
 
 	for _, target := range p.Targets {
 		found := false
-		for _, e := range p.entries {
+		for _, e := range p.Entries {
 			if !e.matches(target) {
 				continue
 			}
 			found = true
-			if e.resource != nil {
-				staying[e.address()] = true
+			if e.Resource != nil {
+				staying[e.Address()] = true
 			} else {
-				leaving[e.address()] = true
+				leaving[e.Address()] = true
 			}
 		}
 		if !found {
@@ -56,38 +52,38 @@ func (p *Planner) narrow() error {
 		}
 	}
 
-	// What goes takes along whatever uses it, and what stays brings whatever it needs.
+	// A target that is deleted selects whatever uses it. A target that stays selects whatever it needs.
 	wanted, recorded := graph{}, graph{}
-	for _, e := range p.entries {
-		if e.resource != nil {
-			wanted.add(e.resource.Address, e.resource.Place)
+	for _, e := range p.Entries {
+		if e.Resource != nil {
+			wanted.add(e.Resource.Address, e.Resource.Place)
 		}
-		if e.record != nil {
-			recorded.add(e.record.Address, e.record.Place)
+		if e.Record != nil {
+			recorded.add(e.Record.Address, e.Record.Place)
 		}
 	}
 	recorded.reversed().reach(leaving)
-	for _, e := range p.entries {
-		if e.record != nil && e.resource != nil && leaving[e.record.Address] {
-			staying[e.resource.Address] = true
+	for _, e := range p.Entries {
+		if e.Record != nil && e.Resource != nil && leaving[e.Record.Address] {
+			staying[e.Resource.Address] = true
 		}
 	}
-	// A resource that takes another's address in state brings that other along, whose record it would overwrite.
+	// A resource that takes another's address in state would overwrite that record, so select the other too.
 	for address := range p.wanted {
-		if holder := p.recorded[address]; holder != nil && holder.resource != nil {
-			wanted[address] = append(wanted[address], holder.resource.Address)
+		if holder := p.recorded[address]; holder != nil && holder.Resource != nil {
+			wanted[address] = append(wanted[address], holder.Resource.Address)
 		}
 	}
 	wanted.reach(staying)
-	for _, e := range p.entries {
-		e.selected = staying[e.address()] && (e.resource != nil || !e.record.Retired) || e.resource == nil && leaving[e.address()]
+	for _, e := range p.Entries {
+		e.Selected = staying[e.Address()] && (e.Resource != nil || !e.Record.Retired) || e.Resource == nil && leaving[e.Address()]
 	}
 	return nil
 }
 
-func (e *entry) matches(target string) bool {
-	if e.resource != nil {
-		return e.resource.Named(target, e.resource.Address)
+func (e *Entry) matches(target string) bool {
+	if e.Resource != nil {
+		return e.Resource.Named(target, e.Resource.Address)
 	}
-	return e.record.Named(target, e.record.Address)
+	return e.Record.Named(target, e.Record.Address)
 }

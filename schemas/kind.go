@@ -41,19 +41,30 @@ type Kind struct {
 	Versioned bool
 	// Hashed ends the ID in a digest of the attributes, so each content has a name of its own.
 	Hashed bool
-	// Awaited says that apply waits for more than a read can show, so an unfinished step must run again.
+	// Awaited says that apply waits for the object to be ready. A read cannot show that, so an unfinished step runs again.
 	Awaited bool
-	// Foreign says that others own its objects, so one that the spec no longer uses is forgotten.
+	// Foreign says that Slipway only uses its objects, so one that leaves the spec is forgotten and not deleted.
 	Foreign bool
-	// DeleteLast deletes an object only once the others of its kind are ready to take its load.
+	// DeleteLast says that an object is deleted only once the others of its kind are ready to take its load.
 	DeleteLast bool
 	// DryRun says that a replacement tries the new object out before it deletes the old one, and so must wait for
 	// all that the new one needs.
 	DryRun bool
+	// Pinned says that it records the newest of something, and takes a newer one only with --update-images.
+	Pinned bool
+	// UniqueName says that the last part of its ID names the object wherever that moves, so a move is a replacement.
+	UniqueName bool
+	// Adopts says that the provider takes over some objects that exist, with no import.
+	Adopts bool
+	// HoldsData says that only the live object shows what data a replacement would lose.
+	HoldsData bool
+	// Custom, if set, reports whether an ID is that of a custom object, whose type other objects of the kind define and
+	// operate. It must be deleted before them, and it may have several IDs for one uid.
+	Custom func(id string) bool
 	// Migrate returns the attributes of a record, which an earlier release may have written, in today's form.
 	// It returns nil for those that need no change.
 	Migrate func(recorded Attrs) Attrs
-	// Adjust may edit the wanted attributes in the light of the present ones.
+	// Adjust may edit the wanted attributes, given the live ones.
 	Adjust func(before, after Attrs)
 	// Forces returns the paths whose particular change needs a new object, beyond the Replace attributes.
 	Forces func(before, after Attrs) [][]string
@@ -61,6 +72,9 @@ type Kind struct {
 	Attributes []Attribute // in the order of the Config's fields
 	id         func(project string, attrs Attrs) (string, error)
 }
+
+// Kinds returns the kind of a type, or nil.
+type Kinds func(typ string) *Kind
 
 // NewKind completes a Kind from the fields of its Config.
 func NewKind[T Config](kind Kind) *Kind {
@@ -126,6 +140,15 @@ func (k *Kind) Config(attrs Attrs) Attrs {
 		}
 	}
 	return config
+}
+
+// Resolve returns a resource's attributes with their expressions evaluated, and normalized.
+func (k *Kind) Resolve(resource *Resource, lookup Lookup) (Attrs, error) {
+	resolved, err := Resolve(resource.Attrs, lookup)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", resource.Address, err)
+	}
+	return k.Normalize(resolved.(Attrs)), nil
 }
 
 // Normalize returns a copy of attrs with its sets in order and its empty strings left out.

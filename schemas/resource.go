@@ -31,8 +31,6 @@ type Resource struct {
 	Range hcl.Range
 	// Source is where in that block's files a Kubernetes object is written.
 	Source string
-	// Member marks a machine of the control plane. New metadata restarts it, and it goes down only in its turn.
-	Member bool
 	// Notes are shown when the attribute that they are keyed by changes in place.
 	Notes map[string]string
 	// Risks are what a reviewer should know whenever the resource is created or changed.
@@ -41,8 +39,8 @@ type Resource struct {
 	Ignore [][]string
 	// Seeded says that the object is others' to edit once it exists, so only its deletion is drift.
 	Seeded bool
-	// Floors names those of Asked that the spec leaves to a default, which never lowers anything.
-	Floors []string
+	// GrowOnly names the sizes in Asked that are defaults. A default never shrinks an object.
+	GrowOnly []string
 	// ReplaceLoses names the data that a replacement loses, unless --replace asks for it.
 	ReplaceLoses string
 	// Formerly holds addresses that state may know it by.
@@ -142,7 +140,7 @@ func (r Record) Key() RecordKey {
 	return RecordKey{Address: r.Address}
 }
 
-// Action is what a plan does to a resource. A provider sees Create, Update and Delete, Empty, and Replace for a Member.
+// Action is what a plan does to a resource. A provider sees Replace only for a change that is made one at a time.
 type Action string
 
 // The actions.

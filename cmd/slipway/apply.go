@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
@@ -131,7 +133,7 @@ func (r *applying) run(ctx context.Context, operation string) (err error) {
 
 // continueRotation plans and applies the phases that are left, which the first plan announced.
 func (r *applying) continueRotation(ctx context.Context, plan *planner.Plan, store *state.Store, wired *wiring) (err error) {
-	r.options, r.refresh, r.approved = planner.Options{}, true, true
+	r.options, r.refresh, r.approved = rules.Options{}, true, true
 	for plan.Continues {
 		say("\nGoing on with the next phase of the rotation.\n")
 		if plan, err = r.plan(ctx, store.Snapshot(), wired); err != nil {
@@ -178,7 +180,7 @@ func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
 // membersOf returns the control-plane machines that a plan keeps or makes.
 func membersOf(plan *planner.Plan) (members []string) {
 	for _, change := range plan.Changes {
-		if change.Resource != nil && change.Resource.Member {
+		if change.Resource != nil && rules.ControlPlaneMachine(change.Address, change.Block) {
 			members = append(members, change.AfterID)
 		}
 	}

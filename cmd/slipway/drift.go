@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/google/renameio/v2/maybe"
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
@@ -186,9 +188,9 @@ func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drif
 	if err != nil {
 		return e, err
 	}
-	var planners [2]*planner.Planner // each makes one plan
+	var planners [2]*rules.Planner // each makes one plan
 	for i := range planners {
-		if planners[i], err = planner.New(desired, snapshot.Records, snapshot.Outputs, planner.Options{Tolerant: true, LetGo: snapshot.LetGo}); err != nil {
+		if planners[i], err = rules.New(desired, snapshot.Records, snapshot.Outputs, rules.Options{Options: planner.Options{Tolerant: true}, LetGo: snapshot.LetGo}); err != nil {
 			return e, d.explain(err)
 		}
 	}
@@ -214,13 +216,13 @@ func (d *drifting) gather(ctx context.Context, snapshot *state.Snapshot) (e drif
 	testimony, unlisted := d.testify(ctx, planners[0], snapshot, wired, true)
 	reads.Wait()
 
-	_, stale := planners[0].Witness(testimony)
+	_, stale := planners[0].CheckState(testimony)
 	e.Observed = testimony.Observed
 	if e.Live, err = planners[0].Plan(e.Observed); err != nil {
 		return e, err
 	}
 	for _, record := range snapshot.LetGo { // which is as unmanaged as a stranger's
-		if object := record.Object(); !planners[0].Declares(object) {
+		if object := record.Object(); planners[0].Declared(object) == nil {
 			delete(e.Observed, object)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/drift"
@@ -27,7 +29,7 @@ func disksAreBlank(ctx context.Context, snapshot *state.Snapshot, wired *wiring)
 	}
 	var members []string
 	for _, record := range snapshot.Records {
-		if record.Address.Type == kinds.InstanceKind.Type && record.Block == planner.ControlPlaneBlock {
+		if record.Address.Type == kinds.InstanceKind.Type && record.Block == rules.ControlPlaneBlock {
 			members = append(members, record.ID)
 		}
 	}
@@ -48,7 +50,7 @@ func (p *planning) remember(store *state.Store, plan *planner.Plan) error {
 	facts.Complete, facts.BlankDisks = facts.Complete || p.learnt.complete, p.options.BlankDisks
 	var disks []*planner.Change
 	for _, change := range plan.Changes {
-		if change.Kind == kinds.DiskKind && change.Block == planner.ControlPlaneBlock {
+		if change.Kind == kinds.DiskKind && change.Block == rules.ControlPlaneBlock {
 			disks = append(disks, change)
 		}
 	}

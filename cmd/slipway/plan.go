@@ -8,6 +8,8 @@ import (
 	"os"
 	"time"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers/kubernetes"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
 	"github.com/slipway-dev/slipway/state"
 )
@@ -27,7 +30,7 @@ type planning struct {
 	// lifecycles is the spec of a destroy, as far as it loads.
 	lifecycles       *schemas.Desired
 	unloaded         bool
-	options          planner.Options
+	options          rules.Options
 	refresh, full    bool
 	input, restoring bool
 	learnt           learnt
@@ -100,7 +103,7 @@ func (p *planning) planUnlocked(ctx context.Context) (*planner.Plan, error) {
 			return nil, err
 		}
 		plan, err := p.plan(ctx, snapshot, wired)
-		if !errors.Is(err, planner.ErrStale) {
+		if !errors.Is(err, rules.ErrStale) {
 			return plan, err
 		}
 		if now, errNow := p.read(ctx); errNow != nil || now.Serial == snapshot.Serial {
@@ -158,7 +161,7 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 			return nil, err
 		}
 	}
-	maker, err := planner.New(desired, snapshot.Records, snapshot.Outputs, p.options)
+	maker, err := rules.New(desired, snapshot.Records, snapshot.Outputs, p.options)
 	if err != nil {
 		return nil, p.explain(err)
 	}
@@ -183,15 +186,15 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, wired *wi
 	if p.unloaded && len(desired.Protect) > 0 && len(p.options.Targets) == 0 && !plan.Empty() && plan.Refusal() == nil {
 		return nil, fmt.Errorf("%s has prevent_destroy, and only a spec that loads can say which objects that covers: see `slipway validate`", desired.Protect[0])
 	}
-	maker.Weigh(plan, wired.objects.Cascades(ctx, plan.Doomed()))
+	maker.AddCascades(plan, wired.objects.Cascades(ctx, rules.Doomed(plan)))
 	plan.Notes = append(plan.Notes, kept...)
 	return plan, p.preflight(ctx, plan, snapshot.Records, wired)
 }
 
 // observe reads the live objects, and holds state against them. Only a plan that changes nothing may leave that out.
-func (p *planning) observe(ctx context.Context, maker *planner.Planner, snapshot *state.Snapshot, wired *wiring) (_ planner.Observed, unlisted, err error) {
+func (p *planning) observe(ctx context.Context, maker *rules.Planner, snapshot *state.Snapshot, wired *wiring) (_ planner.Observed, unlisted, err error) {
 	if !p.refresh && p.readOnly {
-		return apply.Observe(ctx, wired.providers, maker.Queries()), nil, ctx.Err()
+		return apply.Observe(ctx, kinds.Lookup, wired.providers, maker.Queries()), nil, ctx.Err()
 	}
 	// A cluster that Slipway built takes its objects along.
 	testimony, unlisted := p.testify(ctx, maker, snapshot, wired, p.options.Destroy && p.spec.Cluster.Kubeconfig != "")
@@ -200,7 +203,7 @@ func (p *planning) observe(ctx context.Context, maker *planner.Planner, snapshot
 	}
 	testimony.Restoring = p.restoring
 	p.learnt.complete = unlisted == nil && testimony.Whole
-	p.learnt.letGo, err = maker.Witness(testimony)
+	p.learnt.letGo, err = maker.CheckState(testimony)
 	return testimony.Observed, unlisted, err
 }
 

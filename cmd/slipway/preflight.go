@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
@@ -44,6 +46,9 @@ const ignoreAdvice = "--ignore-preflight-errors=NAME,... makes a check only warn
 
 // dryRun is the one check that needs the right to write, so a plan does not make it.
 func (r *applying) dryRun(ctx context.Context, plan *planner.Plan, wired *wiring) error {
+	if rules.ChangesAPIServer(plan) {
+		return nil
+	}
 	err := apply.DryRun(ctx, plan, wired.objects)
 	switch {
 	case err == nil || ctx.Err() != nil:

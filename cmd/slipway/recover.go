@@ -8,10 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/report"
@@ -170,7 +171,7 @@ func (r *recovering) search(ctx context.Context, known []schemas.Record) (record
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	recovery, err := planner.NewRecovery(desired, r.keys.Records, r.marked)
+	recovery, err := rules.NewRecovery(desired, r.keys.Records, r.marked)
 	if err != nil {
 		return nil, nil, nil, r.explain(err)
 	}
@@ -181,7 +182,7 @@ func (r *recovering) search(ctx context.Context, known []schemas.Record) (record
 			return recovery.Result()
 		} else if err == nil {
 			// It may take this very state to mend the API.
-			observed := apply.Observe(ctx, wired.providers, queries)
+			observed := apply.Observe(ctx, kinds.Lookup, wired.providers, queries)
 			maps.DeleteFunc(observed, func(_ schemas.Object, seen schemas.Observation) bool {
 				down := errors.Is(seen.Err, kubernetes.ErrUnreachable) && r.spec.ControlPlane != nil
 				r.apiDown = r.apiDown || down
@@ -231,7 +232,7 @@ func (r *recovering) account(ctx context.Context) (strays []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	maker, err := planner.New(desired, snapshot.Records, nil, planner.Options{LetGo: snapshot.LetGo})
+	maker, err := rules.New(desired, snapshot.Records, nil, rules.Options{LetGo: snapshot.LetGo})
 	if err != nil {
 		return nil, r.explain(err)
 	}
@@ -244,7 +245,7 @@ func (r *recovering) account(ctx context.Context) (strays []string, err error) {
 		if blueprint.Spent(marked, snapshot.Records) {
 			spent = append(spent, blueprint.Unwanted(marked))
 		} else {
-			letGo, strays = append(letGo, maker.Stray(marked)), append(strays, marked.ID)
+			letGo, strays = append(letGo, maker.LetGoRecord(marked)), append(strays, marked.ID)
 		}
 	}
 	records := append(letGo, described(ctx, wired, spent)...)

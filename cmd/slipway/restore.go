@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
@@ -244,7 +246,7 @@ func (r *restoring) serve(ctx context.Context, progress schemas.Monitor, members
 		return err
 	}
 	// All that the control plane needs is in place, so this only waits for it.
-	r.options = planner.Options{Targets: []string{blueprint.ControlPlane.String()}}
+	r.options = rules.Options{Options: planner.Options{Targets: []string{blueprint.ControlPlane.String()}}}
 	plan, err := r.plan(ctx, r.store.Snapshot(), r.wired)
 	if err == nil {
 		err = r.admit(plan)
@@ -268,7 +270,7 @@ func (r *restoring) serve(ctx context.Context, progress schemas.Monitor, members
 
 // reapply puts the spec's objects right, and takes from the members any key that only the snapshot needed.
 func (r *restoring) reapply(ctx context.Context) error {
-	r.options = planner.Options{}
+	r.options = rules.Options{}
 	plan, err := r.plan(ctx, r.stateWith(), r.wired)
 	if err == nil {
 		err = r.show(plan)

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/planner"
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/report"
@@ -89,17 +90,17 @@ func (r *restoring) revived(ctx context.Context) (records []schemas.Record, err 
 	if err != nil {
 		return nil, err
 	}
-	maker, err := planner.New(desired, snapshot.Records, nil, planner.Options{LetGo: snapshot.LetGo})
+	maker, err := rules.New(desired, snapshot.Records, nil, rules.Options{LetGo: snapshot.LetGo})
 	if err != nil {
 		return nil, r.explain(err)
 	}
-	testimony := planner.Testimony{Owner: r.wired.owner, Inventory: kinds.Inventory{Whole: true}}
+	testimony := rules.Live{Owner: r.wired.owner, Inventory: kinds.Inventory{Whole: true}}
 	if testimony.Marked, err = r.wired.objects.Inventory(ctx); err != nil {
 		return nil, err
 	}
 	for _, marked := range maker.Unrecorded(testimony) {
 		switch {
-		case maker.Declares(marked.Object), marked.Owner != r.wired.owner:
+		case maker.Declared(marked.Object) != nil, marked.Owner != r.wired.owner:
 		case snapshot.Facts.Complete:
 			records = append(records, blueprint.Unwanted(marked))
 		default:
@@ -115,7 +116,7 @@ func described(ctx context.Context, wired *wiring, records []schemas.Record) []s
 	for _, record := range records {
 		queries = append(queries, schemas.Query{Object: record.Object(), Attrs: record.Attrs, Recorded: true})
 	}
-	observed := apply.Observe(ctx, wired.providers, queries)
+	observed := apply.Observe(ctx, kinds.Lookup, wired.providers, queries)
 	for i, query := range queries {
 		if seen := observed[query.Object]; seen.Exists && seen.Ours {
 			records[i].Attrs = kinds.Lookup(query.Type).Normalize(seen.Attrs)

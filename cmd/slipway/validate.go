@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
@@ -48,13 +50,13 @@ func (w *workspace) validate(ctx context.Context) (*schemas.Desired, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = planner.New(desired, nil, nil, planner.Options{})
+	_, err = rules.New(desired, nil, nil, rules.Options{})
 	return desired, w.explain(err)
 }
 
 // validateObjects judges the Kubernetes objects as if all were new, and nothing were known of the cluster.
 func (w *workspace) validateObjects(desired *schemas.Desired) error {
-	maker, err := planner.New(desired, nil, nil, planner.Options{Tolerant: true})
+	maker, err := rules.New(desired, nil, nil, rules.Options{Options: planner.Options{Tolerant: true}})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	rules "github.com/slipway-dev/slipway/planner/cluster"
+
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -16,7 +18,7 @@ import (
 )
 
 // testify observes what a planner asks for and, meanwhile, lists what bears the cluster's mark. The error is the list's.
-func (w *workspace) testify(ctx context.Context, maker *planner.Planner, snapshot *state.Snapshot, wired *wiring, whole bool) (t planner.Testimony, err error) {
+func (w *workspace) testify(ctx context.Context, maker *rules.Planner, snapshot *state.Snapshot, wired *wiring, whole bool) (t rules.Live, err error) {
 	if wired.owner == snapshot.Owner {
 		t.Owner, t.Complete = snapshot.Owner, snapshot.Facts.Complete
 	}
@@ -24,8 +26,8 @@ func (w *workspace) testify(ctx context.Context, maker *planner.Planner, snapsho
 	var inventory kinds.Inventory
 	secrets := maker.KeySecrets()
 	listing.Go(func() { inventory, err = w.inventory(ctx, wired, secrets, whole || !t.Complete) })
-	t.Observed = apply.Observe(ctx, wired.providers, maker.Queries())
-	t.Members = apply.Observe(ctx, wired.providers, maker.MemberQueries())
+	t.Observed = apply.Observe(ctx, kinds.Lookup, wired.providers, maker.Queries())
+	t.Machines = apply.Observe(ctx, kinds.Lookup, wired.providers, maker.MachineQueries())
 	listing.Wait()
 	t.Inventory = inventory
 	return t, err

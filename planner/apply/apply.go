@@ -50,8 +50,8 @@ type Result struct {
 type run struct {
 	Options
 	plan  *planner.Plan
-	turns *semaphore.Weighted
-	// halt cancels Stop: with no journal, nothing more may be done.
+	slots *semaphore.Weighted
+	// halt cancels Stop when state cannot be written, since no step may run unrecorded.
 	halt context.CancelFunc
 	// mu serialises Observe and formulas, neither of which need be safe for concurrent use.
 	mu sync.Mutex
@@ -70,7 +70,7 @@ func Run(ctx context.Context, plan *planner.Plan, options Options) (Result, erro
 	if err := plan.Refusal(); err != nil {
 		return result, err
 	}
-	r := &run{Options: options, plan: plan, turns: semaphore.NewWeighted(int64(options.Parallelism))}
+	r := &run{Options: options, plan: plan, slots: semaphore.NewWeighted(int64(options.Parallelism))}
 	r.Run = cmp.Or(r.Run, &schemas.Run{})
 	r.Stop, r.halt = context.WithCancel(options.Stop)
 	defer r.halt()
@@ -175,7 +175,7 @@ func (r *run) write(put []schemas.Record, drop []schemas.RecordKey) error {
 	return nil
 }
 
-// resolve fills placeholders in from state.
+// resolve evaluates expressions against state.
 func (r *run) resolve(v schemas.Value) (schemas.Value, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // DryRun has the server judge a plan's objects before anything is written, and returns what it would refuse.
@@ -17,8 +16,6 @@ func DryRun(ctx context.Context, plan *planner.Plan, runner schemas.DryRunner) e
 	for _, change := range plan.Changes {
 		switch {
 		case change.Action == schemas.NoOp, change.Action == schemas.Forget:
-		case change.Kind == kinds.ControlPlaneKind, change.Resource != nil && change.Resource.Member:
-			return nil // the server that would judge them is not the one that will get them
 		case change.Kind.DryRun:
 			steps = append(steps, schemas.Step{Address: change.Address, Action: change.Action, Before: change.Before, After: change.Kind.Config(change.After)})
 		}

@@ -6,14 +6,13 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // Observe puts a planner's queries to their providers, all at once.
-func Observe(ctx context.Context, providers map[string]schemas.Provider, queries []schemas.Query) planner.Observed {
+func Observe(ctx context.Context, kinds schemas.Kinds, providers map[string]schemas.Provider, queries []schemas.Query) planner.Observed {
 	byProvider := map[string][]schemas.Query{}
 	for _, query := range queries {
-		name := kinds.Lookup(query.Type).Provider
+		name := kinds(query.Type).Provider
 		byProvider[name] = append(byProvider[name], query)
 	}
 	observed := make(planner.Observed, len(queries))

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -56,7 +57,7 @@ func TestAReplacedObjectThatCouldNotBeDeletedIsNotLost(t *testing.T) {
 func TestReplacingAnObjectReplacesWhatCannotExistWithoutIt(t *testing.T) {
 	w := newWorld(t)
 	w.apply(vpc, rule("a", "a", 1), rule("gone", "gone", 1))
-	plan := w.converge(planner.Options{Replace: []string{"gce_network.main"}}, vpc, rule("a", "a", 1))
+	plan := w.converge(cluster.Options{Options: planner.Options{Replace: []string{"gce_network.main"}}}, vpc, rule("a", "a", 1))
 	slices.Sort(w.calls[:2])
 	w.wantCalls("delete gce_firewall.a", "delete gce_firewall.gone", "delete gce_network.main", "create gce_network.main", "create gce_firewall.a")
 	if change := plan.Changes[1]; change.Cause != planner.ByTriggers || !strings.Contains(change.Reason, "gce_network.main") {
@@ -69,7 +70,7 @@ func TestAGroupTakesBackAMemberThatWasMadeAgain(t *testing.T) {
 	member := resource("m", kinds.Instance{Name: "m"})
 	group := resource("g", kinds.InstanceGroup{Name: "g", Instances: []string{id(member)}})
 	w.apply(member, group)
-	w.converge(planner.Options{Replace: []string{"gce_instance.m"}}, member, group)
+	w.converge(cluster.Options{Options: planner.Options{Replace: []string{"gce_instance.m"}}}, member, group)
 	w.wantCalls("delete gce_instance.m", "create gce_instance.m", "update gce_instance_group.g")
 }
 
@@ -103,7 +104,7 @@ func TestAStrangersObjectIsNeitherAdoptedNorDeleted(t *testing.T) {
 	w := newWorld(t)
 	w.apply(vpc, rule("a", "a", 1))
 	w.edit("a", func(o *schemas.Observation) { o.Ours = false })
-	_, err := w.tryPlan(planner.Options{}, vpc, rule("a", "a", 1))
+	_, err := w.tryPlan(cluster.Options{}, vpc, rule("a", "a", 1))
 	wantError(t, err, "gce_firewall.a", "did not make it")
 	_, err = w.run(w.plan(vpc), 1)
 	must(t, err)
@@ -116,10 +117,10 @@ func TestWhatCannotBeReadIsNotTakenForDeleted(t *testing.T) {
 	w.apply(spec...)
 	w.edit("b", func(o *schemas.Observation) { *o = schemas.Observation{Err: errors.New("403")} })
 	for _, wanted := range [][]schemas.Resource{spec, spec[:2]} {
-		_, err := w.tryPlan(planner.Options{}, wanted...)
+		_, err := w.tryPlan(cluster.Options{}, wanted...)
 		wantError(t, err, "could not read gce_firewall.b: 403")
 	}
-	plan, err := w.tryPlan(planner.Options{Targets: []string{"block.a"}}, vpc, rule("a", "a", 2), spec[2])
+	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"block.a"}}}, vpc, rule("a", "a", 2), spec[2])
 	must(t, err)
 	if got := actions(plan); !slices.Equal(got, []string{"update gce_firewall.a"}) {
 		t.Errorf("the targeted plan is %v", got)
@@ -130,12 +131,12 @@ func TestATargetedDestroyTakesItsUsersAlong(t *testing.T) {
 	w := newWorld(t)
 	other := resource("other", kinds.Network{Name: "other"})
 	w.apply(vpc, rule("a", "a", 1), other)
-	plan, err := w.tryPlan(planner.Options{Destroy: true, Targets: []string{"gce_network.main"}})
+	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Destroy: true, Targets: []string{"gce_network.main"}}})
 	must(t, err)
 	_, err = w.run(plan, 1)
 	must(t, err)
 	w.wantCalls("delete gce_firewall.a", "delete gce_network.main")
-	_, err = w.tryPlan(planner.Options{Targets: []string{"firewall.nope"}}, other)
+	_, err = w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"firewall.nope"}}}, other)
 	wantError(t, err, "firewall.nope")
 }
 
@@ -143,14 +144,14 @@ func TestAMemberRestartsForNewMetadataButNotForNewPeers(t *testing.T) {
 	w := newWorld(t)
 	member := func(image, kubeEnv string) []schemas.Resource {
 		r := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{Image: image, Metadata: map[string]string{"kube-env": kubeEnv}}})
-		r.Member = true
+		r.Block = cluster.ControlPlaneBlock
 		return []schemas.Resource{r, resource("main", kinds.ControlPlane{Members: []string{id(r)}})}
 	}
 	w.apply(member("old", "A: '1'\nETCD_PEERS: 'a'\n")...)
-	if change := w.apply(member("old", "A: '1'\nETCD_PEERS: 'a b c'\n")...).Changes[0]; change.Restarts || change.Rolled {
+	if change := w.apply(member("old", "A: '1'\nETCD_PEERS: 'a b c'\n")...).Changes[0]; change.Restarts || change.OneAtATime {
 		t.Error("it restarts for its peers")
 	}
-	if change := w.apply(member("old", "A: '2'\n")...).Changes[0]; !change.Restarts || !change.Rolled {
+	if change := w.apply(member("old", "A: '2'\n")...).Changes[0]; !change.Restarts || !change.OneAtATime {
 		t.Error("it does not restart")
 	}
 	w.wantCalls("update gce_instance.m", "update kubernetes_control_plane.main")
@@ -213,7 +214,7 @@ func TestAnUnknownValueHidesOnlyItself(t *testing.T) {
 func TestACycleIsPrinted(t *testing.T) {
 	a, b := rule("a", "a", 1), rule("b", "b", 1)
 	a.DependsOn, b.DependsOn = []schemas.Address{schemas.Group("block.b")}, []schemas.Address{a.Address}
-	_, err := newWorld(t).tryPlan(planner.Options{}, vpc, a, b)
+	_, err := newWorld(t).tryPlan(cluster.Options{}, vpc, a, b)
 	wantError(t, err, "gce_firewall.a (block.a) -> gce_firewall.b (block.b) -> gce_firewall.a")
 }
 
@@ -226,7 +227,7 @@ func TestLettingGoOfOneKeyKeepsAllOfItsObjects(t *testing.T) {
 		both = append(both, group)
 	}
 	w.apply(both...)
-	maker, err := planner.New(&schemas.Desired{Project: "p", Guards: schemas.Guards{Forget: []string{`block.pool["a"]`}}}, w.store.Snapshot().Records, nil, planner.Options{})
+	maker, err := cluster.New(&schemas.Desired{Project: "p", Guards: schemas.Guards{Forget: []string{`block.pool["a"]`}}}, w.store.Snapshot().Records, nil, cluster.Options{})
 	must(t, err)
 	plan, err := maker.Plan(nil)
 	must(t, err)
@@ -239,7 +240,7 @@ func TestLettingGoOfOneKeyKeepsAllOfItsObjects(t *testing.T) {
 func TestATargetThatTakesAnAddressLosesNoRecord(t *testing.T) {
 	w := newWorld(t)
 	w.apply(vpc, rule("a", "x", 1))
-	plan, err := w.tryPlan(planner.Options{Targets: []string{"block.a"}}, vpc, rule("a", "y", 1), rule("b", "x", 1))
+	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"block.a"}}}, vpc, rule("a", "y", 1), rule("b", "x", 1))
 	must(t, err)
 	_, err = w.run(plan, 1)
 	must(t, err)
@@ -258,7 +259,7 @@ func TestReplacingAClaimLosesDataEvenWithoutARefresh(t *testing.T) {
 	}
 	w.apply(claim("slow"))
 	w.edit("c", func(o *schemas.Observation) { o.Holds = "its data" })
-	plan, err := w.tryPlan(planner.Options{NoRefresh: true}, claim("fast"))
+	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{NoRefresh: true}}, claim("fast"))
 	must(t, err)
 	if change := plan.Changes[0]; change.Action != schemas.Replace || change.Loses != "its data" {
 		t.Errorf("the plan would %s it, and lose %q", change.Action, change.Loses)
@@ -291,7 +292,7 @@ func TestAnIgnoredNameMayBeAStrangers(t *testing.T) {
 		t.Errorf("the plan is %q", actions(plan))
 	}
 	delete(w.objects, w.find("a"))
-	_, err := w.tryPlan(planner.Options{}, vpc, renamed)
+	_, err := w.tryPlan(cluster.Options{}, vpc, renamed)
 	wantError(t, err, "did not make it")
 }
 
@@ -300,7 +301,7 @@ func TestAnImportNeverReplacesWhatABlockHas(t *testing.T) {
 	w.apply(vpc, rule("a", "a", 1))
 	imported := rule("a", "mistyped", 1)
 	imported.Import = "mistyped"
-	_, err := w.tryPlan(planner.Options{}, vpc, imported)
+	_, err := w.tryPlan(cluster.Options{}, vpc, imported)
 	wantError(t, err, "already has projects/p/global/firewalls/a")
 }
 
@@ -310,7 +311,7 @@ func TestAKeyAndItsSecretAreOneLoss(t *testing.T) {
 	key := resource("ca", kinds.KeyPair{Stored: kinds.Stored{Secret: id(secret)}})
 	secret.Holds, key.Holds = "the CA", "the CA"
 	w.apply(secret, key)
-	alone, err := w.tryPlan(planner.Options{Targets: []string{"gce_secret.ca"}, Replace: []string{"gce_secret.ca"}}, secret, key)
+	alone, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"gce_secret.ca"}, Replace: []string{"gce_secret.ca"}}}, secret, key)
 	must(t, err)
 	for _, plan := range []*planner.Plan{w.plan(), alone} {
 		if losses := slices.DeleteFunc(plan.Changes, func(c *planner.Change) bool { return c.Loses == "" }); len(losses) != 1 {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -30,14 +31,14 @@ func TestCalicoComesAndGoesOnlyWithItsCluster(t *testing.T) {
 		}
 		machine := kinds.Machine{Metadata: map[string]string{"kube-env": env}}
 		member := resource("member", kinds.Instance{Name: "member", Zone: "a", Machine: machine})
-		member.Block, member.Member = planner.ControlPlaneBlock, true
+		member.Block = cluster.ControlPlaneBlock
 		return append(all, member, resource("w", kinds.InstanceTemplate{NamePrefix: "w", Machine: machine}))
 	}
 	for had, want := range map[bool]string{false: "cannot be added", true: "cannot be taken"} {
 		w := newWorld(t)
 		w.apply(spec(had)...)
 		for _, targets := range []string{"", "block.w", "control_plane"} {
-			plan, err := w.tryPlan(planner.Options{Targets: strings.Fields(targets)}, spec(!had)...)
+			plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: strings.Fields(targets)}}, spec(!had)...)
 			must(t, err)
 			wantError(t, plan.Refusal(), want, "build a new cluster")
 		}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // task is one step while it runs, and that step's schemas.Monitor.
@@ -21,16 +21,16 @@ type task struct {
 	*run
 	planner.Step
 	began time.Time
-	// waits counts the calls of Wait under way, since all of a step's goroutines share its one turn.
+	// waits counts the calls of Wait under way, since all of a step's goroutines share its one slot.
 	waitsMu sync.Mutex
 	waits   int
 }
 
 func (r *run) step(ctx context.Context, step planner.Step) error {
-	if r.turns.Acquire(r.Stop, 1) != nil {
+	if r.slots.Acquire(r.Stop, 1) != nil {
 		return r.skip(step)
 	}
-	defer r.turns.Release(1)
+	defer r.slots.Release(1)
 	if step.Action == schemas.Forget {
 		return r.write(nil, []schemas.RecordKey{step.Change.Record.Key()})
 	}
@@ -76,20 +76,21 @@ func (t *task) put(ctx context.Context) error {
 		step.Before, step.Restart, intent[0] = change.Before, change.Restarts, *change.Record
 		intent[0].Attrs = claiming(change.Kind, change.Record.Attrs, after)
 	case change.CreateFirst && (step.ID == change.BeforeID || change.Kind.Versioned):
-		intent[0] = *change.Record // which stands until the new object supersedes it
+		intent[0] = *change.Record // the old record stays until the new object exists
 	case change.CreateFirst:
 		retired := *change.Record
 		retired.Retired = true
 		intent = append(intent, retired)
 	}
 
-	attrs, err := t.call(ctx, handOver(step, change.Handover), intent)
+	step.Before, step.After = overridden(step.Before, change.StepBefore), overridden(after, change.StepAfter)
+	attrs, err := t.call(ctx, step, intent)
 	if attrs == nil {
 		return err
 	}
 	record.Attrs = change.Kind.Normalize(attrs)
 	for _, attribute := range change.Kind.Attributes {
-		if attribute.Local || change.Handover.Gradual && attribute.Name == "size" {
+		if attribute.Local || change.StepAfter[attribute.Name] != nil {
 			record.Attrs.Copy(attribute.Name, after)
 		}
 	}
@@ -99,27 +100,20 @@ func (t *task) put(ctx context.Context) error {
 	return errors.Join(err, t.write([]schemas.Record{record}, nil))
 }
 
-// handOver has a pool's step take on the groups that the pool leaves, and keeps a group at its size until then.
-func handOver(step schemas.Step, handover planner.Handover) schemas.Step {
-	if handover.Gradual {
-		size := step.Before.Int("size")
-		step.After = maps.Clone(step.After)
-		step.After["size"] = schemas.Int(size)
+// overridden returns attrs with some of them replaced.
+func overridden(attrs, overrides schemas.Attrs) schemas.Attrs {
+	if len(overrides) == 0 {
+		return attrs
 	}
-	if len(handover.From) > 0 {
-		groups := step.Before.List("groups")
-		for _, id := range handover.From {
-			groups = append(slices.Clip(groups), schemas.String(id))
-		}
-		before := schemas.Attrs{}
-		maps.Copy(before, step.Before)
-		before["groups"], step.Before = groups, before
+	out := maps.Clone(overrides)
+	for name, value := range attrs {
+		out[name] = cmp.Or(out[name], value)
 	}
-	return step
+	return out
 }
 
-// claiming adds to recorded attributes the parts of shared ones that an update will write. If it is killed, and the
-// spec then drops them, they would otherwise pass for someone else's and stay.
+// claiming adds the entries of Shared attributes that an update will write to the recorded ones. If the update is
+// killed and the spec then drops those entries, the next plan must know that they are ours to remove.
 func claiming(kind *schemas.Kind, recorded, after schemas.Attrs) schemas.Attrs {
 	claimed := schemas.Attrs{}
 	maps.Copy(claimed, recorded)
@@ -165,7 +159,7 @@ func (t *task) complete() (schemas.Attrs, error) {
 	return change.Kind.Normalize(after), nil
 }
 
-// fill takes from the spec's value only what the plan did not know, since the rest may be ignored and so differ.
+// fill takes from the spec's value only the parts that were unknown. The rest may differ, through ignore_changes.
 func fill(planned, resolved schemas.Value) schemas.Value {
 	if !schemas.HasUnknown(planned) {
 		return planned
@@ -203,7 +197,7 @@ func (t *task) delete(ctx context.Context) (err error) {
 // empty touches nothing that has a record, so it needs no journal.
 func (t *task) empty(ctx context.Context) error {
 	change := t.Change
-	_, err := t.Providers[change.Kind.Provider].Apply(ctx, schemas.Step{
+	_, err := t.Providers[t.Provider].Apply(ctx, schemas.Step{
 		Address: change.Address, Action: schemas.Empty, ID: change.BeforeID, Before: change.Before, Cascade: change.Cascade,
 		Run: t.Run, Monitor: t,
 	})
@@ -218,12 +212,7 @@ func (t *task) call(ctx context.Context, step schemas.Step, intent []schemas.Rec
 	if err := t.write(intent, nil); err != nil {
 		return nil, err
 	}
-	// A member whose disk is made anew is deleted first, and that too must wait for its turn.
-	member := t.Change.Resource != nil && t.Change.Resource.Member
-	if t.Change.Rolled || t.Action == schemas.Delete && (member || t.Change.Handover.Drain) {
-		return t.Providers[kinds.Nodes].Apply(ctx, step)
-	}
-	return t.Providers[t.Change.Kind.Provider].Apply(ctx, step)
+	return t.Providers[t.Provider].Apply(ctx, step)
 }
 
 func (t *task) tell(phase Phase, text string) {
@@ -234,16 +223,16 @@ func (t *task) Progress(text string) { t.tell(Progressed, text) }
 
 func (t *task) Warn(text string) { t.tell(Warned, text) }
 
-// countWait gives the turn up for the first wait, and takes it back after the last.
+// countWait frees the step's slot when its first wait begins, and takes one again when its last wait ends.
 func (t *task) countWait(ctx context.Context, by int) {
 	t.waitsMu.Lock()
 	defer t.waitsMu.Unlock()
 	if t.waits == 0 {
-		t.turns.Release(1)
+		t.slots.Release(1)
 	}
 	if t.waits += by; t.waits == 0 {
-		// The turn is taken back whatever happens, since step gives it up again. That cannot fail without a deadline.
-		_ = t.turns.Acquire(context.WithoutCancel(ctx), 1)
+		// step releases a slot at its end, so take one even after an interrupt. Without a deadline this cannot fail.
+		_ = t.slots.Acquire(context.WithoutCancel(ctx), 1)
 	}
 }
 
@@ -254,7 +243,7 @@ func (t *task) Wait(ctx context.Context, wait func(context.Context) error) error
 	t.countWait(ctx, 1)
 	err := wait(ctx)
 	t.countWait(ctx, -1)
-	// An interrupt may also come while the step queues for its turn, and it must then start nothing more.
+	// An interrupt may also come while the step queues for its slot, and it must then start nothing more.
 	if t.Stop.Err() != nil {
 		return context.Canceled
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/state"
@@ -113,18 +114,18 @@ func (w *world) providers() map[string]schemas.Provider {
 	return map[string]schemas.Provider{kinds.GCE: w, kinds.PKI: w, kinds.Nodes: w, kinds.Kubernetes: w}
 }
 
-func (w *world) tryPlan(options planner.Options, resources ...schemas.Resource) (*planner.Plan, error) {
+func (w *world) tryPlan(options cluster.Options, resources ...schemas.Resource) (*planner.Plan, error) {
 	snapshot := w.store.Snapshot()
-	maker, err := planner.New(&schemas.Desired{Project: "p", Resources: resources}, snapshot.Records, snapshot.Outputs, options)
+	maker, err := cluster.New(&schemas.Desired{Project: "p", Resources: resources}, snapshot.Records, snapshot.Outputs, options)
 	if err != nil {
 		return nil, err
 	}
-	return maker.Plan(apply.Observe(w.t.Context(), w.providers(), maker.Queries()))
+	return maker.Plan(apply.Observe(w.t.Context(), kinds.Lookup, w.providers(), maker.Queries()))
 }
 
 func (w *world) plan(resources ...schemas.Resource) *planner.Plan {
 	w.t.Helper()
-	plan, err := w.tryPlan(planner.Options{}, resources...)
+	plan, err := w.tryPlan(cluster.Options{}, resources...)
 	must(w.t, err)
 	return plan
 }
@@ -137,7 +138,7 @@ func (w *world) run(plan *planner.Plan, parallelism int) (apply.Result, error) {
 }
 
 // converge applies, checks that nothing is left to do or left over, and returns the plan.
-func (w *world) converge(options planner.Options, resources ...schemas.Resource) *planner.Plan {
+func (w *world) converge(options cluster.Options, resources ...schemas.Resource) *planner.Plan {
 	w.t.Helper()
 	plan, err := w.tryPlan(options, resources...)
 	must(w.t, err)
@@ -154,7 +155,7 @@ func (w *world) converge(options planner.Options, resources ...schemas.Resource)
 
 func (w *world) apply(resources ...schemas.Resource) *planner.Plan {
 	w.t.Helper()
-	return w.converge(planner.Options{}, resources...)
+	return w.converge(cluster.Options{}, resources...)
 }
 
 func (w *world) wantCalls(want ...string) {

@@ -16,7 +16,7 @@ import (
 // sized notes that an attribute is the size of a disk, which can only grow.
 func (r ref) sized(attribute string, byDefault bool) {
 	if r.Asked = map[string]int64{attribute: r.Attrs.Int(attribute)}; byDefault {
-		r.Floors = []string{attribute}
+		r.GrowOnly = []string{attribute}
 	}
 }
 

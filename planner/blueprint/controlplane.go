@@ -72,7 +72,7 @@ func (b *builder) member(m boot.Member, index, zone string) ref {
 		Name: m.Name, Zone: zone, FixedIP: m.Address, Disks: map[string]string{boot.EtcdDevice: disk.id()},
 		Machine: b.node(cp.Machine, b.Nodes.Node, b.memberAccount, b.boot.Member(m)),
 	}).after(b.router.Address)
-	instance.Member, instance.Risks = true, append(instance.Risks, b.nodeRisks()...)
+	instance.Risks = append(instance.Risks, b.nodeRisks()...)
 	instance.Risks = append(instance.Risks, b.settingRisks()...)
 	disk.sized("size_gb", cp.EtcdDiskComputed)
 	instance.sized("boot_disk_gb", cp.DefaultDisk)

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // Severity is how much attention a risk deserves.
@@ -156,5 +156,5 @@ func manifestOf(attrs schemas.Attrs, of ...string) schemas.Value {
 }
 
 func isMember(c *planner.Change) bool {
-	return c.Kind == kinds.InstanceKind && c.Block == "control_plane"
+	return cluster.ControlPlaneMachine(c.Address, c.Block)
 }

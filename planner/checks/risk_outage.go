@@ -57,7 +57,7 @@ func countMembers(plan *planner.Plan) (m members) {
 			m.leaving++
 		case isMember(c):
 			m.all++
-			if stops(c) && !c.Rolled {
+			if stops(c) && !c.OneAtATime {
 				m.stopping++
 			}
 		}
@@ -75,7 +75,7 @@ func losesQuorum(c change) string {
 		return when(m.all == 0, "takes the API down: no control-plane machine is left")
 	case stops(c.Change) && m.all == 1:
 		return "takes the API down: it is the only control-plane machine"
-	case stops(c.Change) && !c.Rolled && 2*(m.all-m.stopping) <= m.all:
+	case stops(c.Change) && !c.OneAtATime && 2*(m.all-m.stopping) <= m.all:
 		return fmt.Sprintf("takes the API down: %d of %d control-plane machines stop", m.stopping, m.all)
 	}
 	return ""

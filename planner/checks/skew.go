@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -42,13 +43,13 @@ func skew(plan *planner.Plan, records []schemas.Record) (findings []Finding) {
 		}
 	}
 	for _, c := range plan.Changes {
-		if !makes(c) || c.Kind != kinds.InstanceKind || c.Block != planner.ControlPlaneBlock {
+		if !makes(c) || !cluster.ControlPlaneMachine(c.Address, c.Block) {
 			continue
 		}
 		to, wanted := versionOf(c.After)
 		for _, record := range records {
 			// A member whose creation was never seen through has written nothing that a version could depend on.
-			if record.Address.Type != kinds.InstanceKind.Type || record.Block != planner.ControlPlaneBlock || record.Attrs.Text("uid") == "" {
+			if !cluster.ControlPlaneMachine(record.Address, record.Block) || record.Attrs.Text("uid") == "" {
 				continue
 			}
 			from, recorded := versionOf(record.Attrs)

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway-dev/slipway/planner/sweep"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -71,7 +71,7 @@ func (e Evidence) unmanaged() (findings []Finding) {
 			}
 		}
 		for _, route := range survey.Routes {
-			if !defaultRoute(route) && !sweep.IsPodRoute(route, e.Kubernetes.PodRange) {
+			if !defaultRoute(route) && !cluster.IsPodRoute(route, e.Kubernetes.PodRange) {
 				add(Unmanaged, Medium, route.Name, "a route to %s through %s", route.Destination, path.Base(route.NextHop))
 			}
 		}
@@ -140,10 +140,10 @@ func (k Kubernetes) made(rule kinds.Firewall) bool {
 	if rule.Direction == "EGRESS" || len(rule.Allow) == 0 || len(rule.SourceRanges) == 0 || len(rule.SourceTags)+len(rule.SourceServiceAccounts) > 0 {
 		return false
 	}
-	if sweep.IsProbeRule(rule) {
+	if cluster.IsProbeRule(rule) {
 		return true
 	}
-	service := sweep.ServiceOf(rule.Description)
+	service := cluster.ServiceOf(rule.Description)
 	switch {
 	case service == "", !strings.HasPrefix(rule.Name, "k8s-"):
 		return false

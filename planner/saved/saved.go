@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -87,8 +88,8 @@ func Decode(data []byte) (*File, error) {
 
 // Options returns those to plan again with. Once an apply of the file has begun, they leave out the replacements and
 // targets that it has dealt with, and done says that no target is left.
-func (f *File) Options(records []schemas.Record, begun bool) (options planner.Options, done bool) {
-	options = planner.Options{Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages, DeleteVolumes: f.DeleteVolumes, DeleteBackups: f.DeleteBackups}
+func (f *File) Options(records []schemas.Record, begun bool) (options cluster.Options, done bool) {
+	options = cluster.Options{Options: planner.Options{Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages}, DeleteVolumes: f.DeleteVolumes, DeleteBackups: f.DeleteBackups}
 	if !begun {
 		options.Replace = f.Replace
 		return options, false

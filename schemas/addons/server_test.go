@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/apply"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/providers/kubernetes"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/addons"
@@ -70,9 +71,9 @@ func (s session) plan(objects built) *planner.Plan {
 	for i := range objects {
 		objects[i].Within = schemas.Address{} // there are no machines
 	}
-	maker, err := planner.New(&schemas.Desired{Resources: objects}, s.store.Snapshot().Records, nil, planner.Options{})
+	maker, err := cluster.New(&schemas.Desired{Resources: objects}, s.store.Snapshot().Records, nil, cluster.Options{})
 	must(s.t, err)
-	plan, err := maker.Plan(apply.Observe(s.t.Context(), s.providers, maker.Queries()))
+	plan, err := maker.Plan(apply.Observe(s.t.Context(), kinds.Lookup, s.providers, maker.Queries()))
 	must(s.t, err)
 	must(s.t, plan.Refusal())
 	return plan

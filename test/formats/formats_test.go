@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/planner/saved"
 	"github.com/slipway-dev/slipway/schemas"
@@ -130,7 +131,7 @@ func TestTheRecordsOfFormat1StillMeanTheirObjects(t *testing.T) {
 		}
 		observed[schemas.Object{Type: kind.Type, ID: record.ID}] = schemas.Observation{Exists: true, Ours: true, Attrs: record.Attrs}
 	}
-	maker := must(planner.New(&schemas.Desired{Project: read.Project}, read.Records, read.Outputs, planner.Options{Destroy: true}))
+	maker := must(cluster.New(&schemas.Desired{Project: read.Project}, read.Records, read.Outputs, cluster.Options{Options: planner.Options{Destroy: true}}))
 	plan := must(maker.Plan(observed))
 	if going := plan.Count(schemas.Delete) + plan.Count(schemas.Forget); going != len(read.Records) || going < 100 {
 		t.Errorf("a destroy takes %d of %d records", going, len(read.Records))

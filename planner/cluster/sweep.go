@@ -1,5 +1,4 @@
-// Package sweep tells which Google objects a cluster's own controllers made, so that they can go with it. It does no I/O.
-package sweep
+package cluster
 
 import (
 	"cmp"
@@ -15,8 +14,9 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Cluster is what state knows that can tie an object to a cluster.
-type Cluster struct {
+// Sweep finds the Google objects that a cluster's own controllers made, so that they can be deleted with it. It holds
+// what state knows that can tie an object to the cluster.
+type Sweep struct {
 	Network, Region string
 	Groups          []string
 
@@ -25,28 +25,31 @@ type Cluster struct {
 	pods            netip.Prefix
 	// account is the unique id that volumes are labelled with.
 	account string
-	// addresses has the recorded objects by ID, and ground is the network and subnetwork.
+	// addresses has the recorded objects by ID, and networks is the network and subnetwork.
 	addresses map[string]schemas.Address
-	ground    []schemas.Address
-	recorded  []schemas.Record
+	networks  []schemas.Address
+	// machines holds the IDs of the control-plane machines, and recorded the leftovers of an unfinished plan.
+	machines map[string]bool
+	recorded []schemas.Record
 }
 
-// Recall reads a cluster's records.
-func Recall(name, workerTag string, records []schemas.Record) *Cluster {
-	c := &Cluster{name: name, workerTag: workerTag, addresses: map[string]schemas.Address{}}
+// NewSweep reads a cluster's records.
+func NewSweep(name, workerTag string, records []schemas.Record) *Sweep {
+	c := &Sweep{name: name, workerTag: workerTag, addresses: map[string]schemas.Address{}, machines: map[string]bool{}}
 	for _, record := range records {
-		kind, core := kinds.Lookup(record.Address.Type), record.Block == planner.ControlPlaneBlock
+		kind, core := kinds.Lookup(record.Address.Type), record.Block == ControlPlaneBlock
 		if kind == kinds.LeftoverKind {
 			c.recorded = append(c.recorded, record)
 			continue
 		}
+		c.machines[record.ID] = ControlPlaneMachine(record.Address, record.Block)
 		c.addresses[record.ID], c.Region = record.Address, cmp.Or(c.Region, record.Attrs.Text("region"))
 		switch {
 		case record.Retired:
 		case kind == kinds.NetworkKind, kind == kinds.ExistingNetworkKind:
-			c.Network, c.ownsNetwork, c.ground = record.ID, kind == kinds.NetworkKind, append(c.ground, record.Address)
+			c.Network, c.ownsNetwork, c.networks = record.ID, kind == kinds.NetworkKind, append(c.networks, record.Address)
 		case kind == kinds.SubnetworkKind:
-			c.ground = append(c.ground, record.Address)
+			c.networks = append(c.networks, record.Address)
 		case kind == kinds.ServiceAccountKind && core && record.Address.Name == "control_plane":
 			c.account = record.Attrs.Text("uid")
 		case kind == kinds.FirewallKind && core && record.Address.Name == "cluster.to_workers":
@@ -61,7 +64,7 @@ func Recall(name, workerTag string, records []schemas.Record) *Cluster {
 	return c
 }
 
-// A tier goes before the next, whose objects it uses.
+// Leftovers are deleted tier by tier, since each tier uses the objects of the next.
 const (
 	front = iota
 	middle
@@ -69,8 +72,8 @@ const (
 	afterWorkers
 )
 
-// types has the name in an address, and the tier, of each collection.
-var types = map[string]struct {
+// leftoverTypes has the name in an address, and the tier, of each collection.
+var leftoverTypes = map[string]struct {
 	name string
 	tier int
 }{
@@ -89,8 +92,8 @@ func placeOf(id string) string { return path.Base(path.Dir(path.Dir(id))) }
 func tierGroup(tier int) schemas.Address { return schemas.Group(fmt.Sprint("leftovers/", tier)) }
 
 // Find returns a record for each object to delete, those of an unfinished plan included, and notes on what is kept.
-func (c *Cluster) Find(remains kinds.Remains, deleteVolumes bool) (leftovers []schemas.Record, notes []planner.Note) {
-	s := &search{Cluster: c, Remains: remains, found: map[string]schemas.Record{}, named: map[string]string{}}
+func (c *Sweep) Find(remains kinds.Remains, deleteVolumes bool) (leftovers []schemas.Record, notes []planner.Note) {
+	s := &search{Sweep: c, Remains: remains, found: map[string]schemas.Record{}, named: map[string]string{}}
 	for _, record := range c.recorded {
 		if collectionOf(record.ID) != "disks" {
 			s.found[record.ID] = record
@@ -108,7 +111,7 @@ func (c *Cluster) Find(remains kinds.Remains, deleteVolumes bool) (leftovers []s
 
 // search is the work of one call to Find.
 type search struct {
-	*Cluster
+	*Sweep
 	kinds.Remains
 	found map[string]schemas.Record
 	// named has the names that the cluster's rules give to a balancer's parts, each with its Service, if it has one.
@@ -117,26 +120,26 @@ type search struct {
 }
 
 func (s *search) keep(what string) {
-	s.kept = append(s.kept, planner.Note{Text: "kept: " + what, Topic: schemas.Kept})
+	s.kept = append(s.kept, kept(what))
 }
 
 func (s *search) claim(id, uid, proof string, uses ...schemas.Address) {
-	// What Slipway made is the plan's already.
+	// The plan already deletes what Slipway made.
 	if _, made := s.addresses[id]; made {
 		return
 	}
-	typ, key := types[collectionOf(id)], path.Base(id)
+	typ, key := leftoverTypes[collectionOf(id)], path.Base(id)
 	if place := placeOf(id); place != "global" {
 		key = place + "/" + key
 	}
 	place := schemas.Place{
-		Block: planner.ControlPlaneBlock, DependsOn: slices.Concat(s.ground, uses), Groups: []schemas.Address{planner.Leftovers, tierGroup(typ.tier)},
+		Block: ControlPlaneBlock, DependsOn: slices.Concat(s.networks, uses), Groups: []schemas.Address{allLeftovers, tierGroup(typ.tier)},
 	}
 	for tier := typ.tier + 1; tier <= back; tier++ {
 		place.DependsOn = append(place.DependsOn, tierGroup(tier))
 	}
 	if typ.tier == afterWorkers {
-		place.Groups = append(place.Groups, planner.WorkersLeftovers)
+		place.Groups = append(place.Groups, workersLeftovers)
 	}
 	if collectionOf(id) == "disks" {
 		place.Holds = "the data of a persistent volume"
@@ -148,13 +151,10 @@ func (s *search) claim(id, uid, proof string, uses ...schemas.Address) {
 }
 
 // node reports whether a machine is one of the cluster's nodes.
-func (s *search) node(id string) bool {
-	address := s.addresses[id]
-	return s.Members[id] || address.Type == kinds.InstanceKind.Type && address.Name == "cluster.control_plane"
-}
+func (s *search) node(id string) bool { return s.Members[id] || s.machines[id] }
 
-// stranger reports whether a machine exists, and is not one of the cluster's nodes.
-func (s *search) stranger(id string) bool {
+// foreignMachine reports whether a machine exists, and is not one of the cluster's nodes.
+func (s *search) foreignMachine(id string) bool {
 	_, exists := s.Machines[id]
 	return exists && !s.node(id)
 }
@@ -178,7 +178,7 @@ func (s *search) rules() {
 }
 
 func (s *search) routes() {
-	// On a network of our own that nobody shares, the pods' range need not be known any more.
+	// The pods' range may have left state already. On a network that only this cluster uses, it is not needed.
 	alone := s.ownsNetwork && !s.pods.IsValid()
 	for id, network := range s.Machines {
 		_, made := s.addresses[id]
@@ -191,7 +191,7 @@ func (s *search) routes() {
 		id := path.Join(path.Dir(path.Dir(s.Network)), "routes", route.Name)
 		fits := strings.HasPrefix(route.Name, prefix) && len(route.Name) == len(prefix)+uuidLength
 		switch {
-		case !nodeRoute(route), s.stranger(route.NextHop):
+		case !nodeRoute(route), s.foreignMachine(route.NextHop):
 		case s.node(route.NextHop):
 			s.claim(id, route.UID, "it routes "+route.Destination+" to one of this cluster's nodes")
 		case fits && (alone || IsPodRoute(route, s.pods)):
@@ -209,7 +209,7 @@ func (s *search) volumes(remove bool) {
 		case !ours && disk.Labels[kinds.VolumeClusterLabel] == s.name:
 			keep(disk, "which has this cluster's name but not its id, so it may be an earlier cluster's")
 		case !ours:
-		case slices.ContainsFunc(disk.Users, s.stranger):
+		case slices.ContainsFunc(disk.Users, s.foreignMachine):
 			keep(disk, "which a machine outside this cluster uses")
 		case remove:
 			s.claim(disk.ID, disk.UID, "it is labelled as this cluster's volume, and --delete-volumes is given")

@@ -1,10 +1,11 @@
-package planner
+package cluster
 
 import (
 	"fmt"
 	"maps"
 	"path"
 
+	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -37,7 +38,7 @@ func NewRecovery(desired *schemas.Desired, keys []schemas.Record, marked []kinds
 			machines[path.Base(m.ID)] = append(machines[path.Base(m.ID)], m.ID)
 		}
 	}
-	resources, err := Order(desired)
+	resources, err := planner.Order(desired)
 	return &Recovery{
 		desired: desired, versions: versions, machines: machines, resources: resources, found: map[schemas.RecordKey]schemas.Record{},
 		hints: map[schemas.Address]schemas.Attrs{}, asked: map[schemas.Address]schemas.Object{},
@@ -51,13 +52,13 @@ func (r *Recovery) Get(key schemas.RecordKey) (schemas.Record, bool) {
 }
 
 func (r *Recovery) resolve(resource *schemas.Resource) (schemas.Attrs, error) {
-	e := entry{kind: kinds.Lookup(resource.Address.Type), resource: resource}
-	return e.resolve(schemas.StateLookup(r.Get))
+	return kinds.Lookup(resource.Address.Type).Resolve(resource, schemas.StateLookup(r.Get))
 }
 
 // Queries returns the objects that can now be looked for.
 func (r *Recovery) Queries() ([]schemas.Query, error) {
-	// What is known of an object decides what is read of it, such as a secret's readers. So guesses come last.
+	// What is read of an object, such as a secret's readers, depends on its attributes. So objects with unknown
+	// attributes are asked for last.
 	if queries, err := r.queries(false); len(queries) > 0 || err != nil {
 		return queries, err
 	}
@@ -83,16 +84,16 @@ func (r *Recovery) queries(guess bool) ([]schemas.Query, error) {
 			}
 		}
 		// The spec may be about to move a machine, which must then count as a replacement.
-		if ids := r.machines[path.Base(id)]; kind == kinds.InstanceKind && len(ids) == 1 {
+		if ids := r.machines[path.Base(id)]; kind.UniqueName && len(ids) == 1 {
 			id = ids[0]
 		}
-		// A pinned image and a cluster's readiness are no objects: they are what the objects around them say.
+		// A pinned image and a cluster's readiness are not objects in the cloud. They follow from other objects.
 		abstract := kind == kinds.ImageKind || kind.Provider == kinds.Nodes
-		_, housed := r.Get(schemas.RecordKey{Address: resource.Within})
+		_, parentFound := r.Get(schemas.RecordKey{Address: resource.Within})
 		switch {
 		case id == "", kind == kinds.ImageKind && hints == nil:
 			continue
-		case (kind.Provider != kinds.GCE || !guess && kind != kinds.ImageKind) && schemas.HasUnknown(attrs), resource.Within != schemas.Address{} && !housed:
+		case (kind.Provider != kinds.GCE || !guess && kind != kinds.ImageKind) && schemas.HasUnknown(attrs), resource.Within != schemas.Address{} && !parentFound:
 			continue
 		case kind == kinds.ImageKind:
 			maps.Copy(attrs, hints)
@@ -106,12 +107,12 @@ func (r *Recovery) queries(guess bool) ([]schemas.Query, error) {
 }
 
 // Learn takes the answers to the last Queries.
-func (r *Recovery) Learn(observed Observed) error {
+func (r *Recovery) Learn(observed planner.Observed) error {
 	for _, resource := range r.round {
 		object := r.asked[resource.Address]
 		seen := observed[object]
 		if seen.Err != nil {
-			return fmt.Errorf("%w %s: %w", ErrUnreadable, resource.Address, seen.Err)
+			return fmt.Errorf("%w %s: %w", planner.ErrUnreadable, resource.Address, seen.Err)
 		}
 		if !seen.Exists || !seen.Ours {
 			continue

@@ -1,4 +1,4 @@
-package sweep
+package cluster
 
 import (
 	"path"
@@ -18,12 +18,12 @@ func (s *search) balancers() {
 		}
 	}
 	for _, group := range s.in("instanceGroups") {
-		if strings.HasPrefix(path.Base(group.ID), "k8s-ig") && s.isNamed(group) && !s.servesStrangers(group) {
+		if strings.HasPrefix(path.Base(group.ID), "k8s-ig") && s.isNamed(group) && !s.servesForeignMachines(group) {
 			s.claim(group.ID, group.UID, "it is the controller's group of this cluster's nodes")
 		}
 	}
 	for _, pool := range s.in("targetPools") {
-		if ServiceOf(pool.Description) != "" && (s.holdsNodes(pool) || s.isNamed(pool) && !slices.ContainsFunc(pool.Behind, s.stranger)) {
+		if ServiceOf(pool.Description) != "" && (s.holdsNodes(pool) || s.isNamed(pool) && !slices.ContainsFunc(pool.Behind, s.foreignMachine)) {
 			s.claimPart(pool)
 		}
 	}
@@ -42,14 +42,14 @@ func (s *search) balancers() {
 	}
 	s.healthChecks()
 	for _, shared := range slices.Concat(s.in("instanceGroups"), s.in("targetPools")) {
-		if slices.ContainsFunc(shared.Behind, s.node) && slices.ContainsFunc(shared.Behind, s.stranger) {
+		if slices.ContainsFunc(shared.Behind, s.node) && slices.ContainsFunc(shared.Behind, s.foreignMachine) {
 			s.keep(shared.ID + " and its balancers, which also serve machines outside this cluster")
 		}
 	}
 }
 
-// servesStrangers reports whether a group holds another's machine, or shares a backend service with a group that does.
-func (s *search) servesStrangers(group kinds.SeenObject) bool {
+// servesForeignMachines reports whether a group holds another's machine, or shares a backend service with a group that does.
+func (s *search) servesForeignMachines(group kinds.SeenObject) bool {
 	peers := []string{group.ID}
 	for _, service := range s.in("backendServices") {
 		if slices.Contains(service.Behind, group.ID) {
@@ -57,7 +57,7 @@ func (s *search) servesStrangers(group kinds.SeenObject) bool {
 		}
 	}
 	return slices.ContainsFunc(s.in("instanceGroups"), func(peer kinds.SeenObject) bool {
-		return slices.Contains(peers, peer.ID) && slices.ContainsFunc(peer.Behind, s.stranger)
+		return slices.Contains(peers, peer.ID) && slices.ContainsFunc(peer.Behind, s.foreignMachine)
 	})
 }
 
@@ -97,7 +97,7 @@ func (s *search) healthChecks() {
 }
 
 func (s *search) holdsNodes(object kinds.SeenObject) bool {
-	return slices.ContainsFunc(object.Behind, s.node) && !slices.ContainsFunc(object.Behind, s.stranger)
+	return slices.ContainsFunc(object.Behind, s.node) && !slices.ContainsFunc(object.Behind, s.foreignMachine)
 }
 
 // isNamed reports whether something that is proven ours names the object, and agrees with it on the Service.

@@ -4,39 +4,40 @@ import (
 	"slices"
 
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// operated puts the deletion of custom objects before that of built-in ones. A custom object's finalizer needs its
-// operator, and nothing says which Deployment, role or Secret that is made of.
+// finalizers orders the deletion of custom objects before that of the built-in ones of their kind. A custom object's
+// finalizer needs its operator, and nothing says which Deployment, role or Secret the operator is made of.
 //
 // A built-in object may itself have to go before a custom one, as an app does before its database. So each deletion
-// has a height: the most custom deletions that wait for it in one chain. It waits only for those of its own height
-// and above, none of which waits for it.
-type operated struct {
+// has a height: the longest chain of custom deletions that waits for it. It waits only for the custom deletions of its
+// own height and above, none of which waits for it.
+type finalizers struct {
 	heights map[*Change]int
 	// custom holds the deletions of custom objects, by height.
 	custom [][]node
 }
 
-func deletesObject(change *Change) bool {
-	return change != nil && change.Kind == kinds.ObjectKind && change.Action == schemas.Delete
+func isCustom(kind *schemas.Kind, id string) bool { return kind.Custom != nil && kind.Custom(id) }
+
+func deletesBuiltIn(change *Change) bool {
+	return change.Action == schemas.Delete && change.Kind.Custom != nil && !change.Kind.Custom(change.BeforeID)
 }
 
 func deletesCustom(change *Change) bool {
-	return deletesObject(change) && kinds.IdentityOf(change.Before).Custom()
+	return change.Action == schemas.Delete && isCustom(change.Kind, change.BeforeID)
 }
 
 // needsEmptying reports whether a deletion takes along custom objects that have no step of their own.
 func needsEmptying(change *Change) bool {
-	return deletesObject(change) && !deletesCustom(change) && slices.ContainsFunc(change.Cascade.Casualties, func(c schemas.Casualty) bool {
-		return c.Origin != schemas.Managed && kinds.ParseIdentity(c.ID).Custom()
+	return deletesBuiltIn(change) && slices.ContainsFunc(change.Cascade.Casualties, func(c schemas.Casualty) bool {
+		return c.Origin != schemas.Managed && change.Kind.Custom(c.ID)
 	})
 }
 
-// findOperated reads the heights off a schedule that was made without them.
-func (s *scheduler) findOperated() operated {
-	o, heights := operated{heights: map[*Change]int{}}, make([]int, len(s.steps))
+// findFinalizers reads the heights off a schedule that was made without them.
+func (s *scheduler) findFinalizers() finalizers {
+	o, heights := finalizers{heights: map[*Change]int{}}, make([]int, len(s.steps))
 	for i, step := range slices.Backward(s.steps) {
 		height := heights[i]
 		switch {
@@ -47,7 +48,7 @@ func (s *scheduler) findOperated() operated {
 			role := map[schemas.Action]role{schemas.Empty: emptied, schemas.Delete: deleted}[step.Action]
 			o.custom[height] = append(o.custom[height], node{role: role, change: step.Change})
 			height++
-		case step.Action == schemas.Delete && deletesObject(step.Change) && !s.early[step.Change]:
+		case step.Action == schemas.Delete && deletesBuiltIn(step.Change) && !s.early[step.Change]:
 			o.heights[step.Change] = height
 		}
 		for _, before := range step.After {
@@ -57,7 +58,7 @@ func (s *scheduler) findOperated() operated {
 	return o
 }
 
-func (o operated) atOrAbove(height int) []node {
+func (o finalizers) atOrAbove(height int) []node {
 	if height >= len(o.custom) {
 		return nil
 	}
@@ -69,13 +70,14 @@ func (s *scheduler) operatorsWait(change *Change) (needs []node) {
 	if needsEmptying(change) {
 		needs = append(needs, node{role: emptied, change: change})
 	}
-	if height, builtIn := s.operated.heights[change]; builtIn {
+	if height, builtIn := s.finalizers.heights[change]; builtIn {
 		needs = append(needs, node{role: finalized, height: height})
 	}
 	return needs
 }
 
-// beforeEmptying lets our own custom objects go first, since others may stem from them, and what stays move out.
+// beforeEmptying returns what an Empty step waits for: the deletion of our own custom objects, which may own the
+// others, and the updates that move objects elsewhere.
 func (s *scheduler) beforeEmptying(change *Change) (needs []node) {
 	for _, address := range append(groupsOf(change.Record.Place), change.Address) {
 		for _, user := range s.users[address] {
