@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/manual"
+	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
@@ -56,7 +57,7 @@ func schemaCommand() *cobra.Command {
 }
 
 // everyBlock lists the outer blocks before those inside them.
-func everyBlock() []spec.Description {
+func everyBlock() []lang.Description {
 	all := append(spec.Describe(), spec.DescribeAddons()...)
 	for i := 0; i < len(all); i++ {
 		all = append(all, all[i].Blocks...)
@@ -65,19 +66,19 @@ func everyBlock() []spec.Description {
 }
 
 // findBlock takes a path, or its last part.
-func findBlock(name string) (spec.Description, error) {
+func findBlock(name string) (lang.Description, error) {
 	all := everyBlock()
-	if i := slices.IndexFunc(all, func(d spec.Description) bool { return strings.HasSuffix("."+d.Path, "."+name) }); i >= 0 {
+	if i := slices.IndexFunc(all, func(d lang.Description) bool { return strings.HasSuffix("."+d.Path, "."+name) }); i >= 0 {
 		return all[i], nil
 	}
 	var holders []string
 	for _, d := range all {
-		if slices.ContainsFunc(d.Settings, func(s spec.Setting) bool { return strings.HasSuffix("."+d.Path+"."+s.Name, "."+name) }) {
+		if slices.ContainsFunc(d.Settings, func(s lang.Setting) bool { return strings.HasSuffix("."+d.Path+"."+s.Name, "."+name) }) {
 			holders = append(holders, d.Path)
 		}
 	}
 	if holders != nil {
-		return spec.Description{}, fmt.Errorf("%q is an attribute: ask for its block, %s", name, strings.Join(holders, " or "))
+		return lang.Description{}, fmt.Errorf("%q is an attribute: ask for its block, %s", name, strings.Join(holders, " or "))
 	}
-	return spec.Description{}, fmt.Errorf("there is no block or addon %q: `slipway schema` lists them", name)
+	return lang.Description{}, fmt.Errorf("there is no block or addon %q: `slipway schema` lists them", name)
 }

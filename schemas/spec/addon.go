@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas/addons"
+	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/retired"
 )
 
@@ -25,53 +26,54 @@ type Addon struct {
 const ensureExists = "ensure_exists"
 
 // addonSchema holds what every addon takes.
-func addonSchema() *schema {
-	return &schema{
-		name: "addon", labelled: true, dependsOn: true, build: (*loader).buildAddon, variant: addonVariant, doc: "an entry of the catalogue, which the label names. Overrides apply in the order `version` or `image`, `container`, `tolerations`, `patch`",
-		attributes: []attribute{
-			{name: "enabled", typ: cty.Bool, def: cty.True, doc: "`false` turns off one that is on by default"},
+func addonSchema() *lang.Schema {
+	return &lang.Schema{
+		Name: "addon", Labelled: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		Doc: "an entry of the catalogue, which the label names. Overrides apply in the order `version` or `image`, `container`, `tolerations`, `patch`",
+		Attributes: []lang.Attribute{
+			{Name: "enabled", Type: cty.Bool, Default: cty.True, Doc: "`false` turns off one that is on by default"},
 			{
-				name: "mode", typ: cty.String, def: cty.StringVal("reconcile"), rule: addonMode(nil),
-				doc: "`reconcile` undoes edits. `ensure_exists` makes what is missing and changes nothing else, not even for a new `version`, and `drift` then reports only a deletion",
+				Name: "mode", Type: cty.String, Default: cty.StringVal("reconcile"), Rule: addonMode(nil),
+				Doc: "`reconcile` undoes edits. `ensure_exists` makes what is missing and changes nothing else, not even for a new `version`, and `drift` then reports only a deletion",
 			},
-			{name: "version", typ: cty.String, rule: addonVersion, doc: "the tag of its own images, sidecars of other projects aside"},
-			{name: "image", typ: cty.String, rule: addonImage,
-				doc: "its own image, in full. Excludes `version`. `kube_dns` and `calico` have several, so use `container` there"},
-			{name: "tolerations", typ: textList, rule: taint, doc: "more taints to tolerate, as `key=value:Effect`, or `key:Effect` for any value"},
+			{Name: "version", Type: cty.String, Rule: addonVersion, Doc: "the tag of its own images, sidecars of other projects aside"},
+			{Name: "image", Type: cty.String, Rule: addonImage,
+				Doc: "its own image, in full. Excludes `version`. `kube_dns` and `calico` have several, so use `container` there"},
+			{Name: "tolerations", Type: lang.TextList, Rule: taint, Doc: "more taints to tolerate, as `key=value:Effect`, or `key:Effect` for any value"},
 		},
-		blocks: []*schema{containerSchema(), patchSchema()},
+		Blocks: []*lang.Schema{containerSchema(), patchSchema()},
 	}
 }
 
 // addonVariant adds one addon's own settings. A misspelt name gets those of the addon that was meant.
-func addonVariant(label string) *schema {
+func addonVariant(label string) *lang.Schema {
 	s := addonSchema()
-	d := cmp.Or(addons.Lookup(label), addons.Lookup(nearest(label, addonNames())))
-	if d == nil {
+	def := cmp.Or(addons.Lookup(label), addons.Lookup(lang.Nearest(label, addonNames())))
+	if def == nil {
 		return s
 	}
-	s.doc, s.attribute("mode").rule = d.Doc, addonMode(d.Settings)
-	for _, setting := range d.Settings {
-		s.attributes = append(s.attributes, settingAttribute(setting))
+	s.Doc, s.Attribute("mode").Rule = def.Doc, addonMode(def.Settings)
+	for _, setting := range def.Settings {
+		s.Attributes = append(s.Attributes, settingAttribute(setting))
 	}
-	if d.Release != nil {
-		s.attributes = append(s.attributes,
-			attribute{name: "url", typ: cty.String, rule: webURL, doc: "where to download its manifest, which is cached; by default that of `version`"},
-			attribute{name: "sha256", typ: cty.String, rule: digest, doc: "the digest of that download; by default that of `version`"})
+	if def.Release != nil {
+		s.Attributes = append(s.Attributes,
+			lang.Attribute{Name: "url", Type: cty.String, Rule: webURL, Doc: "where to download its manifest, which is cached; by default that of `version`"},
+			lang.Attribute{Name: "sha256", Type: cty.String, Rule: digest, Doc: "the digest of that download; by default that of `version`"})
 	}
 	return s
 }
 
 func addonNames() (names []string) {
-	for _, d := range addons.All() {
-		names = append(names, d.Name)
+	for _, def := range addons.All() {
+		names = append(names, def.Name)
 	}
 	return names
 }
 
 // addonMode also knows a value that was meant for one of the addon's own settings.
-func addonMode(settings []addons.Setting) rule {
-	return func(text string) (string, *problem) {
+func addonMode(settings []addons.Setting) lang.Rule {
+	return func(text string) (string, *lang.Problem) {
 		for _, s := range settings {
 			if slices.Contains(s.Choices, text) {
 				return notA(text, "a way to apply an addon", fmt.Sprintf("write %s = %q", s.Name, text))
@@ -81,101 +83,100 @@ func addonMode(settings []addons.Setting) rule {
 	}
 }
 
-func settingAttribute(s addons.Setting) attribute {
-	a := attribute{name: s.Name, doc: s.Doc, typ: cty.String}
+func settingAttribute(s addons.Setting) lang.Attribute {
+	a := lang.Attribute{Name: s.Name, Doc: s.Doc, Type: cty.String}
 	if s.Default != "" {
-		a.def = cty.StringVal(s.Default) // converted like a value that is written
+		a.Default = cty.StringVal(s.Default) // converted like a value that is written
 	}
 	switch {
 	case s.Type == addons.Flag:
-		a.typ = cty.Bool
+		a.Type = cty.Bool
 	case s.Type == addons.Count:
-		a.typ, a.rule = cty.Number, between(1, 10_000)
+		a.Type, a.Rule = cty.Number, between(1, 10_000)
 	case s.Type == addons.Duration:
-		a.rule = func(text string) (string, *problem) {
+		a.Rule = func(text string) (string, *lang.Problem) {
 			if d, err := time.ParseDuration(text); err != nil || d <= 0 {
 				return notA(text, "a length of time", `write it like "90s" or "1h30m"`)
 			}
 			return text, nil
 		}
 	case s.Choices != nil:
-		a.rule, a.doc = oneOf(s.Choices...), s.Doc+": `"+strings.Join(s.Choices, "`, `")+"`"
+		a.Rule, a.Doc = oneOf(s.Choices...), s.Doc+": `"+strings.Join(s.Choices, "`, `")+"`"
 	default:
-		a.rule = matching(s.Pattern, "allowed", "write it like "+s.Example)
+		a.Rule = matching(s.Pattern, "allowed", "write it like "+s.Example)
 	}
 	return a
 }
 
-func (l *loader) buildAddon(b *body) {
-	d := addons.Lookup(b.Label)
-	if d == nil {
-		if !l.retired(retired.AddonLabels, b.Label, b.Range) {
-			l.errorf(b.Range, "there is no addon %q", b.Label).fix("%s", suggest(b.Label, addonNames()))
+func buildAddon(d *draft, b *lang.Block) {
+	def := addons.Lookup(b.Label)
+	if def == nil {
+		if !d.Reject(b.Range, retiredIn(retired.AddonLabels, b.Label)) {
+			d.Errorf(b.Range, "there is no addon %q", b.Label).Fix("%s", lang.Suggest(b.Label, addonNames()))
 		}
 		return
 	}
-	n := l.nodes[b.Path()]
-	if n.absent = !b.flag("enabled") || l.replaced(n); n.absent {
-		b.derived["enabled"] = cty.False
+	n := b.Node
+	if n.NothingToApply = !b.Bool("enabled") || isReplaced(d, n); n.NothingToApply {
+		b.Derive("enabled", cty.False)
 		return
 	}
-	l.needsControlPlane(b, d.Portable)
-	addon := Addon{Block: b.Block, EnsureExists: b.text("mode") == ensureExists}
+	requireControlPlane(d, b, def.Portable)
+	addon := Addon{Block: d.origin(b), EnsureExists: b.Text("mode") == ensureExists}
 	addon.Settings, addon.Places = addons.Settings{}, map[string]hcl.Range{"": b.Range}
-	for _, setting := range d.Settings {
-		addon.Settings[setting.Name] = b.text(setting.Name)
+	for _, setting := range def.Settings {
+		addon.Settings[setting.Name] = b.Text(setting.Name)
 	}
-	for name := range b.fields {
-		if b.set(name) {
-			addon.Places[name] = b.at(name)
+	for _, a := range b.Schema.Attributes {
+		if b.Has(a.Name) {
+			addon.Places[a.Name] = b.At(a.Name)
 		}
 	}
-	addon.Overrides = l.overrides(b)
-	if d.Release != nil && !b.bad("version", "url", "sha256") {
-		l.downloadAddon(b, d, &addon)
+	addon.Overrides = readOverrides(b)
+	if def.Release != nil && !b.Invalid("version", "url", "sha256") {
+		downloadAddon(d, b, def, &addon)
 	}
-	l.spec.Addons = append(l.spec.Addons, addon)
+	d.spec.Addons = append(d.spec.Addons, addon)
 }
 
-// replaced reports whether an addon gives way to another that is on. Only one without a block does so in silence.
-func (l *loader) replaced(n *node) bool {
-	for _, d := range addons.All() {
-		other := l.nodes["addon."+d.Name]
-		if d.Replaces != n.label || other == nil || !l.need(other, n.header) || other.absent || other.failed {
+// isReplaced reports whether an addon gives way to another that is on. Only one without a block does so in silence.
+func isReplaced(d *draft, n *lang.Node) bool {
+	for _, def := range addons.All() {
+		other := d.Node("addon." + def.Name)
+		if def.Replaces != n.Label || other == nil || !d.Evaluate(other, n.Header) || other.NothingToApply || other.Failed() {
 			continue
 		}
-		if n.syntax != nil {
-			l.errorf(n.header, "%s cannot be on beside %s", n.path, other.path).fix("remove one of the two blocks")
+		if n.Syntax != nil {
+			d.Errorf(n.Header, "%s cannot be on beside %s", n.Path, other.Path).Fix("remove one of the two blocks")
 		}
 		return true
 	}
 	return false
 }
 
-func (l *loader) downloadAddon(b *body, d *addons.Definition, addon *Addon) {
-	url, sum := d.Release(addon.Version)
-	url, sum = cmp.Or(b.text("url"), url), cmp.Or(b.text("sha256"), sum)
+func downloadAddon(d *draft, b *lang.Block, def *addons.Definition, addon *Addon) {
+	url, sum := def.Release(addon.Version)
+	url, sum = cmp.Or(b.Text("url"), url), cmp.Or(b.Text("sha256"), sum)
 	if sum == "" {
-		l.errorf(b.at("version"), "Slipway knows no digest for version %s of %s", addon.Version, b.Path()).
-			fix("read %s, and set sha256 to what sha256sum prints for it", url)
+		d.Errorf(b.At("version"), "Slipway knows no digest for version %s of %s", addon.Version, b.Path()).
+			Fix("read %s, and set sha256 to what sha256sum prints for it", url)
 		return
 	}
-	docs := l.download(b, url, sum, "check the URL and the connection, or set url to a copy of "+url[strings.LastIndexByte(url, '/')+1:])
-	if docs != nil {
-		addon.Downloaded, _ = l.objectsOf(b, b.at("url"), docs)
+	fix := "check the URL and the connection, or set url to a copy of " + url[strings.LastIndexByte(url, '/')+1:]
+	if docs := d.downloader.FromURL(d.ctx, b, url, sum, fix); docs != nil {
+		addon.Downloaded, _ = claimObjects(d, b, b.At("url"), docs, "")
 	}
 }
 
 // addWantedAddons turns on the addons that other blocks call for, unless a block of their own decides.
-func (l *loader) addWantedAddons() {
-	if l.spec.ControlPlane == nil {
+func addWantedAddons(d *draft) {
+	if d.spec.ControlPlane == nil {
 		return
 	}
-	cluster := l.spec.AddonCluster()
-	for _, d := range addons.All() {
-		if path := "addon." + d.Name; d.Wanted != nil && l.nodes[path] == nil && d.Wanted(cluster) {
-			l.add(&node{path: path, root: "addon", label: d.Name, header: l.nodes["cluster"].header, schema: blockTypes["addon"]})
-			l.need(l.nodes[path], hcl.Range{})
+	cluster := d.spec.AddonCluster()
+	for _, def := range addons.All() {
+		if def.Wanted != nil && def.Wanted(cluster) {
+			d.Evaluate(d.Imply("addon", def.Name, d.Node("cluster").Header), hcl.Range{})
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/addons"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 const addonTag = `\w[\w.-]{0,127}`
@@ -18,62 +19,62 @@ var (
 		"an image", "write it like registry.example.com/team/name:v1.2.3")
 )
 
-func containerSchema() *schema {
+func containerSchema() *lang.Schema {
 	names := matching(`cpu|memory|ephemeral-storage`, "a resource", "use cpu, memory or ephemeral-storage")
-	amount := func(text string) (string, *problem) {
+	amount := func(text string) (string, *lang.Problem) {
 		if q, err := resource.ParseQuantity(text); err != nil || q.Sign() < 0 {
 			return notA(text, "an amount", `write it like "250m" or "400Mi"`)
 		}
 		return text, nil
 	}
-	return &schema{name: "container", labelled: true, doc: "changes to the container of that name", attributes: []attribute{
-		{name: "image", typ: cty.String, rule: addonImage, doc: "its image, in full"},
-		{name: "requests", typ: textMap, keys: names, rule: amount, doc: "requests of `cpu`, `memory` or `ephemeral-storage` to set; the others stay"},
-		{name: "limits", typ: textMap, keys: names, rule: amount, doc: "limits to set; the others stay"},
+	return &lang.Schema{Name: "container", Labelled: true, Doc: "changes to the container of that name", Attributes: []lang.Attribute{
+		{Name: "image", Type: cty.String, Rule: addonImage, Doc: "its image, in full"},
+		{Name: "requests", Type: lang.TextMap, KeyRule: names, Rule: amount, Doc: "requests of `cpu`, `memory` or `ephemeral-storage` to set; the others stay"},
+		{Name: "limits", Type: lang.TextMap, KeyRule: names, Rule: amount, Doc: "limits to set; the others stay"},
 	}}
 }
 
-func patchSchema() *schema {
-	return &schema{name: "patch", doc: "a change to some of the addon's objects", attributes: []attribute{
-		{name: "target", typ: cty.String, required: true, rule: notEmpty,
-			doc: "`Kind/name`, or `Kind` for all of a kind. One that matches nothing is an error"},
-		{name: "type", typ: cty.String, def: cty.StringVal("strategic"), rule: oneOf("strategic", "merge"),
-			doc: "`strategic`, or `merge` for a JSON merge patch"},
-		{name: "content", typ: freeTree, required: true,
-			doc: "the fields to change, as an object; `null` removes one. It can hold no late or sensitive value"},
+func patchSchema() *lang.Schema {
+	return &lang.Schema{Name: "patch", Doc: "a change to some of the addon's objects", Attributes: []lang.Attribute{
+		{Name: "target", Type: cty.String, Required: true, Rule: notEmpty,
+			Doc: "`Kind/name`, or `Kind` for all of a kind. One that matches nothing is an error"},
+		{Name: "type", Type: cty.String, Default: cty.StringVal("strategic"), Rule: oneOf("strategic", "merge"),
+			Doc: "`strategic`, or `merge` for a JSON merge patch"},
+		{Name: "content", Type: lang.Any, Required: true,
+			Doc: "the fields to change, as an object; `null` removes one. It can hold no late or sensitive value"},
 	}}
 }
 
-func (l *loader) overrides(b *body) addons.Overrides {
-	o := addons.Overrides{Version: b.text("version"), Image: b.text("image")}
-	if b.set("version") && b.set("image") {
-		l.errorf(b.at("image"), "%s has both version and image", b.Path()).fix("keep one of the two; an image has its own tag")
+func readOverrides(b *lang.Block) addons.Overrides {
+	o := addons.Overrides{Version: b.Text("version"), Image: b.Text("image")}
+	if b.Has("version") && b.Has("image") {
+		b.Errorf(b.At("image"), "%s has both version and image", b.Path()).Fix("keep one of the two; an image has its own tag")
 	}
-	for _, text := range b.list("tolerations") {
+	for _, text := range b.Texts("tolerations") {
 		o.Tolerations = append(o.Tolerations, addons.Taint(parseTaint(text)))
 	}
-	for _, c := range b.nested["container"] {
-		if !c.failed && slices.ContainsFunc(o.Containers, func(other addons.Container) bool { return other.Name == c.Label }) {
-			l.errorf(c.Range, "%s has two blocks for the container %q", b.Path(), c.Label).fix("merge them into one")
+	for _, c := range b.Nested("container") {
+		if !c.Failed && slices.ContainsFunc(o.Containers, func(other addons.Container) bool { return other.Name == c.Label }) {
+			b.Errorf(c.Range, "%s has two blocks for the container %q", b.Path(), c.Label).Fix("merge them into one")
 		}
 		o.Containers = append(o.Containers, addons.Container{
-			Name: c.Label, Image: c.text("image"), Requests: c.table("requests"), Limits: c.table("limits"), Range: c.Range,
+			Name: c.Label, Image: c.Text("image"), Requests: c.Map("requests"), Limits: c.Map("limits"), Range: c.Range,
 		})
 	}
-	for _, p := range b.nested["patch"] {
-		value, ok := l.freeTree(p, "content", false)
+	for _, p := range b.Nested("patch") {
+		value, ok := p.Tree("content", lang.KeepNulls)
 		content, isObject := value.(schemas.Map)
 		switch {
 		case !ok:
 		case schemas.HasSecret(value):
-			l.errorf(p.at("content"), "a patch cannot hold a sensitive value").fix(sensitiveFix)
-		case !p.fields["content"].value.IsWhollyKnown():
-			l.errorf(p.at("content"), "the patch is not known until apply, but a plan needs it").
-				fix("put the late value in a ConfigMap in a manifest, and refer to that")
+			b.Errorf(p.At("content"), "a patch cannot hold a sensitive value").Fix(sensitiveFix)
+		case p.WaitsFor("content") != "":
+			b.Errorf(p.At("content"), "the patch is not known until apply, but a plan needs it").
+				Fix("put the late value in a ConfigMap in a manifest, and refer to that")
 		case !isObject:
-			l.errorf(p.at("content"), "content is not an object").fix("write content = { ... }, or pass YAML text through yamldecode()")
+			b.Errorf(p.At("content"), "content is not an object").Fix("write content = { ... }, or pass YAML text through yamldecode()")
 		default:
-			o.Patches = append(o.Patches, addons.Patch{Target: p.text("target"), Strategic: p.text("type") == "strategic", Content: content, Range: p.Range})
+			o.Patches = append(o.Patches, addons.Patch{Target: p.Text("target"), Strategic: p.Text("type") == "strategic", Content: content, Range: p.Range})
 		}
 	}
 	return o

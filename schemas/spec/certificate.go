@@ -5,44 +5,46 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 const maxSecretName = 255
 
-func certificateSchema() *schema {
+func certificateSchema() *lang.Schema {
 	shape := upTo(253, matching(`(\*\.)?`+dnsName, "a DNS name", "write it like api.example.com or *.example.com"))
-	host := func(text string) (string, *problem) { return shape(strings.ToLower(text)) }
-	return &schema{
-		name: "certificate", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildCertificate,
-		derived: []string{"name"}, late: []string{"cert_pem", "not_after", "secret_version"},
-		doc: "a client or server certificate from the cluster's CA. Its key is in Secret Manager. Needs `control_plane`",
-		attributes: []attribute{
-			{name: "common_name", typ: cty.String, rule: notEmpty, doc: "the user's name in Kubernetes; by default the label"},
-			{name: "organizations", typ: textList, rule: notEmpty, doc: "the user's groups in Kubernetes"},
-			{name: "dns_names", typ: textList, rule: host, doc: "the names that it serves"},
-			{name: "ip_addresses", typ: textList, late: true, rule: address, doc: "the addresses that it serves"},
-			{name: "usages", typ: textList, rule: oneOf("client", "server"), doc: "by default `client`, and `server` if it has names or addresses"},
-			{name: "validity", typ: cty.String, def: cty.StringVal("365d"), rule: duration("d, h, m", "3653d"),
-				doc: "how long it lasts, in `d`, `h` and `m`; at most ten years"},
+	host := func(text string) (string, *lang.Problem) { return shape(strings.ToLower(text)) }
+	return &lang.Schema{
+		Name: "certificate", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		Derived: []string{"name"}, Late: []string{"cert_pem", "not_after", "secret_version"},
+		Doc: "a client or server certificate from the cluster's CA. Its key is in Secret Manager. Needs `control_plane`",
+		Attributes: []lang.Attribute{
+			{Name: "common_name", Type: cty.String, Rule: notEmpty, Doc: "the user's name in Kubernetes; by default the label"},
+			{Name: "organizations", Type: lang.TextList, Rule: notEmpty, Doc: "the user's groups in Kubernetes"},
+			{Name: "dns_names", Type: lang.TextList, Rule: host, Doc: "the names that it serves"},
+			{Name: "ip_addresses", Type: lang.TextList, Late: true, Rule: address, Doc: "the addresses that it serves"},
+			{Name: "usages", Type: lang.TextList, Rule: oneOf("client", "server"), Doc: "by default `client`, and `server` if it has names or addresses"},
+			{Name: "validity", Type: cty.String, Default: cty.StringVal("365d"), Rule: duration("d, h, m", "3653d"),
+				Doc: "how long it lasts, in `d`, `h` and `m`; at most ten years"},
 		},
 	}
 }
 
-func (l *loader) buildCertificate(b *body) {
-	l.needsControlPlane(b, false)
+func buildCertificate(d *draft, b *lang.Block) {
+	requireControlPlane(d, b, false)
 	c := Certificate{
-		Block: b.Block, Name: l.name(b, maxSecretName), CommonName: b.derive("common_name", cmp.Or(b.text("common_name"), b.Label)),
-		Organizations: b.list("organizations"), DNSNames: b.list("dns_names"), IPAddresses: b.list("ip_addresses"),
-		Usages: distinct(b.list("usages")), Validity: parseDuration(b.text("validity")),
+		Block: d.origin(b), Name: readName(d, b, maxSecretName), CommonName: b.DeriveText("common_name", cmp.Or(b.Text("common_name"), b.Label)),
+		Organizations: b.Texts("organizations"), DNSNames: b.Texts("dns_names"), IPAddresses: b.Texts("ip_addresses"),
+		Usages: distinct(b.Texts("usages")), Validity: parseDuration(b.Text("validity")),
 	}
-	if b.emptied("usages") {
-		l.errorf(b.at("usages"), "usages is empty").fix(`list "client", "server" or both, or leave it out`)
+	if b.IsEmpty("usages") {
+		d.Errorf(b.At("usages"), "usages is empty").Fix(`list "client", "server" or both, or leave it out`)
 	}
-	if !b.set("usages") {
+	if !b.Has("usages") {
 		if c.Usages = []string{"client"}; len(c.DNSNames)+len(c.IPAddresses) > 0 {
 			c.Usages = append(c.Usages, "server")
 		}
 	}
-	b.deriveList("usages", c.Usages)
-	l.spec.Certificates = append(l.spec.Certificates, c)
+	b.DeriveTexts("usages", c.Usages)
+	d.spec.Certificates = append(d.spec.Certificates, c)
 }

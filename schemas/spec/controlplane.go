@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // ControlPlane is the machines that run etcd and the API.
@@ -47,71 +49,71 @@ type Downloads struct {
 	Checksums map[string]string
 }
 
-func controlPlaneSchema() *schema {
-	program := func(name string) (string, *problem) {
+func controlPlaneSchema() *lang.Schema {
+	program := func(name string) (string, *lang.Problem) {
 		if programs := []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"}; !slices.Contains(programs, name) {
-			return notA(name, "a program that machines download", suggest(name, programs))
+			return notA(name, "a program that machines download", lang.Suggest(name, programs))
 		}
 		return name, nil
 	}
-	replicas := func(text string) (string, *problem) {
+	replicas := func(text string) (string, *lang.Problem) {
 		if text != "1" && text != "3" && text != "5" {
-			return "", problemf("use 1, 3 or 5, since etcd needs a majority", "%s is not allowed", text)
+			return "", lang.Problemf("use 1, 3 or 5, since etcd needs a majority", "%s is not allowed", text)
 		}
 		return text, nil
 	}
-	return &schema{
-		name: "control_plane", single: true, dependsOn: true, build: (*loader).buildControlPlane,
-		derived: []string{"tag"}, late: []string{"address", "endpoint", "internal_endpoint", "ca_cert_pem"},
-		doc: "the machines that run etcd and the Kubernetes API",
-		attributes: slices.Concat(computedMachineAttributes(), []attribute{
-			{name: "api_access", typ: textList, required: true, late: true, rule: ipv4Range,
-				doc: "the IPv4 ranges outside the cluster's subnetwork that may reach the API; `[]` for none"},
-			{name: "readers", typ: textList, rule: readerMember,
-				doc: "the IAM members that may use the cluster's read-only credential, and so run `plan` and `drift` without the CA's key"},
-			{name: "replicas", typ: cty.Number, def: cty.NumberIntVal(1), rule: replicas, doc: "1, 3 or 5 machines"},
-			{name: "etcd_disk_type", typ: cty.String, def: cty.StringVal("pd-ssd"), rule: diskType, doc: "the etcd disk's type"},
-			{name: "etcd_disk_size", typ: cty.Number, rule: between(10, maxDiskGB), doc: "the etcd disk's size in GB" + fromPools},
-			{name: "api_dns_name", typ: cty.String, rule: hostName,
-				doc: "a name of yours for the API's certificate, `endpoint` and `slipway kubeconfig`. Point it at `control_plane.address` yourself. Slipway keeps dialling the address"},
-			{name: "api_extra_names", typ: textList, rule: servedName, doc: "more names and addresses for the API's certificate"},
-			{name: "etcd_image_repository", typ: cty.String, rule: imageRepository,
-				doc: "for etcd's image, `REPOSITORY/etcd:TAG`; by default `image_repository`"},
-			{name: "etcd_image_tag", typ: cty.String, rule: imageTag, doc: "the tag of etcd's image; by default kubeadm's"},
-			{name: "image_repository", typ: cty.String, rule: imageRepository, doc: "a mirror of registry.k8s.io, for the pause image and the addons too"},
-			{name: "gce_api_endpoint", typ: cty.String, rule: computeEndpoint,
-				doc: "another Compute API for the addons, such as `https://www.googleapis.com/compute/beta/`"},
-			{name: "gce_alpha_features", typ: textList, rule: gateName, doc: "alpha features of the cloud controller manager"},
-			{name: "certificate_validity", typ: cty.String, def: cty.StringVal("365d"), rule: duration("d, h, m", "3650d"),
-				doc: "how long the members' and the reader's certificates last"},
+	return &lang.Schema{
+		Name: "control_plane", Single: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		Derived: tagOnly, NoWait: tagOnly, Late: []string{"address", "endpoint", "internal_endpoint", "ca_cert_pem"},
+		Doc: "the machines that run etcd and the Kubernetes API",
+		Attributes: slices.Concat(computedMachineAttributes(), []lang.Attribute{
+			{Name: "api_access", Type: lang.TextList, Required: true, Late: true, Rule: ipv4Range,
+				Doc: "the IPv4 ranges outside the cluster's subnetwork that may reach the API; `[]` for none"},
+			{Name: "readers", Type: lang.TextList, Rule: readerMember,
+				Doc: "the IAM members that may use the cluster's read-only credential, and so run `plan` and `drift` without the CA's key"},
+			{Name: "replicas", Type: cty.Number, Default: cty.NumberIntVal(1), Rule: replicas, Doc: "1, 3 or 5 machines"},
+			{Name: "etcd_disk_type", Type: cty.String, Default: cty.StringVal("pd-ssd"), Rule: diskType, Doc: "the etcd disk's type"},
+			{Name: "etcd_disk_size", Type: cty.Number, Rule: between(10, maxDiskGB), Doc: "the etcd disk's size in GB" + fromPools},
+			{Name: "api_dns_name", Type: cty.String, Rule: hostName,
+				Doc: "a name of yours for the API's certificate, `endpoint` and `slipway kubeconfig`. Point it at `control_plane.address` yourself. Slipway keeps dialling the address"},
+			{Name: "api_extra_names", Type: lang.TextList, Rule: servedName, Doc: "more names and addresses for the API's certificate"},
+			{Name: "etcd_image_repository", Type: cty.String, Rule: imageRepository,
+				Doc: "for etcd's image, `REPOSITORY/etcd:TAG`; by default `image_repository`"},
+			{Name: "etcd_image_tag", Type: cty.String, Rule: imageTag, Doc: "the tag of etcd's image; by default kubeadm's"},
+			{Name: "image_repository", Type: cty.String, Rule: imageRepository, Doc: "a mirror of registry.k8s.io, for the pause image and the addons too"},
+			{Name: "gce_api_endpoint", Type: cty.String, Rule: computeEndpoint,
+				Doc: "another Compute API for the addons, such as `https://www.googleapis.com/compute/beta/`"},
+			{Name: "gce_alpha_features", Type: lang.TextList, Rule: gateName, Doc: "alpha features of the cloud controller manager"},
+			{Name: "certificate_validity", Type: cty.String, Default: cty.StringVal("365d"), Rule: duration("d, h, m", "3650d"),
+				Doc: "how long the members' and the reader's certificates last"},
 			kubeEnv,
 		}, programAttributes()),
-		blocks: []*schema{generationSchema(), auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {name: "downloads", single: true, doc: "where machines get their programs", attributes: []attribute{
-			{name: "mirror", typ: cty.String, rule: webURL, doc: "a base URL to use in the place of the official releases"},
-			{name: "checksums", typ: textMap, keys: program, rule: digest,
-				doc: "SHA-256 digests, by `kubeadm`, `kubelet`, `kubectl`, `containerd`, `runc` and `cni-plugins`"},
+		Blocks: []*lang.Schema{generationSchema(), auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {Name: "downloads", Single: true, Doc: "where machines get their programs", Attributes: []lang.Attribute{
+			{Name: "mirror", Type: cty.String, Rule: webURL, Doc: "a base URL to use in the place of the official releases"},
+			{Name: "checksums", Type: lang.TextMap, KeyRule: program, Rule: digest,
+				Doc: "SHA-256 digests, by `kubeadm`, `kubelet`, `kubectl`, `containerd`, `runc` and `cni-plugins`"},
 		}}},
 	}
 }
 
-func (l *loader) buildControlPlane(b *body) {
+func buildControlPlane(d *draft, b *lang.Block) {
 	plane := &ControlPlane{
-		Block: b.Block, Machine: b.machine(l.generated("control-plane")), Replicas: int(b.number("replicas")),
-		APIAccess: b.list("api_access"), EtcdDiskType: b.text("etcd_disk_type"), EtcdDiskSizeGB: b.number("etcd_disk_size"),
-		KubeEnv: b.table("kube_env"), Readers: b.list("readers"), Programs: l.programs(b), Backup: l.backup(b),
-		DNSName: b.text("api_dns_name"), ExtraNames: distinct(b.list("api_extra_names")), ImageRepository: b.text("image_repository"),
-		EtcdImageRepository: b.text("etcd_image_repository"), EtcdImageTag: b.text("etcd_image_tag"),
-		GCEAPIEndpoint: b.text("gce_api_endpoint"), GCEAlphaFeatures: distinct(b.list("gce_alpha_features")),
+		Block: d.origin(b), Machine: readMachine(b, d.generated("control-plane")), Replicas: int(b.Int("replicas")),
+		APIAccess: b.Texts("api_access"), EtcdDiskType: b.Text("etcd_disk_type"), EtcdDiskSizeGB: b.Int("etcd_disk_size"),
+		KubeEnv: b.Map("kube_env"), Readers: b.Texts("readers"), Programs: readPrograms(d, b), Backup: readBackup(b),
+		DNSName: b.Text("api_dns_name"), ExtraNames: distinct(b.Texts("api_extra_names")), ImageRepository: b.Text("image_repository"),
+		EtcdImageRepository: b.Text("etcd_image_repository"), EtcdImageTag: b.Text("etcd_image_tag"),
+		GCEAPIEndpoint: b.Text("gce_api_endpoint"), GCEAlphaFeatures: distinct(b.Texts("gce_alpha_features")),
 	}
-	for _, downloads := range b.nested["downloads"] {
-		plane.Downloads = Downloads{strings.TrimRight(downloads.text("mirror"), "/"), downloads.table("checksums")}
+	for _, downloads := range b.Nested("downloads") {
+		plane.Downloads = Downloads{strings.TrimRight(downloads.Text("mirror"), "/"), downloads.Map("checksums")}
 	}
 	if repository, doubled := strings.CutSuffix(plane.EtcdImageRepository, "/etcd"); doubled {
-		l.warnf(b.at("etcd_image_repository"), "the image will be %s/etcd/etcd", repository).fix("write %q, unless that is meant", repository)
+		d.Warnf(b.At("etcd_image_repository"), "the image will be %s/etcd/etcd", repository).Fix("write %q, unless that is meant", repository)
 	}
-	l.checkMetadata(b, "kube_env", nil)
-	plane.Generations, plane.CertificateValidity = generations(b), parseDuration(b.text("certificate_validity"))
-	l.spec.ControlPlane = plane
+	checkMetadata(d, b, "kube_env", nil)
+	plane.Generations, plane.CertificateValidity = generations(b), parseDuration(b.Text("certificate_validity"))
+	d.spec.ControlPlane = plane
 }
 
 var (
@@ -124,12 +126,12 @@ var (
 		"write it like https://www.googleapis.com/compute/v1/")
 )
 
-func computeEndpoint(text string) (string, *problem) {
+func computeEndpoint(text string) (string, *lang.Problem) {
 	text, p := computeURL(text)
 	return strings.TrimSuffix(text, "/") + "/", p
 }
 
-func servedName(text string) (string, *problem) {
+func servedName(text string) (string, *lang.Problem) {
 	if ip, p := address(text); p == nil {
 		return ip, nil
 	}
@@ -139,24 +141,24 @@ func servedName(text string) (string, *problem) {
 
 const fromPools = "; by default it follows from the most nodes that the pools allow when the cluster is made"
 
-func computedMachineAttributes() []attribute {
+func computedMachineAttributes() []lang.Attribute {
 	attributes := machineAttributes("", 0)
 	for i, a := range attributes {
-		if a.name == "machine_type" || a.name == "disk_size" {
-			attributes[i].def, attributes[i].doc = cty.NilVal, a.doc+fromPools
+		if a.Name == "machine_type" || a.Name == "disk_size" {
+			attributes[i].Default, attributes[i].Doc = cty.NilVal, a.Doc+fromPools
 		}
 	}
 	return attributes
 }
 
 // sizeControlPlane fills in the sizes that are not set, once every pool is known.
-func (l *loader) sizeControlPlane() {
-	plane := l.spec.ControlPlane
+func sizeControlPlane(d *draft) {
+	plane := d.spec.ControlPlane
 	if plane == nil {
 		return
 	}
 	var nodes int64
-	for _, pool := range l.spec.NodePools {
+	for _, pool := range d.spec.NodePools {
 		if pool.Autoscaling != nil {
 			nodes += pool.Autoscaling.Max
 		} else {

@@ -10,7 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-dev/slipway/schemas/spec/internal/limits"
+	"github.com/slipway-dev/slipway/schemas/lang"
+	"github.com/slipway-dev/slipway/schemas/lang/limits"
 )
 
 // Audit says which requests are recorded, and where. It has at least one backend.
@@ -38,94 +39,94 @@ var defaultAuditLog = AuditLog{MaxAgeDays: 30, MaxBackups: 10, MaxSizeMB: 100}
 // maxFileText leaves room in a machine's metadata for the rest.
 const maxFileText = 64 << 10
 
-func auditSchema() *schema {
+func auditSchema() *lang.Schema {
 	version := matching(`projects/[-a-z0-9.:]+/secrets/[-\w]+/versions/[1-9]\d*`, "a secret version",
 		"write projects/PROJECT/secrets/NAME/versions/N, with a number, so that a new token shows in a plan")
-	return &schema{
-		name: "audit", single: true, doc: "record requests to the API",
-		attributes: []attribute{
-			{name: "backends", typ: textList, rule: oneOf("log", "webhook"),
-				doc: "`log`, `webhook` or both; by default `log`, and `webhook` if it has a block"},
-			{name: "policy", typ: cty.String, rule: upTo(maxFileText, notEmpty),
-				doc: "an audit `Policy` in YAML, in the place of Slipway's. One that records the contents of Secrets is a plan risk"},
+	return &lang.Schema{
+		Name: "audit", Single: true, Doc: "record requests to the API",
+		Attributes: []lang.Attribute{
+			{Name: "backends", Type: lang.TextList, Rule: oneOf("log", "webhook"),
+				Doc: "`log`, `webhook` or both; by default `log`, and `webhook` if it has a block"},
+			{Name: "policy", Type: cty.String, Rule: upTo(maxFileText, notEmpty),
+				Doc: "an audit `Policy` in YAML, in the place of Slipway's. One that records the contents of Secrets is a plan risk"},
 		},
-		blocks: []*schema{
-			{name: "log", single: true, doc: "the rotation of the log", attributes: []attribute{
-				{name: "max_age", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxAgeDays), rule: between(1, 3650), doc: "the days to keep old files"},
-				{name: "max_backups", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxBackups), rule: between(1, 10_000),
-					doc: "how many old files to keep"},
-				{name: "max_size", typ: cty.Number, def: cty.NumberIntVal(defaultAuditLog.MaxSizeMB), rule: between(1, 100_000), doc: "a file's size in MB"},
+		Blocks: []*lang.Schema{
+			{Name: "log", Single: true, Doc: "the rotation of the log", Attributes: []lang.Attribute{
+				{Name: "max_age", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxAgeDays), Rule: between(1, 3650), Doc: "the days to keep old files"},
+				{Name: "max_backups", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxBackups), Rule: between(1, 10_000),
+					Doc: "how many old files to keep"},
+				{Name: "max_size", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxSizeMB), Rule: between(1, 100_000), Doc: "a file's size in MB"},
 			}},
-			{name: "webhook", single: true, doc: "a server that receives events", attributes: []attribute{
-				{name: "url", typ: cty.String, required: true, rule: httpsURL, doc: "the `https` URL to post events to"},
-				{name: "ca_cert_pem", typ: cty.String, rule: onlyCertificates, doc: "the server's CA; by default the machine's roots"},
-				{name: "token_secret", typ: cty.String, rule: version,
-					doc: "`projects/P/secrets/S/versions/N`, which holds a bearer token. Slipway grants the members access to the secret, and never reads it"},
-				{name: "mode", typ: cty.String, def: cty.StringVal("batch"), rule: oneOf("batch", "blocking", "blocking-strict"),
-					doc: "`batch`, `blocking`, or `blocking-strict`, with which requests fail while the server is down"},
+			{Name: "webhook", Single: true, Doc: "a server that receives events", Attributes: []lang.Attribute{
+				{Name: "url", Type: cty.String, Required: true, Rule: httpsURL, Doc: "the `https` URL to post events to"},
+				{Name: "ca_cert_pem", Type: cty.String, Rule: onlyCertificates, Doc: "the server's CA; by default the machine's roots"},
+				{Name: "token_secret", Type: cty.String, Rule: version,
+					Doc: "`projects/P/secrets/S/versions/N`, which holds a bearer token. Slipway grants the members access to the secret, and never reads it"},
+				{Name: "mode", Type: cty.String, Default: cty.StringVal("batch"), Rule: oneOf("batch", "blocking", "blocking-strict"),
+					Doc: "`batch`, `blocking`, or `blocking-strict`, with which requests fail while the server is down"},
 			}},
 		},
 	}
 }
 
-func httpsURL(text string) (string, *problem) {
+func httpsURL(text string) (string, *lang.Problem) {
 	if _, p := webURL(text); p != nil {
 		return "", p
 	}
 	if !strings.HasPrefix(text, "https://") || strings.ContainsAny(text, "?#") {
-		return "", problemf("write it like https://example.com/path", "the URL must use https, and have no query or fragment")
+		return "", lang.Problemf("write it like https://example.com/path", "the URL must use https, and have no query or fragment")
 	}
 	return text, nil
 }
 
 // onlyCertificates keeps a private key out of metadata, and does not quote the text.
-func onlyCertificates(text string) (string, *problem) {
+func onlyCertificates(text string) (string, *lang.Problem) {
 	var out []byte
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		if _, err := x509.ParseCertificate(block.Bytes); err != nil || block.Type != "CERTIFICATE" {
-			return "", problemf("keep only the certificates", "the text holds a %s block that is not a certificate", shorten(block.Type))
+			return "", lang.Problemf("keep only the certificates", "the text holds a %s block that is not a certificate", lang.Shorten(block.Type))
 		}
 		out = append(out, pem.EncodeToMemory(block)...)
 	}
 	if len(out) == 0 || len(out) > maxFileText {
-		return "", problemf(`give the CA in PEM, as with file("ca.pem")`, "the text holds no certificate, or more than %d bytes of them", maxFileText)
+		return "", lang.Problemf(`give the CA in PEM, as with file("ca.pem")`, "the text holds no certificate, or more than %d bytes of them", maxFileText)
 	}
 	return string(out), nil
 }
 
-func (l *loader) audit(b *body) *Audit {
-	audit, backends := &Audit{Policy: b.text("policy")}, b.list("backends")
-	if !b.set("backends") {
-		if backends = []string{"log"}; b.set("webhook") {
+func readAudit(b *lang.Block) *Audit {
+	audit, backends := &Audit{Policy: b.Text("policy")}, b.Texts("backends")
+	if !b.Has("backends") {
+		if backends = []string{"log"}; b.Has("webhook") {
 			backends = append(backends, "webhook")
 		}
 	}
 	if slices.Contains(backends, "log") {
 		audit.Log = new(defaultAuditLog)
 	}
-	for _, log := range b.nested["log"] {
-		audit.Log = &AuditLog{log.number("max_age"), log.number("max_backups"), log.number("max_size")}
+	for _, log := range b.Nested("log") {
+		audit.Log = &AuditLog{log.Int("max_age"), log.Int("max_backups"), log.Int("max_size")}
 	}
-	for _, hook := range b.nested["webhook"] {
-		audit.Webhook = &AuditWebhook{hook.text("url"), hook.text("ca_cert_pem"), hook.text("mode"), hook.text("token_secret")}
+	for _, hook := range b.Nested("webhook") {
+		audit.Webhook = &AuditWebhook{hook.Text("url"), hook.Text("ca_cert_pem"), hook.Text("mode"), hook.Text("token_secret")}
 	}
 	switch {
-	case b.bad("backends"):
+	case b.Invalid("backends"):
 	case len(backends) == 0:
-		l.errorf(b.at("backends"), "audit has no backend").fix(`list "log" or "webhook", or remove the audit block`)
-	case slices.Contains(backends, "webhook") && !b.set("webhook"):
-		l.errorf(b.at("backends"), "the webhook backend has no server").fix(`add webhook { url = "https://..." }`)
+		b.Errorf(b.At("backends"), "audit has no backend").Fix(`list "log" or "webhook", or remove the audit block`)
+	case slices.Contains(backends, "webhook") && !b.Has("webhook"):
+		b.Errorf(b.At("backends"), "the webhook backend has no server").Fix(`add webhook { url = "https://..." }`)
 	default:
 		for _, name := range []string{"log", "webhook"} {
-			if len(b.nested[name]) > 0 && !slices.Contains(backends, name) {
-				l.errorf(b.at(name), "backends does not list %s", name).fix("add %q to it, or remove this block", name)
+			if len(b.Nested(name)) > 0 && !slices.Contains(backends, name) {
+				b.Errorf(b.At(name), "backends does not list %s", name).Fix("add %q to it, or remove this block", name)
 			}
 		}
 	}
 	if audit.Policy != "" {
 		policy, err := readAuditPolicy(audit.Policy)
 		if err != nil {
-			l.errorf(b.at("policy"), "policy: %v", err).fix("write a Policy of audit.k8s.io/v1, or leave it out to use Slipway's")
+			b.Errorf(b.At("policy"), "policy: %v", err).Fix("write a Policy of audit.k8s.io/v1, or leave it out to use Slipway's")
 		}
 		audit.LogsSecrets = policy.logsSecrets()
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
@@ -31,62 +32,62 @@ type Programs struct {
 // ExtraFlags are values by a flag's name, without its dashes.
 type ExtraFlags struct{ APIServer, ControllerManager, Scheduler, Etcd map[string]string }
 
-func programAttributes() []attribute {
+func programAttributes() []lang.Attribute {
 	directory := matching(`(/\w[-.\w]*){2,}`, "a folder's absolute path", "write it like /var/lib/kubelet/volumeplugins")
-	return []attribute{
-		{name: "cluster_signing_duration", typ: cty.String, rule: atLeast("10m", duration("d, h and m", "3650d")),
-			doc: "how long the certificates last that the cluster signs, such as kubelets', in `d`, `h` and `m`; by default a year"},
-		{name: "node_monitor_grace_period", typ: cty.String, rule: atLeast("15s", duration("h, m and s", "24h")),
-			doc: "how long a node may be silent before it counts as unhealthy"},
-		{name: "aggregator_routing", typ: cty.Bool, def: cty.True, doc: "call extension API servers at their pods' addresses"},
-		{name: "logs_handler", typ: cty.Bool, def: cty.False, doc: "serve a member's `/var/log`, audit log included, at `/logs`"},
-		{name: "flex_volume_plugin_dir", typ: cty.String, rule: directory,
-			doc: "where the controller manager looks for FlexVolume drivers; by default `volume_plugin_dir` of `nodes`"},
-		{name: "feature_gates", typ: textMap, keys: notRetired("feature gate", gateName), rule: oneOf("true", "false"),
-			doc: "such as `{ ImageVolume = true }`, for the API server, controller manager, scheduler and kubelets. A change replaces every worker"},
+	return []lang.Attribute{
+		{Name: "cluster_signing_duration", Type: cty.String, Rule: atLeast("10m", duration("d, h and m", "3650d")),
+			Doc: "how long the certificates last that the cluster signs, such as kubelets', in `d`, `h` and `m`; by default a year"},
+		{Name: "node_monitor_grace_period", Type: cty.String, Rule: atLeast("15s", duration("h, m and s", "24h")),
+			Doc: "how long a node may be silent before it counts as unhealthy"},
+		{Name: "aggregator_routing", Type: cty.Bool, Default: cty.True, Doc: "call extension API servers at their pods' addresses"},
+		{Name: "logs_handler", Type: cty.Bool, Default: cty.False, Doc: "serve a member's `/var/log`, audit log included, at `/logs`"},
+		{Name: "flex_volume_plugin_dir", Type: cty.String, Rule: directory,
+			Doc: "where the controller manager looks for FlexVolume drivers; by default `volume_plugin_dir` of `nodes`"},
+		{Name: "feature_gates", Type: lang.TextMap, KeyRule: notRetired("feature gate", gateName), Rule: oneOf("true", "false"),
+			Doc: "such as `{ ImageVolume = true }`, for the API server, controller manager, scheduler and kubelets. A change replaces every worker"},
 	}
 }
 
-func (l *loader) programs(b *body) Programs {
+func readPrograms(d *draft, b *lang.Block) Programs {
 	p := Programs{
-		SigningDuration: parseDuration(b.text("cluster_signing_duration")), NodeMonitorGracePeriod: parseDuration(b.text("node_monitor_grace_period")),
-		AggregatorRouting: b.flag("aggregator_routing"), LogsHandler: b.flag("logs_handler"), FlexVolumePluginDir: b.text("flex_volume_plugin_dir"),
+		SigningDuration: parseDuration(b.Text("cluster_signing_duration")), NodeMonitorGracePeriod: parseDuration(b.Text("node_monitor_grace_period")),
+		AggregatorRouting: b.Bool("aggregator_routing"), LogsHandler: b.Bool("logs_handler"), FlexVolumePluginDir: b.Text("flex_volume_plugin_dir"),
 		FeatureGates: map[string]bool{}, PodSecurity: PodSecurity{Enforce: baseline, Warn: baseline},
 	}
-	starts := l.startupOf(l.spec.Cluster.KubernetesVersion)
-	for name, on := range b.table("feature_gates") {
-		starts.gate(name, on, b.atKey("feature_gates", name))
+	starts := startupFor(d, d.spec.Cluster.KubernetesVersion)
+	for name, on := range b.Map("feature_gates") {
+		starts.gate(name, on, b.AtKey("feature_gates", name))
 		p.FeatureGates[name] = on == "true"
 	}
-	for _, audit := range b.nested["audit"] {
-		p.Audit = l.audit(audit)
+	for _, audit := range b.Nested("audit") {
+		p.Audit = readAudit(audit)
 	}
-	for _, encryption := range b.nested["encryption"] {
-		p.Encryption = l.encryption(encryption)
+	for _, encryption := range b.Nested("encryption") {
+		p.Encryption = readEncryption(encryption)
 	}
-	for _, admission := range b.nested["admission"] {
-		p.Admission = l.admission(admission)
+	for _, admission := range b.Nested("admission") {
+		p.Admission = readAdmission(d, admission)
 	}
-	for _, security := range b.nested["pod_security"] {
+	for _, security := range b.Nested("pod_security") {
 		p.PodSecurity = podSecurity(security)
 	}
-	for _, oidc := range b.nested["oidc"] {
+	for _, oidc := range b.Nested("oidc") {
 		p.OIDC = oidcIssuer(oidc)
 	}
-	for _, flags := range b.nested["extra_flags"] {
+	for _, flags := range b.Nested("extra_flags") {
 		of := func(name string) map[string]string {
 			program, starts := flagPrograms[name], starts
 			if program == "etcd" {
-				starts = starts.forEtcd(b.text("etcd_image_tag"))
+				starts = starts.forEtcd(b.Text("etcd_image_tag"))
 			}
-			for flag, value := range flags.table(name) {
-				starts.flag(program, flag, value, flags.atKey(name, flag))
+			for flag, value := range flags.Map(name) {
+				starts.flag(program, flag, value, flags.AtKey(name, flag))
 			}
-			return flags.table(name)
+			return flags.Map(name)
 		}
 		p.ExtraFlags = ExtraFlags{of("api_server"), of("controller_manager"), of("scheduler"), of("etcd")}
 	}
-	if !b.failed {
+	if !b.Failed {
 		starts.checkAPIs(b, p)
 	}
 	return p
@@ -106,15 +107,15 @@ func (s startup) forEtcd(tag string) startup {
 }
 
 // checkAPIs checks the APIs that the API server is told to serve, and that they include those which its gates need.
-func (s startup) checkAPIs(b *body, p Programs) {
-	gates, at := maps.Clone(p.FeatureGates), func(gate string) hcl.Range { return b.atKey("feature_gates", gate) }
+func (s startup) checkAPIs(b *lang.Block, p Programs) {
+	gates, at := maps.Clone(p.FeatureGates), func(gate string) hcl.Range { return b.AtKey("feature_gates", gate) }
 	var config runtimeConfig
-	for _, flags := range b.nested["extra_flags"] {
+	for _, flags := range b.Nested("extra_flags") {
 		if value, set := p.ExtraFlags.APIServer["runtime-config"]; set {
-			config = s.runtimeConfig(value, flags.atKey("api_server", "runtime-config"))
+			config = s.runtimeConfig(value, flags.AtKey("api_server", "runtime-config"))
 		}
 		if value, set := p.ExtraFlags.APIServer["feature-gates"]; set { // it takes the place of feature_gates
-			gates, at = map[string]bool{}, func(string) hcl.Range { return flags.atKey("api_server", "feature-gates") }
+			gates, at = map[string]bool{}, func(string) hcl.Range { return flags.AtKey("api_server", "feature-gates") }
 			for _, item := range vocabulary.Items(value) {
 				name, on, _ := strings.Cut(strings.TrimPrefix(item, "kube:"), "=")
 				gates[name], _ = strconv.ParseBool(on) // its flag is checked
@@ -127,30 +128,22 @@ func (s startup) checkAPIs(b *body, p Programs) {
 	s.gatedAPIs(gates, config, at)
 }
 
-// atKey returns where one key of a map is written.
-func (b *body) atKey(name, key string) hcl.Range {
-	if _, literal := b.fields[name].expr.Expression.(interface{ ExprMap() []hcl.KeyValuePair }); !literal {
-		return b.at(name)
-	}
-	return elementRange(b.fields[name].expr, cty.StringVal(key), b.at(name))
-}
-
-func atLeast(shortest string, r rule) rule {
-	return func(text string) (string, *problem) {
+func atLeast(shortest string, r lang.Rule) lang.Rule {
+	return func(text string) (string, *lang.Problem) {
 		text, p := r(text)
 		if p == nil && parseDuration(text) < parseDuration(shortest) {
-			return "", problemf("use at least "+shortest, "%s is too short", text)
+			return "", lang.Problemf("use at least "+shortest, "%s is too short", text)
 		}
 		return text, p
 	}
 }
 
-func notRetired(where string, r rule) rule {
-	return func(name string) (string, *problem) {
+func notRetired(where string, r lang.Rule) lang.Rule {
+	return func(name string) (string, *lang.Problem) {
 		if p := retiredIn(where, name); p != nil {
 			return "", p
 		}
-		return r.check(name)
+		return r.Check(name)
 	}
 }
 
@@ -181,19 +174,19 @@ var keptFlags = map[string][][2]string{
 
 const keptFix = "remove it; machines would not boot, or not safely, with another value"
 
-func extraFlag(program string) rule {
+func extraFlag(program string) lang.Rule {
 	shape := matching(`[a-z][-a-z0-9]*`, "a flag's name", "write it without the dashes in front, as in event-ttl")
 	kept := append(slices.Clone(keptFlags[program]), [][2]string{
 		{"help|version|bind-address|secure-port|(cert|data|wal)-dir", keptFix},
 		{".*(file|-manifest|filepath-.*)|(kube|.*-kube|authorization-|cloud-|leader-migration-)?config", "remove it; a machine has only the files that Slipway writes"},
 	}...)
-	return notRetired(program, func(name string) (string, *problem) {
+	return notRetired(program, func(name string) (string, *lang.Problem) {
 		if _, p := shape(name); p != nil {
 			return "", p
 		}
 		for _, k := range kept {
 			if _, p := matching(k[0], "", "")(name); p == nil {
-				return "", problemf(k[1], "%s cannot be an extra flag", name)
+				return "", lang.Problemf(k[1], "%s cannot be an extra flag", name)
 			}
 		}
 		return name, nil
@@ -202,11 +195,11 @@ func extraFlag(program string) rule {
 
 var singleLine = matching(`[^\p{Cc}]*`, "one line of text", "remove its line breaks and control characters")
 
-func extraFlagsSchema() *schema {
-	s := &schema{name: "extra_flags", single: true, doc: "flags that win over Slipway's"}
+func extraFlagsSchema() *lang.Schema {
+	s := &lang.Schema{Name: "extra_flags", Single: true, Doc: "flags that win over Slipway's"}
 	for _, name := range slices.Sorted(maps.Keys(flagPrograms)) {
-		s.attributes = append(s.attributes, attribute{
-			name: name, typ: textMap, keys: extraFlag(flagPrograms[name]), rule: singleLine, doc: "values for " + flagPrograms[name] + ", by the flag's name",
+		s.Attributes = append(s.Attributes, lang.Attribute{
+			Name: name, Type: lang.TextMap, KeyRule: extraFlag(flagPrograms[name]), Rule: singleLine, Doc: "values for " + flagPrograms[name] + ", by the flag's name",
 		})
 	}
 	return s

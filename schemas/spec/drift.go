@@ -1,5 +1,7 @@
 package spec
 
+import "github.com/slipway-dev/slipway/schemas/lang"
+
 // Drift configures the drift command.
 type Drift struct {
 	// Ignore holds patterns of the form OBJECT or OBJECT:FIELD.
@@ -9,12 +11,13 @@ type Drift struct {
 var readerMember = matching(`(serviceAccount|user|group):[^@\s]+@[^@\s]+|principal(Set)?://\S+`, "an IAM member",
 	`write it like "serviceAccount:ci@acme.iam.gserviceaccount.com" or "group:sre@example.com"`)
 
-func driftSchema() *schema {
-	return &schema{
-		name: "drift", single: true, doc: "what `slipway drift` leaves out. It has no effect on a plan",
-		attributes: []attribute{
-			{name: "ignore", typ: textList, rule: notEmpty, doc: "patterns of the form `OBJECT` or `OBJECT:FIELD`, in which `*` is any text"},
+func driftSchema() *lang.Schema {
+	return &lang.Schema{
+		Name: "drift", Single: true, Private: true, Doc: "what `slipway drift` leaves out. It has no effect on a plan",
+		Attributes: []lang.Attribute{
+			{Name: "ignore", Type: lang.TextList, Rule: notEmpty, Doc: "patterns of the form `OBJECT` or `OBJECT:FIELD`, in which `*` is any text"},
 		},
-		build: func(l *loader, b *body) { l.spec.Drift.Ignore = b.list("ignore") },
 	}
 }
+
+func buildDrift(d *draft, b *lang.Block) { d.spec.Drift.Ignore = b.Texts("ignore") }

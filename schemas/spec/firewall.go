@@ -8,50 +8,51 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // Google allows 2,048 characters, and the owner's mark takes some.
 const maxDescription = 2048 - 200
 
-func firewallSchema() *schema {
-	traffic := []attribute{
-		{name: "protocol", typ: cty.String, required: true, rule: protocol, doc: "`tcp`, `udp`, `icmp`, `esp`, `ah`, `sctp`, `ipip`, `all`, or a number"},
-		{name: "ports", typ: textList, rule: ports, doc: `for TCP, UDP and SCTP, ports and ranges such as [80, "8000-8080"]; by default all`},
+func firewallSchema() *lang.Schema {
+	traffic := []lang.Attribute{
+		{Name: "protocol", Type: cty.String, Required: true, Rule: protocol, Doc: "`tcp`, `udp`, `icmp`, `esp`, `ah`, `sctp`, `ipip`, `all`, or a number"},
+		{Name: "ports", Type: lang.TextList, Rule: ports, Doc: `for TCP, UDP and SCTP, ports and ranges such as [80, "8000-8080"]; by default all`},
 	}
-	return &schema{
-		name: "firewall", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildFirewall,
-		doc: "a rule on the cluster's network. It has one or more `allow` blocks, or one or more `deny` blocks. Google reads an empty list as everything, " +
+	return &lang.Schema{
+		Name: "firewall", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		Doc: "a rule on the cluster's network. It has one or more `allow` blocks, or one or more `deny` blocks. Google reads an empty list as everything, " +
 			"so an ingress rule needs a source, and an empty `target_tags`, `ports` or egress `destination_ranges` is an error: leave it out to mean all",
-		attributes: []attribute{
-			{name: "name", typ: cty.String, doc: "its name in Google; by default `CLUSTER-LABEL`"},
-			{name: "description", typ: cty.String, rule: upTo(maxDescription, nil), doc: "what it is for, in at most 1,848 characters"},
-			{name: "direction", typ: cty.String, def: cty.StringVal("ingress"), rule: oneOf("ingress", "egress"), doc: "`ingress` or `egress`"},
-			{name: "priority", typ: cty.Number, def: cty.NumberIntVal(1000), rule: between(0, 65535), doc: "0 to 65535; the lowest wins"},
-			{name: "source_ranges", typ: textList, late: true, rule: addressRange, most: 5000,
-				doc: "the ranges or bare addresses that traffic comes from, all IPv4 or all IPv6"},
-			{name: "source_tags", typ: textList, rule: googleName, most: 30, doc: "for ingress, the machines that traffic comes from"},
-			{name: "destination_ranges", typ: textList, late: true, rule: addressRange, most: 5000, doc: "the addresses that traffic goes to"},
-			{name: "target_tags", typ: textList, rule: googleName, most: 70, doc: "the machines that it applies to; by default all"},
-			{name: "disabled", typ: cty.Bool, def: cty.False, doc: "keep the rule, without effect"},
-			{name: "logging", typ: cty.Bool, def: cty.False, doc: "log the connections that it matches"},
+		Attributes: []lang.Attribute{
+			{Name: "name", Type: cty.String, Doc: "its name in Google; by default `CLUSTER-LABEL`"},
+			{Name: "description", Type: cty.String, Rule: upTo(maxDescription, nil), Doc: "what it is for, in at most 1,848 characters"},
+			{Name: "direction", Type: cty.String, Default: cty.StringVal("ingress"), Rule: oneOf("ingress", "egress"), Doc: "`ingress` or `egress`"},
+			{Name: "priority", Type: cty.Number, Default: cty.NumberIntVal(1000), Rule: between(0, 65535), Doc: "0 to 65535; the lowest wins"},
+			{Name: "source_ranges", Type: lang.TextList, Late: true, Rule: addressRange, MaxElements: 5000,
+				Doc: "the ranges or bare addresses that traffic comes from, all IPv4 or all IPv6"},
+			{Name: "source_tags", Type: lang.TextList, Rule: googleName, MaxElements: 30, Doc: "for ingress, the machines that traffic comes from"},
+			{Name: "destination_ranges", Type: lang.TextList, Late: true, Rule: addressRange, MaxElements: 5000, Doc: "the addresses that traffic goes to"},
+			{Name: "target_tags", Type: lang.TextList, Rule: googleName, MaxElements: 70, Doc: "the machines that it applies to; by default all"},
+			{Name: "disabled", Type: cty.Bool, Default: cty.False, Doc: "keep the rule, without effect"},
+			{Name: "logging", Type: cty.Bool, Default: cty.False, Doc: "log the connections that it matches"},
 		},
-		blocks: []*schema{
-			{name: "allow", attributes: traffic, doc: "traffic to let through"},
-			{name: "deny", attributes: traffic, doc: "traffic to drop"},
+		Blocks: []*lang.Schema{
+			{Name: "allow", Attributes: traffic, Doc: "traffic to let through"},
+			{Name: "deny", Attributes: traffic, Doc: "traffic to drop"},
 		},
 	}
 }
 
 var namedProtocol = oneOf("tcp", "udp", "icmp", "esp", "ah", "sctp", "ipip", "all")
 
-func protocol(text string) (string, *problem) {
+func protocol(text string) (string, *lang.Problem) {
 	if _, err := strconv.ParseUint(text, 10, 8); err == nil {
 		return kinds.SpellProtocol(text), nil
 	}
 	return namedProtocol(text)
 }
 
-func ports(text string) (string, *problem) {
+func ports(text string) (string, *lang.Problem) {
 	first, last, ranged := strings.Cut(text, "-")
 	if !ranged {
 		last = first
@@ -64,59 +65,54 @@ func ports(text string) (string, *problem) {
 	return kinds.SpellPorts(text), nil
 }
 
-// emptied reports whether a list is written and has no elements.
-func (b *body) emptied(name string) bool {
-	return b.set(name) && !b.bad(name) && len(b.list(name)) == 0
-}
-
-func (l *loader) buildFirewall(b *body) {
+func buildFirewall(d *draft, b *lang.Block) {
 	rule := Firewall{
-		Block: b.Block, Name: l.name(b, maxName), Description: b.text("description"),
-		Direction: strings.ToUpper(b.text("direction")), Priority: b.number("priority"),
-		SourceRanges: b.list("source_ranges"), DestinationRanges: b.list("destination_ranges"),
-		SourceTags: b.list("source_tags"), TargetTags: b.list("target_tags"),
-		Allow: l.traffic(b, "allow"), Deny: l.traffic(b, "deny"), Disabled: b.flag("disabled"), Logging: b.flag("logging"),
+		Block: d.origin(b), Name: readName(d, b, maxName), Description: b.Text("description"),
+		Direction: strings.ToUpper(b.Text("direction")), Priority: b.Int("priority"),
+		SourceRanges: b.Texts("source_ranges"), DestinationRanges: b.Texts("destination_ranges"),
+		SourceTags: b.Texts("source_tags"), TargetTags: b.Texts("target_tags"),
+		Allow: readTraffic(b, "allow"), Deny: readTraffic(b, "deny"), Disabled: b.Bool("disabled"), Logging: b.Bool("logging"),
 	}
-	if b.set("allow") && b.set("deny") {
-		l.errorf(b.at("deny"), "%s has both allow and deny", b.Path()).fix("split it into two rules")
-	} else if !b.set("allow") && !b.set("deny") {
-		l.errorf(b.Range, "%s has neither allow nor deny", b.Path()).fix(`add a block such as allow { protocol = "tcp" }`)
+	if b.Has("allow") && b.Has("deny") {
+		d.Errorf(b.At("deny"), "%s has both allow and deny", b.Path()).Fix("split it into two rules")
+	} else if !b.Has("allow") && !b.Has("deny") {
+		d.Errorf(b.Range, "%s has neither allow nor deny", b.Path()).Fix(`add a block such as allow { protocol = "tcp" }`)
 	}
 	switch {
-	case rule.Direction == "INGRESS" && len(rule.SourceRanges)+len(rule.SourceTags) == 0 && !b.bad("source_ranges", "source_tags"):
-		l.errorf(b.at("source_ranges"), "%s is an ingress rule with no source, which Google would apply to the whole internet", b.Path()).
-			fix(`set source_ranges or source_tags; write ["0.0.0.0/0"] if you mean everyone`)
+	case rule.Direction == "INGRESS" && len(rule.SourceRanges)+len(rule.SourceTags) == 0 && !b.Invalid("source_ranges", "source_tags"):
+		d.Errorf(b.At("source_ranges"), "%s is an ingress rule with no source, which Google would apply to the whole internet", b.Path()).
+			Fix(`set source_ranges or source_tags; write ["0.0.0.0/0"] if you mean everyone`)
 	case rule.Direction == "EGRESS" && len(rule.SourceTags) > 0:
-		l.errorf(b.at("source_tags"), "an egress rule cannot have source_tags").fix("pick the sending machines with target_tags")
-	case rule.Direction == "EGRESS" && b.emptied("destination_ranges"):
-		l.errorf(b.at("destination_ranges"), "destination_ranges is empty, which Google would read as every address").
-			fix("name at least one range; leave it out if you mean every address")
+		d.Errorf(b.At("source_tags"), "an egress rule cannot have source_tags").Fix("pick the sending machines with target_tags")
+	case rule.Direction == "EGRESS" && b.IsEmpty("destination_ranges"):
+		d.Errorf(b.At("destination_ranges"), "destination_ranges is empty, which Google would read as every address").
+			Fix("name at least one range; leave it out if you mean every address")
 	}
-	if b.emptied("target_tags") {
-		l.errorf(b.at("target_tags"), "target_tags is empty, which Google would read as every machine").
-			fix("name at least one tag; leave it out if you mean every machine")
+	if b.IsEmpty("target_tags") {
+		d.Errorf(b.At("target_tags"), "target_tags is empty, which Google would read as every machine").
+			Fix("name at least one tag; leave it out if you mean every machine")
 	}
 	ranges := slices.Concat(rule.SourceRanges, rule.DestinationRanges)
 	if slices.ContainsFunc(ranges, isIPv6) && slices.ContainsFunc(ranges, func(r string) bool { return !isIPv6(r) }) {
-		at := b.at("destination_ranges")
+		at := b.At("destination_ranges")
 		if slices.ContainsFunc(rule.SourceRanges, isIPv6) {
-			at = b.at("source_ranges")
+			at = b.At("source_ranges")
 		}
-		l.errorf(at, "%s mixes IPv4 and IPv6 ranges", b.Path()).fix("write one rule for each")
+		d.Errorf(at, "%s mixes IPv4 and IPv6 ranges", b.Path()).Fix("write one rule for each")
 	}
-	l.spec.Firewalls = append(l.spec.Firewalls, rule)
+	d.spec.Firewalls = append(d.spec.Firewalls, rule)
 }
 
-func (l *loader) traffic(rule *body, sort string) []Traffic {
+func readTraffic(rule *lang.Block, sort string) []Traffic {
 	var list []Traffic
-	for _, b := range rule.nested[sort] {
-		t := Traffic{Protocol: b.text("protocol"), Ports: b.list("ports")}
+	for _, b := range rule.Nested(sort) {
+		t := Traffic{Protocol: b.Text("protocol"), Ports: b.Texts("ports")}
 		switch hasPorts := slices.Contains([]string{"tcp", "udp", "sctp"}, t.Protocol); {
-		case !hasPorts && len(t.Ports) > 0 && !b.bad("protocol"):
-			l.errorf(b.at("ports"), "the protocol %s has no ports", t.Protocol).fix("remove ports, or use tcp, udp or sctp")
-		case hasPorts && b.emptied("ports"):
-			l.errorf(b.at("ports"), "ports is empty, which Google would read as every port").
-				fix("name at least one port; leave it out if you mean every port")
+		case !hasPorts && len(t.Ports) > 0 && !b.Invalid("protocol"):
+			b.Errorf(b.At("ports"), "the protocol %s has no ports", t.Protocol).Fix("remove ports, or use tcp, udp or sctp")
+		case hasPorts && b.IsEmpty("ports"):
+			b.Errorf(b.At("ports"), "ports is empty, which Google would read as every port").
+				Fix("name at least one port; leave it out if you mean every port")
 		}
 		list = append(list, t)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // The keys that can be rotated, as the generation block names them.
@@ -22,23 +23,23 @@ type Generations map[string]int64
 // Of returns a key's generation, which starts at 1.
 func (g Generations) Of(key string) int64 { return max(g[key], 1) }
 
-func generationSchema() *schema {
-	s := &schema{name: "generation", single: true, doc: "numbers to raise, each of which rotates a key"}
+func generationSchema() *lang.Schema {
+	s := &lang.Schema{Name: "generation", Single: true, Doc: "numbers to raise, each of which rotates a key"}
 	for _, key := range [][2]string{
 		{KeyCA, "the cluster's CA"}, {KeyEtcdCA, "etcd's CA"}, {KeyFrontProxyCA, "the front proxy's CA"},
 		{KeyServiceAccount, "the key that signs service-account tokens"}, {KeyEncryption, "the key of the Secrets in etcd"},
 		{KeyJoin, "the workers' join token"},
 	} {
-		s.attributes = append(s.attributes, attribute{name: key[0], typ: cty.Number, def: cty.NumberIntVal(1), rule: between(1, 1_000_000_000), doc: key[1]})
+		s.Attributes = append(s.Attributes, lang.Attribute{Name: key[0], Type: cty.Number, Default: cty.NumberIntVal(1), Rule: between(1, 1_000_000_000), Doc: key[1]})
 	}
 	return s
 }
 
-func generations(plane *body) (numbers Generations) {
-	for _, b := range plane.nested["generation"] {
+func generations(plane *lang.Block) (numbers Generations) {
+	for _, b := range plane.Nested("generation") {
 		numbers = Generations{}
-		for name := range b.fields {
-			numbers[name] = b.number(name)
+		for _, name := range b.Schema.Settings() {
+			numbers[name] = b.Int(name)
 		}
 	}
 	return numbers

@@ -10,75 +10,88 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
+
+// LoadGuards reads the prevent_destroy settings and the moved and removed blocks of a spec that may have errors. It
+// fails only if an error could hide one of those.
+func LoadGuards(ctx context.Context, options Options) (schemas.Guards, Diagnostics) {
+	d, ok := open(ctx, options)
+	if !ok {
+		return schemas.Guards{}, d.diagnostics()
+	}
+	fileErrors := d.List
+	readStatements(d)
+	if slices.ContainsFunc(d.List[len(fileErrors):], d.inMoveOrRemoval) || reportHiddenGuard(d, fileErrors) {
+		d.Finish()
+		return schemas.Guards{}, d.diagnostics()
+	}
+	readProtections(d)
+	d.List = nil
+	return d.spec.Guards, d.diagnostics()
+}
+
+func (d *draft) inMoveOrRemoval(diag *hcl.Diagnostic) bool {
+	return slices.ContainsFunc(d.Statements, func(block *hclsyntax.Block) bool {
+		return block.Type != "import" && block.Range().Overlaps(lang.Subject(diag))
+	})
+}
 
 var guardWords = regexp.MustCompile(`\bprevent_destroy\b|(?m)^\s*(removed|moved)\b`)
 
-// LoadGuards reads what a spec that may not load says against deletion. It fails only if an error could hide some of that.
-func LoadGuards(ctx context.Context, options Options) (schemas.Guards, Diagnostics) {
-	l, ok := newLoader(ctx, options)
-	if !ok {
-		return schemas.Guards{}, l.Diagnostics
-	}
-	read := map[string]int{}
-	count := func(block *hclsyntax.Block) {
-		at := block.Range()
-		read[at.Filename] += len(guardWords.FindAllString(l.files[at.Filename][at.Start.Byte:at.End.Byte], -1))
-	}
-	earlier := len(l.List)
-	if l.readStatements(); slices.ContainsFunc(l.List[earlier:], l.inGuard) {
-		l.finish()
-		return schemas.Guards{}, l.Diagnostics
-	}
-	for _, block := range l.blocks {
-		count(block)
-	}
-	for _, n := range l.order {
-		if n.syntax != nil {
-			count(n.syntax)
+// reportHiddenGuard looks for a file with errors that mentions more guards than its readable blocks do.
+func reportHiddenGuard(d *draft, fileErrors hcl.Diagnostics) bool {
+	blocks := slices.Clone(d.Statements)
+	for _, n := range d.Nodes() {
+		if n.Syntax != nil {
+			blocks = append(blocks, n.Syntax)
 		}
 	}
-	for name, text := range l.files {
-		if slices.ContainsFunc(l.List[:earlier], func(d *hcl.Diagnostic) bool { return subject(d).Filename == name }) && len(guardWords.FindAllString(text, -1)) > read[name] {
-			l.errorf(hcl.Range{Filename: name, Start: hcl.InitialPos}, "an error in this file hides a prevent_destroy, a moved or a removed block").
-				fix("correct it before you destroy")
-			l.finish()
-			return schemas.Guards{}, l.Diagnostics
-		}
-	}
-	l.readProtections()
-	l.List = nil
-	return l.spec.Guards, l.Diagnostics
-}
-
-// inGuard reports whether an error is in a moved or a removed block.
-func (l *loader) inGuard(d *hcl.Diagnostic) bool {
-	return slices.ContainsFunc(l.blocks, func(block *hclsyntax.Block) bool { return block.Type != "import" && block.Range().Overlaps(subject(d)) })
-}
-
-// readProtections needs no block to be sound. A prevent_destroy that cannot be worked out counts as true.
-func (l *loader) readProtections() {
-	protected := map[string]bool{}
-	for _, n := range l.order {
-		if n.syntax == nil {
+	count := func(text string) int { return len(guardWords.FindAllString(text, -1)) }
+	for name, text := range d.Sources() {
+		if !slices.ContainsFunc(fileErrors, func(diag *hcl.Diagnostic) bool { return lang.Subject(diag).Filename == name }) {
 			continue
 		}
-		for _, block := range n.syntax.Body.Blocks {
-			if attr := block.Body.Attributes["prevent_destroy"]; block.Type == "lifecycle" && attr != nil {
-				earlier := len(l.List)
-				text, _ := l.known(attr, cty.Bool, nil, nil)
-				if l.List = l.List[:earlier]; text != "false" { // a whole load reports an error where it reads the block
-					protected[n.path], l.spec.Protect = true, append(l.spec.Protect, n.path)
+		unread := count(text)
+		for _, block := range blocks {
+			if at := block.Range(); at.Filename == name {
+				unread -= count(text[at.Start.Byte:at.End.Byte])
+			}
+		}
+		if unread > 0 {
+			at := hcl.Range{Filename: name, Start: hcl.InitialPos}
+			d.Errorf(at, "an error in this file hides a prevent_destroy, a moved or a removed block").
+				Fix("correct it before you destroy")
+			return true
+		}
+	}
+	return false
+}
+
+// readProtections works on blocks that have errors. A prevent_destroy that cannot be evaluated counts as true.
+func readProtections(d *draft) {
+	protected := map[string]bool{}
+	for _, n := range d.Nodes() {
+		if n.Syntax == nil {
+			continue
+		}
+		for _, block := range lifecycleBlocks(n.Syntax.Body) {
+			if attr := block.Body.Attributes["prevent_destroy"]; attr != nil {
+				before := len(d.List)
+				text, _ := d.Primitive(attr, cty.Bool, nil)
+				d.List = d.List[:before] // Load reports such an error when it reads the block
+				if text != "false" {
+					protected[n.Path], d.spec.Protect = true, append(d.spec.Protect, n.Path)
 				}
 			}
 		}
 	}
-	for to := range l.moves {
+	for to := range d.moves {
 		if protected[to.path()] {
-			for _, former := range l.formerly(to) {
-				l.spec.Protect = append(l.spec.Protect, former.String())
+			for _, former := range d.formerly(to) {
+				d.spec.Protect = append(d.spec.Protect, former.String())
 			}
 		}
 	}
-	slices.Sort(l.spec.Protect)
+	slices.Sort(d.spec.Protect)
 }

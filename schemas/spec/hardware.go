@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // Accelerator is the GPUs of each of a pool's machines.
@@ -21,11 +23,11 @@ const (
 	gpuResource      = "nvidia.com/gpu"
 )
 
-func acceleratorSchema() *schema {
+func acceleratorSchema() *lang.Schema {
 	gpu := upTo(maxName, matching(`nvidia(-[a-z0-9]+)+`, "a type of GPU", "write it like nvidia-tesla-t4"))
-	return &schema{name: "accelerator", single: true, doc: "the GPUs of each machine", attributes: []attribute{
-		{name: "type", typ: cty.String, required: true, rule: gpu, doc: `the type, such as "nvidia-tesla-t4"`},
-		{name: "count", typ: cty.Number, def: cty.NumberIntVal(1), rule: oneOf("1", "2", "4", "8", "16"), doc: "1, 2, 4, 8 or 16"},
+	return &lang.Schema{Name: "accelerator", Single: true, Doc: "the GPUs of each machine", Attributes: []lang.Attribute{
+		{Name: "type", Type: cty.String, Required: true, Rule: gpu, Doc: `the type, such as "nvidia-tesla-t4"`},
+		{Name: "count", Type: cty.Number, Default: cty.NumberIntVal(1), Rule: oneOf("1", "2", "4", "8", "16"), Doc: "1, 2, 4, 8 or 16"},
 	}}
 }
 
@@ -34,15 +36,15 @@ func inSeries(machineType string, series ...string) bool {
 	return slices.Contains(series, first)
 }
 
-// equip reads a pool's hardware, and gives its Nodes the labels and the taint that tell of it.
-func (l *loader) equip(b *body, pool *NodePool) {
-	pool.Spot, pool.LocalSSDs = b.flag("spot"), b.number("local_ssds")
+// readHardware reads a pool's hardware, and gives its Nodes the labels and the taint that tell of it.
+func readHardware(b *lang.Block, pool *NodePool) {
+	pool.Spot, pool.LocalSSDs = b.Bool("spot"), b.Int("local_ssds")
 	labels := map[string]string{}
 	if pool.Spot {
 		labels[spotLabel] = "true"
 	}
-	for _, gpu := range b.nested["accelerator"] {
-		pool.Accelerator = &Accelerator{Type: gpu.text("type"), Count: gpu.number("count")}
+	for _, gpu := range b.Nested("accelerator") {
+		pool.Accelerator = &Accelerator{Type: gpu.Text("type"), Count: gpu.Int("count")}
 		labels[acceleratorLabel] = pool.Accelerator.Type
 		if !slices.ContainsFunc(pool.Taints, func(t Taint) bool { return t.Key == gpuResource }) {
 			pool.Taints = append(pool.Taints, Taint{gpuResource, "present", "NoSchedule"})
@@ -56,12 +58,12 @@ func (l *loader) equip(b *body, pool *NodePool) {
 	machine := pool.MachineType
 	switch builtIn := inSeries(machine, "a2", "a3", "a4", "a4x", "g2", "g4"); {
 	case machine == "":
-	case builtIn && !b.set("accelerator"):
-		l.errorf(b.at("machine_type"), "%s machines come with GPUs", machine).fix("add an accelerator block with their type and count")
+	case builtIn && !b.Has("accelerator"):
+		b.Errorf(b.At("machine_type"), "%s machines come with GPUs", machine).Fix("add an accelerator block with their type and count")
 	case pool.Accelerator != nil && !builtIn && !inSeries(machine, "n1", "custom"):
-		l.errorf(b.at("accelerator"), "%s machines cannot have GPUs", machine).
-			fix("set machine_type to one such as n1-standard-8, or to one that comes with GPUs, such as g2-standard-8")
+		b.Errorf(b.At("accelerator"), "%s machines cannot have GPUs", machine).
+			Fix("set machine_type to one such as n1-standard-8, or to one that comes with GPUs, such as g2-standard-8")
 	case pool.LocalSSDs > 0 && inSeries(machine, "e2", "f1", "g1", "n4", "n4a", "n4d", "t2a", "t2d"):
-		l.errorf(b.at("local_ssds"), "%s machines cannot have local SSDs", machine).fix("set machine_type to one such as n2-standard-4")
+		b.Errorf(b.At("local_ssds"), "%s machines cannot have local SSDs", machine).Fix("set machine_type to one such as n2-standard-4")
 	}
 }

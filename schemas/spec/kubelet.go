@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
@@ -38,27 +39,27 @@ var kubeletFields = sync.OnceValue(func() map[string]string {
 })
 
 // kubeletStartup returns the checks for the kubelets of a block.
-func (l *loader) kubeletStartup(b *body) startup {
-	return l.startupOf(cmp.Or(b.text("kubernetes_version"), l.spec.Cluster.KubernetesVersion))
+func kubeletStartup(d *draft, b *lang.Block) startup {
+	return startupFor(d, cmp.Or(b.Text("kubernetes_version"), d.spec.Cluster.KubernetesVersion))
 }
 
-// checkInherited checks what a pool on another minor version gets from control_plane and nodes.
-func (l *loader) checkInherited(pool *body) {
-	if nodes := l.nodes["nodes"]; nodes != nil {
-		l.need(nodes, pool.Range)
+// checkInheritedKubelet checks what a pool on another minor version gets from control_plane and nodes.
+func checkInheritedKubelet(d *draft, pool *lang.Block) {
+	if nodes := d.Node("nodes"); nodes != nil {
+		d.Evaluate(nodes, pool.Range)
 	}
-	starts, at := l.kubeletStartup(pool), pool.at("kubernetes_version")
-	if plane := l.spec.ControlPlane; plane != nil {
+	starts, at := kubeletStartup(d, pool), pool.At("kubernetes_version")
+	if plane := d.spec.ControlPlane; plane != nil {
 		for name, on := range plane.FeatureGates {
 			starts.gate(name, strconv.FormatBool(on), at)
 		}
 	}
-	for name, value := range l.spec.Nodes.KubeletFlags {
-		if _, own := pool.table("kubelet_flags")[name]; !own {
+	for name, value := range d.spec.Nodes.KubeletFlags {
+		if _, own := pool.Map("kubelet_flags")[name]; !own {
 			starts.flag("kubelet", name, value, at)
 		}
 	}
-	starts.kubeletField("featureGates", l.spec.Nodes.KubeletConfig["featureGates"], at)
+	starts.kubeletField("featureGates", d.spec.Nodes.KubeletConfig["featureGates"], at)
 }
 
 const bootDependsOnIt = "remove it; machines boot only with Slipway's value"
@@ -75,54 +76,54 @@ var ownKubeletSettings = map[string]string{
 }
 
 // kubeletSettings are the attributes that stand for one field each.
-func kubeletSettings() map[string]attribute {
+func kubeletSettings() map[string]lang.Attribute {
 	folder := matching(`(/[-\w][-\w.]*)+/?`, "an absolute path", "write it like /var/lib/kubelet/volume-plugins")
-	return map[string]attribute{
-		"maxPods": {name: "max_pods", typ: cty.Number, rule: podLimit,
-			doc: "the most pods on a node, which sizes its block of addresses: 8 to 512, and at least 16 in `nodes`; by default 110"},
-		"rotateCertificates": {name: "rotate_certificates", typ: cty.Bool, doc: "renew the kubelet's client certificate; on by default"},
-		"volumePluginDir":    {name: "volume_plugin_dir", typ: cty.String, rule: folder, doc: "the folder of FlexVolume drivers"},
+	return map[string]lang.Attribute{
+		"maxPods": {Name: "max_pods", Type: cty.Number, Rule: podLimit,
+			Doc: "the most pods on a node, which sizes its block of addresses: 8 to 512, and at least 16 in `nodes`; by default 110"},
+		"rotateCertificates": {Name: "rotate_certificates", Type: cty.Bool, Doc: "renew the kubelet's client certificate; on by default"},
+		"volumePluginDir":    {Name: "volume_plugin_dir", Type: cty.String, Rule: folder, Doc: "the folder of FlexVolume drivers"},
 		// A lease is renewed after a quarter of its time, and a node that is silent for 50 seconds counts as lost.
-		"nodeLeaseDurationSeconds": {name: "lease_duration", typ: cty.String, rule: duration("m, s", "2m"),
-			doc: "how long a node's lease lasts, at most `2m`; by default `40s`"},
-		"nodeStatusUpdateFrequency": {name: "status_update_frequency", typ: cty.String, rule: duration("m, s", "5m"),
-			doc: "how often the kubelet works out its node's status; by default `10s`"},
-		"nodeStatusReportFrequency": {name: "status_report_frequency", typ: cty.String, rule: duration("h, m, s", "23h"),
-			doc: "how often the kubelet reports a status that has not changed; by default `5m`, or `status_update_frequency` if that is set"},
+		"nodeLeaseDurationSeconds": {Name: "lease_duration", Type: cty.String, Rule: duration("m, s", "2m"),
+			Doc: "how long a node's lease lasts, at most `2m`; by default `40s`"},
+		"nodeStatusUpdateFrequency": {Name: "status_update_frequency", Type: cty.String, Rule: duration("m, s", "5m"),
+			Doc: "how often the kubelet works out its node's status; by default `10s`"},
+		"nodeStatusReportFrequency": {Name: "status_report_frequency", Type: cty.String, Rule: duration("h, m, s", "23h"),
+			Doc: "how often the kubelet reports a status that has not changed; by default `5m`, or `status_update_frequency` if that is set"},
 	}
 }
 
 var podLimit = between(8, 512)
 
-func (l *loader) unknownToKubelet(name string, known []string, sort string) *problem {
+func unknownToKubelet(d *draft, name string, known []string, sort string) *lang.Problem {
 	if fix, own := ownKubeletSettings[name]; own {
-		return problemf(fix, "Slipway sets %s itself", name)
+		return lang.Problemf(fix, "Slipway sets %s itself", name)
 	}
 	// A kubelet that is newer than the table may know more.
-	if slices.Contains(known, name) || minorVersion(l.spec.Cluster.KubernetesVersion) > newestMinor {
+	if slices.Contains(known, name) || minorVersion(d.spec.Cluster.KubernetesVersion) > newestMinor {
 		return nil
 	}
 	if p := retiredIn("kubelet", name); p != nil {
 		return p
 	}
 	fix := "see the kubelet's reference for the names"
-	if nearest(name, known) != "" || len(known) < 20 {
-		fix = suggest(name, known)
+	if lang.Nearest(name, known) != "" || len(known) < 20 {
+		fix = lang.Suggest(name, known)
 	}
-	return problemf(fix, "the kubelet has no %s %q", sort, shorten(name))
+	return lang.Problemf(fix, "the kubelet has no %s %q", sort, lang.Shorten(name))
 }
 
-// kubeletFlags reads kubelet_flags, whose values reach the kubelet as one line that is split at spaces.
-func (l *loader) kubeletFlags(b *body) map[string]string {
-	flags := b.table("kubelet_flags")
-	starts := l.kubeletStartup(b)
+// readKubeletFlags reads kubelet_flags, whose values reach the kubelet as one line that is split at spaces.
+func readKubeletFlags(d *draft, b *lang.Block) map[string]string {
+	flags := b.Map("kubelet_flags")
+	starts := kubeletStartup(d, b)
 	for name, value := range flags {
-		p := l.unknownToKubelet(name, vocabulary.Of(starts.minor, "kubelet").Names(), "flag")
+		p := unknownToKubelet(d, name, vocabulary.Of(starts.minor, "kubelet").Names(), "flag")
 		if p == nil && name == "max-pods" {
 			_, p = podLimit(value)
 		}
-		if at := b.atKey("kubelet_flags", name); p != nil {
-			l.errorf(at, "kubelet_flags: %s", p.what).fix("%s", p.fix)
+		if at := b.AtKey("kubelet_flags", name); p != nil {
+			d.Errorf(at, "kubelet_flags: %s", p.What).Fix("%s", p.Fix)
 			delete(flags, name)
 		} else {
 			starts.flag("kubelet", name, value, at)
@@ -131,32 +132,30 @@ func (l *loader) kubeletFlags(b *body) map[string]string {
 	return flags
 }
 
-// kubeletConfig reads kubelet_config and the attributes that stand for its fields.
-func (l *loader) kubeletConfig(b *body) schemas.Map {
+// readKubeletConfig reads kubelet_config and the attributes that stand for its fields.
+func readKubeletConfig(d *draft, b *lang.Block) schemas.Map {
 	const name = "kubelet_config"
 	config := schemas.Map{}
-	if f := b.fields[name]; f != nil {
-		switch tree, ok := l.freeTree(b, name, true); {
-		case !ok:
-		case schemas.HasSecret(tree):
-			l.errorf(b.at(name), "%s cannot hold a sensitive value", name).fix(sensitiveFix)
-		case !f.value.IsWhollyKnown():
-			l.errorf(b.at(name), "%s is not known until apply, but a plan needs it", name).fix("use a value that does not depend on %s", lateNames(f.value))
-		default:
-			checked, _ := l.kubeletValue(f.expr, b.at(name), "", name, tree).(schemas.Map)
-			for field, value := range checked {
-				l.kubeletStartup(b).kubeletField(field, value, b.atKey(name, field))
-			}
-			maps.Copy(config, checked)
+	switch tree, ok := b.Tree(name, lang.DropNulls); {
+	case !ok:
+	case schemas.HasSecret(tree):
+		d.Errorf(b.At(name), "%s cannot hold a sensitive value", name).Fix(sensitiveFix)
+	case b.WaitsFor(name) != "":
+		d.Errorf(b.At(name), "%s is not known until apply, but a plan needs it", name).Fix("use a value that does not depend on %s", b.WaitsFor(name))
+	default:
+		checked, _ := checkKubeletValue(d, b, b.At(name), "", name, tree).(schemas.Map)
+		for field, value := range checked {
+			kubeletStartup(d, b).kubeletField(field, value, b.AtKey(name, field))
 		}
+		maps.Copy(config, checked)
 	}
 	for field, a := range kubeletSettings() {
-		text := b.text(a.name)
+		text := b.Text(a.Name)
 		if text == "" {
 			continue
 		}
 		if _, twice := config[field]; twice {
-			l.errorf(b.at(a.name), "%s sets %s too", name, field).fix("keep one of the two")
+			d.Errorf(b.At(a.Name), "%s sets %s too", name, field).Fix("keep one of the two")
 		}
 		if field == "nodeLeaseDurationSeconds" {
 			text = strconv.Itoa(int(parseDuration(text).Seconds()))
@@ -166,28 +165,28 @@ func (l *loader) kubeletConfig(b *body) schemas.Map {
 	return config
 }
 
-// kubeletValue checks the value at a path of the table, and returns it in the type that the kubelet wants.
-func (l *loader) kubeletValue(e *expression, at hcl.Range, path, shown string, value schemas.Value) schemas.Value {
+// checkKubeletValue checks the value at a path of the table, and returns it in the type that the kubelet wants.
+func checkKubeletValue(d *draft, b *lang.Block, at hcl.Range, path, shown string, value schemas.Value) schemas.Value {
 	fields := kubeletFields()
 	children, isMap := value.(schemas.Map)
 	items, isList := value.(schemas.List)
-	var p *problem
+	var p *lang.Problem
 	switch typ := fields[path]; {
 	case typ == "": // a newer kubelet's
 	case typ == "list" && isList:
 		for i, item := range items {
-			items[i] = l.kubeletValue(nil, at, path+".*", shown+"["+strconv.Itoa(i)+"]", item)
+			items[i] = checkKubeletValue(d, b, at, path+".*", shown+"["+strconv.Itoa(i)+"]", item)
 		}
 	case typ == "list":
-		p = problemf("write it in [ ]", "it is not a list")
+		p = lang.Problemf("write it in [ ]", "it is not a list")
 	case (typ == "map" || typ == "object") && !isMap:
-		p = problemf("write it as { NAME = VALUE }", "it is not an object")
+		p = lang.Problemf("write it as { NAME = VALUE }", "it is not an object")
 	case typ == "map":
 		for key, child := range children {
 			if path == "featureGates" && retiredIn("feature gate", key) != nil {
 				p = retiredIn("feature gate", key)
 			}
-			children[key] = l.kubeletValue(nil, at, path+".*", shown+"."+shorten(key), child)
+			children[key] = checkKubeletValue(d, b, at, path+".*", shown+"."+lang.Shorten(key), child)
 		}
 	case typ == "object":
 		prefix := strings.TrimPrefix(path+".", ".")
@@ -199,20 +198,22 @@ func (l *loader) kubeletValue(e *expression, at hcl.Range, path, shown string, v
 		}
 		slices.Sort(known)
 		for key, child := range children {
-			at := elementRange(e, cty.StringVal(key), at)
-			if p := l.unknownToKubelet(key, known, "field"); p != nil {
-				l.errorf(at, "%s: %s", shown, p.what).fix("%s", p.fix)
+			if path == "" {
+				at = b.AtKey(shown, key)
+			}
+			if p := unknownToKubelet(d, key, known, "field"); p != nil {
+				d.Errorf(at, "%s: %s", shown, p.What).Fix("%s", p.Fix)
 				continue
 			}
-			children[key] = l.kubeletValue(nil, at, prefix+key, shown+"."+key, child)
+			children[key] = checkKubeletValue(d, b, at, prefix+key, shown+"."+key, child)
 		}
 	case isMap || isList || value == nil:
-		p = problemf("give it one value", "it is not of the type %s", typ)
+		p = lang.Problemf("give it one value", "it is not of the type %s", typ)
 	default:
 		value, p = kubeletLeaf(path, scalarText(value))
 	}
 	if p != nil {
-		l.errorf(at, "%s: %s", shown, p.what).fix("%s", p.fix)
+		d.Errorf(at, "%s: %s", shown, p.What).Fix("%s", p.Fix)
 		return nil
 	}
 	return value
@@ -230,7 +231,7 @@ func scalarText(value schemas.Value) string {
 	return schemas.Text(value)
 }
 
-func kubeletLeaf(path, text string) (value schemas.Value, p *problem) {
+func kubeletLeaf(path, text string) (value schemas.Value, p *lang.Problem) {
 	fields := kubeletFields()
 	var err error
 	var wanted string
@@ -257,7 +258,7 @@ func kubeletLeaf(path, text string) (value schemas.Value, p *problem) {
 		value = schemas.String(text)
 	}
 	if err != nil {
-		return nil, problemf("write "+wanted, "%q has the wrong type", shorten(text))
+		return nil, lang.Problemf("write "+wanted, "%q has the wrong type", lang.Shorten(text))
 	}
 	if path == "maxPods" {
 		_, p = podLimit(text)

@@ -6,6 +6,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // Lifecycle is a block's lifecycle block.
@@ -21,65 +23,60 @@ type IgnoredChange struct {
 	Range hcl.Range
 }
 
-// managed lists the types of block that make objects, and so can have a lifecycle, be moved and be removed.
-var managed = []string{"network", "control_plane", "node_pool", "instance", "firewall", "certificate", "addon", "manifest"}
+// lifecycleOnly is the RawBlocks of each block that makes objects.
+var lifecycleOnly = []string{"lifecycle"}
 
-// content checks a block that has a fixed shape, and returns its attributes.
-func (l *loader) content(block *hclsyntax.Block, fix string, schema hcl.BodySchema) (hclsyntax.Attributes, bool) {
-	_, diags := block.Body.Content(&schema)
-	if len(block.Labels) > 0 {
-		l.errorf(block.LabelRanges[0], "%s takes no label", block.Type).fix("%s", fix)
+// makesObjects reports whether a type of block can have a lifecycle, be moved and be removed.
+func makesObjects(s *lang.Schema) bool { return slices.Contains(s.RawBlocks, "lifecycle") }
+
+// readLifecycle checks the lifecycle block inside a block, and returns the zero Lifecycle if there is none.
+func readLifecycle(d *draft, s *lang.Schema, body *hclsyntax.Body) (lifecycle Lifecycle) {
+	const fix = "lifecycle takes prevent_destroy and ignore_changes; Slipway orders replacements by itself"
+	shape := hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "prevent_destroy"}, {Name: "ignore_changes"}}}
+	for i, block := range lifecycleBlocks(body) {
+		if i > 0 {
+			d.Errorf(block.DefRange(), "%s has more than one lifecycle block", s.Name).Fix("keep one")
+			continue
+		}
+		d.CheckShape(block, shape, fix)
+		if attr := block.Body.Attributes["prevent_destroy"]; attr != nil {
+			text, _ := d.Primitive(attr, cty.Bool, nil)
+			lifecycle.PreventDestroy = text == "true"
+		}
+		if attr := block.Body.Attributes["ignore_changes"]; attr != nil {
+			lifecycle.IgnoreChanges = readIgnoreChanges(d, s, attr.Expr)
+		}
 	}
-	if diags.HasErrors() {
-		l.adopt(sorted(diags)[:1], false, fix)
-	}
-	return block.Body.Attributes, !diags.HasErrors()
+	return lifecycle
 }
 
-// known evaluates an attribute that a plan needs, and that may not be sensitive.
-func (l *loader) known(attr *hclsyntax.Attribute, typ cty.Type, in iterators, turn *scope) (string, bool) {
-	b := l.decode(&form{
-		schema: &schema{name: attr.Name, attributes: []attribute{{name: attr.Name, typ: typ, required: true, doc: "it cannot be null"}}},
-		header: attr.SrcRange, attrs: map[string]*expression{attr.Name: l.analyse(attr.Expr, in)},
-	}, turn)
-	return b.text(attr.Name), !b.failed
+func lifecycleBlocks(body *hclsyntax.Body) (blocks hclsyntax.Blocks) {
+	for _, block := range body.Blocks {
+		if block.Type == "lifecycle" {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
 }
 
-func (l *loader) compileLifecycle(f *form, block *hclsyntax.Block) {
-	if f.lifecycle != nil {
-		l.errorf(block.DefRange(), "%s has more than one lifecycle block", f.schema.name).fix("keep one")
-		return
-	}
-	f.lifecycle = &Lifecycle{}
-	attrs, _ := l.content(block, "lifecycle takes prevent_destroy and ignore_changes; Slipway orders replacements by itself",
-		hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "prevent_destroy"}, {Name: "ignore_changes"}}})
-	if attr := attrs["prevent_destroy"]; attr != nil {
-		text, _ := l.known(attr, cty.Bool, nil, nil)
-		f.lifecycle.PreventDestroy = text == "true"
-	}
-	if attr := attrs["ignore_changes"]; attr != nil {
-		f.lifecycle.IgnoreChanges = l.ignored(f.schema, attr.Expr)
-	}
-}
-
-func (l *loader) ignored(s *schema, list hcl.Expression) (ignored []IgnoredChange) {
+func readIgnoreChanges(d *draft, s *lang.Schema, list hcl.Expression) (ignored []IgnoredChange) {
 	const fix = `list attributes without quotes, as in ignore_changes = [source_ranges, labels["team"]], or write all`
 	if hcl.ExprAsKeyword(list) == "all" {
 		return []IgnoredChange{{Range: list.Range()}}
 	}
 	entries, diags := hcl.ExprList(list)
 	if diags.HasErrors() {
-		l.errorf(list.Range(), "ignore_changes is not a list").fix(fix)
+		d.Errorf(list.Range(), "ignore_changes is not a list").Fix(fix)
 	}
 	for _, entry := range entries {
-		path, ok := names(entry)
+		path, ok := lang.Steps(entry)
 		switch {
 		case !ok:
-			l.errorf(entry.Range(), "this entry of ignore_changes is not an attribute").fix(fix)
-		case !slices.Contains(s.settings(), path[0]):
-			l.errorf(entry.Range(), "%s has no attribute %q", s.name, path[0]).fix("%s", suggest(path[0], s.settings()))
-		case len(path) > 1 && (s.attribute(path[0]) == nil || s.attribute(path[0]).typ != freeTree && !s.attribute(path[0]).typ.IsMapType()):
-			l.errorf(entry.Range(), "%s has no keys", path[0]).fix("ignore all of %s", path[0])
+			d.Errorf(entry.Range(), "this entry of ignore_changes is not an attribute").Fix(fix)
+		case !slices.Contains(s.Settings(), path[0]):
+			d.Errorf(entry.Range(), "%s has no attribute %q", s.Name, path[0]).Fix("%s", lang.Suggest(path[0], s.Settings()))
+		case len(path) > 1 && !hasKeys(s.Attribute(path[0])):
+			d.Errorf(entry.Range(), "%s has no keys", path[0]).Fix("ignore all of %s", path[0])
 		default:
 			ignored = append(ignored, IgnoredChange{path, entry.Range()})
 		}
@@ -87,18 +84,4 @@ func (l *loader) ignored(s *schema, list hcl.Expression) (ignored []IgnoredChang
 	return ignored
 }
 
-// names returns the steps of an expression such as a.b["c"].
-func names(expr hcl.Expression) ([]string, bool) {
-	traversal, diags := hcl.AbsTraversalForExpr(expr)
-	if diags.HasErrors() {
-		return nil, false
-	}
-	path := []string{traversal.RootName()}
-	for _, step := range traversal[1:] {
-		if index, ok := step.(hcl.TraverseIndex); ok && index.Key.Type() != cty.String {
-			return nil, false
-		}
-		path = append(path, stepName(step))
-	}
-	return path, true
-}
+func hasKeys(a *lang.Attribute) bool { return a != nil && (a.Type == lang.Any || a.Type.IsMapType()) }

@@ -9,26 +9,30 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 const maxDiskGB = 65536
 
 var diskType = matching(`(pd|hyperdisk)(-[a-z]+)+`, "a disk type", "use one such as pd-balanced or pd-ssd")
 
-func machineAttributes(machineType string, diskGB int64, own ...attribute) []attribute {
+func machineAttributes(machineType string, diskGB int64, own ...lang.Attribute) []lang.Attribute {
 	shape := matching(`[a-z][a-z0-9]*(-[a-z0-9]+)+`, "a machine type", "write it like e2-standard-4")
-	return append(own, []attribute{
-		{name: "machine_type", typ: cty.String, def: cty.StringVal(machineType), rule: shape, doc: "the machine type"},
-		{name: "image", typ: cty.String, def: cty.StringVal("debian-cloud/debian-12"), rule: image, doc: "`PROJECT/FAMILY`, or an image's path or URL"},
-		{name: "disk_type", typ: cty.String, def: cty.StringVal("pd-balanced"), rule: diskType, doc: "the boot disk's type"},
-		{name: "disk_size", typ: cty.Number, def: cty.NumberIntVal(diskGB), rule: between(10, maxDiskGB), doc: "the boot disk's size in GB, at least 10"},
+	return append(own, []lang.Attribute{
+		{Name: "machine_type", Type: cty.String, Default: cty.StringVal(machineType), Rule: shape, Doc: "the machine type"},
+		{Name: "image", Type: cty.String, Default: cty.StringVal("debian-cloud/debian-12"), Rule: image, Doc: "`PROJECT/FAMILY`, or an image's path or URL"},
+		{Name: "disk_type", Type: cty.String, Default: cty.StringVal("pd-balanced"), Rule: diskType, Doc: "the boot disk's type"},
+		{Name: "disk_size", Type: cty.Number, Default: cty.NumberIntVal(diskGB), Rule: between(10, maxDiskGB), Doc: "the boot disk's size in GB, at least 10"},
 	}...)
 }
 
-func (b *body) machine(tag string) Machine {
+// tagOnly names the network tag of a block's machines. A firewall rule can use it before they exist.
+var tagOnly = []string{"tag"}
+
+func readMachine(b *lang.Block, tag string) Machine {
 	return Machine{
-		MachineType: b.text("machine_type"), Image: b.text("image"), DiskType: b.text("disk_type"),
-		DiskSizeGB: b.number("disk_size"), DefaultDisk: !b.set("disk_size"), Tag: b.derive("tag", tag),
+		MachineType: b.Text("machine_type"), Image: b.Text("image"), DiskType: b.Text("disk_type"),
+		DiskSizeGB: b.Int("disk_size"), DefaultDisk: !b.Has("disk_size"), Tag: b.DeriveText("tag", tag),
 	}
 }
 
@@ -37,7 +41,7 @@ var (
 	imagePath   = regexp.MustCompile(`^(?:https://(?:www|compute)\.googleapis\.com/compute/\w+/|/)?(projects/[a-z][-a-z0-9.:]*/global/images/(?:family/)?[a-z][-a-z0-9]*)$`)
 )
 
-func image(text string) (string, *problem) {
+func image(text string) (string, *lang.Problem) {
 	if match := imageFamily.FindStringSubmatch(text); match != nil {
 		return "projects/" + match[1] + "/global/images/family/" + match[2], nil
 	}
@@ -49,114 +53,114 @@ func image(text string) (string, *problem) {
 
 var shellName = matching(`[A-Za-z_][A-Za-z0-9_]*`, "a variable name", "use letters, digits and _, and do not start with a digit")
 
-var kubeEnv = attribute{
-	name: "kube_env", typ: textMap, late: true, doc: "more variables for the machines' kube-env: shell-style names that Slipway does not set, with any text",
-	keys: func(name string) (string, *problem) {
+var kubeEnv = lang.Attribute{
+	Name: "kube_env", Type: lang.TextMap, Late: true, Doc: "more variables for the machines' kube-env: shell-style names that Slipway does not set, with any text",
+	KeyRule: func(name string) (string, *lang.Problem) {
 		if reservedKubeEnv(name) {
-			return "", problemf("choose another name", "Slipway sets %s itself", name)
+			return "", lang.Problemf("choose another name", "Slipway sets %s itself", name)
 		}
 		return shellName(name)
 	},
 }
 
 // generated is Cluster.Generated, or "" if the cluster's name has an error.
-func (l *loader) generated(part string) string {
-	if l.spec.Cluster.Name == "" {
+func (d *draft) generated(part string) string {
+	if d.spec.Cluster.Name == "" {
 		return ""
 	}
-	return l.spec.Cluster.Generated(part)
+	return d.spec.Cluster.Generated(part)
 }
 
 // checkMetadata applies Google's limits to the values of a map. Without values, the whole map is one value.
-func (l *loader) checkMetadata(b *body, name string, values map[string]string) {
+func checkMetadata(d *draft, b *lang.Block, name string, values map[string]string) {
 	const fix = "keep large content in a bucket, and have the machine fetch it"
 	limit := kinds.MaxMetadata
 	if values == nil {
-		values, limit = b.table(name), kinds.MaxMetadataValue
+		values, limit = b.Map(name), kinds.MaxMetadataValue
 	}
 	total := 0
 	for key, value := range values {
 		if total += len(key) + len(value); len(value) > kinds.MaxMetadataValue {
-			l.checkf(schemas.MetadataSize, b.at(name), "the value of %s has %d bytes, and Google allows %d", key, len(value), kinds.MaxMetadataValue).fix(fix)
+			d.failCheck(schemas.MetadataSize, b.At(name), "the value of %s has %d bytes, and Google allows %d", key, len(value), kinds.MaxMetadataValue).Fix(fix)
 			limit += len(value)
 		}
 	}
 	if total > limit {
-		l.checkf(schemas.MetadataSize, b.at(name), "%s has %d bytes in all, and Google allows %d", name, total, limit).fix(fix)
+		d.failCheck(schemas.MetadataSize, b.At(name), "%s has %d bytes in all, and Google allows %d", name, total, limit).Fix(fix)
 	}
 }
 
-func unreserved(r rule, reserved func(string) bool) rule {
-	return func(key string) (string, *problem) {
+func unreserved(r lang.Rule, reserved func(string) bool) lang.Rule {
+	return func(key string) (string, *lang.Problem) {
 		if reserved(key) {
-			return "", problemf("choose another key", "the key %q is kept for Slipway", key)
+			return "", lang.Problemf("choose another key", "the key %q is kept for Slipway", key)
 		}
 		return r(key)
 	}
 }
 
-func instanceSchema() *schema {
+func instanceSchema() *lang.Schema {
 	const labelFix = "use at most 63 lower-case letters, digits, _ and -"
 	labelKey := unreserved(upTo(maxName, matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*`, "a label key that Google accepts", labelFix+", and start with a letter")),
 		func(key string) bool { return strings.HasPrefix(key, "slipway-") })
 	labelValue := upTo(maxName, matching(`[\p{Ll}\p{Lo}\p{N}_-]*`, "a label value that Google accepts", labelFix))
 	metadataKey := unreserved(metadataName, func(key string) bool { return key == "slipway-request" })
 	email := matching(`[^@\s/]+@[-a-z0-9.]+`, "an email address", "write it like NAME@PROJECT.iam.gserviceaccount.com")
-	return &schema{
-		name: "instance", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildInstance,
-		derived: []string{"tag"}, late: []string{"internal_ip", "external_ip"}, doc: "a machine outside Kubernetes",
-		attributes: machineAttributes("e2-small", 20, []attribute{
-			{name: "name", typ: cty.String, doc: "its name in Google, and its `tag`; by default `CLUSTER-LABEL`"},
-			{name: "zone", typ: cty.String, rule: zoneName, doc: "its zone; by default the cluster's first at the time that it is made"},
-			{name: "public_ip", typ: cty.Bool, def: cty.False, doc: "give it an external address"},
-			{name: "spot", typ: cty.Bool, def: cty.False, doc: "make it a Spot machine, which Google may stop at any time"},
-			{name: "secure_boot", typ: cty.Bool, def: cty.True, doc: "boot only signed code"},
+	return &lang.Schema{
+		Name: "instance", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		Derived: tagOnly, NoWait: tagOnly, Late: []string{"internal_ip", "external_ip"}, Doc: "a machine outside Kubernetes",
+		Attributes: machineAttributes("e2-small", 20, []lang.Attribute{
+			{Name: "name", Type: cty.String, Doc: "its name in Google, and its `tag`; by default `CLUSTER-LABEL`"},
+			{Name: "zone", Type: cty.String, Rule: zoneName, Doc: "its zone; by default the cluster's first at the time that it is made"},
+			{Name: "public_ip", Type: cty.Bool, Default: cty.False, Doc: "give it an external address"},
+			{Name: "spot", Type: cty.Bool, Default: cty.False, Doc: "make it a Spot machine, which Google may stop at any time"},
+			{Name: "secure_boot", Type: cty.Bool, Default: cty.True, Doc: "boot only signed code"},
 			iapSSH,
-			{name: "service_account", typ: cty.String, rule: email, doc: "the email address of the account that it runs as; by default none"},
-			{name: "tags", typ: textList, rule: googleName, most: 63, doc: "up to 63 network tags besides its own"},
-			{name: "labels", typ: textMap, keys: labelKey, rule: labelValue, most: 60,
-				doc: "up to 60 Google labels. Keys that start with `slipway-` are reserved"},
-			{name: "metadata", typ: textMap, late: true, keys: metadataKey,
-				doc: "instance metadata, up to 256 KiB in a value and 512 KB in all. `slipway-request` is reserved"},
-			{name: "startup_script", typ: cty.String, late: true, doc: "a script that runs at every boot, as the metadata `startup-script`"},
+			{Name: "service_account", Type: cty.String, Rule: email, Doc: "the email address of the account that it runs as; by default none"},
+			{Name: "tags", Type: lang.TextList, Rule: googleName, MaxElements: 63, Doc: "up to 63 network tags besides its own"},
+			{Name: "labels", Type: lang.TextMap, KeyRule: labelKey, Rule: labelValue, MaxElements: 60,
+				Doc: "up to 60 Google labels. Keys that start with `slipway-` are reserved"},
+			{Name: "metadata", Type: lang.TextMap, Late: true, KeyRule: metadataKey,
+				Doc: "instance metadata, up to 256 KiB in a value and 512 KB in all. `slipway-request` is reserved"},
+			{Name: "startup_script", Type: cty.String, Late: true, Doc: "a script that runs at every boot, as the metadata `startup-script`"},
 		}...),
 	}
 }
 
-func (l *loader) buildInstance(b *body) {
-	name := l.name(b, maxName)
-	zones := l.spec.Cluster.Zones
-	if b.set("zone") {
-		zones = l.zones(b, "zone")
+func buildInstance(d *draft, b *lang.Block) {
+	name := readName(d, b, maxName)
+	zones := d.spec.Cluster.Zones
+	if b.Has("zone") {
+		zones = readZones(d, b, "zone")
 	}
 	instance := Instance{
-		Block: b.Block, Machine: b.machine(name), Name: name, PublicIP: b.flag("public_ip"),
-		Spot: b.flag("spot"), NoSecureBoot: !b.flag("secure_boot"), IAPSSH: b.flag("iap_ssh"),
-		ServiceAccount: b.text("service_account"), Labels: b.table("labels"), Metadata: b.table("metadata"),
-		Tags: slices.DeleteFunc(distinct(b.list("tags")), func(tag string) bool { return tag == name }),
+		Block: d.origin(b), Machine: readMachine(b, name), Name: name, PublicIP: b.Bool("public_ip"),
+		Spot: b.Bool("spot"), NoSecureBoot: !b.Bool("secure_boot"), IAPSSH: b.Bool("iap_ssh"),
+		ServiceAccount: b.Text("service_account"), Labels: b.Map("labels"), Metadata: b.Map("metadata"),
+		Tags: slices.DeleteFunc(distinct(b.Texts("tags")), func(tag string) bool { return tag == name }),
 	}
 	if len(zones) > 0 {
 		instance.Zone = zones[0]
 	}
-	if instance.DefaultZone = !b.set("zone"); instance.DefaultZone && strings.HasPrefix(l.options.Zones[name], l.spec.Cluster.Region+"-") {
-		instance.Zone = l.options.Zones[name]
+	if instance.DefaultZone = !b.Has("zone"); instance.DefaultZone && strings.HasPrefix(d.options.Zones[name], d.spec.Cluster.Region+"-") {
+		instance.Zone = d.options.Zones[name]
 	}
-	b.derive("zone", instance.Zone)
-	if !instance.PublicIP && !b.bad("public_ip") {
-		b.derived["external_ip"] = cty.NullVal(cty.String)
+	b.DeriveText("zone", instance.Zone)
+	if !instance.PublicIP && !b.Invalid("public_ip") {
+		b.Derive("external_ip", cty.NullVal(cty.String))
 	}
-	if script := b.text("startup_script"); script != "" {
+	if script := b.Text("startup_script"); script != "" {
 		if _, twice := instance.Metadata["startup-script"]; twice {
-			l.errorf(b.at("startup_script"), "metadata has a startup-script too").fix("keep one of the two")
+			d.Errorf(b.At("startup_script"), "metadata has a startup-script too").Fix("keep one of the two")
 		}
 		if instance.Metadata == nil {
 			instance.Metadata = map[string]string{}
 		}
 		instance.Metadata["startup-script"] = script
 	}
-	l.checkOSLogin(b, instance.IAPSSH, instance.Metadata)
-	l.checkMetadata(b, "metadata", instance.Metadata)
-	l.spec.Instances = append(l.spec.Instances, instance)
+	checkOSLogin(b, instance.IAPSSH, instance.Metadata)
+	checkMetadata(d, b, "metadata", instance.Metadata)
+	d.spec.Instances = append(d.spec.Instances, instance)
 }
 
 // distinct returns a list without its repeats, in its order.

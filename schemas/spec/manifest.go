@@ -1,156 +1,94 @@
 package spec
 
 import (
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
-	"github.com/slipway-dev/slipway/schemas/spec/internal/objects"
+	"github.com/slipway-dev/slipway/schemas/lang"
+	"github.com/slipway-dev/slipway/schemas/manifests"
 )
 
-func manifestSchema() *schema {
-	return &schema{
-		name: "manifest", labelled: true, forEach: true, dependsOn: true, build: (*loader).buildManifest,
-		doc: "Kubernetes objects. It takes exactly one of `yaml`, `files`, `object` and `url`, and needs `control_plane` or `cluster.kubeconfig`. " +
+func manifestSchema() *lang.Schema {
+	return &lang.Schema{
+		Name: "manifest", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		MayHoldSecret: []string{"yaml", "object", "for_each"},
+		Doc: "Kubernetes objects. It takes exactly one of `yaml`, `files`, `object` and `url`, and needs `control_plane` or `cluster.kubeconfig`. " +
 			"Text means what it means to kubectl. An object may be declared only once",
-		attributes: []attribute{
-			{name: "yaml", typ: freeTree, doc: "YAML or JSON text, with any number of documents and `kind: List`. It may hold late values"},
-			{name: "files", typ: textList, rule: notEmpty, doc: "patterns of YAML or JSON files, in which `**` crosses folders. Each must match a file"},
-			{name: "object", typ: freeTree, doc: "one object, written in HCL. Attributes that are `null` are left out. It may hold late values"},
-			{name: "url", typ: cty.String, rule: webURL,
-				doc: "where to download the text. It is cached; offline, one that is not in the cache goes unchecked"},
-			{name: "sha256", typ: cty.String, rule: digest, doc: "the digest of that download"},
-			{name: "namespace", typ: cty.String, rule: upTo(maxName, matching(dnsLabel, "a namespace", "use lower-case letters, digits and hyphens")),
-				doc: "the namespace of the objects that name none, as with `kubectl apply -n`; without it, `default`. It does not create the Namespace"},
-			{name: "wait", typ: cty.Bool, def: cty.True, doc: "wait for each object to be ready, and for each Job to complete"},
-			{name: "timeout", typ: cty.String, def: cty.StringVal("5m"), rule: duration("h, m, s", "24h"),
-				doc: "how long to wait for each, in `h`, `m` and `s`; at most 24 hours"},
+		Attributes: []lang.Attribute{
+			{Name: "yaml", Type: lang.Any, Doc: "YAML or JSON text, with any number of documents and `kind: List`. It may hold late values"},
+			{Name: "files", Type: lang.TextList, Rule: notEmpty, Doc: "patterns of YAML or JSON files, in which `**` crosses folders. Each must match a file"},
+			{Name: "object", Type: lang.Any, Doc: "one object, written in HCL. Attributes that are `null` are left out. It may hold late values"},
+			{Name: "url", Type: cty.String, Rule: webURL,
+				Doc: "where to download the text. It is cached; offline, one that is not in the cache goes unchecked"},
+			{Name: "sha256", Type: cty.String, Rule: digest, Doc: "the digest of that download"},
+			{Name: "namespace", Type: cty.String, Rule: upTo(maxName, matching(dnsLabel, "a namespace", "use lower-case letters, digits and hyphens")),
+				Doc: "the namespace of the objects that name none, as with `kubectl apply -n`; without it, `default`. It does not create the Namespace"},
+			{Name: "wait", Type: cty.Bool, Default: cty.True, Doc: "wait for each object to be ready, and for each Job to complete"},
+			{Name: "timeout", Type: cty.String, Default: cty.StringVal("5m"), Rule: duration("h, m, s", "24h"),
+				Doc: "how long to wait for each, in `h`, `m` and `s`; at most 24 hours"},
 		},
 	}
 }
 
-// document is a value that should be an object or a list of them, and where it comes from.
-type document struct {
-	value  schemas.Value
-	origin string
-}
-
-func (l *loader) buildManifest(b *body) {
-	l.needsControlPlane(b, true)
-	manifest := Manifest{Block: b.Block}
-	if b.flag("wait") {
-		manifest.Timeout = parseDuration(b.text("timeout"))
+func buildManifest(d *draft, b *lang.Block) {
+	requireControlPlane(d, b, true)
+	manifest := Manifest{Block: d.origin(b)}
+	if b.Bool("wait") {
+		manifest.Timeout = parseDuration(b.Text("timeout"))
 	}
-	given := slices.DeleteFunc([]string{"yaml", "files", "object", "url"}, func(name string) bool { return !b.set(name) })
-	var docs []document
+	given := slices.DeleteFunc([]string{"yaml", "files", "object", "url"}, func(name string) bool { return !b.Has(name) })
+	var docs []manifests.Document
 	switch {
 	case len(given) == 0:
-		l.errorf(b.Range, "%s has no objects", b.Path()).fix("set one of yaml, files, object and url")
+		d.Errorf(b.Range, "%s has no objects", b.Path()).Fix("set one of yaml, files, object and url")
 	case len(given) > 1:
-		l.errorf(b.at(given[1]), "%s has both %s and %s", b.Path(), given[0], given[1]).fix("keep one, and move the other to a manifest of its own")
-	case b.set("sha256") && !b.set("url"):
-		l.errorf(b.at("sha256"), "sha256 has no url to check").fix("remove it")
-	case b.bad(given[0], "sha256", "namespace"):
-	case b.set("yaml"):
-		docs = l.inlineDocuments(b)
-	case b.set("files"):
-		before := len(l.List)
-		if docs = l.fileDocuments(b); len(docs) == 0 && len(l.List) == before {
-			l.warnf(b.at("files"), "the files of %s hold no object", b.Path()).fix("check that they were written whole; objects that were in them will be deleted")
+		d.Errorf(b.At(given[1]), "%s has both %s and %s", b.Path(), given[0], given[1]).
+			Fix("keep one, and move the other to a manifest of its own")
+	case b.Has("sha256") && !b.Has("url"):
+		d.Errorf(b.At("sha256"), "sha256 has no url to check").Fix("remove it")
+	case b.Invalid(given[0], "sha256", "namespace"):
+	case b.Has("yaml"):
+		docs = manifests.FromText(b, "yaml")
+	case b.Has("object"):
+		docs = manifests.FromObject(b, "object")
+	case b.Has("files"):
+		before := len(d.List)
+		if docs = manifests.FromFiles(b, "files"); len(docs) == 0 && len(d.List) == before {
+			d.Warnf(b.At("files"), "the files of %s hold no object", b.Path()).
+				Fix("check that they were written whole; objects that were in them will be deleted")
 		}
-	case b.set("url"):
-		docs = l.downloadedDocuments(b)
+	case !b.Has("sha256"):
+		d.Errorf(b.At("url"), "url needs sha256, so that the objects cannot change unseen").
+			Fix("set sha256 to what sha256sum prints for the download")
 	default:
-		l.checkKeys(b.fields["object"].expr)
-		if tree, ok := l.freeTree(b, "object", true); ok {
-			docs = []document{{tree, "object"}}
-		}
+		const fix = "check the URL and the connection, or keep the file in the repository and use files"
+		docs = d.downloader.FromURL(d.ctx, b, b.Text("url"), b.Text("sha256"), fix)
 	}
 	if len(docs) > 0 {
-		l.resources-- // its objects count in its place
-		manifest.Objects, manifest.Sources = l.objectsOf(b, b.at(given[0]), docs)
+		d.AddResources(b.Range, -1) // its objects count instead of the block
+		manifest.Objects, manifest.Sources = claimObjects(d, b, b.At(given[0]), docs, b.Text("namespace"))
 	}
-	l.spec.Manifests = append(l.spec.Manifests, manifest)
+	d.spec.Manifests = append(d.spec.Manifests, manifest)
 }
 
-// objectsOf returns the sound objects of some documents, which are never nil, and where each is written.
-func (l *loader) objectsOf(b *body, at hcl.Range, docs []document) (found []schemas.Map, origins []string) {
-	found = []schemas.Map{}
-	var elsewhere []string
-	for _, doc := range docs {
-		for _, value := range objects.Unpack(doc.value) {
-			if b.Type == "manifest" && b.set("namespace") {
-				var moved bool
-				if value, moved = inNamespace(value, b.text("namespace")); !moved {
-					elsewhere = append(elsewhere, doc.origin)
-				}
-			}
-			if l.addResources(at, 1) && l.checkObject(b, at, doc.origin, value) {
-				found, origins = append(found, value.(schemas.Map)), append(origins, doc.origin)
-			}
+// claimObjects returns the valid objects that no other block declares, and where each is written. The list of objects
+// is never nil.
+func claimObjects(
+	d *draft, b *lang.Block, at hcl.Range, docs []manifests.Document, namespace string,
+) (objects []schemas.Map, origins []string) {
+	objects = []schemas.Map{}
+	elsewhere := manifests.Objects(d.Module, at, docs, namespace, func(object manifests.Object) {
+		if d.claim(b, at, object.ID, "declare it once; this one is in "+object.Origin) {
+			objects, origins = append(objects, object.Fields), append(origins, object.Origin)
 		}
-	}
-	if len(elsewhere) > 0 {
-		l.warnf(b.at("namespace"), "%d of the objects name another namespace, and go there; the first is in %s", len(elsewhere), elsewhere[0]).
-			fix("remove metadata.namespace from them, or move them to a manifest of their own")
-	}
-	return found, origins
-}
-
-// inNamespace gives an object a namespace if it names none, and reports false if it names another.
-func inNamespace(value schemas.Value, namespace string) (schemas.Value, bool) {
-	object, _ := value.(schemas.Map)
-	metadata, ok := object["metadata"].(schemas.Map)
-	switch named := metadata["namespace"]; {
-	case !ok, kinds.Object{Manifest: object}.Identity().ClusterWide():
-		return value, true
-	case named != nil && named != schemas.String(""):
-		return value, schemas.Equal(named, schemas.String(namespace))
-	}
-	object, metadata = maps.Clone(object), maps.Clone(metadata)
-	object["metadata"], metadata["namespace"] = metadata, schemas.String(namespace)
-	return object, true
-}
-
-// checkKeys refuses a key that is written twice in one HCL object, of which HCL would keep the last.
-func (l *loader) checkKeys(written *expression) {
-	_ = hclsyntax.VisitAll(written.Expression, func(node hclsyntax.Node) hcl.Diagnostics {
-		if object, ok := node.(*hclsyntax.ObjectConsExpr); ok {
-			seen := map[string]bool{}
-			for _, item := range object.Items {
-				if key, diags := item.KeyExpr.Value(nil); !diags.HasErrors() && key.IsKnown() && !key.IsNull() && key.Type() == cty.String {
-					if seen[key.AsString()] {
-						l.errorf(item.KeyExpr.Range(), "this key is repeated, so one of its values would be lost").fix("keep one of the two")
-					}
-					seen[key.AsString()] = true
-				}
-			}
-		}
-		return nil
 	})
-}
-
-func (l *loader) checkObject(b *body, at hcl.Range, origin string, value schemas.Value) bool {
-	id, err := objects.Identify(value)
-	switch {
-	case errors.Is(err, objects.ErrLate):
-		l.errorf(at, "%s: %v, but a plan needs it", origin, err).fix("write the object's type, name and namespace with values that a plan knows")
-	case errors.Is(err, objects.ErrSensitive):
-		l.errorf(at, "%s: %v, but a plan shows it", origin, err).fix("keep sensitive values out of the object's type, name and namespace")
-	case err != nil:
-		l.errorf(at, "%s: %v", origin, err).fix("give each object an apiVersion, a kind and a metadata.name, as text")
-	default:
-		if object := value.(schemas.Map); kinds.IsSecret(object) && !(kinds.Object{Manifest: object}).Identity().Custom() {
-			l.checkSecret(at, origin, object)
-		}
-		return l.claim(b, at, id, fmt.Sprintf("declare it once; this one is in %s", origin))
+	if len(elsewhere) > 0 {
+		const format = "%d of the objects name another namespace, and go there; the first is in %s"
+		d.Warnf(b.At("namespace"), format, len(elsewhere), elsewhere[0]).
+			Fix("remove metadata.namespace from them, or move them to a manifest of their own")
 	}
-	return false
+	return objects, origins
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // PodRouting is how a pod's address is reached from other machines.
@@ -62,52 +63,53 @@ type NAT struct {
 
 const maxNATAddresses = 300
 
-func networkSchema() *schema {
-	return &schema{
-		name: "network", single: true, build: (*loader).buildNetwork, doc: "the VPC and its ranges. The three are IPv4, may not overlap, and need room for the control plane and every pool at its largest",
-		attributes: []attribute{
-			{name: "name", typ: cty.String, rule: googleName, doc: "the VPC's name; by default the cluster's"},
-			{name: "existing", typ: cty.Bool, doc: "use the VPC that `name` names. `subnetwork`, or another `project`, implies it"},
-			{name: "project", typ: cty.String, rule: projectID, doc: "the host project of a shared VPC"},
-			{name: "subnetwork", typ: cty.String, rule: googleName, doc: "the name of a subnetwork that exists; by default Slipway makes one"},
-			{name: "pod_range", typ: cty.String, def: cty.StringVal("pods"), rule: googleName, doc: "the name of the subnetwork's secondary range for pods"},
-			{name: "node_cidr", typ: cty.String, def: cty.StringVal("10.40.0.0/20"), rule: subnet(8, 29), doc: "one address for each machine; /8 to /29"},
-			{name: "pod_cidr", typ: cty.String, def: cty.StringVal("10.64.0.0/14"), rule: subnet(8, 24),
-				doc: "a block for each node, sized by its `max_pods`; /8 to /24"},
-			{name: "service_cidr", typ: cty.String, def: cty.StringVal("10.96.0.0/16"), rule: subnet(12, 28), doc: "the Services' addresses; /12 to /28"},
-			{name: "pod_routing", typ: cty.String, def: cty.StringVal(string(IPAliases)), rule: oneOf(string(IPAliases), string(Routes)),
-				doc: "how other machines reach a pod: `ip_aliases` or `routes`"},
-			{name: "non_masquerade_cidrs", typ: textList, rule: subnet(0, 32),
-				doc: "destinations that see a pod's own address, besides `node_cidr` and `pod_cidr`"},
+func networkSchema() *lang.Schema {
+	return &lang.Schema{
+		Name: "network", Single: true, RawBlocks: lifecycleOnly,
+		Doc: "the VPC and its ranges. The three are IPv4, may not overlap, and need room for the control plane and every pool at its largest",
+		Attributes: []lang.Attribute{
+			{Name: "name", Type: cty.String, Rule: googleName, Doc: "the VPC's name; by default the cluster's"},
+			{Name: "existing", Type: cty.Bool, Doc: "use the VPC that `name` names. `subnetwork`, or another `project`, implies it"},
+			{Name: "project", Type: cty.String, Rule: projectID, Doc: "the host project of a shared VPC"},
+			{Name: "subnetwork", Type: cty.String, Rule: googleName, Doc: "the name of a subnetwork that exists; by default Slipway makes one"},
+			{Name: "pod_range", Type: cty.String, Default: cty.StringVal("pods"), Rule: googleName, Doc: "the name of the subnetwork's secondary range for pods"},
+			{Name: "node_cidr", Type: cty.String, Default: cty.StringVal("10.40.0.0/20"), Rule: subnet(8, 29), Doc: "one address for each machine; /8 to /29"},
+			{Name: "pod_cidr", Type: cty.String, Default: cty.StringVal("10.64.0.0/14"), Rule: subnet(8, 24),
+				Doc: "a block for each node, sized by its `max_pods`; /8 to /24"},
+			{Name: "service_cidr", Type: cty.String, Default: cty.StringVal("10.96.0.0/16"), Rule: subnet(12, 28), Doc: "the Services' addresses; /12 to /28"},
+			{Name: "pod_routing", Type: cty.String, Default: cty.StringVal(string(IPAliases)), Rule: oneOf(string(IPAliases), string(Routes)),
+				Doc: "how other machines reach a pod: `ip_aliases` or `routes`"},
+			{Name: "non_masquerade_cidrs", Type: lang.TextList, Rule: subnet(0, 32),
+				Doc: "destinations that see a pod's own address, besides `node_cidr` and `pod_cidr`"},
 			{
-				name: "metadata_concealment", typ: cty.String, def: cty.StringVal(string(ConcealBlock)),
-				rule: oneOf(string(ConcealBlock), string(ConcealProxy), string(ConcealOff)), doc: "what pods get from the metadata server besides DNS: nothing (`block`), what addon `metadata_proxy` lets through (`proxy`), " +
+				Name: "metadata_concealment", Type: cty.String, Default: cty.StringVal(string(ConcealBlock)),
+				Rule: oneOf(string(ConcealBlock), string(ConcealProxy), string(ConcealOff)), Doc: "what pods get from the metadata server besides DNS: nothing (`block`), what addon `metadata_proxy` lets through (`proxy`), " +
 					"or all (`off`). The last two let any pod fetch its machine's token, and are plan risks",
 			},
-			{name: "nat", typ: cty.Bool, doc: "make a Cloud NAT; on by default, except with `subnetwork`. Fixed addresses imply it"},
-			{name: "nat_address_count", typ: cty.Number, def: cty.Zero, rule: between(0, maxNATAddresses),
-				doc: "how many fixed addresses to reserve for the NAT, as `CLUSTER--nat-0` and so on. It changes in place"},
-			{name: "nat_addresses", typ: textList, rule: googleName, most: maxNATAddresses,
-				doc: "the names of external addresses that exist in the network's project, for the NAT. They change in place. With no fixed address, Google picks"},
+			{Name: "nat", Type: cty.Bool, Doc: "make a Cloud NAT; on by default, except with `subnetwork`. Fixed addresses imply it"},
+			{Name: "nat_address_count", Type: cty.Number, Default: cty.Zero, Rule: between(0, maxNATAddresses),
+				Doc: "how many fixed addresses to reserve for the NAT, as `CLUSTER--nat-0` and so on. It changes in place"},
+			{Name: "nat_addresses", Type: lang.TextList, Rule: googleName, MaxElements: maxNATAddresses,
+				Doc: "the names of external addresses that exist in the network's project, for the NAT. They change in place. With no fixed address, Google picks"},
 		},
 	}
 }
 
-func (l *loader) buildNetwork(b *body) {
-	l.network = b
-	n := &l.spec.Network
-	n.Block, n.PodRouting = b.Block, PodRouting(b.text("pod_routing"))
-	l.nodes["network"].absent = !n.Used
-	n.MetadataConcealment = Concealment(b.text("metadata_concealment"))
-	l.locateNetwork(b, n)
-	l.buildNAT(b, n)
+func buildNetwork(d *draft, b *lang.Block) {
+	d.network = b
+	n := &d.spec.Network
+	n.Block, n.PodRouting = d.origin(b), PodRouting(b.Text("pod_routing"))
+	b.Node.NothingToApply = !n.Used
+	n.MetadataConcealment = Concealment(b.Text("metadata_concealment"))
+	locateNetwork(d, b, n)
+	readNAT(b, n)
 	names := []string{"node_cidr", "pod_cidr", "service_cidr"}
 	ranges := make([]netip.Prefix, len(names))
 	for i, name := range names {
-		ranges[i], _ = netip.ParsePrefix(b.text(name)) // one with an error stays invalid, and overlaps nothing
+		ranges[i], _ = netip.ParsePrefix(b.Text(name)) // one with an error stays invalid, and overlaps nothing
 	}
 	n.NodeCIDR, n.PodCIDR, n.ServiceCIDR = ranges[0], ranges[1], ranges[2]
-	for _, text := range distinct(append([]string{n.NodeCIDR.String(), n.PodCIDR.String()}, b.list("non_masquerade_cidrs")...)) {
+	for _, text := range distinct(append([]string{n.NodeCIDR.String(), n.PodCIDR.String()}, b.Texts("non_masquerade_cidrs")...)) {
 		prefix, _ := netip.ParsePrefix(text)
 		n.NonMasqueradeCIDRs = append(n.NonMasqueradeCIDRs, prefix)
 	}
@@ -117,61 +119,63 @@ func (l *loader) buildNetwork(b *body) {
 				continue
 			}
 			blamed, other := later, earlier
-			if !b.set(names[later]) {
+			if !b.Has(names[later]) {
 				blamed, other = earlier, later
 			}
-			report := l.errorf(b.at(names[blamed]), "%s %s overlaps %s %s", names[blamed], ranges[blamed], names[other], ranges[other])
+			report := d.Errorf(b.At(names[blamed]), "%s %s overlaps %s %s", names[blamed], ranges[blamed], names[other], ranges[other])
 			// The ranges that follow are checked against the suggestion, so that all the fixes hold together.
 			size := ranges[blamed].Bits()
 			ranges[blamed] = netip.Prefix{}
 			ranges[blamed] = freeRange(size, ranges)
-			report.fix("choose a free range, such as %s", ranges[blamed])
+			report.Fix("choose a free range, such as %s", ranges[blamed])
 		}
 	}
 }
 
 // locateNetwork says which VPC and subnetwork are meant, and whose they are.
-func (l *loader) locateNetwork(b *body, n *Network) {
-	cluster := l.spec.Cluster
-	n.Project, n.PodRange = cmp.Or(b.text("project"), cluster.Project), b.text("pod_range")
-	n.Subnetwork, n.ExistingSubnetwork = cmp.Or(b.text("subnetwork"), l.generated("nodes")), b.set("subnetwork")
+func locateNetwork(d *draft, b *lang.Block, n *Network) {
+	cluster := d.spec.Cluster
+	n.Project, n.PodRange = cmp.Or(b.Text("project"), cluster.Project), b.Text("pod_range")
+	n.Subnetwork, n.ExistingSubnetwork = cmp.Or(b.Text("subnetwork"), d.generated("nodes")), b.Has("subnetwork")
 	shared := n.Project != cluster.Project && cluster.Project != ""
-	n.Existing = b.flag("existing") || shared || n.ExistingSubnetwork
-	b.derived["existing"], b.derived["project"], b.derived["subnetwork"] = cty.BoolVal(n.Existing), cty.StringVal(n.Project), cty.StringVal(n.Subnetwork)
-	if b.set("name") || b.Kept.Kept {
-		n.Name = l.name(b, maxName)
+	n.Existing = b.Bool("existing") || shared || n.ExistingSubnetwork
+	b.Derive("existing", cty.BoolVal(n.Existing))
+	b.Derive("project", cty.StringVal(n.Project))
+	b.Derive("subnetwork", cty.StringVal(n.Subnetwork))
+	if b.Has("name") || d.origin(b).Kept.Kept {
+		n.Name = readName(d, b, maxName)
 	} else {
-		n.Name = b.derive("name", cluster.Name)
+		n.Name = b.DeriveText("name", cluster.Name)
 	}
 
 	switch {
-	case n.Existing && b.text("existing") == "false":
-		l.errorf(b.at("existing"), "existing is false, but project or subnetwork names what exists").fix("remove existing, or those")
-	case n.Existing && !b.set("name"):
-		l.errorf(b.Range, "network needs name, since the VPC exists").fix("set name to the VPC's name")
+	case n.Existing && b.Text("existing") == "false":
+		d.Errorf(b.At("existing"), "existing is false, but project or subnetwork names what exists").Fix("remove existing, or those")
+	case n.Existing && !b.Has("name"):
+		d.Errorf(b.Range, "network needs name, since the VPC exists").Fix("set name to the VPC's name")
 	case shared && n.PodRouting == Routes:
-		l.errorf(b.at("pod_routing"), "a route of a shared VPC cannot lead to a machine of another project").fix(`use "ip_aliases"`)
-	case b.set("pod_range") && n.PodRouting == Routes:
-		l.errorf(b.at("pod_range"), "pods take no secondary range under routes").fix("remove pod_range or pod_routing")
-	case n.ExistingSubnetwork && !b.set("node_cidr"):
-		l.errorf(b.at("subnetwork"), "network needs node_cidr, since the subnetwork exists").fix("set node_cidr to its primary range")
-	case n.ExistingSubnetwork && !b.set("pod_cidr") && n.PodRouting == IPAliases && l.written("control_plane"):
-		l.errorf(b.at("subnetwork"), "network needs pod_cidr, since the subnetwork exists").fix("set pod_cidr to the secondary range that pod_range names")
+		d.Errorf(b.At("pod_routing"), "a route of a shared VPC cannot lead to a machine of another project").Fix(`use "ip_aliases"`)
+	case b.Has("pod_range") && n.PodRouting == Routes:
+		d.Errorf(b.At("pod_range"), "pods take no secondary range under routes").Fix("remove pod_range or pod_routing")
+	case n.ExistingSubnetwork && !b.Has("node_cidr"):
+		d.Errorf(b.At("subnetwork"), "network needs node_cidr, since the subnetwork exists").Fix("set node_cidr to its primary range")
+	case n.ExistingSubnetwork && !b.Has("pod_cidr") && n.PodRouting == IPAliases && d.Declares("control_plane"):
+		d.Errorf(b.At("subnetwork"), "network needs pod_cidr, since the subnetwork exists").Fix("set pod_cidr to the secondary range that pod_range names")
 	}
 }
 
-func (l *loader) buildNAT(b *body, n *Network) {
-	nat := &NAT{Reserved: b.number("nat_address_count"), Addresses: distinct(b.list("nat_addresses"))}
+func readNAT(b *lang.Block, n *Network) {
+	nat := &NAT{Reserved: b.Int("nat_address_count"), Addresses: distinct(b.Texts("nat_addresses"))}
 	fixed := nat.Reserved + int64(len(nat.Addresses))
-	switch off := b.text("nat") == "false"; {
+	switch off := b.Text("nat") == "false"; {
 	case off && fixed > 0:
-		l.errorf(b.at("nat"), "nat is false, so there is no NAT to give addresses to").fix("remove nat, or nat_address_count and nat_addresses")
+		b.Errorf(b.At("nat"), "nat is false, so there is no NAT to give addresses to").Fix("remove nat, or nat_address_count and nat_addresses")
 	case fixed > maxNATAddresses:
-		l.errorf(b.at("nat_address_count"), "the NAT has %d addresses, and Google allows %d", fixed, maxNATAddresses).fix("use fewer")
-	case !off && (b.flag("nat") || fixed > 0 || !n.ExistingSubnetwork):
+		b.Errorf(b.At("nat_address_count"), "the NAT has %d addresses, and Google allows %d", fixed, maxNATAddresses).Fix("use fewer")
+	case !off && (b.Bool("nat") || fixed > 0 || !n.ExistingSubnetwork):
 		n.NAT = nat
 	}
-	b.derived["nat"] = cty.BoolVal(n.NAT != nil)
+	b.Derive("nat", cty.BoolVal(n.NAT != nil))
 }
 
 // freeRange returns a private range that overlaps none of those taken, smaller than asked if it must be.
@@ -190,12 +194,12 @@ func freeRange(size int, taken []netip.Prefix) netip.Prefix {
 	}
 }
 
-// checkRoom compares the network's ranges with the most machines that the spec allows.
-func (l *loader) checkRoom() {
-	if l.network == nil {
+// checkAddressSpace compares the network's ranges with the most machines that the spec allows.
+func checkAddressSpace(d *draft) {
+	if d.network == nil {
 		return
 	}
-	network, routed := l.spec.Network, l.spec.RoutedPodBits()
+	network, routed := d.spec.Network, d.spec.RoutedPodBits()
 	var nodes, balancers, podAddresses, surgeNodes, surgePodAddresses int64
 	add := func(n Node, count, surge int64) {
 		size := n.PodBits()
@@ -206,11 +210,11 @@ func (l *loader) checkRoom() {
 		// Pools may roll at the same time, so their surges add up.
 		surgeNodes, surgePodAddresses = surgeNodes+surge, surgePodAddresses+surge<<(32-size)
 	}
-	if plane := l.spec.ControlPlane; plane != nil {
-		add(l.spec.Nodes.Node, int64(plane.Replicas), 0)
+	if plane := d.spec.ControlPlane; plane != nil {
+		add(d.spec.Nodes.Node, int64(plane.Replicas), 0)
 		balancers = 1
 	}
-	for _, pool := range l.spec.NodePools {
+	for _, pool := range d.spec.NodePools {
 		most := pool.Size
 		if pool.Autoscaling != nil {
 			most = pool.Autoscaling.Max
@@ -222,19 +226,19 @@ func (l *loader) checkRoom() {
 			return
 		}
 		if room := 1<<(32-prefix.Bits()) - reserved; needed > room {
-			l.checkf(schemas.RangeRoom, l.network.at(name), "%s %s has room for %d addresses, and the spec may need %d", name, prefix, room, needed).
-				fix("set the network's %s to a /%d or larger, or lower the pools' %s", name, 32-bits.Len64(uint64(needed+reserved-1)), lower)
+			d.failCheck(schemas.RangeRoom, d.network.At(name), "%s %s has room for %d addresses, and the spec may need %d", name, prefix, room, needed).
+				Fix("set the network's %s to a /%d or larger, or lower the pools' %s", name, 32-bits.Len64(uint64(needed+reserved-1)), lower)
 		} else if peak := needed + surge; peak > room {
-			l.warnf(l.network.at(name), "%s %s has room for %d addresses, and a rollout may need %d", name, prefix, room, peak).
-				fix("set the network's %s to a /%d or larger, or give the pools a rollout with max_surge = 0 and max_unavailable = 1",
+			d.Warnf(d.network.At(name), "%s %s has room for %d addresses, and a rollout may need %d", name, prefix, room, peak).
+				Fix("set the network's %s to a /%d or larger, or give the pools a rollout with max_surge = 0 and max_unavailable = 1",
 					name, 32-bits.Len64(uint64(peak+reserved-1)))
 		}
 	}
 	const keptByGoogle, mostSplits = 4, 16
 	check("pod_cidr", network.PodCIDR, 0, podAddresses, surgePodAddresses, "sizes or max_pods")
-	check("node_cidr", network.NodeCIDR, keptByGoogle, nodes+balancers+int64(len(l.spec.Instances)), surgeNodes, "sizes")
+	check("node_cidr", network.NodeCIDR, keptByGoogle, nodes+balancers+int64(len(d.spec.Instances)), surgeNodes, "sizes")
 	if network.PodRouting == Routes && network.PodCIDR.IsValid() && routed-network.PodCIDR.Bits() > mostSplits {
-		l.errorf(l.network.at("pod_cidr"), "Kubernetes cannot split pod_cidr %s into blocks as small as /%d", network.PodCIDR, routed).
-			fix("use a /%d or smaller, or raise max_pods", routed-mostSplits)
+		d.Errorf(d.network.At("pod_cidr"), "Kubernetes cannot split pod_cidr %s into blocks as small as /%d", network.PodCIDR, routed).
+			Fix("use a /%d or smaller, or raise max_pods", routed-mostSplits)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // Node is what the nodes block gives every machine of the cluster, and a pool may set otherwise for its own.
@@ -60,7 +61,7 @@ func (s *Spec) RoutedPodBits() int {
 
 var (
 	metadataName = matching(`[a-zA-Z0-9_-]{1,128}`, "a metadata key", "use at most 128 letters, digits, _ and -")
-	iapSSH       = attribute{name: "iap_ssh", typ: cty.Bool, def: cty.False, doc: "turn on OS Login, and open port 22 to Identity-Aware Proxy"}
+	iapSSH       = lang.Attribute{Name: "iap_ssh", Type: cty.Bool, Default: cty.False, Doc: "turn on OS Login, and open port 22 to Identity-Aware Proxy"}
 )
 
 func bootMetadata(key string) bool {
@@ -70,32 +71,32 @@ func bootMetadata(key string) bool {
 	}, key)
 }
 
-func preflightCheck(name string) (string, *problem) {
+func preflightCheck(name string) (string, *lang.Problem) {
 	if strings.EqualFold(name, "all") {
-		return "", problemf("name each check, as in Swap", `kubeadm does not take "all" beside the check that the startup script names`)
+		return "", lang.Problemf("name each check, as in Swap", `kubeadm does not take "all" beside the check that the startup script names`)
 	}
 	return matching(`[A-Za-z][-\w.]*`, "the name of a check", "write it as kubeadm prints it, as in Swap")(name)
 }
 
 // nodeAttributes adds the attributes of a Node to a block's own.
-func nodeAttributes(own ...attribute) []attribute {
+func nodeAttributes(own ...lang.Attribute) []lang.Attribute {
 	flagName := matching(`[a-z][-a-z0-9]*`, "a flag's name", `write it without the dashes in front, as in "max-pods"`)
 	flagValue := matching(`[^\s"'\\[:cntrl:]]*`, "a value that kubeadm can pass on", "leave out spaces, quotes and backslashes, or use kubelet_config")
-	typed := slices.SortedFunc(maps.Values(kubeletSettings()), func(a, b attribute) int { return cmp.Compare(a.name, b.name) })
-	return slices.Concat(own, typed, []attribute{
-		{name: "kubelet_config", typ: freeTree, doc: "fields of `KubeletConfiguration`, as in `{ kubeReserved = { memory = \"1Gi\" } }`"},
-		{name: "kubelet_flags", typ: textMap, keys: flagName, rule: flagValue,
-			doc: "flags of the kubelet without their dashes, as in `{ v = 2 }`. They win over its configuration"},
-		{name: "metadata", typ: textMap, keys: unreserved(metadataName, bootMetadata), doc: "more instance metadata"},
-		{name: "tags", typ: textList, rule: googleName, most: 30, doc: "up to 30 more network tags"},
-		{name: "secure_boot", typ: cty.Bool, doc: "boot only signed code; on by default, except with GPUs"},
-		{name: "containerd_tasks_max", typ: cty.Number, rule: between(512, 1<<22), doc: "`TasksMax` of containerd's systemd unit; by default no limit"},
-		{name: "ignore_preflight_errors", typ: textList, rule: preflightCheck,
-			doc: "the checks of `kubeadm join` that only warn, by name. Only workers run them"},
+	typed := slices.SortedFunc(maps.Values(kubeletSettings()), func(a, b lang.Attribute) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.Concat(own, typed, []lang.Attribute{
+		{Name: "kubelet_config", Type: lang.Any, Doc: "fields of `KubeletConfiguration`, as in `{ kubeReserved = { memory = \"1Gi\" } }`"},
+		{Name: "kubelet_flags", Type: lang.TextMap, KeyRule: flagName, Rule: flagValue,
+			Doc: "flags of the kubelet without their dashes, as in `{ v = 2 }`. They win over its configuration"},
+		{Name: "metadata", Type: lang.TextMap, KeyRule: unreserved(metadataName, bootMetadata), Doc: "more instance metadata"},
+		{Name: "tags", Type: lang.TextList, Rule: googleName, MaxElements: 30, Doc: "up to 30 more network tags"},
+		{Name: "secure_boot", Type: cty.Bool, Doc: "boot only signed code; on by default, except with GPUs"},
+		{Name: "containerd_tasks_max", Type: cty.Number, Rule: between(512, 1<<22), Doc: "`TasksMax` of containerd's systemd unit; by default no limit"},
+		{Name: "ignore_preflight_errors", Type: lang.TextList, Rule: preflightCheck,
+			Doc: "the checks of `kubeadm join` that only warn, by name. Only workers run them"},
 	})
 }
 
-func mirrorURL(text string) (string, *problem) {
+func mirrorURL(text string) (string, *lang.Problem) {
 	if _, p := webURL(text); p != nil {
 		return "", p
 	}
@@ -106,82 +107,82 @@ func mirrorURL(text string) (string, *problem) {
 	return matching(`https?://[-\w.:/~]+`, "a mirror's address", "write it like https://mirror.gcr.io")(text)
 }
 
-func nodesSchema() *schema {
+func nodesSchema() *lang.Schema {
 	registry := matching(dnsName+`(:\d{1,5})?`, "a registry's host", "write it like docker.io")
-	return &schema{
-		name: "nodes", single: true, build: (*loader).buildNodes, doc: "the settings of every machine of the cluster, the control plane's included. Needs `control_plane`",
-		attributes: nodeAttributes(
+	return &lang.Schema{
+		Name: "nodes", Single: true, Doc: "the settings of every machine of the cluster, the control plane's included. Needs `control_plane`",
+		Attributes: nodeAttributes(
 			iapSSH,
-			attribute{name: "registry_mirrors", typ: textMap, keys: registry, rule: mirrorURL,
-				doc: "the URL to try first, by registry, as in `{ \"docker.io\" = \"https://mirror.gcr.io\" }`. A path must be whole: `/v2/PROJECT/REPOSITORY`"},
-			attribute{name: "artifact_registry_projects", typ: textList, rule: projectID, doc: "the projects whose private images may be pulled"},
+			lang.Attribute{Name: "registry_mirrors", Type: lang.TextMap, KeyRule: registry, Rule: mirrorURL,
+				Doc: "the URL to try first, by registry, as in `{ \"docker.io\" = \"https://mirror.gcr.io\" }`. A path must be whole: `/v2/PROJECT/REPOSITORY`"},
+			lang.Attribute{Name: "artifact_registry_projects", Type: lang.TextList, Rule: projectID, Doc: "the projects whose private images may be pulled"},
 		),
 	}
 }
 
-func (l *loader) buildNodes(b *body) {
-	l.needsControlPlane(b, false)
+func buildNodes(d *draft, b *lang.Block) {
+	requireControlPlane(d, b, false)
 	nodes := Nodes{
-		Block: b.Block, Node: l.node(b, Node{}), IAPSSH: b.flag("iap_ssh"), RegistryMirrors: b.table("registry_mirrors"),
-		ArtifactRegistryProjects: distinct(b.list("artifact_registry_projects")),
+		Block: d.origin(b), Node: readNode(d, b, Node{}), IAPSSH: b.Bool("iap_ssh"), RegistryMirrors: b.Map("registry_mirrors"),
+		ArtifactRegistryProjects: distinct(b.Texts("artifact_registry_projects")),
 	}
 	const controlPlanePods = 16
 	if nodes.MaxPods() < controlPlanePods {
-		l.errorf(b.at("max_pods"), "%d pods are too few for a control-plane machine", nodes.MaxPods()).
-			fix("use %d or more here, and set the lower limit in a pool", controlPlanePods)
+		d.Errorf(b.At("max_pods"), "%d pods are too few for a control-plane machine", nodes.MaxPods()).
+			Fix("use %d or more here, and set the lower limit in a pool", controlPlanePods)
 	}
-	l.checkOSLogin(b, nodes.IAPSSH, nodes.Metadata)
-	l.spec.Nodes = nodes
+	checkOSLogin(b, nodes.IAPSSH, nodes.Metadata)
+	d.spec.Nodes = nodes
 }
 
-func (l *loader) checkOSLogin(b *body, iap bool, metadata map[string]string) {
+func checkOSLogin(b *lang.Block, iap bool, metadata map[string]string) {
 	if _, set := metadata[OSLoginKey]; set && iap {
-		l.errorf(b.at("metadata"), "iap_ssh sets the metadata %s", OSLoginKey).fix("remove that key")
+		b.Errorf(b.At("metadata"), "iap_ssh sets the metadata %s", OSLoginKey).Fix("remove that key")
 	}
 }
 
 // OSLoginKey is the metadata key that makes IAM decide who may log in.
 const OSLoginKey = "enable-oslogin"
 
-// node reads a block's Node over the one that it inherits.
-func (l *loader) node(b *body, base Node) Node {
+// readNode reads a block's Node over the one that it inherits.
+func readNode(d *draft, b *lang.Block, base Node) Node {
 	n := Node{
-		KubeletConfig: Overlay(base.KubeletConfig, l.kubeletConfig(b)), KubeletFlags: merged(base.KubeletFlags, l.kubeletFlags(b)),
-		Metadata: merged(base.Metadata, b.table("metadata")), Tags: distinct(slices.Concat(base.Tags, b.list("tags"))),
-		NoSecureBoot: base.NoSecureBoot, ContainerdTasksMax: cmp.Or(b.number("containerd_tasks_max"), base.ContainerdTasksMax),
-		IgnorePreflightErrors: distinct(slices.Concat(base.IgnorePreflightErrors, b.list("ignore_preflight_errors"))),
+		KubeletConfig: Overlay(base.KubeletConfig, readKubeletConfig(d, b)), KubeletFlags: merged(base.KubeletFlags, readKubeletFlags(d, b)),
+		Metadata: merged(base.Metadata, b.Map("metadata")), Tags: distinct(slices.Concat(base.Tags, b.Texts("tags"))),
+		NoSecureBoot: base.NoSecureBoot, ContainerdTasksMax: cmp.Or(b.Int("containerd_tasks_max"), base.ContainerdTasksMax),
+		IgnorePreflightErrors: distinct(slices.Concat(base.IgnorePreflightErrors, b.Texts("ignore_preflight_errors"))),
 	}
-	if b.set("secure_boot") {
-		n.NoSecureBoot = !b.flag("secure_boot")
+	if b.Has("secure_boot") {
+		n.NoSecureBoot = !b.Bool("secure_boot")
 	}
-	if b.table("metadata") != nil {
-		l.checkMetadata(b, "metadata", n.Metadata)
+	if b.Map("metadata") != nil {
+		checkMetadata(d, b, "metadata", n.Metadata)
 	}
 	return n
 }
 
-// poolNode reads a pool's Node, which its hardware has a say in.
-func (l *loader) poolNode(b *body, pool *NodePool) {
-	if nodes := l.nodes["nodes"]; nodes != nil {
-		l.need(nodes, b.Range)
+// readPoolNode reads a pool's Node, which its hardware has a say in.
+func readPoolNode(d *draft, b *lang.Block, pool *NodePool) {
+	if nodes := d.Node("nodes"); nodes != nil {
+		d.Evaluate(nodes, b.Range)
 	}
-	base := l.spec.Nodes.Node
+	base := d.spec.Nodes.Node
 	if pool.Spot {
 		// Google gives 30 seconds' notice.
 		base.KubeletConfig = Overlay(schemas.Map{"shutdownGracePeriod": schemas.String("30s"), "shutdownGracePeriodCriticalPods": schemas.String("15s")}, base.KubeletConfig)
 	}
 	// The driver that a machine builds is not signed. An image may bring one that is.
 	base.NoSecureBoot = base.NoSecureBoot || pool.Accelerator != nil
-	pool.Node = l.node(b, base)
-	if pool.Accelerator != nil && b.flag("secure_boot") && !b.set("image") {
-		l.errorf(b.at("secure_boot"), "Secure Boot would refuse the GPU driver that the machines build").
-			fix("remove secure_boot, or set image to one that has a signed driver")
+	pool.Node = readNode(d, b, base)
+	if pool.Accelerator != nil && b.Bool("secure_boot") && !b.Has("image") {
+		d.Errorf(b.At("secure_boot"), "Secure Boot would refuse the GPU driver that the machines build").
+			Fix("remove secure_boot, or set image to one that has a signed driver")
 	}
 	if config := pool.Node.KubeletConfig; pool.Spot && config["shutdownGracePeriodByPodPriority"] != nil {
 		delete(config, "shutdownGracePeriod") // the kubelet takes one way or the other
 		delete(config, "shutdownGracePeriodCriticalPods")
 	}
-	l.checkOSLogin(b, l.spec.Nodes.IAPSSH, b.table("metadata"))
+	checkOSLogin(b, d.spec.Nodes.IAPSSH, b.Map("metadata"))
 }
 
 func merged[V any](under, over map[string]V) map[string]V {

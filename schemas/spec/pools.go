@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 const maxPoolName, maxPerZone = 54, 1000
@@ -41,109 +43,110 @@ type Autoscaling struct{ Min, Max int64 }
 // Taint is a Kubernetes taint.
 type Taint struct{ Key, Value, Effect string }
 
-func nodePoolSchema() *schema {
+func nodePoolSchema() *lang.Schema {
 	count := between(0, 1_000_000)
-	return &schema{
-		name: "node_pool", labelled: true, forEach: true, dependsOn: true, derived: []string{"tag"},
-		build: (*loader).buildNodePool, doc: "a set of like workers. It needs `control_plane`, and exactly one of `size` and `autoscaling`, and has at most 1,000 machines in each zone. " +
+	return &lang.Schema{
+		Name: "node_pool", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		Derived: tagOnly, NoWait: tagOnly,
+		Doc: "a set of like workers. It needs `control_plane`, and exactly one of `size` and `autoscaling`, and has at most 1,000 machines in each zone. " +
 			"Its maps and objects are laid over those of `nodes`, key by key, and its `tags` and `ignore_preflight_errors` are added",
-		attributes: machineAttributes("e2-standard-4", 100, nodeAttributes([]attribute{
-			{name: "name", typ: cty.String,
-				doc: "the name of its groups, and the start of its machines' names, in at most 54 characters; by default `CLUSTER-LABEL`"},
-			{name: "size", typ: cty.Number, rule: count, doc: "the number of machines, over all its zones"},
-			{name: "zones", typ: textList, rule: zoneName, doc: "its zones; by default the cluster's"},
-			{name: "labels", typ: textMap, keys: nodeLabelKey, rule: kubernetesValue, doc: "labels on its Nodes; only those that a kubelet may give itself"},
-			{name: "taints", typ: textList, rule: taint, doc: "taints on its Nodes, each `key=value:Effect` or `key:Effect`"},
-			{name: "kubernetes_version", typ: cty.String, rule: kubernetesVersion, doc: "an older version than the cluster's, to stay on"},
-			{name: "spot", typ: cty.Bool, def: cty.False, doc: "use Spot machines, which Google may stop at any time"},
-			{name: "local_ssds", typ: cty.Number, def: cty.Zero, rule: between(0, 32),
-				doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
+		Attributes: machineAttributes("e2-standard-4", 100, nodeAttributes([]lang.Attribute{
+			{Name: "name", Type: cty.String,
+				Doc: "the name of its groups, and the start of its machines' names, in at most 54 characters; by default `CLUSTER-LABEL`"},
+			{Name: "size", Type: cty.Number, Rule: count, Doc: "the number of machines, over all its zones"},
+			{Name: "zones", Type: lang.TextList, Rule: zoneName, Doc: "its zones; by default the cluster's"},
+			{Name: "labels", Type: lang.TextMap, KeyRule: nodeLabelKey, Rule: kubernetesValue, Doc: "labels on its Nodes; only those that a kubelet may give itself"},
+			{Name: "taints", Type: lang.TextList, Rule: taint, Doc: "taints on its Nodes, each `key=value:Effect` or `key:Effect`"},
+			{Name: "kubernetes_version", Type: cty.String, Rule: kubernetesVersion, Doc: "an older version than the cluster's, to stay on"},
+			{Name: "spot", Type: cty.Bool, Default: cty.False, Doc: "use Spot machines, which Google may stop at any time"},
+			{Name: "local_ssds", Type: cty.Number, Default: cty.Zero, Rule: between(0, 32),
+				Doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
 			kubeEnv,
 		}...)...),
-		blocks: []*schema{acceleratorSchema(), autohealingSchema(), rolloutSchema(), {
-			name: "autoscaling", single: true,
-			doc: "bounds on the pool's total, in the place of a size. It scales nothing without the addon `cluster_autoscaler`, or an autoscaler of your own. " +
+		Blocks: []*lang.Schema{acceleratorSchema(), autohealingSchema(), rolloutSchema(), {
+			Name: "autoscaling", Single: true,
+			Doc: "bounds on the pool's total, in the place of a size. It scales nothing without the addon `cluster_autoscaler`, or an autoscaler of your own. " +
 				"With your own, give that addon `enabled = false`, and there is no warning",
-			attributes: []attribute{
-				{name: "min", typ: cty.Number, required: true, rule: count, doc: "the fewest machines"},
-				{name: "max", typ: cty.Number, required: true, rule: between(1, 1_000_000), doc: "the most machines"},
+			Attributes: []lang.Attribute{
+				{Name: "min", Type: cty.Number, Required: true, Rule: count, Doc: "the fewest machines"},
+				{Name: "max", Type: cty.Number, Required: true, Rule: between(1, 1_000_000), Doc: "the most machines"},
 			},
 		}},
 	}
 }
 
-func autohealingSchema() *schema {
-	return &schema{name: "autohealing", single: true, doc: "have Google make a machine again when its kubelet stops answering", attributes: []attribute{
-		{name: "initial_delay", typ: cty.String, def: cty.StringVal("20m"), rule: duration("h, m, s", "1h"), doc: "how long a new machine has to join"},
+func autohealingSchema() *lang.Schema {
+	return &lang.Schema{Name: "autohealing", Single: true, Doc: "have Google make a machine again when its kubelet stops answering", Attributes: []lang.Attribute{
+		{Name: "initial_delay", Type: cty.String, Default: cty.StringVal("20m"), Rule: duration("h, m, s", "1h"), Doc: "how long a new machine has to join"},
 	}}
 }
 
-func (l *loader) buildNodePool(b *body) {
-	l.needsControlPlane(b, false)
+func buildNodePool(d *draft, b *lang.Block) {
+	requireControlPlane(d, b, false)
 	pool := NodePool{
-		Block: b.Block, Name: l.name(b, maxPoolName), Size: b.number("size"), Zones: l.spec.Cluster.Zones,
-		Labels: b.table("labels"), KubeEnv: b.table("kube_env"),
+		Block: d.origin(b), Name: readName(d, b, maxPoolName), Size: b.Int("size"), Zones: d.spec.Cluster.Zones,
+		Labels: b.Map("labels"), KubeEnv: b.Map("kube_env"),
 	}
 	var tag string
 	if pool.Name != "" {
-		tag = cmp.Or(b.Kept.Tag, l.generated("pool-"+b.slug()))
+		tag = cmp.Or(d.origin(b).Kept.Tag, d.generated("pool-"+targetOf(b).slug()))
 		if _, p := googleName(tag); p != nil {
-			l.errorf(b.Range, "the pool's network tag %s", p.what).fix("change the label or key: %s", p.fix)
+			d.Errorf(b.Range, "the pool's network tag %s", p.What).Fix("change the label or key: %s", p.Fix)
 			tag = ""
 		} else {
-			l.claim(b, b.Range, fmt.Sprintf("the network tag %q", tag), "change one label or key")
+			d.claim(b, b.Range, fmt.Sprintf("the network tag %q", tag), "change one label or key")
 		}
 	}
-	pool.Machine = b.machine(tag)
-	if b.set("zones") {
-		pool.Zones = l.zones(b, "zones")
+	pool.Machine = readMachine(b, tag)
+	if b.Has("zones") {
+		pool.Zones = readZones(d, b, "zones")
 	}
-	pool.Zones = b.deriveList("zones", pool.Zones)
+	pool.Zones = b.DeriveTexts("zones", pool.Zones)
 
-	most, at := pool.Size, b.at("size")
+	most, at := pool.Size, b.At("size")
 	switch {
-	case b.set("size") && b.set("autoscaling"):
-		l.errorf(at, "%s has both size and autoscaling", b.Path()).fix("keep one of the two")
-	case !b.set("size") && !b.set("autoscaling"):
-		l.errorf(at, "%s has no size", b.Path()).fix("set size, or add an autoscaling block with min and max")
+	case b.Has("size") && b.Has("autoscaling"):
+		d.Errorf(at, "%s has both size and autoscaling", b.Path()).Fix("keep one of the two")
+	case !b.Has("size") && !b.Has("autoscaling"):
+		d.Errorf(at, "%s has no size", b.Path()).Fix("set size, or add an autoscaling block with min and max")
 	}
-	for _, bounds := range b.nested["autoscaling"] {
-		pool.Autoscaling = &Autoscaling{Min: bounds.number("min"), Max: bounds.number("max")}
-		pool.Size, most, at = pool.Autoscaling.Min, pool.Autoscaling.Max, bounds.at("max")
-		if pool.Size > most && !bounds.failed {
-			l.errorf(at, "max %d is less than min %d", most, pool.Size).fix("raise max or lower min")
+	for _, bounds := range b.Nested("autoscaling") {
+		pool.Autoscaling = &Autoscaling{Min: bounds.Int("min"), Max: bounds.Int("max")}
+		pool.Size, most, at = pool.Autoscaling.Min, pool.Autoscaling.Max, bounds.At("max")
+		if pool.Size > most && !bounds.Failed {
+			d.Errorf(at, "max %d is less than min %d", most, pool.Size).Fix("raise max or lower min")
 		}
 	}
 	if limit := int64(maxPerZone * len(pool.Zones)); limit > 0 && most > limit {
-		l.errorf(at, "%d machines are more than %d for each of the pool's zones", most, maxPerZone).fix("add zones, or split the pool")
+		d.Errorf(at, "%d machines are more than %d for each of the pool's zones", most, maxPerZone).Fix("add zones, or split the pool")
 		pool.Size, pool.Autoscaling = 0, nil // so that the network is not blamed as well
 	}
-	for _, text := range b.list("taints") {
+	for _, text := range b.Texts("taints") {
 		t := parseTaint(text)
 		if slices.ContainsFunc(pool.Taints, func(other Taint) bool { return other.Key == t.Key && other.Effect == t.Effect }) {
-			l.errorf(b.at("taints"), "two taints have the key %s and the effect %s", t.Key, t.Effect).fix("remove one")
+			d.Errorf(b.At("taints"), "two taints have the key %s and the effect %s", t.Key, t.Effect).Fix("remove one")
 		}
 		pool.Taints = append(pool.Taints, t)
 	}
-	l.equip(b, &pool)
-	l.poolNode(b, &pool)
-	for _, healing := range b.nested["autohealing"] {
-		pool.Autohealing = parseDuration(healing.text("initial_delay"))
+	readHardware(b, &pool)
+	readPoolNode(d, b, &pool)
+	for _, healing := range b.Nested("autohealing") {
+		pool.Autohealing = parseDuration(healing.Text("initial_delay"))
 	}
-	l.checkMetadata(b, "kube_env", nil)
-	pool.Rollout, pool.KubernetesVersion = l.rollout(b), l.poolVersion(b)
-	l.spec.NodePools = append(l.spec.NodePools, pool)
+	checkMetadata(d, b, "kube_env", nil)
+	pool.Rollout, pool.KubernetesVersion = readRollout(b), readPoolVersion(d, b)
+	d.spec.NodePools = append(d.spec.NodePools, pool)
 }
 
 // checkAutoscaler cannot see a user's own autoscaler, so it takes a block that turns the addon off as a sign of one.
-func (l *loader) checkAutoscaler() {
-	if l.nodes["addon.cluster_autoscaler"] != nil || l.HasErrors() {
+func checkAutoscaler(d *draft) {
+	if d.Node("addon.cluster_autoscaler") != nil || d.HasErrors() {
 		return
 	}
-	if i := slices.IndexFunc(l.spec.NodePools, func(pool NodePool) bool { return pool.Autoscaling != nil }); i >= 0 {
-		pool := l.spec.NodePools[i]
-		l.warnf(pool.Range, "%s has autoscaling, which scales nothing without an autoscaler", pool.Path()).
-			fix(`add addon "cluster_autoscaler" {}; if you run your own, set enabled = false in that block`)
+	if i := slices.IndexFunc(d.spec.NodePools, func(pool NodePool) bool { return pool.Autoscaling != nil }); i >= 0 {
+		pool := d.spec.NodePools[i]
+		d.Warnf(pool.Range, "%s has autoscaling, which scales nothing without an autoscaler", pool.Path()).
+			Fix(`add addon "cluster_autoscaler" {}; if you run your own, set enabled = false in that block`)
 	}
 }
 
@@ -162,7 +165,7 @@ var (
 	}
 )
 
-func kubernetesKey(key string) (string, *problem) {
+func kubernetesKey(key string) (string, *lang.Problem) {
 	if strings.Index(key, "/") > 253 {
 		return notA(key, "a key that Kubernetes accepts", "shorten its prefix to 253 characters")
 	}
@@ -170,12 +173,12 @@ func kubernetesKey(key string) (string, *problem) {
 }
 
 // nodeLabelKey refuses the labels that would stop a kubelet from starting.
-func nodeLabelKey(key string) (string, *problem) {
+func nodeLabelKey(key string) (string, *lang.Problem) {
 	prefix, _, prefixed := strings.Cut(key, "/")
 	under := func(domain string) bool { return prefixed && strings.HasSuffix("."+prefix, "."+domain) }
 	allowed := under("node.kubernetes.io") || under("kubelet.kubernetes.io") || slices.Contains(kubeletLabels, key)
 	if !allowed && (under("kubernetes.io") || under("k8s.io")) {
-		return "", problemf("use a prefix of your own, or node.kubernetes.io/", "a kubelet may not give itself the label %q", key)
+		return "", lang.Problemf("use a prefix of your own, or node.kubernetes.io/", "a kubelet may not give itself the label %q", key)
 	}
 	return kubernetesKey(key)
 }
@@ -186,13 +189,13 @@ func parseTaint(text string) (t Taint) {
 	return t
 }
 
-func taint(text string) (string, *problem) {
+func taint(text string) (string, *lang.Problem) {
 	t, effects := parseTaint(text), []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
 	if t.Effect == "" {
 		return notA(text, "a taint", "write key=value:Effect, as in dedicated=ml:NoSchedule")
 	}
 	if !slices.Contains(effects, t.Effect) {
-		return notA(t.Effect, "an effect", suggest(t.Effect, effects))
+		return notA(t.Effect, "an effect", lang.Suggest(t.Effect, effects))
 	}
 	if _, p := kubernetesKey(t.Key); p != nil {
 		return "", p

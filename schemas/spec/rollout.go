@@ -8,6 +8,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // Rollout bounds the replacement of a pool's machines.
@@ -18,21 +19,21 @@ type Rollout struct {
 
 const defaultSurge, defaultDrainTimeout = 1, "15m"
 
-func rolloutSchema() *schema {
+func rolloutSchema() *lang.Schema {
 	count := between(0, maxPerZone)
-	return &schema{name: "rollout", single: true, doc: "how its machines are replaced", attributes: []attribute{
-		{name: "max_surge", typ: cty.Number, def: cty.NumberIntVal(defaultSurge), rule: count, doc: "how many machines more than its size the pool may have"},
-		{name: "max_unavailable", typ: cty.Number, def: cty.Zero, rule: count, doc: "how many machines fewer than its size may serve"},
-		{name: "drain_timeout", typ: cty.String, def: cty.StringVal(defaultDrainTimeout), rule: duration("h, m and s", "24h"), doc: "how long a machine's pods may take to leave"},
+	return &lang.Schema{Name: "rollout", Single: true, Doc: "how its machines are replaced", Attributes: []lang.Attribute{
+		{Name: "max_surge", Type: cty.Number, Default: cty.NumberIntVal(defaultSurge), Rule: count, Doc: "how many machines more than its size the pool may have"},
+		{Name: "max_unavailable", Type: cty.Number, Default: cty.Zero, Rule: count, Doc: "how many machines fewer than its size may serve"},
+		{Name: "drain_timeout", Type: cty.String, Default: cty.StringVal(defaultDrainTimeout), Rule: duration("h, m and s", "24h"), Doc: "how long a machine's pods may take to leave"},
 	}}
 }
 
-func (l *loader) rollout(pool *body) Rollout {
+func readRollout(pool *lang.Block) Rollout {
 	rollout := Rollout{MaxSurge: defaultSurge, DrainTimeout: parseDuration(defaultDrainTimeout)}
-	for _, b := range pool.nested["rollout"] {
-		rollout = Rollout{b.number("max_surge"), b.number("max_unavailable"), parseDuration(b.text("drain_timeout"))}
-		if rollout.MaxSurge+rollout.MaxUnavailable == 0 && !b.failed {
-			l.errorf(b.at("max_surge"), "with max_surge and max_unavailable both 0, no machine can be replaced").fix("raise one of the two")
+	for _, b := range pool.Nested("rollout") {
+		rollout = Rollout{b.Int("max_surge"), b.Int("max_unavailable"), parseDuration(b.Text("drain_timeout"))}
+		if rollout.MaxSurge+rollout.MaxUnavailable == 0 && !b.Failed {
+			b.Errorf(b.At("max_surge"), "with max_surge and max_unavailable both 0, no machine can be replaced").Fix("raise one of the two")
 		}
 	}
 	return rollout
@@ -41,25 +42,25 @@ func (l *loader) rollout(pool *body) Rollout {
 // maxSkew is how many minor versions a kubelet may be behind the API server.
 const maxSkew = 3
 
-func (l *loader) poolVersion(pool *body) string {
+func readPoolVersion(d *draft, pool *lang.Block) string {
 	const name = "kubernetes_version"
-	own, cluster := pool.text(name), l.spec.Cluster.KubernetesVersion
+	own, cluster := pool.Text(name), d.spec.Cluster.KubernetesVersion
 	if own != "" && cluster != "" && own != cluster {
-		if plane := l.nodes["control_plane"]; plane != nil {
-			l.need(plane, pool.Range)
+		if plane := d.Node("control_plane"); plane != nil {
+			d.Evaluate(plane, pool.Range)
 		}
-		switch plane := l.spec.ControlPlane; {
+		switch plane := d.spec.ControlPlane; {
 		case semver.Compare("v"+own, "v"+cluster) > 0:
-			l.checkf(schemas.VersionSkew, pool.at(name), "%s is newer than the cluster's %s", own, cluster).fix("upgrade the cluster first")
+			d.failCheck(schemas.VersionSkew, pool.At(name), "%s is newer than the cluster's %s", own, cluster).Fix("upgrade the cluster first")
 		case minorVersion(cluster)-minorVersion(own) > maxSkew:
-			l.checkf(schemas.VersionSkew, pool.at(name), "%s is more than %d minor versions behind the cluster's %s", own, maxSkew, cluster).
-				fix("upgrade the pool")
+			d.failCheck(schemas.VersionSkew, pool.At(name), "%s is more than %d minor versions behind the cluster's %s", own, maxSkew, cluster).
+				Fix("upgrade the pool")
 		case plane != nil && cmp.Or(plane.Downloads.Checksums["kubeadm"], plane.Downloads.Checksums["kubelet"], plane.Downloads.Checksums["kubectl"]) != "":
-			l.errorf(pool.at(name), "the checksums of kubeadm, kubelet and kubectl in downloads fit only %s", cluster).
-				fix("remove them for as long as a pool stays behind")
+			d.Errorf(pool.At(name), "the checksums of kubeadm, kubelet and kubectl in downloads fit only %s", cluster).
+				Fix("remove them for as long as a pool stays behind")
 		}
 		if minorVersion(own) < minorVersion(cluster) {
-			l.checkInherited(pool)
+			checkInheritedKubelet(d, pool)
 		}
 	}
 	return cmp.Or(own, cluster)

@@ -13,43 +13,17 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
-// rule checks one value, and returns it as the Spec spells it.
-type rule func(text string) (string, *problem)
-
-// problem is what is wrong with a value, and the fix.
-type problem struct{ what, fix string }
-
-func (p *problem) Error() string { return p.what + "; " + p.fix }
-
-func problemf(fix, format string, args ...any) *problem {
-	return &problem{fmt.Sprintf(format, args...), fix}
+func notA(text, what, fix string) (string, *lang.Problem) {
+	return "", lang.Problemf(fix, "%q is not %s", lang.Shorten(text), what)
 }
 
-func notA(text, what, fix string) (string, *problem) {
-	return "", problemf(fix, "%q is not %s", shorten(text), what)
-}
-
-func nulProblem() *problem {
-	return problemf("remove it, or encode the text with base64encode()", "the text holds a NUL character")
-}
-
-// check also keeps users' text from passing for a placeholder, which starts with NUL.
-func (r rule) check(text string) (string, *problem) {
-	if strings.Contains(text, "\x00") {
-		return "", nulProblem()
-	}
-	if r == nil {
-		return text, nil
-	}
-	return r(text)
-}
-
-func matching(pattern, what, fix string) rule {
+func matching(pattern, what, fix string) lang.Rule {
 	// Compiling every pattern at start-up would cost each command several milliseconds.
 	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) })
-	return func(text string) (string, *problem) {
+	return func(text string) (string, *lang.Problem) {
 		if !compiled().MatchString(text) {
 			return notA(text, what, fix)
 		}
@@ -58,37 +32,37 @@ func matching(pattern, what, fix string) rule {
 }
 
 // upTo adds a limit, in characters, to a rule.
-func upTo(most int, r rule) rule {
-	return func(text string) (string, *problem) {
+func upTo(most int, r lang.Rule) lang.Rule {
+	return func(text string) (string, *lang.Problem) {
 		if n := len([]rune(text)); n > most {
-			return "", problemf(fmt.Sprintf("shorten it by %d", n-most), "%q has %d characters, and the limit is %d", shorten(text), n, most)
+			return "", lang.Problemf(fmt.Sprintf("shorten it by %d", n-most), "%q has %d characters, and the limit is %d", lang.Shorten(text), n, most)
 		}
-		return r.check(text)
+		return r.Check(text)
 	}
 }
 
 // oneOf takes its choices in any case.
-func oneOf(choices ...string) rule {
-	return func(text string) (string, *problem) {
+func oneOf(choices ...string) lang.Rule {
+	return func(text string) (string, *lang.Problem) {
 		if !slices.Contains(choices, strings.ToLower(text)) {
-			return notA(text, "allowed", suggest(text, choices))
+			return notA(text, "allowed", lang.Suggest(text, choices))
 		}
 		return strings.ToLower(text), nil
 	}
 }
 
-func between(least, most int64) rule {
-	return func(text string) (string, *problem) {
+func between(least, most int64) lang.Rule {
+	return func(text string) (string, *lang.Problem) {
 		if n, err := strconv.ParseInt(text, 10, 64); err != nil || n < least || n > most {
-			return "", problemf(fmt.Sprintf("use a whole number from %d to %d", least, most), "%s is not allowed", text)
+			return "", lang.Problemf(fmt.Sprintf("use a whole number from %d to %d", least, most), "%s is not allowed", text)
 		}
 		return text, nil
 	}
 }
 
-func notEmpty(text string) (string, *problem) {
+func notEmpty(text string) (string, *lang.Problem) {
 	if text == "" {
-		return "", problemf("give it a value, or leave it out", "the text is empty")
+		return "", lang.Problemf("give it a value, or leave it out", "the text is empty")
 	}
 	return text, nil
 }
@@ -106,15 +80,15 @@ var (
 	hexDigest  = matching(`[0-9a-fA-F]{64}`, "a SHA-256 digest", "write the 64 hexadecimal digits that sha256sum prints")
 )
 
-func digest(text string) (string, *problem) {
+func digest(text string) (string, *lang.Problem) {
 	text, p := hexDigest(text)
 	return strings.ToLower(text), p
 }
 
-func webURL(text string) (string, *problem) {
+func webURL(text string) (string, *lang.Problem) {
 	u, err := url.Parse(text)
 	if err == nil && u.User != nil {
-		return "", problemf("remove them; they would be stored in the clear", "the URL holds credentials")
+		return "", lang.Problemf("remove them; they would be stored in the clear", "the URL holds credentials")
 	}
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || strings.Contains(text, " ") {
 		return notA(text, "a web address", "write it like https://example.com/path")
@@ -122,7 +96,7 @@ func webURL(text string) (string, *problem) {
 	return text, nil
 }
 
-func address(text string) (string, *problem) {
+func address(text string) (string, *lang.Problem) {
 	ip, err := netip.ParseAddr(text)
 	if err != nil || ip.Zone() != "" {
 		return notA(text, "an IP address", "write it like 203.0.113.10")
@@ -131,7 +105,7 @@ func address(text string) (string, *problem) {
 }
 
 // addressRange takes a bare address too, and leaves it bare, as Google does.
-func addressRange(text string) (string, *problem) {
+func addressRange(text string) (string, *lang.Problem) {
 	if _, err := netip.ParsePrefix(text); err != nil {
 		if _, p := address(text); p != nil {
 			return notA(text, "an address range", "write it like 203.0.113.0/24")
@@ -142,15 +116,15 @@ func addressRange(text string) (string, *problem) {
 
 func isIPv6(text string) bool { return !schemas.HasPlaceholder(text) && strings.Contains(text, ":") }
 
-func ipv4Range(text string) (string, *problem) {
+func ipv4Range(text string) (string, *lang.Problem) {
 	if isIPv6(text) {
 		return notA(text, "an IPv4 range", "write it like 203.0.113.0/24")
 	}
 	return addressRange(text)
 }
 
-func subnet(shortest, longest int) rule {
-	return func(text string) (string, *problem) {
+func subnet(shortest, longest int) lang.Rule {
+	return func(text string) (string, *lang.Problem) {
 		prefix, err := netip.ParsePrefix(text)
 		switch {
 		case err != nil || !prefix.Addr().Is4():
@@ -180,13 +154,13 @@ func parseDuration(text string) time.Duration {
 	return total
 }
 
-func duration(units, longest string) rule {
-	return func(text string) (string, *problem) {
+func duration(units, longest string) lang.Rule {
+	return func(text string) (string, *lang.Problem) {
 		switch d := parseDuration(text); {
 		case d == 0 || !strings.Contains(units, text[len(text)-1:]):
 			return notA(text, "a length of time", "write whole numbers with the units "+units+`, as in "1h30m"`)
 		case d > parseDuration(longest):
-			return "", problemf("use at most "+longest, "%s is too long", text)
+			return "", lang.Problemf("use at most "+longest, "%s is too long", text)
 		}
 		return text, nil
 	}

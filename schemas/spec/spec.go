@@ -2,7 +2,6 @@
 package spec
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -56,17 +55,12 @@ func (b Block) Path() string {
 	return b.Type + "." + b.Label
 }
 
-// Symbol names an attribute that only apply can tell. The blueprint defines these:
+// Symbol names an attribute that is unknown until apply. The blueprint defines these:
 //
 //	control_plane: address, endpoint, internal_endpoint, ca_cert_pem
 //	instance:      internal_ip, external_ip
 //	certificate:   cert_pem, not_after, secret_version
-func (b Block) Symbol(attr string) string {
-	if b.Key == "" {
-		return b.Path() + "." + attr
-	}
-	return b.Path() + "[" + strconv.Quote(b.Key) + "]." + attr
-}
+func (b Block) Symbol(attr string) string { return b.Target().String() + "." + attr }
 
 // Cluster is the one required block.
 type Cluster struct {

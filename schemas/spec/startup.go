@@ -9,36 +9,36 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
 // startup catches the flags, gates, plugins and APIs that would keep the programs of one Kubernetes version from starting.
 type startup struct {
-	*loader
+	*lang.Reporter
 	minor int
 	// guess says that the version is another than minor, and so may well take what that does not.
 	guess bool
 }
 
-func (l *loader) startupOf(version string) startup {
+func startupFor(d *draft, version string) startup {
 	minor := minorVersion(version)
 	if vocabulary.Of(minor, vocabulary.Gates) == nil {
-		return startup{l, newestMinor, true}
+		return startup{&d.Reporter, newestMinor, true}
 	}
-	return startup{l, minor, false}
+	return startup{&d.Reporter, minor, false}
 }
 
-func (s startup) refuse(at hcl.Range, format string, args ...any) report {
+func (s startup) refuse(at hcl.Range, format string, args ...any) lang.Report {
 	if s.guess {
-		return s.warnf(at, format, args...)
+		return s.Warnf(at, format, args...)
 	}
-	return s.errorf(at, format, args...)
+	return s.Errorf(at, format, args...)
 }
 
 // listed returns what a list of the vocabulary says of a name.
 func (s startup) listed(heading, name string, at hcl.Range) (detail string, ok bool) {
-	if p := retiredIn(heading, name); p != nil {
-		s.errorf(at, "%s", p.what).fix("%s", p.fix)
+	if s.Reject(at, retiredIn(heading, name)) {
 		return "", false
 	}
 	list := vocabulary.Of(s.minor, heading)
@@ -54,17 +54,17 @@ func (s startup) listed(heading, name string, at hcl.Range) (detail string, ok b
 		if others := slices.DeleteFunc(list.Names(), func(other string) bool { return !strings.HasPrefix(other, group+"/") }); len(others) > 0 {
 			fix += ", or name one of " + strings.Join(others, ", ")
 		}
-	} else if nearest(name, list.Names()) != "" {
-		fix = suggest(name, list.Names())
+	} else if lang.Nearest(name, list.Names()) != "" {
+		fix = lang.Suggest(name, list.Names())
 	}
-	s.refuse(at, "Kubernetes 1.%d lists no %s %q", s.minor, what, shorten(name)).fix("%s", fix)
+	s.refuse(at, "Kubernetes 1.%d lists no %s %q", s.minor, what, lang.Shorten(name)).Fix("%s", fix)
 	return "", false
 }
 
 func (s startup) flag(program, name, value string, at hcl.Range) {
 	typ, ok := s.listed(program, name, at)
 	if wanted := vocabulary.Wanted(program, name, typ, value); ok && wanted != "" {
-		s.refuse(at, "%s would not start with %s %q", program, name, shorten(value)).fix("give it %s", wanted)
+		s.refuse(at, "%s would not start with %s %q", program, name, lang.Shorten(value)).Fix("give it %s", wanted)
 	}
 	for _, item := range vocabulary.Items(value) {
 		switch key, on, _ := strings.Cut(item, "="); {
@@ -82,9 +82,9 @@ func (s startup) gate(name, value string, at hcl.Range) {
 	switch on, err := strconv.ParseBool(value); {
 	case !ok:
 	case err != nil:
-		s.errorf(at, "the feature gate %s is %q", name, shorten(value)).fix("write %s=true or %[1]s=false", name)
+		s.Errorf(at, "the feature gate %s is %q", name, lang.Shorten(value)).Fix("write %s=true or %[1]s=false", name)
 	case locked != "" && locked != strconv.FormatBool(on):
-		s.refuse(at, "Kubernetes 1.%d has locked the feature gate %s to %s", s.minor, name, locked).fix("remove it")
+		s.refuse(at, "Kubernetes 1.%d has locked the feature gate %s to %s", s.minor, name, locked).Fix("remove it")
 	}
 }
 
@@ -113,10 +113,10 @@ func (s startup) runtimeConfig(value string, at hcl.Range) runtimeConfig {
 		case key == "api/legacy":
 		case slices.Contains([]string{"api/all", "api/ga", "api/beta", "api/alpha"}, key):
 			if config[key] = text != "false"; text != "true" && text != "false" {
-				s.errorf(at, "runtime-config gives %s neither true nor false", key).fix("write %s=true or %[1]s=false", key)
+				s.Errorf(at, "runtime-config gives %s neither true nor false", key).Fix("write %s=true or %[1]s=false", key)
 			}
 		case match == nil || err != nil && text != "":
-			s.errorf(at, "runtime-config cannot take %q", shorten(item)).fix("write GROUP/VERSION=true or GROUP/VERSION=false")
+			s.Errorf(at, "runtime-config cannot take %q", lang.Shorten(item)).Fix("write GROUP/VERSION=true or GROUP/VERSION=false")
 		default:
 			if config[key] = on || text == ""; match[1] != "/v1" {
 				s.listed(vocabulary.APIs, match[1], at)
@@ -125,7 +125,7 @@ func (s startup) runtimeConfig(value string, at hcl.Range) runtimeConfig {
 	}
 	for api := range strings.FieldsSeq(neededAPIs) {
 		if !config.serves(api) {
-			s.errorf(at, "runtime-config turns off %s, which a cluster cannot start without", strings.TrimPrefix(api, "/")).fix("leave it on")
+			s.Errorf(at, "runtime-config turns off %s, which a cluster cannot start without", strings.TrimPrefix(api, "/")).Fix("leave it on")
 			break
 		}
 	}
@@ -173,7 +173,7 @@ func (s startup) gatedAPIs(gates map[string]bool, config runtimeConfig, at func(
 		}
 		if need.minor == s.minor && gates[gate] && !config.serves(need.api) && !config[need.api+"/"+need.resource] {
 			s.refuse(at(gate), "with the feature gate %s, the control plane would wait for the API %s, which is off", gate, need.api).
-				fix("add %s=true to runtime-config in api_server of extra_flags, or set %s = false", need.api, need.gate)
+				Fix("add %s=true to runtime-config in api_server of extra_flags, or set %s = false", need.api, need.gate)
 		}
 	}
 }
@@ -201,7 +201,7 @@ func (s startup) kubeletField(field string, value schemas.Value, at hcl.Range) {
 		if flag == "feature-gates" {
 			s.flag("kubelet", flag, item, at)
 		} else if wanted := vocabulary.Wanted("kubelet", flag, "", item); wanted != "" {
-			s.refuse(at, "kubelet would not start with %s %q", field, shorten(item)).fix("give it %s", wanted)
+			s.refuse(at, "kubelet would not start with %s %q", field, lang.Shorten(item)).Fix("give it %s", wanted)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slipway-dev/slipway/schemas/spec/internal/source"
+	"github.com/slipway-dev/slipway/schemas/lang/source"
 )
 
 // variable is the last value that the input gives a name.

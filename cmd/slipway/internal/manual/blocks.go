@@ -8,7 +8,7 @@ import (
 
 	"github.com/mitchellh/go-wordwrap"
 
-	"github.com/slipway-dev/slipway/schemas/spec"
+	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
 // Wrap folds a text to a width, and indents each line.
@@ -22,7 +22,7 @@ func sentence(doc string) string { return strings.ToUpper(doc[:1]) + doc[1:] }
 
 func code(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
 
-func about(d spec.Description) string {
+func about(d lang.Description) string {
 	text := sentence(d.Doc) + "."
 	if d.Repeats && strings.Contains(d.Path, ".") {
 		text += " There may be several."
@@ -40,7 +40,7 @@ func about(d spec.Description) string {
 }
 
 // Index lists blocks for a terminal, a line or so for each.
-func Index(blocks []spec.Description, width int) string {
+func Index(blocks []lang.Description, width int) string {
 	var out strings.Builder
 	column := 0
 	for _, d := range blocks {
@@ -58,7 +58,7 @@ func Index(blocks []spec.Description, width int) string {
 }
 
 // Text describes a block for a terminal. It only names the blocks inside it.
-func Text(d spec.Description, width int) string {
+func Text(d lang.Description, width int) string {
 	var out strings.Builder
 	out.WriteString(d.Header + " { ... }\n\n" + Wrap(about(d), 0, width))
 	if len(d.Settings) > 0 {
@@ -84,7 +84,7 @@ func Text(d spec.Description, width int) string {
 }
 
 // Markdown describes blocks, and those inside them.
-func Markdown(blocks []spec.Description) string {
+func Markdown(blocks []lang.Description) string {
 	var out strings.Builder
 	for _, d := range blocks {
 		level := "##"
