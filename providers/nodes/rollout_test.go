@@ -182,7 +182,7 @@ func TestABadCanaryStopsTheRolloutAndARevertRemovesIt(t *testing.T) {
 				n.Spec.Taints = []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized"}}
 			})
 		}), "waiting for the cloud controller manager"},
-		{"it has no route", func(c *cluster, _ *instance) {}, "no route to its pods yet"},
+		{"it has no route", func(*cluster, *instance) {}, "no route to its pods yet"},
 		{"a critical pod fails just after it is Ready", onRegister(func(c *cluster, name string) {
 			c.later(2*time.Second, func() { c.add(c.daemonPod(name, corev1.ConditionFalse)) })
 		}), "its pod daemon-w-"},
