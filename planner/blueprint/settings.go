@@ -24,7 +24,7 @@ func (b *builder) grantSettings() (grants []schemas.Address) {
 	}
 	if cp.Audit != nil && cp.Audit.Webhook != nil && cp.Audit.Webhook.TokenSecret != "" {
 		secret, _, _ := strings.Cut(cp.Audit.Webhook.TokenSecret, "/versions/")
-		grant(own+"audit_token", "", secret, "roles/secretmanager.secretAccessor")
+		grant(own+"audit_token", "", secret, kinds.SecretReaderRole)
 	}
 	return grants
 }

@@ -12,15 +12,16 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Evidence is all that findings come from.
+// Evidence is everything that a drift check has read.
 type Evidence struct {
 	Records  []schemas.Record
 	Observed planner.Observed
-	// Live is a tolerant plan from Observed. Blind is one from no observation at all: the spec against state.
+	// Live is a tolerant plan, made from Observed. Blind is made with no observations, so it compares the spec with
+	// state.
 	Live, Blind *planner.Plan
 	Surveys     []kinds.Survey
 	Kubernetes  Kubernetes
-	// Readers are those of the Guarded places, and FormerReaders what state has of them.
+	// Readers says who can read each place that Guarded returns. FormerReaders is what the last apply recorded.
 	Readers       []kinds.Readers
 	FormerReaders map[string][]string
 }
@@ -28,7 +29,10 @@ type Evidence struct {
 // Examine fills in the findings, the most severe first.
 func (r *Report) Examine(e Evidence, ignore []string) {
 	objects := e.objects()
-	findings := slices.Concat(e.edits(), e.editsUnderIntent(), e.unapplied(), e.secrets(), e.newReaders(), e.remarks(objects), e.unmanaged())
+	findings := slices.Concat(
+		e.edits(), e.editsAfterFailedStep(), e.unapplied(), e.secrets(), e.newReaders(),
+		e.notesAndProblems(objects), e.unmanaged(),
+	)
 	list := ignoreList(ignore)
 	for _, finding := range findings {
 		if !list.trim(&finding) {
@@ -36,7 +40,7 @@ func (r *Report) Examine(e Evidence, ignore []string) {
 			continue
 		}
 		if finding.Kind == Changed && finding.Address.Type == kinds.FirewallKind.Type {
-			rateRule(&finding, e.Observed[objects[finding.Address].Object].Attrs)
+			rateFirewallEdit(&finding, e.Observed[objects[finding.Address].Object].Attrs)
 		}
 		r.Findings = append(r.Findings, finding)
 	}
@@ -63,25 +67,25 @@ func (m managed) finding(kind Kind, severity Severity, detail string) Finding {
 	return Finding{Kind: kind, Severity: severity, Address: m.address, Block: m.block, Name: name, Detail: detail}
 }
 
-func subject(c *planner.Change) managed {
+func managedOf(c *planner.Change) managed {
 	return managed{schemas.Object{Type: c.Kind.Type, ID: cmp.Or(c.BeforeID, c.AfterID)}, c.Address, c.Block}
 }
 
-// objects finds an object by its address in state or in the spec.
+// objects indexes the managed objects by their addresses, in state and in the spec.
 func (e Evidence) objects() map[schemas.Address]managed {
 	objects := map[schemas.Address]managed{}
 	for _, c := range e.Blind.Changes {
 		if _, current := objects[c.Address]; !current {
-			objects[c.Address] = subject(c)
+			objects[c.Address] = managedOf(c)
 		}
 		if c.Moved() {
-			objects[c.MovedFrom] = subject(c)
+			objects[c.MovedFrom] = managedOf(c)
 		}
 	}
 	return objects
 }
 
-// edits are the differences between state and what is live.
+// edits finds the objects that differ from their records, or are gone.
 func (e Evidence) edits() (findings []Finding) {
 	retired := map[string]bool{}
 	for _, record := range e.Records {
@@ -106,27 +110,29 @@ func (e Evidence) edits() (findings []Finding) {
 	return findings
 }
 
-// inPassing are the attributes that a step takes through other values than the recorded and the wanted one.
-var inPassing = []string{"stopped", "size", "instances", "members"}
+// transientAttrs are the attributes that can be neither as recorded nor as wanted while a step is half done.
+var transientAttrs = []string{"stopped", "size", "instances", "members"}
 
-// editsUnderIntent looks at the objects whose last step failed, which may stay so for weeks. A field that is neither
-// as recorded nor as wanted is someone's edit.
-func (e Evidence) editsUnderIntent() (findings []Finding) {
+// editsAfterFailedStep finds edits to the objects whose last step failed. The planner reports no drift for those, and
+// they may stay so for weeks. A field that is neither as recorded nor as wanted is someone's edit.
+func (e Evidence) editsAfterFailedStep() (findings []Finding) {
 	pending := map[schemas.Object]schemas.Record{}
 	for _, record := range e.Records {
-		if provider := kinds.Lookup(record.Address.Type).Provider; record.Pending != nil && (provider == kinds.GCE || provider == kinds.Kubernetes) {
+		provider := kinds.Lookup(record.Address.Type).Provider
+		if record.Pending != nil && (provider == kinds.GCE || provider == kinds.Kubernetes) {
 			pending[record.Object()] = record
 		}
 	}
 	for _, c := range e.Live.Changes {
-		object := subject(c)
+		object := managedOf(c)
 		record, unfinished := pending[object.Object]
 		seen, asked := e.Observed[object.Object]
 		switch {
 		case !unfinished, !asked, seen.Err != nil, seen.Skipped != "":
 			continue
 		case !seen.Exists || !seen.Ours:
-			if existed := record.Pending.Action == schemas.Update || record.Creating() && record.Attrs["uid"] != nil; existed {
+			existed := record.Pending.Action == schemas.Update || record.Creating() && record.Attrs["uid"] != nil
+			if existed {
 				findings = append(findings, object.finding(Deleted, High, "it was deleted outside Slipway"))
 			}
 			continue
@@ -139,12 +145,16 @@ func (e Evidence) editsUnderIntent() (findings []Finding) {
 		}
 		unwanted := differences(c.Kind, c.After, c.Before, nil)
 		finding := object.finding(Changed, Medium, "")
-		finding.Fields = slices.DeleteFunc(differences(c.Kind, recorded, c.Before, seen.ChangedBy), func(field Field) bool {
-			// A step records its parts of a shared attribute before it writes them.
+		deleting := c.Kind == kinds.ObjectKind && record.Pending.Action == schemas.Delete
+		changed := differences(c.Kind, recorded, c.Before, seen.ChangedBy)
+		finding.Fields = slices.DeleteFunc(changed, func(field Field) bool {
+			// A step records its entries of a shared attribute, such as labels, before it writes them.
 			name, _, _ := strings.Cut(field.Path, ".")
 			unwritten := c.Kind.Attribute(name).Shared && (field.After == nil || name == field.Path)
-			return unwritten || slices.Contains(inPassing, field.Path) || c.Kind == kinds.ObjectKind && record.Pending.Action == schemas.Delete ||
-				!slices.ContainsFunc(unwanted, func(other Field) bool { return overlap(field.Path, other.Path) && !schemas.HasUnknown(other.Before) })
+			asWanted := !slices.ContainsFunc(unwanted, func(other Field) bool {
+				return overlap(field.Path, other.Path) && !schemas.HasUnknown(other.Before)
+			})
+			return unwritten || deleting || asWanted || slices.Contains(transientAttrs, field.Path)
 		})
 		if len(finding.Fields) > 0 {
 			findings = append(findings, finding)
@@ -153,10 +163,10 @@ func (e Evidence) editsUnderIntent() (findings []Finding) {
 	return findings
 }
 
-// unapplied is what the spec asks beyond state, whatever is live.
+// unapplied finds where the spec differs from state, whatever is live.
 func (e Evidence) unapplied() (findings []Finding) {
 	for _, c := range e.Blind.Changes {
-		finding := subject(c).finding(Unapplied, Low, "")
+		finding := managedOf(c).finding(Unapplied, Low, "")
 		switch {
 		case c.Unfinished:
 			finding.Detail = "an apply began to change it and did not finish: apply again"
@@ -165,7 +175,8 @@ func (e Evidence) unapplied() (findings []Finding) {
 		case c.Action == schemas.Delete, c.Action == schemas.Forget:
 			finding.Detail = "it is in state and no longer in the spec"
 		case c.Action != schemas.NoOp:
-			finding.Detail, finding.Fields = "the spec asks to "+string(c.Action)+" it", differences(c.Kind, c.Before, c.After, nil)
+			finding.Detail = "the spec asks to " + string(c.Action) + " it"
+			finding.Fields = differences(c.Kind, c.Before, c.After, nil)
 		case c.Moved():
 			finding.Detail = "state has it as " + c.MovedFrom.String()
 		case c.Reprotected:
@@ -177,48 +188,51 @@ func (e Evidence) unapplied() (findings []Finding) {
 	}
 	for _, output := range e.Blind.Outputs {
 		if output.Action != schemas.NoOp {
-			findings = append(findings, Finding{
-				Kind: Unapplied, Severity: Low, Name: "output." + output.Name, Detail: "the spec asks to " + string(output.Action) + " it",
-			})
+			name, detail := "output."+output.Name, "the spec asks to "+string(output.Action)+" it"
+			findings = append(findings, Finding{Kind: Unapplied, Severity: Low, Name: name, Detail: detail})
 		}
 	}
 	return findings
 }
 
-// secrets compares sensitive values with the spec, since state does not have them. Only the field's manager can
-// tell a hand edit from a new value in the spec.
+// secrets compares live sensitive values with the spec, since state does not hold them. A difference is a hand edit if
+// another field manager set the field, and otherwise a value in the spec that is not applied yet.
 func (e Evidence) secrets() (findings []Finding) {
 	recorded := map[schemas.Object]schemas.Attrs{}
 	for _, record := range e.Records {
 		recorded[record.Object()] = record.Attrs
 	}
 	for _, c := range e.Live.Changes {
-		object := subject(c)
+		object := managedOf(c)
 		was := recorded[object.Object]
 		if c.Action != schemas.Update && c.Action != schemas.Replace || !schemas.HasSecret(was) {
 			continue
 		}
-		// What state shows to differ, from either side, is in another finding.
-		known := slices.Concat(differences(c.Kind, was, c.Before, nil), differences(c.Kind, was, c.After, nil))
+		// A field in which state differs from the live object or from the spec has a finding already.
+		reported := slices.Concat(differences(c.Kind, was, c.Before, nil), differences(c.Kind, was, c.After, nil))
 		edited := object.finding(Changed, Medium, "")
-		ahead := object.finding(Unapplied, Low, "the spec has another sensitive value")
+		unapplied := object.finding(Unapplied, Low, "the spec has another sensitive value")
 		for _, field := range differences(c.Kind, c.After, c.Before, e.Observed[object.Object].ChangedBy) {
 			switch {
-			case slices.ContainsFunc(known, func(other Field) bool { return overlap(field.Path, other.Path) }):
+			case slices.ContainsFunc(reported, func(other Field) bool { return overlap(field.Path, other.Path) }):
 			case field.Manager != "":
 				edited.Fields = append(edited.Fields, field)
 			default:
 				field.Before, field.After = field.After, field.Before
-				ahead.Fields = append(ahead.Fields, field)
+				unapplied.Fields = append(unapplied.Fields, field)
 			}
 		}
-		findings = append(findings, slices.DeleteFunc([]Finding{edited, ahead}, func(f Finding) bool { return f.Fields == nil })...)
+		for _, finding := range []Finding{edited, unapplied} {
+			if finding.Fields != nil {
+				findings = append(findings, finding)
+			}
+		}
 	}
 	return findings
 }
 
-// remarks are what providers noted, and what would stop a plan.
-func (e Evidence) remarks(objects map[schemas.Address]managed) (findings []Finding) {
+// notesAndProblems turns the providers' notes, and the problems that would stop a plan, into findings.
+func (e Evidence) notesAndProblems(objects map[schemas.Address]managed) (findings []Finding) {
 	for _, note := range e.Live.Notes {
 		object := objects[note.Address]
 		finding := object.finding(Changed, Medium, note.Text) // an edit that no attribute can show

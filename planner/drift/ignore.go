@@ -10,8 +10,8 @@ import (
 // ignoreList holds patterns of the form OBJECT or OBJECT:FIELD.
 type ignoreList []string
 
-// trim takes the ignored fields from a finding, and reports whether anything is left to tell. What could not be
-// read is never ignored, so that no pattern can make a blind check pass for a clean one.
+// trim removes the ignored fields from a finding, and reports whether anything is left of it. An Unreadable finding is
+// never ignored, so that no pattern can make a failed check look clean.
 func (l ignoreList) trim(f *Finding) (kept bool) {
 	if len(l) == 0 || f.Kind == Unreadable {
 		return true
@@ -20,16 +20,16 @@ func (l ignoreList) trim(f *Finding) (kept bool) {
 	if f.Address != (schemas.Address{}) {
 		names = append(names, f.Address.String(), f.Address.Type+"."+f.Address.Name)
 	}
-	picks := func(pattern string) bool {
+	matchesObject := func(pattern string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return name != "" && matches(pattern, name) })
 	}
 	had := len(f.Fields)
 	for _, pattern := range l {
-		// The name of a Kubernetes object may have a colon too.
-		if picks(pattern) {
+		// Try the whole pattern first, since the name of a Kubernetes object may hold a colon.
+		if matchesObject(pattern) {
 			return false
 		}
-		if i := strings.LastIndexByte(pattern, ':'); i >= 0 && picks(pattern[:i]) {
+		if i := strings.LastIndexByte(pattern, ':'); i >= 0 && matchesObject(pattern[:i]) {
 			f.Fields = slices.DeleteFunc(f.Fields, func(field Field) bool {
 				return matches(pattern[i+1:], field.Path) || matches(pattern[i+1:]+".*", field.Path)
 			})
@@ -38,7 +38,8 @@ func (l ignoreList) trim(f *Finding) (kept bool) {
 	return had == 0 || len(f.Fields) > 0
 }
 
-// matches takes * for any text. Nothing else is special, since addresses are full of brackets and slashes.
+// matches reports whether a text fits a pattern, in which * stands for any text. Nothing else is special, since
+// addresses are full of brackets and slashes.
 func matches(pattern, text string) bool {
 	parts := strings.Split(pattern, "*")
 	text, ok := strings.CutPrefix(text, parts[0])

@@ -4,26 +4,26 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// concerning leaves out, on a network that others own, whatever is their business alone.
-func (e Evidence) concerning(survey kinds.Survey) kinds.Survey {
-	// owned holds the IDs of our networks and subnetworks, and the tags and accounts that our machines and rules name.
+// relevantPart returns the part of a survey that can affect the cluster. On a network that Slipway made, that is all of
+// it. On a shared network it leaves out the rules, routes and machines that concern only others.
+func (e Evidence) relevantPart(survey kinds.Survey) kinds.Survey {
+	// owned holds the IDs of our networks and subnetworks, and the tags and accounts of our machines and rules.
 	owned := map[string]bool{}
 	for _, record := range e.Records {
 		switch record.Address.Type {
 		case kinds.NetworkKind.Type, kinds.SubnetworkKind.Type:
 			owned[record.ID] = true
 		case kinds.InstanceKind.Type, kinds.InstanceTemplateKind.Type, kinds.FirewallKind.Type:
-			for _, name := range []string{"tags", "service_account", "source_tags", "target_tags"} {
-				schemas.AnyLeaf(record.Attrs[name], func(leaf schemas.Value) bool {
-					if badge, ok := leaf.(schemas.String); ok {
-						owned[string(badge)] = true
-					}
-					return false
-				})
+			for _, name := range []string{"tags", "source_tags", "target_tags"} {
+				for _, tag := range record.Attrs.Texts(name) {
+					owned[tag] = true
+				}
+			}
+			if account := record.Attrs.Text("service_account"); account != "" {
+				owned[account] = true
 			}
 		}
 	}
@@ -46,9 +46,10 @@ func (e Evidence) concerning(survey kinds.Survey) kinds.Survey {
 	return survey
 }
 
-// routesOthersPods reports whether a route is that of another cluster's node.
+// routesOthersPods reports whether a route leads to the pods of a node of another cluster.
 func (k Kubernetes) routesOthersPods(route kinds.SeenRoute) bool {
-	const widestNode = 22
+	const widestNodeRange = 22 // as a prefix length
 	to, err := netip.ParsePrefix(route.Destination)
-	return err == nil && route.Description == nodeRoute && to.Addr().IsPrivate() && to.Bits() >= widestNode && !to.Overlaps(k.PodRange)
+	return err == nil && route.Description == nodeRouteDescription &&
+		to.Addr().IsPrivate() && to.Bits() >= widestNodeRange && !to.Overlaps(k.PodRange)
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Kubernetes is what tells the cloud controller's work from a person's.
+// Kubernetes holds the facts that tell the cloud controller's rules and routes from those that a person made.
 type Kubernetes struct {
 	PodRange netip.Prefix
-	// Asked says that there is a cluster, and that Services are all of its balanced ones.
+	// Asked says that there is a cluster, and that Services holds all its Services of type LoadBalancer.
 	Asked    bool
 	Services []kinds.BalancedService
 	Err      error
@@ -41,9 +41,11 @@ func Scope(records []schemas.Record) (networks, groups []string) {
 	return slices.Compact(networks), groups
 }
 
+// unmanaged finds the rules, routes and machines on the cluster's networks that neither Slipway nor Kubernetes made.
 func (e Evidence) unmanaged() (findings []Finding) {
 	add := func(kind Kind, severity Severity, name, format string, args ...any) {
-		findings = append(findings, Finding{Kind: kind, Severity: severity, Name: name, Detail: fmt.Sprintf(format, args...)})
+		findings = append(findings,
+			Finding{Kind: kind, Severity: severity, Name: name, Detail: fmt.Sprintf(format, args...)})
 	}
 	if err := e.Kubernetes.Err; err != nil {
 		add(Unreadable, High, "Services", "%v", err)
@@ -54,32 +56,36 @@ func (e Evidence) unmanaged() (findings []Finding) {
 		return asked && (seen.Ours || seen.Err != nil)
 	}
 	for _, survey := range e.Surveys {
-		survey = e.concerning(survey)
+		survey = e.relevantPart(survey)
 		for _, err := range survey.Errs {
 			add(Unreadable, High, path.Base(survey.Network), "%v", err)
 		}
 		project := strings.Split(survey.Network, "/")[1]
 		for _, rule := range survey.Rules {
+			object := schemas.Object{Type: kinds.FirewallKind.Type, ID: rule.ID(project)}
 			switch {
-			case ours(schemas.Object{Type: kinds.FirewallKind.Type, ID: rule.ID(project)}), e.Kubernetes.made(rule):
-			case open(rule):
-				add(Unmanaged, Critical, rule.Name, "a firewall rule, open to the internet, that %s", describe(rule))
+			case ours(object), e.Kubernetes.madeByController(rule):
+			case openToInternet(rule):
+				add(Unmanaged, Critical, rule.Name, "a firewall rule, open to the internet, that %s",
+					describeRule(rule))
 			case rule.Disabled:
-				add(Unmanaged, Low, rule.Name, "a disabled firewall rule that %s", describe(rule))
+				add(Unmanaged, Low, rule.Name, "a disabled firewall rule that %s", describeRule(rule))
 			default:
-				add(Unmanaged, High, rule.Name, "a firewall rule that %s", describe(rule))
+				add(Unmanaged, High, rule.Name, "a firewall rule that %s", describeRule(rule))
 			}
 		}
 		for _, route := range survey.Routes {
-			if !defaultRoute(route) && !cluster.IsPodRoute(route, e.Kubernetes.PodRange) {
-				add(Unmanaged, Medium, route.Name, "a route to %s through %s", route.Destination, path.Base(route.NextHop))
+			if !isDefaultRoute(route) && !cluster.IsPodRoute(route, e.Kubernetes.PodRange) {
+				add(Unmanaged, Medium, route.Name, "a route to %s through %s", route.Destination,
+					path.Base(route.NextHop))
 			}
 		}
 		for _, m := range survey.Machines {
 			switch {
 			case ours(m.Object):
 			case m.PublicIP:
-				add(Unmanaged, High, path.Base(m.ID), "a machine (%s) in %s, with a public address", m.MachineType, m.Zone)
+				add(Unmanaged, High, path.Base(m.ID), "a machine (%s) in %s, with a public address",
+					m.MachineType, m.Zone)
 			default:
 				add(Unmanaged, Medium, path.Base(m.ID), "a machine (%s) in %s", m.MachineType, m.Zone)
 			}
@@ -88,7 +94,7 @@ func (e Evidence) unmanaged() (findings []Finding) {
 	return findings
 }
 
-func describe(rule kinds.Firewall) string {
+func describeRule(rule kinds.Firewall) string {
 	verb, traffic := "allows", rule.Allow
 	if len(traffic) == 0 {
 		verb, traffic = "denies", rule.Deny
@@ -99,45 +105,50 @@ func describe(rule kinds.Firewall) string {
 	list := func(fallback string, lists ...[]string) string {
 		return cmp.Or(strings.Join(slices.Sorted(slices.Values(slices.Concat(lists...))), ", "), fallback)
 	}
-	from, to := list("anywhere", rule.SourceRanges, rule.SourceTags, rule.SourceServiceAccounts), list("every machine", rule.TargetTags, rule.TargetServiceAccounts)
+	from := list("anywhere", rule.SourceRanges, rule.SourceTags, rule.SourceServiceAccounts)
+	to := list("every machine", rule.TargetTags, rule.TargetServiceAccounts)
 	if rule.Direction == "EGRESS" {
 		from, to = to, list("anywhere", rule.DestinationRanges)
 	}
 	return verb + " from " + from + " to " + to
 }
 
-// internet reports whether a range is so much of the public internet that nobody can know who is in it.
-func internet(cidr string) bool {
+// isInternet reports whether a range is so much of the public internet that nobody can know who is in it.
+func isInternet(cidr string) bool {
 	p, err := netip.ParsePrefix(cidr)
 	return err == nil && (p.Bits() < 8 && p.Addr().Is4() || p.Bits() <= 8 && !p.Addr().IsPrivate())
 }
 
-func open(rule kinds.Firewall) bool {
-	return rule.Direction != "EGRESS" && !rule.Disabled && len(rule.Allow) > 0 && slices.ContainsFunc(rule.SourceRanges, internet)
+func openToInternet(rule kinds.Firewall) bool {
+	return rule.Direction != "EGRESS" &&
+		!rule.Disabled && len(rule.Allow) > 0 && slices.ContainsFunc(rule.SourceRanges, isInternet)
 }
 
-// rateRule sets the severity of an edit to a firewall rule.
-func rateRule(f *Finding, live schemas.Attrs) {
-	if !slices.ContainsFunc(f.Fields, func(field Field) bool { return field.Path != "description" && field.Path != "logging" }) {
+// rateFirewallEdit sets the severity of an edit to a firewall rule.
+func rateFirewallEdit(f *Finding, live schemas.Attrs) {
+	affectsTraffic := func(field Field) bool { return field.Path != "description" && field.Path != "logging" }
+	if !slices.ContainsFunc(f.Fields, affectsTraffic) {
 		return
 	}
 	f.Severity = High
-	if rule, err := schemas.Decode[kinds.Firewall](live); err == nil && open(rule) {
+	if rule, err := schemas.Decode[kinds.Firewall](live); err == nil && openToInternet(rule) {
 		f.Severity, f.Detail = Critical, "it is open to the internet"
 	}
 }
 
-// nodeRoute is how the cloud controller describes its routes.
-const nodeRoute = "k8s-node-route"
+// nodeRouteDescription is how the cloud controller describes its routes.
+const nodeRouteDescription = "k8s-node-route"
 
 var (
 	serviceRuleName  = regexp.MustCompile(`^k8s-fw-a[0-9a-f]{31}$`)
 	defaultRouteName = regexp.MustCompile(`^default-route-[0-9a-f]{16}$`)
 )
 
-// made reports whether a rule is the cloud controller's. The more a rule lets in, the more proof it takes.
-func (k Kubernetes) made(rule kinds.Firewall) bool {
-	if rule.Direction == "EGRESS" || len(rule.Allow) == 0 || len(rule.SourceRanges) == 0 || len(rule.SourceTags)+len(rule.SourceServiceAccounts) > 0 {
+// madeByController reports whether the cloud controller made a rule. A name and a description are easy to copy, so a
+// rule that is open to the internet must also match a public Service, if the cluster could be asked.
+func (k Kubernetes) madeByController(rule kinds.Firewall) bool {
+	onlyFromRanges := len(rule.SourceRanges) > 0 && len(rule.SourceTags)+len(rule.SourceServiceAccounts) == 0
+	if rule.Direction == "EGRESS" || len(rule.Allow) == 0 || !onlyFromRanges {
 		return false
 	}
 	if cluster.IsProbeRule(rule) {
@@ -147,18 +158,19 @@ func (k Kubernetes) made(rule kinds.Firewall) bool {
 	switch {
 	case service == "", !strings.HasPrefix(rule.Name, "k8s-"):
 		return false
-	case !open(rule):
+	case !openToInternet(rule):
 		return true
 	case !k.Asked:
 		return serviceRuleName.MatchString(rule.Name)
 	}
 	return slices.ContainsFunc(k.Services, func(s kinds.BalancedService) bool {
-		return s.Name == service && (len(s.SourceRanges) == 0 || slices.ContainsFunc(s.SourceRanges, internet)) && serves(s, rule.Allow)
+		public := len(s.SourceRanges) == 0 || slices.ContainsFunc(s.SourceRanges, isInternet)
+		return s.Name == service && public && hasPorts(s, rule.Allow)
 	})
 }
 
-// serves reports whether a Service has every port of some traffic.
-func serves(service kinds.BalancedService, traffic []kinds.Traffic) bool {
+// hasPorts reports whether a Service has every port of the traffic.
+func hasPorts(service kinds.BalancedService, traffic []kinds.Traffic) bool {
 	for _, t := range traffic {
 		if len(t.Ports) == 0 {
 			return false
@@ -177,7 +189,8 @@ func serves(service kinds.BalancedService, traffic []kinds.Traffic) bool {
 	return true
 }
 
-// defaultRoute reports whether a route is the one to the internet that Google gives a new network.
-func defaultRoute(route kinds.SeenRoute) bool {
-	return defaultRouteName.MatchString(route.Name) && path.Base(route.NextHop) == "default-internet-gateway" && strings.HasSuffix(route.Destination, "/0")
+// isDefaultRoute reports whether a route is the one to the internet that Google gives a new network.
+func isDefaultRoute(route kinds.SeenRoute) bool {
+	return defaultRouteName.MatchString(route.Name) &&
+		path.Base(route.NextHop) == "default-internet-gateway" && strings.HasSuffix(route.Destination, "/0")
 }

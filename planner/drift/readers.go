@@ -1,7 +1,6 @@
 package drift
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,8 +9,9 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Guarded returns the places whose readers matter. The spec says who reads each of the secrets. Of the shared ones,
-// which are the buckets and the project, state keeps the readers that the last apply found.
+// Guarded returns the places whose readers a drift check watches. The readers of the secrets are compared with the
+// spec. The shared places are the buckets and the project, whose readers are compared with those that the last apply
+// recorded.
 func Guarded(records []schemas.Record, project, stateBucket string) (secrets, shared []string) {
 	buckets := map[string]bool{"gs://" + stateBucket: true}
 	for _, record := range records {
@@ -29,47 +29,52 @@ func Guarded(records []schemas.Record, project, stateBucket string) (secrets, sh
 	return secrets, shared
 }
 
-// newReaders are those who can read a key, a backup or the state, and whom neither the spec nor the last apply knew.
+// newReaders finds who can read a key, a backup or the state, and is known neither to the spec nor to the last apply.
 func (e Evidence) newReaders() (findings []Finding) {
 	known, secrets := map[string][]string{}, map[string]managed{}
+	expect := func(place, principal, role string) { known[place] = append(known[place], principal+" "+role) }
 	for _, c := range e.Live.Changes {
 		for _, attrs := range []schemas.Attrs{c.Before, c.After} {
 			switch c.Kind {
 			case kinds.SecretKind:
-				secret := subject(c)
-				members := attrs.List("readers")
-				for _, member := range members {
-					known[secret.ID] = append(known[secret.ID], fmt.Sprint(member, " roles/secretmanager.secretAccessor"))
+				secret := managedOf(c)
+				for _, principal := range attrs.Texts("readers") {
+					expect(secret.ID, principal, kinds.SecretReaderRole)
 				}
 				secrets[secret.ID] = secret
 			case kinds.BucketGrantKind:
-				known["gs://"+attrs.Text("bucket")] = append(known["gs://"+attrs.Text("bucket")], attrs.Text("member")+" "+attrs.Text("role"))
+				expect("gs://"+attrs.Text("bucket"), attrs.Text("member"), attrs.Text("role"))
 			case kinds.GrantKind:
-				known[attrs.Text("on")] = append(known[attrs.Text("on")], attrs.Text("member")+" "+attrs.Text("role"))
+				expect(attrs.Text("on"), attrs.Text("member"), attrs.Text("role"))
 			}
 		}
 	}
 	for _, readers := range e.Readers {
 		secret, isSecret := secrets[readers.Place]
 		former, compared := e.FormerReaders[readers.Place]
-		finding := Finding{Kind: Changed, Severity: High, Name: readers.Place, Detail: "it has new readers since the last apply"}
+		finding := Finding{Kind: Changed, Severity: High, Name: readers.Place}
+		finding.Detail = "it has new readers since the last apply"
 		if isSecret {
 			finding = secret.finding(Changed, High, "it has readers that the spec does not name")
 		}
+		expected := slices.Concat(known[readers.Place], former)
 		for _, grant := range readers.Grants {
-			if !slices.ContainsFunc(slices.Concat(known[readers.Place], former), func(other string) bool { return strings.EqualFold(other, grant) }) {
-				member, role, _ := strings.Cut(grant, " ")
-				// An ignore pattern splits at a colon.
-				finding.Fields = append(finding.Fields, Field{Path: "readers." + member[strings.LastIndexByte(member, ':')+1:], After: schemas.String(role)})
+			if !slices.ContainsFunc(expected, func(other string) bool { return strings.EqualFold(other, grant) }) {
+				principal, role, _ := strings.Cut(grant, " ")
+				// Leave out a prefix such as "user:", since an ignore pattern splits at its last colon.
+				name := principal[strings.LastIndexByte(principal, ':')+1:]
+				finding.Fields = append(finding.Fields, Field{Path: "readers." + name, After: schemas.String(role)})
 			}
 		}
 		switch {
 		case readers.Err != nil:
 			finding.Kind, finding.Detail = Unreadable, readers.Err.Error()
 		case readers.Denied:
-			finding.Kind, finding.Severity, finding.Detail = Skipped, Info, "not checked: this identity may not see who reads it"
+			finding.Kind, finding.Severity = Skipped, Info
+			finding.Detail = "not checked: this identity may not see who reads it"
 		case !isSecret && !compared:
-			finding = Finding{Kind: Skipped, Severity: Info, Name: readers.Place, Detail: "not checked: no apply has noted who reads it"}
+			finding.Kind, finding.Severity, finding.Fields = Skipped, Info, nil
+			finding.Detail = "not checked: no apply has noted who reads it"
 		case finding.Fields == nil:
 			continue
 		}

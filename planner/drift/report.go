@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Kind is what sort of thing was found.
+// Kind is the category of a finding.
 type Kind string
 
 // The kinds.
@@ -26,7 +26,7 @@ const (
 // Severity is how soon someone should look.
 type Severity string
 
-// The severities. Critical is kept for a rule that was opened to the internet by hand.
+// The severities. Critical is only for a firewall rule that was opened to the internet by hand.
 const (
 	Critical Severity = "critical"
 	High     Severity = "high"
@@ -68,7 +68,7 @@ type Report struct {
 	Cluster, Project string
 	Time             time.Time
 	Findings         []Finding
-	// Ignored counts the findings that the ignore list took away.
+	// Ignored counts the findings that the ignore list removed.
 	Ignored int
 	// Applying says that nothing was compared, because an apply ran meanwhile.
 	Applying bool
@@ -76,13 +76,14 @@ type Report struct {
 	FailOn []Kind
 }
 
-// Interrupt replaces the findings with the news that an apply is at work.
+// Interrupt replaces the findings with one that says that an apply is running.
 func (r *Report) Interrupt(detail string) {
 	r.Applying, r.Ignored = true, 0
-	r.Findings = []Finding{{Kind: Skipped, Severity: Info, Name: r.Cluster, Detail: detail + ", so nothing was compared"}}
+	detail += ", so nothing was compared"
+	r.Findings = []Finding{{Kind: Skipped, Severity: Info, Name: r.Cluster, Detail: detail}}
 }
 
-// Fail replaces the findings with the reason why there can be none.
+// Fail replaces the findings with the error that stopped the check.
 func (r *Report) Fail(cause error) {
 	r.Ignored = 0
 	r.Findings = []Finding{{Kind: Unreadable, Severity: High, Name: r.Cluster, Detail: cause.Error()}}

@@ -18,7 +18,7 @@ var nonReaderRoles = []string{
 
 // On a project, these roles read every secret, or every bucket's objects.
 var (
-	secretReaderRoles = []string{"roles/owner", "roles/secretmanager.admin", readerRole}
+	secretReaderRoles = []string{"roles/owner", "roles/secretmanager.admin", kinds.SecretReaderRole}
 	objectReaderRoles = []string{
 		"roles/owner", "roles/editor", "roles/viewer",
 		"roles/storage.admin", "roles/storage.objectAdmin", "roles/storage.objectUser", "roles/storage.objectViewer",

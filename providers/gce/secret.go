@@ -14,8 +14,6 @@ func init() {
 	register(kinds.SecretKind, func(*Provider) handler { return secrets{} })
 }
 
-const readerRole = "roles/secretmanager.secretAccessor"
-
 // secrets handles the secrets of Secret Manager, which have the owner's mark as labels.
 type secrets struct{}
 
@@ -39,7 +37,7 @@ func (secrets) observe(ctx context.Context, v *view, q schemas.Query) (seen sche
 			return seen, err
 		}
 		secret.Readers = slices.DeleteFunc(known.Readers, func(principal string) bool {
-			return !hasRole(policy, readerRole, principal)
+			return !hasRole(policy, kinds.SecretReaderRole, principal)
 		})
 	}
 	ours, mark := v.owner.ownsLabels(live.Labels), markOfLabels(live.Labels)
@@ -126,7 +124,7 @@ func setReaders(ctx context.Context, s *step) (schemas.Attrs, error) {
 	}
 	if len(before.Readers)+len(want.Readers) > 0 {
 		removed := without(before.Readers, want.Readers)
-		if err := s.editPolicy(ctx, s.secretPolicy(s.ID), readerRole, want.Readers, removed); err != nil {
+		if err := s.editPolicy(ctx, s.secretPolicy(s.ID), kinds.SecretReaderRole, want.Readers, removed); err != nil {
 			return nil, err
 		}
 	}

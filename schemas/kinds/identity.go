@@ -59,3 +59,6 @@ type Secret struct {
 
 // ID implements schemas.Config.
 func (s Secret) ID(project string) string { return "projects/" + project + "/secrets/" + s.Name }
+
+// SecretReaderRole is the role that a Secret's Readers have on it.
+const SecretReaderRole = "roles/secretmanager.secretAccessor"
