@@ -9,26 +9,27 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-func offersOf(m schemas.Attrs, zone string) (offers []kinds.Offer) {
-	if name := m.Text("machine_type"); name != "" {
+// offersOf returns the machine type and the GPU type that an instance or a template needs in a zone.
+func offersOf(machine schemas.Attrs, zone string) (offers []kinds.Offer) {
+	if name := machine.Text("machine_type"); name != "" {
 		offers = append(offers, kinds.Offer{Zone: zone, Name: name})
 	}
-	if name := m.Text("gpu_type"); name != "" {
+	if name := machine.Text("gpu_type"); name != "" {
 		offers = append(offers, kinds.Offer{Zone: zone, Name: name, GPU: true})
 	}
 	return offers
 }
 
-// fleet is an instance or a managed group that the plan gives new machines, or lets have more.
+// fleet is an instance, or a managed group, for which a plan needs new machines or allows more.
 type fleet struct {
 	block, zone   string
 	before, after schemas.Attrs
-	// has machines run now, wants run after the plan, and most may ever run.
-	has, wants, most int64
-	// surge is the machines that a rollout adds for a while.
+	// These count the machines: now, after the plan, and at the autoscaler's limit.
+	current, planned, maxSize int64
+	// surge counts the extra machines of this plan's rollout. A pool's surge is counted in one of its fleets only.
 	surge int64
-	// spare is the surge of any rollout, in this plan or a later one. One fleet of a pool has it all.
-	spare int64
+	// futureSurge is the same for any rollout, in this plan or a later one.
+	futureSurge int64
 }
 
 func regionOf(zone string) string { return zone[:max(strings.LastIndex(zone, "-"), 0)] }
@@ -36,7 +37,8 @@ func regionOf(zone string) string { return zone[:max(strings.LastIndex(zone, "-"
 func (f fleet) region() string { return regionOf(f.zone) }
 
 func fleetsOf(plan *planner.Plan) (fleets []fleet) {
-	wanted, live, surges := map[schemas.Address]schemas.Attrs{}, map[string]schemas.Attrs{}, map[schemas.Address]int64{}
+	// The templates: those that the spec wants by address, and those that exist by ID.
+	wanted, live := map[schemas.Address]schemas.Attrs{}, map[string]schemas.Attrs{}
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.InstanceTemplateKind {
 			if live[c.BeforeID] = c.Before; c.Resource != nil {
@@ -51,17 +53,18 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 		}
 		return c.Resource.DependsOn[i]
 	}
-	spares := map[schemas.Address]int64{}
+	// A pool and its groups share a template, so that is the key.
+	surges, futureSurges := map[schemas.Address]int64{}, map[schemas.Address]int64{}
 	for _, c := range plan.Changes {
-		if c.Kind == kinds.NodePoolKind && makes(c) {
-			spares[templateOf(c)] = c.After.Int("max_surge")
+		if c.Kind == kinds.NodePoolKind && writes(c) {
+			futureSurges[templateOf(c)] = c.After.Int("max_surge")
 			if c.Action == schemas.Update {
 				surges[templateOf(c)] = c.After.Int("max_surge")
 			}
 		}
 	}
 	for _, c := range plan.Changes {
-		if !makes(c) {
+		if !writes(c) {
 			continue
 		}
 		f := fleet{block: c.Block, zone: c.After.Text("zone")}
@@ -69,43 +72,45 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 		stays := c.Before.Text("zone") == f.zone
 		switch c.Kind {
 		case kinds.InstanceKind:
-			f.after, f.wants, f.most = c.After, 1, 1
+			f.after, f.planned, f.maxSize = c.After, 1, 1
 			if c.Before != nil && regionOf(c.Before.Text("zone")) == f.region() {
-				f.before, f.has = c.Before, 1
+				f.before, f.current = c.Before, 1
 			}
-			if c.Action == schemas.Update && !f.reshaped() {
+			if c.Action == schemas.Update && !f.usageChanges() {
 				continue
 			}
 		case kinds.ManagedGroupKind:
-			f.after, f.wants = wanted[templateOf(c)], c.After.Int("size")
-			if f.most = max(f.wants, c.After.Int("max_size")); stays && !c.CreateFirst {
-				f.before, f.has = live[c.Before.Text("template")], c.Before.Int("size")
+			f.after, f.planned = wanted[templateOf(c)], c.After.Int("size")
+			if f.maxSize = max(f.planned, c.After.Int("max_size")); stays && !c.CreateFirst {
+				f.before, f.current = live[c.Before.Text("template")], c.Before.Int("size")
 			}
-			if f.has > 0 && !schemas.Equal(c.Before["template"], c.After["template"]) {
-				f.surge, surges[templateOf(c)] = surges[templateOf(c)], 0 // it is the whole pool's
-			} else if f.wants <= f.has && f.most <= max(f.has, c.Before.Int("max_size")) && !f.reshaped() {
+			grows := f.planned > f.current || f.maxSize > max(f.current, c.Before.Int("max_size"))
+			if f.current > 0 && !schemas.Equal(c.Before["template"], c.After["template"]) {
+				f.surge, surges[templateOf(c)] = surges[templateOf(c)], 0
+			} else if !grows && !f.usageChanges() {
 				continue
 			}
-			if f.most > 0 {
-				f.spare, spares[templateOf(c)] = spares[templateOf(c)], 0
+			if f.maxSize > 0 {
+				f.futureSurge, futureSurges[templateOf(c)] = futureSurges[templateOf(c)], 0
 			}
 		default:
 			continue
 		}
-		if f.most > 0 {
+		if f.maxSize > 0 {
 			fleets = append(fleets, f)
 		}
 	}
 	return fleets
 }
 
-func (f fleet) reshaped() bool {
-	return slices.ContainsFunc([]string{"machine_type", "gpu_type", "gpus", "boot_disk_gb", "public_ip", "stopped"}, func(name string) bool {
-		return !schemas.Equal(f.before[name], f.after[name])
-	})
+// usageChanges reports whether each machine will count differently against quota.
+func (f fleet) usageChanges() bool {
+	names := []string{"machine_type", "gpu_type", "gpus", "boot_disk_gb", "public_ip", "stopped"}
+	return slices.ContainsFunc(names, func(name string) bool { return !schemas.Equal(f.before[name], f.after[name]) })
 }
 
-func offered(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding) {
+// checkOffers finds the machine types and GPU types that a zone does not have.
+func checkOffers(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding) {
 	for _, f := range fleetsOf(plan) {
 		for _, offer := range offersOf(f.after, f.zone) {
 			if answer, read := capacity.Offers[offer]; !read || answer.Exists {
@@ -116,7 +121,8 @@ func offered(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding) {
 				check, collection = schemas.GPUType, "accelerator-types"
 			}
 			findings = append(findings, failure(check,
-				"%s wants %s, which %s does not offer: choose another type, or a zone from `gcloud compute %s list --filter name=%[2]s`",
+				"%s wants %s, which %s does not offer: "+
+					"choose another type, or a zone from `gcloud compute %s list --filter name=%[2]s`",
 				f.block, offer.Name, offer.Zone, collection))
 		}
 	}

@@ -15,28 +15,34 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// podSecurity judges the pods of an object that changes, or whose namespace's level does.
+// podSecurity finds whether Pod Security admission would reject an object's pods. It looks only at an object that the
+// plan writes, or whose namespace gets another level.
 func (c *clusterView) podSecurity(o object) []Finding {
 	var settings spec.PodSecurity
 	if cp := c.controlPlane; cp != nil {
-		if settings = cp.PodSecurity; slices.Contains(cp.Admission.Disable, "PodSecurity") || o.Namespace == "kube-system" {
+		settings = cp.PodSecurity
+		if slices.Contains(cp.Admission.Disable, "PodSecurity") || o.Namespace == "kube-system" {
 			return nil
 		}
 	}
 	labels, relabelled := c.labelsOf(o.Namespace)
-	if labels == nil || o.Custom() || !makes(o.Change) && !relabelled || slices.Contains(settings.ExemptNamespaces, o.Namespace) {
+	exempt := slices.Contains(settings.ExemptNamespaces, o.Namespace)
+	if labels == nil || exempt || o.Custom() || !writes(o.Change) && !relabelled {
 		return nil
 	}
-	typed, _, _ := builtin.Decode(schemas.Reveal(o.manifest).(tree))
+	typed, _, _ := builtin.Decode(schemas.Reveal(o.manifest).(schemas.Map))
 	pods, runs := validate.PodsOf(typed)
-	if class := pods.Spec.RuntimeClassName; !runs || class != nil && slices.Contains(settings.ExemptRuntimeClasses, *class) {
+	class := pods.Spec.RuntimeClassName
+	if !runs || class != nil && slices.Contains(settings.ExemptRuntimeClasses, *class) {
 		return nil
 	}
 	fallback := api.LevelVersion{Level: api.Level(cmp.Or(settings.Enforce, "privileged"))}
-	fallback.Version, _ = api.ParseVersion(cmp.Or(settings.Version, api.VersionLatest)) // the spec has checked it
-	levels, _ := api.PolicyToEvaluate(labels, api.Policy{Enforce: fallback})            // the server refuses a bad label
+	// Neither error matters: the spec has checked the version, and the server refuses a bad label.
+	fallback.Version, _ = api.ParseVersion(cmp.Or(settings.Version, api.VersionLatest))
+	levels, _ := api.PolicyToEvaluate(labels, api.Policy{Enforce: fallback})
 	judge := func(level api.Level) policy.AggregateCheckResult {
-		return policy.AggregateCheckResults(c.evaluator().EvaluatePod(api.LevelVersion{Level: level, Version: levels.Enforce.Version}, &pods.ObjectMeta, &pods.Spec))
+		standard := api.LevelVersion{Level: level, Version: levels.Enforce.Version}
+		return policy.AggregateCheckResults(c.evaluator().EvaluatePod(standard, &pods.ObjectMeta, &pods.Spec))
 	}
 	verdict := judge(levels.Enforce.Level)
 	if verdict.Allowed {
@@ -50,9 +56,9 @@ func (c *clusterView) podSecurity(o object) []Finding {
 	if schemas.HasSecret(o.manifest) {
 		why = verdict.ForbiddenReason()
 	}
-	// A webhook may add what the level restricted asks for, and who creates the pods may be exempt.
+	// A webhook may add the fields that the restricted level requires, and the user who creates the pods may be exempt.
 	unsure := enough == api.LevelBaseline && c.mutates("", "pods") || len(settings.ExemptUsers) > 0
-	return []Finding{o.finding(schemas.PodSecurity, unsure || pods.Idle || !makes(o.Change),
+	return []Finding{o.finding(schemas.PodSecurity, unsure || pods.Idle || !writes(o.Change),
 		"Pod Security %q rejects its new pods for %s: change the pods, or give the Namespace %s the label %s: %s",
 		levels.Enforce.Level, why, o.Namespace, api.EnforceLevelLabel, enough)}
 }
@@ -62,7 +68,7 @@ func (c *clusterView) newEvaluator() policy.Evaluator {
 	if c.minor > 0 {
 		emulated = new(api.MajorMinorVersion(1, int(c.minor)))
 	}
-	evaluator, _ := policy.NewEvaluator(policy.DefaultChecks(), emulated) // it fails only for checks that are not its own
+	evaluator, _ := policy.NewEvaluator(policy.DefaultChecks(), emulated) // the default checks are valid
 	return evaluator
 }
 
@@ -74,7 +80,8 @@ func (c *clusterView) labelsOf(name string) (labels map[string]string, relabelle
 	}
 	labels = map[string]string{}
 	maps.Copy(labels, c.Labels[name])
-	before, after := labelsIn(declared.Before), labelsIn(declared.After)
+	before := kinds.ManifestOf(declared.Before).Map("metadata", "labels")
+	after := kinds.ManifestOf(declared.After).Map("metadata", "labels")
 	for _, key := range []string{api.EnforceLevelLabel, api.EnforceVersionLabel} {
 		if before[key] != nil {
 			delete(labels, key)
@@ -87,10 +94,4 @@ func (c *clusterView) labelsOf(name string) (labels map[string]string, relabelle
 		relabelled = relabelled || !schemas.Equal(before[key], after[key])
 	}
 	return labels, relabelled
-}
-
-func labelsIn(attrs schemas.Attrs) tree {
-	metadata, _ := kinds.ManifestOf(attrs)["metadata"].(tree)
-	labels, _ := metadata["labels"].(tree)
-	return labels
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // Severity is how much attention a risk deserves.
@@ -23,7 +24,7 @@ const (
 
 var severities = []Severity{High, Medium, Low}
 
-// Risk is one thing about one change.
+// Risk is something about one change that a reviewer must not miss.
 type Risk struct {
 	// Code is stable, so policies may rely on it.
 	Code     string          `json:"code"`
@@ -34,33 +35,33 @@ type Risk struct {
 	Text string `json:"text"`
 }
 
-// Destructive reports whether the risk says only that an object goes, or may not.
+// Destructive reports whether the risk is about a deletion, a replacement, lost data or a refused change.
 func (r Risk) Destructive() bool {
 	return slices.ContainsFunc(destruction, func(one rule) bool { return one.code == r.Code })
 }
 
-// rule finds one sort of risk. Its check returns the sentence, or "".
+// rule finds one sort of risk. Its check returns the text of the risk, or "" if the change does not have it.
 type rule struct {
 	code     string
 	severity Severity
 	// kind is nil for a rule about every kind.
 	kind  *schemas.Kind
 	check func(change) string
-	// routine says when the risk is an ordinary part of running a cluster, which makes it Low.
+	// routine reports whether the risk is an ordinary part of running a cluster, which makes it Low.
 	routine func(change) bool
 }
 
 var rules = slices.Concat(destruction, disruption, exposure, privilege)
 
-// change is a change that does something, with what it takes the whole plan to know.
+// change is a planned change, with the facts about the whole plan that rules need.
 type change struct {
 	*planner.Change
-	members members
+	controlPlane machineCounts
 }
 
-// Assess returns the risks of a plan, the gravest first.
+// Assess returns the risks of a plan, the most severe first.
 func Assess(plan *planner.Plan) []Risk {
-	risks, counted := []Risk{}, countMembers(plan)
+	risks, counted := []Risk{}, countControlPlane(plan)
 	for _, planned := range plan.Changes {
 		if planned.Action == schemas.NoOp && planned.Blocked == "" {
 			continue
@@ -89,13 +90,13 @@ func Assess(plan *planner.Plan) []Risk {
 	return risks
 }
 
-// builtIn reports whether the change comes from what Slipway itself puts into every cluster.
+// builtIn reports whether the change belongs to the control plane or an addon, whose objects Slipway writes.
 func builtIn(c change) bool {
 	blockType, _, _ := strings.Cut(c.Block, ".")
 	return blockType == "control_plane" || blockType == "addon"
 }
 
-func newBuiltIn(c change) bool { return builtIn(c) && c.Action == schemas.Create }
+func createsBuiltIn(c change) bool { return builtIn(c) && c.Action == schemas.Create }
 
 func when(holds bool, text string) string {
 	if holds {
@@ -104,8 +105,8 @@ func when(holds bool, text string) string {
 	return ""
 }
 
-// gains makes a check of a function that lists what an object exposes or allows. It reports what is new.
-func gains(sentence string, list func(schemas.Attrs) []string) func(change) string {
+// reportNew returns a check that lists what an object exposes or allows, before and after, and reports what is new.
+func reportNew(sentence string, list func(schemas.Attrs) []string) func(change) string {
 	return func(c change) string {
 		fresh := without(list(c.After), list(c.Before))
 		return when(len(fresh) > 0, fmt.Sprintf(sentence, schemas.Some(fresh)))
@@ -116,45 +117,40 @@ func without(items, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(others, item) })
 }
 
-// at walks down a tree. Values may be unknown or secret, so a typed configuration could not hold them.
-func at(v schemas.Value, path ...string) schemas.Value {
-	for _, key := range path {
-		object, _ := v.(schemas.Map)
-		if attrs, ok := v.(schemas.Attrs); ok {
-			object = attrs
-		}
-		v = object[key]
+// describe returns the value at a path as a risk's sentence shows it, or "" if there is none. Unlike Map.Text it
+// keeps numbers, and unknown and secret values, so that a risk is not missed because one of its values is hidden.
+func describe(m schemas.Map, path ...string) string {
+	if v := m.At(path...); v != nil {
+		return fmt.Sprint(v)
 	}
-	return v
+	return ""
 }
 
-func items(v schemas.Value, path ...string) schemas.List {
-	list, _ := at(v, path...).(schemas.List)
-	return list
-}
-
-func text(v schemas.Value, path ...string) string {
-	if v = at(v, path...); v == nil {
-		return ""
-	}
-	return fmt.Sprint(v)
-}
-
-func texts(v schemas.Value, path ...string) (out []string) {
-	for _, item := range items(v, path...) {
-		out = append(out, text(item))
+// describeAll is describe for each item of a list.
+func describeAll(m schemas.Map, path ...string) (out []string) {
+	for _, item := range m.List(path...) {
+		out = append(out, when(item != nil, fmt.Sprint(item)))
 	}
 	return out
 }
 
+// itemsOf is Map.Items, but keeps a nil map for each item that is unknown or secret as a whole.
+func itemsOf(m schemas.Map, path ...string) (items []schemas.Map) {
+	for _, item := range m.List(path...) {
+		fields, _ := item.(schemas.Map)
+		items = append(items, fields)
+	}
+	return items
+}
+
 // manifestOf returns a Kubernetes object's manifest if it is of one of these kinds.
-func manifestOf(attrs schemas.Attrs, of ...string) schemas.Value {
-	if slices.Contains(of, text(attrs, "manifest", "kind")) {
-		return attrs["manifest"]
+func manifestOf(attrs schemas.Attrs, of ...string) schemas.Map {
+	if slices.Contains(of, attrs.Text("manifest", "kind")) {
+		return kinds.ManifestOf(attrs)
 	}
 	return nil
 }
 
-func isMember(c *planner.Change) bool {
+func isControlPlaneMachine(c *planner.Change) bool {
 	return cluster.ControlPlaneMachine(c.Address, c.Block)
 }

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,21 +33,22 @@ func versionOf(attrs schemas.Attrs) (v version, found bool) {
 	return v, true
 }
 
-// skew goes by state, since etcd's data outlives a machine that was deleted.
-func skew(plan *planner.Plan, records []schemas.Record) (findings []Finding) {
-	var settled string // the version that the control plane last was whole on
+// checkSkew refuses to take the control plane back a version, or past a minor version. It reads the present version
+// from state, since etcd's data outlives a deleted machine.
+func checkSkew(plan *planner.Plan, records []schemas.Record) (findings []Finding) {
+	var settled string // the last version that every control-plane machine ran
 	for _, record := range records {
 		if record.Address.Type == kinds.ControlPlaneKind.Type {
 			settled = record.Attrs.Text("version")
 		}
 	}
 	for _, c := range plan.Changes {
-		if !makes(c) || !cluster.ControlPlaneMachine(c.Address, c.Block) {
+		if !writes(c) || !cluster.ControlPlaneMachine(c.Address, c.Block) {
 			continue
 		}
 		to, wanted := versionOf(c.After)
 		for _, record := range records {
-			// A member whose creation was never seen through has written nothing that a version could depend on.
+			// A machine without a uid was never created in full, so it has written no data of any version.
 			if !cluster.ControlPlaneMachine(record.Address, record.Block) || record.Attrs.Text("uid") == "" {
 				continue
 			}
@@ -61,26 +61,31 @@ func skew(plan *planner.Plan, records []schemas.Record) (findings []Finding) {
 			}
 			switch {
 			case to.text == settled:
-				findings = append(findings, Finding{Check: schemas.VersionSkew, Warning: true, Text: fmt.Sprintf(
-					"this undoes an unfinished upgrade to %s; if every member has run a newer etcd meanwhile, it takes `slipway restore`", from.text)})
+				findings = append(findings, warning(schemas.VersionSkew,
+					"this undoes an unfinished upgrade to %s; "+
+						"if every member has run a newer etcd meanwhile, it takes `slipway restore`", from.text))
 			case to.minor > from.minor+1:
 				findings = append(findings, failure(schemas.VersionSkew,
-					"the control plane is at %s, and %s skips a minor version: apply a 1.%d first", from.text, to.text, from.minor+1))
+					"the control plane is at %s, and %s skips a minor version: apply a 1.%d first",
+					from.text, to.text, from.minor+1))
 			case slices.Compare([]int{to.minor, to.patch}, []int{from.minor, from.patch}) < 0:
 				findings = append(findings, failure(schemas.VersionSkew,
-					"the control plane is at %s, and %s goes back: set kubernetes_version to %[1]s or later", from.text, to.text))
+					"the control plane is at %s, and %s goes back: set kubernetes_version to %[1]s or later",
+					from.text, to.text))
 			}
 		}
 	}
 	return findings
 }
 
-// staleChecksums finds the pins that stay although the version changes. A member would go down, and refuse its download.
+// staleChecksums finds the pinned checksums that stay the same although the version changes. A control-plane machine
+// would restart and then refuse its download.
 func staleChecksums(before, after schemas.Attrs) (findings []Finding) {
 	for _, pin := range checksumLine.FindAllStringSubmatch(metadataOf(after)["kube-env"], -1) {
 		if strings.Contains(metadataOf(before)["kube-env"], pin[0]) {
 			findings = append(findings, failure(schemas.VersionSkew,
-				"kubernetes_version changes, and the checksum of %s does not: give the new version's in control_plane.downloads", strings.ToLower(pin[1])))
+				"kubernetes_version changes, and the checksum of %s does not: "+
+					"give the new version's in control_plane.downloads", strings.ToLower(pin[1])))
 		}
 	}
 	return findings

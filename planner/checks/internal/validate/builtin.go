@@ -18,17 +18,17 @@ import (
 	"github.com/slipway-dev/slipway/schemas/builtin"
 )
 
-// BuiltIn checks a manifest of one of Kubernetes' own kinds. Of any other it says nothing.
-func BuiltIn(manifest tree) (problems []Problem) {
-	revealed := schemas.Reveal(manifest).(tree)
+// BuiltIn checks a manifest of one of Kubernetes' own kinds. It finds no problem in any other kind.
+func BuiltIn(manifest schemas.Map) (problems []Problem) {
+	revealed := schemas.Reveal(manifest).(schemas.Map)
 	object, unknown, err := builtin.Decode(revealed)
 	if err != nil {
-		alone := func(value schemas.Value) tree {
-			part := value.(tree)
+		alone := func(value schemas.Value) schemas.Map {
+			part := value.(schemas.Map)
 			part["apiVersion"], part["kind"] = manifest["apiVersion"], manifest["kind"]
 			return part
 		}
-		return discreet(manifest, misfits("", revealed, alone))
+		return hideSensitive(manifest, typeErrors("", revealed, alone))
 	}
 	if object == nil {
 		return nil
@@ -39,27 +39,28 @@ func BuiltIn(manifest tree) (problems []Problem) {
 		}
 	}
 	if shape, err := strategicpatch.NewPatchMetaFromStruct(object); err == nil {
-		problems = append(problems, repeats("", revealed, shape)...)
+		problems = append(problems, duplicates("", revealed, shape)...)
 	}
 	if problems == nil { // a misspelt field would also count as a missing one
 		problems = problemsOf(append(metadataRules(object), kindRules(object)...))
 	}
-	return discreet(manifest, problems)
+	return hideSensitive(manifest, problems)
 }
 
-// misfits finds the values that have the wrong type, by decoding each alone: a decoder names only the first, and not
-// always its place. within puts a value into a manifest that has nothing else.
-func misfits(path string, value schemas.Value, within func(schemas.Value) tree) (problems []Problem) {
+// typeErrors finds the values that have the wrong type. It decodes each one alone, since a decoder reports only the
+// first, and not always its path. within returns a manifest that holds only the given value, at this path.
+func typeErrors(path string, value schemas.Value, within func(schemas.Value) schemas.Map) (problems []Problem) {
 	fault := func(value schemas.Value) error {
 		_, _, err := builtin.Decode(within(value))
 		return err
 	}
 	switch value := value.(type) {
-	case tree:
-		if fault(tree{}) == nil {
+	case schemas.Map:
+		if fault(schemas.Map{}) == nil {
 			for name, child := range value {
-				if fault(tree{name: child}) != nil {
-					problems = append(problems, misfits(below(path, name), child, func(v schemas.Value) tree { return within(tree{name: v}) })...)
+				if fault(schemas.Map{name: child}) != nil {
+					alone := func(v schemas.Value) schemas.Map { return within(schemas.Map{name: v}) }
+					problems = append(problems, typeErrors(childPath(path, name), child, alone)...)
 				}
 			}
 			return problems
@@ -68,16 +69,17 @@ func misfits(path string, value schemas.Value, within func(schemas.Value) tree) 
 		if fault(schemas.List{}) == nil {
 			for i, child := range value {
 				if fault(schemas.List{child}) != nil {
-					problems = append(problems, misfits(fmt.Sprintf("%s[%d]", path, i), child, func(v schemas.Value) tree { return within(schemas.List{v}) })...)
+					alone := func(v schemas.Value) schemas.Map { return within(schemas.List{v}) }
+					problems = append(problems, typeErrors(fmt.Sprintf("%s[%d]", path, i), child, alone)...)
 				}
 			}
 			return problems
 		}
 	}
-	return []Problem{{Path: path, Text: "must be " + expected(fault(value)), harmless: true}}
+	return []Problem{{Path: path, Text: "must be " + expectedType(fault(value)), quotesNoValue: true}}
 }
 
-func expected(err error) string {
+func expectedType(err error) string {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		switch mismatch.Type.Kind() {
 		case reflect.String:
@@ -98,22 +100,26 @@ func expected(err error) string {
 	if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
 		return "text in base64"
 	}
-	if errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrSuffix) || errors.Is(err, resource.ErrNumeric) {
+	if errors.Is(err, resource.ErrFormatWrong) ||
+		errors.Is(err, resource.ErrSuffix) || errors.Is(err, resource.ErrNumeric) {
 		return "a quantity, such as 500m or 2Gi"
 	}
 	return "of another type or form; `kubectl explain` says which"
 }
 
-// secondKeys are, by a list's merge key, the further field that tells its items apart, and that field's default.
-var secondKeys = map[string][2]string{"containerPort": {"protocol", "TCP"}, "port": {"protocol", "TCP"}, "topologyKey": {"whenUnsatisfiable", ""}}
+// secondKeys maps a list's merge key to the second field that tells its items apart, and that field's default.
+var secondKeys = map[string][2]string{
+	"containerPort": {"protocol", "TCP"}, "port": {"protocol", "TCP"}, "topologyKey": {"whenUnsatisfiable", ""},
+}
 
-// repeats finds the items that share a key. `kubectl apply` lets some of them through, and a server-side apply none.
-func repeats(path string, fields tree, shape strategicpatch.LookupPatchMeta) (problems []Problem) {
+// duplicates finds the items of a list that share a merge key. `kubectl apply` accepts some of them, but a server-side
+// apply accepts none.
+func duplicates(path string, fields schemas.Map, shape strategicpatch.LookupPatchMeta) (problems []Problem) {
 	for name, value := range fields {
 		switch value := value.(type) {
-		case tree:
+		case schemas.Map:
 			if inner, _, err := shape.LookupPatchMetadataForStruct(name); err == nil {
-				problems = append(problems, repeats(below(path, name), value, inner)...)
+				problems = append(problems, duplicates(childPath(path, name), value, inner)...)
 			}
 		case schemas.List:
 			inner, list, err := shape.LookupPatchMetadataForSlice(name)
@@ -122,15 +128,16 @@ func repeats(path string, fields tree, shape strategicpatch.LookupPatchMeta) (pr
 			}
 			seen := map[string]bool{}
 			for i, item := range value {
-				at, id := fmt.Sprintf("%s[%d]", below(path, name), i), identify(item, list)
+				at, id := fmt.Sprintf("%s[%d]", childPath(path, name), i), mergeKeyOf(item, list)
 				if id != "" && seen[id] {
 					problems = append(problems, Problem{
-						Path: strings.TrimSuffix(at+"."+list.GetPatchMergeKey(), "."), Text: id + " is in this list twice; keep one of the two",
+						Path: strings.TrimSuffix(at+"."+list.GetPatchMergeKey(), "."),
+						Text: id + " is in this list twice; keep one of the two",
 					})
 				}
 				seen[id] = true
-				if item, ok := item.(tree); ok {
-					problems = append(problems, repeats(at, item, inner)...)
+				if item, ok := item.(schemas.Map); ok {
+					problems = append(problems, duplicates(at, item, inner)...)
 				}
 			}
 		}
@@ -138,10 +145,10 @@ func repeats(path string, fields tree, shape strategicpatch.LookupPatchMeta) (pr
 	return problems
 }
 
-// identify returns "" for an item of a list that may hold the same thing twice.
-func identify(item schemas.Value, list strategicpatch.PatchMeta) string {
+// mergeKeyOf returns what identifies an item in its list, or "" if the list may hold the same item twice.
+func mergeKeyOf(item schemas.Value, list strategicpatch.PatchMeta) string {
 	key := list.GetPatchMergeKey()
-	fields, keyed := item.(tree)
+	fields, keyed := item.(schemas.Map)
 	if !slices.Contains(list.GetPatchStrategies(), "merge") || keyed && fields[key] == nil {
 		return ""
 	}
@@ -150,8 +157,7 @@ func identify(item schemas.Value, list strategicpatch.PatchMeta) string {
 	}
 	id := fmt.Sprint(fields[key])
 	if second, ok := secondKeys[key]; ok {
-		value := fields.Text(second[0])
-		id += "/" + cmp.Or(value, second[1])
+		id += "/" + cmp.Or(fields.Text(second[0]), second[1])
 	}
 	return id
 }

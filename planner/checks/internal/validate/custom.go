@@ -22,17 +22,17 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Schema judges the objects of one version of a custom kind, with the API server's own code.
+// Schema validates the objects of one version of a custom kind, with the API server's own code.
 type Schema struct {
 	shape  *structural.Structural
 	values validation.SchemaValidator
 	rules  *cel.Validator // nil if there are none
-	// keepsUnknown is the old way to allow any field.
+	// keepsUnknown is the deprecated spec.preserveUnknownFields, which allows any field.
 	keepsUnknown bool
 }
 
 // NewSchema returns nil for a schema that it cannot use, and an error for a version that is not served.
-func NewSchema(crd tree, version string) (*Schema, error) {
+func NewSchema(crd schemas.Map, version string) (*Schema, error) {
 	var definition apiextensionsv1.CustomResourceDefinition
 	data, err := json.Marshal(crd)
 	if err != nil || schemas.HasUnknown(crd) || schemas.HasSecret(crd) || json.Unmarshal(data, &definition) != nil {
@@ -43,7 +43,8 @@ func NewSchema(crd tree, version string) (*Schema, error) {
 		if !v.Served {
 			continue
 		}
-		if served = append(served, v.Name); v.Name == version && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
+		served = append(served, v.Name)
+		if v.Name == version && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
 			return compile(v.Schema.OpenAPIV3Schema, definition.Spec.PreserveUnknownFields), nil
 		}
 	}
@@ -69,36 +70,41 @@ func compile(written *apiextensionsv1.JSONSchemaProps, keepsUnknown bool) *Schem
 	return &Schema{shape, values, cel.NewValidator(shape, true, celconfig.PerCallLimit), keepsUnknown}
 }
 
-// Check judges a manifest as that of a new object.
-func (s *Schema) Check(manifest tree) (problems []Problem) {
-	object := schemas.Reveal(manifest).(tree).Unstructured()
-	meta, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+// Check validates a manifest as the server would for a new object.
+func (s *Schema) Check(manifest schemas.Map) (problems []Problem) {
+	object := schemas.Reveal(manifest).(schemas.Map).Unstructured()
+	options := objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true}
+	meta, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, options)
 	if err != nil {
-		return []Problem{{Path: "metadata", Text: "a value has the wrong type; put those of labels and annotations in quotes"}}
+		const text = "a value has the wrong type; put those of labels and annotations in quotes"
+		return []Problem{{Path: "metadata", Text: text}}
 	}
 	if !s.keepsUnknown {
-		unknown = append(unknown, pruning.PruneWithOptions(object, s.shape, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+		track := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}
+		unknown = append(unknown, pruning.PruneWithOptions(object, s.shape, true, track)...)
 	}
 	for _, path := range unknown {
 		problems = append(problems, unknownField(path))
 	}
 	if problems != nil {
-		return discreet(manifest, problems)
+		return hideSensitive(manifest, problems)
 	}
 
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.shape)
 	defaulting.Default(object, s.shape)
 	delete(object, "status")
+	namespaced := meta.Namespace != ""
 	problems = problemsOf(slices.Concat(
-		apivalidation.ValidateObjectMeta(meta, meta.Namespace != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")),
-		validation.ValidateCustomResource(nil, object, s.values), listtype.ValidateListSetsAndMaps(nil, s.shape, object),
+		apivalidation.ValidateObjectMeta(meta, namespaced, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")),
+		validation.ValidateCustomResource(nil, object, s.values),
+		listtype.ValidateListSetsAndMaps(nil, s.shape, object),
 	))
-	if problems == nil && s.rules != nil { // a rule may count on the types being right
+	if problems == nil && s.rules != nil { // a CEL rule may assume that the types are right
 		errs, _ := s.rules.Validate(context.Background(), nil, s.shape, object, nil, celconfig.RuntimeCELCostBudget)
 		for _, problem := range problemsOf(errs) {
-			problem.Fillable, problem.harmless = true, false // its message may be made of values
+			problem.Fillable, problem.quotesNoValue = true, false // a messageExpression may quote values
 			problems = append(problems, problem)
 		}
 	}
-	return discreet(manifest, problems)
+	return hideSensitive(manifest, problems)
 }

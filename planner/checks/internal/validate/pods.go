@@ -16,25 +16,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// Pods is what an object says of the pods that it runs.
+// Pods is the pod template of a workload, with what its validation needs.
 type Pods struct {
 	corev1.PodTemplateSpec
-	// Idle says that it asks for none at present.
+	// Idle says that it runs no pods at present: it has no replicas, or is suspended.
 	Idle bool
 
 	path     *field.Path // of the template; nil for a Pod
 	replicas *int32
-	// A service runs for good and selects its pods, and a job runs to an end.
+	// A service, such as a Deployment, selects its pods and keeps them running. A job runs them to completion.
 	service, job bool
 	selector     *metav1.LabelSelector
 	claims       []corev1.PersistentVolumeClaim
 }
 
-// PodsOf reports false for an object that runs no pods.
+// PodsOf returns an object's pod template, and false for an object that runs no pods.
 func PodsOf(object runtime.Object) (pods Pods, ok bool) {
 	path := field.NewPath("spec", "template")
 	service := func(template corev1.PodTemplateSpec, selector *metav1.LabelSelector, replicas *int32) Pods {
-		return Pods{PodTemplateSpec: template, Idle: replicas != nil && *replicas == 0, path: path, replicas: replicas, service: true, selector: selector}
+		return Pods{
+			PodTemplateSpec: template, Idle: replicas != nil && *replicas == 0, path: path, replicas: replicas,
+			service: true, selector: selector,
+		}
 	}
 	job := func(template corev1.PodTemplateSpec, suspend *bool) Pods {
 		return Pods{PodTemplateSpec: template, Idle: suspend != nil && *suspend, path: path, job: true}
@@ -99,7 +102,9 @@ func (f *faults) pods(pods Pods) {
 	}
 	for i, container := range pods.Spec.InitContainers {
 		at := spec.Child("initContainers").Index(i)
-		if f.container(container, at, volumes); slices.ContainsFunc(pods.Spec.Containers, func(c corev1.Container) bool { return c.Name == container.Name }) {
+		f.container(container, at, volumes)
+		sameName := func(c corev1.Container) bool { return c.Name == container.Name }
+		if slices.ContainsFunc(pods.Spec.Containers, sameName) {
 			f.add(field.Duplicate(at.Child("name"), container.Name))
 		}
 	}
@@ -112,11 +117,13 @@ func (f *faults) selector(pods Pods) {
 	case pods.selector == nil, err == nil && selector.Empty():
 		f.add(field.Required(path, "it must name labels of the pods"))
 	case err != nil:
-		f.add(metavalidation.ValidateLabelSelector(pods.selector, metavalidation.LabelSelectorValidationOptions{}, path)...)
+		f.add(metavalidation.ValidateLabelSelector(pods.selector,
+			metavalidation.LabelSelectorValidationOptions{}, path)...)
 	case !selector.Matches(labels.Set(pods.Labels)):
 		// A value that is not known yet is empty here.
 		if !slices.Contains(slices.Collect(maps.Values(pods.selector.MatchLabels)), "") {
-			f.add(field.Invalid(pods.path.Child("metadata", "labels"), field.OmitValueType{}, "they do not match spec.selector"))
+			f.add(field.Invalid(pods.path.Child("metadata", "labels"), field.OmitValueType{},
+				"they do not match spec.selector"))
 		}
 	}
 }
@@ -140,20 +147,25 @@ func (f *faults) container(c corev1.Container, path *field.Path, volumes map[str
 	}
 	for i, mount := range c.VolumeMounts {
 		if !volumes[mount.Name] {
-			f.add(field.Invalid(path.Child("volumeMounts").Index(i).Child("name"), mount.Name, "the pod has no such volume"))
+			f.add(field.Invalid(path.Child("volumeMounts").Index(i).Child("name"), mount.Name,
+				"the pod has no such volume"))
 		}
 	}
-	for name, probe := range map[string]*corev1.Probe{"livenessProbe": c.LivenessProbe, "readinessProbe": c.ReadinessProbe, "startupProbe": c.StartupProbe} {
-		f.forbid(probe != nil && countSet(probe.ProbeHandler) != 1, path.Child(name), "must have exactly one of exec, grpc, httpGet and tcpSocket")
+	for name, probe := range map[string]*corev1.Probe{
+		"livenessProbe": c.LivenessProbe, "readinessProbe": c.ReadinessProbe, "startupProbe": c.StartupProbe,
+	} {
+		f.forbid(probe != nil && countSet(probe.ProbeHandler) != 1, path.Child(name),
+			"must have exactly one of exec, grpc, httpGet and tcpSocket")
 	}
 	for name, request := range c.Resources.Requests {
 		if limit, limited := c.Resources.Limits[name]; limited && request.Cmp(limit) > 0 {
-			f.add(field.Invalid(path.Child("resources"), field.OmitValueType{}, "requests more "+string(name)+" than its limit"))
+			f.add(field.Invalid(path.Child("resources"), field.OmitValueType{},
+				"requests more "+string(name)+" than its limit"))
 		}
 	}
 }
 
-// countSet counts the alternatives that are given, in a struct that has a pointer for each.
+// countSet counts the fields that are set, in a struct that has a pointer for each alternative.
 func countSet[T corev1.VolumeSource | corev1.ProbeHandler](alternatives T) (n int) {
 	for _, alternative := range reflect.ValueOf(alternatives).Fields() {
 		if !alternative.IsZero() {

@@ -21,8 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// The API server's own rules cannot be imported. These are the ones that people break most, and a test holds each
-// against a real server.
+// The API server's own rules cannot be imported. These are the ones that people break most often, and a test
+// checks each against a real server.
 
 // faults gathers what is wrong with one object.
 type faults struct{ field.ErrorList }
@@ -41,14 +41,14 @@ func (f *faults) forbid(found bool, path *field.Path, detail string) {
 	}
 }
 
-// check adds what one of Kubernetes' own checks says of a value.
+// check adds the complaints of one of Kubernetes' own validation functions.
 func check[T any](f *faults, path *field.Path, value T, complaints func(T) []string) {
 	for _, complaint := range complaints(value) {
 		f.add(field.Invalid(path, value, complaint))
 	}
 }
 
-// oneOf lets an empty value pass, which the server fills in.
+// oneOf requires one of the allowed values. An empty value passes, since the server gives it a default.
 func oneOf[T ~string](f *faults, path *field.Path, value T, allowed ...T) {
 	if value != "" && !slices.Contains(allowed, value) {
 		f.add(field.NotSupported(path, value, allowed))
@@ -62,9 +62,11 @@ func metadataRules(object runtime.Object) field.ErrorList {
 	}
 	kind, name := object.GetObjectKind().GroupVersionKind(), apivalidation.NameIsDNSSubdomain
 	switch {
-	case slices.Contains([]string{"Namespace", "Service", "StatefulSet"}, kind.Kind) && !strings.Contains(kind.Group, "."):
+	case slices.Contains([]string{"Namespace", "Service", "StatefulSet"}, kind.Kind) &&
+		!strings.Contains(kind.Group, "."):
 		name = apivalidation.NameIsDNSLabel
-	case kind.Group == rbacv1.GroupName, kind.Group == "certificates.k8s.io", kind.Group == "policy", kind.Kind == "IPAddress", kind.Kind == "CSIDriver":
+	case kind.Group == rbacv1.GroupName, kind.Group == "certificates.k8s.io", kind.Group == "policy",
+		kind.Kind == "IPAddress", kind.Kind == "CSIDriver":
 		name = func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
 	}
 	return apivalidation.ValidateObjectMetaAccessor(meta, meta.GetNamespace() != "", name, field.NewPath("metadata"))
@@ -78,7 +80,8 @@ func kindRules(object runtime.Object) field.ErrorList {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
 		oneOf(f, spec.Child("strategy", "type"), o.Spec.Strategy.Type, "Recreate", "RollingUpdate")
-		f.forbid(o.Spec.Strategy.Type == "Recreate" && o.Spec.Strategy.RollingUpdate != nil, spec.Child("strategy", "rollingUpdate"), "not with the type Recreate")
+		f.forbid(o.Spec.Strategy.Type == "Recreate" && o.Spec.Strategy.RollingUpdate != nil,
+			spec.Child("strategy", "rollingUpdate"), "not with the type Recreate")
 	case *batchv1.CronJob:
 		if schedule := o.Spec.Schedule; len(strings.Fields(schedule)) < 5 && !strings.Contains(schedule, "@") {
 			f.add(field.Invalid(spec.Child("schedule"), schedule, `must have five fields, as in "0 3 * * *"`))
@@ -104,10 +107,12 @@ func kindRules(object runtime.Object) field.ErrorList {
 		f.role(o.Rules)
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		if least := o.Spec.MinReplicas; o.Spec.MaxReplicas < 1 || least != nil && o.Spec.MaxReplicas < *least {
-			f.add(field.Invalid(spec.Child("maxReplicas"), o.Spec.MaxReplicas, "must be at least 1, and at least minReplicas"))
+			f.add(field.Invalid(spec.Child("maxReplicas"), o.Spec.MaxReplicas,
+				"must be at least 1, and at least minReplicas"))
 		}
 	case *policyv1.PodDisruptionBudget:
-		f.forbid(o.Spec.MinAvailable != nil && o.Spec.MaxUnavailable != nil, spec.Child("maxUnavailable"), "not together with minAvailable")
+		f.forbid(o.Spec.MinAvailable != nil && o.Spec.MaxUnavailable != nil, spec.Child("maxUnavailable"),
+			"not together with minAvailable")
 	case *apiextensionsv1.CustomResourceDefinition:
 		f.definition(o)
 	}
@@ -120,7 +125,8 @@ func (f *faults) service(s corev1.ServiceSpec, path *field.Path) {
 	f.require(len(s.Ports) > 0 || headless || s.Type == "ExternalName", path.Child("ports"), "")
 	for i, port := range s.Ports {
 		at := path.Child("ports").Index(i)
-		if f.require(port.Name != "" || len(s.Ports) == 1, at.Child("name"), "where there are several ports"); port.Name != "" {
+		f.require(port.Name != "" || len(s.Ports) == 1, at.Child("name"), "where there are several ports")
+		if port.Name != "" {
 			check(f, at.Child("name"), port.Name, validation.IsDNS1123Label)
 		}
 		check(f, at.Child("port"), int(port.Port), validation.IsValidPortNum)
@@ -147,9 +153,11 @@ func entries[T string | []byte](f *faults, path *field.Path, data map[string]T) 
 func (f *faults) secret(s *corev1.Secret) {
 	entries(f, field.NewPath("data"), s.Data)
 	entries(f, field.NewPath("stringData"), s.StringData)
-	for _, key := range map[corev1.SecretType][]string{
-		corev1.SecretTypeTLS: {corev1.TLSCertKey, corev1.TLSPrivateKeyKey}, corev1.SecretTypeDockerConfigJson: {corev1.DockerConfigJsonKey},
-	}[s.Type] {
+	requiredKeys := map[corev1.SecretType][]string{
+		corev1.SecretTypeTLS:              {corev1.TLSCertKey, corev1.TLSPrivateKeyKey},
+		corev1.SecretTypeDockerConfigJson: {corev1.DockerConfigJsonKey},
+	}
+	for _, key := range requiredKeys[s.Type] {
 		_, inData := s.Data[key]
 		_, inStringData := s.StringData[key]
 		f.require(inData || inStringData, field.NewPath("data").Key(key), "in a Secret of this type")
@@ -159,7 +167,8 @@ func (f *faults) secret(s *corev1.Secret) {
 func (f *faults) claim(c corev1.PersistentVolumeClaimSpec, path *field.Path) {
 	f.require(len(c.AccessModes) > 0, path.Child("accessModes"), "")
 	for i, mode := range c.AccessModes {
-		oneOf(f, path.Child("accessModes").Index(i), mode, "ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
+		oneOf(f, path.Child("accessModes").Index(i), mode, "ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce",
+			"ReadWriteOncePod")
 	}
 	_, sized := c.Resources.Requests[corev1.ResourceStorage]
 	f.require(sized, path.Child("resources", "requests", "storage"), "")
@@ -173,7 +182,8 @@ func (f *faults) ingress(s networkingv1.IngressSpec, path *field.Path) {
 		}
 		for j, route := range rule.HTTP.Paths {
 			at := path.Child("rules").Index(i).Child("http", "paths").Index(j).Child("pathType")
-			if f.require(route.PathType != nil, at, "such as Prefix"); route.PathType != nil {
+			f.require(route.PathType != nil, at, "such as Prefix")
+			if route.PathType != nil {
 				oneOf(f, at, *route.PathType, "Exact", "ImplementationSpecific", "Prefix")
 			}
 		}
@@ -207,7 +217,8 @@ func (f *faults) role(rules []rbacv1.PolicyRule) {
 
 func (f *faults) definition(crd *apiextensionsv1.CustomResourceDefinition) {
 	if name := crd.Spec.Names.Plural + "." + crd.Spec.Group; crd.Name != name {
-		f.add(field.Invalid(field.NewPath("metadata", "name"), crd.Name, fmt.Sprintf("must be %q, the plural and the group", name)))
+		f.add(field.Invalid(field.NewPath("metadata", "name"), crd.Name,
+			fmt.Sprintf("must be %q, the plural and the group", name)))
 	}
 	spec, stored := field.NewPath("spec"), 0
 	f.require(crd.Spec.Scope != "", spec.Child("scope"), "")
@@ -217,7 +228,8 @@ func (f *faults) definition(crd *apiextensionsv1.CustomResourceDefinition) {
 			stored++
 		}
 		at := spec.Child("versions").Index(i).Child("schema", "openAPIV3Schema")
-		f.require(crd.Spec.PreserveUnknownFields || version.Schema != nil && version.Schema.OpenAPIV3Schema != nil, at, "")
+		f.require(crd.Spec.PreserveUnknownFields ||
+			version.Schema != nil && version.Schema.OpenAPIV3Schema != nil, at, "")
 	}
 	if stored != 1 {
 		f.add(field.Invalid(spec.Child("versions"), field.OmitValueType{}, "exactly one must have storage: true"))

@@ -1,5 +1,5 @@
-// Package validate finds, without a cluster, what an API server would refuse in a manifest. It is not complete, but
-// what it finds is sure.
+// Package validate finds, without a cluster, what an API server would refuse in a manifest. It may miss a problem,
+// but the server is certain to refuse each one that it finds.
 package validate
 
 import (
@@ -14,15 +14,13 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-type tree = schemas.Map
-
 // Problem is one fault of a manifest. It quotes no sensitive value.
 type Problem struct {
 	Path, Text string
-	// Unknown marks a field that the kind does not have, and Fillable a gap that a mutating webhook could fill.
+	// Unknown marks a field that the kind does not have. Fillable marks a missing one that a webhook could add.
 	Unknown, Fillable bool
-	// harmless says that the text tells nothing of any value.
-	harmless bool
+	// quotesNoValue says that the text is safe to show even if it is about a sensitive value.
+	quotesNoValue bool
 }
 
 func (p Problem) String() string { return p.Path + ": " + p.Text }
@@ -36,14 +34,16 @@ const longestQuote = 100
 
 func problemsOf(errs field.ErrorList) (problems []Problem) {
 	for _, err := range errs {
-		// The rules of this package leave a value out where they quote none.
-		harmless := err.Type == field.ErrorTypeRequired || err.Type == field.ErrorTypeForbidden || err.BadValue == field.OmitValueType{}
-		if _, isMap := err.BadValue.(map[string]any); isMap || len(fmt.Sprint(err.BadValue)) > longestQuote {
+		// This package's own rules pass OmitValueType when their message quotes no value.
+		quotesNoValue := err.Type == field.ErrorTypeRequired ||
+			err.Type == field.ErrorTypeForbidden || err.BadValue == field.OmitValueType{}
+		_, isMap := err.BadValue.(map[string]any)
+		if isMap || len(fmt.Sprint(err.BadValue)) > longestQuote {
 			err.BadValue = field.OmitValueType{}
 		}
 		problems = append(problems, Problem{
 			Path: cmp.Or(strings.TrimPrefix(err.Field, "<nil>"), "the object"), Text: err.ErrorBody(),
-			Fillable: err.Type == field.ErrorTypeRequired, harmless: harmless,
+			Fillable: err.Type == field.ErrorTypeRequired, quotesNoValue: quotesNoValue,
 		})
 	}
 	return problems
@@ -51,8 +51,9 @@ func problemsOf(errs field.ErrorList) (problems []Problem) {
 
 var flatten = strings.NewReplacer("[", ".", "]", "")
 
-// discreet drops the problems that an unknown value may cause, and words those near a sensitive one without it.
-func discreet(manifest tree, problems []Problem) []Problem {
+// hideSensitive drops the problems that an unknown value may have caused, and rewords those that could quote a
+// sensitive value.
+func hideSensitive(manifest schemas.Map, problems []Problem) []Problem {
 	if len(problems) == 0 {
 		return nil
 	}
@@ -78,7 +79,7 @@ problems:
 			if !above {
 				problem.Path = path
 			}
-			if !above || !problem.harmless {
+			if !above || !problem.quotesNoValue {
 				problem.Text = "not valid (the cause is hidden, since it could show a sensitive value)"
 			}
 		}
@@ -88,13 +89,13 @@ problems:
 	return slices.Compact(out)
 }
 
-func below(path, name string) string { return strings.TrimPrefix(path+"."+name, ".") }
+func childPath(path, name string) string { return strings.TrimPrefix(path+"."+name, ".") }
 
 func walk(path string, value schemas.Value, visit func(path string, leaf schemas.Value)) {
 	switch value := value.(type) {
-	case tree:
+	case schemas.Map:
 		for name, child := range value {
-			walk(below(path, name), child, visit)
+			walk(childPath(path, name), child, visit)
 		}
 	case schemas.List:
 		for i, child := range value {
