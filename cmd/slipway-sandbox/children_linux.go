@@ -11,7 +11,8 @@ import (
 
 func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
-// adoptOrphans makes this process the parent of whatever the command leaves running, and returns a function that ends those.
+// adoptOrphans makes this process the parent of whatever the command leaves running, and returns a function that ends
+// those.
 func adoptOrphans() (end func()) {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // if the kernel refuses, there are none to end
 	return func() {
@@ -36,7 +37,8 @@ func children() (pids []int) {
 		if err != nil {
 			continue
 		}
-		if status, err := os.ReadFile("/proc/" + entry.Name() + "/status"); err == nil && strings.Contains(string(status), parent) {
+		status, err := os.ReadFile("/proc/" + entry.Name() + "/status")
+		if err == nil && strings.Contains(string(status), parent) {
 			pids = append(pids, pid)
 		}
 	}

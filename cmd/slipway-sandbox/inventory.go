@@ -30,7 +30,8 @@ func inventoryCommand() *cobra.Command {
 func copyFromSandbox(out io.Writer, path string, query url.Values) error {
 	endpoint, err := url.Parse(os.Getenv(sandbox.EndpointVariable))
 	if err != nil || endpoint.Hostname() != "localhost" && !net.ParseIP(endpoint.Hostname()).IsLoopback() {
-		return fmt.Errorf("%s must be the loopback URL of a sandbox: use this command under `slipway-sandbox run`, or export what `serve` prints",
+		return fmt.Errorf("%s must be the loopback URL of a sandbox: use this command under `slipway-sandbox run`, "+
+			"or export what `serve` prints",
 			sandbox.EndpointVariable)
 	}
 	endpoint.RawQuery = query.Encode()

@@ -67,7 +67,8 @@ func TestRunReturnsTheExitCodeAndEndsWhatTheCommandLeft(t *testing.T) {
 }
 
 func TestRunForwardsASignalAndServesUntilTheCommandEnds(t *testing.T) {
-	cmd, _, tmp := launch(t, "run", "--boot=none", "--", "sh", "-c", `trap '"$0" inventory && exit 9' TERM; echo up; sleep 60 & wait`, os.Args[0])
+	cmd, _, tmp := launch(t, "run", "--boot=none", "--", "sh", "-c",
+		`trap '"$0" inventory && exit 9' TERM; echo up; sleep 60 & wait`, os.Args[0])
 	if err := cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +84,8 @@ func TestTheCommandDiesWithAKilledSandbox(t *testing.T) {
 func TestServeExportsASandboxThatInventoryLists(t *testing.T) {
 	server, line, tmp := launch(t, "serve", "--boot=none")
 	name, endpoint, _ := strings.Cut(strings.TrimPrefix(line, "export "), "=")
-	response, err := http.Post(endpoint+"/v1/projects/demo-project/secrets?secretId=s", "application/json", strings.NewReader(`{"replication":{"automatic":{}}}`))
+	response, err := http.Post(endpoint+"/v1/projects/demo-project/secrets?secretId=s", "application/json",
+		strings.NewReader(`{"replication":{"automatic":{}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -118,7 +120,8 @@ func TestBadInputNamesTheFix(t *testing.T) {
 }
 
 func TestAFaultIsServedFromTheStart(t *testing.T) {
-	cmd, line, tmp := launch(t, "run", "--boot=none", "--fault=429,path=/networks$", "--", "sh", "-c", "echo $SLIPWAY_GOOGLE_ENDPOINT; exec sleep 60")
+	cmd, line, tmp := launch(t, "run", "--boot=none", "--fault=429,path=/networks$", "--", "sh", "-c",
+		"echo $SLIPWAY_GOOGLE_ENDPOINT; exec sleep 60")
 	response, err := http.Get(line + "/compute/v1/projects/p/global/networks")
 	if err != nil {
 		t.Fatal(err)

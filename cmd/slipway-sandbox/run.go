@@ -20,7 +20,8 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command against a new sandbox",
-		Long: `Run a command with SLIPWAY_GOOGLE_ENDPOINT set to a new sandbox, and with kubectl on its PATH if machines boot.
+		Long: "Run a command with SLIPWAY_GOOGLE_ENDPOINT set to a new sandbox, " +
+			`and with kubectl on its PATH if machines boot.
 The exit code is the command's. No process or file of the sandbox is left behind.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {

@@ -17,8 +17,9 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve a sandbox until interrupted",
-		Long:  "Serve a sandbox until interrupted. Once it is ready, print the export lines that send a shell's Slipway to it.",
-		Args:  cobra.NoArgs,
+		Long: "Serve a sandbox until interrupted. Once it is ready, " +
+			"print the export lines that send a shell's Slipway to it.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals...)
 			defer stop()
@@ -46,8 +47,10 @@ func serveCommand() *cobra.Command {
 	}
 	sandboxFlags(cmd, &options)
 	who.flags(cmd)
-	cmd.Flags().StringVar(&options.Listen, "listen", "127.0.0.1:0", "the loopback address to serve on; port 0 takes a free one")
-	cmd.Flags().StringVar(&options.Dir, "dir", "", "where to keep machines' files and logs while serving (default: the temporary folder)")
+	cmd.Flags().
+		StringVar(&options.Listen, "listen", "127.0.0.1:0", "the loopback address to serve on; port 0 takes a free one")
+	cmd.Flags().StringVar(&options.Dir, "dir", "",
+		"where to keep machines' files and logs while serving (default: the temporary folder)")
 	return cmd
 }
 

@@ -15,11 +15,15 @@ import (
 
 // sandboxFlags adds the flags that run and serve share.
 func sandboxFlags(cmd *cobra.Command, o *sandbox.Options) {
-	cmd.Flags().StringVar((*string)(&o.Boot), "boot", string(sandbox.BootProcess), "what an instance is: none, process or machine")
+	cmd.Flags().StringVar((*string)(&o.Boot), "boot", string(sandbox.BootProcess),
+		"what an instance is: none, process or machine")
 	cmd.Flags().DurationVar(&o.Latency, "latency", 0, "delay added to every request, such as 50ms")
 	cmd.Flags().DurationVar(&o.OperationTime, "operation-time", 0, "how long a compute operation runs, such as 2s")
-	cmd.Flags().StringArrayVar(&o.Buckets, "bucket", nil, "provide an empty Cloud Storage bucket called `NAME`; repeatable")
-	cmd.Flags().Func("fault", "inject `KIND[,rate=20%][,times=N][,for=D][,seed=N][,path=REGEXP]`; repeatable. The kinds are "+cloud.FaultKinds(),
+	cmd.Flags().
+		StringArrayVar(&o.Buckets, "bucket", nil, "provide an empty Cloud Storage bucket called `NAME`; repeatable")
+	cmd.Flags().Func("fault",
+		"inject `KIND[,rate=20%][,times=N][,for=D][,seed=N][,path=REGEXP]`; repeatable. The kinds are "+
+			cloud.FaultKinds(),
 		func(text string) error {
 			fault, err := cloud.ParseFault(text)
 			o.Faults = append(o.Faults, fault)
@@ -34,7 +38,8 @@ type identity struct {
 }
 
 func (i *identity) flags(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&i.roles, "role", nil, "act with this predefined `ROLE`, and not as the owner; repeatable")
+	cmd.Flags().
+		StringArrayVar(&i.roles, "role", nil, "act with this predefined `ROLE`, and not as the owner; repeatable")
 	cmd.Flags().StringVar(&i.member, "member", "", "act as this IAM `MEMBER` (default with --role: "+defaultMember+")")
 }
 
@@ -60,7 +65,8 @@ func start(cmd *cobra.Command, o sandbox.Options) (s *sandbox.Sandbox, bin strin
 		return s, "", nil
 	}
 	bin = filepath.Join(s.Dir, "bin")
-	if err := errors.Join(os.Mkdir(bin, 0o755), os.Symlink(set.Path("kubectl"), filepath.Join(bin, "kubectl"))); err != nil {
+	err = errors.Join(os.Mkdir(bin, 0o755), os.Symlink(set.Path("kubectl"), filepath.Join(bin, "kubectl")))
+	if err != nil {
 		return nil, "", errors.Join(err, s.Close())
 	}
 	return s, bin, nil

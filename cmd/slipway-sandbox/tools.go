@@ -16,7 +16,8 @@ func toolsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tools",
 		Short: "Put the Kubernetes programs and etcd into the cache",
-		Long: `Put the Kubernetes programs and etcd into the cache: SLIPWAY_CACHE, or else the folder slipway in your user cache.
+		Long: "Put the Kubernetes programs and etcd into the cache: " +
+			`SLIPWAY_CACHE, or else the folder slipway in your user cache.
 Kubernetes comes from conda-forge when micromamba is on PATH, and otherwise from the official release.
 etcd is built with Go. With --boot machine, root also builds the guest root and the container images.
 After this the sandbox needs no network.`,
@@ -40,7 +41,8 @@ After this the sandbox needs no network.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringSliceVar(&versions, "kubernetes-version", []string{tools.DefaultKubernetesVersion}, "a version to install; may be repeated")
+	cmd.Flags().StringSliceVar(&versions, "kubernetes-version", []string{tools.DefaultKubernetesVersion},
+		"a version to install; may be repeated")
 	cmd.Flags().StringVar(&boot, "boot", string(sandbox.BootProcess), "the mode to prepare for: process or machine")
 	return cmd
 }

@@ -35,7 +35,8 @@ node_pool "fleet" {
 `, pools, poolSize)
 
 func driftOfFleet(b *bench) ([]line, error) {
-	return withSandbox(sandbox.Options{Boot: sandbox.BootProcess, UnbootedPrefix: "bench-fleet-"}, func(s *sandbox.Sandbox) ([]line, error) {
+	options := sandbox.Options{Boot: sandbox.BootProcess, UnbootedPrefix: "bench-fleet-"}
+	return withSandbox(options, func(s *sandbox.Sandbox) ([]line, error) {
 		p, err := b.project(s, fleet)
 		if err != nil {
 			return nil, err
@@ -55,9 +56,11 @@ func driftOfFleet(b *bench) ([]line, error) {
 		}
 		ours, whole, names := medians(samples[0]), medians(samples[1]), medians(samples[2])
 		return []line{within(line{
-			work: "`drift`, 5,000 machines", ours: ours.time() + ", " + size(ours.Memory), theirs: "Listing them: " + seconds(whole.Wall), runs: runs(ours, whole),
+			work: "`drift`, 5,000 machines", ours: ours.time() + ", " + size(ours.Memory),
+			theirs: "Listing them: " + seconds(whole.Wall), runs: runs(ours, whole),
 		}, ours.Wall, whole.Wall, 3), {
-			work: "The same", theirs: "Listing only their names: " + seconds(names.Wall), ratio: times(float64(ours.Wall) / float64(names.Wall)), runs: runs(ours, names),
+			work: "The same", theirs: "Listing only their names: " + seconds(names.Wall),
+			ratio: times(float64(ours.Wall) / float64(names.Wall)), runs: runs(ours, names),
 		}}, nil
 	})
 }
@@ -70,7 +73,8 @@ func (p *project) grow(machines int) error {
 			return err
 		}
 	}
-	for deadline := time.Now().Add(10 * time.Minute); len(p.sandbox.Cloud.Instances()) < machines; time.Sleep(time.Second) {
+	deadline := time.Now().Add(10 * time.Minute)
+	for ; len(p.sandbox.Cloud.Instances()) < machines; time.Sleep(time.Second) {
 		if time.Now().After(deadline) || p.ctx.Err() != nil {
 			return fmt.Errorf("gave up waiting for %d machines", machines)
 		}
@@ -83,7 +87,8 @@ func (p *project) list(machines int, query string) (sample, error) {
 	began, found := time.Now(), 0
 	var page bytes.Buffer
 	for token, more := []byte(nil), true; more; {
-		if err := p.request(http.MethodGet, "/aggregated/instances?maxResults=500&pageToken="+string(token)+query, &page); err != nil {
+		err := p.request(http.MethodGet, "/aggregated/instances?maxResults=500&pageToken="+string(token)+query, &page)
+		if err != nil {
 			return sample{}, err
 		}
 		found += bytes.Count(page.Bytes(), []byte(`"compute#instance"`))

@@ -24,7 +24,8 @@ type row struct {
 var rows = []row{
 	{"plan-1000", planOfManyRules}, {"plan-40", planOfFewRules}, {"create", createRules}, {"objects", planOfObjects},
 	{"bundle", planOfBundle},
-	{"production", createProduction}, {"flat", scale(flat)}, {"chained", scale(chained)}, {"crossed", scale(crossed)}, {"drift", driftOfFleet},
+	{"production", createProduction}, {"flat", scale(flat)}, {"chained", scale(chained)}, {"crossed", scale(crossed)},
+	{"drift", driftOfFleet},
 }
 
 // bench is what all rows share.
@@ -58,7 +59,8 @@ func runRows(ctx context.Context) (err error) {
 	}
 	chosen := flag.String("rows", "", "only the rows with these `NAMES`, of "+strings.Join(names, ","))
 	flag.StringVar(&b.slipway, "slipway", "bin/slipway", "the `PROGRAM` to measure")
-	flag.StringVar(&b.bundle, "bundle", "../shared/reference/bundles/kube-prometheus.tar.gz", "an `ARCHIVE` with the manifests of kube-prometheus, in a folder of that name")
+	flag.StringVar(&b.bundle, "bundle", "../shared/reference/bundles/kube-prometheus.tar.gz",
+		"an `ARCHIVE` with the manifests of kube-prometheus, in a folder of that name")
 	flag.IntVar(&b.runs, "runs", 5, "how often to run each side of a row")
 	flag.DurationVar(&b.budget, "budget", 25*time.Second, "start no more runs of a side once they have taken this long")
 	flag.Parse()
@@ -91,7 +93,8 @@ func runRows(ctx context.Context) (err error) {
 		began := time.Now()
 		lines, err := b.runRow(r)
 		if err != nil {
-			lines, failures = []line{{work: "Could not be measured", result: "**failed**"}}, append(failures, fmt.Errorf("%s: %w", r.name, err))
+			lines, failures = []line{{work: "Could not be measured", result: "**failed**"}}, append(failures,
+				fmt.Errorf("%s: %w", r.name, err))
 		}
 		fmt.Fprintf(os.Stderr, "%s%s took %s\n", t.add(r.name, lines), r.name, time.Since(began).Round(time.Second))
 	}

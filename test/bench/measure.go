@@ -27,13 +27,18 @@ const meterCommand = "meter"
 // a parent's memory into its child's peak, and the benchmark's holds the sandbox.
 func meter(ctx context.Context) error {
 	cmd := exec.CommandContext(ctx, os.Args[2], os.Args[3:]...)
-	cmd.Stdout, cmd.Stderr, cmd.Cancel = os.Stderr, os.Stderr, func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.Stdout, cmd.Stderr, cmd.Cancel = os.Stderr, os.Stderr, func() error {
+		return cmd.Process.Signal(syscall.SIGTERM)
+	}
 	began := time.Now()
 	if err := cmd.Run(); err != nil {
 		return err
 	}
 	ended := cmd.ProcessState
-	s := sample{Wall: time.Since(began), CPU: ended.UserTime() + ended.SystemTime(), Memory: ended.SysUsage().(*syscall.Rusage).Maxrss}
+	s := sample{
+		Wall: time.Since(began), CPU: ended.UserTime() + ended.SystemTime(),
+		Memory: ended.SysUsage().(*syscall.Rusage).Maxrss,
+	}
 	if runtime.GOOS != "darwin" {
 		s.Memory *= 1024
 	}

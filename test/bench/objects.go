@@ -14,7 +14,8 @@ const objects = 500
 
 // manifests returns a namespace and, to make up the number, ConfigMaps in it.
 func manifests(namespace string) string {
-	return "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: " + namespace + "\n" + repeat(objects-1, func(i int) string {
+	return "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: " +
+		namespace + "\n" + repeat(objects-1, func(i int) string {
 		return fmt.Sprintf(`---
 apiVersion: v1
 kind: ConfigMap
@@ -50,7 +51,10 @@ func planOfBundle(b *bench) ([]line, error) {
 		}
 		return nil
 	})
-	memory := line{work: "Its peak memory", ours: size(result.ours.Memory), theirs: "kubectl: " + size(result.plain.Memory), runs: runs(result.ours, result.plain)}
+	memory := line{
+		work: "Its peak memory", ours: size(result.ours.Memory), theirs: "kubectl: " + size(result.plain.Memory),
+		runs: runs(result.ours, result.plain),
+	}
 	return []line{
 		faster("No-change plan, kube-prometheus", plainDiff, result.ours, result.plain, 10),
 		faster("The same", concurrentDiff, result.ours, result.concurrent, 0),
@@ -68,7 +72,9 @@ var (
 type kubectlComparison struct{ ours, plain, concurrent figure }
 
 // compareWithKubectl has each tool apply its files, to an API server of its own, and then find nothing to change.
-func compareWithKubectl(b *bench, glob, theirFiles string, write func(*project) error) (result kubectlComparison, err error) {
+func compareWithKubectl(
+	b *bench, glob, theirFiles string, write func(*project) error,
+) (result kubectlComparison, err error) {
 	programs, err := tools.Any()
 	if err != nil {
 		return result, err
@@ -92,7 +98,8 @@ manifest "app" {
 		}
 		kubectl := func(args ...string) (sample, error) {
 			return b.measure(p.command(programs.Path("kubectl"),
-				append(args, "--server-side", "--recursive", "--filename="+theirFiles, "--kubeconfig="+servers[1].Kubeconfig)...))
+				append(args, "--server-side", "--recursive", "--filename="+theirFiles,
+					"--kubeconfig="+servers[1].Kubeconfig)...))
 		}
 		if err := write(p); err != nil {
 			return result, err
@@ -109,7 +116,9 @@ manifest "app" {
 			}
 		}
 		samples, err := alternate(b, p.noChanges,
-			func() (sample, error) { return kubectl("diff") }, func() (sample, error) { return kubectl("diff", concurrency) })
+			func() (sample, error) { return kubectl("diff") }, func() (sample, error) {
+				return kubectl("diff", concurrency)
+			})
 		if err != nil {
 			return result, err
 		}

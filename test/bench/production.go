@@ -54,8 +54,10 @@ func createProduction(b *bench) ([]line, error) {
 	}
 	ours, least := medians(samples[0]), time.Duration(operations)*operationTime
 	return []line{within(line{
-		work: fmt.Sprintf("Create the Google part of `examples/production`, %d resources; 2 s operations", resources), ours: ours.time(),
-		theirs: fmt.Sprintf("Its critical path, %d operations: %s", operations, seconds(least)), runs: fmt.Sprint(ours.runs),
+		work:   fmt.Sprintf("Create the Google part of `examples/production`, %d resources; 2 s operations", resources),
+		ours:   ours.time(),
+		theirs: fmt.Sprintf("Its critical path, %d operations: %s", operations, seconds(least)),
+		runs:   fmt.Sprint(ours.runs),
 	}, ours.Wall, least, 1.2)}, nil
 }
 

@@ -34,7 +34,9 @@ func (p *project) write(name, text string) error {
 // command gives a program none of the user's environment, and so none of their credentials.
 func (p *project) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(p.ctx, program, args...)
-	cmd.Dir, cmd.Env = p.folder, []string{"HOME=" + p.folder, "PATH=" + os.Getenv("PATH"), sandbox.EndpointVariable + "=" + p.sandbox.URL}
+	cmd.Dir, cmd.Env = p.folder, []string{
+		"HOME=" + p.folder, "PATH=" + os.Getenv("PATH"), sandbox.EndpointVariable + "=" + p.sandbox.URL,
+	}
 	return cmd
 }
 

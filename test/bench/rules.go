@@ -92,7 +92,9 @@ func (b *bench) planOfRules(rules int, report func(ours, theirs figure) []line) 
 		if _, err := tofu.run("apply", "-auto-approve"); err != nil {
 			return nil, err
 		}
-		ours, theirs, err := b.compare(p.noChanges, func() (sample, error) { return tofu.run("plan", "-detailed-exitcode") })
+		ours, theirs, err := b.compare(p.noChanges, func() (sample, error) {
+			return tofu.run("plan", "-detailed-exitcode")
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -110,8 +112,9 @@ func planOfManyRules(b *bench) ([]line, error) {
 				ratio: times(float64(theirs.Memory)/float64(ours.Memory)) + " less", runs: runs(ours, theirs),
 			}.judged("under "+size(mostMemory), ours.Memory < mostMemory),
 			line{
-				work: "Its requests", ours: strconv.Itoa(ours.requests), theirs: fmt.Sprintf("%s: %d", openTofu, theirs.requests),
-				ratio: times(float64(theirs.requests)/float64(ours.requests)) + " fewer", runs: runs(ours, theirs),
+				work: "Its requests", ours: strconv.Itoa(ours.requests),
+				theirs: fmt.Sprintf("%s: %d", openTofu, theirs.requests),
+				ratio:  times(float64(theirs.requests)/float64(ours.requests)) + " fewer", runs: runs(ours, theirs),
 			}.judged(fmt.Sprint("at most ", mostRequests), ours.requests <= mostRequests),
 		}
 	})
@@ -124,7 +127,8 @@ func planOfFewRules(b *bench) ([]line, error) {
 }
 
 func createRules(b *bench) ([]line, error) {
-	return withSandbox(sandbox.Options{Latency: 50 * time.Millisecond, OperationTime: time.Second}, func(s *sandbox.Sandbox) ([]line, error) {
+	options := sandbox.Options{Latency: 50 * time.Millisecond, OperationTime: time.Second}
+	return withSandbox(options, func(s *sandbox.Sandbox) ([]line, error) {
 		made := 0
 		// side gives each run a new project, and checks that the rules are then there.
 		side := func(create func(project string) (sample, error)) func() (sample, error) {
@@ -159,8 +163,10 @@ func createRules(b *bench) ([]line, error) {
 		}
 		ours := medians(samples[0])
 		return []line{
-			faster("Create 1,000 rules; 50 ms latency, 1 s operations; default parallelism", openTofu, ours, medians(samples[1]), 3),
-			faster(fmt.Sprintf("The same, both at %d at a time", apply.DefaultParallelism), openTofu, ours, medians(samples[2]), 0),
+			faster("Create 1,000 rules; 50 ms latency, 1 s operations; default parallelism", openTofu, ours,
+				medians(samples[1]), 3),
+			faster(fmt.Sprintf("The same, both at %d at a time", apply.DefaultParallelism), openTofu, ours,
+				medians(samples[2]), 0),
 		}, nil
 	})
 }

@@ -71,18 +71,21 @@ func (b *bench) runLifecycle(blocks string) (lifecycle, error) {
 func scale(shape func(resources int) string) func(*bench) ([]line, error) {
 	const small, large, limit, against = 1000, 10000, 12, "1,000: "
 	return func(b *bench) (lines []line, err error) {
-		lifecycles, err := alternate(b, func() (lifecycle, error) { return b.runLifecycle(shape(large)) }, func() (lifecycle, error) { return b.runLifecycle(shape(small)) })
+		lifecycles, err := alternate(b, func() (lifecycle, error) { return b.runLifecycle(shape(large)) },
+			func() (lifecycle, error) { return b.runLifecycle(shape(small)) })
 		if err != nil {
 			return nil, err
 		}
 		count := fmt.Sprintf("%d, %d", len(lifecycles[0]), len(lifecycles[1]))
 		bytes := func(work string, many, few int64) line {
-			return within(line{work: work, ours: size(many), theirs: against + size(few), runs: count}, many, few, limit)
+			return within(line{work: work, ours: size(many), theirs: against + size(few), runs: count},
+				many, few, limit)
 		}
 		for i, stage := range stages {
 			many, few := atStage(lifecycles[0], i), atStage(lifecycles[1], i)
 			lines = append(lines,
-				within(line{work: stage + ", 10,000 resources", ours: many.time(), theirs: against + few.time(), runs: count}, many.Wall, few.Wall, limit),
+				within(line{work: stage + ", 10,000 resources", ours: many.time(), theirs: against +
+					few.time(), runs: count}, many.Wall, few.Wall, limit),
 				bytes("Its peak memory", many.Memory, few.Memory))
 		}
 		state := func(l lifecycle) int64 { return l.state }

@@ -24,7 +24,10 @@ func (l line) judged(target string, met bool) line {
 // faster compares times with a peer's. A factor of 0 sets no target.
 func faster(work, peer string, ours, theirs figure, factor float64) line {
 	ratio := float64(theirs.Wall) / float64(ours.Wall)
-	l := line{work: work, ours: ours.time(), theirs: peer + ": " + theirs.time(), ratio: times(ratio) + " faster", runs: runs(ours, theirs)}
+	l := line{
+		work: work, ours: ours.time(), theirs: peer + ": " + theirs.time(), ratio: times(ratio) + " faster",
+		runs: runs(ours, theirs),
+	}
 	if factor == 0 {
 		return l
 	}
@@ -76,7 +79,8 @@ type table struct {
 func (t *table) add(name string, lines []line) (text string) {
 	name = "`" + name + "`"
 	for _, l := range lines {
-		text += "| " + strings.Join([]string{name, l.work, l.ours, l.theirs, l.ratio, l.target, l.result, l.runs}, " | ") + " |\n"
+		cells := []string{name, l.work, l.ours, l.theirs, l.ratio, l.target, l.result, l.runs}
+		text += "| " + strings.Join(cells, " | ") + " |\n"
 		name = ""
 	}
 	t.body.WriteString(text)
@@ -106,5 +110,6 @@ func describeHost() string {
 		memory = fmt.Sprintf("%.0f GiB", float64(kibibytes)/mebibyte)
 	}
 	return fmt.Sprintf("Hardware: %d cores (%s), memory %s, %s/%s, %s. Load at the start: %s.", runtime.NumCPU(),
-		find("cpuinfo", `model name\s*: (.*)`), memory, runtime.GOOS, runtime.GOARCH, runtime.Version(), find("loadavg", `^(\S+)`))
+		find("cpuinfo", `model name\s*: (.*)`), memory, runtime.GOOS, runtime.GOARCH, runtime.Version(),
+		find("loadavg", `^(\S+)`))
 }

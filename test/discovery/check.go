@@ -130,7 +130,8 @@ func (c *checker) parameter(name string, p *schema, text string) {
 	if p.Pattern == "" {
 		return
 	}
-	compile, _ := patterns.LoadOrStore(p.Pattern, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + p.Pattern + ")$") }))
+	compile, _ := patterns.LoadOrStore(p.Pattern,
+		sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + p.Pattern + ")$") }))
 	if !compile.(func() *regexp.Regexp)().MatchString(text) {
 		c.fail("parameter "+name, "is %q, which does not match %s", text, p.Pattern)
 	}

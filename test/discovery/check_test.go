@@ -23,7 +23,10 @@ func TestEachKindOfMistakeIsFound(t *testing.T) {
 		status        int
 		reply, want   string
 	}{
-		{"POST " + rules + "?requestId=1&$alt=json", `{"priority": "5", "id": 7, "denied": null}`, 200, `{"kind": "compute#operation", "id": "7"}`, ""},
+		{
+			"POST " + rules + "?requestId=1&$alt=json", `{"priority": "5", "id": 7, "denied": null}`, 200,
+			`{"kind": "compute#operation", "id": "7"}`, "",
+		},
 		{"GET /storage/v1/b/b/o/a%2Fb?alt=media", "", 200, "bytes", ""},
 		{"GET " + rules + "/a", "", 404, `{"error": {"code": 404, "message": "gone"}}`, ""},
 
@@ -34,8 +37,14 @@ func TestEachKindOfMistakeIsFound(t *testing.T) {
 		{"GET " + rules + "?pageSize=5", "", 200, `{}`, "parameter pageSize is unknown"},
 		{"GET " + rules + "?maxResults=-1", "", 200, `{}`, "no uint32 integer"},
 		{"GET " + rules + "?filter=a&filter=b", "", 200, `{}`, "parameter filter is repeated"},
-		{"POST /compute/v1/projects/p/zones/z/instanceGroupManagers/g/resize", "", 200, `{}`, "parameter size is missing"},
-		{"POST " + rules, `{"allowed": [{"I_p_protocol": "tcp"}]}`, 200, `{}`, "request.allowed[].I_p_protocol is unknown"},
+		{
+			"POST /compute/v1/projects/p/zones/z/instanceGroupManagers/g/resize", "", 200, `{}`,
+			"parameter size is missing",
+		},
+		{
+			"POST " + rules, `{"allowed": [{"I_p_protocol": "tcp"}]}`, 200, `{}`,
+			"request.allowed[].I_p_protocol is unknown",
+		},
 		{"POST " + rules, `{"direction": "ingress"}`, 200, `{}`, `request.direction is "ingress", which is none of`},
 		{"POST " + rules, `{"sourceRanges": "10.0.0.0/8"}`, 200, `{}`, "no array"},
 		{"POST " + secret + ":addVersion", `{"payload": {"data": "a b"}}`, 200, `{}`, "no byte string"},
@@ -53,7 +62,9 @@ func TestEachKindOfMistakeIsFound(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := strings.Join(discovery.Check(cloud.Exchange{Method: method, URL: u, Request: []byte(c.request), Status: c.status, Reply: []byte(c.reply)}), "\n")
+		got := strings.Join(discovery.Check(cloud.Exchange{
+			Method: method, URL: u, Request: []byte(c.request), Status: c.status, Reply: []byte(c.reply),
+		}), "\n")
 		if !strings.Contains(got, c.want) || (c.want == "") != (got == "") {
 			t.Errorf("%s %s, answered with %s:\ngot  %q\nwant %q", c.call, c.request, c.reply, got, c.want)
 		}
@@ -74,9 +85,11 @@ func TestAWrongRequestFailsTheTestThatOwnsTheSandbox(t *testing.T) {
 	var failures []string
 	t.Run("owner", func(t *testing.T) {
 		s := sandboxtest.Start(spy{t, &failures}, sandboxtest.Options{})
-		s.Cloud.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", rules, strings.NewReader(`{"sourceRange": []}`)))
+		s.Cloud.ServeHTTP(httptest.NewRecorder(),
+			httptest.NewRequest("POST", rules, strings.NewReader(`{"sourceRange": []}`)))
 	})
-	if len(failures) != 1 || !strings.Contains(failures[0], "compute.firewalls.insert: request.sourceRange is unknown") {
+	if len(failures) != 1 ||
+		!strings.Contains(failures[0], "compute.firewalls.insert: request.sourceRange is unknown") {
 		t.Errorf("the failures are %q", failures)
 	}
 }

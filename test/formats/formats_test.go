@@ -101,7 +101,8 @@ func TestAStateOfFormat1OpensWhole(t *testing.T) {
 		got := parse[snapshot](must(json.Marshal(read)))
 		records := byKey(got.Records)
 		got.Records = nil
-		if diff := cmp.Diff(want, got, additions) + cmp.Diff(wantRecords, records, additions); diff != "" || len(records) != len(wantRecords) {
+		diff := cmp.Diff(want, got, additions) + cmp.Diff(wantRecords, records, additions)
+		if diff != "" || len(records) != len(wantRecords) {
 			t.Fatalf("%s, it has %d of %d records (-frozen +read):\n%s", when, len(records), len(wantRecords), diff)
 		}
 		if plan := must(saved.Decode(must(os.ReadFile("testdata/1/plan.json")))); read.Plans.Open != plan.ID {
@@ -129,14 +130,18 @@ func TestTheRecordsOfFormat1StillMeanTheirObjects(t *testing.T) {
 		if id, err := kind.ID(read.Project, record.Attrs); err != nil || id != record.ID {
 			t.Errorf("%s would now be %q and not %q: %v", record.Address, id, record.ID, err)
 		}
-		observed[schemas.Object{Type: kind.Type, ID: record.ID}] = schemas.Observation{Exists: true, Ours: true, Attrs: record.Attrs}
+		observed[schemas.Object{Type: kind.Type, ID: record.ID}] = schemas.Observation{
+			Exists: true, Ours: true, Attrs: record.Attrs,
+		}
 	}
-	maker := must(cluster.New(&schemas.Desired{Project: read.Project}, read.Records, read.Outputs, cluster.Options{Options: planner.Options{Destroy: true}}))
+	maker := must(cluster.New(&schemas.Desired{Project: read.Project}, read.Records, read.Outputs,
+		cluster.Options{Options: planner.Options{Destroy: true}}))
 	plan := must(maker.Plan(observed))
 	if going := plan.Count(schemas.Delete) + plan.Count(schemas.Forget); going != len(read.Records) || going < 100 {
 		t.Errorf("a destroy takes %d of %d records", going, len(read.Records))
 	}
-	if err := plan.Refusal(); err == nil || !strings.Contains(err.Error(), "gce_instance.bastion, because prevent_destroy") {
+	err := plan.Refusal()
+	if err == nil || !strings.Contains(err.Error(), "gce_instance.bastion, because prevent_destroy") {
 		t.Errorf("the protected machine is not: %v", err)
 	}
 }
@@ -155,7 +160,9 @@ func TestASavedPlanOfFormat1OpensWhole(t *testing.T) {
 	if err := file.Text(&text, report.Style{}); err != nil {
 		t.Fatal(err)
 	}
-	for _, part := range []string{"gce_firewall.web", "8443", "tier=batch", "will replace 2 machines", schemas.SecretText} {
+	for _, part := range []string{
+		"gce_firewall.web", "8443", "tier=batch", "will replace 2 machines", schemas.SecretText,
+	} {
 		if !strings.Contains(text.String(), part) {
 			t.Errorf("%q is not shown in:\n%s", part, &text)
 		}

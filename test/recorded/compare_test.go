@@ -81,5 +81,6 @@ func strip(at string, value any) (stripped bool) {
 
 // fieldPattern matches the paths in a list, and whatever lies under them. A * stands for any start.
 func fieldPattern(paths string) *regexp.Regexp {
-	return regexp.MustCompile(`^(` + strings.NewReplacer(".", `\.`, "*", ".*").Replace(strings.Join(strings.Fields(paths), "|")) + `)(\.|$)`)
+	choices := strings.NewReplacer(".", `\.`, "*", ".*").Replace(strings.Join(strings.Fields(paths), "|"))
+	return regexp.MustCompile(`^(` + choices + `)(\.|$)`)
 }

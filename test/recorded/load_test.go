@@ -92,17 +92,23 @@ func readLog(t *testing.T, name, projectNumber string) (exchanges []exchange) {
 		log = strings.ReplaceAll(log, m[1], "default")
 	}
 	log = strings.NewReplacer(
-		`test%5C-nw%5C-${uniqueId}`, "${networkID}", "${routeName}", "default-route-0123456789abcdef", "${projectId}", harness.ProjectID, "${projectNumber}", projectNumber, "/compute/beta/", "/compute/v1/",
+		`test%5C-nw%5C-${uniqueId}`, "${networkID}", "${routeName}", "default-route-0123456789abcdef", "${projectId}",
+		harness.ProjectID, "${projectNumber}", projectNumber, "/compute/beta/", "/compute/v1/",
 		// Google took an empty text for an enum that was not set, which its documents do not promise.
-		`"instanceTerminationAction": ""`, `"instanceTerminationAction": null`, `"provisioningModel": ""`, `"provisioningModel": null`,
+		`"instanceTerminationAction": ""`, `"instanceTerminationAction": null`, `"provisioningModel": ""`,
+		`"provisioningModel": null`,
 		// One client asked for enums as numbers.
-		"%24alt=json%3Benum-encoding%3Dint", "alt=json", `"state": 1`, `"state": "ENABLED"`, `"state": 2`, `"state": "DISABLED"`, `"state": 3`, `"state": "DESTROYED"`,
+		"%24alt=json%3Benum-encoding%3Dint", "alt=json", `"state": 1`, `"state": "ENABLED"`, `"state": 2`,
+		`"state": "DISABLED"`, `"state": 3`, `"state": "DESTROYED"`,
 	).Replace(log)
-	log = placeholder.ReplaceAllStringFunc(log, func(p string) string { return "the-" + strings.ToLower(strings.TrimSuffix(p[2:len(p)-1], "ID")) })
+	log = placeholder.ReplaceAllStringFunc(log, func(p string) string {
+		return "the-" + strings.ToLower(strings.TrimSuffix(p[2:len(p)-1], "ID"))
+	})
 	exchanges = parseLog(t, log)
 	// Some logs mask an object's name in URLs, but not in bodies. The first 404 has both.
 	for _, e := range exchanges {
-		if m := missing.FindStringSubmatch(encode(e.reply)); m != nil && strings.HasPrefix(path.Base(e.url.Path), "the-") {
+		m := missing.FindStringSubmatch(encode(e.reply))
+		if m != nil && strings.HasPrefix(path.Base(e.url.Path), "the-") {
 			log = regexp.MustCompile(regexp.QuoteMeta(m[1])+`\b`).ReplaceAllString(log, path.Base(e.url.Path))
 		}
 	}
@@ -122,7 +128,9 @@ func parseLog(t *testing.T, log string) (exchanges []exchange) {
 		u, err := url.Parse(line[1])
 		must(t, err)
 		status, _ := strconv.Atoi(entry[at[2]:at[3]]) // three digits
-		exchanges = append(exchanges, exchange{line[0], &url.URL{Path: u.Path, RawQuery: u.RawQuery}, status, decode(t, request), decode(t, reply)})
+		exchanges = append(exchanges, exchange{
+			line[0], &url.URL{Path: u.Path, RawQuery: u.RawQuery}, status, decode(t, request), decode(t, reply),
+		})
 	}
 	return exchanges
 }

@@ -30,7 +30,8 @@ type replies map[string]object
 // until adds what a log had read by one of its exchanges.
 func (s replies) until(t *testing.T, log string, last int) replies {
 	for _, e := range readLog(t, log, "123456789")[:last+1] {
-		if e.status == http.StatusOK && (e.method == "GET" || strings.HasSuffix(e.url.Path, "/listInstances") || strings.HasSuffix(e.url.Path, ":getIamPolicy")) {
+		if e.status == http.StatusOK && (e.method == "GET" ||
+			strings.HasSuffix(e.url.Path, "/listInstances") || strings.HasSuffix(e.url.Path, ":getIamPolicy")) {
 			s[e.url.Path] = e.reply
 		}
 	}
@@ -80,9 +81,11 @@ var masks = regexp.MustCompile(`"id":"(0+|the-\w+)"`)
 func TestTheProviderReadsRealObjectsAsTheyWereAskedFor(t *testing.T) {
 	t.Parallel()
 	const (
-		global, region, zone = "projects/demo-project/global/", "projects/demo-project/regions/us-central1/", "projects/demo-project/zones/us-central1-a/"
-		west                 = "projects/demo-project/regions/us-west2/"
-		debian               = "projects/debian-cloud/global/images/"
+		global = "projects/demo-project/global/"
+		region = "projects/demo-project/regions/us-central1/"
+		zone   = "projects/demo-project/zones/us-central1-a/"
+		west   = "projects/demo-project/regions/us-west2/"
+		debian = "projects/debian-cloud/global/images/"
 	)
 	labels := map[string]string{"cnrm-test": "true", "managed-by-cnrm": "true"}
 	for _, c := range []struct {
@@ -92,45 +95,73 @@ func TestTheProviderReadsRealObjectsAsTheyWereAskedFor(t *testing.T) {
 	}{
 		{"router/nat.log", 3, kinds.Network{Name: "the-network", RoutingMode: "REGIONAL"}},
 		{"subnetwork/create-update.log", 7, kinds.Subnetwork{
-			Name: "the-subnetwork", Region: "us-central1", Network: global + "networks/the-network", Range: "10.2.0.0/16", PrivateGoogleAccess: true,
+			Name: "the-subnetwork", Region: "us-central1", Network: global + "networks/the-network",
+			Range: "10.2.0.0/16", PrivateGoogleAccess: true,
 		}},
-		{"router/basic.log", 4, kinds.Router{Name: "the-router", Region: "us-west1", Network: global + "networks/default"}},
+		{
+			"router/basic.log", 4,
+			kinds.Router{Name: "the-router", Region: "us-west1", Network: global + "networks/default"},
+		},
 		{"router/nat.log", 33, kinds.Router{
 			Name: "the-router", Region: "us-central1", Network: global + "networks/the-network",
-			NATSubnetworks: []string{region + "subnetworks/the-subnetwork"}, NATAddresses: []string{region + "addresses/the-address"},
+			NATSubnetworks: []string{region + "subnetworks/the-subnetwork"},
+			NATAddresses:   []string{region + "addresses/the-address"},
 		}},
 		{"router/nat.log", 13, kinds.Address{Name: "the-address", Region: "us-central1"}},
-		{"address/regional.log", 7, kinds.Address{Name: "the-address", Region: "us-central1", Subnetwork: region + "subnetworks/default"}},
+		{
+			"address/regional.log", 7,
+			kinds.Address{Name: "the-address", Region: "us-central1", Subnetwork: region + "subnetworks/default"},
+		},
 		{"firewall/create-patch.log", 7, kinds.Firewall{
-			Name: "the-firewall", Network: global + "networks/default", Direction: "INGRESS", Priority: 1000, Disabled: true,
-			Allow: []kinds.Traffic{{Protocol: "tcp"}},
+			Name: "the-firewall", Network: global + "networks/default", Direction: "INGRESS", Priority: 1000,
+			Disabled: true,
+			Allow:    []kinds.Traffic{{Protocol: "tcp"}},
 		}},
-		{"disk/from-disk.log", 3, kinds.Disk{Name: "the-disk", Zone: "us-central1-a", Type: "pd-standard", SizeGB: 500, Labels: labels}},
-		{"forwardingrule/internal-passthrough.log", 19, kinds.Instance{Name: "the-instance", Zone: "us-west2-a", Machine: kinds.Machine{
-			MachineType: "e2-medium", Image: debian + "debian-10-buster-v20210817", BootDiskType: "pd-standard", BootDiskGB: 10,
-			Subnetwork: west + "subnetworks/default", Labels: labels,
-		}}},
+		{
+			"disk/from-disk.log", 3,
+			kinds.Disk{Name: "the-disk", Zone: "us-central1-a", Type: "pd-standard", SizeGB: 500, Labels: labels},
+		},
+		{
+			"forwardingrule/internal-passthrough.log", 19,
+			kinds.Instance{Name: "the-instance", Zone: "us-west2-a", Machine: kinds.Machine{
+				MachineType: "e2-medium", Image: debian + "debian-10-buster-v20210817", BootDiskType: "pd-standard",
+				BootDiskGB: 10,
+				Subnetwork: west + "subnetworks/default", Labels: labels,
+			}},
+		},
 		{"instancegroupmanager/zonal.log", 27, kinds.ManagedGroup{
-			Name: "the-instancegroupmanager", Zone: "us-central1-a", BaseInstanceName: "app", Template: global + "instanceTemplates/the-instancetemplate",
-			Size: 4, HealthCheck: global + "healthChecks/the-healthcheck", InitialDelaySeconds: 300,
+			Name: "the-instancegroupmanager", Zone: "us-central1-a", BaseInstanceName: "app",
+			Template: global + "instanceTemplates/the-instancetemplate",
+			Size:     4, HealthCheck: global + "healthChecks/the-healthcheck", InitialDelaySeconds: 300,
 		}},
 		{"instancegroupmanager/zonal.log", 14, kinds.InstanceTemplate{Machine: kinds.Machine{
-			MachineType: "n1-standard-1", Image: debian + "family/debian-11", BootDiskType: "pd-standard", Labels: labels,
+			MachineType: "n1-standard-1", Image: debian + "family/debian-11", BootDiskType: "pd-standard",
+			Labels: labels,
 		}}},
 		{"backendservice/regional.log", 16, kinds.InstanceGroup{
-			Name: "the-instancegroup", Zone: "us-central1-a", Network: global + "networks/default", Instances: []string{zone + "instances/the-instance"},
+			Name: "the-instancegroup", Zone: "us-central1-a", Network: global + "networks/default",
+			Instances: []string{zone + "instances/the-instance"},
 		}},
 		{"backendservice/regional.log", 29, kinds.BackendService{
-			Name: "the-backendservice", Region: "us-central1", Scheme: "INTERNAL", HealthCheck: global + "healthChecks/the-healthcheck",
-			Groups: []string{zone + "instanceGroups/the-instancegroup"},
+			Name: "the-backendservice", Region: "us-central1", Scheme: "INTERNAL",
+			HealthCheck: global + "healthChecks/the-healthcheck",
+			Groups:      []string{zone + "instanceGroups/the-instancegroup"},
 		}},
 		{"forwardingrule/internal-passthrough.log", 47, kinds.ForwardingRule{
-			Name: "the-forwardingrule", Region: "us-west2", Subnetwork: west + "subnetworks/default", Address: "8.8.8.8", Ports: []string{"all"},
+			Name: "the-forwardingrule", Region: "us-west2", Subnetwork: west + "subnetworks/default",
+			Address: "8.8.8.8", Ports: []string{"all"},
 			BackendService: west + "backendServices/the-backendservice",
 		}},
-		{"serviceaccount/basic.log", 8, kinds.ServiceAccount{AccountID: "gsa-the-uniqueid", DisplayName: "ExampleGSA2"}},
+		{
+			"serviceaccount/basic.log", 8,
+			kinds.ServiceAccount{AccountID: "gsa-the-uniqueid", DisplayName: "ExampleGSA2"},
+		},
 		{"secretmanager/secret.log", 24, kinds.Secret{Name: "secretmanagersecret-the-uniqueid"}},
-		{"projectiampolicy/runjob-with-secret.log", 0, kinds.Grant{Role: "roles/editor", Principal: "serviceAccount:123456789@cloudservices.gserviceaccount.com"}},
+		{
+			"projectiampolicy/runjob-with-secret.log", 0, kinds.Grant{
+				Role: "roles/editor", Principal: "serviceAccount:123456789@cloudservices.gserviceaccount.com",
+			},
+		},
 	} {
 		kind := kinds.Of(c.want)
 		t.Run(kind.Type, func(t *testing.T) {
@@ -161,7 +192,8 @@ func observe(t *testing.T, s replies, kind *schemas.Kind, id string, known schem
 
 func TestAMachineThatIsPreemptibleButNotSpotIsNoted(t *testing.T) {
 	t.Parallel()
-	seen := observe(t, replies{}.until(t, "instance/create-update.log", 35), kinds.InstanceKind, "projects/demo-project/zones/us-west1-a/instances/the-instance", nil)
+	seen := observe(t, replies{}.until(t, "instance/create-update.log", 35), kinds.InstanceKind,
+		"projects/demo-project/zones/us-west1-a/instances/the-instance", nil)
 	if !strings.Contains(seen.Note, "preemptible") {
 		t.Errorf("the note is %q", seen.Note)
 	}
@@ -216,9 +248,11 @@ func (s replies) project(t *testing.T, blocks string) *harness.Project {
 
 func TestARealRuleAndMachineImportWithNoFalseDiff(t *testing.T) {
 	t.Parallel()
-	p := replies{}.until(t, "address/regional.log", 1).until(t, "instance/image-family.log", 8).with(t, "firewall/c7n-list.json").project(t, imports)
+	p := replies{}.until(t, "address/regional.log", 1).
+		until(t, "instance/image-family.log", 8).with(t, "firewall/c7n-list.json").project(t, imports)
 	p.Cloud.PublishImage("debian-cloud", "debian-11", "debian-11-bullseye-v20260609")
-	machine := p.Plan().Only(`create gce_image.pinned["debian-cloud/debian-11-bullseye-v20260609"]`, "update gce_instance.old").Changes["gce_instance.old"]
+	machine := p.Plan().Only(`create gce_image.pinned["debian-cloud/debian-11-bullseye-v20260609"]`,
+		"update gce_instance.old").Changes["gce_instance.old"]
 	// Every machine of a cluster gets these two.
 	machine.Before["tags"], machine.Before["labels"].(object)["slipway-cluster"] = []any{"the-instance"}, "demo"
 	if diff := cmp.Diff(machine.Before, machine.After); diff != "" {
@@ -251,7 +285,9 @@ func TestGooglesOwnRepliesPassTheDiscoveryCheck(t *testing.T) {
 	for _, file := range files {
 		if link, body := single(t, file); link != "" {
 			checked++
-			for _, problem := range discovery.Check(cloud.Exchange{Method: "GET", URL: &url.URL{Path: link}, Status: http.StatusOK, Reply: []byte(encode(body))}) {
+			for _, problem := range discovery.Check(cloud.Exchange{
+				Method: "GET", URL: &url.URL{Path: link}, Status: http.StatusOK, Reply: []byte(encode(body)),
+			}) {
 				t.Errorf("%s: %s", file, problem)
 			}
 		}

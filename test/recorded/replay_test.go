@@ -102,7 +102,10 @@ func (r *replay) play(at string, e exchange) (outcome string) {
 			}
 		}
 		if got.status != e.status {
-			problems = []string{fmt.Sprintf("the status is %d at Google and %d in the sandbox: %.300s", e.status, got.status, encode(got.reply))}
+			problems = []string{
+				fmt.Sprintf("the status is %d at Google and %d in the sandbox: %.300s", e.status, got.status,
+					encode(got.reply)),
+			}
 		} else if problems = differences(collection, e.reply, got.reply); len(problems) == 0 {
 			break
 		}
@@ -118,7 +121,8 @@ func (r *replay) fitQuery(e exchange) (changed bool) {
 	query := e.url.Query()
 	if template := query.Get("sourceInstanceTemplate"); template != "" {
 		properties := r.send("GET", "/compute/v1/"+template+"--n0", "").reply["properties"].(object)
-		e.request["machineType"] = "zones/" + path.Base(path.Dir(e.url.Path)) + "/machineTypes/" + text(properties, "machineType")
+		zone := path.Base(path.Dir(e.url.Path))
+		e.request["machineType"] = "zones/" + zone + "/machineTypes/" + text(properties, "machineType")
 		e.request["networkInterfaces"] = properties["networkInterfaces"]
 	}
 	for _, name := range []string{"sourceInstanceTemplate", "skipInitialVersionCreation"} {
@@ -134,7 +138,8 @@ func (r *replay) fitQuery(e exchange) (changed bool) {
 	return changed
 }
 
-var collectionPattern = regexp.MustCompile(`^/compute/v1/projects/[^/]+/(?:global|aggregated|\w+/[^/]+)/(\w+)|^/(?:storage/)?v1/(?:projects/[^/]+/)?(\w+)`)
+var collectionPattern = regexp.MustCompile(
+	`^/compute/v1/projects/[^/]+/(?:global|aggregated|\w+/[^/]+)/(\w+)|^/(?:storage/)?v1/(?:projects/[^/]+/)?(\w+)`)
 
 func collectionOf(urlPath string) string {
 	return strings.Join(collectionPattern.FindStringSubmatch(urlPath)[1:], "")
@@ -155,7 +160,8 @@ func (r *replay) furnish(e exchange) bool {
 		for _, m := range accountMember.FindAllStringSubmatch(encode(e.reply), -1) {
 			r.send("POST", "/v1/projects/"+m[2]+"/serviceAccounts", encode(object{"accountId": m[1]}))
 		}
-		r.send("POST", "/v1/projects/"+harness.ProjectID+":setIamPolicy", encode(object{"policy": object{"bindings": e.reply["bindings"]}}))
+		r.send("POST", "/v1/projects/"+harness.ProjectID+":setIamPolicy",
+			encode(object{"policy": object{"bindings": e.reply["bindings"]}}))
 		return true
 	}
 	if m := publicImage.FindStringSubmatch(encode(e.request)); m != nil {
@@ -220,13 +226,15 @@ func (r *replay) body(e exchange, target string) string {
 	})
 	body = regexp.MustCompile(`"natIP":"[^"]*"`).ReplaceAllStringFunc(body, func(string) string {
 		zone := path.Base(path.Dir(e.url.Path))
-		reserved := r.send("GET", fmt.Sprint(harness.Compute, "/regions/", zone[:len(zone)-2], "/addresses/", slices.Max(r.namesakes["the-address"])), "")
+		reserved := r.send("GET", fmt.Sprint(harness.Compute, "/regions/", zone[:len(zone)-2], "/addresses/",
+			slices.Max(r.namesakes["the-address"])), "")
 		return `"natIP":` + encode(reserved.reply["address"])
 	})
 	return masked.ReplaceAllStringFunc(body, func(pair string) string {
 		field, method := masked.FindStringSubmatch(pair)[1], "GET"
 		subject, _, _ := strings.Cut(target, "?")
-		subject = regexp.MustCompile(`/setLabels$|:(disable|destroy)$`).ReplaceAllString(strings.Replace(subject, ":setIam", ":getIam", 1), "")
+		subject = regexp.MustCompile(`/setLabels$|:(disable|destroy)$`).
+			ReplaceAllString(strings.Replace(subject, ":setIam", ":getIam", 1), "")
 		if strings.HasSuffix(subject, harness.ProjectID+":getIamPolicy") {
 			method = "POST"
 		}

@@ -24,7 +24,8 @@ func (s *Sandbox) As(principal string, roles ...string) (url string, err error) 
 		return "", err
 	}
 	server := &http.Server{
-		ReadHeaderTimeout: time.Minute, Handler: s.handler, BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: time.Minute, Handler: s.handler,
+		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	go func() { _ = server.Serve(listener) }() // it ends with the server's Close
 	s.endpoints.Store(server, nil)

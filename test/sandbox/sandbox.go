@@ -133,26 +133,31 @@ func Start(o Options) (*Sandbox, error) {
 	if machines != nil {
 		machines.Attach(c)
 	}
-	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case !strings.HasPrefix(r.URL.Path, "/sandbox/machine/"):
-			c.ServeHTTP(w, r)
-		case guests == nil:
-			http.Error(w, "this needs a sandbox with --boot machine", http.StatusNotFound)
-		default:
-			guests.ServeHTTP(w, r)
-		}
-	})}
+	server := &http.Server{
+		ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case !strings.HasPrefix(r.URL.Path, "/sandbox/machine/"):
+				c.ServeHTTP(w, r)
+			case guests == nil:
+				http.Error(w, "this needs a sandbox with --boot machine", http.StatusNotFound)
+			default:
+				guests.ServeHTTP(w, r)
+			}
+		}),
+	}
 	go func() { _ = server.Serve(listener) }() // it ends with the server's Close
 
-	s := &Sandbox{URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, Machines: guests, handler: server.Handler, close: sync.OnceValue(func() error {
-		err := server.Close()
-		c.Close()
-		if machines != nil {
-			err = errors.Join(err, machines.Close())
-		}
-		return errors.Join(err, os.RemoveAll(dir))
-	})}
+	s := &Sandbox{
+		URL: "http://" + listener.Addr().String(), Cloud: c, Dir: dir, Machines: guests, handler: server.Handler,
+		close: sync.OnceValue(func() error {
+			err := server.Close()
+			c.Close()
+			if machines != nil {
+				err = errors.Join(err, machines.Close())
+			}
+			return errors.Join(err, os.RemoveAll(dir))
+		}),
+	}
 	for _, name := range o.Buckets {
 		if err := c.CreateBucket("", name); err != nil {
 			return nil, errors.Join(err, s.Close())
@@ -177,7 +182,8 @@ func listen(address string) (net.Listener, error) {
 		name = "127.0.0.1"
 	}
 	if err != nil || !net.ParseIP(name).IsLoopback() {
-		return nil, fmt.Errorf("cannot listen on %q: give a loopback address and a port, such as 127.0.0.1:8080", address)
+		return nil, fmt.Errorf("cannot listen on %q: give a loopback address and a port, such as 127.0.0.1:8080",
+			address)
 	}
 	return net.Listen("tcp", net.JoinHostPort(name, port))
 }

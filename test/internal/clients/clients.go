@@ -32,9 +32,11 @@ func OpenTofu(ctx context.Context, dir, endpoint, project string) (*Client, erro
 	if err != nil {
 		return nil, err
 	}
-	c.env = append(c.env, "TF_CLI_CONFIG_FILE="+filepath.Join(dir, "tofu.rc"), "CHECKPOINT_DISABLE=1", "TF_INPUT=0", "TF_IN_AUTOMATION=1")
+	c.env = append(c.env, "TF_CLI_CONFIG_FILE="+filepath.Join(dir, "tofu.rc"), "CHECKPOINT_DISABLE=1", "TF_INPUT=0",
+		"TF_IN_AUTOMATION=1")
 	err = errors.Join(
-		c.Write("tofu.rc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", filepath.Join(prefix, "plugins"))),
+		c.Write("tofu.rc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n",
+			filepath.Join(prefix, "plugins"))),
 		c.Write("provider.tf", fmt.Sprintf(`terraform {
   required_providers {
     google = { source = "registry.terraform.io/hashicorp/google" }
@@ -61,9 +63,11 @@ func Gcloud(dir, endpoint, project string) (*Client, error) {
 	}
 	c.env = append(c.env,
 		"CLOUDSDK_CONFIG="+dir, "CLOUDSDK_PYTHON="+filepath.Join(prefix, "bin", "python"),
-		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE="+endpoint+"/compute/v1/", "CLOUDSDK_AUTH_ACCESS_TOKEN="+cloud.OwnerToken,
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE="+endpoint+"/compute/v1/",
+		"CLOUDSDK_AUTH_ACCESS_TOKEN="+cloud.OwnerToken,
 		"CLOUDSDK_CORE_PROJECT="+project,
-		"CLOUDSDK_CORE_DISABLE_PROMPTS=1", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true", "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true")
+		"CLOUDSDK_CORE_DISABLE_PROMPTS=1", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true",
+		"CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true")
 	return c.unless(c.Write("gce", "False")) // only this cached answer stops its metadata probe
 }
 

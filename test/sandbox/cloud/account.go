@@ -61,7 +61,9 @@ func (c *Cloud) visibleAccount(name string) *account {
 func (a *account) stillHidden() bool { return time.Now().Before(a.visibleAt) }
 
 func (r *call) serveAccounts(parts []string) any {
-	verb := map[string]string{"0GET": "list", "0POST": "create", "1GET": "get", "1PATCH": "update", "1DELETE": "delete"}[fmt.Sprint(len(parts), r.method)]
+	verb := map[string]string{
+		"0GET": "list", "0POST": "create", "1GET": "get", "1PATCH": "update", "1DELETE": "delete",
+	}[fmt.Sprint(len(parts), r.method)]
 	if verb == "" || (r.project.id == "-" && len(parts) == 0) {
 		return r.unknown()
 	}
@@ -81,7 +83,8 @@ func (r *call) serveAccounts(parts []string) any {
 	}
 	switch {
 	case a == nil && wildcard:
-		r.fail(http.StatusForbidden, "", "Permission 'iam.serviceAccounts.%s' denied on resource (or it may not exist).", verb)
+		r.fail(http.StatusForbidden, "",
+			"Permission 'iam.serviceAccounts.%s' denied on resource (or it may not exist).", verb)
 	case a == nil || a.ProjectID != r.project.id:
 		r.fail(http.StatusNotFound, "", "Unknown service account")
 	case r.err != nil:
@@ -118,7 +121,8 @@ func (r *call) listAccounts() any {
 		Accounts      []*account `json:"accounts,omitempty"`
 		NextPageToken string     `json:"nextPageToken,omitempty"`
 	}
-	out.Accounts, out.NextPageToken = page(r, slices.DeleteFunc(slices.Collect(maps.Values(r.project.accounts)), (*account).stillHidden),
+	out.Accounts, out.NextPageToken = page(r,
+		slices.DeleteFunc(slices.Collect(maps.Values(r.project.accounts)), (*account).stillHidden),
 		func(a *account) string { return a.Email }, "pageSize", 20, 100)
 	return out
 }
@@ -136,14 +140,16 @@ func (r *call) createAccount() any {
 	}
 	r.decode(&sent)
 	r.require(accountIDPattern.MatchString(sent.AccountID),
-		"The account ID %q must have between 6 and 30 lowercase letters, digits and hyphens, and start with a letter.", sent.AccountID)
+		"The account ID %q must have between 6 and 30 lowercase letters, digits and hyphens, and start with a letter.",
+		sent.AccountID)
 	p, a := r.project, &sent.Account
 	a.check(r)
 	a.Email, a.ProjectID, a.UniqueID = sent.AccountID+"@"+p.id+accountDomain, p.id, fmt.Sprint("10", newID())
 	a.Name, a.OAuth2ClientID, a.Etag = "projects/"+p.id+"/serviceAccounts/"+a.Email, a.UniqueID, "MDEwMjE5MjA="
 	a.policy = policy{Version: 1, Etag: newEtag()}
 	if p.accounts[a.Email] != nil {
-		r.fail(http.StatusConflict, "", "Service account %s already exists within project projects/%s.", sent.AccountID, p.id)
+		r.fail(http.StatusConflict, "", "Service account %s already exists within project projects/%s.",
+			sent.AccountID, p.id)
 	}
 	if len(p.accounts) >= 100 {
 		r.fail(http.StatusTooManyRequests, "", "Maximum number of service accounts on project reached.")

@@ -32,7 +32,10 @@ type address struct {
 }
 
 func addressKind() *kind {
-	return &kind{name: "address", levels: "regions", blank: blank[address], actions: map[string]action{"setLabels": edit((*address).setLabels)}}
+	return &kind{
+		name: "address", levels: "regions", blank: blank[address],
+		actions: map[string]action{"setLabels": edit((*address).setLabels)},
+	}
 }
 
 // ipKey is the index key of whatever reserves or holds an address. An external address has no network.
@@ -48,18 +51,21 @@ func (a *address) prepare(r *call, _ object) {
 	r.choose("ipVersion", &a.IPVersion, "", "IPV4")
 	var networkLink string
 	if a.AddressType == external {
-		r.check(a.Subnetwork == "" && a.Purpose == "", "subnetwork", a.Subnetwork, "An external address has no subnetwork or purpose.")
+		r.check(a.Subnetwork == "" && a.Purpose == "", "subnetwork", a.Subnetwork,
+			"An external address has no subnetwork or purpose.")
 		if a.Address == "" {
 			a.Address = r.freeExternalIP()
 		} else {
-			r.check(len(r.users[ipKey("", a.Address)]) > 0, "address", a.Address, "Specified IP address is not allocated to the project.")
+			r.check(len(r.users[ipKey("", a.Address)]) > 0, "address", a.Address,
+				"Specified IP address is not allocated to the project.")
 		}
 	} else {
 		r.choose("purpose", &a.Purpose, "GCE_ENDPOINT", "SHARED_LOADBALANCER_VIP")
 		a.Address = r.internalIP("address", r.followSubnetwork("subnetwork", &a.Subnetwork, &networkLink), a.Address)
 	}
 	a.key = ipKey(networkLink, a.Address)
-	r.check(len(usersOf[*address](r.Cloud, a.key)) == 0, "address", a.Address, "Specified IP address is already reserved.")
+	r.check(len(usersOf[*address](r.Cloud, a.key)) == 0, "address", a.Address,
+		"Specified IP address is already reserved.")
 }
 
 func (a *address) holders(c *Cloud) []object {
@@ -98,7 +104,8 @@ func (r *call) externalIP(field, wanted string) string {
 		return r.freeExternalIP()
 	}
 	reserved := usersOf[*address](r.Cloud, ipKey("", wanted))
-	r.check(len(reserved) > 0 && reserved[0].project == r.project.id && reserved[0].scope == regionOf(r.scope), field, wanted,
+	r.check(len(reserved) > 0 && reserved[0].project == r.project.id && reserved[0].scope == regionOf(r.scope),
+		field, wanted,
 		"The specified external IP address was not found in the region.")
 	return wanted
 }
@@ -154,7 +161,8 @@ func (s *store) occupy(o object, change func(spans, span) spans) {
 // taken lists what is reserved or held in a subnetwork, with the four addresses that Google keeps.
 func (c *Cloud) taken(s *subnetwork) spans {
 	primary := spanOf(prefixOf(s.IPCidrRange))
-	return slices.Clone(c.occupied[s.path]).with(span{primary.start, primary.start + 2}).with(span{primary.end - 2, primary.end})
+	return slices.Clone(c.occupied[s.path]).
+		with(span{primary.start, primary.start + 2}).with(span{primary.end - 2, primary.end})
 }
 
 // allocate finds the first free block of a prefix length.
@@ -183,8 +191,10 @@ func (r *call) internalIP(field string, s *subnetwork, wanted string) string {
 	}
 	addr, err := netip.ParseAddr(wanted)
 	room := spanOf(primary)
-	r.check(err == nil && primary.Contains(addr), field, wanted, "Requested internal IP is outside the subnetwork CIDR range.")
-	r.check(addrAt(room.start+1).Less(addr) && addr.Less(addrAt(room.end-2)), field, wanted, "Requested internal IP is reserved by the subnetwork.")
+	r.check(err == nil && primary.Contains(addr), field, wanted,
+		"Requested internal IP is outside the subnetwork CIDR range.")
+	r.check(addrAt(room.start+1).Less(addr) && addr.Less(addrAt(room.end-2)), field, wanted,
+		"Requested internal IP is reserved by the subnetwork.")
 	return wanted
 }
 
@@ -200,7 +210,8 @@ func (r *call) reservedIP(field, value string) string {
 func (r *call) requireUnheld(networkLink, ip string, mayShare func(object) bool) {
 	for p, user := range r.users[ipKey(networkLink, ip)] {
 		if _, reservation := user.(*address); !reservation && !mayShare(user) {
-			r.failInOperation("IP_IN_USE_BY_ANOTHER_RESOURCE", "IP '%s' is already being used by another resource: '%s'.", ip, p)
+			r.failInOperation("IP_IN_USE_BY_ANOTHER_RESOURCE",
+				"IP '%s' is already being used by another resource: '%s'.", ip, p)
 		}
 	}
 }
@@ -223,7 +234,8 @@ func (r *call) assignAliases(s *subnetwork, nic *networkInterface) {
 		}
 		wanted := spanOf(block)
 		if slices.ContainsFunc(taken, func(t span) bool { return t.start < wanted.end && wanted.start < t.end }) {
-			r.failInOperation("IP_IN_USE_BY_ANOTHER_RESOURCE", "IP range '%s' is already being used by another resource.", block)
+			r.failInOperation("IP_IN_USE_BY_ANOTHER_RESOURCE",
+				"IP range '%s' is already being used by another resource.", block)
 		}
 		nic.AliasIPRanges[i].IPCidrRange, taken = block.String(), taken.with(wanted)
 	}
@@ -243,8 +255,11 @@ func (a aliasRange) length() (int, bool) {
 
 func (a aliasRange) check(r *call, s *subnetwork) {
 	within, block := s.ranges()[a.RangeName], prefixOf(a.IPCidrRange)
-	r.check(within.IsValid(), "networkInterfaces.aliasIpRanges.subnetworkRangeName", a.RangeName, "The subnetwork has no such secondary range.")
+	r.check(within.IsValid(), "networkInterfaces.aliasIpRanges.subnetworkRangeName", a.RangeName,
+		"The subnetwork has no such secondary range.")
 	length, sized := a.length()
-	fits := (sized && length >= within.Bits()) || (block == block.Masked() && within.Contains(block.Addr()) && block.Bits() >= within.Bits())
-	r.check(fits, "networkInterfaces.aliasIpRanges.ipCidrRange", a.IPCidrRange, "Must lie within the subnetwork's range.")
+	fits := (sized && length >= within.Bits()) ||
+		(block == block.Masked() && within.Contains(block.Addr()) && block.Bits() >= within.Bits())
+	r.check(fits, "networkInterfaces.aliasIpRanges.ipCidrRange", a.IPCidrRange,
+		"Must lie within the subnetwork's range.")
 }

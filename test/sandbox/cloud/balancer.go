@@ -10,7 +10,9 @@ import (
 )
 
 // probeSources lie in the ranges that Google documents for each scheme's health checks.
-var probeSources = map[string]netip.Addr{internal: netip.MustParseAddr("35.191.0.10"), external: netip.MustParseAddr("209.85.152.10")}
+var probeSources = map[string]netip.Addr{
+	internal: netip.MustParseAddr("35.191.0.10"), external: netip.MustParseAddr("209.85.152.10"),
+}
 
 type healthCheck struct {
 	meta
@@ -59,7 +61,8 @@ func (h *healthCheck) prepare(r *call, _ object) {
 	r.checkBetween("timeoutSec", h.TimeoutSec, 1, h.CheckIntervalSec)
 	r.checkBetween("healthyThreshold", h.HealthyThreshold, 1, 10)
 	r.checkBetween("unhealthyThreshold", h.UnhealthyThreshold, 1, 10)
-	r.check(h.probes()[h.Type] != nil, "type", h.Type, "Must be TCP, SSL, HTTP or HTTPS, and come with the settings of that type.")
+	r.check(h.probes()[h.Type] != nil, "type", h.Type,
+		"Must be TCP, SSL, HTTP or HTTPS, and come with the settings of that type.")
 	for protocol, p := range h.probes() {
 		if p == nil {
 			continue
@@ -73,7 +76,8 @@ func (h *healthCheck) prepare(r *call, _ object) {
 			p.RequestPath = cmp.Or(p.RequestPath, "/")
 			r.check(p.RequestPath[0] == '/', "requestPath", p.RequestPath, "Must start with a slash.")
 		} else {
-			r.check(p.RequestPath+p.Host == "", "requestPath", p.RequestPath, "Only HTTP and HTTPS checks have a host and a path.")
+			r.check(p.RequestPath+p.Host == "", "requestPath", p.RequestPath,
+				"Only HTTP and HTTPS checks have a host and a path.")
 		}
 	}
 }
@@ -146,10 +150,12 @@ func (s *backendService) prepare(r *call, old object) {
 		if g.fleet != nil {
 			r.requireReady(g.fleet.manager)
 		}
-		r.check(regionOf(g.scope) == s.scope, "backends.group", b.Group, "The group must be in the backend service's region.")
+		r.check(regionOf(g.scope) == s.scope, "backends.group", b.Group,
+			"The group must be in the backend service's region.")
 		r.check(b.BalancingMode == "CONNECTION", "backends.balancingMode", cmp.Or(b.BalancingMode, "UTILIZATION"),
 			"Balancing mode must be CONNECTION for a passthrough backend service.")
-		r.check(!slices.ContainsFunc(s.Backends[:i], func(o backend) bool { return o.Group == b.Group }), "backends.group", b.Group, "Duplicate groups.")
+		r.check(!slices.ContainsFunc(s.Backends[:i], func(o backend) bool { return o.Group == b.Group }),
+			"backends.group", b.Group, "Duplicate groups.")
 	}
 	if r.err == nil && s.Scheme == internal {
 		r.check(s.isOn(r.Cloud, ""), "backends", "", "All backends must be on the same network.")
@@ -196,7 +202,8 @@ func (s *backendService) getHealth(r *call) any {
 		if s.healthy[i.ID] && i.Status == running {
 			state = "HEALTHY"
 		}
-		out.HealthStatus = append(out.HealthStatus, map[string]string{"instance": i.SelfLink, "ipAddress": i.nic().NetworkIP, "healthState": state})
+		out.HealthStatus = append(out.HealthStatus,
+			map[string]string{"instance": i.SelfLink, "ipAddress": i.nic().NetworkIP, "healthState": state})
 	}
 	return out
 }
@@ -225,7 +232,8 @@ type forwardingRule struct {
 
 func forwardingRuleKind() *kind {
 	return &kind{
-		name: "forwardingRule", levels: "regions", blank: blank[forwardingRule], updates: "PATCH", mutable: "allowGlobalAccess",
+		name: "forwardingRule", levels: "regions", blank: blank[forwardingRule], updates: "PATCH",
+		mutable: "allowGlobalAccess",
 		actions: map[string]action{"setLabels": edit((*forwardingRule).setLabels)},
 	}
 }
@@ -240,7 +248,8 @@ func (f *forwardingRule) prepare(r *call, old object) {
 	r.choose("IPProtocol", &f.Protocol, "TCP", "UDP")
 	r.choose("ipVersion", &f.IPVersion, "", "IPV4")
 	r.choose("networkTier", &f.NetworkTier, "PREMIUM", "STANDARD")
-	r.check(f.Scheme == internal || !f.AllowGlobalAccess, "allowGlobalAccess", true, "Only an INTERNAL rule has global access.")
+	r.check(f.Scheme == internal || !f.AllowGlobalAccess, "allowGlobalAccess", true,
+		"Only an INTERNAL rule has global access.")
 	f.SelfLinkWithID = link(r.pathIn(f.scope, "forwardingRules", fmt.Sprint(f.ID)))
 	f.preparePorts(r)
 	// The fingerprint is optional in a patch, so it is worked out on reading and not stored.
@@ -256,8 +265,10 @@ func (f *forwardingRule) prepare(r *call, old object) {
 	s := f.followBackend(r)
 	f.IPAddress = r.reservedIP("IPAddress", f.IPAddress)
 	if f.Scheme == internal {
-		f.IPAddress = r.internalIP("IPAddress", r.followSubnetwork("subnetwork", &f.Subnetwork, &f.Network), f.IPAddress)
-		r.check(s.isOn(r.Cloud, f.Network), "network", f.Network, "The rule and its backends must be on the same network.")
+		f.IPAddress = r.internalIP("IPAddress",
+			r.followSubnetwork("subnetwork", &f.Subnetwork, &f.Network), f.IPAddress)
+		r.check(s.isOn(r.Cloud, f.Network), "network", f.Network,
+			"The rule and its backends must be on the same network.")
 	} else {
 		r.check(f.Network+f.Subnetwork == "", "network", f.Network, "An EXTERNAL rule has no network or subnetwork.")
 		f.IPAddress = r.externalIP("IPAddress", f.IPAddress)

@@ -60,8 +60,9 @@ func (b *bucket) match(r *call, name string) {
 // limitWriteRate refuses a second write to one name within a second, as Cloud Storage does.
 func (b *bucket) limitWriteRate(r *call, name string) {
 	if time.Since(b.written[name]) < time.Second {
-		r.fail(http.StatusTooManyRequests, "", "The object %s/%s exceeded the rate limit for object mutation operations (create, update, and delete). "+
-			"Please reduce your request rate.", b.name, name)
+		r.fail(http.StatusTooManyRequests, "",
+			"The object %s/%s exceeded the rate limit for object mutation operations (create, update, and delete). "+
+				"Please reduce your request rate.", b.name, name)
 	}
 	if r.err == nil {
 		b.written[name] = time.Now()
@@ -150,7 +151,8 @@ func (o *blob) readParts(r *call, contentType string) {
 // check validates an upload against Google's limits and its own checksums, and fills in the checksums.
 func (o *blob) check(r *call) {
 	r.require(o.Name != "" && len(o.Name) <= 1024 && utf8.ValidString(o.Name) && !strings.ContainsAny(o.Name, "\r\n") &&
-		o.Name != "." && o.Name != ".." && !strings.HasPrefix(o.Name, ".well-known/acme-challenge/"), "The specified object name is not valid.")
+		o.Name != "." && o.Name != ".." &&
+		!strings.HasPrefix(o.Name, ".well-known/acme-challenge/"), "The specified object name is not valid.")
 	size := 0
 	for key, value := range o.Metadata {
 		size += len(key) + len(value)

@@ -30,8 +30,11 @@ var bucketPattern = regexp.MustCompile(`^[a-z0-9][-a-z0-9_.]{1,61}[a-z0-9]$`)
 
 // CreateBucket makes an empty Cloud Storage bucket. With no project, it counts as in the project of whoever uses it.
 func (c *Cloud) CreateBucket(project, name string) error {
-	if _, err := netip.ParseAddr(name); err == nil || !bucketPattern.MatchString(name) || strings.HasPrefix(name, "goog") || strings.Contains(name, "google") {
-		return fmt.Errorf("%q is not a bucket name: use 3 to 63 lowercase letters, digits, hyphens, underscores and dots", name)
+	_, err := netip.ParseAddr(name)
+	if err == nil ||
+		!bucketPattern.MatchString(name) || strings.HasPrefix(name, "goog") || strings.Contains(name, "google") {
+		return fmt.Errorf(
+			"%q is not a bucket name: use 3 to 63 lowercase letters, digits, hyphens, underscores and dots", name)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -60,8 +63,13 @@ func bodyLimit(req *http.Request) int {
 
 // answerStorage serves Cloud Storage. It is separate from the other APIs, since its bodies are not JSON and its headers
 // matter.
-func (c *Cloud) answerStorage(req *http.Request, body []byte, fault Fault, header http.Header) (status int, reply []byte) {
-	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: body, fault: fault, caller: principalOf(req)}
+func (c *Cloud) answerStorage(
+	req *http.Request, body []byte, fault Fault, header http.Header,
+) (status int, reply []byte) {
+	r := &call{
+		Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: body, fault: fault,
+		caller: principalOf(req),
+	}
 	media := r.method == http.MethodGet && r.query.Get("alt") == "media"
 	var answer any
 	c.locked(func() {

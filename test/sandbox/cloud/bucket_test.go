@@ -28,7 +28,8 @@ func TestObjectsKeepTheirBytesPreconditionsAndPace(t *testing.T) {
 	w.equal(w.get(bucket+"/o/a%2Fb?alt=media").text, " one\n")
 	w.equal(w.do("GET", bucket+"/o/a/b", "").status, 404)
 	w.equal(w.do("POST", uploads+"a/b&ifGenerationMatch=0", "two").status, 412)
-	w.equal(w.do("POST", uploads+"a/b&ifGenerationMatch="+first, "two").at("error.errors.0.reason"), "rateLimitExceeded")
+	w.equal(w.do("POST", uploads+"a/b&ifGenerationMatch="+first, "two").at("error.errors.0.reason"),
+		"rateLimitExceeded")
 	w.equal(w.do("DELETE", bucket+"/o/a%2Fb", "").status, 429)
 	w.must("POST", uploads+"other", "")
 
@@ -45,8 +46,10 @@ func TestObjectsKeepTheirBytesPreconditionsAndPace(t *testing.T) {
 func TestMultipartUploadIsHeldToItsChecksum(t *testing.T) {
 	w := withBucket(t, "p")
 	for sum, want := range map[string]int{"4waSgw==": 200, "AAAAAA==": 400} {
-		body := "--x\r\nContent-Type: application/json\r\n\r\n" + `{"name":"n","crc32c":"` + sum + `"}` + "\r\n--x\r\n\r\n123456789\r\n--x--"
-		req, recorder := httptest.NewRequest("POST", "/upload"+bucket+"/o?uploadType=multipart", strings.NewReader(body)), httptest.NewRecorder()
+		body := "--x\r\nContent-Type: application/json\r\n\r\n" +
+			`{"name":"n","crc32c":"` + sum + `"}` + "\r\n--x\r\n\r\n123456789\r\n--x--"
+		req, recorder := httptest.NewRequest("POST", "/upload"+bucket+"/o?uploadType=multipart",
+			strings.NewReader(body)), httptest.NewRecorder()
 		req.Header.Set("Content-Type", "multipart/related; boundary=x")
 		w.ServeHTTP(recorder, req)
 		w.equal(recorder.Code, want)
@@ -62,7 +65,8 @@ func TestObjectsAreListedByPrefixOffsetAndPage(t *testing.T) {
 	const list = bucket + "/o?prefix=a/&startOffset=a/2&maxResults=1"
 	first := w.get(list)
 	second := w.get(list + "&pageToken=" + first.at("nextPageToken"))
-	w.equal([]string{first.at("items.0.name"), second.at("items.0.name"), second.at("nextPageToken")}, []string{"a/2", "a/3", ""})
+	w.equal([]string{first.at("items.0.name"), second.at("items.0.name"), second.at("nextPageToken")},
+		[]string{"a/2", "a/3", ""})
 }
 
 func TestStorageRolesHoldOnTheProjectAndOnTheBucket(t *testing.T) {
@@ -77,15 +81,18 @@ func TestStorageRolesHoldOnTheProjectAndOnTheBucket(t *testing.T) {
 			token, err := w.Token(w.boot("vm", "", withScopes))
 			w.equal(err, nil)
 			if level == "bucket" {
-				w.must("PUT", bucket+"/iam", `{"bindings":[{"role":"roles/storage.`+role+`","members":["serviceAccount:`+email+`"]}]}`)
+				w.must("PUT", bucket+"/iam",
+					`{"bindings":[{"role":"roles/storage.`+role+`","members":["serviceAccount:`+email+`"]}]}`)
 			} else {
 				w.grant(v1, "storage."+role)
 			}
 			w.must("POST", uploads+"old", "")
 			w.token = token
 			w.equal([]int{
-				w.do("GET", bucket+"/o/old?alt=media", "").status, w.do("GET", bucket+"/o", "").status, w.do("POST", uploads+"new", "").status,
-				w.do("POST", uploads+"old", "").status, w.do("DELETE", bucket+"/o/old", "").status, w.do("GET", bucket, "").status,
+				w.do("GET", bucket+"/o/old?alt=media", "").status, w.do("GET", bucket+"/o", "").status,
+				w.do("POST", uploads+"new", "").status,
+				w.do("POST", uploads+"old", "").status, w.do("DELETE", bucket+"/o/old", "").status,
+				w.do("GET", bucket, "").status,
 			}, want)
 		}
 	}
@@ -95,8 +102,10 @@ func TestOnlyABucketsGrantsAreInTheInventory(t *testing.T) {
 	w := withBucket(t, "")
 	w.must("POST", uploads+"a", "")
 	w.equal(w.Inventory("other"), []string{})
-	policy := `{"etag":"` + w.get(bucket+"/iam").at("etag") + `","bindings":[{"role":"roles/storage.objectViewer","members":["user:a@example.com"]}]}`
+	policy := `{"etag":"` + w.get(bucket+"/iam").
+		at("etag") + `","bindings":[{"role":"roles/storage.objectViewer","members":["user:a@example.com"]}]}`
 	w.must("PUT", bucket+"/iam", policy)
 	w.equal(w.do("PUT", bucket+"/iam", policy).status, 412)
-	w.equal(w.Inventory("other"), []string{"projects/_/buckets/team grants roles/storage.objectViewer to user:a@example.com"})
+	w.equal(w.Inventory("other"),
+		[]string{"projects/_/buckets/team grants roles/storage.objectViewer to user:a@example.com"})
 }

@@ -46,7 +46,8 @@ func (r *call) accept(names ...string) {
 			r.require(values[0] == "json", "Invalid value for parameter 'alt': %q", values[0])
 		case "prettyPrint", "$prettyPrint":
 		default:
-			r.require(slices.Contains(names, name), "Invalid JSON payload received. Unknown name %q: Cannot bind query parameter.", name)
+			r.require(slices.Contains(names, name),
+				"Invalid JSON payload received. Unknown name %q: Cannot bind query parameter.", name)
 		}
 	}
 }
@@ -84,7 +85,8 @@ var (
 
 func (r *call) checkNames(field string, names ...string) {
 	for _, name := range names {
-		r.check(namePattern.MatchString(name), field, name, "Must be a match of regex '(?:[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?)'")
+		r.check(namePattern.MatchString(name), field, name,
+			"Must be a match of regex '(?:[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?)'")
 	}
 }
 
@@ -97,7 +99,8 @@ func (r *call) checkLabels(labels map[string]string) {
 }
 
 func (r *call) checkBetween(field string, value, low, high int) {
-	r.require(value >= low && value <= high, "Invalid value for field 'resource.%s': '%d'. Must be between %d and %d.", field, value, low, high)
+	r.require(value >= low && value <= high, "Invalid value for field 'resource.%s': '%d'. Must be between %d and %d.",
+		field, value, low, high)
 }
 
 // cidr parses an IPv4 range that has no host bits.

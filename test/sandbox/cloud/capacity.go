@@ -13,9 +13,11 @@ import (
 // defaultQuota is so large that only a quota which SetQuota has lowered is ever reached.
 const defaultQuota = 10_000_000
 
-var metrics = strings.Fields(`CPUS N2_CPUS N2D_CPUS C2_CPUS C2D_CPUS C3_CPUS T2D_CPUS T2A_CPUS M1_CPUS M2_CPUS M3_CPUS A2_CPUS INSTANCES
+var metrics = strings.Fields(
+	`CPUS N2_CPUS N2D_CPUS C2_CPUS C2D_CPUS C3_CPUS T2D_CPUS T2A_CPUS M1_CPUS M2_CPUS M3_CPUS A2_CPUS INSTANCES
 	DISKS_TOTAL_GB SSD_TOTAL_GB LOCAL_SSD_TOTAL_GB STATIC_ADDRESSES INTERNAL_ADDRESSES IN_USE_ADDRESSES
-	NVIDIA_T4_GPUS NVIDIA_P4_GPUS NVIDIA_P100_GPUS NVIDIA_V100_GPUS NVIDIA_L4_GPUS NVIDIA_A100_GPUS NVIDIA_A100_80GB_GPUS`)
+	NVIDIA_T4_GPUS NVIDIA_P4_GPUS NVIDIA_P100_GPUS NVIDIA_V100_GPUS NVIDIA_L4_GPUS
+	NVIDIA_A100_GPUS NVIDIA_A100_80GB_GPUS`)
 
 type regionalMetric struct{ project, scope, metric string }
 
@@ -50,13 +52,15 @@ func (r *call) requireEnabled() bool {
 		return true
 	}
 	service := map[string]string{
-		"/compute": "compute", "/serviceAccounts": "iam", "/secrets": "secretmanager", "/locations": "cloudkms", "": "cloudresourcemanager",
+		"/compute": "compute", "/serviceAccounts": "iam", "/secrets": "secretmanager", "/locations": "cloudkms",
+		"": "cloudresourcemanager",
 	}[match[1]+match[3]] + ".googleapis.com"
 	p := r.projectNamed(match[2])
 	if !r.limits.disabled[[2]string{p.id, service}] {
 		return true
 	}
-	r.fail(http.StatusForbidden, "accessNotConfigured", "%s has not been used in project %s before or it is disabled.", service, p.id)
+	r.fail(http.StatusForbidden, "accessNotConfigured", "%s has not been used in project %s before or it is disabled.",
+		service, p.id)
 	r.err.details = []errorInfo{{
 		Type: "type.googleapis.com/google.rpc.ErrorInfo", Reason: "SERVICE_DISABLED", Domain: "googleapis.com",
 		Metadata: map[string]string{"service": service, "consumer": "projects/" + p.id},
@@ -197,15 +201,18 @@ func (r *call) checkQuota(o object) {
 	region, own := regionOf(o.head().scope), map[string]int64{}
 	charge(own, o)
 	for _, metric := range slices.Sorted(maps.Keys(own)) {
-		if limit, set := r.limits.quotas[regionalMetric{r.project.id, region, metric}]; set && own[metric] > 0 && r.usage(region)[metric] > limit {
-			r.failInOperation("QUOTA_EXCEEDED", "Quota '%s' exceeded.  Limit: %d.0 in region %s.", metric, limit, path.Base(region))
+		limit, set := r.limits.quotas[regionalMetric{r.project.id, region, metric}]
+		if set && own[metric] > 0 && r.usage(region)[metric] > limit {
+			r.failInOperation("QUOTA_EXCEEDED", "Quota '%s' exceeded.  Limit: %d.0 in region %s.", metric, limit,
+				path.Base(region))
 		}
 	}
 }
 
 // utilization answers a get of a subnetwork that has the parameter views.
 func (s *subnetwork) utilization(r *call) any {
-	r.require(r.query.Get("views") == "WITH_UTILIZATION", "Invalid value for field 'views': '%s'.", r.query.Get("views"))
+	r.require(r.query.Get("views") == "WITH_UTILIZATION", "Invalid value for field 'views': '%s'.",
+		r.query.Get("views"))
 	const keptByGoogle = 4
 	held, used := map[string]bool{}, map[string]int64{}
 	for _, user := range r.users[s.path] {

@@ -154,7 +154,10 @@ func (c *Cloud) answer(req *http.Request, body []byte, fault Fault, header http.
 	if isStorage(req.URL.Path) {
 		return c.answerStorage(req, body, fault, header)
 	}
-	r := &call{Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body), fault: fault, caller: principalOf(req)}
+	r := &call{
+		Cloud: c, method: req.Method, url: req.URL.Path, query: req.URL.Query(), body: bytes.TrimSpace(body),
+		fault: fault, caller: principalOf(req),
+	}
 	c.locked(func() {
 		r.require(len(body) <= maxBody, "Request payload size exceeds the limit: %d bytes.", maxBody)
 		r.authenticate(req.Header.Get("Authorization"))

@@ -95,7 +95,8 @@ func (r *call) serveCompute(parts []string) any {
 	}
 	k := r.kinds[collection]
 	switch {
-	case (collection == "machineTypes" || collection == "acceleratorTypes") && level(r.scope) == "zones" && len(parts) == 2 && r.method == http.MethodGet:
+	case (collection == "machineTypes" || collection == "acceleratorTypes") &&
+		level(r.scope) == "zones" && len(parts) == 2 && r.method == http.MethodGet:
 		return r.getType(collection, parts[1])
 	case collection == "subnetworks" && len(parts) == 2 && r.method == http.MethodGet && r.query.Has("views"):
 		return r.serveObject(collection, parts[1], "get", read(http.MethodGet, (*subnetwork).utilization, "views"))
@@ -253,7 +254,8 @@ func (k *kind) update(r *call, old object) {
 	maps.Copy(fields, after)
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
 		mutable := field == "fingerprint" || slices.Contains(strings.Fields(k.mutable), field)
-		r.check(mutable || bytes.Equal(before[field], after[field]), field, string(after[field]), "This field cannot be changed.")
+		r.check(mutable || bytes.Equal(before[field], after[field]), field, string(after[field]),
+			"This field cannot be changed.")
 	}
 }
 
@@ -297,6 +299,7 @@ func (l *labelled) label(r *call, labels map[string]string) {
 func (l *labelled) setLabels(r *call) {
 	var sent labelled
 	r.decode(&sent)
-	r.requireFingerprint(sent.LabelFingerprint, l.LabelFingerprint, "Labels fingerprint either invalid or resource labels have changed")
+	r.requireFingerprint(sent.LabelFingerprint, l.LabelFingerprint,
+		"Labels fingerprint either invalid or resource labels have changed")
 	l.label(r, sent.Labels)
 }

@@ -39,26 +39,56 @@ func TestRefusesWhatGoogleRefuses(t *testing.T) {
 		{"legacy network", "POST", global + "networks", `{"name":"a"}`, 400, "Legacy"},
 		{"bare reference", "POST", region + "routers", `{"name":"a","network":"net"}`, 400, "malformed"},
 		{"default network", "POST", region + "routers", `{"name":"a"}`, 404, "networks/default"},
-		{"overlap", "POST", region + "subnetworks", `{"name":"a",` + onNet + `,"ipCidrRange":"10.4.1.0/24"}`, 400, "conflicts"},
-		{"shrinking", "POST", region + "subnetworks/sub/expandIpCidrRange", `{"ipCidrRange":"10.0.0.0/25"}`, 400, "superset"},
+		{
+			"overlap", "POST", region + "subnetworks", `{"name":"a",` + onNet + `,"ipCidrRange":"10.4.1.0/24"}`,
+			400, "conflicts",
+		},
+		{
+			"shrinking", "POST", region + "subnetworks/sub/expandIpCidrRange", `{"ipCidrRange":"10.0.0.0/25"}`,
+			400, "superset",
+		},
 		{"no fingerprint", "PATCH", region + "subnetworks/sub", `{"secondaryIpRanges":[]}`, 412, "conditionNotMet"},
-		{"stale metadata", "POST", zone + "instances/vm/setMetadata", `{"fingerprint":"x"}`, 412, "metadata fingerprint"},
+		{
+			"stale metadata", "POST", zone + "instances/vm/setMetadata", `{"fingerprint":"x"}`, 412,
+			"metadata fingerprint",
+		},
 		{"fixed field", "PATCH", global + "firewalls/ssh", `{"direction":"EGRESS"}`, 400, "cannot be changed"},
 		{"network in use", "DELETE", global + "networks/net", "", 400, "resourceInUseByAnotherResource"},
 		{"disk in use", "DELETE", zone + "disks/vm", "", 400, "instances/vm"},
-		{"running", "POST", zone + "instances/vm/setMachineType", `{"machineType":"zones/us-central1-a/machineTypes/e2-small"}`, 400, "stopped"},
-		{"machine type", "POST", zone + "instances", strings.Replace(vm("a", "", ""), "e2-medium", "e2-huge", 1), 400, "e2-huge"},
-		{"other region", "POST", "/compute/v1/projects/p/regions/us-east1/addresses", `{"name":"a","addressType":"INTERNAL",` + inSubnet + `}`, 400, "region"},
+		{
+			"running", "POST", zone + "instances/vm/setMachineType",
+			`{"machineType":"zones/us-central1-a/machineTypes/e2-small"}`, 400, "stopped",
+		},
+		{
+			"machine type", "POST", zone + "instances", strings.Replace(vm("a", "", ""), "e2-medium", "e2-huge", 1),
+			400, "e2-huge",
+		},
+		{
+			"other region", "POST", "/compute/v1/projects/p/regions/us-east1/addresses",
+			`{"name":"a","addressType":"INTERNAL",` + inSubnet + `}`, 400, "region",
+		},
 		{"label", "POST", zone + "instances", vm("a", "", `,"labels":{"a.b":"c"}`), 400, "Label key"},
 		{"gateway's address", "POST", zone + "instances", vm("a", `,"networkIP":"10.0.0.1"`, ""), 400, "reserved"},
-		{"address in use", "POST", zone + "instances", vm("a", `,"networkIP":"10.0.0.9"`, ""), 200, "IP_IN_USE_BY_ANOTHER_RESOURCE"},
+		{
+			"address in use", "POST", zone + "instances", vm("a", `,"networkIP":"10.0.0.9"`, ""), 200,
+			"IP_IN_USE_BY_ANOTHER_RESOURCE",
+		},
 		{"missing account", "POST", zone + "instances", vm("a", "", withScopes), 200, "EXTERNAL_RESOURCE_NOT_FOUND"},
-		{"route in a subnetwork", "POST", global + "routes", `{"name":"a",` + onNet + `,"destRange":"10.4.0.0/24","nextHopIp":"10.0.0.9"}`, 400, "hides"},
-		{"global check", "POST", region + "backendServices", `{"name":"a","healthChecks":["global/healthChecks/hc"]}`, 400, "regional health check"},
+		{
+			"route in a subnetwork", "POST", global + "routes",
+			`{"name":"a",` + onNet + `,"destRange":"10.4.0.0/24","nextHopIp":"10.0.0.9"}`, 400, "hides",
+		},
+		{
+			"global check", "POST", region + "backendServices",
+			`{"name":"a","healthChecks":["global/healthChecks/hc"]}`, 400, "regional health check",
+		},
 		{"short account id", "POST", v1 + "/serviceAccounts", `{"accountId":"a"}`, 400, "INVALID_ARGUMENT"},
 		{"stale policy", "POST", v1 + ":setIamPolicy", `{"policy":{"etag":"AAAA"}}`, 409, "ABORTED"},
 		{"no replication", "POST", v1 + "/secrets?secretId=a", `{}`, 400, "replication"},
-		{"checksum", "POST", v1 + "/secrets/s:addVersion", `{"payload":{"data":"aGk=","dataCrc32c":"1"}}`, 400, "checksum"},
+		{
+			"checksum", "POST", v1 + "/secrets/s:addVersion", `{"payload":{"data":"aGk=","dataCrc32c":"1"}}`,
+			400, "checksum",
+		},
 	} {
 		if r := w.do(c.method, c.url, c.body); r.status != c.status || !strings.Contains(r.text, c.says) {
 			t.Errorf("%s: got %d %s, want %d with %q", c.name, r.status, r.text, c.status, c.says)
@@ -75,7 +105,8 @@ func TestFillsInDefaultsAndRewrites(t *testing.T) {
 	w.must("POST", global+"firewalls", rule("put", `,"targetTags":["a"]`))
 	w.must("PUT", global+"firewalls/put", rule("put", ""))
 	w.must("POST", global+"firewalls", rule("six", `,"sourceRanges":["2001:0DB8:0::/48","2001:DB8:0::1"]`))
-	w.must("POST", global+"routes", `{"name":"six",`+onNet+`,"destRange":"2001:0DB8:0::/48","nextHopGateway":"global/gateways/default-internet-gateway"}`)
+	w.must("POST", global+"routes", `{"name":"six",`+
+		onNet+`,"destRange":"2001:0DB8:0::/48","nextHopGateway":"global/gateways/default-internet-gateway"}`)
 	w.must("POST", region+"routers", `{"name":"r",`+onNet+`,"nats":[{"name":"n","natIpAllocateOption":"AUTO_ONLY",
 		"sourceSubnetworkIpRangesToNat":"ALL_SUBNETWORKS_ALL_IP_RANGES","minPortsPerVm":100}]}`)
 	w.must("POST", region+"subnetworks/sub/expandIpCidrRange", `{"ipCidrRange":"10.0.0.0/20"}`)
@@ -99,7 +130,10 @@ func TestFillsInDefaultsAndRewrites(t *testing.T) {
 		{zone + "instances/b", "networkInterfaces.0.networkIP", "10.0.0.3"},
 		{zone + "instances/b", "networkInterfaces.0.aliasIpRanges.0.ipCidrRange", "10.4.1.0/24"},
 		{zone + "disks/a", "labels", ""},
-		{zone + "disks/a", "sourceImage", "https://www.googleapis.com/compute/v1/projects/debian-cloud/global/images/debian-12-a-newer"},
+		{
+			zone + "disks/a", "sourceImage",
+			"https://www.googleapis.com/compute/v1/projects/debian-cloud/global/images/debian-12-a-newer",
+		},
 	} {
 		if got := w.get(c[0]).at(c[1]); got != c[2] {
 			t.Errorf("%s %s: got %q, want %q", c[0], c[1], got, c[2])
@@ -124,7 +158,8 @@ func TestListsPageAndFilter(t *testing.T) {
 	w.boot("a", "", `,"labels":{"k":"x"}`)
 	w.boot("b", "", `,"labels":{"k":"y"}`)
 	for filter, want := range map[string]string{
-		`labels.k = y`: "b", `labels.k:*`: "ab", `name ne a.*`: "b", `(name = "a") OR (name = b)`: "ab", `(name = a) (labels.k != x)`: "",
+		`labels.k = y`: "b", `labels.k:*`: "ab", `name ne a.*`: "b", `(name = "a") OR (name = b)`: "ab",
+		`(name = a) (labels.k != x)`: "",
 	} {
 		page := w.get(zone + "instances?filter=" + url.QueryEscape(filter))
 		w.equal(filter+": "+page.at("items.0.name")+page.at("items.1.name"), filter+": "+want)
@@ -134,7 +169,8 @@ func TestListsPageAndFilter(t *testing.T) {
 	w.equal(w.get(aggregated).at("items.zones/us-east1-b.warning.code"), "NO_RESULTS_ON_PAGE")
 	part := w.get(aggregated + "?fields=kind,items/*/instances(name,networkInterfaces/name)")
 	w.equal(part.at("items.zones/us-central1-a.instances.1"), "map[name:b networkInterfaces:[map[name:nic0]]]")
-	w.equal(part.at("kind")+part.at("selfLink")+part.at("items.zones/us-east1-b.warning"), "compute#instanceAggregatedList")
+	w.equal(part.at("kind")+part.at("selfLink")+part.at("items.zones/us-east1-b.warning"),
+		"compute#instanceAggregatedList")
 	for _, fields := range []string{"", "kinds", "kind/x", "items/*/instances(nome)", "items(", "kind)", "kind,"} {
 		w.equal(w.send("GET", aggregated+"?fields="+fields, "").status, http.StatusBadRequest)
 	}
@@ -168,7 +204,8 @@ func TestFaultsFireAndRequestsReplay(t *testing.T) {
 	defer server.Close()
 	const id = "11111111-2222-4333-8444-555555555555"
 	w.Inject(t, cloud.Fault{Times: 1, DropReply: true})
-	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+global+"firewalls?requestId="+id, strings.NewReader(rule("a", "")))
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+global+"firewalls?requestId="+id,
+		strings.NewReader(rule("a", "")))
 	if resp, err := server.Client().Do(req); err == nil {
 		_ = resp.Body.Close()
 		t.Fatal("the reply was not dropped")
@@ -187,13 +224,16 @@ func TestAManagedGroupKeepsItsMembers(t *testing.T) {
 		w.equal(w.get(group).at("targetSize"), size)
 	}
 	for _, name := range []string{"t1", "t2"} {
-		w.must("POST", global+"instanceTemplates", `{"name":"`+name+`","properties":{"machineType":"e2-medium","labels":{"t":"`+name+
-			`"},"disks":[`+bootDisk+`],"networkInterfaces":[{`+inSubnet+podRange+`}]}}`)
+		w.must("POST", global+"instanceTemplates",
+			`{"name":"`+name+`","properties":{"machineType":"e2-medium","labels":{"t":"`+name+
+				`"},"disks":[`+bootDisk+`],"networkInterfaces":[{`+inSubnet+podRange+`}]}}`)
 	}
 	remove := w.Inject(t, cloud.Fault{Path: "/instances$", OperationError: "QUOTA_EXCEEDED"})
-	w.must("POST", zone+"instanceGroupManagers", `{"name":"g","targetSize":2,"instanceTemplate":"global/instanceTemplates/t1"}`)
+	w.must("POST", zone+"instanceGroupManagers",
+		`{"name":"g","targetSize":2,"instanceTemplate":"global/instanceTemplates/t1"}`)
 	w.eventually("a failed attempt", func() bool {
-		return w.must("POST", group+"/listManagedInstances", "").at("managedInstances.0.lastAttempt.errors.errors.0.code") == "QUOTA_EXCEEDED"
+		return w.must("POST", group+"/listManagedInstances", "").
+			at("managedInstances.0.lastAttempt.errors.errors.0.code") == "QUOTA_EXCEEDED"
 	})
 	w.equal(w.get(group+"/listErrors").at("items.0.error.code"), "QUOTA_EXCEEDED")
 	remove()
@@ -202,12 +242,14 @@ func TestAManagedGroupKeepsItsMembers(t *testing.T) {
 
 	first := w.Instances()[0]
 	named := `{"instances":["zones/us-central1-a/instances/` + first.Name + `"]}`
-	w.equal(first.Metadata["created-by"], fmt.Sprintf("projects/%d/zones/us-central1-a/instanceGroupManagers/g", first.ProjectNumber))
+	w.equal(first.Metadata["created-by"],
+		fmt.Sprintf("projects/%d/zones/us-central1-a/instanceGroupManagers/g", first.ProjectNumber))
 	w.must("DELETE", zone+"instances/"+first.Name, "")
 	settle(2)
 	w.equal(w.Instances()[0].Name == first.Name && w.Instances()[0].ID != first.ID, true)
 
-	w.must("PATCH", group, `{"instanceTemplate":"global/instanceTemplates/t2","fingerprint":"`+w.get(group).at("fingerprint")+`"}`)
+	w.must("PATCH", group,
+		`{"instanceTemplate":"global/instanceTemplates/t2","fingerprint":"`+w.get(group).at("fingerprint")+`"}`)
 	w.must("POST", group+"/recreateInstances", named)
 	settle(2)
 	w.equal(w.Instances()[0].Labels["t"]+w.Instances()[1].Labels["t"], "t2t1")
@@ -223,7 +265,10 @@ func TestAManagedGroupKeepsItsMembers(t *testing.T) {
 	w.must("POST", group+"/resize?size=3", "")
 	settle(3)
 
-	for _, object := range []string{group, global + "instanceTemplates/t1", global + "instanceTemplates/t2", region + "subnetworks/sub", global + "networks/net"} {
+	for _, object := range []string{
+		group, global + "instanceTemplates/t1", global + "instanceTemplates/t2", region + "subnetworks/sub",
+		global + "networks/net",
+	} {
 		w.must("DELETE", object, "")
 	}
 	w.equal(w.get("/sandbox/inventory?project=p").text, "")

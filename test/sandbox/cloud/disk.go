@@ -30,7 +30,8 @@ func (i *image) prepare(r *call, _ object) {
 	if strings.Contains(i.Family, "arm64") {
 		i.Architecture = "ARM64"
 	}
-	i.Licenses, i.sequence = []string{link(r.pathIn("global", "licenses", i.Family))}, len(r.collections[path.Dir(i.path)])
+	i.Licenses = []string{link(r.pathIn("global", "licenses", i.Family))}
+	i.sequence = len(r.collections[path.Dir(i.path)])
 }
 
 // PublishImage makes a new image the newest of its family. It does nothing if the name is invalid or taken.
@@ -94,9 +95,11 @@ func (d *disk) prepare(r *call, _ object) {
 	r.check(path.Base(d.Type) != "local-ssd", "type", d.Type, "A local SSD can only be made with an instance.")
 	if d.SourceImage != "" {
 		source := r.findImage(r.resolve("sourceImage", d.SourceImage, "images"))
-		d.SourceImage, d.SourceImageID, d.Licenses, d.Architecture = source.SelfLink, source.ID, source.Licenses, source.Architecture
+		d.SourceImage, d.SourceImageID = source.SelfLink, source.ID
+		d.Licenses, d.Architecture = source.Licenses, source.Architecture
 		d.SizeGB = cmp.Or(d.SizeGB, source.DiskSizeGB)
-		r.check(d.SizeGB >= source.DiskSizeGB, "sizeGb", d.SizeGB, "Requested disk size cannot be smaller than the image size.")
+		r.check(d.SizeGB >= source.DiskSizeGB, "sizeGb", d.SizeGB,
+			"Requested disk size cannot be smaller than the image size.")
 	}
 	d.SizeGB, d.BlockSize, d.Status = cmp.Or(d.SizeGB, 500), 4096, "READY"
 	least := 10
@@ -119,7 +122,8 @@ func (d *disk) resize(r *call) {
 		SizeGB long `json:"sizeGb"`
 	}
 	r.decode(&sent)
-	r.check(sent.SizeGB > d.SizeGB && sent.SizeGB <= maxDiskGB, "sizeGb", sent.SizeGB, "New disk size must be larger than the existing size, up to 65536 GB.")
+	r.check(sent.SizeGB > d.SizeGB && sent.SizeGB <= maxDiskGB, "sizeGb", sent.SizeGB,
+		"New disk size must be larger than the existing size, up to 65536 GB.")
 	d.SizeGB = sent.SizeGB
 }
 
@@ -170,12 +174,16 @@ func (a *attachedDisk) prepare(r *call, earlier []attachedDisk, machineType stri
 		r.choose("disks.interface", &a.Interface, "SCSI", "NVME")
 	}
 	r.check(a.Boot == (len(earlier) == 0), "disks.boot", a.Boot, "The first disk, and no other, must be the boot disk.")
-	r.check((a.Source == "") != (a.InitializeParams == nil), "disks.source", a.Source, "Exactly one of source and initializeParams must be given.")
+	r.check((a.Source == "") != (a.InitializeParams == nil), "disks.source", a.Source,
+		"Exactly one of source and initializeParams must be given.")
 	params := valueOf(a.InitializeParams)
-	r.check((a.Type == scratch) == (path.Base(params.DiskType) == "local-ssd"), "disks.type", a.Type, "A SCRATCH disk, and no other, has the type local-ssd.")
+	r.check((a.Type == scratch) == (path.Base(params.DiskType) == "local-ssd"), "disks.type", a.Type,
+		"A SCRATCH disk, and no other, has the type local-ssd.")
 	if a.Type == scratch {
-		r.check(a.AutoDelete && !a.Boot, "disks.autoDelete", a.AutoDelete, "A local SSD must be deleted with its instance, and cannot boot it.")
-		r.require(!strings.HasPrefix(machineType, "e2-"), "[%s, local-ssd] features are not compatible for creating instance.", machineType)
+		r.check(a.AutoDelete && !a.Boot, "disks.autoDelete", a.AutoDelete,
+			"A local SSD must be deleted with its instance, and cannot boot it.")
+		r.require(!strings.HasPrefix(machineType, "e2-"),
+			"[%s, local-ssd] features are not compatible for creating instance.", machineType)
 		a.DeviceName = cmp.Or(a.DeviceName, "local-ssd-"+long(locals).String())
 	}
 	a.DeviceName = cmp.Or(a.DeviceName, "persistent-disk-"+long(a.Index).String())
@@ -183,16 +191,19 @@ func (a *attachedDisk) prepare(r *call, earlier []attachedDisk, machineType stri
 		r.check(other.DeviceName != a.DeviceName, "disks.deviceName", a.DeviceName, "Device names must be unique.")
 	}
 	r.checkLabels(params.Labels)
-	r.check(!a.Boot || a.Source != "" || params.SourceImage != "", "disks.initializeParams.sourceImage", "", "A boot disk needs a source.")
+	r.check(!a.Boot || a.Source != "" || params.SourceImage != "", "disks.initializeParams.sourceImage", "",
+		"A boot disk needs a source.")
 	if params.DiskType != "" {
 		r.checkType("disks.initializeParams.diskType", &params.DiskType, "diskTypes")
 		r.checkDiskFits(params.DiskType, machineType)
 	}
 	if params.SourceImage != "" {
 		source := r.findImage(r.resolve("disks.initializeParams.sourceImage", params.SourceImage, "images"))
-		r.check(params.DiskSizeGB == 0 || params.DiskSizeGB >= source.DiskSizeGB, "disks.initializeParams.diskSizeGb", params.DiskSizeGB,
+		r.check(params.DiskSizeGB == 0 || params.DiskSizeGB >= source.DiskSizeGB, "disks.initializeParams.diskSizeGb",
+			params.DiskSizeGB,
 			"Requested disk size cannot be smaller than the image size.")
-		r.check(!a.Boot || (source.Architecture == "ARM64") == armSeries.MatchString(machineType), "disks.initializeParams.sourceImage",
+		r.check(!a.Boot || (source.Architecture == "ARM64") == armSeries.MatchString(machineType),
+			"disks.initializeParams.sourceImage",
 			params.SourceImage, "The image's architecture does not match the machine type's.")
 	}
 }

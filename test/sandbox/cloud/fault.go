@@ -70,7 +70,8 @@ func (a incoming) startsOperation() bool { return a.Mutating && strings.HasPrefi
 
 func (f Fault) appliesTo(a incoming) bool {
 	switch {
-	case f.Method != "" && f.Method != a.Method, f.OperationError != "" && !a.startsOperation(), f.name != "" && a.guest:
+	case f.Method != "" && f.Method != a.Method, f.OperationError != "" && !a.startsOperation(),
+		f.name != "" && a.guest:
 		return false
 	case a.byGroup && f.oneOf == nil && (f.OperationError == "" || f.Path+f.name == ""):
 		return false
@@ -131,7 +132,10 @@ func (c *Cloud) receive(req *http.Request, body []byte) Fault {
 	entry := Request{Method: req.Method, Path: req.URL.Path, Query: req.URL.RawQuery, Mutating: mutating(req)}
 	last := entry.Path[strings.LastIndex(entry.Path, "/")+1:]
 	_, guest := c.tokens[strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")]
-	fault := c.fire(incoming{Request: entry, body: body, guest: guest, list: !entry.Mutating && (c.kinds[last] != nil || otherLists.MatchString(last))})
+	fault := c.fire(incoming{
+		Request: entry, body: body, guest: guest,
+		list: !entry.Mutating && (c.kinds[last] != nil || otherLists.MatchString(last)),
+	})
 	entry.Fault = fault.name
 	c.requests = append(c.requests, entry)
 	return fault
@@ -141,7 +145,8 @@ var otherLists = regexp.MustCompile(`^(operations|serviceAccounts|secrets|versio
 
 func (c *Cloud) fire(a incoming) Fault {
 	for _, armed := range c.faults {
-		if !armed.appliesTo(a) || !armed.pattern.MatchString(a.Path) || armed.rate > 0 && armed.random.Float64() >= armed.rate {
+		if !armed.appliesTo(a) ||
+			!armed.pattern.MatchString(a.Path) || armed.rate > 0 && armed.random.Float64() >= armed.rate {
 			continue
 		}
 		armed.seen++
@@ -184,7 +189,9 @@ func mutating(req *http.Request) bool {
 		return req.Method != http.MethodGet && req.Method != http.MethodHead
 	}
 	verb := req.URL.Path[strings.LastIndexAny(req.URL.Path, "/:")+1:]
-	return !slices.Contains([]string{"wait", "listInstances", "listManagedInstances", "getHealth", "getIamPolicy"}, verb)
+	return !slices.Contains([]string{
+		"wait", "listInstances", "listManagedInstances", "getHealth", "getIamPolicy",
+	}, verb)
 }
 
 func (f Fault) refusal() *refusal {

@@ -38,9 +38,13 @@ func anyOf(name string, choices ...Fault) Fault {
 func faultKinds(delay time.Duration) []Fault {
 	isList := func(a incoming) bool { return a.list }
 	passing := []Fault{
-		{name: "rate-limit", fits: pathMatches("^/compute/"), Status: http.StatusForbidden, Reason: "rateLimitExceeded", Message: "Rate Limit Exceeded"},
+		{
+			name: "rate-limit", fits: pathMatches("^/compute/"), Status: http.StatusForbidden,
+			Reason: "rateLimitExceeded", Message: "Rate Limit Exceeded",
+		},
 		{name: "429", Status: http.StatusTooManyRequests},
-		anyOf("5xx", Fault{Status: http.StatusInternalServerError}, Fault{Status: http.StatusBadGateway}, Fault{Status: http.StatusServiceUnavailable}),
+		anyOf("5xx", Fault{Status: http.StatusInternalServerError}, Fault{Status: http.StatusBadGateway},
+			Fault{Status: http.StatusServiceUnavailable}),
 		{name: "reset", reset: true},
 		{name: "lost-reply", fits: func(a incoming) bool { return a.Mutating }, DropReply: true},
 		{name: "cut-reply", cutReply: true},
@@ -49,10 +53,18 @@ func faultKinds(delay time.Duration) []Fault {
 		{name: "empty-page", fits: isList, emptyPage: true},
 		{name: "missing-zone", fits: pathMatches("/aggregated/"), missingZone: true},
 		anyOf("412", Fault{
-			fits:   func(a incoming) bool { return a.startsOperation() && bytes.Contains(a.body, []byte(`ingerprint"`)) },
+			fits: func(a incoming) bool {
+				return a.startsOperation() && bytes.Contains(a.body, []byte(`ingerprint"`))
+			},
 			Status: http.StatusPreconditionFailed, Message: "Invalid fingerprint.",
-		}, Fault{fits: posts(":setIamPolicy$"), Status: http.StatusConflict, Reason: "aborted", Message: "There were concurrent policy changes."}),
-		{name: "failed-operation", OperationError: "INTERNAL_ERROR", Message: "Internal error. Please try again or contact Google Support."},
+		}, Fault{
+			fits: posts(":setIamPolicy$"), Status: http.StatusConflict, Reason: "aborted",
+			Message: "There were concurrent policy changes.",
+		}),
+		{
+			name: "failed-operation", OperationError: "INTERNAL_ERROR",
+			Message: "Internal error. Please try again or contact Google Support.",
+		},
 		{name: "slow-iam", fits: posts("/serviceAccounts$"), hideAccount: delay},
 	}
 	return append(passing,
@@ -63,7 +75,8 @@ func faultKinds(delay time.Duration) []Fault {
 		},
 		Fault{
 			name: "stock-out", fits: posts(`/zones/[^/]+/(instances|disks)$`),
-			OperationError: "ZONE_RESOURCE_POOL_EXHAUSTED", Message: "The zone does not have enough resources available to fulfill the request.",
+			OperationError: "ZONE_RESOURCE_POOL_EXHAUSTED",
+			Message:        "The zone does not have enough resources available to fulfill the request.",
 		})
 }
 
@@ -76,7 +89,8 @@ func FaultKinds() string {
 	return strings.Join(names, ", ")
 }
 
-// ParseFault reads KIND[,rate=20%][,times=N][,for=D][,seed=N][,path=REGEXP]. The fault spares the machines' own requests.
+// ParseFault reads KIND[,rate=20%][,times=N][,for=D][,seed=N][,path=REGEXP]. The fault spares the machines' own
+// requests.
 func ParseFault(text string) (Fault, error) {
 	text, pattern, _ := strings.Cut(text, ",path=")
 	if _, err := regexp.Compile(pattern); err != nil {
@@ -117,7 +131,8 @@ func (o *faultOptions) set(word string) (err error) {
 	case "rate":
 		number, isPercent := strings.CutSuffix(value, "%")
 		o.percent, err = strconv.ParseFloat(number, 64)
-		valid, wanted = isPercent && o.percent > 0 && o.percent <= 100, "a percentage above 0 and up to 100, such as 20%"
+		valid, wanted = isPercent &&
+			o.percent > 0 && o.percent <= 100, "a percentage above 0 and up to 100, such as 20%"
 	case "times":
 		o.times, err = strconv.Atoi(value)
 		valid, wanted = o.times > 0, "a whole number above 0"

@@ -107,7 +107,8 @@ func TestFaultsOfTheConnection(t *testing.T) {
 		w := newWorld(t, cloud.Options{})
 		server := httptest.NewServer(w.Cloud)
 		w.fault(kind + ",times=1")
-		response, err := http.Post(server.URL+zone+"disks", "application/json", strings.NewReader(`{"name":"a","sizeGb":"10"}`))
+		response, err := http.Post(server.URL+zone+"disks", "application/json",
+			strings.NewReader(`{"name":"a","sizeGb":"10"}`))
 		if err == nil {
 			_, err = io.ReadAll(response.Body)
 			_ = response.Body.Close()
@@ -136,8 +137,10 @@ func TestARateIsAShareOfTheRequests(t *testing.T) {
 
 func TestABadFaultNamesWhatIsWrong(t *testing.T) {
 	for text, want := range map[string]string{
-		"": "use one of rate-limit", "flood": "use one of", "429,rate=0.2": "such as 20%", "429,rate=NaN%": "such as 20%", "429,times=0": "above 0",
-		"stall,for=2": "such as 5s", "429,for=2s": "goes with stall", "429,often": "not an option", "429,path=(": "regular expression",
+		"": "use one of rate-limit", "flood": "use one of", "429,rate=0.2": "such as 20%",
+		"429,rate=NaN%": "such as 20%", "429,times=0": "above 0",
+		"stall,for=2": "such as 5s", "429,for=2s": "goes with stall", "429,often": "not an option",
+		"429,path=(": "regular expression",
 	} {
 		if _, err := cloud.ParseFault(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

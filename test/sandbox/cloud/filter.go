@@ -8,7 +8,8 @@ import (
 
 // A term is matched with its parentheses, if any, and the word that joins it to the next.
 var (
-	termPattern   = regexp.MustCompile(`^\(?\s*([\w.-]+)\s*(!=|=|:)\s*("[^"]*"|'[^']*'|[^\s()"']+)\s*\)?\s*(AND\s+|OR\s+)?`)
+	termPattern = regexp.MustCompile(
+		`^\(?\s*([\w.-]+)\s*(!=|=|:)\s*("[^"]*"|'[^']*'|[^\s()"']+)\s*\)?\s*(AND\s+|OR\s+)?`)
 	regexpPattern = regexp.MustCompile(`^([\w.-]+)\s+(eq|ne)\s+(.+)$`)
 	betweenGroups = regexp.MustCompile(`\)\s+\(`)
 )

@@ -35,7 +35,9 @@ type firewallPart struct {
 	Ports    []string `json:"ports,omitempty"`
 }
 
-var protocolNumbers = map[string]string{"icmp": "1", "ipip": "4", "tcp": "6", "udp": "17", "esp": "50", "ah": "51", "sctp": "132", "all": "all"}
+var protocolNumbers = map[string]string{
+	"icmp": "1", "ipip": "4", "tcp": "6", "udp": "17", "esp": "50", "ah": "51", "sctp": "132", "all": "all",
+}
 
 func protocolNumber(protocol string) string { return cmp.Or(protocolNumbers[protocol], protocol) }
 
@@ -58,16 +60,21 @@ func (f *firewall) prepare(r *call, _ object) {
 	if f.LogConfig.Enable {
 		r.choose("logConfig.metadata", &f.LogConfig.Metadata, "INCLUDE_ALL_METADATA", "EXCLUDE_ALL_METADATA")
 	}
-	r.check((len(f.Allowed) > 0) != (len(f.Denied) > 0), "allowed", "", "Exactly one of allowed and denied must be specified.")
-	tags, accounts := slices.Concat(f.SourceTags, f.TargetTags), slices.Concat(f.SourceServiceAccounts, f.TargetServiceAccounts)
+	r.check((len(f.Allowed) > 0) != (len(f.Denied) > 0), "allowed", "",
+		"Exactly one of allowed and denied must be specified.")
+	tags, accounts := slices.Concat(f.SourceTags, f.TargetTags), slices.Concat(f.SourceServiceAccounts,
+		f.TargetServiceAccounts)
 	r.checkNames("tags", tags...)
-	r.check(len(tags) == 0 || len(accounts) == 0, "targetServiceAccounts", accounts, "Service accounts and tags cannot be used in one rule.")
-	r.check(len(f.SourceTags) <= 30 && len(f.TargetTags) <= 70, "targetTags", len(tags), "At most 30 source and 70 target tags are allowed.")
+	r.check(len(tags) == 0 || len(accounts) == 0, "targetServiceAccounts", accounts,
+		"Service accounts and tags cannot be used in one rule.")
+	r.check(len(f.SourceTags) <= 30 && len(f.TargetTags) <= 70, "targetTags", len(tags),
+		"At most 30 source and 70 target tags are allowed.")
 	for _, email := range accounts {
 		r.check(emailPattern.MatchString(email), "serviceAccounts", email, "Must be a service account's email address.")
 	}
 	egress, named := f.Direction == "EGRESS", len(f.SourceTags)+len(f.SourceServiceAccounts) > 0
-	r.check(!egress || !named, "sourceTags", f.SourceTags, "An egress rule cannot have source tags or service accounts.")
+	r.check(!egress || !named, "sourceTags", f.SourceTags,
+		"An egress rule cannot have source tags or service accounts.")
 	switch {
 	case egress && len(f.DestinationRanges) == 0:
 		f.DestinationRanges = []string{"0.0.0.0/0"}
@@ -93,7 +100,8 @@ func (p *firewallPart) parse(r *call) Traffic {
 	p.Protocol = strings.ToLower(p.Protocol)
 	number := protocolNumber(p.Protocol)
 	_, err := strconv.ParseUint(number, 10, 8)
-	r.check(err == nil || number == "all", "IPProtocol", p.Protocol, "Must be tcp, udp, icmp, esp, ah, ipip, sctp, all or a protocol number.")
+	r.check(err == nil || number == "all", "IPProtocol", p.Protocol,
+		"Must be tcp, udp, icmp, esp, ah, ipip, sctp, all or a protocol number.")
 	r.check(len(p.Ports) == 0 || number == "6" || number == "17" || number == "132", "ports", p.Ports,
 		"Ports may only be specified on rules whose protocol is one of [TCP, UDP, SCTP].")
 	return Traffic{Protocol: p.Protocol, Ports: r.portRanges("ports", p.Ports...)}
@@ -107,7 +115,8 @@ func (r *call) portRanges(field string, texts ...string) (ranges []PortRange) {
 		}
 		from, errFrom := strconv.ParseUint(first, 10, 16)
 		to, errTo := strconv.ParseUint(last, 10, 16)
-		r.check(errFrom == nil && errTo == nil && from <= to, field, text, "Must be a port or a range of ports, up to 65535.")
+		r.check(errFrom == nil && errTo == nil && from <= to, field, text,
+			"Must be a port or a range of ports, up to 65535.")
 		ranges = append(ranges, PortRange{int(from), int(to)})
 	}
 	return ranges
@@ -123,7 +132,8 @@ func (r *call) firewallRanges(field string, texts []string) (ranges []netip.Pref
 			texts[i] = p.Addr().String()
 		}
 		ranges = append(ranges, p.Masked())
-		r.check(p.Addr().Is4() == ranges[0].Addr().Is4(), field, text, "IPv4 and IPv6 ranges cannot be mixed in one rule.")
+		r.check(p.Addr().Is4() == ranges[0].Addr().Is4(), field, text,
+			"IPv4 and IPv6 ranges cannot be mixed in one rule.")
 	}
 	return ranges
 }
@@ -131,7 +141,8 @@ func (r *call) firewallRanges(field string, texts []string) (ranges []netip.Pref
 func (f *firewall) view(*Cloud) object {
 	v := *f
 	for _, set := range []*[]string{
-		&v.SourceRanges, &v.DestinationRanges, &v.SourceTags, &v.TargetTags, &v.SourceServiceAccounts, &v.TargetServiceAccounts,
+		&v.SourceRanges, &v.DestinationRanges, &v.SourceTags, &v.TargetTags, &v.SourceServiceAccounts,
+		&v.TargetServiceAccounts,
 	} {
 		*set = reordered(*set)
 	}
@@ -146,7 +157,10 @@ func (c *Cloud) Allows(from Source, to Instance, protocol string, port int) bool
 	if target == nil {
 		return false
 	}
-	p := packet{from: from.Addr.Unmap(), to: prefixOf(target.nic().NetworkIP).Addr(), protocol: protocolNumber(strings.ToLower(protocol)), port: port}
+	p := packet{
+		from: from.Addr.Unmap(), to: prefixOf(target.nic().NetworkIP).Addr(),
+		protocol: protocolNumber(strings.ToLower(protocol)), port: port,
+	}
 	var sender *instance
 	if from.Instance == nil {
 		sender = c.holderOf(target.nic().Network, p.from)
@@ -207,7 +221,8 @@ func (p packet) matches(f *Firewall, at *instance) bool {
 	destination := len(f.DestinationRanges) == 0 || within(f.DestinationRanges, p.to)
 	return target && source && destination && slices.ContainsFunc(f.Traffic, func(t Traffic) bool {
 		return (t.Protocol == "all" || protocolNumber(t.Protocol) == p.protocol) &&
-			(len(t.Ports) == 0 || slices.ContainsFunc(t.Ports, func(q PortRange) bool { return q.From <= p.port && p.port <= q.To }))
+			(len(t.Ports) == 0 ||
+				slices.ContainsFunc(t.Ports, func(q PortRange) bool { return q.From <= p.port && p.port <= q.To }))
 	})
 }
 

@@ -116,7 +116,10 @@ func (c *Cloud) work(m *managedInstance) {
 		m.template = g.InstanceTemplate
 	}
 	i := r.instanceFrom(c.at(m.template).(*template), g, path.Base(m.path))
-	fault := c.fire(incoming{Request: Request{Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(m.path), Mutating: true}, byGroup: true})
+	fault := c.fire(incoming{
+		Request: Request{Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(m.path), Mutating: true},
+		byGroup: true,
+	})
 	if fault.OperationError != "" {
 		r.err = fault.refusal()
 	}
@@ -125,10 +128,16 @@ func (c *Cloud) work(m *managedInstance) {
 		m.id, m.action, m.failure = i.ID, settled, nil
 		return
 	}
-	code := map[int]string{http.StatusNotFound: "RESOURCE_NOT_FOUND", http.StatusConflict: "RESOURCE_ALREADY_EXISTS"}[r.err.status]
-	m.id, m.failure = 0, &codedMessage{cmp.Or(r.err.code, code, "INVALID_USAGE"), fmt.Sprintf("Instance '%s' creation failed: %s", i.Name, r.err.message)}
+	code := map[int]string{
+		http.StatusNotFound: "RESOURCE_NOT_FOUND", http.StatusConflict: "RESOURCE_ALREADY_EXISTS",
+	}[r.err.status]
+	m.id, m.failure = 0, &codedMessage{
+		cmp.Or(r.err.code, code, "INVALID_USAGE"),
+		fmt.Sprintf("Instance '%s' creation failed: %s", i.Name, r.err.message),
+	}
 	m.fleet.errors = append(m.fleet.errors[max(0, len(m.fleet.errors)-keptErrors):], instanceError{
-		*m.failure, computeTime(), map[string]string{"action": strings.ToUpper(string(m.action)), "instance": link(m.path)},
+		*m.failure, computeTime(),
+		map[string]string{"action": strings.ToUpper(string(m.action)), "instance": link(m.path)},
 	})
 	c.schedule(m, m.action)
 }
@@ -193,6 +202,8 @@ func (m *manager) listManagedInstances(r *call) any {
 }
 
 func (m *manager) listErrors(r *call) any {
-	items, next := computePage(r, slices.Clone(m.fleet.errors), func(e instanceError) string { return e.Timestamp + e.Details["instance"] })
+	items, next := computePage(r, slices.Clone(m.fleet.errors), func(e instanceError) string {
+		return e.Timestamp + e.Details["instance"]
+	})
 	return listing[instanceError]{Items: items, NextPageToken: next}
 }

@@ -97,12 +97,15 @@ func (g *group) sentInstances(r *call) (found []*instance) {
 func (g *group) addInstances(r *call) {
 	for _, i := range g.sentInstances(r) {
 		if slices.Contains(g.members, i.path) {
-			r.fail(http.StatusBadRequest, "memberAlreadyExists", "The resource '%s' is already a member of '%s'.", i.path, g.path)
+			r.fail(http.StatusBadRequest, "memberAlreadyExists", "The resource '%s' is already a member of '%s'.",
+				i.path, g.path)
 		}
 		r.check(i.scope == g.scope, "instances.instance", i.path, "The instance must be in the group's zone.")
-		r.check(g.Network == "" || g.Network == i.nic().Network, "instances.instance", i.path, "The instance must be on the group's network.")
+		r.check(g.Network == "" || g.Network == i.nic().Network, "instances.instance", i.path,
+			"The instance must be on the group's network.")
 		if peer := first(g.instances(r.Cloud)); peer != nil {
-			r.check(peer.nic().Subnetwork == i.nic().Subnetwork, "instances.instance", i.path, "The instance must be in the group's subnetwork.")
+			r.check(peer.nic().Subnetwork == i.nic().Subnetwork, "instances.instance", i.path,
+				"The instance must be in the group's subnetwork.")
 		}
 		if r.err != nil {
 			return
@@ -114,7 +117,8 @@ func (g *group) addInstances(r *call) {
 func (g *group) removeInstances(r *call) {
 	for _, i := range g.sentInstances(r) {
 		if !slices.Contains(g.members, i.path) {
-			r.fail(http.StatusBadRequest, "memberNotFound", "The resource '%s' is not a member of '%s'.", i.path, g.path)
+			r.fail(http.StatusBadRequest, "memberNotFound", "The resource '%s' is not a member of '%s'.",
+				i.path, g.path)
 		}
 		g.drop(i.path)
 	}

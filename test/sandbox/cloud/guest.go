@@ -24,7 +24,8 @@ const serialBuffer = 1 << 20
 var errNoInstance = errors.New("the instance no longer exists")
 
 func (i *instance) guestAttributesEnabled() bool {
-	return slices.Contains([]string{"true", "1", "y", "yes"}, strings.ToLower(i.Metadata.asMap()["enable-guest-attributes"]))
+	return slices.Contains([]string{"true", "1", "y", "yes"},
+		strings.ToLower(i.Metadata.asMap()["enable-guest-attributes"]))
 }
 
 // SetGuestAttribute writes a guest attribute from inside the instance.
@@ -72,7 +73,8 @@ func (i *instance) guestAttributes(r *call) any {
 		out.QueryValue, found = map[string][]item{"items": items}, len(items) > 0
 	}
 	if !found {
-		r.fail(http.StatusNotFound, "", "The resource '%s' of type 'Guest Attribute' was not found.", cmp.Or(out.VariableKey, out.QueryPath))
+		r.fail(http.StatusNotFound, "", "The resource '%s' of type 'Guest Attribute' was not found.",
+			cmp.Or(out.VariableKey, out.QueryPath))
 	}
 	return out
 }
@@ -92,7 +94,8 @@ func (c *Cloud) AppendSerial(as Instance, text string) {
 func (i *instance) serialPort(r *call) any {
 	port, errPort := strconv.Atoi(cmp.Or(r.query.Get("port"), "1"))
 	start, errStart := strconv.Atoi(cmp.Or(r.query.Get("start"), "0"))
-	r.require(errPort == nil && errStart == nil && port >= 1 && port <= 4, "The port must be between 1 and 4, and the start a number.")
+	r.require(errPort == nil && errStart == nil && port >= 1 && port <= 4,
+		"The port must be between 1 and 4, and the start a number.")
 	if i.Status != running {
 		r.fail(http.StatusBadRequest, "resourceNotReady", "The resource '%s' is not ready", i.path)
 	}
@@ -160,18 +163,23 @@ func (c *Cloud) AccessSecret(as Instance, version string) (data []byte, err erro
 	return data, err
 }
 
-// CreateRoute makes a route with the instance's permissions, from Name, Network, Description, Destination, Priority and NextHopInstance.
+// CreateRoute makes a route with the instance's permissions, from Name, Network, Description, Destination, Priority and
+// NextHopInstance.
 func (c *Cloud) CreateRoute(as Instance, wanted Route) error {
 	return c.as(as, func(r *call) {
 		r.authorizeCompute("routes", "create")
-		attempt := Request{Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(r.pathIn("global", "routes", wanted.Name)), Mutating: true}
+		attempt := Request{
+			Method: http.MethodPost, Path: "/compute/v1/" + path.Dir(r.pathIn("global", "routes", wanted.Name)),
+			Mutating: true,
+		}
 		if fault := c.fire(incoming{Request: attempt, byGroup: true, guest: true}); fault.OperationError != "" {
 			r.err = fault.refusal()
 		}
 		r.atomically(func() {
 			r.insert("routes", &route{
 				meta: meta{Name: wanted.Name, Description: &wanted.Description}, Network: wanted.Network,
-				DestRange: wanted.Destination.String(), Priority: &wanted.Priority, NextHopInstance: wanted.NextHopInstance,
+				DestRange: wanted.Destination.String(), Priority: &wanted.Priority,
+				NextHopInstance: wanted.NextHopInstance,
 			})
 		})
 	})

@@ -22,11 +22,13 @@ const (
 	links  = "https://www.googleapis.com/compute/v1/projects/p/"
 	email  = "worker@p.iam.gserviceaccount.com"
 
-	onNet      = `"network":"global/networks/net"`
-	inSubnet   = `"subnetwork":"regions/us-central1/subnetworks/sub"`
-	bootDisk   = `{"boot":true,"autoDelete":true,"initializeParams":{"sourceImage":"projects/debian-cloud/global/images/family/debian-12"}}`
+	onNet    = `"network":"global/networks/net"`
+	inSubnet = `"subnetwork":"regions/us-central1/subnetworks/sub"`
+	bootDisk = `{"boot":true,"autoDelete":true,` +
+		`"initializeParams":{"sourceImage":"projects/debian-cloud/global/images/family/debian-12"}}`
 	podRange   = `,"aliasIpRanges":[{"ipCidrRange":"/24","subnetworkRangeName":"pods"}]`
-	withScopes = `,"serviceAccounts":[{"email":"` + email + `","scopes":["https://www.googleapis.com/auth/cloud-platform"]}]`
+	withScopes = `,"serviceAccounts":[{"email":"` +
+		email + `","scopes":["https://www.googleapis.com/auth/cloud-platform"]}]`
 )
 
 type world struct {
@@ -85,7 +87,8 @@ func (w *world) do(method, url, body string) reply {
 }
 
 func (w *world) send(method, url, body string) reply {
-	req, recorder := httptest.NewRequestWithContext(w.t.Context(), method, url, strings.NewReader(body)), httptest.NewRecorder()
+	req, recorder := httptest.NewRequestWithContext(w.t.Context(), method, url,
+		strings.NewReader(body)), httptest.NewRecorder()
 	if w.token != "" {
 		req.Header.Set("Authorization", "Bearer "+w.token)
 	}
@@ -144,7 +147,8 @@ func rule(name, more string) string {
 
 func (w *world) grant(resource, role string) {
 	w.t.Helper()
-	w.must("POST", resource+":setIamPolicy", `{"policy":{"bindings":[{"role":"roles/`+role+`","members":["serviceAccount:`+email+`"]}]}}`)
+	w.must("POST", resource+":setIamPolicy",
+		`{"policy":{"bindings":[{"role":"roles/`+role+`","members":["serviceAccount:`+email+`"]}]}}`)
 }
 
 // eventLog is a Host.

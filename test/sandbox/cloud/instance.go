@@ -87,7 +87,8 @@ func (i *instance) prepare(r *call, _ object) {
 	}
 	nic := &i.NetworkInterfaces[0]
 	nic.StackType, nic.Fingerprint = "IPV4_ONLY", newFingerprint()
-	nic.NetworkIP = r.internalIP("networkInterfaces.networkIP", s, r.reservedIP("networkInterfaces.networkIP", nic.NetworkIP))
+	nic.NetworkIP = r.internalIP("networkInterfaces.networkIP", s,
+		r.reservedIP("networkInterfaces.networkIP", nic.NetworkIP))
 	r.requireUnheld(nic.Network, nic.NetworkIP, neverShare)
 	r.assignAliases(s, nic)
 	for n := range nic.AccessConfigs {
@@ -111,7 +112,9 @@ func (i *instance) view(c *Cloud) object {
 		}
 	}
 	v.Tags.Items = slices.Sorted(slices.Values(v.Tags.Items))
-	v.Fingerprint = fingerprintOf([]string{i.LabelFingerprint, i.Metadata.Fingerprint, i.Tags.Fingerprint, i.MachineType, i.Status})
+	v.Fingerprint = fingerprintOf([]string{
+		i.LabelFingerprint, i.Metadata.Fingerprint, i.Tags.Fingerprint, i.MachineType, i.Status,
+	})
 	return &v
 }
 
@@ -138,7 +141,8 @@ func (i *instance) discardLocalDisks(r *call) {
 }
 
 func (i *instance) checkDelete(r *call) {
-	r.check(!i.DeletionProtection, "deletionProtection", true, "Resource cannot be deleted if it's protected against deletion.")
+	r.check(!i.DeletionProtection, "deletionProtection", true,
+		"Resource cannot be deleted if it's protected against deletion.")
 }
 
 func (i *instance) removed(r *call) {
@@ -184,7 +188,8 @@ func (i *instance) start(r *call) {
 func (i *instance) stop(r *call) {
 	r.noBody()
 	local := slices.ContainsFunc(i.Disks, func(d attachedDisk) bool { return d.Type == scratch })
-	r.require(!local || r.query.Has("discardLocalSsd"), "A VM with a local SSD needs a value for discardLocalSsd to be stopped.")
+	r.require(!local || r.query.Has("discardLocalSsd"),
+		"A VM with a local SSD needs a value for discardLocalSsd to be stopped.")
 	i.halt(r)
 	if r.query.Get("discardLocalSsd") == "true" {
 		i.discardLocalDisks(r)
@@ -215,7 +220,8 @@ func (i *instance) reset(r *call) {
 func (i *instance) setMetadata(r *call) {
 	var sent metadata
 	r.decode(&sent)
-	r.requireFingerprint(sent.Fingerprint, i.Metadata.Fingerprint, "Supplied fingerprint does not match current metadata fingerprint.")
+	r.requireFingerprint(sent.Fingerprint, i.Metadata.Fingerprint,
+		"Supplied fingerprint does not match current metadata fingerprint.")
 	sent.prepare(r)
 	i.Metadata = sent
 }
@@ -223,7 +229,8 @@ func (i *instance) setMetadata(r *call) {
 func (i *instance) setTags(r *call) {
 	var sent tags
 	r.decode(&sent)
-	r.requireFingerprint(sent.Fingerprint, i.Tags.Fingerprint, "Supplied fingerprint does not match current tags fingerprint.")
+	r.requireFingerprint(sent.Fingerprint, i.Tags.Fingerprint,
+		"Supplied fingerprint does not match current tags fingerprint.")
 	sent.prepare(r)
 	i.Tags = sent
 }
@@ -275,7 +282,8 @@ func (i *instance) updateShieldedConfig(r *call) {
 }
 
 func (r *call) requireParameter(name, want string) {
-	r.require(want != "" && r.query.Get(name) == want, "Invalid value for field '%s': '%s'. The instance has none of that name.", name, r.query.Get(name))
+	r.require(want != "" && r.query.Get(name) == want,
+		"Invalid value for field '%s': '%s'. The instance has none of that name.", name, r.query.Get(name))
 }
 
 func (i *instance) addAccessConfig(r *call) {
@@ -327,7 +335,8 @@ func (i *instance) detachDisk(r *call) {
 	case n < 0:
 		r.require(false, "No attached disk found with device name '%s'", name)
 	case i.Disks[n].Boot || i.Disks[n].Type == scratch:
-		r.check(false, "deviceName", name, fmt.Sprintf("A boot disk or local SSD cannot be detached from '%s'.", i.Name))
+		r.check(false, "deviceName", name,
+			fmt.Sprintf("A boot disk or local SSD cannot be detached from '%s'.", i.Name))
 	default:
 		i.Disks = slices.Delete(slices.Clone(i.Disks), n, n+1)
 	}

@@ -47,7 +47,8 @@ func (r *call) serveKMS(path, verb string) any {
 		return map[string]string{"name": root + name}
 	case action == "POST " && match[3] == "":
 		r.authorize("cloudkms.cryptoKeys.create", nil)
-		key, id, ring := &cryptoKey{policy: policy{Etag: newEtag()}}, r.newKMSID("cryptoKeyId"), r.project.keyRings[match[1]+"/"+match[2]]
+		key, id := &cryptoKey{policy: policy{Etag: newEtag()}}, r.newKMSID("cryptoKeyId")
+		ring := r.project.keyRings[match[1]+"/"+match[2]]
 		r.decode(key)
 		r.require(key.Purpose == "ENCRYPT_DECRYPT", "The sandbox has only keys with the purpose ENCRYPT_DECRYPT.")
 		key.Name = root + path + "/" + id

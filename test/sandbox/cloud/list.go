@@ -22,7 +22,8 @@ func page[T any](r *call, items []T, key func(T) string, sizeParam string, usual
 		"Invalid value for field '%s': '%s'. Must be between 0 and %d.", sizeParam, r.query.Get(sizeParam), most)
 	token, err := base64.RawURLEncoding.DecodeString(r.query.Get("pageToken"))
 	after, ours := strings.CutPrefix(string(token), "after ")
-	r.require(err == nil && (ours || len(token) == 0), "Invalid value for field 'pageToken': '%s'.", r.query.Get("pageToken"))
+	r.require(err == nil && (ours || len(token) == 0), "Invalid value for field 'pageToken': '%s'.",
+		r.query.Get("pageToken"))
 	if r.err != nil {
 		return nil, ""
 	}
@@ -54,7 +55,8 @@ type entry struct {
 
 func (r *call) entries(collection string, scopes []string) (cut []entry, next string) {
 	order := r.query.Get("orderBy")
-	r.require(order == "" || order == "name" || order == "creationTimestamp desc", "Invalid value for field 'orderBy': '%s'.", order)
+	r.require(order == "" || order == "name" || order == "creationTimestamp desc",
+		"Invalid value for field 'orderBy': '%s'.", order)
 	matches := r.parseFilter(collection)
 	var found []entry
 	add := func(e entry, name, created string) {
@@ -130,7 +132,10 @@ func (r *call) aggregatedList(collection string) any {
 		Items        map[string]map[string]any `json:"items"`
 		Unreachables []string                  `json:"unreachables,omitempty"`
 		Warning      *codedMessage             `json:"warning,omitempty"` // never set, but a client may select it
-	}{listing: listing[any]{Kind: "compute#" + name + "AggregatedList", ID: p, SelfLink: link(p)}, Items: map[string]map[string]any{}}
+	}{
+		listing: listing[any]{Kind: "compute#" + name + "AggregatedList", ID: p, SelfLink: link(p)},
+		Items:   map[string]map[string]any{},
+	}
 	var reachable []string
 	lose := r.fault.missingZone
 	for _, scope := range allScopes {
@@ -138,7 +143,8 @@ func (r *call) aggregatedList(collection string) any {
 		switch {
 		case !strings.Contains(k.levels, level(scope)):
 			continue
-		case r.unreachable[scope], lose && level(scope) == "zones" && len(r.collections[path.Dir(r.pathIn(scope, collection, ""))]) > 0:
+		case r.unreachable[scope],
+			lose && level(scope) == "zones" && len(r.collections[path.Dir(r.pathIn(scope, collection, ""))]) > 0:
 			lose = false
 			warning = codedMessage{"UNREACHABLE", "The scope '" + scope + "' could not be reached."}
 			out.Unreachables = append(out.Unreachables, scope)

@@ -121,15 +121,18 @@ func (m *machine) validate(r *call) *subnetwork {
 	for i := range m.GuestAccelerators {
 		a := &m.GuestAccelerators[i]
 		r.checkType("guestAccelerators.acceleratorType", &a.Type, "acceleratorTypes")
-		r.check(a.Count > 0 && a.Count <= 16 && a.Count&(a.Count-1) == 0, "guestAccelerators.acceleratorCount", a.Count, "Must be 1, 2, 4, 8 or 16.")
+		r.check(a.Count > 0 && a.Count <= 16 && a.Count&(a.Count-1) == 0, "guestAccelerators.acceleratorCount", a.Count,
+			"Must be 1, 2, 4, 8 or 16.")
 	}
 	m.prepareScheduling(r)
 	if m.Shielded != nil {
 		m.Shielded.prepare(r)
 	}
-	r.check(len(m.ServiceAccounts) <= 1, "serviceAccounts", len(m.ServiceAccounts), "At most one service account is allowed.")
+	r.check(len(m.ServiceAccounts) <= 1, "serviceAccounts", len(m.ServiceAccounts),
+		"At most one service account is allowed.")
 	if len(m.NetworkInterfaces) != 1 {
-		r.check(false, "networkInterfaces", len(m.NetworkInterfaces), "The sandbox's machines have exactly one network interface.")
+		r.check(false, "networkInterfaces", len(m.NetworkInterfaces),
+			"The sandbox's machines have exactly one network interface.")
 		return &subnetwork{}
 	}
 	s := m.NetworkInterfaces[0].prepare(r)
@@ -156,13 +159,15 @@ func (m *machine) prepareScheduling(r *call) {
 	migrates, machineType := s.OnHostMaintenance == "MIGRATE", path.Base(m.MachineType)
 	r.check(!s.Preemptible || (!migrates && !*s.AutomaticRestart), "scheduling.preemptible", true,
 		"Scheduling must have preemptible be false when AutomaticRestart is true or OnHostMaintenance is MIGRATE.")
-	r.check(s.Preemptible || s.TerminationAction == "", "scheduling.instanceTerminationAction", s.TerminationAction, "Only a Spot machine has one.")
+	r.check(s.Preemptible || s.TerminationAction == "", "scheduling.instanceTerminationAction", s.TerminationAction,
+		"Only a Spot machine has one.")
 	r.require(migrates || s.Preemptible || !strings.HasPrefix(machineType, "e2-"),
 		"e2 instances do not support onHostMaintenance=TERMINATE unless they are preemptible.")
 	builtIn, added := builtInGPU.MatchString(machineType), len(m.GuestAccelerators) > 0
 	r.require(!migrates || (!builtIn && !added), "Instances with guest accelerators do not support live migration.")
 	r.require(!added || builtIn || strings.HasPrefix(machineType, "n1-") || strings.HasPrefix(machineType, "custom-"),
-		"[%s, %s] features are not compatible for creating instance.", machineType, path.Base(first(m.GuestAccelerators).Type))
+		"[%s, %s] features are not compatible for creating instance.", machineType,
+		path.Base(first(m.GuestAccelerators).Type))
 }
 
 func (n *networkInterface) prepare(r *call) *subnetwork {
@@ -170,7 +175,8 @@ func (n *networkInterface) prepare(r *call) *subnetwork {
 	r.choose("networkInterfaces.nicType", &n.NICType, "", "GVNIC", "VIRTIO_NET")
 	r.choose("networkInterfaces.stackType", &n.StackType, "", "IPV4_ONLY")
 	s := r.followSubnetwork("networkInterfaces.subnetwork", &n.Subnetwork, &n.Network)
-	r.check(len(n.AccessConfigs) <= 1, "networkInterfaces.accessConfigs", len(n.AccessConfigs), "At most one access config is supported.")
+	r.check(len(n.AccessConfigs) <= 1, "networkInterfaces.accessConfigs", len(n.AccessConfigs),
+		"At most one access config is supported.")
 	for i := range n.AccessConfigs {
 		n.AccessConfigs[i].prepare(r)
 	}
@@ -191,9 +197,11 @@ var metadataKeyPattern = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
 func (m *metadata) prepare(r *call) {
 	seen, total := map[string]bool{}, 0
 	for _, item := range m.Items {
-		r.check(metadataKeyPattern.MatchString(item.Key), "metadata.items.key", item.Key, "Must be a match of regex '[a-zA-Z0-9-_]{1,128}'")
+		r.check(metadataKeyPattern.MatchString(item.Key), "metadata.items.key", item.Key,
+			"Must be a match of regex '[a-zA-Z0-9-_]{1,128}'")
 		r.check(!seen[item.Key], "metadata.items.key", item.Key, "Metadata has duplicate keys.")
-		r.check(len(item.Value) <= 256<<10, "metadata.items.value", item.Key, "The value is too large: the maximum is 262144 bytes.")
+		r.check(len(item.Value) <= 256<<10, "metadata.items.value", item.Key,
+			"The value is too large: the maximum is 262144 bytes.")
 		seen[item.Key], total = true, total+len(item.Key)+len(item.Value)
 	}
 	r.check(total <= 512<<10, "metadata", total, "The metadata is too large: the maximum is 524288 bytes.")
@@ -228,11 +236,13 @@ func (a *attachedAccount) prepare(r *call) {
 		}
 	}
 	for _, scope := range a.Scopes {
-		r.check(strings.HasPrefix(scope, scopePrefix), "serviceAccounts.scopes", scope, "Must be the URL of an OAuth scope.")
+		r.check(strings.HasPrefix(scope, scopePrefix), "serviceAccounts.scopes", scope,
+			"Must be the URL of an OAuth scope.")
 	}
 	r.authorize("iam.serviceAccounts.actAs", new(valueOf(r.findAccount(a.Email)).policy))
 	if a.Email != r.project.defaultAccount() && r.visibleAccount(a.Email) == nil {
-		r.failInOperation("EXTERNAL_RESOURCE_NOT_FOUND", "The resource '%s' of type 'serviceAccount' was not found.", a.Email)
+		r.failInOperation("EXTERNAL_RESOURCE_NOT_FOUND",
+			"The resource '%s' of type 'serviceAccount' was not found.", a.Email)
 	}
 }
 

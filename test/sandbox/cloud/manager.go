@@ -64,7 +64,8 @@ type mode struct {
 func managerKind() *kind {
 	return &kind{
 		name: "instanceGroupManager", levels: "zones", blank: blank[manager], updates: "PATCH",
-		mutable: "description instanceTemplate versions targetSize listManagedInstancesResults updatePolicy autoHealingPolicies instanceLifecyclePolicy",
+		mutable: "description instanceTemplate versions targetSize listManagedInstancesResults updatePolicy " +
+			"autoHealingPolicies instanceLifecyclePolicy",
 		actions: map[string]action{
 			"resize":               edit((*manager).resize, "size"),
 			"setInstanceTemplate":  edit((*manager).setInstanceTemplate),
@@ -85,7 +86,8 @@ func (m *manager) uses() []string {
 func (m *manager) prepare(r *call, old object) {
 	before, _ := old.(*manager)
 	m.BaseInstanceName = cmp.Or(m.BaseInstanceName, m.Name)
-	r.check(len(m.BaseInstanceName) <= 58 && namePattern.MatchString(m.BaseInstanceName+"-a"), "baseInstanceName", m.BaseInstanceName,
+	r.check(len(m.BaseInstanceName) <= 58 && namePattern.MatchString(m.BaseInstanceName+"-a"), "baseInstanceName",
+		m.BaseInstanceName,
 		"Must be a match of regex '[a-z][-a-z0-9]{0,57}'")
 	m.preparePolicies(r)
 	r.check(len(m.Versions) <= 1, "versions", len(m.Versions), "The sandbox's groups have one version.")
@@ -100,7 +102,10 @@ func (m *manager) prepare(r *call, old object) {
 	if before == nil {
 		m.fleet = &fleet{manager: m.path}
 		r.insert("instanceGroups", &group{
-			meta:    meta{Name: m.Name, Description: new("This instance group is controlled by Instance Group Manager '" + m.Name + "'.")},
+			meta: meta{
+				Name:        m.Name,
+				Description: new("This instance group is controlled by Instance Group Manager '" + m.Name + "'."),
+			},
 			Network: t.Properties.nic().Network, NamedPorts: m.NamedPorts, fleet: m.fleet,
 		})
 	} else {
@@ -121,12 +126,14 @@ func (m *manager) preparePolicies(r *call) {
 	for _, a := range []*amount{u.MaxSurge, u.MaxUnavailable} {
 		a.Calculated = valueOf(a.Fixed) + (valueOf(a.Percent)*valueOf(m.TargetSize)+99)/100
 	}
-	r.check(u.ReplacementMethod != "RECREATE" || u.MaxSurge.Calculated == 0, "updatePolicy.maxSurge", u.MaxSurge.Calculated, "Must be 0 with RECREATE.")
+	r.check(u.ReplacementMethod != "RECREATE" || u.MaxSurge.Calculated == 0, "updatePolicy.maxSurge",
+		u.MaxSurge.Calculated, "Must be 0 with RECREATE.")
 	r.choose("instanceLifecyclePolicy.defaultActionOnFailure", &m.LifecyclePolicy.DefaultActionOnFailure, "REPAIR")
 	r.choose("instanceLifecyclePolicy.forceUpdateOnRepair", &m.LifecyclePolicy.ForceUpdateOnRepair, "NO", "YES")
 	r.choose("standbyPolicy.mode", &m.StandbyPolicy.Mode, "MANUAL")
 	r.choose("targetSizePolicy.mode", &m.TargetSizePolicy.Mode, "INDIVIDUAL")
-	r.check(len(m.AutoHealingPolicies) <= 1, "autoHealingPolicies", len(m.AutoHealingPolicies), "At most one is allowed.")
+	r.check(len(m.AutoHealingPolicies) <= 1, "autoHealingPolicies", len(m.AutoHealingPolicies),
+		"At most one is allowed.")
 	for i := range m.AutoHealingPolicies {
 		follow[healthCheck](r, "autoHealingPolicies.healthCheck", &m.AutoHealingPolicies[i].HealthCheck, "healthChecks")
 	}
@@ -136,9 +143,12 @@ func (m *manager) useTemplate(r *call, reference string, before *manager) *templ
 	t := follow[template](r, "instanceTemplate", &reference, "instanceTemplates")
 	nic := t.Properties.nic()
 	if before != nil {
-		r.check(r.at(before.InstanceTemplate).(*template).Properties.nic().Subnetwork == nic.Subnetwork, "instanceTemplate", reference,
+		r.check(r.at(before.InstanceTemplate).(*template).Properties.nic().Subnetwork == nic.Subnetwork,
+			"instanceTemplate", reference,
 			"The new template must use the same network and subnetwork.")
-		outdated := slices.ContainsFunc(before.fleet.members, func(o *managedInstance) bool { return o.template != reference && !o.leaving() })
+		outdated := slices.ContainsFunc(before.fleet.members, func(o *managedInstance) bool {
+			return o.template != reference && !o.leaving()
+		})
 		r.check(m.UpdatePolicy.Type != "PROACTIVE" || !outdated, "updatePolicy.type", m.UpdatePolicy.Type,
 			"The sandbox's groups do not roll their instances by themselves.")
 	}
@@ -173,7 +183,9 @@ func (m *manager) view(c *Cloud) object {
 		v.CurrentActions[string(member.action)]++
 	}
 	v.Status.IsStable = v.CurrentActions[string(settled)] == len(m.fleet.members)
-	v.Status.VersionTarget.IsReached = !slices.ContainsFunc(m.fleet.members, func(o *managedInstance) bool { return o.template != m.InstanceTemplate })
+	v.Status.VersionTarget.IsReached = !slices.ContainsFunc(m.fleet.members, func(o *managedInstance) bool {
+		return o.template != m.InstanceTemplate
+	})
 	return &v
 }
 
@@ -233,13 +245,15 @@ func (m *manager) actOn(r *call, act instanceAction) {
 		Skip      *bool    `json:"skipInstancesOnValidationError"`
 	}
 	r.decode(&sent)
-	r.require(sent.Skip == nil || act == deleting, "Invalid JSON payload received. unknown field \"skipInstancesOnValidationError\"")
+	r.require(sent.Skip == nil || act == deleting,
+		"Invalid JSON payload received. unknown field \"skipInstancesOnValidationError\"")
 	r.checkBetween("instances", len(sent.Instances), 1, 1000)
 	chosen := map[*managedInstance]bool{}
 	for _, reference := range sent.Instances {
 		target := r.members[r.resolve("instances", reference, "instances")]
 		if target == nil || target.fleet != m.fleet || target.leaving() {
-			r.check(valueOf(sent.Skip), "instances", reference, "The instance is not a member of the group, or is already being deleted.")
+			r.check(valueOf(sent.Skip), "instances", reference,
+				"The instance is not a member of the group, or is already being deleted.")
 			continue
 		}
 		chosen[target] = true

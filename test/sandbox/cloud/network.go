@@ -21,17 +21,21 @@ type network struct {
 }
 
 func networkKind() *kind {
-	return &kind{name: "network", levels: "global", blank: blank[network], updates: "PATCH", mutable: "routingConfig mtu"}
+	return &kind{
+		name: "network", levels: "global", blank: blank[network], updates: "PATCH", mutable: "routingConfig mtu",
+	}
 }
 
 func (n *network) uses() []string { return nil }
 
 func (n *network) prepare(r *call, old object) {
-	r.check(n.AutoCreateSubnetworks != nil, "autoCreateSubnetworks", "", "Legacy networks can no longer be made: send false.")
+	r.check(n.AutoCreateSubnetworks != nil, "autoCreateSubnetworks", "",
+		"Legacy networks can no longer be made: send false.")
 	r.checkBetween("mtu", cmp.Or(n.MTU, 1460), 1300, 8896)
 	r.choose("routingConfig.routingMode", &n.RoutingConfig.RoutingMode, "REGIONAL", "GLOBAL")
 	r.choose("routingConfig.bgpBestPathSelectionMode", &n.RoutingConfig.SelectionMode, "LEGACY", "STANDARD")
-	r.choose("networkFirewallPolicyEnforcementOrder", &n.EnforcementOrder, "AFTER_CLASSIC_FIREWALL", "BEFORE_CLASSIC_FIREWALL")
+	r.choose("networkFirewallPolicyEnforcementOrder", &n.EnforcementOrder, "AFTER_CLASSIC_FIREWALL",
+		"BEFORE_CLASSIC_FIREWALL")
 	n.SelfLinkWithID, n.Subnetworks = link(r.pathIn("global", "networks", fmt.Sprint(n.ID))), nil
 	if old == nil {
 		r.addSystemRoute(n.path, "Default route to the Internet.", &route{
@@ -72,7 +76,8 @@ func (n *network) removed(r *call) {
 func (r *call) followNetwork(reference *string) {
 	*reference = cmp.Or(*reference, "global/networks/default")
 	n := follow[network](r, "network", reference, "networks")
-	r.check(n.project == r.project.id, "network", *reference, "Cross-project references for this resource are not allowed.")
+	r.check(n.project == r.project.id, "network", *reference,
+		"Cross-project references for this resource are not allowed.")
 }
 
 type subnetwork struct {
@@ -157,16 +162,20 @@ func (s *subnetwork) prepare(r *call, old object) {
 	n, _ := r.at(s.Network).(*network)
 	ranges := s.ranges()
 	r.check(len(ranges) == len(s.SecondaryIPRanges)+1, "secondaryIpRanges", "", "Range names must be unique.")
-	neighbours := slices.DeleteFunc(usersOf[*subnetwork](r.Cloud, s.Network), func(o *subnetwork) bool { return o.path == s.path })
+	neighbours := slices.DeleteFunc(usersOf[*subnetwork](r.Cloud, s.Network), func(o *subnetwork) bool {
+		return o.path == s.path
+	})
 	for name, p := range ranges {
 		r.check(p.Bits() >= 4 && p.Bits() <= 29, "ipCidrRange", p, "The prefix length must be between 4 and 29.")
-		r.check(!slices.ContainsFunc(forbiddenRanges, p.Overlaps), "ipCidrRange", p, "The range overlaps a reserved one.")
+		r.check(!slices.ContainsFunc(forbiddenRanges, p.Overlaps), "ipCidrRange", p,
+			"The range overlaps a reserved one.")
 		r.check(n == nil || !n.auto() || (s.auto && name == "") || !p.Overlaps(autoRange), "ipCidrRange", p,
 			"The range overlaps 10.128.0.0/9, which an auto mode network keeps for itself.")
 		for _, other := range append(neighbours, s) {
 			for otherName, q := range other.ranges() {
 				r.require(!p.Overlaps(q) || (other == s && otherName == name),
-					"Invalid IPCidrRange: %s conflicts with existing subnetwork '%s' in region '%s'.", p, other.Name, other.scope[len("regions/"):])
+					"Invalid IPCidrRange: %s conflicts with existing subnetwork '%s' in region '%s'.", p, other.Name,
+					other.scope[len("regions/"):])
 			}
 		}
 	}
@@ -180,7 +189,8 @@ func (s *subnetwork) checkRangesKept(r *call, before *subnetwork) {
 	ranges := s.ranges()
 	for _, was := range before.SecondaryIPRanges {
 		now, kept := ranges[was.RangeName]
-		r.check(!kept || now == prefixOf(was.IPCidrRange), "secondaryIpRanges", now, "Existing secondary range cannot be modified.")
+		r.check(!kept || now == prefixOf(was.IPCidrRange), "secondaryIpRanges", now,
+			"Existing secondary range cannot be modified.")
 	}
 	for _, user := range usersOf[*instance](r.Cloud, s.path) {
 		for _, alias := range user.nic().AliasIPRanges {
@@ -241,8 +251,10 @@ func (r *call) followSubnetwork(field string, reference, networkReference *strin
 		return s
 	}
 	s := follow[subnetwork](r, field, reference, "subnetworks")
-	r.check(s.project == r.project.id || s.project == r.project.host, field, *reference, "Cross-project references for this resource are not allowed.")
-	r.check(r.scope == "global" || s.scope == regionOf(r.scope), field, *reference, "The subnetwork must be in the same region.")
+	r.check(s.project == r.project.id || s.project == r.project.host, field, *reference,
+		"Cross-project references for this resource are not allowed.")
+	r.check(r.scope == "global" || s.scope == regionOf(r.scope), field, *reference,
+		"The subnetwork must be in the same region.")
 	if *networkReference != "" {
 		follow[network](r, "network", networkReference, "networks")
 		r.check(*networkReference == s.Network, field, *reference, "The subnetwork does not belong to the network.")

@@ -103,8 +103,10 @@ func (r *call) newOperation(verb, target, requestID string) *operation {
 	name := fmt.Sprintf("operation-%d-%x", time.Now().UnixMilli(), id)
 	p := r.pathIn(r.scope, "operations", name)
 	op := &operation{
-		Kind: "compute#operation", ID: id, Name: name, SelfLink: link(p), ClientOperationID: requestID, OperationType: r.operationType(verb, target),
-		TargetLink: link(target), User: ownerEmail, Status: "RUNNING", InsertTime: now, StartTime: now, done: make(chan struct{}),
+		Kind: "compute#operation", ID: id, Name: name, SelfLink: link(p), ClientOperationID: requestID,
+		OperationType: r.operationType(verb, target),
+		TargetLink:    link(target), User: ownerEmail, Status: "RUNNING", InsertTime: now, StartTime: now,
+		done: make(chan struct{}),
 	}
 	if r.caller != nil {
 		op.User = r.caller.Email

@@ -19,12 +19,15 @@ type principal struct {
 }
 
 const (
-	computeReads = "compute.*.get compute.*.list compute.instances.getGuestAttributes compute.instances.getSerialPortOutput resourcemanager.projects.get "
-	basicReads   = computeReads + "*.*.get *.*.list *.*.getIamPolicy artifactregistry.repositories.downloadArtifacts "
-	commonReads  = "compute.*Operations.get compute.*Operations.list compute.zones.* compute.regions.* compute.projects.get resourcemanager.projects.get "
-	balancing    = "compute.addresses.* compute.*ackendServices.* compute.forwardingRules.* compute.*ealthChecks.* compute.targetPools.* " +
-		"compute.instances.get compute.instances.list compute.instances.use compute.instanceGroups.get compute.instanceGroups.list " +
-		"compute.instanceGroups.update compute.instanceGroups.use "
+	computeReads = "compute.*.get compute.*.list compute.instances.getGuestAttributes " +
+		"compute.instances.getSerialPortOutput resourcemanager.projects.get "
+	basicReads  = computeReads + "*.*.get *.*.list *.*.getIamPolicy artifactregistry.repositories.downloadArtifacts "
+	commonReads = "compute.*Operations.get compute.*Operations.list compute.zones.* compute.regions.* " +
+		"compute.projects.get resourcemanager.projects.get "
+	balancing = `compute.addresses.* compute.*ackendServices.* compute.forwardingRules.* compute.*ealthChecks.*
+		compute.targetPools.* compute.instances.get compute.instances.list compute.instances.use
+		compute.instanceGroups.get compute.instanceGroups.list compute.instanceGroups.update
+		compute.instanceGroups.use `
 	networkReads = "compute.networks.get compute.networks.list compute.subnetworks.get compute.subnetworks.list "
 )
 
@@ -35,21 +38,28 @@ var roles = map[string]string{
 	"roles/viewer":         basicReads,
 	"roles/compute.admin":  "compute.* resourcemanager.projects.get",
 	"roles/compute.viewer": computeReads,
-	"roles/compute.networkAdmin": commonReads + balancing + "compute.networks.* compute.subnetworks.* compute.routes.* compute.routers.* " +
-		"compute.firewalls.get compute.firewalls.list compute.instanceGroupManagers.get compute.instanceGroupManagers.list " +
-		"compute.instanceGroupManagers.update compute.instances.getGuestAttributes compute.instances.getSerialPortOutput",
+	"roles/compute.networkAdmin": commonReads + balancing + `compute.networks.* compute.subnetworks.* compute.routes.*
+		compute.routers.* compute.firewalls.get compute.firewalls.list compute.instanceGroupManagers.get
+		compute.instanceGroupManagers.list compute.instanceGroupManagers.update compute.instances.getGuestAttributes
+		compute.instances.getSerialPortOutput`,
 	"roles/compute.securityAdmin": commonReads + networkReads + "compute.firewalls.* compute.networks.updatePolicy " +
 		"compute.routes.get compute.routes.list compute.instances.list",
-	"roles/compute.loadBalancerAdmin": commonReads + networkReads + balancing + "compute.instanceGroups.* compute.networks.use compute.subnetworks.use",
-	"roles/compute.instanceAdmin.v1": computeReads + "compute.instances.* compute.instanceGroups.* compute.instanceGroupManagers.* " +
-		"compute.instanceTemplates.* compute.disks.* compute.images.* compute.snapshots.* compute.addresses.use compute.networks.use compute.subnetworks.use",
-	"roles/compute.storageAdmin": commonReads + "compute.disks.* compute.images.* compute.snapshots.* compute.diskTypes.*",
-	"roles/cloudkms.admin":       "cloudkms.* !*.useTo* resourcemanager.projects.get",
+	"roles/compute.loadBalancerAdmin": commonReads + networkReads + balancing +
+		"compute.instanceGroups.* compute.networks.use compute.subnetworks.use",
+	"roles/compute.instanceAdmin.v1": computeReads +
+		"compute.instances.* compute.instanceGroups.* compute.instanceGroupManagers.* " +
+		"compute.instanceTemplates.* compute.disks.* compute.images.* compute.snapshots.* compute.addresses.use " +
+		"compute.networks.use compute.subnetworks.use",
+	"roles/compute.storageAdmin": commonReads +
+		"compute.disks.* compute.images.* compute.snapshots.* compute.diskTypes.*",
+	"roles/cloudkms.admin": "cloudkms.* !*.useTo* resourcemanager.projects.get",
 
-	"roles/cloudkms.viewer":                      "cloudkms.*.get cloudkms.*.list resourcemanager.projects.get",
-	"roles/iam.securityReviewer":                 "*.*.list *.*.getIamPolicy",
-	"roles/serviceusage.serviceUsageConsumer":    "serviceusage.services.use serviceusage.services.get serviceusage.services.list",
-	"roles/cloudkms.cryptoKeyEncrypterDecrypter": "cloudkms.cryptoKeyVersions.useToEncrypt cloudkms.cryptoKeyVersions.useToDecrypt",
+	"roles/cloudkms.viewer":      "cloudkms.*.get cloudkms.*.list resourcemanager.projects.get",
+	"roles/iam.securityReviewer": "*.*.list *.*.getIamPolicy",
+	"roles/serviceusage.serviceUsageConsumer": `serviceusage.services.use serviceusage.services.get
+		serviceusage.services.list`,
+	"roles/cloudkms.cryptoKeyEncrypterDecrypter": `cloudkms.cryptoKeyVersions.useToEncrypt
+		cloudkms.cryptoKeyVersions.useToDecrypt`,
 
 	"roles/secretmanager.admin":              "secretmanager.* resourcemanager.projects.get",
 	"roles/secretmanager.secretAccessor":     "secretmanager.versions.access resourcemanager.projects.get",
@@ -61,14 +71,19 @@ var roles = map[string]string{
 	"roles/storage.objectViewer":             "storage.objects.get storage.objects.list resourcemanager.projects.get",
 	"roles/storage.legacyBucketReader":       "storage.buckets.get storage.objects.list",
 	"roles/logging.logWriter":                "logging.logEntries.create logging.logEntries.route",
-	"roles/monitoring.metricWriter":          "monitoring.timeSeries.create monitoring.metricDescriptors.* monitoring.monitoredResourceDescriptors.* !*.delete",
-	"roles/artifactregistry.reader":          "artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",
-	"roles/browser":                          "resourcemanager.projects.get resourcemanager.projects.getIamPolicy",
-	"roles/resourcemanager.projectIamAdmin":  "resourcemanager.projects.get resourcemanager.projects.*IamPolicy",
-	"roles/secretmanager.viewer":             "secretmanager.*.get secretmanager.*.list secretmanager.secrets.getIamPolicy resourcemanager.projects.get",
-	"roles/iam.serviceAccountViewer":         "iam.serviceAccounts.get iam.serviceAccounts.getIamPolicy iam.serviceAccounts.list resourcemanager.projects.get",
-	"roles/iam.serviceAccountAdmin":          "iam.serviceAccounts.* resourcemanager.projects.get !*.actAs",
-	"roles/iam.serviceAccountUser":           "iam.serviceAccounts.actAs iam.serviceAccounts.get iam.serviceAccounts.list resourcemanager.projects.get",
+	"roles/monitoring.metricWriter": `monitoring.timeSeries.create monitoring.metricDescriptors.*
+		monitoring.monitoredResourceDescriptors.* !*.delete`,
+	"roles/artifactregistry.reader": `artifactregistry.*.get artifactregistry.*.list
+		artifactregistry.repositories.downloadArtifacts`,
+	"roles/browser":                         "resourcemanager.projects.get resourcemanager.projects.getIamPolicy",
+	"roles/resourcemanager.projectIamAdmin": "resourcemanager.projects.get resourcemanager.projects.*IamPolicy",
+	"roles/secretmanager.viewer": `secretmanager.*.get secretmanager.*.list secretmanager.secrets.getIamPolicy
+		resourcemanager.projects.get`,
+	"roles/iam.serviceAccountViewer": `iam.serviceAccounts.get iam.serviceAccounts.getIamPolicy
+		iam.serviceAccounts.list resourcemanager.projects.get`,
+	"roles/iam.serviceAccountAdmin": "iam.serviceAccounts.* resourcemanager.projects.get !*.actAs",
+	"roles/iam.serviceAccountUser": `iam.serviceAccounts.actAs iam.serviceAccounts.get iam.serviceAccounts.list
+		resourcemanager.projects.get`,
 }
 
 func allows(patterns, permission string) (given bool) {
@@ -83,10 +98,12 @@ func allows(patterns, permission string) (given bool) {
 
 // scopePermissions holds patterns of the permissions that each OAuth scope lets through.
 var scopePermissions = map[string]string{
-	"cloud-platform": "*", "compute": "compute.* iam.serviceAccounts.actAs", "compute.readonly": "compute.*.get* compute.*.list*",
-	"logging.write": "logging.logEntries.*", "monitoring": "monitoring.*", "monitoring.write": "monitoring.*",
+	"cloud-platform": "*", "compute": "compute.* iam.serviceAccounts.actAs",
+	"compute.readonly": "compute.*.get* compute.*.list*",
+	"logging.write":    "logging.logEntries.*", "monitoring": "monitoring.*", "monitoring.write": "monitoring.*",
 	"devstorage.full_control": "storage.*", "devstorage.read_write": "storage.* !*IamPolicy",
-	"devstorage.read_only": "storage.*.get storage.*.list artifactregistry.*.get artifactregistry.*.list artifactregistry.repositories.downloadArtifacts",
+	"devstorage.read_only": `storage.*.get storage.*.list artifactregistry.*.get artifactregistry.*.list
+		artifactregistry.repositories.downloadArtifacts`,
 }
 
 // identityOf is empty for an account that does not exist.
@@ -121,7 +138,9 @@ func (r *call) authorize(permission string, own *policy) {
 	if r.caller == nil {
 		return
 	}
-	if !slices.ContainsFunc(r.caller.Scopes, func(s string) bool { return allows(scopePermissions[strings.TrimPrefix(s, scopePrefix)], permission) }) {
+	if !slices.ContainsFunc(r.caller.Scopes, func(s string) bool {
+		return allows(scopePermissions[strings.TrimPrefix(s, scopePrefix)], permission)
+	}) {
 		r.fail(http.StatusForbidden, "insufficientPermissions", "Request had insufficient authentication scopes.")
 	}
 	if slices.ContainsFunc(r.caller.inherited, func(role string) bool { return allows(roles[role], permission) }) {
@@ -137,7 +156,8 @@ func (r *call) authorize(permission string, own *policy) {
 
 // permissionVerbs holds the methods whose permission has another name.
 var permissionVerbs = map[string]string{
-	"serialPort": "getSerialPortOutput", "getHealth": "get", "listInstances": "list", "listManagedInstances": "list", "listErrors": "list",
+	"serialPort": "getSerialPortOutput", "getHealth": "get", "listInstances": "list", "listManagedInstances": "list",
+	"listErrors":   "list",
 	"addInstances": "update", "removeInstances": "update", "setNamedPorts": "update",
 }
 

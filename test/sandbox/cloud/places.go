@@ -64,9 +64,11 @@ var catalogue = map[string]*regexp.Regexp{
 		`|g2-standard-(4|8|12|16|24|32|48|96)|g4-standard-(48|96|192|384)` +
 		`|a[234]-(highgpu|megagpu|ultragpu|edgegpu)-(1|2|4|8|16)g` +
 		`|((e2|n2|n2d|n4|g2)-)?custom-\d{1,3}-\d{3,7}(-ext)?)$`),
-	"diskTypes": regexp.MustCompile(`^(pd-(standard|balanced|ssd|extreme)|hyperdisk-(balanced|extreme|throughput|ml)|local-ssd)$`),
+	"diskTypes": regexp.MustCompile(
+		`^(pd-(standard|balanced|ssd|extreme)|hyperdisk-(balanced|extreme|throughput|ml)|local-ssd)$`),
 	"acceleratorTypes": regexp.MustCompile(
-		`^nvidia-((tesla-(t4|p4|p100)|l4|rtx-pro-6000)(-vws)?|tesla-(v100|a100)|a100-80gb|h100-(mega-)?80gb|h200-141gb|b200)$`),
+		`^nvidia-((tesla-(t4|p4|p100)|l4|rtx-pro-6000)(-vws)?` +
+			`|tesla-(v100|a100)|a100-80gb|h100-(mega-)?80gb|h200-141gb|b200)$`),
 }
 
 var (
@@ -102,6 +104,7 @@ func (r *call) checkDiskFits(diskType, machineType string) {
 	diskType, machineType = path.Base(diskType), path.Base(machineType)
 	unfit := (hyperdiskOnly.MatchString(machineType) && strings.HasPrefix(diskType, "pd-")) ||
 		(noStandardDisks.MatchString(machineType) && diskType == "pd-standard") ||
-		(strings.HasPrefix(diskType, "hyperdisk-") && (strings.HasPrefix(machineType, "e2-") || strings.HasPrefix(machineType, "n1-")))
+		(strings.HasPrefix(diskType, "hyperdisk-") &&
+			(strings.HasPrefix(machineType, "e2-") || strings.HasPrefix(machineType, "n1-")))
 	r.require(!unfit, "%s disk type cannot be used by %s machine type.", diskType, machineType)
 }

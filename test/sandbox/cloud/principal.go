@@ -20,7 +20,8 @@ func AsPrincipal(ctx context.Context, name string, held []string) (context.Conte
 	}
 	for _, role := range held {
 		if roles[role] == "" {
-			return nil, fmt.Errorf("the sandbox does not know the role %q; it knows %s", role, strings.Join(slices.Sorted(maps.Keys(roles)), ", "))
+			return nil, fmt.Errorf("the sandbox does not know the role %q; it knows %s", role,
+				strings.Join(slices.Sorted(maps.Keys(roles)), ", "))
 		}
 	}
 	_, email, _ := strings.Cut(name, ":")

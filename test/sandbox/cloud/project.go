@@ -35,8 +35,11 @@ func (c *Cloud) projectNamed(name string) *project {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(name))
 	p := &project{
-		id: name, number: 1e11 + hash.Sum64()%9e11, accounts: map[string]*account{}, secrets: map[string]*secret{}, keyRings: map[string]keyRing{},
-		policy: policy{Version: 1, Etag: newEtag(), Bindings: []binding{{Role: "roles/owner", Members: []string{ownerGrant}}}},
+		id: name, number: 1e11 + hash.Sum64()%9e11, accounts: map[string]*account{}, secrets: map[string]*secret{},
+		keyRings: map[string]keyRing{},
+		policy: policy{
+			Version: 1, Etag: newEtag(), Bindings: []binding{{Role: "roles/owner", Members: []string{ownerGrant}}},
+		},
 	}
 	c.projects[name], c.projects[p.numberText()] = p, p
 	return p
@@ -52,7 +55,10 @@ func (r *call) serveProject(verb string) any {
 	switch r.method + " " + verb {
 	case "GET ":
 		r.authorize("resourcemanager.projects.get", nil)
-		return map[string]string{"projectId": r.project.id, "name": r.project.id, "projectNumber": r.project.numberText(), "lifecycleState": "ACTIVE"}
+		return map[string]string{
+			"projectId": r.project.id, "name": r.project.id, "projectNumber": r.project.numberText(),
+			"lifecycleState": "ACTIVE",
+		}
 	case "POST getIamPolicy":
 		r.authorize("resourcemanager.projects.getIamPolicy", nil)
 		var sent struct {
@@ -99,10 +105,13 @@ func (b binding) conditional() bool { return b.Condition != condition{} }
 func newEtag() string { return strings.NewReplacer("-", "+", "_", "/").Replace(newFingerprint()) }
 
 var (
-	rolePattern   = regexp.MustCompile(`^(roles/(owner|editor|viewer|browser|[a-z][a-zA-Z0-9_]*(\.[a-zA-Z0-9_]+)+)|(projects|organizations)/[^/]+/roles/[\w.]{3,64})$`)
+	rolePattern = regexp.MustCompile(`^(roles/(owner|editor|viewer|browser|[a-z][a-zA-Z0-9_]*(\.[a-zA-Z0-9_]+)+)` +
+		`|(projects|organizations)/[^/]+/roles/[\w.]{3,64})$`)
 	agentPattern  = regexp.MustCompile(`^service-\d+@`) // Google's own accounts, which no project lists
 	emailPattern  = regexp.MustCompile(`^[^@\s:]+@[^@\s]+\.[a-z]+$`)
-	memberPattern = regexp.MustCompile(`^(allUsers|allAuthenticatedUsers|(deleted:)?(user|group|serviceAccount):[^@\s]+@\S+|serviceAccount:\S+\.svc\.id\.goog\[\S+\]|domain:\S+|principal(Set)?://\S+)$`)
+	memberPattern = regexp.MustCompile(
+		`^(allUsers|allAuthenticatedUsers|(deleted:)?(user|group|serviceAccount):[^@\s]+@\S+` +
+			`|serviceAccount:\S+\.svc\.id\.goog\[\S+\]|domain:\S+|principal(Set)?://\S+)$`)
 )
 
 // read hides conditions from a client that did not ask for version 3, as Google does.
@@ -115,7 +124,9 @@ func (p *policy) read(r *call, version int) policy {
 			if b.conditional() {
 				hash := fnv.New64a()
 				_, _ = hash.Write(encode(b.Condition))
-				out.Bindings[i] = binding{Role: b.Role + "_withcond_" + strconv.FormatUint(hash.Sum64(), 16), Members: b.Members}
+				out.Bindings[i] = binding{
+					Role: b.Role + "_withcond_" + strconv.FormatUint(hash.Sum64(), 16), Members: b.Members,
+				}
 			}
 		}
 	}
@@ -131,11 +142,13 @@ func (p *policy) write(r *call) policy {
 	r.require(sent.Policy != nil, "The request has no policy.")
 	next := valueOf(sent.Policy)
 	if next.Etag != "" && next.Etag != p.Etag {
-		r.fail(http.StatusConflict, "aborted", "There were concurrent policy changes. Please retry the whole read-modify-write with exponential backoff.")
+		r.fail(http.StatusConflict, "aborted",
+			"There were concurrent policy changes. Please retry the whole read-modify-write with exponential backoff.")
 	}
 	r.require(next.Version == 0 || next.Version == 1 || next.Version == 3, "Invalid policy version %d.", next.Version)
 	conditional := slices.ContainsFunc(next.Bindings, binding.conditional)
-	r.require(next.Version == 3 || (!conditional && (p.Version < 3 || next.Etag == "")), "A policy with conditions must be written as version 3.")
+	r.require(next.Version == 3 || (!conditional && (p.Version < 3 || next.Etag == "")),
+		"A policy with conditions must be written as version 3.")
 	mask := r.mask(cmp.Or(sent.UpdateMask, "bindings,etag"), "bindings", "etag", "version", "auditConfigs")
 	bindings := p.checkBindings(r, next.Bindings)
 	if r.err != nil {
@@ -157,24 +170,30 @@ func (p *policy) write(r *call) policy {
 func (p *policy) checkBindings(r *call, sent []binding) (merged []binding) {
 	principals := 0
 	for _, b := range sent {
-		r.require(rolePattern.MatchString(b.Role) && !strings.Contains(b.Role, "_withcond_"), "Role %s is not supported for this resource.", b.Role)
-		r.require(!b.conditional() || (b.Condition.Title != "" && b.Condition.Expression != ""), "A condition needs a title and an expression.")
+		r.require(rolePattern.MatchString(b.Role) && !strings.Contains(b.Role, "_withcond_"),
+			"Role %s is not supported for this resource.", b.Role)
+		r.require(!b.conditional() || (b.Condition.Title != "" && b.Condition.Expression != ""),
+			"A condition needs a title and an expression.")
 		for _, name := range b.Members {
-			r.require(memberPattern.MatchString(name), "The member %s is of an unknown type. Please set a valid type prefix for the member.", name)
+			r.require(memberPattern.MatchString(name),
+				"The member %s is of an unknown type. Please set a valid type prefix for the member.", name)
 			email, isAccount := strings.CutPrefix(name, "serviceAccount:")
 			known := slices.ContainsFunc(p.Bindings, func(o binding) bool { return slices.Contains(o.Members, name) })
-			if isAccount && !known && r.err == nil && strings.HasSuffix(email, accountDomain) && !agentPattern.MatchString(email) {
+			if isAccount &&
+				!known && r.err == nil && strings.HasSuffix(email, accountDomain) && !agentPattern.MatchString(email) {
 				r.require(r.visibleAccount(email) != nil, "Service account %s does not exist.", email)
 			}
 		}
 		principals += len(b.Members)
-		if i := slices.IndexFunc(merged, func(o binding) bool { return o.Role == b.Role && o.Condition == b.Condition }); i >= 0 {
+		i := slices.IndexFunc(merged, func(o binding) bool { return o.Role == b.Role && o.Condition == b.Condition })
+		if i >= 0 {
 			merged[i].Members = append(merged[i].Members, b.Members...)
 		} else if len(b.Members) > 0 {
 			merged = append(merged, b)
 		}
 	}
-	r.require(principals <= 1500, "The number of members in the policy (%d) is larger than the maximum allowed size 1,500.", principals)
+	r.require(principals <= 1500,
+		"The number of members in the policy (%d) is larger than the maximum allowed size 1,500.", principals)
 	for i := range merged {
 		merged[i].Members = slices.Compact(slices.Sorted(slices.Values(merged[i].Members)))
 	}

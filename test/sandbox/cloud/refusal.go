@@ -19,9 +19,12 @@ type refusal struct {
 func (e *refusal) Error() string { return fmt.Sprintf("error %d: %s", e.status, e.message) }
 
 var statusWords = map[int]struct{ reason, status string }{
-	400: {"invalid", "INVALID_ARGUMENT"}, 401: {"authError", "UNAUTHENTICATED"}, 403: {"forbidden", "PERMISSION_DENIED"},
-	404: {"notFound", "NOT_FOUND"}, 409: {"alreadyExists", "ALREADY_EXISTS"}, 412: {"conditionNotMet", "FAILED_PRECONDITION"},
-	429: {"rateLimitExceeded", "RESOURCE_EXHAUSTED"}, 500: {"backendError", "INTERNAL"}, 502: {"backendError", "UNAVAILABLE"},
+	400: {"invalid", "INVALID_ARGUMENT"}, 401: {"authError", "UNAUTHENTICATED"},
+	403: {"forbidden", "PERMISSION_DENIED"},
+	404: {"notFound", "NOT_FOUND"}, 409: {"alreadyExists", "ALREADY_EXISTS"},
+	412: {"conditionNotMet", "FAILED_PRECONDITION"},
+	429: {"rateLimitExceeded", "RESOURCE_EXHAUSTED"}, 500: {"backendError", "INTERNAL"},
+	502: {"backendError", "UNAVAILABLE"},
 	503: {"backendError", "UNAVAILABLE"}, 504: {"backendError", "DEADLINE_EXCEEDED"},
 }
 
@@ -86,7 +89,8 @@ func (r *call) notFound(path string) {
 }
 
 func (r *call) inUse(o object, user string) {
-	r.fail(http.StatusBadRequest, "resourceInUseByAnotherResource", "The %s resource '%s' is already being used by '%s'",
+	r.fail(http.StatusBadRequest, "resourceInUseByAnotherResource",
+		"The %s resource '%s' is already being used by '%s'",
 		strings.TrimPrefix(o.head().Kind, "compute#"), o.head().path, user)
 }
 

@@ -48,15 +48,20 @@ func (rt *route) prepare(r *call, _ object) {
 				rt.DestRange+" hides the address space of the network ("+p.String()+").")
 		}
 	}
-	hops := slices.DeleteFunc([]string{rt.NextHopGateway, rt.NextHopInstance, rt.NextHopIP}, func(hop string) bool { return hop == "" })
-	r.check(len(hops) == 1 && rt.NextHopNetwork == "", "nextHop", hops, "Exactly one gateway, instance or address must be given.")
+	hops := slices.DeleteFunc([]string{rt.NextHopGateway, rt.NextHopInstance, rt.NextHopIP}, func(hop string) bool {
+		return hop == ""
+	})
+	r.check(len(hops) == 1 && rt.NextHopNetwork == "", "nextHop", hops,
+		"Exactly one gateway, instance or address must be given.")
 	switch {
 	case rt.NextHopGateway != "":
 		rt.NextHopGateway = link(r.resolve("nextHopGateway", rt.NextHopGateway, "gateways"))
-		r.check(path.Base(rt.NextHopGateway) == internetGateway, "nextHopGateway", rt.NextHopGateway, "No such gateway.")
+		r.check(path.Base(rt.NextHopGateway) == internetGateway, "nextHopGateway", rt.NextHopGateway,
+			"No such gateway.")
 	case rt.NextHopInstance != "":
 		hop := follow[instance](r, "nextHopInstance", &rt.NextHopInstance, "instances")
-		r.check(hop.nic().Network == rt.Network, "nextHopInstance", rt.NextHopInstance, "The instance must be on the route's network.")
+		r.check(hop.nic().Network == rt.Network, "nextHopInstance", rt.NextHopInstance,
+			"The instance must be on the route's network.")
 	default:
 		_, err := netip.ParseAddr(rt.NextHopIP)
 		r.check(err == nil, "nextHopIp", rt.NextHopIP, "Must be an IP address.")
@@ -118,7 +123,9 @@ type natSubnet struct {
 const listedSubnetworks = "LIST_OF_SUBNETWORKS"
 
 func routerKind() *kind {
-	return &kind{name: "router", levels: "regions", blank: blank[router], updates: "PATCH PUT", mutable: "nats description"}
+	return &kind{
+		name: "router", levels: "regions", blank: blank[router], updates: "PATCH PUT", mutable: "nats description",
+	}
 }
 
 func (ro *router) uses() []string {
@@ -143,10 +150,13 @@ func (ro *router) prepare(r *call, _ object) {
 	for i := range ro.NATs {
 		n := &ro.NATs[i]
 		n.prepare(r, ro.Network)
-		r.check(!slices.ContainsFunc(ro.NATs[:i], func(o nat) bool { return o.Name == n.Name }), "nats.name", n.Name, "Names must be unique.")
+		r.check(!slices.ContainsFunc(ro.NATs[:i], func(o nat) bool { return o.Name == n.Name }), "nats.name", n.Name,
+			"Names must be unique.")
 		for _, other := range others {
 			shared := n.SourceRanges != listedSubnetworks || other.SourceRanges != listedSubnetworks ||
-				slices.ContainsFunc(n.Subnetworks, func(s natSubnet) bool { return n.serves(s.Name) && other.serves(s.Name) })
+				slices.ContainsFunc(n.Subnetworks, func(s natSubnet) bool {
+					return n.serves(s.Name) && other.serves(s.Name)
+				})
 			r.check(!shared, "nats", n.Name, "NAT '"+other.Name+"' serves some of the same ranges in this region.")
 		}
 		others = append(others, *n)
@@ -159,11 +169,13 @@ func (n *nat) prepare(r *call, networkLink string) {
 	r.check(len(n.EndpointTypes) == 0 || slices.Equal(n.EndpointTypes, []string{"ENDPOINT_TYPE_VM"}),
 		"nats.endpointTypes", n.EndpointTypes, "Must be ENDPOINT_TYPE_VM.")
 	n.EndpointTypes = []string{"ENDPOINT_TYPE_VM"}
-	r.check(n.AllocateOption != "" && n.SourceRanges != "", "nats", n.Name, "natIpAllocateOption and sourceSubnetworkIpRangesToNat are required.")
+	r.check(n.AllocateOption != "" && n.SourceRanges != "", "nats", n.Name,
+		"natIpAllocateOption and sourceSubnetworkIpRangesToNat are required.")
 	r.choose("nats.natIpAllocateOption", &n.AllocateOption, "AUTO_ONLY", "MANUAL_ONLY")
 	r.choose("nats.sourceSubnetworkIpRangesToNat", &n.SourceRanges,
 		"ALL_SUBNETWORKS_ALL_IP_RANGES", "ALL_SUBNETWORKS_ALL_PRIMARY_IP_RANGES", listedSubnetworks)
-	r.check((n.AllocateOption == "MANUAL_ONLY") == (len(n.NATIPs) > 0), "nats.natIps", n.NATIPs, "Must be given with MANUAL_ONLY, and only then.")
+	r.check((n.AllocateOption == "MANUAL_ONLY") == (len(n.NATIPs) > 0), "nats.natIps", n.NATIPs,
+		"Must be given with MANUAL_ONLY, and only then.")
 	r.check((n.SourceRanges == listedSubnetworks) == (len(n.Subnetworks) > 0), "nats.subnetworks", "",
 		"Must be given with LIST_OF_SUBNETWORKS, and only then.")
 	r.check(!valueOf(n.DynamicPorts) || !n.EndpointIndependent, "nats.enableDynamicPortAllocation", true,
@@ -176,7 +188,8 @@ func (n *nat) prepare(r *call, networkLink string) {
 	}
 	for i := range n.NATIPs {
 		a := follow[address](r, "nats.natIps", &n.NATIPs[i], "addresses")
-		r.check(a.AddressType == external && a.scope == r.scope, "nats.natIps", a.Name, "Must be an external address in the router's region.")
+		r.check(a.AddressType == external && a.scope == r.scope, "nats.natIps", a.Name,
+			"Must be an external address in the router's region.")
 	}
 	for i := range n.Subnetworks {
 		listed := &n.Subnetworks[i]
@@ -185,10 +198,12 @@ func (n *nat) prepare(r *call, networkLink string) {
 			listed.SourceRanges = []string{""}
 		}
 		for j := range listed.SourceRanges {
-			r.choose("nats.subnetworks.sourceIpRangesToNat", &listed.SourceRanges[j], "ALL_IP_RANGES", "PRIMARY_IP_RANGE", "LIST_OF_SECONDARY_IP_RANGES")
+			r.choose("nats.subnetworks.sourceIpRangesToNat", &listed.SourceRanges[j], "ALL_IP_RANGES",
+				"PRIMARY_IP_RANGE", "LIST_OF_SECONDARY_IP_RANGES")
 		}
 		for _, name := range listed.SecondaryNames {
-			r.check(s.ranges()[name].IsValid(), "nats.subnetworks.secondaryIpRangeNames", name, "The subnetwork has no such range.")
+			r.check(s.ranges()[name].IsValid(), "nats.subnetworks.secondaryIpRangeNames", name,
+				"The subnetwork has no such range.")
 		}
 	}
 }
@@ -196,7 +211,8 @@ func (n *nat) prepare(r *call, networkLink string) {
 // serves reports whether the NAT translates the primary range of a subnetwork in its network and region.
 func (n *nat) serves(subnetworkLink string) bool {
 	return n.SourceRanges != listedSubnetworks || slices.ContainsFunc(n.Subnetworks, func(s natSubnet) bool {
-		return s.Name == subnetworkLink && (slices.Contains(s.SourceRanges, "ALL_IP_RANGES") || slices.Contains(s.SourceRanges, "PRIMARY_IP_RANGE"))
+		return s.Name == subnetworkLink &&
+			(slices.Contains(s.SourceRanges, "ALL_IP_RANGES") || slices.Contains(s.SourceRanges, "PRIMARY_IP_RANGE"))
 	})
 }
 

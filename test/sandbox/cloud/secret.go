@@ -125,7 +125,8 @@ func (r *call) findSecret(id, permission string, params ...string) *secret {
 
 func (r *call) requireEtag(sent, current string) {
 	if sent != "" && sent != current {
-		r.fail(http.StatusBadRequest, "failedPrecondition", "The etag provided in the request does not match the resource's current etag.")
+		r.fail(http.StatusBadRequest, "failedPrecondition",
+			"The etag provided in the request does not match the resource's current etag.")
 	}
 }
 
@@ -133,7 +134,9 @@ func (r *call) listSecrets() any {
 	r.accept("pageSize", "pageToken", "filter")
 	r.authorize("secretmanager.secrets.list", nil)
 	f := r.readFilter("labels.")
-	found := slices.DeleteFunc(slices.Collect(maps.Values(r.project.secrets)), func(s *secret) bool { return !f.matches(nameOrLabel(s.Name, s.Labels)) })
+	found := slices.DeleteFunc(slices.Collect(maps.Values(r.project.secrets)), func(s *secret) bool {
+		return !f.matches(nameOrLabel(s.Name, s.Labels))
+	})
 	var out struct {
 		Secrets       []*secret `json:"secrets,omitempty"`
 		NextPageToken string    `json:"nextPageToken,omitempty"`
@@ -160,7 +163,8 @@ func (r *call) createSecret() any {
 	r.require(secretIDPattern.MatchString(id), "The secret ID %q does not match the format [a-zA-Z0-9_-]{1,255}.", id)
 	s.checkNotes(r)
 	replicas := valueOf(s.Replication.UserManaged).Replicas
-	r.require((s.Replication.Automatic != nil) != (len(replicas) > 0), "Secret must have either automatic or user-managed replication.")
+	r.require((s.Replication.Automatic != nil) != (len(replicas) > 0),
+		"Secret must have either automatic or user-managed replication.")
 	for _, replica := range replicas {
 		r.require(zoneLetters[replica.Location] != "", "Unknown replica location %q.", replica.Location)
 	}
@@ -199,10 +203,12 @@ func (s *secret) addVersion(r *call) any {
 	}
 	r.decode(&sent)
 	// Google accepts standard and URL-safe base64, with or without padding.
-	data, err := base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(sent.Payload.Data))
+	data, err := base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "").
+		Replace(sent.Payload.Data))
 	r.require(err == nil, "Invalid value at 'payload.data' (TYPE_BYTES), Base64 decoding failed.")
 	r.require(len(data) > 0 && len(data) <= 64<<10, "The payload must have between 1 and 65536 bytes.")
-	r.require(sent.Payload.Checksum == nil || *sent.Payload.Checksum == checksum(data), "The checksum does not match the payload.")
+	r.require(sent.Payload.Checksum == nil || *sent.Payload.Checksum == checksum(data),
+		"The checksum does not match the payload.")
 	if r.err != nil {
 		return nil
 	}
@@ -219,14 +225,18 @@ func (s *secret) addVersion(r *call) any {
 func (s *secret) listVersions(r *call) any {
 	text := r.query.Get("filter")
 	state, ok := strings.CutPrefix(text, "state:")
-	r.require(text == "" || (ok && slices.Contains(slices.Collect(maps.Values(versionStates)), state)), "Invalid filter %q.", text)
-	found := slices.DeleteFunc(slices.Clone(s.versions), func(v *secretVersion) bool { return state != "" && v.State != state })
+	r.require(text == "" || (ok && slices.Contains(slices.Collect(maps.Values(versionStates)), state)),
+		"Invalid filter %q.", text)
+	found := slices.DeleteFunc(slices.Clone(s.versions), func(v *secretVersion) bool {
+		return state != "" && v.State != state
+	})
 	out := struct {
 		Versions      []*secretVersion `json:"versions,omitempty"`
 		NextPageToken string           `json:"nextPageToken,omitempty"`
 		TotalSize     int              `json:"totalSize,omitempty"`
 	}{TotalSize: len(found)}
-	out.Versions, out.NextPageToken = page(r, found, func(v *secretVersion) string { return strconv.Itoa(9e8 - v.number) }, "pageSize", 25, 25000)
+	out.Versions, out.NextPageToken = page(r, found,
+		func(v *secretVersion) string { return strconv.Itoa(9e8 - v.number) }, "pageSize", 25, 25000)
 	return out
 }
 

@@ -22,10 +22,12 @@ func (r *call) serveSharing(verb string) any {
 			} `json:"xpnResource"`
 		}
 		r.decode(&sent)
-		r.check(sent.Resource.Type == "PROJECT" && sent.Resource.ID != "", "xpnResource", sent.Resource.ID, "Must be the id of a PROJECT.")
+		r.check(sent.Resource.Type == "PROJECT" && sent.Resource.ID != "", "xpnResource", sent.Resource.ID,
+			"Must be the id of a PROJECT.")
 		r.require(host.sharing, "The project '%s' is not a shared VPC host.", host.id)
 		service := r.projectNamed(sent.Resource.ID)
-		r.require(!service.sharing && (service.host == "" || service.host == host.id), "The project '%s' is a host, or has another.", service.id)
+		r.require(!service.sharing && (service.host == "" || service.host == host.id),
+			"The project '%s' is a host, or has another.", service.id)
 		r.onSuccess(func() { service.host = host.id })
 	})
 }

@@ -10,8 +10,9 @@ import (
 func (c *Cloud) snapshot(i *instance) Instance {
 	nic := i.nic()
 	s := Instance{
-		Project: i.project, Zone: path.Base(i.scope), Name: i.Name, ID: i.ID, ProjectNumber: c.projectNamed(i.project).number,
-		Running: i.Status == running, MachineType: path.Base(i.MachineType),
+		Project: i.project, Zone: path.Base(i.scope), Name: i.Name, ID: i.ID,
+		ProjectNumber: c.projectNamed(i.project).number,
+		Running:       i.Status == running, MachineType: path.Base(i.MachineType),
 		Network: unlink(nic.Network), Subnetwork: unlink(nic.Subnetwork),
 		InternalIP: prefixOf(nic.NetworkIP).Addr(), ExternalIP: prefixOf(first(nic.AccessConfigs).NATIP).Addr(),
 		AliasRange: prefixOf(first(nic.AliasIPRanges).IPCidrRange), CanIPForward: i.CanIPForward,
@@ -19,7 +20,10 @@ func (c *Cloud) snapshot(i *instance) Instance {
 		ServiceAccount: i.account().Email, Scopes: slices.Clone(i.account().Scopes),
 	}
 	for _, attached := range i.Disks {
-		seen := Disk{ID: attached.scratchID, DeviceName: attached.DeviceName, Boot: attached.Boot, SizeGB: int64(attached.DiskSizeGB)}
+		seen := Disk{
+			ID: attached.scratchID, DeviceName: attached.DeviceName, Boot: attached.Boot,
+			SizeGB: int64(attached.DiskSizeGB),
+		}
 		if d, ok := c.at(attached.Source).(*disk); ok {
 			seen.ID, seen.Name, seen.SizeGB, seen.Image = d.ID, d.Name, int64(d.SizeGB), unlink(d.SourceImage)
 		}
@@ -81,7 +85,8 @@ func (c *Cloud) Routes() []Route {
 		return Route{
 			Project: rt.project, Name: rt.Name, Network: unlink(rt.Network), Description: valueOf(rt.Description),
 			Destination: prefixOf(rt.DestRange), Priority: *rt.Priority, Tags: slices.Clone(rt.Tags),
-			NextHopInstance: unlink(rt.NextHopInstance), NextHopIP: prefixOf(hop).Addr(), Internet: rt.NextHopGateway != "",
+			NextHopInstance: unlink(rt.NextHopInstance), NextHopIP: prefixOf(hop).Addr(),
+			Internet: rt.NextHopGateway != "",
 		}
 	})
 }
@@ -94,12 +99,16 @@ func (c *Cloud) Balancers() []Balancer {
 			return Balancer{}
 		}
 		b := Balancer{
-			Project: f.project, Region: path.Base(f.scope), Name: f.Name, BackendService: service.path, Network: unlink(f.Network),
-			Scheme: f.Scheme, Protocol: strings.ToLower(f.Protocol), Address: prefixOf(f.IPAddress).Addr(), Ports: slices.Clone(f.ports),
+			Project: f.project, Region: path.Base(f.scope), Name: f.Name, BackendService: service.path,
+			Network: unlink(f.Network),
+			Scheme:  f.Scheme, Protocol: strings.ToLower(f.Protocol), Address: prefixOf(f.IPAddress).Addr(),
+			Ports: slices.Clone(f.ports),
 		}
 		check := c.at(service.HealthChecks[0]).(*healthCheck)
 		probe := *check.probes()[check.Type]
-		b.HealthCheck = HealthCheck{Protocol: check.Type, Port: probe.Port, Path: probe.RequestPath, Source: probeSources[f.Scheme]}
+		b.HealthCheck = HealthCheck{
+			Protocol: check.Type, Port: probe.Port, Path: probe.RequestPath, Source: probeSources[f.Scheme],
+		}
 		for _, backend := range service.Backends {
 			for _, i := range c.at(backend.Group).(*group).instances(c) {
 				b.Backends = append(b.Backends, c.snapshot(i))
@@ -118,7 +127,8 @@ func (c *Cloud) Inventory(project string) (lines []string) {
 	for _, objects := range c.collections {
 		for _, o := range objects {
 			rt, isRoute := o.(*route)
-			if _, isImage := o.(*image); !isImage && (!isRoute || rt.owner == "") && (project == "" || project == o.head().project) {
+			_, isImage := o.(*image)
+			if !isImage && (!isRoute || rt.owner == "") && (project == "" || project == o.head().project) {
 				lines = append(lines, o.head().path)
 			}
 		}

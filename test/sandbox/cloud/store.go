@@ -54,7 +54,10 @@ type store struct {
 }
 
 func newStore() store {
-	return store{collections: map[string]map[string]object{}, users: map[string]map[string]object{}, occupied: map[string]spans{}}
+	return store{
+		collections: map[string]map[string]object{}, users: map[string]map[string]object{},
+		occupied: map[string]spans{},
+	}
 }
 
 func (s *store) at(pathOrLink string) object {
@@ -182,7 +185,8 @@ func (r *call) pathIn(scope, collection, name string) string {
 
 var (
 	hostPattern      = regexp.MustCompile(`^(https://(www|compute)\.googleapis\.com/compute/(v1|beta))?/?`)
-	referencePattern = regexp.MustCompile(`^projects/[^/]+/(?:global|(?:regions|zones)/[^/]+)/(\w+|images/family)/[^/]+$`)
+	referencePattern = regexp.MustCompile(
+		`^projects/[^/]+/(?:global|(?:regions|zones)/[^/]+)/(\w+|images/family)/[^/]+$`)
 )
 
 // resolve turns a reference, in any form that Google takes, into a path.
@@ -192,7 +196,8 @@ func (r *call) resolve(field, reference, collection string) string {
 		p = "projects/" + r.project.id + "/" + p
 	}
 	match := referencePattern.FindStringSubmatch(p)
-	r.check(match != nil && strings.TrimSuffix(match[1], "/family") == collection, field, reference, "The URL is malformed.")
+	r.check(match != nil && strings.TrimSuffix(match[1], "/family") == collection, field, reference,
+		"The URL is malformed.")
 	return p
 }
 

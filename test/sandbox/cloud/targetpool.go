@@ -58,7 +58,8 @@ func (t *targetPool) prepare(r *call, _ object) {
 	for i, reference := range t.Instances {
 		p := r.resolve("instances", reference, "instances")
 		zone := path.Base(path.Dir(path.Dir(p)))
-		r.check(len(zone) > 2 && regionOf("zones/"+zone) == t.scope, "instances", reference, "The instance must be in the pool's region.")
+		r.check(len(zone) > 2 && regionOf("zones/"+zone) == t.scope, "instances", reference,
+			"The instance must be in the pool's region.")
 		t.Instances[i] = link(p)
 	}
 }
@@ -67,12 +68,14 @@ func (t *targetPool) prepare(r *call, _ object) {
 func (f *forwardingRule) followBackend(r *call) *backendService {
 	if f.Target != "" {
 		pool := follow[targetPool](r, "target", &f.Target, "targetPools")
-		r.check(pool.scope == f.scope && f.Scheme == external && f.BackendService == "" && len(f.Ports) == 0, "target", f.Target,
+		r.check(pool.scope == f.scope && f.Scheme == external && f.BackendService == "" && len(f.Ports) == 0,
+			"target", f.Target,
 			"A target pool takes an EXTERNAL rule in its region, with a port range and no backend service.")
 		return new(backendService)
 	}
 	s := follow[backendService](r, "backendService", &f.BackendService, "backendServices")
-	r.check(s.scope == f.scope && s.Scheme == f.Scheme && (s.Protocol == f.Protocol || s.Protocol == "UNSPECIFIED"), "backendService", f.BackendService,
+	r.check(s.scope == f.scope && s.Scheme == f.Scheme && (s.Protocol == f.Protocol || s.Protocol == "UNSPECIFIED"),
+		"backendService", f.BackendService,
 		"The backend service must have the rule's region, load balancing scheme and protocol.")
 	return s
 }

@@ -61,7 +61,8 @@ func (v view) backendsOf(b cloud.Balancer) []*guest {
 // targetsOf returns the healthy backends or, as Google does when there is none, all of them.
 func (v view) targetsOf(b cloud.Balancer) []*guest {
 	all := v.backendsOf(b)
-	if healthy := filter(all, func(g *guest) bool { return v.healthy[backend{b.BackendService, g.instance.ID}] }); len(healthy) > 0 {
+	healthy := filter(all, func(g *guest) bool { return v.healthy[backend{b.BackendService, g.instance.ID}] })
+	if len(healthy) > 0 {
 		return healthy
 	}
 	return all
@@ -114,7 +115,8 @@ func (g *guest) probe(ctx context.Context, b cloud.Balancer) error {
 	case "SSL":
 		return tls.Client(conn, unverified).HandshakeContext(ctx)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s://%s%s", strings.ToLower(check.Protocol), target, check.Path), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
+		fmt.Sprintf("%s://%s%s", strings.ToLower(check.Protocol), target, check.Path), nil)
 	if err != nil {
 		return err
 	}

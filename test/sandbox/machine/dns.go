@@ -54,7 +54,8 @@ func (h *Host) answerStream(n *network, conn net.Conn) {
 			return
 		}
 		reply := h.answerDNS(n, query)
-		_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)) // if this fails, so does the next read
+		// If this fails, so does the next read.
+		_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))
 	}
 }
 

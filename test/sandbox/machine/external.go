@@ -62,7 +62,9 @@ func (v view) externalPorts() map[externalPort]*guest {
 			}
 		}
 		for _, f := range v.firewalls {
-			admitsCaller := slices.ContainsFunc(f.SourceRanges, func(p netip.Prefix) bool { return p.Contains(callerAddress) })
+			admitsCaller := slices.ContainsFunc(f.SourceRanges, func(p netip.Prefix) bool {
+				return p.Contains(callerAddress)
+			})
 			if f.Network == g.instance.Network && admitsCaller && !f.Egress && !f.Deny && targets(f, g.instance) {
 				for _, traffic := range f.Traffic {
 					add(g, g.instance.ExternalIP, traffic)
@@ -129,7 +131,8 @@ func (h *Host) guestBehind(d externalPort) (*guest, netip.Addr) {
 		}
 	}
 	for _, b := range h.cloud.Balancers() {
-		if targets := v.targetsOf(b); b.Address == d.Addr() && len(targets) > 0 && slices.Contains(portsOf(b.Ports), int(d.Port())) {
+		targets := v.targetsOf(b)
+		if b.Address == d.Addr() && len(targets) > 0 && slices.Contains(portsOf(b.Ports), int(d.Port())) {
 			return targets[rand.IntN(len(targets))], guestVisibleAddress(b.Address)
 		}
 	}

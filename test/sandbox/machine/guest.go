@@ -165,7 +165,9 @@ func (h *Host) powerOn(g *guest, serial *os.File, args []string) error {
 		return err
 	}
 	// A cgroup namespace is rooted where its maker is, so the process waits until it has been moved.
-	cmd := exec.Command("bash", append([]string{"-c", `read -r && exec unshare --cgroup bash -c "$0" power-on "$@" </dev/null`, powerOnScript}, args...)...)
+	cmd := exec.Command("bash",
+		append([]string{"-c", `read -r && exec unshare --cgroup bash -c "$0" power-on "$@" </dev/null`, powerOnScript},
+			args...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = []string{guestPath}, serial, serial, guestAttributes()
 	proceed, err := cmd.StdinPipe()
 	if err != nil {
@@ -203,7 +205,8 @@ func (h *Host) powerOn(g *guest, serial *os.File, args []string) error {
 		return nil
 	})
 	for _, dir := range cgroups {
-		if err := os.WriteFile(filepath.Join(dir, "cgroup.procs"), fmt.Append(nil, cmd.Process.Pid), 0o644); err != nil {
+		err := os.WriteFile(filepath.Join(dir, "cgroup.procs"), fmt.Append(nil, cmd.Process.Pid), 0o644)
+		if err != nil {
 			return err
 		}
 	}

@@ -62,15 +62,17 @@ func New(dir string) (*Host, error) {
 		}
 	}
 	if strings.ContainsAny(dir, `:,\`) {
-		return nil, fmt.Errorf("an overlay cannot be mounted from %s: choose a folder without a colon, comma or backslash", dir)
+		return nil, fmt.Errorf(
+			"an overlay cannot be mounted from %s: choose a folder without a colon, comma or backslash", dir)
 	}
 	// Below this a kubelet reports disk pressure, and an apply waits in vain for pods.
 	const leastFree = 15
 	if free, err := percentFree(dir); err != nil {
 		return nil, fmt.Errorf("measuring the free space of %s: %w", dir, err)
 	} else if free < leastFree {
-		return nil, fmt.Errorf("the machines' disks go in %s, whose file system is %d%% free, and a kubelet needs %d%%: "+
-			"make room, or name a folder on another with TMPDIR or serve's --dir", dir, free, leastFree)
+		return nil, fmt.Errorf(
+			"the machines' disks go in %s, whose file system is %d%% free, and a kubelet needs %d%%: "+
+				"make room, or name a folder on another with TMPDIR or serve's --dir", dir, free, leastFree)
 	}
 	cached, err := tools.LookupGuest(tools.DefaultKubernetesVersion)
 	if err != nil {
@@ -78,7 +80,8 @@ func New(dir string) (*Host, error) {
 	}
 	h := &Host{
 		dir: dir, ca: certs.NewCA("Slipway sandbox"), mirror: releases(cached.Releases),
-		networks: map[string]*network{}, guests: map[uint64]*guest{}, versions: map[uint64]string{}, healthy: map[backend]bool{},
+		networks: map[string]*network{}, guests: map[uint64]*guest{}, versions: map[uint64]string{},
+		healthy:       map[backend]bool{},
 		externalPorts: map[externalPort]context.CancelFunc{}, changed: make(chan struct{}),
 	}
 	if err := h.writeImageLayer(); err != nil {
@@ -170,7 +173,8 @@ func (h *Host) Kill(instance string) error {
 	return err
 }
 
-// WrapMirror changes what MirrorURL serves. At first that is the cached programs, laid out as the official releases are.
+// WrapMirror changes what MirrorURL serves. At first that is the cached programs, laid out as the official releases
+// are.
 func (h *Host) WrapMirror(wrap func(http.Handler) http.Handler) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -214,7 +218,8 @@ func (h *Host) named(name string) (*guest, error) {
 		}
 	}
 	if len(found) != 1 {
-		return nil, fmt.Errorf("%d running instances are named %q; running now: %s", len(found), name, strings.Join(names, " "))
+		return nil, fmt.Errorf("%d running instances are named %q; running now: %s", len(found), name,
+			strings.Join(names, " "))
 	}
 	return found[0], nil
 }

@@ -100,7 +100,8 @@ func (j *janitor) makeCgroups(number int) (dirs []string, err error) {
 }
 
 func removeCgroups(dirs []string) error {
-	cmd := exec.Command("bash", append([]string{"-c", removeScript + `remove "$@"; [[ -z $failed ]]`, "remove"}, dirs...)...)
+	cmd := exec.Command("bash",
+		append([]string{"-c", removeScript + `remove "$@"; [[ -z $failed ]]`, "remove"}, dirs...)...)
 	cmd.Env, cmd.SysProcAttr = []string{guestPath}, ownSession()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("removing cgroups: %w: %s", err, out)

@@ -14,7 +14,8 @@ const dropped = "timed out"
 
 func TestTheFirewallDeniesWhatNoRuleAllows(t *testing.T) {
 	w := newWorld(t)
-	w.boot(machine{name: "a", address: "10.0.0.2"}, machine{name: "b", address: "10.0.0.3", nic: `,"accessConfigs":[{}]`})
+	w.boot(machine{name: "a", address: "10.0.0.2"},
+		machine{name: "b", address: "10.0.0.3", nic: `,"accessConfigs":[{}]`})
 	w.sees("a", get+"b/cgi-bin/who", dropped)
 
 	w.allow("from-a", `"sourceTags":["a"]`)
@@ -24,7 +25,8 @@ func TestTheFirewallDeniesWhatNoRuleAllows(t *testing.T) {
 	w.allow("caller", `"sourceRanges":["203.0.113.0/24","203.0.113.10"]`)
 	w.fetches(fmt.Sprintf("http://%s/cgi-bin/who", w.instance("b").ExternalIP), "b 203.0.113.10 10.0.0.3")
 
-	w.call("POST", global+"firewalls", `{"name":"no-egress",`+onNet+`,"direction":"EGRESS","denied":[{"IPProtocol":"all"}]}`)
+	w.call("POST", global+"firewalls",
+		`{"name":"no-egress",`+onNet+`,"direction":"EGRESS","denied":[{"IPProtocol":"all"}]}`)
 	w.sees("a", get+"b/cgi-bin/who", dropped)
 	w.sees("a", metadata+"name", "a")
 }
@@ -33,14 +35,19 @@ func TestAGuestUsesOnlyTheAddressesThatItWasGiven(t *testing.T) {
 	w := newWorld(t)
 	w.allow("inside", `"sourceRanges":["10.0.0.0/8"]`)
 	w.boot(
-		machine{name: "a", address: "10.0.0.2", nic: `,"aliasIpRanges":[{"subnetworkRangeName":"pods","ipCidrRange":"10.4.1.0/24"}]`},
+		machine{
+			name: "a", address: "10.0.0.2",
+			nic: `,"aliasIpRanges":[{"subnetworkRangeName":"pods","ipCidrRange":"10.4.1.0/24"}]`,
+		},
 		machine{name: "b", address: "10.0.0.3", more: `,"canIpForward":true`})
 	w.sees("b", get+"10.4.1.7/cgi-bin/who", "a 10.0.0.3 10.4.1.7") // the guest agent's local route
 	w.sees("a", `printf '[IpForwarding]\nip_aliases = false\n' >/etc/default/instance_configs.cfg
 		systemctl restart google-guest-agent && echo "routes: $(ip route show table local proto 66)."`, "routes: .")
 
 	for name, block := range map[string]string{"a": "10.9.1", "b": "10.9.2"} {
-		w.call("POST", global+"routes", fmt.Sprintf(`{"name":%q,%s,"destRange":"%s.0/24","nextHopInstance":"zones/us-central1-a/instances/%[1]s"}`, name, onNet, block))
+		w.call("POST", global+"routes",
+			fmt.Sprintf(`{"name":%q,%s,"destRange":"%s.0/24","nextHopInstance":"zones/us-central1-a/instances/%[1]s"}`,
+				name, onNet, block))
 		w.sees(name, "ip address replace "+block+".1 dev lo && echo done", "done")
 	}
 	w.sees("a", get+"10.9.2.1/cgi-bin/who", "b 10.0.0.2 10.9.2.1")
@@ -51,16 +58,21 @@ func TestAGuestUsesOnlyTheAddressesThatItWasGiven(t *testing.T) {
 func TestABalancerKeepsBothAddressesAndHasTheHairpin(t *testing.T) {
 	w := newWorld(t)
 	w.allow("clients", `"sourceRanges":["10.0.0.0/24","203.0.113.10","35.191.0.0/16","209.85.152.0/22"]`)
-	w.boot(machine{name: "a", address: "10.0.0.2"}, machine{name: "b", address: "10.0.0.3"}, machine{name: "c", address: "10.0.0.4"})
+	w.boot(machine{name: "a", address: "10.0.0.2"}, machine{name: "b", address: "10.0.0.3"},
+		machine{name: "c", address: "10.0.0.4"})
 	w.call("POST", zone+"instanceGroups", `{"name":"web",`+onNet+`}`)
 	w.call("POST", zone+"instanceGroups/web/addInstances",
 		`{"instances":[{"instance":"zones/us-central1-a/instances/a"},{"instance":"zones/us-central1-a/instances/b"}]}`)
-	w.call("POST", region+"healthChecks", `{"name":"web","type":"HTTP","httpHealthCheck":{"port":80,"requestPath":"/cgi-bin/who"}}`)
+	w.call("POST", region+"healthChecks",
+		`{"name":"web","type":"HTTP","httpHealthCheck":{"port":80,"requestPath":"/cgi-bin/who"}}`)
 	for name, more := range map[string]string{"external": "", "internal": `,` + inSub + `,"IPAddress":"10.0.0.100"`} {
 		common := fmt.Sprintf(`"name":%q,"loadBalancingScheme":%q`, name, strings.ToUpper(name))
-		w.call("POST", region+"backendServices", `{`+common+`,"protocol":"TCP","healthChecks":["regions/us-central1/healthChecks/web"],
+		w.call("POST", region+"backendServices",
+			`{`+common+`,"protocol":"TCP","healthChecks":["regions/us-central1/healthChecks/web"],
 			"backends":[{"group":"zones/us-central1-a/instanceGroups/web","balancingMode":"CONNECTION"}]}`)
-		w.call("POST", region+"forwardingRules", `{`+common+`,"IPProtocol":"TCP","ports":["80"],"backendService":"regions/us-central1/backendServices/`+name+`"`+more+`}`)
+		w.call("POST", region+"forwardingRules",
+			`{`+common+`,"IPProtocol":"TCP","ports":["80"],"backendService":"regions/us-central1/backendServices/`+
+				name+`"`+more+`}`)
 	}
 	const who = get + "10.0.0.100/cgi-bin/who"
 	w.sees("c", who, "a 10.0.0.4 10.0.0.100")
@@ -82,14 +94,16 @@ func TestGoogleAnswersOnlyAMachineWithAWayThereAndAGrant(t *testing.T) {
 	w.call("POST", project+"/secrets/key:addVersion", `{"payload":{"data":"c2VjcmV0"}}`)
 	w.boot(machine{name: "a", address: "10.0.0.2"})
 	const anonymous = get + "https://secretmanager.googleapis.com" + project + "/secrets/key/versions/1:access"
-	const access = anonymous + ` -H "Authorization: Bearer $(` + metadata + `service-accounts/default/token | jq -r .access_token)"`
+	const access = anonymous +
+		` -H "Authorization: Bearer $(` + metadata + `service-accounts/default/token | jq -r .access_token)"`
 	w.sees("a", access, dropped)
 
 	w.call("POST", region+"subnetworks/sub/setPrivateIpGoogleAccess", `{"privateIpGoogleAccess":true}`)
 	w.sees("a", anonymous, "401")
 	w.sees("a", access, "403")
 	w.call("POST", project+"/secrets/key:setIamPolicy",
-		`{"policy":{"bindings":[{"role":"roles/secretmanager.secretAccessor","members":["serviceAccount:`+account+`"]}]}}`)
+		`{"policy":{"bindings":[{"role":"roles/secretmanager.secretAccessor","members":["serviceAccount:`+
+			account+`"]}]}}`)
 	w.sees("a", access, "c2VjcmV0")
 	w.sees("a", get+"mirror.sandbox.test", dropped)
 
@@ -100,10 +114,13 @@ func TestGoogleAnswersOnlyAMachineWithAWayThereAndAGrant(t *testing.T) {
 func TestDisksOutliveMachinesAndNothingOutlivesTheSandbox(t *testing.T) {
 	w := newWorld(t)
 	w.call("POST", zone+"disks", `{"name":"data","sizeGb":"10"}`)
-	a := machine{name: "a", address: "10.0.0.2", disks: `,{"source":"zones/us-central1-a/disks/data","deviceName":"data"}`}
+	a := machine{
+		name: "a", address: "10.0.0.2", disks: `,{"source":"zones/us-central1-a/disks/data","deviceName":"data"}`,
+	}
 	const disk = "/dev/disk/by-id/google-data"
 	w.boot(a)
-	w.sees("a", "mkfs.ext4 -q "+disk+" && mount "+disk+" /mnt && echo kept >/mnt/file && echo boot >/file && touch /run/file && echo done", "done")
+	w.sees("a", "mkfs.ext4 -q "+disk+
+		" && mount "+disk+" /mnt && echo kept >/mnt/file && echo boot >/file && touch /run/file && echo done", "done")
 
 	if err := w.Machines.Kill("a"); err != nil {
 		t.Fatal(err)

@@ -23,7 +23,8 @@ func (h *Host) serveMetadata(n *network, w http.ResponseWriter, r *http.Request)
 	attribute, isGuests := strings.CutPrefix(key, "instance/guest-attributes/")
 	switch {
 	case g == nil || r.Header.Get("Metadata-Flavor") != "Google" || r.Header.Get("X-Forwarded-For") != "":
-		http.Error(w, "a request needs the header Metadata-Flavor: Google, and must come straight from a machine", http.StatusForbidden)
+		http.Error(w, "a request needs the header Metadata-Flavor: Google, and must come straight from a machine",
+			http.StatusForbidden)
 	case !known:
 		http.NotFound(w, r)
 	case isGuests && r.Method == http.MethodPut:
@@ -61,7 +62,9 @@ func (h *Host) sender(n *network, r *http.Request) (*guest, cloud.Instance) {
 	return nil, cloud.Instance{}
 }
 
-func (h *Host) writeGuestAttribute(g *guest, instance cloud.Instance, attribute string, w http.ResponseWriter, r *http.Request) {
+func (h *Host) writeGuestAttribute(
+	g *guest, instance cloud.Instance, attribute string, w http.ResponseWriter, r *http.Request,
+) {
 	h.mu.Lock()
 	within := func(d time.Duration) []time.Time {
 		return filter(g.writes, func(at time.Time) bool { return time.Since(at) < d })
@@ -126,12 +129,15 @@ func (h *Host) metadataOf(i cloud.Instance) map[string]string {
 	const nic, account = "instance/network-interfaces/0/", "instance/service-accounts/default/"
 	tags, _ := json.Marshal(append([]string{}, i.Tags...)) // strings always encode
 	values := map[string]string{
-		"project/project-id": i.Project, "project/numeric-project-id": fmt.Sprint(i.ProjectNumber), "project/attributes/": "",
-		"instance/id": fmt.Sprint(i.ID), "instance/name": i.Name, "instance/hostname": i.Name + "." + domainOf(i),
+		"project/project-id": i.Project, "project/numeric-project-id": fmt.Sprint(i.ProjectNumber),
+		"project/attributes/": "",
+		"instance/id":         fmt.Sprint(i.ID), "instance/name": i.Name,
+		"instance/hostname":     i.Name + "." + domainOf(i),
 		"instance/zone":         fmt.Sprintf("projects/%d/zones/%s", i.ProjectNumber, i.Zone),
 		"instance/machine-type": fmt.Sprintf("projects/%d/machineTypes/%s", i.ProjectNumber, i.MachineType),
 		"instance/tags":         string(tags), "instance/attributes/": "",
-		nic + "ip": i.InternalIP.String(), nic + "mtu": fmt.Sprint(mtu), nic + "ip-aliases/": "", nic + "forwarded-ips/": "",
+		nic + "ip": i.InternalIP.String(), nic + "mtu": fmt.Sprint(mtu), nic + "ip-aliases/": "",
+		nic + "forwarded-ips/": "",
 	}
 	for key, value := range i.Metadata {
 		values["instance/attributes/"+key] = value

@@ -47,13 +47,17 @@ func (h *Host) networkAt(path string) (*network, error) {
 	if n := h.networks[path]; n != nil {
 		return n, nil
 	}
-	ns, err := newNamespace(map[string]string{"ip_forward": "1", "conf/all/rp_filter": "0", "conf/default/rp_filter": "0"})
+	ns, err := newNamespace(map[string]string{
+		"ip_forward": "1", "conf/all/rp_filter": "0", "conf/default/rp_filter": "0",
+	})
 	if err != nil {
 		return nil, err
 	}
 	n := &network{path: path, ns: ns, routes: map[netip.Prefix]*guest{}}
 	err = inNamespace(ns, func() error {
-		if err := errors.Join(addLocalAddress(metadataAddress), addLocalAddress(googleAddress), addLocalAddress(mirrorAddress), addLocalAddress(callerAddress)); err != nil {
+		err := errors.Join(addLocalAddress(metadataAddress), addLocalAddress(googleAddress),
+			addLocalAddress(mirrorAddress), addLocalAddress(callerAddress))
+		if err != nil {
 			return err
 		}
 		return h.serveGuests(n)
@@ -143,7 +147,8 @@ func (n *network) enforce(v view) error {
 		for destination, g := range wanted {
 			if n.routes[destination] == nil && destination != single(g.instance.InternalIP) {
 				n.routes[destination] = g
-				err = errors.Join(err, netlink.RouteReplace(&netlink.Route{Dst: ipNet(destination), Gw: g.instance.InternalIP.AsSlice()}))
+				err = errors.Join(err,
+					netlink.RouteReplace(&netlink.Route{Dst: ipNet(destination), Gw: g.instance.InternalIP.AsSlice()}))
 			}
 		}
 		rules := v.rules()

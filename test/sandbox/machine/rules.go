@@ -36,7 +36,9 @@ func (v view) of(network string) view {
 // nextHops says which guest gets the packets for each range.
 func (v view) nextHops() map[netip.Prefix]*guest {
 	hops := map[netip.Prefix]*guest{}
-	for _, route := range slices.SortedStableFunc(slices.Values(v.routes), func(a, b cloud.Route) int { return cmp.Compare(b.Priority, a.Priority) }) {
+	for _, route := range slices.SortedStableFunc(slices.Values(v.routes), func(a, b cloud.Route) int {
+		return cmp.Compare(b.Priority, a.Priority)
+	}) {
 		for _, g := range v.guests {
 			if g.instance.InternalIP == route.NextHopIP {
 				hops[route.Destination] = g
@@ -69,7 +71,8 @@ func (v view) rules() string {
 			marks = append(marks, fmt.Sprintf("%d : %d", i, g.number))
 		}
 		fmt.Fprintf(&balance, "ip daddr %s %s ct state new ct mark 0 ct mark set numgen inc mod %d map { %s }\n",
-			b.Address, matchTraffic(cloud.Traffic{Protocol: b.Protocol, Ports: b.Ports}), len(targets), strings.Join(marks, ", "))
+			b.Address, matchTraffic(cloud.Traffic{Protocol: b.Protocol, Ports: b.Ports}), len(targets),
+			strings.Join(marks, ", "))
 	}
 	return fmt.Sprintf(`flush ruleset
 table ip vpc {
@@ -116,7 +119,9 @@ func (v view) chainsOf(g *guest) string {
 		}
 		return 2*f.Priority + 1
 	}
-	for _, f := range slices.SortedStableFunc(slices.Values(v.firewalls), func(a, b cloud.Firewall) int { return cmp.Compare(rank(a), rank(b)) }) {
+	for _, f := range slices.SortedStableFunc(slices.Values(v.firewalls), func(a, b cloud.Firewall) int {
+		return cmp.Compare(rank(a), rank(b))
+	}) {
 		switch {
 		case !targets(f, g.instance):
 		case f.Egress:
@@ -125,7 +130,8 @@ func (v view) chainsOf(g *guest) string {
 			to = append(to, v.render(f)...)
 		}
 	}
-	return fmt.Sprintf("chain from-%[1]s {\n%s\n}\nchain to-%[1]s {\n%[3]s\ndrop\n}\n", g.link(), strings.Join(from, "\n"), strings.Join(to, "\n"))
+	return fmt.Sprintf("chain from-%[1]s {\n%s\n}\nchain to-%[1]s {\n%[3]s\ndrop\n}\n", g.link(),
+		strings.Join(from, "\n"), strings.Join(to, "\n"))
 }
 
 // reach says whether an instance could reach Google's APIs, and the rest of the internet.
@@ -143,7 +149,8 @@ func targets(f cloud.Firewall, i cloud.Instance) bool {
 }
 
 func isNamed(i cloud.Instance, tags, accounts []string) bool {
-	return slices.Contains(accounts, i.ServiceAccount) || slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(i.Tags, tag) })
+	return slices.Contains(accounts, i.ServiceAccount) ||
+		slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(i.Tags, tag) })
 }
 
 func (v view) render(f cloud.Firewall) (rules []string) {
@@ -174,7 +181,9 @@ func (v view) render(f cloud.Firewall) (rules []string) {
 }
 
 // protocolNumbers holds the names that Google accepts, since nft would look them up on the host.
-var protocolNumbers = map[string]string{"icmp": "1", "tcp": "6", "udp": "17", "esp": "50", "ah": "51", "ipip": "4", "sctp": "132"}
+var protocolNumbers = map[string]string{
+	"icmp": "1", "tcp": "6", "udp": "17", "esp": "50", "ah": "51", "ipip": "4", "sctp": "132",
+}
 
 func matchTraffic(t cloud.Traffic) string {
 	if t.Protocol == "all" {

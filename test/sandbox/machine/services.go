@@ -82,8 +82,16 @@ var published = []struct {
 	checksum, file string
 }{
 	{regexp.MustCompile(`^/dl\.k8s\.io/release/v[\d.]+/bin/linux/\w+/(kubeadm|kubelet|kubectl)`), ".sha256", ""},
-	{regexp.MustCompile(`^/github\.com/containerd/containerd/releases/download/v[\d.]+/(containerd-[\d.]+-linux-\w+\.tar\.gz)`), ".sha256sum", "containerd.tar.gz"},
-	{regexp.MustCompile(`^/github\.com/containernetworking/plugins/releases/download/v[\d.]+/(cni-plugins-linux-\w+-v[\d.]+\.tgz)`), ".sha256", "cni-plugins.tgz"},
+	{
+		regexp.MustCompile(
+			`^/github\.com/containerd/containerd/releases/download/v[\d.]+/(containerd-[\d.]+-linux-\w+\.tar\.gz)`),
+		".sha256sum", "containerd.tar.gz",
+	},
+	{
+		regexp.MustCompile(
+			`^/github\.com/containernetworking/plugins/releases/download/v[\d.]+/(cni-plugins-linux-\w+-v[\d.]+\.tgz)`),
+		".sha256", "cni-plugins.tgz",
+	},
 	{regexp.MustCompile(`^/github\.com/opencontainers/runc/releases/download/v[\d.]+/(runc)`), ".sha256sum", "runc"},
 }
 

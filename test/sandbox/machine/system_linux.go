@@ -41,7 +41,8 @@ func attachDisk(path string, size int64) (*os.File, error) {
 	}
 	defer func() { _ = backing.Close() }()
 	// A loop device keeps the lock, so the last machine's file system is gone before the next one sees the disk.
-	if err := retryWhileBusy(func() error { return unix.Flock(int(backing.Fd()), unix.LOCK_EX|unix.LOCK_NB) }); err != nil {
+	err = retryWhileBusy(func() error { return unix.Flock(int(backing.Fd()), unix.LOCK_EX|unix.LOCK_NB) })
+	if err != nil {
 		return nil, fmt.Errorf("it is still in use: %w", err)
 	}
 	if err := backing.Truncate(size); err != nil {

@@ -34,7 +34,8 @@ const (
 mkdir -p /www/cgi-bin
 cat >/www/cgi-bin/who <<'END'
 #!/bin/bash
-printf '\n%s %s %s\n' $(hostname) $REMOTE_ADDR $(ss -Htn "( dport = :$REMOTE_PORT )" | awk '{ sub(":80", "", $4); print $4 }')
+printf '\n%s %s %s\n' $(hostname) $REMOTE_ADDR \
+  $(ss -Htn "( dport = :$REMOTE_PORT )" | awk '{ sub(":80", "", $4); print $4 }')
 END
 chmod +x /www/cgi-bin/who
 busybox httpd -p 0.0.0.0:80 -h /www
@@ -92,12 +93,15 @@ type machine struct {
 func (w world) boot(machines ...machine) {
 	w.t.Helper()
 	for _, m := range machines {
-		w.call("POST", zone+"instances", fmt.Sprintf(`{"name":%q,"machineType":"zones/us-central1-a/machineTypes/e2-small","tags":{"items":[%[1]q]},
+		w.call("POST", zone+"instances",
+			fmt.Sprintf(`{"name":%q,"machineType":"zones/us-central1-a/machineTypes/e2-small","tags":{"items":[%[1]q]},
 			"networkInterfaces":[{%s,"networkIP":%q%s}],
-			"disks":[{"boot":true,"autoDelete":true,"initializeParams":{"sourceImage":"projects/debian-cloud/global/images/family/debian-12"}}%s],
+			"disks":[{"boot":true,"autoDelete":true,
+				"initializeParams":{"sourceImage":"projects/debian-cloud/global/images/family/debian-12"}}%s],
 			"serviceAccounts":[{"email":%q,"scopes":["https://www.googleapis.com/auth/cloud-platform"]}],
-			"metadata":{"items":[{"key":"startup-script","value":%q},{"key":"enable-guest-attributes","value":"TRUE"}]}%s}`,
-			m.name, inSub, m.address, m.nic, m.disks, account, whoScript, m.more))
+			"metadata":{"items":[{"key":"startup-script","value":%q},
+				{"key":"enable-guest-attributes","value":"TRUE"}]}%s}`,
+				m.name, inSub, m.address, m.nic, m.disks, account, whoScript, m.more))
 	}
 	for _, m := range machines {
 		w.sees(m.name, get+"127.0.0.1/cgi-bin/who", m.name)
@@ -106,7 +110,8 @@ func (w world) boot(machines ...machine) {
 
 func (w world) allow(name, sources string) {
 	w.t.Helper()
-	w.call("POST", global+"firewalls", fmt.Sprintf(`{"name":%q,%s,%s,"allowed":[{"IPProtocol":"tcp","ports":["80"]}]}`, name, onNet, sources))
+	w.call("POST", global+"firewalls",
+		fmt.Sprintf(`{"name":%q,%s,%s,"allowed":[{"IPProtocol":"tcp","ports":["80"]}]}`, name, onNet, sources))
 }
 
 func (w world) instance(name string) cloud.Instance {

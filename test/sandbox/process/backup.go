@@ -42,7 +42,9 @@ type storedObject struct {
 }
 
 // storage calls Cloud Storage as the machine, and fails unless the status is one of those expected.
-func (r *replica) storage(ctx context.Context, method, target, contentType string, body io.Reader, expected ...int) ([]byte, error) {
+func (r *replica) storage(
+	ctx context.Context, method, target, contentType string, body io.Reader, expected ...int,
+) ([]byte, error) {
 	if !r.reachesGoogle() {
 		return nil, errors.New("the machine has no external address, Cloud NAT or Private Google Access")
 	}
@@ -164,8 +166,10 @@ func (r *replica) snapshot(ctx context.Context, object string) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	if _, err := r.etcdTool(ctx, "etcdctl", "--endpoints=https://"+toEtcd.Addr().String(), "--dial-timeout=20s", "--cacert="+r.path(pki+"etcd/ca.crt"),
-		"--cert="+r.path(pki+"apiserver-etcd-client.crt"), "--key="+r.path(pki+"apiserver-etcd-client.key"), "snapshot", "save", file); err != nil {
+	if _, err := r.etcdTool(ctx, "etcdctl", "--endpoints=https://"+toEtcd.Addr().String(), "--dial-timeout=20s",
+		"--cacert="+r.path(pki+"etcd/ca.crt"),
+		"--cert="+r.path(pki+"apiserver-etcd-client.crt"), "--key="+r.path(pki+"apiserver-etcd-client.key"), "snapshot",
+		"save", file); err != nil {
 		return err
 	}
 	if _, err := r.verifySnapshot(ctx, file); err != nil {
@@ -230,7 +234,9 @@ func (r *replica) prune(ctx context.Context, keep time.Duration) error {
 			break
 		}
 	}
-	slices.SortFunc(own, func(a, b storedObject) int { return strings.Compare(a.Metadata["taken"], b.Metadata["taken"]) })
+	slices.SortFunc(own, func(a, b storedObject) int {
+		return strings.Compare(a.Metadata["taken"], b.Metadata["taken"])
+	})
 	for _, o := range own[:max(0, len(own)-1)] {
 		if o.Metadata["taken"] >= time.Now().Add(-keep).UTC().Format(takenLayout) {
 			break

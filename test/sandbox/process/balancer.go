@@ -26,7 +26,9 @@ var caller = cloud.Source{Addr: netip.MustParseAddr("203.0.113.10")}
 
 // prober, like Google's, verifies no certificate.
 var prober = &http.Client{
-	Transport:     &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}, //nolint:gosec // see above
+	Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
+	}, //nolint:gosec // see above
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
@@ -70,14 +72,16 @@ func (h *Host) Changed() {
 
 func forwards(b cloud.Balancer, to netip.AddrPort) bool {
 	port := int(to.Port())
-	return b.Address == to.Addr() && b.Protocol == "tcp" && slices.ContainsFunc(b.Ports, func(r cloud.PortRange) bool { return r.From <= port && port <= r.To })
+	return b.Address == to.Addr() && b.Protocol == "tcp" &&
+		slices.ContainsFunc(b.Ports, func(r cloud.PortRange) bool { return r.From <= port && port <= r.To })
 }
 
 // dial connects through a balancer to a healthy backend that the firewall lets the source reach.
 func (h *Host) dial(ctx context.Context, from cloud.Source, to netip.AddrPort) (net.Conn, error) {
 	balancers := h.cloud.Balancers()
 	i := slices.IndexFunc(balancers, func(b cloud.Balancer) bool {
-		inside := from.Instance != nil && b.Network == from.Instance.Network && strings.HasPrefix(from.Instance.Zone, b.Region+"-")
+		inside := from.Instance != nil &&
+			b.Network == from.Instance.Network && strings.HasPrefix(from.Instance.Zone, b.Region+"-")
 		return forwards(b, to) && (inside || from.Instance == nil && b.Scheme == "EXTERNAL")
 	})
 	if i < 0 || to.Port() != apiPort {
@@ -96,7 +100,8 @@ func (h *Host) dial(ctx context.Context, from cloud.Source, to netip.AddrPort) (
 			continue
 		}
 		var conn net.Conn
-		if conn, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(*address, strconv.Itoa(apiPort))); err == nil {
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(*address, strconv.Itoa(apiPort)))
+		if err == nil {
 			return conn, nil
 		}
 	}
@@ -148,12 +153,14 @@ func (m *machine) answerHealthChecks(ctx context.Context) {
 
 func (m *machine) probe(ctx context.Context, check cloud.HealthCheck, now cloud.Instance) bool {
 	private := m.api.Load()
-	if private == nil || check.Port != apiPort || !m.host.cloud.Allows(cloud.Source{Addr: check.Source}, now, "tcp", check.Port) {
+	if private == nil ||
+		check.Port != apiPort || !m.host.cloud.Allows(cloud.Source{Addr: check.Source}, now, "tcp", check.Port) {
 		return false
 	}
 	address := net.JoinHostPort(*private, strconv.Itoa(check.Port))
 	if check.Protocol == "HTTP" || check.Protocol == "HTTPS" {
-		return loopback.Get(ctx, prober, strings.ToLower(check.Protocol)+"://"+address+"/"+strings.TrimPrefix(check.Path, "/")) == nil
+		return loopback.Get(ctx, prober,
+			strings.ToLower(check.Protocol)+"://"+address+"/"+strings.TrimPrefix(check.Path, "/")) == nil
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	return err == nil && conn.Close() == nil

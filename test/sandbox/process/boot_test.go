@@ -32,17 +32,20 @@ func TestAClusterComesUpOnlyAsEachNeedIsMet(t *testing.T) {
 	w.allow("office", "203.0.113.10/32")
 	w.await(w.kubectl("create --validate=false -f testdata/cluster.yaml"), "cloud-controller-manager created")
 	w.await(w.attribute("w4", "boot"), "^ready$")
-	node := w.kubectl("get node w4 -o jsonpath={.spec.taints[*].key}|{.metadata.labels.pool}|{.spec.providerID}|{.spec.podCIDR}")
+	node := w.kubectl(
+		"get node w4 -o jsonpath={.spec.taints[*].key}|{.metadata.labels.pool}|{.spec.providerID}|{.spec.podCIDR}")
 	w.await(node, `^team \S+/uninitialized\|web\|\|$`)
 
 	w.await(w.serialPort(), "lacks compute.instances.get")
 	w.grant(project, "compute.networkAdmin")
 	w.await(w.serialPort(), `"system:serviceaccount:kube-system:ccm" cannot`)
-	w.await(w.kubectl("create clusterrolebinding ccm --clusterrole=cluster-admin --serviceaccount=kube-system:ccm"), "created")
+	w.await(w.kubectl("create clusterrolebinding ccm --clusterrole=cluster-admin --serviceaccount=kube-system:ccm"),
+		"created")
 	w.await(node, `^team\|web\|gce://demo-project/us-central1-a/w4\|10.4.4.0/24$`)
 
 	// The API server would dial the node's 10.x address.
-	w.await(w.kubectl("get -v=8 --raw /api/v1/nodes/w4:10256/proxy/healthz"), "proxy error from @slipway-sandbox.* 503|the sandbox runs no pods")
+	w.await(w.kubectl("get -v=8 --raw /api/v1/nodes/w4:10256/proxy/healthz"),
+		"proxy error from @slipway-sandbox.* 503|the sandbox runs no pods")
 
 	w.call("DELETE", zone+"instances/w4", "")
 	w.await(w.kubectl("get nodes -o name"), "^node/m1\n$")
@@ -59,7 +62,8 @@ func TestEachNodeHasARouteWhileItExists(t *testing.T) {
 	m["kubeadm-config"] += "networking: {podSubnet: 10.8.0.0/16}\n"
 	w.found("m1", m)
 	w.await(w.kubectl("create --validate=false -f testdata/cluster.yaml"), "cloud-controller-manager created")
-	w.await(w.kubectl("create clusterrolebinding ccm --clusterrole=cluster-admin --serviceaccount=kube-system:ccm"), "created")
+	w.await(w.kubectl("create clusterrolebinding ccm --clusterrole=cluster-admin --serviceaccount=kube-system:ccm"),
+		"created")
 	const add = `{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":%q}`
 	patch := fmt.Sprintf("["+add+","+add+"]", "--controllers=*,-node-ipam-controller", "--configure-cloud-routes=true")
 	w.await(w.kubectl("patch -n kube-system daemonset cloud-controller-manager --type=json -p "+patch), "patched")
@@ -118,15 +122,24 @@ func TestAFailedBootNamesItsCause(t *testing.T) {
 		spoil func(*world, metadata)
 		cause string
 	}{
-		"missing grant": {func(w *world, m metadata) { w.keyPair(m, "ca", w.ca, false) }, `KEYPAIR_CA: reading projects/\S+/versions/1: .*secretmanager.versions.access`},
+		"missing grant": {
+			func(w *world, m metadata) { w.keyPair(m, "ca", w.ca, false) },
+			`KEYPAIR_CA: reading projects/\S+/versions/1: .*secretmanager.versions.access`,
+		},
 		"foreign CA": {
 			func(w *world, m metadata) { w.keyPair(m, "scheduler", certs.NewCA("other").Issue("x", ""), true) },
 			"/etc/kubernetes/pki/scheduler.crt: x509: certificate signed by unknown authority",
 		},
-		"broken kube-env":   {func(_ *world, m metadata) { m["kube-env"] += "A=b\n" }, `kube-env is not NAME: 'value' at "A=b`},
-		"unknown field":     {replace("controllerManager:", "controlerManager:"), "kubeadm: .*controlerManager"},
-		"file not in a pod": {replace(schedulerVolume, ""), "kube-scheduler .*/not-mounted-in-kube-scheduler/etc/kubernetes/pki/"},
-		"unknown flag":      {replace("encryption-provider-config", "no-such-flag"), "kube-apiserver: .*unknown flag: --no-such-flag"},
+		"broken kube-env": {
+			func(_ *world, m metadata) { m["kube-env"] += "A=b\n" }, `kube-env is not NAME: 'value' at "A=b`,
+		},
+		"unknown field": {replace("controllerManager:", "controlerManager:"), "kubeadm: .*controlerManager"},
+		"file not in a pod": {
+			replace(schedulerVolume, ""), "kube-scheduler .*/not-mounted-in-kube-scheduler/etc/kubernetes/pki/",
+		},
+		"unknown flag": {
+			replace("encryption-provider-config", "no-such-flag"), "kube-apiserver: .*unknown flag: --no-such-flag",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -41,7 +41,8 @@ func decode[T any](text, kind string, target *T) error {
 	return fmt.Errorf("it holds no %s", kind)
 }
 
-// describeNode returns the Node that the machine's InitConfiguration or JoinConfiguration asks for, still without a client.
+// describeNode returns the Node that the machine's InitConfiguration or JoinConfiguration asks for, still without a
+// client.
 func (m *machine) describeNode(kind string) (hollow.Node, error) {
 	var kubeadm struct {
 		Patches          struct{ Directory string }
@@ -55,7 +56,8 @@ func (m *machine) describeNode(kind string) (hollow.Node, error) {
 		return hollow.Node{}, fmt.Errorf("kubeadm-config: %w", err)
 	}
 	if path.Clean(kubeadm.Patches.Directory) != patches {
-		return hollow.Node{}, fmt.Errorf("kubeadm-config: patches.directory of the %s must be %s, where the startup script writes", kind, patches)
+		return hollow.Node{}, fmt.Errorf(
+			"kubeadm-config: patches.directory of the %s must be %s, where the startup script writes", kind, patches)
 	}
 	if err := os.MkdirAll(m.path(patches), 0o700); err != nil {
 		return hollow.Node{}, err
@@ -72,7 +74,8 @@ func (m *machine) describeNode(kind string) (hollow.Node, error) {
 	}
 	registration := kubeadm.NodeRegistration
 	if registration.Name != "" && registration.Name != m.Name {
-		return hollow.Node{}, fmt.Errorf("kubeadm-config: the node is named %s, but Google needs it to be %s", registration.Name, m.Name)
+		return hollow.Node{}, fmt.Errorf("kubeadm-config: the node is named %s, but Google needs it to be %s",
+			registration.Name, m.Name)
 	}
 	node := hollow.Node{
 		Name: m.Name, Address: m.InternalIP.String(), Version: m.env["KUBERNETES_VERSION"], BootID: rand.Text(),
@@ -99,13 +102,16 @@ func (m *machine) describeNode(kind string) (hollow.Node, error) {
 			}
 		}
 	}
-	node.Spec.Taints = append(taints, corev1.Taint{Key: ccm.UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
+	node.Spec.Taints = append(taints,
+		corev1.Taint{Key: ccm.UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
 	return node, nil
 }
 
 // kubeadm runs the real program. Its log is named after the job.
 func (m *machine) kubeadm(ctx context.Context, set tools.Set, job string, env []string, args ...string) error {
-	return program.Command{Path: set.Path("kubeadm"), Args: args, Env: env, Log: filepath.Join(m.dir, "kubeadm-"+job+".log")}.Run(ctx)
+	return program.Command{
+		Path: set.Path("kubeadm"), Args: args, Env: env, Log: filepath.Join(m.dir, "kubeadm-"+job+".log"),
+	}.Run(ctx)
 }
 
 // quietConfig returns a copy of config that is not throttled, uses no proxy, and prints nothing.

@@ -45,7 +45,8 @@ type replica struct {
 }
 
 func (m *machine) bootControlPlane(ctx context.Context) (err error) {
-	if err := m.need("ETCD_CA_CERT", "FRONT_PROXY_CA_CERT", "ETCD_DISK", "ETCD_PEERS", "ENCRYPTION_KEY_SECRET"); err != nil {
+	err = m.need("ETCD_CA_CERT", "FRONT_PROXY_CA_CERT", "ETCD_DISK", "ETCD_PEERS", "ENCRYPTION_KEY_SECRET")
+	if err != nil {
 		return err
 	}
 	disk := slices.IndexFunc(m.Disks, func(d cloud.Disk) bool { return d.DeviceName == m.env["ETCD_DISK"] && !d.Boot })
@@ -97,7 +98,9 @@ func (r *replica) configure(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	kubeconfig, err := r.loadKubeconfig(r.path("/etc/kubernetes/kubelet.conf"), func(file string) string { return r.path(strings.TrimPrefix(file, r.path("/"))) })
+	kubeconfig, err := r.loadKubeconfig(r.path("/etc/kubernetes/kubelet.conf"), func(file string) string {
+		return r.path(strings.TrimPrefix(file, r.path("/")))
+	})
 	if err != nil {
 		return fmt.Errorf("kubelet.conf: %w", err)
 	}
@@ -114,8 +117,10 @@ func (r *replica) configure(ctx context.Context) (err error) {
 	}
 	admin := ca.Issue("slipway-sandbox", "system:masters")
 	r.admin = rest.Config{
-		Host:            fmt.Sprintf("https://%s:%d", r.site.Address, apiPort),
-		TLSClientConfig: rest.TLSClientConfig{ServerName: "127.0.0.1", CAFile: r.path(pki + "ca.crt"), CertData: admin.Cert, KeyData: admin.Key},
+		Host: fmt.Sprintf("https://%s:%d", r.site.Address, apiPort),
+		TLSClientConfig: rest.TLSClientConfig{
+			ServerName: "127.0.0.1", CAFile: r.path(pki + "ca.crt"), CertData: admin.Cert, KeyData: admin.Key,
+		},
 	}
 	return nil
 }
@@ -135,7 +140,9 @@ func (r *replica) serve(ctx context.Context, s *etcdCluster) error {
 	group.Go(func() error { loopback.Forward(ctx, toEtcd, s.dial); return nil })
 	group.Go(func() error { return r.watchMajority(ctx, s) })
 	group.Go(func() error { return r.lead(ctx, s, ready) })
-	apiServer := r.pods["kube-apiserver"].command(map[string]string{"bind-address": r.site.Address, "etcd-servers": "https://" + toEtcd.Addr().String()}, r.site.EgressFlag)
+	apiServer := r.pods["kube-apiserver"].command(map[string]string{
+		"bind-address": r.site.Address, "etcd-servers": "https://" + toEtcd.Addr().String(),
+	}, r.site.EgressFlag)
 	group.Go(func() error { return keepRunning(ctx, apiServer) })
 	group.Go(func() error {
 		if err := r.awaitAPIServer(ctx); err != nil {
@@ -176,7 +183,8 @@ func (r *replica) register(ctx context.Context) error {
 		return err
 	}
 	// A kubelet may not give itself a role.
-	patch := []byte(`{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":"","node.kubernetes.io/exclude-from-external-load-balancers":""}}}`)
+	patch := []byte(`{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":"",
+		"node.kubernetes.io/exclude-from-external-load-balancers":""}}}`)
 	_, err = admin.CoreV1().Nodes().Patch(ctx, r.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
@@ -197,8 +205,9 @@ func (r *replica) lead(ctx context.Context, s *etcdCluster, ready <-chan struct{
 		return keepRunning(ctx, r.pods["etcd"].command(map[string]string{
 			"data-dir": s.dir, "name": r.Name, "initial-cluster": r.Name + "=" + peers, "initial-cluster-state": "new",
 			"listen-client-urls": "https://" + clients, "advertise-client-urls": "https://" + clients,
-			"listen-peer-urls": peers, "initial-advertise-peer-urls": peers, "listen-metrics-urls": "http://" + r.site.Address + ":2381",
-			"unsafe-no-fsync": "true", "heartbeat-interval": "20", "election-timeout": "200",
+			"listen-peer-urls": peers, "initial-advertise-peer-urls": peers,
+			"listen-metrics-urls": "http://" + r.site.Address + ":2381",
+			"unsafe-no-fsync":     "true", "heartbeat-interval": "20", "election-timeout": "200",
 		}))
 	})
 	select {
@@ -206,10 +215,13 @@ func (r *replica) lead(ctx context.Context, s *etcdCluster, ready <-chan struct{
 	case <-ctx.Done():
 		return group.Wait()
 	}
-	quick := map[string]string{"leader-elect": "false", "secure-port": "0", "kube-api-qps": "500", "kube-api-burst": "1000"}
+	quick := map[string]string{
+		"leader-elect": "false", "secure-port": "0", "kube-api-qps": "500", "kube-api-burst": "1000",
+	}
 	group.Go(func() error { return keepRunning(ctx, r.pods["kube-scheduler"].command(quick)) })
 	group.Go(func() error {
-		return keepRunning(ctx, r.pods["kube-controller-manager"].command(quick, "--flex-volume-plugin-dir="+r.path("/flex")))
+		return keepRunning(ctx,
+			r.pods["kube-controller-manager"].command(quick, "--flex-volume-plugin-dir="+r.path("/flex")))
 	})
 	group.Go(func() error { return ccm.Run(ctx, r.host.cloud, quietConfig(r.admin), r.writeSerial) })
 	return group.Wait()

@@ -38,7 +38,10 @@ type etcdCluster struct {
 
 // newEtcdCluster returns a cluster of this member alone.
 func (r *replica) newEtcdCluster(dir string) *etcdCluster {
-	return &etcdCluster{dir: dir, lead: make(chan struct{}, 1), members: map[uint64]string{r.disk: r.Name}, running: map[uint64]*replica{}}
+	return &etcdCluster{
+		dir: dir, lead: make(chan struct{}, 1), members: map[uint64]string{r.disk: r.Name},
+		running: map[uint64]*replica{},
+	}
 }
 
 func (s *etcdCluster) hasMajority(members map[uint64]string) bool {
@@ -187,7 +190,8 @@ func (r *replica) reachEtcd(ctx context.Context, s *etcdCluster) error {
 	client, err := rest.HTTPClientFor(quietConfig(rest.Config{
 		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return s.dial(ctx) },
 		TLSClientConfig: rest.TLSClientConfig{
-			CAFile: r.path(pki + "etcd/ca.crt"), CertFile: r.path(pki + "apiserver-etcd-client.crt"), KeyFile: r.path(pki + "apiserver-etcd-client.key"),
+			CAFile: r.path(pki + "etcd/ca.crt"), CertFile: r.path(pki + "apiserver-etcd-client.crt"),
+			KeyFile: r.path(pki + "apiserver-etcd-client.key"),
 		},
 	}))
 	if err != nil {

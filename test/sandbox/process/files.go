@@ -51,7 +51,9 @@ func (m *machine) writeFiles(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	for name, file := range map[string]string{"CA_CERT": "ca.crt", "ETCD_CA_CERT": "etcd/ca.crt", "FRONT_PROXY_CA_CERT": "front-proxy-ca.crt"} {
+	for name, file := range map[string]string{
+		"CA_CERT": "ca.crt", "ETCD_CA_CERT": "etcd/ca.crt", "FRONT_PROXY_CA_CERT": "front-proxy-ca.crt",
+	} {
 		data, err := m.authority(name)
 		if err != nil {
 			return err
@@ -70,7 +72,9 @@ func (m *machine) writeKeyPair(ctx context.Context, base, version string) error 
 	}
 	files := map[string][]byte{}
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		for suffix, extension := range map[string]string{"PRIVATE KEY": ".key", "CERTIFICATE": ".crt", "PUBLIC KEY": ".pub"} {
+		for suffix, extension := range map[string]string{
+			"PRIVATE KEY": ".key", "CERTIFICATE": ".crt", "PUBLIC KEY": ".pub",
+		} {
 			if strings.HasSuffix(block.Type, suffix) {
 				files[extension] = append(files[extension], pem.EncodeToMemory(block)...)
 			}
@@ -132,7 +136,10 @@ func (m *machine) checkCertificates() error {
 		if err != nil {
 			return err
 		}
-		if _, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: use.host, KeyUsages: []x509.ExtKeyUsage{use.usage}}); err != nil {
+		_, err = pair.Leaf.Verify(x509.VerifyOptions{
+			Roots: roots, DNSName: use.host, KeyUsages: []x509.ExtKeyUsage{use.usage},
+		})
+		if err != nil {
 			return fmt.Errorf("%s%s.crt: %w", pki, use.base, err)
 		}
 	}

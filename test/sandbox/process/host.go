@@ -41,7 +41,8 @@ func New(dir string) *Host {
 	return &Host{
 		dir: dir, ctx: ctx, stop: stop,
 		listeners: map[netip.AddrPort]context.CancelFunc{},
-		machines:  map[uint64]*machine{}, etcdClusters: map[uint64]*etcdCluster{}, bootDisk: map[uint64]*bootDisk{}, restoreState: map[uint64]restoreState{},
+		machines:  map[uint64]*machine{}, etcdClusters: map[uint64]*etcdCluster{}, bootDisk: map[uint64]*bootDisk{},
+		restoreState: map[uint64]restoreState{},
 	}
 }
 
@@ -61,7 +62,10 @@ func (h *Host) Start(instance cloud.Instance) {
 		return
 	}
 	ctx, stop := context.WithCancel(h.ctx)
-	m := &machine{Instance: instance, host: h, bootDisk: &bootDisk{}, stop: stop, done: make(chan struct{}), dir: filepath.Join(h.dir, fmt.Sprintf("%s-%d", instance.Name, instance.ID))}
+	m := &machine{
+		Instance: instance, host: h, bootDisk: &bootDisk{}, stop: stop, done: make(chan struct{}),
+		dir: filepath.Join(h.dir, fmt.Sprintf("%s-%d", instance.Name, instance.ID)),
+	}
 	h.mu.Lock()
 	h.machines[instance.ID] = m
 	for _, disk := range instance.Disks {

@@ -56,7 +56,10 @@ func (r *replica) startKMS(ctx context.Context) error {
 			args[name] = value
 		}
 		plugin, socket := &kmsPlugin{machine: r.machine, key: args["--key-uri"]}, args["--path-to-unix-socket"]
-		own := &staticPod{replica: r, name: "kms-plugin", spec: corev1.PodSpec{Containers: []corev1.Container{container}, Volumes: pod.Spec.Volumes}}
+		own := &staticPod{
+			replica: r, name: "kms-plugin",
+			spec: corev1.PodSpec{Containers: []corev1.Container{container}, Volumes: pod.Spec.Volumes},
+		}
 		if own.resolve(socket) != r.pods["kube-apiserver"].resolve(socket) {
 			return fmt.Errorf("the KMS plugin and the API server do not share %s", socket)
 		}

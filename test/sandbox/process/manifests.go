@@ -43,7 +43,8 @@ func (r *replica) render(ctx context.Context) error {
 	var group errgroup.Group
 	group.Go(func() error { return r.kubeadm(ctx, r.tools, "validate", env, "config", "validate", flag) })
 	group.Go(func() error {
-		if err := r.kubeadm(ctx, r.tools, "etcd", env, "init", "phase", "etcd", "local", "--dry-run", flag); err != nil {
+		err := r.kubeadm(ctx, r.tools, "etcd", env, "init", "phase", "etcd", "local", "--dry-run", flag)
+		if err != nil {
 			return err
 		}
 		return r.kubeadm(ctx, r.tools, "control-plane", env, "init", "phase", "control-plane", "all", "--dry-run", flag)
@@ -62,12 +63,15 @@ func (r *replica) kubeadmConfig() ([]byte, error) {
 		return nil, err
 	}
 	if version := cluster["kubernetesVersion"]; version != r.env["KUBERNETES_VERSION"] {
-		return nil, fmt.Errorf("kubernetesVersion is %v, but kube-env installs %s", version, r.env["KUBERNETES_VERSION"])
+		return nil, fmt.Errorf("kubernetesVersion is %v, but kube-env installs %s", version,
+			r.env["KUBERNETES_VERSION"])
 	}
-	if dir, _, _ := unstructured.NestedString(cluster, "etcd", "local", "dataDir"); !strings.HasPrefix(dir, "/mnt/etcd/") {
+	dir, _, _ := unstructured.NestedString(cluster, "etcd", "local", "dataDir")
+	if !strings.HasPrefix(dir, "/mnt/etcd/") {
 		return nil, fmt.Errorf("etcd.local.dataDir %q is not on the etcd disk, /mnt/etcd", dir)
 	}
-	if address, _, _ := unstructured.NestedString(node, "localAPIEndpoint", "advertiseAddress"); address != "" && address != r.InternalIP.String() {
+	address, _, _ := unstructured.NestedString(node, "localAPIEndpoint", "advertiseAddress")
+	if address != "" && address != r.InternalIP.String() {
 		return nil, fmt.Errorf("advertiseAddress is %s, but the machine has %s", address, r.InternalIP)
 	}
 	if cluster["certificatesDir"] == nil {
@@ -131,14 +135,17 @@ func (r *replica) loadPod(name string) (*staticPod, error) {
 	return p, nil
 }
 
-// resolve returns the file on this host that the container sees at a path. It sees the machine's only through its volumes.
+// resolve returns the file on this host that the container sees at a path. It sees the machine's only through its
+// volumes.
 func (p *staticPod) resolve(file string) string {
 	guest := func(file string) string { return path.Clean(strings.TrimPrefix(file, p.path("/"))) }
 	file = guest(file)
 	found, longest := "/not-mounted-in-"+p.name+file, 0
 	for _, mount := range p.spec.Containers[0].VolumeMounts {
 		rest, inside := strings.CutPrefix(file+"/", guest(mount.MountPath)+"/")
-		i := slices.IndexFunc(p.spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.HostPath != nil })
+		i := slices.IndexFunc(p.spec.Volumes, func(v corev1.Volume) bool {
+			return v.Name == mount.Name && v.HostPath != nil
+		})
 		if length := len(guest(mount.MountPath)); inside && i >= 0 && length > longest {
 			found, longest = path.Join(guest(p.spec.Volumes[i].HostPath.Path), rest), length
 		}
@@ -171,7 +178,8 @@ func (r *replica) loadKubeconfig(file string, resolve func(string) string) (*cli
 	}
 	for _, cluster := range config.Clusters {
 		server, err := url.Parse(cluster.Server)
-		if err != nil || !slices.Contains([]string{"127.0.0.1", "localhost", r.InternalIP.String()}, server.Hostname()) {
+		if err != nil ||
+			!slices.Contains([]string{"127.0.0.1", "localhost", r.InternalIP.String()}, server.Hostname()) {
 			return nil, fmt.Errorf("the server %q is not this machine", cluster.Server)
 		}
 		if cluster.TLSServerName == "" {
@@ -193,5 +201,8 @@ func (p *staticPod) command(flags map[string]string, more ...string) program.Com
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
 		args = append(args, "--"+name+"="+flags[name])
 	}
-	return program.Command{Path: p.tools.Path(p.name), Args: append(args, more...), Env: p.site.Env, Log: filepath.Join(p.dir, p.name+".log")}
+	return program.Command{
+		Path: p.tools.Path(p.name), Args: append(args, more...), Env: p.site.Env,
+		Log: filepath.Join(p.dir, p.name+".log"),
+	}
 }

@@ -51,7 +51,9 @@ kind: Config
 current-context: own
 contexts: [{name: own, context: {cluster: own, user: own}}]
 clusters: [{name: own, cluster: {server: "https://127.0.0.1:6443", certificate-authority: /etc/kubernetes/pki/ca.crt}}]
-users: [{name: own, user: {client-certificate: /etc/kubernetes/pki/%[1]s.crt, client-key: /etc/kubernetes/pki/%[1]s.key}}]
+users:
+- name: own
+  user: {client-certificate: /etc/kubernetes/pki/%[1]s.crt, client-key: /etc/kubernetes/pki/%[1]s.key}
 `
 
 var encode = base64.StdEncoding.EncodeToString
@@ -61,7 +63,10 @@ type metadata map[string]string
 func (m metadata) env(name, value string) { m["kube-env"] += fmt.Sprintf("%s: '%s'\n", name, value) }
 
 func (w *world) metadata(role, kubeadm string) metadata {
-	m := metadata{"startup-script": "#!/bin/sh", "enable-guest-attributes": "TRUE", "kubeadm-config": kubeadm, "kubelet-config": "kind: KubeletConfiguration"}
+	m := metadata{
+		"startup-script": "#!/bin/sh", "enable-guest-attributes": "TRUE", "kubeadm-config": kubeadm,
+		"kubelet-config": "kind: KubeletConfiguration",
+	}
 	m.env("ROLE", role)
 	m.env("CLUSTER_NAME", "demo")
 	m.env("KUBERNETES_VERSION", "v"+tools.DefaultKubernetesVersion)

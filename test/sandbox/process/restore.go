@@ -41,7 +41,8 @@ func (r *replica) fetch(ctx context.Context, ticket, object, generation string) 
 	case m.fetched:
 		return "", nil
 	}
-	data, err := r.storage(ctx, http.MethodGet, r.objectURL(object)+"?alt=media&generation="+generation, "", nil, http.StatusOK)
+	data, err := r.storage(ctx, http.MethodGet, r.objectURL(object)+"?alt=media&generation="+generation, "", nil,
+		http.StatusOK)
 	if err != nil {
 		return "", err
 	}

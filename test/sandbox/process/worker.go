@@ -113,7 +113,8 @@ func (m *machine) validateJoin(ctx context.Context) error {
 	if err := errors.Join(m.write(discoveryFile, nil), m.write("/kubeadm.yaml", []byte(m.localize(text)))); err != nil {
 		return err
 	}
-	if err := m.kubeadm(ctx, set, "validate", nil, "config", "validate", "--config="+m.path("/kubeadm.yaml")); err != nil {
+	err = m.kubeadm(ctx, set, "validate", nil, "config", "validate", "--config="+m.path("/kubeadm.yaml"))
+	if err != nil {
 		return err
 	}
 	m.host.validated.Store(text, true)
@@ -192,12 +193,15 @@ func (m *machine) checkCluster(ctx context.Context, client kubernetes.Interface)
 	return err
 }
 
-func (m *machine) requestCertificate(ctx context.Context, client kubernetes.Interface, keyPEM []byte) (certificate []byte, err error) {
+func (m *machine) requestCertificate(
+	ctx context.Context, client kubernetes.Interface, keyPEM []byte,
+) (certificate []byte, err error) {
 	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
 	if err != nil {
 		return nil, err
 	}
-	request, err := cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + m.Name, Organization: []string{"system:nodes"}}, nil, nil)
+	request, err := cert.MakeCSR(key,
+		&pkix.Name{CommonName: "system:node:" + m.Name, Organization: []string{"system:nodes"}}, nil, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -47,20 +47,27 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{
 		Sandbox: sandboxtest.Start(t, sandboxtest.Options{Boot: sandbox.BootProcess}), t: t,
-		ca: certs.NewCA("kubernetes"), etcdCA: certs.NewCA("etcd"), proxyCA: certs.NewCA("proxy"), signer: certs.NewCA("sa"),
+		ca: certs.NewCA("kubernetes"), etcdCA: certs.NewCA("etcd"), proxyCA: certs.NewCA("proxy"),
+		signer: certs.NewCA("sa"),
 	}
 	w.call("POST", project+"/serviceAccounts", `{"accountId":"machine"}`)
 	w.call("POST", global+"networks", `{"name":"net","autoCreateSubnetworks":false}`)
-	w.call("POST", region+"subnetworks", `{"name":"sub",`+onNet+`,"ipCidrRange":"10.0.0.0/24","privateIpGoogleAccess":true,
+	w.call("POST", region+"subnetworks",
+		`{"name":"sub",`+onNet+`,"ipCidrRange":"10.0.0.0/24","privateIpGoogleAccess":true,
 		"secondaryIpRanges":[{"rangeName":"pods","ipCidrRange":"10.4.0.0/16"}]}`)
 	w.allow("inside", "10.0.0.0/24")
 	w.call("POST", zone+"instanceGroups", `{"name":"api",`+onNet+`}`)
-	w.call("POST", region+"healthChecks", `{"name":"api","type":"HTTPS","httpsHealthCheck":{"port":6443,"requestPath":"/readyz"}}`)
-	for name, more := range map[string]string{"external": "", "internal": `,` + inSub + `,"IPAddress":"` + internalBalancer + `"`} {
+	w.call("POST", region+"healthChecks",
+		`{"name":"api","type":"HTTPS","httpsHealthCheck":{"port":6443,"requestPath":"/readyz"}}`)
+	for name, more := range map[string]string{
+		"external": "", "internal": `,` + inSub + `,"IPAddress":"` + internalBalancer + `"`,
+	} {
 		common := fmt.Sprintf(`"name":%q,"loadBalancingScheme":%q`, name, strings.ToUpper(name))
-		w.call("POST", region+"backendServices", `{`+common+`,"protocol":"TCP","healthChecks":["regions/us-central1/healthChecks/api"],
+		w.call("POST", region+"backendServices",
+			`{`+common+`,"protocol":"TCP","healthChecks":["regions/us-central1/healthChecks/api"],
 			"backends":[{"group":"zones/us-central1-a/instanceGroups/api","balancingMode":"CONNECTION"}]}`)
-		w.call("POST", region+"forwardingRules", `{`+common+`,"ports":["6443"],"backendService":"regions/us-central1/backendServices/`+name+`"`+more+`}`)
+		w.call("POST", region+"forwardingRules",
+			`{`+common+`,"ports":["6443"],"backendService":"regions/us-central1/backendServices/`+name+`"`+more+`}`)
 	}
 	w.external = w.call("GET", region+"forwardingRules/external", "").IPAddress
 
@@ -126,7 +133,8 @@ func (w *world) json(value any) string {
 }
 
 func (w *world) allow(name string, ranges ...string) {
-	w.call("POST", global+"firewalls", `{"name":"`+name+`",`+onNet+`,"allowed":[{"IPProtocol":"tcp"}],"sourceRanges":`+w.json(ranges)+`}`)
+	w.call("POST", global+"firewalls",
+		`{"name":"`+name+`",`+onNet+`,"allowed":[{"IPProtocol":"tcp"}],"sourceRanges":`+w.json(ranges)+`}`)
 }
 
 func (w *world) allowHealthChecks() {
@@ -134,7 +142,8 @@ func (w *world) allowHealthChecks() {
 }
 
 func (w *world) grant(resource, role string) {
-	w.call("POST", resource+":setIamPolicy", `{"policy":{"bindings":[{"role":"roles/`+role+`","members":["serviceAccount:`+account+`"]}]}}`)
+	w.call("POST", resource+":setIamPolicy",
+		`{"policy":{"bindings":[{"role":"roles/`+role+`","members":["serviceAccount:`+account+`"]}]}}`)
 }
 
 func (w *world) secret(data []byte, granted bool) (version string) {
@@ -154,7 +163,8 @@ func (w *world) create(name string, m metadata) {
 	for key, value := range m {
 		items = append(items, item{key, value})
 	}
-	disks := `{"boot":true,"autoDelete":true,"initializeParams":{"sourceImage":"projects/debian-cloud/global/images/family/debian-12"}}`
+	disks := `{"boot":true,"autoDelete":true,
+		"initializeParams":{"sourceImage":"projects/debian-cloud/global/images/family/debian-12"}}`
 	controlPlane := m["file-encryption"] != ""
 	if controlPlane {
 		if w.try("GET", zone+"disks/etcd-"+name, "").Error != nil {
@@ -162,13 +172,15 @@ func (w *world) create(name string, m metadata) {
 		}
 		disks += `,{"deviceName":"etcd","source":"zones/us-central1-a/disks/etcd-` + name + `"}`
 	}
-	w.call("POST", zone+"instances", `{"name":"`+name+`","machineType":"zones/us-central1-a/machineTypes/e2-medium","disks":[`+disks+`],
+	w.call("POST", zone+"instances",
+		`{"name":"`+name+`","machineType":"zones/us-central1-a/machineTypes/e2-medium","disks":[`+disks+`],
 		"canIpForward":true,"tags":{"items":["node"]},"metadata":{"items":`+w.json(items)+`},
 		"networkInterfaces":[{`+inSub+`,"networkIP":"`+addressOf(name)+`",
 			"aliasIpRanges":[{"ipCidrRange":"10.4.`+name[1:]+`.0/24","subnetworkRangeName":"pods"}]}],
 		"serviceAccounts":[{"email":"`+account+`","scopes":["https://www.googleapis.com/auth/cloud-platform"]}]}`)
 	if controlPlane {
-		w.call("POST", zone+"instanceGroups/api/addInstances", `{"instances":[{"instance":"zones/us-central1-a/instances/`+name+`"}]}`)
+		w.call("POST", zone+"instanceGroups/api/addInstances",
+			`{"instances":[{"instance":"zones/us-central1-a/instances/`+name+`"}]}`)
 	}
 }
 
@@ -176,7 +188,8 @@ func (w *world) ask(name, request, answer string) {
 	w.t.Helper()
 	w.serial++
 	m := w.call("GET", zone+"instances/"+name, "").Metadata
-	m.Items = append(slices.DeleteFunc(m.Items, func(i item) bool { return i.Key == "slipway-request" }), item{"slipway-request", fmt.Sprint(w.serial, " ", request)})
+	m.Items = append(slices.DeleteFunc(m.Items, func(i item) bool { return i.Key == "slipway-request" }),
+		item{"slipway-request", fmt.Sprint(w.serial, " ", request)})
 	w.call("POST", zone+"instances/"+name+"/setMetadata", w.json(m))
 	w.await(w.attribute(name, "answer"), fmt.Sprint("^", w.serial, " ", answer))
 }

@@ -91,15 +91,20 @@ func (c *Cluster) writeCredentials() error {
 	ca := certs.NewCA("kubernetes")
 	server, admin := ca.Issue("kube-apiserver", "", c.site.Address), ca.Issue("admin", "system:masters")
 	for name, data := range map[string][]byte{
-		"ca.crt": ca.Cert, "ca.key": ca.Key, "server.crt": server.Cert, "server.key": server.Key, "sa.key": certs.NewCA("sa").Key,
+		"ca.crt": ca.Cert, "ca.key": ca.Key, "server.crt": server.Cert, "server.key": server.Key,
+		"sa.key": certs.NewCA("sa").Key,
 	} {
 		if err := os.WriteFile(filepath.Join(c.dir, name), data, 0o600); err != nil {
 			return err
 		}
 	}
 	err := clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: "https://" + c.site.Address + ":6443", CertificateAuthorityData: ca.Cert}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			"test": {Server: "https://" + c.site.Address + ":6443", CertificateAuthorityData: ca.Cert},
+		},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{
+			"admin": {ClientCertificateData: admin.Cert, ClientKeyData: admin.Key},
+		},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "admin"}},
 		CurrentContext: "test",
 	}, c.Kubeconfig)
@@ -119,10 +124,13 @@ func (c *Cluster) start() error {
 		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	// The advertised address is only written into the Endpoints of the Service "kubernetes", and may not be loopback.
-	c.run("kube-apiserver", "--etcd-servers="+etcd, "--bind-address="+c.site.Address, "--advertise-address=192.0.2.1", c.site.EgressFlag,
+	c.run("kube-apiserver", "--etcd-servers="+etcd, "--bind-address="+c.site.Address, "--advertise-address=192.0.2.1",
+		c.site.EgressFlag,
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
-		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
-		"--service-cluster-ip-range=10.96.0.0/16", "--authorization-mode=Node,RBAC", "--allow-privileged", "--enable-bootstrap-token-auth")
+		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=sa.key",
+		"--service-account-signing-key-file=sa.key",
+		"--service-cluster-ip-range=10.96.0.0/16", "--authorization-mode=Node,RBAC", "--allow-privileged",
+		"--enable-bootstrap-token-auth")
 	if err := c.await("/readyz"); err != nil {
 		return err
 	}
@@ -133,12 +141,15 @@ func (c *Cluster) start() error {
 }
 
 func (c *Cluster) run(name string, args ...string) {
-	command := program.Command{Path: c.tools.Path(name), Args: args, Env: c.site.Env, Log: filepath.Join(c.dir, name+".log")}
+	command := program.Command{
+		Path: c.tools.Path(name), Args: args, Env: c.site.Env, Log: filepath.Join(c.dir, name+".log"),
+	}
 	c.running.Go(func() { c.stop(command.Run(c.ctx)) })
 }
 
 func (c *Cluster) runClient(name string, args ...string) {
-	c.run(name, append(args, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000")...)
+	c.run(name, append(args, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=500", "--kube-api-burst=1000")...)
 }
 
 func (c *Cluster) await(path string) error {

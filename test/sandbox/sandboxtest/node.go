@@ -19,7 +19,10 @@ func WithNode(c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	node := hollow.Node{Client: client, Name: "node-1", Address: "192.0.2.2", Version: version.GitVersion, MaxPods: 4000, Spec: corev1.NodeSpec{PodCIDR: "10.64.0.0/20"}}
+	node := hollow.Node{
+		Client: client, Name: "node-1", Address: "192.0.2.2", Version: version.GitVersion, MaxPods: 4000,
+		Spec: corev1.NodeSpec{PodCIDR: "10.64.0.0/20"},
+	}
 	if err := node.Register(c.ctx); err != nil {
 		return err
 	}

@@ -30,7 +30,8 @@ func TestPodsRunOnceTheirImagesAndVolumesExist(t *testing.T) {
 	pods := core.Pods("default")
 	create := func(name, image string, volumes ...corev1.Volume) {
 		spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: image}}, Volumes: volumes}
-		_, err := pods.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{})
+		_, err := pods.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec},
+			metav1.CreateOptions{})
 		must(err)
 	}
 	await := func(name, want string) {
@@ -52,12 +53,15 @@ func TestPodsRunOnceTheirImagesAndVolumesExist(t *testing.T) {
 
 	create("plain", "web")
 	create("broken", "web:missing")
-	create("mounts", "web", corev1.Volume{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "late"}}})
+	create("mounts", "web", corev1.Volume{
+		Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "late"}},
+	})
 	await("plain", "Running")
 	await("broken", "ImagePullBackOff")
 	await("mounts", "ContainerCreating")
 
-	_, err = core.Secrets("default").Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "late"}}, metav1.CreateOptions{})
+	_, err = core.Secrets("default").
+		Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "late"}}, metav1.CreateOptions{})
 	must(err)
 	await("mounts", "Running")
 

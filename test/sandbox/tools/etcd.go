@@ -23,7 +23,8 @@ func main() { etcdmain.Main(os.Args) }
 
 func buildEtcd(ctx context.Context, dir string, progress io.Writer) error {
 	_, _ = fmt.Fprintf(progress, "Building etcd %s, which takes a few minutes\n", etcdVersion)
-	return goBuild(ctx, dir, etcdMain, "go.etcd.io/etcd/server/v3/etcdmain@v"+etcdVersion, "-o", filepath.Join(dir, "etcd"), ".")
+	return goBuild(ctx, dir, etcdMain, "go.etcd.io/etcd/server/v3/etcdmain@v"+etcdVersion, "-o",
+		filepath.Join(dir, "etcd"), ".")
 }
 
 var etcdTools = []string{"etcdctl", "etcdutl"}

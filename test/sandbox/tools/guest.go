@@ -33,7 +33,8 @@ var (
 	standInMain string
 
 	// Only these plugins are built. The others import the clients of several clouds, which take minutes to compile.
-	coreDNSPlugins = strings.Fields("cache errors forward health hosts kubernetes loadbalance log loop metrics ready reload rewrite")
+	coreDNSPlugins = strings.Fields(
+		"cache errors forward health hosts kubernetes loadbalance log loop metrics ready reload rewrite")
 )
 
 // Guest is what machines of one Kubernetes version boot from. Each field is a folder.
@@ -67,12 +68,14 @@ func LookupGuest(version string) (Guest, error) {
 		return Guest{}, err
 	}
 	if !holds(f.debian, []string{"root"}) || !holds(f.preloaded, []string{"images"}) {
-		return Guest{}, fmt.Errorf("the guest for Kubernetes %s is not in %s: run `slipway-sandbox tools --boot machine --kubernetes-version %s`",
+		return Guest{}, fmt.Errorf("the guest for Kubernetes %s is not in %s: "+
+			"run `slipway-sandbox tools --boot machine --kubernetes-version %s`",
 			version, filepath.Dir(f.debian), version)
 	}
 	return Guest{
 		Bare: filepath.Join(f.debian, "bare"), Root: filepath.Join(f.debian, "root"),
-		Programs: filepath.Join(f.preloaded, "programs"), Images: filepath.Join(f.preloaded, "images"), Releases: filepath.Join(f.preloaded, "releases"),
+		Programs: filepath.Join(f.preloaded, "programs"), Images: filepath.Join(f.preloaded, "images"),
+		Releases: filepath.Join(f.preloaded, "releases"),
 	}, nil
 }
 
@@ -84,7 +87,8 @@ func InstallGuest(ctx context.Context, version string, progress io.Writer) error
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return errors.New("building the guest needs root on Linux")
 	}
-	if err := errors.Join(Install(ctx, version, progress), Install(ctx, DefaultKubernetesVersion, progress)); err != nil {
+	err := errors.Join(Install(ctx, version, progress), Install(ctx, DefaultKubernetesVersion, progress))
+	if err != nil {
 		return err
 	}
 	f, version, err := locateGuest(version)
@@ -96,10 +100,19 @@ func InstallGuest(ctx context.Context, version string, progress io.Writer) error
 		produce          func(dir string) error
 	}{
 		{"Debian 12", f.debian, "root", func(dir string) error { return buildDebian(ctx, dir) }},
-		{"containerd " + containerdVersion, f.containerd, "containerd", func(dir string) error { return buildContainerd(ctx, dir) }},
+		{
+			"containerd " + containerdVersion, f.containerd, "containerd",
+			func(dir string) error { return buildContainerd(ctx, dir) },
+		},
 		{"CoreDNS " + coreDNSVersion, f.coreDNS, "coredns", func(dir string) error { return buildCoreDNS(ctx, dir) }},
-		{"metrics-server " + metricsVersion, f.metrics, "metrics-server", func(dir string) error { return buildMetricsServer(ctx, dir) }},
-		{"the images of Kubernetes " + version, f.preloaded, "images", func(dir string) error { return preload(ctx, f, version, dir) }},
+		{
+			"metrics-server " + metricsVersion, f.metrics, "metrics-server",
+			func(dir string) error { return buildMetricsServer(ctx, dir) },
+		},
+		{
+			"the images of Kubernetes " + version, f.preloaded, "images",
+			func(dir string) error { return preload(ctx, f, version, dir) },
+		},
 	} {
 		err := fill(ctx, part.dir, []string{part.holds}, func(dir string) error {
 			_, _ = fmt.Fprintln(progress, "Building", part.what)
@@ -121,7 +134,8 @@ func buildDebian(ctx context.Context, dir string) error {
 
 func buildContainerd(ctx context.Context, dir string) error {
 	const module = "github.com/containerd/containerd/v2"
-	return goBuild(ctx, dir, "", module+"@v"+containerdVersion, "-tags=no_btrfs,no_devmapper,no_zfs,no_tracing", "-o", dir+"/",
+	return goBuild(ctx, dir, "", module+"@v"+containerdVersion, "-tags=no_btrfs,no_devmapper,no_zfs,no_tracing",
+		"-o", dir+"/",
 		module+"/cmd/containerd", module+"/cmd/containerd-shim-runc-v2", module+"/cmd/ctr")
 }
 
@@ -144,14 +158,16 @@ func buildMetricsServer(ctx context.Context, dir string) error {
 // goBuild builds static programs in a module of their own, which keeps their dependencies out of ours.
 func goBuild(ctx context.Context, dir, main, require string, args ...string) error {
 	module := filepath.Join(dir, "module")
-	if err := errors.Join(os.Mkdir(module, 0o755), os.WriteFile(filepath.Join(module, "main.go"), []byte(main), 0o644)); err != nil {
+	err := errors.Join(os.Mkdir(module, 0o755), os.WriteFile(filepath.Join(module, "main.go"), []byte(main), 0o644))
+	if err != nil {
 		return err
 	}
 	steps := [][]string{{"mod", "init", "program"}}
 	if require != "" {
 		steps = append(steps, []string{"get", require})
 	}
-	for _, step := range append(steps, append([]string{"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w"}, args...)) {
+	for _, step := range append(steps,
+		append([]string{"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w"}, args...)) {
 		cmd := exec.CommandContext(ctx, "go", step...)
 		cmd.Dir = module
 		cmd.Env = append(os.Environ(), "GOWORK=off", "GOOS=", "GOARCH=", "CGO_ENABLED=0")
@@ -192,7 +208,8 @@ func preload(ctx context.Context, f guestFolders, version, dir string) error {
 // runIsolated runs a script in namespaces of its own, so that its mounts and processes end with it.
 func runIsolated(ctx context.Context, dir, script string, args ...string) error {
 	cmd := exec.CommandContext(ctx, "unshare",
-		append([]string{"--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "bash", "-c", script, "build"}, args...)...)
+		append([]string{"--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "bash", "-c", script, "build"},
+			args...)...)
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out[max(0, len(out)-2000):])

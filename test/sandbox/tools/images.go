@@ -43,8 +43,10 @@ mkdir -p bin etc usr/sbin
 mkdir -m 1777 tmp
 cp "$debian/root/bin/busybox" bin
 for applet in $(chroot "$debian/root" busybox --list); do [[ -e bin/$applet ]] || ln -s busybox "bin/$applet"; done
-libraries=$(chroot "$debian/root" sh -c 'ldd /bin/busybox /usr/sbin/xtables-nft-multi /usr/lib/*/xtables/*.so' | awk '/^\t.*\// { print $(NF-1) }' | sort -u)
-chroot "$debian/root" sh -c 'tar -ch --hard-dereference "$@" /usr/sbin/xtables-nft-multi /usr/lib/*/xtables' - $libraries | tar -x
+libraries=$(chroot "$debian/root" sh -c 'ldd /bin/busybox /usr/sbin/xtables-nft-multi /usr/lib/*/xtables/*.so' |
+  awk '/^\t.*\// { print $(NF-1) }' | sort -u)
+chroot "$debian/root" \
+  sh -c 'tar -ch --hard-dereference "$@" /usr/sbin/xtables-nft-multi /usr/lib/*/xtables' - $libraries | tar -x
 for program in ip{,6}tables{,-save,-restore}; do ln -s xtables-nft-multi "usr/sbin/$program"; done
 tar -cf ../base.layer .
 `
@@ -59,7 +61,9 @@ type image struct {
 // writeBase leaves the base layer and kube-proxy's wrapper in work.
 func writeBase(ctx context.Context, f guestFolders, work string) error {
 	base := filepath.Join(work, "base")
-	if err := errors.Join(os.Mkdir(base, 0o755), os.WriteFile(filepath.Join(work, "wrapper"), []byte(kubeProxyWrapper), 0o644)); err != nil {
+	err := errors.Join(os.Mkdir(base, 0o755),
+		os.WriteFile(filepath.Join(work, "wrapper"), []byte(kubeProxyWrapper), 0o644))
+	if err != nil {
 		return err
 	}
 	return runIsolated(ctx, base, baseScript, f.debian)
@@ -72,19 +76,26 @@ func writeImages(ctx context.Context, f guestFolders, version, work string) erro
 	if err != nil {
 		return err
 	}
-	listed, err := exec.CommandContext(ctx, set.Path("kubeadm"), "config", "images", "list", "--kubernetes-version", "v"+version).Output()
+	listed, err := exec.CommandContext(ctx, set.Path("kubeadm"), "config", "images", "list", "--kubernetes-version",
+		"v"+version).Output()
 	if err != nil {
 		return fmt.Errorf("kubeadm config images list: %w", err)
 	}
 	only := func(at, from string) image { return image{programs: map[string]string{at: from}, entrypoint: at} }
 	standIn := filepath.Join(work, "standin")
 	images := map[string]image{
-		"busybox":                  {},
-		"pause":                    {programs: map[string]string{"/pause": standIn}, entrypoint: "/pause", noBase: true},
+		"busybox": {},
+		"pause": {
+			programs: map[string]string{"/pause": standIn}, entrypoint: "/pause", noBase: true,
+		},
 		"coredns":                  only("/coredns", filepath.Join(f.coreDNS, "coredns")),
 		"metrics-server":           only("/metrics-server", filepath.Join(f.metrics, "metrics-server")),
 		"cloud-controller-manager": only("/cloud-controller-manager", standIn),
-		"kube-proxy":               {programs: map[string]string{"/usr/local/bin/kube-proxy": wrapper, "/usr/libexec/kube-proxy": set.Path("kube-proxy")}},
+		"kube-proxy": {
+			programs: map[string]string{
+				"/usr/local/bin/kube-proxy": wrapper, "/usr/libexec/kube-proxy": set.Path("kube-proxy"),
+			},
+		},
 	}
 	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		images[program] = only("/usr/local/bin/"+program, set.Path(program))
@@ -111,7 +122,9 @@ func writeImages(ctx context.Context, f guestFolders, version, work string) erro
 		if !ok {
 			return fmt.Errorf("kubeadm wants the image %s, which the sandbox cannot build", reference)
 		}
-		if err := errors.Join(ctx.Err(), content.write(tag, base+".layer", filepath.Join(work, fmt.Sprint(version, "-", i)))); err != nil {
+		err = errors.Join(ctx.Err(),
+			content.write(tag, base+".layer", filepath.Join(work, fmt.Sprint(version, "-", i))))
+		if err != nil {
 			return fmt.Errorf("%s: %w", reference, err)
 		}
 	}
@@ -123,7 +136,8 @@ func (i image) write(tag name.Tag, base, stem string) error {
 	if i.entrypoint != "" {
 		config.Entrypoint, config.Cmd = []string{i.entrypoint}, nil
 	}
-	built, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	built, err := mutate.ConfigFile(empty.Image,
+		&v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,10 @@ import (
 const DefaultKubernetesVersion = "1.34.3"
 
 var (
-	kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubeadm", "kubelet", "kubectl"}
-	versionPattern     = regexp.MustCompile(`^1\.\d+\.\d+$`)
+	kubernetesPrograms = []string{
+		"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubeadm", "kubelet", "kubectl",
+	}
+	versionPattern = regexp.MustCompile(`^1\.\d+\.\d+$`)
 )
 
 // Set is the installed programs of one Kubernetes version, with etcd.
@@ -46,8 +48,10 @@ func Lookup(version string) (Set, error) {
 	if err != nil {
 		return Set{}, err
 	}
-	if !holds(set.kubernetes, kubernetesPrograms) || !holds(set.etcd, []string{"etcd"}) || !holds(set.etcdTools, etcdTools) {
-		return Set{}, fmt.Errorf("the programs of Kubernetes %s are not in %s: run `slipway-sandbox tools --kubernetes-version %s`",
+	if !holds(set.kubernetes, kubernetesPrograms) ||
+		!holds(set.etcd, []string{"etcd"}) || !holds(set.etcdTools, etcdTools) {
+		return Set{}, fmt.Errorf(
+			"the programs of Kubernetes %s are not in %s: run `slipway-sandbox tools --kubernetes-version %s`",
 			version, filepath.Dir(set.etcd), version)
 	}
 	return set, nil
@@ -110,14 +114,16 @@ func CacheDir() (string, error) {
 func locate(version string) (set Set, bare string, err error) {
 	bare = strings.TrimPrefix(version, "v")
 	if !versionPattern.MatchString(bare) {
-		return Set{}, "", fmt.Errorf("%q is not a Kubernetes version: write it like %s", version, DefaultKubernetesVersion)
+		return Set{}, "", fmt.Errorf("%q is not a Kubernetes version: write it like %s", version,
+			DefaultKubernetesVersion)
 	}
 	cache, err := CacheDir()
 	if err != nil {
 		return Set{}, "", err
 	}
 	return Set{
-		filepath.Join(cache, "kubernetes-"+bare), filepath.Join(cache, "etcd-"+etcdVersion), filepath.Join(cache, "etcd-tools-"+etcdVersion),
+		filepath.Join(cache, "kubernetes-"+bare), filepath.Join(cache, "etcd-"+etcdVersion),
+		filepath.Join(cache, "etcd-tools-"+etcdVersion),
 	}, bare, nil
 }
 

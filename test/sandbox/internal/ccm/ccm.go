@@ -72,7 +72,8 @@ func Run(ctx context.Context, c *cloud.Cloud, admin *rest.Config, say func(strin
 }
 
 func (c *controller) pass(ctx context.Context) error {
-	pods, err := c.admin.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running", ResourceVersion: "0"})
+	pods, err := c.admin.CoreV1().Pods(namespace).
+		List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running", ResourceVersion: "0"})
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,8 @@ func (c *controller) pass(ctx context.Context) error {
 	err = fmt.Errorf("no pod of the DaemonSet %s/%s is running", namespace, daemonSet)
 	for i := range pods.Items {
 		pod := &pods.Items[i]
-		if owner := metav1.GetControllerOf(pod); owner == nil || owner.Kind != "DaemonSet" || owner.Name != daemonSet || pod.DeletionTimestamp != nil {
+		owner := metav1.GetControllerOf(pod)
+		if owner == nil || owner.Kind != "DaemonSet" || owner.Name != daemonSet || pod.DeletionTimestamp != nil {
 			continue
 		}
 		var s settings
@@ -119,7 +121,8 @@ func (c *controller) logIn(ctx context.Context, pod *corev1.Pod, s settings) err
 		accounts := reader.CoreV1().ServiceAccounts(namespace)
 		_, err := accounts.Get(ctx, account, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			_, err = accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account}}, metav1.CreateOptions{})
+			_, err = accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account}},
+				metav1.CreateOptions{})
 		}
 		if err != nil {
 			return err
@@ -132,8 +135,11 @@ func (c *controller) logIn(ctx context.Context, pod *corev1.Pod, s settings) err
 	return nil
 }
 
-func (c *controller) clientFor(ctx context.Context, asker kubernetes.Interface, account string) (kubernetes.Interface, error) {
-	token, err := asker.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+func (c *controller) clientFor(
+	ctx context.Context, asker kubernetes.Interface, account string,
+) (kubernetes.Interface, error) {
+	token, err := asker.CoreV1().ServiceAccounts(namespace).
+		CreateToken(ctx, account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +152,8 @@ func takeLease(ctx context.Context, client kubernetes.Interface, holder string) 
 	leases := client.CoordinationV1().Leases(namespace)
 	lease, err := leases.Get(ctx, daemonSet, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		lease, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: daemonSet}}, metav1.CreateOptions{})
+		lease, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: daemonSet}},
+			metav1.CreateOptions{})
 	}
 	if err != nil {
 		return err

@@ -32,9 +32,11 @@ func (c *controller) syncNodes(ctx context.Context, s settings, nodes []corev1.N
 		if instance, ok := s.instances[node.Name]; ok {
 			err = c.initialize(ctx, s, node, instance)
 		} else if !c.exists(s.self.Project, node.Name) {
-			err = c.login.writer.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
+			err = c.login.writer.CoreV1().Nodes().
+				Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 		} else if node.Spec.ProviderID == "" {
-			err = fmt.Errorf("node %s is not in the zone %s: the cloud config needs multizone = true", node.Name, s.self.Zone)
+			err = fmt.Errorf("node %s is not in the zone %s: the cloud config needs multizone = true",
+				node.Name, s.self.Zone)
 		}
 		if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			errs = append(errs, err)
@@ -45,14 +47,19 @@ func (c *controller) syncNodes(ctx context.Context, s settings, nodes []corev1.N
 
 // exists asks the cloud again, since the machine may have been made after the settings were read.
 func (c *controller) exists(project, name string) bool {
-	return slices.ContainsFunc(c.cloud.Instances(), func(i cloud.Instance) bool { return i.Project == project && i.Name == name })
+	return slices.ContainsFunc(c.cloud.Instances(), func(i cloud.Instance) bool {
+		return i.Project == project && i.Name == name
+	})
 }
 
-func (c *controller) initialize(ctx context.Context, s settings, node *corev1.Node, instance cloud.Instance) (err error) {
+func (c *controller) initialize(
+	ctx context.Context, s settings, node *corev1.Node, instance cloud.Instance,
+) (err error) {
 	client := c.login.writer.CoreV1().Nodes()
 	addresses := []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: instance.InternalIP.String()}}
 	if instance.ExternalIP.IsValid() {
-		addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: instance.ExternalIP.String()})
+		addresses = append(addresses,
+			corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: instance.ExternalIP.String()})
 	}
 	addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: instance.Name})
 	node = node.DeepCopy()
@@ -61,17 +68,21 @@ func (c *controller) initialize(ctx context.Context, s settings, node *corev1.No
 		if err != nil {
 			return err
 		}
-		if node, err = client.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
+		node, err = client.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		if err != nil {
 			return err
 		}
 	}
 	changed := false
-	if i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == UninitializedTaint }); i >= 0 {
+	i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == UninitializedTaint })
+	if i >= 0 {
 		changed = true
 		node.Spec.Taints = slices.Delete(node.Spec.Taints, i, i+1)
-		node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, fmt.Sprintf("gce://%s/%s/%s", instance.Project, instance.Zone, instance.Name))
+		node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID,
+			fmt.Sprintf("gce://%s/%s/%s", instance.Project, instance.Zone, instance.Name))
 		labels := map[string]string{
-			corev1.LabelTopologyZone: instance.Zone, corev1.LabelTopologyRegion: regionOf(instance.Zone), corev1.LabelInstanceTypeStable: instance.MachineType,
+			corev1.LabelTopologyZone: instance.Zone, corev1.LabelTopologyRegion: regionOf(instance.Zone),
+			corev1.LabelInstanceTypeStable: instance.MachineType,
 		}
 		maps.Copy(labels, node.Labels)
 		node.Labels = labels
@@ -83,7 +94,8 @@ func (c *controller) initialize(ctx context.Context, s settings, node *corev1.No
 		case node.Spec.PodCIDR == "":
 			changed, node.Spec.PodCIDR, node.Spec.PodCIDRs = true, alias, []string{alias}
 		case node.Spec.PodCIDR != alias:
-			err = fmt.Errorf("node %s has the pod range %s, which cannot change, but its instance has %s", node.Name, node.Spec.PodCIDR, alias)
+			err = fmt.Errorf("node %s has the pod range %s, which cannot change, but its instance has %s", node.Name,
+				node.Spec.PodCIDR, alias)
 		}
 	}
 	if changed {
@@ -114,14 +126,17 @@ func (c *controller) syncRoutes(ctx context.Context, s settings, nodes []corev1.
 		instance, exists := s.instances[node.Name]
 		if block, err := netip.ParsePrefix(node.Spec.PodCIDR); err == nil && exists {
 			wanted[block] = cloud.Route{
-				Name: prefix + string(node.UID), Network: s.self.Network, Description: routeDescription, Destination: block, Priority: 1000,
-				NextHopInstance: fmt.Sprintf("projects/%s/zones/%s/instances/%s", instance.Project, instance.Zone, instance.Name),
+				Name: prefix + string(node.UID), Network: s.self.Network, Description: routeDescription,
+				Destination: block, Priority: 1000,
+				NextHopInstance: fmt.Sprintf("projects/%s/zones/%s/instances/%s", instance.Project, instance.Zone,
+					instance.Name),
 			}
 		}
 	}
 	var errs []error
 	for _, route := range c.cloud.Routes() {
-		if route.Network != s.self.Network || route.Description != routeDescription || !strings.HasPrefix(route.Name, prefix) || !pods.Overlaps(route.Destination) {
+		if route.Network != s.self.Network || route.Description != routeDescription ||
+			!strings.HasPrefix(route.Name, prefix) || !pods.Overlaps(route.Destination) {
 			continue
 		}
 		if wanted[route.Destination].NextHopInstance == route.NextHopInstance {
@@ -149,13 +164,16 @@ func (c *controller) syncRoutes(ctx context.Context, s settings, nodes []corev1.
 // reportRoute sets the condition NetworkUnavailable, which a node lacks until its route has been tried.
 func (c *controller) reportRoute(ctx context.Context, node corev1.Node, routed bool) error {
 	want := corev1.NodeCondition{
-		Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue, Reason: "NoRouteCreated", Message: "the route could not be made",
+		Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue, Reason: "NoRouteCreated",
+		Message:            "the route could not be made",
 		LastTransitionTime: metav1.Now(),
 	}
 	if routed {
 		want.Status, want.Reason, want.Message = corev1.ConditionFalse, "RouteCreated", "the route is made"
 	}
-	if slices.ContainsFunc(node.Status.Conditions, func(has corev1.NodeCondition) bool { return has.Type == want.Type && has.Status == want.Status }) {
+	if slices.ContainsFunc(node.Status.Conditions, func(has corev1.NodeCondition) bool {
+		return has.Type == want.Type && has.Status == want.Status
+	}) {
 		return nil
 	}
 	patch, err := json.Marshal(map[string]map[string][]corev1.NodeCondition{"status": {"conditions": {want}}})

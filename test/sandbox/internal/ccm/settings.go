@@ -42,7 +42,9 @@ func (v values) on(key string, otherwise bool) bool {
 
 func (c *controller) readSettings(ctx context.Context, pod *corev1.Pod) (settings, error) {
 	container := pod.Spec.Containers[0]
-	s := settings{flags: parseFlags(slices.Concat(container.Command, container.Args)), instances: map[string]cloud.Instance{}}
+	s := settings{
+		flags: parseFlags(slices.Concat(container.Command, container.Args)), instances: map[string]cloud.Instance{},
+	}
 	if s.flags.get("cloud-provider") != "gce" {
 		return s, errors.New("the pod needs --cloud-provider=gce")
 	}
@@ -63,17 +65,21 @@ func (c *controller) readSettings(ctx context.Context, pod *corev1.Pod) (setting
 	if err != nil {
 		return s, fmt.Errorf("cloud config: %w", err)
 	}
-	all := slices.DeleteFunc(c.cloud.Instances(), func(i cloud.Instance) bool { return i.Project != conf.get("project-id") })
+	all := slices.DeleteFunc(c.cloud.Instances(), func(i cloud.Instance) bool {
+		return i.Project != conf.get("project-id")
+	})
 	self := slices.IndexFunc(all, func(i cloud.Instance) bool { return i.Name == pod.Spec.NodeName && i.Running })
 	if self < 0 {
-		return s, fmt.Errorf("the pod's node %s is no running instance of project-id %q", pod.Spec.NodeName, conf.get("project-id"))
+		return s, fmt.Errorf("the pod's node %s is no running instance of project-id %q", pod.Spec.NodeName,
+			conf.get("project-id"))
 	}
 	s.self = all[self]
 	if err := c.checkFit(conf, s.self, all); err != nil {
 		return s, fmt.Errorf("cloud config: %w", err)
 	}
 	if !c.cloud.Permits(s.self, "compute.instances.get") {
-		return s, fmt.Errorf("the account %q of %s lacks compute.instances.get, or a scope for it", s.self.ServiceAccount, s.self.Name)
+		return s, fmt.Errorf("the account %q of %s lacks compute.instances.get, or a scope for it",
+			s.self.ServiceAccount, s.self.Name)
 	}
 	wide := conf.on("multizone", false) || conf.on("regional", false)
 	for _, instance := range all {
@@ -90,12 +96,14 @@ func (c *controller) checkFit(conf values, self cloud.Instance, all []cloud.Inst
 			return fmt.Errorf("%s is %q, but %s is on %s", key, conf.get(key), self.Name, want)
 		}
 	}
-	if project := cmp.Or(conf.get("network-project-id"), self.Project); !strings.HasPrefix(self.Network, "projects/"+project+"/") {
+	project := cmp.Or(conf.get("network-project-id"), self.Project)
+	if !strings.HasPrefix(self.Network, "projects/"+project+"/") {
 		return fmt.Errorf("network-project-id is %q, but %s is on %s", project, self.Name, self.Network)
 	}
-	if name := conf.get("secondary-range-name"); name != "" && !slices.ContainsFunc(c.cloud.Subnetworks(), func(s cloud.Subnetwork) bool {
-		return s.Path == self.Subnetwork && s.SecondaryRanges[name].IsValid()
-	}) {
+	if name := conf.get("secondary-range-name"); name != "" &&
+		!slices.ContainsFunc(c.cloud.Subnetworks(), func(s cloud.Subnetwork) bool {
+			return s.Path == self.Subnetwork && s.SecondaryRanges[name].IsValid()
+		}) {
 		return fmt.Errorf("secondary-range-name %q is no range of %s", name, self.Subnetwork)
 	}
 	// A pool may have no machines yet, so a tag that a firewall rule targets counts too.
@@ -120,7 +128,9 @@ func (c *controller) checkFit(conf values, self cloud.Instance, all []cloud.Inst
 func (c *controller) mountedFile(ctx context.Context, pod *corev1.Pod, file string) (string, error) {
 	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
 		rest, inside := strings.CutPrefix(file+"/", path.Clean(mount.MountPath)+"/")
-		i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.ConfigMap != nil })
+		i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.Name == mount.Name && v.ConfigMap != nil
+		})
 		if !inside || i < 0 {
 			continue
 		}
@@ -132,7 +142,8 @@ func (c *controller) mountedFile(ctx context.Context, pod *corev1.Pod, file stri
 			}
 			key = source.Items[item].Key
 		}
-		configMap, err := c.admin.CoreV1().ConfigMaps(pod.Namespace).Get(ctx, source.Name, metav1.GetOptions{ResourceVersion: "0"})
+		configMap, err := c.admin.CoreV1().ConfigMaps(pod.Namespace).
+			Get(ctx, source.Name, metav1.GetOptions{ResourceVersion: "0"})
 		if err != nil {
 			return "", err
 		}

@@ -24,7 +24,9 @@ type Pair struct {
 
 // NewCA returns a self-signed authority.
 func NewCA(name string) *Pair {
-	return sign(&x509.Certificate{Subject: pkix.Name{CommonName: name}, IsCA: true, KeyUsage: x509.KeyUsageCertSign}, nil)
+	return sign(&x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, IsCA: true, KeyUsage: x509.KeyUsageCertSign,
+	}, nil)
 }
 
 // LoadCA returns an authority that someone else made.
@@ -62,11 +64,13 @@ func sign(template *x509.Certificate, ca *Pair) *Pair {
 	}
 	der := must(x509.CreateCertificate(rand.Reader, template, ca.cert, key.Public(), ca.key))
 	return &Pair{
-		Cert:   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
-		Key:    pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: must(x509.MarshalECPrivateKey(key))}),
-		Public: pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(key.Public()))}),
-		cert:   must(x509.ParseCertificate(der)),
-		key:    key,
+		Cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
+		Key:  pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: must(x509.MarshalECPrivateKey(key))}),
+		Public: pem.EncodeToMemory(&pem.Block{
+			Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(key.Public())),
+		}),
+		cert: must(x509.ParseCertificate(der)),
+		key:  key,
 	}
 }
 

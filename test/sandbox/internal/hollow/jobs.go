@@ -31,7 +31,9 @@ func finish(pod *corev1.Pod) bool {
 	code, badCode := strconv.ParseUint(cmp.Or(pod.Annotations[exitCodeAnnotation], "0"), 10, 8)
 	ended := corev1.ContainerStateTerminated{ExitCode: int32(code), Reason: "Error"}
 	if err = cmp.Or(err, badCode); err != nil {
-		ended = corev1.ContainerStateTerminated{ExitCode: 128, Reason: "StartError", Message: "a sandbox annotation is wrong: " + err.Error()}
+		ended = corev1.ContainerStateTerminated{
+			ExitCode: 128, Reason: "StartError", Message: "a sandbox annotation is wrong: " + err.Error(),
+		}
 	} else if time.Since(pod.Status.StartTime.Time) < run {
 		return false
 	}
@@ -40,7 +42,9 @@ func finish(pod *corev1.Pod) bool {
 		ended, phase = completed, corev1.PodSucceeded
 	}
 	report(pod, phase, func(c corev1.Container) corev1.ContainerState {
-		if slices.ContainsFunc(pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.Name }) {
+		if slices.ContainsFunc(pod.Spec.InitContainers, func(init corev1.Container) bool {
+			return init.Name == c.Name
+		}) {
 			return corev1.ContainerState{Terminated: &completed}
 		}
 		return corev1.ContainerState{Terminated: &ended}

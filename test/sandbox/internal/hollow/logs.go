@@ -21,7 +21,8 @@ import (
 func ServeLogs(ctx context.Context, address string, client kubernetes.Interface) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", func(w http.ResponseWriter, r *http.Request) {
-		pod, err := client.CoreV1().Pods(r.PathValue("namespace")).Get(r.Context(), r.PathValue("pod"), metav1.GetOptions{})
+		pod, err := client.CoreV1().Pods(r.PathValue("namespace")).
+			Get(r.Context(), r.PathValue("pod"), metav1.GetOptions{})
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusNotFound)
 			return

@@ -39,7 +39,9 @@ type Node struct {
 
 // Register creates the Node. Like a kubelet, it leaves the labels and taints of one that exists as they are.
 func (n Node) Register(ctx context.Context) error {
-	labels := map[string]string{corev1.LabelHostname: n.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: runtime.GOARCH}
+	labels := map[string]string{
+		corev1.LabelHostname: n.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: runtime.GOARCH,
+	}
 	maps.Copy(labels, n.Labels)
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labels}, Spec: n.Spec, Status: n.status()}
 	_, err := n.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
@@ -90,8 +92,13 @@ func (n Node) beat(ctx context.Context) error {
 		}
 	}
 	leases := n.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
-	meta := metav1.ObjectMeta{Name: n.Name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: node.UID}}}
-	spec := coordinationv1.LeaseSpec{HolderIdentity: &n.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())}
+	meta := metav1.ObjectMeta{
+		Name:            n.Name,
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: node.UID}},
+	}
+	spec := coordinationv1.LeaseSpec{
+		HolderIdentity: &n.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro()),
+	}
 	old, err := leases.Get(ctx, n.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -125,8 +132,12 @@ func (n Node) status() corev1.NodeStatus {
 		corev1.ResourcePods:             *resource.NewQuantity(n.MaxPods, resource.DecimalSI),
 	}
 	now := metav1.Now()
-	condition := func(kind corev1.NodeConditionType, status corev1.ConditionStatus, reason string) corev1.NodeCondition {
-		return corev1.NodeCondition{Type: kind, Status: status, Reason: reason, Message: "hollow node", LastHeartbeatTime: now, LastTransitionTime: now}
+	condition := func(kind corev1.NodeConditionType, status corev1.ConditionStatus,
+		reason string) corev1.NodeCondition {
+		return corev1.NodeCondition{
+			Type: kind, Status: status, Reason: reason, Message: "hollow node", LastHeartbeatTime: now,
+			LastTransitionTime: now,
+		}
 	}
 	return corev1.NodeStatus{
 		Capacity:    room,
@@ -139,7 +150,8 @@ func (n Node) status() corev1.NodeStatus {
 		},
 		DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: 10250}},
 		NodeInfo: corev1.NodeSystemInfo{
-			KubeletVersion: n.Version, BootID: n.BootID, OperatingSystem: "linux", Architecture: runtime.GOARCH, ContainerRuntimeVersion: "hollow://0",
+			KubeletVersion: n.Version, BootID: n.BootID, OperatingSystem: "linux", Architecture: runtime.GOARCH,
+			ContainerRuntimeVersion: "hollow://0",
 		},
 	}
 }

@@ -24,7 +24,8 @@ type podSet struct {
 	unsettled map[types.UID]bool // to be looked at again even if they do not change
 }
 
-// servePods returns when its watch ends. An informer would back off for up to 30 seconds after a restart of the API server.
+// servePods returns when its watch ends. An informer would back off for up to 30 seconds after a restart of the API
+// server.
 func (n Node) servePods(ctx context.Context) error {
 	options := metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name}
 	list, err := n.Client.CoreV1().Pods("").List(ctx, options)
@@ -83,7 +84,9 @@ func (s podSet) settle(ctx context.Context, pod *corev1.Pod) bool {
 	settled := true
 	switch {
 	case over && pod.DeletionTimestamp != nil:
-		err := client.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
+		err := client.Delete(ctx, pod.Name, metav1.DeleteOptions{
+			GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID},
+		})
 		return err == nil || apierrors.IsNotFound(err)
 	case over:
 		return true
@@ -118,7 +121,9 @@ func (s podSet) start(ctx context.Context, pod *corev1.Pod) error {
 	if status.PodIP == "" {
 		address, err := s.podAddress(ctx, pod)
 		if err = errors.Join(err, s.findVolumes(ctx, pod)); err != nil {
-			report(pod, corev1.PodPending, func(corev1.Container) corev1.ContainerState { return waiting("ContainerCreating", err.Error()) })
+			report(pod, corev1.PodPending, func(corev1.Container) corev1.ContainerState {
+				return waiting("ContainerCreating", err.Error())
+			})
 			return err
 		}
 		status.PodIP, status.PodIPs = address, []corev1.PodIP{{IP: address}}
@@ -134,7 +139,8 @@ func (s podSet) start(ctx context.Context, pod *corev1.Pod) error {
 			return waiting("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q", c.Image))
 		case slices.ContainsFunc(pod.Spec.InitContainers, missing):
 			return waiting("PodInitializing", "")
-		case c.RestartPolicy == nil && slices.ContainsFunc(pod.Spec.InitContainers, func(i corev1.Container) bool { return i.Name == c.Name }):
+		case c.RestartPolicy == nil &&
+			slices.ContainsFunc(pod.Spec.InitContainers, func(i corev1.Container) bool { return i.Name == c.Name }):
 			return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}
 		}
 		return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}}
@@ -154,7 +160,9 @@ func report(pod *corev1.Pod, phase corev1.PodPhase, stateOf func(corev1.Containe
 			state := stateOf(c)
 			ready := state.Running != nil || state.Terminated != nil && state.Terminated.ExitCode == 0
 			allReady = allReady && ready
-			list = append(list, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: state, Ready: ready, Started: new(state.Running != nil)})
+			list = append(list, corev1.ContainerStatus{
+				Name: c.Name, Image: c.Image, State: state, Ready: ready, Started: new(state.Running != nil),
+			})
 		}
 		return list, allReady
 	}

@@ -53,8 +53,12 @@ func (c Command) LikelyError() string {
 	data, _ := os.ReadFile(c.Log) // a missing log has no such line
 	lines := strings.Split(strings.TrimSpace(string(data)), "\n")
 	for i := len(lines) - 1; i >= 0; i-- {
-		for _, mark := range []string{"Error: ", "error: ", "error execution", "command failed", `"level":"fatal"`, "flag provided", "x509: ", "tls: "} {
-			if strings.Contains(lines[i], mark) && !strings.HasPrefix(lines[i], " ") && !strings.Contains(lines[i], "TLS handshake error") {
+		for _, mark := range []string{
+			"Error: ", "error: ", "error execution", "command failed", `"level":"fatal"`, "flag provided",
+			"x509: ", "tls: ",
+		} {
+			if strings.Contains(lines[i], mark) &&
+				!strings.HasPrefix(lines[i], " ") && !strings.Contains(lines[i], "TLS handshake error") {
 				return lines[i]
 			}
 		}

@@ -27,7 +27,8 @@ func main() {
 		}
 		signal.Ignore(syscall.SIGCHLD) // which reaps a pod's orphans
 	case "cloud-controller-manager":
-		go serve(net.JoinHostPort(flagValue("bind-address", ""), flagValue("secure-port", "10258")), selfSigned(), "/healthz")
+		go serve(net.JoinHostPort(flagValue("bind-address", ""), flagValue("secure-port", "10258")),
+			selfSigned(), "/healthz")
 	case "csi-provisioner", "csi-attacher", "csi-resizer":
 		go serve(flagValue("http-endpoint", ""), nil, "/healthz/leader-election")
 	case "cluster-autoscaler":
