@@ -44,7 +44,8 @@ func nodesAreTheMachines(t *testing.T, p *harness.Project, count int) {
 		want = append(want, name+"=True")
 	}
 	equal(t, "machines", len(want), count)
-	const readiness = `-o=jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}`
+	const readiness = `-o=jsonpath={range .items[*]}{.metadata.name}=` +
+		`{.status.conditions[?(@.type=="Ready")].status} {end}`
 	equal(t, "nodes", strings.Fields(p.Kubectl("get", "nodes", readiness)), want)
 }
 
@@ -67,7 +68,7 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/networks$"})
 		apply := p.Start("apply", "--auto-approve")
 		gate.Await(apply)
-		check(t, os.Link(filepath.Join(p.Dir, ".slipway", harness.ProjectID, "demo", "journal"), journal))
+		harness.Must(t, os.Link(filepath.Join(p.Dir, ".slipway", harness.ProjectID, "demo", "journal"), journal))
 		gate.Release()
 		apply.Wait().Exits(0)
 
@@ -93,7 +94,7 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		state, before := p.StateFiles(), versions()
 		blocks := strings.SplitAfter(p.Read(harness.SpecFile), "\n}\n")
 		slices.Reverse(blocks)
-		writesNothing(t, p, func() {
+		p.WritesNothing(func() {
 			p.Apply().Says("No changes")
 			p.Spec(strings.Join(blocks, "# A comment.\n"))
 			p.Apply().Says("No changes")
@@ -121,7 +122,7 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		}
 		texts := visibleTexts(t, p)
 		data, err := os.ReadFile(journal)
-		check(t, err)
+		harness.Must(t, err)
 		texts["journal"] = string(data)
 		for _, place := range []string{"journal", "state.json$", "backup$", "instanceTemplates", "control-plane-0$", "apiserver.*log$"} {
 			if len(matching(slices.Collect(maps.Keys(texts)), place)) == 0 {
@@ -174,7 +175,7 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 	p.Step("losing the control plane needs leave", func(t *testing.T, p *harness.Project) {
 		p.Spec(cluster("demo"))
 		p.Remove("passwords.hcl")
-		writesNothing(t, p, func() {
+		p.WritesNothing(func() {
 			p.Fails("apply", "--auto-approve").Says("--allow-data-loss", "etcd's data", "the cluster's CA")
 		})
 	})
@@ -214,12 +215,7 @@ control_plane {
 
 	p.Step("an apply that is killed twice converges", func(t *testing.T, p *harness.Project) {
 		for _, path := range []string{"--ca:addVersion$", "/instances$"} {
-			gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: path})
-			apply := p.Start("apply", "--auto-approve")
-			gate.Await(apply)
-			apply.Signal(os.Kill)
-			apply.Wait().Exits(-1)
-			gate.Release()
+			p.KillAt(cloud.Fault{Method: http.MethodPost, Path: path}, "apply", "--auto-approve")
 		}
 		p.Converge()
 		nodesAreTheMachines(t, p, 2)
@@ -244,7 +240,7 @@ control_plane {
 		dataIsKept(t, p)
 	})
 
-	p.Step("the first of three is deleted by hand, and the others are left alone", func(t *testing.T, p *harness.Project) {
+	p.Step("the first of three is deleted by hand, and the others stay", func(t *testing.T, p *harness.Project) {
 		before := machines(p)
 		deleteFirst(p)
 		p.Converge()

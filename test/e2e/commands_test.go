@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 func TestTerraformsSpellingsWork(t *testing.T) {
@@ -25,7 +27,7 @@ output "port" { value = var.port }`)
 
 func TestExitCodesTellChangesFromErrors(t *testing.T) {
 	p := unbooted(t, webRule)
-	writesNothing(t, p, func() {
+	p.WritesNothing(func() {
 		p.Run("plan")
 		p.Try("plan", "--detailed-exitcode").Exits(2)
 		p.Try("plan", "--detailed-exitcode", "--format=json").Exits(2).Plan().Has("create gce_firewall.web")
@@ -78,7 +80,7 @@ output "login" {
 		Zones struct{ Value []string }
 		Login struct{ Sensitive bool }
 	}
-	check(t, json.Unmarshal([]byte(p.Run("output", "--json").Stdout), &all))
+	harness.Must(t, json.Unmarshal([]byte(p.Run("output", "--json").Stdout), &all))
 	equal(t, "zones", all.Zones.Value, []string{"us-central1-a"})
 	equal(t, "login is sensitive", all.Login.Sensitive, true)
 
@@ -94,7 +96,7 @@ func TestStateAndGraphCanBeReadWithoutTheCloud(t *testing.T) {
 		equal(t, "addresses", p.Run("state", "list").Stdout, "gce_firewall.web\ngce_network.main\n")
 		p.Run("state", "show", "gce_firewall.web").Says("demo-web", "198.51.100.0/24").Omits("REGIONAL")
 		var pulled struct{ Records []struct{ ID string } }
-		check(t, json.Unmarshal([]byte(p.Run("state", "pull").Stdout), &pulled))
+		harness.Must(t, json.Unmarshal([]byte(p.Run("state", "pull").Stdout), &pulled))
 		var ids []string
 		for _, record := range pulled.Records {
 			ids = append(ids, record.ID)

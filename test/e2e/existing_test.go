@@ -58,11 +58,8 @@ func configMap(name string) string {
 func TestManifestsOnAClusterThatExists(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	path := sandboxtest.APIServer(t, sandboxtest.WithNode)
-	kubeconfig, err := os.ReadFile(path)
-	check(t, err)
-	p.UseKubeconfig(path)
-	p.Write("admin.conf", string(kubeconfig))
+	p.StartAPIServer(sandboxtest.WithNode)
+	kubeconfig := p.Read("admin.conf")
 	p.Spec(`cluster "theirs" { kubeconfig = "admin.conf" }`, `manifest "app" { files = ["app/*.yaml"] }`)
 	p.Write("app/settings.yaml", configMap("settings"))
 	const (
@@ -89,7 +86,7 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 		equal(t, "data", p.Kubectl("get", "configmap/settings", "-o=jsonpath={.data}"), `{"colour":"blue","size":"large"}`)
 	})
 
-	p.Step("values that the server respells are no change, and an image changed by hand is", func(t *testing.T, p *harness.Project) {
+	p.Step("a respelled value is no change, and an image set by hand is", func(t *testing.T, p *harness.Project) {
 		p.Write("app/agent.yaml", agent)
 		p.Apply()
 		container := "-o=jsonpath={.spec.template.spec.containers[0]"
@@ -126,13 +123,13 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 		p.Remove("admin.conf")
 		p.Fails("apply", "--auto-approve").Says("admin.conf")
 		equal(t, "state", p.StateFiles(), state)
-		p.Write("admin.conf", string(kubeconfig))
+		p.Write("admin.conf", kubeconfig)
 	})
 
 	p.Step("another cluster is refused", func(t *testing.T, p *harness.Project) {
 		state, other := p.StateFiles(), sandboxtest.APIServer(t)
 		text, err := os.ReadFile(other)
-		check(t, err)
+		harness.Must(t, err)
 		p.Write("admin.conf", string(text))
 		p.Write("app/more.yaml", configMap("more"))
 		for _, command := range [][]string{{"plan"}, {"apply", "--auto-approve"}, {"apply", "--auto-approve", "--refresh=false"}, {"destroy", "--auto-approve"}} {
@@ -141,7 +138,7 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 		equal(t, "written there", p.Kubectl("get", "configmap", "settings", "more", "--ignore-not-found", "--kubeconfig="+other), "")
 		equal(t, "state", p.StateFiles(), state)
 		p.Remove("app/more.yaml")
-		p.Write("admin.conf", string(kubeconfig))
+		p.Write("admin.conf", kubeconfig)
 	})
 
 	p.Step("what leaves the spec is pruned", func(t *testing.T, p *harness.Project) {

@@ -37,7 +37,7 @@ firewall "ssh" {
 	rules := p.Cloud.Firewalls()
 
 	p.Edit(`["198.51.100.0/24"]`, `[]`)
-	writesNothing(t, p, func() { p.Fails("apply", "--auto-approve").Says("cluster.hcl:", "source_ranges") })
+	p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("cluster.hcl:", "source_ranges") })
 
 	// This source turns out to be empty only once the machine has its address.
 	p.Edit("var.offices", `[substr(instance.other.internal_ip, 0, 0)]`)
@@ -81,7 +81,8 @@ func TestAStrangersRuleOfTheSameNameIsLeftAlone(t *testing.T) {
 	p := unbooted(t)
 	p.Converge()
 	p.REST(http.MethodPost, harness.Compute+"/global/firewalls",
-		`{"name": "demo-web", "network": "global/networks/demo", "sourceRanges": ["192.0.2.0/24"], "allowed": [{"IPProtocol": "udp"}]}`)
+		`{"name": "demo-web", "network": "global/networks/demo",
+		"sourceRanges": ["192.0.2.0/24"], "allowed": [{"IPProtocol": "udp"}]}`)
 	p.Spec(cluster("demo"), webRule)
-	writesNothing(t, p, func() { p.Fails("apply", "--auto-approve").Says("demo-web", "did not make it") })
+	p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("demo-web", "did not make it") })
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
-	"github.com/slipway-dev/slipway/test/sandbox"
 )
 
 func TestInitWritesASpecThatPlansAndLosesNothing(t *testing.T) {
@@ -32,7 +31,7 @@ func TestFmtChangesOnlyTheLayout(t *testing.T) {
 	p := unbooted(t)
 	const broken = "locals {\nkey = \"hunter2\n"
 	p.Write("real/a.txt", "locals {\r\na=1 # é\r\nlong = <<E\r\n x\r\nE\r\n}\r\n")
-	check(t, os.Symlink("real/a.txt", filepath.Join(p.Dir, "a.hcl")))
+	harness.Must(t, os.Symlink("real/a.txt", filepath.Join(p.Dir, "a.hcl")))
 	equal(t, "the files to change", p.Try("fmt", "-check").Exits(2).Stdout, "a.hcl\n")
 	p.Write("0.hcl", broken)
 	p.Fails("fmt").Says("0.hcl:2:").Omits("hunter2")
@@ -55,10 +54,7 @@ func TestVerboseLogsEachRequestAndNoKey(t *testing.T) {
 func TestAMissingPermissionComesWithTheCommandThatGrantsIt(t *testing.T) {
 	p := unbooted(t, webRule)
 	for role, missing := range map[string]string{"browser": "compute.viewer", "compute.viewer": "compute.admin"} {
-		endpoint, err := p.Sandbox.As("user:ann@example.com", "roles/"+role)
-		check(t, err)
-		p.Env = append(p.Env, sandbox.EndpointVariable+"="+endpoint)
-		p.Fails("apply", "--auto-approve").Says("`gcloud projects add-iam-policy-binding demo-project --member=user:EMAIL --role=roles/" + missing + "`")
+		p.As("user:ann@example.com", "roles/"+role).Fails("apply", "--auto-approve").Says("`gcloud projects add-iam-policy-binding demo-project --member=user:EMAIL --role=roles/" + missing + "`")
 	}
 }
 

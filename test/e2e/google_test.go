@@ -18,7 +18,7 @@ func TestWhatCannotBeReadIsNotTakenForDeleted(t *testing.T) {
 	p.Edit(`"443"`, `"8443"`)
 
 	mend := p.Inject(cloud.Fault{Method: http.MethodGet, Path: "/instances", Status: http.StatusForbidden, Reason: "forbidden"})
-	writesNothing(t, p, func() {
+	p.WritesNothing(func() {
 		for _, command := range []string{"plan --detailed-exitcode", "apply --auto-approve", "destroy --auto-approve"} {
 			p.Fails(strings.Fields(command)...).Says("could not read gce_instance.bastion", "--target")
 		}
@@ -105,7 +105,7 @@ type binding struct {
 
 func readPolicy(t *testing.T, p *harness.Project) (current policy) {
 	t.Helper()
-	check(t, json.Unmarshal(p.REST(http.MethodPost, projectPolicy+":getIamPolicy", "{}"), &current))
+	harness.Must(t, json.Unmarshal(p.REST(http.MethodPost, projectPolicy+":getIamPolicy", "{}"), &current))
 	return current
 }
 
@@ -138,7 +138,7 @@ func TestAGrantLeavesTheRolesOtherMembersAlone(t *testing.T) {
 		edited := readPolicy(t, p)
 		edited.Bindings = append(edited.Bindings, binding{sharedRole, []string{person}})
 		body, err := json.Marshal(map[string]policy{"policy": edited})
-		check(t, err)
+		harness.Must(t, err)
 		p.REST(http.MethodPost, projectPolicy+":setIamPolicy", string(body))
 		gate.Release()
 		apply.Wait().Exits(0)

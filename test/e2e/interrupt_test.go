@@ -70,11 +70,7 @@ func TestAKilledApplyLeavesNoOrphan(t *testing.T) {
 	for _, collection := range []string{"networks", "subnetworks", "routers", "firewalls", "instances"} {
 		killed := func(t *testing.T) *harness.Project {
 			p := unbooted(t, webRule, bastion)
-			gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/" + collection + "$"})
-			apply := p.Start("apply", "--auto-approve")
-			gate.Await(apply)
-			apply.Signal(os.Kill)
-			apply.Wait().Exits(-1)
+			p.KillAt(cloud.Fault{Method: http.MethodPost, Path: "/" + collection + "$"}, "apply", "--auto-approve")
 			return p
 		}
 		t.Run(collection+", then apply", func(t *testing.T) {
@@ -91,7 +87,7 @@ func TestAHeldLockKeepsOtherWritersOutButNotReaders(t *testing.T) {
 	gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/firewalls$"})
 	first := p.Start("apply", "--auto-approve")
 	gate.Await(first)
-	writesNothing(t, p, func() {
+	p.WritesNothing(func() {
 		p.Fails("apply", "--auto-approve").Says("is locked by process", `"apply"`)
 		p.Fails("destroy", "--auto-approve").Says("is locked by process")
 		p.Run("state", "list").Says("gce_network.main")

@@ -2,10 +2,10 @@
 package e2e
 
 import (
-	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,12 +15,7 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func cluster(name string) string {
-	return fmt.Sprintf(`cluster %q {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}`, name)
+	return strings.Replace(harness.Cluster, `"demo"`, strconv.Quote(name), 1)
 }
 
 const webRule = `firewall "web" {
@@ -74,17 +69,5 @@ func inOrder(t *testing.T, writes []string, patterns ...string) {
 	writes = matching(writes, strings.Join(patterns, "|"))
 	if !slices.EqualFunc(writes, patterns, func(write, pattern string) bool { return regexp.MustCompile(pattern).MatchString(write) }) {
 		t.Fatalf("want %q, in that order, and got:\n%s", patterns, strings.Join(writes, "\n"))
-	}
-}
-
-func writesNothing(t *testing.T, p *harness.Project, do func()) {
-	t.Helper()
-	equal(t, "writes", p.Writes(do), nil)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

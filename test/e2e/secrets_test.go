@@ -73,7 +73,7 @@ func visibleTexts(t *testing.T, p *harness.Project) map[string]string {
 			texts[object+"/serialPort"] = string(p.REST(http.MethodGet, "/compute/v1/"+object+"/serialPort", ""))
 		}
 	}
-	check(t, filepath.WalkDir(p.Sandbox.Dir, func(file string, _ fs.DirEntry, _ error) error {
+	harness.Must(t, filepath.WalkDir(p.Sandbox.Dir, func(file string, _ fs.DirEntry, _ error) error {
 		if filepath.Ext(file) != ".log" {
 			return nil
 		}

@@ -34,13 +34,6 @@ type exchange struct {
 
 func (e exchange) String() string { return e.method + " " + e.url.Path }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // folder returns where the recordings are, and fails the test if they are absent.
 func folder(t *testing.T) string {
 	t.Helper()
@@ -54,14 +47,14 @@ func folder(t *testing.T) string {
 func read(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(folder(t), name))
-	must(t, err)
+	harness.Must(t, err)
 	return string(data)
 }
 
 func decode(t *testing.T, text string) (o object) {
 	t.Helper()
 	if strings.TrimSpace(text) != "" {
-		must(t, json.Unmarshal([]byte(text), &o))
+		harness.Must(t, json.Unmarshal([]byte(text), &o))
 	}
 	return o
 }
@@ -126,7 +119,7 @@ func parseLog(t *testing.T, log string) (exchanges []exchange) {
 		_, request, _ := strings.Cut(strings.TrimSpace(entry[:at[0]]), "\n\n")
 		_, reply, _ := strings.Cut(entry[at[0]:], "\n\n")
 		u, err := url.Parse(line[1])
-		must(t, err)
+		harness.Must(t, err)
 		status, _ := strconv.Atoi(entry[at[2]:at[3]]) // three digits
 		exchanges = append(exchanges, exchange{
 			line[0], &url.URL{Path: u.Path, RawQuery: u.RawQuery}, status, decode(t, request), decode(t, reply),

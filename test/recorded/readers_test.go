@@ -167,7 +167,7 @@ func TestTheProviderReadsRealObjectsAsTheyWereAskedFor(t *testing.T) {
 		t.Run(kind.Type, func(t *testing.T) {
 			want := kind.Config(kind.Normalize(schemas.Encode(c.want)))
 			id, err := kind.ID(harness.ProjectID, want)
-			must(t, err)
+			harness.Must(t, err)
 			if kind == kinds.InstanceTemplateKind {
 				id = global + "instanceTemplates/the-instancetemplate" // ours are named after their content
 			}
@@ -182,7 +182,7 @@ func TestTheProviderReadsRealObjectsAsTheyWereAskedFor(t *testing.T) {
 func observe(t *testing.T, s replies, kind *schemas.Kind, id string, known schemas.Attrs) schemas.Observation {
 	t.Helper()
 	p, err := gce.New(gce.Options{Endpoint: s.serve(t, http.NotFoundHandler())})
-	must(t, err)
+	harness.Must(t, err)
 	seen := p.Observe(t.Context(), []schemas.Query{{Object: schemas.Object{Type: kind.Type, ID: id}, Attrs: known}})[0]
 	if seen.Err != nil || !seen.Exists {
 		t.Fatalf("%s was not found (%v)", id, seen.Err)
@@ -198,13 +198,6 @@ func TestAMachineThatIsPreemptibleButNotSpotIsNoted(t *testing.T) {
 		t.Errorf("the note is %q", seen.Note)
 	}
 }
-
-const cluster = `cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}`
 
 const imports = `network {
   name       = "default"
@@ -242,7 +235,7 @@ import {
 func (s replies) project(t *testing.T, blocks string) *harness.Project {
 	p := harness.New(t, harness.Options{})
 	p.Env = append(p.Env, sandbox.EndpointVariable+"="+s.serve(t, p.Cloud))
-	p.Spec(cluster, blocks)
+	p.Spec(harness.Cluster, blocks)
 	return p
 }
 

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -32,7 +31,7 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 	strangers := fakeSnapshot(t, bucket, 40*day, map[string]string{"slipway-cluster": "other-project/demo"})
 	p.Converge()
 
-	p.Step("the machine takes a snapshot, and deletes only its own that are too old", func(t *testing.T, p *harness.Project) {
+	p.Step("a snapshot is taken, and only the cluster's old ones are deleted", func(t *testing.T, p *harness.Project) {
 		p.Eventually(expired+" is deleted", func() bool { return objects(t, bucket)[expired].Name == "" })
 		snapshots := list(t, p)
 		if len(snapshots) != 3 || snapshots[2].Name != old || objects(t, bucket)[strangers].Name == "" {
@@ -53,22 +52,20 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 			if i == 1 { // this is the scheduled snapshot, taken before any addon was applied
 				p.Fails("restore").Says(old).Omits(recent.Name)
 			}
-			must(t, bucket.Delete(t.Context(), blob.Name, blob.Generation))
+			harness.Must(t, bucket.Delete(t.Context(), blob.Name, blob.Generation))
 		}
-		reader(t, p).Run("drift").Says("skipped", "may not list gs://"+bucketName)
-		reader(t, p, "roles/storage.legacyBucketReader").Try("drift").Exits(2).Says("outdated", "a backup is overdue")
+		reader(p).Run("drift").Says("skipped", "may not list gs://"+bucketName)
+		reader(p, "roles/storage.legacyBucketReader").Try("drift").Exits(2).Says("outdated", "a backup is overdue")
 		p.Run("backup").Says("gs://" + bucketName + "/" + folder + "demo-")
 		p.Run("drift")
 	})
 
 	p.Step("a restore that cannot work stops nothing", func(t *testing.T, p *harness.Project) {
 		const cipher = "1=" + secrets + "encryption/versions/1"
-		if writes := p.Writes(func() {
+		p.WritesNothing(func() {
 			p.Fails("restore").Says("The API goes down", "add --auto-approve")
 			p.Fails("restore", "--auto-approve", "yesterday").Says(`no snapshot "yesterday"`, "backup --list")
-		}); len(writes) > 0 {
-			t.Errorf("it wrote %q", writes)
-		}
+		})
 		for i, bad := range []struct {
 			about map[string]string
 			says  string
@@ -90,7 +87,7 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 		p.Converge().Says("kept: the snapshots of etcd")
 		p.Run("destroy", "--auto-approve").Says("kept: the secret " + secrets + "encryption")
 		for _, blob := range objects(t, bucket) {
-			must(t, bucket.Delete(t.Context(), blob.Name, blob.Generation))
+			harness.Must(t, bucket.Delete(t.Context(), blob.Name, blob.Generation))
 		}
 		p.Destroy().Omits("kept:")
 	})
@@ -107,12 +104,7 @@ func TestThreeMembersAreRestored(t *testing.T) {
 			{Method: http.MethodPost, Path: "control-plane-1/reset$"},
 			{Method: http.MethodPost, Path: "control-plane-0/setMetadata$", Skip: 4}, // the first release
 		} {
-			gate := p.Hold(at)
-			restore := p.Start("restore", "--auto-approve", url)
-			gate.Await(restore)
-			restore.Signal(os.Kill)
-			restore.Wait()
-			gate.Release()
+			p.KillAt(at, "restore", "--auto-approve", url)
 			p.Fails("apply", "--auto-approve").Says("did not finish", "slipway restore")
 		}
 		// A member that has the data already keeps it, and what is written to it.
@@ -176,7 +168,7 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 			t.Errorf("want five secrets left, not %q", left)
 		}
 		p.Fails("apply", "--auto-approve").Says("an empty cluster ages out", "--allow-data-loss")
-		must(t, os.RemoveAll(filepath.Join(p.Dir, ".slipway")))
+		p.LoseState()
 		p.Fails("restore", "--auto-approve", url).Says("slipway state recover")
 		p.Run("state", "recover")
 		p.Run("restore", "--auto-approve", url)

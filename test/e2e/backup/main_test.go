@@ -28,13 +28,7 @@ const (
 )
 
 func spec(settings ...string) string {
-	return `
-cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}
+	return harness.Cluster + `
 node_pool "w" { size = 1 }
 addon "pd_csi_driver" { enabled = false }
 control_plane {
@@ -42,18 +36,11 @@ control_plane {
   ` + strings.Join(settings, "\n") + "\n}\n"
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func start(t *testing.T) (*harness.Project, *gce.Bucket) {
 	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
-	must(t, p.Cloud.CreateBucket(harness.ProjectID, bucketName))
+	harness.Must(t, p.Cloud.CreateBucket(harness.ProjectID, bucketName))
 	bucket, err := gce.NewBucket(bucketName, "", gce.Options{Endpoint: p.Sandbox.URL})
-	must(t, err)
+	harness.Must(t, err)
 	return p, bucket
 }
 
@@ -67,14 +54,14 @@ func fakeSnapshot(t *testing.T, bucket *gce.Bucket, age time.Duration, about map
 		metadata[key] = value
 	}
 	_, err := bucket.Put(t.Context(), folder+name, []byte(strings.Repeat("no database", 10)), metadata, 0)
-	must(t, err)
+	harness.Must(t, err)
 	return name
 }
 
 func objects(t *testing.T, bucket *gce.Bucket) map[string]schemas.Blob {
 	t.Helper()
 	blobs, _, err := bucket.List(t.Context(), "")
-	must(t, err)
+	harness.Must(t, err)
 	byName := map[string]schemas.Blob{}
 	for _, blob := range blobs {
 		byName[path.Base(blob.Name)] = blob
@@ -89,7 +76,7 @@ type snapshot struct {
 
 func list(t *testing.T, p *harness.Project) (snapshots []snapshot) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(p.Run("backup", "--list", "--json").Stdout), &snapshots))
+	harness.Must(t, json.Unmarshal([]byte(p.Run("backup", "--list", "--json").Stdout), &snapshots))
 	return snapshots
 }
 
@@ -134,12 +121,7 @@ func loseControlPlane(p *harness.Project) {
 }
 
 // reader returns the project as seen with a reader's roles on the project, and these further roles.
-func reader(t *testing.T, p *harness.Project, roles ...string) *harness.Project {
-	t.Helper()
-	url, err := p.Sandbox.As("user:reader@example.com",
-		append(roles, "roles/compute.viewer", "roles/secretmanager.viewer", "roles/iam.serviceAccountViewer", "roles/browser")...)
-	must(t, err)
-	seen := p.With(t)
-	seen.Env = append(seen.Env, sandbox.EndpointVariable+"="+url)
-	return seen
+func reader(p *harness.Project, roles ...string) *harness.Project {
+	return p.As("user:reader@example.com", append(roles,
+		"roles/compute.viewer", "roles/secretmanager.viewer", "roles/iam.serviceAccountViewer", "roles/browser")...)
 }

@@ -39,7 +39,8 @@ addon "pd_csi_driver" { enabled = false }
 	for _, pair := range b.maps {
 		name, value, _ := strings.Cut(pair, "=")
 		spec += fmt.Sprintf(`manifest %[1]q {
-  object = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = %[1]q, namespace = "default", labels = { ours = "yes" } }, data = { %s = "set" } }
+  object = { apiVersion = "v1", kind = "ConfigMap",
+    metadata = { name = %[1]q, namespace = "default", labels = { ours = "yes" } }, data = { %s = "set" } }
 }
 `, name, value)
 	}

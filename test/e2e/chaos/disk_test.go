@@ -22,11 +22,11 @@ func smallDisk(t *testing.T) string {
 	dir := t.TempDir()
 	holder := exec.CommandContext(t.Context(), "unshare", "--mount", "sh", "-c", `mount -t tmpfs -o size=4m small "$0" && echo mounted && exec cat`, dir)
 	_, err := holder.StdinPipe()
-	check(t, err)
+	harness.Must(t, err)
 	out, err := holder.StdoutPipe()
-	check(t, err)
+	harness.Must(t, err)
 	holder.Stderr = holder.Stdout
-	check(t, holder.Start())
+	harness.Must(t, holder.Start())
 	t.Cleanup(func() { _ = holder.Wait() })
 	if line, _ := bufio.NewReader(out).ReadString('\n'); line != "mounted\n" {
 		t.Fatalf("a file system cannot be mounted, which needs root: %s", line)
@@ -41,9 +41,9 @@ func fill(t *testing.T, disk string, free int64) (empty func()) {
 		t.Fatalf("filling the disk: %v", err)
 	}
 	info, err := os.Stat(path)
-	check(t, err)
-	check(t, os.Truncate(path, info.Size()-free))
-	return func() { check(t, os.Remove(path)) }
+	harness.Must(t, err)
+	harness.Must(t, os.Truncate(path, info.Size()-free))
+	return func() { harness.Must(t, os.Remove(path)) }
 }
 
 func TestAFullDiskSaysSoAndLosesNothing(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 func inject(t *testing.T, p *harness.Project, text string) (remove func()) {
 	t.Helper()
 	fault, err := cloud.ParseFault(text)
-	check(t, err)
+	harness.Must(t, err)
 	return p.Inject(fault)
 }
 

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -93,7 +91,7 @@ func TestRandomEditsWithOldOrLostStateLoseNothingUnasked(t *testing.T) {
 		unflagged := []string{"apply", "--auto-approve", "--boot-timeout=1ms"}
 		p.Spec(h.spec())
 		finished(t, p.Try(unflagged...))
-		copies := []func(){func() { check(t, os.RemoveAll(filepath.Join(p.Dir, ".slipway"))) }}
+		copies := []func(){p.LoseState}
 		for range rapid.IntRange(3, 6).Draw(rt, "edits") {
 			copies = append(copies, p.BackUpState())
 			if rapid.Bool().Draw(rt, "spoil state") {

@@ -158,10 +158,3 @@ func (u undisturbed) check(t *testing.T, p *harness.Project, spec string) {
 		t.Fatalf("the next plan has %q, and %d drifted", left, len(plan.Drift))
 	}
 }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -29,7 +29,7 @@ func seeded(t *testing.T) {
 	defaults := map[string]string{"rapid.seed": fmt.Sprint(*seed), "rapid.checks": fmt.Sprint(stories), "rapid.nofailfile": "true"}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
-		check(t, flag.Set(name, value))
+		harness.Must(t, flag.Set(name, value))
 	}
 }
 

@@ -13,31 +13,17 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-const cluster = `cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}`
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func run(t *testing.T, c *clients.Client, args ...string) string {
 	t.Helper()
 	output, err := c.Run(t.Context(), args...)
-	must(t, err)
+	harness.Must(t, err)
 	return strings.TrimSpace(output)
 }
 
 func TestDriftFindsWhatGcloudEdits(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(cluster, `firewall "web" {
+	p.Spec(harness.Cluster, `firewall "web" {
   source_ranges = ["198.51.100.0/24"]
   allow {
     protocol = "tcp"
@@ -46,7 +32,7 @@ func TestDriftFindsWhatGcloudEdits(t *testing.T) {
 }`)
 	p.Converge()
 	gcloud, err := clients.Gcloud(t.TempDir(), p.Sandbox.URL, harness.ProjectID)
-	must(t, err)
+	harness.Must(t, err)
 	defer gcloud.Close()
 	wantListed := func(want string) {
 		t.Helper()
@@ -137,16 +123,14 @@ func TestImportAdoptsWhatOpenTofuMade(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
 	tofu, err := clients.OpenTofu(t.Context(), t.TempDir(), p.Sandbox.URL, harness.ProjectID)
-	must(t, err)
+	harness.Must(t, err)
 	defer tofu.Close()
-	must(t, tofu.Write("main.tf", madeByOpenTofu))
+	harness.Must(t, tofu.Write("main.tf", madeByOpenTofu))
 	run(t, tofu, "apply", "-auto-approve", "-no-color")
 
-	p.Spec(cluster, adopted)
+	p.Spec(harness.Cluster, adopted)
 	p.Plan().Only()
-	if writes := p.Writes(func() { p.Converge().Says("3 objects will be imported") }); len(writes) > 0 {
-		t.Errorf("the import wrote: %q", writes)
-	}
+	p.WritesNothing(func() { p.Converge().Says("3 objects will be imported") })
 	p.Run("drift")
 	run(t, tofu, "plan", "-detailed-exitcode", "-no-color")
 }

@@ -2,7 +2,6 @@ package destroy
 
 import (
 	"net/http"
-	"os"
 	"slices"
 	"testing"
 
@@ -57,19 +56,14 @@ func TestAKilledDestroyRemembersWhatItCanNoLongerProve(t *testing.T) {
 	volume := c.volume("pvc-ours", c.volumeLabels())
 
 	mend := c.Inject(cloud.Fault{Path: "/aggregated/targetPools$", Status: http.StatusForbidden})
-	if writes := c.Writes(func() { c.Fails("destroy", "--auto-approve").Says("could not read", "targetPools") }); len(writes) > 0 {
-		t.Errorf("a destroy that could not see everything wrote %q", writes)
-	}
+	c.WritesNothing(func() { c.Fails("destroy", "--auto-approve").Says("could not read", "targetPools") })
 	mend()
 
 	// The route goes after every node.
 	gate := c.Hold(cloud.Fault{Method: http.MethodDelete, Path: "/routes/"})
 	mend = c.Inject(cloud.Fault{Method: http.MethodDelete, Path: "/forwardingRules/a", Status: http.StatusServiceUnavailable})
 	first := c.Start("destroy", "--auto-approve")
-	gate.Await(first)
-	first.Signal(os.Kill)
-	first.Wait()
-	gate.Release()
+	gate.Kill(first)
 	mend()
 	if machines := c.Cloud.Instances(); len(machines) > 0 {
 		t.Fatalf("a route was deleted while %s could still make or use it", machines[0].Name)

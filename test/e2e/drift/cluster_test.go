@@ -56,7 +56,7 @@ manifest "app" {
 func documentedRoles(t *testing.T, identity string) (roles []string) {
 	t.Helper()
 	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "permissions.md"))
-	must(t, err)
+	harness.Must(t, err)
 	for _, row := range regexp.MustCompile(`(?m)^\| `+identity+` \|.*`).FindAllString(string(page), -1) {
 		roles = append(roles, regexp.MustCompile(`roles/[\w.]+`).FindAllString(row, -1)...)
 	}
@@ -67,7 +67,7 @@ func documentedRoles(t *testing.T, identity string) (roles []string) {
 func as(t *testing.T, p *harness.Project, member string, roles ...string) (*harness.Project, string) {
 	t.Helper()
 	url, err := p.Sandbox.As(member, roles...)
-	must(t, err)
+	harness.Must(t, err)
 	p = p.With(t)
 	p.Env = append(p.Env, sandbox.EndpointVariable+"="+url)
 	return p, url
@@ -76,17 +76,17 @@ func as(t *testing.T, p *harness.Project, member string, roles ...string) (*harn
 func call(t *testing.T, method, url string) int {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, nil)
-	must(t, err)
+	harness.Must(t, err)
 	response, err := http.DefaultTransport.RoundTrip(request)
-	must(t, err)
-	must(t, response.Body.Close())
+	harness.Must(t, err)
+	harness.Must(t, response.Body.Close())
 	return response.StatusCode
 }
 
 func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 	t.Parallel()
 	owner := harness.New(t, harness.Options{Boot: sandbox.BootProcess, Buckets: []string{"demo-state"}})
-	owner.Spec(clusterBlock, webRule, clusterSpec)
+	owner.Spec(harness.Cluster, webRule, clusterSpec)
 	p, _ := as(t, owner, "user:operator@example.com", documentedRoles(t, "Operator")...)
 	readOnly, readerURL := as(t, owner, "user:reader@example.com", documentedRoles(t, "Reader")...)
 	p.Apply()
@@ -105,9 +105,7 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 		reader := readOnly.With(t)
 		sees(t, 0)
 		reader.Run("plan", "--detailed-exitcode").Says("Secret/app/password", "may not read Secrets")
-		if writes := p.Writes(func() { reader.Fails("kubeconfig") }); len(writes) > 0 {
-			t.Errorf("kubeconfig wrote: %q", writes)
-		}
+		p.WritesNothing(func() { reader.Fails("kubeconfig") })
 		const secrets = "/v1/projects/" + harness.ProjectID + "/secrets"
 		for _, secret := range harness.Get[struct{ Secrets []struct{ Name string } }](p, secrets).Secrets {
 			name := filepath.Base(secret.Name)
@@ -129,7 +127,8 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 	})
 
 	p.Step("the reader plans a new kind and a namespace's removal", func(t *testing.T, p *harness.Project) {
-		p.Write("new.hcl", `manifest "new" { yaml = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}" }`)
+		p.Write("new.hcl", `manifest "new" { yaml = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}, `+
+			`spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}" }`)
 		p.Edit("{apiVersion: v1, kind: Namespace, metadata: {name: app}}", "# no namespace")
 		plan := readOnly.With(t).Plan().Has(`create kubernetes_object.new["Job/default/once"]`, `delete kubernetes_object.app["Namespace/app"]`)
 		plan.Says("whether it holds Secrets").Omits("could not be read")

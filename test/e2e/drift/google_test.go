@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
 	"strings"
 	"sync/atomic"
@@ -90,7 +89,8 @@ func TestStrangersOnTheNetworkAreUnmanaged(t *testing.T) {
 func addMachine(p *harness.Project, name, metadata string) {
 	p.REST(http.MethodPost, zone+"/instances", `{"name": "`+name+`", "machineType": "zones/us-central1-a/machineTypes/e2-small",
 		"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/demo--nodes"}], "metadata": {"items": [`+metadata+`]},
-		"disks": [{"boot": true, "autoDelete": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}]}`)
+		"disks": [{"boot": true, "autoDelete": true,
+			"initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}]}`)
 }
 
 func TestIgnoreTakesObjectsAndFields(t *testing.T) {
@@ -112,9 +112,7 @@ func TestAnApplyAtWorkIsNotDrift(t *testing.T) {
 	gate.Await(apply)
 	check(t, p, 0, []string{"info skipped demo"}).Says("an apply is in progress", `"apply_in_progress": true`)
 
-	apply.Signal(os.Kill)
-	apply.Wait()
-	gate.Release()
+	gate.Kill(apply)
 	keepsState(t, p, func() { check(t, p, 0, []string{"low unapplied demo-web"}).Says("did not finish") })
 	p.Apply()
 
@@ -131,7 +129,7 @@ func TestAnApplyAtWorkIsNotDrift(t *testing.T) {
 func TestMachinesCostListsOnly(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(clusterBlock, `control_plane { api_access = [] }`, "node_pool \"big\" {\n autoscaling {\n min = 1\n max = 900\n }\n}")
+	p.Spec(harness.Cluster, `control_plane { api_access = [] }`, "node_pool \"big\" {\n autoscaling {\n min = 1\n max = 900\n }\n}")
 	p.Apply("--target=gce_instance_group_manager.big")
 	cost := func() int { return len(p.Requests(func() { p.Run("drift") })) }
 	small := cost()
@@ -146,7 +144,7 @@ func TestMachinesCostListsOnly(t *testing.T) {
 func TestAPoolsMachinesAreNeverReadWhole(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(clusterBlock, `control_plane { api_access = [] }`, `instance "build" {}`, "node_pool \"big\" {\n autoscaling {\n min = 0\n max = 9\n }\n}")
+	p.Spec(harness.Cluster, `control_plane { api_access = [] }`, `instance "build" {}`, "node_pool \"big\" {\n autoscaling {\n min = 0\n max = 9\n }\n}")
 	p.Apply("--target=gce_instance_group_manager.big", "--target=instance.build")
 
 	// The pool grows after its groups have been listed, and before the machines are.
@@ -202,7 +200,7 @@ func TestReportsKeepForeignTextAsText(t *testing.T) {
 	if len(bodies) != 1 {
 		t.Fatalf("want one message, have %d", len(bodies))
 	}
-	must(t, json.Unmarshal(<-bodies, &message))
+	harness.Must(t, json.Unmarshal(<-bodies, &message))
 	if !strings.Contains(message.Text, "&lt;!channel&gt;") || strings.Contains(message.Text, "<") || message.Mrkdwn == nil || *message.Mrkdwn {
 		t.Errorf("the message is not plain text: %+v", message)
 	}
@@ -250,7 +248,7 @@ func TestOnAnothersNetworkOnlyWhatConcernsTheClusterIsUnmanaged(t *testing.T) {
 	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
 	p.REST(http.MethodPost, harness.Compute+"/regions/us-central1/subnetworks",
 		`{"name": "theirs", "network": "global/networks/vpc", "ipCidrRange": "192.168.0.0/24"}`)
-	p.Spec(clusterBlock, "network {\n name = \"vpc\"\n existing = true\n}", `instance "build" {}`)
+	p.Spec(harness.Cluster, "network {\n name = \"vpc\"\n existing = true\n}", `instance "build" {}`)
 	p.Apply()
 	for name, tags := range map[string]string{"to-all": "", "to-us": `"demo-build"`, "to-them": `"theirs"`} {
 		p.REST(http.MethodPost, firewalls, `{"name": "`+name+`", "network": "global/networks/vpc", "targetTags": [`+tags+`],
@@ -259,7 +257,8 @@ func TestOnAnothersNetworkOnlyWhatConcernsTheClusterIsUnmanaged(t *testing.T) {
 	for name, tag := range map[string]string{"posing": "demo-build", "apart": "theirs"} {
 		p.REST(http.MethodPost, zone+"/instances", `{"name": "`+name+`", "machineType": "zones/us-central1-a/machineTypes/e2-small",
 			"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/theirs"}], "tags": {"items": ["`+tag+`"]},
-			"disks": [{"boot": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}]}`)
+			"disks": [{"boot": true,
+			"initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}]}`)
 	}
 	for name, to := range map[string]string{"their-node": "172.20.3.0/24", "detour": "8.8.8.0/24"} {
 		p.REST(http.MethodPost, harness.Compute+"/global/routes", `{"name": "`+name+`", "network": "global/networks/vpc",

@@ -18,12 +18,6 @@ const (
 	firewalls = harness.Compute + "/global/firewalls"
 	zone      = harness.Compute + "/zones/us-central1-a"
 
-	clusterBlock = `cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}`
 	webRule = `firewall "web" {
   source_ranges = ["198.51.100.0/24"]
   allow {
@@ -33,21 +27,12 @@ const (
 }`
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 type finding struct{ Kind, Address, Name, Severity, Detail string }
 
 // check runs drift, which must write nothing, and compares its findings, each as "SEVERITY KIND NAME".
 func check(t *testing.T, p *harness.Project, code int, want []string, args ...string) (result harness.Result) {
 	t.Helper()
-	if writes := p.Writes(func() { result = p.Try(append([]string{"drift", "--format=json"}, args...)...) }); len(writes) > 0 {
-		t.Errorf("drift wrote: %q", writes)
-	}
+	p.WritesNothing(func() { result = p.Try(append([]string{"drift", "--format=json"}, args...)...) })
 	var report struct {
 		Version  string `json:"format_version"`
 		Findings []finding
@@ -70,7 +55,7 @@ func googleOnly(t *testing.T) *harness.Project {
 	t.Helper()
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(clusterBlock, webRule, `instance "build" {}`)
+	p.Spec(harness.Cluster, webRule, `instance "build" {}`)
 	p.Apply()
 	return p
 }

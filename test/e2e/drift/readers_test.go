@@ -24,16 +24,17 @@ func (old policy) granting(role string) []byte {
 func TestANewReaderOfAKeyOrOfTheStateIsDrift(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	must(t, p.Cloud.CreateBucket(harness.ProjectID, "states"))
-	p.Spec(clusterBlock, `state "gcs" { bucket = "states" }`, `control_plane { api_access = [] }`)
+	harness.Must(t, p.Cloud.CreateBucket(harness.ProjectID, "states"))
+	p.Spec(harness.Cluster, `state "gcs" { bucket = "states" }`, `control_plane { api_access = [] }`)
 	const target = "--target=gce_secret.cluster.etcd_ca"
 	p.Apply(target)
 	p.Run("drift")
 
-	const secret, bucket, project = "/v1/projects/demo-project/secrets/demo--etcd-ca", "/storage/v1/b/states/iam", "/v1/projects/demo-project"
+	const project = "/v1/projects/demo-project"
+	const secret, bucket = project + "/secrets/demo--etcd-ca", "/storage/v1/b/states/iam"
 	p.REST(http.MethodPut, bucket, string(harness.Get[policy](p, bucket).granting("roles/storage.objectViewer")))
 	var onProject policy
-	must(t, json.Unmarshal(p.REST(http.MethodPost, project+":getIamPolicy", "{}"), &onProject))
+	harness.Must(t, json.Unmarshal(p.REST(http.MethodPost, project+":getIamPolicy", "{}"), &onProject))
 	p.REST(http.MethodPost, project+":setIamPolicy", fmt.Sprintf(`{"policy": %s}`, onProject.granting("roles/secretmanager.secretAccessor")))
 	p.Try("drift").Exits(2).Says("gs://states", "projects/demo-project", "readers.intern@example.com")
 	p.Apply(target).Says("gs://states has a new reader", "projects/demo-project has a new reader")
@@ -61,7 +62,7 @@ func TestAFailedChangeHidesNoEditAndNoDeletion(t *testing.T) {
 
 func TestARuleThatWasLetGoIsUnmanaged(t *testing.T) {
 	p := googleOnly(t)
-	p.Spec(clusterBlock, `instance "build" {}`, "removed {\nfrom = firewall.web\nlifecycle { destroy = false }\n}")
+	p.Spec(harness.Cluster, `instance "build" {}`, "removed {\nfrom = firewall.web\nlifecycle { destroy = false }\n}")
 	p.Apply()
 	openWebRule(p)
 	check(t, p, 2, []string{"critical unmanaged demo-web"})

@@ -27,7 +27,7 @@ func TestFirstPlansOfTheExamples(t *testing.T) {
 func useSpec(t *testing.T, p *harness.Project, name string) {
 	t.Helper()
 	spec, err := os.ReadFile("testdata/" + name)
-	must(t, err)
+	harness.Must(t, err)
 	p.Spec(string(spec))
 }
 
@@ -67,11 +67,7 @@ func TestGoogleObjects(t *testing.T) {
 func TestKubernetesObjects(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	path := sandboxtest.APIServer(t, sandboxtest.WithNode)
-	kubeconfig, err := os.ReadFile(path)
-	must(t, err)
-	p.UseKubeconfig(path)
-	p.Write("admin.conf", string(kubeconfig))
+	p.StartAPIServer(sandboxtest.WithNode)
 	p.Write("terraform.tfvars", `password = "tulip-4711"`)
 	useSpec(t, p, "kubernetes.hcl")
 	pinPlan(t, p, "kubernetes/first", "--full")

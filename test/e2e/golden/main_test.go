@@ -103,8 +103,8 @@ func compare(t *testing.T, name, text string) {
 		path, got = path+".sha256", fmt.Sprintf("%x\n", sha256.Sum256([]byte(text)))
 	}
 	if *update {
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		must(t, os.WriteFile(path, []byte(got), 0o644))
+		harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		harness.Must(t, os.WriteFile(path, []byte(got), 0o644))
 		return
 	}
 	want, err := os.ReadFile(path)
@@ -114,18 +114,11 @@ func compare(t *testing.T, name, text string) {
 	if got != string(want) {
 		// Not in t.TempDir, since the file must outlive the test.
 		output, err := os.CreateTemp("", "golden-*-"+strings.ReplaceAll(name, "/", "-"))
-		must(t, err)
+		harness.Must(t, err)
 		_, err = output.WriteString(text)
-		must(t, err)
-		must(t, output.Close())
+		harness.Must(t, err)
+		harness.Must(t, output.Close())
 		t.Errorf("%s differs; the whole output is in %s (-want +got):\n%s",
 			path, output.Name(), cmp.Diff(string(want), got))
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -11,14 +11,14 @@ func TestAnInstanceKeepsItsDiskUnlessThatIsAskedFor(t *testing.T) {
 	p := project(t, `instance "db" { disk_size = 30 }`)
 	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/disks/demo-db/resize", `{"sizeGb": "50"}`)
 	p.Edit(`["us-central1-a"]`, `["us-central1-b", "us-central1-a"]`)
-	untouched(t, p, func() { p.Converge() })
+	p.WritesNothing(func() { p.Converge() })
 
 	for _, edit := range [][2]string{{"disk_size = 30", "disk_size = 25"}, {"disk_size = 25", `zone = "us-central1-b"`}} {
 		p.Edit(edit[0], edit[1])
-		untouched(t, p, func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk", "--allow-data-loss") })
+		p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk", "--allow-data-loss") })
 	}
 	p.Edit(`instance "db" { zone = "us-central1-b" }`, "instance \"store\" {\nname = \"demo-db\"\nzone = \"us-central1-b\"\n}")
-	untouched(t, p, func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk") })
+	p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk") })
 	p.Converge("--replace=gce_instance.store")
 }
 
@@ -26,19 +26,19 @@ func TestTheControlPlaneKeepsTheSizeThatWasChosen(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
 	p.Spec(versioned, `control_plane { api_access = [] }`, `node_pool "web" { size = 10 }`)
-	const member = `--target=gce_instance.cluster.control_plane["0"]`
-	p.Apply(member)
+	const controlPlaneMachine = `--target=gce_instance.cluster.control_plane["0"]`
+	p.Apply(controlPlaneMachine)
 	p.Edit("size = 10", "size = 11")
-	p.Run("plan", member).Says("No changes", "set control_plane.machine_type to e2-standard-4")
+	p.Run("plan", controlPlaneMachine).Says("No changes", "set control_plane.machine_type to e2-standard-4")
 	p.Edit("control_plane { api_access = [] }", "control_plane {\napi_access = []\nmachine_type = \"e2-standard-4\"\n}")
-	p.Run("plan", member).Says("e2-standard-2 -> e2-standard-4")
+	p.Run("plan", controlPlaneMachine).Says("e2-standard-2 -> e2-standard-4")
 }
 
 func TestAProtectionCoversWhatItsBlockHadUnderAnyLabel(t *testing.T) {
 	const guard = "lifecycle { prevent_destroy = true }"
 	p := project(t, rule("web", `for_each = toset(["a", "b"])`))
 	moved := statement("moved", "from = firewall.web", "to = firewall.site")
-	untouched(t, p, func() {
+	p.WritesNothing(func() {
 		p.Spec(cluster, rule("web", `for_each = toset(["a"])`, guard))
 		p.Fails("apply", "--auto-approve").Says(`will not delete gce_firewall.web["b"]`)
 		p.Spec(cluster, moved, rule("site", `for_each = toset(["a"])`, guard))
@@ -54,9 +54,9 @@ func TestAProtectionCoversWhatItsBlockHadUnderAnyLabel(t *testing.T) {
 func TestWhatIsLetGoKeepsItsNetworkUntilItIsGone(t *testing.T) {
 	p := project(t, `instance "db" {}`)
 	p.Spec(cluster, statement("removed", "from = instance.db", "lifecycle { destroy = false }"))
-	untouched(t, p, func() { p.Apply().Says("was let go, needs it") })
+	p.WritesNothing(func() { p.Apply().Says("was let go, needs it") })
 	p.Spec(cluster)
-	untouched(t, p, func() { p.Run("destroy", "--auto-approve") })
+	p.WritesNothing(func() { p.Run("destroy", "--auto-approve") })
 	p.REST(http.MethodDelete, harness.Compute+"/zones/us-central1-a/instances/demo-db", "")
 	p.Destroy()
 }

@@ -2,15 +2,12 @@ package lifecycle
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox"
-	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -43,28 +40,15 @@ func project(t *testing.T, blocks ...string) *harness.Project {
 	return p
 }
 
-func untouched(t *testing.T, p *harness.Project, do func()) {
-	t.Helper()
-	if writes := p.Writes(do); len(writes) > 0 {
-		t.Fatalf("the cloud was changed: %q", writes)
-	}
-}
-
 func exists(p *harness.Project, name string) bool {
 	return slices.Contains(p.Cloud.Inventory(harness.ProjectID), "projects/"+harness.ProjectID+"/global/firewalls/"+name)
-}
-
-func loseState(t *testing.T, p *harness.Project) {
-	if err := os.RemoveAll(filepath.Join(p.Dir, ".slipway")); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestProtectionOutlivesItsBlock(t *testing.T) {
 	p := project(t, rule("web", "lifecycle { prevent_destroy = true }"))
 	p.Spec(cluster)
 	p.Run("plan").Says("gce_firewall.web", "prevent_destroy")
-	untouched(t, p, func() {
+	p.WritesNothing(func() {
 		p.Fails("apply", "--auto-approve").Says("will not delete gce_firewall.web")
 		p.Fails("destroy", "--auto-approve").Says("will not delete gce_firewall.web")
 		p.Spec(cluster, rule("web", `name = "renamed"`))
@@ -87,7 +71,7 @@ func TestAMovedObjectKeepsItsNameForGood(t *testing.T) {
 	output := "output \"name\" { value = firewall.edge[\"a\"].name }\n"
 	p := project(t, rule("web"))
 	p.Spec(cluster, rule("edge", `for_each = toset(["a"])`), output, statement("moved", "from = firewall.web", `to = firewall.edge["a"]`))
-	untouched(t, p, func() {
+	p.WritesNothing(func() {
 		p.Converge()
 		p.Spec(cluster, rule("edge", `for_each = toset(["a"])`), output)
 		p.NoChanges()
@@ -106,14 +90,14 @@ func TestImportAdoptsAndRemovedLetsGo(t *testing.T) {
 	p.Edit(`"absent"`, `"projects/another/global/firewalls/legacy"`)
 	p.Fails("plan").Says("make the two agree")
 	p.Edit("another", harness.ProjectID)
-	untouched(t, p, func() { p.Converge() })
+	p.WritesNothing(func() { p.Converge() })
 
 	p.Spec(cluster, rule("web", "priority = 5"))
 	p.Plan().Only("update gce_firewall.web")
 	p.Converge()
 
 	p.Spec(cluster, statement("removed", "from = firewall.web", "lifecycle { destroy = false }"))
-	untouched(t, p, func() { p.Converge() })
+	p.WritesNothing(func() { p.Converge() })
 	p.Run("state", "list").Omits("gce_firewall")
 	if !exists(p, "legacy") {
 		t.Error("the rule is gone")
@@ -134,15 +118,15 @@ func TestAnIgnoredChangeStaysWhileOthersAreApplied(t *testing.T) {
 
 func TestObjectsOnAClusterAreImportedIgnoredAndRecovered(t *testing.T) {
 	t.Parallel()
-	p, kubeconfig := harness.New(t, harness.Options{}), sandboxtest.APIServer(t)
-	p.UseKubeconfig(kubeconfig)
+	p := harness.New(t, harness.Options{})
+	p.StartAPIServer()
 	p.Kubectl("create", "configmap", "old", "--from-literal=a=1", "--from-literal=b=1")
-	base := fmt.Sprintf(`cluster "demo" { kubeconfig = %q }
+	const base = `cluster "demo" { kubeconfig = "admin.conf" }
 manifest "m" {
   object = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "old" }, data = { a = "2", b = "2" } }
   lifecycle { ignore_changes = [object.data.b] }
 }
-`, kubeconfig)
+`
 	p.Spec(base)
 	p.Fails("plan").Says("import block")
 	p.Spec(base, statement("import", "to = manifest.m", `id = "ConfigMap/default/old"`))
@@ -151,7 +135,7 @@ manifest "m" {
 		t.Errorf("a and b are %q", data)
 	}
 	p.Spec(base)
-	loseState(t, p)
+	p.LoseState()
 	p.Run("state", "recover").Says("Recovered 1 of 1")
 	p.NoChanges()
 }
@@ -163,10 +147,10 @@ func TestAWholeCluster(t *testing.T) {
 	p.Converge()
 	p.Step("is recovered from lost state", func(t *testing.T, p *harness.Project) {
 		before := p.Run("state", "list").Stdout
-		loseState(t, p)
+		p.LoseState()
 		p.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-newer")
 		p.Fails("plan").Says("slipway state recover")
-		untouched(t, p, func() { p.Run("state", "recover").Says("Imports:", "Protections").Omits("not found") })
+		p.WritesNothing(func() { p.Run("state", "recover").Says("Imports:", "Protections").Omits("not found") })
 		p.NoChanges()
 		p.Run("state", "list").Says(before)
 		p.Run("state", "recover")
@@ -177,19 +161,19 @@ func TestAWholeCluster(t *testing.T) {
 		p.Edit(`node_pool "workers" {`, statement("moved", "from = node_pool.workers", "to = node_pool.general")+
 			"node_pool \"general\" {\nlifecycle { prevent_destroy = true }")
 		p.Edit("node_pool.workers.tag", "node_pool.general.tag")
-		untouched(t, p, func() { p.Converge() })
+		p.WritesNothing(func() { p.Converge() })
 	})
 	p.Step("keeps a protected pool whose block is deleted", func(t *testing.T, p *harness.Project) {
 		spec := p.Read(harness.SpecFile)
 		p.Spec(spec[:strings.Index(spec, "moved {")])
-		untouched(t, p, func() { p.Fails("apply", "--auto-approve").Says("will not delete gce_instance_group_manager.general") })
+		p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("will not delete gce_instance_group_manager.general") })
 	})
 }
 
 func TestANetworkThatBecomesOthersIsLetGo(t *testing.T) {
 	p := project(t, rule("web"))
 	p.Spec(cluster, rule("web"), statement("network", `name = "demo"`, "existing = true"))
-	untouched(t, p, func() { p.Converge() })
+	p.WritesNothing(func() { p.Converge() })
 	p.Run("state", "list").Omits("gce_network")
 }
 

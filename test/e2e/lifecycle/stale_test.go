@@ -17,9 +17,9 @@ func TestEveryCommandNoticesAStateThatIsLostOrOld(t *testing.T) {
 	older := p.BackUpState()
 	p.Apply()
 	p.Remove("ssh.hcl") // so that only the cloud knows of it
-	for _, spoil := range []func(){older, func() { loseState(t, p) }} {
+	for _, spoil := range []func(){older, p.LoseState} {
 		spoil()
-		untouched(t, p, func() {
+		p.WritesNothing(func() {
 			for _, args := range [][]string{{"plan"}, {"apply", "--auto-approve"}, {"apply", "--auto-approve", "--refresh=false"}, {"destroy", "--auto-approve"}, {"drift"}} {
 				p.Fails(args...).Says("demo-ssh", "slipway state recover")
 			}
@@ -38,7 +38,7 @@ func TestWhatAStateOfFormat1LetGoIsNoSignOfAge(t *testing.T) {
 	records, _, _ := strings.Cut(rest, ",\n  \"let_go\"")
 	p.Write(file, `{"format": 1, "serial"`+records+"}")
 	p.Spec(cluster, rule("web"))
-	untouched(t, p, func() { p.Converge() })
+	p.WritesNothing(func() { p.Converge() })
 	p.Run("state", "pull").Says(`"let_go"`, "demo-ssh", `"complete": true`)
 }
 
@@ -99,11 +99,11 @@ func TestRecoveryFindsWhatWasMovedOrIsAboutToBe(t *testing.T) {
 	p := project(t, `instance "db" {}`)
 	p.Spec(cluster, statement("moved", "from = instance.db", "to = instance.store"), `instance "store" {}`)
 	p.Apply()
-	loseState(t, p)
+	p.LoseState()
 	p.Run("state", "recover").Omits("not found")
 	p.NoChanges()
 
-	loseState(t, p)
+	p.LoseState()
 	p.Edit(`"store" {}`, `"store" { zone = "us-central1-b" }`)
 	p.Run("state", "recover").Omits("not found")
 	p.Fails("apply", "--auto-approve").Says("the data on its boot disk")
@@ -112,11 +112,11 @@ func TestRecoveryFindsWhatWasMovedOrIsAboutToBe(t *testing.T) {
 func TestAnOldStateNeverPutsAnOldKeyBack(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	const member = `--target=gce_instance.cluster.control_plane["0"]`
+	const controlPlaneMachine = `--target=gce_instance.cluster.control_plane["0"]`
 	p.Spec(versioned, `control_plane { api_access = [] }`)
-	p.Apply(member)
+	p.Apply(controlPlaneMachine)
 	older := p.BackUpState()
-	p.Apply(member, "--replace=pki_token.cluster.encryption", "--allow-data-loss")
+	p.Apply(controlPlaneMachine, "--replace=pki_token.cluster.encryption", "--allow-data-loss")
 	older()
 	for _, narrow := range []string{"--refresh=false", "--target=network"} {
 		p.Fails("apply", "--auto-approve", narrow).Says("demo--encryption/versions/2", "slipway state recover")

@@ -12,16 +12,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox/machine"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
-const bareSpec = `cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}
+const bareSpec = harness.Cluster + `
 
 control_plane {
   api_access = ["203.0.113.0/24"]
@@ -46,9 +42,9 @@ node_pool "bare" {
 func TestMachinesWithABareImage(t *testing.T) {
 	c := newCluster(t)
 	guest, err := tools.LookupGuest(tools.DefaultKubernetesVersion)
-	check(t, err)
+	harness.Must(t, err)
 	kubeadm, err := os.ReadFile(filepath.Join(guest.Releases, "kubeadm"))
-	check(t, err)
+	harness.Must(t, err)
 	c.Spec(fmt.Sprintf(bareSpec, machine.BareImage, machine.MirrorURL, sha256.Sum256(kubeadm)))
 
 	wrong := []byte("not kubeadm")

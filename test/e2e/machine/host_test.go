@@ -29,11 +29,11 @@ type host []string
 // processes.
 func surveyHost(t *testing.T) (h host) {
 	t.Helper()
-	check(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	harness.Must(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	for _, command := range []string{"nft --stateless list ruleset", "ip route show table all", "ip rule", "ip -brief link", "cat /proc/self/mountinfo"} {
 		words := strings.Fields(command)
 		out, err := exec.Command(words[0], words[1:]...).Output()
-		check(t, err)
+		harness.Must(t, err)
 		for line := range strings.Lines(string(out)) {
 			h = append(h, command+": "+line)
 		}
@@ -127,21 +127,21 @@ func TestCtrlCLeavesNothingBehind(t *testing.T) { interruptAnApply(t, syscall.SI
 // interruptAnApply signals the whole process group, as a terminal does, once a machine runs a pod.
 func interruptAnApply(t *testing.T, signal syscall.Signal) {
 	bin, spec, parent := programs(t), t.TempDir(), t.TempDir()
-	check(t, os.CopyFS(spec, os.DirFS(filepath.Join(harness.Root(), "examples", "small"))))
+	harness.Must(t, os.CopyFS(spec, os.DirFS(filepath.Join(harness.Root(), "examples", "small"))))
 	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
-	check(t, err)
+	harness.Must(t, err)
 	before := surveyHost(t)
 
 	run := exec.Command(filepath.Join(bin, "slipway-sandbox"), "run", "--boot", "machine", "--", filepath.Join(bin, "slipway"), "apply", "--auto-approve")
 	run.Dir, run.Env, run.Stdout, run.Stderr = spec, append(os.Environ(), "TMPDIR="+parent), output, output
 	run.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	check(t, run.Start())
+	harness.Must(t, run.Start())
 	t.Cleanup(func() {
 		_ = run.Process.Kill() // it has ended, unless the test failed
 		if printed, _ := os.ReadFile(output.Name()); t.Failed() {
 			t.Logf("it printed:\n%s", printed)
 		}
-		check(t, output.Close())
+		harness.Must(t, output.Close())
 	})
 	var dir string
 	eventually(t, waitTimeout, func() error {
@@ -159,7 +159,7 @@ func interruptAnApply(t *testing.T, signal syscall.Signal) {
 		}
 	}
 
-	check(t, syscall.Kill(-run.Process.Pid, signal))
+	harness.Must(t, syscall.Kill(-run.Process.Pid, signal))
 	hung := time.AfterFunc(waitTimeout, func() { _ = run.Process.Kill() })
 	if err := run.Wait(); !hung.Stop() || err == nil {
 		t.Errorf("want a prompt end and an exit code other than 0, got: %v", err)

@@ -42,7 +42,7 @@ func newCluster(t *testing.T) cluster {
 		if t.Failed() {
 			c.logDiagnostics()
 		}
-		check(t, p.Sandbox.Close())
+		harness.Must(t, p.Sandbox.Close())
 		before.isRestored(t, p.Sandbox.Dir)
 	})
 	return c
@@ -62,7 +62,8 @@ func (c cluster) optionalStep(name string, part func(c cluster)) {
 
 // logDiagnostics logs what one would look at first after a failure, since the machines are about to be removed.
 func (c cluster) logDiagnostics() {
-	const script = `journalctl -q --no-pager -n 12 -u google-startup-scripts -u slipway-agent; journalctl -q --no-pager -n 8 -u kubelet`
+	const script = `journalctl -q --no-pager -n 12 -u google-startup-scripts -u slipway-agent
+		journalctl -q --no-pager -n 8 -u kubelet`
 	for _, instance := range c.Cloud.Instances() {
 		out, _ := c.shell(instance.Name, script)
 		c.t.Logf("%s:\n%s", instance.Name, out)
@@ -72,13 +73,6 @@ func (c cluster) logDiagnostics() {
 	c.t.Log(c.TryKubectl("get", "nodes,pods", "--all-namespaces", "-o=wide"))
 	events := strings.Split(c.kubectl("events", "--all-namespaces", "--types=Warning")(), "\n")
 	c.t.Log(strings.Join(events[max(0, len(events)-20):], "\n"))
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // eventually ends the test with the last error, unless one try has none.
@@ -227,7 +221,7 @@ type status struct {
 
 func (c cluster) status() (s status) {
 	c.t.Helper()
-	check(c.t, json.Unmarshal([]byte(c.Run("status", "--json").Stdout), &s))
+	harness.Must(c.t, json.Unmarshal([]byte(c.Run("status", "--json").Stdout), &s))
 	return s
 }
 

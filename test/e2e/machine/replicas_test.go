@@ -77,7 +77,8 @@ func (c cluster) etcdIdentity(name string) (clusterID, memberID string) {
 	var saw string
 	c.sees(func() string {
 		saw = c.onMachine(name, `cd /etc/kubernetes/pki && `+curl+`--cacert etcd/ca.crt --cert apiserver-etcd-client.crt --key apiserver-etcd-client.key \
-			-d '{"linearizable": true}' https://127.0.0.1:2379/v3/cluster/member/list | jq -r '"ids \(.header.cluster_id) \(.header.member_id)"'`)()
+			-d '{"linearizable": true}' https://127.0.0.1:2379/v3/cluster/member/list |
+		jq -r '"ids \(.header.cluster_id) \(.header.member_id)"'`)()
 		return saw
 	}, "ids ")
 	ids := strings.Fields(saw)
@@ -129,7 +130,7 @@ func TestThreeReplicasThroughLossAndRepair(t *testing.T) {
 		c.step("serves without "+name+", which returns after a reboot", func(c cluster) {
 			const ready = "slipway: ready"
 			boots := strings.Count(c.serial(name)(), ready)
-			check(c.t, c.Sandbox.Machines.Kill(name))
+			harness.Must(c.t, c.Sandbox.Machines.Kill(name))
 			data.serves(c)
 			c.REST(http.MethodPost, c.path(name)+"/reset", "")
 			c.Eventually(name+" is ready again", func() bool { return strings.Count(c.serial(name)(), ready) > boots })

@@ -14,7 +14,7 @@ import (
 
 func TestASnapshotIsRestored(t *testing.T) {
 	c := newCluster(t)
-	check(t, c.Cloud.CreateBucket(harness.ProjectID, "demo-etcd"))
+	harness.Must(t, c.Cloud.CreateBucket(harness.ProjectID, "demo-etcd"))
 	c.Spec(routedSpec(1))
 	c.Edit("replicas   = 1", "replicas = 1\nbackup {\nbucket = \"demo-etcd\"\nevery = \"2m\"\nkeep = \"1h\"\n}")
 	var snapshot string
@@ -32,10 +32,10 @@ func TestASnapshotIsRestored(t *testing.T) {
 	c.step("is taken on a schedule, which deletes the old, and on request", func(c cluster) {
 		const old = "demo-20200101T000000Z.db"
 		bucket, err := gce.NewBucket("demo-etcd", "", gce.Options{Endpoint: c.Sandbox.URL})
-		check(c.t, err)
+		harness.Must(c.t, err)
 		_, err = bucket.Put(c.t.Context(), "demo-project/demo/"+old, []byte("old"),
 			map[string]string{"slipway-cluster": "demo-project/demo", "taken": "2020-01-01T00:00:00.000Z"}, 0)
-		check(c.t, err)
+		harness.Must(c.t, err)
 		c.Converge()
 		eventually(c.t, waitTimeout, func() error {
 			if list := c.Run("backup", "--list").Stdout; strings.Contains(list, old) || !strings.Contains(list, "00Z.db") {

@@ -4,7 +4,6 @@ package machine
 
 import (
 	"net/http"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -28,11 +27,7 @@ func TestTheCAsAreRotatedThoughEachPhaseIsKilled(t *testing.T) {
 		c.step("is killed "+kill.phase, func(c cluster) {
 			apply := c.Start("apply", "--auto-approve")
 			apply.Await(kill.phase)
-			gate := c.Hold(cloud.Fault{Method: http.MethodPost, Path: kill.after})
-			gate.Await(apply)
-			apply.Signal(os.Kill)
-			apply.Wait()
-			gate.Release()
+			c.Hold(cloud.Fault{Method: http.MethodPost, Path: kill.after}).Kill(apply)
 			// The worker's own credentials reach the API, however far the rotation has come.
 			c.Login()
 			data.serves(c)

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 const (
@@ -67,14 +69,14 @@ func (c cluster) smallExampleWorks() {
 
 func statusShowsAll(c cluster) {
 	c.addonsRun("cloud_controller_manager", "coredns", "kube_proxy", "metrics_server", "pd_csi_driver")
-	member, workers := c.controlPlane()[0], c.workers()
+	controlPlaneMachine, workers := c.controlPlane()[0], c.workers()
 	rows := []string{
-		member + " control_plane v1.34.3 Ready ready",
+		controlPlaneMachine + " control_plane v1.34.3 Ready ready",
 		workers[0] + " node_pool.workers v1.34.3 Ready ready",
 		workers[1] + " node_pool.workers v1.34.3 Ready ready",
 	}
 	c.sees(func() string { return strings.Join(strings.Fields(c.Run("status").Stdout), " ") },
-		append(rows, member+" voter", "kube-proxy 3/3", "metrics-server 1/1")...)
+		append(rows, controlPlaneMachine+" voter", "kube-proxy 3/3", "metrics-server 1/1")...)
 	var got []string
 	for _, m := range c.status().Machines {
 		got = append(got, strings.Join([]string{m.Name, m.Block, m.Version, m.Node, m.Boot}, " "))
@@ -82,7 +84,7 @@ func statusShowsAll(c cluster) {
 	if slices.Sort(got); !slices.Equal(got, rows) {
 		c.t.Errorf("the JSON has the machines %q, want %q", got, rows)
 	}
-	c.votersAre(member)
+	c.votersAre(controlPlaneMachine)
 }
 
 func metadataIsConcealed(c cluster) {
@@ -119,24 +121,27 @@ func sshIsClosedToPods(c cluster) {
 }
 
 func keysAreKeptFromWorkers(c cluster) {
-	member, worker := c.controlPlane()[0], c.workers()[0]
+	controlPlaneMachine, worker := c.controlPlane()[0], c.workers()[0]
 	versions := func(name string) []string {
 		return regexp.MustCompile(`projects/[^/]+/secrets/[^/]+/versions/\d+`).FindAllString(c.instance(name).Metadata["kube-env"], -1)
 	}
 	answers := func(name, version, want string) {
 		got := c.must(name, `token=$(`+curl+`-H Metadata-Flavor:Google `+metadata+`service-accounts/default/token | jq -r .access_token)
-			curl -sS -o /dev/null -w '%{http_code}' -H "Authorization: Bearer $token" https://secretmanager.googleapis.com/v1/`+version+`:access`)
+			curl -sS -o /dev/null -w '%{http_code}' -H "Authorization: Bearer $token" \
+		https://secretmanager.googleapis.com/v1/`+version+`:access`)
 		if got != want {
 			c.t.Errorf("%s got %s for %s, want %s", name, got, version, want)
 		}
 	}
 	answers(worker, versions(worker)[0], "200")
-	keys := versions(member)
-	if !slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(c.instance(member).Metadata["kube-env"], "'ca="+key) }) {
+	keys := versions(controlPlaneMachine)
+	if !slices.ContainsFunc(keys, func(key string) bool {
+		return strings.Contains(c.instance(controlPlaneMachine).Metadata["kube-env"], "'ca="+key)
+	}) {
 		c.t.Fatalf("the CA's key is not among %q", keys)
 	}
 	for _, key := range keys {
-		answers(member, key, "200")
+		answers(controlPlaneMachine, key, "200")
 		answers(worker, key, "403")
 	}
 }
@@ -190,7 +195,7 @@ func workerComesBack(c cluster) {
 	var tokens struct {
 		Items []struct{ Data map[string][]byte }
 	}
-	check(c.t, json.Unmarshal([]byte(c.Kubectl("get", "secrets", "-n=kube-system", "--field-selector=type=bootstrap.kubernetes.io/token", "-o=json")), &tokens))
+	harness.Must(c.t, json.Unmarshal([]byte(c.Kubectl("get", "secrets", "-n=kube-system", "--field-selector=type=bootstrap.kubernetes.io/token", "-o=json")), &tokens))
 	if len(tokens.Items) != 1 {
 		c.t.Fatalf("there are %d bootstrap tokens", len(tokens.Items))
 	}
@@ -218,7 +223,8 @@ func workerComesBack(c cluster) {
 const prepareNode = `set -e
 sysctl -qw net.ipv4.ip_forward=1
 mkdir -p /etc/cni/net.d /etc/kubernetes/manifests
-echo '{"name": "own", "cniVersion": "1.0.0", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "192.168.0.0/24"}}]}' >/etc/cni/net.d/own.conflist
+echo '{"name": "own", "cniVersion": "1.0.0",
+  "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "192.168.0.0/24"}}]}' >/etc/cni/net.d/own.conflist
 cat >/etc/containerd/config.toml <<'END'
 version = 3
 imports = ["/etc/containerd/conf.d/*.toml"]

@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 // The client's pool stays behind, so its machine outlasts the upgrade.
@@ -110,7 +112,7 @@ type load struct {
 
 func (c cluster) startLoad() *load {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(c.Run("kubeconfig").Stdout))
-	check(c.t, err)
+	harness.Must(c.t, err)
 	config.Timeout, config.QPS = 5*time.Second, -1
 	// A connection to a machine whose power is cut would otherwise be tried again and again.
 	config.NextProtos = []string{"http/1.1"}

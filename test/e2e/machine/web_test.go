@@ -79,7 +79,8 @@ func (c cluster) deployWeb(tolerations string) {
 // webPods waits until there are just two, both ready.
 func (c cluster) webPods() (a, b pod) {
 	c.t.Helper()
-	const format = `-o=jsonpath={range .items[*]}{.metadata.name} {.status.podIP} {.spec.nodeName} {.status.containerStatuses[0].ready} {end}`
+	const format = `-o=jsonpath={range .items[*]}{.metadata.name} {.status.podIP} {.spec.nodeName} ` +
+		`{.status.containerStatuses[0].ready} {end}`
 	var f []string
 	c.sees(func() string {
 		saw := c.kubectl("get", "pods", "-l=app=web", format)()

@@ -22,13 +22,7 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func spec(settings ...string) string {
-	return `
-cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}
+	return harness.Cluster + `
 node_pool "w" { size = 1 }
 addon "pd_csi_driver" { enabled = false }
 certificate "ci" {}
@@ -92,11 +86,9 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 
 	p.Step("their disks are not all made anew", func(t *testing.T, p *harness.Project) {
 		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`, `etcd_disk_type = "pd-balanced"`))
-		if writes := p.Writes(func() {
+		p.WritesNothing(func() {
 			p.Fails("apply", "--auto-approve", "--allow-data-loss").Says("etcd would not survive it", "slipway backup")
-		}); len(writes) > 0 {
-			t.Errorf("it wrote %q", writes)
-		}
+		})
 	})
 
 	p.Step("an upgrade that has not finished may be undone", func(_ *testing.T, p *harness.Project) {
@@ -183,11 +175,7 @@ func TestEveryKeyIsRotatedThoughEachPhaseIsKilled(t *testing.T) {
 	for _, phase := range []string{"in phase 1", "in phase 2", "in phase 3"} {
 		apply := p.Start("apply", "--auto-approve")
 		apply.Await(phase)
-		gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$"})
-		gate.Await(apply)
-		apply.Signal(os.Kill)
-		apply.Wait()
-		gate.Release()
+		p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$"}).Kill(apply)
 	}
 	p.Converge()
 
@@ -256,15 +244,10 @@ func TestARotationGoesOnFromAStateThatIsOldOrLost(t *testing.T) {
 	p.Kubectl("create", "secret", "generic", "precious", "--from-literal=a=b")
 	older := p.BackUpState()
 	p.Spec(spec("generation {", "ca = 2", "service_account = 2", "encryption = 2", "}"))
-	lost := func() { _ = os.RemoveAll(filepath.Join(p.Dir, ".slipway")) } // if this fails, so does the next apply's check
-	for i, spoil := range []func(){older, lost} {
+	for i, spoil := range []func(){older, p.LoseState} {
 		apply := p.Start("apply", "--auto-approve")
 		apply.Await([]string{"in phase 1", "in phase 2"}[i])
-		gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$"})
-		gate.Await(apply)
-		apply.Signal(os.Kill)
-		apply.Wait()
-		gate.Release()
+		p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$"}).Kill(apply)
 		spoil()
 		p.Fails("apply", "--auto-approve").Says("slipway state recover")
 		p.Run("state", "recover")

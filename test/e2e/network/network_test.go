@@ -24,15 +24,11 @@ func shared(t *testing.T, settings, blocks string) *harness.Project {
 	p := harness.New(t, harness.Options{})
 	p.REST(http.MethodPost, host+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
 	p.REST(http.MethodPost, hostRegion+"/subnetworks", `{"name": "team", "network": "global/networks/vpc", "ipCidrRange": "10.1.0.0/24",
-		"secondaryIpRanges": [{"rangeName": "team-pods", "ipCidrRange": "10.8.0.0/16"}, {"rangeName": "spare", "ipCidrRange": "10.9.0.0/16"}]}`)
+		"secondaryIpRanges": [{"rangeName": "team-pods", "ipCidrRange": "10.8.0.0/16"},
+			{"rangeName": "spare", "ipCidrRange": "10.9.0.0/16"}]}`)
 	p.REST(http.MethodPost, hostRegion+"/addresses", `{"name": "egress"}`)
 	p.REST(http.MethodPost, host+"/enableXpnHost", "")
-	p.Spec(`cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}
+	p.Spec(harness.Cluster+`
 
 network {
   project = "host-project"

@@ -43,7 +43,7 @@ func TestDeletions(t *testing.T) {
 		p.Run("apply", "plan.json", "--allow-data-loss")
 	})
 
-	p.Step("an app goes before its custom object, and all of those before their operator", func(t *testing.T, p *harness.Project) {
+	p.Step("an app goes before a custom object, and that before its operator", func(t *testing.T, p *harness.Project) {
 		declare(p, "operator", namespace("widgets", "")+definition+deployment("operator", "operator", ""), `namespace = "widgets"`)
 		declare(p, "database", widget("ours", ""), "")
 		declare(p, "app", deployment("app", "app", ""), "depends_on = [manifest.database]")
@@ -87,11 +87,15 @@ func TestDeletions(t *testing.T) {
 	})
 
 	p.Step("neither a scale-down nor a claim takes along what is declared", func(_ *testing.T, p *harness.Project) {
-		declare(p, "volume", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {persistentVolumeReclaimPolicy: Delete,
+		declare(p, "volume", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk},
+  spec: {persistentVolumeReclaimPolicy: Delete,
   accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: example.com, volumeHandle: disk}}}`, "wait = false")
-		declare(p, "db", `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 1, selector: {matchLabels: {a: b}},
-  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}},
-  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`, "depends_on = [manifest.volume]")
+		declare(p, "db", `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db},
+  spec: {replicas: 1, selector: {matchLabels: {a: b}},
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete},
+  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}},
+  volumeClaimTemplates: [{metadata: {name: data},
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`, "depends_on = [manifest.volume]")
 		p.Converge()
 		p.EditFile("db.yaml", "replicas: 1", "replicas: 0")
 		p.Fails("apply", "--auto-approve", "--allow-data-loss").Says("PersistentVolumeClaim/default/data-db-0", "PersistentVolume/disk (still declared")

@@ -3,7 +3,6 @@ package objects
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
@@ -17,13 +16,7 @@ func onOwnAPIServer(t *testing.T) *harness.Project {
 	t.Helper()
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	path := sandboxtest.APIServer(t, sandboxtest.WithNode)
-	kubeconfig, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	p.UseKubeconfig(path)
-	p.Write("admin.conf", string(kubeconfig))
+	p.StartAPIServer(sandboxtest.WithNode)
 	p.Spec(`cluster "theirs" { kubeconfig = "admin.conf" }`)
 	return p
 }
@@ -65,7 +58,8 @@ spec:
   scope: Namespaced
   names: {kind: Widget, plural: widgets}
   versions:
-  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}}
+  - {name: v1, served: true, storage: true,
+     schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}}
 ---
 `
 

@@ -47,7 +47,7 @@ func TestChecksBeforeTheClusterExists(t *testing.T) {
 func TestWrites(t *testing.T) {
 	p := onOwnAPIServer(t)
 
-	p.Step("what only the server refuses stops the apply before its first write", func(t *testing.T, p *harness.Project) {
+	p.Step("what only the server refuses stops the apply before any write", func(t *testing.T, p *harness.Project) {
 		declare(p, "app", configMap("settings")+deployment("web", "web", "dnsPolicy: Wrong"), "")
 		p.Fails("apply", "--auto-approve").Says("nothing was changed", "dry run", "dnsPolicy")
 		if exists(p, "configmap/settings") {
@@ -68,7 +68,8 @@ func TestWrites(t *testing.T) {
 	p.Step("what depends on a Job waits until one has completed", func(t *testing.T, p *harness.Project) {
 		job := func(exitCode int) string {
 			return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {backoffLimit: 0, template: {
-  metadata: {annotations: {sandbox.slipway.dev/run-for: 1s, sandbox.slipway.dev/exit-code: "%d", sandbox.slipway.dev/log: "no such table"}},
+  metadata: {annotations: {sandbox.slipway.dev/run-for: 1s, sandbox.slipway.dev/exit-code: "%d",
+      sandbox.slipway.dev/log: "no such table"}},
   spec: {restartPolicy: Never, containers: [{name: main, image: "migrate:1"}]}}}}`, exitCode)
 		}
 		declare(p, "migrate", job(1), "")

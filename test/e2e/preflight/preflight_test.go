@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
-	"github.com/slipway-dev/slipway/test/sandbox"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
@@ -22,9 +21,9 @@ const (
   zones              = ["us-central1-a", "us-central1-b"]
   kubernetes_version = "1.34.3"
 }`
-	controlPlane = "control_plane {\napi_access = []\nmachine_type = \"n2-standard-2\"\n}"
-	member       = "--target=gce_instance.cluster.control_plane"
-	ignore       = "--ignore-preflight-errors="
+	controlPlane        = "control_plane {\napi_access = []\nmachine_type = \"n2-standard-2\"\n}"
+	controlPlaneMachine = "--target=gce_instance.cluster.control_plane"
+	ignore              = "--ignore-preflight-errors="
 )
 
 func project(t *testing.T, blocks ...string) *harness.Project {
@@ -39,9 +38,7 @@ func project(t *testing.T, blocks ...string) *harness.Project {
 func fails(t *testing.T, p *harness.Project, check string, texts ...string) {
 	t.Helper()
 	texts = append(texts, "preflight check "+check)
-	if writes := p.Writes(func() { p.Fails("apply", "--auto-approve").Says(texts...) }); len(writes) > 0 {
-		t.Errorf("the apply wrote %q", writes)
-	}
+	p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says(texts...) })
 	p.Run("plan", ignore+check).Says(texts...)
 }
 
@@ -53,13 +50,8 @@ func TestTheExamplesPassForAReader(t *testing.T) {
 			t.Parallel()
 			p := harness.New(t, harness.Options{Buckets: []string{"acme-prod-state", "acme-prod-etcd"}})
 			p.Example(example)
-			url, err := p.Sandbox.As("user:reader@example.com", "roles/compute.viewer", "roles/secretmanager.viewer",
-				"roles/iam.serviceAccountViewer", "roles/browser", "roles/storage.objectViewer")
-			if err != nil {
-				t.Fatal(err)
-			}
-			p.Env = append(p.Env, sandbox.EndpointVariable+"="+url)
-			passes(p)
+			passes(p.As("user:reader@example.com", "roles/compute.viewer", "roles/secretmanager.viewer",
+				"roles/iam.serviceAccountViewer", "roles/browser", "roles/storage.objectViewer"))
 		})
 	}
 }
@@ -169,14 +161,16 @@ func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
 	p.Edit("autoscaling {", "rollout {\nmax_surge = 0\nmax_unavailable = 1\n}\nautoscaling {")
 	passes(p)
 	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/instances", `{"name": "theirs", "machineType": "zones/us-central1-a/machineTypes/e2-medium",
-		"disks": [{"boot": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}],
-		"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/team", "aliasIpRanges": [{"subnetworkRangeName": "pods", "ipCidrRange": "/24"}]}]}`)
+		"disks": [{"boot": true,
+			"initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}],
+		"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/team",
+			"aliasIpRanges": [{"subnetworkRangeName": "pods", "ipCidrRange": "/24"}]}]}`)
 	fails(t, p, "range-room", "has 768 free addresses, and the machines may need 1024 more")
 }
 
 func TestTheControlPlaneNeitherSkipsAMinorNorGoesBack(t *testing.T) {
 	p := project(t, controlPlane)
-	p.Apply(member)
+	p.Apply(controlPlaneMachine)
 	p.Edit("1.34.3", "1.36.0")
 	fails(t, p, "version-skew", "at 1.34.3, and 1.36.0 skips a minor version: apply a 1.35 first")
 	p.Edit("1.36.0", "1.33.4")
@@ -190,7 +184,7 @@ func TestTheControlPlaneNeitherSkipsAMinorNorGoesBack(t *testing.T) {
 func TestAnUpgradeNeedsItsOwnChecksums(t *testing.T) {
 	old, next := strings.Repeat("a", 64), strings.Repeat("b", 64)
 	p := project(t, strings.Replace(controlPlane, "{", fmt.Sprintf("{\ndownloads { checksums = { kubelet = %q } }", old), 1))
-	p.Apply(member)
+	p.Apply(controlPlaneMachine)
 	p.Edit("1.34.3", "1.35.0")
 	fails(t, p, "version-skew", "the checksum of kubelet does not")
 	p.Edit(old, next)

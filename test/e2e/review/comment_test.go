@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 func TestAHugePlanFitsOneCommentWithItsDeletionFirst(t *testing.T) {
@@ -15,7 +17,7 @@ func TestAHugePlanFitsOneCommentWithItsDeletionFirst(t *testing.T) {
 	}
 	p := project(t, rules("443", ""))
 	p.Apply()
-	p.Spec(cluster, rules("8443", ` if join("-", n) != "1-333"`))
+	p.Spec(harness.Cluster, rules("8443", ` if join("-", n) != "1-333"`))
 	p.Run("plan", "--out", "plan.json").Says("2000 to update, 0 to replace, 1 to delete")
 
 	posted := make(chan string, 1)

@@ -10,13 +10,6 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-const cluster = `cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}`
-
 func rule(name, source, port string) string {
 	return fmt.Sprintf(`firewall %q {
   source_ranges = [%q]
@@ -31,7 +24,7 @@ func project(t *testing.T, blocks ...string) *harness.Project {
 	t.Helper()
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(append([]string{cluster}, blocks...)...)
+	p.Spec(append([]string{harness.Cluster}, blocks...)...)
 	return p
 }
 

@@ -39,7 +39,8 @@ func TestNoSavedPlanHoldsAVariableThatReachesASecret(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := project(t, `control_plane { api_access = [] }`, `instance "bastion" {}`, `variable "password" {}`, `variable "team" {}`,
 				`locals { wrapped = { inner = base64encode(var.password) } }`,
-				`manifest "s" { object = { apiVersion = "v1", kind = "Secret", metadata = { name = "${var.team}-db", namespace = "default" }, `+use+` } }`)
+				`manifest "s" { object = { apiVersion = "v1", kind = "Secret",
+					metadata = { name = "${var.team}-db", namespace = "default" }, `+use+` } }`)
 			p.Write("url.tftpl", "db://${word}")
 			for _, sort := range []string{"--full", "--target=instance.bastion", "--destroy"} {
 				p.Run("plan", sort, "--out=plan.json", "--var=password="+password, "--var=team=shop")

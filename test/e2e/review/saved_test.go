@@ -2,14 +2,12 @@ package review
 
 import (
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
-	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
 const office = "198.51.100.0/24"
@@ -32,7 +30,7 @@ func TestShowGivesWhatPlanGave(t *testing.T) {
 func TestAnOldBranchCannotRevertMergedWork(t *testing.T) {
 	p := project(t, rule("web", office, "443"), rule("ssh", office, "22"))
 	p.Apply()
-	branch := func(web, ssh string) { p.Spec(cluster, rule("web", office, web), rule("ssh", office, ssh)) }
+	branch := func(web, ssh string) { p.Spec(harness.Cluster, rule("web", office, web), rule("ssh", office, ssh)) }
 	branch("443", "2222")
 	p.Run("plan", "--out", "b.json")
 	branch("8443", "22")
@@ -52,7 +50,7 @@ func TestAnOldBranchCannotRevertMergedWork(t *testing.T) {
 func TestAHandEditAfterReviewStopsTheApply(t *testing.T) {
 	p := project(t, rule("web", office, "443"))
 	p.Apply()
-	p.Spec(cluster, rule("web", office, "8443"), rule("ssh", office, "22"))
+	p.Spec(harness.Cluster, rule("web", office, "8443"), rule("ssh", office, "22"))
 	p.Run("plan", "--out", "plan.json", "--refresh=false")
 	p.REST(http.MethodPatch, harness.Compute+"/global/firewalls/demo-web", `{"sourceRanges": ["0.0.0.0/0"]}`)
 	refused(t, p, "plan.json").Says("gce_firewall.web: source_ranges is now [0.0.0.0/0], but was [" + office + "]")
@@ -100,12 +98,7 @@ func TestAPlanCarriesItsOptionsAndVariables(t *testing.T) {
 
 // killAt applies the saved plan, and kills it once the sandbox has carried out such a request.
 func killAt(p *harness.Project, method, path string) {
-	gate := p.Hold(cloud.Fault{Method: method, Path: path})
-	apply := p.Start("apply", "plan.json")
-	gate.Await(apply)
-	apply.Signal(os.Kill)
-	apply.Wait()
-	gate.Release()
+	p.KillAt(cloud.Fault{Method: method, Path: path}, "apply", "plan.json")
 }
 
 func TestAKilledApplyResumes(t *testing.T) {
@@ -155,9 +148,8 @@ func TestANewClustersPlanHoldsOnceItsAddressesAndKeysAreKnown(t *testing.T) {
 
 func TestApplyWritesTheCurrentSensitiveValues(t *testing.T) {
 	p := project(t)
-	path := sandboxtest.APIServer(t)
-	p.UseKubeconfig(path)
-	p.Spec(`cluster "theirs" { kubeconfig = "`+path+`" }`, `variable "marked" { sensitive = true }`, `variable "unmarked" {}`, `manifest "s" {
+	p.StartAPIServer()
+	p.Spec(`cluster "theirs" { kubeconfig = "admin.conf" }`, `variable "marked" { sensitive = true }`, `variable "unmarked" {}`, `manifest "s" {
   object = {
     apiVersion = "v1", kind = "Secret", metadata = { name = "s", namespace = "default" }
     stringData = { a = var.marked, b = var.unmarked }

@@ -58,12 +58,7 @@ func pinPod(p *harness.Project, name string) (lift func()) {
 
 // killAt kills an apply once Google has carried out its next call of that name.
 func killAt(p *harness.Project, verb string, args ...string) {
-	gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/" + verb + "$"})
-	apply := p.Start(append([]string{"apply", "--auto-approve"}, args...)...)
-	gate.Await(apply)
-	apply.Signal(os.Kill)
-	apply.Wait()
-	gate.Release()
+	p.KillAt(cloud.Fault{Method: http.MethodPost, Path: "/" + verb + "$"}, append([]string{"apply", "--auto-approve"}, args...)...)
 }
 
 // noGroupTakesMachines fails the test if a group is deleted while it has a machine, which nothing would then drain.
@@ -119,7 +114,7 @@ func TestEveryWorkerThatGoesIsDrained(t *testing.T) {
 		spread(t, p, "aa")
 	})
 
-	p.Step("a zone is added and another dropped within the surge, from a saved plan that is killed", func(t *testing.T, p *harness.Project) {
+	p.Step("a killed saved plan swaps a zone within the surge", func(t *testing.T, p *harness.Project) {
 		spec("size = 2", zones("bc"))
 		p.Run("plan", "--out=plan.json").Says("will replace 2 machines", "a move between zones")
 		killAt(p, "createInstances", "plan.json")
@@ -162,7 +157,7 @@ func TestAnAutoscaledPoolEndsAtTheSizeThatItHad(t *testing.T) {
 	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/instanceGroupManagers/demo-w/resize?size=3", "")
 	p.Eventually("the pool has grown", func() bool { return strings.Count(p.Kubectl("get", "nodes", "-l=edition"), " Ready ") == 3 })
 
-	p.Step("its move is killed between a machine's going and its successor's coming", func(t *testing.T, p *harness.Project) {
+	p.Step("its move is killed after a delete and before the next create", func(t *testing.T, p *harness.Project) {
 		p.Spec(cluster, pool("one", scaled, zones("b")))
 		killAt(p, "deleteInstances")
 		p.Eventually("the machine has gone", func() bool { names, _ := workers(p); return len(names) == 2 })
@@ -186,21 +181,21 @@ func TestAnAutoscaledPoolEndsAtTheSizeThatItHad(t *testing.T) {
 }
 
 func TestAMachineWithNoNodeIsDriftAndIsMended(t *testing.T) {
-	const member = "demo--control-plane-0"
+	const controlPlaneMachine = "demo--control-plane-0"
 	p := start(t, pool("one", "size = 2"))
 	before, _ := workers(p)
-	p.Kubectl("delete", "node", before[0], member)
-	p.Try("drift").Exits(2).Says("no Node for "+before[0], "no Node for "+member)
-	p.Converge().Says("will replace 1 machine", "a missing Node", "will restart "+member)
+	p.Kubectl("delete", "node", before[0], controlPlaneMachine)
+	p.Try("drift").Exits(2).Says("no Node for "+before[0], "no Node for "+controlPlaneMachine)
+	p.Converge().Says("will replace 1 machine", "a missing Node", "will restart "+controlPlaneMachine)
 	settled(t, p, 2, "one")
 	if after, _ := workers(p); slices.Contains(after, before[0]) || !slices.Contains(after, before[1]) {
 		t.Errorf("the machines were %q, and are %q", before, after)
 	}
-	p.Kubectl("get", "node", member)
+	p.Kubectl("get", "node", controlPlaneMachine)
 	p.Run("drift")
 }
 
-func TestARolloutsCallsHoldATurnAndOutlastAnInterrupt(t *testing.T) {
+func TestARolloutsCallsObeyParallelismAndOutlastAnInterrupt(t *testing.T) {
 	pools := func(edition string) string {
 		return pool(edition, "size = 1") + strings.Replace(pool(edition, "size = 1"), `"w"`, `"x"`, 1)
 	}
@@ -209,9 +204,7 @@ func TestARolloutsCallsHoldATurnAndOutlastAnInterrupt(t *testing.T) {
 	gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$"})
 	apply := p.Start("apply", "--auto-approve", "--parallelism=1")
 	gate.Await(apply)
-	if writes := p.Writes(func() { time.Sleep(2 * time.Second) }); len(writes) > 0 {
-		t.Errorf("beside a call under way, it wrote %q", writes)
-	}
+	p.WritesNothing(func() { time.Sleep(2 * time.Second) })
 	apply.Signal(os.Interrupt)
 	apply.Await("Stopping once")
 	ended := make(chan harness.Result, 1)
@@ -221,7 +214,5 @@ func TestARolloutsCallsHoldATurnAndOutlastAnInterrupt(t *testing.T) {
 		t.Fatalf("it did not wait for its call:\n%s", result)
 	case <-time.After(time.Second):
 	}
-	if writes := p.Writes(func() { gate.Release(); (<-ended).Exits(1).Says("interrupted") }); len(writes) > 0 {
-		t.Errorf("after the interrupt, it wrote %q", writes)
-	}
+	p.WritesNothing(func() { gate.Release(); (<-ended).Exits(1).Says("interrupted") })
 }

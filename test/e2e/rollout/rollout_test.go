@@ -5,7 +5,6 @@ package rollout
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -17,13 +16,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-const cluster = `
-cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}
+const cluster = harness.Cluster + `
 control_plane { api_access = ["203.0.113.0/24"] }
 `
 
@@ -118,7 +111,7 @@ func TestAPoolThroughItsChanges(t *testing.T) {
 		}
 	})
 
-	p.Step("a budget is named, keeps its machine, and the rollout goes on once it is mended", func(t *testing.T, p *harness.Project) {
+	p.Step("a budget is named, and keeps its machine until it is lifted", func(t *testing.T, p *harness.Project) {
 		p.Kubectl("create", "deployment", "lonely", "--image=app")
 		p.Kubectl("rollout", "status", "deployment/lonely")
 		p.Kubectl("create", "pdb", "strict", "--selector=app=lonely", "--min-available=1")
@@ -137,20 +130,16 @@ func TestAPoolThroughItsChanges(t *testing.T) {
 		settled(t, p, 3, "two")
 	})
 
-	p.Step("an autoscaled pool ends at the size that it had, though the rollout is killed", func(t *testing.T, p *harness.Project) {
+	p.Step("an autoscaled pool keeps its size through a killed rollout", func(t *testing.T, p *harness.Project) {
 		scaled := "autoscaling {\nmin = 1\nmax = 10\n}\nrollout {\nmax_surge = 1\nmax_unavailable = 1\n}"
 		spec(pool("two", scaled))
-		if writes := p.Writes(func() { p.Converge() }); len(writes) > 0 {
-			t.Errorf("a change that needs no machine wrote %q", writes)
-		}
+		p.WritesNothing(func() { p.Converge() })
 		spec(pool("three", scaled))
 		gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$"})
 		apply := p.Start("apply", "--auto-approve")
 		gate.Await(apply)
 		p.TryKubectl("get", "nodes", "-o=json").Says("scale-down-disabled")
-		apply.Signal(os.Kill)
-		apply.Wait()
-		gate.Release()
+		gate.Kill(apply)
 		staysWithinBounds(t, p, 2, 4, func() { p.Converge() })
 		settled(t, p, 3, "three")
 	})

@@ -78,7 +78,7 @@ output "endpoint" { value = control_plane.endpoint }`
 func sandboxFiles(t *testing.T, p *harness.Project, suffix string) string {
 	t.Helper()
 	var all strings.Builder
-	check(t, filepath.WalkDir(p.Sandbox.Dir, func(path string, _ fs.DirEntry, err error) error {
+	harness.Must(t, filepath.WalkDir(p.Sandbox.Dir, func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && strings.HasSuffix(path, suffix) {
 			data, err := os.ReadFile(path)
 			all.WriteString(strings.TrimRight(string(data), "\x00"))
@@ -106,7 +106,7 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 	p.REST(http.MethodPost, "/v1/projects/demo-project/secrets?secretId=audit-token", `{"replication": {"automatic": {}}}`)
 	p.REST(http.MethodPost, "/v1/projects/demo-project/secrets/audit-token:addVersion", `{"payload": {"data": "`+encode(webhookToken+"\n")+`"}}`)
 	p.Write("peers.pem", servers.authority())
-	p.Spec(cluster, strings.ReplaceAll(tuned, "PEERS", servers.URL), `addon "coredns" { enabled = false }`)
+	p.Spec(harness.Cluster, strings.ReplaceAll(tuned, "PEERS", servers.URL), `addon "coredns" { enabled = false }`)
 	applied := p.Converge()
 
 	p.Step("users get the DNS name, and the certificate has every name", func(t *testing.T, p *harness.Project) {
@@ -138,7 +138,7 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 		}
 	})
 	step("the webhook's token is in no metadata, state or output", func(t *testing.T, p *harness.Project) {
-		lacks(t, "what Slipway wrote", fmt.Sprint(string(p.REST(http.MethodGet, member, "")), p.StateFiles(), applied), webhookToken, encode(webhookToken))
+		lacks(t, "what Slipway wrote", fmt.Sprint(string(p.REST(http.MethodGet, controlPlaneMachine, "")), p.StateFiles(), applied), webhookToken, encode(webhookToken))
 	})
 	step("a Secret is ciphertext in etcd", func(t *testing.T, p *harness.Project) {
 		log := sandboxFiles(t, p, ".wal")
@@ -147,10 +147,11 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 	})
 	step("a signed certificate lasts as long as was set", func(t *testing.T, p *harness.Project) {
 		_, key, err := ed25519.GenerateKey(nil)
-		check(t, err)
+		harness.Must(t, err)
 		request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{Subject: pkix.Name{CommonName: "ana"}}, key)
-		check(t, err)
-		create(p, `{"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "metadata": {"name": "ana"}, "spec": {
+		harness.Must(t, err)
+		create(p, `{"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest",
+			"metadata": {"name": "ana"}, "spec": {
 "signerName": "kubernetes.io/kube-apiserver-client", "usages": ["client auth"],
 "request": "`+encode(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request})))+`"}}`)
 		p.Kubectl("certificate", "approve", "ana")
@@ -160,7 +161,7 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 			return signed != ""
 		})
 		data, err := base64.StdEncoding.DecodeString(signed)
-		check(t, err)
+		harness.Must(t, err)
 		if left := time.Until(parse(t, data).NotAfter); (left - 720*time.Hour).Abs() > 10*time.Minute {
 			t.Errorf("it lasts %s", left)
 		}
@@ -226,6 +227,6 @@ func parse(t *testing.T, text []byte) *x509.Certificate {
 		t.Fatalf("no PEM in %q", text)
 	}
 	certificate, err := x509.ParseCertificate(block.Bytes)
-	check(t, err)
+	harness.Must(t, err)
 	return certificate
 }

@@ -15,22 +15,9 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 const (
-	cluster = `cluster "demo" {
-  project            = "demo-project"
-  region             = "us-central1"
-  zones              = ["us-central1-a"]
-  kubernetes_version = "1.34.3"
-}`
-	keyRing = "projects/demo-project/locations/us-central1/keyRings/ring"
-	member  = harness.Compute + "/zones/us-central1-a/instances/demo--control-plane-0"
+	keyRing             = "projects/demo-project/locations/us-central1/keyRings/ring"
+	controlPlaneMachine = harness.Compute + "/zones/us-central1-a/instances/demo--control-plane-0"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func has(t *testing.T, what, text string, parts ...string) {
 	t.Helper()

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
 const webhookToken = "webhook-token-7f3a9c"
@@ -33,7 +35,7 @@ var urlSafe = base64.RawURLEncoding.EncodeToString
 func startPeers(t *testing.T) *peers {
 	t.Helper()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	check(t, err)
+	harness.Must(t, err)
 	s, mux := &peers{key: key}, http.NewServeMux()
 	mux.HandleFunc("POST /audit", func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer "+webhookToken {
@@ -72,6 +74,6 @@ func (s *peers) token(t *testing.T, team string) string {
 	signed := urlSafe([]byte(`{"alg": "RS256"}`)) + "." + urlSafe(claims)
 	sum := sha256.Sum256([]byte(signed))
 	signature, err := rsa.SignPKCS1v15(nil, s.key, crypto.SHA256, sum[:])
-	check(t, err)
+	harness.Must(t, err)
 	return signed + "." + urlSafe(signature)
 }

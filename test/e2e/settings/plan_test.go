@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	memberAddress = `gce_instance.cluster.control_plane["0"]`
-	etcdAddress   = `gce_disk.etcd["0"]`
+	machineAddress = `gce_instance.cluster.control_plane["0"]`
+	etcdAddress    = `gce_disk.etcd["0"]`
 )
 
 // unbooted returns a project whose control plane has these settings, and whose machines are only records.
@@ -18,14 +18,14 @@ func unbooted(t *testing.T, settings string, blocks ...string) *harness.Project 
 	t.Helper()
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(cluster, "control_plane {\napi_access = []\n"+settings+"\n}", strings.Join(blocks, "\n"))
+	p.Spec(harness.Cluster, "control_plane {\napi_access = []\n"+settings+"\n}", strings.Join(blocks, "\n"))
 	return p
 }
 
 func TestComputedSizesStayUntilTheSpecSetsThem(t *testing.T) {
 	p := unbooted(t, "# sizes", "node_pool \"a\" {\nautoscaling {\nmin = 0\nmax = 501\n}\n}")
-	target := "--target=" + memberAddress
-	if after := p.Plan(target).Changes[memberAddress].After; after["machine_type"] != "e2-standard-32" || after["boot_disk_gb"] != 100.0 {
+	target := "--target=" + machineAddress
+	if after := p.Plan(target).Changes[machineAddress].After; after["machine_type"] != "e2-standard-32" || after["boot_disk_gb"] != 100.0 {
 		t.Errorf("for 501 nodes: %v with %v GB", after["machine_type"], after["boot_disk_gb"])
 	}
 	p.Apply(target)
@@ -43,7 +43,7 @@ func TestComputedSizesStayUntilTheSpecSetsThem(t *testing.T) {
 func TestAKMSKeyIsNotDroppedUnasked(t *testing.T) {
 	p := unbooted(t, "encryption {\nkms_plugin_image = \"example.test/kms:1\"\nkms_key = "+kmsKey("a")+"\n}")
 	makeKeys(p, "a", "b")
-	target := "--target=" + memberAddress
+	target := "--target=" + machineAddress
 	p.Apply(target)
 	has(t, "the inventory", strings.Join(p.Cloud.Inventory(""), "\n"), "cryptoKeys/a grants roles/cloudkms.cryptoKeyEncrypterDecrypter to serviceAccount:demo--control-plane@")
 
@@ -67,8 +67,8 @@ audit { policy = yamlencode({ apiVersion = "audit.k8s.io/v1", kind = "Policy", r
 func TestPoolsShareSettingsWithTheControlPlane(t *testing.T) {
 	p := unbooted(t, "feature_gates = { ImageVolume = true }\nimage_repository = \"example.test/k8s\"",
 		"node_pool \"ml\" {\nsize = 1\nmachine_type = \"n1-standard-8\"\naccelerator {\ntype = \"nvidia-tesla-t4\"\ncount = 1\n}\n}")
-	p.Apply("--target="+memberAddress, "--target=gce_instance_template.ml")
-	templates, machine := string(p.REST(http.MethodGet, harness.Compute+"/global/instanceTemplates", "")), string(p.REST(http.MethodGet, member, ""))
+	p.Apply("--target="+machineAddress, "--target=gce_instance_template.ml")
+	templates, machine := string(p.REST(http.MethodGet, harness.Compute+"/global/instanceTemplates", "")), string(p.REST(http.MethodGet, controlPlaneMachine, ""))
 	has(t, "the template", templates, "ImageVolume: true", "IMAGE_REPOSITORY: 'example.test/k8s'")
 	has(t, "the member", machine, "ImageVolume: true", "ExtendedResourceToleration,NodeRestriction")
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
-	"github.com/slipway-dev/slipway/test/sandbox"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
@@ -113,18 +112,11 @@ func TestAViewerReadsStateThatIsLockedAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	p := project(t, shared, rules("web", 1))
 	apply, gate := startHeldApply(p)
-	url, err := p.Sandbox.As("user:reader@example.com", "roles/storage.objectViewer")
-	if err != nil {
-		t.Fatal(err)
-	}
-	viewer := p.With(t)
-	viewer.Env = append(viewer.Env, sandbox.EndpointVariable+"="+url)
-	if writes := p.Writes(func() {
+	viewer := p.As("user:reader@example.com", "roles/storage.objectViewer")
+	p.WritesNothing(func() {
 		viewer.Run("state", "list").Says("gce_network.main")
 		viewer.Run("state", "history")
-	}); len(writes) > 0 {
-		t.Errorf("reading wrote %q", writes)
-	}
+	})
 	gate.Release()
 	apply.Wait().Exits(0)
 	viewer.Fails("apply", "--auto-approve").Says("cannot lock", "storage.objects.create")

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
-// defaultTimeout is the default of Project.Patience. It bounds every command and wait, so that a hang fails with its output.
+// defaultTimeout is the default of Project.Timeout. With a limit, a command that hangs fails with its output.
 const defaultTimeout = 4 * time.Minute
 
 // Result is how a command ended.
@@ -105,7 +105,8 @@ func (p *Project) start(path string, args []string, log *transcript) *Process {
 	go func() {
 		defer close(r.done)
 		_ = r.cmd.Wait() // the result has the exit code
-		r.result.Code, r.result.Stdout, r.result.Stderr = r.cmd.ProcessState.ExitCode(), r.stdout.String(), r.stderr.String()
+		r.result.Code = r.cmd.ProcessState.ExitCode()
+		r.result.Stdout, r.result.Stderr = r.stdout.String(), r.stderr.String()
 		log.Lock()
 		defer log.Unlock()
 		log.results = append(log.results, r.result)
@@ -152,7 +153,7 @@ func (r *Process) Await(text string) {
 func (p *Project) Start(args ...string) *Process {
 	p.t.Helper()
 	path, err := binary()
-	check(p.t, err)
+	Must(p.t, err)
 	return p.start(path, args, p.log)
 }
 
@@ -160,7 +161,7 @@ func (p *Project) Start(args ...string) *Process {
 func (p *Project) OnTerminal(columns int, args string) Result {
 	p.t.Helper()
 	path, err := binary()
-	check(p.t, err)
+	Must(p.t, err)
 	line := fmt.Sprintf("stty cols %d -onlcr && TERM=xterm NO_COLOR= '%s' %s", columns, path, args)
 	return p.start("script", []string{"--quiet", "--return", "--command", line, os.DevNull}, p.log).Wait()
 }
@@ -213,18 +214,28 @@ func (p *Project) Destroy(args ...string) Result {
 	return result
 }
 
+// StartAPIServer starts a real API server with no cloud, and makes Kubectl use it. A spec can name it with
+// kubeconfig = "admin.conf".
+func (p *Project) StartAPIServer(options ...sandboxtest.Option) {
+	p.t.Helper()
+	data, err := os.ReadFile(sandboxtest.APIServer(p.t, options...))
+	Must(p.t, err)
+	p.Write("admin.conf", string(data))
+	p.UseKubeconfig(filepath.Join(p.Dir, "admin.conf"))
+}
+
 // UseKubeconfig makes Kubectl use the credentials in a file.
 func (p *Project) UseKubeconfig(path string) {
 	p.t.Helper()
 	data, err := os.ReadFile(path)
-	check(p.t, err)
-	check(p.t, os.WriteFile(p.kubeconfig(), data, 0o600))
+	Must(p.t, err)
+	Must(p.t, os.WriteFile(p.kubeconfig(), data, 0o600))
 }
 
 // Login makes Kubectl use what `slipway kubeconfig` prints. Kubectl calls it if it has no credentials yet.
 func (p *Project) Login(args ...string) {
 	p.t.Helper()
-	check(p.t, os.WriteFile(p.kubeconfig(), []byte(p.Run(append([]string{"kubeconfig"}, args...)...).Stdout), 0o600))
+	Must(p.t, os.WriteFile(p.kubeconfig(), []byte(p.Run(append([]string{"kubeconfig"}, args...)...).Stdout), 0o600))
 }
 
 func (p *Project) kubeconfig() string { return filepath.Join(p.home, "kubectl.conf") }
@@ -236,7 +247,8 @@ func (p *Project) TryKubectl(args ...string) Result {
 	if _, err := os.Stat(p.kubeconfig()); err != nil {
 		p.Login()
 	}
-	return p.start(set.Path("kubectl"), append([]string{"--kubeconfig=" + p.kubeconfig()}, args...), &transcript{}).Wait()
+	args = append([]string{"--kubeconfig=" + p.kubeconfig()}, args...)
+	return p.start(set.Path("kubectl"), args, &transcript{}).Wait()
 }
 
 // Kubectl runs kubectl, which must succeed, and returns its standard output without the space around it.

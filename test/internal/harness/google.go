@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -18,13 +19,13 @@ const Compute = "/compute/v1/projects/" + ProjectID
 func (p *Project) TryREST(method, path, body string) (status int, reply []byte) {
 	p.t.Helper()
 	request, err := http.NewRequestWithContext(p.t.Context(), method, p.Sandbox.URL+path, strings.NewReader(body))
-	check(p.t, err)
+	Must(p.t, err)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-	check(p.t, err)
+	Must(p.t, err)
 	defer func() { _ = response.Body.Close() }()
 	reply, err = io.ReadAll(response.Body)
-	check(p.t, err)
+	Must(p.t, err)
 	return response.StatusCode, reply
 }
 
@@ -50,7 +51,7 @@ func (p *Project) REST(method, path, body string) []byte {
 // Get reads a Google object.
 func Get[T any](p *Project, path string) (object T) {
 	p.t.Helper()
-	check(p.t, json.Unmarshal(p.REST(http.MethodGet, path, ""), &object))
+	Must(p.t, json.Unmarshal(p.REST(http.MethodGet, path, ""), &object))
 	return object
 }
 
@@ -95,6 +96,22 @@ func (g *Gate) Await(command *Process) {
 	}
 }
 
+// Kill waits until a request is held, kills the command, and then releases the reply.
+func (g *Gate) Kill(command *Process) {
+	g.p.t.Helper()
+	g.Await(command)
+	command.Signal(os.Kill)
+	command.Wait().Exits(-1)
+	g.Release()
+}
+
+// KillAt runs slipway, and kills it once the sandbox has carried out a matching request, before the reply.
+func (p *Project) KillAt(match cloud.Fault, args ...string) {
+	p.t.Helper()
+	gate := p.Hold(match)
+	gate.Kill(p.Start(args...))
+}
+
 // Requests returns what the sandbox was asked while do ran.
 func (p *Project) Requests(do func()) []cloud.Request {
 	before := len(p.Cloud.Requests())
@@ -110,4 +127,12 @@ func (p *Project) Writes(do func()) (writes []string) {
 		}
 	}
 	return writes
+}
+
+// WritesNothing ends the test if a mutating request is made while do runs.
+func (p *Project) WritesNothing(do func()) {
+	p.t.Helper()
+	if writes := p.Writes(do); len(writes) > 0 {
+		p.t.Fatalf("want no writes, got %q", writes)
+	}
 }

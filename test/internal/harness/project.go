@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,6 +16,14 @@ import (
 
 // ProjectID is the Google project of the examples.
 const ProjectID = "demo-project"
+
+// Cluster is the cluster block that most tests use.
+const Cluster = `cluster "demo" {
+  project            = "demo-project"
+  region             = "us-central1"
+  zones              = ["us-central1-a"]
+  kubernetes_version = "1.34.3"
+}`
 
 // SpecFile is the file that Spec and Edit work on.
 const SpecFile = "cluster.hcl"
@@ -84,7 +91,7 @@ func newProject(t *testing.T, s *sandbox.Sandbox) *Project {
 func decoyKubeconfig(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	Must(t, err)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -98,13 +105,14 @@ func decoyKubeconfig(t *testing.T) string {
 		<-done
 	})
 	path := filepath.Join(t.TempDir(), "decoy.conf")
-	check(t, os.WriteFile(path, []byte(`{"apiVersion": "v1", "kind": "Config", "current-context": "decoy",
+	Must(t, os.WriteFile(path, []byte(`{"apiVersion": "v1", "kind": "Config", "current-context": "decoy",
 "clusters": [{"name": "decoy", "cluster": {"server": "http://`+listener.Addr().String()+`"}}],
 "contexts": [{"name": "decoy", "context": {"cluster": "decoy"}}]}`), 0o600))
 	return path
 }
 
-func check(t *testing.T, err error) {
+// Must ends the test if there is an error.
+func Must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -116,6 +124,16 @@ func (p *Project) With(t *testing.T) *Project {
 	bound := *p
 	bound.t, bound.Env = t, append([]string(nil), p.Env...)
 	return &bound
+}
+
+// As returns a copy of the project whose commands act as an IAM principal who has only these roles.
+func (p *Project) As(principal string, roles ...string) *Project {
+	p.t.Helper()
+	url, err := p.Sandbox.As(principal, roles...)
+	Must(p.t, err)
+	limited := p.With(p.t)
+	limited.Env = append(limited.Env, sandbox.EndpointVariable+"="+url)
+	return limited
 }
 
 // Step runs the next part of a test as a subtest. Later parts build on it, so a failure ends the whole test.
@@ -130,22 +148,22 @@ func (p *Project) Step(name string, part func(t *testing.T, p *Project)) {
 func (p *Project) Write(name, text string) {
 	p.t.Helper()
 	path := filepath.Join(p.Dir, name)
-	check(p.t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(p.t, os.WriteFile(path, []byte(text), 0o600))
+	Must(p.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Must(p.t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 // Read returns a file of the spec folder.
 func (p *Project) Read(name string) string {
 	p.t.Helper()
 	data, err := os.ReadFile(filepath.Join(p.Dir, name))
-	check(p.t, err)
+	Must(p.t, err)
 	return string(data)
 }
 
 // Remove deletes a file of the spec folder.
 func (p *Project) Remove(name string) {
 	p.t.Helper()
-	check(p.t, os.Remove(filepath.Join(p.Dir, name)))
+	Must(p.t, os.Remove(filepath.Join(p.Dir, name)))
 }
 
 // Spec writes SpecFile from its parts.
@@ -157,7 +175,7 @@ func (p *Project) Spec(parts ...string) {
 // Example copies a folder of examples/ into the spec folder.
 func (p *Project) Example(name string) {
 	p.t.Helper()
-	check(p.t, os.CopyFS(p.Dir, os.DirFS(filepath.Join(Root(), "examples", name))))
+	Must(p.t, os.CopyFS(p.Dir, os.DirFS(filepath.Join(Root(), "examples", name))))
 }
 
 // Edit replaces text that occurs exactly once in SpecFile.
@@ -180,21 +198,25 @@ func (p *Project) EditFile(name, from, to string) {
 func (p *Project) BackUpState() (putBack func()) {
 	p.t.Helper()
 	dir, kept := filepath.Join(p.Dir, ".slipway"), p.t.TempDir()
-	if err := os.CopyFS(kept, os.DirFS(dir)); err != nil {
-		p.t.Fatal(err)
-	}
+	Must(p.t, os.CopyFS(kept, os.DirFS(dir)))
 	return func() {
-		if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(kept))); err != nil {
-			p.t.Fatal(err)
-		}
+		p.LoseState()
+		Must(p.t, os.CopyFS(dir, os.DirFS(kept)))
 	}
+}
+
+// LoseState deletes the local state.
+func (p *Project) LoseState() {
+	p.t.Helper()
+	Must(p.t, os.RemoveAll(filepath.Join(p.Dir, ".slipway")))
 }
 
 // StateFiles returns the contents of the files in the default state folder, by path within the spec folder.
 func (p *Project) StateFiles() map[string]string {
 	p.t.Helper()
 	files := map[string]string{}
-	check(p.t, filepath.WalkDir(filepath.Join(p.Dir, ".slipway"), func(path string, entry os.DirEntry, err error) error {
+	dir := filepath.Join(p.Dir, ".slipway")
+	Must(p.t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			name := strings.TrimPrefix(path, p.Dir+string(filepath.Separator))
 			files[name] = p.Read(name)
