@@ -59,8 +59,10 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 	journal := filepath.Join(t.TempDir(), "journal")
 
 	p.Step("one plan lists everything and one apply makes it", func(t *testing.T, p *harness.Project) {
-		plan := p.Plan().Has("create gce_network.main", `create gce_instance.cluster.control_plane["0"]`, "create pki_certificate.ci",
-			"create pki_certificate.cluster.front_proxy_ca", `create kubernetes_object.metrics_server["Deployment/kube-system/metrics-server"]`)
+		plan := p.Plan().Has("create gce_network.main", `create gce_instance.cluster.control_plane["0"]`,
+			"create pki_certificate.ci",
+			"create pki_certificate.cluster.front_proxy_ca",
+			`create kubernetes_object.metrics_server["Deployment/kube-system/metrics-server"]`)
 		p.Run("plan", "--details").Says("kube-env", "ROLE: 'worker'", "CN=ci")
 		equal(t, "made by planning", p.Cloud.Inventory(""), nil)
 
@@ -73,9 +75,11 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		apply.Wait().Exits(0)
 
 		p.NoChanges()
-		equal(t, "in state", slices.Sorted(strings.FieldsSeq(p.Run("state", "list").Stdout)), slices.Sorted(maps.Keys(plan.Changes)))
+		equal(t, "in state", slices.Sorted(strings.FieldsSeq(p.Run("state", "list").Stdout)),
+			slices.Sorted(maps.Keys(plan.Changes)))
 		nodesAreTheMachines(t, p, 3)
-		equal(t, "endpoint", p.Kubectl("get", "configmap/settings", "-o=jsonpath={.data.endpoint}"), p.Run("output", "--raw", "endpoint").Stdout)
+		equal(t, "endpoint", p.Kubectl("get", "configmap/settings", "-o=jsonpath={.data.endpoint}"),
+			p.Run("output", "--raw", "endpoint").Stdout)
 	})
 
 	p.Step("a certificate's kubeconfig has its name and no more rights", func(t *testing.T, p *harness.Project) {
@@ -89,7 +93,8 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 
 	p.Step("reordering blocks and adding comments writes nothing", func(t *testing.T, p *harness.Project) {
 		versions := func() string {
-			return p.Kubectl("get", "configmap/settings", "secret/database", "-o=jsonpath={.items[*].metadata.resourceVersion}")
+			return p.Kubectl("get", "configmap/settings", "secret/database",
+				"-o=jsonpath={.items[*].metadata.resourceVersion}")
 		}
 		state, before := p.StateFiles(), versions()
 		blocks := strings.SplitAfter(p.Read(harness.SpecFile), "\n}\n")
@@ -105,7 +110,8 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 
 	p.Step("a new password is applied, and no secret is anywhere to be read", func(t *testing.T, p *harness.Project) {
 		p.Env = append(p.Env, "SLIPWAY_VAR_password="+nextPassword)
-		p.Plan().Only(`update kubernetes_object.database["Secret/default/database"]`, `update kubernetes_object.database["ConfigMap/default/database"]`)
+		p.Plan().Only(`update kubernetes_object.database["Secret/default/database"]`,
+			`update kubernetes_object.database["ConfigMap/default/database"]`)
 		p.Converge()
 		p.Run("plan", "--destroy", "--details")
 		p.Plan("--destroy")
@@ -117,14 +123,17 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		secrets["old password"], secrets["password"] = password, nextPassword
 		inCluster := p.Kubectl("get", "secrets", "--all-namespaces", "-o=json")
 		if !reveals(inCluster, nextPassword) || !reveals(inCluster, secrets["demo--join/1"]) ||
-			!reveals(p.Run("kubeconfig", "--certificate=ci").Stdout, secrets["demo-ci/1"]) || secrets["demo--ca/1"] == "" {
+			!reveals(p.Run("kubeconfig", "--certificate=ci").Stdout, secrets["demo-ci/1"]) ||
+			secrets["demo--ca/1"] == "" {
 			t.Fatal("the search does not find secrets where they belong")
 		}
 		texts := visibleTexts(t, p)
 		data, err := os.ReadFile(journal)
 		harness.Must(t, err)
 		texts["journal"] = string(data)
-		for _, place := range []string{"journal", "state.json$", "backup$", "instanceTemplates", "control-plane-0$", "apiserver.*log$"} {
+		for _, place := range []string{
+			"journal", "state.json$", "backup$", "instanceTemplates", "control-plane-0$", "apiserver.*log$",
+		} {
 			if len(matching(slices.Collect(maps.Keys(texts)), place)) == 0 {
 				t.Errorf("the search lacks %s", place)
 			}
@@ -144,7 +153,8 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		before := machines(p)
 		p.Edit("e2-standard-4", "e2-standard-8")
 		writes := p.Writes(func() { p.Converge().Says("will replace 2 machines in pool demo-workers") })
-		inOrder(t, writes, "^POST /global/instanceTemplates$", "^PATCH .*/demo-workers$", "/createInstances$", "/deleteInstances$",
+		inOrder(t, writes, "^POST /global/instanceTemplates$", "^PATCH .*/demo-workers$", "/createInstances$",
+			"/deleteInstances$",
 			"/createInstances$", "/deleteInstances$", "^DELETE /global/instanceTemplates/")
 		nodesAreTheMachines(t, p, 3)
 		maps.DeleteFunc(before, func(name string, id uint64) bool { return machines(p)[name] != id })
@@ -154,7 +164,8 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 	p.Step("a larger pool keeps its machines", func(t *testing.T, p *harness.Project) {
 		before := machines(p)
 		p.Edit("size         = 2", "size         = 3")
-		p.Plan().Only(`update gce_instance_group_manager.workers["us-central1-a"]`, "update kubernetes_node_pool.workers")
+		p.Plan().Only(`update gce_instance_group_manager.workers["us-central1-a"]`,
+			"update kubernetes_node_pool.workers")
 		p.Converge()
 		nodesAreTheMachines(t, p, 4)
 		after := machines(p)

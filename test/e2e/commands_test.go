@@ -16,11 +16,14 @@ output "port" { value = var.port }`)
 	p.Write("prod/prod.tfvars", "port = 8443")
 
 	p.Run("-chdir=prod", "validate", "-no-color", "-var", "port=1")
-	p.Run("-chdir=prod", "plan", "-json", "-var=port=80", "-target=gce_network.main", "-input=false").Plan().Only("create gce_network.main")
+	p.Run("-chdir=prod", "plan", "-json", "-var=port=80", "-target=gce_network.main", "-input=false").
+		Plan().Only("create gce_network.main")
 	p.Run("-chdir=prod", "apply", "-auto-approve", "-var-file=prod.tfvars", "-parallelism=1", "-no-color")
 	equal(t, "output", p.Run("-C", "prod", "output", "-raw", "port").Stdout, "8443")
-	p.Try("-chdir=prod", "plan", "-detailed-exitcode", "-refresh=false", "-var-file", "prod.tfvars", "-var", "port=80").Exits(2)
-	p.Run("-chdir=prod", "plan", "-json", "-var=port=8443", "-replace=gce_firewall.web").Plan().Only("delete,create gce_firewall.web")
+	p.Try("-chdir=prod", "plan", "-detailed-exitcode", "-refresh=false", "-var-file", "prod.tfvars", "-var",
+		"port=80").Exits(2)
+	p.Run("-chdir=prod", "plan", "-json", "-var=port=8443", "-replace=gce_firewall.web").
+		Plan().Only("delete,create gce_firewall.web")
 	p.Run("-chdir=prod", "plan", "-json", "-destroy").Plan().Only("delete gce_firewall.web", "delete gce_network.main")
 	p.Destroy("-chdir=prod")
 }
@@ -33,8 +36,10 @@ func TestExitCodesTellChangesFromErrors(t *testing.T) {
 		p.Try("plan", "--detailed-exitcode", "--format=json").Exits(2).Plan().Has("create gce_firewall.web")
 		p.Fails("apply").Says("--auto-approve")
 		for _, mistake := range []string{
-			"plna", "plan --nonsense", "plan extra", "plan --format=xml", "plan --var=nobody=1", "plan --target=firewall.nope",
-			"apply --auto-approve --parallelism=0", "-C nowhere plan", "output nope", "state nope", "state show gce_firewall.web",
+			"plna", "plan --nonsense", "plan extra", "plan --format=xml", "plan --var=nobody=1",
+			"plan --target=firewall.nope",
+			"apply --auto-approve --parallelism=0", "-C nowhere plan", "output nope", "state nope",
+			"state show gce_firewall.web",
 			"kubeconfig", "graph --format=png",
 		} {
 			if result := p.Fails(strings.Fields(mistake)...); result.Stdout != "" || result.Stderr == "" {
@@ -51,10 +56,12 @@ func TestExitCodesTellChangesFromErrors(t *testing.T) {
 }
 
 func TestValidateReportsEveryErrorOffline(t *testing.T) {
-	p := unbooted(t, strings.Replace(webRule, "source_ranges", "source_range", 1), `network { pod_cidr = "10.40.0.0/14" }`,
+	p := unbooted(t, strings.Replace(webRule, "source_ranges", "source_range", 1),
+		`network { pod_cidr = "10.40.0.0/14" }`,
 		controlPlane, `node_pool "`+strings.Repeat("x", 60)+`" { size = 1 }`)
 	requests := p.Requests(func() {
-		p.Fails("validate").Says("cluster.hcl:8", `source_range = ["198.51.100.0/24"]`, "source_ranges", "overlaps", "shorten it by")
+		p.Fails("validate").
+			Says("cluster.hcl:8", `source_range = ["198.51.100.0/24"]`, "source_ranges", "overlaps", "shorten it by")
 	})
 	equal(t, "requests", len(requests), 0)
 }

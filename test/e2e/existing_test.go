@@ -69,7 +69,8 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 
 	p.Step("a custom object is planned and made together with its definition", func(t *testing.T, p *harness.Project) {
 		p.Write("app/widgets.yaml", widgets)
-		p.Plan().Only("create "+settings, `create kubernetes_object.app["Widget/shop/first"]`, `create kubernetes_object.app["Namespace/shop"]`,
+		p.Plan().Only("create "+settings, `create kubernetes_object.app["Widget/shop/first"]`,
+			`create kubernetes_object.app["Namespace/shop"]`,
 			`create kubernetes_object.app["CustomResourceDefinition/widgets.example.com"]`)
 		p.Converge()
 		equal(t, "colour", p.Kubectl("get", "widget/first", "-n=shop", "-o=jsonpath={.spec.colour}"), "red")
@@ -83,14 +84,16 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 		p.EditFile("app/settings.yaml", "red", "blue")
 		p.Plan().Only("update " + settings)
 		p.Converge()
-		equal(t, "data", p.Kubectl("get", "configmap/settings", "-o=jsonpath={.data}"), `{"colour":"blue","size":"large"}`)
+		equal(t, "data", p.Kubectl("get", "configmap/settings", "-o=jsonpath={.data}"),
+			`{"colour":"blue","size":"large"}`)
 	})
 
 	p.Step("a respelled value is no change, and an image set by hand is", func(t *testing.T, p *harness.Project) {
 		p.Write("app/agent.yaml", agent)
 		p.Apply()
 		container := "-o=jsonpath={.spec.template.spec.containers[0]"
-		equal(t, "requests", p.Kubectl("get", "daemonset/agent", container+".resources.requests}"), `{"cpu":"1","memory":"1536Mi"}`)
+		equal(t, "requests", p.Kubectl("get", "daemonset/agent", container+".resources.requests}"),
+			`{"cpu":"1","memory":"1536Mi"}`)
 		p.Kubectl("rollout", "restart", "daemonset/agent")
 		p.NoChanges()
 
@@ -115,7 +118,8 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 			http.Error(w, "upstream timed out", http.StatusGatewayTimeout)
 		}))
 		defer gateway.Close()
-		p.Write("admin.conf", `{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}],
+		p.Write("admin.conf",
+			`{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}],
   clusters: [{name: c, cluster: {server: "`+gateway.URL+`"}}]}`)
 		p.Fails("apply", "--auto-approve").Says("could not read")
 		p.Write("admin.conf", "")
@@ -132,10 +136,14 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 		harness.Must(t, err)
 		p.Write("admin.conf", string(text))
 		p.Write("app/more.yaml", configMap("more"))
-		for _, command := range [][]string{{"plan"}, {"apply", "--auto-approve"}, {"apply", "--auto-approve", "--refresh=false"}, {"destroy", "--auto-approve"}} {
+		for _, command := range [][]string{
+			{"plan"}, {"apply", "--auto-approve"}, {"apply", "--auto-approve", "--refresh=false"},
+			{"destroy", "--auto-approve"},
+		} {
 			p.Fails(command...).Says("another cluster", "context")
 		}
-		equal(t, "written there", p.Kubectl("get", "configmap", "settings", "more", "--ignore-not-found", "--kubeconfig="+other), "")
+		equal(t, "written there",
+			p.Kubectl("get", "configmap", "settings", "more", "--ignore-not-found", "--kubeconfig="+other), "")
 		equal(t, "state", p.StateFiles(), state)
 		p.Remove("app/more.yaml")
 		p.Write("admin.conf", kubeconfig)
@@ -160,7 +168,8 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 
 	p.Step("destroy deletes only its own, and Google was never asked", func(t *testing.T, p *harness.Project) {
 		p.Destroy()
-		equal(t, "left", p.Kubectl("get", "configmap", "settings", "strangers", "--ignore-not-found", "-o=name"), "configmap/strangers")
+		equal(t, "left", p.Kubectl("get", "configmap", "settings", "strangers", "--ignore-not-found", "-o=name"),
+			"configmap/strangers")
 		equal(t, "requests to Google", len(p.Cloud.Requests()), 0)
 	})
 }

@@ -15,8 +15,10 @@ func TestInitWritesASpecThatPlansAndLosesNothing(t *testing.T) {
 	p.Remove(harness.SpecFile)
 	p.Write(".gitignore", "*.tfvars")
 	p.Fails("init").Says("--project", "--api-access")
-	p.Fails("init", "--project", `"${file("x")}`, "--api-access", "none").Says("is not a project ID", "nothing was written")
-	p.Run("init", "--project", harness.ProjectID, "--api-access", "203.0.113.10, 192.0.2.0/24", "--region", "europe-west1")
+	p.Fails("init", "--project", `"${file("x")}`, "--api-access", "none").
+		Says("is not a project ID", "nothing was written")
+	p.Run("init", "--project", harness.ProjectID, "--api-access", "203.0.113.10, 192.0.2.0/24", "--region",
+		"europe-west1")
 	equal(t, ".gitignore", p.Read(".gitignore"), "*.tfvars\n.slipway/\n")
 	p.Run("fmt", "--check")
 	p.Run("plan").Says("europe-west1-b", "192.0.2.0/24", "node_pool.workers")
@@ -47,14 +49,16 @@ func TestVerboseLogsEachRequestAndNoKey(t *testing.T) {
 	p := unbooted(t, controlPlane)
 	var log harness.Result
 	requests := p.Requests(func() { log = p.Apply("--verbose", "--target=pki_certificate.cluster.ca") })
-	log.Says(http.MethodPost+" "+p.Sandbox.URL, "demo--ca:addVersion", ": 200 OK in ").Omits("PRIVATE KEY", "LS0tLS1CRUdJTi")
+	log.Says(http.MethodPost+" "+p.Sandbox.URL, "demo--ca:addVersion", ": 200 OK in ").
+		Omits("PRIVATE KEY", "LS0tLS1CRUdJTi")
 	equal(t, "lines", strings.Count(log.Stderr, " "+p.Sandbox.URL), len(requests))
 }
 
 func TestAMissingPermissionComesWithTheCommandThatGrantsIt(t *testing.T) {
 	p := unbooted(t, webRule)
 	for role, missing := range map[string]string{"browser": "compute.viewer", "compute.viewer": "compute.admin"} {
-		p.As("user:ann@example.com", "roles/"+role).Fails("apply", "--auto-approve").Says("`gcloud projects add-iam-policy-binding demo-project --member=user:EMAIL --role=roles/" + missing + "`")
+		p.As("user:ann@example.com", "roles/"+role).Fails("apply", "--auto-approve").Says(
+			"`gcloud projects add-iam-policy-binding demo-project --member=user:EMAIL --role=roles/" + missing + "`")
 	}
 }
 

@@ -17,7 +17,9 @@ func TestWhatCannotBeReadIsNotTakenForDeleted(t *testing.T) {
 	state := p.StateFiles()
 	p.Edit(`"443"`, `"8443"`)
 
-	mend := p.Inject(cloud.Fault{Method: http.MethodGet, Path: "/instances", Status: http.StatusForbidden, Reason: "forbidden"})
+	mend := p.Inject(cloud.Fault{
+		Method: http.MethodGet, Path: "/instances", Status: http.StatusForbidden, Reason: "forbidden",
+	})
 	p.WritesNothing(func() {
 		for _, command := range []string{"plan --detailed-exitcode", "apply --auto-approve", "destroy --auto-approve"} {
 			p.Fails(strings.Fields(command)...).Says("could not read gce_instance.bastion", "--target")
@@ -33,7 +35,9 @@ func TestWhatCannotBeReadIsNotTakenForDeleted(t *testing.T) {
 func TestANewImageIsTakenOnlyWhenAskedFor(t *testing.T) {
 	p := unbooted(t, controlPlane, workers, bastion, webRule)
 	// Nothing boots here, so this keeps to what waits for no cluster.
-	targets := []string{"--target=gce_instance_group_manager.workers", "--target=instance.bastion", "--target=firewall.web"}
+	targets := []string{
+		"--target=gce_instance_group_manager.workers", "--target=instance.bastion", "--target=firewall.web",
+	}
 	p.Apply(targets...)
 
 	p.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-newer")
@@ -48,7 +52,8 @@ func TestANewImageIsTakenOnlyWhenAskedFor(t *testing.T) {
 		`update gce_instance_group_manager.workers["us-central1-a"]`,
 		"delete,create gce_instance.bastion",
 	)
-	p.Fails(append([]string{"apply", "--auto-approve"}, update...)...).Says("gce_instance.bastion: the data on its boot disk")
+	p.Fails(append([]string{"apply", "--auto-approve"}, update...)...).
+		Says("gce_instance.bastion: the data on its boot disk")
 	p.Apply(append(update, "--allow-data-loss")...)
 	p.NoChanges(update...)
 	disk := harness.Get[struct{ SourceImage string }](p, harness.Compute+"/zones/us-central1-a/disks/demo-bastion")
@@ -167,7 +172,8 @@ func TestALastingDenialNamesTheCallAndSparesOtherBranches(t *testing.T) {
 	mend := p.Inject(cloud.Fault{Method: http.MethodPost, Path: "/serviceAccounts$", Status: http.StatusForbidden})
 	p.Inject(cloud.Fault{Method: http.MethodPost, Path: "/routers$", OperationError: "QUOTA_EXCEEDED", Times: 1})
 	targets := []string{grants, "--target=firewall.web", "--target=gce_router.nat"}
-	p.Fails(append([]string{"apply", "--auto-approve"}, targets...)...).Says("iam.serviceAccounts.create", "403", "QUOTA_EXCEEDED", "2 failed")
+	p.Fails(append([]string{"apply", "--auto-approve"}, targets...)...).
+		Says("iam.serviceAccounts.create", "403", "QUOTA_EXCEEDED", "2 failed")
 	equal(t, "rules", len(p.Cloud.Firewalls()), 1)
 	mend()
 	p.Apply(targets...)

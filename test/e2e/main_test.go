@@ -67,7 +67,9 @@ func matching(lines []string, pattern string) []string {
 func inOrder(t *testing.T, writes []string, patterns ...string) {
 	t.Helper()
 	writes = matching(writes, strings.Join(patterns, "|"))
-	if !slices.EqualFunc(writes, patterns, func(write, pattern string) bool { return regexp.MustCompile(pattern).MatchString(write) }) {
+	if !slices.EqualFunc(writes, patterns, func(write, pattern string) bool {
+		return regexp.MustCompile(pattern).MatchString(write)
+	}) {
 		t.Fatalf("want %q, in that order, and got:\n%s", patterns, strings.Join(writes, "\n"))
 	}
 }

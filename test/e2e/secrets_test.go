@@ -21,7 +21,8 @@ func storedSecrets(t *testing.T, p *harness.Project) map[string]string {
 	t.Helper()
 	pieces := map[string]string{}
 	for _, secret := range matching(p.Cloud.Inventory(""), `^projects/[^/]+/secrets/[^/ ]+$`) {
-		for _, version := range harness.Get[struct{ Versions []struct{ Name string } }](p, "/v1/"+secret+"/versions").Versions {
+		list := harness.Get[struct{ Versions []struct{ Name string } }](p, "/v1/"+secret+"/versions")
+		for _, version := range list.Versions {
 			data := harness.Get[struct{ Payload struct{ Data []byte } }](p, "/v1/"+version.Name+":access").Payload.Data
 			pieces[path.Base(secret)+"/"+path.Base(version.Name)] = privatePart(t, data)
 		}

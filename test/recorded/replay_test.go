@@ -79,7 +79,7 @@ func (r *replay) play(at string, e exchange) (outcome string) {
 		}
 	}
 	if e.status < http.StatusBadRequest {
-		must(r.T, discovery.Prune(e.method, e.url, nil, e.reply))
+		harness.Must(r.T, discovery.Prune(e.method, e.url, nil, e.reply))
 		if r.furnish(e) {
 			return leftOut + "reads what was there before the recording, so it only sets the scene"
 		}

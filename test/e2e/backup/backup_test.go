@@ -76,9 +76,11 @@ func TestTheScheduleAndWhatIsRefused(t *testing.T) {
 			{map[string]string{"ciphers": cipher + "9"}, "has been destroyed"},
 			{map[string]string{"ciphers": cipher}, "has been destroyed"}, // the version is newer than the snapshot
 		} {
-			p.Fails("restore", "--auto-approve", fakeSnapshot(t, bucket, time.Duration(i+1)*time.Hour, bad.about)).Says(bad.says)
+			p.Fails("restore", "--auto-approve", fakeSnapshot(t, bucket, time.Duration(i+1)*time.Hour, bad.about)).
+				Says(bad.says)
 		}
-		p.Fails("restore", "--auto-approve", fakeSnapshot(t, bucket, 0, map[string]string{"ciphers": cipher})).Says("etcd is as it was", "checksum")
+		p.Fails("restore", "--auto-approve", fakeSnapshot(t, bucket, 0, map[string]string{"ciphers": cipher})).
+			Says("etcd is as it was", "checksum")
 		p.NoChanges()
 	})
 
@@ -108,7 +110,9 @@ func TestThreeMembersAreRestored(t *testing.T) {
 			p.Fails("apply", "--auto-approve").Says("did not finish", "slipway restore")
 		}
 		// A member that has the data already keeps it, and what is written to it.
-		p.Eventually("the first member serves", func() bool { return p.TryKubectl("create", "configmap", "meanwhile").Code == 0 })
+		p.Eventually("the first member serves", func() bool {
+			return p.TryKubectl("create", "configmap", "meanwhile").Code == 0
+		})
 		p.Run("restore", "--auto-approve").Says("going on from", "Restored "+path.Base(url))
 		isRestored(t, p)
 		p.Kubectl("get", "configmap/meanwhile")
@@ -140,7 +144,8 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 	p.Spec(spec(weekly))
 	p.Apply()
 	url := backUp(p)
-	p.Spec(spec(weekly, "generation {", "ca = 2", "etcd_ca = 2", "service_account = 2", "encryption = 2", "join = 2", "}"))
+	p.Spec(spec(weekly, "generation {", "ca = 2", "etcd_ca = 2", "service_account = 2", "encryption = 2",
+		"join = 2", "}"))
 	p.Apply()
 
 	p.Step("it is restored under the new keys", func(t *testing.T, p *harness.Project) {
@@ -156,14 +161,18 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 				t.Errorf("%s still has the old key", instance.Name)
 			}
 		}
-		if tokens := p.Kubectl("get", "secrets", "-n=kube-system", "-o=name"); strings.Count(tokens, "bootstrap-token") != 1 {
+		tokens := p.Kubectl("get", "secrets", "-n=kube-system", "-o=name")
+		if strings.Count(tokens, "bootstrap-token") != 1 {
 			t.Errorf("the tokens are:\n%s", tokens)
 		}
 	})
 
 	p.Step("it brings a destroyed cluster back, even without its state", func(t *testing.T, p *harness.Project) {
-		p.Run("destroy", "--auto-approve").Says("kept: the snapshots of etcd in gs://"+bucketName, "kept: the secret "+secrets+"ca,")
-		left := slices.DeleteFunc(p.Cloud.Inventory(""), func(line string) bool { return strings.Contains(line, "secretAccessor") })
+		p.Run("destroy", "--auto-approve").
+			Says("kept: the snapshots of etcd in gs://"+bucketName, "kept: the secret "+secrets+"ca,")
+		left := slices.DeleteFunc(p.Cloud.Inventory(""), func(line string) bool {
+			return strings.Contains(line, "secretAccessor")
+		})
 		if len(left) != 5 || !strings.HasPrefix(left[0], secrets) || !strings.HasPrefix(left[4], secrets) {
 			t.Errorf("want five secrets left, not %q", left)
 		}
@@ -201,8 +210,10 @@ func TestARestoreNamesItsLossesDeletesAgainAndCanBeUndone(t *testing.T) {
 	p.Apply()
 	p.Kubectl("create", "namespace", "shop")
 
-	p.Fails("restore", "--auto-approve").Says("Namespace/shop", "ConfigMap/default/guarded, which has prevent_destroy", "--allow-data-loss").Omits("Stopping etcd")
-	_, advice, _ := strings.Cut(p.Run("restore", "--auto-approve", "--allow-data-loss").Says("Restored "+path.Base(url)).Stdout, "as it is now: slipway ")
+	p.Fails("restore", "--auto-approve").Says("Namespace/shop", "ConfigMap/default/guarded, which has prevent_destroy",
+		"--allow-data-loss").Omits("Stopping etcd")
+	_, advice, _ := strings.Cut(p.Run("restore", "--auto-approve", "--allow-data-loss").
+		Says("Restored "+path.Base(url)).Stdout, "as it is now: slipway ")
 	isRestored(t, p)
 	p.TryKubectl("get", "clusterrolebinding/contractor").Exits(1).Says("NotFound")
 	p.Fails("restore").Says("Restore " + path.Base(url))

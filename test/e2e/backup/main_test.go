@@ -49,7 +49,10 @@ func fakeSnapshot(t *testing.T, bucket *gce.Bucket, age time.Duration, about map
 	t.Helper()
 	taken := time.Now().Add(-age).UTC()
 	name := "demo-" + taken.Format("20060102T150405Z") + ".db"
-	metadata := map[string]string{"slipway-cluster": "demo-project/demo", "taken": taken.Format("2006-01-02T15:04:05.000Z"), "kubernetes-version": "1.34.3"}
+	metadata := map[string]string{
+		"slipway-cluster": "demo-project/demo", "taken": taken.Format("2006-01-02T15:04:05.000Z"),
+		"kubernetes-version": "1.34.3",
+	}
 	for key, value := range about {
 		metadata[key] = value
 	}
@@ -94,7 +97,8 @@ func backUp(p *harness.Project) string {
 func isRestored(t *testing.T, p *harness.Project) {
 	t.Helper()
 	p.Login()
-	if data := p.Kubectl("get", "configmap/precious", "secret/precious", "-o=jsonpath={.items[*].data.a}"); data != "object c2VjcmV0" {
+	data := p.Kubectl("get", "configmap/precious", "secret/precious", "-o=jsonpath={.items[*].data.a}")
+	if data != "object c2VjcmV0" {
 		t.Errorf("the data is %q", data)
 	}
 	p.TryKubectl("get", "configmap/later").Exits(1).Says("NotFound")

@@ -57,7 +57,8 @@ func (b booted) check(v *victim) {
 		if request := instance.Metadata["slipway-request"]; request != "" {
 			v.t.Fatalf("%s is still asked to %q", instance.Name, request)
 		}
-		if strings.Contains(instance.Name, "workers") && !strings.Contains(instance.Metadata["kube-env"], "edition="+b.workers) {
+		if strings.Contains(instance.Name, "workers") &&
+			!strings.Contains(instance.Metadata["kube-env"], "edition="+b.workers) {
 			v.t.Fatalf("%s is not of edition %s", instance.Name, b.workers)
 		}
 	}
@@ -68,9 +69,11 @@ func (b booted) check(v *victim) {
 	// The cloud controller manager deletes the Node of a machine that has gone, so wait. A cordon would show after the
 	// name.
 	v.Eventually(fmt.Sprintf("the nodes are %q, with no cordon", machines), func() bool {
-		return slices.Equal(machines, strings.Fields(v.Kubectl("get", "nodes", "-o=jsonpath={range .items[*]}{.metadata.name}{.spec.unschedulable} {end}")))
+		return slices.Equal(machines, strings.Fields(v.Kubectl("get", "nodes",
+			"-o=jsonpath={range .items[*]}{.metadata.name}{.spec.unschedulable} {end}")))
 	})
-	maps := v.Kubectl("get", "configmaps", "-l=ours", "-o=go-template={{range .items}}{{.metadata.name}}={{range $k, $_ := .data}}{{$k}}{{end}} {{end}}")
+	maps := v.Kubectl("get", "configmaps", "-l=ours",
+		"-o=go-template={{range .items}}{{.metadata.name}}={{range $k, $_ := .data}}{{$k}}{{end}} {{end}}")
 	if !slices.Equal(strings.Fields(maps), b.maps) {
 		v.t.Fatalf("the ConfigMaps are %q, not %q", maps, b.maps)
 	}

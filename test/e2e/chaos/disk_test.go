@@ -20,7 +20,8 @@ import (
 // smallDisk returns a folder on a file system of its own, which is mounted in a namespace that ends with the test.
 func smallDisk(t *testing.T) string {
 	dir := t.TempDir()
-	holder := exec.CommandContext(t.Context(), "unshare", "--mount", "sh", "-c", `mount -t tmpfs -o size=4m small "$0" && echo mounted && exec cat`, dir)
+	holder := exec.CommandContext(t.Context(), "unshare", "--mount", "sh", "-c",
+		`mount -t tmpfs -o size=4m small "$0" && echo mounted && exec cat`, dir)
 	_, err := holder.StdinPipe()
 	harness.Must(t, err)
 	out, err := holder.StdoutPipe()
@@ -52,7 +53,10 @@ func TestAFullDiskSaysSoAndLosesNothing(t *testing.T) {
 	for _, c := range []struct {
 		free int64
 		says string
-	}{{0, "cannot lock the state"}, {4 << 10, "cannot write the state"}, {24 << 10, "cannot write the state"}, {64 << 10, "cannot write the state"}, {256 << 10, "nothing is lost"}} {
+	}{
+		{0, "cannot lock the state"}, {4 << 10, "cannot write the state"}, {24 << 10, "cannot write the state"},
+		{64 << 10, "cannot write the state"}, {256 << 10, "nothing is lost"},
+	} {
 		t.Run(fmt.Sprint(c.free, " bytes free"), func(t *testing.T) {
 			t.Parallel()
 			p, disk := harness.New(t, harness.Options{}), smallDisk(t)

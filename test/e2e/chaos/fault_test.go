@@ -57,7 +57,10 @@ func TestAClusterLivesThroughPassingFaults(t *testing.T) {
 	t.Run("the rarer kinds", func(t *testing.T) {
 		t.Parallel()
 		p := harness.New(t, harness.Options{Buckets: buckets})
-		faults := []string{"slow-iam,for=3s", "missing-zone,times=4", "412,rate=30%", "failed-operation,rate=30%", "empty-page,rate=30%", "short-page"}
+		faults := []string{
+			"slow-iam,for=3s", "missing-zone,times=4", "412,rate=30%", "failed-operation,rate=30%",
+			"empty-page,rate=30%", "short-page",
+		}
 		for _, fault := range faults {
 			inject(t, p, fault)
 		}
@@ -98,21 +101,54 @@ func TestALastingFaultNamesTheResourceTheCauseAndWhatToDo(t *testing.T) {
 		stage stage
 		says  []string
 	}{
-		{"rate-limit,path=/firewalls/demo-web", stage{edited, applyUnbooted}, []string{rule + "web", "403 rateLimitExceeded", "--parallelism"}},
+		{
+			"rate-limit,path=/firewalls/demo-web", stage{edited, applyUnbooted},
+			[]string{rule + "web", "403 rateLimitExceeded", "--parallelism"},
+		},
 		{"429,path=:addVersion", stage{edited, applyUnbooted}, []string{"pki_certificate.ci", "429", "--parallelism"}},
 		{"5xx,path=/operations/", stage{edited, applyUnbooted}, []string{rule + "web", "backendError", outage}},
-		{"5xx,path=^/upload/", stage{edited, applyUnbooted}, []string{"cannot lock the state in gs://team", "backendError", outage}},
-		{"reset,path=/firewalls", stage{edited, applyUnbooted}, []string{"could not read " + rule, "connection reset", outage}},
+		{
+			"5xx,path=^/upload/", stage{edited, applyUnbooted},
+			[]string{"cannot lock the state in gs://team", "backendError", outage},
+		},
+		{
+			"reset,path=/firewalls", stage{edited, applyUnbooted},
+			[]string{"could not read " + rule, "connection reset", outage},
+		},
 		{"lost-reply,path=/instances$", stage{edited, applyUnbooted}, []string{machine, "EOF", outage}},
-		{"cut-reply,path=/secrets$", stage{edited, applyUnbooted}, []string{"could not read gce_secret.", "unexpected EOF", outage}},
-		{"stall,for=1h,path=/firewalls$", stage{edited, applyUnbooted}, []string{"could not read " + rule, "Timeout", outage}},
-		{"empty-page,path=/firewalls$", stage{edited, applyUnbooted}, []string{"could not read " + rule, "only empty pages", outage}},
-		{"missing-zone", stage{original, destroy}, []string{"the list is incomplete", "lacks us-central1-a", "once the zone is back"}},
-		{"412,path=/setLabels$", stage{edited, applyUnbooted}, []string{"gce_instance.tool", "412", "keeps changing it"}},
-		{"failed-operation,path=/demo-old$", stage{edited, applyUnbooted}, []string{rule + "old", "INTERNAL_ERROR", outage}},
-		{"quota,path=/addresses$", stage{edited, applyUnbooted}, []string{"gce_address.nat", "QUOTA_EXCEEDED", "raise the quota"}},
+		{
+			"cut-reply,path=/secrets$", stage{edited, applyUnbooted},
+			[]string{"could not read gce_secret.", "unexpected EOF", outage},
+		},
+		{
+			"stall,for=1h,path=/firewalls$", stage{edited, applyUnbooted},
+			[]string{"could not read " + rule, "Timeout", outage},
+		},
+		{
+			"empty-page,path=/firewalls$", stage{edited, applyUnbooted},
+			[]string{"could not read " + rule, "only empty pages", outage},
+		},
+		{
+			"missing-zone", stage{original, destroy},
+			[]string{"the list is incomplete", "lacks us-central1-a", "once the zone is back"},
+		},
+		{
+			"412,path=/setLabels$", stage{edited, applyUnbooted},
+			[]string{"gce_instance.tool", "412", "keeps changing it"},
+		},
+		{
+			"failed-operation,path=/demo-old$", stage{edited, applyUnbooted},
+			[]string{rule + "old", "INTERNAL_ERROR", outage},
+		},
+		{
+			"quota,path=/addresses$", stage{edited, applyUnbooted},
+			[]string{"gce_address.nat", "QUOTA_EXCEEDED", "raise the quota"},
+		},
 		{"stock-out", stage{edited, applyUnbooted}, []string{machine, "ZONE_RESOURCE_POOL_EXHAUSTED", "another zone"}},
-		{"slow-iam,for=30s", stage{original, applyUnbooted}, []string{"gce_iam_member.", "does not exist", "can take minutes"}},
+		{
+			"slow-iam,for=30s", stage{original, applyUnbooted},
+			[]string{"gce_iam_member.", "does not exist", "can take minutes"},
+		},
 	} {
 		t.Run(c.fault, func(t *testing.T) {
 			t.Parallel()

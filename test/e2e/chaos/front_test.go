@@ -30,17 +30,19 @@ func (v *victim) frontAPI(backend process.Dial) process.Dial {
 		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "https", Host: "kubernetes"}) },
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ErrorLog:     quiet,
-		Transport: &http.Transport{MaxIdleConnsPerHost: 64, DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			config, err := v.administrator()
-			if err != nil {
-				return nil, err
-			}
-			conn, err := backend(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return tls.Client(conn, config), nil
-		}},
+		Transport: &http.Transport{
+			MaxIdleConnsPerHost: 64, DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+				config, err := v.administrator()
+				if err != nil {
+					return nil, err
+				}
+				conn, err := backend(ctx)
+				if err != nil {
+					return nil, err
+				}
+				return tls.Client(conn, config), nil
+			},
+		},
 	}
 	front := httptest.NewUnstartedServer(v.trapping(proxy, kubernetesCall))
 	front.Config.ErrorLog, front.EnableHTTP2 = quiet, true
@@ -59,7 +61,8 @@ func (v *victim) frontAPI(backend process.Dial) process.Dial {
 // keyPair reads a secret as one of the machines, since injected faults spare their requests.
 func (v *victim) keyPair(secret string) (tls.Certificate, error) {
 	for _, machine := range v.Cloud.Instances() {
-		if pair, err := v.Cloud.AccessSecret(machine, "projects/demo-project/secrets/"+secret+"/versions/latest"); err == nil {
+		pair, err := v.Cloud.AccessSecret(machine, "projects/demo-project/secrets/"+secret+"/versions/latest")
+		if err == nil {
 			return tls.X509KeyPair(pair, pair)
 		}
 	}
@@ -72,12 +75,14 @@ func (v *victim) administrator() (*tls.Config, error) {
 		return nil, err
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: "front", Organization: []string{"system:masters"}}, NotAfter: time.Now().Add(time.Hour),
+		Subject:  pkix.Name{CommonName: "front", Organization: []string{"system:masters"}},
+		NotAfter: time.Now().Add(time.Hour),
 	}, ca.Leaf, ca.Leaf.PublicKey, ca.PrivateKey)
 	roots := x509.NewCertPool()
 	roots.AddCert(ca.Leaf)
 	return &tls.Config{
-		ServerName: "kubernetes", RootCAs: roots, Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: ca.PrivateKey}},
+		ServerName: "kubernetes", RootCAs: roots,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: ca.PrivateKey}},
 	}, err
 }
 

@@ -13,7 +13,8 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox"
 )
 
-// killer picks the calls to kill runs at. It takes each call first before and then after, and from then on lets it pass.
+// killer picks the calls to kill runs at. It takes each call first before and then after, and from then on lets it
+// pass.
 type killer struct {
 	calls *regexp.Regexp
 	// sample, unless 0, is the most runs to kill. The seed then picks which calls to kill at.
@@ -25,7 +26,9 @@ type killer struct {
 }
 
 func newKiller(t *testing.T, sample int, calls string) *killer {
-	k := &killer{calls: regexp.MustCompile(calls), sample: sample, salt: fmt.Sprint(*seed, t.Name()), taken: map[string]bool{}}
+	k := &killer{
+		calls: regexp.MustCompile(calls), sample: sample, salt: fmt.Sprint(*seed, t.Name()), taken: map[string]bool{},
+	}
 	t.Cleanup(func() { t.Logf("%d kills at %d points", k.runs, k.points) })
 	return k
 }
@@ -44,8 +47,8 @@ func (k *killer) choose(call string) moment {
 	return never
 }
 
-// kill runs slipway, and returns the trap that it died in. It returns nil for a run that met no call left to die at, and
-// so has finished.
+// kill runs slipway, and returns the trap that it died in. It returns nil for a run that met no call left to die at,
+// and so has finished.
 func (k *killer) kill(v *victim, args ...string) *trap {
 	v.t.Helper()
 	result, trap := v.run(k.choose, args...)
@@ -85,7 +88,8 @@ func (s stage) result() string {
 // from none, and is followed by one run that must finish.
 func killUnbooted(t *testing.T, sample int) {
 	want := applyUndisturbed(t)
-	create, update, empty, remove := stage{original, applyUnbooted}, stage{edited, applyUnbooted}, stage{emptied, apply}, stage{original, destroy}
+	create, update := stage{original, applyUnbooted}, stage{edited, applyUnbooted}
+	empty, remove := stage{emptied, apply}, stage{original, destroy}
 	for _, b := range backends {
 		for name, story := range map[string]struct {
 			start        string

@@ -36,7 +36,9 @@ func (h lossModel) edit(t *rapid.T) lossModel {
 		case !exists:
 			m.label = name
 		case change == "set":
-			m.setting = rapid.SampledFrom([]string{"", "disk_size = 10", "disk_size = 40", `zone = "us-central1-b"`, `disk_type = "pd-ssd"`}).Draw(t, "setting")
+			m.setting = rapid.SampledFrom([]string{
+				"", "disk_size = 10", "disk_size = 40", `zone = "us-central1-b"`, `disk_type = "pd-ssd"`,
+			}).Draw(t, "setting")
 		case change == "protect":
 			m.protected = true
 		case change == "relabel":
@@ -63,7 +65,8 @@ control_plane { api_access = [] }
 `, strings.Join(h.zones, `", "`))
 	for _, name := range slices.Sorted(maps.Keys(h.machines)) {
 		m := h.machines[name]
-		text += fmt.Sprintf("instance %q {\nname = %q\n%s\nlifecycle { prevent_destroy = %t }\n}\n", m.label, name, m.setting, m.protected)
+		text += fmt.Sprintf("instance %q {\nname = %q\n%s\nlifecycle { prevent_destroy = %t }\n}\n", m.label, name,
+			m.setting, m.protected)
 	}
 	return text
 }
@@ -75,7 +78,9 @@ func disksAndKeys(p *harness.Project) map[string]string {
 		switch name := path.Base(line); {
 		case path.Base(path.Dir(line)) == "disks":
 			found[line] = harness.Get[struct{ ID string }](p, "/compute/v1/"+line).ID
-		case slices.Contains([]string{"demo--ca", "demo--etcd-ca", "demo--front-proxy-ca", "demo--service-account", "demo--encryption"}, name):
+		case slices.Contains([]string{
+			"demo--ca", "demo--etcd-ca", "demo--front-proxy-ca", "demo--service-account", "demo--encryption",
+		}, name):
 			found[line] = harness.Get[struct{ Name string }](p, "/v1/"+line+"/versions/latest").Name
 		}
 	}
@@ -106,7 +111,9 @@ func TestRandomEditsWithOldOrLostStateLoseNothingUnasked(t *testing.T) {
 			p.Spec(h.spec())
 			rt.Log(h.spec())
 			before, command := disksAndKeys(p), unflagged
-			if slices.ContainsFunc(slices.Collect(maps.Keys(before)), func(line string) bool { return h.machines[path.Base(line)].protected }) {
+			if slices.ContainsFunc(slices.Collect(maps.Keys(before)), func(line string) bool {
+				return h.machines[path.Base(line)].protected
+			}) {
 				command = rapid.SampledFrom([][]string{unflagged, destroy}).Draw(rt, "command")
 			}
 			result := p.Try(command...)
@@ -120,7 +127,8 @@ func TestRandomEditsWithOldOrLostStateLoseNothingUnasked(t *testing.T) {
 			}
 			after := disksAndKeys(p)
 			for line, id := range before {
-				if _, declared := h.machines[path.Base(line)]; (declared || strings.Contains(line, "/demo--")) && after[line] != id {
+				_, declared := h.machines[path.Base(line)]
+				if (declared || strings.Contains(line, "/demo--")) && after[line] != id {
 					rt.Fatalf("%s was %s, and is now %q, after %s", line, id, after[line], result)
 				}
 			}

@@ -98,7 +98,8 @@ var (
 // finished checks that a run did all that it can where no machine boots.
 func finished(t *testing.T, r harness.Result) {
 	t.Helper()
-	if r.Code != 0 && (strings.Count(r.Stderr, "Error: ") != 1 || !strings.Contains(r.Stderr, "Error: could not create kubernetes_control_plane.main: gave up after 1ms")) {
+	if r.Code != 0 && (strings.Count(r.Stderr, "Error: ") != 1 ||
+		!strings.Contains(r.Stderr, "Error: could not create kubernetes_control_plane.main: gave up after 1ms")) {
 		t.Fatalf("the run did not finish:\n%s", r)
 	}
 }
@@ -140,7 +141,8 @@ func applyUndisturbed(t *testing.T) undisturbed {
 func (u undisturbed) check(t *testing.T, p *harness.Project, spec string) {
 	t.Helper()
 	// A group makes its machines in its own time, and with no control plane to join, no apply waits for them.
-	for deadline := time.Now().Add(10 * time.Second); !slices.Equal(u[spec], cloudContents(p)) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(10 * time.Second); !slices.Equal(u[spec], cloudContents(p)) &&
+		time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
 	if diff := cmp.Diff(u[spec], cloudContents(p)); diff != "" {
@@ -153,7 +155,9 @@ func (u undisturbed) check(t *testing.T, p *harness.Project, spec string) {
 		return
 	}
 	plan := p.Plan()
-	left := slices.DeleteFunc(plan.Summary(), func(change string) bool { return strings.HasPrefix(change, "create kubernetes_") })
+	left := slices.DeleteFunc(plan.Summary(), func(change string) bool {
+		return strings.HasPrefix(change, "create kubernetes_")
+	})
 	if len(left)+len(plan.Drift) > 0 {
 		t.Fatalf("the next plan has %q, and %d drifted", left, len(plan.Drift))
 	}

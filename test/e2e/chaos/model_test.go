@@ -27,12 +27,18 @@ type block struct {
 }
 
 var (
-	networks = []string{"", `nat_address_count = 1`, `node_cidr = "10.40.0.0/16"`, `node_cidr = "10.50.0.0/24"`, `name = "other"`}
+	networks = []string{
+		"", `nat_address_count = 1`, `node_cidr = "10.40.0.0/16"`, `node_cidr = "10.50.0.0/24"`, `name = "other"`,
+	}
 	// settings are, for each kind, attributes and their values. Between them they update, restart and replace.
 	settings = map[string][][]string{
-		"firewall": {{"priority", "1000", "0", "7"}, {"disabled", "false", "true"}, {"description", `""`, `"two\nlines"`}, {"target_tags", "null", `["b", "a"]`}},
+		"firewall": {
+			{"priority", "1000", "0", "7"}, {"disabled", "false", "true"}, {"description", `""`, `"two\nlines"`},
+			{"target_tags", "null", `["b", "a"]`},
+		},
 		"instance": {
-			{"machine_type", `"e2-small"`, `"e2-medium"`}, {"zone", `"us-central1-a"`, `"us-central1-b"`}, {"disk_size", "20", "30"},
+			{"machine_type", `"e2-small"`, `"e2-medium"`}, {"zone", `"us-central1-a"`, `"us-central1-b"`},
+			{"disk_size", "20", "30"},
 			{"public_ip", "false", "true"}, {"labels", "{}", `{ team = "a" }`}, {"tags", "[]", `["a"]`},
 		},
 	}
@@ -49,11 +55,13 @@ func (m model) edit(t *rapid.T) model {
 		label := rapid.SampledFrom(strings.Fields("a b c d e f")).Draw(t, "label")
 		i := m.find(label)
 		if i < 0 {
-			m.blocks = append(m.blocks, block{kind: rapid.SampledFrom([]string{"instance", "firewall"}).Draw(t, "kind"), label: label})
+			m.blocks = append(m.blocks,
+				block{kind: rapid.SampledFrom([]string{"instance", "firewall"}).Draw(t, "kind"), label: label})
 			m.link(t, len(m.blocks)-1)
 			continue
 		}
-		switch b := &m.blocks[i]; rapid.SampledFrom(strings.Fields("set remove link network rename keys reverse")).Draw(t, "change") {
+		changes := strings.Fields("set remove link network rename keys reverse")
+		switch b := &m.blocks[i]; rapid.SampledFrom(changes).Draw(t, "change") {
 		case "set":
 			b.settings = map[string]string{}
 			for _, setting := range settings[b.kind] {
@@ -75,7 +83,8 @@ func (m model) edit(t *rapid.T) model {
 			b.name, b.keys = name, nil
 		case "keys":
 			if b.kind == "firewall" {
-				b.name, b.keys = "", rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"k", "l", "m"}), 0, 3, rapid.ID).Draw(t, "keys")
+				b.name, b.keys = "", rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"k", "l", "m"}), 0, 3, rapid.ID).
+					Draw(t, "keys")
 			}
 		case "reverse":
 			slices.Reverse(m.blocks)
@@ -83,7 +92,9 @@ func (m model) edit(t *rapid.T) model {
 	}
 	for i := range m.blocks {
 		b := &m.blocks[i]
-		b.dependsOn = slices.DeleteFunc(slices.Clone(b.dependsOn), func(label string) bool { return m.find(label) < 0 || m.find(label) >= i })
+		b.dependsOn = slices.DeleteFunc(slices.Clone(b.dependsOn), func(label string) bool {
+			return m.find(label) < 0 || m.find(label) >= i
+		})
 		if j := m.find(b.addressOf); j < 0 || j >= i || m.blocks[j].kind != "instance" {
 			b.addressOf = ""
 		}

@@ -26,7 +26,9 @@ var stories = 10
 
 // seeded makes rapid follow -seed. Call it before t.Parallel.
 func seeded(t *testing.T) {
-	defaults := map[string]string{"rapid.seed": fmt.Sprint(*seed), "rapid.checks": fmt.Sprint(stories), "rapid.nofailfile": "true"}
+	defaults := map[string]string{
+		"rapid.seed": fmt.Sprint(*seed), "rapid.checks": fmt.Sprint(stories), "rapid.nofailfile": "true",
+	}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
 		harness.Must(t, flag.Set(name, value))
@@ -156,14 +158,17 @@ func (s story) didAsPlanned(plan harness.Plan, writes []write) {
 	}
 }
 
-// hasPlannedParts reports whether a value has all that a plan knew of it. A plan leaves what it does not know out, or null.
+// hasPlannedParts reports whether a value has all that a plan knew of it. A plan leaves what it does not know out, or
+// null.
 func hasPlannedParts(planned, actual any) bool {
 	switch planned := planned.(type) {
 	case nil:
 		return true
 	case map[string]any:
 		have, _ := actual.(map[string]any)
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(planned)), func(key string) bool { return !hasPlannedParts(planned[key], have[key]) })
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(planned)), func(key string) bool {
+			return !hasPlannedParts(planned[key], have[key])
+		})
 	case []any:
 		have, _ := actual.([]any)
 		return slices.EqualFunc(planned, have, hasPlannedParts)
@@ -246,7 +251,8 @@ func (s story) holds(m model) {
 					}
 				}
 			}
-			if first := settings[b.kind][0]; setting != cmp.Or(b.settings[first[0]], first[1]) || peer != addresses[b.addressOf] {
+			first := settings[b.kind][0]
+			if setting != cmp.Or(b.settings[first[0]], first[1]) || peer != addresses[b.addressOf] {
 				s.Fatalf("%s has the %s %s and the address %s", object, first[0], setting, peer)
 			}
 		}

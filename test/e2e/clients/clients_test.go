@@ -46,7 +46,8 @@ func TestDriftFindsWhatGcloudEdits(t *testing.T) {
 	wantListed("demo-web demo 198.51.100.0/24 tcp:443")
 	p.Run("drift")
 	run(t, gcloud, "compute", "firewall-rules", "update", "demo-web", "--source-ranges=0.0.0.0/0", "--allow=tcp:22")
-	p.Try("drift").Exits(2).Says("demo-web", "source_ranges: [198.51.100.0/24] -> [0.0.0.0/0]", `ports: ["22"]`).Omits("priority", "description")
+	p.Try("drift").Exits(2).Says("demo-web", "source_ranges: [198.51.100.0/24] -> [0.0.0.0/0]", `ports: ["22"]`).
+		Omits("priority", "description")
 	p.Converge()
 	wantListed("demo-web demo 198.51.100.0/24 tcp:443")
 }

@@ -33,7 +33,8 @@ func TestADestroyWithTheAPIDownRemovesNeitherTooLittleNorTooMuch(t *testing.T) {
 		}
 		return len(routes) == 2
 	})
-	flag := regexp.MustCompile(`--extra-labels=(\S+)`).FindStringSubmatch(c.Kubectl("get", "deployments", "-A", "-o=yaml"))
+	flag := regexp.MustCompile(`--extra-labels=(\S+)`).
+		FindStringSubmatch(c.Kubectl("get", "deployments", "-A", "-o=yaml"))
 	if flag == nil || flag[1] != c.volumeLabels() {
 		t.Fatalf("the disk driver has the labels %q, want %s", flag, c.volumeLabels())
 	}
@@ -52,7 +53,8 @@ func TestADestroyWithTheAPIDownRemovesNeitherTooLittleNorTooMuch(t *testing.T) {
 			t.Errorf("the last lines lack %q:\n%s", kept, end)
 		}
 	}
-	if objects := string(c.REST(http.MethodGet, "/storage/v1/b/snapshots/o", "")); !strings.Contains(objects, snapshot) {
+	objects := string(c.REST(http.MethodGet, "/storage/v1/b/snapshots/o", ""))
+	if !strings.Contains(objects, snapshot) {
 		t.Errorf("the backup is gone: %s", objects)
 	}
 	other.lists(other.made)
@@ -60,7 +62,10 @@ func TestADestroyWithTheAPIDownRemovesNeitherTooLittleNorTooMuch(t *testing.T) {
 
 func TestWhatIsMadeAfterThePlanGoesWithASecondDestroy(t *testing.T) {
 	c := newCluster(t, unbooted(t), "demo", "", "").makeMachines()
-	c.Inject(cloud.Fault{Method: http.MethodDelete, Path: "/instanceGroupManagers/", Times: 1, Before: func() { c.route("10.64.9.0/24") }})
+	c.Inject(cloud.Fault{
+		Method: http.MethodDelete, Path: "/instanceGroupManagers/", Times: 1,
+		Before: func() { c.route("10.64.9.0/24") },
+	})
 	c.Fails("destroy", "--auto-approve").Says("gce_network.main", "Run it again")
 	c.lists(c.made)
 	c.Destroy()

@@ -28,12 +28,14 @@ func TestAClusterOnTheSameNetworkIsLeftAlone(t *testing.T) {
 	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
 	// One name starts with the other, and both have the same pod range and Services.
 	const network = "name = \"vpc\"\nexisting = true\npod_cidr = \"10.64.0.0/16\"\n"
-	other := newCluster(t, p.Neighbour(), "demo-2", network+`node_cidr = "10.2.0.0/24"`, "").makeMachines().addControllerObjects("10.64.2.0/24")
+	other := newCluster(t, p.Neighbour(), "demo-2", network+`node_cidr = "10.2.0.0/24"`, "").
+		makeMachines().addControllerObjects("10.64.2.0/24")
 	other.volume("pvc-theirs", other.volumeLabels())
 	earlier := other.volume("pvc-earlier", "kubernetes-cluster=demo,slipway-volume-of=1")
 	theirs := p.Cloud.Inventory("")
 
-	c := newCluster(t, p, "demo", network+`node_cidr = "10.1.0.0/24"`, "").makeMachines().addControllerObjects("10.64.1.0/24")
+	c := newCluster(t, p, "demo", network+`node_cidr = "10.1.0.0/24"`, "").
+		makeMachines().addControllerObjects("10.64.1.0/24")
 	volume := c.volume("pvc-ours", c.volumeLabels())
 	c.lists(c.made)
 	c.lists(nil, "--target=node_pool.workers")
@@ -41,7 +43,8 @@ func TestAClusterOnTheSameNetworkIsLeftAlone(t *testing.T) {
 	c.lists(append(c.made, volume), "--delete-volumes")
 	c.Fails("plan", "--delete-volumes").Says("add --destroy")
 
-	c.Run("plan", "--destroy", "--delete-volumes", "--out=plan.json").Says("DATA LOSS", "kept: the volume "+earlier).Omits("pvc-theirs")
+	c.Run("plan", "--destroy", "--delete-volumes", "--out=plan.json").
+		Says("DATA LOSS", "kept: the volume "+earlier).Omits("pvc-theirs")
 	c.Run("apply", "plan.json")
 	c.same("destroy left", p.Cloud.Inventory(""), theirs)
 
@@ -61,7 +64,9 @@ func TestAKilledDestroyRemembersWhatItCanNoLongerProve(t *testing.T) {
 
 	// The route goes after every node.
 	gate := c.Hold(cloud.Fault{Method: http.MethodDelete, Path: "/routes/"})
-	mend = c.Inject(cloud.Fault{Method: http.MethodDelete, Path: "/forwardingRules/a", Status: http.StatusServiceUnavailable})
+	mend = c.Inject(cloud.Fault{
+		Method: http.MethodDelete, Path: "/forwardingRules/a", Status: http.StatusServiceUnavailable,
+	})
 	first := c.Start("destroy", "--auto-approve")
 	gate.Kill(first)
 	mend()

@@ -84,7 +84,8 @@ func (c *cluster) id(of string, digits int) string {
 
 func (c *cluster) insert(collection, name, fields string, args ...any) (link string) {
 	c.t.Helper()
-	c.REST(http.MethodPost, harness.Compute+"/"+collection, fmt.Sprintf(`{"name": %q, `, name)+fmt.Sprintf(fields, args...)+"}")
+	c.REST(http.MethodPost, harness.Compute+"/"+collection,
+		fmt.Sprintf(`{"name": %q, `, name)+fmt.Sprintf(fields, args...)+"}")
 	link = root + collection + "/" + name
 	c.made = append(c.made, link)
 	return link
@@ -107,9 +108,11 @@ func (c *cluster) externalBalancer(nodes ...string) {
 	c.rule("k8s-fw-"+name, about("web")+`, "sourceRanges": ["0.0.0.0/0"]`)
 	c.rule(shared+"-http-hc", probes)
 	check := c.insert("global/httpHealthChecks", shared, `"port": 10256`)
-	pool := c.insert(region+"targetPools", name, `%s, "healthChecks": [%q], "instances": ["%s"]`, about("web"), check, strings.Join(nodes, `", "`))
+	pool := c.insert(region+"targetPools", name, `%s, "healthChecks": [%q], "instances": ["%s"]`, about("web"), check,
+		strings.Join(nodes, `", "`))
 	address := c.insert(region+"addresses", name, "%s", about("web"))
-	c.insert(region+"forwardingRules", name, `%s, "IPAddress": %q, "IPProtocol": "TCP", "portRange": "80-80", "target": %q`, about("web"), address, pool)
+	c.insert(region+"forwardingRules", name,
+		`%s, "IPAddress": %q, "IPProtocol": "TCP", "portRange": "80-80", "target": %q`, about("web"), address, pool)
 }
 
 func (c *cluster) internalBalancer() {
@@ -119,30 +122,36 @@ func (c *cluster) internalBalancer() {
 	c.rule(shared+"-hc", probes)
 	check := c.insert("global/healthChecks", shared, `"type": "HTTP", "httpHealthCheck": {"port": 10256}`)
 	group := c.insert(zone+"instanceGroups", "k8s-ig--"+c.id("", 16), `"network": %q`, worker.Network)
-	c.REST(http.MethodPost, "/compute/v1/"+group+"/addInstances", fmt.Sprintf(`{"instances": [{"instance": %q}]}`, c.node()))
-	service := c.insert(region+"backendServices", name, `%s, "loadBalancingScheme": "INTERNAL", "protocol": "TCP", "healthChecks": [%q],
+	c.REST(http.MethodPost, "/compute/v1/"+group+"/addInstances",
+		fmt.Sprintf(`{"instances": [{"instance": %q}]}`, c.node()))
+	service := c.insert(region+"backendServices", name,
+		`%s, "loadBalancingScheme": "INTERNAL", "protocol": "TCP", "healthChecks": [%q],
 		"backends": [{"group": %q, "balancingMode": "CONNECTION"}]`, about("db"), check, group)
-	c.insert(region+"forwardingRules", name, `%s, "loadBalancingScheme": "INTERNAL", "IPProtocol": "TCP", "ports": ["5432"],
+	c.insert(region+"forwardingRules", name,
+		`%s, "loadBalancingScheme": "INTERNAL", "IPProtocol": "TCP", "ports": ["5432"],
 		"backendService": %q, "subnetwork": %q`, about("db"), service, worker.Subnetwork)
 }
 
 func (c *cluster) route(destination string) {
 	c.t.Helper()
 	c.insert("global/routes", c.name[:min(len(c.name), 26)]+"-"+c.id(destination, 36),
-		`"description": "k8s-node-route", "network": %q, "destRange": %q, "nextHopInstance": %q`, c.worker().Network, destination, c.node())
+		`"description": "k8s-node-route", "network": %q, "destRange": %q, "nextHopInstance": %q`, c.worker().Network,
+		destination, c.node())
 }
 
 // volume makes a disk with labels as the driver's flag has them, and returns its path.
 func (c *cluster) volume(name, flag string) string {
 	c.t.Helper()
 	labels := strings.NewReplacer("=", `": "`, ",", `", "`).Replace(flag)
-	c.REST(http.MethodPost, harness.Compute+"/"+zone+"disks", fmt.Sprintf(`{"name": %q, "sizeGb": "10", "labels": {"%s"}}`, name, labels))
+	c.REST(http.MethodPost, harness.Compute+"/"+zone+"disks",
+		fmt.Sprintf(`{"name": %q, "sizeGb": "10", "labels": {"%s"}}`, name, labels))
 	return root + zone + "disks/" + name
 }
 
 func (c *cluster) volumeLabels() string {
 	account := "/v1/" + root + "serviceAccounts/" + c.worker().ServiceAccount
-	uid := harness.Get[struct{ UniqueID string }](c.Project, strings.Replace(account, "--worker@", "--control-plane@", 1)).UniqueID
+	uid := harness.Get[struct{ UniqueID string }](c.Project,
+		strings.Replace(account, "--worker@", "--control-plane@", 1)).UniqueID
 	return "kubernetes-cluster=" + c.name + ",slipway-volume-of=" + uid
 }
 

@@ -92,7 +92,8 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 	p.Apply()
 
 	// sees checks the reader's JSON and, where the exit code is not 0, that the text agrees.
-	token := "Secret/kube-system/" + p.Kubectl("get", "secrets", "-n=kube-system", "--field-selector=type=bootstrap.kubernetes.io/token", "-o=jsonpath={.items[0].metadata.name}")
+	token := "Secret/kube-system/" + p.Kubectl("get", "secrets", "-n=kube-system",
+		"--field-selector=type=bootstrap.kubernetes.io/token", "-o=jsonpath={.items[0].metadata.name}")
 	sees := func(t *testing.T, code int, want ...string) harness.Result {
 		t.Helper()
 		reader := readOnly.With(t)
@@ -109,20 +110,24 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 		const secrets = "/v1/projects/" + harness.ProjectID + "/secrets"
 		for _, secret := range harness.Get[struct{ Secrets []struct{ Name string } }](p, secrets).Secrets {
 			name := filepath.Base(secret.Name)
-			if status := call(t, http.MethodGet, readerURL+secrets+"/"+name+"/versions/1:access"); (status == http.StatusOK) != (name == "demo--reader") {
+			status := call(t, http.MethodGet, readerURL+secrets+"/"+name+"/versions/1:access")
+			if (status == http.StatusOK) != (name == "demo--reader") {
 				t.Errorf("the reader gets status %d for the secret %s", status, name)
 			}
 		}
 		for _, right := range []string{
-			"get secrets", "list secrets", "get pods --subresource=log", "get pods --subresource=exec", "get nodes --subresource=proxy",
+			"get secrets", "list secrets", "get pods --subresource=log", "get pods --subresource=exec",
+			"get nodes --subresource=proxy",
 			"get services --subresource=proxy", "create configmaps", "patch deployments",
 		} {
-			p.TryKubectl(append([]string{"auth", "can-i", "--as=slipway-reader", "-A"}, strings.Fields(right)...)...).Exits(1).Says("no")
+			p.TryKubectl(append([]string{"auth", "can-i", "--as=slipway-reader", "-A"}, strings.Fields(right)...)...).
+				Exits(1).Says("no")
 		}
 		stranger, _ := as(t, p, "user:stranger@example.com", documentedRoles(t, "Reader")...)
 		stranger.Fails("drift").Says("control_plane.readers")
 		// With the right to lock state, an apply gets as far as the cluster.
-		writer, _ := as(t, p, "user:reader@example.com", append(documentedRoles(t, "Reader"), "roles/storage.objectUser")...)
+		writer, _ := as(t, p, "user:reader@example.com",
+			append(documentedRoles(t, "Reader"), "roles/storage.objectUser")...)
 		writer.Fails("apply", "--auto-approve").Says("may not read the CA's key", "operator's roles")
 	})
 
@@ -130,7 +135,8 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 		p.Write("new.hcl", `manifest "new" { yaml = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}, `+
 			`spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}" }`)
 		p.Edit("{apiVersion: v1, kind: Namespace, metadata: {name: app}}", "# no namespace")
-		plan := readOnly.With(t).Plan().Has(`create kubernetes_object.new["Job/default/once"]`, `delete kubernetes_object.app["Namespace/app"]`)
+		plan := readOnly.With(t).Plan().
+			Has(`create kubernetes_object.new["Job/default/once"]`, `delete kubernetes_object.app["Namespace/app"]`)
 		plan.Says("whether it holds Secrets").Omits("could not be read")
 		p.Edit("# no namespace", "{apiVersion: v1, kind: Namespace, metadata: {name: app}}")
 		p.Remove("new.hcl")
@@ -167,9 +173,13 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 		p.REST(http.MethodPost, fixed+"/resize?size=2", "")
 		openWebRule(p)
 		p.Kubectl("set", "image", "deployment/web", "web=web:2", "-n=app")
-		p.Kubectl("patch", "secret", "password", "-n=app", "--field-manager=intern", `-p={"stringData": {"value": "hunter2-edited"}}`)
-		edits := []string{"critical changed demo-web", "medium changed demo-fixed", "medium changed Deployment.apps/app/web"}
-		sees(t, 2, edits...).Says("size: 1 -> 2", "manifest.spec.template.spec.containers.web.image: web:1 -> web:2, by kubectl-set")
+		p.Kubectl("patch", "secret", "password", "-n=app", "--field-manager=intern",
+			`-p={"stringData": {"value": "hunter2-edited"}}`)
+		edits := []string{
+			"critical changed demo-web", "medium changed demo-fixed", "medium changed Deployment.apps/app/web",
+		}
+		sees(t, 2, edits...).
+			Says("size: 1 -> 2", "manifest.spec.template.spec.containers.web.image: web:1 -> web:2, by kubectl-set")
 		check(t, p, 2, append(edits, "medium changed Secret/app/password")).Says("by intern").
 			Omits("hunter2", base64.StdEncoding.EncodeToString([]byte("hunter2-edited"))[:8])
 	})
@@ -191,12 +201,16 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 
 	p.Step("the API server accepts the example CronJob", func(_ *testing.T, p *harness.Project) {
 		p.Kubectl("label", "namespace", "app", "pod-security.kubernetes.io/warn=restricted")
-		p.Kubectl("apply", "-n=app", "--validate=strict", "--warnings-as-errors", "-f", filepath.Join(harness.Root(), "examples", "drift", "cronjob.yaml"))
+		p.Kubectl("apply", "-n=app", "--validate=strict", "--warnings-as-errors", "-f",
+			filepath.Join(harness.Root(), "examples", "drift", "cronjob.yaml"))
 	})
 
 	p.Step("every call so far needs a permission", refusedWithoutRoles)
 	p.Run("destroy", "--auto-approve")
-	if left := slices.DeleteFunc(p.Cloud.Inventory(harness.ProjectID), func(line string) bool { return strings.Contains(line, "demo-state") }); len(left) > 0 {
+	left := slices.DeleteFunc(p.Cloud.Inventory(harness.ProjectID), func(line string) bool {
+		return strings.Contains(line, "demo-state")
+	})
+	if len(left) > 0 {
 		t.Errorf("destroy left %q", left)
 	}
 	refusedWithoutRoles(t, p)

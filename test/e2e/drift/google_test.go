@@ -22,7 +22,8 @@ func TestHandEditsAreFoundAndOneApplyRepairsThem(t *testing.T) {
 		p.REST(http.MethodDelete, zone+"/instances/demo-build", "")
 		// The changes that would undo these edits are not also reported as unapplied.
 		check(t, p, 2, []string{"critical changed demo-web", "high deleted demo-build"})
-		p.Try("drift").Exits(2).Says("source_ranges: [198.51.100.0/24] -> [0.0.0.0/0]", "target_tags: (none) -> [added]", "Drift in cluster demo")
+		p.Try("drift").Exits(2).Says("source_ranges: [198.51.100.0/24] -> [0.0.0.0/0]",
+			"target_tags: (none) -> [added]", "Drift in cluster demo")
 	})
 	p.Apply()
 	check(t, p, 0, nil)
@@ -59,7 +60,8 @@ func TestOneUnreadableThingHidesNoOther(t *testing.T) {
 	openWebRule(p)
 	p.Inject(cloud.Fault{Path: "/routers$", Status: http.StatusForbidden})
 	p.Cloud.SetUnreachable("us-central1-b", true)
-	check(t, p, 1, []string{"critical changed demo-web", "high unreadable demo--nat", "high unreadable demo"}, "--ignore=*nat").Says("us-central1-b")
+	check(t, p, 1, []string{"critical changed demo-web", "high unreadable demo--nat", "high unreadable demo"},
+		"--ignore=*nat").Says("us-central1-b")
 }
 
 func TestStrangersOnTheNetworkAreUnmanaged(t *testing.T) {
@@ -71,24 +73,29 @@ func TestStrangersOnTheNetworkAreUnmanaged(t *testing.T) {
 	addRule(p, "k8s-debug-hc", "", "128.0.0.0/1", "22")
 	addRule(p, "office", "", "192.0.2.0/24", "22")
 	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "other", "autoCreateSubnetworks": false}`)
-	p.REST(http.MethodPost, firewalls, `{"name": "elsewhere", "network": "global/networks/other", "allowed": [{"IPProtocol": "tcp"}]}`)
+	p.REST(http.MethodPost, firewalls,
+		`{"name": "elsewhere", "network": "global/networks/other", "allowed": [{"IPProtocol": "tcp"}]}`)
 	for name, rest := range map[string]string{
 		"demo-node": `"description": "k8s-node-route", "destRange": "10.64.3.0/24"`,
 		"detour":    `"description": "k8s-node-route", "destRange": "0.0.0.0/0"`,
 	} {
 		p.REST(http.MethodPost, harness.Compute+"/global/routes",
-			`{"name": "`+name+`", "network": "global/networks/demo", "nextHopInstance": "zones/us-central1-a/instances/demo-build", `+rest+`}`)
+			`{"name": "`+name+`", "network": "global/networks/demo",
+			"nextHopInstance": "zones/us-central1-a/instances/demo-build", `+rest+`}`)
 	}
 	addMachine(p, "bastion-1", "")
 	check(t, p, 2, []string{
-		"critical unmanaged k8s-fw-debug", "critical unmanaged k8s-debug-hc", "high unmanaged office", "medium unmanaged detour",
+		"critical unmanaged k8s-fw-debug", "critical unmanaged k8s-debug-hc", "high unmanaged office",
+		"medium unmanaged detour",
 		"medium unmanaged bastion-1",
 	})
 }
 
 func addMachine(p *harness.Project, name, metadata string) {
-	p.REST(http.MethodPost, zone+"/instances", `{"name": "`+name+`", "machineType": "zones/us-central1-a/machineTypes/e2-small",
-		"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/demo--nodes"}], "metadata": {"items": [`+metadata+`]},
+	p.REST(http.MethodPost, zone+"/instances",
+		`{"name": "`+name+`", "machineType": "zones/us-central1-a/machineTypes/e2-small",
+		"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/demo--nodes"}],
+		"metadata": {"items": [`+metadata+`]},
 		"disks": [{"boot": true, "autoDelete": true,
 			"initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}]}`)
 }
@@ -129,7 +136,8 @@ func TestAnApplyAtWorkIsNotDrift(t *testing.T) {
 func TestMachinesCostListsOnly(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(harness.Cluster, `control_plane { api_access = [] }`, "node_pool \"big\" {\n autoscaling {\n min = 1\n max = 900\n }\n}")
+	p.Spec(harness.Cluster, `control_plane { api_access = [] }`,
+		"node_pool \"big\" {\n autoscaling {\n min = 1\n max = 900\n }\n}")
 	p.Apply("--target=gce_instance_group_manager.big")
 	cost := func() int { return len(p.Requests(func() { p.Run("drift") })) }
 	small := cost()
@@ -137,14 +145,16 @@ func TestMachinesCostListsOnly(t *testing.T) {
 	if large := cost(); large > small+6 {
 		t.Errorf("60 machines took %d requests, and one took %d", large, small)
 	}
-	addMachine(p, "demo-big-copy", `{"key": "created-by", "value": "projects/1/zones/us-central1-a/instanceGroupManagers/demo-big"}`)
+	addMachine(p, "demo-big-copy",
+		`{"key": "created-by", "value": "projects/1/zones/us-central1-a/instanceGroupManagers/demo-big"}`)
 	p.Try("drift").Exits(2).Says("demo-big-copy", "1 unmanaged")
 }
 
 func TestAPoolsMachinesAreNeverReadWhole(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(harness.Cluster, `control_plane { api_access = [] }`, `instance "build" {}`, "node_pool \"big\" {\n autoscaling {\n min = 0\n max = 9\n }\n}")
+	p.Spec(harness.Cluster, `control_plane { api_access = [] }`, `instance "build" {}`,
+		"node_pool \"big\" {\n autoscaling {\n min = 0\n max = 9\n }\n}")
 	p.Apply("--target=gce_instance_group_manager.big", "--target=instance.build")
 
 	// The pool grows after its groups have been listed, and before the machines are.
@@ -201,10 +211,12 @@ func TestReportsKeepForeignTextAsText(t *testing.T) {
 		t.Fatalf("want one message, have %d", len(bodies))
 	}
 	harness.Must(t, json.Unmarshal(<-bodies, &message))
-	if !strings.Contains(message.Text, "&lt;!channel&gt;") || strings.Contains(message.Text, "<") || message.Mrkdwn == nil || *message.Mrkdwn {
+	if !strings.Contains(message.Text, "&lt;!channel&gt;") ||
+		strings.Contains(message.Text, "<") || message.Mrkdwn == nil || *message.Mrkdwn {
 		t.Errorf("the message is not plain text: %+v", message)
 	}
-	if markdown := p.Try("drift", "--format=markdown").Exits(2).Stdout; strings.Count(markdown, "\n```") != 2 || strings.Contains(markdown, "\n@all") {
+	markdown := p.Try("drift", "--format=markdown").Exits(2).Stdout
+	if strings.Count(markdown, "\n```") != 2 || strings.Contains(markdown, "\n@all") {
 		t.Errorf("text left the code block:\n%s", markdown)
 	}
 
@@ -251,21 +263,27 @@ func TestOnAnothersNetworkOnlyWhatConcernsTheClusterIsUnmanaged(t *testing.T) {
 	p.Spec(harness.Cluster, "network {\n name = \"vpc\"\n existing = true\n}", `instance "build" {}`)
 	p.Apply()
 	for name, tags := range map[string]string{"to-all": "", "to-us": `"demo-build"`, "to-them": `"theirs"`} {
-		p.REST(http.MethodPost, firewalls, `{"name": "`+name+`", "network": "global/networks/vpc", "targetTags": [`+tags+`],
+		p.REST(http.MethodPost, firewalls,
+			`{"name": "`+name+`", "network": "global/networks/vpc", "targetTags": [`+tags+`],
 			"sourceRanges": ["192.0.2.0/24"], "allowed": [{"IPProtocol": "tcp"}]}`)
 	}
 	for name, tag := range map[string]string{"posing": "demo-build", "apart": "theirs"} {
-		p.REST(http.MethodPost, zone+"/instances", `{"name": "`+name+`", "machineType": "zones/us-central1-a/machineTypes/e2-small",
-			"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/theirs"}], "tags": {"items": ["`+tag+`"]},
+		p.REST(http.MethodPost, zone+"/instances",
+			`{"name": "`+name+`", "machineType": "zones/us-central1-a/machineTypes/e2-small",
+			"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/theirs"}],
+			"tags": {"items": ["`+tag+`"]},
 			"disks": [{"boot": true,
 			"initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}]}`)
 	}
 	for name, to := range map[string]string{"their-node": "172.20.3.0/24", "detour": "8.8.8.0/24"} {
-		p.REST(http.MethodPost, harness.Compute+"/global/routes", `{"name": "`+name+`", "network": "global/networks/vpc",
-			"nextHopInstance": "zones/us-central1-a/instances/apart", "description": "k8s-node-route", "destRange": "`+to+`"}`)
+		p.REST(http.MethodPost, harness.Compute+"/global/routes",
+			`{"name": "`+name+`", "network": "global/networks/vpc",
+			"nextHopInstance": "zones/us-central1-a/instances/apart", "description": "k8s-node-route",
+			"destRange": "`+to+`"}`)
 	}
 	addMachine(p, "among-us", "")
 	check(t, p, 2, []string{
-		"high unmanaged to-all", "high unmanaged to-us", "medium unmanaged posing", "medium unmanaged among-us", "medium unmanaged detour",
+		"high unmanaged to-all", "high unmanaged to-us", "medium unmanaged posing", "medium unmanaged among-us",
+		"medium unmanaged detour",
 	})
 }

@@ -37,7 +37,8 @@ func check(t *testing.T, p *harness.Project, code int, want []string, args ...st
 		Version  string `json:"format_version"`
 		Findings []finding
 	}
-	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil || report.Version != "1.0" || report.Findings == nil {
+	err := json.Unmarshal([]byte(result.Stdout), &report)
+	if err != nil || report.Version != "1.0" || report.Findings == nil {
 		t.Fatalf("not a drift report (%v):\n%s", err, result)
 	}
 	var got []string
@@ -45,7 +46,8 @@ func check(t *testing.T, p *harness.Project, code int, want []string, args ...st
 		got = append(got, f.Severity+" "+f.Kind+" "+f.Name)
 	}
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
-		t.Errorf("the findings are\n  %s\nwant\n  %s\n%s", strings.Join(got, "\n  "), strings.Join(want, "\n  "), result)
+		t.Errorf("the findings are\n  %s\nwant\n  %s\n%s", strings.Join(got, "\n  "),
+			strings.Join(want, "\n  "), result)
 	}
 	return result.Exits(code)
 }
@@ -75,6 +77,7 @@ func openWebRule(p *harness.Project) {
 
 func addRule(p *harness.Project, name, description, source, port string) {
 	quoted, _ := json.Marshal(description) // a string always encodes
-	p.REST(http.MethodPost, firewalls, `{"name": "`+name+`", "description": `+string(quoted)+`, "network": "global/networks/demo",
+	p.REST(http.MethodPost, firewalls,
+		`{"name": "`+name+`", "description": `+string(quoted)+`, "network": "global/networks/demo",
 		"sourceRanges": ["`+source+`"], "allowed": [{"IPProtocol": "tcp", "ports": ["`+port+`"]}]}`)
 }

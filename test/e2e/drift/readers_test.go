@@ -35,13 +35,15 @@ func TestANewReaderOfAKeyOrOfTheStateIsDrift(t *testing.T) {
 	p.REST(http.MethodPut, bucket, string(harness.Get[policy](p, bucket).granting("roles/storage.objectViewer")))
 	var onProject policy
 	harness.Must(t, json.Unmarshal(p.REST(http.MethodPost, project+":getIamPolicy", "{}"), &onProject))
-	p.REST(http.MethodPost, project+":setIamPolicy", fmt.Sprintf(`{"policy": %s}`, onProject.granting("roles/secretmanager.secretAccessor")))
+	p.REST(http.MethodPost, project+":setIamPolicy",
+		fmt.Sprintf(`{"policy": %s}`, onProject.granting("roles/secretmanager.secretAccessor")))
 	p.Try("drift").Exits(2).Says("gs://states", "projects/demo-project", "readers.intern@example.com")
 	p.Apply(target).Says("gs://states has a new reader", "projects/demo-project has a new reader")
 	p.Run("drift")
 
 	// An apply does not accept a new reader of a key. Only naming the reader in the spec does.
-	p.REST(http.MethodPost, secret+":setIamPolicy", fmt.Sprintf(`{"policy": %s}`, harness.Get[policy](p, secret+":getIamPolicy").granting("roles/secretmanager.admin")))
+	p.REST(http.MethodPost, secret+":setIamPolicy", fmt.Sprintf(`{"policy": %s}`,
+		harness.Get[policy](p, secret+":getIamPolicy").granting("roles/secretmanager.admin")))
 	p.Apply(target)
 	p.Try("drift").Exits(2).Says("demo--etcd-ca", "roles/secretmanager.admin")
 	p.Run("drift", "--ignore=demo--*:readers.intern@example.com")
@@ -54,7 +56,8 @@ func TestAFailedChangeHidesNoEditAndNoDeletion(t *testing.T) {
 	p.Fails("apply", "--auto-approve")
 	check(t, p, 0, []string{"low unapplied demo-build"})
 	live := harness.Get[struct{ Tags struct{ Fingerprint string } }](p, zone+"/instances/demo-build")
-	p.REST(http.MethodPost, zone+"/instances/demo-build/setTags", fmt.Sprintf(`{"items": ["open"], "fingerprint": %q}`, live.Tags.Fingerprint))
+	p.REST(http.MethodPost, zone+"/instances/demo-build/setTags",
+		fmt.Sprintf(`{"items": ["open"], "fingerprint": %q}`, live.Tags.Fingerprint))
 	check(t, p, 2, []string{"medium changed demo-build", "low unapplied demo-build"})
 	p.REST(http.MethodDelete, zone+"/instances/demo-build", "")
 	check(t, p, 2, []string{"high deleted demo-build", "low unapplied demo-build"})

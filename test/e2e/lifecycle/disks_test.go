@@ -13,11 +13,16 @@ func TestAnInstanceKeepsItsDiskUnlessThatIsAskedFor(t *testing.T) {
 	p.Edit(`["us-central1-a"]`, `["us-central1-b", "us-central1-a"]`)
 	p.WritesNothing(func() { p.Converge() })
 
-	for _, edit := range [][2]string{{"disk_size = 30", "disk_size = 25"}, {"disk_size = 25", `zone = "us-central1-b"`}} {
+	for _, edit := range [][2]string{
+		{"disk_size = 30", "disk_size = 25"}, {"disk_size = 25", `zone = "us-central1-b"`},
+	} {
 		p.Edit(edit[0], edit[1])
-		p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk", "--allow-data-loss") })
+		p.WritesNothing(func() {
+			p.Fails("apply", "--auto-approve").Says("the data on its boot disk", "--allow-data-loss")
+		})
 	}
-	p.Edit(`instance "db" { zone = "us-central1-b" }`, "instance \"store\" {\nname = \"demo-db\"\nzone = \"us-central1-b\"\n}")
+	p.Edit(`instance "db" { zone = "us-central1-b" }`,
+		"instance \"store\" {\nname = \"demo-db\"\nzone = \"us-central1-b\"\n}")
 	p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("the data on its boot disk") })
 	p.Converge("--replace=gce_instance.store")
 }

@@ -41,7 +41,8 @@ func project(t *testing.T, blocks ...string) *harness.Project {
 }
 
 func exists(p *harness.Project, name string) bool {
-	return slices.Contains(p.Cloud.Inventory(harness.ProjectID), "projects/"+harness.ProjectID+"/global/firewalls/"+name)
+	return slices.Contains(p.Cloud.Inventory(harness.ProjectID),
+		"projects/"+harness.ProjectID+"/global/firewalls/"+name)
 }
 
 func TestProtectionOutlivesItsBlock(t *testing.T) {
@@ -70,7 +71,8 @@ func TestProtectionOutlivesItsBlock(t *testing.T) {
 func TestAMovedObjectKeepsItsNameForGood(t *testing.T) {
 	output := "output \"name\" { value = firewall.edge[\"a\"].name }\n"
 	p := project(t, rule("web"))
-	p.Spec(cluster, rule("edge", `for_each = toset(["a"])`), output, statement("moved", "from = firewall.web", `to = firewall.edge["a"]`))
+	p.Spec(cluster, rule("edge", `for_each = toset(["a"])`), output,
+		statement("moved", "from = firewall.web", `to = firewall.edge["a"]`))
 	p.WritesNothing(func() {
 		p.Converge()
 		p.Spec(cluster, rule("edge", `for_each = toset(["a"])`), output)
@@ -166,7 +168,9 @@ func TestAWholeCluster(t *testing.T) {
 	p.Step("keeps a protected pool whose block is deleted", func(t *testing.T, p *harness.Project) {
 		spec := p.Read(harness.SpecFile)
 		p.Spec(spec[:strings.Index(spec, "moved {")])
-		p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("will not delete gce_instance_group_manager.general") })
+		p.WritesNothing(func() {
+			p.Fails("apply", "--auto-approve").Says("will not delete gce_instance_group_manager.general")
+		})
 	})
 }
 

@@ -20,7 +20,10 @@ func TestEveryCommandNoticesAStateThatIsLostOrOld(t *testing.T) {
 	for _, spoil := range []func(){older, p.LoseState} {
 		spoil()
 		p.WritesNothing(func() {
-			for _, args := range [][]string{{"plan"}, {"apply", "--auto-approve"}, {"apply", "--auto-approve", "--refresh=false"}, {"destroy", "--auto-approve"}, {"drift"}} {
+			for _, args := range [][]string{
+				{"plan"}, {"apply", "--auto-approve"}, {"apply", "--auto-approve", "--refresh=false"},
+				{"destroy", "--auto-approve"}, {"drift"},
+			} {
 				p.Fails(args...).Says("demo-ssh", "slipway state recover")
 			}
 			p.Run("state", "recover").Says("left as it is", "demo-ssh")
@@ -76,7 +79,8 @@ func TestOneSpecMayServeSeveralProjects(t *testing.T) {
 func TestAFirstApplyFollowsTheAdviceOfAStockOut(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
-	p.Spec(versioned, `control_plane { api_access = ["203.0.113.0/24"] }`, `node_pool "w" { size = 1 }`, `addon "pd_csi_driver" { enabled = false }`)
+	p.Spec(versioned, `control_plane { api_access = ["203.0.113.0/24"] }`, `node_pool "w" { size = 1 }`,
+		`addon "pd_csi_driver" { enabled = false }`)
 	fault, err := cloud.ParseFault("stock-out,path=us-central1-a/instances")
 	if err != nil {
 		t.Fatal(err)

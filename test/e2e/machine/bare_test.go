@@ -90,6 +90,7 @@ func TestMachinesWithABareImage(t *testing.T) {
 	})
 	c.optionalStep("a kubelet flag beats the file", func(c cluster) {
 		c.sees(c.onMachine(worker, "cat /var/lib/kubelet/config.yaml"), "containerLogMaxFiles: 3")
-		c.sees(c.kubectl("get", "--raw", "/api/v1/nodes/"+worker+"/proxy/configz"), `"containerLogMaxSize":"7Mi"`, `"containerLogMaxFiles":9`)
+		c.sees(c.kubectl("get", "--raw", "/api/v1/nodes/"+worker+"/proxy/configz"), `"containerLogMaxSize":"7Mi"`,
+			`"containerLogMaxFiles":9`)
 	})
 }

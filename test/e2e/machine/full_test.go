@@ -40,7 +40,8 @@ func TestAControlPlaneGrowsAndShrinks(t *testing.T) {
 			c.controlPlaneIsUp(replicas)
 			data.serves(c)
 			c.sees(func() string {
-				return fmt.Sprint(strings.Fields(c.kubectl("get", "nodes", "-l=node-role.kubernetes.io/control-plane", "-o=jsonpath={.items[*].metadata.name}")()))
+				return fmt.Sprint(strings.Fields(c.kubectl("get", "nodes", "-l=node-role.kubernetes.io/control-plane",
+					"-o=jsonpath={.items[*].metadata.name}")()))
 			}, fmt.Sprint(c.controlPlane()))
 		})
 	}

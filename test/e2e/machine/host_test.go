@@ -30,7 +30,10 @@ type host []string
 func surveyHost(t *testing.T) (h host) {
 	t.Helper()
 	harness.Must(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
-	for _, command := range []string{"nft --stateless list ruleset", "ip route show table all", "ip rule", "ip -brief link", "cat /proc/self/mountinfo"} {
+	for _, command := range []string{
+		"nft --stateless list ruleset", "ip route show table all", "ip rule", "ip -brief link",
+		"cat /proc/self/mountinfo",
+	} {
 		words := strings.Fields(command)
 		out, err := exec.Command(words[0], words[1:]...).Output()
 		harness.Must(t, err)
@@ -41,7 +44,8 @@ func surveyHost(t *testing.T) (h host) {
 	for _, root := range []string{"/proc/sys", "/sys/module/nf_conntrack/parameters"} {
 		_ = filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
 			// Leave out read-only files: they are counters, or belong to another namespace.
-			if err == nil && !info.IsDir() && (info.Mode()&0o200 != 0 || info.Name() == "nf_conntrack_max") && info.Name() != "ns_last_pid" && info.Name() != "stat_refresh" {
+			if err == nil && !info.IsDir() && (info.Mode()&0o200 != 0 || info.Name() == "nf_conntrack_max") &&
+				info.Name() != "ns_last_pid" && info.Name() != "stat_refresh" {
 				if value, err := os.ReadFile(path); err == nil {
 					h = append(h, fmt.Sprintf("%s = %q", path, value))
 				}
@@ -95,7 +99,8 @@ func traces(dir string) (found []string) {
 	}
 	for _, process := range glob("/proc/[0-9]*") {
 		status, _ := os.ReadFile(process + "/status") // it may just have ended
-		if bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", os.Getpid())) && !bytes.Contains(status, []byte("(zombie)")) {
+		if bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", os.Getpid())) &&
+			!bytes.Contains(status, []byte("(zombie)")) {
 			command, _ := os.ReadFile(process + "/cmdline")
 			found = append(found, fmt.Sprintf("process %s %.80q", process, command))
 		}
@@ -132,7 +137,8 @@ func interruptAnApply(t *testing.T, signal syscall.Signal) {
 	harness.Must(t, err)
 	before := surveyHost(t)
 
-	run := exec.Command(filepath.Join(bin, "slipway-sandbox"), "run", "--boot", "machine", "--", filepath.Join(bin, "slipway"), "apply", "--auto-approve")
+	run := exec.Command(filepath.Join(bin, "slipway-sandbox"), "run", "--boot", "machine", "--",
+		filepath.Join(bin, "slipway"), "apply", "--auto-approve")
 	run.Dir, run.Env, run.Stdout, run.Stderr = spec, append(os.Environ(), "TMPDIR="+parent), output, output
 	run.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	harness.Must(t, run.Start())

@@ -153,7 +153,8 @@ func (c cluster) awaitReady(name string) {
 	c.t.Helper()
 	eventually(c.t, waitTimeout, func() error {
 		boot := strings.TrimSpace(c.onMachine(name, "cat /proc/sys/kernel/random/boot_id")())
-		node := c.kubectl("get", "node", name, `-o=jsonpath={.status.nodeInfo.bootID} {.status.conditions[?(@.type=="Ready")].status}`)()
+		node := c.kubectl("get", "node", name,
+			`-o=jsonpath={.status.nodeInfo.bootID} {.status.conditions[?(@.type=="Ready")].status}`)()
 		if node != boot+" True" {
 			return fmt.Errorf("%s is in the boot %s, and its Node says: %s", name, boot, node)
 		}

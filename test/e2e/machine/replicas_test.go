@@ -47,11 +47,14 @@ func (l *ledger) serves(c cluster) {
 	*l = append(*l, name+"=kept;")
 	// A write whose answer was lost is there at the next try.
 	c.sees(func() string {
-		return strings.Replace(c.kubectl("create", "secret", "generic", name, "--from-literal=value=kept", "--request-timeout=20s")(), "already exists", "created", 1)
+		return strings.Replace(c.kubectl("create", "secret", "generic", name, "--from-literal=value=kept",
+			"--request-timeout=20s")(), "already exists", "created", 1)
 	}, "created")
-	c.sees(c.kubectl("get", "secrets", "--request-timeout=20s", "-o=go-template={{range .items}}{{.metadata.name}}={{base64decode .data.value}};{{end}}"), *l...)
+	c.sees(c.kubectl("get", "secrets", "--request-timeout=20s",
+		"-o=go-template={{range .items}}{{.metadata.name}}={{base64decode .data.value}};{{end}}"), *l...)
 	c.sees(c.onMachine(c.workers()[0],
-		"for i in 1 2 3 4 5; do kubectl --kubeconfig /etc/kubernetes/kubelet.conf --request-timeout 10s get --raw /readyz || exit; done"), "okokokokok")
+		"for i in 1 2 3 4 5; do kubectl --kubeconfig /etc/kubernetes/kubelet.conf --request-timeout 10s get --raw "+
+			"/readyz || exit; done"), "okokokokok")
 }
 
 func (c cluster) votersAre(names ...string) {
@@ -76,7 +79,8 @@ func (c cluster) etcdIdentity(name string) (clusterID, memberID string) {
 	c.t.Helper()
 	var saw string
 	c.sees(func() string {
-		saw = c.onMachine(name, `cd /etc/kubernetes/pki && `+curl+`--cacert etcd/ca.crt --cert apiserver-etcd-client.crt --key apiserver-etcd-client.key \
+		saw = c.onMachine(name, `cd /etc/kubernetes/pki && `+curl+`--cacert etcd/ca.crt \
+		--cert apiserver-etcd-client.crt --key apiserver-etcd-client.key \
 			-d '{"linearizable": true}' https://127.0.0.1:2379/v3/cluster/member/list |
 		jq -r '"ids \(.header.cluster_id) \(.header.member_id)"'`)()
 		return saw
@@ -89,7 +93,8 @@ func (c cluster) etcdIdentity(name string) (clusterID, memberID string) {
 // balancer's address, and that they are in as many zones as possible.
 func (c cluster) controlPlaneIsUp(replicas int) {
 	c.t.Helper()
-	balancer := strings.TrimSuffix(strings.TrimPrefix(strings.Trim(c.Run("output", "internal").Stdout, "\"\n"), "https://"), ":6443")
+	balancer := strings.TrimSuffix(strings.TrimPrefix(strings.Trim(c.Run("output", "internal").Stdout, "\"\n"),
+		"https://"), ":6443")
 	members, zones := c.controlPlane(), map[string]bool{}
 	for _, name := range members {
 		zones[c.instance(name).Zone] = true
@@ -116,7 +121,8 @@ func TestThreeReplicasThroughLossAndRepair(t *testing.T) {
 		c.podsTalk()
 		a, b := c.webPods()
 		for _, node := range []string{a.node, b.node} {
-			if c.instance(node).AliasRange.IsValid() || !slices.ContainsFunc(c.Cloud.Routes(), func(r cloud.Route) bool { return strings.HasSuffix(r.NextHopInstance, "/"+node) }) {
+			if c.instance(node).AliasRange.IsValid() || !slices.ContainsFunc(c.Cloud.Routes(),
+				func(r cloud.Route) bool { return strings.HasSuffix(r.NextHopInstance, "/"+node) }) {
 				c.t.Errorf("%s should have a route and no alias range: %v", node, c.Cloud.Routes())
 			}
 		}

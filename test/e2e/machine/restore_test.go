@@ -19,7 +19,8 @@ func TestASnapshotIsRestored(t *testing.T) {
 	c.Edit("replicas   = 1", "replicas = 1\nbackup {\nbucket = \"demo-etcd\"\nevery = \"2m\"\nkeep = \"1h\"\n}")
 	var snapshot string
 	isRestored := func(c cluster) {
-		c.sees(c.kubectl("get", "configmap/precious", "secret/precious", "-o=jsonpath={.items[*].data.a}"), "object c2VjcmV0")
+		c.sees(c.kubectl("get", "configmap/precious", "secret/precious", "-o=jsonpath={.items[*].data.a}"),
+			"object c2VjcmV0")
 		c.sees(c.kubectl("get", "configmap/later"), "NotFound")
 		for _, name := range c.machines("ROLE") {
 			c.awaitReady(name)
@@ -38,7 +39,8 @@ func TestASnapshotIsRestored(t *testing.T) {
 		harness.Must(c.t, err)
 		c.Converge()
 		eventually(c.t, waitTimeout, func() error {
-			if list := c.Run("backup", "--list").Stdout; strings.Contains(list, old) || !strings.Contains(list, "00Z.db") {
+			list := c.Run("backup", "--list").Stdout
+			if strings.Contains(list, old) || !strings.Contains(list, "00Z.db") {
 				return errors.New(list)
 			}
 			return nil
@@ -62,7 +64,8 @@ func TestASnapshotIsRestored(t *testing.T) {
 		c.Edit("size  = 1", "size = 1\nlabels = { made = \"later\" }")
 		c.Apply()
 		c.Kubectl("create", "configmap", "later")
-		c.Run("restore", "--auto-approve", snapshot).Says("which is newer than the snapshot", "written with the current key")
+		c.Run("restore", "--auto-approve", snapshot).
+			Says("which is newer than the snapshot", "written with the current key")
 		isRestored(c)
 		c.must(c.controlPlane()[0], "ls /mnt/etcd/aside-*/wal && ! grep -q key1 /etc/kubernetes/config/encryption.yaml")
 	})

@@ -54,7 +54,8 @@ func (c cluster) smallExampleWorks() {
 	})
 	c.optionalStep("metrics come through the aggregator", func(c cluster) {
 		eventually(c.t, waitTimeout, func() error {
-			if top := c.kubectl("top", "nodes", "--no-headers")(); len(regexp.MustCompile(`[1-9]\d*m +\d+% +[1-9]\d*Mi`).FindAllString(top, -1)) != 3 {
+			top := c.kubectl("top", "nodes", "--no-headers")()
+			if len(regexp.MustCompile(`[1-9]\d*m +\d+% +[1-9]\d*Mi`).FindAllString(top, -1)) != 3 {
 				return fmt.Errorf("want figures for three nodes:\n%s", top)
 			}
 			return nil
@@ -62,7 +63,8 @@ func (c cluster) smallExampleWorks() {
 	})
 	c.optionalStep("a pod cannot reach the metadata API", func(c cluster) {
 		a, _ := c.webPods()
-		c.sees(c.inPod(a.name, wget+"--header 'Metadata-Flavor: Google' http://"+metadata+"attributes/kube-env"), "Connection refused")
+		c.sees(c.inPod(a.name, wget+"--header 'Metadata-Flavor: Google' http://"+metadata+"attributes/kube-env"),
+			"Connection refused")
 	})
 	c.optionalStep("drift finds nothing", func(c cluster) { c.Run("drift") })
 }
@@ -91,7 +93,9 @@ func metadataIsConcealed(c cluster) {
 	a, _ := c.webPods()
 	server := strings.Fields(c.must(a.node, "getent ahostsv4 metadata.google.internal"))[0]
 	c.sees(c.inPod(a.name, "nslookup -type=a metadata.google.internal. "+server), "Name:", "Address: "+server+"\n")
-	for key, secret := range map[string]string{"attributes/kube-env": "CA_CERT", "service-accounts/default/token": "access_token"} {
+	for key, secret := range map[string]string{
+		"attributes/kube-env": "CA_CERT", "service-accounts/default/token": "access_token",
+	} {
 		c.sees(c.onMachine(a.node, curl+"-H Metadata-Flavor:Google "+metadata+key), secret)
 		// The pod asks CoreDNS for the name, which asks the same server.
 		c.sees(func() string {
@@ -123,10 +127,12 @@ func sshIsClosedToPods(c cluster) {
 func keysAreKeptFromWorkers(c cluster) {
 	controlPlaneMachine, worker := c.controlPlane()[0], c.workers()[0]
 	versions := func(name string) []string {
-		return regexp.MustCompile(`projects/[^/]+/secrets/[^/]+/versions/\d+`).FindAllString(c.instance(name).Metadata["kube-env"], -1)
+		return regexp.MustCompile(`projects/[^/]+/secrets/[^/]+/versions/\d+`).
+			FindAllString(c.instance(name).Metadata["kube-env"], -1)
 	}
 	answers := func(name, version, want string) {
-		got := c.must(name, `token=$(`+curl+`-H Metadata-Flavor:Google `+metadata+`service-accounts/default/token | jq -r .access_token)
+		got := c.must(name, `token=$(`+curl+`-H Metadata-Flavor:Google \
+		`+metadata+`service-accounts/default/token | jq -r .access_token)
 			curl -sS -o /dev/null -w '%{http_code}' -H "Authorization: Bearer $token" \
 		https://secretmanager.googleapis.com/v1/`+version+`:access`)
 		if got != want {
@@ -168,7 +174,10 @@ func firewallOpensAPort(c cluster) {
 
 func sandboxLooksInside(c cluster) {
 	name, program := c.workers()[0], filepath.Join(programs(c.t), "slipway-sandbox")
-	for want, args := range map[string][]string{"I am " + name: {"shell", name, "--", "sh", "-c", "echo I am $(cat /etc/hostname)"}, "slipway: ready": {"logs", name}} {
+	for want, args := range map[string][]string{
+		"I am " + name:   {"shell", name, "--", "sh", "-c", "echo I am $(cat /etc/hostname)"},
+		"slipway: ready": {"logs", name},
+	} {
 		cmd := exec.CommandContext(c.t.Context(), program, args...)
 		cmd.Env = c.Env
 		if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
@@ -195,7 +204,9 @@ func workerComesBack(c cluster) {
 	var tokens struct {
 		Items []struct{ Data map[string][]byte }
 	}
-	harness.Must(c.t, json.Unmarshal([]byte(c.Kubectl("get", "secrets", "-n=kube-system", "--field-selector=type=bootstrap.kubernetes.io/token", "-o=json")), &tokens))
+	harness.Must(c.t,
+		json.Unmarshal([]byte(c.Kubectl("get", "secrets", "-n=kube-system",
+			"--field-selector=type=bootstrap.kubernetes.io/token", "-o=json")), &tokens))
 	if len(tokens.Items) != 1 {
 		c.t.Fatalf("there are %d bootstrap tokens", len(tokens.Items))
 	}
@@ -224,7 +235,8 @@ const prepareNode = `set -e
 sysctl -qw net.ipv4.ip_forward=1
 mkdir -p /etc/cni/net.d /etc/kubernetes/manifests
 echo '{"name": "own", "cniVersion": "1.0.0",
-  "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "192.168.0.0/24"}}]}' >/etc/cni/net.d/own.conflist
+  "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "192.168.0.0/24"}}]}' \
+  >/etc/cni/net.d/own.conflist
 cat >/etc/containerd/config.toml <<'END'
 version = 3
 imports = ["/etc/containerd/conf.d/*.toml"]
@@ -237,7 +249,8 @@ cat >/etc/systemd/system/kubelet.service <<'END'
 [Service]
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \
-  --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --register-with-taints=outside:NoSchedule $KUBELET_KUBEADM_ARGS
+  --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --register-with-taints=outside:NoSchedule \
+  $KUBELET_KUBEADM_ARGS
 Restart=always
 RestartSec=2
 END
@@ -254,7 +267,8 @@ func outsiderJoins(c cluster) {
 	c.Run("status").Says(outsider)
 
 	id := regexp.MustCompile(`--token (\w+)\.`).FindStringSubmatch(line)[1]
-	expiry, err := time.Parse(time.RFC3339, c.Kubectl("get", "secret", "-n=kube-system", "bootstrap-token-"+id, "-o=go-template={{base64decode .data.expiration}}"))
+	expiry, err := time.Parse(time.RFC3339, c.Kubectl("get", "secret", "-n=kube-system", "bootstrap-token-"+id,
+		"-o=go-template={{base64decode .data.expiration}}"))
 	if left := time.Until(expiry); err != nil || left > 30*time.Minute {
 		c.t.Errorf("the token lasts for %s: %v", left, err)
 	}
@@ -267,7 +281,8 @@ func (c cluster) callService() string {
 func rolloutKeepsServing(c cluster) {
 	c.Edit(`tier = "general"`, `tier = "next"`)
 	a, b := c.webPods()
-	c.must(outsider, "systemd-run --quiet --unit client --property StandardOutput=file:/run/calls sh -c 'while sleep 0.3; do "+c.callService()+" || date; done'")
+	c.must(outsider, "systemd-run --quiet --unit client --property StandardOutput=file:/run/calls sh -c 'while "+
+		"sleep 0.3; do "+c.callService()+" || date; done'")
 	c.Converge().Says("will replace 2 machines")
 	newA, newB := c.webPods()
 	c.sees(c.onMachine(outsider, "cat /run/calls"), a.name, b.name, newA.name, newB.name)

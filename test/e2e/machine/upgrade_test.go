@@ -55,13 +55,16 @@ func TestThreeReplicasAreUpgradedUnderLoad(t *testing.T) {
 
 	c.step("one apply takes it to 1.34.3", func(c cluster) {
 		c.sees(c.onMachine(client, c.callService()), "answers")
-		c.must(client, "systemd-run --quiet --unit client --property StandardOutput=file:/run/calls sh -c 'while sleep 0.5; do "+c.callService()+" || echo failed; done'")
+		c.must(client, "systemd-run --quiet --unit client --property StandardOutput=file:/run/calls sh -c 'while "+
+			"sleep 0.5; do "+c.callService()+" || echo failed; done'")
 		load := c.startLoad()
 		c.Edit(`"1.33.4" # cluster`, `"1.34.3"`)
-		log := c.Converge().Says("one at a time", "will replace 2 machines", `pki_certificate.cluster.apiserver["2"]`).Omits("takes the API down").Stderr
+		log := c.Converge().Says("one at a time", "will replace 2 machines", `pki_certificate.cluster.apiserver["2"]`).
+			Omits("takes the API down").Stderr
 		load.stop(c)
 		calls := c.must(client, "systemctl stop client && cat /run/calls")
-		c.t.Logf("%d of %d calls to the Service failed", strings.Count(calls, "failed"), strings.Count(calls, "failed")+strings.Count(calls, "answers"))
+		c.t.Logf("%d of %d calls to the Service failed", strings.Count(calls, "failed"),
+			strings.Count(calls, "failed")+strings.Count(calls, "answers"))
 		if strings.Contains(calls, "failed\nfailed\nfailed") || !strings.Contains(calls, "answers") {
 			c.t.Errorf("the Service was down:\n%s", calls)
 		}
@@ -71,12 +74,17 @@ func TestThreeReplicasAreUpgradedUnderLoad(t *testing.T) {
 				return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(line, text) })
 			})
 		}
-		order := []int{at("updated", "kubernetes_control_plane"), at("updated", "DaemonSet/kube-system/kube-proxy"), at("updating", "kubernetes_node_pool.workers")}
+		order := []int{
+			at("updated", "kubernetes_control_plane"), at("updated", "DaemonSet/kube-system/kube-proxy"),
+			at("updating", "kubernetes_node_pool.workers"),
+		}
 		if order[0] < 0 || !slices.IsSorted(order) {
-			c.t.Errorf("want the control plane, then kube-proxy, then the pool, and not the lines %v of:\n%s", order, log)
+			c.t.Errorf("want the control plane, then kube-proxy, then the pool, and not the lines %v of:\n%s", order,
+				log)
 		}
 		for _, m := range c.status().Machines {
-			if want := map[bool]string{true: "v1.33.4", false: "v1.34.3"}[m.Name == client]; m.Version != want || m.Node != "Ready" {
+			want := map[bool]string{true: "v1.33.4", false: "v1.34.3"}[m.Name == client]
+			if m.Version != want || m.Node != "Ready" {
 				c.t.Errorf("want %s to be Ready on %s: %+v", m.Name, want, m)
 			}
 		}
@@ -141,10 +149,12 @@ func (l *load) stop(c cluster) {
 	<-l.done
 	c.t.Logf("%d of %d writes to the API failed: %q", len(l.failures), len(l.failures)+len(l.acknowledged), l.failures)
 	if l.fewest == 0 || l.looks == 0 || len(l.acknowledged) < 2*len(l.failures) {
-		c.t.Errorf("in %d looks, the Deployment had as few as %d ready pods; %d writes were acknowledged", l.looks, l.fewest, len(l.acknowledged))
+		c.t.Errorf("in %d looks, the Deployment had as few as %d ready pods; %d writes were acknowledged", l.looks,
+			l.fewest, len(l.acknowledged))
 	}
 	kept := strings.Fields(c.Kubectl("get", "configmaps", "-o=jsonpath={.items[*].metadata.name}"))
-	if lost := slices.DeleteFunc(l.acknowledged, func(name string) bool { return slices.Contains(kept, name) }); len(lost) > 0 {
+	lost := slices.DeleteFunc(l.acknowledged, func(name string) bool { return slices.Contains(kept, name) })
+	if len(lost) > 0 {
 		c.t.Errorf("these writes were acknowledged, and are lost: %q", lost)
 	}
 }

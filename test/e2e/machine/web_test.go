@@ -101,7 +101,9 @@ func (c cluster) podsTalk() {
 		for from, to := range map[pod]pod{a: b, b: a} {
 			if err := errors.Join(
 				c.inPod(from.name, wget+to.address+":8080/cgi-bin/who").shows(to.name+" answers "+from.address+"."),
-				c.inPod(from.name, "for i in $(seq 12); do "+wget+"web.default.svc.cluster.local/cgi-bin/who || exit; done").shows(from.name+" answers", to.name+" answers"),
+				c.inPod(from.name,
+					"for i in $(seq 12); do "+wget+"web.default.svc.cluster.local/cgi-bin/who || exit; done").
+					shows(from.name+" answers", to.name+" answers"),
 			); err != nil {
 				return err
 			}

@@ -61,7 +61,8 @@ func TestEverySpecInTheDocsIsValidAndFormatted(t *testing.T) {
 		for _, match := range fenced.FindAllStringSubmatch(read(t, page), -1) {
 			parts := []string{strings.TrimSpace(match[1])}
 			if !strings.Contains(match[1], `cluster "`) {
-				parts = append(parts, "cluster \"demo\" {\n  project            = \"demo-project\"\n  region             = \"us-central1\"\n"+
+				parts = append(parts, "cluster \"demo\" {\n  project            = \"demo-project\"\n"+
+					"  region             = \"us-central1\"\n"+
 					"  zones              = [\"us-central1-a\"]\n  kubernetes_version = \"1.34.3\"\n}")
 				if !strings.Contains(match[1], "control_plane {") {
 					parts = append(parts, "control_plane { api_access = [] }")
@@ -103,7 +104,8 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 			found := err == nil && match[2] == ""
 			if err == nil && !found {
 				for _, title := range heading.FindAllStringSubmatch(read(t, target), -1) {
-					found = found || match[2] == "#"+strings.ReplaceAll(notInURL.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")
+					anchor := strings.ReplaceAll(notInURL.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")
+					found = found || match[2] == "#"+anchor
 				}
 			}
 			if !found {
@@ -120,7 +122,8 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 
 func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 	p := project(t)
-	commands := regexp.MustCompile(`(?m)^## slipway(.*)$`).FindAllStringSubmatch(read(t, "docs/reference/commands.md"), -1)
+	commands := regexp.MustCompile(`(?m)^## slipway(.*)$`).
+		FindAllStringSubmatch(read(t, "docs/reference/commands.md"), -1)
 	if len(commands) < 20 {
 		t.Fatalf("the reference has %d commands", len(commands))
 	}

@@ -54,7 +54,10 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 	p := start(t, "replicas = 3")
 	p.Kubectl("create", "configmap", "precious")
 	var downs atomic.Int32
-	for _, call := range []cloud.Fault{{Method: http.MethodPost, Path: "control-plane-./stop$"}, {Method: http.MethodDelete, Path: "/instances/.*control-plane-.$"}} {
+	for _, call := range []cloud.Fault{
+		{Method: http.MethodPost, Path: "control-plane-./stop$"},
+		{Method: http.MethodDelete, Path: "/instances/.*control-plane-.$"},
+	} {
 		call.Before = func() {
 			downs.Add(1)
 			if len(runningControlPlane(p)) < 3 {
@@ -93,14 +96,16 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 
 	p.Step("an upgrade that has not finished may be undone", func(_ *testing.T, p *harness.Project) {
 		p.Spec(strings.Replace(spec("replicas = 3", `image = "debian-cloud/debian-13"`), "1.34.3", "1.35.0", 1))
-		p.Fails("apply", "--auto-approve", "--boot-timeout=20s").Says("did not come back") // the sandbox has no such version
+		// The sandbox has no such version.
+		p.Fails("apply", "--auto-approve", "--boot-timeout=20s").Says("did not come back")
 		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`))
 		p.Converge().Says("undoes an unfinished upgrade to 1.35.0")
 	})
 
 	p.Step("if the first does not come back, the others are untouched", func(t *testing.T, p *harness.Project) {
 		downs.Store(0)
-		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`, `extra_flags { api_server = { max-requests-inflight = -1 } }`))
+		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`,
+			`extra_flags { api_server = { max-requests-inflight = -1 } }`))
 		p.Fails("apply", "--auto-approve", "--boot-timeout=20s").Says("it is left as it was", "did not come back")
 		if downs.Load() != 1 {
 			t.Errorf("%d members went down", downs.Load())
@@ -124,12 +129,14 @@ func TestMembersThatVoteAndAreNotReadyTakeTurns(t *testing.T) {
 		}
 	}
 	var stopping atomic.Int32
-	p.Inject(cloud.Fault{Method: http.MethodPost, Path: "control-plane-./stop$", After: func() { stopping.Add(-1) }, Before: func() {
-		if stopping.Add(1) > 1 || len(runningControlPlane(p)) < 3 {
-			t.Errorf("a member goes down beside another, while %v run", runningControlPlane(p))
-		}
-		time.Sleep(time.Second) // time for another machine to be stopped too, if Slipway allowed it
-	}})
+	p.Inject(cloud.Fault{
+		Method: http.MethodPost, Path: "control-plane-./stop$", After: func() { stopping.Add(-1) }, Before: func() {
+			if stopping.Add(1) > 1 || len(runningControlPlane(p)) < 3 {
+				t.Errorf("a member goes down beside another, while %v run", runningControlPlane(p))
+			}
+			time.Sleep(time.Second) // time for another machine to be stopped too, if Slipway allowed it
+		},
+	})
 	p.Spec(spec("replicas = 3", `extra_flags { api_server = { max-requests-inflight = 500 } }`))
 	p.Converge("--boot-timeout=90s").Says(`"snapshot"`)
 }
@@ -171,7 +178,8 @@ func TestEveryKeyIsRotatedThoughEachPhaseIsKilled(t *testing.T) {
 	p.Kubectl("create", "secret", "generic", "precious", "--from-literal=a=b")
 	token := p.Kubectl("create", "token", "default")
 
-	p.Spec(spec("generation {", "ca = 2", "etcd_ca = 2", "front_proxy_ca = 2", "service_account = 2", "encryption = 2", "join = 2", "}"))
+	p.Spec(spec("generation {", "ca = 2", "etcd_ca = 2", "front_proxy_ca = 2", "service_account = 2", "encryption = 2",
+		"join = 2", "}"))
 	for _, phase := range []string{"in phase 1", "in phase 2", "in phase 3"} {
 		apply := p.Start("apply", "--auto-approve")
 		apply.Await(phase)
@@ -180,13 +188,15 @@ func TestEveryKeyIsRotatedThoughEachPhaseIsKilled(t *testing.T) {
 	p.Converge()
 
 	p.Login()
-	if nodes := p.Kubectl("get", "nodes", "--no-headers"); strings.Count(nodes, " Ready ") != 2 || strings.Count(nodes, "\n") != 1 {
+	nodes := p.Kubectl("get", "nodes", "--no-headers")
+	if strings.Count(nodes, " Ready ") != 2 || strings.Count(nodes, "\n") != 1 {
 		t.Errorf("the nodes are:\n%s", nodes)
 	}
 	if data := p.Kubectl("get", "secret/precious", "-o=jsonpath={.data.a}"); data != "Yg==" {
 		t.Errorf("the Secret holds %q", data)
 	}
-	if tokens := p.Kubectl("get", "secrets", "-n=kube-system", "-o=name"); strings.Count(tokens, "bootstrap-token") != 1 {
+	tokens := p.Kubectl("get", "secrets", "-n=kube-system", "-o=name")
+	if strings.Count(tokens, "bootstrap-token") != 1 {
 		t.Errorf("the tokens are:\n%s", tokens)
 	}
 	p.Write("review.yaml", "{apiVersion: authentication.k8s.io/v1, kind: TokenReview, spec: {token: "+token+"}}")
@@ -227,13 +237,18 @@ func TestExpiredCertificatesAreRenewedWithTheAPIDown(t *testing.T) {
 	p.Eventually("drift finds it", func() bool { return strings.Contains(p.Try("drift").Stdout, serving) })
 	p.Try("drift").Says("expiring")
 	p.Run("plan").Says(serving, "expires on", "takes the API down")
-	p.Eventually("the API is down", func() bool { return strings.Contains(p.TryKubectl("get", "nodes").Stderr, "expired") })
+	p.Eventually("the API is down", func() bool {
+		return strings.Contains(p.TryKubectl("get", "nodes").Stderr, "expired")
+	})
 
 	p.Apply()
 	p.Kubectl("get", "nodes")
 	after := expiries()
 	maps.DeleteFunc(before, func(address, end string) bool { return after[address] != end })
-	kept := []string{"pki_certificate.ci", "pki_certificate.cluster.ca", "pki_certificate.cluster.etcd_ca", "pki_certificate.cluster.front_proxy_ca"}
+	kept := []string{
+		"pki_certificate.ci", "pki_certificate.cluster.ca", "pki_certificate.cluster.etcd_ca",
+		"pki_certificate.cluster.front_proxy_ca",
+	}
 	if got := slices.Sorted(maps.Keys(before)); !slices.Equal(got, kept) {
 		t.Errorf("not renewed: %q", got)
 	}
@@ -259,7 +274,9 @@ func TestARotationGoesOnFromAStateThatIsOldOrLost(t *testing.T) {
 		t.Errorf("the Secret holds %q", data)
 	}
 	for _, key := range []string{"ca", "service-account", "encryption"} {
-		if newest := harness.Get[struct{ Name string }](p, "/v1/projects/demo-project/secrets/demo--"+key+"/versions/latest"); !strings.HasSuffix(newest.Name, "/2") {
+		newest := harness.Get[struct{ Name string }](p,
+			"/v1/projects/demo-project/secrets/demo--"+key+"/versions/latest")
+		if !strings.HasSuffix(newest.Name, "/2") {
 			t.Errorf("a key was made twice: %s", newest.Name)
 		}
 	}

@@ -23,7 +23,8 @@ func shared(t *testing.T, settings, blocks string) *harness.Project {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
 	p.REST(http.MethodPost, host+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
-	p.REST(http.MethodPost, hostRegion+"/subnetworks", `{"name": "team", "network": "global/networks/vpc", "ipCidrRange": "10.1.0.0/24",
+	p.REST(http.MethodPost, hostRegion+"/subnetworks",
+		`{"name": "team", "network": "global/networks/vpc", "ipCidrRange": "10.1.0.0/24",
 		"secondaryIpRanges": [{"rangeName": "team-pods", "ipCidrRange": "10.8.0.0/16"},
 			{"rangeName": "spare", "ipCidrRange": "10.9.0.0/16"}]}`)
 	p.REST(http.MethodPost, hostRegion+"/addresses", `{"name": "egress"}`)
@@ -44,7 +45,8 @@ func attach(p *harness.Project) {
 func destroyLeaves(t *testing.T, p *harness.Project, before []string) {
 	t.Helper()
 	p.Run("destroy", "--auto-approve").Omits("outside Slipway")
-	if left := append(p.Cloud.Inventory("host-project"), p.Cloud.Inventory(harness.ProjectID)...); !slices.Equal(left, before) {
+	left := append(p.Cloud.Inventory("host-project"), p.Cloud.Inventory(harness.ProjectID)...)
+	if !slices.Equal(left, before) {
 		t.Errorf("left %q, want %q", left, before)
 	}
 }
@@ -55,7 +57,8 @@ func TestASharedVPCGetsASubnetworkAndFixedNATAddresses(t *testing.T) {
 	natHas := func(want ...string) {
 		t.Helper()
 		var names []string
-		for _, link := range harness.Get[struct{ Nats []struct{ NatIps []string } }](p, hostRegion+"/routers/demo--nat").Nats[0].NatIps {
+		router := harness.Get[struct{ Nats []struct{ NatIps []string } }](p, hostRegion+"/routers/demo--nat")
+		for _, link := range router.Nats[0].NatIps {
 			names = append(names, link[strings.LastIndex(link, "/")+1:])
 		}
 		if slices.Sort(names); !slices.Equal(names, want) {
@@ -120,7 +123,8 @@ node_pool "workers" {
 	}
 	made := strings.Join(append(p.Cloud.Inventory("host-project"), p.Cloud.Inventory("images-project")...), "\n")
 	for text, want := range map[string]bool{
-		"firewalls/demo--autohealing": true, "roles/compute.networkUser": true, "roles/artifactregistry.reader": true, "routers": false,
+		"firewalls/demo--autohealing": true, "roles/compute.networkUser": true, "roles/artifactregistry.reader": true,
+		"routers": false,
 	} {
 		if strings.Contains(made, text) != want {
 			t.Errorf("%s: want %t in\n%s", text, want, made)

@@ -22,7 +22,8 @@ func TestDeletions(t *testing.T) {
 			p.Converge()
 		}
 		refused("still declared in manifest.ledger")
-		p.Fails("apply", "--auto-approve", `--replace=kubernetes_object.home["Namespace/shop"]`).Says("ConfigMap/shop/ledger")
+		p.Fails("apply", "--auto-approve", `--replace=kubernetes_object.home["Namespace/shop"]`).
+			Says("ConfigMap/shop/ledger")
 		declare(p, "ledger", configMap("ledger"), "namespace = \"shop\"\nlifecycle { prevent_destroy = true }")
 		refused("protected")
 		p.Write("ledger.hcl", "removed {\n  from = manifest.ledger\n  lifecycle { destroy = false }\n}\n")
@@ -44,7 +45,8 @@ func TestDeletions(t *testing.T) {
 	})
 
 	p.Step("an app goes before a custom object, and that before its operator", func(t *testing.T, p *harness.Project) {
-		declare(p, "operator", namespace("widgets", "")+definition+deployment("operator", "operator", ""), `namespace = "widgets"`)
+		declare(p, "operator", namespace("widgets", "")+definition+deployment("operator", "operator", ""),
+			`namespace = "widgets"`)
 		declare(p, "database", widget("ours", ""), "")
 		declare(p, "app", deployment("app", "app", ""), "depends_on = [manifest.database]")
 		p.Converge()
@@ -57,8 +59,11 @@ func TestDeletions(t *testing.T) {
 
 		apply := p.Start("apply", "--auto-approve", "--allow-data-loss")
 		for _, name := range []string{"widget/ours", "widget/theirs"} {
-			p.Eventually("the deletion of "+name, func() bool { return p.Kubectl("get", name, "-o=jsonpath={.metadata.deletionTimestamp}") != "" })
-			if app, operator := exists(p, "deployment/app"), exists(p, "deployment/operator", "-n=widgets"); app || !operator {
+			p.Eventually("the deletion of "+name, func() bool {
+				return p.Kubectl("get", name, "-o=jsonpath={.metadata.deletionTimestamp}") != ""
+			})
+			app, operator := exists(p, "deployment/app"), exists(p, "deployment/operator", "-n=widgets")
+			if app || !operator {
 				t.Errorf("as %s is finalized, the app exists: %t, and the operator: %t", name, app, operator)
 			}
 			p.Kubectl("patch", name, "--type=merge", `-p={"metadata": {"finalizers": null}}`)
@@ -89,7 +94,8 @@ func TestDeletions(t *testing.T) {
 	p.Step("neither a scale-down nor a claim takes along what is declared", func(_ *testing.T, p *harness.Project) {
 		declare(p, "volume", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk},
   spec: {persistentVolumeReclaimPolicy: Delete,
-  accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: example.com, volumeHandle: disk}}}`, "wait = false")
+  accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: example.com, volumeHandle: disk}}}`,
+			"wait = false")
 		declare(p, "db", `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db},
   spec: {replicas: 1, selector: {matchLabels: {a: b}},
   persistentVolumeClaimRetentionPolicy: {whenScaled: Delete},
@@ -98,7 +104,8 @@ func TestDeletions(t *testing.T) {
     spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`, "depends_on = [manifest.volume]")
 		p.Converge()
 		p.EditFile("db.yaml", "replicas: 1", "replicas: 0")
-		p.Fails("apply", "--auto-approve", "--allow-data-loss").Says("PersistentVolumeClaim/default/data-db-0", "PersistentVolume/disk (still declared")
+		p.Fails("apply", "--auto-approve", "--allow-data-loss").
+			Says("PersistentVolumeClaim/default/data-db-0", "PersistentVolume/disk (still declared")
 		p.EditFile("db.yaml", "replicas: 0", "replicas: 1")
 	})
 

@@ -64,5 +64,6 @@ spec:
 `
 
 func widget(name, fields string) string {
-	return fmt.Sprintf("apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: %s, finalizers: [example.com/clean]}\n%s\n---\n", name, fields)
+	return fmt.Sprintf("apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: %s, finalizers: "+
+		"[example.com/clean]}\n%s\n---\n", name, fields)
 }

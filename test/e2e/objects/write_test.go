@@ -13,7 +13,8 @@ func TestChecksBeforeTheClusterExists(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
 	p.Example("small")
-	if plan := p.Run("plan").Says("--full", "allows tcp:6443", "allows tcp:80,443"); strings.Count(plan.Stdout, "\n") > 100 {
+	plan := p.Run("plan").Says("--full", "allows tcp:6443", "allows tcp:80,443")
+	if strings.Count(plan.Stdout, "\n") > 100 {
 		t.Errorf("the first plan has %d lines", strings.Count(plan.Stdout, "\n"))
 	}
 	const onHost = "hostNetwork: true"
@@ -23,15 +24,30 @@ func TestChecksBeforeTheClusterExists(t *testing.T) {
 		{widget("a", ""), "", "no kind Widget in example.com/v1"},
 		{strings.Replace(deployment("a", "a", ""), "Deployment", "Deploymnt", 1), "", "no kind Deploymnt"},
 		{strings.Replace(deployment("a", "a", ""), "apps/v1", "extensions/v1beta1", 1), "", "rewrite it for apps/v1"},
-		{deployment("a", "a", "hostnetwork: true"), "", "app.yaml, document 1, line 1): spec.template.spec.hostnetwork: unknown field"},
+		{
+			deployment("a", "a", "hostnetwork: true"), "",
+			"app.yaml, document 1, line 1): spec.template.spec.hostnetwork: unknown field",
+		},
 		{deployment("a", "a", ""), `namespace = "nowhere"`, `"nowhere", which does not exist`},
 		{deployment("a", "a", onHost), "", "pod-security.kubernetes.io/enforce: privileged"},
-		{namespace("strict", "pod-security.kubernetes.io/enforce: restricted") + deployment("a", "a", ""), `namespace = "strict"`, "enforce: baseline"},
-		{"{apiVersion: v1, kind: Secret, metadata: {name: a}, stringdata: {a: walnut}}", "", "stringdata: unknown field"},
+		{
+			namespace("strict", "pod-security.kubernetes.io/enforce: restricted") + deployment("a", "a", ""),
+			`namespace = "strict"`, "enforce: baseline",
+		},
+		{
+			"{apiVersion: v1, kind: Secret, metadata: {name: a}, stringdata: {a: walnut}}", "",
+			"stringdata: unknown field",
+		},
 		{"{apiVersion: v1, kind: Secret, metadata: {name: a}, walnut@db: a}", "", "unknown field (it is hidden"},
-		{"{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {password:walnut}}}", "", "annotations is not valid"},
+		{
+			"{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {password:walnut}}}", "",
+			"annotations is not valid",
+		},
 		{deployment("a", "a", onHost), `namespace = "kube-system"`, ""},
-		{namespace("open", "pod-security.kubernetes.io/enforce: privileged") + deployment("a", "a", onHost), `namespace = "open"`, ""},
+		{
+			namespace("open", "pod-security.kubernetes.io/enforce: privileged") + deployment("a", "a", onHost),
+			`namespace = "open"`, "",
+		},
 	} {
 		if declare(p, "app", c.yaml, c.settings); c.says == "" {
 			p.Run("plan").Omits("preflight")
@@ -58,7 +74,8 @@ func TestWrites(t *testing.T) {
 
 	p.Step("a label that leaves a Namespace warns of the pods that it let in", func(_ *testing.T, p *harness.Project) {
 		const level = "pod-security.kubernetes.io/enforce: "
-		declare(p, "agent", namespace("agents", level+"privileged")+deployment("agent", "agent", "hostNetwork: true"), `namespace = "agents"`)
+		declare(p, "agent", namespace("agents", level+"privileged")+deployment("agent", "agent", "hostNetwork: true"),
+			`namespace = "agents"`)
 		p.Converge()
 		p.EditFile("agent.yaml", "privileged", "baseline")
 		p.Run("plan").Says("pod-security warns", "Deployment/agents/agent")
@@ -67,7 +84,8 @@ func TestWrites(t *testing.T) {
 
 	p.Step("what depends on a Job waits until one has completed", func(t *testing.T, p *harness.Project) {
 		job := func(exitCode int) string {
-			return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {backoffLimit: 0, template: {
+			return fmt.Sprintf(
+				`{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {backoffLimit: 0, template: {
   metadata: {annotations: {sandbox.slipway.dev/run-for: 1s, sandbox.slipway.dev/exit-code: "%d",
       sandbox.slipway.dev/log: "no such table"}},
   spec: {restartPolicy: Never, containers: [{name: main, image: "migrate:1"}]}}}}`, exitCode)
@@ -75,7 +93,8 @@ func TestWrites(t *testing.T) {
 		declare(p, "migrate", job(1), "")
 		declare(p, "release", configMap("release"), "depends_on = [manifest.migrate]")
 		for range 2 {
-			if p.Fails("apply", "--auto-approve").Says("the Job failed", "no such table"); exists(p, "configmap/release") {
+			p.Fails("apply", "--auto-approve").Says("the Job failed", "no such table")
+			if exists(p, "configmap/release") {
 				t.Fatal("the release did not wait")
 			}
 		}
@@ -90,14 +109,16 @@ func TestWrites(t *testing.T) {
 	})
 
 	p.Step("what an earlier release recorded of a Secret leaves state", func(t *testing.T, p *harness.Project) {
-		declare(p, "login", "{apiVersion: v1, kind: Secret, metadata: {name: login, annotations: {copy: walnut}}, stringData: {a: walnut}}", "")
+		declare(p, "login", "{apiVersion: v1, kind: Secret, metadata: {name: login, annotations: {copy: walnut}}, "+
+			"stringData: {a: walnut}}", "")
 		p.Converge()
 		for name, text := range p.StateFiles() {
 			if strings.Contains(text, "walnut") {
 				t.Fatalf("%s holds the value", name)
 			}
 			if strings.HasSuffix(name, "/state.json") {
-				p.Write(name, regexp.MustCompile(`"format": 2,\s+"checksum": "\w+"`).ReplaceAllString(text, `"format": 1`))
+				p.Write(name,
+					regexp.MustCompile(`"format": 2,\s+"checksum": "\w+"`).ReplaceAllString(text, `"format": 1`))
 				p.EditFile(name, `"copy": "(sensitive value)"`, `"copy": "walnut"`)
 				p.Run("plan", "--json").Omits("walnut")
 				if p.Converge(); strings.Contains(p.Read(name), "walnut") {

@@ -154,13 +154,16 @@ func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
 
 	// Someone else's machine has a quarter of this subnetwork's range for pods.
 	p.REST(http.MethodPost, harness.Compute+"/global/networks", `{"name": "vpc", "autoCreateSubnetworks": false}`)
-	p.REST(http.MethodPost, harness.Compute+"/regions/us-central1/subnetworks", `{"name": "team", "network": "global/networks/vpc",
+	p.REST(http.MethodPost, harness.Compute+"/regions/us-central1/subnetworks",
+		`{"name": "team", "network": "global/networks/vpc",
 		"ipCidrRange": "10.40.0.0/20", "secondaryIpRanges": [{"rangeName": "pods", "ipCidrRange": "10.64.0.0/22"}]}`)
-	p.Spec(cluster, controlPlane, "network {\nname = \"vpc\"\nsubnetwork = \"team\"\nnode_cidr = \"10.40.0.0/20\"\npod_cidr = \"10.64.0.0/22\"\n}", fmt.Sprintf(pool, 3))
+	p.Spec(cluster, controlPlane, "network {\nname = \"vpc\"\nsubnetwork = \"team\"\nnode_cidr = \"10.40.0.0/20\"\n"+
+		"pod_cidr = \"10.64.0.0/22\"\n}", fmt.Sprintf(pool, 3))
 	p.Run("plan").Says("range-room warns", "has 1024 free addresses, and a rollout may need 1280 more")
 	p.Edit("autoscaling {", "rollout {\nmax_surge = 0\nmax_unavailable = 1\n}\nautoscaling {")
 	passes(p)
-	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/instances", `{"name": "theirs", "machineType": "zones/us-central1-a/machineTypes/e2-medium",
+	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/instances",
+		`{"name": "theirs", "machineType": "zones/us-central1-a/machineTypes/e2-medium",
 		"disks": [{"boot": true,
 			"initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}],
 		"networkInterfaces": [{"subnetwork": "regions/us-central1/subnetworks/team",
@@ -183,7 +186,8 @@ func TestTheControlPlaneNeitherSkipsAMinorNorGoesBack(t *testing.T) {
 
 func TestAnUpgradeNeedsItsOwnChecksums(t *testing.T) {
 	old, next := strings.Repeat("a", 64), strings.Repeat("b", 64)
-	p := project(t, strings.Replace(controlPlane, "{", fmt.Sprintf("{\ndownloads { checksums = { kubelet = %q } }", old), 1))
+	p := project(t,
+		strings.Replace(controlPlane, "{", fmt.Sprintf("{\ndownloads { checksums = { kubelet = %q } }", old), 1))
 	p.Apply(controlPlaneMachine)
 	p.Edit("1.34.3", "1.35.0")
 	fails(t, p, "version-skew", "the checksum of kubelet does not")

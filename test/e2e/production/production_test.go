@@ -15,14 +15,17 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestTheProductionExampleFromApplyToDestroy(t *testing.T) {
-	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess, Buckets: []string{"acme-prod-state", "acme-prod-etcd"}})
+	p := harness.New(t,
+		harness.Options{Boot: sandbox.BootProcess, Buckets: []string{"acme-prod-state", "acme-prod-etcd"}})
 	p.Example("production")
 	p.Converge()
 
 	for selector, want := range map[string]int{
-		"node-role.kubernetes.io/control-plane": 3, "slipway.dev/pool=general": 3, "cloud.google.com/gke-accelerator=nvidia-tesla-t4": 1,
+		"node-role.kubernetes.io/control-plane": 3, "slipway.dev/pool=general": 3,
+		"cloud.google.com/gke-accelerator=nvidia-tesla-t4": 1,
 	} {
-		ready := p.Kubectl("get", "nodes", "-l", selector, `-o=jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`)
+		ready := p.Kubectl("get", "nodes", "-l", selector,
+			`-o=jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`)
 		if !slices.Equal(strings.Fields(ready), slices.Repeat([]string{"True"}, want)) {
 			t.Errorf("want %d Ready nodes with %s, got %q", want, selector, ready)
 		}
@@ -43,7 +46,8 @@ func TestTheProductionExampleFromApplyToDestroy(t *testing.T) {
 func TestNothingIsMadeWithoutTheBackupBucket(t *testing.T) {
 	p := harness.New(t, harness.Options{Buckets: []string{"acme-prod-state"}})
 	p.Example("production")
-	p.Fails("apply", "--auto-approve").Says("bucket-exists", "gcloud storage buckets create gs://acme-prod-etcd --project acme-prod --location us-central1")
+	p.Fails("apply", "--auto-approve").Says("bucket-exists",
+		"gcloud storage buckets create gs://acme-prod-etcd --project acme-prod --location us-central1")
 	if made := p.Cloud.Inventory(""); len(made) > 0 {
 		t.Errorf("apply made %q", made)
 	}

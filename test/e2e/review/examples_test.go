@@ -46,7 +46,10 @@ func TestThePolicyJudgesASavedPlan(t *testing.T) {
 	p.Write("ssh.hcl", rule("ssh", "0.0.0.0/0", "20-30"))
 	p.Edit(`"deployers"`, `"system:masters"`)
 	output, passed := judge()
-	for _, want := range []string{"gce_firewall.ssh opens SSH", "gce_firewall.ssh opens tcp:20-30", "pki_certificate.ci puts ci in system:masters"} {
+	for _, want := range []string{
+		"gce_firewall.ssh opens SSH", "gce_firewall.ssh opens tcp:20-30",
+		"pki_certificate.ci puts ci in system:masters",
+	} {
 		if passed || !strings.Contains(output, want) {
 			t.Errorf("no %q in:\n%s", want, output)
 		}
@@ -59,7 +62,8 @@ func TestThePolicyJudgesASavedPlan(t *testing.T) {
 
 func TestTheWorkflowsPassActionlint(t *testing.T) {
 	t.Parallel()
-	if output, passed := tool(t, "actionlint", "ci/github/plan.yml", "ci/github/apply.yml", "ci/github/drift.yml"); !passed {
+	output, passed := tool(t, "actionlint", "ci/github/plan.yml", "ci/github/apply.yml", "ci/github/drift.yml")
+	if !passed {
 		t.Error(output)
 	}
 }
@@ -79,7 +83,8 @@ func TestTheGitLabJobsAreShellScripts(t *testing.T) {
 	}
 	for _, name := range []string{"plan", "apply", "drift"} {
 		script := strings.Join(append(jobs[".slipway"].Before, jobs[name].Script...), "\n")
-		if output, err := exec.Command("bash", "-n", "-c", script).CombinedOutput(); err != nil || len(output) > 0 || !strings.Contains(script, "cluster "+name) {
+		output, err := exec.Command("bash", "-n", "-c", script).CombinedOutput()
+		if err != nil || len(output) > 0 || !strings.Contains(script, "cluster "+name) {
 			t.Errorf("%s: %v %s", name, err, output)
 		}
 	}
@@ -104,7 +109,8 @@ func TestOnlyTheApprovedJobMayBeTheOperator(t *testing.T) {
 				t.Errorf("%s lacks %q", file, part)
 			}
 		}
-		if text := string(data); strings.Count(text, "environment: ") > min(len(parts), 1) || strings.Contains(text, "attribute.ref/") {
+		text := string(data)
+		if strings.Count(text, "environment: ") > min(len(parts), 1) || strings.Contains(text, "attribute.ref/") {
 			t.Errorf("%s lets another job be the operator", file)
 		}
 	}

@@ -8,7 +8,8 @@ import (
 )
 
 func TestWhatIsKnownOfALateValueIsShownAndPromised(t *testing.T) {
-	p := project(t, `instance "db" {}`, `instance "other" {}`, rule("ssh", "${instance.db.internal_ip}/32", "22"), `locals { greeting = "hello" }
+	p := project(t, `instance "db" {}`, `instance "other" {}`, rule("ssh", "${instance.db.internal_ip}/32", "22"),
+		`locals { greeting = "hello" }
 instance "app" {
   startup_script = "echo ${local.greeting}\nping ${instance.db.internal_ip}\n"
   metadata       = { peers = base64encode("one ${instance.db.internal_ip}") }
@@ -16,7 +17,10 @@ instance "app" {
 output "url" { value = upper("http://${instance.db.internal_ip}") }`)
 	p.Run("plan", "--out=plan.json").Says("echo hello", "ping (known after apply)", "(known after apply)/32")
 	reviewed := p.Read(harness.SpecFile)
-	for from, to := range map[string]string{"/32": "/0", `"hello"`: `"bye"`, `"one `: `"two `, "ping ${instance.db": "ping ${instance.other", "http:": "ftp:"} {
+	for from, to := range map[string]string{
+		"/32": "/0", `"hello"`: `"bye"`, `"one `: `"two `, "ping ${instance.db": "ping ${instance.other",
+		"http:": "ftp:",
+	} {
 		p.Spec(strings.Replace(reviewed, from, to, 1))
 		if writes := p.Writes(func() { p.Fails("apply", "plan.json").Says("plan again") }); len(writes) > 0 {
 			t.Errorf("with %s for %s: %q", to, from, writes)
@@ -37,14 +41,16 @@ func TestNoSavedPlanHoldsAVariableThatReachesASecret(t *testing.T) {
 		"a condition": `stringData = { a = var.password == "" ? "none" : strrev(var.password) }`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := project(t, `control_plane { api_access = [] }`, `instance "bastion" {}`, `variable "password" {}`, `variable "team" {}`,
+			p := project(t, `control_plane { api_access = [] }`, `instance "bastion" {}`, `variable "password" {}`,
+				`variable "team" {}`,
 				`locals { wrapped = { inner = base64encode(var.password) } }`,
 				`manifest "s" { object = { apiVersion = "v1", kind = "Secret",
 					metadata = { name = "${var.team}-db", namespace = "default" }, `+use+` } }`)
 			p.Write("url.tftpl", "db://${word}")
 			for _, sort := range []string{"--full", "--target=instance.bastion", "--destroy"} {
 				p.Run("plan", sort, "--out=plan.json", "--var=password="+password, "--var=team=shop")
-				if file := p.Read("plan.json"); strings.Contains(file, password) || !strings.Contains(file, `"team":"shop"`) {
+				file := p.Read("plan.json")
+				if strings.Contains(file, password) || !strings.Contains(file, `"team":"shop"`) {
 					t.Errorf("%s: the plan has the password, or lacks the team", sort)
 				}
 			}

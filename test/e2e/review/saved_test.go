@@ -18,7 +18,9 @@ func TestShowGivesWhatPlanGave(t *testing.T) {
 	for _, format := range []string{"text", "json", "markdown"} {
 		planned := p.Run("plan", "-out=plan.json", "--format", format).Stdout
 		var shown string
-		requests := p.Requests(func() { shown = elsewhere.Run("show", filepath.Join(p.Dir, "plan.json"), "--format", format).Stdout })
+		requests := p.Requests(func() {
+			shown = elsewhere.Run("show", filepath.Join(p.Dir, "plan.json"), "--format", format).Stdout
+		})
 		if shown != planned || len(requests) > 0 {
 			t.Errorf("after %d requests show gave\n%s\nand plan gave\n%s", len(requests), shown, planned)
 		}
@@ -38,7 +40,8 @@ func TestAnOldBranchCannotRevertMergedWork(t *testing.T) {
 	p.Run("apply", "a.json")
 
 	branch("443", "2222")
-	refused(t, p, "b.json").Says("gce_firewall.web: the saved plan would leave it alone, but a new plan would update it").Omits("gce_firewall.ssh")
+	refused(t, p, "b.json").Says("gce_firewall.web: the saved plan would leave it alone, " +
+		"but a new plan would update it").Omits("gce_firewall.ssh")
 	p.Run("plan").Says(`ports: ["8443"], protocol: tcp}] -> [{ports: ["443"]`)
 
 	// With both changes in the spec, what is left to do is what was reviewed.
@@ -67,7 +70,8 @@ func TestAPlanIsNotAppliedAgainOnceUndone(t *testing.T) {
 }
 
 func TestAPlanCarriesItsOptionsAndVariables(t *testing.T) {
-	p := project(t, `variable "port" {}`, `variable "sources" { type = set(string) }`, `variable "note" {}`, rule("ssh", office, "22"),
+	p := project(t, `variable "port" {}`, `variable "sources" { type = set(string) }`, `variable "note" {}`,
+		rule("ssh", office, "22"),
 		"variable \"token\" {\n default = \"\"\n sensitive = true\n}", `firewall "web" {
   description   = var.note
   source_ranges = var.sources
@@ -77,7 +81,8 @@ func TestAPlanCarriesItsOptionsAndVariables(t *testing.T) {
   }
 }`)
 	p.Write("v.tfvars", `sources = ["`+office+`"]`)
-	p.Run("plan", "--out=plan.json", "--target=firewall.web", "--var=port=443", "--var-file=v.tfvars", "--var=note=${a}", "--var=token=hunter2")
+	p.Run("plan", "--out=plan.json", "--target=firewall.web", "--var=port=443", "--var-file=v.tfvars",
+		"--var=note=${a}", "--var=token=hunter2")
 	p.Remove("v.tfvars")
 	if strings.Contains(p.Read("plan.json"), "hunter2") {
 		t.Error("the file holds the sensitive variable")
@@ -114,7 +119,8 @@ func TestAKilledApplyResumes(t *testing.T) {
 	killAt(p, http.MethodDelete, "/instances/")
 	killAt(p, http.MethodPost, "/instances$")
 	killAt(p, http.MethodPut, "/firewalls/")
-	if writes := p.Writes(func() { p.Run("apply", "plan.json") }); strings.Contains(strings.Join(writes, " "), "instances") {
+	writes := p.Writes(func() { p.Run("apply", "plan.json") })
+	if strings.Contains(strings.Join(writes, " "), "instances") {
 		t.Errorf("the machine was replaced again: %v", writes)
 	}
 	p.NoChanges()
@@ -140,7 +146,8 @@ func TestANewClustersPlanHoldsOnceItsAddressesAndKeysAreKnown(t *testing.T) {
 	killAt(p, http.MethodPost, "/instances$")
 	// No machine boots here, so the furthest that an apply gets is the wait for one.
 	for range 2 {
-		p.Fails("apply", "plan.json", "--boot-timeout=1ms").Says("could not create kubernetes_control_plane").Omits("nothing was changed")
+		p.Fails("apply", "plan.json", "--boot-timeout=1ms").
+			Says("could not create kubernetes_control_plane").Omits("nothing was changed")
 	}
 	p.Edit(`"general"`, `"other"`)
 	refused(t, p, "plan.json").Says("gce_instance_template.workers: metadata.")
@@ -149,7 +156,8 @@ func TestANewClustersPlanHoldsOnceItsAddressesAndKeysAreKnown(t *testing.T) {
 func TestApplyWritesTheCurrentSensitiveValues(t *testing.T) {
 	p := project(t)
 	p.StartAPIServer()
-	p.Spec(`cluster "theirs" { kubeconfig = "admin.conf" }`, `variable "marked" { sensitive = true }`, `variable "unmarked" {}`, `manifest "s" {
+	p.Spec(`cluster "theirs" { kubeconfig = "admin.conf" }`, `variable "marked" { sensitive = true }`,
+		`variable "unmarked" {}`, `manifest "s" {
   object = {
     apiVersion = "v1", kind = "Secret", metadata = { name = "s", namespace = "default" }
     stringData = { a = var.marked, b = var.unmarked }
@@ -158,7 +166,8 @@ func TestApplyWritesTheCurrentSensitiveValues(t *testing.T) {
 	p.Env = append(p.Env, "SLIPWAY_VAR_unmarked=hunter0")
 	for _, values := range [][3]string{{"hunter1", "hunter2", "aHVudGVyMg=="}, {"hunter1", "hunter3", "aHVudGVyMw=="}} {
 		p.Run("plan", "--out=plan.json", "--var=marked="+values[0])
-		p.Run("apply", "plan.json", "--var=marked="+values[1]).Says("current sensitive values", "Secret/default/s").Omits("hunter")
+		p.Run("apply", "plan.json", "--var=marked="+values[1]).
+			Says("current sensitive values", "Secret/default/s").Omits("hunter")
 		file, live := p.Read("plan.json"), p.Kubectl("get", "secret", "s", "-n", "default", "-o", "jsonpath={.data.a}")
 		if live != values[2] || strings.Contains(file, "hunter") || strings.Contains(file, "aHVudGVy") {
 			t.Errorf("the Secret has %s, and the file is %s", live, file)

@@ -58,7 +58,8 @@ func pinPod(p *harness.Project, name string) (lift func()) {
 
 // killAt kills an apply once Google has carried out its next call of that name.
 func killAt(p *harness.Project, verb string, args ...string) {
-	p.KillAt(cloud.Fault{Method: http.MethodPost, Path: "/" + verb + "$"}, append([]string{"apply", "--auto-approve"}, args...)...)
+	p.KillAt(cloud.Fault{Method: http.MethodPost, Path: "/" + verb + "$"},
+		append([]string{"apply", "--auto-approve"}, args...)...)
 }
 
 // noGroupTakesMachines fails the test if a group is deleted while it has a machine, which nothing would then drain.
@@ -75,7 +76,9 @@ func noGroupTakesMachines(t *testing.T, p *harness.Project) {
 			group := fmt.Sprintf("/zones/us-central1-%c/instanceGroupManagers/%s", letter, name)
 			// Each test deletes only some of these groups.
 			p.Inject(cloud.Fault{Method: http.MethodDelete, Path: group + "$", MayNotFire: true, Before: func() {
-				if slices.ContainsFunc(slices.Collect(maps.Keys(groups())), func(used string) bool { return strings.HasSuffix(used, group) }) {
+				if slices.ContainsFunc(slices.Collect(maps.Keys(groups())), func(used string) bool {
+					return strings.HasSuffix(used, group)
+				}) {
 					t.Errorf("%s is deleted with its machines", group)
 				}
 			}})
@@ -151,11 +154,14 @@ func TestEveryWorkerThatGoesIsDrained(t *testing.T) {
 }
 
 func TestAnAutoscaledPoolEndsAtTheSizeThatItHad(t *testing.T) {
-	const scaled = "autoscaling {\nmin = 1\nmax = 6\n}\nrollout {\nmax_surge = 0\nmax_unavailable = 2\ndrain_timeout = \"3s\"\n}"
+	const scaled = "autoscaling {\nmin = 1\nmax = 6\n}\nrollout {\nmax_surge = 0\nmax_unavailable = 2\n" +
+		"drain_timeout = \"3s\"\n}"
 	p := start(t, pool("one", scaled))
 	noGroupTakesMachines(t, p)
 	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/instanceGroupManagers/demo-w/resize?size=3", "")
-	p.Eventually("the pool has grown", func() bool { return strings.Count(p.Kubectl("get", "nodes", "-l=edition"), " Ready ") == 3 })
+	p.Eventually("the pool has grown", func() bool {
+		return strings.Count(p.Kubectl("get", "nodes", "-l=edition"), " Ready ") == 3
+	})
 
 	p.Step("its move is killed after a delete and before the next create", func(t *testing.T, p *harness.Project) {
 		p.Spec(cluster, pool("one", scaled, zones("b")))
@@ -170,7 +176,8 @@ func TestAnAutoscaledPoolEndsAtTheSizeThatItHad(t *testing.T) {
 		lift := pinPod(p, before[2])
 		p.Spec(cluster, pool("two", scaled, zones("b")))
 		p.Fails("apply", "--auto-approve").Says(before[2] + " was not drained")
-		group := harness.Get[struct{ TargetSize int }](p, harness.Compute+"/zones/us-central1-b/instanceGroupManagers/demo-w")
+		group := harness.Get[struct{ TargetSize int }](p,
+			harness.Compute+"/zones/us-central1-b/instanceGroupManagers/demo-w")
 		if group.TargetSize != 3 {
 			t.Errorf("the group's size is %d", group.TargetSize)
 		}

@@ -64,13 +64,15 @@ func settled(t *testing.T, p *harness.Project, count int, edition string) {
 		t.Fatalf("the machines are of the editions %q", editions)
 	}
 	nodes := strings.Fields(p.Kubectl("get", "nodes", "-l=edition", "-o=jsonpath={.items[*].metadata.name}"))
-	if all := p.Kubectl("get", "nodes", "-o=json"); !slices.Equal(nodes, names) || strings.Contains(all, `"unschedulable"`) || strings.Contains(all, "scale-down") ||
+	if all := p.Kubectl("get", "nodes", "-o=json"); !slices.Equal(nodes, names) ||
+		strings.Contains(all, `"unschedulable"`) || strings.Contains(all, "scale-down") ||
 		strings.Contains(p.Kubectl("get", "nodes", "-l=edition", "-o=json"), "balancers") {
 		t.Fatalf("the machines are %q, and the nodes:\n%s", names, all)
 	}
 }
 
-// staysWithinBounds checks a pool's bounds whenever Slipway adds or deletes a machine, which is when they could be broken.
+// staysWithinBounds checks a pool's bounds whenever Slipway adds or deletes a machine, which is when they could be
+// broken.
 func staysWithinBounds(t *testing.T, p *harness.Project, fewestServing, mostMachines int, do func()) {
 	t.Helper()
 	remove := p.Inject(cloud.Fault{Method: http.MethodPost, Path: "/(create|delete)Instances$", After: func() {
@@ -99,7 +101,8 @@ func TestAPoolThroughItsChanges(t *testing.T) {
 	p.Step("a bad template stops at the canary, and reverting rolls back", func(t *testing.T, p *harness.Project) {
 		before, _ := workers(p)
 		spec(pool("bad", "size = 3"))
-		p.Fails("apply", "--auto-approve", "--boot-timeout=8s").Says("3 machines still on the old template", "its pod needed-")
+		p.Fails("apply", "--auto-approve", "--boot-timeout=8s").
+			Says("3 machines still on the old template", "its pod needed-")
 		if names, _ := workers(p); len(names) != 4 {
 			t.Fatalf("the machines are %q", names)
 		}
@@ -116,12 +119,15 @@ func TestAPoolThroughItsChanges(t *testing.T) {
 		p.Kubectl("rollout", "status", "deployment/lonely")
 		p.Kubectl("create", "pdb", "strict", "--selector=app=lonely", "--min-available=1")
 		p.Kubectl("wait", "pdb/strict", "--for=jsonpath={.status.currentHealthy}=1")
-		pod, node, _ := strings.Cut(p.Kubectl("get", "pods", "-o=jsonpath={.items[0].metadata.name} {.items[0].spec.nodeName}"), " ")
+		pod, node, _ := strings.Cut(p.Kubectl("get", "pods",
+			"-o=jsonpath={.items[0].metadata.name} {.items[0].spec.nodeName}"), " ")
 		spec(pool("two", "size = 3", `rollout { drain_timeout = "6s" }`))
 		p.Run("plan").Says("will replace 3 machines in pool demo-w", "default/strict", pod)
 		staysWithinBounds(t, p, 3, 4, func() {
 			failed := p.Fails("apply", "--auto-approve")
-			if names, _ := workers(p); !slices.Contains(names, node) || !strings.Contains(failed.Stderr, "default/strict allows no eviction now, and so keeps the pod "+pod) {
+			names, _ := workers(p)
+			if !slices.Contains(names, node) ||
+				!strings.Contains(failed.Stderr, "default/strict allows no eviction now, and so keeps the pod "+pod) {
 				t.Fatalf("the machines are %q after:\n%s", names, failed)
 			}
 			p.Kubectl("delete", "pdb/strict")

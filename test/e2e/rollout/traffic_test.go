@@ -52,7 +52,8 @@ func TestAMachineLeavesItsBalancersAndVolumesFirst(t *testing.T) {
 	p.Step("a balancer has time to let it go", func(t *testing.T, p *harness.Project) {
 		old, _ := workers(p)
 		p.Kubectl("create", "service", "loadbalancer", "web", "--tcp=80")
-		p.Kubectl("patch", "service/web", "--subresource=status", `-p={"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}`)
+		p.Kubectl("patch", "service/web", "--subresource=status",
+			`-p={"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}`)
 		p.Spec(cluster, pool("two", "size = 1"))
 		gate := p.Hold(cloud.Fault{Method: http.MethodPost, Path: "/deleteInstances$"})
 		apply := p.Start("apply", "--auto-approve")

@@ -95,7 +95,8 @@ func create(p *harness.Project, object string, args ...string) string {
 }
 
 func tryPod(p *harness.Project, namespace, podSpec string) harness.Result {
-	return p.TryKubectl("run", "probe", "--image=probe:1", "--dry-run=server", "-o=json", "-n", namespace, `--overrides={"spec": `+podSpec+`}`)
+	return p.TryKubectl("run", "probe", "--image=probe:1", "--dry-run=server", "-o=json", "-n", namespace,
+		`--overrides={"spec": `+podSpec+`}`)
 }
 
 func TestControlPlaneSettingsTakeEffect(t *testing.T) {
@@ -103,8 +104,10 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 	const password, plain = "password-51b2e8", "plain-0d94c1"
 	servers := startPeers(t)
 	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
-	p.REST(http.MethodPost, "/v1/projects/demo-project/secrets?secretId=audit-token", `{"replication": {"automatic": {}}}`)
-	p.REST(http.MethodPost, "/v1/projects/demo-project/secrets/audit-token:addVersion", `{"payload": {"data": "`+encode(webhookToken+"\n")+`"}}`)
+	p.REST(http.MethodPost, "/v1/projects/demo-project/secrets?secretId=audit-token",
+		`{"replication": {"automatic": {}}}`)
+	p.REST(http.MethodPost, "/v1/projects/demo-project/secrets/audit-token:addVersion",
+		`{"payload": {"data": "`+encode(webhookToken+"\n")+`"}}`)
 	p.Write("peers.pem", servers.authority())
 	p.Spec(harness.Cluster, strings.ReplaceAll(tuned, "PEERS", servers.URL), `addon "coredns" { enabled = false }`)
 	applied := p.Converge()
@@ -115,7 +118,9 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 		config := p.Run("kubeconfig").Says("server: https://api.example.test:6443").Stdout
 		p.Write("admin.conf", strings.ReplaceAll(config, "api.example.test", address))
 		p.UseKubeconfig(filepath.Join(p.Dir, "admin.conf"))
-		for name, code := range map[string]int{"api.example.test": 0, "a.other.test": 0, "198.51.100.7": 0, "wrong.test": 1} {
+		for name, code := range map[string]int{
+			"api.example.test": 0, "a.other.test": 0, "198.51.100.7": 0, "wrong.test": 1,
+		} {
 			p.TryKubectl("get", "--raw=/livez", "--tls-server-name="+name).Exits(code)
 		}
 		if t.Failed() {
@@ -131,14 +136,20 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 	step("both audit backends record a Secret without its body", func(t *testing.T, p *harness.Project) {
 		p.Kubectl("get", "secret", "old", "-o=json")
 		p.Kubectl("create", "serviceaccount", "last")
-		for backend, read := range map[string]func() string{"the webhook": servers.received, "the log": func() string { return sandboxFiles(t, p, "/audit.log") }} {
-			p.Eventually(backend+" has the last event", func() bool { return strings.Contains(read(), `"name":"last"`) })
-			has(t, backend, read(), `"resource":"secrets","namespace":"default","name":"old"`, `"requestObject":{"kind":"ServiceAccount"`)
+		for backend, read := range map[string]func() string{
+			"the webhook": servers.received, "the log": func() string { return sandboxFiles(t, p, "/audit.log") },
+		} {
+			p.Eventually(backend+" has the last event", func() bool {
+				return strings.Contains(read(), `"name":"last"`)
+			})
+			has(t, backend, read(), `"resource":"secrets","namespace":"default","name":"old"`,
+				`"requestObject":{"kind":"ServiceAccount"`)
 			lacks(t, backend, read(), password, encode(password), `"kind":"Secret"`)
 		}
 	})
 	step("the webhook's token is in no metadata, state or output", func(t *testing.T, p *harness.Project) {
-		lacks(t, "what Slipway wrote", fmt.Sprint(string(p.REST(http.MethodGet, controlPlaneMachine, "")), p.StateFiles(), applied), webhookToken, encode(webhookToken))
+		lacks(t, "what Slipway wrote", fmt.Sprint(string(p.REST(http.MethodGet, controlPlaneMachine, "")),
+			p.StateFiles(), applied), webhookToken, encode(webhookToken))
 	})
 	step("a Secret is ciphertext in etcd", func(t *testing.T, p *harness.Project) {
 		log := sandboxFiles(t, p, ".wal")
@@ -148,7 +159,8 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 	step("a signed certificate lasts as long as was set", func(t *testing.T, p *harness.Project) {
 		_, key, err := ed25519.GenerateKey(nil)
 		harness.Must(t, err)
-		request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{Subject: pkix.Name{CommonName: "ana"}}, key)
+		request, err := x509.CreateCertificateRequest(rand.Reader,
+			&x509.CertificateRequest{Subject: pkix.Name{CommonName: "ana"}}, key)
 		harness.Must(t, err)
 		create(p, `{"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest",
 			"metadata": {"name": "ana"}, "spec": {
@@ -167,8 +179,11 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 		}
 	})
 	step("extension servers learn the front proxy's own CA", func(t *testing.T, p *harness.Project) {
-		for key, want := range map[string]string{"requestheader-client-ca-file": "front-proxy-ca", "client-ca-file": "kubernetes"} {
-			ca := p.Kubectl("get", "-n=kube-system", "configmap", "extension-apiserver-authentication", "-o=jsonpath={.data."+key+"}")
+		for key, want := range map[string]string{
+			"requestheader-client-ca-file": "front-proxy-ca", "client-ca-file": "kubernetes",
+		} {
+			ca := p.Kubectl("get", "-n=kube-system", "configmap", "extension-apiserver-authentication",
+				"-o=jsonpath={.data."+key+"}")
 			if got := parse(t, []byte(ca)).Subject.CommonName; got != want {
 				t.Errorf("%s is %s", key, got)
 			}
@@ -184,13 +199,15 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 			Says(`"imagePullPolicy": "Always"`, `"reference": "data:1"`).Omits("node.kubernetes.io/not-ready")
 	})
 	step("an extra flag and the logs handler take", func(t *testing.T, p *harness.Project) {
-		has(t, "the port", p.Kubectl("create", "service", "nodeport", "web", "--tcp=80", "-o=jsonpath=:{.spec.ports[0].nodePort}"), ":200")
+		has(t, "the port", p.Kubectl("create", "service", "nodeport", "web", "--tcp=80",
+			"-o=jsonpath=:{.spec.ports[0].nodePort}"), ":200")
 		has(t, "the API's paths", p.Kubectl("get", "--raw=/"), `"/logs"`)
 		has(t, "etcd's log", sandboxFiles(t, p, "/etcd.log"), `"quota-backend-bytes":3000000000`)
 	})
 	step("the issuer's tokens need their claims", func(t *testing.T, p *harness.Project) {
 		review := func(team string) string {
-			return create(p, `{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": "`+servers.token(t, team)+`"}}`, "-o=jsonpath={.status}")
+			return create(p, `{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview",
+				"spec": {"token": "`+servers.token(t, team)+`"}}`, "-o=jsonpath={.status}")
 		}
 		has(t, "the review", review("blue"), `"username":"oidc:ana"`, `"oidc:dev"`)
 		lacks(t, "the review", review("red"), "oidc:ana")
@@ -200,20 +217,24 @@ func TestControlPlaneSettingsTakeEffect(t *testing.T) {
 		has(t, "etcd", manifest("etcd"), "image: mirror.example.test/store/etcd:3.6.5-1")
 		has(t, "the scheduler", manifest("kube-scheduler"), "--feature-gates=ImageVolume=true", "--v=1")
 		has(t, "the controller manager", manifest("kube-controller-manager"),
-			"--feature-gates=ImageVolume=true", "--node-monitor-grace-period=1m30s", "--terminated-pod-gc-threshold=77", "mountPath: /var/lib/flex")
+			"--feature-gates=ImageVolume=true", "--node-monitor-grace-period=1m30s", "--terminated-pod-gc-threshold=77",
+			"mountPath: /var/lib/flex")
 		has(t, "the API server", manifest("kube-apiserver"), "image: mirror.example.test/k8s/kube-apiserver:v1.34.3",
-			"--audit-log-maxage=3\n", "--audit-log-maxsize=7", "--enable-admission-plugins=AlwaysPullImages,EventRateLimit,NodeRestriction", "mountPath: /var/log\n")
+			"--audit-log-maxage=3\n", "--audit-log-maxsize=7",
+			"--enable-admission-plugins=AlwaysPullImages,EventRateLimit,NodeRestriction", "mountPath: /var/log\n")
 		lacks(t, "the API server", manifest("kube-apiserver"), "--audit-log-maxage=30")
 	})
 	step("after a switch to Cloud KMS, old Secrets are still read", func(t *testing.T, p *harness.Project) {
 		makeKeys(p, "a")
-		p.Edit("# encryption", "encryption {\nkms_key = "+kmsKey("a")+"\nkms_plugin_image = \"mirror.example.test/kms:1\"\n}")
+		p.Edit("# encryption",
+			"encryption {\nkms_key = "+kmsKey("a")+"\nkms_plugin_image = \"mirror.example.test/kms:1\"\n}")
 		p.Apply()
 		p.Eventually("the API uses the plugin", func() bool {
 			return strings.Contains(p.TryKubectl("get", "--raw=/readyz?verbose").Stdout, "[+]kms-providers ok")
 		})
 		p.Kubectl("create", "secret", "generic", "new", "--from-literal=password="+password)
-		has(t, "the Secrets", p.Kubectl("get", "secret", "old", "new", "-o=jsonpath={.items[*].data.password}"), encode(password)+" "+encode(password))
+		has(t, "the Secrets", p.Kubectl("get", "secret", "old", "new", "-o=jsonpath={.items[*].data.password}"),
+			encode(password)+" "+encode(password))
 		log := sandboxFiles(t, p, ".wal")
 		has(t, "etcd", log, "k8s:enc:kms:v2:cloudkms-")
 		lacks(t, "etcd", log, password)

@@ -50,7 +50,8 @@ func startPeers(t *testing.T) *peers {
 		_, _ = fmt.Fprintf(w, `{"issuer": "https://%[1]s", "jwks_uri": "https://%[1]s/keys"}`, r.Host)
 	})
 	mux.HandleFunc("/keys", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`, urlSafe(key.N.Bytes()))
+		_, _ = fmt.Fprintf(w, `{"keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`,
+			urlSafe(key.N.Bytes()))
 	})
 	s.Server = httptest.NewTLSServer(mux)
 	t.Cleanup(s.Close)
@@ -69,7 +70,8 @@ func (s *peers) received() string {
 
 func (s *peers) token(t *testing.T, team string) string {
 	t.Helper()
-	claims := fmt.Appendf(nil, `{"iss": %q, "aud": "kubernetes", "exp": %d, "sub": "ana", "groups": ["dev"], "team": %q, "site": "lisbon"}`,
+	claims := fmt.Appendf(nil,
+		`{"iss": %q, "aud": "kubernetes", "exp": %d, "sub": "ana", "groups": ["dev"], "team": %q, "site": "lisbon"}`,
 		s.URL, time.Now().Add(time.Hour).Unix(), team)
 	signed := urlSafe([]byte(`{"alg": "RS256"}`)) + "." + urlSafe(claims)
 	sum := sha256.Sum256([]byte(signed))

@@ -25,7 +25,8 @@ func unbooted(t *testing.T, settings string, blocks ...string) *harness.Project 
 func TestComputedSizesStayUntilTheSpecSetsThem(t *testing.T) {
 	p := unbooted(t, "# sizes", "node_pool \"a\" {\nautoscaling {\nmin = 0\nmax = 501\n}\n}")
 	target := "--target=" + machineAddress
-	if after := p.Plan(target).Changes[machineAddress].After; after["machine_type"] != "e2-standard-32" || after["boot_disk_gb"] != 100.0 {
+	after := p.Plan(target).Changes[machineAddress].After
+	if after["machine_type"] != "e2-standard-32" || after["boot_disk_gb"] != 100.0 {
 		t.Errorf("for 501 nodes: %v with %v GB", after["machine_type"], after["boot_disk_gb"])
 	}
 	p.Apply(target)
@@ -45,7 +46,8 @@ func TestAKMSKeyIsNotDroppedUnasked(t *testing.T) {
 	makeKeys(p, "a", "b")
 	target := "--target=" + machineAddress
 	p.Apply(target)
-	has(t, "the inventory", strings.Join(p.Cloud.Inventory(""), "\n"), "cryptoKeys/a grants roles/cloudkms.cryptoKeyEncrypterDecrypter to serviceAccount:demo--control-plane@")
+	has(t, "the inventory", strings.Join(p.Cloud.Inventory(""), "\n"),
+		"cryptoKeys/a grants roles/cloudkms.cryptoKeyEncrypterDecrypter to serviceAccount:demo--control-plane@")
 
 	p.Edit(kmsKey("a"), kmsKey("b"))
 	p.Fails("apply", "--auto-approve").Says("read_kms_keys", "--allow-data-loss")
@@ -66,9 +68,11 @@ audit { policy = yamlencode({ apiVersion = "audit.k8s.io/v1", kind = "Policy", r
 
 func TestPoolsShareSettingsWithTheControlPlane(t *testing.T) {
 	p := unbooted(t, "feature_gates = { ImageVolume = true }\nimage_repository = \"example.test/k8s\"",
-		"node_pool \"ml\" {\nsize = 1\nmachine_type = \"n1-standard-8\"\naccelerator {\ntype = \"nvidia-tesla-t4\"\ncount = 1\n}\n}")
+		"node_pool \"ml\" {\nsize = 1\nmachine_type = \"n1-standard-8\"\naccelerator {\ntype = \"nvidia-tesla-t4\"\n"+
+			"count = 1\n}\n}")
 	p.Apply("--target="+machineAddress, "--target=gce_instance_template.ml")
-	templates, machine := string(p.REST(http.MethodGet, harness.Compute+"/global/instanceTemplates", "")), string(p.REST(http.MethodGet, controlPlaneMachine, ""))
+	templates := string(p.REST(http.MethodGet, harness.Compute+"/global/instanceTemplates", ""))
+	machine := string(p.REST(http.MethodGet, controlPlaneMachine, ""))
 	has(t, "the template", templates, "ImageVolume: true", "IMAGE_REPOSITORY: 'example.test/k8s'")
 	has(t, "the member", machine, "ImageVolume: true", "ExtendedResourceToleration,NodeRestriction")
 }

@@ -66,7 +66,8 @@ func TestLocalStateMovesToABucketWithOneCommand(t *testing.T) {
 	p.Fails("state", "migrate").Says(`add state "gcs"`)
 
 	p.Spec(cluster, rules("web", 2), `state "gcs" { bucket = "absent" }`)
-	p.Fails("state", "migrate").Says("gcloud storage buckets create gs://absent --project demo-project --location us-central1")
+	p.Fails("state", "migrate").
+		Says("gcloud storage buckets create gs://absent --project demo-project --location us-central1")
 	p.Edit("absent", "team")
 	p.Fails("plan").Says("slipway state migrate")
 	p.Fails("apply", "--auto-approve").Says("slipway state migrate")

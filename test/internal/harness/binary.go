@@ -54,7 +54,10 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", errors.New("the package's TestMain must call harness.Main")
 	}
 	for _, source := range []string{"cmd/slipway", "planner", "providers", "schemas", "state"} {
-		if err := filepath.WalkDir(filepath.Join(Root(), source), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+		err := filepath.WalkDir(filepath.Join(Root(), source), func(_ string, _ fs.DirEntry, err error) error {
+			return err
+		})
+		if err != nil {
 			return "", err
 		}
 	}

@@ -84,7 +84,8 @@ func (p Plan) Summary() (lines []string) {
 func (p Plan) Has(changes ...string) Plan {
 	p.t.Helper()
 	summary := p.Summary()
-	if missing := slices.DeleteFunc(slices.Clone(changes), func(c string) bool { return slices.Contains(summary, c) }); len(missing) > 0 {
+	missing := slices.DeleteFunc(slices.Clone(changes), func(c string) bool { return slices.Contains(summary, c) })
+	if len(missing) > 0 {
 		p.t.Errorf("the plan lacks\n  %s\nand has\n  %s", strings.Join(missing, "\n  "), strings.Join(summary, "\n  "))
 	}
 	return p
@@ -93,7 +94,8 @@ func (p Plan) Has(changes ...string) Plan {
 // Only checks that the plan has these changes and no others.
 func (p Plan) Only(changes ...string) Plan {
 	p.t.Helper()
-	if summary := p.Summary(); !slices.Equal(slices.Sorted(slices.Values(summary)), slices.Sorted(slices.Values(changes))) {
+	summary := p.Summary()
+	if !slices.Equal(slices.Sorted(slices.Values(summary)), slices.Sorted(slices.Values(changes))) {
 		p.t.Errorf("the plan has\n  %s\nwant\n  %s", strings.Join(summary, "\n  "), strings.Join(changes, "\n  "))
 	}
 	return p

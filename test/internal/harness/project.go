@@ -63,7 +63,10 @@ func New(t *testing.T, o Options) *Project {
 func WithoutSandbox(t *testing.T, dir string) *Project {
 	t.Helper()
 	skipIfShort(t)
-	return &Project{Dir: dir, Env: append(os.Environ(), "KUBECONFIG="+decoyKubeconfig(t)), Timeout: defaultTimeout, t: t, home: t.TempDir(), log: &transcript{}}
+	return &Project{
+		Dir: dir, Env: append(os.Environ(), "KUBECONFIG="+decoyKubeconfig(t)), Timeout: defaultTimeout, t: t,
+		home: t.TempDir(), log: &transcript{},
+	}
 }
 
 func skipIfShort(t *testing.T) {
@@ -78,7 +81,10 @@ func (p *Project) Neighbour() *Project { return newProject(p.t, p.Sandbox) }
 
 func newProject(t *testing.T, s *sandbox.Sandbox) *Project {
 	t.Helper()
-	p := &Project{Dir: t.TempDir(), Sandbox: s, Cloud: s.Cloud, Timeout: defaultTimeout, t: t, home: t.TempDir(), log: &transcript{}}
+	p := &Project{
+		Dir: t.TempDir(), Sandbox: s, Cloud: s.Cloud, Timeout: defaultTimeout, t: t, home: t.TempDir(),
+		log: &transcript{},
+	}
 	p.Env = []string{
 		"HOME=" + p.home, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(), sandbox.EndpointVariable + "=" + s.URL,
 		"GCE_METADATA_HOST=127.0.0.1:1", "KUBECONFIG=" + decoyKubeconfig(t),
