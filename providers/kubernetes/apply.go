@@ -197,7 +197,7 @@ func (c *change) resolve(ctx context.Context) error {
 
 func (c *change) stranger(live *liveObject) error {
 	whose := "Slipway did not create it"
-	if cluster := live.metadataMap("annotations")[clusterMark]; cluster != "" {
+	if cluster := live.annotation(clusterMark); cluster != "" {
 		whose = fmt.Sprintf("it belongs to another Slipway state, of a cluster named %q", cluster)
 	}
 	return fmt.Errorf("%s already exists, and %s; delete it, or give the one in the spec another name", c.object.Identity().Key(), whose)

@@ -60,7 +60,7 @@ func TestDefaultsDoNotOutliveTheirCause(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, workload("Deployment", "leftovers", `serviceAccountName: old, containers: [{name: main, image: web}]`))
 	wanted := workload("Deployment", "leftovers", `containers: [{name: main, image: web}]`)
-	wanted.Manifest["spec"].(schemas.Map)["strategy"] = schemas.Map{"type": schemas.String("Recreate")}
+	wanted.Manifest.Map("spec")["strategy"] = schemas.Map{"type": schemas.String("Recreate")}
 	record = r.apply(record, wanted)
 	if account := r.live(wanted).Object.Text("spec", "template", "spec", "serviceAccountName"); account != "" {
 		t.Errorf("the pods still run as %q", account)
@@ -190,7 +190,7 @@ func TestWaitsUntilReadyOrSaysWhyNot(t *testing.T) {
 	const pod = `%s containers: [{name: main, image: %q}]`
 	good := within("1m", workload("Deployment", "awaited", fmt.Sprintf(pod, "", "web:1")))
 	record := r.apply(nil, good)
-	if status := r.live(good).Object["status"].(schemas.Map); status["readyReplicas"] != schemas.Int(1) {
+	if status := r.live(good).Object.Map("status"); status.Int("readyReplicas") != 1 {
 		t.Errorf("apply returned at the status %v", status)
 	}
 	for want, spec := range map[string]string{

@@ -33,7 +33,7 @@ func (c *change) body(ctx context.Context) (*liveObject, error) {
 		delete(spec, "replicas") // a null would reset it
 	}
 
-	metadata := body.Object["metadata"].(schemas.Map) // it has a name
+	metadata := body.Object.Map("metadata") // it has a name
 	annotations, ok := metadata["annotations"].(schemas.Map)
 	if !ok && metadata["annotations"] != nil {
 		return nil, errors.New("metadata.annotations must be a map of strings")
@@ -71,7 +71,7 @@ func (c *change) fit(wanted, present *liveObject) *liveObject {
 	return body
 }
 
-func replicasIn(manifest schemas.Map) schemas.Value { return manifest.Map("spec")["replicas"] }
+func replicasIn(manifest schemas.Map) schemas.Value { return manifest.At("spec", "replicas") }
 
 // claimOldAccountField sets a pod template's serviceAccount beside its serviceAccountName. The server would fill it
 // in for nobody, and then use it to put back a serviceAccountName that leaves the manifest.

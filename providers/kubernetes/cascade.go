@@ -109,7 +109,7 @@ func (p *Provider) cascade(s *census, object kinds.Object, root *resident, going
 			cascade.Skipped = cmp.Or(cascade.Skipped, "whether it takes other objects along: "+err.Error())
 		}
 	}
-	served := func(version schemas.Map) bool { return version["served"] == schemas.Bool(true) }
+	served := func(version schemas.Map) bool { return version.Bool("served") }
 	if root.Type() == kinds.DefinitionType && !slices.ContainsFunc(object.Manifest.Items("spec", "versions"), served) {
 		cascade.Unread = "it serves no version"
 	}

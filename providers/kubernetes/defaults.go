@@ -40,7 +40,7 @@ func (d *discovery) schemaOf(ctx context.Context, resource schema.GroupVersionRe
 		return nil
 	}
 	for _, version := range crd.Object.Items("spec", "versions") {
-		if version["name"] == schemas.String(resource.Version) {
+		if version.Text("name") == resource.Version {
 			return version.Map("schema", "openAPIV3Schema")
 		}
 	}

@@ -141,11 +141,11 @@ func (c *change) awaitGone(ctx context.Context, going []*resident) error {
 func awaitsDeadAPI(live *liveObject) (message string, stuck bool) {
 	const discoveryFailure = "NamespaceDeletionDiscoveryFailure"
 	for _, c := range live.Object.Items("status", "conditions") {
-		if c["status"] == schemas.String("True") && c["type"] != schemas.String(discoveryFailure) {
+		if c.Text("status") == "True" && c.Text("type") != discoveryFailure {
 			return "", false
 		}
 	}
-	status, message := condition(live, discoveryFailure)
+	status, message := live.condition(discoveryFailure)
 	return message, status == "True" && len(live.Object.Texts("metadata", "finalizers")) == 0
 }
 
@@ -156,7 +156,7 @@ func whyNotGone(live *liveObject) string {
 	}
 	if live.Object.Text("apiVersion") == "v1" && live.kind().Kind == "Namespace" {
 		for _, c := range live.Object.Items("status", "conditions") {
-			if c["status"] == schemas.String("True") {
+			if c.Text("status") == "True" {
 				reasons = append(reasons, c.Text("message"))
 			}
 		}

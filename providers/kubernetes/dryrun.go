@@ -123,24 +123,24 @@ func overQuota(err error) bool {
 
 // leaveOutHeld removes what only one object can have, and the predecessor still has: an address, a port, being the default.
 func leaveOutHeld(body, present *liveObject) {
-	if present.Object["globalDefault"] == schemas.Bool(true) {
+	if present.Object.Bool("globalDefault") {
 		delete(body.Object, "globalDefault")
 	}
 	if body.kind().Kind != "Service" {
 		return
 	}
 	spec, old := body.Object.Map("spec"), present.Object.Map("spec")
-	if address := spec.Text("clusterIP"); schemas.String(address) == old["clusterIP"] && address != "None" {
+	if address := spec.Text("clusterIP"); address != "" && address != "None" && address == old.Text("clusterIP") {
 		delete(spec, "clusterIP")
 		delete(spec, "clusterIPs")
 	}
-	held := schemas.List{old["healthCheckNodePort"]}
+	held := []int64{old.Int("healthCheckNodePort")}
 	for _, port := range old.Items("ports") {
-		held = append(held, port["nodePort"])
+		held = append(held, port.Int("nodePort"))
 	}
 	for _, fields := range append(spec.Items("ports"), spec) {
 		for _, name := range []string{"nodePort", "healthCheckNodePort"} {
-			if port, ok := fields[name].(schemas.Int); ok && slices.Contains(held, schemas.Value(port)) {
+			if port := fields.Int(name); port != 0 && slices.Contains(held, port) {
 				delete(fields, name)
 			}
 		}

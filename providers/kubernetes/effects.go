@@ -9,7 +9,7 @@ import (
 
 // holds names the data that goes with the object itself.
 func holds(live *liveObject) string {
-	switch kind := live.kind().GroupKind().String(); {
+	switch kind := live.groupKind(); {
 	case kind == claimType:
 		return "the data on its volume"
 	case kind == volumeType && live.Object.Text("spec", "persistentVolumeReclaimPolicy") == "Delete":
@@ -49,7 +49,7 @@ func effects(live *liveObject, observed schemas.Map) func(schemas.Attrs) schemas
 
 // claimsLostByScaling returns the claims that a StatefulSet deletes along with the pods that it no longer wants.
 func claimsLostByScaling(live *liveObject, observed, wanted schemas.Map) (claims []schemas.Attrs) {
-	if live.kind().GroupKind().String() != "StatefulSet.apps" {
+	if live.groupKind() != "StatefulSet.apps" {
 		return nil
 	}
 	wanted = schemas.Reveal(wanted).(schemas.Map)
@@ -65,9 +65,8 @@ func claimsLostByScaling(live *liveObject, observed, wanted schemas.Map) (claims
 		for _, template := range live.Object.Items("spec", "volumeClaimTemplates") {
 			if ordinal < start || ordinal >= start+kept {
 				name := fmt.Sprintf("%s-%s-%d", template.Text("metadata", "name"), live.name(), ordinal)
-				claims = append(claims, schemas.Encode(kinds.Object{Manifest: schemas.Map{
-					"apiVersion": schemas.String("v1"), "kind": schemas.String(claimType), "metadata": schemas.Map{"namespace": schemas.String(live.namespace()), "name": schemas.String(name)},
-				}}))
+				claim := kinds.Object{Manifest: bareManifest("v1", claimType, live.namespace(), name)}
+				claims = append(claims, schemas.Encode(claim))
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package kubernetes
 import (
 	"context"
 	"errors"
-	"maps"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,8 +41,7 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 			live, err := d.client.get(ctx, location{resource: namespaces, name: inquiry.Namespaces[i]})
 			var labels map[string]string
 			if live != nil {
-				labels = map[string]string{}
-				maps.Copy(labels, live.metadataMap("labels"))
+				labels = live.metadataMap("labels")
 			}
 			if mu.Lock(); err == nil {
 				facts.Labels[inquiry.Namespaces[i]] = labels

@@ -36,7 +36,7 @@ type ownership struct {
 
 func ownershipOf(live *liveObject) (o ownership) {
 	touched, who := false, writersOf(live)
-	for _, entry := range live.Object.Items("metadata", "managedFields") {
+	for _, entry := range live.managedFields() {
 		fields := entry.Map("fieldsV1")
 		o.anyones = o.anyones.with(fields)
 		switch who(entry.Text("manager")) {

@@ -41,8 +41,8 @@ func (c *comparison) filledIn(at *position, sent, kept schemas.Value) (declared 
 
 // autoscaled reports whether a controller set the number of replicas, as an autoscaler does.
 func autoscaled(live *liveObject) bool {
-	return slices.ContainsFunc(live.Object.Items("metadata", "managedFields"), func(entry schemas.Map) bool {
-		return entry["subresource"] == schemas.String("scale") && writerOf(entry.Text("manager")) == controller
+	return slices.ContainsFunc(live.managedFields(), func(entry schemas.Map) bool {
+		return entry.Text("subresource") == "scale" && writerOf(entry.Text("manager")) == controller
 	})
 }
 
@@ -50,18 +50,18 @@ var standIn = regexp.MustCompile(`(?i)^[\s<_]*(|placeholder|(replace|change)[-_ 
 
 // placeholder reports whether a field's value only keeps the place for a real one.
 func placeholder(name string, value schemas.Value) bool {
-	if secret, hidden := value.(schemas.Secret); hidden {
-		value = schemas.Reveal(secret)
+	if schemas.Is[schemas.Secret](value) {
+		value = schemas.Reveal(value)
 	}
-	text, isText := value.(schemas.String)
-	if !isText {
+	if !schemas.Is[schemas.String](value) {
 		return blank(value)
 	}
-	decoded, err := base64.StdEncoding.DecodeString(string(text))
+	text := schemas.Text(value)
+	decoded, err := base64.StdEncoding.DecodeString(text)
 	if name == "caBundle" {
 		return !strings.Contains(string(decoded), "-----BEGIN ")
 	}
-	return standIn.MatchString(string(text)) || err == nil && standIn.Match(decoded)
+	return standIn.MatchString(text) || err == nil && standIn.Match(decoded)
 }
 
 // blank reports whether a value is null, or an empty text, map or list.

@@ -39,12 +39,12 @@ func (p *Provider) Inventory(ctx context.Context) (marked []kinds.Marked, err er
 		if r.mark.Cluster != p.options.Owner.Cluster || r.terminating {
 			continue
 		}
-		metadata := schemas.Map{"name": schemas.String(r.Name)}
-		if r.Namespace != "" {
-			metadata["namespace"] = schemas.String(r.Namespace)
-		}
-		object := kinds.Object{UID: string(r.uid), Manifest: schemas.Map{"apiVersion": schemas.String(r.at.resource.GroupVersion().String()), "kind": schemas.String(r.Kind), "metadata": metadata}}
-		marked = append(marked, kinds.Marked{Object: schemas.Object{Type: kinds.ObjectKind.Type, ID: r.ID()}, Owner: r.mark, Attrs: schemas.Encode(object)})
+		manifest := bareManifest(r.at.resource.GroupVersion().String(), r.Kind, r.Namespace, r.Name)
+		marked = append(marked, kinds.Marked{
+			Object: schemas.Object{Type: kinds.ObjectKind.Type, ID: r.ID()},
+			Owner:  r.mark,
+			Attrs:  schemas.Encode(kinds.Object{UID: string(r.uid), Manifest: manifest}),
+		})
 	}
 	return marked, err
 }

@@ -22,7 +22,7 @@ import (
 const rerunAdvice = "to run it again, change its manifest or use --replace"
 
 func isJob(live *liveObject) bool {
-	return live.kind().GroupKind().String() == kinds.JobType
+	return live.groupKind() == kinds.JobType
 }
 
 // outcomeOf returns "" for anything but a Job that has ended.
@@ -30,7 +30,7 @@ func outcomeOf(live *liveObject) string {
 	if !isJob(live) {
 		return ""
 	}
-	if complete, _ := condition(live, "Complete"); complete == "True" {
+	if complete, _ := live.condition("Complete"); complete == "True" {
 		return kinds.JobComplete
 	}
 	if _, failed := failure(live); failed {
@@ -42,14 +42,14 @@ func outcomeOf(live *liveObject) string {
 // failure counts FailureTarget too, which comes while the pods are still there to be asked.
 func failure(job *liveObject) (message string, failed bool) {
 	for _, name := range []string{"Failed", "FailureTarget"} {
-		if status, message := condition(job, name); status == "True" {
+		if status, message := job.condition(name); status == "True" {
 			return message, true
 		}
 	}
 	return "", false
 }
 
-func suspended(job schemas.Map) bool { return job.Map("spec")["suspend"] == schemas.Bool(true) }
+func suspended(job schemas.Map) bool { return job.Bool("spec", "suspend") }
 
 // whyAwaited says why a Job that is as wanted still holds up what depends on it.
 func whyAwaited(live *liveObject, wanted schemas.Attrs) string {
@@ -70,11 +70,11 @@ func collectable(query schemas.Query) bool {
 	if !query.Recorded || kinds.IdentityOf(query.Attrs).Type() != kinds.JobType {
 		return false
 	}
-	if query.Attrs["outcome"] == schemas.String(kinds.JobComplete) {
+	if query.Attrs.Text("outcome") == kinds.JobComplete {
 		return query.Pending == nil || query.Pending.Action == schemas.Update
 	}
 	job := kinds.ManifestOf(query.Attrs)
-	return query.Pending == nil && job.Map("spec")["ttlSecondsAfterFinished"] != nil && !suspended(job) &&
+	return query.Pending == nil && job.At("spec", "ttlSecondsAfterFinished") != nil && !suspended(job) &&
 		(query.Attrs["outcome"] == nil || query.Wanted.Text("timeout") == "")
 }
 

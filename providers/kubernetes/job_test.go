@@ -18,7 +18,7 @@ func TestAJobThatCompletedAndWasCollectedIsDone(t *testing.T) {
 	r := newRig(t)
 	wanted := job("collected", "ttlSecondsAfterFinished: 0", "")
 	record := r.apply(nil, wanted)
-	if record["outcome"] != schemas.String(kinds.JobComplete) {
+	if record.Text("outcome") != kinds.JobComplete {
 		t.Fatalf("apply returned at the outcome %v", record["outcome"])
 	}
 	r.eventually("the Job collected", func() bool { return r.live(wanted) == nil })

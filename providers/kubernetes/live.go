@@ -23,6 +23,15 @@ func liveOf(object *unstructured.Unstructured, err error) (*liveObject, error) {
 	return &liveObject{schemas.FromUnstructured(object.Object).(schemas.Map)}, nil
 }
 
+// bareManifest returns a manifest that only names an object.
+func bareManifest(apiVersion, kind, namespace, name string) schemas.Map {
+	metadata := schemas.Map{"name": schemas.String(name)}
+	if namespace != "" {
+		metadata["namespace"] = schemas.String(namespace)
+	}
+	return schemas.Map{"apiVersion": schemas.String(apiVersion), "kind": schemas.String(kind), "metadata": metadata}
+}
+
 func (o *liveObject) unstructured() *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: o.Object.Unstructured()}
 }
@@ -33,6 +42,13 @@ func (o *liveObject) namespace() string             { return o.Object.Text("meta
 func (o *liveObject) uid() types.UID                { return types.UID(o.Object.Text("metadata", "uid")) }
 func (o *liveObject) resourceVersion() string       { return o.Object.Text("metadata", "resourceVersion") }
 func (o *liveObject) terminating() bool             { return o.Object.At("metadata", "deletionTimestamp") != nil }
+
+// groupKind returns Kind.group, or Kind in the core group.
+func (o *liveObject) groupKind() string { return o.kind().GroupKind().String() }
+
+func (o *liveObject) annotation(key string) string {
+	return o.Object.Text("metadata", "annotations", key)
+}
 
 // metadataMap returns the labels or the annotations.
 func (o *liveObject) metadataMap(field string) map[string]string {
@@ -51,8 +67,23 @@ func (o *liveObject) setMetadata(field, text string) {
 	}
 }
 
-func (o *liveObject) managedFields() (entries []metav1.ManagedFieldsEntry) {
+func (o *liveObject) managedFields() []schemas.Map {
+	return o.Object.Items("metadata", "managedFields")
+}
+
+// decodeManagedFields is managedFields in Kubernetes' own type. It is too slow to call for every object of a plan.
+func (o *liveObject) decodeManagedFields() (entries []metav1.ManagedFieldsEntry) {
 	data, _ := json.Marshal(o.Object.At("metadata", "managedFields"))
 	_ = json.Unmarshal(data, &entries) // the server wrote them
 	return entries
+}
+
+// condition returns the status and the message of one of the object's conditions.
+func (o *liveObject) condition(name string) (status, message string) {
+	for _, c := range o.Object.Items("status", "conditions") {
+		if c.Text("type") == name {
+			return c.Text("status"), c.Text("message")
+		}
+	}
+	return "", ""
 }

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -94,12 +93,8 @@ func (r *rig) fails(err error, wants ...string) {
 
 // parse reads a manifest, in which a string that starts with "secret:" is sensitive.
 func parse(format string, args ...any) kinds.Object {
-	data, err := yaml.YAMLToJSONStrict(fmt.Appendf(nil, format, args...))
 	var manifest schemas.Map
-	if err == nil {
-		err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &manifest)
-	}
-	if err != nil {
+	if err := yaml.UnmarshalStrict(fmt.Appendf(nil, format, args...), &manifest); err != nil {
 		panic(err)
 	}
 	return kinds.NewObject(schemas.MapLeaves(manifest, func(leaf schemas.Value) schemas.Value {
@@ -124,7 +119,12 @@ func (r *rig) try(before schemas.Attrs, object kinds.Object) (record schemas.Att
 	}
 	attrs, err := r.Apply(r.Context(), step)
 	if attrs != nil {
-		r.must(json.Unmarshal([]byte(r.json(attrs)), &record))
+		record = schemas.MapLeaves(attrs, func(leaf schemas.Value) schemas.Value {
+			if schemas.Is[schemas.Secret](leaf) {
+				return schemas.Secret{}
+			}
+			return leaf
+		}).(schemas.Map)
 	}
 	return record, err
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -17,20 +15,16 @@ func changedBy(live *liveObject, recorded, observed schemas.Map) map[string]stri
 		return nil
 	}
 	entries := live.managedFields()
-	slices.SortStableFunc(entries, func(a, b metav1.ManagedFieldsEntry) int {
-		if a.Time == nil || b.Time == nil {
-			return 0
-		}
-		return a.Time.Compare(b.Time.Time)
-	})
+	// The last writer of a path wins. The server writes each time in UTC, so their texts sort.
+	slices.SortStableFunc(entries, func(a, b schemas.Map) int { return strings.Compare(a.Text("time"), b.Text("time")) })
 	managers, ours := map[string]string{}, ownershipOf(live).ours
 	for _, entry := range entries {
-		var theirs fieldSet
-		if entry.Manager == fieldManager || entry.Subresource == "status" || entry.FieldsV1 == nil ||
-			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &theirs) != nil {
+		manager, fields := entry.Text("manager"), entry.Map("fieldsV1")
+		if manager == fieldManager || entry.Text("subresource") == "status" || fields == nil {
 			continue
 		}
-		visit := func(path string) { managers[path] = entry.Manager }
+		theirs := fieldSet(nil).with(fields)
+		visit := func(path string) { managers[path] = manager }
 		taken("manifest", theirs, ours, recorded, observed, visit)
 		if was := recorded["stringData"]; was != nil && theirs["f:data"] != nil { // the server keeps it in data
 			taken("manifest.stringData", theirs["f:data"], ours["f:data"], was, observed["stringData"], visit)
@@ -54,7 +48,7 @@ func taken(path string, theirs, ours fieldSet, was, is schemas.Value, visit func
 			taken(path+"."+rest, child, ours[key], childOf(was, rest), childOf(is, rest), visit)
 		case form == "k" && json.Unmarshal([]byte(rest), &item) == nil && item.Name != "":
 			taken(path+"."+item.Name, child, ours[key], childOf(was, item.Name), childOf(is, item.Name), visit)
-		case key != ".":
+		default:
 			visit(path)
 		}
 	}
@@ -67,7 +61,7 @@ func childOf(v schemas.Value, name string) schemas.Value {
 		return v[name]
 	case schemas.List:
 		for _, item := range v {
-			if fields, ok := item.(schemas.Map); ok && fields["name"] == schemas.String(name) {
+			if fields, ok := item.(schemas.Map); ok && fields.Text("name") == name {
 				return item
 			}
 		}

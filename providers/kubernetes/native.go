@@ -30,8 +30,8 @@ func identify(kind schema.GroupKind, object metav1.Object) kinds.Identity {
 // native is madeByKubernetes, without decoding managedFields for the many objects that the server has no part in.
 func native(live *liveObject) bool {
 	kind := live.kind().GroupKind()
-	others := slices.ContainsFunc(live.Object.Items("metadata", "managedFields"), func(entry schemas.Map) bool {
-		return entry["subresource"] == nil && entry["manager"] != schemas.String(fieldManager)
+	others := slices.ContainsFunc(live.managedFields(), func(entry schemas.Map) bool {
+		return entry["subresource"] == nil && entry.Text("manager") != fieldManager
 	})
 	identity := kinds.Identity{Group: kind.Group, Kind: kind.Kind, Namespace: live.namespace(), Name: live.name()}
 	bare := liveObject{schemas.Map{"metadata": live.Object["metadata"]}}
@@ -57,9 +57,8 @@ func (c *change) release(ctx context.Context, live *liveObject) error {
 		_, err := c.client.patch(ctx, c.at, types.MergePatchType, []byte(unmark), metav1.PatchOptions{})
 		return err
 	}
-	bare := &liveObject{schemas.Map{"apiVersion": live.Object["apiVersion"], "kind": live.Object["kind"], "metadata": schemas.Map{
-		"name": schemas.String(live.name()), "uid": schemas.String(live.uid()),
-	}}}
+	bare := &liveObject{bareManifest(live.Object.Text("apiVersion"), live.kind().Kind, "", live.name())}
+	bare.setMetadata("uid", string(live.uid()))
 	_, err := c.patch(ctx, bare, nil)
 	return err
 }

@@ -88,9 +88,9 @@ func locate(ctx context.Context, d *discovery, query schemas.Query) (l lookup) {
 	if l.object, l.err = schemas.Decode[kinds.Object](query.Attrs); l.err != nil {
 		return l
 	}
-	if m := l.object.Manifest; schemas.HasUnknown(schemas.List{
-		m["apiVersion"], m["kind"], m.At("metadata", "namespace"), m.At("metadata", "name"),
-	}) {
+	m := l.object.Manifest
+	identity := schemas.List{m["apiVersion"], m["kind"], m.At("metadata", "namespace"), m.At("metadata", "name")}
+	if schemas.HasUnknown(identity) {
 		return l
 	}
 	if l.err = checkIdentity(l.object); l.err != nil {
@@ -166,7 +166,7 @@ func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Que
 		notes = append(notes, fmt.Sprintf("the cluster no longer serves it as %s, so its fields were not compared; its apiVersion is now %s",
 			version, l.at.resource.GroupVersion()))
 	} else {
-		c := comparison{respelled: l.object.Respelled, wanted: wanted, sensitive: l.live.metadataMap("annotations")[sensitiveMark] != ""}
+		c := comparison{respelled: l.object.Respelled, wanted: wanted, sensitive: l.live.annotation(sensitiveMark) != ""}
 		if l.object.Identity().Custom() {
 			c.defaults = d.defaultsOf(ctx, l.at.resource)
 		}
@@ -186,7 +186,7 @@ func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Que
 	}
 	return schemas.Observation{
 		Exists: true, Ours: p.owns(l.live, l.object.UID), Attrs: schemas.Encode(observed), Note: strings.Join(notes, "; "),
-		Mark:  schemas.Owner{Cluster: l.live.metadataMap("annotations")[clusterMark], UID: l.live.metadataMap("annotations")[uidMark]},
+		Mark:  schemas.Owner{Cluster: l.live.annotation(clusterMark), UID: l.live.annotation(uidMark)},
 		Topic: topic, ChangedBy: changedBy(l.live, l.object.Manifest, observed.Manifest),
 		Holds: holds(l.live), Effects: effects(l.live, observed.Manifest), Unready: whyAwaited(l.live, query.Wanted),
 	}

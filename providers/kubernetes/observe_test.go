@@ -124,7 +124,7 @@ func TestCustomObjectFollowsItsDefinition(t *testing.T) {
 
 func TestNamespaceOfAClusterScopedObjectIsIgnored(t *testing.T) {
 	object := namespace("scoped")
-	object.Manifest["metadata"].(schemas.Map)["namespace"] = schemas.String("ignored")
+	object.Manifest.Map("metadata")["namespace"] = schemas.String("ignored")
 	newRig(t).apply(nil, object)
 }
 
@@ -132,7 +132,7 @@ func TestNamespaceHoldsOnlyWhatIsNotOurs(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, namespace("tenant"))
 	app := within("1m", workload("Deployment", "app", `containers: [{name: main, image: web}]`))
-	app.Manifest["metadata"].(schemas.Map)["namespace"] = schemas.String("tenant")
+	app.Manifest.Map("metadata")["namespace"] = schemas.String("tenant")
 	r.apply(nil, parse(`{apiVersion: v1, kind: Service, metadata: {name: app, namespace: tenant}, spec: {selector: {app: app}, ports: [{port: 80}]}}`))
 	r.apply(nil, app)
 	if holds := r.losses(record); holds != "" {

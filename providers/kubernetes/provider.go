@@ -110,13 +110,3 @@ func (p *Provider) marked(annotations map[string]string) bool {
 func Marked(annotations map[string]string) bool { return annotations[clusterMark] != "" }
 
 func typeOf(object kinds.Object) string { return object.Identity().Type() }
-
-// condition returns the status and the message of one of an object's conditions.
-func condition(live *liveObject, name string) (status, message string) {
-	for _, c := range live.Object.Items("status", "conditions") {
-		if c["type"] == schemas.String(name) {
-			return c.Text("status"), c.Text("message")
-		}
-	}
-	return "", ""
-}

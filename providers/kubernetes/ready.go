@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
-
-	"github.com/slipway-dev/slipway/schemas"
 )
 
 // A wait that lasts this long starts to look for its cause, which may take as long again.
@@ -56,7 +54,7 @@ func (c *change) poll(
 
 func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
 	if typeOf(c.object) == "APIService.apiregistration.k8s.io" {
-		if available, message := condition(live, "Available"); available == "False" {
+		if available, message := live.condition("Available"); available == "False" {
 			c.warn("this aggregated API is not available: " + message)
 		}
 		return nil
@@ -114,7 +112,7 @@ func (c *change) whyNotReady(ctx context.Context, live *liveObject) string {
 	case "PersistentVolumeClaim":
 		if name := live.Object.Text("spec", "storageClassName"); name != "" {
 			class, err := c.client.get(ctx, location{resource: storageClasses, name: name})
-			if err == nil && class != nil && class.Object["volumeBindingMode"] == schemas.String("WaitForFirstConsumer") {
+			if err == nil && class != nil && class.Object.Text("volumeBindingMode") == "WaitForFirstConsumer" {
 				return ""
 			}
 		}
@@ -128,7 +126,7 @@ func (c *change) explain(ctx context.Context, live *liveObject, reason string) s
 	defer cancel()
 	var cause string
 	for _, pod := range c.podsOf(ctx, live) {
-		if ready, _ := condition(pod, "Ready"); ready == "True" || pod.terminating() {
+		if ready, _ := pod.condition("Ready"); ready == "True" || pod.terminating() {
 			continue
 		}
 		if trouble := c.podTrouble(ctx, pod); trouble != "" {
@@ -137,7 +135,7 @@ func (c *change) explain(ctx context.Context, live *liveObject, reason string) s
 		}
 	}
 	if cause == "" {
-		_, cause = condition(live, "ReplicaFailure")
+		_, cause = live.condition("ReplicaFailure")
 	}
 	if cause == "" {
 		cause = c.lastWarning(ctx, live)
@@ -168,7 +166,7 @@ func (c *change) podsOf(ctx context.Context, live *liveObject) (pods []*liveObje
 }
 
 func (c *change) podTrouble(ctx context.Context, pod *liveObject) string {
-	if scheduled, message := condition(pod, "PodScheduled"); scheduled == "False" {
+	if scheduled, message := pod.condition("PodScheduled"); scheduled == "False" {
 		return message
 	}
 	for _, list := range []string{"initContainerStatuses", "containerStatuses"} {

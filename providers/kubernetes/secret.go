@@ -45,13 +45,13 @@ func foldStringData(body schemas.Map, token string) error {
 			return fmt.Errorf("%s must be a map of strings", name)
 		}
 		for key, entry := range entries {
-			value, ok := entry.(schemas.String)
-			if !ok {
+			if !schemas.Is[schemas.String](entry) {
 				return fmt.Errorf("%s.%s must be a string; put it in quotes", name, key)
 			}
+			value := schemas.Text(entry)
 			if name == "stringData" {
-				value = schemas.String(encode(string(value)))
-			} else if _, err := base64.StdEncoding.DecodeString(string(value)); err != nil {
+				value = encode(value)
+			} else if _, err := base64.StdEncoding.DecodeString(value); err != nil {
 				return fmt.Errorf("data.%s is not base64; encode it, or move it to stringData", key)
 			}
 			data[key] = schemas.String(value)

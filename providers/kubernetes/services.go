@@ -24,7 +24,7 @@ func (p *Provider) BalancedServices(ctx context.Context) (services []kinds.Balan
 		service := kinds.BalancedService{Name: live.namespace() + "/" + live.name()}
 		service.SourceRanges = live.Object.Texts("spec", "loadBalancerSourceRanges")
 		if len(service.SourceRanges) == 0 {
-			service.SourceRanges = strings.Fields(strings.ReplaceAll(live.metadataMap("annotations")[sourceRangesAnnotation], ",", " "))
+			service.SourceRanges = strings.Fields(strings.ReplaceAll(live.annotation(sourceRangesAnnotation), ",", " "))
 		}
 		for _, port := range live.Object.Items("spec", "ports") {
 			service.Ports = append(service.Ports, fmt.Sprintf("%s:%v", strings.ToLower(cmp.Or(port.Text("protocol"), "TCP")), port["port"]))

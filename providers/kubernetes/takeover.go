@@ -82,13 +82,13 @@ func fixedOnceSet(kind string, path fieldpath.Path) bool {
 // writersOf tells who wrote the entries of one object. Whatever made an object that Slipway has yet to take over
 // counts as a person, and that is the manager with the most fields.
 func writersOf(live *liveObject) func(manager string) writer {
-	entries := live.Object.Items("metadata", "managedFields")
-	if slices.ContainsFunc(entries, func(entry schemas.Map) bool { return entry["manager"] == schemas.String(fieldManager) }) || native(live) {
+	entries := live.managedFields()
+	if slices.ContainsFunc(entries, func(entry schemas.Map) bool { return entry.Text("manager") == fieldManager }) || native(live) {
 		return writerOf
 	}
 	var maker string
 	var most int
-	for _, entry := range live.managedFields() {
+	for _, entry := range live.decodeManagedFields() {
 		if size := fieldsOf(entry).Size(); size > most && entry.Subresource == "" {
 			maker, most = entry.Manager, size
 		}
@@ -112,7 +112,7 @@ type claims []claim
 
 func claimsOn(live *liveObject) (all claims) {
 	who := writersOf(live)
-	for _, entry := range live.managedFields() {
+	for _, entry := range live.decodeManagedFields() {
 		all = append(all, claim{entry, fieldsOf(entry), who(entry.Manager)})
 	}
 	return all
@@ -152,7 +152,7 @@ func (all claims) byHand(live *liveObject) *fieldpath.Set {
 				return
 			}
 		}
-		if !anyonesToSet(path) && !fixedOnceSet(live.kind().GroupKind().String(), path) {
+		if !anyonesToSet(path) && !fixedOnceSet(live.groupKind(), path) {
 			fields.Insert(path)
 		}
 	})

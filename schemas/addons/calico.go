@@ -47,18 +47,17 @@ func calico(m *manifest, c Cluster, s Settings) {
 
 	// A slow exit would only delay the pod that programs the policy next.
 	podOf(agent)["terminationGracePeriodSeconds"] = schemas.Int(0)
-	podOf(agent)["tolerations"] = schemas.List{tree{"operator": schemas.String("Exists")}}
+	podOf(agent)["tolerations"] = schemas.List{schemas.Map{"operator": schemas.String("Exists")}}
 	node := m.container("calico-node")
 	const noPools = "NO_DEFAULT_POOLS" // addresses come from each Node's own range
-	env := node.List("env")
-	node["env"] = append(slices.DeleteFunc(env, func(v schemas.Value) bool {
-		variable, _ := v.(tree)
-		return variable["name"] == schemas.String(noPools)
-	}), tree{"name": schemas.String(noPools), "value": schemas.String("true")})
+	node["env"] = append(slices.DeleteFunc(node.List("env"), func(v schemas.Value) bool {
+		variable, _ := v.(schemas.Map)
+		return variable.Text("name") == noPools
+	}), schemas.Map{"name": schemas.String(noPools), "value": schemas.String("true")})
 
 	tens := (c.MaxNodes + 9) / 10
-	at(node, "resources", "requests")["cpu"] = schemas.String(fmt.Sprintf("%dm", min(80+20*tens, 500)))
-	at(m.container("calico-typha"), "resources", "requests")["cpu"] = schemas.String(fmt.Sprintf("%dm", min(120+80*tens, 1000)))
+	setText(node, fmt.Sprintf("%dm", min(80+20*tens, 500)), "resources", "requests", "cpu")
+	setText(m.container("calico-typha"), fmt.Sprintf("%dm", min(120+80*tens, 1000)), "resources", "requests", "cpu")
 	passed, _ := slices.BinarySearch(typhaSteps, c.MaxNodes+1)
 	// Typha takes a port of its node, so more replicas than the fewest nodes might never be ready.
 	at(typha, "spec")["replicas"] = schemas.Int(min(1+passed, c.MinNodes))

@@ -3,8 +3,6 @@ package addons
 import (
 	"cmp"
 	"fmt"
-
-	"github.com/slipway-dev/slipway/schemas"
 )
 
 func init() {
@@ -44,10 +42,10 @@ func cloudControllerManager(m *manifest, c Cluster, _ Settings) {
 	m.rollWith("DaemonSet/"+name, "ConfigMap/"+name)
 
 	if c.IPAliases {
-		add(m.container(name), "args", schemas.String("--allocate-node-cidrs=true"), schemas.String("--cidr-allocator-type=CloudAllocator"), schemas.String("--configure-cloud-routes=false"))
+		m.addArgs(name, "--allocate-node-cidrs=true", "--cidr-allocator-type=CloudAllocator", "--configure-cloud-routes=false")
 	} else {
 		// kube-controller-manager hands out the ranges, and the allocator here would stop the program if it were
 		// started with nothing to do.
-		add(m.container(name), "args", schemas.String("--allocate-node-cidrs=false"), schemas.String("--controllers=*,-node-ipam-controller"), schemas.String("--configure-cloud-routes=true"))
+		m.addArgs(name, "--allocate-node-cidrs=false", "--controllers=*,-node-ipam-controller", "--configure-cloud-routes=true")
 	}
 }

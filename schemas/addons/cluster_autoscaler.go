@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/slipway-dev/slipway/schemas"
 )
 
 func init() {
@@ -39,9 +37,9 @@ func clusterAutoscaler(m *manifest, c Cluster, s Settings) {
 		"expander": s["expander"], "scale down": s["scale_down"], "scale down after": s["scale_down_after"],
 	})
 	for _, g := range c.Autoscaled {
-		// The address only names the group, and the program knows no other host in it.
-		add(m.container("cluster-autoscaler"), "args", schemas.String(fmt.Sprintf(
-			"--nodes=%d:%d:https://www.googleapis.com/compute/v1/projects/%s/zones/%s/instanceGroups/%s", g.Min, g.Max, c.Project, g.Zone, g.Name)))
+		// The autoscaler only parses this URL for the group's name, and accepts no other host.
+		group := "https://www.googleapis.com/compute/v1/projects/" + c.Project + "/zones/" + g.Zone + "/instanceGroups/" + g.Name
+		m.addArgs("cluster-autoscaler", fmt.Sprintf("--nodes=%d:%d:%s", g.Min, g.Max, group))
 	}
 }
 

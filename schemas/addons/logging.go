@@ -68,7 +68,7 @@ func toCloudLogging(m *manifest, c Cluster, s Settings) {
 	pod := podOf(m.object("DaemonSet/fluent-bit"))
 	pod["hostNetwork"], pod["dnsPolicy"] = schemas.Bool(true), schemas.String("Default")
 	for _, probe := range []string{"livenessProbe", "readinessProbe"} {
-		at(m.container("fluent-bit"), probe, "httpGet")["host"] = schemas.String("127.0.0.1")
+		setText(m.container("fluent-bit"), "127.0.0.1", probe, "httpGet", "host")
 	}
 }
 
@@ -92,8 +92,10 @@ func toElasticsearch(m *manifest, s Settings) {
 	if secret := s["elasticsearch_secret"]; secret != "" {
 		settings = append(settings, "HTTP_User ${ES_USERNAME}", "HTTP_Passwd ${ES_PASSWORD}")
 		for _, key := range []string{"username", "password"} {
-			add(m.container("fluent-bit"), "env",
-				tree{"name": schemas.String("ES_" + strings.ToUpper(key)), "valueFrom": tree{"secretKeyRef": tree{"name": schemas.String(secret), "key": schemas.String(key)}}})
+			variable := schemas.Map{"name": schemas.String("ES_" + strings.ToUpper(key))}
+			setText(variable, secret, "valueFrom", "secretKeyRef", "name")
+			setText(variable, key, "valueFrom", "secretKeyRef", "key")
+			add(m.container("fluent-bit"), "env", variable)
 		}
 	}
 	addOutput(m, settings...)

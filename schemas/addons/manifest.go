@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -18,16 +17,16 @@ import (
 //go:embed *.yaml
 var files embed.FS
 
-type tree = schemas.Map
-
 // manifest is an addon's objects while they are being completed.
 type manifest struct {
 	addon   string
-	objects []tree
+	objects []schemas.Map
 	rolls   []roll
 	places  map[string]hcl.Range
 	diags   hcl.Diagnostics
 }
+
+const checksumAnnotation = "slipway.dev/config-checksum"
 
 // roll ties a workload to a ConfigMap that its pods read only at start.
 type roll struct{ workload, configMap string }
@@ -41,13 +40,9 @@ const (
 func (m *manifest) load() {
 	text, err := files.ReadFile(m.addon + ".yaml")
 	for document := range strings.SplitSeq(string(text), "\n---\n") {
-		var object tree
-		var data []byte
+		var object schemas.Map
 		if err == nil {
-			data, err = yaml.YAMLToJSONStrict([]byte(document))
-		}
-		if err == nil {
-			err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &object)
+			err = yaml.UnmarshalStrict([]byte(document), &object)
 		}
 		if err != nil {
 			m.refuse("", ownFix, "its manifest cannot be read: %v", err)
@@ -57,8 +52,8 @@ func (m *manifest) load() {
 	}
 }
 
-func clone(object tree) tree {
-	return schemas.MapLeaves(object, func(leaf schemas.Value) schemas.Value { return leaf }).(tree)
+func clone(object schemas.Map) schemas.Map {
+	return schemas.MapLeaves(object, func(leaf schemas.Value) schemas.Value { return leaf }).(schemas.Map)
 }
 
 // fill replaces each ${NAME} in the objects' strings with its value. A value is never searched for further names.
@@ -74,56 +69,55 @@ func (m *manifest) fill(values map[string]string) {
 				return schemas.String(replacer.Replace(string(text)))
 			}
 			return leaf
-		}).(tree)
+		}).(schemas.Map)
 	}
 }
 
 // keyOf returns Kind/name.
-func keyOf(object tree) string {
-	metadata, _ := object["metadata"].(tree)
-	return fmt.Sprint(object["kind"], "/", metadata["name"])
+func keyOf(object schemas.Map) string {
+	return object.Text("kind") + "/" + object.Text("metadata", "name")
 }
 
-func (m *manifest) object(key string) tree {
-	if i := slices.IndexFunc(m.objects, func(object tree) bool { return keyOf(object) == key }); i >= 0 {
+func (m *manifest) object(key string) schemas.Map {
+	if i := slices.IndexFunc(m.objects, func(object schemas.Map) bool { return keyOf(object) == key }); i >= 0 {
 		return m.objects[i]
 	}
 	m.refuse("url", sourceFix, "its manifest has no %s", key)
-	return tree{}
+	return schemas.Map{}
 }
 
 func (m *manifest) drop(key string) {
-	m.objects = slices.DeleteFunc(m.objects, func(object tree) bool { return keyOf(object) == key })
+	m.objects = slices.DeleteFunc(m.objects, func(object schemas.Map) bool { return keyOf(object) == key })
 }
 
-func podOf(workload tree) tree { return at(workload, "spec", "template", "spec") }
+func podOf(workload schemas.Map) schemas.Map { return at(workload, "spec", "template", "spec") }
 
 // pods returns the pod spec of each workload.
-func (m *manifest) pods() (pods []tree) {
+func (m *manifest) pods() (pods []schemas.Map) {
 	for _, object := range m.objects {
-		if object["apiVersion"] == schemas.String("apps/v1") {
+		if object.Text("apiVersion") == "apps/v1" {
 			pods = append(pods, podOf(object))
 		}
 	}
 	return pods
 }
 
-func containersOf(pods ...tree) (containers []tree) {
+func containersOf(pods ...schemas.Map) (containers []schemas.Map) {
 	for _, pod := range pods {
-		containers = slices.Concat(containers, items(pod, "initContainers"), items(pod, "containers"))
+		containers = slices.Concat(containers, pod.Items("initContainers"), pod.Items("containers"))
 	}
 	return containers
 }
 
 // container finds a container by name, which no two of an addon's share.
-func (m *manifest) container(name string) tree {
+func (m *manifest) container(name string) schemas.Map {
 	for _, container := range containersOf(m.pods()...) {
-		if container["name"] == schemas.String(name) {
+		if container.Text("name") == name {
 			return container
 		}
 	}
 	m.refuse("url", sourceFix, "its manifest has no container %s", name)
-	return tree{}
+	return schemas.Map{}
 }
 
 // rollWith makes a workload's pods restart when a ConfigMap changes.
@@ -134,7 +128,7 @@ func (m *manifest) rollWith(workload, configMap string) {
 // stampChecksums comes last, so that a patch to a ConfigMap restarts its pods too.
 func (m *manifest) stampChecksums(formulas schemas.Formulas) {
 	for _, r := range m.rolls {
-		data, _ := m.object(r.configMap)["data"].(tree)
+		data := m.object(r.configMap).Map("data")
 		var content []string
 		for _, key := range slices.Sorted(maps.Keys(data)) {
 			content = append(content, key, fmt.Sprint(data[key]))
@@ -146,7 +140,7 @@ func (m *manifest) stampChecksums(formulas schemas.Formulas) {
 				Compute: func(content []string) (schemas.Value, error) { return schemas.String(checksum(content)), nil },
 			})
 		}
-		at(m.object(r.workload), "spec", "template", "metadata", "annotations")["slipway.dev/config-checksum"] = schemas.String(sum)
+		setText(m.object(r.workload), sum, "spec", "template", "metadata", "annotations", checksumAnnotation)
 	}
 }
 
@@ -156,9 +150,19 @@ func checksum(content []string) string {
 }
 
 // add appends to a list, and makes it if it is missing.
-func add(node tree, list string, values ...schemas.Value) {
-	present := node.List(list)
-	node[list] = append(present, values...)
+func add(node schemas.Map, list string, values ...schemas.Value) {
+	node[list] = append(node.List(list), values...)
+}
+
+// addArgs appends to a container's arguments.
+func (m *manifest) addArgs(container string, args ...string) {
+	add(m.container(container), "args", schemas.Strings(args...)...)
+}
+
+// setText sets a string at a path, and makes the maps on the way if they are missing.
+func setText(node schemas.Map, text string, path ...string) {
+	last := len(path) - 1
+	at(node, path[:last]...)[path[last]] = schemas.String(text)
 }
 
 // addText appends to a file of a ConfigMap.
@@ -167,23 +171,12 @@ func (m *manifest) addText(configMap, file, text string) {
 	data[file] = schemas.String(data.Text(file) + text)
 }
 
-// items returns the maps in a list.
-func items(node tree, list string) (found []tree) {
-	values := node.List(list)
-	for _, value := range values {
-		if item, ok := value.(tree); ok {
-			found = append(found, item)
-		}
-	}
-	return found
-}
-
 // at returns the map at a path, and makes it if it is missing.
-func at(node tree, path ...string) tree {
+func at(node schemas.Map, path ...string) schemas.Map {
 	for _, name := range path {
-		child, ok := node[name].(tree)
+		child, ok := node[name].(schemas.Map)
 		if !ok {
-			child = tree{}
+			child = schemas.Map{}
 			node[name] = child
 		}
 		node = child

@@ -2,8 +2,6 @@ package addons
 
 import (
 	"fmt"
-
-	"github.com/slipway-dev/slipway/schemas"
 )
 
 func init() {
@@ -17,7 +15,8 @@ func metricsServer(m *manifest, c Cluster, _ Settings) {
 	// The manifest's requests do for 100 nodes. Each further node costs about 1m and 2Mi, counted here in hundreds,
 	// so that resizing a pool seldom restarts the server.
 	if hundreds := (c.MaxNodes + 99) / 100; hundreds > 1 {
-		requests := at(m.container("metrics-server"), "resources", "requests")
-		requests["cpu"], requests["memory"] = schemas.String(fmt.Sprintf("%dm", 100*hundreds)), schemas.String(fmt.Sprintf("%dMi", 200*hundreds))
+		server := m.container("metrics-server")
+		setText(server, fmt.Sprintf("%dm", 100*hundreds), "resources", "requests", "cpu")
+		setText(server, fmt.Sprintf("%dMi", 200*hundreds), "resources", "requests", "memory")
 	}
 }

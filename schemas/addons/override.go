@@ -36,11 +36,7 @@ func (m *manifest) override(o Overrides, program, mirror string) {
 	}
 	for _, pod := range m.pods() {
 		for _, taint := range o.Tolerations {
-			toleration := tree{"key": schemas.String(taint.Key), "operator": schemas.String("Exists"), "effect": schemas.String(taint.Effect)}
-			if taint.Value != "" {
-				toleration["operator"], toleration["value"] = schemas.String("Equal"), schemas.String(taint.Value)
-			}
-			add(pod, "tolerations", toleration)
+			add(pod, "tolerations", taint.toleration())
 		}
 	}
 	for _, patch := range o.Patches {
@@ -48,11 +44,21 @@ func (m *manifest) override(o Overrides, program, mirror string) {
 	}
 }
 
+func (t Taint) toleration() schemas.Map {
+	toleration := schemas.Map{"key": schemas.String(t.Key), "effect": schemas.String(t.Effect)}
+	if t.Value == "" {
+		toleration["operator"] = schemas.String("Exists")
+	} else {
+		toleration["operator"], toleration["value"] = schemas.String("Equal"), schemas.String(t.Value)
+	}
+	return toleration
+}
+
 func (m *manifest) setImages(o Overrides, program, mirror string) {
 	const fix = `give each container its own, as in container "NAME" { image = "..." }`
 	repositories := map[string]bool{}
 	for _, container := range containersOf(m.pods()...) {
-		image := schemas.Attrs(container).Text("image")
+		image := container.Text("image")
 		own := strings.HasPrefix(image, program)
 		if own {
 			repositories[repositoryOf(image)] = true
@@ -100,7 +106,7 @@ func tagLike(image, version string) string {
 func (m *manifest) setContainer(c Container) {
 	var names []string
 	for _, container := range containersOf(m.pods()...) {
-		if names = append(names, fmt.Sprint(container["name"])); container["name"] != schemas.String(c.Name) {
+		if names = append(names, container.Text("name")); container.Text("name") != c.Name {
 			continue
 		}
 		if c.Image != "" {
@@ -108,7 +114,7 @@ func (m *manifest) setContainer(c Container) {
 		}
 		for field, amounts := range map[string]map[string]string{"requests": c.Requests, "limits": c.Limits} {
 			for name, amount := range amounts {
-				at(container, "resources", field)[name] = schemas.String(amount)
+				setText(container, amount, "resources", field, name)
 			}
 		}
 		m.checkLimits(c, container)
@@ -119,10 +125,8 @@ func (m *manifest) setContainer(c Container) {
 }
 
 // checkLimits catches an override that crosses a value which the user did not write, and so may not know.
-func (m *manifest) checkLimits(c Container, container tree) {
-	resources, _ := container["resources"].(tree)
-	requests, _ := resources["requests"].(tree)
-	limits, _ := resources["limits"].(tree)
+func (m *manifest) checkLimits(c Container, container schemas.Map) {
+	requests, limits := container.Map("resources", "requests"), container.Map("resources", "limits")
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
 		request, unset := resource.ParseQuantity(fmt.Sprint(requests[name]))
 		if limit, err := resource.ParseQuantity(fmt.Sprint(limits[name])); unset == nil && err == nil && request.Cmp(limit) > 0 {

@@ -32,7 +32,7 @@ func (m *manifest) patch(p Patch) {
 	matched := false
 	for i, object := range m.objects {
 		key := keyOf(object)
-		if keys = append(keys, key); key != p.Target && object["kind"] != schemas.String(p.Target) {
+		if keys = append(keys, key); key != p.Target && object.Text("kind") != p.Target {
 			continue
 		}
 		matched = true
@@ -50,7 +50,7 @@ func (m *manifest) patch(p Patch) {
 
 // typed returns an empty object of a kind whose lists merge by key, or that is often patched. For the catalogue's
 // other kinds, a strategic merge is a JSON merge.
-func typed(object tree) runtime.Object {
+func typed(object schemas.Map) runtime.Object {
 	switch object.Text("kind") {
 	case "DaemonSet":
 		return &appsv1.DaemonSet{}
@@ -66,7 +66,7 @@ func typed(object tree) runtime.Object {
 	return nil
 }
 
-func (p Patch) apply(object tree) (patched tree, err error) {
+func (p Patch) apply(object schemas.Map) (patched schemas.Map, err error) {
 	data, objectErr := json.Marshal(object)
 	content, contentErr := json.Marshal(p.Content)
 	shape := typed(object)
@@ -78,7 +78,7 @@ func (p Patch) apply(object tree) (patched tree, err error) {
 		data, err = jsonpatch.MergePatch(data, content)
 	}
 	if err == nil {
-		err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &patched)
+		err = patched.UnmarshalJSON(data)
 	}
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package addons
 
 import (
-	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
@@ -29,7 +28,7 @@ func pdCSIDriver(m *manifest, c Cluster, s Settings) {
 	}
 	m.fill(map[string]string{"labels": labels, "disk type": s["disk_type"], "provisioner": provisioner, "resizer": resizer})
 	if c.GCEAPIEndpoint != "" {
-		add(m.container("controller"), "args", schemas.String("--compute-endpoint="+c.GCEAPIEndpoint))
+		m.addArgs("controller", "--compute-endpoint="+c.GCEAPIEndpoint)
 	}
 	if !s.flag("default_storage_class") {
 		m.drop("StorageClass/standard-rwo")

@@ -11,13 +11,13 @@ import (
 
 // Defaults reports whether the server gives a field that value when a manifest leaves it out. The path is the kind
 // and then the names of fields, with no element for a list's item. The field is one of parent's.
-type Defaults func(path []string, parent tree, value schemas.Value) bool
+type Defaults func(path []string, parent schemas.Map, value schemas.Value) bool
 
 // Strip returns a value without the fields in it that are at their defaults.
 func (isDefault Defaults) Strip(path []string, value schemas.Value) schemas.Value {
 	switch value := value.(type) {
-	case tree:
-		out := tree{}
+	case schemas.Map:
+		out := schemas.Map{}
 		for name, field := range value {
 			if rest, ok := isDefault.StripField(append(slices.Clip(path), name), value, field); ok {
 				out[name] = rest
@@ -35,7 +35,7 @@ func (isDefault Defaults) Strip(path []string, value schemas.Value) schemas.Valu
 }
 
 // StripField is Strip for a field, which may be a default as a whole. It reports whether anything is left.
-func (isDefault Defaults) StripField(path []string, parent tree, value schemas.Value) (rest schemas.Value, ok bool) {
+func (isDefault Defaults) StripField(path []string, parent schemas.Map, value schemas.Value) (rest schemas.Value, ok bool) {
 	if value == nil || isDefault(path, parent, value) {
 		return nil, false
 	}
@@ -45,7 +45,7 @@ func (isDefault Defaults) StripField(path []string, parent tree, value schemas.V
 
 // IsDefault is the Defaults of the built-in kinds. The code that sets them is in the API server, which cannot be
 // imported, so the provider's tests hold these tables against a real one.
-func IsDefault(path []string, parent tree, value schemas.Value) bool {
+func IsDefault(path []string, parent schemas.Map, value schemas.Value) bool {
 	for start := range len(path) - 1 {
 		if fallback, ok := defaults()[strings.Join(path[start:], ".")]; ok {
 			return schemas.Equal(fallback(parent), value)
@@ -123,39 +123,45 @@ var fixed = map[string]string{
 }
 
 // derived gives the defaults that depend on the fields beside them.
-var derived = map[string]func(parent tree) schemas.Value{
-	container + ".imagePullPolicy": func(container tree) schemas.Value {
+var derived = map[string]func(parent schemas.Map) schemas.Value{
+	container + ".imagePullPolicy": func(container schemas.Map) schemas.Value {
 		image, _, byDigest := strings.Cut(container.Text("image"), "@")
 		_, tag, _ := strings.Cut(image[strings.LastIndexByte(image, '/')+1:], ":")
-		return either(tag == "latest" || tag == "" && !byDigest, schemas.String("Always"), schemas.String("IfNotPresent"))
+		return either(tag == "latest" || tag == "" && !byDigest, "Always", "IfNotPresent")
 	},
-	"spec.serviceAccount":           func(pod tree) schemas.Value { return pod["serviceAccountName"] },
-	"Service.spec.ports.targetPort": func(port tree) schemas.Value { return port["port"] },
-	"subjects.apiGroup": func(s tree) schemas.Value {
-		return either(s["kind"] == schemas.String("ServiceAccount"), schemas.String(""), schemas.String("rbac.authorization.k8s.io"))
+	"spec.serviceAccount":           func(pod schemas.Map) schemas.Value { return pod["serviceAccountName"] },
+	"Service.spec.ports.targetPort": func(port schemas.Map) schemas.Value { return port["port"] },
+	"subjects.apiGroup": func(subject schemas.Map) schemas.Value {
+		return either(subject.Text("kind") == "ServiceAccount", "", "rbac.authorization.k8s.io")
 	},
-	"spec.names.singular": func(names tree) schemas.Value { return schemas.String(strings.ToLower(fmt.Sprint(names["kind"]))) },
-	"spec.names.listKind": func(names tree) schemas.Value { return schemas.String(fmt.Sprint(names["kind"], "List")) },
-	"Job.spec.podReplacementPolicy": func(job tree) schemas.Value {
-		return either(job["podFailurePolicy"] != nil, schemas.String("Failed"), schemas.String("TerminatingOrFailed"))
+	"spec.names.singular": func(names schemas.Map) schemas.Value {
+		return schemas.String(strings.ToLower(names.Text("kind")))
 	},
-	"NetworkPolicy.spec.policyTypes": func(policy tree) schemas.Value {
-		egress := policy.List("egress")
-		return either(len(egress) > 0, schemas.List{schemas.String("Ingress"), schemas.String("Egress")}, schemas.List{schemas.String("Ingress")})
+	"spec.names.listKind": func(names schemas.Map) schemas.Value { return schemas.String(names.Text("kind") + "List") },
+	"Job.spec.podReplacementPolicy": func(job schemas.Map) schemas.Value {
+		return either(job["podFailurePolicy"] != nil, "Failed", "TerminatingOrFailed")
+	},
+	"NetworkPolicy.spec.policyTypes": func(policy schemas.Map) schemas.Value {
+		if len(policy.List("egress")) > 0 {
+			return schemas.Strings("Ingress", "Egress")
+		}
+		return schemas.Strings("Ingress")
 	},
 	// The server overwrites this label with the Namespace's name, whatever was sent.
-	"Namespace.metadata.labels.kubernetes.io/metadata.name": func(labels tree) schemas.Value { return labels["kubernetes.io/metadata.name"] },
+	"Namespace.metadata.labels.kubernetes.io/metadata.name": func(labels schemas.Map) schemas.Value {
+		return labels["kubernetes.io/metadata.name"]
+	},
 }
 
-func either(first bool, a, b schemas.Value) schemas.Value {
+func either(first bool, a, b schemas.String) schemas.Value {
 	if first {
 		return a
 	}
 	return b
 }
 
-var defaults = sync.OnceValue(func() map[string]func(tree) schemas.Value {
-	all := map[string]func(tree) schemas.Value{}
+var defaults = sync.OnceValue(func() map[string]func(schemas.Map) schemas.Value {
+	all := map[string]func(schemas.Map) schemas.Value{}
 	for pattern, fallback := range derived {
 		for _, path := range expand(pattern) {
 			all[path] = fallback
@@ -167,7 +173,7 @@ var defaults = sync.OnceValue(func() map[string]func(tree) schemas.Value {
 			panic(fmt.Sprintf("the default of %s: %v", pattern, err))
 		}
 		for _, path := range expand(pattern) {
-			all[path] = func(tree) schemas.Value { return value }
+			all[path] = func(schemas.Map) schemas.Value { return value }
 		}
 	}
 	return all

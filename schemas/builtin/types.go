@@ -15,8 +15,6 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-type tree = schemas.Map
-
 // Scheme holds the built-in types, those of versions that Kubernetes has removed among them.
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	types := runtime.NewScheme()
@@ -26,13 +24,13 @@ var Scheme = sync.OnceValue(func() *runtime.Scheme {
 })
 
 // KindOf returns a manifest's group, version and kind.
-func KindOf(manifest tree) schema.GroupVersionKind {
+func KindOf(manifest schemas.Map) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(manifest.Text("apiVersion"), manifest.Text("kind"))
 }
 
 // Decode returns a manifest as its Go type, and an error for each field that the type lacks. The object is nil if
 // the kind is not built in, or a value does not fit. Sensitive and unknown values are left out.
-func Decode(manifest tree) (object runtime.Object, unknownFields []error, err error) {
+func Decode(manifest schemas.Map) (object runtime.Object, unknownFields []error, err error) {
 	if object, err = Scheme().New(KindOf(manifest)); err != nil {
 		return nil, nil, nil
 	}

@@ -55,9 +55,7 @@ type Object struct {
 }
 
 // ManifestOf returns the manifest among an object's attributes.
-func ManifestOf(attrs schemas.Attrs) schemas.Map {
-	return attrs.Map("manifest")
-}
+func ManifestOf(attrs schemas.Attrs) schemas.Map { return attrs.Map("manifest") }
 
 // IdentityOf returns the identity of the object with these attributes.
 func IdentityOf(attrs schemas.Attrs) Identity { return Object{Manifest: ManifestOf(attrs)}.Identity() }

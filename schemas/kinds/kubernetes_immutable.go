@@ -42,7 +42,7 @@ func objectForces(before, after schemas.Attrs) [][]string {
 		return nil
 	}
 	// A Job that has failed would never run with its new settings.
-	if before["outcome"] == schemas.String(JobFailed) && !schemas.Equal(was, now) {
+	if before.Text("outcome") == JobFailed && !schemas.Equal(was, now) {
 		return [][]string{{"manifest"}}
 	}
 	kind := IdentityOf(after).Type()
@@ -54,15 +54,15 @@ func objectForces(before, after schemas.Attrs) [][]string {
 		}
 	case "Service":
 		// A Service cannot become or cease to be headless, unless it does without an address altogether.
-		headless := func(service schemas.Value) bool { return fieldAt(service, "spec.clusterIP") == schemas.String("None") }
-		if fieldAt(was, "spec.type") == schemas.String("ExternalName") || fieldAt(now, "spec.type") == schemas.String("ExternalName") {
+		headless := func(service schemas.Map) bool { return service.Text("spec", "clusterIP") == "None" }
+		if was.Text("spec", "type") == "ExternalName" || now.Text("spec", "type") == "ExternalName" {
 			return nil
 		}
 		if headless(was) != headless(now) {
 			rules[0] = "spec.clusterIP"
 		}
 	case JobType:
-		if fieldAt(now, "spec.completionMode") != schemas.String("Indexed") {
+		if now.Text("spec", "completionMode") != "Indexed" {
 			rules = append(rules, "spec.completions=1")
 		}
 	}
@@ -70,26 +70,27 @@ func objectForces(before, after schemas.Attrs) [][]string {
 	var paths [][]string
 	for _, rule := range rules {
 		rule, kept := strings.CutSuffix(rule, "?")
-		path, fallback, _ := strings.Cut(rule, "=")
-		a, b := stated(fieldAt(was, path), fallback), stated(fieldAt(now, path), fallback)
+		dotted, fallback, _ := strings.Cut(rule, "=")
+		path := strings.Split(dotted, ".")
+		a, b := stated(was.At(path...), fallback), stated(now.At(path...), fallback)
 		if !schemas.Equal(a, b) && (!kept || a != nil && b != nil) && !storedAlike(was, now, path) {
-			paths = append(paths, slices.Concat([]string{"manifest"}, strings.Split(path, ".")))
+			paths = append(paths, slices.Concat([]string{"manifest"}, path))
 		}
 	}
 	return paths
 }
 
 // storedAlike reports whether a field of two manifests differs only in spelling, or in defaults that one writes out.
-func storedAlike(a, b schemas.Map, path string) bool {
+func storedAlike(a, b schemas.Map, path []string) bool {
 	var stored [2]schemas.Value
 	for i, manifest := range []schemas.Map{a, b} {
 		manifest = schemas.Reveal(manifest).(schemas.Map)
-		respelled, field := builtin.Respell(manifest), fieldAt(manifest, path)
+		respelled, field := builtin.Respell(manifest), manifest.At(path...)
 		if respelled == nil || schemas.HasSecret(field) || schemas.HasUnknown(field) {
 			return false
 		}
 		kind := []string{builtin.KindOf(manifest).Kind}
-		stored[i] = fieldAt(builtin.Defaults(builtin.IsDefault).Strip(kind, respelled), path)
+		stored[i] = builtin.Defaults(builtin.IsDefault).Strip(kind, respelled).(schemas.Map).At(path...)
 	}
 	return schemas.Equal(stored[0], stored[1])
 }

@@ -45,10 +45,10 @@ const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 // tidy returns a manifest without kubectl's copy and, if it is a Secret, with its values hidden.
 func tidy(manifest schemas.Map) schemas.Map {
-	if annotations, _ := fieldAt(manifest, "metadata.annotations").(schemas.Map); annotations[LastApplied] != nil {
+	if annotations := manifest.Map("metadata", "annotations"); annotations[LastApplied] != nil {
 		manifest, annotations = maps.Clone(manifest), maps.Clone(annotations)
 		delete(annotations, LastApplied)
-		metadata := maps.Clone(manifest["metadata"].(schemas.Map))
+		metadata := maps.Clone(manifest.Map("metadata"))
 		manifest["metadata"], metadata["annotations"] = metadata, annotations
 	}
 	if IsSecret(manifest) {
@@ -60,7 +60,7 @@ func tidy(manifest schemas.Map) schemas.Map {
 // migrateObject hides what earlier releases recorded of a Secret in the clear.
 func migrateObject(recorded schemas.Attrs) schemas.Attrs {
 	manifest := ManifestOf(recorded)
-	if annotations, _ := fieldAt(manifest, "metadata.annotations").(schemas.Map); annotations[LastApplied] == nil && !IsSecret(manifest) {
+	if manifest.At("metadata", "annotations", LastApplied) == nil && !IsSecret(manifest) {
 		return nil
 	}
 	migrated := maps.Clone(recorded)
@@ -137,9 +137,7 @@ func (i Identity) MadeByKubernetes() bool {
 
 // Defines returns the group and kind that a CustomResourceDefinition adds.
 func Defines(crd schemas.Map) Identity {
-	group := crd.Text("spec", "group")
-	kind := crd.Text("spec", "names", "kind")
-	return Identity{Group: group, Kind: kind}
+	return Identity{Group: crd.Text("spec", "group"), Kind: crd.Text("spec", "names", "kind")}
 }
 
 // scopeOf returns "" for a kind that only the cluster knows.
@@ -156,13 +154,4 @@ func scopeOf(identity Identity, crds []schemas.Map) string {
 		}
 	}
 	return ""
-}
-
-// fieldAt follows a dotted path, and returns nil where it leads nowhere.
-func fieldAt(tree schemas.Value, path string) schemas.Value {
-	for name := range strings.SplitSeq(path, ".") {
-		fields, _ := tree.(schemas.Map)
-		tree = fields[name]
-	}
-	return tree
 }

@@ -18,8 +18,7 @@ func IsSecret(manifest schemas.Map) bool {
 func hideSecret(manifest schemas.Map) schemas.Map {
 	out := make(schemas.Map, len(manifest))
 	for name, value := range manifest {
-		_, isText := value.(schemas.String)
-		_, isFlag := value.(schemas.Bool)
+		isText, isFlag := schemas.Is[schemas.String](value), schemas.Is[schemas.Bool](value)
 		switch {
 		case isText && (name == "apiVersion" || name == "kind" || name == "type"), isFlag && name == "immutable":
 			out[name] = value

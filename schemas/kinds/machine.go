@@ -51,8 +51,7 @@ func (d Disk) ID(project string) string { return zonal(project, d.Zone, "disks",
 
 func onlyGrows(size string) func(before, after schemas.Attrs) [][]string {
 	return func(before, after schemas.Attrs) [][]string {
-		old := before.Int(size)
-		if wanted := after.Int(size); wanted < old {
+		if after.Int(size) < before.Int(size) {
 			return [][]string{{size}}
 		}
 		return nil
@@ -167,10 +166,7 @@ func (g ManagedGroup) ID(project string) string {
 }
 
 func leaveSizeToAutoscaler(before, after schemas.Attrs) {
-	if after["autoscaled"] == schemas.Bool(true) {
-		size := before.Int("size")
-		low := after.Int("min_size")
-		high := after.Int("max_size")
-		after["size"] = schemas.Int(min(max(size, low), high))
+	if after.Bool("autoscaled") {
+		after["size"] = schemas.Int(min(max(before.Int("size"), after.Int("min_size")), after.Int("max_size")))
 	}
 }

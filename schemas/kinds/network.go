@@ -76,10 +76,8 @@ func rangesOnlyGrow(before, after schemas.Attrs) (paths [][]string) {
 	if !wanted.Contains(old.Addr()) || wanted.Bits() > old.Bits() {
 		paths = append(paths, []string{"range"})
 	}
-	olds := before.Map("secondary_ranges")
-	news := after.Map("secondary_ranges")
-	for name, value := range olds {
-		if other, ok := news[name]; ok && !schemas.Equal(value, other) {
+	for name, was := range before.Map("secondary_ranges") {
+		if now := after.At("secondary_ranges", name); now != nil && !schemas.Equal(was, now) {
 			return append(paths, []string{"secondary_ranges"})
 		}
 	}

@@ -84,8 +84,8 @@ var peersLine = regexp.MustCompile(`(?m)^ETCD_PEERS: .*$`)
 // Reboots reports whether a member must boot again to take up new metadata. It need not for other peers, or for SSH keys.
 func Reboots(before, after schemas.Attrs) bool {
 	booted := func(attrs schemas.Attrs) schemas.Value {
-		metadata := attrs.Map("metadata")
-		if metadata = maps.Clone(metadata); metadata != nil {
+		metadata := maps.Clone(attrs.Map("metadata"))
+		if metadata != nil {
 			metadata["kube-env"] = schemas.String(peersLine.ReplaceAllString(fmt.Sprint(metadata["kube-env"]), ""))
 			delete(metadata, "ssh-keys")
 		}
