@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/googleapis/gax-go/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -219,7 +220,7 @@ func (c *change) retry(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		c.progress("trying again: " + err.Error())
-		if stopped := c.step.Wait(ctx, func(ctx context.Context) error { return sleep(ctx, backoff(start)) }); stopped != nil {
+		if stopped := c.step.Wait(ctx, func(ctx context.Context) error { return gax.Sleep(ctx, backoff(start)) }); stopped != nil {
 			return fmt.Errorf("%w, after: %w", stopped, err)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/googleapis/gax-go/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -195,7 +196,7 @@ func reread(ctx context.Context, read func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := read()
 		if attempt == 3 || !transient(err) || errors.Is(err, context.DeadlineExceeded) ||
-			sleep(ctx, time.Duration(attempt)*200*time.Millisecond) != nil {
+			gax.Sleep(ctx, time.Duration(attempt)*200*time.Millisecond) != nil {
 			return err
 		}
 	}
@@ -225,15 +226,6 @@ func transient(err error) bool {
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, io.ErrUnexpectedEOF)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // backoff is the pause before the next look at something that has been awaited since start.

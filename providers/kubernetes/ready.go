@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/googleapis/gax-go/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,7 +45,7 @@ func (c *change) poll(
 				reason = now
 				c.progress(reason)
 			}
-			if sleep(ctx, backoff(start)) != nil {
+			if gax.Sleep(ctx, backoff(start)) != nil {
 				return interrupted.Err()
 			}
 		}
