@@ -19,7 +19,7 @@ import (
 
 var errTerminating = errors.New("an earlier object of that name is still being deleted")
 
-// change is one step as it runs.
+// change is one step while it runs.
 type change struct {
 	*Provider
 	step    schemas.Step
@@ -47,7 +47,7 @@ func (p *Provider) Apply(ctx context.Context, step schemas.Step) (attrs schemas.
 	return attrs, c.secrets.error(err)
 }
 
-// begin returns a change even with an error, to scrub that error with.
+// begin prepares a step. It returns a change even with an error, so that the caller can scrub secrets from the error.
 func (p *Provider) begin(ctx context.Context, step schemas.Step) (c *change, err error) {
 	if step.Monitor == nil {
 		step.Monitor = schemas.Unwatched{}
@@ -95,12 +95,12 @@ func (c *change) write(ctx context.Context) (schemas.Attrs, error) {
 		return schemas.Encode(result), nil
 	}
 
-	// We have just forced every field, so whatever differs now is the server's doing.
-	learnt := comparison{respelled: schemas.Map{}, excuse: func(at *position, kept schemas.Value) bool {
-		return !isSecret(c.object) && !c.secrets.foundIn(kept, at.hidden)
+	// The write forced every field, so any difference now was made by the server. Record those that quote no secret.
+	afterWrite := comparison{respelled: schemas.Map{}, isServerChange: func(at *position, kept schemas.Value) bool {
+		return !isSecret(c.object) && !c.secrets.foundIn(kept, at.nearSecret)
 	}}
-	learnt.object(c.object, live)
-	result.Respelled, result.UID, result.Outcome = learnt.respelled, string(live.uid()), outcomeOf(live)
+	afterWrite.object(c.object, live)
+	result.Respelled, result.UID, result.Outcome = afterWrite.respelled, string(live.uid()), outcomeOf(live)
 	switch {
 	case c.timeout == 0:
 	case typeOf(c.object) == kinds.JobType:
@@ -113,11 +113,11 @@ func (c *change) write(ctx context.Context) (schemas.Attrs, error) {
 
 // send makes one attempt at a server-side apply. It returns nil for a Job that need not run again.
 func (c *change) send(ctx context.Context, wanted *liveObject) (*liveObject, error) {
-	present, err := c.present(ctx)
+	present, err := c.readExisting(ctx)
 	if err != nil || present == nil && c.hasRun() {
 		return nil, err
 	}
-	body := c.fit(wanted, present)
+	body := c.prepareWrite(wanted, present)
 	if present == nil {
 		live, err := c.patch(ctx, body, nil)
 		if apierrors.IsInvalid(err) && c.freeOwnAddress(ctx) {
@@ -136,8 +136,9 @@ func (c *change) send(ctx context.Context, wanted *liveObject) (*liveObject, err
 	return c.patch(ctx, body, nil)
 }
 
-// present returns the object that a write would land on, or nil if there is none.
-func (c *change) present(ctx context.Context) (*liveObject, error) {
+// readExisting returns the object that a write would update, or nil if there is none. It fails if the object is not
+// ours.
+func (c *change) readExisting(ctx context.Context) (*liveObject, error) {
 	if err := c.resolve(ctx); err != nil {
 		return nil, err
 	}
@@ -147,7 +148,7 @@ func (c *change) present(ctx context.Context) (*liveObject, error) {
 	case present.terminating() && c.step.Action == schemas.Create:
 		return nil, fmt.Errorf("%w: %s", errTerminating, whyNotGone(present))
 	case !c.owns(present, c.object.UID):
-		return nil, c.stranger(present)
+		return nil, c.notOursError(present)
 	default:
 		return present, nil
 	}
@@ -176,7 +177,7 @@ func lacksNamespace(err error) bool {
 	return ok && apierrors.IsNotFound(err) && refusal.Status().Details != nil && refusal.Status().Details.Kind == "namespaces"
 }
 
-// resolve sets the object's location, in the very version that its manifest is written in.
+// resolve sets the object's location, in exactly the API version of its manifest.
 func (c *change) resolve(ctx context.Context) error {
 	kind := kindOf(c.object)
 	if served, ok := c.client.resolved.Load(kind); ok {
@@ -196,7 +197,7 @@ func (c *change) resolve(ctx context.Context) error {
 	return nil
 }
 
-func (c *change) stranger(live *liveObject) error {
+func (c *change) notOursError(live *liveObject) error {
 	whose := "Slipway did not create it"
 	if cluster := live.annotation(clusterMark); cluster != "" {
 		whose = fmt.Sprintf("it belongs to another Slipway state, of a cluster named %q", cluster)
@@ -204,19 +205,19 @@ func (c *change) stranger(live *liveObject) error {
 	return fmt.Errorf("%s already exists, and %s; delete it, or give the one in the spec another name", c.object.Identity().Key(), whose)
 }
 
-// retry repeats an attempt for as long as its failure may pass.
+// retry repeats an attempt while its error may be temporary, up to the limit for that kind of error.
 func (c *change) retry(ctx context.Context, attempt func() error) error {
 	start := time.Now()
 	for {
 		err := attempt()
-		var patience time.Duration
+		var limit time.Duration
 		switch {
 		case errors.Is(err, errNoKind):
-			patience = c.patience.kind
+			limit = c.limits.kind
 		case transient(err), apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), errors.Is(err, errTerminating):
-			patience = c.patience.transient
+			limit = c.limits.transient
 		}
-		if time.Since(start) >= patience {
+		if time.Since(start) >= limit {
 			return err
 		}
 		c.progress("trying again: " + err.Error())

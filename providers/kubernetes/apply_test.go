@@ -56,7 +56,7 @@ func TestLifecycle(t *testing.T) {
 	}
 }
 
-func TestDefaultsDoNotOutliveTheirCause(t *testing.T) {
+func TestDefaultsGoWithTheFieldThatCausedThem(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, workload("Deployment", "leftovers", `serviceAccountName: old, containers: [{name: main, image: web}]`))
 	wanted := workload("Deployment", "leftovers", `containers: [{name: main, image: web}]`)
@@ -70,7 +70,7 @@ func TestDefaultsDoNotOutliveTheirCause(t *testing.T) {
 
 func TestBadManifestsFailAtOnce(t *testing.T) {
 	r := newRig(t)
-	r.patience.kind = 0
+	r.limits.kind = 0
 	start := time.Now()
 	for manifest, want := range map[string]string{
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: bad}, dta: {}}`:               "dta",
@@ -90,7 +90,7 @@ func TestBadManifestsFailAtOnce(t *testing.T) {
 	}
 }
 
-func TestStrangersAreLeftAlone(t *testing.T) {
+func TestOthersObjectsAreLeftAlone(t *testing.T) {
 	r := newRig(t)
 	theirs, ours := configMap("stranger", "a: theirs"), configMap("stranger", "a: ours")
 	record := r.apply(nil, ours)
@@ -114,7 +114,7 @@ func TestStrangersAreLeftAlone(t *testing.T) {
 	}
 }
 
-func TestStrangerThatArrivesJustBeforeTheWriteIsLeftAlone(t *testing.T) {
+func TestAnObjectThatAppearsJustBeforeTheWriteIsLeftAlone(t *testing.T) {
 	for _, method := range []string{"create", "update", "delete"} {
 		t.Run(method, func(t *testing.T) {
 			hand, theirs, ours := newRig(t), configMap("race-"+method, "a: theirs"), configMap("race-"+method, "a: ours")
@@ -173,12 +173,12 @@ func TestWebhookThatIsNotUpIsAwaitedForABoundedTime(t *testing.T) {
 			clientConfig: {service: {namespace: default, name: no-such-service}},
 			rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]}]}`))
 	hooked := parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: hooked, labels: {hooked: "yes"}}}`)
-	r.patience.transient = 200 * time.Millisecond
+	r.limits.transient = 200 * time.Millisecond
 	r.eventually("the webhook's failure", func() bool {
 		_, err := r.try(nil, hooked)
 		return err != nil && strings.Contains(err.Error(), "failed calling webhook")
 	})
-	r.patience.transient = time.Minute
+	r.limits.transient = time.Minute
 	removed := make(chan error)
 	time.AfterFunc(300*time.Millisecond, func() { removed <- r.remove(hook) })
 	_, err := r.try(nil, hooked)

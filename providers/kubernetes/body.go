@@ -9,10 +9,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// body returns the manifest as it is sent: in the clear, and marked.
+// body returns the manifest as it is sent: with its secrets revealed and the cluster's mark added.
 func (c *change) body(ctx context.Context) (*liveObject, error) {
 	body := &liveObject{Object: schemas.Reveal(c.object.Manifest).(schemas.Map)}
-	if schemas.AnyLeaf(body.Object, opaque) {
+	if schemas.AnyLeaf(body.Object, isUnavailable) {
 		return nil, errors.New("the manifest holds a value that is not known, or a sensitive one that state does not keep; plan again from the spec")
 	}
 	var token string
@@ -28,12 +28,12 @@ func (c *change) body(ctx context.Context) (*liveObject, error) {
 			return nil, err
 		}
 	}
-	claimOldAccountField(typeOf(c.object), body.Object)
+	setDeprecatedServiceAccount(typeOf(c.object), body.Object)
 	if spec := body.Object.Map("spec"); spec["replicas"] == nil {
 		delete(spec, "replicas") // a null would reset it
 	}
 
-	metadata := body.Object.Map("metadata") // it has a name
+	metadata := body.Object.Map("metadata") // checkIdentity has found a name in it
 	annotations, ok := metadata["annotations"].(schemas.Map)
 	if !ok && metadata["annotations"] != nil {
 		return nil, errors.New("metadata.annotations must be a map of strings")
@@ -48,13 +48,13 @@ func (c *change) body(ctx context.Context) (*liveObject, error) {
 	return body, nil
 }
 
-// fit returns a copy of the body for one write. An apply both creates and updates, so its preconditions keep it from
-// landing on an object that was not checked.
-func (c *change) fit(wanted, present *liveObject) *liveObject {
+// prepareWrite returns a copy of the body for one write. Server-side apply both creates and updates, so the copy has
+// preconditions that make the write fail if another object has appeared since present was read.
+func (c *change) prepareWrite(wanted, present *liveObject) *liveObject {
 	body := &liveObject{Object: schemas.Reveal(wanted.Object).(schemas.Map)}
 	body.setMetadata("namespace", c.at.namespace)
 	if present == nil {
-		body.setMetadata("resourceVersion", "1") // which a create ignores, and no stored object has
+		body.setMetadata("resourceVersion", "1") // a create ignores it, and an update fails on it
 		return body
 	}
 	body.setMetadata("uid", string(present.uid()))
@@ -64,7 +64,7 @@ func (c *change) fit(wanted, present *liveObject) *liveObject {
 		if !f.overridable || schemas.Equal(f.at.in(kinds.ManifestOf(c.step.Before)), f.at.in(c.object.Manifest)) {
 			f.keepIn(body.Object)
 		}
-		if f.at.parent.whole {
+		if f.at.parent.inAtomic {
 			body.setMetadata("resourceVersion", present.resourceVersion()) // the body now holds a copy of a live value
 		}
 	}
@@ -73,9 +73,10 @@ func (c *change) fit(wanted, present *liveObject) *liveObject {
 
 func replicasIn(manifest schemas.Map) schemas.Value { return manifest.At("spec", "replicas") }
 
-// claimOldAccountField sets a pod template's serviceAccount beside its serviceAccountName. The server would fill it
-// in for nobody, and then use it to put back a serviceAccountName that leaves the manifest.
-func claimOldAccountField(kind string, body schemas.Map) {
+// setDeprecatedServiceAccount copies a pod template's serviceAccountName to the deprecated serviceAccount, so that we
+// own both. Otherwise the server fills it in with no owner, and later uses it to restore a serviceAccountName that was
+// removed from the manifest.
+func setDeprecatedServiceAccount(kind string, body schemas.Map) {
 	var path []string
 	switch kind {
 	case "DaemonSet.apps", "Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps":

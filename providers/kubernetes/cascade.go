@@ -13,83 +13,83 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Cascades says what the deletion of each object takes with it, given that all of them go.
-func (p *Provider) Cascades(ctx context.Context, doomed []schemas.Attrs) []schemas.Cascade {
-	cascades := make([]schemas.Cascade, len(doomed))
-	if len(doomed) == 0 {
+// Cascades returns what else the deletion of each object deletes, given that all of them are deleted.
+func (p *Provider) Cascades(ctx context.Context, targets []schemas.Attrs) []schemas.Cascade {
+	cascades := make([]schemas.Cascade, len(targets))
+	if len(targets) == 0 {
 		return cascades
 	}
 	d, err := p.contact(ctx)
 	if err != nil {
-		return slices.Repeat([]schemas.Cascade{{Unread: err.Error()}}, len(doomed))
+		return slices.Repeat([]schemas.Cascade{{Unread: err.Error()}}, len(targets))
 	}
-	lookups, places := make([]lookup, len(doomed)), make([]location, len(doomed))
-	inParallel(len(doomed), func(i int) {
-		lookups[i] = locate(ctx, d, schemas.Query{Attrs: doomed[i]})
+	lookups, places := make([]lookup, len(targets)), make([]location, len(targets))
+	inParallel(len(targets), func(i int) {
+		lookups[i] = locate(ctx, d, schemas.Query{Attrs: targets[i]})
 		places[i] = lookups[i].at
 	})
-	s := p.takeCensus(ctx, d.client, places)
-	roots := make([]*resident, len(doomed))
+	graph := p.scanObjects(ctx, d.client, places)
+	roots := make([]*graphNode, len(targets))
 	for i, l := range lookups {
-		roots[i] = s.find(l.object, l.at)
+		roots[i] = graph.find(l.object, l.at)
 	}
-	going := s.closure(roots, nil)
+	deleted := graph.closure(roots, nil)
 	for i, l := range lookups {
-		if cascades[i] = p.cascade(s, l.object, roots[i], going); l.err != nil {
+		if cascades[i] = p.cascade(graph, l.object, roots[i], deleted); l.err != nil {
 			cascades[i].Unread = l.err.Error()
 		}
 	}
 	return cascades
 }
 
-// find also stands in for an object that the census could not list.
-func (s *census) find(object kinds.Object, at location) *resident {
+// find returns an object's node. If the scan did not list the object, it makes a node up.
+func (graph *objectGraph) find(object kinds.Object, at location) *graphNode {
 	identity := object.Identity()
 	identity.Namespace = at.namespace
-	return cmp.Or(s.byID[identity], &resident{Identity: identity, at: at, uid: types.UID(object.UID), native: identity.MadeByKubernetes()})
+	return cmp.Or(graph.byID[identity], &graphNode{Identity: identity, at: at, uid: types.UID(object.UID), system: identity.MadeByKubernetes()})
 }
 
-// closure returns the roots and all that goes with them. An object with several owners goes with the last, so it
-// counts if the others are gone, or among those that go anyway.
-func (s *census) closure(roots []*resident, anyway map[types.UID]*resident) map[types.UID]*resident {
-	going := map[types.UID]*resident{}
+// closure returns the roots and everything that is deleted with them. An object with several owners is deleted with the
+// last, so it counts only if each other owner is gone, is in the result, or is in deletedAnyway.
+func (graph *objectGraph) closure(roots []*graphNode, deletedAnyway map[types.UID]*graphNode) map[types.UID]*graphNode {
+	deleted := map[types.UID]*graphNode{}
 	stays := func(owner types.UID) bool {
-		return s.byUID[owner] != nil && going[owner] == nil && anyway[owner] == nil
+		return graph.byUID[owner] != nil && deleted[owner] == nil && deletedAnyway[owner] == nil
 	}
-	queue := slices.DeleteFunc(slices.Clone(roots), func(root *resident) bool { return root.native })
+	queue := slices.DeleteFunc(slices.Clone(roots), func(root *graphNode) bool { return root.system })
 	for i := 0; i < len(queue); i++ {
 		object := queue[i]
-		if going[object.uid] != nil {
+		if deleted[object.uid] != nil {
 			continue
 		}
-		going[object.uid] = object
+		deleted[object.uid] = object
 		switch object.Type() {
 		case kinds.NamespaceType:
-			queue = append(queue, s.inNamespace[object.Name]...)
+			queue = append(queue, graph.inNamespace[object.Name]...)
 		case kinds.DefinitionType:
-			queue = append(queue, s.ofDefinition[object.Name]...)
+			queue = append(queue, graph.ofDefinition[object.Name]...)
 		}
-		for _, dependant := range s.dependants[object.uid] {
+		for _, dependant := range graph.dependants[object.uid] {
 			if !slices.ContainsFunc(dependant.owners, stays) {
 				queue = append(queue, dependant)
 			}
 		}
 	}
-	return going
+	return deleted
 }
 
-func (p *Provider) cascade(s *census, object kinds.Object, root *resident, going map[types.UID]*resident) (cascade schemas.Cascade) {
-	if root.native {
+func (p *Provider) cascade(graph *objectGraph, object kinds.Object, root *graphNode, deleted map[types.UID]*graphNode) (cascade schemas.Cascade) {
+	if root.system {
 		return schemas.Cascade{Stays: true}
 	}
-	for _, r := range s.closure([]*resident{root}, going) {
+	for _, r := range graph.closure([]*graphNode{root}, deleted) {
 		casualty := schemas.Casualty{ID: r.ID(), UID: string(r.uid), Origin: schemas.Foreign}
 		switch {
-		case r == root, r.native && !r.ours:
+		case r == root, r.system && !r.ours:
 			continue
 		case r.ours:
 			casualty.Origin = schemas.Managed
-		case r.disposable, r.controller != "" && (going[r.controller] != nil || s.byUID[r.controller] == nil):
+		case r.disposable, r.controller != "" && (deleted[r.controller] != nil || graph.byUID[r.controller] == nil):
 			casualty.Origin = schemas.Derived
 		}
 		casualty.Data = !r.disposable && slices.Contains([]string{claimType, volumeType, snapshotType}, r.Type())
@@ -97,15 +97,15 @@ func (p *Provider) cascade(s *census, object kinds.Object, root *resident, going
 	}
 	slices.SortFunc(cascade.Casualties, func(a, b schemas.Casualty) int { return strings.Compare(a.ID, b.ID) })
 
-	for _, r := range slices.SortedFunc(maps.Keys(s.unread), func(a, b listable) int { return strings.Compare(a.kind, b.kind) }) {
-		switch err, likely := s.unread[r], likelyAmong(root, r); {
-		case p.barred(err) && root.Type() == kinds.NamespaceType:
+	for _, r := range slices.SortedFunc(maps.Keys(graph.unread), func(a, b listable) int { return strings.Compare(a.kind, b.kind) }) {
+		switch err, likely := graph.unread[r], mayCascadeTo(root, r); {
+		case p.forbiddenByDesign(err) && root.Type() == kinds.NamespaceType:
 			cascade.Skipped = "whether it holds Secrets, or other objects that this identity may not read"
-		case p.barred(err) && likely:
+		case p.forbiddenByDesign(err) && likely:
 			cascade.Skipped = "whether it takes along objects that this identity may not read"
 		case likely:
 			cascade.Unread = cmp.Or(cascade.Unread, err.Error())
-		case !p.barred(err):
+		case !p.forbiddenByDesign(err):
 			cascade.Skipped = cmp.Or(cascade.Skipped, "whether it takes other objects along: "+err.Error())
 		}
 	}
@@ -116,8 +116,9 @@ func (p *Provider) cascade(s *census, object kinds.Object, root *resident, going
 	return cascade
 }
 
-// likelyAmong reports whether an object may well take data of that resource with it. The zero one stands for any.
-func likelyAmong(root *resident, r listable) bool {
+// mayCascadeTo reports whether deleting root is likely to delete data of that resource. The zero listable stands for
+// any resource.
+func mayCascadeTo(root *graphNode, r listable) bool {
 	switch root.Type() {
 	case kinds.NamespaceType:
 		return r.namespaced || r == listable{}

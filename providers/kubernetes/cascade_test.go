@@ -48,7 +48,7 @@ func TestDependantsGoWithTheirLastOwner(t *testing.T) {
 	}
 }
 
-func TestADeletionLooksAgain(t *testing.T) {
+func TestADeletionRechecksItsCascade(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, namespace("late-comers"))
 	planned := r.cascadeOf(record)
@@ -98,15 +98,15 @@ func TestWhatCannotBeReadIsNotTakenForEmpty(t *testing.T) {
 	}
 }
 
-func TestDeletionsThatRunTogetherShareTheirLook(t *testing.T) {
+func TestConcurrentDeletionsShareAScan(t *testing.T) {
 	hand, records := newRig(t), make([]schemas.Attrs, 4*parallelReads)
 	for i := range records {
 		records[i] = hand.apply(nil, configMap(fmt.Sprint("together-", i), ""))
 	}
-	var looks atomic.Int32
+	var scans atomic.Int32
 	r := rigFor(t, intercepted(func(request *http.Request) error {
 		if strings.HasSuffix(request.URL.Path, "/pods") {
-			looks.Add(1)
+			scans.Add(1)
 		}
 		return nil
 	}))
@@ -115,7 +115,7 @@ func TestDeletionsThatRunTogetherShareTheirLook(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	if n := int(looks.Load()); n == 0 || n > len(records)/3 {
+	if n := int(scans.Load()); n == 0 || n > len(records)/3 {
 		t.Errorf("%d deletions looked %d times", len(records), n)
 	}
 }

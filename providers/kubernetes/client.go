@@ -28,7 +28,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// client-go logs to standard error what it also returns, and only this global setting stops all of it.
+// client-go logs errors to standard error as well as returning them. Only this global setting stops that.
 func init() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
 
 const (
@@ -45,8 +45,8 @@ type client struct {
 	metadata metadata.Interface
 	// clusterUID identifies a cluster that Slipway did not build, if it can be read.
 	clusterUID string
-	lookout    lookout
-	// resolved holds the resource of each kind that steps have written, by schema.GroupVersionKind.
+	scans      scanBatcher
+	// resolved caches the servedKind of each schema.GroupVersionKind that a step has written.
 	resolved sync.Map
 }
 
@@ -87,7 +87,7 @@ func (key warningRouter) HandleWarningHeaderWithContext(ctx context.Context, _ i
 func (c *client) discover(ctx context.Context, path string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	return reread(ctx, func() error {
+	return retryRead(ctx, func() error {
 		result := c.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx)
 		if err := result.Error(); err != nil {
 			return err
@@ -115,7 +115,7 @@ func (c *client) patch(ctx context.Context, at location, how types.PatchType, da
 	return liveOf(c.in(at).Patch(ctx, at.name, how, data, options))
 }
 
-// delete deletes just the object with that UID, and accepts that it is gone.
+// delete deletes an object only if it still has that UID. An object that is already gone is not an error.
 func (c *client) delete(ctx context.Context, at location, uid types.UID) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -152,7 +152,7 @@ func (c *client) list(
 			return "", cmp.Or(err, errors.New("the answer is not a list"))
 		}
 		for _, item := range list.Items("items") {
-			if item["kind"] == nil { // a built-in kind's list says it once
+			if item["kind"] == nil { // a list of a built-in kind leaves these out of its items
 				item["apiVersion"], item["kind"] = list["apiVersion"], schemas.String(kind)
 			}
 			visit(&liveObject{Object: item})
@@ -168,7 +168,7 @@ func pathOf(gv schema.GroupVersion) string {
 	return "/apis/" + gv.String()
 }
 
-// pages reads a list to its end. Each read returns the token of the next page.
+// pages calls read for each page of a list. read returns the next page's token, or "" after the last page.
 func (c *client) pages(
 	ctx context.Context, resource schema.GroupVersionResource, options metav1.ListOptions,
 	read func(context.Context, metav1.ListOptions) (next string, err error),
@@ -176,7 +176,7 @@ func (c *client) pages(
 	options.Limit = pageSize
 	for {
 		var next string
-		err := reread(ctx, func() (err error) {
+		err := retryRead(ctx, func() (err error) {
 			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 			defer cancel()
 			next, err = read(ctx, options)
@@ -191,8 +191,8 @@ func (c *client) pages(
 	}
 }
 
-// reread gives a read that failed quickly two more chances.
-func reread(ctx context.Context, read func() error) error {
+// retryRead tries a read up to three times while it fails with a transient error. It does not retry a timeout.
+func retryRead(ctx context.Context, read func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := read()
 		if attempt == 3 || !transient(err) || errors.Is(err, context.DeadlineExceeded) ||
@@ -228,7 +228,7 @@ func transient(err error) bool {
 	return network || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// backoff is the pause before the next look at something that has been awaited since start.
+// backoff returns the pause before the next try. It grows with the time since start, up to two seconds.
 func backoff(start time.Time) time.Duration {
 	return min(50*time.Millisecond+time.Since(start)/4, 2*time.Second)
 }

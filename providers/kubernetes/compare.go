@@ -10,29 +10,31 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// comparison spells a live object as a manifest spells it, so that the two are equal unless they really differ.
+// comparison rewrites a live object in the form of its manifest, so that the two are equal unless they really differ.
+// Throughout, "sent" is a value of the manifest and "kept" is the value that the server has in the same place. The
+// server "respells" a value when it stores it in another form, such as 1 for 1000m.
 type comparison struct {
-	// respelled maps a JSON pointer into the manifest to what was "sent" there and what the server "kept". Either
-	// is left out if there was nothing.
+	// respelled records what the server changed at our last write. It maps a JSON pointer into the manifest to the
+	// "sent" and "kept" values there. Either is left out if it was absent.
 	respelled schemas.Map
-	// excuse decides whether a difference that respelled does not explain is the server's doing, to be added to it.
-	excuse func(at *position, kept schemas.Value) bool
-	// defaults are those of a custom kind.
+	// isServerChange, if set, decides whether a new difference was made by the server, and so is added to respelled.
+	isServerChange func(at *position, kept schemas.Value) bool
+	// defaults are the kind's defaults. Nil means those of the built-in kinds.
 	defaults builtin.Defaults
-	// wanted is the spec's manifest, which knows the sensitive values that a record does not.
+	// wanted is the spec's manifest, which has the secret values that a record lacks.
 	wanted schemas.Map
-	// sensitive says that any value that we wrote may be a secret, wherever the manifest has its own.
+	// sensitive says that any value that we wrote may be a secret, even where this manifest has none.
 	sensitive bool
 
-	// filled collects the values that controllers have written where the manifest leaves them room.
-	filled []filling
+	// filled collects the values that controllers have written over the manifest's placeholders.
+	filled []controllerValue
 	// scaled says that an autoscaler set the number of replicas.
 	scaled bool
 	// stored is the manifest as the server spells it.
 	stored func() schemas.Map
 }
 
-// manifest compares a whole object. What identifies it is equal by construction, whatever its spelling.
+// manifest compares a whole object. The object was found by its namespace and name, so those never differ.
 func (c *comparison) manifest(sent schemas.Map, live *liveObject, o ownership) schemas.Map {
 	c.stored, c.scaled = sync.OnceValue(func() schemas.Map { return builtin.Respell(sent) }), autoscaled(live)
 	if c.defaults == nil {
@@ -46,22 +48,23 @@ func (c *comparison) manifest(sent schemas.Map, live *liveObject, o ownership) s
 	if namespace, ok := sent.Map("metadata")["namespace"]; ok {
 		metadata["namespace"] = namespace
 	}
-	for _, unseen := range []string{clusterMark, uidMark, sensitiveMark, kinds.LastApplied} {
-		delete(annotations, unseen)
+	for _, ignored := range []string{clusterMark, uidMark, sensitiveMark, kinds.LastApplied} {
+		delete(annotations, ignored)
 	}
 	return c.fields(&position{name: live.kind().Kind, index: -1, ownership: o}, sent, kept)
 }
 
+// value returns sent if the live value means the same, and otherwise the value to show as the difference.
 func (c *comparison) value(at *position, sent, kept schemas.Value) schemas.Value {
-	if at.whole && schemas.Equal(sent, kept) {
+	if at.inAtomic && schemas.Equal(sent, kept) {
 		return sent
 	}
-	if declared, ok := c.filledIn(at, sent, kept); ok {
+	if declared, ok := c.filledByController(at, sent, kept); ok {
 		return declared
 	}
 	missing := kept == absent{}
-	if at.whole && sent != nil && blank(sent) && !missing && c.explained(at, sent, kept) {
-		return sent // noted in one piece, for filledIn to find
+	if at.inAtomic && sent != nil && isEmpty(sent) && !missing && c.explained(at, sent, kept) {
+		return sent // recorded whole in respelled, where filledByController looks for it
 	}
 	switch sent := sent.(type) {
 	case absent, nil:
@@ -99,9 +102,10 @@ func (c *comparison) value(at *position, sent, kept schemas.Value) schemas.Value
 	return c.show(at, kept, at.ours != nil)
 }
 
-// undeclared returns what we or a person put where the manifest has nothing, or else sent.
+// undeclared handles a place where the manifest has nothing. It returns the live value if we or a person set it, and
+// otherwise sent.
 func (c *comparison) undeclared(at *position, sent, kept schemas.Value) schemas.Value {
-	if kept == (absent{}) || !at.whole && !at.managed() {
+	if kept == (absent{}) || !at.inAtomic && !at.managed() {
 		return sent
 	}
 	kept, differs := at.extract(kept)
@@ -110,10 +114,10 @@ func (c *comparison) undeclared(at *position, sent, kept schemas.Value) schemas.
 	}
 	if at.isItem() {
 		kept = c.defaults.Strip(at.path(), kept)
-	} else if kept, differs = c.defaults.StripField(at.path(), at.beside, kept); !differs {
+	} else if kept, differs = c.defaults.StripField(at.path(), at.siblings, kept); !differs {
 		return sent
 	}
-	return c.show(at, kept, at.managed()) // a rollback brings back what we once wrote
+	return c.show(at, kept, at.managed()) // a person's rollback can bring back a secret that we once wrote
 }
 
 func (c *comparison) fields(at *position, sent, kept schemas.Map) schemas.Map {
@@ -127,7 +131,7 @@ func (c *comparison) fields(at *position, sent, kept schemas.Map) schemas.Map {
 		put(name, value)
 	}
 	for name := range kept {
-		if _, declared := sent[name]; !declared && (at.whole || at.child("f:"+name).managed()) {
+		if _, declared := sent[name]; !declared && (at.inAtomic || at.child("f:"+name).managed()) {
 			put(name, absent{})
 		}
 	}
@@ -143,20 +147,20 @@ func (c *comparison) list(at *position, sent, kept schemas.List) schemas.List {
 	}
 	elements := at.elements(kept)
 	if elements == nil {
-		at.hidden = at.hidden || schemas.HasSecret(sent)
+		at.nearSecret = at.nearSecret || schemas.HasSecret(sent)
 		for i := range max(len(sent), len(kept)) {
 			put(i, element{value: item(kept, i)})
 		}
 		return out
 	}
-	for i, e := range paired(sent, elements) {
+	for i, e := range pairItems(sent, elements) {
 		put(i, e)
 	}
 	return out
 }
 
-// paired returns the live element of each item, and after them the elements that are left.
-func paired(sent schemas.List, elements []element) []element {
+// pairItems returns the live element that matches each item of the manifest, followed by those that match none.
+func pairItems(sent schemas.List, elements []element) []element {
 	partners, rest := slices.Repeat([]element{{value: absent{}}}, len(sent)), slices.Clone(elements)
 	for _, loose := range []bool{false, true} {
 		for i, item := range sent {
@@ -164,7 +168,7 @@ func paired(sent schemas.List, elements []element) []element {
 				continue
 			}
 			found := slices.IndexFunc(rest, func(e element) bool {
-				return identifies(e.id, item, false) || loose && (e.managed() && identifies(e.id, item, true) || e.id == nil && schemas.Equal(item, e.value))
+				return matchesID(e.id, item, false) || loose && (e.managed() && matchesID(e.id, item, true) || e.id == nil && schemas.Equal(item, e.value))
 			})
 			if found >= 0 {
 				partners[i] = rest[found]
@@ -176,7 +180,7 @@ func paired(sent schemas.List, elements []element) []element {
 	return append(partners, rest...)
 }
 
-// explained reports whether the server was seen to turn what was sent into what is kept.
+// explained reports whether the server turned sent into kept at our last write.
 func (c *comparison) explained(at *position, sent, kept schemas.Value) bool {
 	if schemas.HasSecret(sent) || schemas.HasUnknown(sent) {
 		return false
@@ -186,33 +190,33 @@ func (c *comparison) explained(at *position, sent, kept schemas.Value) bool {
 	if schemas.Equal(c.respelled[at.pointer()], entry) {
 		return true
 	}
-	if c.excuse == nil || !c.excuse(at, kept) {
+	if c.isServerChange == nil || !c.isServerChange(at, kept) {
 		return false
 	}
 	c.respelled[at.pointer()] = entry
 	return true
 }
 
-// respells reports whether any API server turns what was sent into what is kept.
+// respells reports whether every API server turns sent into kept, which needs no record.
 func (c *comparison) respells(at *position, sent, kept schemas.Value) bool {
 	if schemas.HasSecret(sent) || schemas.HasUnknown(sent) || c.stored() == nil {
 		return false
 	}
 	stored := at.in(c.stored())
-	if zero := blank(sent) || sent == schemas.Bool(false) || sent == schemas.Int(0); !zero || stored != (absent{}) && !blank(stored) {
+	if zero := isEmpty(sent) || sent == schemas.Bool(false) || sent == schemas.Int(0); !zero || stored != (absent{}) && !isEmpty(stored) {
 		return stored != (absent{}) && schemas.Equal(stored, kept)
 	}
 	// The server reads an empty value as none.
 	if kept == (absent{}) {
 		return true
 	}
-	_, differs := c.defaults.StripField(at.path(), at.beside, kept)
+	_, differs := c.defaults.StripField(at.path(), at.siblings, kept)
 	return !differs
 }
 
 // show returns a live value that differs, hidden if it may be a secret.
 func (c *comparison) show(at *position, kept schemas.Value, mayBeOurs bool) schemas.Value {
-	if kept == (absent{}) || !at.hidden && (!c.sensitive || !mayBeOurs) {
+	if kept == (absent{}) || !at.nearSecret && (!c.sensitive || !mayBeOurs) {
 		return kept
 	}
 	return schemas.MapLeaves(kept, func(leaf schemas.Value) schemas.Value { return schemas.NewSecret(leaf) })

@@ -9,7 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/builtin"
 )
 
-// defaultsOf returns the defaults of a custom kind. It reads the kind's definition only if they are asked for.
+// defaultsOf returns the defaults of a custom kind. It reads the kind's CRD only when a default is first needed.
 func (d *discovery) defaultsOf(ctx context.Context, resource schema.GroupVersionResource) builtin.Defaults {
 	var isDefault builtin.Defaults
 	isDefault = func(path []string, parent schemas.Map, value schemas.Value) bool {
@@ -33,7 +33,8 @@ func (d *discovery) defaultsOf(ctx context.Context, resource schema.GroupVersion
 	return isDefault
 }
 
-// schemaOf returns nil if the definition cannot be read. A default then shows as a difference, which one apply settles.
+// schemaOf returns the kind's OpenAPI schema, or nil if its CRD cannot be read. A default then shows as a difference
+// until the next apply.
 func (d *discovery) schemaOf(ctx context.Context, resource schema.GroupVersionResource) schemas.Map {
 	crd, _ := d.definition(ctx, resource.GroupResource())
 	if crd == nil {

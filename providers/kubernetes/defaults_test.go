@@ -21,7 +21,8 @@ const defaultedPod = `serviceAccountName: default, hostNetwork: false,
 		{name: d, projected: {sources: [{serviceAccountToken: {path: t}}, {downwardAPI: {items: [{path: p, fieldRef: {fieldPath: metadata.name}}]}}]}},
 		{name: e, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}}}]`
 
-// An object that kubectl made has a person for the owner of each default, and no record says how the server spells it.
+// When kubectl creates an object, kubectl owns each defaulted field, and state has no record of what the server
+// changed.
 func TestWhatTheServerDefaultsIsNoChangeWithoutARecord(t *testing.T) {
 	const (
 		selected = `selector: {matchLabels: {app: defaulted}}, template: {metadata: {labels: {app: defaulted}}, spec: {nodeName: none, ` + defaultedPod + `}}`

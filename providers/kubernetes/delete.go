@@ -14,38 +14,38 @@ import (
 )
 
 func (c *change) delete(ctx context.Context) error {
-	doomed, err := c.doomed(ctx)
-	if err != nil || doomed == nil {
+	target, err := c.findTarget(ctx)
+	if err != nil || target == nil {
 		return err
 	}
-	if native(doomed) {
-		return c.retry(ctx, func() error { return c.release(ctx, doomed) })
+	if isSystemObject(target) {
+		return c.retry(ctx, func() error { return c.release(ctx, target) })
 	}
 	if c.step.After != nil {
-		if err := c.trySuccessor(ctx, doomed); err != nil {
+		if err := c.dryRunReplacement(ctx, target); err != nil {
 			return fmt.Errorf("it was left as it is, because its replacement would be refused: %w", err)
 		}
 	}
-	var followers []*resident
-	if !doomed.terminating() {
-		if followers, err = c.lookAgain(ctx); err != nil {
+	var dependants []*graphNode
+	if !target.terminating() {
+		if dependants, err = c.recheckCascade(ctx); err != nil {
 			return err
 		}
-		if err := c.retry(ctx, func() error { return c.remove(ctx, c.at, doomed.uid()) }); err != nil {
+		if err := c.retry(ctx, func() error { return c.remove(ctx, c.at, target.uid()) }); err != nil {
 			return err
 		}
 	}
-	// The operator may be the next to go, and what it made for the object still needs it.
-	return c.awaitGone(ctx, append([]*resident{{at: c.at, uid: doomed.uid()}}, followers...))
+	// Wait for the custom dependants too. Their operator may be deleted next, and they need it to run their finalizers.
+	return c.awaitGone(ctx, append([]*graphNode{{at: c.at, uid: target.uid()}}, dependants...))
 }
 
-// empty deletes the custom objects that the object would take with it, while their operators still run.
+// empty deletes the custom objects that would be deleted with this one, while their operators still run.
 func (c *change) empty(ctx context.Context) error {
-	doomed, err := c.doomed(ctx)
-	if err != nil || doomed == nil {
+	target, err := c.findTarget(ctx)
+	if err != nil || target == nil {
 		return err
 	}
-	custom, err := c.lookAgain(ctx)
+	custom, err := c.recheckCascade(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,14 +61,14 @@ func (c *change) remove(ctx context.Context, at location, uid types.UID) error {
 	err := c.client.delete(withWarnings(ctx, c.warn), at, uid)
 	if apierrors.IsConflict(err) {
 		if live, unread := c.client.get(ctx, at); unread == nil && (live == nil || live.uid() != uid) {
-			return nil // another object has its name by now
+			return nil // it is gone, and another object may have taken its name
 		}
 	}
 	return err
 }
 
-// doomed returns the object to delete, or nil if ours is gone already.
-func (c *change) doomed(ctx context.Context) (live *liveObject, err error) {
+// findTarget returns the live object to delete, or nil if ours is already gone.
+func (c *change) findTarget(ctx context.Context) (live *liveObject, err error) {
 	err = c.retry(ctx, func() (err error) {
 		if c.at, err = (&discovery{client: c.client}).find(ctx, c.object); errors.Is(err, errNoKind) {
 			return nil
@@ -84,36 +84,37 @@ func (c *change) doomed(ctx context.Context) (live *liveObject, err error) {
 	return live, err
 }
 
-// lookAgain refuses a deletion that would now cost more than the plan showed. It returns the custom objects that go.
-func (c *change) lookAgain(ctx context.Context) (custom []*resident, err error) {
-	var s *census
+// recheckCascade fails if the deletion would now delete more than the plan showed. It returns the custom objects that
+// go with it.
+func (c *change) recheckCascade(ctx context.Context) (custom []*graphNode, err error) {
+	var graph *objectGraph
 	if err := c.step.Wait(ctx, func(ctx context.Context) error {
-		s = c.client.lookout.look(c.at, func(doomed []location) *census { return c.takeCensus(ctx, c.client, doomed) })
+		graph = c.client.scans.scan(c.at, func(targets []location) *objectGraph { return c.scanObjects(ctx, c.client, targets) })
 		return ctx.Err()
 	}); err != nil {
 		return nil, err
 	}
-	root := s.find(c.object, c.at)
-	planned, now := c.step.Cascade, c.cascade(s, c.object, root, s.closure([]*resident{root}, nil))
+	root := graph.find(c.object, c.at)
+	planned, now := c.step.Cascade, c.cascade(graph, c.object, root, graph.closure([]*graphNode{root}, nil))
 	if now.Unread != "" && planned.Unread == "" {
 		return nil, fmt.Errorf("it was not deleted, because what it would take along cannot be read: %s", now.Unread)
 	}
-	if unseen := now.Beyond(planned); len(unseen) > 0 {
-		return nil, fmt.Errorf("it was not deleted, because it would now also delete %s, which the plan did not show; plan again", schemas.Some(unseen))
+	if unplanned := now.Beyond(planned); len(unplanned) > 0 {
+		return nil, fmt.Errorf("it was not deleted, because it would now also delete %s, which the plan did not show; plan again", schemas.Some(unplanned))
 	}
 	for _, casualty := range now.Casualties {
-		if r := s.byUID[types.UID(casualty.UID)]; r.Custom() {
+		if r := graph.byUID[types.UID(casualty.UID)]; r.Custom() {
 			custom = append(custom, r)
 		}
 	}
 	return custom, nil
 }
 
-func (c *change) awaitGone(ctx context.Context, going []*resident) error {
-	timeout := cmp.Or(c.timeout, c.patience.deletion)
+func (c *change) awaitGone(ctx context.Context, objects []*graphNode) error {
+	timeout := cmp.Or(c.timeout, c.limits.deletion)
 	reason, err := c.poll(ctx, timeout, func(ctx context.Context) (string, error) {
-		for ; len(going) > 0; going = going[1:] {
-			r := going[0]
+		for ; len(objects) > 0; objects = objects[1:] {
+			r := objects[0]
 			live, err := c.client.get(ctx, r.at)
 			if err != nil {
 				return "", err
@@ -121,7 +122,7 @@ func (c *change) awaitGone(ctx context.Context, going []*resident) error {
 			if live == nil || live.uid() != r.uid {
 				continue
 			}
-			if message, stuck := awaitsDeadAPI(live); stuck {
+			if message, stuck := blockedByUnavailableAPI(live); stuck {
 				c.warn("the namespace is empty, and will go once every aggregated API answers: " + message)
 			} else if r.at == c.at {
 				return whyNotGone(live), nil
@@ -137,8 +138,8 @@ func (c *change) awaitGone(ctx context.Context, going []*resident) error {
 	return err
 }
 
-// awaitsDeadAPI reports whether all that keeps a namespace is an aggregated API that does not answer.
-func awaitsDeadAPI(live *liveObject) (message string, stuck bool) {
+// blockedByUnavailableAPI reports whether a terminating namespace waits only for an aggregated API that is down.
+func blockedByUnavailableAPI(live *liveObject) (message string, stuck bool) {
 	const discoveryFailure = "NamespaceDeletionDiscoveryFailure"
 	for _, c := range live.Object.Items("status", "conditions") {
 		if c.Text("status") == "True" && c.Text("type") != discoveryFailure {

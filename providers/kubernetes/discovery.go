@@ -43,8 +43,9 @@ func kindOf(object kinds.Object) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(object.Manifest.Text("apiVersion"), object.Manifest.Text("kind"))
 }
 
-// discovery asks about one group and version at a time, so a broken aggregated API affects only its own kinds. It
-// remembers every answer, and so lives for one Observe or one attempt at a step.
+// discovery finds where the API serves a kind. It asks about one group and version at a time, so a broken aggregated
+// API affects only its own kinds. It caches every answer, so use one for a single Observe or a single attempt at a
+// step.
 type discovery struct {
 	client    *client
 	resources memo[schema.GroupVersion, []metav1.APIResource]
@@ -65,7 +66,7 @@ func (d *discovery) resourcesOf(ctx context.Context, gv schema.GroupVersion) ([]
 
 var coreV1 = schema.GroupVersion{Version: "v1"}
 
-// exact finds a kind in just that version.
+// exact finds a kind in the given version only.
 func (d *discovery) exact(ctx context.Context, kind schema.GroupVersionKind) (servedKind, error) {
 	resources, err := d.resourcesOf(ctx, kind.GroupVersion())
 	if err != nil {
@@ -106,14 +107,15 @@ func (d *discovery) anyVersion(ctx context.Context, kind schema.GroupVersionKind
 	return servedKind{}, errNoKind
 }
 
-// find locates an object that may exist. errNoKind means that it cannot.
+// find returns where an object would be. It fails with errNoKind if the cluster lacks the kind, so the object cannot
+// exist.
 func (d *discovery) find(ctx context.Context, object kinds.Object) (location, error) {
 	kind := kindOf(object)
 	served, err := d.anyVersion(ctx, kind)
 	if !errors.Is(err, errNoKind) || object.UID == "" {
 		return served.locate(object.Identity()), err
 	}
-	// The object existed once, and a definition keeps its objects even while it serves no version.
+	// State says that the object existed. A CRD that serves no version still keeps its objects, so check for one.
 	defined, err := d.defined.get(struct{}{}, func() (map[schema.GroupKind]bool, error) {
 		defined := map[schema.GroupKind]bool{}
 		return defined, d.client.list(ctx, definitions, "", metav1.ListOptions{}, func(crd *liveObject) {

@@ -17,34 +17,34 @@ import (
 
 var dryRunAll = []string{metav1.DryRunAll}
 
-// DryRun asks the server about each write of a plan, and returns the refusals that its other steps will not lift.
-// A step that deletes is there only to be known of, and one that replaces stands for the new object.
+// DryRun sends each write of a plan as a dry run, and returns the refusals that the plan's other steps will not
+// resolve. A delete step only informs that judgement. A replace step is tried as the create of the new object.
 func (p *Provider) DryRun(ctx context.Context, steps []schemas.Step) []error {
 	errs := make([]error, len(steps))
 	if _, err := p.contact(ctx); errors.Is(err, ErrOtherCluster) {
 		return slices.Repeat([]error{err}, len(steps))
 	} else if err != nil {
-		return errs // the steps wait for an API that is not up yet, or say why it is not
+		return errs // the steps themselves will wait for the API, or report why it is down
 	}
-	around := surroundingsOf(steps)
+	planned := plannedChangesOf(steps)
 	inParallel(len(steps), func(i int) {
 		step := steps[i]
 		identity := kinds.IdentityOf(step.After)
-		if step.After == nil || schemas.HasUnknown(step.After) || around.kinds[kinds.Identity{Group: identity.Group, Kind: identity.Kind}] {
+		if step.After == nil || schemas.HasUnknown(step.After) || planned.kinds[kinds.Identity{Group: identity.Group, Kind: identity.Kind}] {
 			return
 		}
 		c, err := p.begin(ctx, step)
 		if err == nil {
-			err = c.rehearse(ctx)
+			err = c.dryRun(ctx)
 		}
-		if refused(err) && !around.mayLift(err, identity) {
+		if refused(err) && !planned.mayResolve(err, identity) {
 			errs[i] = c.secrets.error(err)
 		}
 	})
 	return errs
 }
 
-func (c *change) rehearse(ctx context.Context) error {
+func (c *change) dryRun(ctx context.Context) error {
 	wanted, err := c.body(ctx)
 	if err != nil {
 		return err
@@ -53,33 +53,33 @@ func (c *change) rehearse(ctx context.Context) error {
 		if err := c.resolve(ctx); err != nil {
 			return err
 		}
-		if err = c.tryCreate(ctx, wanted, nil); !lacksNamespace(err) {
+		if err = c.dryRunCreate(ctx, wanted, nil); !lacksNamespace(err) {
 			return err
 		}
-		// Another namespace can tell whether the object is valid, though not whether it will be let in.
+		// The namespace does not exist yet. A dry run in default still checks validity, though not admission policy.
 		c.at.namespace = metav1.NamespaceDefault
-		if err = c.tryCreate(ctx, wanted, nil); denied(err) {
+		if err = c.dryRunCreate(ctx, wanted, nil); denied(err) {
 			return nil
 		}
 		return err
 	}
-	present, err := c.present(ctx)
+	present, err := c.readExisting(ctx)
 	if err != nil {
 		return err
 	}
 	if present == nil || c.step.Action == schemas.Replace {
-		return c.tryCreate(ctx, wanted, present)
+		return c.dryRunCreate(ctx, wanted, present)
 	}
-	body := c.fit(wanted, present)
-	// Without its takeover an apply leaves in what it is to remove, and may be refused for just that.
+	body := c.prepareWrite(wanted, present)
+	// A dry run skips the takeover, so it keeps fields that the real write removes, and may be refused only for them.
 	if _, err = c.patch(ctx, body, dryRunAll); err != nil && takeover(present, body) != nil {
-		return c.tryCreate(ctx, wanted, present)
+		return c.dryRunCreate(ctx, wanted, present)
 	}
 	return err
 }
 
-// trySuccessor makes sure that the server will take the object that replaces the present one.
-func (c *change) trySuccessor(ctx context.Context, present *liveObject) error {
+// dryRunReplacement checks that the server will accept the object that replaces the present one.
+func (c *change) dryRunReplacement(ctx context.Context, present *liveObject) error {
 	step := c.step
 	step.Action = schemas.Replace
 	next, err := c.begin(ctx, step)
@@ -94,17 +94,17 @@ func (c *change) trySuccessor(ctx context.Context, present *liveObject) error {
 		if err := next.resolve(ctx); err != nil {
 			return err
 		}
-		return next.tryCreate(ctx, wanted, present)
+		return next.dryRunCreate(ctx, wanted, present)
 	}))
 }
 
-// tryCreate is the dry run of a create, as if the present object were gone. The server looks at the name last, after
-// validation and admission.
-func (c *change) tryCreate(ctx context.Context, wanted, present *liveObject) error {
-	body := c.fit(wanted, nil)
+// dryRunCreate tries a create as if the present object were gone. The server checks for a duplicate name last, so
+// AlreadyExists means that validation and admission passed.
+func (c *change) dryRunCreate(ctx context.Context, wanted, present *liveObject) error {
+	body := c.prepareWrite(wanted, nil)
 	body.setMetadata("resourceVersion", "")
 	if present != nil {
-		leaveOutHeld(body, present)
+		dropExclusiveFields(body, present)
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -121,8 +121,9 @@ func overQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
 }
 
-// leaveOutHeld removes what only one object can have, and the predecessor still has: an address, a port, being the default.
-func leaveOutHeld(body, present *liveObject) {
+// dropExclusiveFields removes values that only one object may have and that the present one still holds: a cluster IP,
+// a node port, or globalDefault.
+func dropExclusiveFields(body, present *liveObject) {
 	if present.Object.Bool("globalDefault") {
 		delete(body.Object, "globalDefault")
 	}
@@ -147,29 +148,30 @@ func leaveOutHeld(body, present *liveObject) {
 	}
 }
 
-// refused reports whether the server has judged the object, and not merely failed to.
+// refused reports whether the server rejected the object itself, as opposed to failing to handle the request.
 func refused(err error) bool {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && !transient(err) && !slices.Contains([]int32{http.StatusNotFound, http.StatusConflict}, refusal.Status().Code)
 }
 
-// denied reports whether a refusal is a matter of policy or of rights, which other objects decide.
+// denied reports whether a refusal comes from admission policy or RBAC, which depend on other objects.
 func denied(err error) bool {
 	return apierrors.IsForbidden(err) || err != nil && (strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request"))
 }
 
-// surroundings is what a plan changes around each of its objects.
-type surroundings struct {
+// plannedChanges sums up the changes of a plan that can affect whether the server accepts another of its objects.
+type plannedChanges struct {
+	// names are those of all the plan's objects.
 	names map[string]bool
-	// kinds are those whose definition changes, and namespaces those whose rules do; "" stands for all.
+	// kinds are those whose CRD changes. namespaces are those whose admission rules change, where "" means all.
 	kinds      map[kinds.Identity]bool
 	namespaces map[string]bool
-	// addresses says that some Service may give up an address or a port.
+	// addresses says that some Service may release a cluster IP or a node port.
 	addresses bool
 }
 
-func surroundingsOf(steps []schemas.Step) surroundings {
-	s := surroundings{names: map[string]bool{}, kinds: map[kinds.Identity]bool{}, namespaces: map[string]bool{}}
+func plannedChangesOf(steps []schemas.Step) plannedChanges {
+	s := plannedChanges{names: map[string]bool{}, kinds: map[kinds.Identity]bool{}, namespaces: map[string]bool{}}
 	for _, step := range steps {
 		attrs := step.After
 		if attrs == nil {
@@ -191,10 +193,10 @@ func surroundingsOf(steps []schemas.Step) surroundings {
 	return s
 }
 
-// mayLift reports whether a refusal could be gone once the steps before the object's have run.
-func (s surroundings) mayLift(err error, object kinds.Identity) bool {
+// mayResolve reports whether the plan's earlier steps could remove the cause of a refusal.
+func (s plannedChanges) mayResolve(err error, object kinds.Identity) bool {
 	message := err.Error()
-	if strings.Contains(message, "already allocated") { // for an address, perhaps by a create of ours that was cut off
+	if strings.Contains(message, "already allocated") { // an interrupted create of ours may hold the IP; see freeOwnAddress
 		return s.addresses || strings.Contains(message, "provided IP")
 	}
 	words := strings.FieldsFunc(message, func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Digit) && r != '-' && r != '.' })

@@ -15,12 +15,12 @@ func creating(object kinds.Object) schemas.Step {
 func TestADryRunFindsRefusalsAndWritesNothing(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, configMap("rehearsed", "a: b"))
-	fine, homeless := configMap("never-made", "a: b"), `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: to-come}, data: {%s}}`
+	fine, inNewNamespace := configMap("never-made", "a: b"), `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: to-come}, data: {%s}}`
 	errs := r.DryRun(t.Context(), []schemas.Step{
-		creating(fine), creating(parse(homeless, "a: b")), creating(widget("to-come.example.com/v1", "a")),
+		creating(fine), creating(parse(inNewNamespace, "a: b")), creating(widget("to-come.example.com/v1", "a")),
 		{Action: schemas.Update, Before: record, After: schemas.Encode(configMap("rehearsed", "a: c"))},
 		{Action: schemas.Update, Before: record, After: schemas.Encode(configMap("rehearsed", `"a b": c`))},
-		creating(parse(homeless, `"a b": c`)),
+		creating(parse(inNewNamespace, `"a b": c`)),
 	})
 	for _, err := range errs[:4] {
 		r.must(err)
@@ -33,7 +33,7 @@ func TestADryRunFindsRefusalsAndWritesNothing(t *testing.T) {
 	}
 }
 
-func TestADenialThatThePlanMayLiftIsNoRefusal(t *testing.T) {
+func TestADenialThatThePlanMayResolveIsNoRefusal(t *testing.T) {
 	r := newRig(t)
 	pod := creating(parse(`{apiVersion: v1, kind: Pod, metadata: {name: urgent}, spec: {priorityClassName: to-come, containers: [{name: a, image: a}]}}`))
 	r.eventually("a denial", func() bool {

@@ -7,8 +7,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// holds names the data that goes with the object itself.
-func holds(live *liveObject) string {
+// dataHeld describes the data that is lost when the object is deleted, or returns "".
+func dataHeld(live *liveObject) string {
 	switch kind := live.groupKind(); {
 	case kind == claimType:
 		return "the data on its volume"
@@ -20,21 +20,22 @@ func holds(live *liveObject) string {
 	return ""
 }
 
-// The kinds that stand for data.
+// The kinds whose deletion can lose data.
 const (
 	claimType    = "PersistentVolumeClaim"
 	volumeType   = "PersistentVolume"
 	snapshotType = "VolumeSnapshot.snapshot.storage.k8s.io"
 )
 
-// effects returns nil for most objects, so that they need not stay in memory.
+// effects returns a function that predicts the side effects of a change. For most objects it returns nil, so that they
+// need not stay in memory.
 func effects(live *liveObject, observed schemas.Map) func(schemas.Attrs) schemas.Effects {
-	if !native(live) && replicasIn(live.Object) == nil {
+	if !isSystemObject(live) && replicasIn(live.Object) == nil {
 		return nil
 	}
 	return func(wanted schemas.Attrs) (effects schemas.Effects) {
 		switch manifest := kinds.ManifestOf(wanted); {
-		case manifest == nil && native(live):
+		case manifest == nil && isSystemObject(live):
 			effects.Note = releaseEffect(live)
 		case manifest == nil:
 		case replicasIn(observed) != nil && replicasIn(manifest) == nil:
@@ -47,7 +48,8 @@ func effects(live *liveObject, observed schemas.Map) func(schemas.Attrs) schemas
 	}
 }
 
-// claimsLostByScaling returns the claims that a StatefulSet deletes along with the pods that it no longer wants.
+// claimsLostByScaling returns the PersistentVolumeClaims that a StatefulSet deletes when the wanted manifest scales it
+// down.
 func claimsLostByScaling(live *liveObject, observed, wanted schemas.Map) (claims []schemas.Attrs) {
 	if live.groupKind() != "StatefulSet.apps" {
 		return nil

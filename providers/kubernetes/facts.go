@@ -14,7 +14,8 @@ import (
 
 var mutators = schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "mutatingwebhookconfigurations"}
 
-// Facts answers what it can with the right to read. What it leaves out, apply's dry run still finds.
+// Facts answers an inquiry using reads only, and leaves out what it cannot read. Apply's dry run catches what that
+// misses.
 func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kinds.ClusterFacts {
 	facts := kinds.ClusterFacts{Served: map[schema.GroupVersionKind]bool{}, Labels: map[string]map[string]string{}}
 	if len(inquiry.Kinds) == 0 {
@@ -69,7 +70,7 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 	return facts
 }
 
-// newCluster tells of a cluster that is yet to be made: it will have only what Kubernetes makes.
+// newCluster returns the facts of a cluster that does not exist yet. It will have only built-in kinds and namespaces.
 func newCluster(facts kinds.ClusterFacts, inquiry kinds.ClusterInquiry) kinds.ClusterFacts {
 	for _, kind := range inquiry.Kinds {
 		if (kinds.Identity{Group: kind.Group}).Custom() {

@@ -9,10 +9,11 @@ import (
 )
 
 // fieldSet is a node of an object's managedFields. A key is "f:NAME" for a field, "k:{...}" for the list item with
-// those keys, or "v:VALUE" for a member of a set. A nil set is a node that is not owned.
+// those keys, or "v:VALUE" for an element of a set. A nil set is a node that is not owned. A plan builds these for
+// every object, from JSON that is already parsed. fieldpath.Set would have to encode and parse it again.
 type fieldSet map[string]fieldSet
 
-// with adds the fieldsV1 of an entry.
+// with returns the set with the fieldsV1 of a managedFields entry added. It may change s.
 func (s fieldSet) with(fields schemas.Map) fieldSet {
 	if s == nil {
 		s = make(fieldSet, len(fields))
@@ -28,17 +29,17 @@ func (s fieldSet) with(fields schemas.Map) fieldSet {
 // ownership says who owns the parts of one node of a live object.
 type ownership struct {
 	ours fieldSet
-	// byHand is what people have set, as far as the next write takes it over.
+	// byHand are the fields that people have set and that the next write takes over.
 	byHand      fieldSet
 	controllers fieldSet
-	anyones     fieldSet
+	anyManager  fieldSet
 }
 
 func ownershipOf(live *liveObject) (o ownership) {
 	touched, who := false, writersOf(live)
 	for _, entry := range live.managedFields() {
 		fields := entry.Map("fieldsV1")
-		o.anyones = o.anyones.with(fields)
+		o.anyManager = o.anyManager.with(fields)
 		switch who(entry.Text("manager")) {
 		case slipway:
 			o.ours = o.ours.with(fields)
@@ -50,37 +51,39 @@ func ownershipOf(live *liveObject) (o ownership) {
 	}
 	if touched {
 		var fields schemas.Map
-		_ = fields.UnmarshalJSON(encodeSet(claimsOn(live).byHand(live))) // it was just encoded
+		_ = fields.UnmarshalJSON(encodeSet(entriesOf(live).byHand(live))) // it was just encoded
 		o.byHand = o.byHand.with(fields)
 	}
 	return o
 }
 
 func (o ownership) child(key string) ownership {
-	return ownership{o.ours[key], o.byHand[key], o.controllers[key], o.anyones[key]}
+	return ownership{o.ours[key], o.byHand[key], o.controllers[key], o.anyManager[key]}
 }
 
 // managed reports whether a write removes the node, or part of it, if the manifest lacks it.
 func (o ownership) managed() bool { return o.ours != nil || o.byHand != nil }
 
-// atomic reports whether the node is owned as a whole, so that nobody can add to it without changing it.
-func (o ownership) atomic() bool { return o.anyones != nil && len(o.anyones) == 0 }
+// atomic reports whether the node is owned as a whole, like an atomic list, and not field by field.
+func (o ownership) atomic() bool { return o.anyManager != nil && len(o.anyManager) == 0 }
 
 // element is an item of a live list.
 type element struct {
 	value schemas.Value
-	// id is what tells the item from the others: a map of its keys or, in a set, its value. It is nil if nobody owns it.
+	// id identifies the item in its list: a map of its merge keys or, in a set, its value. It is nil if nobody owns the
+	// item.
 	id schemas.Value
 	ownership
 }
 
-// elements pairs the items of a list with their owners. It returns nil for a list that has only positions.
+// elements pairs the items of a list with their owners. It returns nil if the items have no owners of their own, and so
+// can be matched only by index.
 func (o ownership) elements(list schemas.List) []element {
-	if len(o.anyones) == 0 {
+	if len(o.anyManager) == 0 {
 		return nil
 	}
 	owned, keyNames := map[string]element{}, schemas.Map{}
-	for key := range o.anyones {
+	for key := range o.anyManager {
 		_, encoded, _ := strings.Cut(key, ":")
 		if id, err := schemas.ParseJSON([]byte(encoded)); err == nil {
 			owned[fmt.Sprint(id)] = element{id: id, ownership: o.child(key)}
@@ -102,23 +105,24 @@ func (o ownership) elements(list schemas.List) []element {
 	return out
 }
 
-// identifies reports whether an item has an element's id. A loose match passes over keys that the item leaves to
-// a default, or does not show.
-func identifies(id, item schemas.Value, loose bool) bool {
+// matchesID reports whether a manifest's item has an element's id. A loose match ignores keys that the item leaves to
+// their default, or whose value is unavailable.
+func matchesID(id, item schemas.Value, loose bool) bool {
 	keys, keyed := id.(schemas.Map)
 	fields, ok := item.(schemas.Map)
 	if !keyed || !ok {
-		return id != nil && schemas.Equal(id, item) || loose && opaque(item)
+		return id != nil && schemas.Equal(id, item) || loose && isUnavailable(item)
 	}
 	for name, key := range keys {
-		if field := fields[name]; !schemas.Equal(key, field) && (!loose || field != nil && field != schemas.String("") && !opaque(field)) {
+		if field := fields[name]; !schemas.Equal(key, field) && (!loose || field != nil && field != schemas.String("") && !isUnavailable(field)) {
 			return false
 		}
 	}
 	return true
 }
 
-func opaque(v schemas.Value) bool {
+// isUnavailable reports whether a value is unknown until apply, or is a secret that state did not keep.
+func isUnavailable(v schemas.Value) bool {
 	switch v := v.(type) {
 	case schemas.Secret:
 		return v.Redacted()
@@ -128,9 +132,9 @@ func opaque(v schemas.Value) bool {
 	return false
 }
 
-// extract returns the managed part of a live value, and false if all that is in it is others'.
+// extract returns the managed part of a live value, and false if all of it belongs to others.
 func (o ownership) extract(live schemas.Value) (schemas.Value, bool) {
-	if !o.managed() || len(o.anyones) == 0 {
+	if !o.managed() || len(o.anyManager) == 0 {
 		return live, true
 	}
 	switch live := live.(type) {

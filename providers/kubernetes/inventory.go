@@ -14,27 +14,28 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// everything takes a census of the whole cluster, in the order of IDs. Only what may not be read is left out.
-func (p *Provider) everything(ctx context.Context) ([]*resident, error) {
+// scanCluster lists the metadata of every object, in order of ID. It leaves out resources that it may not read, and
+// custom ones that fail.
+func (p *Provider) scanCluster(ctx context.Context) ([]*graphNode, error) {
 	d, err := p.contact(ctx)
 	if errors.Is(err, ErrNoCluster) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	s := p.takeCensus(ctx, d.client, []location{{}})
-	for r, err := range s.unread {
+	graph := p.scanObjects(ctx, d.client, []location{{}})
+	for r, err := range graph.unread {
 		// A custom kind whose webhook is down should not stop work on all the others.
 		if !apierrors.IsForbidden(err) && !(kinds.Identity{Group: r.resource.Group}).Custom() {
 			return nil, err
 		}
 	}
-	return slices.SortedFunc(maps.Values(s.byUID), func(a, b *resident) int { return strings.Compare(a.ID(), b.ID()) }), nil
+	return slices.SortedFunc(maps.Values(graph.byUID), func(a, b *graphNode) int { return strings.Compare(a.ID(), b.ID()) }), nil
 }
 
-// Inventory lists the objects that a Slipway wrote for a cluster of the owner's name.
+// Inventory lists the objects that any Slipway state wrote for a cluster with the owner's name.
 func (p *Provider) Inventory(ctx context.Context) (marked []kinds.Marked, err error) {
-	all, err := p.everything(ctx)
+	all, err := p.scanCluster(ctx)
 	for _, r := range all {
 		if r.mark.Cluster != p.options.Owner.Cluster || r.terminating {
 			continue
@@ -51,9 +52,9 @@ func (p *Provider) Inventory(ctx context.Context) (marked []kinds.Marked, err er
 
 // MadeSince returns, in order, the IDs of the objects that were made at that time or later.
 func (p *Provider) MadeSince(ctx context.Context, since time.Time) (ids []string, err error) {
-	all, err := p.everything(ctx)
+	all, err := p.scanCluster(ctx)
 	for _, r := range all {
-		if !r.made.Before(since) && !r.terminating && !r.native {
+		if !r.created.Before(since) && !r.terminating && !r.system {
 			ids = append(ids, r.ID())
 		}
 	}

@@ -39,7 +39,8 @@ func outcomeOf(live *liveObject) string {
 	return ""
 }
 
-// failure counts FailureTarget too, which comes while the pods are still there to be asked.
+// failure reports whether a Job has failed. It counts FailureTarget too, which is set while the pods and their logs
+// still exist.
 func failure(job *liveObject) (message string, failed bool) {
 	for _, name := range []string{"Failed", "FailureTarget"} {
 		if status, message := job.condition(name); status == "True" {
@@ -51,8 +52,8 @@ func failure(job *liveObject) (message string, failed bool) {
 
 func suspended(job schemas.Map) bool { return job.Bool("spec", "suspend") }
 
-// whyAwaited says why a Job that is as wanted still holds up what depends on it.
-func whyAwaited(live *liveObject, wanted schemas.Attrs) string {
+// whyJobUnready says why a Job that needs no change still blocks what depends on it, or returns "".
+func whyJobUnready(live *liveObject, wanted schemas.Attrs) string {
 	switch outcome := outcomeOf(live); {
 	case !isJob(live), wanted.Text("timeout") == "", outcome == kinds.JobComplete:
 		return ""
@@ -64,9 +65,9 @@ func whyAwaited(live *liveObject, wanted schemas.Attrs) string {
 	return "it has not completed"
 }
 
-// collectable reports whether a query is about a Job that has done its work, and so may be gone. Of one that nobody
-// waited for, a time to live is all that there is to go by.
-func collectable(query schemas.Query) bool {
+// mayBeCollected reports whether a query is about a Job that has finished, so that Kubernetes may have deleted it. If
+// apply did not wait for the Job, its outcome is unknown, and ttlSecondsAfterFinished is taken as enough.
+func mayBeCollected(query schemas.Query) bool {
 	if !query.Recorded || kinds.IdentityOf(query.Attrs).Type() != kinds.JobType {
 		return false
 	}
@@ -78,8 +79,8 @@ func collectable(query schemas.Query) bool {
 		(query.Attrs["outcome"] == nil || query.Wanted.Text("timeout") == "")
 }
 
-// collected is the answer about such a Job: it stands as recorded.
-func collected(query schemas.Query) schemas.Observation {
+// observeCollected reports a finished Job that Kubernetes has deleted as if it still existed as recorded.
+func observeCollected(query schemas.Query) schemas.Observation {
 	var note string
 	if query.Wanted != nil && schemas.HasSecret(query.Attrs) {
 		note = "not checked: whether its sensitive values have changed since it ran and was collected; --replace runs it again"
@@ -92,27 +93,27 @@ func collected(query schemas.Query) schemas.Observation {
 	}}
 }
 
-// hasRun reports whether an update of a Job that is gone changes only how Slipway waits for it.
+// hasRun reports whether the step updates only the timeout of a finished Job, which then need not run again.
 func (c *change) hasRun() bool {
-	return c.step.Action == schemas.Update && collectable(schemas.Query{Attrs: c.step.Before, Recorded: true}) &&
+	return c.step.Action == schemas.Update && mayBeCollected(schemas.Query{Attrs: c.step.Before, Recorded: true}) &&
 		schemas.Equal(c.step.Before["manifest"], c.step.After["manifest"])
 }
 
-// awaitJob watches, since a Job may be collected the moment that it ends.
+// awaitJob waits for a Job to end. It watches, and does not poll, since Kubernetes may delete a Job as soon as it ends.
 func (c *change) awaitJob(ctx context.Context, job *liveObject) (outcome string, err error) {
-	var lastWords string
+	var failureLog string
 	if outcomeOf(job) == "" && !suspended(job.Object) {
 		err = c.step.Wait(ctx, func(interrupted context.Context) (err error) {
 			ctx, cancel := context.WithTimeout(interrupted, c.timeout)
 			defer cancel()
 			versions := c.watch(ctx)
-			look := time.Tick(explainAfter)
+			ticks := time.Tick(explainAfter)
 			for c.progress("waiting for it to complete"); outcomeOf(job) == ""; {
 				select {
-				case <-look:
+				case <-ticks:
 					c.progress(c.explain(ctx, job, "waiting for it to complete"))
-					// A pod that restarts its container is deleted as its Job fails.
-					lastWords = cmp.Or(c.lastWords(ctx, job), lastWords)
+					// Read the log now: a pod whose container restarts is deleted when its Job fails.
+					failureLog = cmp.Or(c.failureLog(ctx, job), failureLog)
 				case next, open := <-versions:
 					switch {
 					case open:
@@ -122,7 +123,7 @@ func (c *change) awaitJob(ctx context.Context, job *liveObject) (outcome string,
 					case interrupted.Err() != nil:
 						return interrupted.Err()
 					default:
-						return fmt.Errorf("not complete after %s%s", c.timeout, lines(c.explain(interrupted, job, ""), lastWords))
+						return fmt.Errorf("not complete after %s%s", c.timeout, lines(c.explain(interrupted, job, ""), failureLog))
 					}
 				}
 			}
@@ -130,8 +131,8 @@ func (c *change) awaitJob(ctx context.Context, job *liveObject) (outcome string,
 		})
 	}
 	if message, failed := failure(job); failed {
-		lastWords = cmp.Or(c.lastWords(ctx, job), lastWords, "none of its pods is left to show a log")
-		err = fmt.Errorf("the Job failed: %s; %s%s", message, rerunAdvice, lines(lastWords))
+		failureLog = cmp.Or(c.failureLog(ctx, job), failureLog, "none of its pods is left to show a log")
+		err = fmt.Errorf("the Job failed: %s; %s%s", message, rerunAdvice, lines(failureLog))
 	}
 	return outcomeOf(job), err
 }

@@ -16,8 +16,8 @@ const (
 	logBytes = 16 << 10
 )
 
-// lastWords returns the end of the log of the Job's container that failed last, or "" if there is none.
-func (c *change) lastWords(ctx context.Context, job *liveObject) string {
+// failureLog returns the end of the log of the Job's container that failed last, or "" if there is none.
+func (c *change) failureLog(ctx context.Context, job *liveObject) string {
 	ctx, cancel := context.WithTimeout(ctx, 2*explainAfter)
 	defer cancel()
 	pods := c.podsOf(ctx, job)
@@ -33,13 +33,13 @@ func (c *change) lastWords(ctx context.Context, job *liveObject) string {
 			Param("container", container).Param("previous", strconv.FormatBool(previous)).
 			Param("tailLines", strconv.Itoa(logLines)).Param("limitBytes", strconv.Itoa(logBytes)).Do(ctx)
 		log, _ := result.Raw() // its error is the one below, with less detail
-		err := cmp.Or(result.Error(), c.learnSecretsOf(ctx, pod))
+		err := cmp.Or(result.Error(), c.learnPodSecrets(ctx, pod))
 		if err != nil {
 			return fmt.Sprintf("%s cannot be shown: %v", whose, err)
 		}
 		tail := string(log)
 		if len(log) >= logBytes {
-			tail = tail[:strings.LastIndexAny(tail, " \n")+1] // half of a secret would not be known for one
+			tail = tail[:strings.LastIndexAny(tail, " \n")+1] // the scrubber would not recognise a secret that is cut in half
 		}
 		if tail = strings.TrimRight(c.secrets.text(tail), "\r\n"); tail == "" {
 			return whose + " is empty"
@@ -49,7 +49,7 @@ func (c *change) lastWords(ctx context.Context, job *liveObject) string {
 	return ""
 }
 
-// failedContainer also reports whether the container has been started again since.
+// failedContainer returns a pod's failed container, if any, and whether it has been restarted since.
 func failedContainer(pod *liveObject) (name string, previous bool) {
 	statuses := slices.Concat(pod.Object.Items("status", "initContainerStatuses"), pod.Object.Items("status", "containerStatuses"))
 	for _, state := range []string{"state", "lastState"} {
@@ -65,8 +65,8 @@ func failedContainer(pod *liveObject) (name string, previous bool) {
 	return "", false
 }
 
-// learnSecretsOf reads the Secrets that a pod is given, since its log may quote them.
-func (c *change) learnSecretsOf(ctx context.Context, pod *liveObject) error {
+// learnPodSecrets reads the Secrets that a pod is given, since its log may quote them.
+func (c *change) learnPodSecrets(ctx context.Context, pod *liveObject) error {
 	var names []string
 	for _, container := range slices.Concat(pod.Object.Items("spec", "initContainers"), pod.Object.Items("spec", "containers")) {
 		for _, source := range slices.Concat(container.Items("env"), container.Items("envFrom")) {

@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// rig drives a provider as the planner does, and plays the person who edits the cluster by hand.
+// rig drives a provider as the planner does. It can also edit the cluster as a person or a controller would.
 type rig struct {
 	*testing.T
 	*Provider

@@ -8,8 +8,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// changedBy names the managers that have taken fields from us, by dotted path. An item of a list goes by its name.
-// A field that was only removed has no manager.
+// changedBy returns, by dotted path, the field managers that have taken fields from us. In a path, a list item is named
+// by its name field. A field that was only removed has no manager.
 func changedBy(live *liveObject, recorded, observed schemas.Map) map[string]string {
 	if !schemas.HasSecret(recorded) && schemas.Equal(recorded, observed) {
 		return nil
@@ -25,16 +25,17 @@ func changedBy(live *liveObject, recorded, observed schemas.Map) map[string]stri
 		}
 		theirs := fieldSet(nil).with(fields)
 		visit := func(path string) { managers[path] = manager }
-		taken("manifest", theirs, ours, recorded, observed, visit)
+		visitTakenPaths("manifest", theirs, ours, recorded, observed, visit)
 		if was := recorded["stringData"]; was != nil && theirs["f:data"] != nil { // the server keeps it in data
-			taken("manifest.stringData", theirs["f:data"], ours["f:data"], was, observed["stringData"], visit)
+			visitTakenPaths("manifest.stringData", theirs["f:data"], ours["f:data"], was, observed["stringData"], visit)
 		}
 	}
 	return managers
 }
 
-// taken visits the paths that another manager owns and we do not, where the value differs or state cannot tell.
-func taken(path string, theirs, ours fieldSet, was, is schemas.Value, visit func(path string)) {
+// visitTakenPaths visits the paths that another manager owns and we do not, where the value has changed or is a secret,
+// which state cannot compare.
+func visitTakenPaths(path string, theirs, ours fieldSet, was, is schemas.Value, visit func(path string)) {
 	if !schemas.HasSecret(was) && schemas.Equal(was, is) {
 		return
 	}
@@ -45,9 +46,9 @@ func taken(path string, theirs, ours fieldSet, was, is schemas.Value, visit func
 		var item struct{ Name string }
 		switch form, rest, _ := strings.Cut(key, ":"); {
 		case form == "f":
-			taken(path+"."+rest, child, ours[key], childOf(was, rest), childOf(is, rest), visit)
+			visitTakenPaths(path+"."+rest, child, ours[key], childOf(was, rest), childOf(is, rest), visit)
 		case form == "k" && json.Unmarshal([]byte(rest), &item) == nil && item.Name != "":
-			taken(path+"."+item.Name, child, ours[key], childOf(was, item.Name), childOf(is, item.Name), visit)
+			visitTakenPaths(path+"."+item.Name, child, ours[key], childOf(was, item.Name), childOf(is, item.Name), visit)
 		default:
 			visit(path)
 		}

@@ -19,11 +19,11 @@ import (
 
 const (
 	parallelReads = 16
-	// A kind that is asked for in more namespaces than this is listed once, across all of them.
+	// A kind that is wanted in more namespaces than this is listed once, across all namespaces.
 	fewNamespaces = 4
 )
 
-// lookup is one query on its way to an answer.
+// lookup is the search for the live object of one query.
 type lookup struct {
 	object kinds.Object
 	at     location    // zero if the object cannot exist
@@ -50,11 +50,11 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		query, l := queries[i], lookups[i]
 		switch {
 		case l.err != nil:
-			observations[i] = p.unseen(query, l)
+			observations[i] = p.failedLookup(query, l)
 		case l.live != nil:
 			observations[i] = p.describe(ctx, d, query, l)
-		case collectable(query):
-			observations[i] = collected(query)
+		case mayBeCollected(query):
+			observations[i] = observeCollected(query)
 		case d.client.clusterUID != "":
 			observations[i].Foreseen = schemas.Attrs{"cluster_uid": schemas.String(d.client.clusterUID)}
 		}
@@ -69,13 +69,13 @@ func lookUp(ctx context.Context, d *discovery, queries []schemas.Query) []lookup
 	return lookups
 }
 
-// contact makes one short request, so that an API that is out of reach costs one time-out and not one per kind.
+// contact connects and makes one short request, so that an unreachable API costs one timeout and not one for each kind.
 func (p *Provider) contact(ctx context.Context) (*discovery, error) {
 	c, err := p.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.patience.contact)
+	ctx, cancel := context.WithTimeout(ctx, p.limits.contact)
 	defer cancel()
 	d := &discovery{client: c}
 	if _, err := d.resourcesOf(ctx, coreV1); err != nil {
@@ -84,6 +84,7 @@ func (p *Provider) contact(ctx context.Context) (*discovery, error) {
 	return d, nil
 }
 
+// locate finds where a query's object would be. It finds nothing if the object's identity is unknown until apply.
 func locate(ctx context.Context, d *discovery, query schemas.Query) (l lookup) {
 	if l.object, l.err = schemas.Decode[kinds.Object](query.Attrs); l.err != nil {
 		return l
@@ -116,12 +117,12 @@ func checkIdentity(object kinds.Object) error {
 
 // fetch finds the live objects with a list call per resource and namespace.
 func fetch(ctx context.Context, c *client, lookups []lookup) {
-	spread := map[schema.GroupVersionResource]map[string]bool{}
+	namespacesByResource := map[schema.GroupVersionResource]map[string]bool{}
 	for _, l := range lookups {
-		if spread[l.at.resource] == nil {
-			spread[l.at.resource] = map[string]bool{}
+		if namespacesByResource[l.at.resource] == nil {
+			namespacesByResource[l.at.resource] = map[string]bool{}
 		}
-		spread[l.at.resource][l.at.namespace] = true
+		namespacesByResource[l.at.resource][l.at.namespace] = true
 	}
 	lists := map[location][]*lookup{}
 	for i, l := range lookups {
@@ -129,7 +130,7 @@ func fetch(ctx context.Context, c *client, lookups []lookup) {
 			continue
 		}
 		scope := location{resource: l.at.resource}
-		if len(spread[l.at.resource]) <= fewNamespaces {
+		if len(namespacesByResource[l.at.resource]) <= fewNamespaces {
 			scope.namespace = l.at.namespace
 		}
 		lists[scope] = append(lists[scope], &lookups[i])
@@ -137,13 +138,13 @@ func fetch(ctx context.Context, c *client, lookups []lookup) {
 
 	scopes := slices.Collect(maps.Keys(lists))
 	inParallel(len(scopes), func(i int) {
-		scope, members := scopes[i], lists[scopes[i]]
+		scope, batch := scopes[i], lists[scopes[i]]
 		var options metav1.ListOptions
-		if len(members) == 1 {
-			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", members[0].at.name).String()
+		if len(batch) == 1 {
+			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", batch[0].at.name).String()
 		}
-		found := make(map[location]*liveObject, len(members))
-		for _, l := range members {
+		found := make(map[location]*liveObject, len(batch))
+		for _, l := range batch {
 			found[l.at] = nil
 		}
 		err := c.list(ctx, scope.resource, scope.namespace, options, func(live *liveObject) {
@@ -152,12 +153,13 @@ func fetch(ctx context.Context, c *client, lookups []lookup) {
 				found[at] = live
 			}
 		})
-		for _, l := range members {
+		for _, l := range batch {
 			l.live, l.err = found[l.at], err
 		}
 	})
 }
 
+// describe returns the observation of an object that exists.
 func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Query, l lookup) schemas.Observation {
 	observed, wanted := l.object, kinds.ManifestOf(query.Wanted)
 	observed.UID, observed.Outcome, observed.ClusterUID = string(l.live.uid()), outcomeOf(l.live), d.client.clusterUID
@@ -188,17 +190,18 @@ func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Que
 		Exists: true, Ours: p.owns(l.live, l.object.UID), Attrs: schemas.Encode(observed), Note: strings.Join(notes, "; "),
 		Mark:  schemas.Owner{Cluster: l.live.annotation(clusterMark), UID: l.live.annotation(uidMark)},
 		Topic: topic, ChangedBy: changedBy(l.live, l.object.Manifest, observed.Manifest),
-		Holds: holds(l.live), Effects: effects(l.live, observed.Manifest), Unready: whyAwaited(l.live, query.Wanted),
+		Holds: dataHeld(l.live), Effects: effects(l.live, observed.Manifest), Unready: whyJobUnready(l.live, query.Wanted),
 	}
 }
 
+// inParallel calls do for each index below n, at most parallelReads at a time.
 func inParallel(n int, do func(i int)) {
 	var running sync.WaitGroup
-	turns := make(chan struct{}, parallelReads)
+	slots := make(chan struct{}, parallelReads)
 	for i := range n {
-		turns <- struct{}{}
+		slots <- struct{}{}
 		running.Go(func() {
-			defer func() { <-turns }()
+			defer func() { <-slots }()
 			do(i)
 		})
 	}

@@ -33,7 +33,7 @@ func TestUnreachableIsNotDeleted(t *testing.T) {
 	r.must(err)
 	config := &rest.Config{Host: "https://" + silent.Addr().String()}
 	r.options.Connect = func(context.Context) (*rest.Config, error) { return config, nil }
-	r.patience.contact = time.Second
+	r.limits.contact = time.Second
 	check := func() {
 		start := time.Now()
 		for _, seen := range r.Observe(t.Context(), []schemas.Query{{Attrs: record}, {Attrs: schemas.Encode(namespace("a"))}}) {

@@ -24,34 +24,35 @@ func item(list schemas.List, i int) schemas.Value {
 	return absent{}
 }
 
-// position is a node of the manifest and of the live object.
+// position is the same place in the manifest and in the live object.
 type position struct {
 	// parent is nil at the root, whose name is the object's kind.
 	parent *position
-	// name is a field's. An item of a list has none, but its index in the manifest.
+	// name is set for a field. index is an item's index in the manifest's list, and -1 for a field.
 	name  string
 	index int
-	// beside is the live map that a field is in.
-	beside schemas.Map
+	// siblings is the live map that holds the field.
+	siblings schemas.Map
 	ownership
-	// whole is set inside a node that is owned as a whole, where whatever the manifest lacks is a difference.
-	whole bool
-	// hidden is set inside a list with a secret, which an edit may have moved to any position.
-	hidden bool
+	// inAtomic is set in a node that is owned as a whole, and below it. There, any live value that the manifest lacks
+	// is a difference.
+	inAtomic bool
+	// nearSecret is set inside a list that holds a secret, since an edit may have moved the secret to any index.
+	nearSecret bool
 }
 
-func (at *position) field(name string, beside schemas.Map) *position {
+func (at *position) field(name string, siblings schemas.Map) *position {
 	next := at.item(-1, at.child("f:"+name))
-	next.name, next.beside = name, beside
+	next.name, next.siblings = name, siblings
 	return next
 }
 
 func (at *position) item(index int, o ownership) *position {
-	// Below a whole node nobody owns anything separately, and its owners go on saying who wrote it.
-	if at.whole {
+	// The parts of an atomic node have no owners of their own, so they inherit the node's.
+	if at.inAtomic {
 		o = at.ownership
 	}
-	return &position{parent: at, index: index, ownership: o, whole: at.whole || o.atomic(), hidden: at.hidden}
+	return &position{parent: at, index: index, ownership: o, inAtomic: at.inAtomic || o.atomic(), nearSecret: at.nearSecret}
 }
 
 func (at *position) isItem() bool { return at.index >= 0 }

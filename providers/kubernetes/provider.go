@@ -17,16 +17,16 @@ import (
 // ErrNoCluster is what Options.Connect returns while there is no cluster to connect to.
 var ErrNoCluster = errors.New("the cluster does not exist yet")
 
-// ErrUnreachable is in an observation's error when the API gave no useful answer at all.
+// ErrUnreachable is wrapped in an observation's error when the API server did not answer usefully at all.
 var ErrUnreachable = errors.New("cannot reach the Kubernetes API")
 
 const fieldManager = "slipway"
 
-// The annotations that Slipway adds to an object.
+// The annotations that Slipway adds to each object that it writes. The first two are the cluster's mark.
 const (
 	clusterMark = "slipway.dev/cluster"
 	uidMark     = "slipway.dev/cluster-uid"
-	// sensitiveMark says that some value that we wrote is secret, which state may not know after a crash.
+	// sensitiveMark says that the manifest held a secret value. After a crash, state may not know that.
 	sensitiveMark = "slipway.dev/sensitive"
 )
 
@@ -38,36 +38,37 @@ type Options struct {
 	Connect func(ctx context.Context) (*rest.Config, error)
 	// ReadSecret returns the content of a secret version, for an object's TokenVersion.
 	ReadSecret func(ctx context.Context, version string) ([]byte, error)
-	// Reader, if set, reports whether the connection is meant to see only part of the cluster. What it is refused by
-	// design is then skipped, and is no error.
+	// Reader, if set, reports whether the connection uses the read-only identity, which may see only part of the
+	// cluster. What that identity may not read is skipped, and is not an error.
 	Reader func() bool
-	// Borrowed says that Slipway did not build the cluster, so Connect could lead to any. It must be the one that
-	// the Recorded objects are in.
+	// Borrowed says that Slipway did not build the cluster and reaches it through the user's kubeconfig, which could
+	// point anywhere. The provider then refuses any cluster but the one that holds the Recorded objects.
 	Borrowed bool
+	// Recorded are the attributes of the Kubernetes objects in state. Only Borrowed uses them.
 	Recorded []schemas.Attrs
 }
 
 // Provider implements schemas.Provider for kinds.Object.
 type Provider struct {
-	options  Options
-	patience patience
+	options Options
+	limits  waitLimits
 
 	mu     sync.Mutex
 	config *rest.Config
 	client *client
 }
 
-// patience bounds each kind of wait.
-type patience struct {
+// waitLimits says how long the provider waits for each thing.
+type waitLimits struct {
 	contact   time.Duration // for the API's first answer to an Observe
 	kind      time.Duration // for a kind that was just defined to be served
 	transient time.Duration // for an API server or a webhook to come up
-	deletion  time.Duration // for an object that has no timeout of its own to go
+	deletion  time.Duration // for a deleted object to go, if it has no timeout of its own
 }
 
 // New returns a Provider. It does not connect yet.
 func New(options Options) *Provider {
-	return &Provider{options: options, patience: patience{
+	return &Provider{options: options, limits: waitLimits{
 		contact: 8 * time.Second, kind: 15 * time.Second, transient: 2 * time.Minute, deletion: 5 * time.Minute,
 	}}
 }
@@ -82,7 +83,7 @@ func (p *Provider) connect(ctx context.Context) (*client, error) {
 	if config != p.config {
 		c, err := newClient(config)
 		if err == nil && p.options.Borrowed {
-			err = p.recognise(ctx, c)
+			err = p.checkCluster(ctx, c)
 		}
 		if err != nil {
 			return nil, err
@@ -92,13 +93,14 @@ func (p *Provider) connect(ctx context.Context) (*client, error) {
 	return p.client, nil
 }
 
-// owns reports whether an object is the one that was recorded, bears our mark, or is there for a manifest to declare.
+// owns reports whether Slipway may write an object: it is the recorded one, it has this cluster's mark, or it is an
+// unmarked system object, which any manifest may declare.
 func (p *Provider) owns(live *liveObject, recordedUID string) bool {
 	if recordedUID != "" && string(live.uid()) == recordedUID {
 		return true
 	}
 	marks := live.metadataMap("annotations")
-	return p.marked(marks) || !Marked(marks) && native(live)
+	return p.marked(marks) || !Marked(marks) && isSystemObject(live)
 }
 
 func (p *Provider) marked(annotations map[string]string) bool {

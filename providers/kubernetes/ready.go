@@ -15,20 +15,20 @@ import (
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 )
 
-// A wait that lasts this long starts to look for its cause, which may take as long again.
+// After this long, a wait starts to look for its cause. Each search may take as long again.
 const explainAfter = 5 * time.Second
 
 var storageClasses = schema.GroupVersionResource{Group: "storage.k8s.io", Version: "v1", Resource: "storageclasses"}
 
-// poll looks until there is no reason left to wait, and returns the last reason if time runs out first.
+// poll calls check until it returns no reason to wait. If time runs out first, poll returns the last reason.
 func (c *change) poll(
-	ctx context.Context, timeout time.Duration, look func(context.Context) (reason string, err error),
+	ctx context.Context, timeout time.Duration, check func(context.Context) (reason string, err error),
 ) (reason string, err error) {
 	err = c.step.Wait(ctx, func(interrupted context.Context) error {
 		ctx, cancel := context.WithTimeout(interrupted, timeout)
 		defer cancel()
 		for start := time.Now(); ; {
-			now, err := look(ctx)
+			now, err := check(ctx)
 			switch {
 			case err == nil && now == "":
 				reason = ""
@@ -60,9 +60,9 @@ func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
 		}
 		return nil
 	}
-	start, fresh := time.Now(), true
+	start, justWritten := time.Now(), true
 	reason, err := c.poll(ctx, c.timeout, func(ctx context.Context) (string, error) {
-		if !fresh {
+		if !justWritten {
 			now, err := c.client.get(ctx, c.at)
 			if err != nil {
 				return "", err
@@ -72,7 +72,7 @@ func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
 			}
 			live = now
 		}
-		fresh = false
+		justWritten = false
 		reason := c.whyNotReady(ctx, live)
 		if reason != "" && time.Since(start) > explainAfter {
 			reason = c.explain(ctx, live, reason)
@@ -88,8 +88,8 @@ func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
 	return fmt.Errorf("not ready after %s: %s", c.timeout, reason)
 }
 
-// whyNotReady returns "" for an object that is ready, or that waiting will not change. Pods that are terminating
-// count for nothing in a workload's status, so they are not waited for.
+// whyNotReady returns "" for an object that is ready, or that waiting will not make ready. A workload's status does not
+// count terminating pods, so they are not waited for.
 func (c *change) whyNotReady(ctx context.Context, live *liveObject) string {
 	result, err := status.Compute(live.unstructured())
 	if err != nil {
@@ -130,8 +130,8 @@ func (c *change) explain(ctx context.Context, live *liveObject, reason string) s
 		if ready, _ := pod.condition("Ready"); ready == "True" || pod.terminating() {
 			continue
 		}
-		if trouble := c.podTrouble(ctx, pod); trouble != "" {
-			cause = "pod " + pod.name() + ": " + trouble
+		if problem := c.podProblem(ctx, pod); problem != "" {
+			cause = "pod " + pod.name() + ": " + problem
 			break
 		}
 	}
@@ -160,13 +160,13 @@ func (c *change) podsOf(ctx context.Context, live *liveObject) (pods []*liveObje
 	if err != nil || selector.Empty() {
 		return nil
 	}
-	// Without the pods the explanation is only poorer.
+	// An error only makes the explanation less detailed.
 	_ = c.client.list(ctx, coreV1.WithResource("pods"), c.at.namespace, metav1.ListOptions{LabelSelector: selector.String()},
 		func(pod *liveObject) { pods = append(pods, pod) })
 	return pods
 }
 
-func (c *change) podTrouble(ctx context.Context, pod *liveObject) string {
+func (c *change) podProblem(ctx context.Context, pod *liveObject) string {
 	if scheduled, message := pod.condition("PodScheduled"); scheduled == "False" {
 		return message
 	}
@@ -177,12 +177,12 @@ func (c *change) podTrouble(ctx context.Context, pod *liveObject) string {
 				if reason == "" || reason == "Completed" {
 					continue
 				}
-				trouble := "container " + container.Text("name") + ": " + reason
-				// A terminated container's message is its own output, which may hold anything.
+				problem := "container " + container.Text("name") + ": " + reason
+				// A terminated container's message is its own output and may hold secrets, so it is not shown.
 				if message := cmp.Or(container.Text("state", "waiting", "message"), c.lastWarning(ctx, pod)); message != "" {
-					trouble += ": " + message
+					problem += ": " + message
 				}
-				return trouble
+				return problem
 			}
 		}
 	}
@@ -195,7 +195,7 @@ func (c *change) podTrouble(ctx context.Context, pod *liveObject) string {
 func (c *change) lastWarning(ctx context.Context, live *liveObject) (message string) {
 	var latest string
 	options := metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(live.uid())}
-	// Without the events the explanation is only poorer.
+	// An error only makes the explanation less detailed.
 	_ = c.client.list(ctx, coreV1.WithResource("events"), live.namespace(), options, func(event *liveObject) {
 		if at := cmp.Or(event.Object.Text("lastTimestamp"), event.Object.Text("eventTime")); at >= latest {
 			latest, message = at, event.Object.Text("message")

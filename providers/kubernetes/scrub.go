@@ -15,17 +15,18 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Text shorter than this turns up inside other words by chance, so it counts as a secret only on its own.
-const distinctive = 6
+// A secret shorter than this occurs inside other words by chance, so it is scrubbed only where it is a whole word.
+const minDistinctLength = 6
 
-// scrubber takes secrets out of what a server, a webhook or a controller says.
+// scrubber removes secrets from the messages of servers, webhooks and controllers.
 type scrubber struct {
 	spellings []string // the longest first
 	// public are the object's names. A Secret's labels often repeat them, which does not make them secret.
 	public []string
 }
 
-// learn adds the secrets of a tree, in each way that a message may spell them.
+// learn adds the secrets in a value, in each form that a message may quote them: plain, base64, escaped, or line by
+// line.
 func (s *scrubber) learn(v schemas.Value) {
 	schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
 		if secret, ok := leaf.(schemas.Secret); ok && !secret.Redacted() {
@@ -55,7 +56,7 @@ func (s *scrubber) add(secret string) {
 		jsonQuoted, _ := json.Marshal(form) // a string can always be encoded
 		s.spellings = append(s.spellings, form, goQuoted[1:len(goQuoted)-1], string(jsonQuoted[1:len(jsonQuoted)-1]))
 		for line := range strings.Lines(form) {
-			if line = strings.TrimSpace(line); len(line) >= distinctive {
+			if line = strings.TrimSpace(line); len(line) >= minDistinctLength {
 				s.spellings = append(s.spellings, line)
 			}
 		}
@@ -66,7 +67,7 @@ func (s *scrubber) text(message string) string {
 	var out strings.Builder
 	for i := 0; i < len(message); {
 		found := slices.IndexFunc(s.spellings, func(secret string) bool {
-			return strings.HasPrefix(message[i:], secret) && (len(secret) >= distinctive || standsAlone(message, i, i+len(secret)))
+			return strings.HasPrefix(message[i:], secret) && (len(secret) >= minDistinctLength || standsAlone(message, i, i+len(secret)))
 		})
 		if found < 0 {
 			out.WriteByte(message[i])
@@ -85,7 +86,7 @@ func standsAlone(message string, start, end int) bool {
 	return !unicode.In(before, unicode.Letter, unicode.Digit) && !unicode.In(after, unicode.Letter, unicode.Digit)
 }
 
-// error does not wrap an error that quotes a secret, so nobody can unwrap it.
+// error scrubs an error. If it quotes a secret, the result does not wrap it, so that Unwrap cannot reveal the secret.
 func (s *scrubber) error(err error) error {
 	if err == nil {
 		return nil
@@ -96,7 +97,7 @@ func (s *scrubber) error(err error) error {
 	return err
 }
 
-// foundIn reports whether a value quotes a secret. Short secrets count only where they are likely.
+// foundIn reports whether a value quotes a secret. Short secrets count only if likely is set.
 func (s *scrubber) foundIn(v schemas.Value, likely bool) bool {
 	return schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
 		value := fmt.Sprint(leaf)
@@ -104,7 +105,7 @@ func (s *scrubber) foundIn(v schemas.Value, likely bool) bool {
 			return s.text(value) != value
 		}
 		return slices.ContainsFunc(s.spellings, func(secret string) bool {
-			return len(secret) >= distinctive && strings.Contains(value, secret)
+			return len(secret) >= minDistinctLength && strings.Contains(value, secret)
 		})
 	})
 }

@@ -35,8 +35,8 @@ func (p *Provider) tokenSecret(ctx context.Context, version string) (string, err
 	return secret, nil
 }
 
-// foldStringData moves a Secret's stringData into its data. The server would do so too, but then would not know
-// that the keys are ours, and would keep those that leave the manifest.
+// foldStringData moves a Secret's stringData into its data. The server would do that too, but it would not record that
+// we own the keys in data, so keys removed from the manifest would stay.
 func foldStringData(body schemas.Map, token string) error {
 	data := schemas.Map{}
 	for _, name := range []string{"data", "stringData"} {
@@ -67,7 +67,7 @@ func foldStringData(body schemas.Map, token string) error {
 	return nil
 }
 
-// object compares any object. The data of a Secret takes a path of its own, on which nothing can be shown or recorded.
+// object compares any object. A Secret's data is compared apart from the rest, so that none of it is shown or recorded.
 func (c *comparison) object(object kinds.Object, live *liveObject) schemas.Map {
 	o := ownershipOf(live)
 	if !isSecret(object) {
@@ -98,10 +98,10 @@ func (c *comparison) object(object kinds.Object, live *liveObject) schemas.Map {
 		at, encoded := data.field(key, kept), kept.Text(key)
 		observe := func(name, value string) {
 			declared := field(object.Manifest.Map(name), key)
-			if opaque(declared) {
+			if isUnavailable(declared) {
 				declared = field(c.wanted.Map(name), key)
 			}
-			if _, filled := c.filledIn(at, declared, schemas.String(encoded)); !filled {
+			if _, filled := c.filledByController(at, declared, schemas.String(encoded)); !filled {
 				declared = schemas.NewSecret(schemas.String(value))
 			}
 			putSecret(out, name, key, declared)
@@ -131,8 +131,8 @@ func putSecret(manifest schemas.Map, name, key string, value schemas.Value) {
 	entries[key] = value
 }
 
-// checkToken adds token-secret, which no manifest has, to an observed manifest if the live one is wrong or missing.
-// A token that cannot be read is only a note, or else a plan could not replace a token that was lost.
+// checkToken makes a wrong or missing token-secret show as a difference, by adding that key to the observed manifest.
+// If the stored token cannot be read, it returns only a note: an error would stop the plan that replaces a lost token.
 func (p *Provider) checkToken(ctx context.Context, version string, live *liveObject, observed schemas.Map) (note string) {
 	kept := live.Object.Text("data", tokenKey)
 	if kept != "" {

@@ -12,10 +12,11 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// The server removes a field that leaves a manifest only if we alone own it. So before a write, managedFields is
-// edited to make ours alone all that we declared and all that people added. What controllers wrote stays theirs.
+// The server removes a field that is dropped from a manifest only if we are its sole owner. So before a write we edit
+// managedFields, to become the sole owner of what we declared and of what people added. Fields that controllers wrote
+// stay theirs.
 
-// writer is who stands behind a field manager.
+// writer says what sort of client a field manager is.
 type writer int
 
 const (
@@ -24,18 +25,19 @@ const (
 	slipway
 )
 
-// handover owns a number of replicas that has left its manifest, until someone sets another.
+// handover is the field manager that holds spec.replicas once it is dropped from the manifest, so that the count stays
+// as it is until someone sets another.
 const handover = fieldManager + "-handover"
 
-// peoplesTools are the field managers of what people edit or deploy with. Any other is taken for a controller.
-var peoplesTools = regexp.MustCompile(`(?i)^(kubectl.*|oc|k9s|curl|mozilla|dashboard|headlamp.*|lens|node-fetch|openapi-generator|` +
+// humanManagers matches the field managers of tools that people edit or deploy with. Any other counts as a controller.
+var humanManagers = regexp.MustCompile(`(?i)^(kubectl.*|oc|k9s|curl|mozilla|dashboard|headlamp.*|lens|node-fetch|openapi-generator|` +
 	`helm|helm-controller|kustomize-controller|argocd-controller|argocd-application-controller|kapp|terraform.*|hashicorp|pulumi.*)$`)
 
 func writerOf(manager string) writer {
 	switch {
 	case manager == fieldManager:
 		return slipway
-	case peoplesTools.MatchString(manager):
+	case humanManagers.MatchString(manager):
 		return person
 	}
 	return controller
@@ -46,8 +48,8 @@ var (
 	ownerReferences = fieldpath.MakePathOrDie("metadata", "ownerReferences")
 )
 
-// anyonesToSet reports whether a person may set a field that the manifest lacks, without that being drift.
-func anyonesToSet(path fieldpath.Path) bool {
+// allowedByHand reports whether a person may set a field that the manifest lacks, without that being drift.
+func allowedByHand(path fieldpath.Path) bool {
 	name := func(i int) string {
 		if i < 0 || i >= len(path) || path[i].FieldName == nil {
 			return ""
@@ -79,41 +81,41 @@ func fixedOnceSet(kind string, path fieldpath.Path) bool {
 	return false
 }
 
-// writersOf tells who wrote the entries of one object. Whatever made an object that Slipway has yet to take over
-// counts as a person, and that is the manager with the most fields.
+// writersOf returns a function that classifies the field managers of one object. Until Slipway first writes the object,
+// whatever created it counts as a person. The creator is taken to be the manager with the most fields.
 func writersOf(live *liveObject) func(manager string) writer {
 	entries := live.managedFields()
-	if slices.ContainsFunc(entries, func(entry schemas.Map) bool { return entry.Text("manager") == fieldManager }) || native(live) {
+	if slices.ContainsFunc(entries, func(entry schemas.Map) bool { return entry.Text("manager") == fieldManager }) || isSystemObject(live) {
 		return writerOf
 	}
-	var maker string
+	var creator string
 	var most int
 	for _, entry := range live.decodeManagedFields() {
 		if size := fieldsOf(entry).Size(); size > most && entry.Subresource == "" {
-			maker, most = entry.Manager, size
+			creator, most = entry.Manager, size
 		}
 	}
 	return func(manager string) writer {
-		if manager == maker {
+		if manager == creator {
 			return person
 		}
 		return writerOf(manager)
 	}
 }
 
-// claim is one entry of managedFields.
-type claim struct {
+// managerEntry is one entry of managedFields, with its fields parsed.
+type managerEntry struct {
 	metav1.ManagedFieldsEntry
 	fields *fieldpath.Set
 	writer writer
 }
 
-type claims []claim
+type managerEntries []managerEntry
 
-func claimsOn(live *liveObject) (all claims) {
+func entriesOf(live *liveObject) (all managerEntries) {
 	who := writersOf(live)
 	for _, entry := range live.decodeManagedFields() {
-		all = append(all, claim{entry, fieldsOf(entry), who(entry.Manager)})
+		all = append(all, managerEntry{entry, fieldsOf(entry), who(entry.Manager)})
 	}
 	return all
 }
@@ -131,7 +133,7 @@ func encodeSet(fields *fieldpath.Set) []byte {
 	return data
 }
 
-func (all claims) of(who writer) *fieldpath.Set {
+func (all managerEntries) of(who writer) *fieldpath.Set {
 	fields := fieldpath.NewSet()
 	for _, c := range all {
 		if c.writer == who && c.Subresource == "" {
@@ -141,9 +143,9 @@ func (all claims) of(who writer) *fieldpath.Set {
 	return fields
 }
 
-// byHand returns what people have set. An edit inside a controller's list item is left out: removing the field would
-// not put back what was there.
-func (all claims) byHand(live *liveObject) *fieldpath.Set {
+// byHand returns the fields that people have set. It leaves out an edit inside a list item that a controller added,
+// since removing that field would not restore the controller's value.
+func (all managerEntries) byHand(live *liveObject) *fieldpath.Set {
 	people, fields := all.of(person), fieldpath.NewSet()
 	known := people.Union(all.of(slipway))
 	people.Iterate(func(path fieldpath.Path) {
@@ -152,27 +154,27 @@ func (all claims) byHand(live *liveObject) *fieldpath.Set {
 				return
 			}
 		}
-		if !anyonesToSet(path) && !fixedOnceSet(live.groupKind(), path) {
+		if !allowedByHand(path) && !fixedOnceSet(live.groupKind(), path) {
 			fields.Insert(path)
 		}
 	})
 	return fields
 }
 
-// takeover returns the JSON patch that readies an object for a write of body, or nil if it is ready.
+// takeover returns the JSON patch of managedFields that must come before a write of body, or nil if none is needed.
 func takeover(live, body *liveObject) []byte {
-	all := claimsOn(live)
+	all := entriesOf(live)
 	before := all.of(slipway)
-	ours := before.Union(all.byHand(live)).Union(strandedDefaults(live, body))
+	ours := before.Union(all.byHand(live)).Union(staleRollingUpdate(live, body))
 	if ours.Has(replicas) && replicasIn(body.Object) == nil {
 		ours = ours.Difference(fieldpath.NewSet(replicas))
-		all = slices.DeleteFunc(all, func(c claim) bool { return c.Manager == handover })
-		all = append(all, newClaim(live, handover, metav1.ManagedFieldsOperationUpdate, fieldpath.NewSet(replicas)))
+		all = slices.DeleteFunc(all, func(c managerEntry) bool { return c.Manager == handover })
+		all = append(all, newEntry(live, handover, metav1.ManagedFieldsOperationUpdate, fieldpath.NewSet(replicas)))
 	}
 	changed := !ours.Equals(before)
-	all = slices.DeleteFunc(all, func(c claim) bool { return c.Manager == fieldManager })
+	all = slices.DeleteFunc(all, func(c managerEntry) bool { return c.Manager == fieldManager })
 	for i, c := range all {
-		if shared := c.fields.Intersection(ours); !shared.Empty() && c.Subresource == "" && (c.writer == person || !native(live)) {
+		if shared := c.fields.Intersection(ours); !shared.Empty() && c.Subresource == "" && (c.writer == person || !isSystemObject(live)) {
 			all[i].fields, changed = c.fields.Difference(withParents(shared)), true
 		}
 	}
@@ -181,25 +183,25 @@ func takeover(live, body *liveObject) []byte {
 	}
 
 	var entries []metav1.ManagedFieldsEntry
-	for _, c := range append(all, newClaim(live, fieldManager, metav1.ManagedFieldsOperationApply, ours)) {
+	for _, c := range append(all, newEntry(live, fieldManager, metav1.ManagedFieldsOperationApply, ours)) {
 		if c.FieldsV1 = metav1.NewFieldsV1(string(encodeSet(c.fields))); !c.fields.Empty() {
 			entries = append(entries, c.ManagedFieldsEntry)
 		}
 	}
-	patch, _ := json.Marshal([]map[string]any{ // of plain values
+	patch, _ := json.Marshal([]map[string]any{ // these values always encode
 		{"op": "add", "path": "/metadata/managedFields", "value": entries},
 		{"op": "replace", "path": "/metadata/resourceVersion", "value": live.resourceVersion()},
 	})
 	return patch
 }
 
-func newClaim(live *liveObject, manager string, operation metav1.ManagedFieldsOperationType, fields *fieldpath.Set) claim {
-	return claim{metav1.ManagedFieldsEntry{
+func newEntry(live *liveObject, manager string, operation metav1.ManagedFieldsOperationType, fields *fieldpath.Set) managerEntry {
+	return managerEntry{metav1.ManagedFieldsEntry{
 		Manager: manager, Operation: operation, APIVersion: live.Object.Text("apiVersion"), FieldsType: "FieldsV1", Time: new(metav1.Now()),
 	}, fields, writerOf(manager)}
 }
 
-// withParents adds the maps and items that the fields are in, which would otherwise stay behind empty.
+// withParents adds the maps and list items that hold the fields. Otherwise they would stay behind, empty.
 func withParents(fields *fieldpath.Set) *fieldpath.Set {
 	out := fieldpath.NewSet()
 	fields.Iterate(func(path fieldpath.Path) {
@@ -210,9 +212,9 @@ func withParents(fields *fieldpath.Set) *fieldpath.Set {
 	return out
 }
 
-// strandedDefaults returns the settings of a rolling update, if the wanted strategy is another. Defaults belong to
-// nobody, so they would stay, and the server would refuse them.
-func strandedDefaults(live, body *liveObject) *fieldpath.Set {
+// staleRollingUpdate returns the live rollingUpdate fields if the manifest asks for another strategy. They are defaults
+// with no owner, so they would stay, and the server would then reject the object.
+func staleRollingUpdate(live, body *liveObject) *fieldpath.Set {
 	fields := fieldpath.NewSet()
 	for _, name := range []string{"strategy", "updateStrategy"} {
 		wanted := body.Object.Text("spec", name, "type")

@@ -19,30 +19,30 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// census is what is known of every object that some deletions could reach. It reads metadata alone.
-type census struct {
-	byUID map[types.UID]*resident
-	byID  map[kinds.Identity]*resident
-	// dependants are by their owner, inNamespace by its name, and ofDefinition by the definition's name.
-	dependants                map[types.UID][]*resident
-	inNamespace, ofDefinition map[string][]*resident
-	// unread says why a resource is missing, in whole or in part.
+// objectGraph holds the metadata of every object that some deletions could cascade to, indexed by what they go with.
+type objectGraph struct {
+	byUID map[types.UID]*graphNode
+	byID  map[kinds.Identity]*graphNode
+	// dependants is keyed by the owner's UID, inNamespace by the namespace, and ofDefinition by the CRD's name.
+	dependants                map[types.UID][]*graphNode
+	inNamespace, ofDefinition map[string][]*graphNode
+	// unread says why some or all objects of a resource could not be listed.
 	unread map[listable]error
 }
 
-// resident is one object of a census.
-type resident struct {
+// graphNode is one object of an objectGraph.
+type graphNode struct {
 	kinds.Identity
 	at     location
 	uid    types.UID
 	owners []types.UID
-	// controller is the owner for which a controller made it, if one did.
+	// controller is the UID of its controlling owner, unless a person set that.
 	controller types.UID
-	// ours says that this cluster's Slipway wrote it, and disposable that nobody would miss it.
-	ours, native, disposable, terminating bool
-	// mark is that of the Slipway that wrote it, if any did.
-	mark schemas.Owner
-	made time.Time
+	// ours: Slipway wrote it for this cluster. system: Kubernetes made it. disposable: deleting it loses nothing.
+	ours, system, disposable, terminating bool
+	// mark names the cluster for which a Slipway wrote it, if one did.
+	mark    schemas.Owner
+	created time.Time
 }
 
 // listable is a resource whose objects can be listed and deleted.
@@ -51,21 +51,21 @@ type listable struct {
 	kind string
 }
 
-// takeCensus looks in the namespaces of some objects, or everywhere if one of them has none.
-func (p *Provider) takeCensus(ctx context.Context, c *client, doomed []location) *census {
-	s := &census{
-		byUID: map[types.UID]*resident{}, byID: map[kinds.Identity]*resident{}, dependants: map[types.UID][]*resident{},
-		inNamespace: map[string][]*resident{}, ofDefinition: map[string][]*resident{},
+// scanObjects lists the objects in the targets' namespaces, or in the whole cluster if a target is cluster-scoped.
+func (p *Provider) scanObjects(ctx context.Context, c *client, targets []location) *objectGraph {
+	graph := &objectGraph{
+		byUID: map[types.UID]*graphNode{}, byID: map[kinds.Identity]*graphNode{}, dependants: map[types.UID][]*graphNode{},
+		inNamespace: map[string][]*graphNode{}, ofDefinition: map[string][]*graphNode{},
 	}
 	scopes := map[string]bool{}
-	for _, at := range doomed {
+	for _, at := range targets {
 		scopes[at.namespace] = true
 	}
 	var resources []listable
-	resources, s.unread = (&discovery{client: c}).listables(ctx)
+	resources, graph.unread = (&discovery{client: c}).listables(ctx)
 
 	var mu sync.Mutex
-	follows := map[*resident]kinds.Identity{}
+	implicitOwners := map[*graphNode]kinds.Identity{}
 	list := func(r listable, namespace string) error {
 		return c.pages(ctx, r.resource, metav1.ListOptions{}, func(ctx context.Context, options metav1.ListOptions) (string, error) {
 			page, err := c.metadata.Resource(r.resource).Namespace(namespace).List(ctx, options)
@@ -75,10 +75,10 @@ func (p *Provider) takeCensus(ctx context.Context, c *client, doomed []location)
 			mu.Lock()
 			defer mu.Unlock()
 			for i := range page.Items {
-				object := p.residentOf(r, &page.Items[i])
-				s.byUID[object.uid], s.byID[object.Identity] = object, object
-				if leader, ok := leaderOf(object.Identity, &page.Items[i]); ok {
-					follows[object] = leader
+				object := p.nodeOf(r, &page.Items[i])
+				graph.byUID[object.uid], graph.byID[object.Identity] = object, object
+				if owner, ok := implicitOwnerOf(object.Identity, &page.Items[i]); ok {
+					implicitOwners[object] = owner
 				}
 			}
 			return page.Continue, nil
@@ -91,46 +91,48 @@ func (p *Provider) takeCensus(ctx context.Context, c *client, doomed []location)
 		if everywhere {
 			err = list(r, "")
 		}
-		// An identity that may not look everywhere may still look where the objects are.
+		// An identity that may not list across namespaces may still list in the targets' own.
 		if r.namespaced && (!everywhere || apierrors.IsForbidden(err)) {
 			err = nil
-			for _, namespace := range namespacesOf(doomed, r) {
+			for _, namespace := range namespacesOf(targets, r) {
 				err = cmp.Or(list(r, namespace), err)
 			}
 		}
-		if mu.Lock(); err != nil && !apierrors.IsNotFound(err) { // its definition may just have gone
-			s.unread[r] = err
+		if mu.Lock(); err != nil && !apierrors.IsNotFound(err) { // its CRD may just have been deleted
+			graph.unread[r] = err
 		}
 		mu.Unlock()
 	})
-	p.addVolumes(ctx, c, s)
-	s.index(follows)
-	return s
+	p.addVolumes(ctx, c, graph)
+	graph.index(implicitOwners)
+	return graph
 }
 
-// addVolumes makes each volume with the policy Delete a dependant of its claim, which its metadata does not tell.
-func (p *Provider) addVolumes(ctx context.Context, c *client, s *census) {
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(s.byID)), func(i kinds.Identity) bool { return i.Type() == claimType }) {
+// addVolumes makes each PersistentVolume with the reclaim policy Delete a dependant of its claim. Metadata alone does
+// not show that.
+func (p *Provider) addVolumes(ctx context.Context, c *client, graph *objectGraph) {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(graph.byID)), func(i kinds.Identity) bool { return i.Type() == claimType }) {
 		return
 	}
 	volumes := listable{servedKind{resource: coreV1.WithResource("persistentvolumes")}, volumeType}
 	err := c.list(ctx, volumes.resource, "", metav1.ListOptions{}, func(live *liveObject) {
 		claim := types.UID(live.Object.Text("spec", "claimRef", "uid"))
-		if s.byUID[claim] != nil && holds(live) != "" {
-			volume := p.residentOf(volumes, meta.AsPartialObjectMetadata(live.unstructured()))
+		if graph.byUID[claim] != nil && dataHeld(live) != "" {
+			volume := p.nodeOf(volumes, meta.AsPartialObjectMetadata(live.unstructured()))
 			volume.owners, volume.controller = []types.UID{claim}, claim
-			s.byUID[volume.uid], s.byID[volume.Identity] = volume, volume
+			graph.byUID[volume.uid], graph.byID[volume.Identity] = volume, volume
 		}
 	})
 	if err != nil {
-		s.unread[volumes] = err
+		graph.unread[volumes] = err
 	}
 }
 
-// namespacesOf returns the namespaces that the objects are, or are in. For the resource's own definition that is all.
-func namespacesOf(doomed []location, r listable) []string {
+// namespacesOf returns the namespaces to list r in: the targets that are namespaces, and the namespaces of the others.
+// If r's own CRD is a target, it also returns "", which means all.
+func namespacesOf(targets []location, r listable) []string {
 	names := map[string]bool{}
-	for _, at := range doomed {
+	for _, at := range targets {
 		switch {
 		case at.resource == namespaces:
 			names[at.name] = true
@@ -141,36 +143,36 @@ func namespacesOf(doomed []location, r listable) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func (s *census) index(follows map[*resident]kinds.Identity) {
-	for object, identity := range follows {
-		if leader := s.byID[identity]; leader != nil {
-			object.owners, object.controller = append(object.owners, leader.uid), leader.uid
+func (graph *objectGraph) index(implicitOwners map[*graphNode]kinds.Identity) {
+	for object, identity := range implicitOwners {
+		if owner := graph.byID[identity]; owner != nil {
+			object.owners, object.controller = append(object.owners, owner.uid), owner.uid
 		}
 	}
-	for _, object := range s.byUID {
+	for _, object := range graph.byUID {
 		for _, owner := range object.owners {
-			s.dependants[owner] = append(s.dependants[owner], object)
+			graph.dependants[owner] = append(graph.dependants[owner], object)
 		}
 		definition := object.at.resource.GroupResource().String()
-		s.inNamespace[object.Namespace] = append(s.inNamespace[object.Namespace], object)
-		s.ofDefinition[definition] = append(s.ofDefinition[definition], object)
+		graph.inNamespace[object.Namespace] = append(graph.inNamespace[object.Namespace], object)
+		graph.ofDefinition[definition] = append(graph.ofDefinition[definition], object)
 	}
 }
 
-func (p *Provider) residentOf(r listable, object *metav1.PartialObjectMetadata) *resident {
+func (p *Provider) nodeOf(r listable, object *metav1.PartialObjectMetadata) *graphNode {
 	kind := schema.GroupKind{Group: r.resource.Group, Kind: r.kind}
 	writtenBy := func(who writer) bool {
 		return slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return writerOf(entry.Manager) == who })
 	}
-	out := &resident{
+	out := &graphNode{
 		Identity: identify(kind, object), at: location{r.resource, object.Namespace, object.Name}, uid: object.UID,
 		ours:   p.marked(object.Annotations) && writtenBy(slipway), // controllers copy annotations to what they make
-		native: madeByKubernetes(kind, object),
+		system: madeByKubernetes(kind, object),
 	}
-	if out.made, out.terminating = object.CreationTimestamp.Time, object.DeletionTimestamp != nil; writtenBy(slipway) {
+	if out.created, out.terminating = object.CreationTimestamp.Time, object.DeletionTimestamp != nil; writtenBy(slipway) {
 		out.mark = schemas.Owner{Cluster: object.Annotations[clusterMark], UID: object.Annotations[uidMark]}
 	}
-	out.disposable = out.native || out.terminating ||
+	out.disposable = out.system || out.terminating ||
 		(out.Type() == "Lease.coordination.k8s.io" || out.Type() == "Endpoints") && !writtenBy(person)
 	for _, owner := range object.OwnerReferences {
 		out.owners = append(out.owners, owner.UID)
@@ -188,8 +190,8 @@ func ownedByHand(object *metav1.PartialObjectMetadata) bool {
 	})
 }
 
-// leaderOf returns the object that Kubernetes deletes another with, although that names no owner.
-func leaderOf(identity kinds.Identity, object *metav1.PartialObjectMetadata) (leader kinds.Identity, ok bool) {
+// implicitOwnerOf returns the object whose deletion also deletes this one, although no owner reference says so.
+func implicitOwnerOf(identity kinds.Identity, object *metav1.PartialObjectMetadata) (owner kinds.Identity, ok bool) {
 	switch identity.Type() {
 	case "Endpoints":
 		return kinds.Identity{Kind: "Service", Namespace: identity.Namespace, Name: identity.Name}, true
@@ -197,10 +199,10 @@ func leaderOf(identity kinds.Identity, object *metav1.PartialObjectMetadata) (le
 		account, ok := object.Annotations["kubernetes.io/service-account.name"]
 		return kinds.Identity{Kind: "ServiceAccount", Namespace: identity.Namespace, Name: account}, ok
 	}
-	return leader, false
+	return owner, false
 }
 
-// listables returns one version of each resource, and why some group could not be asked.
+// listables returns one version of each resource. An error of discovery itself is under the zero listable in unread.
 func (d *discovery) listables(ctx context.Context) (resources []listable, unread map[listable]error) {
 	unread = map[listable]error{}
 	var groups metav1.APIGroupList
@@ -218,7 +220,7 @@ func (d *discovery) listables(ctx context.Context) (resources []listable, unread
 
 	seen := map[schema.GroupResource]bool{{Resource: "events"}: true, {Group: "events.k8s.io", Resource: "events"}: true}
 	for i, version := range versions {
-		// An aggregated API that is down can neither show its objects nor delete them.
+		// Skip an aggregated API that is down: its objects can be neither listed nor deleted.
 		if errs[i] != nil && !apierrors.IsServiceUnavailable(errs[i]) {
 			unread[listable{}] = fmt.Errorf("%s: %w", version, errs[i])
 		}
@@ -231,38 +233,4 @@ func (d *discovery) listables(ctx context.Context) (resources []listable, unread
 		}
 	}
 	return resources, unread
-}
-
-// lookout lets the deletions that are ready at the same time share a census, which starts after each has asked.
-type lookout struct {
-	mu, looking sync.Mutex
-	next        *round
-}
-
-type round struct {
-	doomed []location
-	done   chan struct{}
-	*census
-}
-
-func (l *lookout) look(at location, take func(doomed []location) *census) *census {
-	l.mu.Lock()
-	first := l.next == nil
-	if first {
-		l.next = &round{done: make(chan struct{})}
-	}
-	r := l.next
-	r.doomed = append(r.doomed, at)
-	l.mu.Unlock()
-	if first {
-		l.looking.Lock()
-		defer l.looking.Unlock()
-		l.mu.Lock()
-		l.next = nil
-		l.mu.Unlock()
-		r.census = take(r.doomed)
-		close(r.done)
-	}
-	<-r.done
-	return r.census
 }

@@ -6,8 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// freeOwnAddress releases a fixed cluster address that is held for this very Service, which does not exist. A create
-// that is cut off can leave that behind, and the server's own repair takes minutes.
+// freeOwnAddress deletes an IPAddress that reserves this Service's cluster IP for it, although the Service does not
+// exist. An interrupted create can leave one behind, and the server takes minutes to repair that. It reports whether it
+// deleted one.
 func (c *change) freeOwnAddress(ctx context.Context) bool {
 	at := location{
 		resource: schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "ipaddresses"},

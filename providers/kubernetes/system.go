@@ -13,8 +13,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// madeByKubernetes reports whether Kubernetes makes an object by itself. A manifest may declare such an object with
-// no import, and Slipway never deletes it.
+// madeByKubernetes reports whether an object is a system object: one that Kubernetes makes by itself. A manifest may
+// declare one without an import, and Slipway never deletes it.
 func madeByKubernetes(kind schema.GroupKind, object metav1.Object) bool {
 	return identify(kind, object).MadeByKubernetes() || slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		// The API server also writes to the status of CRDs, and to the metadata of whatever is being deleted.
@@ -27,8 +27,9 @@ func identify(kind schema.GroupKind, object metav1.Object) kinds.Identity {
 	return kinds.Identity{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// native is madeByKubernetes, without decoding managedFields for the many objects that the server has no part in.
-func native(live *liveObject) bool {
+// isSystemObject is madeByKubernetes for a live object. It skips decoding managedFields if Slipway is the only manager,
+// as it is for most objects.
+func isSystemObject(live *liveObject) bool {
 	kind := live.kind().GroupKind()
 	others := slices.ContainsFunc(live.managedFields(), func(entry schemas.Map) bool {
 		return entry["subresource"] == nil && entry.Text("manager") != fieldManager
@@ -38,21 +39,22 @@ func native(live *liveObject) bool {
 	return identity.MadeByKubernetes() || others && madeByKubernetes(kind, bare.unstructured())
 }
 
-// needsItsContent reports whether a native object would be of no use without what a manifest has taken over.
-func needsItsContent(live *liveObject) bool {
+// keepsContentOnRelease reports whether a system object would stop working if the fields that its manifest took over
+// were removed.
+func keepsContentOnRelease(live *liveObject) bool {
 	return live.kind().Kind != "Namespace" && live.kind().Kind != "ServiceAccount"
 }
 
 func releaseEffect(live *liveObject) string {
-	if needsItsContent(live) {
+	if keepsContentOnRelease(live) {
 		return "Kubernetes made it, so it stays as it is, and is no longer managed"
 	}
 	return "Kubernetes made it, so it stays, and loses only what its manifest set"
 }
 
-// release stands in for the deletion of a native object.
+// release stops managing a system object, instead of deleting it.
 func (c *change) release(ctx context.Context, live *liveObject) error {
-	if needsItsContent(live) {
+	if keepsContentOnRelease(live) {
 		unmark := `{"metadata": {"annotations": {"` + clusterMark + `": null, "` + uidMark + `": null, "` + sensitiveMark + `": null}}}`
 		_, err := c.client.patch(ctx, c.at, types.MergePatchType, []byte(unmark), metav1.PatchOptions{})
 		return err

@@ -13,18 +13,19 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// ErrOtherCluster is in the error of every call to a borrowed cluster that state does not describe.
+// ErrOtherCluster is wrapped in the error of every call when Options.Borrowed is set and the connection leads to
+// another cluster than the one in state.
 var ErrOtherCluster = errors.New("another cluster than the one in state")
 
 var namespaces = coreV1.WithResource("namespaces")
 
-// recognise sets a client's clusterUID, and refuses a cluster that is not the recorded one. A cluster goes by the UID
-// of kube-system, which lasts through a change of address or certificate, and through a restore.
-func (p *Provider) recognise(ctx context.Context, c *client) error {
-	asking, cancel := context.WithTimeout(ctx, p.patience.contact)
+// checkCluster sets a client's clusterUID, and fails if the cluster is not the recorded one. The UID of kube-system
+// identifies a cluster, since it survives a new address, a new certificate and a restore.
+func (p *Provider) checkCluster(ctx context.Context, c *client) error {
+	asking, cancel := context.WithTimeout(ctx, p.limits.contact)
 	defer cancel()
 	var system *liveObject
-	err := reread(asking, func() (err error) {
+	err := retryRead(asking, func() (err error) {
 		system, err = c.get(asking, location{resource: namespaces, name: metav1.NamespaceSystem})
 		return err
 	})
@@ -40,18 +41,19 @@ func (p *Provider) recognise(ctx context.Context, c *client) error {
 	}
 	switch {
 	case system == nil || recorded == "":
-		return p.findWitness(ctx, c)
+		return p.findRecordedObject(ctx, c)
 	case recorded != c.clusterUID:
 		return fmt.Errorf("%s is %w: its kube-system has the UID %s, and not %s", c.endpoint, ErrOtherCluster, c.clusterUID, recorded)
 	}
 	return nil
 }
 
-// findWitness serves where state or this identity does not know the UID: one recorded object proves the cluster.
-func (p *Provider) findWitness(ctx context.Context, c *client) error {
+// findRecordedObject checks the cluster when state lacks its UID or this identity may not read it. Finding any one
+// recorded object is proof enough.
+func (p *Provider) findRecordedObject(ctx context.Context, c *client) error {
 	var queries []schemas.Query
 	for _, attrs := range p.options.Recorded {
-		if attrs.Text("uid") != "" && !collectable(schemas.Query{Attrs: attrs, Recorded: true}) {
+		if attrs.Text("uid") != "" && !mayBeCollected(schemas.Query{Attrs: attrs, Recorded: true}) {
 			queries = append(queries, schemas.Query{Attrs: attrs})
 		}
 	}
