@@ -20,9 +20,16 @@ func mask(before, after schemas.Value) (maskedBefore, maskedAfter schemas.Value)
 	return hide(before, schemas.List{after}, schemas.Secret{}), hide(after, schemas.List{before}, changedSecret{})
 }
 
+// maskAttrs is mask for an object's attributes. A nil side, which says that the object does not exist, stays nil.
 func maskAttrs(before, after schemas.Attrs) (maskedBefore, maskedAfter schemas.Attrs) {
 	b, a := mask(before, after)
-	return b.(schemas.Map), a.(schemas.Map)
+	if before != nil {
+		maskedBefore = b.(schemas.Map)
+	}
+	if after != nil {
+		maskedAfter = a.(schemas.Map)
+	}
+	return maskedBefore, maskedAfter
 }
 
 // Masked reports whether a value of a Review stands for a secret.

@@ -225,3 +225,11 @@ func TestGraphDrawsOnlyTheGroupsThatAreNeeded(t *testing.T) {
 		t.Error("an unknown format was accepted")
 	}
 }
+
+func TestAnObjectWithASecretThatWasDeletedOutsideIsShownAsDeleted(t *testing.T) {
+	c := create("manifest.m", "m", kinds.Object{Manifest: manifest("Secret", "a", object{"data": schemas.Secret{}})})
+	plan := planOf()
+	plan.Drift = []planner.Drift{{Address: c.Address, Kind: c.Kind, ID: c.AfterID, Recorded: c.After}}
+	wantParts(t, text(t, plan, Style{}), `- kubernetes_object.m["Secret/a"]  deleted`)
+	wantParts(t, jsonText(t, plan), `"actions":["delete"]`)
+}
