@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/mattn/go-runewidth"
 )
 
 // Style says how text is rendered.
@@ -91,6 +93,9 @@ func (p *printer) line(indent int, spans ...span) {
 	p.out.WriteByte('\n')
 }
 
+// terminal measures text in columns. The library's default depends on the locale, and output must not.
+var terminal = &runewidth.Condition{StrictEmojiNeutral: true}
+
 var wordOrGap = regexp.MustCompile(` +|[^ ]+`)
 
 // prose is line for a sentence, which goes on at the column hang if it is too wide. A value is never wrapped, since
@@ -109,7 +114,7 @@ func (p *printer) prose(indent, hang int, spans ...span) {
 				gap += part
 				continue
 			}
-			width := utf8.RuneCountInString(part)
+			width := terminal.StringWidth(part)
 			if gap != "" && used > hang && used+len(gap)+width > p.Width {
 				p.line(indent, line...)
 				line, indent, used, gap = []span{s.color.of("")}, hang, hang, ""

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/slipway-dev/slipway/planner/apply"
 	"github.com/slipway-dev/slipway/schemas"
@@ -217,19 +216,8 @@ func duration(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-// fit cleans a text and cuts it to a number of columns. It allows two for anything that is not ASCII, which is
-// never too few.
+// fit cleans a text and cuts it to a number of columns.
 func fit(text string, columns int) string {
-	const ellipsis = "..."
-	text = strings.ReplaceAll(oneLine(text), "\t", " ")
-	used, cut := 0, 0
-	for i, r := range text {
-		if used <= columns-len(ellipsis) {
-			cut = i
-		}
-		if used += min(utf8.RuneLen(r), 2); used > columns {
-			return text[:cut] + ellipsis[:min(len(ellipsis), max(columns, 0))]
-		}
-	}
-	return text
+	ellipsis := strings.Repeat(".", min(columns, 3))
+	return terminal.Truncate(strings.ReplaceAll(oneLine(text), "\t", " "), columns, ellipsis)
 }
