@@ -16,10 +16,10 @@ func Contrast(a, b schemas.Value) (string, string) {
 		if !long(v) || other == nil {
 			return clipped(inline(v))
 		}
-		theirs := block(other)
-		for _, line := range block(v) {
+		theirs := block(markGaps(other))
+		for _, line := range block(markGaps(v)) {
 			if !slices.Contains(theirs, line) {
-				return "a text with the line " + strconv.Quote(clipped(line))
+				return "a text with the line " + strconv.Quote(clipped(showGaps(line)))
 			}
 		}
 		return "a text without it"

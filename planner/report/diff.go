@@ -165,10 +165,10 @@ func (d differ) lines(path []string, before, after schemas.Value) {
 	if after == nil {
 		mark = red.of("- ")
 	} else {
-		newText = strings.Join(block(after), "\n") + "\n"
+		newText = strings.Join(block(markGaps(after)), "\n") + "\n"
 	}
 	switch {
-	case schemas.HasUnknown(after) && (oldText == newText || newText == schemas.UnknownText+"\n"):
+	case schemas.HasUnknown(after) && (oldText == newText || nothingKnown(after)):
 		d.head(mark, path, schemas.UnknownText)
 		return
 	case oldText == newText:
@@ -184,7 +184,7 @@ func (d differ) lines(path []string, before, after schemas.Value) {
 		if hunk.Text == "" {
 			continue
 		}
-		lines := splitLines(hunk.Text)
+		lines := splitLines(showGaps(hunk.Text))
 		switch hunk.Type {
 		case diffmatchpatch.DiffEqual:
 			d.context(lines, i > 0, i < len(hunks)-1)
@@ -195,6 +195,26 @@ func (d differ) lines(path []string, before, after schemas.Value) {
 		}
 	}
 }
+
+// nothingKnown reports whether a value is unknown, but for the newline that may end it.
+func nothingKnown(v schemas.Value) bool {
+	unknown, ok := v.(schemas.Unknown)
+	return ok && (unknown.Opaque() || slices.Equal(unknown.Known, []string{"", "\n"}))
+}
+
+// markGaps turns each partly known text into a string with schemas.Gap in its gaps. A line with a gap then differs
+// from every line that a user wrote, even one that will be printed the same.
+func markGaps(v schemas.Value) schemas.Value {
+	return schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
+		if unknown, ok := leaf.(schemas.Unknown); ok && !unknown.Opaque() {
+			return schemas.String(strings.Join(unknown.Known, schemas.Gap))
+		}
+		return leaf
+	})
+}
+
+// showGaps makes the rendering of a value from markGaps fit to print.
+func showGaps(text string) string { return strings.ReplaceAll(text, schemas.Gap, schemas.UnknownText) }
 
 func (d differ) marked(c color, mark string, lines []string) {
 	for _, line := range lines {

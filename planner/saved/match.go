@@ -70,7 +70,7 @@ func fillsIn(promised schemas.Unknown, now schemas.Value) bool {
 	}
 	text, isText := now.(schemas.String)
 	if unknown, ok := now.(schemas.Unknown); ok {
-		text, isText = schemas.String(strings.Join(unquoted(unknown), "?")), true
+		text, isText = schemas.String(strings.Join(unquoted(unknown), schemas.Gap)), true
 	}
 	known := unquoted(promised)
 	for i, part := range known {
