@@ -7,13 +7,14 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Contrast renders two values that differ, each in a few words. Of documents it gives a line that the other lacks.
+// Contrast describes two values that differ, each in a few words. For a long value it quotes a line that the other
+// lacks.
 func Contrast(a, b schemas.Value) (string, string) {
 	short := func(v, other schemas.Value) string {
 		if v == nil {
 			return "unset"
 		}
-		if !long(v) || other == nil {
+		if !needsLines(v) || other == nil {
 			return clipped(inline(v))
 		}
 		theirs := block(markGaps(other))

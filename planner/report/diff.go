@@ -22,14 +22,14 @@ const (
 // differ prints what differs between two masked trees.
 type differ struct {
 	*printer
-	indent int
-	forces [][]string // the paths that force a replacement
+	indent       int
+	replacePaths [][]string // the paths that force a replacement
 }
 
 func (d differ) attributes(kind *schemas.Kind, before, after schemas.Attrs) {
 	for _, name := range attributeNames(kind, before, after) {
 		switch {
-		case !d.Verbose && bookkeeping(name, after[name]):
+		case !d.Verbose && isBookkeeping(name, after[name]):
 		case name == manifestAttr && !schemas.Equal(before[name], after[name]):
 			d.lines([]string{name}, before[name], after[name])
 		default:
@@ -38,8 +38,8 @@ func (d differ) attributes(kind *schemas.Kind, before, after schemas.Attrs) {
 	}
 }
 
-// bookkeeping reports whether a computed attribute would tell a reader nothing.
-func bookkeeping(name string, after schemas.Value) bool {
+// isBookkeeping reports whether a computed attribute would tell a reader nothing.
+func isBookkeeping(name string, after schemas.Value) bool {
 	switch name {
 	case "uid", "version", "cert_pem", "public_pem":
 		return after == nil || schemas.HasUnknown(after)
@@ -70,22 +70,24 @@ func union(a, b schemas.Map) schemas.Map {
 
 func (d differ) value(path []string, before, after schemas.Value) {
 	if schemas.Equal(before, after) {
-		// The object that an attribute names may be made anew under the same name.
-		if d.Verbose || slices.ContainsFunc(d.forces, func(forced []string) bool { return slices.Equal(forced, path) }) {
+		// An equal value can force a replacement: it names an object that is itself replaced under the same name.
+		forces := slices.ContainsFunc(d.replacePaths, func(forced []string) bool { return slices.Equal(forced, path) })
+		if d.Verbose || forces {
 			d.unchanged(path, after)
 		}
 		return
 	}
 	oldObject, wasObject := before.(schemas.Map)
 	newObject, isObject := after.(schemas.Map)
-	if keys := sortedKeys(union(oldObject, newObject)); len(keys) > 0 && (wasObject || before == nil) && (isObject || after == nil) {
+	keys := sortedKeys(union(oldObject, newObject))
+	if len(keys) > 0 && (wasObject || before == nil) && (isObject || after == nil) {
 		for _, key := range keys {
 			d.value(append(slices.Clip(path), key), oldObject[key], newObject[key])
 		}
 		return
 	}
 	switch {
-	case long(before) || long(after):
+	case needsLines(before) || needsLines(after):
 		d.lines(path, before, after)
 	case before == nil:
 		d.head(green.of("+ "), path, inline(after))
@@ -98,8 +100,8 @@ func (d differ) value(path []string, before, after schemas.Value) {
 	}
 }
 
-// long reports whether a value needs lines of its own.
-func long(v schemas.Value) bool {
+// needsLines reports whether a value needs lines of its own.
+func needsLines(v schemas.Value) bool {
 	switch v.(type) {
 	case schemas.List, schemas.Map:
 		if len(inline(v)) > inlineWidth {
@@ -110,7 +112,7 @@ func long(v schemas.Value) bool {
 }
 
 func (d differ) unchanged(path []string, v schemas.Value) {
-	if !long(v) {
+	if !needsLines(v) {
 		d.head(plain.of("  "), path, inline(v))
 		return
 	}
@@ -124,9 +126,10 @@ func (p *printer) body(indent int, lines []string) {
 	}
 }
 
+// head prints the line that names a part of an attribute, with its value if that fits on the line.
 func (d differ) head(mark span, path []string, value string) {
-	spans := []span{mark, plain.of(Path(path) + ":" + labelled(" ", value))}
-	if slices.ContainsFunc(d.forces, func(forced []string) bool {
+	spans := []span{mark, plain.of(Path(path) + ":" + prefixed(" ", value))}
+	if slices.ContainsFunc(d.replacePaths, func(forced []string) bool {
 		n := min(len(forced), len(path))
 		return slices.Equal(forced[:n], path[:n])
 	}) {
@@ -137,7 +140,7 @@ func (d differ) head(mark span, path []string, value string) {
 
 var bareKey = regexp.MustCompile(`^[\w-]+$`)
 
-// Path names a part of an attribute, as a diff does.
+// Path returns the name that a diff gives to a part of an attribute.
 func Path(path []string) string {
 	var out strings.Builder
 	for i, key := range path {
@@ -222,7 +225,7 @@ func (d differ) marked(c color, mark string, lines []string) {
 	}
 }
 
-// context prints of some unchanged lines those that stand next to a change.
+// context prints the unchanged lines that are next to a change, and counts the others.
 func (d differ) context(lines []string, followsChange, precedesChange bool) {
 	var first, last int
 	if followsChange {

@@ -14,8 +14,8 @@ import (
 const (
 	// driftValueWidth is how many characters of a value are shown outside JSON.
 	driftValueWidth = 200
-	// driftFold is how many findings may say the same thing before they share a line.
-	driftFold = 5
+	// maxAlikeFindings is how many findings may say the same before they share a line.
+	maxAlikeFindings = 5
 )
 
 // DriftText prints a drift report for a person.
@@ -23,7 +23,8 @@ func DriftText(w io.Writer, r *drift.Report, style Style) error {
 	p := &printer{Style: style}
 	colors := map[drift.Severity]color{drift.Critical: alarm, drift.High: red, drift.Medium: yellow, drift.Info: faint}
 	for _, row := range driftRows(r) {
-		p.prose(0, 2, colors[row.Severity].of(fmt.Sprintf("%-8s  %-10s  ", row.Severity, row.Kind)), bold.of(row.subject))
+		p.prose(0, 2, colors[row.Severity].of(fmt.Sprintf("%-8s  %-10s  ", row.Severity, row.Kind)),
+			bold.of(row.subject))
 		fields := row.lines
 		if row.Detail != "" {
 			p.prose(4, 6, plain.of(row.Detail))
@@ -50,7 +51,7 @@ func driftRows(r *drift.Report) (rows []driftRow) {
 	}
 	alike, shown := map[likeness]int{}, map[likeness]bool{}
 	for _, f := range r.Findings {
-		// One cause often has many of these. Each of the other kinds is news.
+		// One cause often gives many findings of these kinds. Findings of the other kinds are never folded.
 		if len(f.Fields) == 0 && (f.Kind == drift.Unreadable || f.Kind == drift.Unapplied || f.Kind == drift.Skipped) {
 			alike[likeness{f.Kind, f.Detail}]++
 		}
@@ -62,7 +63,7 @@ func driftRows(r *drift.Report) (rows []driftRow) {
 		} else if address != "" {
 			row.subject = address + " (" + f.Name + ")"
 		}
-		if n := alike[like]; n > driftFold && len(f.Fields) == 0 {
+		if n := alike[like]; n > maxAlikeFindings && len(f.Fields) == 0 {
 			if shown[like] {
 				continue
 			}
@@ -88,7 +89,7 @@ func driftLines(f drift.Finding) (lines []string) {
 	for _, field := range f.Fields {
 		before, after := mask(field.Before, field.After)
 		change := driftValue(before, after) + " -> " + driftValue(after, before)
-		lines = append(lines, field.Path+": "+change+labelled(", by ", field.Manager))
+		lines = append(lines, field.Path+": "+change+prefixed(", by ", field.Manager))
 	}
 	return lines
 }
@@ -129,10 +130,10 @@ func driftVerdict(r *drift.Report) string {
 	if r.Ignored > 0 {
 		parts = append(parts, fmt.Sprintf("%d ignored", r.Ignored))
 	}
-	cluster := cmp.Or(labelled("cluster ", r.Cluster), "the cluster")
+	cluster := cmp.Or(prefixed("cluster ", r.Cluster), "the cluster")
 	if r.Applying {
 		return "An apply was at work on " + cluster + ": check again when it has ended."
 	}
 	verdict := [...]string{"No drift in ", "Could not check all of ", "Drift in "}[r.ExitCode()]
-	return verdict + cluster + labelled(": ", strings.Join(parts, ", ")) + "."
+	return verdict + cluster + prefixed(": ", strings.Join(parts, ", ")) + "."
 }

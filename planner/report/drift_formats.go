@@ -40,12 +40,13 @@ func DriftJSON(w io.Writer, r *drift.Report) error {
 		one := finding{f.Kind, driftAddress(f), f.Name, f.Severity, strings.Join(driftLines(f), "; "), nil}
 		for _, d := range f.Fields {
 			before, after := mask(d.Before, d.After)
-			one.Fields = append(one.Fields, field{d.Path, before, schemas.MapLeaves(after, func(leaf schemas.Value) schemas.Value {
+			after = schemas.MapLeaves(after, func(leaf schemas.Value) schemas.Value {
 				if Masked(leaf) {
 					return schemas.Secret{}
 				}
 				return leaf
-			}), d.Manager})
+			})
+			one.Fields = append(one.Fields, field{d.Path, before, after, d.Manager})
 		}
 		out.Findings = append(out.Findings, one)
 	}
@@ -55,7 +56,7 @@ func DriftJSON(w io.Writer, r *drift.Report) error {
 	return encoder.Encode(out)
 }
 
-// driftDigest returns the rows as text of about so many bytes, the most severe first, and says what it left out.
+// driftDigest returns the rows as text of about budget bytes, the most severe first, and says how many it left out.
 func driftDigest(r *drift.Report, budget int) string {
 	const linesPerRow, lineWidth = 10, 600
 	var out strings.Builder
@@ -77,8 +78,8 @@ func driftDigest(r *drift.Report, budget int) string {
 	return out.String()
 }
 
-// DriftMarkdown writes a report that fits an issue or a comment. All text from elsewhere is in one code block, whose
-// lines start with words of ours or with four spaces, so none can close it.
+// DriftMarkdown writes a report that fits an issue or a comment. All foreign text is in one code block. Each line of it
+// starts with a severity or with four spaces, so no such text can close the block.
 func DriftMarkdown(w io.Writer, r *drift.Report) error {
 	const commentBudget = 60_000
 	text := "### " + driftVerdict(r) + "\n"
@@ -101,10 +102,11 @@ func DriftSlack(r *drift.Report) ([]byte, error) {
 	}{Text: escape.Replace(driftVerdict(r) + "\n" + driftDigest(r, messageBudget))})
 }
 
-// DriftPrometheus writes gauges in the text format. Every series is always there, so that an alert can end.
+// DriftPrometheus writes gauges in the text format. It always writes every series, so that alerts resolve.
 func DriftPrometheus(w io.Writer, r *drift.Report) error {
 	var out strings.Builder
-	cluster := fmt.Sprintf("cluster=%q,project=%q", r.Cluster, r.Project) // a spec allows nothing in these that needs escaping
+	// A spec allows no character in these names that would need escaping.
+	cluster := fmt.Sprintf("cluster=%q,project=%q", r.Cluster, r.Project)
 	declare := func(name, help string) {
 		fmt.Fprintf(&out, "# HELP slipway_drift_%s %s\n# TYPE slipway_drift_%[1]s gauge\n", name, help)
 	}
@@ -119,7 +121,8 @@ func DriftPrometheus(w io.Writer, r *drift.Report) error {
 	declare("findings", "Findings of the last check.")
 	for _, kind := range drift.Kinds {
 		for _, severity := range drift.Severities {
-			fmt.Fprintf(&out, "slipway_drift_findings{%s,kind=%q,severity=%q} %d\n", cluster, kind, severity, counts[[2]string{string(kind), string(severity)}])
+			n := counts[[2]string{string(kind), string(severity)}]
+			fmt.Fprintf(&out, "slipway_drift_findings{%s,kind=%q,severity=%q} %d\n", cluster, kind, severity, n)
 		}
 	}
 	var applying int64

@@ -22,8 +22,11 @@ func TestDriftInEachFormat(t *testing.T) {
 			Address: schemas.Address{Type: "gce_firewall", Name: "web"},
 			Fields: []drift.Field{
 				{Path: "tags", After: schemas.Strings("a")},
-				{Path: "script", Before: schemas.String("same\nold\n"), After: schemas.String("same\nnew\n")},
-				{Path: "password", Before: schemas.NewSecret(schemas.String("hunter1")), After: schemas.String("hunter2"), Manager: "kubectl"},
+				{Path: "script", Before: str("same\nold\n"), After: str("same\nnew\n")},
+				{
+					Path: "password", Before: schemas.NewSecret(str("hunter1")), After: str("hunter2"),
+					Manager: "kubectl",
+				},
 			},
 		},
 		drift.Finding{Kind: drift.Unmanaged, Severity: drift.High, Name: "office", Detail: "<!channel>\n```\n@all"},
@@ -50,10 +53,13 @@ func TestTheVerdictAgreesWithTheExitCode(t *testing.T) {
 	applying := driftReport()
 	applying.Interrupt("an apply is in progress")
 	for want, r := range map[string]*drift.Report{
-		"No drift in cluster demo.":                                            driftReport(),
-		"No drift in cluster demo: 1 unapplied.":                               driftReport(drift.Finding{Kind: drift.Unapplied}),
-		"Drift in cluster demo: 1 deleted.":                                    driftReport(drift.Finding{Kind: drift.Deleted}),
-		"Could not check all of cluster demo: 1 unreadable.":                   driftReport(drift.Finding{Kind: drift.Unreadable}),
+		"No drift in cluster demo.": driftReport(),
+		"No drift in cluster demo: 1 unapplied.": driftReport(
+			drift.Finding{Kind: drift.Unapplied}),
+		"Drift in cluster demo: 1 deleted.": driftReport(
+			drift.Finding{Kind: drift.Deleted}),
+		"Could not check all of cluster demo: 1 unreadable.": driftReport(
+			drift.Finding{Kind: drift.Unreadable}),
 		"An apply was at work on cluster demo: check again when it has ended.": applying,
 	} {
 		if got := driftVerdict(r); got != want {

@@ -14,20 +14,23 @@ import (
 )
 
 const (
-	// bulk is how many creations a plan may have and still show Slipway's own parts one by one.
-	bulk = 20
-	// shownWhole is how many of the user's own new objects a plan prints in full, and bodyLines how much of each.
-	shownWhole, bodyLines = 10, 200
-	// listedObjects is how many new objects of a manifest are worth a line each, and listedParts of any other block.
-	listedObjects, listedParts = 200, 3
-	listedKinds                = 3
+	// maxUnfoldedCreates is how many objects a plan may create and still list Slipway's own one by one.
+	maxUnfoldedCreates = 20
+	// maxFullObjects is how many of the user's new objects a plan prints in full, each in at most maxObjectLines.
+	maxFullObjects, maxObjectLines = 10, 200
+	// maxListedObjects is how many new objects of a manifest get a line each. maxListedParts is for other blocks.
+	maxListedObjects, maxListedParts = 200, 3
+	// maxListedKinds is how many kinds the line that counts folded objects names.
+	maxListedKinds = 3
 )
 
 // folding says how much a plan leaves out of what it creates. The zero folding leaves out nothing.
 type folding struct {
-	// bulky counts the parts of built-in blocks and leaves out kube-env, and brief gives the user's objects one line.
-	bulky, brief bool
-	risky        map[schemas.Address]bool
+	// bulky only counts the routine objects of a block, and leaves out kube-env.
+	bulky bool
+	// brief gives each of the user's objects one line.
+	brief bool
+	risky map[schemas.Address]bool
 }
 
 func (r *Review) folding(full bool) (f folding) {
@@ -42,14 +45,14 @@ func (r *Review) folding(full bool) (f folding) {
 			}
 		}
 	}
-	f.bulky, f.brief, f.risky = created > bulk, written > shownWhole, map[schemas.Address]bool{}
+	f.bulky, f.brief, f.risky = created > maxUnfoldedCreates, written > maxFullObjects, map[schemas.Address]bool{}
 	for _, found := range r.risks {
 		f.risky[found.Address] = f.risky[found.Address] || found.Severity != checks.Low
 	}
 	return f
 }
 
-// fold parts a block's changes into those that get a line, and a count of the others, which may be "".
+// fold splits a block's changes into those that get a line, and a text that counts the others, which may be "".
 func (f folding) fold(changes []*planner.Change) (listed []*planner.Change, counted string) {
 	byKind, n := map[string]int{}, 0
 	for _, c := range changes {
@@ -60,30 +63,33 @@ func (f folding) fold(changes []*planner.Change) (listed []*planner.Change, coun
 			listed = append(listed, c)
 		}
 	}
-	if blockType, _, _ := strings.Cut(changes[0].Block, "."); !f.bulky || n <= listedParts || blockType == "manifest" && n <= listedObjects {
+	blockType, _, _ := strings.Cut(changes[0].Block, ".")
+	if !f.bulky || n <= maxListedParts || blockType == "manifest" && n <= maxListedObjects {
 		return changes, ""
 	}
 	var counts []string
-	for _, kind := range slices.SortedFunc(maps.Keys(byKind), func(a, b string) int { return cmp.Or(byKind[b]-byKind[a], strings.Compare(a, b)) }) {
+	mostFirst := func(a, b string) int { return cmp.Or(byKind[b]-byKind[a], strings.Compare(a, b)) }
+	for _, kind := range slices.SortedFunc(maps.Keys(byKind), mostFirst) {
 		counts = append(counts, fmt.Sprint(byKind[kind], " ", kind))
 	}
-	if len(counts) > listedKinds {
-		counts = append(counts[:listedKinds], "and others")
+	if len(counts) > maxListedKinds {
+		counts = append(counts[:maxListedKinds], "and others")
 	}
 	if len(listed) > 0 {
-		return listed, fmt.Sprintf("%d more: %s", n, phrases(counts...))
+		return listed, fmt.Sprintf("%d more: %s", n, joinPhrases(counts...))
 	}
-	return nil, count(n, "object") + ": " + phrases(counts...)
+	return nil, count(n, "object") + ": " + joinPhrases(counts...)
 }
 
 // routine reports whether a change only creates something that costs nothing, opens nothing and needs no remark.
 func (f folding) routine(c *planner.Change) bool {
 	switch c.Kind {
-	case kinds.FirewallKind, kinds.ForwardingRuleKind, kinds.InstanceKind, kinds.ManagedGroupKind, kinds.InstanceTemplateKind, kinds.DiskKind:
+	case kinds.FirewallKind, kinds.ForwardingRuleKind, kinds.InstanceKind, kinds.ManagedGroupKind,
+		kinds.InstanceTemplateKind, kinds.DiskKind:
 		return false
 	}
 	return c.Action == schemas.Create && !f.risky[c.Address] && c.Reason+c.Loses+c.Blocked == "" && len(c.Notes) == 0 &&
-		openedPorts(facts(kinds.ManifestOf(c.After))) == ""
+		openedPorts(kinds.ManifestOf(c.After)) == ""
 }
 
 // writtenByUser reports whether the user's block spells out this very object, so that a reviewer wants it whole.

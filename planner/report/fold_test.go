@@ -33,12 +33,15 @@ func TestBulkIsFoldedButNeverADeletionARiskOrAPort(t *testing.T) {
 	const configMap = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "%v"}, "data": {"a": "content"}}`
 	plan := &planner.Plan{Changes: []*planner.Change{
 		objectChange(t, fmt.Sprintf(configMap, "old"), ""),
-		objectChange(t, "", `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "door"}, "spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": 30080}]}}`),
-		objectChange(t, "", `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "root"}, "spec": {"hostPID": true}}`),
+		objectChange(t, "", `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "door"},
+			"spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": 30080}]}}`),
+		objectChange(t, "", `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "root"},
+			"spec": {"hostPID": true}}`),
 	}}
-	for i := range listedObjects + 1 {
-		if plan.Changes = append(plan.Changes, objectChange(t, "", fmt.Sprintf(configMap, i))); i == shownWhole {
-			if got := text(t, plan, Style{}); !strings.Contains(got, `["ConfigMap/7"]`) || strings.Contains(got, "content") {
+	for i := range maxListedObjects + 1 {
+		if plan.Changes = append(plan.Changes, objectChange(t, "", fmt.Sprintf(configMap, i))); i == maxFullObjects {
+			if got := text(t, plan, Style{}); !strings.Contains(got, `["ConfigMap/7"]`) ||
+				strings.Contains(got, "content") {
 				t.Errorf("want a line for each object in:\n%s", got)
 			}
 		}
@@ -51,18 +54,22 @@ func TestBulkIsFoldedButNeverADeletionARiskOrAPort(t *testing.T) {
 			t.Errorf("nothing is folded in:\n%s", got)
 		}
 	}
-	if got := strings.Count(text(t, plan, Style{Verbose: true}), "a: content"); got != listedObjects+2 {
+	if got := strings.Count(text(t, plan, Style{Verbose: true}), "a: content"); got != maxListedObjects+2 {
 		t.Errorf("the full plan has %d objects whole", got)
 	}
 }
 
 func TestASchemaShowsOnlyWhatChangesInIt(t *testing.T) {
-	const crd = `{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "a"}, "spec": {"versions": [
-		{"name": "v1", "schema": {"openAPIV3Schema": {"properties": {"spec": {"properties": {"same": {"type": "untouched"}, %s}}}}}}]}}`
-	before := fmt.Sprintf(crd, `"gone": {"items": {"properties": {"inner": {}}}}, "size": {"type": "string"}, "text": {"description": "a"}`)
+	const crd = `{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+		"metadata": {"name": "a"}, "spec": {"versions": [{"name": "v1", "schema": {"openAPIV3Schema": {
+		"properties": {"spec": {"properties": {"same": {"type": "untouched"}, %s}}}}}}]}}`
+	before := fmt.Sprintf(crd, `"gone": {"items": {"properties": {"inner": {}}}},
+		"size": {"type": "string"}, "text": {"description": "a"}`)
 	after := fmt.Sprintf(crd, `"fresh": {}, "size": {"type": "integer"}, "text": {"description": "b"}`)
-	got := text(t, &planner.Plan{Changes: []*planner.Change{objectChange(t, before, after), objectChange(t, "", after)}}, Style{})
-	wantParts(t, strings.Join(strings.Fields(got), " "), "added: + - spec.fresh +", "changed: + - spec.size +", "removed: + - spec.gone +", "reworded: 1", "fields: 5")
+	got := text(t,
+		&planner.Plan{Changes: []*planner.Change{objectChange(t, before, after), objectChange(t, "", after)}}, Style{})
+	wantParts(t, strings.Join(strings.Fields(got), " "), "added: + - spec.fresh +", "changed: + - spec.size +",
+		"removed: + - spec.gone +", "reworded: 1", "fields: 5")
 	if strings.Contains(got, "untouched") {
 		t.Errorf("the schema is printed in:\n%s", got)
 	}

@@ -19,7 +19,7 @@ type GraphNode struct {
 }
 
 // Graph draws resources, clustered by block, as "dot" or "mermaid". An arrow points at what is needed first, and
-// from a group at its members.
+// from a group at the resources in it.
 func Graph(w io.Writer, nodes []GraphNode, format string) error {
 	p := &printer{}
 	switch format {

@@ -100,7 +100,7 @@ type jsonChange struct {
 	AfterSensitive  schemas.Value    `json:"after_sensitive"`
 	ReplacePaths    [][]string       `json:"replace_paths,omitempty"`
 	Importing       *jsonImport      `json:"importing,omitempty"`
-	// AfterShown is in a saved plan only.
+	// AfterShown is only in a saved plan. It holds the previews of the values that After leaves out.
 	AfterShown schemas.Value `json:"slipway,omitempty"`
 }
 
@@ -115,10 +115,12 @@ func (r *Review) document(saving bool) jsonPlan {
 	plan := r.Plan
 	out := jsonPlan{
 		FormatVersion: "1.2", TerraformVersion: r.Version, Applyable: !plan.Empty(), Complete: !plan.Targeted,
-		ResourceDrift: []jsonResourceChange{}, ResourceChanges: []jsonResourceChange{}, OutputChanges: map[string]jsonChange{},
+		ResourceDrift: []jsonResourceChange{}, ResourceChanges: []jsonResourceChange{},
+		OutputChanges: map[string]jsonChange{},
 		Slipway: jsonPlanExtras{
-			Version: r.Version, Cluster: r.Cluster, Project: plan.Project, Destroy: plan.Destroy, Targeted: plan.Targeted,
-			Notes: []jsonNote{}, Risks: r.risks,
+			Version: r.Version, Cluster: r.Cluster, Project: plan.Project, Destroy: plan.Destroy,
+			Targeted: plan.Targeted,
+			Notes:    []jsonNote{}, Risks: r.risks,
 		},
 	}
 	planned := &out.PlannedValues
@@ -137,16 +139,19 @@ func (r *Review) document(saving bool) jsonPlan {
 		change := resourceChange(c, saving)
 		out.Applyable = out.Applyable && c.Blocked == ""
 		out.ResourceChanges = append(out.ResourceChanges, change)
-		if !goes(c) {
+		if !removes(c) {
 			planned.RootModule.Resources = append(planned.RootModule.Resources,
-				jsonPlanned{jsonResource: change.jsonResource, Values: change.Change.After, SensitiveValues: change.Change.AfterSensitive})
+				jsonPlanned{
+					jsonResource: change.jsonResource, Values: change.Change.After,
+					SensitiveValues: change.Change.AfterSensitive,
+				})
 		}
 	}
 	for _, output := range plan.Outputs {
 		change := valueChange(output.Action, output.Before, output.After, saving)
 		out.OutputChanges[output.Name] = change
 		if output.Action != schemas.Delete {
-			value := jsonOutput{Sensitive: schemas.AnyLeaf(change.AfterSensitive, func(flag schemas.Value) bool { return flag == schemas.Bool(true) })}
+			value := jsonOutput{Sensitive: schemas.AnyLeaf(output.After, Masked)}
 			if !schemas.HasUnknown(output.After) {
 				value.Value = change.After
 			}
@@ -164,7 +169,7 @@ func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 	if c.Action != schemas.Create {
 		before = withID(c.Before, schemas.String(c.BeforeID))
 	}
-	if !goes(c) {
+	if !removes(c) {
 		var id schemas.Value = schemas.String(c.AfterID)
 		if c.AfterID == "" {
 			id = schemas.Unknown{}
@@ -176,7 +181,10 @@ func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 		PreviousAddress: c.MovedFrom,
 		Change:          valueChange(c.Action, before, after, saving),
 		ActionReason:    c.Cause,
-		Slipway:         jsonChangeExtras{c.Block, c.Reason, c.Restarts, c.Loses, c.Notes, c.Blocked, c.Reprotected, c.Cascade.Casualties},
+		Slipway: jsonChangeExtras{
+			Block: c.Block, Reason: c.Reason, Restarts: c.Restarts, Loses: c.Loses, Notes: c.Notes, Blocked: c.Blocked,
+			Reprotected: c.Reprotected, AlsoDeletes: c.Cascade.Casualties,
+		},
 	}
 	if c.Kind != nil {
 		out.ProviderName += "/" + c.Kind.Provider
@@ -191,7 +199,8 @@ func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 		out.Change.AfterUnknown = schemas.Map{}
 	}
 	if c.Action == schemas.Replace {
-		out.Change.Actions, out.Change.ReplacePaths = []schemas.Action{schemas.Delete, schemas.Create}, c.ReplacePaths
+		out.Change.ReplacePaths = c.ReplacePaths
+		out.Change.Actions = []schemas.Action{schemas.Delete, schemas.Create}
 		if c.CreateFirst {
 			out.Change.Actions = []schemas.Action{schemas.Create, schemas.Delete}
 		}
@@ -206,20 +215,19 @@ func withID(attrs schemas.Attrs, id schemas.Value) schemas.Value {
 func valueChange(action schemas.Action, before, after schemas.Value, saving bool) jsonChange {
 	out := jsonChange{
 		Actions: []schemas.Action{action}, Before: visible(before), After: visible(after),
-		AfterUnknown: flags(after, isUnknown), BeforeSensitive: flags(before, Masked), AfterSensitive: flags(after, Masked),
+		AfterUnknown: flags(after, isUnknown), BeforeSensitive: flags(before, Masked),
+		AfterSensitive: flags(after, Masked),
 	}
 	if saving {
-		out.AfterShown = shown(after)
+		out.AfterShown = previews(after)
 	}
 	return out
 }
 
-func isUnknown(v schemas.Value) bool {
-	_, ok := v.(schemas.Unknown)
-	return ok
-}
+var isUnknown = schemas.Is[schemas.Unknown]
 
-// visible returns a tree with null for its secrets and without what is unknown, which is null in a list.
+// visible returns the known, public part of a value. A secret is null. An unknown value is left out of a map, and is
+// null in a list.
 func visible(v schemas.Value) schemas.Value {
 	return prune(v, isUnknown, func(leaf schemas.Value) schemas.Value {
 		if Masked(leaf) || isUnknown(leaf) {
@@ -229,14 +237,18 @@ func visible(v schemas.Value) schemas.Value {
 	})
 }
 
-// flags returns a tree of the same shape that is true where a leaf passes the test. Only lists keep a false.
+// flags returns a tree of the same shape that is true where a leaf passes the test. A false is left out of a map, as in
+// Terraform's format.
 func flags(v schemas.Value, test func(schemas.Value) bool) schemas.Value {
 	tested := schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value { return schemas.Bool(test(leaf)) })
-	return prune(tested, func(flag schemas.Value) bool { return flag == schemas.Bool(false) }, func(flag schemas.Value) schemas.Value { return flag })
+	isFalse := func(flag schemas.Value) bool { return flag == schemas.Bool(false) }
+	return prune(tested, isFalse, func(flag schemas.Value) schemas.Value { return flag })
 }
 
 // prune is schemas.MapLeaves, but leaves some values out of maps.
-func prune(v schemas.Value, omit func(schemas.Value) bool, replace func(leaf schemas.Value) schemas.Value) schemas.Value {
+func prune(
+	v schemas.Value, omit func(schemas.Value) bool, replace func(leaf schemas.Value) schemas.Value,
+) schemas.Value {
 	switch v := v.(type) {
 	case schemas.Map:
 		out := schemas.Map{}
@@ -256,7 +268,7 @@ func prune(v schemas.Value, omit func(schemas.Value) bool, replace func(leaf sch
 	return replace(v)
 }
 
-// writeJSON also escapes what JSON may hold bare but a terminal would act on.
+// writeJSON encodes a plan, and escapes the characters that JSON allows but a terminal would act on.
 func writeJSON(w io.Writer, plan jsonPlan) error {
 	var encoded, out bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -265,7 +277,7 @@ func writeJSON(w io.Writer, plan jsonPlan) error {
 		return err
 	}
 	for _, r := range encoded.String() {
-		if !hidden(r) {
+		if !isInvisible(r) {
 			out.WriteRune(r)
 			continue
 		}

@@ -31,7 +31,8 @@ func TestTerraformsReaderSeesEveryChange(t *testing.T) {
 	parsed := parse(t, editedCluster())
 	var got []string
 	for _, c := range append(parsed.ResourceDrift, parsed.ResourceChanges[:9]...) {
-		got = append(got, strings.TrimSpace(fmt.Sprint(c.Address, c.Change.Actions, c.Change.ReplacePaths, c.ActionReason, c.PreviousAddress)))
+		got = append(got, strings.TrimSpace(fmt.Sprint(c.Address, c.Change.Actions, c.Change.ReplacePaths,
+			c.ActionReason, c.PreviousAddress)))
 	}
 	if diff := cmp.Diff([]string{
 		"gce_firewall.web[update] []",
@@ -49,7 +50,8 @@ func TestTerraformsReaderSeesEveryChange(t *testing.T) {
 		t.Error(diff)
 	}
 	planned := parsed.PlannedValues
-	if len(planned.RootModule.Resources) != 7 || len(planned.Outputs) != 2 || planned.Outputs["size"].Value == nil || len(parsed.OutputChanges) != 3 {
+	if len(planned.RootModule.Resources) != 7 ||
+		len(planned.Outputs) != 2 || planned.Outputs["size"].Value == nil || len(parsed.OutputChanges) != 3 {
 		t.Errorf("planned %d resources and the outputs %v", len(planned.RootModule.Resources), planned.Outputs)
 	}
 	first := jsonText(t, editedCluster())
@@ -62,9 +64,11 @@ func TestTerraformsReaderSeesEveryChange(t *testing.T) {
 
 func TestUnknownAndSecretLeavesAreFlagged(t *testing.T) {
 	c := create("b", "web", kinds.Firewall{Name: "web"})
-	c.AfterID, c.After["description"], c.After["source_ranges"] = "", schemas.NewSecret(schemas.String("hunter2")), list{schemas.String("a"), schemas.WithGaps("b")}
+	c.AfterID, c.After["description"], c.After["source_ranges"] = "", schemas.NewSecret(str("hunter2")), list{
+		str("a"), schemas.WithGaps("b"),
+	}
 	plan := planOf(c)
-	plan.Outputs = []planner.OutputChange{{Name: "o", Action: schemas.Create, After: schemas.NewSecret(schemas.String("hunter2"))}}
+	plan.Outputs = []planner.OutputChange{{Name: "o", Action: schemas.Create, After: schemas.NewSecret(str("hunter2"))}}
 	wantParts(t, jsonText(t, plan),
 		`"before":null,"after":{"description":null,"name":"web","priority":0,"source_ranges":["a",null]}`,
 		`"after_unknown":{"id":true,"source_ranges":[false,true],"uid":true}`,
@@ -74,7 +78,8 @@ func TestUnknownAndSecretLeavesAreFlagged(t *testing.T) {
 
 func TestJSONKeepsTextExactly(t *testing.T) {
 	const description = "\u202e\x7f\U000e0041<é>\n"
-	after := parse(t, planOf(create("b", "web", kinds.Firewall{Name: "web", Description: description}))).ResourceChanges[0].Change.After.(map[string]any)
+	after := parse(t, planOf(create("b", "web",
+		kinds.Firewall{Name: "web", Description: description}))).ResourceChanges[0].Change.After.(map[string]any)
 	if after["description"] != description || after["id"] != "projects/p/global/firewalls/web" {
 		t.Errorf("got %q", after)
 	}

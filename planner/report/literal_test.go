@@ -21,18 +21,18 @@ func describing(before, after schemas.Value) *planner.Plan {
 }
 
 func TestAUsersTextIsNeverTakenForAnUnknownOrASecret(t *testing.T) {
-	const words, lines = string(likeUnknown), schemas.String("a\nb\n")
+	const words, lines = string(likeUnknown), str("a\nb\n")
 	for name, test := range map[string]struct {
 		before, after schemas.Value
 		// shown is in the text and in Markdown, with single spaces. The others are in JSON.
 		shown, value, flags string
 	}{
 		"like an unknown": {
-			schemas.String("a"), likeUnknown, `description: a -> "(known after apply)"`,
+			str("a"), likeUnknown, `description: a -> "(known after apply)"`,
 			`"description":"(known after apply)"`, `"after_unknown":{"allow"`,
 		},
 		"like a secret": {
-			schemas.String("a"), likeSecret, `description: a -> "(sensitive value)"`,
+			str("a"), likeSecret, `description: a -> "(sensitive value)"`,
 			`"description":"(sensitive value)"`, `"after_sensitive":{"allow":[{"ports":[false,false]}],"source`,
 		},
 		"becomes unknown": {
@@ -48,11 +48,11 @@ func TestAUsersTextIsNeverTakenForAnUnknownOrASecret(t *testing.T) {
 			`"description":"a\nb\n"`, `"description":true`,
 		},
 		"a gap takes its place": {
-			schemas.String("A: " + words + "\nB: 1\n"), schemas.WithGaps("A: " + schemas.Gap + "\nB: 2\n"),
+			str("A: " + words + "\nB: 1\n"), schemas.WithGaps("A: " + schemas.Gap + "\nB: 2\n"),
 			"- A: " + words + " - B: 1 + A: " + words + " + B: 2", `"description":"A: ` + words, `"description":true`,
 		},
 		"beside a gap": {
-			schemas.String("A: " + words + "\nB: 1\n"), schemas.WithGaps("A: " + words + "\nB: " + schemas.Gap + "\n"),
+			str("A: " + words + "\nB: 1\n"), schemas.WithGaps("A: " + words + "\nB: " + schemas.Gap + "\n"),
 			"description: A: " + words + " - B: 1 + B: " + words, `"description":"A: ` + words, `"description":true`,
 		},
 	} {
@@ -76,7 +76,7 @@ func TestAUsersTextIsNeverTakenForAnUnknownOrASecret(t *testing.T) {
 
 func TestDriftShowsWhatTookThePlaceOfSuchAText(t *testing.T) {
 	r := driftReport(drift.Finding{Kind: drift.Changed, Severity: drift.Medium, Name: "a", Fields: []drift.Field{
-		{Path: "x", Before: likeSecret, After: schemas.String("edited")},
+		{Path: "x", Before: likeSecret, After: str("edited")},
 		{Path: "y", Before: likeUnknown, After: likeSecret},
 	}})
 	var out strings.Builder

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// CommentSize is the most that GitHub takes in one comment.
+	// CommentSize is GitHub's limit on the characters of one comment.
 	CommentSize = 65536
-	// LeastSize is the least that holds a plan's counts and says what is left out.
+	// LeastSize is the smallest comment that can hold a plan's counts and say what is left out.
 	LeastSize = 2000
-	// closingRoom is kept for the sentences that say what is left out.
-	closingRoom = 600
+	// footerSize is reserved for the sentences that say what is left out.
+	footerSize = 600
 )
 
-// comment is Markdown that keeps within a size. It counts bytes, of which there are never fewer than characters.
+// comment is Markdown with a size limit. It counts bytes, which is safe, since a character is at least one.
 type comment struct {
 	strings.Builder
 	room    int
@@ -39,7 +39,7 @@ func (c *comment) add(text string) bool {
 	return true
 }
 
-// list adds a heading and as many items as fit in so much room, and says in their place how many did not.
+// list adds a heading and as many items as fit in room, and says how many did not fit.
 func (c *comment) list(heading string, items []string, room int) {
 	if len(items) == 0 {
 		return
@@ -63,22 +63,23 @@ func (r *Review) Markdown(w io.Writer, maxSize int, full bool) error {
 	if maxSize < LeastSize {
 		return fmt.Errorf("a plan needs at least %d characters, not %d", LeastSize, maxSize)
 	}
-	c := &comment{room: maxSize - closingRoom, full: full, folding: r.folding(full)}
+	c := &comment{room: maxSize - footerSize, full: full, folding: r.folding(full)}
 	c.add("## Plan for " + asCode(r.Cluster+" ("+r.Plan.Project+")") + "\n\n")
-	c.add("**" + totals(r.Plan) + "**" + labelled(" ", strings.Join(sideEffects(r.Plan), " ")) + "\n\n")
+	c.add("**" + totals(r.Plan) + "**" + prefixed(" ", strings.Join(sideEffects(r.Plan), " ")) + "\n\n")
 	if r.Plan.Targeted {
 		c.add(targetedWarning + "\n\n")
 	}
 	risks := riskItems(r.risks, full)
-	c.list("Destructive changes", destructiveItems(r.Plan.Changes), c.room-min(len(strings.Join(risks, "")), c.room/4))
+	roomForRisks := min(len(strings.Join(risks, "")), c.room/4)
+	c.list("Destructive changes", destructiveItems(r.Plan.Changes), c.room-roomForRisks)
 	c.list("Risks", risks, c.room)
 	var notes []string
 	for _, note := range r.Plan.Notes {
 		notes = append(notes, "- "+noteItem(note)+"\n")
 	}
 	c.list("Notes", notes, c.room/8)
-	blocks := gravestFirst(byBlock(r.Plan.Changes))
-	if picture := r.picture(blocks); picture != "" && (len(picture) > c.room/2 || !c.add(picture)) {
+	blocks := mostUrgentFirst(byBlock(r.Plan.Changes))
+	if diagram := r.diagram(blocks); diagram != "" && (len(diagram) > c.room/2 || !c.add(diagram)) {
 		c.leftOut = append(c.leftOut, "the picture")
 	}
 	c.details(r.Plan, blocks)
@@ -86,7 +87,8 @@ func (r *Review) Markdown(w io.Writer, maxSize int, full bool) error {
 		c.WriteString(asProse(foldedHint) + "\n\n")
 	}
 	if c.leftOut != nil {
-		c.WriteString("**Left out to fit:** " + strings.Join(c.leftOut, "; ") + ". `slipway show FILE` prints all of a saved plan.\n")
+		c.WriteString("**Left out to fit:** " + strings.Join(c.leftOut, "; ") +
+			". `slipway show FILE` prints all of a saved plan.\n")
 	}
 	_, err := io.WriteString(w, c.String())
 	return err
@@ -99,32 +101,36 @@ func noteItem(note planner.Note) string {
 	return asCode(note.Address.String()) + ": " + asProse(note.Text)
 }
 
-// gravity orders changes. Those below notDestructive take something away.
-func gravity(c *planner.Change) int {
+// urgency ranks a change, from 0 for the one that a reviewer must see first. Ranks below notDestructive take something
+// away.
+func urgency(c *planner.Change) int {
 	return slices.Index([]bool{
-		c.Blocked != "", c.Loses != "", c.Action == schemas.Delete, c.Action == schemas.Replace, c.Action == schemas.Update, true,
+		c.Blocked != "", c.Loses != "", c.Action == schemas.Delete, c.Action == schemas.Replace,
+		c.Action == schemas.Update, true,
 	}, true)
 }
 
 const notDestructive = 4
 
-func byGravity(a, b *planner.Change) int { return gravity(a) - gravity(b) }
+func byUrgency(a, b *planner.Change) int { return urgency(a) - urgency(b) }
 
-func gravestFirst(blocks [][]*planner.Change) [][]*planner.Change {
+func mostUrgentFirst(blocks [][]*planner.Change) [][]*planner.Change {
 	for _, changes := range blocks {
-		slices.SortStableFunc(changes, byGravity)
+		slices.SortStableFunc(changes, byUrgency)
 	}
-	slices.SortStableFunc(blocks, func(a, b []*planner.Change) int { return byGravity(a[0], b[0]) })
+	slices.SortStableFunc(blocks, func(a, b []*planner.Change) int { return byUrgency(a[0], b[0]) })
 	return blocks
 }
 
 func destructiveItems(changes []*planner.Change) (items []string) {
-	for _, c := range slices.SortedStableFunc(slices.Values(changes), byGravity) {
-		if gravity(c) >= notDestructive {
+	for _, c := range slices.SortedStableFunc(slices.Values(changes), byUrgency) {
+		if urgency(c) >= notDestructive {
 			break
 		}
-		item := "- **" + string(c.Action) + "** " + asCode(c.Address.String()) + labelled(", because ", asProse(c.Reason))
-		items = append(items, item+labelled(". **Data loss:** ", asProse(c.Loses))+labelled(". **Apply will refuse this:** ", asProse(c.Blocked))+"\n")
+		items = append(items, "- **"+string(c.Action)+"** "+asCode(c.Address.String())+
+			prefixed(", because ", asProse(c.Reason))+
+			prefixed(". **Data loss:** ", asProse(c.Loses))+
+			prefixed(". **Apply will refuse this:** ", asProse(c.Blocked))+"\n")
 	}
 	return items
 }
@@ -134,7 +140,8 @@ func riskItems(risks []checks.Risk, full bool) (items []string) {
 	for _, r := range folded {
 		severity := map[checks.Severity]string{checks.High: "**High**", checks.Medium: "Medium"}[r.Severity]
 		items = append(items, fmt.Sprintf("- %s, %s: %s %s%s\n",
-			cmp.Or(severity, "Low"), asProse(r.Code), asCode(r.Address.String()), asProse(r.Text), labelled("; ", asProse(r.others()))))
+			cmp.Or(severity, "Low"), asProse(r.Code), asCode(r.Address.String()), asProse(r.Text),
+			prefixed("; ", asProse(r.others()))))
 	}
 	if routine != "" {
 		items = append(items, "- Low: "+asProse(routine)+"\n")
@@ -142,9 +149,9 @@ func riskItems(risks []checks.Risk, full bool) (items []string) {
 	return items
 }
 
-// fold is a part of the details, and entry one object in it: whole, or by its first line.
+// section is a collapsed part of the details. entry is one object in it, rendered whole and as its first line only.
 type (
-	fold struct {
+	section struct {
 		summary string
 		entries []entry
 	}
@@ -158,9 +165,9 @@ func (c *comment) entryOf(render func(*printer)) entry {
 	return entry{whole, whole[:strings.IndexByte(whole, '\n')+1]}
 }
 
-func (c *comment) folds(plan *planner.Plan, blocks [][]*planner.Change) (all []fold) {
+func (c *comment) sections(plan *planner.Plan, blocks [][]*planner.Change) (all []section) {
 	for _, changes := range blocks {
-		f := fold{summary: asHTMLCode(blockName(changes)) + labelled(": ", tally(changes))}
+		f := section{summary: asHTMLCode(blockName(changes)) + prefixed(": ", tally(changes))}
 		listed, created := c.folding.fold(changes)
 		for _, change := range listed {
 			f.entries = append(f.entries, c.entryOf(func(p *printer) { p.change(change, 0) }))
@@ -170,7 +177,7 @@ func (c *comment) folds(plan *planner.Plan, blocks [][]*planner.Change) (all []f
 		}
 		all = append(all, f)
 	}
-	drifted, outputs := fold{summary: "Changed outside Slipway"}, fold{summary: "Outputs"}
+	drifted, outputs := section{summary: "Changed outside Slipway"}, section{summary: "Outputs"}
 	for _, drift := range plan.Drift {
 		drifted.entries = append(drifted.entries, c.entryOf(func(p *printer) { p.drifted(drift) }))
 	}
@@ -182,9 +189,10 @@ func (c *comment) folds(plan *planner.Plan, blocks [][]*planner.Change) (all []f
 	return append(all, drifted, outputs)
 }
 
-// details shows as many entries whole as it can. Where there is room to name them all, no entry takes another's line.
+// details shows as many entries whole as it can. If the first lines of all entries fit, it reserves room for them, so
+// that one large entry cannot push out another.
 func (c *comment) details(plan *planner.Plan, blocks [][]*planner.Change) {
-	all, reserved := slices.DeleteFunc(c.folds(plan, blocks), func(f fold) bool { return f.entries == nil }), 0
+	all, reserved := slices.DeleteFunc(c.sections(plan, blocks), func(f section) bool { return f.entries == nil }), 0
 	for _, f := range all {
 		reserved += len(foldedDiff(f.summary, ""))
 		for _, e := range f.entries {
@@ -233,10 +241,11 @@ func (c *comment) details(plan *planner.Plan, blocks [][]*planner.Change) {
 // tally counts a block's changes.
 func tally(changes []*planner.Change) string {
 	var parts []string
-	for _, action := range []schemas.Action{schemas.Delete, schemas.Replace, schemas.Update, schemas.Create, schemas.Forget} {
+	actions := []schemas.Action{schemas.Delete, schemas.Replace, schemas.Update, schemas.Create, schemas.Forget}
+	for _, action := range actions {
 		if n := (&planner.Plan{Changes: changes}).Count(action); n > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", n, action))
 		}
 	}
-	return phrases(parts...)
+	return joinPhrases(parts...)
 }

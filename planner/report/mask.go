@@ -6,13 +6,13 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// changedSecret stands for a secret that is not what it was.
+// changedSecret stands for a secret that the plan changes. It embeds a nil Value only in order to be one.
 type changedSecret struct{ schemas.Value }
 
 func (changedSecret) String() string { return "(sensitive value, changed)" }
 
-// mask returns two sides of a change with nothing left of their secrets. Where one side has a secret the other is
-// masked too, since a value that has only now been marked as sensitive is still live in the clear.
+// mask returns the two sides of a change without the values of their secrets. Where one side has a secret, the other is
+// masked too: a value that has only now been marked as sensitive is still in the clear in the live object.
 func mask(before, after schemas.Value) (maskedBefore, maskedAfter schemas.Value) {
 	if !schemas.HasSecret(before) && !schemas.HasSecret(after) {
 		return before, after
@@ -41,8 +41,8 @@ func Masked(v schemas.Value) bool {
 	return false
 }
 
-// hide masks v wherever it or one of the values that it may correspond to has a secret. What differs from them all
-// becomes changed.
+// hide masks v wherever it has a secret, or one of the others has. The others are the values on the other side that may
+// correspond to v. A masked part that equals none of them is replaced by changed.
 func hide(v schemas.Value, others schemas.List, changed schemas.Value) schemas.Value {
 	others = slices.DeleteFunc(slices.Clone(others), func(other schemas.Value) bool { return other == nil })
 	if v == nil || !schemas.HasSecret(v) && !schemas.HasSecret(others) {
@@ -68,7 +68,8 @@ func hide(v schemas.Value, others schemas.List, changed schemas.Value) schemas.V
 			return hideItems(v, slices.Concat(lists...), changed)
 		}
 	}
-	if len(others) == 0 || slices.ContainsFunc(others, func(other schemas.Value) bool { return schemas.Equal(v, other) }) {
+	if len(others) == 0 ||
+		slices.ContainsFunc(others, func(other schemas.Value) bool { return schemas.Equal(v, other) }) {
 		return schemas.Secret{}
 	}
 	return changed
@@ -86,9 +87,11 @@ func sameShape[T schemas.Map | schemas.List](values schemas.List) (alike []T, ok
 	return alike, true
 }
 
-// hideItems does not trust positions, since items shift. One that has no match may be any of those left over.
+// hideItems pairs items by name or by value, not by position, since items shift. An item without a match may correspond
+// to any of the others that have none.
 func hideItems(items, others schemas.List, changed schemas.Value) schemas.List {
-	leftOver := slices.DeleteFunc(slices.Clone(others), func(other schemas.Value) bool { return matches(other, items) != nil })
+	matched := func(other schemas.Value) bool { return matches(other, items) != nil }
+	leftOver := slices.DeleteFunc(slices.Clone(others), matched)
 	out := make(schemas.List, len(items))
 	for i, item := range items {
 		counterparts := matches(item, others)
@@ -100,7 +103,7 @@ func hideItems(items, others schemas.List, changed schemas.Value) schemas.List {
 	return out
 }
 
-// matches returns the items that equal one, or have its name.
+// matches returns the items that equal the given one, or have its name.
 func matches(item schemas.Value, among schemas.List) (found schemas.List) {
 	nameOf := func(v schemas.Value) string {
 		object, _ := v.(schemas.Map)

@@ -21,7 +21,7 @@ var (
 	encodedPEM = regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/]+=*`) // "-----BEGIN " in base64
 )
 
-// abbreviate puts a description in the place of each PEM block, and of base64 that holds nothing else.
+// abbreviate replaces each PEM block with a description, and likewise base64 that holds only PEM blocks.
 func abbreviate(text string) string {
 	text = pemBlock.ReplaceAllStringFunc(text, func(block string) string {
 		if description, ok := describePEM(block); ok {
@@ -66,5 +66,6 @@ func describeCertificate(cert *x509.Certificate) string {
 	for _, ip := range cert.IPAddresses {
 		names = append(names, ip.String())
 	}
-	return phrases(cert.Subject.String(), labelled("for ", strings.Join(names, " ")), "expires "+cert.NotAfter.UTC().Format(time.DateOnly))
+	return joinPhrases(cert.Subject.String(), prefixed("for ", strings.Join(names, " ")),
+		"expires "+cert.NotAfter.UTC().Format(time.DateOnly))
 }

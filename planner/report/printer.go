@@ -1,5 +1,5 @@
-// Package report renders plans, records, graphs and the progress of an apply. Whatever comes from a spec or from
-// the cloud stays text, and no secret is shown.
+// Package report renders plans, records, graphs and the progress of an apply. It shows no secret, and it
+// escapes text from a spec or from the cloud, so that such text cannot act as markup or control a terminal.
 package report
 
 import (
@@ -19,17 +19,17 @@ type Style struct {
 	Color bool
 	// Verbose shows every attribute and folds nothing.
 	Verbose bool
-	// Width is where sentences are wrapped. Zero leaves each on one line, as a pipe wants.
+	// Width is where sentences are wrapped. Zero does not wrap, which suits a pipe.
 	Width int
 }
 
-// Clean makes visible whatever could steer a terminal or hide text from a reader: control characters, escapes,
+// Clean escapes whatever could control a terminal or hide text from a reader: control characters, escape sequences,
 // bidirectional overrides and bytes that are not UTF-8. Newlines and tabs stay.
 func Clean(text string) string {
 	var out strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
-		if hidden(r) || r == utf8.RuneError && size == 1 {
+		if isInvisible(r) || r == utf8.RuneError && size == 1 {
 			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
 		} else {
 			out.WriteString(text[:size])
@@ -39,7 +39,7 @@ func Clean(text string) string {
 	return out.String()
 }
 
-func hidden(r rune) bool {
+func isInvisible(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r != '\n' && r != '\t' && unicode.IsControl(r)
 	}
@@ -69,11 +69,11 @@ type span struct {
 
 func (c color) of(text string) span { return span{c, text} }
 
-// printer collects lines. All text passes through its line method, so no text can hold a line break or an escape.
+// printer collects lines. All text passes through its line method, which escapes line breaks and control characters.
 type printer struct {
 	Style
 	folding
-	// gutter puts each line's mark in the first column, where a forge colours by it.
+	// gutter puts each line's mark in the first column, where a Markdown diff block looks for it.
 	gutter bool
 	out    strings.Builder
 }
@@ -96,37 +96,37 @@ func (p *printer) line(indent int, spans ...span) {
 // terminal measures text in columns. The library's default depends on the locale, and output must not.
 var terminal = &runewidth.Condition{StrictEmojiNeutral: true}
 
-var wordOrGap = regexp.MustCompile(` +|[^ ]+`)
+var wordOrSpaces = regexp.MustCompile(` +|[^ ]+`)
 
-// prose is line for a sentence, which goes on at the column hang if it is too wide. A value is never wrapped, since
-// its spaces matter.
+// prose prints a sentence, and wraps it to the column hang if it is too wide. Do not use it for a value, whose spaces
+// matter.
 func (p *printer) prose(indent, hang int, spans ...span) {
 	if p.Width == 0 {
 		p.line(indent, spans...)
 		return
 	}
 	var line []span
-	used, gap := indent, ""
+	used, spaces := indent, ""
 	for _, s := range spans {
 		line = append(line, s.color.of(""))
-		for _, part := range wordOrGap.FindAllString(oneLine(s.text), -1) {
+		for _, part := range wordOrSpaces.FindAllString(oneLine(s.text), -1) {
 			if part[0] == ' ' {
-				gap += part
+				spaces += part
 				continue
 			}
 			width := terminal.StringWidth(part)
-			if gap != "" && used > hang && used+len(gap)+width > p.Width {
+			if spaces != "" && used > hang && used+len(spaces)+width > p.Width {
 				p.line(indent, line...)
-				line, indent, used, gap = []span{s.color.of("")}, hang, hang, ""
+				line, indent, used, spaces = []span{s.color.of("")}, hang, hang, ""
 			}
-			line[len(line)-1].text += gap + part
-			used, gap = used+len(gap)+width, ""
+			line[len(line)-1].text += spaces + part
+			used, spaces = used+len(spaces)+width, ""
 		}
 	}
 	p.line(indent, line...)
 }
 
-// paragraph leaves a blank line after whatever came before.
+// paragraph adds a blank line, unless nothing has been printed yet.
 func (p *printer) paragraph() {
 	if p.out.Len() > 0 {
 		p.line(0)

@@ -81,16 +81,18 @@ func NewProgress(w io.Writer, total int, live bool, width func() int, style Styl
 	return p
 }
 
-// Close writes what is left, and takes the live block away. A second call does nothing.
+// Close writes the remaining lines, and erases the live block. A second call does nothing.
 func (p *Progress) Close() { p.stop() }
 
-// Event takes news of a step.
+// Event shows an event of a step.
 func (p *Progress) Event(e apply.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	i := -1
 	if e.Phase != apply.Started && e.Phase != apply.Skipped {
-		i = slices.IndexFunc(p.running, func(s *runningStep) bool { return s.address == e.Address && s.action == e.Action })
+		i = slices.IndexFunc(p.running, func(s *runningStep) bool {
+			return s.address == e.Address && s.action == e.Action
+		})
 	}
 	verb := verbs[e.Action]
 	switch e.Phase {
@@ -116,7 +118,8 @@ func (p *Progress) Event(e apply.Event) {
 	case apply.Failed:
 		p.failed++
 		cause, _, _ := strings.Cut(e.Text, "\n")
-		p.say(e.Address, red.of("failed"), plain.of(" after "+duration(e.Elapsed)+labelled(": ", fit(cause, failureWidth))))
+		p.say(e.Address, red.of("failed"),
+			plain.of(" after "+duration(e.Elapsed)+prefixed(": ", fit(cause, failureWidth))))
 	case apply.Skipped:
 		p.skipped++
 	}
@@ -128,7 +131,7 @@ func (p *Progress) Event(e apply.Event) {
 	}
 }
 
-// Announce writes a line above the live block, which would erase one that was written past it.
+// Announce writes a line above the live block. A line written directly to the terminal would be erased with the block.
 func (p *Progress) Announce(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -150,7 +153,8 @@ func (p *Progress) tick() {
 	for _, step := range p.running {
 		if time.Since(step.reminded) >= reminderEvery {
 			step.reminded = step.reminded.Add(time.Since(step.reminded).Truncate(reminderEvery))
-			p.say(step.address, plain.of("still "+verbs[step.action].doing+" after "+step.age()+labelled(": ", step.text)))
+			p.say(step.address,
+				plain.of("still "+verbs[step.action].doing+" after "+step.age()+prefixed(": ", step.text)))
 		}
 	}
 	p.draw(nil)
@@ -158,7 +162,7 @@ func (p *Progress) tick() {
 
 func (s *runningStep) age() string { return time.Since(s.started).Truncate(time.Second).String() }
 
-// status returns the live block. No line of it may wrap, or erasing it would leave some behind.
+// status returns the live block. Its lines must not wrap, or erasing the block would leave some behind.
 func (p *Progress) status() []string {
 	tally := func(n int, what string) string {
 		if n == 0 {
@@ -166,10 +170,11 @@ func (p *Progress) status() []string {
 		}
 		return fmt.Sprintf("%d %s", n, what)
 	}
-	lines := []string{phrases(fmt.Sprintf("%d of %d done", p.done, p.total),
+	lines := []string{joinPhrases(fmt.Sprintf("%d of %d done", p.done, p.total),
 		tally(len(p.running), "running"), tally(p.failed, "failed"), tally(p.skipped, "skipped"))}
 	for _, step := range p.running[:min(len(p.running), shownSteps)] {
-		lines = append(lines, fmt.Sprintf("  %5s %s %s%s", step.age(), verbs[step.action].doing, step.address, labelled(": ", step.text)))
+		lines = append(lines, fmt.Sprintf("  %5s %s %s%s", step.age(), verbs[step.action].doing, step.address,
+			prefixed(": ", step.text)))
 	}
 	width := defaultWidth
 	if p.width != nil {

@@ -99,7 +99,8 @@ func TestLiveBlockIsSmallCutAndRarelyRedrawn(t *testing.T) {
 		p.Announce("Stopping")
 		p.Event(event("b", apply.Done, ""))
 		p.Close()
-		if diff := cmp.Diff([]string{"vm.a: created in 1.5s", "Stopping", "vm.b: created in 1.5s"}, s.lines); diff != "" {
+		if diff := cmp.Diff([]string{"vm.a: created in 1.5s", "Stopping", "vm.b: created in 1.5s"},
+			s.lines); diff != "" {
 			t.Error(diff)
 		}
 	})

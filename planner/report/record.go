@@ -44,11 +44,11 @@ func addressList(addresses []schemas.Address) string {
 	for _, address := range addresses {
 		texts = append(texts, address.String())
 	}
-	return phrases(texts...)
+	return joinPhrases(texts...)
 }
 
-// Value renders an output in the manner of HCL, with no newline at the end. PEM stays as it is, since an output is
-// how a user gets a certificate.
+// Value renders an output as HCL would, with no newline at the end. It does not abbreviate PEM, since an output is how
+// a user gets a certificate.
 func Value(v schemas.Value) string {
 	text, ok := v.(schemas.String)
 	if !ok || !strings.HasSuffix(string(text), "\n") {

@@ -2,22 +2,20 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Review is all that a reader is shown of a plan. It holds no secret, and renders the same after being saved.
+// Review is what a reader is shown of a plan. It holds no secret, and renders the same after it is saved and loaded.
 type Review struct {
-	// Plan has no steps, and its changes have neither resources nor records.
+	// Plan is masked. It has no steps, and its changes have neither resources nor records.
 	Plan    *planner.Plan
 	Cluster string
-	// Version is that of the Slipway that planned.
+	// Version is the version of Slipway that made the plan.
 	Version string
 
 	risks []checks.Risk
@@ -40,12 +38,14 @@ func NewReview(plan *planner.Plan, cluster, version string) *Review {
 	}
 	for _, output := range plan.Outputs {
 		before, after := mask(output.Before, output.After)
-		masked.Outputs = append(masked.Outputs, planner.OutputChange{Name: output.Name, Action: output.Action, Before: before, After: after})
+		masked.Outputs = append(masked.Outputs,
+			planner.OutputChange{Name: output.Name, Action: output.Action, Before: before, After: after})
 	}
 	slices.SortFunc(masked.Outputs, func(a, b planner.OutputChange) int { return cmp.Compare(a.Name, b.Name) })
 	return &Review{masked, cluster, version, checks.Assess(masked), blockNeeds(plan.Changes)}
 }
 
+// blockNeeds returns the blocks that each block depends on.
 func blockNeeds(changes []*planner.Change) map[string][]string {
 	place := func(c *planner.Change) schemas.Place {
 		if c.Resource != nil {
@@ -83,94 +83,4 @@ func (s sets[K, V]) add(key K, value V) {
 		s[key] = map[V]bool{}
 	}
 	s[key][value] = true
-}
-
-// foldedRisk is a risk that stands for others like it.
-type foldedRisk struct {
-	checks.Risk
-	more, blocks int
-}
-
-const (
-	// blocksPerRisk is how many blocks get a line of their own for one code.
-	blocksPerRisk = 5
-	// listedLow is how many low risks are worth a line each.
-	listedLow = 4
-)
-
-// foldRisks keeps one line for each code and block of the risks that only repeat a deletion or a replacement, which
-// the plan lists anyway. Many low ones, as any new cluster has, become one sentence.
-func foldRisks(risks []checks.Risk, full bool) (folded []foldedRisk, routine string) {
-	if low := slices.IndexFunc(risks, func(r checks.Risk) bool { return r.Severity == checks.Low }); !full && low >= 0 && len(risks)-low > listedLow {
-		risks, routine = risks[:low], tallyRisks(risks[low:])
-	}
-	lines, lastBlock := 0, ""
-	for _, r := range risks {
-		var last *foldedRisk
-		if n := len(folded); n > 0 && !full && (r.Code == "delete" || r.Code == "replace") && folded[n-1].Code == r.Code && folded[n-1].Severity == r.Severity {
-			last = &folded[n-1]
-		} else {
-			lines = 0
-		}
-		switch {
-		case last != nil && r.Block == lastBlock:
-			last.more++
-		case last != nil && lines == blocksPerRisk:
-			last.more++
-			last.blocks++
-		default:
-			folded, lines = append(folded, foldedRisk{r, 0, 1}), lines+1
-		}
-		lastBlock = r.Block
-	}
-	return folded, routine
-}
-
-func tallyRisks(risks []checks.Risk) string {
-	codes, blocks := map[string]int{}, map[string]bool{}
-	for _, r := range risks {
-		codes[r.Code]++
-		blocks[r.Block] = true
-	}
-	var counts []string
-	for _, code := range slices.Sorted(maps.Keys(codes)) {
-		counts = append(counts, fmt.Sprint(codes[code], " ", code))
-	}
-	where := count(len(blocks), "block")
-	if len(blocks) == 1 {
-		where = risks[0].Block
-	}
-	return phrases(counts...) + " in " + where + "; --full lists them"
-}
-
-// others says what a folded risk stands for.
-func (r foldedRisk) others() string {
-	switch {
-	case r.more == 0:
-		return ""
-	case r.blocks > 1:
-		return "and " + count(r.more, "other") + ", in " + count(r.blocks, "block")
-	}
-	return "and " + count(r.more, "other") + " in " + r.Block
-}
-
-func (p *printer) risks(risks []checks.Risk) {
-	if len(risks) == 0 {
-		return
-	}
-	p.section("Risks:")
-	folded, routine := foldRisks(risks, p.Verbose)
-	width := 0
-	for _, r := range folded {
-		width = max(width, len(r.Code))
-	}
-	pad := func(text string, width int) string { return text + strings.Repeat(" ", max(width-len(text), 0)+2) }
-	for _, r := range folded {
-		shade := map[checks.Severity]color{checks.High: alarm, checks.Medium: yellow, checks.Low: faint}[r.Severity]
-		p.prose(2, aboutIndent, shade.of(pad(string(r.Severity), len(checks.Medium))+pad(r.Code, width)),
-			plain.of(r.Address.String()+": "+r.Text), faint.of(labelled("; ", r.others())))
-	}
-	if routine != "" {
-		p.prose(2, aboutIndent, faint.of(pad(string(checks.Low), len(checks.Medium))+routine))
-	}
 }

@@ -15,12 +15,12 @@ import (
 
 const (
 	detailIndent = 6
-	// aboutIndent is where a wrapped summary goes on. It is past the marks of a diff, so that no word passes for one.
-	aboutIndent = 12
+	// summaryIndent is where a wrapped summary continues. It is past a diff's marks, so that no word passes for one.
+	summaryIndent = 12
 	// addressColumn is the longest address that the summaries of its block are aligned after.
 	addressColumn = 52
-	// listedForgotten is how many forgotten objects of a block are worth a line each.
-	listedForgotten = 3
+	// maxListedForgotten is how many forgotten objects of a block get a line each.
+	maxListedForgotten = 3
 )
 
 // Text renders the plan for people.
@@ -45,7 +45,7 @@ func (p *printer) section(heading string) {
 // resource prints the line that names an object.
 func (p *printer) resource(mark span, address string, column int, about string) {
 	gap := strings.Repeat(" ", max(column-len(address), 0)+2)
-	p.prose(3-len(mark.text), aboutIndent, mark, plain.of(" "+address), faint.of(labelled(gap, about)))
+	p.prose(3-len(mark.text), summaryIndent, mark, plain.of(" "+address), faint.of(prefixed(gap, about)))
 }
 
 func (p *printer) drift(drifts []planner.Drift) {
@@ -61,7 +61,7 @@ func (p *printer) drifted(drift planner.Drift) {
 	recorded, live := p.abridged(drift.Recorded, drift.Live)
 	name := title(drift.Kind, drift.ID, recorded)
 	if drift.Live == nil {
-		p.resource(red.of("-"), drift.Address.String(), 0, phrases(name, "deleted"))
+		p.resource(red.of("-"), drift.Address.String(), 0, joinPhrases(name, "deleted"))
 		return
 	}
 	p.resource(yellow.of("~"), drift.Address.String(), 0, name)
@@ -72,18 +72,20 @@ func (p *printer) abridged(before, after schemas.Attrs) (_, _ schemas.Attrs) {
 	if p.Verbose {
 		return before, after
 	}
-	return abridge(before, after)
+	return abridgeSchemas(before, after)
 }
 
-func goes(c *planner.Change) bool { return c.Action == schemas.Delete || c.Action == schemas.Forget }
+// removes reports whether a change deletes or forgets its object.
+func removes(c *planner.Change) bool { return c.Action == schemas.Delete || c.Action == schemas.Forget }
 
-// byBlock groups the changes that do something. The resources of blocks interleave, so a block stands where it is
-// complete: a key that needs nothing does not put the control plane before its network.
+// byBlock groups the changes that do something by their block. The resources of blocks interleave, so a block is
+// ordered by its last resource. Otherwise a key, which depends on nothing, would put the control plane before its
+// network.
 func byBlock(changes []*planner.Change) [][]*planner.Change {
 	groups, position, stays := map[string][]*planner.Change{}, map[string]int{}, map[string]bool{}
 	for i, c := range changes {
-		if !goes(c) || !stays[c.Block] {
-			position[c.Block], stays[c.Block] = i, !goes(c)
+		if !removes(c) || !stays[c.Block] {
+			position[c.Block], stays[c.Block] = i, !removes(c)
 		}
 		if c.Action != schemas.NoOp || c.Moved() || c.Imported || c.Reprotected || len(c.Notes) > 0 {
 			groups[c.Block] = append(groups[c.Block], c)
@@ -111,7 +113,7 @@ func (p *printer) changes(changes []*planner.Change) {
 			reasons = append(reasons, c.Reason)
 		}
 	}
-	if folded > listedForgotten && !p.Verbose {
+	if folded > maxListedForgotten && !p.Verbose {
 		changes = slices.DeleteFunc(slices.Clone(changes), foldable)
 	} else {
 		folded = 0
@@ -131,7 +133,7 @@ func (p *printer) changes(changes []*planner.Change) {
 	if folded > 0 {
 		text := count(folded, "object") + " will be forgotten, not deleted"
 		if reasons = slices.Compact(reasons); len(reasons) == 1 {
-			text += labelled(", because ", reasons[0])
+			text += prefixed(", because ", reasons[0])
 		}
 		p.resource(faint.of("."), text, 0, "")
 	}
@@ -164,7 +166,7 @@ func (p *printer) change(c *planner.Change, column int) {
 	case c.Action == schemas.Create:
 		about = summary(c.Kind, c.AfterID, after)
 	case c.Action == schemas.Forget:
-		about = phrases(about, "will be forgotten, not deleted")
+		about = joinPhrases(about, "will be forgotten, not deleted")
 	case c.Action == schemas.Delete, c.Kind == kinds.CertificateKind:
 		about = summary(c.Kind, c.BeforeID, before)
 	}
@@ -180,8 +182,8 @@ func (p *printer) change(c *planner.Change, column int) {
 		_, after = p.abridged(nil, after)
 		p.attributes(detailIndent, c.Kind, p.worthShowing(c.Kind, after))
 	case c.Action == schemas.Create && !p.bulky && !writtenByUser(c):
-		if metadata, ok := after["metadata"].(schemas.Map); ok && metadata["kube-env"] != nil {
-			p.body(detailIndent, nested("kube-env:", metadata["kube-env"]))
+		if env := after.At("metadata", "kube-env"); env != nil {
+			p.body(detailIndent, nested("kube-env:", env))
 		}
 	case c.Action == schemas.Delete && p.Verbose:
 		p.attributes(detailIndent, c.Kind, before)
@@ -194,7 +196,7 @@ func (p *printer) remarks(c *planner.Change) {
 			p.prose(detailIndent, detailIndent+2, shade.of(text))
 		}
 	}
-	remark(alarm, labelled("REFUSED: ", c.Blocked))
+	remark(alarm, prefixed("REFUSED: ", c.Blocked))
 	if c.Imported {
 		remark(plain, "imported from "+c.BeforeID)
 	}
@@ -205,14 +207,14 @@ func (p *printer) remarks(c *planner.Change) {
 		remark(plain, "left over from an earlier replacement")
 	}
 	if c.Action == schemas.Replace {
-		remark(red, "replaced"+labelled(" because ", c.Reason))
+		remark(red, "replaced"+prefixed(" because ", c.Reason))
 	} else {
-		remark(plain, labelled("because ", c.Reason))
+		remark(plain, prefixed("because ", c.Reason))
 	}
 	if c.Restarts {
 		remark(yellow, "restarts the machine")
 	}
-	remark(alarm, labelled("DATA LOSS: ", c.Loses))
+	remark(alarm, prefixed("DATA LOSS: ", c.Loses))
 	for _, note := range c.Notes {
 		remark(yellow, "note: "+note)
 	}
@@ -224,7 +226,7 @@ func (p *printer) worthShowing(kind *schemas.Kind, attrs schemas.Attrs) schemas.
 	case p.Verbose:
 		return attrs
 	case kind == kinds.ObjectKind:
-		if manifest, ok := attrs[manifestAttr].(schemas.Map); ok {
+		if manifest := attrs.Map(manifestAttr); manifest != nil {
 			return schemas.Attrs{manifestAttr: manifest}
 		}
 	}
@@ -236,20 +238,21 @@ func (p *printer) attributes(indent int, kind *schemas.Kind, attrs schemas.Attrs
 		switch value := attrs[name]; {
 		case name == manifestAttr && len(attrs) == 1:
 			lines := block(value)
-			if rest := len(lines) - bodyLines; rest > 1 && !p.Verbose {
-				lines = append(lines[:bodyLines], "... "+count(rest, "more line")+", which --full prints")
+			if rest := len(lines) - maxObjectLines; rest > 1 && !p.Verbose {
+				lines = append(lines[:maxObjectLines], "... "+count(rest, "more line")+", which --full prints")
 			}
 			p.body(indent, lines)
-		case name == manifestAttr || long(value):
-			p.body(indent, nested(word(name)+":", value))
+		case name == manifestAttr || needsLines(value):
+			p.body(indent, nested(quoteIfNeeded(name)+":", value))
 		default:
-			p.line(indent, plain.of(word(name)+": "+inline(value)))
+			p.line(indent, plain.of(quoteIfNeeded(name)+": "+inline(value)))
 		}
 	}
 }
 
 func (p *printer) outputs(outputs []planner.OutputChange) {
-	outputs = slices.DeleteFunc(slices.Clone(outputs), func(o planner.OutputChange) bool { return o.Action == schemas.NoOp })
+	unchanged := func(o planner.OutputChange) bool { return o.Action == schemas.NoOp }
+	outputs = slices.DeleteFunc(slices.Clone(outputs), unchanged)
 	if len(outputs) > 0 {
 		p.section("Outputs:")
 	}
@@ -304,7 +307,7 @@ func (p *printer) conclusion(plan *planner.Plan) {
 	p.prose(0, 2, bold.of(totals(plan)))
 }
 
-// sideEffects counts what the totals do not.
+// sideEffects returns a sentence for each effect that the totals do not count.
 func sideEffects(plan *planner.Plan) (sentences []string) {
 	for _, effect := range []struct {
 		noun, verb string

@@ -64,7 +64,10 @@ func TestANarrowTerminalWrapsSentencesAndLosesNoWord(t *testing.T) {
 
 func TestEveryKindRendersWithUnknownAttributes(t *testing.T) {
 	for _, kind := range kinds.All() {
-		c := &planner.Change{Address: schemas.Address{Type: kind.Type, Name: "x"}, Kind: kind, Action: schemas.Create, After: schemas.Attrs{}}
+		c := &planner.Change{
+			Address: schemas.Address{Type: kind.Type, Name: "x"}, Kind: kind, Action: schemas.Create,
+			After: schemas.Attrs{},
+		}
 		for _, attribute := range kind.Attributes {
 			c.After[attribute.Name] = schemas.Unknown{}
 		}
@@ -77,12 +80,12 @@ func TestNoChangeIsInvisible(t *testing.T) {
 		before, after schemas.Value
 		want          string
 	}{
-		{schemas.String("a\nb\n"), schemas.String("a\nb"), "differs only in white space"},
-		{schemas.String("a\nb\n"), schemas.String("a\r\nb\n"), `+ a\r`},
-		{schemas.String("a\nb\n"), schemas.Unknown{}, "~ description: (known after apply)"},
-		{schemas.String("1"), schemas.Int(1), `"1" -> 1`},
+		{str("a\nb\n"), str("a\nb"), "differs only in white space"},
+		{str("a\nb\n"), str("a\r\nb\n"), `+ a\r`},
+		{str("a\nb\n"), schemas.Unknown{}, "~ description: (known after apply)"},
+		{str("1"), schemas.Int(1), `"1" -> 1`},
 		{object{}, nil, "- description: {}"},
-		{list{schemas.String("a"), schemas.String(strings.Repeat("b", 90))}, list{schemas.String(strings.Repeat("b", 90))}, "- - a\n"},
+		{list{str("a"), str(strings.Repeat("b", 90))}, list{str(strings.Repeat("b", 90))}, "- - a\n"},
 	} {
 		c := edit(schemas.Update, "b", "web", web, schemas.Attrs{"description": test.after})
 		c.Before["description"] = test.before
@@ -98,7 +101,8 @@ func TestAttributeThatForcesReplacementIsShownThoughItIsTheSame(t *testing.T) {
 
 func TestOnlyPEMIsAbbreviated(t *testing.T) {
 	for _, text := range []string{strings.ReplaceAll(caPEM, "\n", "\n    "), strings.ReplaceAll(caPEM, "\n", `\n`)} {
-		if got := abbreviate("ca: " + text); !strings.HasPrefix(got, "ca: (certificate CN=demo-ca") || strings.Contains(got, "END") {
+		if got := abbreviate("ca: " + text); !strings.HasPrefix(got, "ca: (certificate CN=demo-ca") ||
+			strings.Contains(got, "END") {
 			t.Errorf("got %q", got)
 		}
 	}
@@ -115,31 +119,36 @@ func TestOnlyPEMIsAbbreviated(t *testing.T) {
 func TestSecretsAreMaskedOnBothSides(t *testing.T) {
 	secret := schemas.NewSecret
 	env := func(name string, value schemas.Value) object {
-		return object{"name": schemas.String(name), "value": value}
+		return object{"name": str(name), "value": value}
 	}
 	for name, test := range map[string]struct {
 		before, after schemas.Value
 		changed       bool
 	}{
-		"same":             {secret(schemas.String("hunter1")), secret(schemas.String("hunter1")), false},
-		"from state":       {schemas.Secret{}, secret(schemas.String("hunter1")), false},
-		"only now marked":  {schemas.String("hunter1"), secret(schemas.String("hunter1")), false},
-		"changed":          {secret(schemas.String("hunter1")), secret(schemas.String("hunter2")), true},
-		"clear before":     {schemas.String("hunter1\nhunter1\n"), secret(schemas.String("hunter2")), true},
-		"clear after":      {schemas.Secret{}, schemas.String("hunter2"), true},
-		"whole tree":       {object{"hunter1": schemas.String("hunter1")}, secret(object{"a": schemas.String("hunter2")}), true},
-		"other shape":      {schemas.String("hunter1"), object{"a": secret(schemas.String("hunter2"))}, false}, // the shapes show it
-		"preview":          {secret(schemas.String("hunter1")), schemas.WithGaps("hunter2 " + schemas.Gap), false},
-		"shifted item":     {list{schemas.String("hunter1")}, list{schemas.String("-v"), secret(schemas.String("hunter2"))}, true},
-		"shifted variable": {list{env("A", schemas.String("hunter1"))}, list{env("B", schemas.String("x")), env("A", secret(schemas.String("hunter1")))}, false},
-		"renamed variable": {list{env("A", schemas.String("hunter1"))}, list{env("B", secret(schemas.String("hunter2")))}, true},
+		"same":            {secret(str("hunter1")), secret(str("hunter1")), false},
+		"from state":      {schemas.Secret{}, secret(str("hunter1")), false},
+		"only now marked": {str("hunter1"), secret(str("hunter1")), false},
+		"changed":         {secret(str("hunter1")), secret(str("hunter2")), true},
+		"clear before":    {str("hunter1\nhunter1\n"), secret(str("hunter2")), true},
+		"clear after":     {schemas.Secret{}, str("hunter2"), true},
+		"whole tree":      {object{"hunter1": str("hunter1")}, secret(object{"a": str("hunter2")}), true},
+		"other shape":     {str("hunter1"), object{"a": secret(str("hunter2"))}, false}, // the shapes show it
+		"preview":         {secret(str("hunter1")), schemas.WithGaps("hunter2 " + schemas.Gap), false},
+		"shifted item":    {list{str("hunter1")}, list{str("-v"), secret(str("hunter2"))}, true},
+		"shifted variable": {
+			list{env("A", str("hunter1"))}, list{env("B", str("x")), env("A", secret(str("hunter1")))}, false,
+		},
+		"renamed variable": {list{env("A", str("hunter1"))}, list{env("B", secret(str("hunter2")))}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := edit(schemas.Update, "manifest.m", "m", kinds.Object{Manifest: manifest("Pod", "a", object{"v": test.before})},
+			c := edit(schemas.Update, "manifest.m", "m",
+				kinds.Object{Manifest: manifest("Pod", "a", object{"v": test.before})},
 				schemas.Attrs{"manifest": manifest("Pod", "b", object{"v": test.after})})
 			plan := planOf(c)
 			plan.Drift = []planner.Drift{{Address: c.Address, Kind: c.Kind, Recorded: c.Before, Live: c.After}}
-			plan.Outputs = []planner.OutputChange{{Name: "o", Action: schemas.Update, Before: test.before, After: test.after}}
+			plan.Outputs = []planner.OutputChange{
+				{Name: "o", Action: schemas.Update, Before: test.before, After: test.after},
+			}
 			got := text(t, plan, Style{Verbose: true}) + jsonText(t, plan)
 			if strings.Contains(got, "hunter") || strings.Contains(got, "sensitive value, changed") != test.changed {
 				t.Error(got)
@@ -152,16 +161,16 @@ func TestSecretsAreMaskedOnBothSides(t *testing.T) {
 func TestHostileTextStaysText(t *testing.T) {
 	const hostile = "x\x1b[2J\r\u202e\u009b\x7f\u2028\xff\nFORGED\n"
 	c := edit(schemas.Replace, hostile, hostile, kinds.Firewall{Name: hostile}, schemas.Attrs{
-		"description": schemas.String(hostile), "target_tags": list{schemas.String(hostile)}, hostile: object{hostile: schemas.String(hostile)},
+		"description": str(hostile), "target_tags": list{str(hostile)}, hostile: object{hostile: str(hostile)},
 	})
 	c.Address.Key, c.MovedFrom, c.Reason, c.Loses, c.Notes = hostile, c.Address, hostile, hostile, []string{hostile}
 	plan := planOf(c, create("firewall.f", "f", kinds.Firewall{Name: hostile, SourceTags: []string{hostile}}),
-		create("manifest.m", "m", kinds.Object{Manifest: manifest(hostile, hostile, object{hostile: schemas.String(hostile)})}))
+		create("manifest.m", "m", kinds.Object{Manifest: manifest(hostile, hostile, object{hostile: str(hostile)})}))
 	plan.Notes = []planner.Note{{Address: c.Address, Text: hostile}}
-	plan.Outputs = []planner.OutputChange{{Name: hostile, Action: schemas.Create, After: schemas.String(hostile)}}
+	plan.Outputs = []planner.OutputChange{{Name: hostile, Action: schemas.Create, After: str(hostile)}}
 
 	var out strings.Builder
-	out.WriteString(text(t, plan, Style{}) + jsonText(t, plan) + Value(object{hostile: list{schemas.String(hostile)}}))
+	out.WriteString(text(t, plan, Style{}) + jsonText(t, plan) + Value(object{hostile: list{str(hostile)}}))
 	check(t, Record(&out, schemas.Record{Address: c.Address, ID: hostile, Attrs: c.After}, Style{}))
 	for _, format := range []string{"dot", "mermaid"} {
 		check(t, Graph(&out, []GraphNode{{Address: c.Address, Block: hostile}}, format))
@@ -184,7 +193,8 @@ func TestRecord(t *testing.T) {
 	issued.CertPEM = caPEM
 	var out strings.Builder
 	check(t, Record(&out, schemas.Record{
-		Address: schemas.Address{Type: "pki_certificate", Name: "ci"}, ID: "projects/p/secrets/ci", Attrs: schemas.Encode(issued),
+		Address: schemas.Address{Type: "pki_certificate", Name: "ci"}, ID: "projects/p/secrets/ci",
+		Attrs:   schemas.Encode(issued),
 		Place:   schemas.Place{Block: "certificate.ci", DependsOn: []schemas.Address{schemas.Group("network")}},
 		Pending: &schemas.Intent{Action: schemas.Create, RequestID: "r1"},
 	}, Style{}))
@@ -193,12 +203,14 @@ func TestRecord(t *testing.T) {
 
 func TestValue(t *testing.T) {
 	for want, v := range map[string]schemas.Value{
-		`"a\nb"`:                     schemas.String("a\nb"),
-		"<<EOT\n" + caPEM + "EOT":    schemas.String(caPEM),
-		"<<EOT_\nEOT\n\\x1b\nEOT_":   schemas.String("EOT\n\x1b\n"),
-		schemas.SecretText:           schemas.NewSecret(schemas.String("hunter2")),
+		`"a\nb"`:                     str("a\nb"),
+		"<<EOT\n" + caPEM + "EOT":    str(caPEM),
+		"<<EOT_\nEOT\n\\x1b\nEOT_":   str("EOT\n\x1b\n"),
+		schemas.SecretText:           schemas.NewSecret(str("hunter2")),
 		"[\n  1,\n  null,\n  [],\n]": list{schemas.Int(1), nil, list{}},
-		"{\n  \"a b\" = 1.5\n  c = {\n    d = true\n  }\n}": object{"a b": schemas.Float(1.5), "c": object{"d": schemas.Bool(true)}},
+		"{\n  \"a b\" = 1.5\n  c = {\n    d = true\n  }\n}": object{
+			"a b": schemas.Float(1.5), "c": object{"d": schemas.Bool(true)},
+		},
 	} {
 		if got := Value(v); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -209,7 +221,10 @@ func TestValue(t *testing.T) {
 func TestGraphDrawsOnlyTheGroupsThatAreNeeded(t *testing.T) {
 	network := schemas.Address{Type: "gce_network", Name: "main"}
 	nodes := []GraphNode{
-		{Address: schemas.Address{Type: "gce_instance", Name: "vm"}, Block: "instance.vm", DependsOn: []schemas.Address{schemas.Group("rules"), schemas.Group("network")}},
+		{
+			Address: schemas.Address{Type: "gce_instance", Name: "vm"}, Block: "instance.vm",
+			DependsOn: []schemas.Address{schemas.Group("rules"), schemas.Group("network")},
+		},
 		{Address: network, Block: "network", Groups: []schemas.Address{schemas.Group("unused")}},
 		{
 			Address: schemas.Address{Type: "gce_firewall", Name: "web", Key: "<a>"}, Block: "firewall.web",

@@ -11,16 +11,17 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Values are shown as YAML. An encoder would fold long lines, and quote a whole script for one trailing space,
-// and a line diff of that is of no use.
+// Values are shown as YAML, but not through an encoder. An encoder folds long lines, and quotes a whole script for one
+// trailing space, which makes a line diff useless.
 
 var (
 	bareText = regexp.MustCompile(`^(?:(?:--)?[A-Za-z_/]|[0-9.]+/|[0-9]+\.[0-9]+\.)(?:[\w./@=+:-]*[\w./@=+-])?$`)
 	keywords = []string{"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 )
 
-// word quotes a text unless it can only be read as itself.
-func word(text string) string {
+// quoteIfNeeded quotes a text unless YAML can only read it as that text. So a user's string never looks like the text
+// for an unknown or a sensitive value, which is not quoted.
+func quoteIfNeeded(text string) string {
 	if bareText.MatchString(text) && !slices.Contains(keywords, strings.ToLower(text)) {
 		return text
 	}
@@ -39,7 +40,7 @@ func inline(v schemas.Value) string {
 		if description, ok := describePEM(string(v)); ok {
 			return "(" + description + ")"
 		}
-		return word(abbreviate(string(v)))
+		return quoteIfNeeded(abbreviate(string(v)))
 	case schemas.Unknown:
 		if !v.Opaque() {
 			return inline(schemas.String(v.String()))
@@ -51,14 +52,14 @@ func inline(v schemas.Value) string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	case schemas.Map:
 		for _, key := range sortedKeys(v) {
-			parts = append(parts, word(key)+": "+inline(v[key]))
+			parts = append(parts, quoteIfNeeded(key)+": "+inline(v[key]))
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
 	}
 	return fmt.Sprint(v)
 }
 
-// document returns the text of a value that is best read line by line.
+// document returns the text of a string, or of a partly known one, that has several lines.
 func document(v schemas.Value) (text string, ok bool) {
 	text = schemas.Text(v)
 	if unknown, ok := v.(schemas.Unknown); ok {
@@ -80,7 +81,7 @@ func hasDocument(v schemas.Value) bool {
 
 func splitLines(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }
 
-// block renders a value over as many lines as it has parts.
+// block renders a value as YAML's block style, with a line for each field and item.
 func block(v schemas.Value) (lines []string) {
 	if text, ok := document(v); ok {
 		return splitLines(text)
@@ -88,7 +89,7 @@ func block(v schemas.Value) (lines []string) {
 	switch v := v.(type) {
 	case schemas.Map:
 		for _, key := range sortedKeys(v) {
-			lines = append(lines, nested(word(key)+":", v[key])...)
+			lines = append(lines, nested(quoteIfNeeded(key)+":", v[key])...)
 		}
 	case schemas.List:
 		for _, item := range v {

@@ -13,16 +13,25 @@ import (
 
 // FuzzDecode does with any file that is accepted what show, comment and apply do.
 func FuzzDecode(f *testing.F) {
-	before := attrs{"name": schemas.String("a"), "tags": schemas.List{schemas.String("t")}, "metadata": object{"kube-env": schemas.String("A: b\n")}, "manifest": object{"data": schemas.Secret{}}}
-	after := attrs{"name": schemas.String("b"), "uid": schemas.Unknown{}, "metadata": object{"kube-env": schemas.WithGaps("A: c\n")}}
+	before := attrs{
+		"name": str("a"), "tags": schemas.List{str("t")}, "metadata": object{"kube-env": str("A: b\n")},
+		"manifest": object{"data": schemas.Secret{}},
+	}
+	after := attrs{
+		"name": str("b"), "uid": schemas.Unknown{}, "metadata": object{"kube-env": schemas.WithGaps("A: c\n")},
+	}
 	for _, c := range []*planner.Change{
-		change(kinds.InstanceKind, schemas.Replace, before, after), change(kinds.ObjectKind, schemas.Update, before, after),
-		change(kinds.CertificateKind, schemas.Create, nil, after), change(kinds.FirewallKind, schemas.Delete, before, nil),
+		change(kinds.InstanceKind, schemas.Replace, before, after),
+		change(kinds.ObjectKind, schemas.Update, before, after),
+		change(kinds.CertificateKind, schemas.Create, nil, after),
+		change(kinds.FirewallKind, schemas.Delete, before, nil),
 	} {
 		plan := planOf(c)
 		plan.Drift = []planner.Drift{{Address: c.Address, Kind: c.Kind, Recorded: before}}
 		plan.Outputs = []planner.OutputChange{{Name: "o", Action: schemas.Create, After: schemas.Unknown{}}}
-		header := Header{ID: "id", Time: time.Unix(1, 0), Targets: []string{"firewall.x"}, Replace: []string{c.Address.String()}}
+		header := Header{
+			ID: "id", Time: time.Unix(1, 0), Targets: []string{"firewall.x"}, Replace: []string{c.Address.String()},
+		}
 		data, err := (&File{header, report.NewReview(plan, "demo", "")}).Encode()
 		must(f, err)
 		f.Add(data)

@@ -10,11 +10,12 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// A user's string may read like the text that stands for an unknown or a sensitive value. It is promised like any other.
+// A user's string may read like the text that stands for an unknown or a sensitive value. It is promised like any
+// other.
 func TestAUsersTextIsPromisedWhateverItSays(t *testing.T) {
 	const likeUnknown, likeSecret, gap = "(known after apply)", "(sensitive value)", "GAP"
 	machine := func(env string) *planner.Change {
-		var value schemas.Value = schemas.String(env)
+		var value schemas.Value = str(env)
 		if strings.Contains(env, gap) {
 			value = schemas.WithGaps(strings.ReplaceAll(env, gap, schemas.Gap))
 		}

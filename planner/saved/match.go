@@ -16,8 +16,8 @@ type mismatch struct {
 	promised, now schemas.Value
 }
 
-// mismatches compares a saved value with a new one. A sensitive value promises nothing, and an unknown one only the
-// parts of its text that were known. In a set, order means nothing.
+// mismatches compares a saved value with a new one. Any value matches a sensitive one, and an unknown one promises only
+// the known parts of its text. In a set, order does not matter.
 func mismatches(path []string, promised, now schemas.Value, set bool) (found []mismatch) {
 	same := func(promised, now schemas.Value) bool { return mismatches(nil, promised, now, set) == nil }
 	ok := false
@@ -34,10 +34,11 @@ func mismatches(path []string, promised, now schemas.Value, set bool) (found []m
 	case schemas.List:
 		list, isList := now.(schemas.List)
 		if ok = isList && slices.EqualFunc(p, list, same); !ok && isList && set {
-			ok = len(list) <= len(p) && within(list, p, same) && within(p, list, func(now, promised schemas.Value) bool { return same(promised, now) })
+			reversed := func(now, promised schemas.Value) bool { return same(promised, now) }
+			ok = len(list) <= len(p) && eachMatches(list, p, same) && eachMatches(p, list, reversed)
 		}
 	case schemas.Unknown:
-		ok = fillsIn(p, now)
+		ok = fillsGaps(p, now)
 	default:
 		ok = report.Masked(promised) && now != nil || schemas.Equal(promised, now) && !schemas.HasSecret(now)
 	}
@@ -47,8 +48,8 @@ func mismatches(path []string, promised, now schemas.Value, set bool) (found []m
 	return []mismatch{{path, promised, now}}
 }
 
-// within reports whether each item has its like among the others.
-func within(items, others schemas.List, like func(other, item schemas.Value) bool) bool {
+// eachMatches reports whether each item is like at least one of the others.
+func eachMatches(items, others schemas.List, like func(other, item schemas.Value) bool) bool {
 	return !slices.ContainsFunc(items, func(item schemas.Value) bool {
 		return !slices.ContainsFunc(others, func(other schemas.Value) bool { return like(other, item) })
 	})
@@ -60,11 +61,11 @@ func keysOf(a, b schemas.Map) []string {
 	return slices.Compact(keys)
 }
 
-// filling is what may take a gap's place: part of one line, or a PEM block. So no line can be added unseen.
-const filling = `[^\n]*(?:\s*-----BEGIN [A-Z ]+-----[\sA-Za-z0-9+/=]*-----END [A-Z ]+-----\s*|\n[\sA-Za-z0-9+/=]*-----END [A-Z ]+-----\s*)?`
+// gapPattern matches what may fill a gap: part of one line, or a PEM block. So no line can be added unreviewed.
+const gapPattern = `[^\n]*(?:(?:\s*-----BEGIN [A-Z ]+-----|\n)[\sA-Za-z0-9+/=]*-----END [A-Z ]+-----\s*)?`
 
-// fillsIn reports whether a value has the promised text around its gaps.
-func fillsIn(promised schemas.Unknown, now schemas.Value) bool {
+// fillsGaps reports whether a value has the promised text around its gaps.
+func fillsGaps(promised schemas.Unknown, now schemas.Value) bool {
 	if promised.Opaque() {
 		return true
 	}
@@ -76,7 +77,7 @@ func fillsIn(promised schemas.Unknown, now schemas.Value) bool {
 	for i, part := range known {
 		known[i] = regexp.QuoteMeta(part)
 	}
-	pattern, err := regexp.Compile(`\A` + strings.Join(known, filling) + `\z`)
+	pattern, err := regexp.Compile(`\A` + strings.Join(known, gapPattern) + `\z`)
 	return isText && err == nil && pattern.MatchString(string(text))
 }
 
@@ -86,23 +87,26 @@ var quoteBeforeGap, quoteAfterGap = regexp.MustCompile(`['"]\z`), regexp.MustCom
 func unquoted(u schemas.Unknown) []string {
 	parts := slices.Clone(u.Known)
 	for i := 1; i < len(parts); i++ {
-		parts[i-1], parts[i] = quoteBeforeGap.ReplaceAllString(parts[i-1], ""), quoteAfterGap.ReplaceAllString(parts[i], "")
+		parts[i-1], parts[i] = quoteBeforeGap.ReplaceAllString(parts[i-1],
+			""), quoteAfterGap.ReplaceAllString(parts[i], "")
 	}
 	return parts
 }
 
-// spelledOut reports whether the spec now has a plain value, which could be anything, where the plan had an unknown one.
-func spelledOut(promised, source schemas.Value) bool {
+// isLiteralNow reports whether the spec now has a literal where the saved plan had an unknown value. The literal could
+// be anything, and has not been reviewed.
+func isLiteralNow(promised, source schemas.Value) bool {
 	source = schemas.Reveal(source)
 	if schemas.Is[schemas.Expr](source) {
 		return false
 	}
 	if object, ok := promised.(schemas.Map); ok {
 		sources, _ := source.(schemas.Map)
-		return slices.ContainsFunc(keysOf(object, nil), func(key string) bool { return spelledOut(object[key], sources[key]) })
+		literal := func(key string) bool { return isLiteralNow(object[key], sources[key]) }
+		return slices.ContainsFunc(keysOf(object, nil), literal)
 	}
 	if list, ok := promised.(schemas.List); ok {
-		// Sets are sorted, so items are only counted.
+		// The items of a set have been sorted, so they cannot be paired with their sources. Count them instead.
 		sources, _ := source.(schemas.List)
 		return countIf(sources, schemas.HasExpr) < countIf(list, schemas.HasUnknown)
 	}

@@ -14,10 +14,10 @@ import (
 
 func TestAResumedApplyLeavesOutWhatIsDone(t *testing.T) {
 	const address = "gce_instance.x"
-	replacing := change(kinds.InstanceKind, schemas.Replace, attrs{"uid": schemas.String("old")}, attrs{})
+	replacing := change(kinds.InstanceKind, schemas.Replace, attrs{"uid": str("old")}, attrs{})
 	deleting := change(kinds.InstanceKind, schemas.Delete, attrs{}, nil)
 	machine := func(uid string) []schemas.Record {
-		return []schemas.Record{{Address: replacing.Address, ID: "id", Attrs: attrs{"uid": schemas.String(uid)}}}
+		return []schemas.Record{{Address: replacing.Address, ID: "id", Attrs: attrs{"uid": str(uid)}}}
 	}
 	replace, target := Header{Replace: []string{address}}, Header{Targets: []string{address}}
 	for name, test := range map[string]struct {
@@ -104,7 +104,8 @@ func TestHowAnUnknownValueIsComputedIsPromised(t *testing.T) {
 
 func TestPendingListsWhatAPlanWouldDo(t *testing.T) {
 	plan := &planner.Plan{Changes: []*planner.Change{
-		change(kinds.DiskKind, schemas.NoOp, attrs{}, attrs{}), change(kinds.InstanceKind, schemas.Delete, attrs{}, nil),
+		change(kinds.DiskKind, schemas.NoOp, attrs{}, attrs{}),
+		change(kinds.InstanceKind, schemas.Delete, attrs{}, nil),
 	}}
 	if got, want := fmt.Sprint(Pending(plan)), "[gce_instance.x: a new plan would delete it]"; got != want {
 		t.Errorf("got %s, want %s", got, want)

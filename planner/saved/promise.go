@@ -23,7 +23,7 @@ type Remark struct{ Subject, Text string }
 
 func (r Remark) String() string { return r.Subject + ": " + r.Text }
 
-// Verdict is how a new plan stands to a saved one.
+// Verdict is the result of comparing a new plan with a saved one.
 type Verdict struct {
 	// Differences break the promise.
 	Differences []Remark
@@ -38,46 +38,49 @@ func (f *File) Check(plan *planner.Plan, resuming bool) (v Verdict) {
 	for _, note := range f.Plan.Notes {
 		skipped[note.Address] = skipped[note.Address] || note.Topic == schemas.Skipped
 	}
-	staying, ending := map[schemas.Address]*planner.Change{}, map[schemas.Object]*planner.Change{}
+	kept, removed := map[schemas.Address]*planner.Change{}, map[schemas.Object]*planner.Change{}
 	for _, c := range f.Plan.Changes {
-		if !goes(c) {
-			staying[c.Address] = c
+		if !removes(c) {
+			kept[c.Address] = c
 		}
-		if goes(c) || c.Action == schemas.Replace {
-			ending[oldObject(c)] = c
+		if removes(c) || c.Action == schemas.Replace {
+			removed[oldObject(c)] = c
 		}
 	}
 	for _, now := range plan.Changes {
-		promised := staying[now.Address]
-		if old := ending[oldObject(now)]; goes(now) && old != nil || promised == nil {
+		promised := kept[now.Address]
+		if old := removed[oldObject(now)]; removes(now) && old != nil || promised == nil {
 			promised = old
 		}
-		if !goes(now) || promised != nil && promised.BeforeID == now.BeforeID {
-			delete(staying, now.Address)
+		if !removes(now) || promised != nil && promised.BeforeID == now.BeforeID {
+			delete(kept, now.Address)
 		}
 		for _, text := range (pair{promised, now, resuming, skipped[now.Address]}).differences() {
 			v.Differences = append(v.Differences, Remark{now.Address.String(), text})
 		}
-		if paths := secretPaths(nil, schemas.Map(now.After)); paths != nil && now.Action != schemas.NoOp {
+		if paths := secretPaths(nil, now.After); paths != nil && now.Action != schemas.NoOp {
 			v.Sensitive = append(v.Sensitive, Remark{now.Address.String(), strings.Join(paths, ", ")})
 		}
 	}
 	for _, c := range f.Plan.Changes {
-		if staying[c.Address] == c && (c.Action != schemas.NoOp || c.Imported) {
-			v.Differences = append(v.Differences, Remark{c.Address.String(), "the saved plan would " + verb(c) + ", but the spec no longer has it"})
+		if kept[c.Address] == c && (c.Action != schemas.NoOp || c.Imported) {
+			text := "the saved plan would " + verb(c) + ", but the spec no longer has it"
+			v.Differences = append(v.Differences, Remark{c.Address.String(), text})
 		}
 	}
 	v.Differences = append(v.Differences, outputDifferences(f.Plan.Outputs, plan.Outputs)...)
 	for subject, source := range sources(plan) {
-		told := func(r Remark) bool { return r.Subject == subject }
-		if digest, ok := f.Late[subject]; ok && digest != schemas.Digest(source.written) && !slices.ContainsFunc(v.Differences, told) {
-			v.Differences = append(v.Differences, Remark{subject, "the spec has another expression for a value that is known only after apply"})
+		reported := func(r Remark) bool { return r.Subject == subject }
+		digest, ok := f.Late[subject]
+		if ok && digest != schemas.Digest(source.written) && !slices.ContainsFunc(v.Differences, reported) {
+			const text = "the spec has another expression for a value that is known only after apply"
+			v.Differences = append(v.Differences, Remark{subject, text})
 		}
 	}
 	return v
 }
 
-// source is a value as the spec has it, and as far as a plan knows it.
+// source is a value as the spec writes it, and as the plan knows it.
 type source struct{ written, planned schemas.Value }
 
 func sources(plan *planner.Plan) iter.Seq2[string, source] {
@@ -95,7 +98,7 @@ func sources(plan *planner.Plan) iter.Seq2[string, source] {
 	}
 }
 
-// LateDigests returns a header's Late.
+// LateDigests returns the value for Header.Late.
 func LateDigests(plan *planner.Plan) map[string]string {
 	digests := map[string]string{}
 	for subject, source := range sources(plan) {
@@ -108,7 +111,7 @@ func LateDigests(plan *planner.Plan) map[string]string {
 	return digests
 }
 
-// Pending says what a plan would do.
+// Pending returns a remark for each resource that a plan would change.
 func Pending(plan *planner.Plan) (remarks []Remark) {
 	for _, c := range plan.Changes {
 		if verb(c) != verb(nil) {
@@ -137,12 +140,12 @@ func verb(c *planner.Change) string {
 	return "leave it alone"
 }
 
-// pair is what the saved plan and the new one say of one object. The saved plan may say nothing.
+// pair holds the saved change and the new change of one object. The saved one may be nil.
 type pair struct {
 	promised, now *planner.Change
 	resuming      bool
-	// unseen says that whoever planned was not allowed to read the object.
-	unseen bool
+	// unreadable says that the identity that made the saved plan may not read the object.
+	unreadable bool
 }
 
 func (p pair) differences() (found []string) {
@@ -153,21 +156,24 @@ func (p pair) differences() (found []string) {
 	} else if promised == nil {
 		return []string{steps}
 	}
-	if now.Action != schemas.NoOp && now.Action != schemas.Create && !p.unseen {
+	if now.Action != schemas.NoOp && now.Action != schemas.Create && !p.unreadable {
 		found = p.describe(isNow, p.beforeMismatches())
 	}
-	if !goes(now) && !goes(promised) {
+	if !removes(now) && !removes(promised) {
 		found = append(found, p.describe(becomes, p.afterMismatches())...)
 	}
 	// A plan of an earlier release named its losses, but did not list them.
 	unlisted := promised.Loses != "" && promised.Cascade.Casualties == nil
-	if more := now.Cascade.Beyond(promised.Cascade); len(more) > 0 && now.Loses != "" && !p.unseen && !unlisted {
+	more := now.Cascade.Beyond(promised.Cascade)
+	if len(more) > 0 && now.Loses != "" && !p.unreadable && !unlisted {
 		found = append(found, "would now also delete "+schemas.Some(more))
 	}
-	// A value is no part of the promise, but whether it is written is.
+	// A sensitive value is not promised, but whether the object is written is.
 	if found == nil && promised.Action == schemas.NoOp && now.Action != schemas.NoOp && schemas.HasSecret(now.After) {
-		if found = []string{"it has changed, or the spec has another sensitive value for it"}; p.unseen {
-			found = []string{"whoever planned could not see that it differs: plan with an identity that may read it, or with --replace"}
+		found = []string{"it has changed, or the spec has another sensitive value for it"}
+		if p.unreadable {
+			found = []string{"whoever planned could not see that it differs: " +
+				"plan with an identity that may read it, or with --replace"}
 		}
 	}
 	if !p.stepsAgree() || found != nil && verb(promised) != verb(now) {
@@ -187,45 +193,47 @@ func because(c *planner.Change) string {
 func (p pair) stepsAgree() bool {
 	promised, now := p.promised, p.now
 	switch {
-	case now.Imported && !promised.Imported, now.Reprotected && !promised.Reprotected, now.Moved() && now.MovedFrom != promised.MovedFrom:
+	case now.Imported && !promised.Imported, now.Reprotected && !promised.Reprotected,
+		now.Moved() && now.MovedFrom != promised.MovedFrom:
 		return false
 	case now.Action == promised.Action:
 		return true
-	case goes(now):
+	case removes(now):
 		return now.Action == schemas.Delete && now.Retired && promised.CreateFirst && now.BeforeID == promised.BeforeID
-	case goes(promised):
+	case removes(promised):
 		return false
-	case now.Action == schemas.NoOp, p.unseen && now.Kind == kinds.ObjectKind:
+	case now.Action == schemas.NoOp, p.unreadable && now.Kind == kinds.ObjectKind:
 		return true
 	case now.Action == schemas.Update:
-		// If its values agree too, it is there for something outside the promise.
+		// If the values match too, the update is for something that is not promised, such as a sensitive value.
 		return promised.Action == schemas.NoOp || p.resuming
 	}
-	// Half a replacement. An update cannot need one, and what was to stay is not made anew unseen.
+	// Allow only the second half of an interrupted replacement. Any other create or replacement was not reviewed.
 	return now.Action == schemas.Create && promised.Action == schemas.Replace && p.resuming
 }
 
 func (p pair) beforeMismatches() (found []mismatch) {
 	promised, now := p.promised, p.now
 	if promised.Action == schemas.Create && !p.resuming {
-		return nil // the steps differ, which says it all
+		return nil // the differing steps are reported already
 	}
 	for _, name := range keysOf(promised.Before, now.Before) {
-		// What Slipway notes about an object, beyond which one it is, is no change to it.
+		// A Kubernetes object's computed attributes are Slipway's own notes. Only a new uid is a change.
 		noted := now.Kind == kinds.ObjectKind && now.Kind.Attribute(name).Computed && name != "uid"
-		if noted || name == "size" && promised.Before["autoscaled"] == schemas.Bool(true) {
+		if noted || name == "size" && promised.Before.Bool("autoscaled") {
 			continue
 		}
 		wrong := mismatches([]string{name}, promised.Before[name], now.Before[name], now.Kind.Attribute(name).Set)
-		if wrong != nil && (!p.resuming || !p.halfDone(name)) {
+		if wrong != nil && (!p.resuming || !p.explainedByPartialApply(name)) {
 			found = append(found, wrong...)
 		}
 	}
 	return found
 }
 
-// halfDone reports whether the saved steps, stopped part of the way, explain the present value of an attribute.
-func (p pair) halfDone(name string) bool {
+// explainedByPartialApply reports whether the saved steps, stopped part of the way, explain the present value of an
+// attribute.
+func (p pair) explainedByPartialApply(name string) bool {
 	promised, now := p.promised, p.now
 	attribute, value := now.Kind.Attribute(name), now.Before[name]
 	switch {
@@ -234,46 +242,49 @@ func (p pair) halfDone(name string) bool {
 		return now.Action == schemas.Update || name != "uid" && name != "version"
 	case name == "size" && now.Kind == kinds.ManagedGroupKind:
 		return true // its pool's step adds and deletes its machines
-	case name == "stopped", name == "size" && (goes(now) || promised.After["autoscaled"] == schemas.Bool(true)):
+	case name == "stopped", name == "size" && (removes(now) || promised.After.Bool("autoscaled")):
 		return now.Unfinished
-	case !goes(promised) && mismatches(nil, promised.After[name], value, attribute.Set) == nil:
+	case !removes(promised) && mismatches(nil, promised.After[name], value, attribute.Set) == nil:
 		return true
 	case !now.Unfinished && name != "instances" && name != "members":
-		// Those two lose a machine while another step replaces it.
+		// "instances" and "members" lack a machine while another step replaces it, so those two may be partial.
 		return false
 	}
-	return between(promised.Before[name], promised.After[name], value)
+	return isMixOf(promised.Before[name], promised.After[name], value)
 }
 
-// between reports whether a value has nothing in it but parts of two others.
-func between(before, after, value schemas.Value) bool {
+// isMixOf reports whether every part of a value comes from before or from after.
+func isMixOf(before, after, value schemas.Value) bool {
 	switch value := value.(type) {
 	case nil:
 		return true
 	case schemas.Map:
 		olds, _ := before.(schemas.Map)
 		news, _ := after.(schemas.Map)
-		return !slices.ContainsFunc(keysOf(value, nil), func(key string) bool { return !between(olds[key], news[key], value[key]) })
+		foreign := func(key string) bool { return !isMixOf(olds[key], news[key], value[key]) }
+		return !slices.ContainsFunc(keysOf(value, nil), foreign)
 	case schemas.List:
 		olds, _ := before.(schemas.List)
 		news, _ := after.(schemas.List)
-		return within(value, slices.Concat(olds, news), func(other, item schemas.Value) bool { return between(other, nil, item) })
+		partOf := func(other, item schemas.Value) bool { return isMixOf(other, nil, item) }
+		return eachMatches(value, slices.Concat(olds, news), partOf)
 	}
 	return mismatches(nil, before, value, false) == nil || mismatches(nil, after, value, false) == nil
 }
 
 func (p pair) afterMismatches() (found []mismatch) {
 	promised, now := p.promised, p.now
-	// A computed value is promised only where the plan foresaw it, as it does an image.
+	// A computed value is promised only if the plan predicted it, as it does for an image.
 	making := now.Action == promised.Action && (now.Action == schemas.Create || now.Action == schemas.Replace)
 	for _, name := range keysOf(promised.After, now.After) {
 		attribute := now.Kind.Attribute(name)
-		unforeseen := now.Kind == kinds.ObjectKind && (promised.After[name] == nil || now.After[name] == nil)
-		if attribute.Computed && (!making || unforeseen) || name == "size" && promised.After["autoscaled"] == schemas.Bool(true) {
+		unpredicted := now.Kind == kinds.ObjectKind && (promised.After[name] == nil || now.After[name] == nil)
+		if attribute.Computed && (!making || unpredicted) || name == "size" && promised.After.Bool("autoscaled") {
 			continue
 		}
 		wrong := mismatches([]string{name}, promised.After[name], now.After[name], attribute.Set)
-		if wrong == nil && !attribute.Computed && now.Resource != nil && spelledOut(promised.After[name], now.Resource.Attrs[name]) {
+		if wrong == nil && !attribute.Computed &&
+			now.Resource != nil && isLiteralNow(promised.After[name], now.Resource.Attrs[name]) {
 			wrong = []mismatch{{[]string{name}, promised.After[name], now.After[name]}}
 		}
 		found = append(found, wrong...)
@@ -283,7 +294,8 @@ func (p pair) afterMismatches() (found []mismatch) {
 
 // describe shows values only if the object has no secret, since one side may hold in the clear what the other hides.
 func (p pair) describe(sentence string, found []mismatch) (texts []string) {
-	secret := schemas.AnyLeaf(schemas.List{p.promised.Before, p.promised.After, p.now.Before, p.now.After}, report.Masked)
+	sides := schemas.List{p.promised.Before, p.promised.After, p.now.Before, p.now.After}
+	secret := schemas.AnyLeaf(sides, report.Masked)
 	for _, m := range found {
 		texts = append(texts, report.Path(m.path)+" "+m.describe(sentence, secret))
 	}
@@ -322,12 +334,14 @@ func outputDifferences(saved, outputs []planner.OutputChange) (found []Remark) {
 		}
 		if !known || mismatches(nil, promised.After, now.After, false) != nil {
 			secret := schemas.AnyLeaf(schemas.List{promised.After, now.After}, report.Masked)
-			found = append(found, Remark{"output." + now.Name, mismatch{nil, promised.After, now.After}.describe(becomes, secret)})
+			text := mismatch{nil, promised.After, now.After}.describe(becomes, secret)
+			found = append(found, Remark{"output." + now.Name, text})
 		}
 	}
 	for _, output := range saved {
 		if _, left := promises[output.Name]; left && output.Action == schemas.Create {
-			found = append(found, Remark{"output." + output.Name, "the saved plan would create it, but the spec no longer has it"})
+			const text = "the saved plan would create it, but the spec no longer has it"
+			found = append(found, Remark{"output." + output.Name, text})
 		}
 	}
 	return found

@@ -1,4 +1,5 @@
-// Package saved keeps a plan in a file, and checks a new plan against the promise that the file makes. It does no I/O.
+// Package saved encodes a plan as a file, and checks a new plan against it. A saved plan is a promise: applying it
+// plans again, and goes on only if the new plan does what the file shows, or what is left of that. It does no I/O.
 package saved
 
 import (
@@ -25,7 +26,7 @@ type File struct {
 	*report.Review
 }
 
-// Header is what it takes to plan again.
+// Header holds the options and variables that are needed to plan again.
 type Header struct {
 	Format int `json:"format"`
 	// ID is how state remembers that the plan has been applied.
@@ -38,7 +39,7 @@ type Header struct {
 	DeleteBackups bool      `json:"delete_backups,omitempty"`
 	// Ignored names the preflight checks that only warn.
 	Ignored []string `json:"ignore_preflight_errors,omitempty"`
-	// Late holds, by address, a digest of how the spec computes what the plan does not know yet.
+	// Late holds, by address, a digest of the expressions whose values are unknown until apply.
 	Late map[string]string `json:"late_values,omitempty"`
 	Variables
 }
@@ -56,7 +57,7 @@ func (f *File) Encode() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// Decode reads what Encode wrote. Its error completes "FILE ...".
+// Decode reads what Encode wrote. Its error is a predicate, to follow the file's name.
 func Decode(data []byte) (*File, error) {
 	// A newer format may have any shape, so its number is read alone.
 	var version struct {
@@ -86,20 +87,27 @@ func Decode(data []byte) (*File, error) {
 	return f, nil
 }
 
-// Options returns those to plan again with. Once an apply of the file has begun, they leave out the replacements and
-// targets that it has dealt with, and done says that no target is left.
+// Options returns the options to plan again with. Once an apply of the file has begun, they leave out the replacements
+// and targets that it has finished, and done says that no target is left.
 func (f *File) Options(records []schemas.Record, begun bool) (options cluster.Options, done bool) {
-	options = cluster.Options{Options: planner.Options{Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages}, DeleteVolumes: f.DeleteVolumes, DeleteBackups: f.DeleteBackups}
+	options = cluster.Options{
+		Options: planner.Options{
+			Destroy: f.Plan.Destroy, Targets: slices.Clone(f.Targets), UpdateImages: f.UpdateImages,
+		},
+		DeleteVolumes: f.DeleteVolumes, DeleteBackups: f.DeleteBackups,
+	}
 	if !begun {
 		options.Replace = f.Replace
 		return options, false
 	}
 	options.Targets = slices.DeleteFunc(options.Targets, func(target string) bool {
 		return !slices.ContainsFunc(records, func(r schemas.Record) bool { return r.Named(target, r.Address) }) &&
-			!slices.ContainsFunc(f.Plan.Changes, func(c *planner.Change) bool { return !goes(c) && mayName(target, c) })
+			!slices.ContainsFunc(f.Plan.Changes, func(c *planner.Change) bool {
+				return !removes(c) && mayName(target, c)
+			})
 	})
 	for _, text := range f.Replace {
-		address, _ := schemas.ParseAddress(text) // the first plan has read it
+		address, _ := schemas.ParseAddress(text) // it was valid when the plan was made
 		if f.awaitsReplacement(address, records) {
 			options.Replace = append(options.Replace, text)
 		} else if f.Plan.Targeted {
@@ -109,7 +117,8 @@ func (f *File) Options(records []schemas.Record, begun bool) (options cluster.Op
 	return options, f.Plan.Targeted && len(options.Targets) == 0
 }
 
-// mayName allows for a saved plan not saying which key of its block a Kubernetes object has.
+// mayName reports whether a target may name a change. A saved plan does not say which for_each key a Kubernetes object
+// came from, so any key matches.
 func mayName(target string, c *planner.Change) bool {
 	place := schemas.Place{Block: c.Block}
 	if parsed, err := schemas.ParseAddress(target); err == nil && c.Kind == kinds.ObjectKind {
@@ -120,7 +129,9 @@ func mayName(target string, c *planner.Change) bool {
 
 // awaitsReplacement reports whether state still has the very object that the plan replaces.
 func (f *File) awaitsReplacement(address schemas.Address, records []schemas.Record) bool {
-	i := slices.IndexFunc(f.Plan.Changes, func(c *planner.Change) bool { return c.Address == address && c.Action == schemas.Replace })
+	i := slices.IndexFunc(f.Plan.Changes, func(c *planner.Change) bool {
+		return c.Address == address && c.Action == schemas.Replace
+	})
 	if i < 0 {
 		return false
 	}
@@ -132,4 +143,5 @@ func (f *File) awaitsReplacement(address schemas.Address, records []schemas.Reco
 	})
 }
 
-func goes(c *planner.Change) bool { return c.Action == schemas.Delete || c.Action == schemas.Forget }
+// removes reports whether a change deletes or forgets its object.
+func removes(c *planner.Change) bool { return c.Action == schemas.Delete || c.Action == schemas.Forget }

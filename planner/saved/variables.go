@@ -20,12 +20,13 @@ type Variables struct {
 	Withheld []string `json:"withheld_variables,omitempty"`
 }
 
-// KeepVariables sorts the given variables, of which a sensitive one has no value. One that is not marked sensitive is
-// withheld too if it may reach a secret, unless all of it is in plain sight anyway, as a namespace or a version is.
+// KeepVariables decides which of the given variables a saved plan holds. A sensitive one comes without a value, and is
+// withheld. So is any other that may reach a secret, unless all of its value is public anyway, as a namespace or a
+// version often is.
 func KeepVariables(given map[string]json.RawMessage, exposure spec.Exposure, plan *planner.Plan) Variables {
 	kept, shown := Variables{Values: map[string]json.RawMessage{}}, map[string]bool{}
 	for _, c := range plan.Changes {
-		for _, text := range openTexts(c.After) {
+		for _, text := range publicTexts(c.After) {
 			shown[text] = true
 		}
 	}
@@ -33,11 +34,13 @@ func KeepVariables(given map[string]json.RawMessage, exposure spec.Exposure, pla
 		hidden := func(text string) bool {
 			return slices.ContainsFunc(exposure.Hidden[name], func(block string) bool {
 				values := exposure.Values[block]
-				open := shown[text] || slices.ContainsFunc(openTexts(values), func(open string) bool { return strings.Contains(open, text) })
-				return !open || inSecret(text, values)
+				holdsText := func(other string) bool { return strings.Contains(other, text) }
+				public := shown[text] || slices.ContainsFunc(publicTexts(values), holdsText)
+				return !public || inSecret(text, values)
 			})
 		}
-		if value, err := schemas.ParseJSON(given[name]); err != nil || slices.ContainsFunc(openTexts(value), hidden) {
+		value, err := schemas.ParseJSON(given[name])
+		if err != nil || slices.ContainsFunc(publicTexts(value), hidden) {
 			kept.Withheld = append(kept.Withheld, name)
 		} else {
 			kept.Values[name] = given[name]
@@ -46,16 +49,16 @@ func KeepVariables(given map[string]json.RawMessage, exposure spec.Exposure, pla
 	return kept
 }
 
-// openTexts returns a tree's keys, texts and numbers, but for its secrets.
-func openTexts(v schemas.Value) (texts []string) {
+// publicTexts returns a tree's keys, strings and numbers, outside its secrets.
+func publicTexts(v schemas.Value) (texts []string) {
 	switch v := v.(type) {
 	case schemas.Map:
 		for key, item := range v {
-			texts = append(append(texts, key), openTexts(item)...)
+			texts = append(append(texts, key), publicTexts(item)...)
 		}
 	case schemas.List:
 		for _, item := range v {
-			texts = append(texts, openTexts(item)...)
+			texts = append(texts, publicTexts(item)...)
 		}
 	case schemas.String, schemas.Int, schemas.Float:
 		texts = []string{fmt.Sprint(v)}
@@ -63,13 +66,15 @@ func openTexts(v schemas.Value) (texts []string) {
 	return texts
 }
 
-// inSecret reports whether a secret is that text, or has it and it is too long to be there by chance.
+// inSecret reports whether a secret in v equals the text, or contains it and the text is too long for chance.
 func inSecret(text string, v schemas.Value) bool {
 	return schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
-		return schemas.HasSecret(leaf) && slices.ContainsFunc(openTexts(schemas.Reveal(leaf)), func(inner string) bool {
-			decoded, _ := base64.StdEncoding.DecodeString(inner) // Secrets hold base64; other text gives a stub
-			return inner == text || string(decoded) == text || len(text) >= 6 && strings.Contains(inner+"\n"+string(decoded), text)
-		})
+		return schemas.HasSecret(leaf) &&
+			slices.ContainsFunc(publicTexts(schemas.Reveal(leaf)), func(inner string) bool {
+				decoded, _ := base64.StdEncoding.DecodeString(inner) // a Secret's data is base64
+				return inner == text || string(decoded) == text ||
+					len(text) >= 6 && strings.Contains(inner+"\n"+string(decoded), text)
+			})
 	})
 }
 
@@ -77,14 +82,16 @@ func inSecret(text string, v schemas.Value) bool {
 func (v Variables) Check(given map[string]json.RawMessage) error {
 	for _, name := range v.Withheld {
 		if _, ok := given[name]; !ok {
-			return fmt.Errorf("a saved plan holds no secret and nothing of a tfvars file beside the spec, so give the variable %q again: "+
-				"set SLIPWAY_VAR_%[1]s, or use --var-file", name)
+			return fmt.Errorf("a saved plan holds no secret and nothing of a tfvars file beside the spec, "+
+				"so give the variable %q again: set SLIPWAY_VAR_%[1]s, or use --var-file", name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Values)) {
 		then, errThen := schemas.ParseJSON(v.Values[name])
-		if now, err := schemas.ParseJSON(given[name]); errThen == nil && err == nil && !schemas.Equal(then, now) {
-			return fmt.Errorf("the plan was made with another value of the variable %q, %s: leave the variable out, or plan again", name, v.Values[name])
+		now, errNow := schemas.ParseJSON(given[name])
+		if errThen == nil && errNow == nil && !schemas.Equal(then, now) {
+			return fmt.Errorf("the plan was made with another value of the variable %q, %s: "+
+				"leave the variable out, or plan again", name, v.Values[name])
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// Save writes what JSON does, with the little more that Load needs, and with header at slipway.saved.
+// Save writes the JSON plan with the few additions that Load needs, and with header at slipway.saved.
 func (r *Review) Save(w io.Writer, header json.RawMessage) error {
 	document := r.document(true)
 	document.Slipway.Saved, document.Slipway.Needs = header, r.needs
@@ -53,7 +53,8 @@ func Load(data []byte) (*Review, error) {
 			return nil, fmt.Errorf("output %q: %w", name, err)
 		}
 		before, after := written.values()
-		plan.Outputs = append(plan.Outputs, planner.OutputChange{Name: name, Action: action, Before: before, After: after})
+		plan.Outputs = append(plan.Outputs,
+			planner.OutputChange{Name: name, Action: action, Before: before, After: after})
 	}
 	for _, note := range extras.Notes {
 		plan.Notes = append(plan.Notes, planner.Note{Address: note.Address, Text: note.Text, Topic: note.Topic})
@@ -67,7 +68,8 @@ func (j jsonResourceChange) restore() (c *planner.Change, err error) {
 		Address: j.Address, Kind: kinds.Lookup(j.Address.Type), Block: extras.Block, MovedFrom: j.PreviousAddress,
 		Imported: j.Change.Importing != nil, Reprotected: extras.Reprotected, Retired: j.Deposed != "",
 		ReplacePaths: j.Change.ReplacePaths, Restarts: extras.Restarts, Cause: j.ActionReason, Reason: extras.Reason,
-		Loses: extras.Loses, Blocked: extras.Blocked, Notes: extras.Notes, Cascade: schemas.Cascade{Casualties: extras.AlsoDeletes},
+		Loses: extras.Loses, Blocked: extras.Blocked, Notes: extras.Notes,
+		Cascade: schemas.Cascade{Casualties: extras.AlsoDeletes},
 	}
 	if c.Kind == nil {
 		return nil, errors.New("this version does not know its type: upgrade Slipway")
@@ -86,7 +88,7 @@ func (j jsonResourceChange) restore() (c *planner.Change, err error) {
 	return c, nil
 }
 
-// migrated returns the attributes in a plan of an earlier release as today's would have them.
+// migrated converts the attributes in a plan of an earlier release to today's form, and keeps them masked.
 func migrated(kind *schemas.Kind, attrs schemas.Attrs) schemas.Attrs {
 	if kind.Migrate == nil {
 		return attrs
@@ -124,23 +126,25 @@ func (j jsonChange) action() (schemas.Action, error) {
 }
 
 func (j jsonChange) values() (before, after schemas.Value) {
-	return rejoin(j.Before, nil, j.BeforeSensitive, nil), rejoin(j.After, j.AfterUnknown, j.AfterSensitive, j.AfterShown)
+	return rejoin(j.Before, nil, j.BeforeSensitive, nil), rejoin(j.After, j.AfterUnknown, j.AfterSensitive,
+		j.AfterShown)
 }
 
-// shown returns a tree of the same shape with what stands in for each value that Terraform's format only flags.
-func shown(v schemas.Value) schemas.Value {
-	if !schemas.AnyLeaf(v, func(leaf schemas.Value) bool { return standIn(leaf) != nil }) {
+// previews returns a tree of the same shape with the preview of each leaf that has one, or nil if none has.
+func previews(v schemas.Value) schemas.Value {
+	if !schemas.AnyLeaf(v, func(leaf schemas.Value) bool { return preview(leaf) != nil }) {
 		return nil
 	}
-	return prune(v, func(child schemas.Value) bool { return shown(child) == nil }, standIn)
+	return prune(v, func(child schemas.Value) bool { return previews(child) == nil }, preview)
 }
 
-// standIn returns what a saved plan shows of a leaf, if that is more than its flags say.
-func standIn(leaf schemas.Value) schemas.Value {
+// preview returns what a saved plan keeps of a leaf that Terraform's format only flags: the known parts of an unknown
+// text, or the fact that a secret changes. It is nil for any other leaf.
+func preview(leaf schemas.Value) schemas.Value {
 	unknown, _ := leaf.(schemas.Unknown)
 	switch {
 	case slices.ContainsFunc(unknown.Known, gapText.MatchString):
-		return schemas.Strings(unknown.Known...) // in one text, the user's own words would read as a gap
+		return schemas.Strings(unknown.Known...) // in one string, the user's words would read as a gap
 	case unknown.Known != nil, leaf == changedSecret{}:
 		return schemas.String(fmt.Sprint(leaf))
 	}
@@ -150,7 +154,7 @@ func standIn(leaf schemas.Value) schemas.Value {
 // gapText finds the gaps of a saved preview. In a plan of an earlier release, YAML may have folded the words.
 var gapText = regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(schemas.UnknownText), " ", `\s+`))
 
-// rejoin makes one tree of a value and the trees that describe it.
+// rejoin rebuilds a masked value from its visible part, its flags and its previews.
 func rejoin(value, unknown, sensitive, shown schemas.Value) schemas.Value {
 	text := schemas.Text(shown)
 	switch {

@@ -7,29 +7,29 @@ import (
 	"unicode/utf8"
 )
 
-// Escaping is not enough in a pull request, which finds mentions, references and links in the rendered text. So
-// whatever is not a plain word is put in code, which it leaves alone.
+// Backslashes are not enough in a pull request, since GitHub and GitLab look for mentions, references and links in the
+// rendered text. They leave code spans alone, so everything but a plain word is put in one.
 
 var (
 	backtickRun = regexp.MustCompile("`+")
 	plainWord   = regexp.MustCompile(`^(?:[A-Za-z]+(?:['-][A-Za-z]+)*|[0-9]{1,6})[,.:;]?$`)
 )
 
-// longestName bounds what one name or sentence may take of a comment.
-const longestName = 400
+// maxNameBytes is how much of a comment one name or sentence may take.
+const maxNameBytes = 400
 
 func clipped(text string) string {
-	if text = oneLine(text); len(text) <= longestName {
+	if text = oneLine(text); len(text) <= maxNameBytes {
 		return text
 	}
-	end := longestName
+	end := maxNameBytes
 	for !utf8.RuneStart(text[end]) {
 		end--
 	}
 	return text[:end] + "..."
 }
 
-// fenceFor returns more backticks than text has in a row, and at least that many.
+// fenceFor returns a run of backticks that is longer than any in the text, and no shorter than least.
 func fenceFor(text string, least int) string {
 	for _, run := range backtickRun.FindAllString(text, -1) {
 		least = max(least, len(run)+1)
@@ -53,16 +53,17 @@ func asHTMLCode(text string) string { return "<code>" + html.EscapeString(clippe
 // asProse renders a sentence that may hold names. It must not start a line.
 func asProse(sentence string) string {
 	words := strings.Fields(clipped(sentence))
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			name := strings.TrimSuffix(word, ",")
-			words[i] = asCode(name) + word[len(name):]
+	for i, quoteIfNeeded := range words {
+		if !plainWord.MatchString(quoteIfNeeded) {
+			name := strings.TrimSuffix(quoteIfNeeded, ",")
+			words[i] = asCode(name) + quoteIfNeeded[len(name):]
 		}
 	}
 	return strings.Join(words, " ")
 }
 
-// inGutter returns a line with its mark first. A mark is known by its colour, so that no value can pass for one.
+// inGutter moves a line's mark to the first column. It recognises a mark by its colour, so that no value can pass for
+// one.
 func inGutter(indent int, spans []span) (int, []span) {
 	if len(spans) == 0 || spans[0].color != red && spans[0].color != green && spans[0].color != yellow {
 		return indent, spans
@@ -75,7 +76,7 @@ func inGutter(indent int, spans []span) (int, []span) {
 	return 0, append([]span{plain.of(strings.Replace(mark, "~", "!", 1) + gap + rest)}, spans[1:]...)
 }
 
-// foldedDiff renders a diff that the reader opens. The summary is HTML.
+// foldedDiff renders a diff that is collapsed under a summary, which is HTML.
 func foldedDiff(summary, diff string) string {
 	fence := fenceFor(diff, 3)
 	return "<details><summary>" + summary + "</summary>\n\n" + fence + "diff\n" + diff + fence + "\n\n</details>\n\n"
