@@ -54,6 +54,15 @@ func onBoth(t *testing.T, test func(t *testing.T, b Backend)) {
 	})
 }
 
+// slowOnBoth is onBoth for a test that is slow on a bucket. Under -short it runs only on a folder.
+func slowOnBoth(t *testing.T, test func(t *testing.T, b Backend)) {
+	if testing.Short() {
+		test(t, Folder(t.TempDir()))
+		return
+	}
+	onBoth(t, test)
+}
+
 func openIn(t *testing.T, b Backend, operation string) *Store {
 	t.Helper()
 	store, err := b.Open(t.Context(), operation)
@@ -164,7 +173,7 @@ func TestOneOfManyGetsTheLockAndTheOthersAreToldWho(t *testing.T) {
 }
 
 func TestReaderNeverGoesBackBesideAWriter(t *testing.T) {
-	onBoth(t, func(t *testing.T, b Backend) {
+	slowOnBoth(t, func(t *testing.T, b Backend) {
 		var stop atomic.Bool
 		var reader sync.WaitGroup
 		defer reader.Wait()
@@ -186,7 +195,7 @@ func TestReaderNeverGoesBackBesideAWriter(t *testing.T) {
 }
 
 func TestHistoryKeepsTheNewestRunsThatChangedSomething(t *testing.T) {
-	onBoth(t, func(t *testing.T, b Backend) {
+	slowOnBoth(t, func(t *testing.T, b Backend) {
 		for i := range keptVersions + 2 {
 			run(t, b, fmt.Sprint("a", i))
 		}
@@ -230,7 +239,7 @@ func TestRestoreDoesNotLetASavedPlanRunTwice(t *testing.T) {
 }
 
 func TestDamagedStateIsRefusedUnlockedAndRestored(t *testing.T) {
-	onBoth(t, func(t *testing.T, b Backend) {
+	slowOnBoth(t, func(t *testing.T, b Backend) {
 		run(t, b, "a")
 		run(t, b, "b")
 		switch b := b.(type) {

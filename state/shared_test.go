@@ -16,6 +16,14 @@ import (
 // pastPruning is how long until an entry is old enough to be pruned, by a clock that tells whole seconds.
 const pastPruning = 2100 * time.Millisecond
 
+// slow marks a test that waits for the server's clock. It runs in parallel, and not under -short.
+func slow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for seconds to pass")
+	}
+	t.Parallel()
+}
+
 // holdUpload stops the next upload, before or after it takes effect, until release is called.
 func holdUpload(t *testing.T, c *cloud.Cloud, after bool) (reached <-chan struct{}, release func()) {
 	arrived, released := make(chan struct{}), make(chan struct{})
@@ -49,7 +57,7 @@ func kinds(t *testing.T, s *Shared) string {
 }
 
 func TestLeaseIsRenewedWhileItsHolderIdles(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	s, _ := newShared(t)
 	s.Lease = 2 * time.Second
 	store := openIn(t, s, "apply")
@@ -66,7 +74,7 @@ func TestWriteThatArrivesLateFailsEvenAfterPruning(t *testing.T) {
 		want   string
 	}{"held on its way": {false, "acd"}, "held on its way back": {true, "abcd"}} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			slow(t)
 			s, c := newShared(t)
 			lost := make(chan error, 1)
 			stale := openIn(t, &Shared{s.Bucket, s.Prefix, time.Second, func(err error) { lost <- err }}, "apply")
@@ -98,7 +106,7 @@ func TestWriteThatArrivesLateFailsEvenAfterPruning(t *testing.T) {
 }
 
 func TestLockThatArrivesLateAtAPrunedNumberIsNotHeld(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	s, c := newShared(t)
 	reached, release := holdUpload(t, c, false)
 	opened := inBackground(func() error {
@@ -171,7 +179,7 @@ func TestRunThatIsAbortedStillUnlocks(t *testing.T) {
 }
 
 func TestReaderStartsAgainIfAnEntryIsPrunedUnderIt(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	s, c := newShared(t)
 	store := openIn(t, s, "apply")
 	put(t, store, "a")
