@@ -15,27 +15,28 @@ type Backend interface {
 	fmt.Stringer
 	// Read returns the state, which is empty if there is none. It takes no lock and writes nothing.
 	Read(ctx context.Context) (*Snapshot, error)
-	// Open locks the state. Whoever finds it locked is told the operation. Writes fail once the context has ended.
+	// Open locks the state. Another run that finds it locked is shown the operation's name. Writes fail once the
+	// context has ended.
 	Open(ctx context.Context, operation string) (*Store, error)
 	// Holder says who has the lock, and is empty if nobody has. It takes no lock and writes nothing.
 	Holder(ctx context.Context) (string, error)
 	// History lists the snapshots that are kept, newest first.
 	History(ctx context.Context) ([]Version, error)
-	// Neighbours returns the other states that can be found at PROJECT/CLUSTER, for one that lies at such a place.
+	// Neighbours returns the other states under the same root, for a state that is kept at ROOT/PROJECT/CLUSTER.
 	Neighbours(ctx context.Context) []Backend
 
 	lock(ctx context.Context, operation string) (writer, error)
-	// past returns the text of a snapshot in the history.
-	past(ctx context.Context, v Version) ([]byte, error)
+	// readSnapshot returns the text of a snapshot in the history.
+	readSnapshot(ctx context.Context, v Version) ([]byte, error)
 }
 
 // writer is a locked Backend. It gets one call at a time.
 type writer interface {
-	// load also returns the run that left a journal behind, if one did.
+	// load reads the state. If a run left a journal unfolded, unfinished is that run.
 	load() (c *contents, unfinished *holder, err error)
-	// salvage gets a damaged state ready to be replaced, and returns the last serial that can still be told.
-	salvage() (serial int64, err error)
-	// append adds a line to the journal, durably. The line's last change has that serial.
+	// prepareRepair prepares a damaged state to be replaced, and returns its last serial as far as that is known.
+	prepareRepair() (serial int64, err error)
+	// append adds a line to the journal, durably. serial is that of the line's last change.
 	append(line []byte, serial int64) error
 	// fold replaces the snapshot, durably, adds it to the history, and then discards the journal. A nil author is
 	// the lock's holder.
@@ -59,16 +60,16 @@ func openStore(ctx context.Context, b Backend, operation string) (*Store, error)
 	if err != nil {
 		return nil, err
 	}
-	c, err := settle(w)
+	c, err := loadAndFold(w)
 	if err != nil {
 		return nil, errors.Join(err, w.unlock())
 	}
 	return newStore(w, c), nil
 }
 
-// settle loads a state and folds what an earlier run left. A journal is never cut or continued, so a reader cannot
-// see one change under it.
-func settle(w writer) (*contents, error) {
+// loadAndFold loads a state, and folds any journal that an earlier run left. An old journal is never truncated or
+// appended to, so it cannot change while a reader reads it.
+func loadAndFold(w writer) (*contents, error) {
 	c, unfinished, err := w.load()
 	if err == nil && unfinished != nil {
 		unfinished.Operation += " (unfinished)"
@@ -77,17 +78,17 @@ func settle(w writer) (*contents, error) {
 	return c, err
 }
 
-// damage is the error for a state that cannot be read, and that a snapshot from the history may replace.
-type damage struct{ error }
+// damagedError is the error for a state that cannot be read, and that a snapshot from the history may replace.
+type damagedError struct{ error }
 
-func (d damage) Unwrap() error { return d.error }
+func (d damagedError) Unwrap() error { return d.error }
 
-func isDamage(err error) bool { return errors.As(err, new(damage)) }
+func isDamaged(err error) bool { return errors.As(err, new(damagedError)) }
 
-func unusable(place string, err error, otherFix string) error {
-	if errors.As(err, new(newerFormat)) {
+func unusableError(place string, err error, otherFix string) error {
+	if errors.As(err, new(newerFormatError)) {
 		return fmt.Errorf("cannot use the state in %s: %w", place, err)
 	}
-	return damage{fmt.Errorf("the state in %s is damaged: %w. Nothing was changed: see `slipway state history` and "+
+	return damagedError{fmt.Errorf("the state in %s is damaged: %w. Nothing was changed: see `slipway state history` and "+
 		"`slipway state restore`, or %s", place, err, otherFix)}
 }

@@ -25,7 +25,7 @@ func newShared(t *testing.T) (*Shared, *cloud.Cloud) {
 	t.Helper()
 	c := cloud.New(cloud.Options{OnExchange: discovery.Checker(t)})
 	check(t, c.CreateBucket("p", "team"))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { c.ServeHTTP(unhurried{w, t}, r) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { c.ServeHTTP(rateLimitCheck{w, t}, r) }))
 	t.Cleanup(server.Close)
 	t.Cleanup(c.Close)
 	bucket, err := gce.NewBucket("team", "", gce.Options{Endpoint: server.URL})
@@ -33,12 +33,12 @@ func newShared(t *testing.T) (*Shared, *cloud.Cloud) {
 	return &Shared{Bucket: bucket, Prefix: "p/demo"}, c
 }
 
-type unhurried struct {
+type rateLimitCheck struct {
 	http.ResponseWriter
 	t *testing.T
 }
 
-func (w unhurried) WriteHeader(status int) {
+func (w rateLimitCheck) WriteHeader(status int) {
 	if status == http.StatusTooManyRequests {
 		w.t.Error("an object was written twice in a second")
 	}
@@ -248,7 +248,7 @@ func TestDamagedStateIsRefusedUnlockedAndRestored(t *testing.T) {
 		case *Shared:
 			versions, err := b.History(t.Context())
 			check(t, err)
-			time.Sleep(pastPruning)
+			time.Sleep(prunableAge)
 			b.prune(t.Context())
 			check(t, b.Bucket.Delete(t.Context(), versions[0].name, versions[0].generation))
 		}

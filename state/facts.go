@@ -7,18 +7,20 @@ import (
 
 // Facts are what state knows of the cluster as a whole. They are replaced, and never changed in place.
 type Facts struct {
-	// Complete says that state has each object that bears the cluster's mark, as a record or as one that was let go.
-	// A state of format 1 kept no list of the latter.
+	// Complete says that state lists every object that has the cluster's mark, in Records or in LetGo. A state of
+	// format 1 had no LetGo.
 	Complete bool `json:"complete,omitempty"`
-	// BlankDisks says that etcd's disks were made for a first apply, and that no later run has found etcd started.
+	// BlankDisks says that a first apply created etcd's disks, and that no run has yet seen etcd started on them.
 	BlankDisks bool `json:"blank_disks,omitempty"`
-	// Unfilled is when the cluster was new, and the spec not yet applied to it. It has no end while that lasts.
+	// Unfilled is the time during which the cluster was new and the spec was not yet applied to it. It is open until
+	// then.
 	Unfilled Span `json:"unfilled,omitzero"`
-	// Undo names the snapshots of etcd that restores took before they began. None of them is a restore's default.
+	// Undo names the etcd snapshots that restores took before they began. A restore never picks one of them by default.
 	Undo []string `json:"undo,omitempty"`
-	// Rewound has a span for each restore: from when its snapshot was taken until it ran.
+	// Rewound has a span for each restore, from when its etcd snapshot was taken until the restore ran. The cluster's
+	// changes in that span were discarded.
 	Rewound []Span `json:"rewound,omitempty"`
-	// Folder is a digest of the path that a shared state's spec was last applied from, which tells a renamed cluster.
+	// Folder is a digest of the path that a shared state's spec was last applied from. It detects a renamed cluster.
 	Folder string `json:"folder,omitempty"`
 	// Readers says who could read the buckets, and all of the project's secrets, at the last apply.
 	Readers map[string][]string `json:"readers,omitempty"`
@@ -36,8 +38,8 @@ func (s Span) Open() bool { return !s.From.IsZero() && s.Until.IsZero() }
 // Has reports whether a moment is in the span.
 func (s Span) Has(t time.Time) bool { return !t.Before(s.From) && (s.Open() || t.Before(s.Until)) }
 
-// SharedUntil returns the last whole second up to which a snapshot of etcd has the same past as the cluster. That is
-// when it was taken, unless a restore has set the two on different courses.
+// SharedUntil returns the last whole second up to which an etcd snapshot and the cluster have the same history. That is
+// when the snapshot was taken, unless a restore has since rewound the cluster to an earlier time.
 func (f Facts) SharedUntil(taken time.Time) time.Time {
 	for _, restore := range slices.Backward(f.Rewound) {
 		if restore.Has(taken) {

@@ -31,7 +31,8 @@ func readIfPresent(path string) (data []byte, present bool, err error) {
 	return data, err == nil, err
 }
 
-// replaceFile leaves either the old content or the new, whenever it is stopped. Only the lock's holder may call it.
+// replaceFile replaces a file atomically: a crash leaves the old content or the new. Only the lock's holder may call
+// it.
 func replaceFile(path string, data []byte) error {
 	temporary := path + ".new"
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)

@@ -71,13 +71,13 @@ func (f Folder) History(context.Context) (history []Version, err error) {
 	return history, nil
 }
 
-func (Folder) past(_ context.Context, v Version) ([]byte, error) {
+func (Folder) readSnapshot(_ context.Context, v Version) ([]byte, error) {
 	_, snapshot, err := readVersion(v.name)
 	return snapshot, err
 }
 
-// remember adds a snapshot to the history, unless it is the newest there already, and drops the oldest.
-func (f Folder) remember(snapshot []byte, serial int64, author holder) error {
+// addToHistory adds a snapshot to the history, unless it is the newest there already, and drops the oldest.
+func (f Folder) addToHistory(snapshot []byte, serial int64, author holder) error {
 	numbers, err := f.historyNumbers()
 	if err != nil {
 		return err

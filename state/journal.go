@@ -60,8 +60,8 @@ func (c *contents) changedBy(e entry) bool {
 		slices.ContainsFunc(e.Drop, present) || slices.ContainsFunc(e.Put, differs)
 }
 
-// batch is the entries that were made durable together. It is one line of the journal under one checksum, because
-// a power cut may keep any part of what was not synced: this way only the last line can be torn.
+// batch is the entries that were synced together. It is one line of the journal with one checksum, because a power cut
+// may keep any part of an unsynced write. This way only the last line can be incomplete.
 type batch struct {
 	Format  int     `json:"format"`
 	Serial  int64   `json:"serial"` // of the first entry
@@ -87,10 +87,10 @@ func (c *contents) replay(journal []byte) error {
 		line, journal, _ = bytes.Cut(journal, []byte("\n"))
 		sum, body, _ := bytes.Cut(line, []byte(" "))
 		if string(sum) != checksum(body) {
-			// Damage to a newline makes two lines look like the last.
+			// A damaged newline joins two lines, which must not pass for one incomplete last line.
 			if len(journal) == 0 && bytes.Count(line, []byte(batchStart)) <= 1 {
 				c.torn = true
-				return nil // its writer was never told that it was written
+				return nil // that write never returned, so nothing relied on it
 			}
 			return fmt.Errorf("line %d does not match its checksum", number)
 		}

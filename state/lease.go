@@ -16,17 +16,17 @@ import (
 const (
 	defaultLease     = time.Minute
 	renewalsPerLease = 4
-	// partingTime bounds unlocking and pruning, which go on after the run's context has ended.
-	partingTime = 15 * time.Second
+	// cleanupTimeout bounds unlocking and pruning, which continue after the run's context has ended.
+	cleanupTimeout = 15 * time.Second
 )
 
 // lease is a locked Shared.
 type lease struct {
-	shared *Shared
-	ctx    context.Context
-	holder holder
-	term   time.Duration
-	opened log // as it was when the lock was taken
+	shared   *Shared
+	ctx      context.Context
+	holder   holder
+	duration time.Duration
+	opened   log // the log when the lock was taken
 
 	stopRenewing context.CancelFunc
 	renewer      sync.WaitGroup
@@ -35,13 +35,13 @@ type lease struct {
 	number   int64      // of the last entry
 	serial   int64
 	sent     time.Time // when the last entry was sent
-	renewing bool      // a renewal may or may not have taken the next number
+	renewing bool      // the last renewal failed, and may still have taken the next number
 	failed   error     // why nothing more is written
 	lost     bool
 }
 
 func (s *Shared) lock(ctx context.Context, operation string) (writer, error) {
-	l := &lease{shared: s, ctx: ctx, holder: thisProcess(operation), term: cmp.Or(s.Lease, defaultLease)}
+	l := &lease{shared: s, ctx: ctx, holder: thisProcess(operation), duration: cmp.Or(s.Lease, defaultLease)}
 	l.holder.ID = uuid.NewString()
 	if err := l.acquire(); err != nil {
 		if !l.sent.IsZero() {
@@ -56,7 +56,7 @@ func (s *Shared) lock(ctx context.Context, operation string) (writer, error) {
 }
 
 func (l *lease) acquire() error {
-	for range races {
+	for range maxAttempts {
 		found, err := l.shared.list(l.ctx)
 		if err != nil {
 			return err
@@ -72,7 +72,7 @@ func (l *lease) acquire() error {
 		}
 		l.sent = time.Now()
 		err = l.shared.create(l.ctx, last.number+1,
-			header{Kind: lockEntry, Serial: last.Serial, Fence: last.Kind != unlockEntry, Holder: l.holder, Lease: l.term}, nil)
+			header{Kind: lockEntry, Serial: last.Serial, Fence: last.Kind != unlockEntry, Holder: l.holder, Lease: l.duration}, nil)
 		if err != nil && !errors.Is(err, schemas.ErrBlobChanged) {
 			return fmt.Errorf("cannot lock the state in %s: %w", l.shared, err)
 		}
@@ -80,11 +80,12 @@ func (l *lease) acquire() error {
 	return fmt.Errorf("cannot lock the state in %s, because others keep taking it first: try again", l.shared)
 }
 
-// age is the time since the last entry was sent. The wall clock counts too, since the other stops while a laptop sleeps.
+// age is the time since the last entry was sent. It checks the wall clock too, since the monotonic clock stops while a
+// laptop sleeps.
 func (l *lease) age() time.Duration { return max(time.Since(l.sent), time.Since(l.sent.Round(0))) }
 
 func (l *lease) keepAlive(ctx context.Context) {
-	interval := l.term / renewalsPerLease
+	interval := l.duration / renewalsPerLease
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
@@ -107,9 +108,10 @@ func (l *lease) renew(ctx context.Context) error {
 	return err
 }
 
-// put creates the next entry. The write is itself the check of the lease, so nothing can come between the two.
+// put creates the next entry. That fails if the lock was taken over, so checking the lease and writing are one atomic
+// step.
 func (l *lease) put(ctx context.Context, h header, data []byte) error {
-	h.Holder, h.Lease = l.holder, l.term
+	h.Holder, h.Lease = l.holder, l.duration
 	sent := time.Now()
 	err := l.shared.create(ctx, l.number+1, h, data)
 	if errors.Is(err, schemas.ErrBlobChanged) {
@@ -126,7 +128,7 @@ func (l *lease) put(ctx context.Context, h header, data []byte) error {
 	return err
 }
 
-// write stops for good at its first error, since the entry may yet land.
+// write is put, except that after one error every later write fails, since the failed entry may still arrive.
 func (l *lease) write(ctx context.Context, h header, data []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -136,8 +138,8 @@ func (l *lease) write(ctx context.Context, h header, data []byte) error {
 	if l.failed == nil {
 		l.failed = l.put(ctx, h, data)
 	}
-	// The caller acts on the cloud next, which it must not do on the word of a reply that is as old as the lease.
-	if l.failed == nil && h.Kind == changesEntry && l.age() > l.term/2 {
+	// The caller changes the cloud next. If the reply was slow, the lease may have ended since, so confirm it first.
+	if l.failed == nil && h.Kind == changesEntry && l.age() > l.duration/2 {
 		l.failed = l.renew(ctx)
 	}
 	return l.failed
@@ -151,7 +153,7 @@ func (l *lease) load() (c *contents, unfinished *holder, err error) {
 	return c, unfinished, err
 }
 
-func (l *lease) salvage() (int64, error) { return l.opened.last().Serial, nil }
+func (l *lease) prepareRepair() (int64, error) { return l.opened.last().Serial, nil }
 
 func (l *lease) append(line []byte, serial int64) error {
 	return l.write(l.ctx, header{Kind: changesEntry, Serial: serial}, line)
@@ -164,7 +166,7 @@ func (l *lease) fold(snapshot []byte, serial int64, author *holder) error {
 func (l *lease) unlock() error {
 	l.stopRenewing()
 	l.renewer.Wait()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), partingTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), cleanupTimeout)
 	defer cancel()
 	err := l.write(ctx, header{Kind: unlockEntry, Serial: l.serial}, nil)
 	switch {
@@ -178,12 +180,12 @@ func (l *lease) unlock() error {
 	return nil
 }
 
-// abandon unlocks after a write whose fate is unknown, and fences that write off in case it is still on its way.
+// abandon unlocks after a write whose outcome is unknown. It leaves a fence, in case that write is still on its way.
 func (l *lease) abandon() error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), partingTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), cleanupTimeout)
 	defer cancel()
 	if _, err := l.shared.ForceUnlock(ctx, l.holder.ID); err != nil && !errors.Is(err, errOtherLock) {
-		return fmt.Errorf("cannot unlock the state in %s, so its lock ends by itself within %s: %w", l.shared, l.term, err)
+		return fmt.Errorf("cannot unlock the state in %s, so its lock ends by itself within %s: %w", l.shared, l.duration, err)
 	}
 	return nil
 }

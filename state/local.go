@@ -67,8 +67,8 @@ func (f Folder) Neighbours(context.Context) (others []Backend) {
 	return others
 }
 
-// contents reads the journal before the snapshot. A writer discards a journal only after the snapshot holds it, so
-// in this order nothing can fall between the two.
+// contents reads the state. It reads the journal before the snapshot: a writer deletes a journal only after the
+// snapshot includes it, so this order misses no change.
 func (f Folder) contents() (c *contents, journalled bool, err error) {
 	if err := f.checkNotMoved(); err != nil {
 		return nil, false, err
@@ -88,11 +88,11 @@ func (f Folder) contents() (c *contents, journalled bool, err error) {
 			if _, err := os.Stat(f.path(backupFile)); err == nil {
 				fix += "; " + backupFile + " beside it is the state before the last run that changed it"
 			}
-			return nil, false, unusable(f.path(snapshotFile), err, fix)
+			return nil, false, unusableError(f.path(snapshotFile), err, fix)
 		}
 	}
 	if err := c.replay(journal); err != nil {
-		return nil, false, unusable(f.path(journalFile), err, "move the journal away to give up what the last run recorded")
+		return nil, false, unusableError(f.path(journalFile), err, "move the journal away to give up what the last run recorded")
 	}
 	return c, journalled, nil
 }
@@ -116,15 +116,15 @@ func (f Folder) checkNotMoved() error {
 	return nil
 }
 
-// local is a locked Folder.
-type local struct {
+// lockedFolder is a locked Folder.
+type lockedFolder struct {
 	Folder
 	flock            *flock.Flock
 	holder, previous holder
 	journal          *os.File // nil until the first append
 }
 
-func (l *local) load() (c *contents, unfinished *holder, err error) {
+func (l *lockedFolder) load() (c *contents, unfinished *holder, err error) {
 	c, journalled, err := l.contents()
 	if journalled {
 		unfinished = &l.previous
@@ -132,15 +132,15 @@ func (l *local) load() (c *contents, unfinished *holder, err error) {
 	return c, unfinished, err
 }
 
-// salvage moves the journal aside, so that it is neither lost nor replayed. The snapshot becomes the backup.
-func (l *local) salvage() (int64, error) {
+// prepareRepair moves the journal aside, so that it is neither lost nor replayed. The snapshot becomes the backup.
+func (l *lockedFolder) prepareRepair() (int64, error) {
 	if err := os.Rename(l.path(journalFile), l.path(journalFile+".damaged")); !errors.Is(err, fs.ErrNotExist) {
 		return 0, err
 	}
 	return 0, nil
 }
 
-func (l *local) append(line []byte, _ int64) error {
+func (l *lockedFolder) append(line []byte, _ int64) error {
 	if l.journal == nil {
 		file, err := os.OpenFile(l.path(journalFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, fileMode)
 		if err != nil {
@@ -157,13 +157,14 @@ func (l *local) append(line []byte, _ int64) error {
 	return l.journal.Sync()
 }
 
-func (l *local) fold(snapshot []byte, serial int64, author *holder) error {
+func (l *lockedFolder) fold(snapshot []byte, serial int64, author *holder) error {
 	path := l.path(snapshotFile)
 	previous, present, err := readIfPresent(path)
 	if err != nil {
 		return err
 	}
-	// They are the same after a crash between the rename and the journal's removal, and the backup must stay.
+	// After a crash between writing the snapshot and deleting the journal, the two are equal. Keep the older backup
+	// then.
 	if present && string(previous) != string(snapshot) {
 		if err := replaceFile(l.path(backupFile), previous); err != nil {
 			return err
@@ -175,7 +176,7 @@ func (l *local) fold(snapshot []byte, serial int64, author *holder) error {
 	if err := syncDir(l.String()); err != nil {
 		return err
 	}
-	if err := l.remember(snapshot, serial, *cmp.Or(author, &l.holder)); err != nil {
+	if err := l.addToHistory(snapshot, serial, *cmp.Or(author, &l.holder)); err != nil {
 		return err
 	}
 	if err := l.closeJournal(); err != nil {
@@ -187,7 +188,7 @@ func (l *local) fold(snapshot []byte, serial int64, author *holder) error {
 	return nil
 }
 
-func (l *local) closeJournal() error {
+func (l *lockedFolder) closeJournal() error {
 	file := l.journal
 	if file == nil {
 		return nil

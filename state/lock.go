@@ -42,15 +42,16 @@ func (h holder) String() string {
 	return fmt.Sprintf("process %d of %q, which has been running %q since %s", h.PID, h.who(), h.Operation, h.Since.Format(time.RFC3339))
 }
 
-// The operating system holds a folder's lock, so it ends with its process. Its file is never removed, since two
-// processes could then each lock a file of that name. The holder is in a second file, since Windows lets nobody
-// read a locked one.
+// lock takes an operating-system lock, which ends with its process. The lock file is never removed, since two processes
+// could then each lock a different file of that name. The holder is described in a second file, since Windows lets
+// nobody read a locked one.
 func (f Folder) lock(_ context.Context, operation string) (writer, error) {
 	if err := makeDir(string(f)); err != nil {
 		return nil, fmt.Errorf("cannot make the state's folder: %w", explainFull(err))
 	}
-	l := &local{Folder: f, flock: flock.New(f.path(lockFile), flock.SetPermissions(fileMode)), holder: thisProcess(operation)}
-	// Holder's probe gets in the way for an instant, and one that has only just won needs a moment to say who it is.
+	l := &lockedFolder{Folder: f, flock: flock.New(f.path(lockFile), flock.SetPermissions(fileMode)), holder: thisProcess(operation)}
+	// Retry briefly: Holder takes the lock for an instant to test it, and a new holder needs a moment to describe
+	// itself.
 	for attempt := 1; ; attempt++ {
 		locked, err := l.flock.TryLock()
 		if err != nil {
@@ -108,7 +109,7 @@ func (f Folder) Holder(context.Context) (string, error) {
 	return f.describeHolder(), nil
 }
 
-func (l *local) unlock() error {
+func (l *lockedFolder) unlock() error {
 	err := l.closeJournal()
 	_ = os.Remove(l.path(holderFile)) // it means nothing without the lock
 	return errors.Join(err, l.flock.Unlock())

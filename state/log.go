@@ -14,13 +14,14 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// A shared state is one log of numbered objects. Locking, renewing, changing, folding and unlocking are each done by
-// creating the next number, on condition that it does not exist. So no name is written twice in a second, and
-// whoever takes a lock over takes the very number that its holder must write next.
+// A shared state is one log of numbered objects. To lock, renew, change, fold or unlock, a run creates the object with
+// the next number, on condition that it does not exist. So no name is written twice in a second, which Cloud Storage
+// limits. And a run that takes over a lock uses the number that the old holder would write next, so that write fails.
+// Such an entry is called a fence.
 //
-// Pruning frees numbers, and two rules keep that safe. A fence is never pruned, so a holder that lost the lock finds
-// its next number taken for ever. The last entry is never pruned, so one that takes the lock at a number that was
-// freed sees that it is not the last, and has not got it.
+// Pruning frees numbers, and two rules keep that safe. A fence is never pruned, so a holder that lost the lock always
+// finds its next number taken. The last entry is never pruned, so a run that creates its lock at a freed number sees a
+// later entry, and knows that it does not hold the lock.
 
 type entryKind string
 
@@ -33,8 +34,8 @@ const (
 )
 
 const (
-	headerKey   = "slipway"
-	callsAtOnce = 32
+	headerKey     = "slipway"
+	parallelCalls = 32
 )
 
 // header is in an object's metadata, so that one list tells who has the lock and what there is to read.
@@ -43,7 +44,7 @@ type header struct {
 	Kind   entryKind `json:"kind"`
 	// Serial is the state's, once this entry is applied.
 	Serial int64 `json:"serial"`
-	// Fence marks an entry that ended another's hold on the lock.
+	// Fence marks an entry that took the lock from another holder.
 	Fence  bool          `json:"fence,omitempty"`
 	Holder holder        `json:"holder"`
 	Lease  time.Duration `json:"lease,omitempty"`
@@ -79,7 +80,7 @@ func (s *Shared) list(ctx context.Context) (log, error) {
 		e := logEntry{Blob: blob, number: number}
 		err := json.Unmarshal([]byte(blob.Metadata[headerKey]), &e.header)
 		if e.Format > format {
-			return log{}, fmt.Errorf("cannot use the state in %s: %w", s, newerFormat(e.Format))
+			return log{}, fmt.Errorf("cannot use the state in %s: %w", s, newerFormatError(e.Format))
 		}
 		if err != nil || e.Format < 1 {
 			return log{}, fmt.Errorf("%s/%s lacks the metadata that Slipway gives it: copy a state with its metadata, "+
@@ -100,7 +101,7 @@ func (s *Shared) create(ctx context.Context, number int64, h header, data []byte
 	return err
 }
 
-// last takes an empty log to be unlocked at number 0.
+// last returns the last entry. An empty log counts as unlocked at number 0.
 func (l log) last() logEntry {
 	if len(l.entries) == 0 {
 		return logEntry{header: header{Kind: unlockEntry}}
@@ -108,7 +109,7 @@ func (l log) last() logEntry {
 	return l.entries[len(l.entries)-1]
 }
 
-// leaseLeft is not above zero if the lock may be taken. Both of the times that it compares are the server's.
+// leaseLeft returns how long the lock is still held, or at most zero if it is free. It uses only the server's clock.
 func (l log) leaseLeft() time.Duration {
 	last := l.last()
 	if last.Kind == unlockEntry {
@@ -148,7 +149,7 @@ func (s *Shared) load(ctx context.Context, l log) (*contents, error) {
 	entries := l.current()
 	data := make([][]byte, len(entries))
 	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(callsAtOnce)
+	reads.SetLimit(parallelCalls)
 	for i, e := range entries {
 		reads.Go(func() (err error) {
 			data[i], err = s.Bucket.Get(ctx, e.Name, e.Generation)
@@ -156,7 +157,7 @@ func (s *Shared) load(ctx context.Context, l log) (*contents, error) {
 		})
 	}
 	if err := reads.Wait(); errors.Is(err, schemas.ErrNoBlob) {
-		return nil, unusable(s.String(), err, fix)
+		return nil, unusableError(s.String(), err, fix)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the state: %w", err)
 	}
@@ -169,16 +170,17 @@ func (s *Shared) load(ctx context.Context, l log) (*contents, error) {
 			err = c.replay(data[i])
 		}
 		if err != nil {
-			return nil, unusable(s.Bucket.String()+"/"+e.Name, err, fix)
+			return nil, unusableError(s.Bucket.String()+"/"+e.Name, err, fix)
 		}
 	}
 	if serial := l.last().Serial; c.serial != serial {
-		return nil, unusable(s.String(), fmt.Errorf("it had reached serial %d, but what can be read ends at %d", serial, c.serial), fix)
+		return nil, unusableError(s.String(), fmt.Errorf("it had reached serial %d, but what can be read ends at %d", serial, c.serial), fix)
 	}
 	return c, nil
 }
 
-// prune deletes what nobody needs. It is safe without the lock, and what it fails to delete is left for the next run.
+// prune deletes the entries that are no longer needed. It is safe without the lock. What it fails to delete is left for
+// the next run.
 func (s *Shared) prune(ctx context.Context) {
 	l, err := s.list(ctx)
 	if err != nil {
@@ -192,9 +194,9 @@ func (s *Shared) prune(ctx context.Context) {
 		needed[v.name] = true
 	}
 	deletes, ctx := errgroup.WithContext(ctx)
-	deletes.SetLimit(callsAtOnce)
+	deletes.SetLimit(parallelCalls)
 	for _, e := range l.entries {
-		// Deleting counts as a write, of which a name takes one a second.
+		// Cloud Storage allows one write a second to a name, and a delete counts as a write.
 		if !needed[e.Name] && !e.Fence && l.now.Sub(e.Created) > time.Second {
 			deletes.Go(func() error { return s.Bucket.Delete(ctx, e.Name, e.Generation) })
 		}

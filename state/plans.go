@@ -5,7 +5,7 @@ import "slices"
 // Plans remembers the saved plans that applies have begun, so that none is carried out twice.
 type Plans struct {
 	Begun []string `json:"begun,omitempty"`
-	// Open is the one that the last apply began and did not finish, if any.
+	// Open is the saved plan that the last apply began and did not finish, if any.
 	Open string `json:"open,omitempty"`
 }
 

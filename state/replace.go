@@ -16,15 +16,15 @@ func Restore(ctx context.Context, b Backend, serial int64, approve func(now, the
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, w.unlock()) }()
-	// Settling may push the oldest snapshot out of the history, so the wanted one is read first.
-	wanted, newest, err := recall(ctx, b, serial)
+	// Folding may push the oldest snapshot out of the history, so the wanted one is read first.
+	wanted, newest, err := readFromHistory(ctx, b, serial)
 	if err != nil {
 		return 0, err
 	}
 	var now *Snapshot
-	if current, err := settle(w); err == nil {
+	if current, err := loadAndFold(w); err == nil {
 		now = current.snapshot()
-	} else if !isDamage(err) {
+	} else if !isDamaged(err) {
 		return 0, err
 	}
 	if err := approve(now, wanted.snapshot()); err != nil {
@@ -33,15 +33,15 @@ func Restore(ctx context.Context, b Backend, serial int64, approve func(now, the
 	wanted.plans.Open = ""
 	if now != nil {
 		wanted.serial, wanted.plans.Begun = now.Serial, now.Plans.Begun // going back must not let a saved plan run twice
-	} else if wanted.serial, err = w.salvage(); err != nil {
+	} else if wanted.serial, err = w.prepareRepair(); err != nil {
 		return 0, err
 	}
 	wanted.serial = max(wanted.serial, newest) + 1
 	return wanted.serial, replace(w, wanted)
 }
 
-// recall returns a snapshot from the history, and the highest serial there.
-func recall(ctx context.Context, b Backend, serial int64) (c *contents, newest int64, err error) {
+// readFromHistory returns a snapshot from the history, and the highest serial there.
+func readFromHistory(ctx context.Context, b Backend, serial int64) (c *contents, newest int64, err error) {
 	history, err := b.History(ctx)
 	if err != nil {
 		return nil, 0, err
@@ -50,7 +50,7 @@ func recall(ctx context.Context, b Backend, serial int64) (c *contents, newest i
 	if i < 0 {
 		return nil, 0, fmt.Errorf("the history in %s has no serial %d: `slipway state history` lists those that are kept", b, serial)
 	}
-	data, err := b.past(ctx, history[i])
+	data, err := b.readSnapshot(ctx, history[i])
 	if err == nil {
 		c, err = decodeSnapshot(data)
 	}
@@ -78,7 +78,7 @@ func replace(w writer, c *contents) error {
 // so that nothing uses it. If it is stopped halfway, it can be run again.
 func Migrate(ctx context.Context, from Folder, to *Shared, check func(*Snapshot) error) (_ *Snapshot, err error) {
 	const operation = "state migrate"
-	// Reading first keeps a wrong path from being made.
+	// Read first, since Open would create a folder at a mistyped path.
 	if found, err := from.Read(ctx); err != nil {
 		return nil, err
 	} else if len(found.Records) == 0 {
@@ -97,7 +97,7 @@ func Migrate(ctx context.Context, from Folder, to *Shared, check func(*Snapshot)
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, target.unlock()) }()
-	there, err := settle(target)
+	there, err := loadAndFold(target)
 	if err != nil {
 		return nil, err
 	}

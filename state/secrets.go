@@ -10,32 +10,33 @@ import (
 // A secret is stored as the text schemas.SecretText. A user's own string may read the same, so a document that holds
 // such a string lists its path under "literal_texts".
 
-const masked = schemas.String(schemas.SecretText)
+const secretText = schemas.String(schemas.SecretText)
 
 // literalTexts returns the paths of the user's strings that read like a stored secret.
 func literalTexts(records []schemas.Record, outputs schemas.Attrs) (paths []string) {
-	eachMasked(records, outputs, func(path string, _ func()) { paths = append(paths, path) })
+	eachSecretText(records, outputs, func(path string, _ func()) { paths = append(paths, path) })
 	slices.Sort(paths)
 	return paths
 }
 
-// restoreSecrets turns the stored secrets of a document that was just decoded into redacted ones, in place.
+// restoreSecrets replaces each stored secret of a freshly decoded document with a redacted Secret, in place. literals
+// are the sorted paths to leave as text.
 func restoreSecrets(records []schemas.Record, outputs schemas.Attrs, literals []string) {
-	eachMasked(records, outputs, func(path string, redact func()) {
+	eachSecretText(records, outputs, func(path string, redact func()) {
 		if _, literal := slices.BinarySearch(literals, path); !literal {
 			redact()
 		}
 	})
 }
 
-// eachMasked visits each string that reads like a stored secret, with a function that puts a Secret in its place.
-func eachMasked(records []schemas.Record, outputs schemas.Attrs, visit func(path string, redact func())) {
-	hasMasked := func(v schemas.Value) bool {
-		return schemas.AnyLeaf(v, func(leaf schemas.Value) bool { return leaf == masked })
+// eachSecretText visits each string that reads like a stored secret, with a function that puts a Secret in its place.
+func eachSecretText(records []schemas.Record, outputs schemas.Attrs, visit func(path string, redact func())) {
+	hasSecretText := func(v schemas.Value) bool {
+		return schemas.AnyLeaf(v, func(leaf schemas.Value) bool { return leaf == secretText })
 	}
 	var walk func(path string, v schemas.Value, redact func())
 	walk = func(path string, v schemas.Value, redact func()) {
-		if !hasMasked(v) {
+		if !hasSecretText(v) {
 			return
 		}
 		switch v := v.(type) {
@@ -53,7 +54,7 @@ func eachMasked(records []schemas.Record, outputs schemas.Attrs, visit func(path
 	}
 	walk("outputs", outputs, nil)
 	for _, record := range records {
-		if hasMasked(record.Attrs) {
+		if hasSecretText(record.Attrs) {
 			walk(record.Address.String()+record.Key().Retired, record.Attrs, nil)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// races bounds how often a call starts again because someone else wrote meanwhile.
-const races = 20
+// maxAttempts bounds how often a call starts again because another run wrote meanwhile.
+const maxAttempts = 20
 
 // Bucket is an object store whose reads and lists see every write that has returned.
 type Bucket interface {
@@ -50,8 +50,8 @@ func (s *Shared) Read(ctx context.Context) (*Snapshot, error) {
 		if err == nil {
 			return c.snapshot(), nil
 		}
-		// A writer that prunes under a reader looks like damage, but then the log has moved on.
-		if !isDamage(err) || attempt == races || l.last().number == before.last().number && len(l.entries) == len(before.entries) {
+		// An entry that is pruned during the read looks like damage. In that case the log has changed, so read again.
+		if !isDamaged(err) || attempt == maxAttempts || l.last().number == before.last().number && len(l.entries) == len(before.entries) {
 			return nil, err
 		}
 		before = l
@@ -65,7 +65,7 @@ func (s *Shared) Open(ctx context.Context, operation string) (*Store, error) {
 
 // Neighbours implements Backend.
 func (s *Shared) Neighbours(ctx context.Context) (others []Backend) {
-	blobs, _, _ := s.Bucket.List(ctx, "") // an identity may be held to its own prefix
+	blobs, _, _ := s.Bucket.List(ctx, "") // this identity may be allowed only its own prefix
 	seen := map[string]bool{s.Prefix: true}
 	for _, blob := range blobs {
 		if prefix, _, ok := strings.Cut(blob.Name, "/log/"); ok && strings.Count(prefix, "/") == 1 && !seen[prefix] {
@@ -92,22 +92,22 @@ func (s *Shared) History(ctx context.Context) ([]Version, error) {
 	return l.history(), err
 }
 
-func (s *Shared) past(ctx context.Context, v Version) ([]byte, error) {
+func (s *Shared) readSnapshot(ctx context.Context, v Version) ([]byte, error) {
 	return s.Bucket.Get(ctx, v.name, v.generation)
 }
 
 var errOtherLock = errors.New("nothing was unlocked")
 
 // ForceUnlock ends the lock with that id, or any lock if the id is empty, so that its holder can write no more. It
-// says whose it was, and is empty if the state was not locked.
+// describes the holder, or returns "" if the state was not locked.
 func (s *Shared) ForceUnlock(ctx context.Context, id string) (string, error) {
 	ended := ""
-	for range races {
+	for range maxAttempts {
 		l, err := s.list(ctx)
 		if err != nil {
 			return "", err
 		}
-		// Only the list shows that a fence landed at the end of the log, and not at a number that was pruned.
+		// List again after each fence, to check that it is the last entry and did not land on a pruned number.
 		last := l.last()
 		switch other := id != "" && id != last.Holder.ID; {
 		case last.Kind == unlockEntry, other && ended != "":

@@ -13,8 +13,8 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-// pastPruning is how long until an entry is old enough to be pruned, by a clock that tells whole seconds.
-const pastPruning = 2100 * time.Millisecond
+// prunableAge is how long until an entry is old enough to be pruned, by a clock that tells whole seconds.
+const prunableAge = 2100 * time.Millisecond
 
 // slow marks a test that waits for the server's clock. It runs in parallel, and not under -short.
 func slow(t *testing.T) {
@@ -83,10 +83,10 @@ func TestWriteThatArrivesLateFailsEvenAfterPruning(t *testing.T) {
 			reached, release := holdUpload(t, c, test.landed)
 			written := inBackground(func() error { return stale.Write([]schemas.Record{rule("b")}, nil) })
 			<-reached
-			time.Sleep(pastPruning)
+			time.Sleep(prunableAge)
 			same(t, holderOf(t, s), "")
 			run(t, s, "c")
-			time.Sleep(pastPruning)
+			time.Sleep(prunableAge)
 			next := openIn(t, s, "next")
 			put(t, next, "d")
 			s.prune(t.Context())
@@ -116,7 +116,7 @@ func TestLockThatArrivesLateAtAPrunedNumberIsNotHeld(t *testing.T) {
 	<-reached
 	store := openIn(t, s, "apply")
 	put(t, store, "a")
-	time.Sleep(pastPruning)
+	time.Sleep(prunableAge)
 	s.prune(t.Context())
 	same(t, kinds(t, s), "changes")
 	time.Sleep(time.Second)
@@ -183,7 +183,7 @@ func TestReaderStartsAgainIfAnEntryIsPrunedUnderIt(t *testing.T) {
 	s, c := newShared(t)
 	store := openIn(t, s, "apply")
 	put(t, store, "a")
-	time.Sleep(pastPruning)
+	time.Sleep(prunableAge)
 	c.Inject(t, cloud.Fault{Method: http.MethodGet, Path: "/log/", Times: 1, Before: func() {
 		if err := store.Close(); err != nil {
 			t.Error(err)

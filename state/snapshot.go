@@ -1,5 +1,6 @@
-// Package state remembers which objects a cluster has. A snapshot holds what was known when the last run ended, a
-// journal holds each change since, and a lock keeps to one writer. They lie in a folder or in a bucket.
+// Package state records which objects a cluster has. A snapshot holds what was known when the last run ended, a journal
+// holds each change since, and a lock allows one writer at a time. To fold the journal is to write a new snapshot that
+// includes it. A state is kept in a local Folder, or Shared in a bucket.
 package state
 
 import (
@@ -23,7 +24,7 @@ const format = 2
 // Snapshot is the whole state at one moment. Its secrets are redacted.
 type Snapshot struct {
 	Format int `json:"format"`
-	// Checksum is set only in a file.
+	// Checksum is set only in the encoded form.
 	Checksum string `json:"checksum,omitempty"`
 	// Serial counts the changes ever made.
 	Serial  int64            `json:"serial"`
@@ -32,14 +33,14 @@ type Snapshot struct {
 	Records []schemas.Record `json:"records"` // in key order
 	Outputs schemas.Attrs    `json:"outputs,omitempty"`
 	Plans   Plans            `json:"saved_plans,omitzero"`
-	// LetGo are the objects that left Records through a removed block. They still bear the cluster's mark.
+	// LetGo are the objects that a removed block released from management. They still have the cluster's mark.
 	LetGo []schemas.Record `json:"let_go,omitempty"`
 	Facts Facts            `json:"facts,omitzero"`
-	// LiteralTexts is set only in a file.
+	// LiteralTexts lists the user's strings that read like a stored secret. It is set only in the encoded form.
 	LiteralTexts []string `json:"literal_texts,omitempty"`
 }
 
-// contents is a snapshot in the form that takes a change at constant cost.
+// contents is the state in memory, with its records in a map so that a change is cheap.
 type contents struct {
 	serial  int64
 	claim   claim
@@ -47,9 +48,10 @@ type contents struct {
 	outputs schemas.Attrs
 	plans   Plans
 	facts   Facts
-	torn    bool // the journal ended in part of a line
+	torn    bool // the journal's last line was incomplete
 }
 
+// claim says which cluster a state belongs to.
 type claim struct {
 	Owner   schemas.Owner `json:"owner"`
 	Project string        `json:"project"`
@@ -63,7 +65,7 @@ func (c *contents) snapshot() *Snapshot {
 		Records: make([]schemas.Record, 0, len(c.records)), Outputs: maps.Clone(c.outputs), Plans: c.plans, Facts: c.facts,
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(c.records), compareKeys) {
-		if record := detach(c.records[key]); record.LetGo {
+		if record := cloneRecord(c.records[key]); record.LetGo {
 			s.LetGo = append(s.LetGo, record)
 		} else {
 			s.Records = append(s.Records, record)
@@ -76,23 +78,24 @@ func compareKeys(a, b schemas.RecordKey) int {
 	return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Retired, b.Retired))
 }
 
-// detach lets a caller set a record's attributes without reaching into the store.
-func detach(record schemas.Record) schemas.Record {
+// cloneRecord returns a record whose top-level attributes a caller may set without changing the store.
+func cloneRecord(record schemas.Record) schemas.Record {
 	record.Attrs = maps.Clone(record.Attrs)
 	return record
 }
 
-// blankSum stands in a file while its checksum is worked out.
+// blankSum takes the checksum's place while the checksum is computed.
 const blankSum = "00000000"
 
-// sumOf leaves out the file's layout, so that a change of line ends or indentation is no damage.
-func sumOf(data []byte, written string) (string, error) {
+// snapshotChecksum returns the checksum of a snapshot whose checksum field holds written. It ignores white space, so
+// that changed line endings or indentation do not count as damage.
+func snapshotChecksum(data []byte, written string) (string, error) {
 	compact := jsontext.Value(bytes.Replace(data, []byte(`"`+written+`"`), []byte(`"`+blankSum+`"`), 1))
 	err := compact.Compact()
 	return checksum(compact), err
 }
 
-// Encode returns the snapshot as its file has it.
+// Encode returns the snapshot in its stored form.
 func (s Snapshot) Encode() ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
@@ -102,7 +105,7 @@ func (s Snapshot) Encode() ([]byte, error) {
 	if err := encoder.Encode(s); err != nil {
 		return nil, err
 	}
-	sum, err := sumOf(out.Bytes(), blankSum)
+	sum, err := snapshotChecksum(out.Bytes(), blankSum)
 	return bytes.Replace(out.Bytes(), []byte(blankSum), []byte(sum), 1), err
 }
 
@@ -112,7 +115,7 @@ func decodeSnapshot(data []byte) (*contents, error) {
 		return nil, err
 	}
 	if snapshot.Checksum != "" {
-		if sum, _ := sumOf(data, snapshot.Checksum); sum != snapshot.Checksum { // it has just been read as JSON
+		if sum, _ := snapshotChecksum(data, snapshot.Checksum); sum != snapshot.Checksum { // it has just been read as JSON
 			return nil, errors.New(`it does not match its checksum (if you edited it on purpose, delete its "checksum" line)`)
 		}
 	}
@@ -135,7 +138,7 @@ func decodeSnapshot(data []byte) (*contents, error) {
 	return c, nil
 }
 
-// checkAddresses refuses a record that would be written back as one that cannot be read.
+// checkAddresses rejects a record with an empty address, which could be written but not read back.
 func checkAddresses(record schemas.Record) error {
 	switch {
 	case record.Address == schemas.Address{}:
@@ -146,15 +149,15 @@ func checkAddresses(record schemas.Record) error {
 	return nil
 }
 
-// newerFormat is the error for a document from a later Slipway.
-type newerFormat int
+// newerFormatError is the error for a document from a later Slipway.
+type newerFormatError int
 
-func (f newerFormat) Error() string {
+func (f newerFormatError) Error() string {
 	return fmt.Sprintf("it has format %d and this Slipway knows formats up to %d: upgrade Slipway", int(f), format)
 }
 
-// decode reads a document whose format lands in version. It refuses fields that it does not know, since writing
-// the state back would lose them.
+// decode reads a document. version points at its Format field. Unknown fields are an error, since writing the state
+// back would lose them.
 func decode[T Snapshot | batch](data []byte, document *T, version *int) error {
 	err := jsonv2.Unmarshal(data, document, jsonv2.RejectUnknownMembers(true))
 	if err == nil && *version >= 1 && *version <= format {
@@ -168,7 +171,7 @@ func decode[T Snapshot | batch](data []byte, document *T, version *int) error {
 	case headErr != nil:
 		return headErr
 	case head.Format > format:
-		return newerFormat(head.Format)
+		return newerFormatError(head.Format)
 	case head.Format < 1:
 		return errors.New("it has no format number")
 	}

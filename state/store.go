@@ -12,8 +12,8 @@ import (
 
 var errClosed = errors.New("the state is closed")
 
-// Store is a state that is open for writing. Its methods may be called concurrently. It shows only what is durable,
-// and as a later run would read it. A call that would change nothing writes nothing.
+// Store is a state that is open for writing. Its methods may be called concurrently. Reads return only what is durable,
+// in the form that a later run would read, so secrets are redacted. A call that would change nothing writes nothing.
 type Store struct {
 	writing sync.Mutex // held around calls to the writer, and taken before mu
 	writer  writer     // nil once closed
@@ -21,12 +21,12 @@ type Store struct {
 
 	mu       sync.Mutex
 	contents *contents // changed only under both locks
-	waiting  *group
+	waiting  *pendingWrites
 	err      error // why nothing more can be written
 }
 
-// group is the entries that arrive while the write before them is under way.
-type group struct {
+// pendingWrites collects the entries that arrive during a write, so that the next write syncs them together.
+type pendingWrites struct {
 	entries []entry
 	done    chan struct{}
 	err     error
@@ -43,7 +43,7 @@ func (s *Store) Snapshot() *Snapshot {
 	return s.contents.snapshot()
 }
 
-// Torn reports whether the journal that an earlier run left ended in part of a record, which was dropped.
+// Torn reports whether an earlier run's journal ended in an incomplete line, which was dropped.
 func (s *Store) Torn() bool { return s.contents.torn }
 
 // Get returns one record.
@@ -51,7 +51,7 @@ func (s *Store) Get(key schemas.RecordKey) (schemas.Record, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record, ok := s.contents.records[key]
-	return detach(record), ok
+	return cloneRecord(record), ok
 }
 
 // Claim records whose state this is. It refuses a state that still has another owner's records.
@@ -87,7 +87,7 @@ func (s *Store) SetOutputs(outputs schemas.Attrs) error {
 }
 
 func (s *Store) commit(given entry) error {
-	// Reading the entry back strips its secrets, and keeps out of the journal what no later run could read.
+	// A round trip through JSON redacts the entry's secrets, and rejects an entry that no later run could read.
 	var e entry
 	given.LiteralTexts = literalTexts(given.Put, given.outputs())
 	data, err := json.Marshal(given)
@@ -106,7 +106,7 @@ func (s *Store) commit(given entry) error {
 	}
 	first := s.waiting == nil
 	if first {
-		s.waiting = &group{done: make(chan struct{})}
+		s.waiting = &pendingWrites{done: make(chan struct{})}
 	}
 	g := s.waiting
 	g.entries = append(g.entries, e)
@@ -120,7 +120,7 @@ func (s *Store) commit(given entry) error {
 	return g.err
 }
 
-func (s *Store) flush(g *group) error {
+func (s *Store) flush(g *pendingWrites) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 
@@ -140,7 +140,7 @@ func (s *Store) flush(g *group) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
-		// The journal may now end in half a line, which is harmless only while it is the last.
+		// The journal may now end in an incomplete line, which is harmless only if nothing follows it.
 		s.err = fmt.Errorf("cannot write the state: %w", explainFull(err))
 		return s.err
 	}
@@ -167,7 +167,7 @@ func (s *Store) Close() error {
 		err = fold(s.writer, s.contents, nil)
 	}
 	if errors.Is(err, context.Canceled) {
-		err = nil // the run was told to stop at once, and its journal is whole
+		err = nil // the run was aborted, and its journal has everything
 	}
 	if unlocking := s.writer.unlock(); !errors.Is(err, unlocking) { // both report a lock that was lost
 		err = errors.Join(err, unlocking)

@@ -20,20 +20,21 @@ import (
 type Definition struct {
 	Name, Doc string
 	Settings  []Setting
-	// Default addons are on in every cluster that Slipway builds, and others where Wanted says so.
+	// A Default addon is on in every cluster that Slipway builds. Another is on without a block if Wanted returns true.
 	Default bool
 	Wanted  func(Cluster) bool
 	// Portable addons also work on a cluster that Slipway did not build.
 	Portable bool
 	// Replaces names an addon that cannot be on beside this one.
 	Replaces string
-	// Release, for an addon whose objects are downloaded, says where a version is, and its digest if that is known.
-	// The version is empty for the default one.
+	// Release is set for an addon whose objects are downloaded. It returns a version's URL, and its digest if known. An
+	// empty version means the default.
 	Release func(version string) (url, sha256 string)
 
-	// program is how the images start that version and image stand for.
-	program  string
-	needs    func(Cluster, Settings) Needs
+	// imagePrefix selects the addon's own images, which the version and image attributes change.
+	imagePrefix string
+	needs       func(Cluster, Settings) Needs
+	// complete fills in the parts of the objects that differ between clusters.
 	complete func(*manifest, Cluster, Settings)
 }
 
@@ -60,7 +61,7 @@ type Setting struct {
 	Name, Doc string
 	Type      SettingType
 	Default   string // as a spec would write it; empty for none
-	// Text is one of Choices, or else matches Pattern, as Example does.
+	// A Text setting must be one of Choices, or else match Pattern. Example is a value that matches.
 	Choices          []string
 	Pattern, Example string
 }
@@ -82,7 +83,7 @@ type Settings map[string]string
 func (s Settings) flag(name string) bool { return s[name] == "true" }
 
 func (s Settings) count(name string) int {
-	n, _ := strconv.Atoi(s[name]) // its type has checked it
+	n, _ := strconv.Atoi(s[name]) // the spec has validated it
 	return n
 }
 
@@ -90,9 +91,9 @@ func (s Settings) count(name string) int {
 type Request struct {
 	Settings Settings
 	Overrides
-	// Downloaded holds the objects of a Release. It is nil if they could not be had offline.
+	// Downloaded holds the objects of a Release. It is nil when offline with nothing cached.
 	Downloaded []schemas.Map
-	// Places say where attributes are written. The block itself is at "".
+	// Places has the source range of each attribute that is written, and of the block itself under "".
 	Places map[string]hcl.Range
 }
 
@@ -121,16 +122,16 @@ func (d *Definition) Objects(c Cluster, r Request, formulas schemas.Formulas) ([
 		d.complete(m, c, r.Settings)
 	}
 	if m.diags == nil {
-		m.override(r.Overrides, d.program, c.ImageRepository)
+		m.override(r.Overrides, d.imagePrefix, c.ImageRepository)
 	}
 	if m.diags != nil {
 		return nil, m.diags
 	}
-	m.stampChecksums(formulas)
+	m.addChecksums(formulas)
 	return m.objects, nil
 }
 
-// refuse reports a mistake in an attribute, or with "" in the block.
+// refuse reports an error at an attribute, or at the block if attribute is "".
 func (m *manifest) refuse(attribute, fix, format string, args ...any) {
 	m.refuseAt(cmp.Or(m.places[attribute], m.places[""]), fix, format, args...)
 }

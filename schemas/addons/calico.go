@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Google carries the pods' traffic, so this is Calico's policy-only release: no BGP and no overlay.
+// The VPC routes the pods' traffic, so this is Calico's policy-only release: no BGP and no overlay.
 func init() {
 	register(Definition{
 		Name: "calico", Doc: "enforces NetworkPolicies",
@@ -19,7 +19,7 @@ func init() {
 			version = "v" + strings.TrimPrefix(cmp.Or(version, "3.31.7"), "v")
 			return "https://raw.githubusercontent.com/projectcalico/calico/" + version + "/manifests/calico-policy-only.yaml", calicoDigests[version]
 		},
-		program: "quay.io/calico/", complete: calico,
+		imagePrefix: "quay.io/calico/", complete: calico,
 		needs: always(Needs{KubeEnv: map[string]string{"POD_NETWORK": "addon"}, Ports: []string{"5473"}, NodesWait: true}),
 	})
 }
@@ -29,21 +29,21 @@ var calicoDigests = map[string]string{
 	"v3.32.1": "7c877bba59bc0ced46f8b417c0850e0dcc0db5302804300efbbd6142f18f9754",
 }
 
-// typhaSteps are the cluster sizes from which Typha has one more replica.
+// typhaSteps are the cluster sizes at which Typha gets one more replica.
 var typhaSteps = []int{10, 100, 250, 500, 1000, 1500, 2000}
 
 func calico(m *manifest, c Cluster, s Settings) {
-	config := at(m.object("ConfigMap/calico-config"), "data")
+	config := ensureMap(m.object("ConfigMap/calico-config"), "data")
 	agent, typha := m.object("DaemonSet/calico-node"), m.object("Deployment/calico-typha")
 	if m.diags != nil {
 		return
 	}
 	mtu, network := regexp.MustCompile(`"mtu":\s*\w+`), config.Text("cni_network_config")
 	if !mtu.MatchString(network) {
-		m.refuse("url", sourceFix, "the cni_network_config of its manifest has no mtu to set")
+		m.refuse("url", fixSource, "the cni_network_config of its manifest has no mtu to set")
 	}
 	config["cni_network_config"] = schemas.String(mtu.ReplaceAllLiteralString(network, `"mtu": `+s["mtu"]))
-	m.rollWith("DaemonSet/calico-node", "ConfigMap/calico-config")
+	m.restartOnChange("DaemonSet/calico-node", "ConfigMap/calico-config")
 
 	// A slow exit would only delay the pod that programs the policy next.
 	podOf(agent)["terminationGracePeriodSeconds"] = schemas.Int(0)
@@ -59,6 +59,6 @@ func calico(m *manifest, c Cluster, s Settings) {
 	setText(node, fmt.Sprintf("%dm", min(80+20*tens, 500)), "resources", "requests", "cpu")
 	setText(m.container("calico-typha"), fmt.Sprintf("%dm", min(120+80*tens, 1000)), "resources", "requests", "cpu")
 	passed, _ := slices.BinarySearch(typhaSteps, c.MaxNodes+1)
-	// Typha takes a port of its node, so more replicas than the fewest nodes might never be ready.
-	at(typha, "spec")["replicas"] = schemas.Int(min(1+passed, c.MinNodes))
+	// Typha uses a host port, so replicas beyond the minimum number of nodes might never be scheduled.
+	ensureMap(typha, "spec")["replicas"] = schemas.Int(min(1+passed, c.MinNodes))
 }

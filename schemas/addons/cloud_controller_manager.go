@@ -8,7 +8,7 @@ import (
 func init() {
 	register(Definition{
 		Name: "cloud_controller_manager", Doc: "initializes Nodes, and makes routes and load balancers", Default: true,
-		program: "registry.k8s.io/cloud-provider-gcp/cloud-controller-manager:", complete: cloudControllerManager,
+		imagePrefix: "registry.k8s.io/cloud-provider-gcp/cloud-controller-manager:", complete: cloudControllerManager,
 		needs: func(c Cluster, _ Settings) Needs {
 			roles := []string{"roles/compute.viewer", "roles/compute.loadBalancerAdmin", "roles/compute.securityAdmin"}
 			if !c.IPAliases {
@@ -39,7 +39,7 @@ func cloudControllerManager(m *manifest, c Cluster, _ Settings) {
 	for _, feature := range c.GCEAlphaFeatures {
 		configure("alpha-features", feature)
 	}
-	m.rollWith("DaemonSet/"+name, "ConfigMap/"+name)
+	m.restartOnChange("DaemonSet/"+name, "ConfigMap/"+name)
 
 	if c.IPAliases {
 		m.addArgs(name, "--allocate-node-cidrs=true", "--cidr-allocator-type=CloudAllocator", "--configure-cloud-routes=false")

@@ -25,9 +25,9 @@ type Cluster struct {
 	GCEAPIEndpoint   string
 	GCEAlphaFeatures []string
 
-	// The rest comes with the machines, so it is set only for Objects.
+	// The remaining fields depend on the machines, so they are set for Objects and not for Needs.
 
-	NodeTag    string // the network tag that every worker bears
+	NodeTag    string // the network tag of every worker
 	DNSAddress string
 	// InternalEndpoint is https://ADDRESS:6443, and may hold a placeholder.
 	InternalEndpoint string
@@ -42,7 +42,7 @@ type Group struct {
 	Min, Max   int64
 }
 
-// Pool is what the Nodes of a pool will be like.
+// Pool describes the Nodes that a pool will have.
 type Pool struct {
 	Autoscaled  bool
 	MachineType string
@@ -59,7 +59,8 @@ type Taint struct{ Key, Value, Effect string }
 type Needs struct {
 	// ControlPlaneRoles and WorkerRoles are project roles for the machines' accounts.
 	ControlPlaneRoles, WorkerRoles []string
-	// ActsAsMachines lets the control plane's account use both accounts, which changing a machine takes.
+	// ActsAsMachines lets the control plane's service account act as the accounts of both kinds of machine. Google
+	// requires that to change a machine.
 	ActsAsMachines bool
 	// Ports are TCP ports to open between the cluster's machines.
 	Ports        []string
@@ -71,7 +72,7 @@ type Needs struct {
 	NodesWait bool
 }
 
-// always is the needs of an addon that has the same ones in every cluster.
+// always returns a needs function for an addon that needs the same in every cluster.
 func always(needs Needs) func(Cluster, Settings) Needs {
 	return func(Cluster, Settings) Needs { return needs }
 }

@@ -19,8 +19,8 @@ func init() {
 			{Name: "scale_down", Type: Flag, Default: "true", Doc: "remove nodes that are not needed"},
 			{Name: "scale_down_after", Type: Duration, Default: "10m", Doc: "how long a node is not needed before it goes"},
 		},
-		program: "registry.k8s.io/autoscaling/cluster-autoscaler:", complete: clusterAutoscaler,
-		// No smaller role of Google's may resize a managed group.
+		imagePrefix: "registry.k8s.io/autoscaling/cluster-autoscaler:", complete: clusterAutoscaler,
+		// No narrower predefined role can resize a managed group.
 		needs: always(Needs{ControlPlaneRoles: []string{"roles/compute.instanceAdmin.v1"}, PoolEnv: autoscalerEnv}),
 	})
 }
@@ -43,7 +43,7 @@ func clusterAutoscaler(m *manifest, c Cluster, s Settings) {
 	}
 }
 
-// autoscalerEnv tells the autoscaler what a new node will be like, which it must know for a pool that has none.
+// autoscalerEnv describes a pool's future nodes to the autoscaler, which needs that to scale the pool up from zero.
 func autoscalerEnv(pool Pool) map[string]string {
 	if !pool.Autoscaled {
 		return nil
@@ -57,17 +57,18 @@ func autoscalerEnv(pool Pool) map[string]string {
 		arch = "arm64"
 	}
 	variables := map[string]string{
-		"node_labels": joined(",", pool.Labels), "node_taints": strings.Join(taints, ","),
-		"kube_reserved": joined(",", pool.KubeReserved), "evictionHard": joined(",", pool.EvictionHard),
-		// It refuses a distribution that it does not know, and of those that it does, Ubuntu is the nearest to Debian.
+		"node_labels": joinPairs(",", pool.Labels), "node_taints": strings.Join(taints, ","),
+		"kube_reserved": joinPairs(",", pool.KubeReserved), "evictionHard": joinPairs(",", pool.EvictionHard),
+		// The autoscaler rejects a distribution that it does not know. Of those it knows, Ubuntu is the closest to
+		// Debian.
 		"os": "linux", "os_distribution": "ubuntu", "arch": arch,
 	}
 	maps.DeleteFunc(variables, func(_, value string) bool { return value == "" })
-	return map[string]string{"AUTOSCALER_ENV_VARS": joined(";", variables)}
+	return map[string]string{"AUTOSCALER_ENV_VARS": joinPairs(";", variables)}
 }
 
-// joined returns a list of KEY=VALUE.
-func joined(separator string, values map[string]string) string {
+// joinPairs returns a list of KEY=VALUE.
+func joinPairs(separator string, values map[string]string) string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		pairs = append(pairs, key+"="+values[key])

@@ -3,7 +3,7 @@ package addons
 func init() {
 	register(Definition{
 		Name: "custom_metrics", Doc: "serves Cloud Monitoring's figures to HorizontalPodAutoscalers",
-		program: "gcr.io/gke-release/custom-metrics-stackdriver-adapter:",
-		needs:   always(Needs{ControlPlaneRoles: []string{"roles/monitoring.viewer"}, Ports: []string{"10443"}}),
+		imagePrefix: "gcr.io/gke-release/custom-metrics-stackdriver-adapter:",
+		needs:       always(Needs{ControlPlaneRoles: []string{"roles/monitoring.viewer"}, Ports: []string{"10443"}}),
 	})
 }

@@ -10,7 +10,7 @@ func init() {
 			{Name: "nodes_per_replica", Type: Count, Default: "16", Doc: "the nodes that one replica serves"},
 			{Name: "min_replicas", Type: Count, Default: "2", Doc: "the fewest replicas"},
 		},
-		program: "registry.k8s.io/cpa/cluster-proportional-autoscaler:", complete: dnsAutoscaler,
+		imagePrefix: "registry.k8s.io/cpa/cluster-proportional-autoscaler:", complete: dnsAutoscaler,
 	})
 }
 

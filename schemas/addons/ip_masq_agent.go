@@ -9,8 +9,8 @@ import (
 func init() {
 	register(Definition{
 		Name: "ip_masq_agent", Doc: "masquerades pods' traffic, in the place of the rules made at boot",
-		Settings: []Setting{{Name: "resync_interval", Type: Duration, Default: "60s", Doc: "how often it reads its configuration"}},
-		program:  "registry.k8s.io/networking/ip-masq-agent:", complete: ipMasqAgent,
+		Settings:    []Setting{{Name: "resync_interval", Type: Duration, Default: "60s", Doc: "how often it reads its configuration"}},
+		imagePrefix: "registry.k8s.io/networking/ip-masq-agent:", complete: ipMasqAgent,
 		needs: always(Needs{KubeEnv: map[string]string{"MASQUERADE": "addon"}, NodesWait: true}),
 	})
 }

@@ -25,7 +25,7 @@ func init() {
 				Example: "elasticsearch", Doc: "a Secret in `kube-system` with the keys `username` and `password`",
 			},
 		},
-		program: "cr.fluentbit.io/fluent/fluent-bit:", complete: logging,
+		imagePrefix: "cr.fluentbit.io/fluent/fluent-bit:", complete: logging,
 		needs: func(_ Cluster, s Settings) Needs {
 			if s["destination"] != cloudLogging {
 				return Needs{}
@@ -37,7 +37,7 @@ func init() {
 }
 
 func logging(m *manifest, c Cluster, s Settings) {
-	m.rollWith("DaemonSet/fluent-bit", "ConfigMap/fluent-bit")
+	m.restartOnChange("DaemonSet/fluent-bit", "ConfigMap/fluent-bit")
 	if s["destination"] == cloudLogging {
 		toCloudLogging(m, c, s)
 	} else {
@@ -63,7 +63,8 @@ func toCloudLogging(m *manifest, c Cluster, s Settings) {
 		"namespace_name=$kubernetes['namespace_name'],pod_name=$kubernetes['pod_name'],container_name=$kubernetes['container_name']")
 	output("node.*", "k8s_node", "node_name=${NODE_NAME}")
 
-	// Only the host's network reaches the machine's Google account. There, its port is for the kubelet alone.
+	// Only a pod on the host's network can use the machine's service account. It listens on loopback, for the kubelet's
+	// probes only.
 	m.fill(map[string]string{"listen": "127.0.0.1"})
 	pod := podOf(m.object("DaemonSet/fluent-bit"))
 	pod["hostNetwork"], pod["dnsPolicy"] = schemas.Bool(true), schemas.String("Default")

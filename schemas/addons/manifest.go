@@ -19,22 +19,22 @@ var files embed.FS
 
 // manifest is an addon's objects while they are being completed.
 type manifest struct {
-	addon   string
-	objects []schemas.Map
-	rolls   []roll
-	places  map[string]hcl.Range
-	diags   hcl.Diagnostics
+	addon       string
+	objects     []schemas.Map
+	configUsers []configUser
+	places      map[string]hcl.Range
+	diags       hcl.Diagnostics
 }
 
 const checksumAnnotation = "slipway.dev/config-checksum"
 
-// roll ties a workload to a ConfigMap that its pods read only at start.
-type roll struct{ workload, configMap string }
+// configUser is a workload and a ConfigMap that its pods read only when they start.
+type configUser struct{ workload, configMap string }
 
 const (
-	ownFix = "set enabled = false, and bring your own with a manifest block"
-	// A built-in manifest has all that its Go file asks for, so only a download can lack something.
-	sourceFix = "name a manifest that is laid out like the addon's own release"
+	fixUseOwn = "set enabled = false, and bring your own with a manifest block"
+	// Only a downloaded manifest can lack an object or a container that the addon's Go file looks for.
+	fixSource = "name a manifest that is laid out like the addon's own release"
 )
 
 func (m *manifest) load() {
@@ -45,7 +45,7 @@ func (m *manifest) load() {
 			err = yaml.UnmarshalStrict([]byte(document), &object)
 		}
 		if err != nil {
-			m.refuse("", ownFix, "its manifest cannot be read: %v", err)
+			m.refuse("", fixUseOwn, "its manifest cannot be read: %v", err)
 			return
 		}
 		m.objects = append(m.objects, object)
@@ -82,7 +82,7 @@ func (m *manifest) object(key string) schemas.Map {
 	if i := slices.IndexFunc(m.objects, func(object schemas.Map) bool { return keyOf(object) == key }); i >= 0 {
 		return m.objects[i]
 	}
-	m.refuse("url", sourceFix, "its manifest has no %s", key)
+	m.refuse("url", fixSource, "its manifest has no %s", key)
 	return schemas.Map{}
 }
 
@@ -90,7 +90,7 @@ func (m *manifest) drop(key string) {
 	m.objects = slices.DeleteFunc(m.objects, func(object schemas.Map) bool { return keyOf(object) == key })
 }
 
-func podOf(workload schemas.Map) schemas.Map { return at(workload, "spec", "template", "spec") }
+func podOf(workload schemas.Map) schemas.Map { return ensureMap(workload, "spec", "template", "spec") }
 
 // pods returns the pod spec of each workload.
 func (m *manifest) pods() (pods []schemas.Map) {
@@ -109,25 +109,26 @@ func containersOf(pods ...schemas.Map) (containers []schemas.Map) {
 	return containers
 }
 
-// container finds a container by name, which no two of an addon's share.
+// container finds a container by name. Names are unique within an addon.
 func (m *manifest) container(name string) schemas.Map {
 	for _, container := range containersOf(m.pods()...) {
 		if container.Text("name") == name {
 			return container
 		}
 	}
-	m.refuse("url", sourceFix, "its manifest has no container %s", name)
+	m.refuse("url", fixSource, "its manifest has no container %s", name)
 	return schemas.Map{}
 }
 
-// rollWith makes a workload's pods restart when a ConfigMap changes.
-func (m *manifest) rollWith(workload, configMap string) {
-	m.rolls = append(m.rolls, roll{workload, configMap})
+// restartOnChange makes a workload's pods restart when a ConfigMap changes.
+func (m *manifest) restartOnChange(workload, configMap string) {
+	m.configUsers = append(m.configUsers, configUser{workload, configMap})
 }
 
-// stampChecksums comes last, so that a patch to a ConfigMap restarts its pods too.
-func (m *manifest) stampChecksums(formulas schemas.Formulas) {
-	for _, r := range m.rolls {
+// addChecksums annotates each pod template with the checksum of its ConfigMap. It runs after the patches, so that
+// patching a ConfigMap restarts its pods too.
+func (m *manifest) addChecksums(formulas schemas.Formulas) {
+	for _, r := range m.configUsers {
 		data := m.object(r.configMap).Map("data")
 		var content []string
 		for _, key := range slices.Sorted(maps.Keys(data)) {
@@ -162,17 +163,17 @@ func (m *manifest) addArgs(container string, args ...string) {
 // setText sets a string at a path, and makes the maps on the way if they are missing.
 func setText(node schemas.Map, text string, path ...string) {
 	last := len(path) - 1
-	at(node, path[:last]...)[path[last]] = schemas.String(text)
+	ensureMap(node, path[:last]...)[path[last]] = schemas.String(text)
 }
 
 // addText appends to a file of a ConfigMap.
 func (m *manifest) addText(configMap, file, text string) {
-	data := at(m.object("ConfigMap/"+configMap), "data")
+	data := ensureMap(m.object("ConfigMap/"+configMap), "data")
 	data[file] = schemas.String(data.Text(file) + text)
 }
 
-// at returns the map at a path, and makes it if it is missing.
-func at(node schemas.Map, path ...string) schemas.Map {
+// ensureMap returns the map at a path, and makes it if it is missing.
+func ensureMap(node schemas.Map, path ...string) schemas.Map {
 	for _, name := range path {
 		child, ok := node[name].(schemas.Map)
 		if !ok {

@@ -7,13 +7,13 @@ import (
 func init() {
 	register(Definition{
 		Name: "metrics_server", Doc: "CPU and memory figures, for kubectl top and for autoscalers", Portable: true,
-		program: "registry.k8s.io/metrics-server/metrics-server:", complete: metricsServer,
+		imagePrefix: "registry.k8s.io/metrics-server/metrics-server:", complete: metricsServer,
 	})
 }
 
 func metricsServer(m *manifest, c Cluster, _ Settings) {
-	// The manifest's requests do for 100 nodes. Each further node costs about 1m and 2Mi, counted here in hundreds,
-	// so that resizing a pool seldom restarts the server.
+	// The manifest's requests are enough for 100 nodes. Each further node costs about 1m and 2Mi. They grow in steps of
+	// 100 nodes, so that resizing a pool seldom restarts the server.
 	if hundreds := (c.MaxNodes + 99) / 100; hundreds > 1 {
 		server := m.container("metrics-server")
 		setText(server, fmt.Sprintf("%dm", 100*hundreds), "resources", "requests", "cpu")

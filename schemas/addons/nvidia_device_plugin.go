@@ -3,7 +3,7 @@ package addons
 func init() {
 	register(Definition{
 		Name: "nvidia_device_plugin", Doc: "offers a node's GPUs as nvidia.com/gpu",
-		Wanted:  func(c Cluster) bool { return c.HasGPUs },
-		program: "nvcr.io/nvidia/k8s-device-plugin:",
+		Wanted:      func(c Cluster) bool { return c.HasGPUs },
+		imagePrefix: "nvcr.io/nvidia/k8s-device-plugin:",
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Overrides are what every addon takes. They apply in the order of these fields.
+// Overrides are the settings that every addon accepts. They apply in the order of these fields.
 type Overrides struct {
 	Version, Image string
 	Containers     []Container
@@ -29,8 +29,8 @@ type Container struct {
 
 const officialRegistry = "registry.k8s.io"
 
-func (m *manifest) override(o Overrides, program, mirror string) {
-	m.setImages(o, program, mirror)
+func (m *manifest) override(o Overrides, imagePrefix, mirror string) {
+	m.setImages(o, imagePrefix, mirror)
 	for _, container := range o.Containers {
 		m.setContainer(container)
 	}
@@ -54,16 +54,16 @@ func (t Taint) toleration() schemas.Map {
 	return toleration
 }
 
-func (m *manifest) setImages(o Overrides, program, mirror string) {
+func (m *manifest) setImages(o Overrides, imagePrefix, mirror string) {
 	const fix = `give each container its own, as in container "NAME" { image = "..." }`
 	repositories := map[string]bool{}
 	for _, container := range containersOf(m.pods()...) {
 		image := container.Text("image")
-		own := strings.HasPrefix(image, program)
+		own := strings.HasPrefix(image, imagePrefix)
 		if own {
 			repositories[repositoryOf(image)] = true
 			if o.Version != "" {
-				image = repositoryOf(image) + ":" + tagLike(image, o.Version)
+				image = repositoryOf(image) + ":" + versionTag(image, o.Version)
 			}
 		}
 		if rest, official := strings.CutPrefix(image, officialRegistry+"/"); official && mirror != "" {
@@ -76,7 +76,7 @@ func (m *manifest) setImages(o Overrides, program, mirror string) {
 	}
 	switch {
 	case o.Version != "" && len(repositories) == 0:
-		m.refuse("version", fix, "no image starts with %s, so version changes none", program)
+		m.refuse("version", fix, "no image starts with %s, so version changes none", imagePrefix)
 	case o.Image != "" && len(repositories) != 1:
 		m.refuse("image", "set version, or "+fix, "it has %d images of its own, so image cannot stand for one", len(repositories))
 	}
@@ -91,8 +91,8 @@ func repositoryOf(image string) string {
 	return image
 }
 
-// tagLike spells a version with a leading v if the image's own tag has one, and else without.
-func tagLike(image, version string) string {
+// versionTag returns a version as a tag, with a leading v only if the image's current tag has one.
+func versionTag(image, version string) string {
 	number := strings.TrimPrefix(version, "v")
 	switch {
 	case number == "" || number[0] < '0' || number[0] > '9':
@@ -124,7 +124,8 @@ func (m *manifest) setContainer(c Container) {
 	}
 }
 
-// checkLimits catches an override that crosses a value which the user did not write, and so may not know.
+// checkLimits rejects an override that leaves a request above its limit. The user may have set only one of the two, and
+// not know the other.
 func (m *manifest) checkLimits(c Container, container schemas.Map) {
 	requests, limits := container.Map("resources", "requests"), container.Map("resources", "limits")
 	for _, name := range slices.Sorted(maps.Keys(limits)) {

@@ -48,9 +48,9 @@ func (m *manifest) patch(p Patch) {
 	}
 }
 
-// typed returns an empty object of a kind whose lists merge by key, or that is often patched. For the catalogue's
-// other kinds, a strategic merge is a JSON merge.
-func typed(object schemas.Map) runtime.Object {
+// typedObject returns an empty Go object for a kind whose lists merge by key or that is often patched, and otherwise
+// nil. For the catalogue's other kinds, a strategic merge is the same as a JSON merge.
+func typedObject(object schemas.Map) runtime.Object {
 	switch object.Text("kind") {
 	case "DaemonSet":
 		return &appsv1.DaemonSet{}
@@ -69,11 +69,11 @@ func typed(object schemas.Map) runtime.Object {
 func (p Patch) apply(object schemas.Map) (patched schemas.Map, err error) {
 	data, objectErr := json.Marshal(object)
 	content, contentErr := json.Marshal(p.Content)
-	shape := typed(object)
+	typed := typedObject(object)
 	switch err = errors.Join(objectErr, contentErr); {
 	case err != nil:
-	case p.Strategic && shape != nil:
-		data, err = strategicpatch.StrategicMergePatch(data, content, shape)
+	case p.Strategic && typed != nil:
+		data, err = strategicpatch.StrategicMergePatch(data, content, typed)
 	default:
 		data, err = jsonpatch.MergePatch(data, content)
 	}
@@ -86,9 +86,9 @@ func (p Patch) apply(object schemas.Map) (patched schemas.Map, err error) {
 	if (kinds.Object{Manifest: patched}).Identity() != (kinds.Object{Manifest: object}).Identity() {
 		return nil, errors.New("it changes the object's kind, name or namespace")
 	}
-	if shape == nil {
+	if typed == nil {
 		return patched, nil
 	}
-	unknown, err := strictjson.UnmarshalStrict(data, shape, strictjson.DisallowUnknownFields)
+	unknown, err := strictjson.UnmarshalStrict(data, typed, strictjson.DisallowUnknownFields)
 	return patched, errors.Join(append(unknown, err)...)
 }

@@ -11,8 +11,8 @@ func init() {
 			{Name: "default_storage_class", Type: Flag, Default: "true", Doc: "make the StorageClass standard-rwo, as the default"},
 			{Name: "disk_type", Default: "pd-balanced", Pattern: `(pd|hyperdisk)(-[a-z]+)+`, Example: "pd-ssd", Doc: "the type of that class's disks"},
 		},
-		program: "registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:", complete: pdCSIDriver,
-		// No smaller role of Google's may attach a disk to a machine.
+		imagePrefix: "registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:", complete: pdCSIDriver,
+		// No narrower predefined role can attach a disk to a machine.
 		needs: always(Needs{ControlPlaneRoles: []string{"roles/compute.storageAdmin", "roles/compute.instanceAdmin.v1"}, ActsAsMachines: true}),
 	})
 }

@@ -98,7 +98,7 @@ func (s session) converge(objects built) {
 	}
 }
 
-// unawaited saves the wait for pods, where another case sees them run.
+// unawaited removes the objects' timeouts, so that apply does not wait for pods. Another case checks that they run.
 func (b built) unawaited() built {
 	out := slices.Clone(b)
 	for i := range out {
@@ -203,7 +203,7 @@ func TestOnARealServer(t *testing.T) {
 	})
 }
 
-// unfilled leaves out the names in capitals, which are for programs to fill in.
+// unfilled matches a ${name} that was not filled in. Names in capitals are for the addon's own program to expand.
 var unfilled = regexp.MustCompile(`\$\{[^}]*[a-z][^}]*\}`)
 
 // podLevels are the strictest levels of Pod Security that admit each workload. All are in kube-system, which is exempt.
@@ -211,7 +211,7 @@ var podLevels = map[string]string{
 	"coredns": "restricted", "dns-autoscaler": "restricted", "headlamp": "restricted", "metrics-server": "restricted", "kube-dns": "baseline",
 }
 
-// checkPods holds the workloads against Pod Security, and against each other for the ports of one machine.
+// checkPods checks the workloads against Pod Security, and that no two use the same host port.
 func (s server) checkPods(t *testing.T) {
 	t.Helper()
 	ctx := t.Context()

@@ -10,7 +10,7 @@ import (
 )
 
 // Defaults reports whether the server gives a field that value when a manifest leaves it out. The path is the kind
-// and then the names of fields, with no element for a list's item. The field is one of parent's.
+// followed by field names, without list indexes. parent is the map that holds the field.
 type Defaults func(path []string, parent schemas.Map, value schemas.Value) bool
 
 // Strip returns a value without the fields in it that are at their defaults.
@@ -43,8 +43,8 @@ func (isDefault Defaults) StripField(path []string, parent schemas.Map, value sc
 	return rest, !isDefault(path, parent, rest)
 }
 
-// IsDefault is the Defaults of the built-in kinds. The code that sets them is in the API server, which cannot be
-// imported, so the provider's tests hold these tables against a real one.
+// IsDefault is the Defaults of the built-in kinds. The API server's defaulting code cannot be imported, so these tables
+// repeat it, and the provider's tests check them against a real server.
 func IsDefault(path []string, parent schemas.Map, value schemas.Value) bool {
 	for start := range len(path) - 1 {
 		if fallback, ok := defaults()[strings.Join(path[start:], ".")]; ok {
@@ -59,7 +59,8 @@ const (
 	probe     = "livenessProbe|readinessProbe|startupProbe"
 )
 
-// fixed gives defaults as JSON, by the end of their path. A|B is either name. The longest path wins.
+// fixed has the constant defaults as JSON, keyed by the end of their path. A|B matches either name. The longest match
+// wins.
 var fixed = map[string]string{
 	"metadata.labels|annotations": `{}`, "template|jobTemplate.metadata": `{}`,
 
@@ -179,6 +180,7 @@ var defaults = sync.OnceValue(func() map[string]func(schemas.Map) schemas.Value 
 	return all
 })
 
+// expand returns each path that a pattern with A|B alternatives matches.
 func expand(pattern string) (paths []string) {
 	first, rest, more := strings.Cut(pattern, ".")
 	if !more {

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Scheme holds the built-in types, those of versions that Kubernetes has removed among them.
+// Scheme holds the built-in types, including API versions that Kubernetes has removed.
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	types := runtime.NewScheme()
 	utilruntime.Must(scheme.AddToScheme(types))
@@ -44,8 +44,8 @@ func Decode(manifest schemas.Map) (object runtime.Object, unknownFields []error,
 	return object, unknownFields, nil
 }
 
-// Respell returns a manifest as the server spells it before it adds defaults: with quantities in their shortest
-// form, and without the empty values that it drops. It returns nil where Decode gives no object.
+// Respell returns a manifest as the server stores it before adding defaults: with quantities in canonical form, and
+// without the empty values that the server drops. It returns nil if Decode gives no object.
 func Respell(manifest schemas.Map) (respelled schemas.Map) {
 	object, _, _ := Decode(manifest)
 	data, err := json.Marshal(object)
@@ -61,7 +61,8 @@ const (
 	OldestMinor = 33
 )
 
-// Removal returns the minor release from which a kind is no longer served in that version, or 0, and what to do.
+// Removal returns the minor release that stopped serving a kind in that version, and advice for the user. It returns 0
+// if no removal is announced.
 func Removal(kind schema.GroupVersionKind) (minor uint, advice string) {
 	object, _ := Scheme().New(kind)
 	dated, ok := object.(interface{ APILifecycleRemoved() (major, minor int) })

@@ -6,7 +6,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// BucketGrantKind lets the control plane keep its snapshots.
+// BucketGrantKind lets the control plane write etcd's snapshots to a bucket.
 var BucketGrantKind = declare[BucketGrant](schemas.Kind{Type: "gce_bucket_iam_member", Provider: GCE, CreateFirst: true})
 
 // BucketGrant is a Grant on a Cloud Storage bucket, which Slipway does not make.
@@ -23,7 +23,7 @@ func (g BucketGrant) ID(project string) string {
 	return "projects/" + project + "/buckets/" + g.Bucket + "/" + g.Role + "/" + g.Principal
 }
 
-// BackupsKind is a place where the control plane keeps snapshots. State remembers it for as long as it has any.
+// BackupsKind is a place where the control plane keeps snapshots. It stays in state for as long as it holds any.
 var BackupsKind = declare[Backups](schemas.Kind{Type: "etcd_backups", Provider: Nodes})
 
 // Backups are one cluster's snapshots in a folder of a bucket.
@@ -45,13 +45,14 @@ type Snapshot struct {
 	Taken             time.Time `json:"taken"`
 	Size              int64     `json:"size"`
 	KubernetesVersion string    `json:"kubernetes_version"`
-	// Keys are the secret versions, and the keys of Cloud KMS, that the cluster trusted then.
+	// Keys are the secret versions and Cloud KMS keys that the cluster trusted when the snapshot was taken.
 	Keys []string `json:"keys"`
 
 	// Object and Generation identify it in the bucket.
 	Object     string `json:"-"`
 	Generation int64  `json:"-"`
-	// Ciphers lists the keys of its Secrets, as GENERATION=VERSION with spaces between. It has not been validated.
+	// Ciphers lists the keys that encrypt its Secrets, as GENERATION=VERSION separated by spaces. It has not been
+	// validated.
 	Ciphers string `json:"-"`
 }
 
@@ -66,25 +67,26 @@ type RestoreTarget struct {
 // restoreKind is in state from just before etcd is stopped until the apply that ends a restore. No spec asks for one.
 var restoreKind = declare[Restore](schemas.Kind{Type: "etcd_restore", Provider: Nodes, Foreign: true})
 
-// RestoreAddress is where state has it.
+// RestoreAddress is the address of the Restore record in state.
 var RestoreAddress = schemas.Address{Type: restoreKind.Type, Name: "main"}
 
-// Restore is one attempt to put a snapshot in the place of etcd's data.
+// Restore is one attempt to replace etcd's data with a snapshot.
 type Restore struct {
-	// Ticket tells it from another restore of the same snapshot.
+	// Ticket distinguishes this attempt from another with the same snapshot.
 	Ticket     string `json:"ticket"`
 	Object     string `json:"object"`
 	Generation int64  `json:"generation"`
-	// Ciphers are the keys that the snapshot's Secrets may be written with.
+	// Ciphers are the keys that the snapshot's Secrets may be encrypted with.
 	Ciphers []Cipher `json:"ciphers"`
-	// Served says that the cluster runs on the restored data and needs no such key, so any apply may finish the job.
+	// Served says that the cluster runs on the restored data and no longer needs Ciphers, so any apply may finish the
+	// restore.
 	Served bool `json:"served"`
 }
 
 // ID implements schemas.Config.
 func (Restore) ID(string) string { return "restore" }
 
-// Cipher is one generation of the key of the Secrets in etcd.
+// Cipher is one generation of the key that encrypts Secrets in etcd.
 type Cipher struct {
 	Generation int64  `json:"generation"`
 	Version    string `json:"version"`

@@ -15,7 +15,7 @@ type InstanceGroup struct {
 	Name    string `json:"name" slipway:"replace"`
 	Zone    string `json:"zone" slipway:"replace"`
 	Network string `json:"network" slipway:"replace"`
-	// Instances may have been replaced since Before was read, so an update reads the members again.
+	// Instances may have been replaced since the plan read them, so an update lists the group again.
 	Instances []string `json:"instances" slipway:"set"`
 	Compute
 }
@@ -66,7 +66,7 @@ type ForwardingRule struct {
 	Name           string   `json:"name" slipway:"replace"`
 	Region         string   `json:"region" slipway:"replace"`
 	Subnetwork     string   `json:"subnetwork" slipway:"replace"`
-	Address        string   `json:"address" slipway:"replace"` // the number, as Google reads it back
+	Address        string   `json:"address" slipway:"replace"` // the IP address and not its name, since that is what Google returns
 	Ports          []string `json:"ports" slipway:"set,replace"`
 	BackendService string   `json:"backend_service" slipway:"replace"`
 	Compute

@@ -8,14 +8,15 @@ type Offer struct {
 	GPU        bool
 }
 
-// Inquiry is what must be known of a project before a plan is applied to it.
+// Inquiry lists what preflight needs to know about a project to check a plan.
 type Inquiry struct {
 	Offers      []Offer
 	Regions     []string
 	Subnetworks []string
-	// Policies are those of new grants. A plan does not read one whose member is still to be made.
+	// Policies are the new grants, whose IAM policies must be readable. Planning does not read the policy of a grant
+	// whose principal does not exist yet.
 	Policies []Grant
-	// Buckets are those of new grants.
+	// Buckets are the new bucket grants, whose buckets must exist.
 	Buckets []BucketGrant
 }
 
@@ -28,7 +29,7 @@ type Capacity struct {
 	Free     map[string]map[string]int64
 	Disabled []DisabledAPI
 	Unread   []Unread
-	// NoBuckets say how to make each bucket that does not exist.
+	// NoBuckets has an error for each missing bucket, which says how to create it.
 	NoBuckets []error
 }
 

@@ -2,7 +2,7 @@ package kinds
 
 import "github.com/slipway-dev/slipway/schemas"
 
-// The kinds that stand for what others have made. They are read and checked, and never made, changed or deleted.
+// The kinds for objects that others own. Slipway reads and checks them, and never creates, changes or deletes them.
 var (
 	ExistingNetworkKind    = declare[ExistingNetwork](schemas.Kind{Type: "gce_existing_network", Provider: GCE, Foreign: true})
 	ExistingSubnetworkKind = declare[ExistingSubnetwork](schemas.Kind{Type: "gce_existing_subnetwork", Provider: GCE, Foreign: true})
@@ -17,7 +17,7 @@ type ExistingNetwork struct {
 // ID implements schemas.Config.
 func (n ExistingNetwork) ID(string) string { return global(n.Project, "networks", n.Name) }
 
-// ExistingSubnetwork is a subnetwork that the cluster uses, as the spec believes it to be.
+// ExistingSubnetwork is a subnetwork that the cluster uses, as the spec describes it.
 type ExistingSubnetwork struct {
 	Name    string `json:"name" slipway:"replace"`
 	Region  string `json:"region" slipway:"replace"`
@@ -29,5 +29,5 @@ type ExistingSubnetwork struct {
 
 // ID implements schemas.Config.
 func (s ExistingSubnetwork) ID(project string) string {
-	return regional(host(s.Network, project), s.Region, "subnetworks", s.Name)
+	return regional(hostProject(s.Network, project), s.Region, "subnetworks", s.Name)
 }

@@ -36,12 +36,13 @@ func (a ServiceAccount) Address(project string) string {
 	return a.AccountID + "@" + project + ".iam.gserviceaccount.com"
 }
 
-// Grant gives one principal one role on the project, and leaves the role's other principals alone. It can bear no
-// mark, so one that exists counts as ours.
+// Grant gives one principal one role on the project, and leaves the role's other principals alone. It cannot carry the
+// cluster's mark, so one that exists counts as ours.
 type Grant struct {
 	Role      string `json:"role" slipway:"replace"`
 	Principal string `json:"member" slipway:"replace"` // such as serviceAccount:EMAIL
-	// On is another project, a secret, a service account or a Cloud KMS key, by its full name, in the place of the project.
+	// On, if set, is the full name of what the role is granted on instead: another project, a secret, a service account
+	// or a Cloud KMS key.
 	On string `json:"on" slipway:"replace"`
 }
 

@@ -22,7 +22,7 @@ var ObjectKind = declare[Object](schemas.Kind{
 	},
 })
 
-// The types that rules name most, as Identity.Type spells them.
+// The types that rules refer to most often, in the form of Identity.Type.
 const (
 	NamespaceType  = "Namespace"
 	DefinitionType = "CustomResourceDefinition.apiextensions.k8s.io"
@@ -37,18 +37,19 @@ const (
 
 // Object is the fields of a Kubernetes object that Slipway owns.
 type Object struct {
-	// Manifest has a namespace if it is known to need one. The values of a Secret, and whatever came from a
+	// Manifest has a namespace if its kind is known to be namespaced. The values of a Secret, and whatever came from a
 	// sensitive variable, are schemas.Secret leaves.
 	Manifest schemas.Map `json:"manifest"`
-	// TokenVersion, on a Secret, names the secret version of a bootstrap token, whose secret half becomes the
-	// key token-secret.
+	// TokenVersion, on a Secret, names the Secret Manager version that holds a bootstrap token. The token's secret half
+	// is written under the key token-secret.
 	TokenVersion string `json:"token_version" slipway:"local"`
 	// Timeout is how long apply waits for the object to be ready, as time.ParseDuration reads it. Empty is no wait.
 	Timeout string `json:"timeout" slipway:"local"`
-	// Respelled is how the server wrote those of our values that it did not keep as sent. It holds no secret.
+	// Respelled records the values that the server stored differently from how they were sent, so that plans do not
+	// show them as changes. It holds no secret.
 	Respelled schemas.Map `json:"respelled" slipway:"computed"`
 	UID       string      `json:"uid" slipway:"computed"`
-	// Outcome is how a Job ended, which state remembers once the Job has been collected.
+	// Outcome is how a Job ended. State keeps it after Kubernetes has deleted the Job.
 	Outcome string `json:"outcome" slipway:"computed"`
 	// ClusterUID is the UID of kube-system, for an object in a cluster that Slipway did not build.
 	ClusterUID string `json:"cluster_uid" slipway:"computed"`

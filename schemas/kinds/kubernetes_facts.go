@@ -6,7 +6,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// ClusterInquiry is what must be known of a cluster to judge the objects that a plan writes to it.
+// ClusterInquiry lists what preflight needs to know about a cluster to check the objects that a plan writes to it.
 type ClusterInquiry struct {
 	Kinds      []schema.GroupVersionKind
 	Namespaces []string
@@ -19,6 +19,6 @@ type ClusterFacts struct {
 	Served  map[schema.GroupVersionKind]bool
 	// Definitions are the CustomResourceDefinitions of the kinds, and Mutators the MutatingWebhookConfigurations.
 	Definitions, Mutators []schemas.Map
-	// Labels are by namespace, and nil for one that does not exist.
+	// Labels has each namespace's labels, and nil for a namespace that does not exist.
 	Labels map[string]map[string]string
 }

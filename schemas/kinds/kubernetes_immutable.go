@@ -9,10 +9,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/builtin"
 )
 
-// immutable lists, by Kind.group, the fields that the API server refuses to change. PATH=VALUE gives a field's
-// default, since writing a default out, or leaving it out, is no change. PATH? is a field that the server fills in
-// and keeps, so that only a change from one stated value to another is known to be refused. A
-// CustomResourceDefinition is left out on purpose: replacing one deletes every object of its kind.
+// immutable lists, by Kind.group, the fields that the API server refuses to change. PATH=VALUE gives a field's default,
+// since adding or removing a default is no change. PATH? is a field that the server fills in and keeps, so only a
+// change from one explicit value to another is known to be refused. CustomResourceDefinition is left out on purpose:
+// replacing one deletes every object of its kind.
 var immutable = map[string]string{
 	"Secret":  "type=Opaque",
 	"Service": "spec.clusterIP? spec.loadBalancerClass?",
@@ -35,7 +35,8 @@ var immutable = map[string]string{
 	"EndpointSlice.discovery.k8s.io":               "addressType",
 }
 
-// objectForces returns the immutable fields that differ. One that it does not know fails at apply, and loses nothing.
+// objectForces returns the immutable fields that differ. A change to one that the table lacks fails at apply, and loses
+// nothing.
 func objectForces(before, after schemas.Attrs) [][]string {
 	was, now := ManifestOf(before), ManifestOf(after)
 	if was == nil || now == nil {
@@ -53,7 +54,7 @@ func objectForces(before, after schemas.Attrs) [][]string {
 			rules = append(rules, "immutable", "data", "binaryData", "stringData")
 		}
 	case "Service":
-		// A Service cannot become or cease to be headless, unless it does without an address altogether.
+		// A Service cannot become or stop being headless, except by way of ExternalName, which has no cluster IP.
 		headless := func(service schemas.Map) bool { return service.Text("spec", "clusterIP") == "None" }
 		if was.Text("spec", "type") == "ExternalName" || now.Text("spec", "type") == "ExternalName" {
 			return nil
@@ -69,18 +70,19 @@ func objectForces(before, after schemas.Attrs) [][]string {
 
 	var paths [][]string
 	for _, rule := range rules {
-		rule, kept := strings.CutSuffix(rule, "?")
-		dotted, fallback, _ := strings.Cut(rule, "=")
+		rule, serverFilled := strings.CutSuffix(rule, "?")
+		dotted, defaultValue, _ := strings.Cut(rule, "=")
 		path := strings.Split(dotted, ".")
-		a, b := stated(was.At(path...), fallback), stated(now.At(path...), fallback)
-		if !schemas.Equal(a, b) && (!kept || a != nil && b != nil) && !storedAlike(was, now, path) {
+		a, b := nonDefault(was.At(path...), defaultValue), nonDefault(now.At(path...), defaultValue)
+		if !schemas.Equal(a, b) && (!serverFilled || a != nil && b != nil) && !storedAlike(was, now, path) {
 			paths = append(paths, slices.Concat([]string{"manifest"}, path))
 		}
 	}
 	return paths
 }
 
-// storedAlike reports whether a field of two manifests differs only in spelling, or in defaults that one writes out.
+// storedAlike reports whether the server would store a field of two manifests the same: they differ only in spelling,
+// or in explicit defaults.
 func storedAlike(a, b schemas.Map, path []string) bool {
 	var stored [2]schemas.Value
 	for i, manifest := range []schemas.Map{a, b} {
@@ -95,10 +97,10 @@ func storedAlike(a, b schemas.Map, path []string) bool {
 	return schemas.Equal(stored[0], stored[1])
 }
 
-// stated returns nil for a value that says nothing: an empty one, or the default.
-func stated(v schemas.Value, fallback string) schemas.Value {
+// nonDefault returns v, or nil if v is empty or is the default.
+func nonDefault(v schemas.Value, defaultValue string) schemas.Value {
 	if !schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
-		return leaf != nil && leaf != schemas.String("") && (fallback == "" || fmt.Sprint(schemas.Reveal(leaf)) != fallback)
+		return leaf != nil && leaf != schemas.String("") && (defaultValue == "" || fmt.Sprint(schemas.Reveal(leaf)) != defaultValue)
 	}) {
 		return nil
 	}

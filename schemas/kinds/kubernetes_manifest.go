@@ -33,7 +33,7 @@ func NewObject(manifest schemas.Map, crds []schemas.Map) Object {
 		object.Manifest["metadata"] = metadata
 	}
 
-	object.Manifest = tidy(object.Manifest)
+	object.Manifest = hideSensitive(object.Manifest)
 	if identity.Group == "rbac.authorization.k8s.io" && manifest["aggregationRule"] != nil {
 		delete(object.Manifest, "rules") // a controller writes them
 	}
@@ -43,8 +43,8 @@ func NewObject(manifest schemas.Map, crds []schemas.Map) Object {
 // LastApplied is the annotation in which kubectl keeps a copy of an object, a Secret's values among it.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-// tidy returns a manifest without kubectl's copy and, if it is a Secret, with its values hidden.
-func tidy(manifest schemas.Map) schemas.Map {
+// hideSensitive returns a manifest without the LastApplied annotation and, if it is a Secret, with its values hidden.
+func hideSensitive(manifest schemas.Map) schemas.Map {
 	if annotations := manifest.Map("metadata", "annotations"); annotations[LastApplied] != nil {
 		manifest, annotations = maps.Clone(manifest), maps.Clone(annotations)
 		delete(annotations, LastApplied)
@@ -64,7 +64,7 @@ func migrateObject(recorded schemas.Attrs) schemas.Attrs {
 		return nil
 	}
 	migrated := maps.Clone(recorded)
-	migrated["manifest"] = tidy(manifest)
+	migrated["manifest"] = hideSensitive(manifest)
 	if IsSecret(manifest) && !schemas.HasUnknown(recorded["respelled"]) {
 		delete(migrated, "respelled")
 	}
@@ -118,7 +118,7 @@ func (i Identity) Custom() bool {
 // ClusterWide reports whether the kind is built in, and has no namespace.
 func (i Identity) ClusterWide() bool { return scopeOf(i, nil) == clusterWide }
 
-// MadeByKubernetes reports whether every cluster, or every namespace, gets this object by itself.
+// MadeByKubernetes reports whether Kubernetes creates this object in every cluster, or in every namespace.
 func (i Identity) MadeByKubernetes() bool {
 	switch i.Type() {
 	case "Namespace":
@@ -140,7 +140,7 @@ func Defines(crd schemas.Map) Identity {
 	return Identity{Group: crd.Text("spec", "group"), Kind: crd.Text("spec", "names", "kind")}
 }
 
-// scopeOf returns "" for a kind that only the cluster knows.
+// scopeOf returns a kind's scope, or "" if it is neither built in nor defined by one of crds.
 func scopeOf(identity Identity, crds []schemas.Map) string {
 	switch group := builtIn[identity.Group]; {
 	case slices.Contains(strings.Fields(group.namespaced), identity.Kind):

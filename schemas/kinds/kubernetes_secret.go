@@ -13,8 +13,8 @@ func IsSecret(manifest schemas.Map) bool {
 	return kind == "secret" && (!custom || manifest["data"] != nil || manifest["stringData"] != nil)
 }
 
-// hideSecret returns a Secret's manifest with every value hidden but for what names the Secret and its type. People
-// and tools put values in annotations and misspelt fields too.
+// hideSecret returns a Secret's manifest with every value hidden except its identity, type and immutable flag. It hides
+// more than data, since people and tools also put secrets in annotations and misspelt fields.
 func hideSecret(manifest schemas.Map) schemas.Map {
 	out := make(schemas.Map, len(manifest))
 	for name, value := range manifest {
@@ -38,7 +38,7 @@ func hideSecret(manifest schemas.Map) schemas.Map {
 	return out
 }
 
-// hideEntries leaves the keys of a map in sight, and hides anything else whole.
+// hideEntries hides each value of a map and leaves its keys visible. It hides anything but a map whole.
 func hideEntries(value schemas.Value, hide func(key string, entry schemas.Value) schemas.Value) schemas.Value {
 	if secret, whole := value.(schemas.Secret); whole {
 		if entries, ok := schemas.Reveal(secret).(schemas.Map); ok {
@@ -64,7 +64,8 @@ func hideLeaf(value schemas.Value) schemas.Value {
 	return schemas.NewSecret(value)
 }
 
-// hideData also spells a value as the server will give it back.
+// hideData hides one entry of data or stringData, in the form that the server returns: "" for null, and base64 without
+// line breaks.
 func hideData(entry schemas.Value, base64 bool) schemas.Value {
 	switch value := schemas.Reveal(entry).(type) {
 	case nil:

@@ -2,13 +2,13 @@ package kinds
 
 import "github.com/slipway-dev/slipway/schemas"
 
-// LeftoverKind is in no spec. It is recorded only on its way out.
+// LeftoverKind is never in a spec. Destroy records a leftover in state just before it deletes it.
 var LeftoverKind = declare[Leftover](schemas.Kind{Type: "gce_leftover", Provider: GCE})
 
 // Leftover is a Compute Engine object of any type that the cluster's own controllers made.
 type Leftover struct {
 	Path string `json:"path" slipway:"replace"`
-	// Proof says what ties it to the cluster. It completes "because ...".
+	// Proof says why it belongs to the cluster. It completes the phrase "because ...".
 	Proof string `json:"proof" slipway:"replace"`
 	Compute
 }
@@ -16,19 +16,19 @@ type Leftover struct {
 // ID implements schemas.Config.
 func (l Leftover) ID(string) string { return l.Path }
 
-// The labels of a volume's disk. The second holds the unique id of the control plane's account, which a later
-// cluster of the same name does not share.
+// The labels on a PersistentVolume's disk. The second holds the unique ID of the control plane's service account, which
+// differs for a later cluster of the same name.
 const (
 	VolumeClusterLabel = "kubernetes-cluster"
 	VolumeOwnerLabel   = "slipway-volume-of"
 )
 
-// Remains is everything near a cluster that its controllers could have made, whoever did make it.
+// Remains lists the objects that a cluster's controllers could have made. Some of them may belong to others.
 type Remains struct {
 	// Rules and Routes are those on the cluster's network.
 	Rules  []Firewall
 	Routes []SeenRoute
-	// Machines has the network of every machine in the project.
+	// Machines maps each machine in the project to its network.
 	Machines map[string]string
 	// Members are the machines of the cluster's managed groups.
 	Members map[string]bool
@@ -36,12 +36,12 @@ type Remains struct {
 	Objects []SeenObject
 }
 
-// SeenObject is a Compute Engine object, as far as it tells whose it is.
+// SeenObject is a Compute Engine object, with the fields that show whose it is.
 type SeenObject struct {
 	ID, UID, Description string
 	// Behind is what it sends traffic to: a rule's pool or service, a service's groups, a pool's or group's machines.
 	Behind []string
-	// Checks are its health checks, and Users what holds an address or a disk.
+	// Checks are its health checks. Users are what uses it, if it is an address or a disk.
 	Checks, Users []string
 	Labels        map[string]string
 }

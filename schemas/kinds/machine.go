@@ -103,7 +103,8 @@ type Instance struct {
 // ID implements schemas.Config.
 func (i Instance) ID(project string) string { return zonal(project, i.Zone, "instances", i.Name) }
 
-// An external address is ephemeral: a machine that stops comes back with another.
+// loseExternalIP makes the external IP unknown if the change stops the machine or adds the address. The address is
+// ephemeral, so the machine gets a new one.
 func loseExternalIP(before, after schemas.Attrs) {
 	if after["public_ip"] == nil {
 		delete(after, "external_ip")
@@ -145,14 +146,14 @@ type ManagedGroup struct {
 	// Subnetwork is the template's. A group cannot move to another.
 	Subnetwork string `json:"subnetwork" slipway:"replace,local"`
 	Template   string `json:"template"`
-	// Size is set only when it differs from Before, since an autoscaler may have moved it meanwhile. It is never
-	// lowered, since Google would pick machines that nobody has drained: the NodePool takes them away.
+	// Size is written only if the plan changes it, since an autoscaler may have resized the group meanwhile. It is
+	// never lowered, since Google would delete machines that were not drained. The NodePool removes machines instead.
 	Size int64 `json:"size"`
 	// Autoscaled groups may have any size from MinSize to MaxSize.
 	Autoscaled bool  `json:"autoscaled" slipway:"local"`
 	MinSize    int64 `json:"min_size,omitempty" slipway:"local"`
 	MaxSize    int64 `json:"max_size,omitempty" slipway:"local"`
-	// HealthCheck has a machine made again if it fails, once the machine is InitialDelaySeconds old.
+	// HealthCheck makes Google recreate a machine that fails it, once the machine is InitialDelaySeconds old.
 	HealthCheck         string `json:"health_check"`
 	InitialDelaySeconds int64  `json:"initial_delay_seconds,omitempty"`
 	// Proactive is only ever observed, so that a plan turns Google's own rolling updates off again.

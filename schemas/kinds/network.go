@@ -14,8 +14,8 @@ type Compute struct {
 	UID string `json:"uid" slipway:"computed"`
 }
 
-// host returns the project of a network, which also holds its subnetworks, routers and rules.
-func host(network, otherwise string) string {
+// hostProject returns the project in a network's ID, which also holds its subnetworks, routers and rules.
+func hostProject(network, otherwise string) string {
 	if parts := strings.Split(network, "/"); len(parts) > 2 && parts[0] == "projects" {
 		return parts[1]
 	}
@@ -66,10 +66,11 @@ type Subnetwork struct {
 
 // ID implements schemas.Config.
 func (s Subnetwork) ID(project string) string {
-	return regional(host(s.Network, project), s.Region, "subnetworks", s.Name)
+	return regional(hostProject(s.Network, project), s.Region, "subnetworks", s.Name)
 }
 
-// Google widens a primary range in place, and adds or removes a secondary one, but moves neither.
+// rangesOnlyGrow forces a new subnetwork for a change of range that Google cannot make in place. Google can widen the
+// primary range, and add or remove a secondary one.
 func rangesOnlyGrow(before, after schemas.Attrs) (paths [][]string) {
 	old, _ := netip.ParsePrefix(before.Text("range")) // an invalid prefix contains nothing
 	wanted, _ := netip.ParsePrefix(after.Text("range"))
@@ -98,7 +99,7 @@ type Router struct {
 
 // ID implements schemas.Config.
 func (r Router) ID(project string) string {
-	return regional(host(r.Network, project), r.Region, "routers", r.Name)
+	return regional(hostProject(r.Network, project), r.Region, "routers", r.Name)
 }
 
 // Firewall is a VPC firewall rule.
@@ -129,7 +130,7 @@ type Traffic struct {
 
 // ID implements schemas.Config.
 func (f Firewall) ID(project string) string {
-	return global(host(f.Network, project), "firewalls", f.Name)
+	return global(hostProject(f.Network, project), "firewalls", f.Name)
 }
 
 // Address is a reserved regional address: internal if it has a subnetwork, else external.

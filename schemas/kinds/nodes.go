@@ -9,7 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// The kinds that stand for machines having become a cluster.
+// The kinds that wait for machines to become a working cluster.
 var (
 	ControlPlaneKind = declare[ControlPlane](schemas.Kind{Type: "kubernetes_control_plane", Provider: Nodes, Awaited: true})
 	NodePoolKind     = declare[NodePool](schemas.Kind{
@@ -17,7 +17,7 @@ var (
 	})
 )
 
-// Bootstrappers is the group of a join token, which the cluster lets ask for a node's certificate.
+// Bootstrappers is the Kubernetes group of a join token. It may request a node's certificate.
 const Bootstrappers = "system:bootstrappers:kubeadm:default-node-token"
 
 // PodRoutes is the ControlPlane.PodRouting of a cluster that reaches each node's pods by a VPC route.
@@ -31,16 +31,17 @@ type ControlPlane struct {
 	NamedEndpoint string `json:"named_endpoint"`
 	CACertPEM     string `json:"ca_cert_pem"`
 	CAVersion     string `json:"ca_version"`
-	// ReaderVersion holds the credential of those who may not read the CA's key.
+	// ReaderVersion is the secret version with the read-only credential, for users who may not read the CA's key.
 	ReaderVersion string `json:"reader_version"`
 	// Version is that of Kubernetes.
 	Version string `json:"version"`
-	// etcd knows its members by their addresses, and Services and Nodes keep theirs.
+	// These cannot change: etcd identifies its members by address, and Services and Nodes keep their ranges.
 	Subnetwork  string `json:"subnetwork" slipway:"fixed"`
 	ServiceCIDR string `json:"service_cidr" slipway:"fixed"`
 	PodCIDR     string `json:"pod_cidr" slipway:"fixed"`
 	PodRouting  string `json:"pod_routing" slipway:"fixed"`
-	// Members are instances. One that is not ready is observed as missing, so that a plan waits for it.
+	// Members are the IDs of the control-plane machines. One that is not ready is observed as missing, so a plan waits
+	// for it.
 	Members []string `json:"members" slipway:"set"`
 }
 
@@ -53,27 +54,27 @@ type NodePool struct {
 	Name     string   `json:"name" slipway:"replace"`
 	Groups   []string `json:"groups" slipway:"set"`
 	Template string   `json:"template"`
-	Size     int64    `json:"size"` // the least, if it is autoscaled
-	// Limits are the most machines that a group may have, by its zone. Without one, any number will do.
+	Size     int64    `json:"size"` // the minimum, if it is autoscaled
+	// Limits has the maximum size of each zone's group. A zone that is not listed has no maximum.
 	Limits     map[string]int64 `json:"limits"`
 	Autoscaled bool             `json:"autoscaled"`
-	// A rollout has up to MaxSurge machines more than the pool, and up to MaxUnavailable fewer that serve.
+	// During a rollout, the pool may have MaxSurge extra machines, and MaxUnavailable that do not serve.
 	MaxSurge       int64  `json:"max_surge"`
 	MaxUnavailable int64  `json:"max_unavailable"`
 	DrainTimeout   string `json:"drain_timeout"` // as time.ParseDuration reads it
-	// Renew holds the groups whose machines --replace asks for anew. It is never recorded.
+	// Renew lists the groups whose machines --replace asks to replace. It is never recorded.
 	Renew []string `json:"renew" slipway:"set"`
 }
 
 // RenewAttr is the attribute NodePool.Renew.
 const RenewAttr = "renew"
 
-// Share returns the part of a pool's total that falls to the ith of its zones, in the order of their names.
+// Share returns how many of a pool's machines go to its ith zone, with the zones in order of name.
 func Share(total int64, i, zones int) int64 { return (total + int64(zones-1-i)) / int64(zones) }
 
-// MemberGroup returns the name of the instance group that a member of this name is in, in its zone.
-func MemberGroup(member string) string {
-	return strings.TrimRight(strings.TrimRight(member, "0123456789"), "-")
+// MemberGroup returns the name of the instance group that holds a control-plane machine, given the machine's name.
+func MemberGroup(machine string) string {
+	return strings.TrimRight(strings.TrimRight(machine, "0123456789"), "-")
 }
 
 // ID implements schemas.Config.
@@ -81,7 +82,8 @@ func (p NodePool) ID(string) string { return p.Name }
 
 var peersLine = regexp.MustCompile(`(?m)^ETCD_PEERS: .*$`)
 
-// Reboots reports whether a member must boot again to take up new metadata. It need not for other peers, or for SSH keys.
+// Reboots reports whether a control-plane machine must reboot for a change of metadata. A change of etcd peers or SSH
+// keys needs no reboot.
 func Reboots(before, after schemas.Attrs) bool {
 	booted := func(attrs schemas.Attrs) schemas.Value {
 		metadata := maps.Clone(attrs.Map("metadata"))

@@ -14,7 +14,8 @@ var (
 	TokenKind       = declare[Token](schemas.Kind{Type: "pki_token", Provider: PKI, Versioned: true})
 )
 
-// Stored says where the private half is. Old versions stay until the secret goes, for machines that still name them.
+// Stored says where in Secret Manager a private key or token is. Old versions stay until the secret is deleted, since
+// machines may still refer to them.
 type Stored struct {
 	Secret string `json:"secret" slipway:"replace"`
 	// Generation tells apart the keys that share a secret. The first has none.
@@ -68,10 +69,10 @@ type Token struct {
 	Stored
 }
 
-// RotationKind is how far the rotations of keys have come.
+// RotationKind records the progress of key rotations.
 var RotationKind = declare[Rotation](schemas.Kind{Type: "pki_rotation", Provider: Nodes, Awaited: true})
 
-// EncryptionKey names, in Rotation.Keys, the key of the Secrets in etcd.
+// EncryptionKey is the name, in Rotation.Keys, of the key that encrypts Secrets in etcd.
 const EncryptionKey = "encryption"
 
 // The phases of a rotation.
@@ -81,12 +82,12 @@ const (
 	DropOld
 )
 
-// Rotation holds, for each key past its first generation, the last phase that every machine has taken up.
+// Rotation holds, for each key that has been rotated, the last phase that every machine has reached.
 type Rotation struct {
 	Keys map[string]Phase `json:"keys"`
 }
 
-// Phase is a point on the way to a generation.
+// Phase is one phase of the rotation to a generation.
 type Phase struct {
 	Generation int64 `json:"generation"`
 	Phase      int64 `json:"phase"`

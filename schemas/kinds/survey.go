@@ -2,7 +2,7 @@ package kinds
 
 import "github.com/slipway-dev/slipway/schemas"
 
-// Survey is what was found on a network, whoever made it.
+// Survey lists what is on a network, whoever made it.
 type Survey struct {
 	Network  string
 	Rules    []Firewall
@@ -24,7 +24,7 @@ type SeenMachine struct {
 	Zone, MachineType string
 	PublicIP          bool
 	Subnetworks       []string
-	// Badges are what rules know it by: its network tags and its service account.
+	// Badges are what firewall rules select it by: its network tags and its service account.
 	Badges []string
 }
 

@@ -10,8 +10,9 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// Google takes a range, a protocol or a port in several spellings, and gives some back in another. So a spec, a read
-// and an older record are all spelt by these functions, which leave alone what they cannot parse.
+// Google accepts several spellings of a range, a protocol or a port, and may return another than it was given. These
+// functions normalize them, in the spec, in what is read and in older records. They return text that they cannot parse
+// unchanged.
 
 // SpellRange returns a range by its first address, with IPv6 in its short form. A bare address stays bare, as in Google.
 func SpellRange(text string) string {
@@ -48,7 +49,7 @@ func SpellPorts(text string) string {
 	return strconv.FormatUint(low, 10)
 }
 
-// migrateFirewall spells a rule that was recorded as it was typed.
+// migrateFirewall normalizes a rule that an earlier release recorded as the user typed it.
 func migrateFirewall(recorded schemas.Attrs) schemas.Attrs {
 	changed := false
 	spell := func(tree schemas.Value, as func(string) string) schemas.Value {
@@ -60,11 +61,11 @@ func migrateFirewall(recorded schemas.Attrs) schemas.Attrs {
 			return leaf
 		})
 	}
-	today := maps.Clone(recorded)
+	migrated := maps.Clone(recorded)
 	for name, value := range recorded {
 		switch entries, _ := value.(schemas.List); name {
 		case "source_ranges", "destination_ranges":
-			today[name] = spell(value, SpellRange)
+			migrated[name] = spell(value, SpellRange)
 		case "allow", "deny":
 			spelt := make(schemas.List, len(entries))
 			for i, entry := range entries {
@@ -77,12 +78,12 @@ func migrateFirewall(recorded schemas.Attrs) schemas.Attrs {
 				}
 				spelt[i] = fields
 			}
-			today[name] = spelt
+			migrated[name] = spelt
 		}
 	}
 	if !changed {
 		return nil
 	}
-	// FirewallKind cannot be named by what it is declared with.
-	return schemas.NewKind[Firewall](schemas.Kind{}).Normalize(today)
+	// Using FirewallKind here would be an initialization cycle.
+	return schemas.NewKind[Firewall](schemas.Kind{}).Normalize(migrated)
 }
