@@ -145,7 +145,7 @@ func TestAMemberRestartsForNewMetadataButNotForNewPeers(t *testing.T) {
 	member := func(image, kubeEnv string) []schemas.Resource {
 		r := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{Image: image, Metadata: map[string]string{"kube-env": kubeEnv}}})
 		r.Block = cluster.ControlPlaneBlock
-		return []schemas.Resource{r, resource("main", kinds.ControlPlane{Members: []string{id(r)}})}
+		return []schemas.Resource{r, resource("main", kinds.ControlPlane{Machines: []string{id(r)}})}
 	}
 	w.apply(member("old", "A: '1'\nETCD_PEERS: 'a'\n")...)
 	if change := w.apply(member("old", "A: '1'\nETCD_PEERS: 'a b c'\n")...).Changes[0]; change.Restarts || change.OneAtATime {

@@ -151,7 +151,7 @@ func (s *search) claim(id, uid, proof string, uses ...schemas.Address) {
 }
 
 // node reports whether a machine is one of the cluster's nodes.
-func (s *search) node(id string) bool { return s.Members[id] || s.machines[id] }
+func (s *search) node(id string) bool { return s.Workers[id] || s.machines[id] }
 
 // foreignMachine reports whether a machine exists, and is not one of the cluster's nodes.
 func (s *search) foreignMachine(id string) bool {

@@ -41,7 +41,7 @@ func (e Evidence) relevantPart(survey kinds.Survey) kinds.Survey {
 		return aimedElsewhere(route.Tags) || e.Kubernetes.routesOthersPods(route)
 	})
 	survey.Machines = slices.DeleteFunc(slices.Clone(survey.Machines), func(m kinds.SeenMachine) bool {
-		return !anyOwned(m.Subnetworks) && !anyOwned(m.Badges)
+		return !anyOwned(m.Subnetworks) && !anyOwned(m.Selectors)
 	})
 	return survey
 }

@@ -107,7 +107,7 @@ func nodeRoute(name, to string, tags ...string) kinds.SeenRoute {
 func machine(name, subnetwork string, tags ...string) kinds.SeenMachine {
 	return kinds.SeenMachine{
 		Object: schemas.Object{Type: kinds.InstanceKind.Type, ID: "projects/p/zones/a/instances/" + name},
-		Zone:   "a", MachineType: "e2-small", Subnetworks: []string{subnetwork}, Badges: tags,
+		Zone:   "a", MachineType: "e2-small", Subnetworks: []string{subnetwork}, Selectors: tags,
 	}
 }
 

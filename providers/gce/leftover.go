@@ -77,7 +77,7 @@ func (p *Provider) Remains(
 	// Read the groups last, so that a machine that an autoscaler has just added is not mistaken for someone else's.
 	err := reads.Wait()
 	if err == nil {
-		remains.Members, err = p.instancesOf(ctx, groups)
+		remains.Workers, err = p.instancesOf(ctx, groups)
 	}
 	return remains, err
 }

@@ -123,7 +123,7 @@ func seenMachine(live *pb.Instance, zone string) kinds.SeenMachine {
 		MachineType: nameOf(live.GetMachineType()),
 		PublicIP:    slices.ContainsFunc(nics, hasPublicIP),
 		Subnetworks: mapSlice(nics, func(nic *pb.NetworkInterface) string { return idOf(nic.GetSubnetwork()) }),
-		Badges:      slices.Concat(live.GetTags().GetItems(), accounts),
+		Selectors:   slices.Concat(live.GetTags().GetItems(), accounts),
 	}
 }
 

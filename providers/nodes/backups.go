@@ -64,7 +64,7 @@ func (p *Provider) Backup(
 func (p *Provider) snapshotOnAnyMachine(
 	ctx context.Context, monitor schemas.Monitor, cp kinds.ControlPlane,
 ) (object string, err error) {
-	machines, err := p.machines(ctx, cp.Members)
+	machines, err := p.machines(ctx, cp.Machines)
 	if err != nil {
 		return "", err
 	}

@@ -21,20 +21,20 @@ func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observ
 	if err != nil {
 		return err
 	}
-	machines, err := p.machines(ctx, cp.Members)
+	machines, err := p.machines(ctx, cp.Machines)
 	if err != nil {
 		return err
 	}
-	cp.Members = nil
+	cp.Machines = nil
 	for _, m := range machines {
 		if m.stage() == stageReady {
-			cp.Members = append(cp.Members, m.id)
+			cp.Machines = append(cp.Machines, m.id)
 		}
 	}
-	if seen.Attrs = schemas.Encode(cp); len(cp.Members) == 0 {
+	if seen.Attrs = schemas.Encode(cp); len(cp.Machines) == 0 {
 		return nil
 	}
-	if lost := p.observeLost(ctx, cp.Members, seen); len(lost) > 0 {
+	if lost := p.observeLost(ctx, cp.Machines, seen); len(lost) > 0 {
 		work := schemas.Risk{
 			Code: "restart", Text: "will restart " + schemas.Some(namesOf(lost)) + ", to register again",
 		}
@@ -52,14 +52,14 @@ func (p *Provider) applyControlPlane(ctx context.Context, step schemas.Step) err
 	if err != nil {
 		return err
 	}
-	if err := p.waitForAPIServers(ctx, step, cp.Members); err != nil {
+	if err := p.waitForAPIServers(ctx, step, cp.Machines); err != nil {
 		return err
 	}
-	if err := p.setEtcdMembers(ctx, step, cp.Members); err != nil {
+	if err := p.setEtcdMembers(ctx, step, cp.Machines); err != nil {
 		return err
 	}
 	// A killed run may have left a request behind, which a later boot must not carry out.
-	if err := parallelDo(ctx, cp.Members, p.agent.withdraw); err != nil {
+	if err := parallelDo(ctx, cp.Machines, p.agent.withdraw); err != nil {
 		return err
 	}
 	server, err := p.connect(ctx, cp)
@@ -79,7 +79,7 @@ func (p *Provider) applyControlPlane(ctx context.Context, step schemas.Step) err
 	if err != nil || step.Action != schemas.Update || step.Run.Restoring {
 		return err
 	}
-	return p.restartLost(ctx, step, server, cp.Members)
+	return p.restartLost(ctx, step, server, cp.Machines)
 }
 
 // waitForAPIServers waits for every machine to be ready, and founds etcd if all of them report a blank disk.
@@ -104,7 +104,7 @@ func (p *Provider) foundEtcd(ctx context.Context, step schemas.Step, ids []strin
 	// step.Before would not do, since it has only the machines that were ready.
 	recorded, _ := p.Current() // a control plane that was never up has no machines
 	switch {
-	case slices.ContainsFunc(recorded.Members, func(id string) bool { return !slices.Contains(ids, id) }):
+	case slices.ContainsFunc(recorded.Machines, func(id string) bool { return !slices.Contains(ids, id) }):
 		return errors.New("etcd's data is only on machines that are to go: " +
 			"apply with the old replicas and zones first, or run `slipway restore`")
 	case step.Action != schemas.Create && !step.Run.AllowDataLoss:

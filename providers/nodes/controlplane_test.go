@@ -12,7 +12,7 @@ import (
 )
 
 func controlPlane(replicas int) kinds.ControlPlane {
-	return kinds.ControlPlane{Members: controlPlaneIDs(replicas)}
+	return kinds.ControlPlane{Machines: controlPlaneIDs(replicas)}
 }
 
 func blankDisk(i *instance) { i.report, i.etcdUp, i.apiUp = "waiting-for-etcd", false, false }
@@ -149,7 +149,7 @@ func TestObservingTheControlPlane(t *testing.T) {
 			seen := c.observe(queryFor(*c.recorded))
 			observed, err := schemas.Decode[kinds.ControlPlane](seen.Attrs)
 			c.must(err)
-			wantEqual(c, "the ready machines", fmt.Sprint(namesOf(observed.Members)), tc.ready)
+			wantEqual(c, "the ready machines", fmt.Sprint(namesOf(observed.Machines)), tc.ready)
 			c.wantWork(seen, nil, tc.work...)
 		})
 	}

@@ -474,8 +474,8 @@ func controlPlaneIDs(n int) (ids []string) {
 
 // addControlPlane adds and records healthy machines cp-0, cp-1 and so on.
 func (c *cluster) addControlPlane(n int) {
-	c.recorded.Members = controlPlaneIDs(n)
-	for _, id := range c.recorded.Members {
+	c.recorded.Machines = controlPlaneIDs(n)
+	for _, id := range c.recorded.Machines {
 		i := &instance{id: id, report: "ready", etcdUp: true, apiUp: true, started: time.Now()}
 		c.instances[i.name()], c.etcd = i, append(c.etcd, i.name())
 		c.register(i)

@@ -64,7 +64,7 @@ func (p *Provider) applyControlPlaneMachine(ctx context.Context, step schemas.St
 	if err != nil || step.Run.Restoring { // there is no cluster to keep up
 		return p.cloud.Apply(ctx, step)
 	}
-	err = p.stopSafely(ctx, step, cp.Members, func() (err error) {
+	err = p.stopSafely(ctx, step, cp.Machines, func() (err error) {
 		attrs, err = p.cloud.Apply(ctx, step)
 		return err
 	})
@@ -264,7 +264,7 @@ func (p *Provider) waitHealthy(
 // instance group's own step cannot do this in time, since it runs only after every machine's step.
 func (p *Provider) joinBalancers(ctx context.Context, machines []machine) (status string, err error) {
 	for _, m := range machines {
-		balancer, err := p.cloud.JoinBalancers(ctx, m.id, kinds.MemberGroup(m.name()))
+		balancer, err := p.cloud.JoinBalancers(ctx, m.id, kinds.ControlPlaneGroup(m.name()))
 		if balancer != "" || err != nil {
 			return fmt.Sprintf("waiting for the balancer %s to find %s healthy", balancer, m.name()), err
 		}

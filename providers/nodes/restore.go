@@ -124,7 +124,7 @@ func (p *Provider) ReleaseMembers(ctx context.Context, monitor schemas.Monitor, 
 
 // Serving reports whether etcd has a quorum and at least one API server is ready.
 func (p *Provider) Serving(ctx context.Context, cp kinds.ControlPlane) bool {
-	machines, _ := p.machines(ctx, cp.Members) // one that cannot be read is not ready
+	machines, _ := p.machines(ctx, cp.Machines) // one that cannot be read is not ready
 	return slices.ContainsFunc(machines, func(m machine) bool {
 		return m.stage() == stageReady && p.ask(ctx, schemas.Unwatched{}, m.id, requestCheck) == nil
 	})

@@ -35,7 +35,7 @@ func (p *Provider) Status(
 		delete(nodes, name)
 	}
 
-	machines, err := p.machines(ctx, cp.Members)
+	machines, err := p.machines(ctx, cp.Machines)
 	failures := []error{apiErr, err}
 	for _, m := range machines {
 		if err == nil {

@@ -30,8 +30,8 @@ type Remains struct {
 	Routes []SeenRoute
 	// Machines maps each machine in the project to its network.
 	Machines map[string]string
-	// Members are the machines of the cluster's managed groups.
-	Members map[string]bool
+	// Workers are the machines of the cluster's managed groups.
+	Workers map[string]bool
 	// Objects are the parts of balancers, and disks.
 	Objects []SeenObject
 }

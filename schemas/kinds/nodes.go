@@ -40,9 +40,9 @@ type ControlPlane struct {
 	ServiceCIDR string `json:"service_cidr" slipway:"fixed"`
 	PodCIDR     string `json:"pod_cidr" slipway:"fixed"`
 	PodRouting  string `json:"pod_routing" slipway:"fixed"`
-	// Members are the IDs of the control-plane machines. One that is not ready is observed as missing, so a plan waits
+	// Machines are the IDs of the control-plane machines. One that is not ready is observed as missing, so a plan waits
 	// for it.
-	Members []string `json:"members" slipway:"set"`
+	Machines []string `json:"members" slipway:"set"`
 }
 
 // ID implements schemas.Config.
@@ -72,8 +72,8 @@ const RenewAttr = "renew"
 // Share returns how many of a pool's machines go to its ith zone, with the zones in order of name.
 func Share(total int64, i, zones int) int64 { return (total + int64(zones-1-i)) / int64(zones) }
 
-// MemberGroup returns the name of the instance group that holds a control-plane machine, given the machine's name.
-func MemberGroup(machine string) string {
+// ControlPlaneGroup returns the name of the instance group that holds a control-plane machine, given the machine's name.
+func ControlPlaneGroup(machine string) string {
 	return strings.TrimRight(strings.TrimRight(machine, "0123456789"), "-")
 }
 

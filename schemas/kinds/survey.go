@@ -24,8 +24,8 @@ type SeenMachine struct {
 	Zone, MachineType string
 	PublicIP          bool
 	Subnetworks       []string
-	// Badges are what firewall rules select it by: its network tags and its service account.
-	Badges []string
+	// Selectors are what firewall rules select it by: its network tags and its service account.
+	Selectors []string
 }
 
 // BalancedService is a Kubernetes Service of type LoadBalancer.
