@@ -89,6 +89,7 @@ func unusableError(place string, err error, otherFix string) error {
 	if errors.As(err, new(newerFormatError)) {
 		return fmt.Errorf("cannot use the state in %s: %w", place, err)
 	}
-	return damagedError{fmt.Errorf("the state in %s is damaged: %w. Nothing was changed: see `slipway state history` and "+
-		"`slipway state restore`, or %s", place, err, otherFix)}
+	err = fmt.Errorf("the state in %s is damaged: %w. Nothing was changed: see `slipway state history` and "+
+		"`slipway state restore`, or %s", place, err, otherFix)
+	return damagedError{err}
 }

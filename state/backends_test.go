@@ -25,7 +25,9 @@ func newShared(t *testing.T) (*Shared, *cloud.Cloud) {
 	t.Helper()
 	c := cloud.New(cloud.Options{OnExchange: discovery.Checker(t)})
 	check(t, c.CreateBucket("p", "team"))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { c.ServeHTTP(rateLimitCheck{w, t}, r) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c.ServeHTTP(rateLimitCheck{w, t}, r)
+	}))
 	t.Cleanup(server.Close)
 	t.Cleanup(c.Close)
 	bucket, err := gce.NewBucket("team", "", gce.Options{Endpoint: server.URL})
@@ -128,7 +130,8 @@ func TestWritesAreReadBackBeforeAndAfterClose(t *testing.T) {
 		check(t, store.SetOutputs(schemas.Attrs{"endpoint": schemas.String("e")}))
 		want := &Snapshot{
 			Format: format, Serial: 6, Owner: owner, Project: "p",
-			Records: []schemas.Record{current, retired, rule("c")}, Outputs: schemas.Attrs{"endpoint": schemas.String("e")},
+			Records: []schemas.Record{current, retired, rule("c")},
+			Outputs: schemas.Attrs{"endpoint": schemas.String("e")},
 		}
 		same(t, store.Snapshot(), want)
 		same(t, readFrom(t, b), want)
@@ -214,7 +217,9 @@ func TestRestoreWritesANewSerialOnceApproved(t *testing.T) {
 	onBoth(t, func(t *testing.T, b Backend) {
 		run(t, b, "a")
 		run(t, b, "b", "c")
-		_, err := Restore(t.Context(), b, 1, func(now, then *Snapshot) error { return errors.New(names(now) + " to " + names(then)) })
+		_, err := Restore(t.Context(), b, 1, func(now, then *Snapshot) error {
+			return errors.New(names(now) + " to " + names(then))
+		})
 		wantError(t, err, "abc to a")
 		same(t, names(readFrom(t, b)), "abc")
 

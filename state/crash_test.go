@@ -90,8 +90,10 @@ func TestDamageIsAnErrorThatChangesNothing(t *testing.T) {
 	newer, err := encodeBatch(batch{Format: format + 1, Serial: 2})
 	check(t, err)
 	for name, test := range map[string]struct{ snapshot, journal, want string }{
-		"middle entry":       {snapshot, strings.Replace(journal, "id-c", "id-x", 1), "journal is damaged: line 2"},
-		"lost newline":       {snapshot, lines[0] + strings.TrimSpace(lines[1]) + "x" + lines[2], "journal is damaged: line 2"},
+		"middle entry": {snapshot, strings.Replace(journal, "id-c", "id-x", 1), "journal is damaged: line 2"},
+		"lost newline": {
+			snapshot, lines[0] + strings.TrimSpace(lines[1]) + "x" + lines[2], "journal is damaged: line 2",
+		},
 		"lost entry":         {snapshot, lines[0] + lines[2], "ends at change 2"},
 		"newer journal":      {snapshot, string(newer), "upgrade Slipway"},
 		"empty snapshot":     {"", "", "state.json is damaged"},
@@ -100,8 +102,10 @@ func TestDamageIsAnErrorThatChangesNothing(t *testing.T) {
 		"other document":     {"{}", "", "no format number"},
 		"no records":         {`{"format": 1}`, "", "no list of records"},
 		"unknown field":      {strings.Replace(snapshot, `"attributes"`, `"attribute"`, 1), "", `"attribute"`},
-		"twice":              {`{"format":1,"records":[{"address":"a.b"},{"address":"a.b"}]}`, "", "a.b is recorded twice"},
-		"newer snapshot":     {`{"format": 3, "records": {}}`, "", "upgrade Slipway"},
+		"twice": {
+			`{"format":1,"records":[{"address":"a.b"},{"address":"a.b"}]}`, "", "a.b is recorded twice",
+		},
+		"newer snapshot": {`{"format": 3, "records": {}}`, "", "upgrade Slipway"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := folder(t, test.snapshot, test.journal)

@@ -6,9 +6,14 @@ import (
 )
 
 const (
-	seedRecord   = `{"address":"a.b[\"k\"]","id":"x","attributes":{"n":9007199254740993,"s":["(sensitive value)"]},"block":"b","depends_on":["group.g"],"retired":true,"pending":{"action":"create","request_id":"r"}}`
-	seedSnapshot = `{"format":1,"serial":1,"owner":{"cluster":"demo","uid":"u"},"project":"p","records":[` + seedRecord + `],"outputs":{"o":1.5}}`
-	seedBatch    = `{"format":1,"serial":2,"entries":[{"put":[` + seedRecord + `]},{"drop":[{"address":"a.b"}]},{"outputs":{}},{"plan":"id"}]}`
+	seedRecord = `{"address":"a.b[\"k\"]","id":"x",` +
+		`"attributes":{"n":9007199254740993,"s":["(sensitive value)"]},` +
+		`"block":"b","depends_on":["group.g"],"retired":true,` +
+		`"pending":{"action":"create","request_id":"r"}}`
+	seedSnapshot = `{"format":1,"serial":1,"owner":{"cluster":"demo","uid":"u"},"project":"p","records":[` +
+		seedRecord + `],"outputs":{"o":1.5}}`
+	seedBatch = `{"format":1,"serial":2,"entries":[{"put":[` +
+		seedRecord + `]},{"drop":[{"address":"a.b"}]},{"outputs":{}},{"plan":"id"}]}`
 )
 
 // survivesFolding fails if a state that was accepted could be written back as one that is refused, or as another.

@@ -89,7 +89,9 @@ func (f Folder) addToHistory(snapshot []byte, serial int64, author holder) error
 			return err
 		}
 	}
-	head, err := json.Marshal(Version{Serial: serial, Time: time.Now().UTC(), Operation: author.Operation, Who: author.who()})
+	head, err := json.Marshal(Version{
+		Serial: serial, Time: time.Now().UTC(), Operation: author.Operation, Who: author.who(),
+	})
 	if err = errors.Join(err, makeDir(f.path(historyDir))); err != nil {
 		return err
 	}

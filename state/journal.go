@@ -56,7 +56,8 @@ func (c *contents) changedBy(e entry) bool {
 	}
 	differs := func(record schemas.Record) bool { return !reflect.DeepEqual(record, c.records[record.Key()]) }
 	return e.Claim != nil && *e.Claim != c.claim || e.Plan != nil && *e.Plan != c.plans.Open ||
-		e.Facts != nil && !reflect.DeepEqual(*e.Facts, c.facts) || e.Outputs != nil && !schemas.Equal(*e.Outputs, c.outputs) ||
+		e.Facts != nil && !reflect.DeepEqual(*e.Facts, c.facts) ||
+		e.Outputs != nil && !schemas.Equal(*e.Outputs, c.outputs) ||
 		slices.ContainsFunc(e.Drop, present) || slices.ContainsFunc(e.Put, differs)
 }
 
@@ -99,7 +100,8 @@ func (c *contents) replay(journal []byte) error {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
 		if b.Serial > c.serial+1 {
-			return fmt.Errorf("line %d holds change %d, but what comes before it ends at change %d", number, b.Serial, c.serial)
+			return fmt.Errorf("line %d holds change %d, but what comes before it ends at change %d", number,
+				b.Serial, c.serial)
 		}
 		for i, e := range b.Entries {
 			for _, record := range e.Put {

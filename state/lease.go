@@ -67,12 +67,14 @@ func (l *lease) acquire() error {
 			return nil
 		}
 		if left := found.leaseLeft(); left > 0 {
-			return fmt.Errorf("the state in %s is locked by %s: try again when that has ended. If it has died, the lock ends by itself "+
-				"within %s, or at once with `slipway force-unlock %s`", l.shared, last.describeLock(), left.Truncate(time.Second)+time.Second, last.Holder.ID)
+			return fmt.Errorf("the state in %s is locked by %s: try again when that has ended. "+
+				"If it has died, the lock ends by itself within %s, or at once with `slipway force-unlock %s`",
+				l.shared, last.describeLock(), left.Truncate(time.Second)+time.Second, last.Holder.ID)
 		}
 		l.sent = time.Now()
-		err = l.shared.create(l.ctx, last.number+1,
-			header{Kind: lockEntry, Serial: last.Serial, Fence: last.Kind != unlockEntry, Holder: l.holder, Lease: l.duration}, nil)
+		fence := last.Kind != unlockEntry
+		h := header{Kind: lockEntry, Serial: last.Serial, Fence: fence, Holder: l.holder, Lease: l.duration}
+		err = l.shared.create(l.ctx, last.number+1, h, nil)
 		if err != nil && !errors.Is(err, schemas.ErrBlobChanged) {
 			return fmt.Errorf("cannot lock the state in %s: %w", l.shared, err)
 		}
@@ -115,8 +117,9 @@ func (l *lease) put(ctx context.Context, h header, data []byte) error {
 	sent := time.Now()
 	err := l.shared.create(ctx, l.number+1, h, data)
 	if errors.Is(err, schemas.ErrBlobChanged) {
-		l.lost, l.failed = true, fmt.Errorf("this run has lost its lock on the state in %s, because its lease ran out or someone "+
-			"forced it: run it again to go on from what is recorded", l.shared)
+		l.lost = true
+		l.failed = fmt.Errorf("this run has lost its lock on the state in %s, because its lease ran out or "+
+			"someone forced it: run it again to go on from what is recorded", l.shared)
 		if l.shared.Lost != nil {
 			l.shared.Lost(l.failed)
 		}
@@ -185,7 +188,8 @@ func (l *lease) abandon() error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), cleanupTimeout)
 	defer cancel()
 	if _, err := l.shared.ForceUnlock(ctx, l.holder.ID); err != nil && !errors.Is(err, errOtherLock) {
-		return fmt.Errorf("cannot unlock the state in %s, so its lock ends by itself within %s: %w", l.shared, l.duration, err)
+		return fmt.Errorf("cannot unlock the state in %s, so its lock ends by itself within %s: %w", l.shared,
+			l.duration, err)
 	}
 	return nil
 }

@@ -92,7 +92,8 @@ func (f Folder) contents() (c *contents, journalled bool, err error) {
 		}
 	}
 	if err := c.replay(journal); err != nil {
-		return nil, false, unusableError(f.path(journalFile), err, "move the journal away to give up what the last run recorded")
+		return nil, false, unusableError(f.path(journalFile), err,
+			"move the journal away to give up what the last run recorded")
 	}
 	return c, journalled, nil
 }
@@ -110,8 +111,10 @@ func (f Folder) checkNotMoved() error {
 		return fmt.Errorf("cannot read the state: %w", err)
 	}
 	if moved {
-		return fmt.Errorf(`the state in %s %w to %s: name that place in a state "gcs" block. To go back to the old copy, `+
-			"which knows nothing of what was applied since, delete %s", f, ErrMoved, bytes.TrimSpace(to), f.path(movedFile))
+		return fmt.Errorf(
+			`the state in %s %w to %s: name that place in a state "gcs" block. To go back to the old copy, `+
+				"which knows nothing of what was applied since, delete %s", f, ErrMoved, bytes.TrimSpace(to),
+			f.path(movedFile))
 	}
 	return nil
 }

@@ -39,7 +39,8 @@ func (h holder) who() string {
 }
 
 func (h holder) String() string {
-	return fmt.Sprintf("process %d of %q, which has been running %q since %s", h.PID, h.who(), h.Operation, h.Since.Format(time.RFC3339))
+	return fmt.Sprintf("process %d of %q, which has been running %q since %s", h.PID, h.who(), h.Operation,
+		h.Since.Format(time.RFC3339))
 }
 
 // lock takes an operating-system lock, which ends with its process. The lock file is never removed, since two processes
@@ -49,7 +50,9 @@ func (f Folder) lock(_ context.Context, operation string) (writer, error) {
 	if err := makeDir(string(f)); err != nil {
 		return nil, fmt.Errorf("cannot make the state's folder: %w", explainFull(err))
 	}
-	l := &lockedFolder{Folder: f, flock: flock.New(f.path(lockFile), flock.SetPermissions(fileMode)), holder: thisProcess(operation)}
+	l := &lockedFolder{
+		Folder: f, flock: flock.New(f.path(lockFile), flock.SetPermissions(fileMode)), holder: thisProcess(operation),
+	}
 	// Retry briefly: Holder takes the lock for an instant to test it, and a new holder needs a moment to describe
 	// itself.
 	for attempt := 1; ; attempt++ {

@@ -96,7 +96,8 @@ func (s *Shared) create(ctx context.Context, number int64, h header, data []byte
 	h.Format = format
 	text, err := json.Marshal(h)
 	if err == nil {
-		_, err = s.Bucket.Put(ctx, s.logPrefix()+sequenceName(number), data, map[string]string{headerKey: string(text)}, 0)
+		metadata := map[string]string{headerKey: string(text)}
+		_, err = s.Bucket.Put(ctx, s.logPrefix()+sequenceName(number), data, metadata, 0)
 	}
 	return err
 }
@@ -138,7 +139,8 @@ func (l log) history() (history []Version) {
 			if e.Author != nil {
 				author = *e.Author
 			}
-			history = append(history, Version{e.Serial, e.Created, author.Operation, author.who(), e.Name, e.Generation})
+			history = append(history,
+				Version{e.Serial, e.Created, author.Operation, author.who(), e.Name, e.Generation})
 		}
 	}
 	return history
@@ -174,7 +176,8 @@ func (s *Shared) load(ctx context.Context, l log) (*contents, error) {
 		}
 	}
 	if serial := l.last().Serial; c.serial != serial {
-		return nil, unusableError(s.String(), fmt.Errorf("it had reached serial %d, but what can be read ends at %d", serial, c.serial), fix)
+		return nil, unusableError(s.String(),
+			fmt.Errorf("it had reached serial %d, but what can be read ends at %d", serial, c.serial), fix)
 	}
 	return c, nil
 }

@@ -10,7 +10,9 @@ import (
 
 // Restore writes a snapshot from the history as a new serial, which it returns. It first calls approve, under the
 // lock, with the state as it is (nil if that is damaged) and as it would be.
-func Restore(ctx context.Context, b Backend, serial int64, approve func(now, then *Snapshot) error) (_ int64, err error) {
+func Restore(
+	ctx context.Context, b Backend, serial int64, approve func(now, then *Snapshot) error,
+) (_ int64, err error) {
 	w, err := b.lock(ctx, fmt.Sprint("state restore ", serial))
 	if err != nil {
 		return 0, err
@@ -32,7 +34,8 @@ func Restore(ctx context.Context, b Backend, serial int64, approve func(now, the
 	}
 	wanted.plans.Open = ""
 	if now != nil {
-		wanted.serial, wanted.plans.Begun = now.Serial, now.Plans.Begun // going back must not let a saved plan run twice
+		// Going back must not let a saved plan run twice.
+		wanted.serial, wanted.plans.Begun = now.Serial, now.Plans.Begun
 	} else if wanted.serial, err = w.prepareRepair(); err != nil {
 		return 0, err
 	}
@@ -48,7 +51,8 @@ func readFromHistory(ctx context.Context, b Backend, serial int64) (c *contents,
 	}
 	i := slices.IndexFunc(history, func(v Version) bool { return v.Serial == serial })
 	if i < 0 {
-		return nil, 0, fmt.Errorf("the history in %s has no serial %d: `slipway state history` lists those that are kept", b, serial)
+		return nil, 0, fmt.Errorf(
+			"the history in %s has no serial %d: `slipway state history` lists those that are kept", b, serial)
 	}
 	data, err := b.readSnapshot(ctx, history[i])
 	if err == nil {
@@ -82,7 +86,8 @@ func Migrate(ctx context.Context, from Folder, to *Shared, check func(*Snapshot)
 	if found, err := from.Read(ctx); err != nil {
 		return nil, err
 	} else if len(found.Records) == 0 {
-		return nil, fmt.Errorf("there is no state with records in %s: if it is elsewhere, name the folder with --from", from)
+		return nil, fmt.Errorf("there is no state with records in %s: if it is elsewhere, name the folder with --from",
+			from)
 	}
 	source, err := from.Open(ctx, operation)
 	if err != nil {
@@ -109,10 +114,12 @@ func Migrate(ctx context.Context, from Folder, to *Shared, check func(*Snapshot)
 			return nil, err
 		}
 	} else if moved.serial = there.serial; !reflect.DeepEqual(moved.snapshot(), there.snapshot()) {
-		return nil, fmt.Errorf("%s already holds a state with records, so nothing was moved: use that one, or choose another prefix", to)
+		return nil, fmt.Errorf(
+			"%s already holds a state with records, so nothing was moved: use that one, or choose another prefix", to)
 	}
 	if err := from.markMoved(to.String()); err != nil {
-		return nil, fmt.Errorf("the state is now in %s, but the copy in %s could not be marked as moved: %w", to, from, err)
+		return nil, fmt.Errorf("the state is now in %s, but the copy in %s could not be marked as moved: %w",
+			to, from, err)
 	}
 	return moved.snapshot(), nil
 }

@@ -13,7 +13,9 @@ var password = schemas.NewSecret(schemas.String("hunter2"))
 func TestAUsersTextThatReadsLikeASecretComesBackAsText(t *testing.T) {
 	const text = schemas.String("(sensitive value)")
 	values := func(a, b schemas.Value) schemas.Attrs {
-		return schemas.Attrs{"a": a, "b": b, "map": schemas.Map{"list": schemas.List{a, b, schemas.Map{"a": a, "b": b}}}}
+		return schemas.Attrs{
+			"a": a, "b": b, "map": schemas.Map{"list": schemas.List{a, b, schemas.Map{"a": a, "b": b}}},
+		}
 	}
 	// The retired record has a secret wherever the current one has text, so a path must tell the two apart.
 	records := func(secret schemas.Value) []schemas.Record {

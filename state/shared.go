@@ -18,7 +18,9 @@ type Bucket interface {
 	fmt.Stringer
 	// Put fails with schemas.ErrBlobChanged unless the object has that generation, where 0 means that there is none.
 	// Repeating a Put that took effect succeeds.
-	Put(ctx context.Context, name string, data []byte, metadata map[string]string, ifGeneration int64) (schemas.Blob, error)
+	Put(
+		ctx context.Context, name string, data []byte, metadata map[string]string, ifGeneration int64,
+	) (schemas.Blob, error)
 	// Get fails with schemas.ErrNoBlob if that generation is gone.
 	Get(ctx context.Context, name string, generation int64) ([]byte, error)
 	// List returns objects in the order of their names, and the time by the server's clock.
@@ -51,7 +53,8 @@ func (s *Shared) Read(ctx context.Context) (*Snapshot, error) {
 			return c.snapshot(), nil
 		}
 		// An entry that is pruned during the read looks like damage. In that case the log has changed, so read again.
-		if !isDamaged(err) || attempt == maxAttempts || l.last().number == before.last().number && len(l.entries) == len(before.entries) {
+		unchanged := l.last().number == before.last().number && len(l.entries) == len(before.entries)
+		if !isDamaged(err) || attempt == maxAttempts || unchanged {
 			return nil, err
 		}
 		before = l
@@ -116,7 +119,8 @@ func (s *Shared) ForceUnlock(ctx context.Context, id string) (string, error) {
 			return "", fmt.Errorf("%w, because the state in %s is locked by %s", errOtherLock, s, last.describeLock())
 		}
 		id, ended = last.Holder.ID, last.describeLock()
-		err = s.create(ctx, last.number+1, header{Kind: unlockEntry, Serial: last.Serial, Fence: true, Holder: thisProcess("force-unlock")}, nil)
+		fence := header{Kind: unlockEntry, Serial: last.Serial, Fence: true, Holder: thisProcess("force-unlock")}
+		err = s.create(ctx, last.number+1, fence, nil)
 		if err != nil && !errors.Is(err, schemas.ErrBlobChanged) {
 			return "", err
 		}

@@ -150,7 +150,8 @@ func TestAnyFailedWriteLeavesTheStateUnlockedAndWhole(t *testing.T) {
 		c.Inject(t, cloud.Fault{Method: http.MethodPost, Skip: upload, Times: 1, Status: http.StatusForbidden})
 		store, err := s.Open(t.Context(), "apply")
 		if err == nil {
-			err = errors.Join(store.Write([]schemas.Record{rule("a")}, nil), store.Write([]schemas.Record{rule("b")}, nil), store.Close())
+			err = errors.Join(store.Write([]schemas.Record{rule("a")}, nil),
+				store.Write([]schemas.Record{rule("b")}, nil), store.Close())
 		}
 		same(t, err != nil, upload < 4)
 		same(t, holderOf(t, s), "")

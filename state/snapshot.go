@@ -62,7 +62,8 @@ func emptyContents() *contents { return &contents{records: map[schemas.RecordKey
 func (c *contents) snapshot() *Snapshot {
 	s := &Snapshot{
 		Format: format, Serial: c.serial, Owner: c.claim.Owner, Project: c.claim.Project,
-		Records: make([]schemas.Record, 0, len(c.records)), Outputs: maps.Clone(c.outputs), Plans: c.plans, Facts: c.facts,
+		Records: make([]schemas.Record, 0, len(c.records)), Outputs: maps.Clone(c.outputs), Plans: c.plans,
+		Facts: c.facts,
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(c.records), compareKeys) {
 		if record := cloneRecord(c.records[key]); record.LetGo {
@@ -115,8 +116,10 @@ func decodeSnapshot(data []byte) (*contents, error) {
 		return nil, err
 	}
 	if snapshot.Checksum != "" {
-		if sum, _ := snapshotChecksum(data, snapshot.Checksum); sum != snapshot.Checksum { // it has just been read as JSON
-			return nil, errors.New(`it does not match its checksum (if you edited it on purpose, delete its "checksum" line)`)
+		sum, _ := snapshotChecksum(data, snapshot.Checksum) // data is valid JSON
+		if sum != snapshot.Checksum {
+			return nil, errors.New(
+				`it does not match its checksum (if you edited it on purpose, delete its "checksum" line)`)
 		}
 	}
 	if snapshot.Records == nil {

@@ -66,7 +66,8 @@ func (s *Store) Claim(owner schemas.Owner, project string) error {
 	s.mu.Unlock()
 	wanted := claim{owner, project}
 	if held != (claim{}) && held != wanted && records > 0 {
-		return fmt.Errorf("the state belongs to cluster %q (%s) of project %q, which still has objects: destroy it, or use another state",
+		return fmt.Errorf("the state belongs to cluster %q (%s) of project %q, "+
+			"which still has objects: destroy it, or use another state",
 			held.Owner.Cluster, held.Owner.UID, held.Project)
 	}
 	return s.commit(entry{Claim: &wanted})
@@ -182,7 +183,8 @@ func fold(w writer, c *contents, author *holder) error {
 		err = w.fold(data, c.serial, author)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot fold the state's journal into its snapshot (nothing is lost, and the next run tries again): %w", explainFull(err))
+		return fmt.Errorf("cannot fold the state's journal into its snapshot (nothing is lost, "+
+			"and the next run tries again): %w", explainFull(err))
 	}
 	return nil
 }

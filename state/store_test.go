@@ -133,7 +133,10 @@ func TestPreviousSnapshotIsKeptAndAllIsPrivate(t *testing.T) {
 		return
 	}
 	put(t, open(t, dir), "c")
-	for _, name := range []string{"..", ".", snapshotFile, backupFile, journalFile, lockFile, holderFile, historyDir, historyDir + "/" + sequenceName(1)} {
+	for _, name := range []string{
+		"..", ".", snapshotFile, backupFile, journalFile, lockFile, holderFile, historyDir,
+		historyDir + "/" + sequenceName(1),
+	} {
 		info, err := os.Stat(filepath.Join(dir, name))
 		check(t, err)
 		if info.Mode().Perm()&0o077 != 0 {

@@ -174,7 +174,11 @@ func (c *change) patch(ctx context.Context, body *liveObject, dryRun []string) (
 
 func lacksNamespace(err error) bool {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && apierrors.IsNotFound(err) && refusal.Status().Details != nil && refusal.Status().Details.Kind == "namespaces"
+	if !ok || !apierrors.IsNotFound(err) {
+		return false
+	}
+	details := refusal.Status().Details
+	return details != nil && details.Kind == "namespaces"
 }
 
 // resolve sets the object's location, in exactly the API version of its manifest.
@@ -186,7 +190,8 @@ func (c *change) resolve(ctx context.Context) error {
 	}
 	served, err := (&discovery{client: c.client}).exact(ctx, kind)
 	if errors.Is(err, errNoKind) {
-		return fmt.Errorf("%w as %s in %s; check apiVersion and kind, or add its CustomResourceDefinition to a manifest",
+		return fmt.Errorf(
+			"%w as %s in %s; check apiVersion and kind, or add its CustomResourceDefinition to a manifest",
 			err, kind.Kind, kind.GroupVersion())
 	}
 	if err != nil {
@@ -202,7 +207,8 @@ func (c *change) notOursError(live *liveObject) error {
 	if cluster := live.annotation(clusterMark); cluster != "" {
 		whose = fmt.Sprintf("it belongs to another Slipway state, of a cluster named %q", cluster)
 	}
-	return fmt.Errorf("%s already exists, and %s; delete it, or give the one in the spec another name", c.object.Identity().Key(), whose)
+	return fmt.Errorf("%s already exists, and %s; delete it, or give the one in the spec another name",
+		c.object.Identity().Key(), whose)
 }
 
 // retry repeats an attempt while its error may be temporary, up to the limit for that kind of error.
@@ -221,7 +227,8 @@ func (c *change) retry(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		c.progress("trying again: " + err.Error())
-		if stopped := c.step.Wait(ctx, func(ctx context.Context) error { return gax.Sleep(ctx, backoff(start)) }); stopped != nil {
+		pause := func(ctx context.Context) error { return gax.Sleep(ctx, backoff(start)) }
+		if stopped := c.step.Wait(ctx, pause); stopped != nil {
 			return fmt.Errorf("%w, after: %w", stopped, err)
 		}
 	}

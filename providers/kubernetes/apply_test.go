@@ -58,7 +58,8 @@ func TestLifecycle(t *testing.T) {
 
 func TestDefaultsGoWithTheFieldThatCausedThem(t *testing.T) {
 	r := newRig(t)
-	record := r.apply(nil, workload("Deployment", "leftovers", `serviceAccountName: old, containers: [{name: main, image: web}]`))
+	record := r.apply(nil,
+		workload("Deployment", "leftovers", `serviceAccountName: old, containers: [{name: main, image: web}]`))
 	wanted := workload("Deployment", "leftovers", `containers: [{name: main, image: web}]`)
 	wanted.Manifest.Map("spec")["strategy"] = schemas.Map{"type": schemas.String("Recreate")}
 	record = r.apply(record, wanted)
@@ -117,7 +118,8 @@ func TestOthersObjectsAreLeftAlone(t *testing.T) {
 func TestAnObjectThatAppearsJustBeforeTheWriteIsLeftAlone(t *testing.T) {
 	for _, method := range []string{"create", "update", "delete"} {
 		t.Run(method, func(t *testing.T) {
-			hand, theirs, ours := newRig(t), configMap("race-"+method, "a: theirs"), configMap("race-"+method, "a: ours")
+			hand := newRig(t)
+			theirs, ours := configMap("race-"+method, "a: theirs"), configMap("race-"+method, "a: ours")
 			var record schemas.Attrs
 			if method != "create" {
 				record = hand.apply(nil, ours)
@@ -168,8 +170,10 @@ func TestBrokenConnectionsAreRetried(t *testing.T) {
 
 func TestWebhookThatIsNotUpIsAwaitedForABoundedTime(t *testing.T) {
 	r := newRig(t)
-	hook := r.apply(nil, parse(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: down},
-		webhooks: [{name: down.example.com, sideEffects: None, admissionReviewVersions: [v1], objectSelector: {matchLabels: {hooked: "yes"}},
+	hook := r.apply(nil, parse(
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: down},
+		webhooks: [{name: down.example.com, sideEffects: None, admissionReviewVersions: [v1],
+		objectSelector: {matchLabels: {hooked: "yes"}},
 			clientConfig: {service: {namespace: default, name: no-such-service}},
 			rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]}]}`))
 	hooked := parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: hooked, labels: {hooked: "yes"}}}`)
@@ -212,7 +216,11 @@ func TestWaitsUntilReadyOrSaysWhyNot(t *testing.T) {
 
 func TestWhatOnlyOthersCanMakeReadyIsNotAwaited(t *testing.T) {
 	r := newRig(t)
-	r.apply(nil, within("5s", parse(`{apiVersion: v1, kind: Service, metadata: {name: balanced}, spec: {type: LoadBalancer, ports: [{port: 80}]}}`)))
+	r.apply(nil,
+		within("5s",
+			parse(
+				`{apiVersion: v1, kind: Service, metadata: {name: balanced},
+					spec: {type: LoadBalancer, ports: [{port: 80}]}}`)))
 	r.apply(nil, parse(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: late},
 		provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer}`))
 	claim := r.apply(nil, within("5s", parse(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: late},
@@ -240,10 +248,12 @@ func TestReplacementIsForcedJustWhenTheServerRefusesTheChange(t *testing.T) {
 		service = `{apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {ports: [{port: 80}], %s}}`
 		secret  = `{apiVersion: v1, kind: Secret, metadata: {name: NAME}, %s}`
 		class   = `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NAME}, provisioner: a.b/c, %s}`
-		binding = `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: NAME}, roleRef: {kind: ClusterRole, %s}}`
-		pod     = `template: {metadata: {labels: {a: b, c: d}}, spec: {containers: [{name: c, image: web}]}}`
-		set     = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: NAME}, spec: {replicas: 0, ` + pod + `, selector: {matchLabels: %s}}`
-		job     = `{apiVersion: batch/v1, kind: Job, metadata: {name: NAME},
+		binding = `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: NAME},
+			roleRef: {kind: ClusterRole, %s}}`
+		pod = `template: {metadata: {labels: {a: b, c: d}}, spec: {containers: [{name: c, image: web}]}}`
+		set = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: NAME}, spec: {replicas: 0, ` +
+			pod + `, selector: {matchLabels: %s}}`
+		job = `{apiVersion: batch/v1, kind: Job, metadata: {name: NAME},
 			spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: c, image: %s}}`
 	)
 	r := newRig(t)
@@ -263,7 +273,8 @@ func TestReplacementIsForcedJustWhenTheServerRefusesTheChange(t *testing.T) {
 		{binding, "name: view", "name: view, apiGroup: rbac.authorization.k8s.io"},
 		{set, "{a: b}}", "{c: d}}"},
 		{set, "{a: b}}", "{a: b}}, minReadySeconds: 3"},
-		{set, "{a: b}}", "{a: b}}, volumeClaimTemplates: [{metadata: {name: d}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}]"},
+		{set, "{a: b}}", "{a: b}}, volumeClaimTemplates: [{metadata: {name: d}, " +
+			"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}]"},
 		{job, "a}]}}", "b}]}}"},
 		{job, "a}]}}", "a}]}}, parallelism: 2, completions: 1"},
 	} {
@@ -280,7 +291,8 @@ func TestAServiceTakesBackTheAddressThatACutOffCreateLeft(t *testing.T) {
 	r := newRig(t)
 	r.createByHand(parse(`{apiVersion: networking.k8s.io/v1, kind: IPAddress, metadata: {name: 10.96.0.88},
 		spec: {parentRef: {group: "", resource: services, namespace: default, name: fixed}}}`))
-	const service = `{apiVersion: v1, kind: Service, metadata: {name: %s, namespace: default}, spec: {clusterIP: 10.96.0.88, ports: [{port: 53}]}}`
+	const service = `{apiVersion: v1, kind: Service, metadata: {name: %s, namespace: default},
+		spec: {clusterIP: 10.96.0.88, ports: [{port: 53}]}}`
 	_, err := r.try(nil, parse(service, "another"))
 	r.fails(err, "already allocated")
 	r.apply(nil, parse(service, "fixed"))

@@ -13,7 +13,8 @@ import (
 func (c *change) body(ctx context.Context) (*liveObject, error) {
 	body := &liveObject{Object: schemas.Reveal(c.object.Manifest).(schemas.Map)}
 	if schemas.AnyLeaf(body.Object, isUnavailable) {
-		return nil, errors.New("the manifest holds a value that is not known, or a sensitive one that state does not keep; plan again from the spec")
+		return nil, errors.New("the manifest holds a value that is not known, " +
+			"or a sensitive one that state does not keep; plan again from the spec")
 	}
 	var token string
 	if c.object.TokenVersion != "" {

@@ -46,7 +46,8 @@ func (p *Provider) Cascades(ctx context.Context, targets []schemas.Attrs) []sche
 func (graph *objectGraph) find(object kinds.Object, at location) *graphNode {
 	identity := object.Identity()
 	identity.Namespace = at.namespace
-	return cmp.Or(graph.byID[identity], &graphNode{Identity: identity, at: at, uid: types.UID(object.UID), system: identity.MadeByKubernetes()})
+	return cmp.Or(graph.byID[identity],
+		&graphNode{Identity: identity, at: at, uid: types.UID(object.UID), system: identity.MadeByKubernetes()})
 }
 
 // closure returns the roots and everything that is deleted with them. An object with several owners is deleted with the
@@ -78,7 +79,9 @@ func (graph *objectGraph) closure(roots []*graphNode, deletedAnyway map[types.UI
 	return deleted
 }
 
-func (p *Provider) cascade(graph *objectGraph, object kinds.Object, root *graphNode, deleted map[types.UID]*graphNode) (cascade schemas.Cascade) {
+func (p *Provider) cascade(
+	graph *objectGraph, object kinds.Object, root *graphNode, deleted map[types.UID]*graphNode,
+) (cascade schemas.Cascade) {
 	if root.system {
 		return schemas.Cascade{Stays: true}
 	}
@@ -97,7 +100,8 @@ func (p *Provider) cascade(graph *objectGraph, object kinds.Object, root *graphN
 	}
 	slices.SortFunc(cascade.Casualties, func(a, b schemas.Casualty) int { return strings.Compare(a.ID, b.ID) })
 
-	for _, r := range slices.SortedFunc(maps.Keys(graph.unread), func(a, b listable) int { return strings.Compare(a.kind, b.kind) }) {
+	byKind := func(a, b listable) int { return strings.Compare(a.kind, b.kind) }
+	for _, r := range slices.SortedFunc(maps.Keys(graph.unread), byKind) {
 		switch err, likely := graph.unread[r], mayCascadeTo(root, r); {
 		case p.forbiddenByDesign(err) && root.Type() == kinds.NamespaceType:
 			cascade.Skipped = "whether it holds Secrets, or other objects that this identity may not read"

@@ -17,10 +17,12 @@ import (
 func dependant(name string, owners ...schemas.Attrs) kinds.Object {
 	var references []string
 	for i, owner := range owners {
-		references = append(references, fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, name: %s, uid: %s, controller: %t}`,
-			kinds.IdentityOf(owner).Name, owner["uid"], i == 0))
+		references = append(references,
+			fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, name: %s, uid: %s, controller: %t}`,
+				kinds.IdentityOf(owner).Name, owner["uid"], i == 0))
 	}
-	return parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, ownerReferences: [%s]}}`, name, strings.Join(references, ","))
+	return parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, ownerReferences: [%s]}}`, name,
+		strings.Join(references, ","))
 }
 
 func describeCascade(cascade schemas.Cascade) (lines []string) {
@@ -63,10 +65,14 @@ func TestADeletionRechecksItsCascade(t *testing.T) {
 func TestAStatefulSetsClaims(t *testing.T) {
 	r := newRig(t)
 	set := func(replicas int) kinds.Object {
-		return parse(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: %d, podManagementPolicy: Parallel,
-			persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}, selector: {matchLabels: {a: db}},
+		return parse(
+			`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db},
+				spec: {replicas: %d, podManagementPolicy: Parallel,
+			persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete},
+			selector: {matchLabels: {a: db}},
 			template: {metadata: {labels: {a: db}}, spec: {containers: [{name: main, image: db}]}},
-			volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`, replicas)
+			volumeClaimTemplates: [{metadata: {name: data},
+			spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`, replicas)
 	}
 	record := r.apply(nil, set(2))
 	r.eventually("both claims among the losses", func() bool {

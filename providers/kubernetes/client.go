@@ -67,7 +67,9 @@ func newClient(base *rest.Config) (*client, error) {
 	if err := errors.Join(restErr, metadataErr); err != nil {
 		return nil, fmt.Errorf("connecting to the Kubernetes API at %s: %w", base.Host, err)
 	}
-	return &client{endpoint: base.Host, rest: restClient, dynamic: dynamic.New(restClient), metadata: metadataClient}, nil
+	return &client{
+		endpoint: base.Host, rest: restClient, dynamic: dynamic.New(restClient), metadata: metadataClient,
+	}, nil
 }
 
 // warningRouter hands a server's warning to the function in its request's context, if there is one.
@@ -108,7 +110,9 @@ func (c *client) get(ctx context.Context, at location) (*liveObject, error) {
 	return live, err
 }
 
-func (c *client) patch(ctx context.Context, at location, how types.PatchType, data []byte, options metav1.PatchOptions) (*liveObject, error) {
+func (c *client) patch(
+	ctx context.Context, at location, how types.PatchType, data []byte, options metav1.PatchOptions,
+) (*liveObject, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	options.FieldManager = fieldManager
@@ -135,12 +139,15 @@ func (c *client) in(at location) dynamic.ResourceInterface {
 
 // list visits each object, page by page. An empty namespace is all of them.
 func (c *client) list(
-	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, visit func(*liveObject),
+	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions,
+	visit func(*liveObject),
 ) error {
 	return c.pages(ctx, resource, options, func(ctx context.Context, options metav1.ListOptions) (string, error) {
 		// The dynamic client would decode each object four times.
-		result := c.rest.Get().AbsPath(pathOf(resource.GroupVersion())).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource).
-			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).SetHeader("Accept", "application/json").Do(ctx)
+		result := c.rest.Get().AbsPath(pathOf(resource.GroupVersion())).
+			NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource).
+			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
+			SetHeader("Accept", "application/json").Do(ctx)
 		if err := result.Error(); err != nil {
 			return "", err
 		}
@@ -209,7 +216,8 @@ func transient(err error) bool {
 	}
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		switch status := refusal.Status(); status.Code {
-		case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable,
+			http.StatusGatewayTimeout:
 			return true
 		case http.StatusInternalServerError:
 			// A manifest that does not fit its schema gets a 500 too.

@@ -43,7 +43,8 @@ func (p *Provider) checkCluster(ctx context.Context, c *client) error {
 	case system == nil || recorded == "":
 		return p.findRecordedObject(ctx, c)
 	case recorded != c.clusterUID:
-		return fmt.Errorf("%s is %w: its kube-system has the UID %s, and not %s", c.endpoint, ErrOtherCluster, c.clusterUID, recorded)
+		return fmt.Errorf("%s is %w: its kube-system has the UID %s, and not %s", c.endpoint, ErrOtherCluster,
+			c.clusterUID, recorded)
 	}
 	return nil
 }

@@ -30,7 +30,8 @@ func TestABorrowedClusterMustBeTheRecordedOne(t *testing.T) {
 	}{{record, false}, {unpinned, false}, {elsewhere, true}, {unpinnedElsewhere, true}} {
 		r := borrowing(c.record)
 		_, err := r.try(nil, configMap("pinned", "a: b"))
-		if seen := r.Observe(t.Context(), []schemas.Query{{Attrs: c.record}})[0]; errors.Is(seen.Err, ErrOtherCluster) != c.refused || (err != nil) != c.refused {
+		seen := r.Observe(t.Context(), []schemas.Query{{Attrs: c.record}})[0]
+		if errors.Is(seen.Err, ErrOtherCluster) != c.refused || (err != nil) != c.refused {
 			t.Errorf("with the record %v a read gives %v, and a write %v", c.record, seen.Err, err)
 		}
 	}

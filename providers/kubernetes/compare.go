@@ -168,7 +168,9 @@ func pairItems(sent schemas.List, elements []element) []element {
 				continue
 			}
 			found := slices.IndexFunc(rest, func(e element) bool {
-				return matchesID(e.id, item, false) || loose && (e.managed() && matchesID(e.id, item, true) || e.id == nil && schemas.Equal(item, e.value))
+				return matchesID(e.id, item, false) ||
+					loose && e.managed() && matchesID(e.id, item, true) ||
+					loose && e.id == nil && schemas.Equal(item, e.value)
 			})
 			if found >= 0 {
 				partners[i] = rest[found]
@@ -203,7 +205,8 @@ func (c *comparison) respells(at *position, sent, kept schemas.Value) bool {
 		return false
 	}
 	stored := at.in(c.stored())
-	if zero := isEmpty(sent) || sent == schemas.Bool(false) || sent == schemas.Int(0); !zero || stored != (absent{}) && !isEmpty(stored) {
+	zero := isEmpty(sent) || sent == schemas.Bool(false) || sent == schemas.Int(0)
+	if !zero || stored != (absent{}) && !isEmpty(stored) {
 		return stored != (absent{}) && schemas.Equal(stored, kept)
 	}
 	// The server reads an empty value as none.

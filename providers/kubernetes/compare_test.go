@@ -28,22 +28,29 @@ func TestRespeltValuesAndARestartAreNoChange(t *testing.T) {
 	record = r.apply(record, set)
 
 	r.patchByHand(set, `spec: {template: {spec: {containers: [{name: main, resources: {requests: {cpu: 500m}}}]}}}`)
-	r.shows(record, workload("DaemonSet", "respelt", strings.Replace(fmt.Sprintf(respeltPod, "web:1"), "1000m", "500m", 1)))
+	r.shows(record,
+		workload("DaemonSet", "respelt", strings.Replace(fmt.Sprintf(respeltPod, "web:1"), "1000m", "500m", 1)))
 }
 
 func TestFieldThatWeLeftNullIsOthersToFill(t *testing.T) {
 	r := newRig(t)
-	wanted := parse(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: nulls, annotations: null}, spec: {selector: {matchLabels: {a: nulls}},
-		template: {metadata: {labels: {a: nulls}, annotations: null}, spec: {containers: [{name: main, image: web, env: null}]}}}}`)
+	wanted := parse(
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: nulls, annotations: null},
+			spec: {selector: {matchLabels: {a: nulls}},
+		template: {metadata: {labels: {a: nulls}, annotations: null},
+		spec: {containers: [{name: main, image: web, env: null}]}}}}`)
 	record := r.apply(nil, wanted)
-	r.patchAs("reloader", wanted, `spec: {template: {metadata: {annotations: {restarted: now}}, spec: {containers: [{name: main, env: [{name: A}]}]}}}`)
+	r.patchAs("reloader", wanted,
+		`spec: {template: {metadata: {annotations: {restarted: now}},
+			spec: {containers: [{name: main, env: [{name: A}]}]}}}`)
 	r.shows(record, wanted)
 	r.apply(record, wanted)
 }
 
 func TestUsualRespellingsNeedNoRecord(t *testing.T) {
 	r := newRig(t)
-	set := workload("DaemonSet", "unrecorded", `hostNetwork: false, containers: [{name: main, image: web, resources: {limits: {cpu: 1000m}}}]`)
+	set := workload("DaemonSet", "unrecorded",
+		`hostNetwork: false, containers: [{name: main, image: web, resources: {limits: {cpu: 1000m}}}]`)
 	r.apply(nil, set)
 	r.shows(schemas.Encode(set), set)
 	r.shows(r.see(schemas.Encode(set)).Attrs, set)
@@ -54,18 +61,33 @@ func TestEditsByHand(t *testing.T) {
 		containers: [{name: main, image: web, args: [x, z], env: [{name: A, value: a}, {name: B, value: b}]}]`
 	const spec = "/spec/template/spec"
 	for name, c := range map[string]struct{ patch, was, now string }{
-		"added container":    {`{op: add, path: @/containers/0, value: {name: sidecar, image: proxy}}`, "b}]}]", "b}]}, {name: sidecar, image: proxy}]"},
-		"added variable":     {`{op: add, path: @/containers/0/env/0, value: {name: C, value: c}}`, "value: b}", "value: b}, {name: C, value: c}"},
-		"added field":        {`{op: add, path: @/containers/0/workingDir, value: /}`, "image: web", "image: web, workingDir: /"},
-		"added empty map":    {`{op: add, path: @/volumes, value: [{name: v, emptyDir: {}}]}`, "tolerations", "volumes: [{name: v, emptyDir: {}}], tolerations"},
-		"changed default":    {`{op: add, path: @/dnsPolicy, value: Default}`, "tolerations", "dnsPolicy: Default, tolerations"},
-		"changed variable":   {`{op: replace, path: @/containers/0/env/1/value, value: c}`, "value: b", "value: c"},
-		"removed variable":   {`{op: remove, path: @/containers/0/env/0}`, "{name: A, value: a},", ""},
-		"removed field":      {`{op: remove, path: @/nodeSelector}`, "nodeSelector: {a: b},", ""},
-		"added argument":     {`{op: add, path: @/containers/0/args/-, value: w}`, "[x, z]", "[x, z, w]"},
-		"removed argument":   {`{op: remove, path: @/containers/0/args/0}`, "[x, z]", "[z]"},
-		"key in atomic map":  {`{op: add, path: @/nodeSelector/c, value: d}`, "{a: b}", "{a: b, c: d}"},
-		"key in atomic list": {`{op: add, path: @/tolerations/0/effect, value: NoExecute}`, "key: k", "key: k, effect: NoExecute"},
+		"added container": {
+			`{op: add, path: @/containers/0, value: {name: sidecar, image: proxy}}`, "b}]}]",
+			"b}]}, {name: sidecar, image: proxy}]",
+		},
+		"added variable": {
+			`{op: add, path: @/containers/0/env/0, value: {name: C, value: c}}`, "value: b}",
+			"value: b}, {name: C, value: c}",
+		},
+		"added field": {
+			`{op: add, path: @/containers/0/workingDir, value: /}`, "image: web", "image: web, workingDir: /",
+		},
+		"added empty map": {
+			`{op: add, path: @/volumes, value: [{name: v, emptyDir: {}}]}`, "tolerations",
+			"volumes: [{name: v, emptyDir: {}}], tolerations",
+		},
+		"changed default": {
+			`{op: add, path: @/dnsPolicy, value: Default}`, "tolerations", "dnsPolicy: Default, tolerations",
+		},
+		"changed variable":  {`{op: replace, path: @/containers/0/env/1/value, value: c}`, "value: b", "value: c"},
+		"removed variable":  {`{op: remove, path: @/containers/0/env/0}`, "{name: A, value: a},", ""},
+		"removed field":     {`{op: remove, path: @/nodeSelector}`, "nodeSelector: {a: b},", ""},
+		"added argument":    {`{op: add, path: @/containers/0/args/-, value: w}`, "[x, z]", "[x, z, w]"},
+		"removed argument":  {`{op: remove, path: @/containers/0/args/0}`, "[x, z]", "[z]"},
+		"key in atomic map": {`{op: add, path: @/nodeSelector/c, value: d}`, "{a: b}", "{a: b, c: d}"},
+		"key in atomic list": {
+			`{op: add, path: @/tolerations/0/effect, value: NoExecute}`, "key: k", "key: k, effect: NoExecute",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -87,14 +109,16 @@ func TestEditsByHand(t *testing.T) {
 func TestWhatWeOwnButDidNotRecordIsADifference(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, workload("Deployment", "stale", `containers: [{name: main, image: web}]`))
-	later := workload("Deployment", "stale", `hostname: h, containers: [{name: main, image: web}, {name: second, image: proxy}]`)
+	later := workload("Deployment", "stale",
+		`hostname: h, containers: [{name: main, image: web}, {name: second, image: proxy}]`)
 	r.apply(record, later)
 	r.shows(record, later)
 }
 
 func TestEmptySelectorThatGainsALabelIsADifference(t *testing.T) {
 	r := newRig(t)
-	const policy = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, annotations: {}}, spec: {%s}}`
+	const policy = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, annotations: {}},
+		spec: {%s}}`
 	wanted := parse(policy, `podSelector: {}, ingress: []`)
 	record := r.apply(nil, wanted)
 	r.patchByHand(wanted, `{spec: {podSelector: {matchLabels: {a: b}}, ingress: [{}]}}`)
@@ -106,10 +130,13 @@ func TestDefaultsAndAdmissionAreNoChange(t *testing.T) {
 	for _, manifest := range []string{
 		`{apiVersion: v1, kind: Pod, metadata: {name: admitted, finalizers: [example.com/a]},
 			spec: {tolerations: [{key: k, operator: Exists}], containers: [{name: main, image: web}]}}`,
-		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: claims}, spec: {replicas: 0, selector: {matchLabels: {a: b}},
+		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: claims},
+			spec: {replicas: 0, selector: {matchLabels: {a: b}},
 			template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: web}]}},
-			volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}]}}`,
-		`{apiVersion: v1, kind: Service, metadata: {name: ports}, spec: {type: NodePort, ports: [{name: a, port: 53, protocol: UDP}, {name: b, port: 53}]}}`,
+			volumeClaimTemplates: [{metadata: {name: data},
+			spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}]}}`,
+		`{apiVersion: v1, kind: Service, metadata: {name: ports},
+			spec: {type: NodePort, ports: [{name: a, port: 53, protocol: UDP}, {name: b, port: 53}]}}`,
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: defaults},
 			roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: User, name: ann}]}`,
 		`{apiVersion: batch/v1, kind: Job, metadata: {name: labelled}, spec: {suspend: true,

@@ -89,7 +89,9 @@ func (c *change) findTarget(ctx context.Context) (live *liveObject, err error) {
 func (c *change) recheckCascade(ctx context.Context) (custom []*graphNode, err error) {
 	var graph *objectGraph
 	if err := c.step.Wait(ctx, func(ctx context.Context) error {
-		graph = c.client.scans.scan(c.at, func(targets []location) *objectGraph { return c.scanObjects(ctx, c.client, targets) })
+		graph = c.client.scans.scan(c.at, func(targets []location) *objectGraph {
+			return c.scanObjects(ctx, c.client, targets)
+		})
 		return ctx.Err()
 	}); err != nil {
 		return nil, err
@@ -100,7 +102,8 @@ func (c *change) recheckCascade(ctx context.Context) (custom []*graphNode, err e
 		return nil, fmt.Errorf("it was not deleted, because what it would take along cannot be read: %s", now.Unread)
 	}
 	if unplanned := now.Beyond(planned); len(unplanned) > 0 {
-		return nil, fmt.Errorf("it was not deleted, because it would now also delete %s, which the plan did not show; plan again", schemas.Some(unplanned))
+		return nil, fmt.Errorf("it was not deleted, because it would now also delete %s, "+
+			"which the plan did not show; plan again", schemas.Some(unplanned))
 	}
 	for _, casualty := range now.Casualties {
 		if r := graph.byUID[types.UID(casualty.UID)]; r.Custom() {

@@ -17,7 +17,9 @@ import (
 
 var errNoKind = errors.New("the cluster has no such kind")
 
-var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+var definitions = schema.GroupVersionResource{
+	Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+}
 
 // servedKind is how the API serves a kind.
 type servedKind struct {
@@ -57,7 +59,8 @@ type discovery struct {
 func (d *discovery) resourcesOf(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
 	return d.resources.get(gv, func() ([]metav1.APIResource, error) {
 		var list metav1.APIResourceList
-		if err := d.client.discover(ctx, pathOf(gv), &list); err != nil && (gv == coreV1 || !apierrors.IsNotFound(err)) {
+		err := d.client.discover(ctx, pathOf(gv), &list)
+		if err != nil && (gv == coreV1 || !apierrors.IsNotFound(err)) {
 			return nil, err
 		}
 		return list.APIResources, nil
@@ -123,7 +126,8 @@ func (d *discovery) find(ctx context.Context, object kinds.Object) (location, er
 		})
 	})
 	if err == nil && defined[kind.GroupKind()] {
-		err = fmt.Errorf("the CustomResourceDefinition of %s serves no version, so its objects cannot be read", kind.GroupKind())
+		err = fmt.Errorf("the CustomResourceDefinition of %s serves no version, so its objects cannot be read",
+			kind.GroupKind())
 	}
 	return location{}, cmp.Or(err, errNoKind)
 }

@@ -30,7 +30,8 @@ func (p *Provider) DryRun(ctx context.Context, steps []schemas.Step) []error {
 	inParallel(len(steps), func(i int) {
 		step := steps[i]
 		identity := kinds.IdentityOf(step.After)
-		if step.After == nil || schemas.HasUnknown(step.After) || planned.kinds[kinds.Identity{Group: identity.Group, Kind: identity.Kind}] {
+		if step.After == nil || schemas.HasUnknown(step.After) ||
+			planned.kinds[kinds.Identity{Group: identity.Group, Kind: identity.Kind}] {
 			return
 		}
 		c, err := p.begin(ctx, step)
@@ -151,12 +152,15 @@ func dropExclusiveFields(body, present *liveObject) {
 // refused reports whether the server rejected the object itself, as opposed to failing to handle the request.
 func refused(err error) bool {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && !transient(err) && !slices.Contains([]int32{http.StatusNotFound, http.StatusConflict}, refusal.Status().Code)
+	return ok && !transient(err) &&
+		!slices.Contains([]int32{http.StatusNotFound, http.StatusConflict}, refusal.Status().Code)
 }
 
 // denied reports whether a refusal comes from admission policy or RBAC, which depend on other objects.
 func denied(err error) bool {
-	return apierrors.IsForbidden(err) || err != nil && (strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request"))
+	return apierrors.IsForbidden(err) ||
+		err != nil &&
+			(strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request"))
 }
 
 // plannedChanges sums up the changes of a plan that can affect whether the server accepts another of its objects.
@@ -196,10 +200,15 @@ func plannedChangesOf(steps []schemas.Step) plannedChanges {
 // mayResolve reports whether the plan's earlier steps could remove the cause of a refusal.
 func (s plannedChanges) mayResolve(err error, object kinds.Identity) bool {
 	message := err.Error()
-	if strings.Contains(message, "already allocated") { // an interrupted create of ours may hold the IP; see freeOwnAddress
+	// An interrupted create of ours may hold the IP; see freeOwnAddress.
+	if strings.Contains(message, "already allocated") {
 		return s.addresses || strings.Contains(message, "provided IP")
 	}
-	words := strings.FieldsFunc(message, func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Digit) && r != '-' && r != '.' })
-	return denied(err) && (s.namespaces[""] || s.namespaces[object.Namespace] ||
-		slices.ContainsFunc(words, func(word string) bool { return s.names[word] && word != object.Name && word != object.Namespace }))
+	words := strings.FieldsFunc(message, func(r rune) bool {
+		return !unicode.In(r, unicode.Letter, unicode.Digit) && r != '-' && r != '.'
+	})
+	namesAnother := slices.ContainsFunc(words, func(word string) bool {
+		return s.names[word] && word != object.Name && word != object.Namespace
+	})
+	return denied(err) && (s.namespaces[""] || s.namespaces[object.Namespace] || namesAnother)
 }

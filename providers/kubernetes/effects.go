@@ -60,7 +60,7 @@ func claimsLostByScaling(live *liveObject, observed, wanted schemas.Map) (claims
 	}
 	first, count := ordinals(live.Object)
 	start, kept := ordinals(wanted)
-	if _, stated := replicasIn(wanted).(schemas.Int); !stated || schemas.Equal(replicasIn(observed), replicasIn(wanted)) {
+	if !schemas.Is[schemas.Int](replicasIn(wanted)) || schemas.Equal(replicasIn(observed), replicasIn(wanted)) {
 		kept = count
 	}
 	for ordinal := first; ordinal < first+count; ordinal++ {

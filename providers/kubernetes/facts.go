@@ -12,7 +12,9 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-var mutators = schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "mutatingwebhookconfigurations"}
+var mutators = schema.GroupVersionResource{
+	Group: "admissionregistration.k8s.io", Version: "v1", Resource: "mutatingwebhookconfigurations",
+}
 
 // Facts answers an inquiry using reads only, and leaves out what it cannot read. Apply's dry run catches what that
 // misses.
@@ -35,7 +37,9 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 		if d.client.discover(ctx, "/version", &server) == nil {
 			facts.Version = server.GitVersion
 		}
-		_ = d.client.list(ctx, mutators, "", metav1.ListOptions{}, func(live *liveObject) { facts.Mutators = append(facts.Mutators, live.Object) })
+		_ = d.client.list(ctx, mutators, "", metav1.ListOptions{}, func(live *liveObject) {
+			facts.Mutators = append(facts.Mutators, live.Object)
+		})
 	})
 	reads.Go(func() {
 		inParallel(len(inquiry.Namespaces), func(i int) {

@@ -114,7 +114,9 @@ func matchesID(id, item schemas.Value, loose bool) bool {
 		return id != nil && schemas.Equal(id, item) || loose && isUnavailable(item)
 	}
 	for name, key := range keys {
-		if field := fields[name]; !schemas.Equal(key, field) && (!loose || field != nil && field != schemas.String("") && !isUnavailable(field)) {
+		field := fields[name]
+		ignored := loose && (field == nil || field == schemas.String("") || isUnavailable(field))
+		if !ignored && !schemas.Equal(key, field) {
 			return false
 		}
 	}

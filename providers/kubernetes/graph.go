@@ -54,7 +54,8 @@ type listable struct {
 // scanObjects lists the objects in the targets' namespaces, or in the whole cluster if a target is cluster-scoped.
 func (p *Provider) scanObjects(ctx context.Context, c *client, targets []location) *objectGraph {
 	graph := &objectGraph{
-		byUID: map[types.UID]*graphNode{}, byID: map[kinds.Identity]*graphNode{}, dependants: map[types.UID][]*graphNode{},
+		byUID: map[types.UID]*graphNode{}, byID: map[kinds.Identity]*graphNode{},
+		dependants:  map[types.UID][]*graphNode{},
 		inNamespace: map[string][]*graphNode{}, ofDefinition: map[string][]*graphNode{},
 	}
 	scopes := map[string]bool{}
@@ -67,7 +68,7 @@ func (p *Provider) scanObjects(ctx context.Context, c *client, targets []locatio
 	var mu sync.Mutex
 	implicitOwners := map[*graphNode]kinds.Identity{}
 	list := func(r listable, namespace string) error {
-		return c.pages(ctx, r.resource, metav1.ListOptions{}, func(ctx context.Context, options metav1.ListOptions) (string, error) {
+		readPage := func(ctx context.Context, options metav1.ListOptions) (string, error) {
 			page, err := c.metadata.Resource(r.resource).Namespace(namespace).List(ctx, options)
 			if err != nil {
 				return "", err
@@ -82,7 +83,8 @@ func (p *Provider) scanObjects(ctx context.Context, c *client, targets []locatio
 				}
 			}
 			return page.Continue, nil
-		})
+		}
+		return c.pages(ctx, r.resource, metav1.ListOptions{}, readPage)
 	}
 	inParallel(len(resources), func(i int) {
 		r := resources[i]
@@ -111,7 +113,8 @@ func (p *Provider) scanObjects(ctx context.Context, c *client, targets []locatio
 // addVolumes makes each PersistentVolume with the reclaim policy Delete a dependant of its claim. Metadata alone does
 // not show that.
 func (p *Provider) addVolumes(ctx context.Context, c *client, graph *objectGraph) {
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(graph.byID)), func(i kinds.Identity) bool { return i.Type() == claimType }) {
+	isClaim := func(i kinds.Identity) bool { return i.Type() == claimType }
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(graph.byID)), isClaim) {
 		return
 	}
 	volumes := listable{servedKind{resource: coreV1.WithResource("persistentvolumes")}, volumeType}
@@ -162,14 +165,17 @@ func (graph *objectGraph) index(implicitOwners map[*graphNode]kinds.Identity) {
 func (p *Provider) nodeOf(r listable, object *metav1.PartialObjectMetadata) *graphNode {
 	kind := schema.GroupKind{Group: r.resource.Group, Kind: r.kind}
 	writtenBy := func(who writer) bool {
-		return slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return writerOf(entry.Manager) == who })
+		return slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return writerOf(entry.Manager) == who
+		})
 	}
 	out := &graphNode{
 		Identity: identify(kind, object), at: location{r.resource, object.Namespace, object.Name}, uid: object.UID,
 		ours:   p.marked(object.Annotations) && writtenBy(slipway), // controllers copy annotations to what they make
 		system: madeByKubernetes(kind, object),
 	}
-	if out.created, out.terminating = object.CreationTimestamp.Time, object.DeletionTimestamp != nil; writtenBy(slipway) {
+	out.created, out.terminating = object.CreationTimestamp.Time, object.DeletionTimestamp != nil
+	if writtenBy(slipway) {
 		out.mark = schemas.Owner{Cluster: object.Annotations[clusterMark], UID: object.Annotations[uidMark]}
 	}
 	out.disposable = out.system || out.terminating ||
@@ -186,7 +192,8 @@ func (p *Provider) nodeOf(r listable, object *metav1.PartialObjectMetadata) *gra
 // ownedByHand reports whether a person wrote the object's owner references.
 func ownedByHand(object *metav1.PartialObjectMetadata) bool {
 	return slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return writerOf(entry.Manager) == person && fieldsOf(entry).WithPrefix(ownerReferences[0]).WithPrefix(ownerReferences[1]).Size() > 0
+		return writerOf(entry.Manager) == person &&
+			fieldsOf(entry).WithPrefix(ownerReferences[0]).WithPrefix(ownerReferences[1]).Size() > 0
 	})
 }
 
@@ -218,7 +225,9 @@ func (d *discovery) listables(ctx context.Context) (resources []listable, unread
 	served, errs := make([][]metav1.APIResource, len(versions)), make([]error, len(versions))
 	inParallel(len(versions), func(i int) { served[i], errs[i] = d.resourcesOf(ctx, versions[i]) })
 
-	seen := map[schema.GroupResource]bool{{Resource: "events"}: true, {Group: "events.k8s.io", Resource: "events"}: true}
+	seen := map[schema.GroupResource]bool{
+		{Resource: "events"}: true, {Group: "events.k8s.io", Resource: "events"}: true,
+	}
 	for i, version := range versions {
 		// Skip an aggregated API that is down: its objects can be neither listed nor deleted.
 		if errs[i] != nil && !apierrors.IsServiceUnavailable(errs[i]) {
@@ -226,7 +235,8 @@ func (d *discovery) listables(ctx context.Context) (resources []listable, unread
 		}
 		for _, r := range served[i] {
 			resource := version.WithResource(r.Name)
-			if !seen[resource.GroupResource()] && slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") {
+			usable := slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete")
+			if usable && !seen[resource.GroupResource()] {
 				seen[resource.GroupResource()] = true
 				resources = append(resources, listable{servedKind{resource, r.Namespaced}, r.Kind})
 			}

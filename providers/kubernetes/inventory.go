@@ -30,7 +30,9 @@ func (p *Provider) scanCluster(ctx context.Context) ([]*graphNode, error) {
 			return nil, err
 		}
 	}
-	return slices.SortedFunc(maps.Values(graph.byUID), func(a, b *graphNode) int { return strings.Compare(a.ID(), b.ID()) }), nil
+	return slices.SortedFunc(maps.Values(graph.byUID), func(a, b *graphNode) int {
+		return strings.Compare(a.ID(), b.ID())
+	}), nil
 }
 
 // Inventory lists the objects that any Slipway state wrote for a cluster with the owner's name.

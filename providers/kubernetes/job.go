@@ -83,14 +83,18 @@ func mayBeCollected(query schemas.Query) bool {
 func observeCollected(query schemas.Query) schemas.Observation {
 	var note string
 	if query.Wanted != nil && schemas.HasSecret(query.Attrs) {
-		note = "not checked: whether its sensitive values have changed since it ran and was collected; --replace runs it again"
+		note = "not checked: whether its sensitive values have changed since it ran and was collected; " +
+			"--replace runs it again"
 	}
-	return schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs, Note: note, Topic: schemas.Skipped, Effects: func(wanted schemas.Attrs) (effects schemas.Effects) {
-		if wanted != nil && !schemas.Equal(query.Attrs["manifest"], wanted["manifest"]) {
-			effects.Note = "it has finished and is gone, so it runs again"
-		}
-		return effects
-	}}
+	return schemas.Observation{
+		Exists: true, Ours: true, Attrs: query.Attrs, Note: note, Topic: schemas.Skipped,
+		Effects: func(wanted schemas.Attrs) (effects schemas.Effects) {
+			if wanted != nil && !schemas.Equal(query.Attrs["manifest"], wanted["manifest"]) {
+				effects.Note = "it has finished and is gone, so it runs again"
+			}
+			return effects
+		},
+	}
 }
 
 // hasRun reports whether the step updates only the timeout of a finished Job, which then need not run again.
@@ -123,7 +127,8 @@ func (c *change) awaitJob(ctx context.Context, job *liveObject) (outcome string,
 					case interrupted.Err() != nil:
 						return interrupted.Err()
 					default:
-						return fmt.Errorf("not complete after %s%s", c.timeout, lines(c.explain(interrupted, job, ""), failureLog))
+						return fmt.Errorf("not complete after %s%s", c.timeout,
+							lines(c.explain(interrupted, job, ""), failureLog))
 					}
 				}
 			}
@@ -163,15 +168,16 @@ func (c *change) watch(ctx context.Context) <-chan *liveObject {
 	versions := make(chan *liveObject)
 	go func() {
 		defer close(versions)
-		// It retries whatever fails, so its only error is the context's.
-		_, _ = watchtools.UntilWithSync(ctx, source, &unstructured.Unstructured{}, nil, func(event watch.Event) (bool, error) {
+		send := func(event watch.Event) (bool, error) {
 			live, _ := liveOf(event.Object.(*unstructured.Unstructured), nil)
 			select {
 			case versions <- live:
 			case <-ctx.Done():
 			}
 			return event.Type == watch.Deleted, nil
-		})
+		}
+		// It retries whatever fails, so its only error is the context's.
+		_, _ = watchtools.UntilWithSync(ctx, source, &unstructured.Unstructured{}, nil, send)
 	}()
 	return versions
 }

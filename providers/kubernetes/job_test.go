@@ -11,7 +11,8 @@ import (
 func job(name, settings, behaviour string) kinds.Object {
 	return within("1m", parse(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s}, spec: {backoffLimit: 0,
 		template: {metadata: {annotations: {sandbox.slipway.dev/run-for: 1s, %s}}, spec: {restartPolicy: Never,
-			containers: [{name: main, image: task, envFrom: [{secretRef: {name: job-login, optional: true}}]}]}}, %s}}`, name, behaviour, settings))
+			containers: [{name: main, image: task, envFrom: [{secretRef: {name: job-login, optional: true}}]}]}}, %s}}`,
+		name, behaviour, settings))
 }
 
 func TestAJobThatCompletedAndWasCollectedIsDone(t *testing.T) {
@@ -36,7 +37,8 @@ func TestAJobThatCompletedAndWasCollectedIsDone(t *testing.T) {
 func TestAJobThatFailsShowsItsLogAndFailsAgain(t *testing.T) {
 	r := newRig(t)
 	r.createByHand(secret("job-login", "stringData: {PASSWORD: "+marker+"}"))
-	wanted := job("failing", "", `sandbox.slipway.dev/exit-code: "3", sandbox.slipway.dev/log: "connecting with `+marker+`\nno such table"`)
+	wanted := job("failing", "",
+		`sandbox.slipway.dev/exit-code: "3", sandbox.slipway.dev/log: "connecting with `+marker+`\nno such table"`)
 	var record schemas.Attrs
 	for range 2 {
 		var err error
@@ -55,7 +57,8 @@ func TestAJobThatFailsShowsItsLogAndFailsAgain(t *testing.T) {
 func TestAJobThatRunsTooLongIsNotComplete(t *testing.T) {
 	r := newRig(t)
 	wanted := within("500ms", job("slow", "", ""))
-	wanted.Manifest.Map("spec", "template", "metadata", "annotations")["sandbox.slipway.dev/run-for"] = schemas.String("1h")
+	annotations := wanted.Manifest.Map("spec", "template", "metadata", "annotations")
+	annotations["sandbox.slipway.dev/run-for"] = schemas.String("1h")
 	record, err := r.try(nil, wanted)
 	r.fails(err, "not complete after 500ms")
 	r.must(r.remove(record))

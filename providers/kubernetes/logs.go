@@ -39,7 +39,8 @@ func (c *change) failureLog(ctx context.Context, job *liveObject) string {
 		}
 		tail := string(log)
 		if len(log) >= logBytes {
-			tail = tail[:strings.LastIndexAny(tail, " \n")+1] // the scrubber would not recognise a secret that is cut in half
+			// The scrubber would not recognise a secret that is cut in half.
+			tail = tail[:strings.LastIndexAny(tail, " \n")+1]
 		}
 		if tail = strings.TrimRight(c.secrets.text(tail), "\r\n"); tail == "" {
 			return whose + " is empty"
@@ -51,7 +52,8 @@ func (c *change) failureLog(ctx context.Context, job *liveObject) string {
 
 // failedContainer returns a pod's failed container, if any, and whether it has been restarted since.
 func failedContainer(pod *liveObject) (name string, previous bool) {
-	statuses := slices.Concat(pod.Object.Items("status", "initContainerStatuses"), pod.Object.Items("status", "containerStatuses"))
+	status := pod.Object.Map("status")
+	statuses := slices.Concat(status.Items("initContainerStatuses"), status.Items("containerStatuses"))
 	for _, state := range []string{"state", "lastState"} {
 		for _, container := range statuses {
 			if code := container.Int(state, "terminated", "exitCode"); code != 0 {
@@ -68,12 +70,13 @@ func failedContainer(pod *liveObject) (name string, previous bool) {
 // learnPodSecrets reads the Secrets that a pod is given, since its log may quote them.
 func (c *change) learnPodSecrets(ctx context.Context, pod *liveObject) error {
 	var names []string
-	for _, container := range slices.Concat(pod.Object.Items("spec", "initContainers"), pod.Object.Items("spec", "containers")) {
+	spec := pod.Object.Map("spec")
+	for _, container := range slices.Concat(spec.Items("initContainers"), spec.Items("containers")) {
 		for _, source := range slices.Concat(container.Items("env"), container.Items("envFrom")) {
 			names = append(names, source.Text("valueFrom", "secretKeyRef", "name"), source.Text("secretRef", "name"))
 		}
 	}
-	for _, volume := range pod.Object.Items("spec", "volumes") {
+	for _, volume := range spec.Items("volumes") {
 		names = append(names, volume.Text("secret", "secretName"))
 		for _, source := range volume.Items("projected", "sources") {
 			names = append(names, source.Text("secret", "name"))

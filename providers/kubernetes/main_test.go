@@ -183,7 +183,8 @@ func (r *rig) losses(record schemas.Attrs) string {
 
 func (r *rig) shows(record schemas.Attrs, want kinds.Object) {
 	r.Helper()
-	seen := r.Observe(r.Context(), []schemas.Query{{Attrs: record, Recorded: record["uid"] != nil, Wanted: schemas.Encode(want)}})[0]
+	seen := r.Observe(r.Context(),
+		[]schemas.Query{{Attrs: record, Recorded: record["uid"] != nil, Wanted: schemas.Encode(want)}})[0]
 	r.must(seen.Err)
 	if !seen.Exists || !seen.Ours {
 		r.Fatalf("%s: exists is %t and ours is %t", want.ID(""), seen.Exists, seen.Ours)
@@ -224,7 +225,8 @@ func (r *rig) createByHand(object kinds.Object) {
 func (r *rig) createAs(manager string, object kinds.Object) {
 	r.Helper()
 	c, at := r.locate(object)
-	_, err := c.in(at).Create(r.Context(), (&liveObject{schemas.Reveal(object.Manifest).(schemas.Map)}).unstructured(), metav1.CreateOptions{FieldManager: manager})
+	_, err := c.in(at).Create(r.Context(), (&liveObject{schemas.Reveal(object.Manifest).(schemas.Map)}).unstructured(),
+		metav1.CreateOptions{FieldManager: manager})
 	r.must(err)
 }
 
@@ -249,7 +251,8 @@ func (r *rig) patchAs(manager string, object kinds.Object, patch string, subreso
 	if data[0] == '[' {
 		kind = types.JSONPatchType
 	}
-	_, err = c.in(at).Patch(r.Context(), at.name, kind, data, metav1.PatchOptions{FieldManager: manager}, subresource...)
+	options := metav1.PatchOptions{FieldManager: manager}
+	_, err = c.in(at).Patch(r.Context(), at.name, kind, data, options, subresource...)
 	r.must(err)
 }
 
@@ -282,12 +285,15 @@ func definition(versions string) kinds.Object {
 	for i, version := range strings.Fields(versions) {
 		name, unserved := strings.CutPrefix(version, "-")
 		list = append(list, fmt.Sprintf(`{name: %s, served: %t, storage: %t,
-			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`, name, !unserved, i == 0))
+			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`, name,
+			!unserved, i == 0))
 	}
 	return parse(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.%s},
-		spec: {group: %[1]s, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [%s]}}`, group, strings.Join(list, ","))
+		spec: {group: %[1]s, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [%s]}}`, group,
+		strings.Join(list, ","))
 }
 
 func widget(apiVersion, name string) kinds.Object {
-	return parse(`{apiVersion: %s, kind: Widget, metadata: {name: %s}, spec: {size: 1.5, parts: [{a: 1}], off: null}}`, apiVersion, name)
+	return parse(`{apiVersion: %s, kind: Widget, metadata: {name: %s}, spec: {size: 1.5, parts: [{a: 1}], off: null}}`,
+		apiVersion, name)
 }

@@ -16,7 +16,9 @@ func changedBy(live *liveObject, recorded, observed schemas.Map) map[string]stri
 	}
 	entries := live.managedFields()
 	// The last writer of a path wins. The server writes each time in UTC, so their texts sort.
-	slices.SortStableFunc(entries, func(a, b schemas.Map) int { return strings.Compare(a.Text("time"), b.Text("time")) })
+	slices.SortStableFunc(entries, func(a, b schemas.Map) int {
+		return strings.Compare(a.Text("time"), b.Text("time"))
+	})
 	managers, ours := map[string]string{}, ownershipOf(live).ours
 	for _, entry := range entries {
 		manager, fields := entry.Text("manager"), entry.Map("fieldsV1")
@@ -48,7 +50,8 @@ func visitTakenPaths(path string, theirs, ours fieldSet, was, is schemas.Value, 
 		case form == "f":
 			visitTakenPaths(path+"."+rest, child, ours[key], childOf(was, rest), childOf(is, rest), visit)
 		case form == "k" && json.Unmarshal([]byte(rest), &item) == nil && item.Name != "":
-			visitTakenPaths(path+"."+item.Name, child, ours[key], childOf(was, item.Name), childOf(is, item.Name), visit)
+			visitTakenPaths(path+"."+item.Name, child, ours[key], childOf(was, item.Name),
+				childOf(is, item.Name), visit)
 		default:
 			visit(path)
 		}

@@ -110,7 +110,8 @@ func checkIdentity(object kinds.Object) error {
 	kind := kindOf(object)
 	if kind.Version == "" || kind.Kind == "" || object.Manifest.Text("metadata", "name") == "" ||
 		object.Manifest.Text("metadata", "namespace") != object.Identity().Namespace {
-		return errors.New("a manifest needs apiVersion, kind and metadata.name; these and metadata.namespace must be text that is not sensitive")
+		return errors.New("a manifest needs apiVersion, kind and metadata.name; " +
+			"these and metadata.namespace must be text that is not sensitive")
 	}
 	return nil
 }
@@ -165,10 +166,13 @@ func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Que
 	observed.UID, observed.Outcome, observed.ClusterUID = string(l.live.uid()), outcomeOf(l.live), d.client.clusterUID
 	var notes []string
 	if version := kindOf(l.object).GroupVersion(); version != l.at.resource.GroupVersion() {
-		notes = append(notes, fmt.Sprintf("the cluster no longer serves it as %s, so its fields were not compared; its apiVersion is now %s",
+		notes = append(notes, fmt.Sprintf(
+			"the cluster no longer serves it as %s, so its fields were not compared; its apiVersion is now %s",
 			version, l.at.resource.GroupVersion()))
 	} else {
-		c := comparison{respelled: l.object.Respelled, wanted: wanted, sensitive: l.live.annotation(sensitiveMark) != ""}
+		c := comparison{
+			respelled: l.object.Respelled, wanted: wanted, sensitive: l.live.annotation(sensitiveMark) != "",
+		}
 		if l.object.Identity().Custom() {
 			c.defaults = d.defaultsOf(ctx, l.at.resource)
 		}
@@ -187,10 +191,12 @@ func (p *Provider) describe(ctx context.Context, d *discovery, query schemas.Que
 		notes = append(notes, "it is being deleted: "+whyNotGone(l.live))
 	}
 	return schemas.Observation{
-		Exists: true, Ours: p.owns(l.live, l.object.UID), Attrs: schemas.Encode(observed), Note: strings.Join(notes, "; "),
+		Exists: true, Ours: p.owns(l.live, l.object.UID), Attrs: schemas.Encode(observed),
+		Note:  strings.Join(notes, "; "),
 		Mark:  schemas.Owner{Cluster: l.live.annotation(clusterMark), UID: l.live.annotation(uidMark)},
 		Topic: topic, ChangedBy: changedBy(l.live, l.object.Manifest, observed.Manifest),
-		Holds: dataHeld(l.live), Effects: effects(l.live, observed.Manifest), Unready: whyJobUnready(l.live, query.Wanted),
+		Holds: dataHeld(l.live), Effects: effects(l.live, observed.Manifest),
+		Unready: whyJobUnready(l.live, query.Wanted),
 	}
 }
 

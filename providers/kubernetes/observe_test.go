@@ -36,7 +36,8 @@ func TestUnreachableIsNotDeleted(t *testing.T) {
 	r.limits.contact = time.Second
 	check := func() {
 		start := time.Now()
-		for _, seen := range r.Observe(t.Context(), []schemas.Query{{Attrs: record}, {Attrs: schemas.Encode(namespace("a"))}}) {
+		queries := []schemas.Query{{Attrs: record}, {Attrs: schemas.Encode(namespace("a"))}}
+		for _, seen := range r.Observe(t.Context(), queries) {
 			r.fails(seen.Err, "cannot reach the Kubernetes API at "+config.Host)
 		}
 		if took := time.Since(start); took > 5*time.Second {
@@ -118,7 +119,10 @@ func TestCustomObjectFollowsItsDefinition(t *testing.T) {
 
 	r.apply(crd, definition("v1 v2"))
 	r.must(r.remove(crd))
-	r.eventually("the object gone", func() bool { seen := r.Observe(t.Context(), query)[0]; return seen.Err == nil && !seen.Exists })
+	r.eventually("the object gone", func() bool {
+		seen := r.Observe(t.Context(), query)[0]
+		return seen.Err == nil && !seen.Exists
+	})
 	r.must(r.remove(record))
 }
 
@@ -133,7 +137,10 @@ func TestNamespaceHoldsOnlyWhatIsNotOurs(t *testing.T) {
 	record := r.apply(nil, namespace("tenant"))
 	app := within("1m", workload("Deployment", "app", `containers: [{name: main, image: web}]`))
 	app.Manifest.Map("metadata")["namespace"] = schemas.String("tenant")
-	r.apply(nil, parse(`{apiVersion: v1, kind: Service, metadata: {name: app, namespace: tenant}, spec: {selector: {app: app}, ports: [{port: 80}]}}`))
+	r.apply(nil,
+		parse(
+			`{apiVersion: v1, kind: Service, metadata: {name: app, namespace: tenant},
+				spec: {selector: {app: app}, ports: [{port: 80}]}}`))
 	r.apply(nil, app)
 	if holds := r.losses(record); holds != "" {
 		t.Errorf("it holds %s", holds)
@@ -146,14 +153,17 @@ func TestNamespaceHoldsOnlyWhatIsNotOurs(t *testing.T) {
 
 func TestDeadAggregatedAPIBreaksNothingElse(t *testing.T) {
 	r := newRig(t)
-	dead := within("5s", parse(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com},
-		spec: {group: dead.example.com, version: v1, service: {namespace: default, name: no-such-service}, insecureSkipTLSVerify: true,
+	dead := within("5s",
+		parse(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com},
+		spec: {group: dead.example.com, version: v1, service: {namespace: default, name: no-such-service},
+		insecureSkipTLSVerify: true,
 			groupPriorityMinimum: 100, versionPriority: 100}}`))
 	service := r.apply(nil, dead)
 	r.eventually("a warning", func() bool { r.apply(service, dead); return len(r.warnings) > 0 })
 
 	space := r.apply(nil, within("1m", namespace("beside-dead")))
-	seen := r.Observe(t.Context(), []schemas.Query{{Attrs: schemas.Encode(widget("dead.example.com/v1", "a"))}, {Attrs: space}})
+	seen := r.Observe(t.Context(),
+		[]schemas.Query{{Attrs: schemas.Encode(widget("dead.example.com/v1", "a"))}, {Attrs: space}})
 	r.fails(seen[0].Err, "dead.example.com/v1")
 	if seen[1].Err != nil || !seen[1].Ours || r.losses(space) != "" {
 		t.Errorf("the namespace shows as %+v", seen[1])

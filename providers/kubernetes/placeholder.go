@@ -24,7 +24,8 @@ func (c *comparison) filledByController(at *position, sent, kept schemas.Value) 
 		return nil, false
 	}
 	// Our write takes over an atomic node whole. After that, only respelled shows that a controller set the value.
-	inherited := at.inAtomic && len(c.respelled) > 0 && schemas.Equal(c.respelled[at.pointer()], schemas.Map{"sent": sent, "kept": kept})
+	inherited := at.inAtomic && len(c.respelled) > 0 &&
+		schemas.Equal(c.respelled[at.pointer()], schemas.Map{"sent": sent, "kept": kept})
 	if !inherited && (at.controllers == nil || at.byHand != nil || at.ours != nil && !at.inAtomic) {
 		return nil, false
 	}

@@ -52,7 +52,9 @@ func (at *position) item(index int, o ownership) *position {
 	if at.inAtomic {
 		o = at.ownership
 	}
-	return &position{parent: at, index: index, ownership: o, inAtomic: at.inAtomic || o.atomic(), nearSecret: at.nearSecret}
+	return &position{
+		parent: at, index: index, ownership: o, inAtomic: at.inAtomic || o.atomic(), nearSecret: at.nearSecret,
+	}
 }
 
 func (at *position) isItem() bool { return at.index >= 0 }

@@ -160,8 +160,9 @@ func (c *change) podsOf(ctx context.Context, live *liveObject) (pods []*liveObje
 	if err != nil || selector.Empty() {
 		return nil
 	}
+	options := metav1.ListOptions{LabelSelector: selector.String()}
 	// An error only makes the explanation less detailed.
-	_ = c.client.list(ctx, coreV1.WithResource("pods"), c.at.namespace, metav1.ListOptions{LabelSelector: selector.String()},
+	_ = c.client.list(ctx, coreV1.WithResource("pods"), c.at.namespace, options,
 		func(pod *liveObject) { pods = append(pods, pod) })
 	return pods
 }
@@ -179,7 +180,8 @@ func (c *change) podProblem(ctx context.Context, pod *liveObject) string {
 				}
 				problem := "container " + container.Text("name") + ": " + reason
 				// A terminated container's message is its own output and may hold secrets, so it is not shown.
-				if message := cmp.Or(container.Text("state", "waiting", "message"), c.lastWarning(ctx, pod)); message != "" {
+				message := cmp.Or(container.Text("state", "waiting", "message"), c.lastWarning(ctx, pod))
+				if message != "" {
 					problem += ": " + message
 				}
 				return problem

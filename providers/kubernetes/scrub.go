@@ -44,7 +44,8 @@ func (s *scrubber) learn(v schemas.Value) {
 }
 
 func (s *scrubber) add(secret string) {
-	if secret == "" || slices.ContainsFunc(s.public, func(name string) bool { return strings.Contains("-"+name+"-", "-"+secret+"-") }) {
+	inName := func(name string) bool { return strings.Contains("-"+name+"-", "-"+secret+"-") }
+	if secret == "" || slices.ContainsFunc(s.public, inName) {
 		return
 	}
 	forms := []string{secret, encode(secret)}
@@ -67,7 +68,8 @@ func (s *scrubber) text(message string) string {
 	var out strings.Builder
 	for i := 0; i < len(message); {
 		found := slices.IndexFunc(s.spellings, func(secret string) bool {
-			return strings.HasPrefix(message[i:], secret) && (len(secret) >= minDistinctLength || standsAlone(message, i, i+len(secret)))
+			return strings.HasPrefix(message[i:], secret) &&
+				(len(secret) >= minDistinctLength || standsAlone(message, i, i+len(secret)))
 		})
 		if found < 0 {
 			out.WriteByte(message[i])

@@ -80,7 +80,8 @@ func (c *comparison) object(object kinds.Object, live *liveObject) schemas.Map {
 		return object
 	}
 	c.sensitive = false // NewObject hides all that must be hidden
-	out := kinds.NewObject(c.manifest(withoutData(object.Manifest), &liveObject{Object: withoutData(live.Object)}, o), nil).Manifest
+	rest := c.manifest(withoutData(object.Manifest), &liveObject{Object: withoutData(live.Object)}, o)
+	out := kinds.NewObject(rest, nil).Manifest
 	for _, name := range []string{"data", "stringData"} {
 		if entries, ok := object.Manifest[name]; ok {
 			out[name] = nil
@@ -133,7 +134,9 @@ func putSecret(manifest schemas.Map, name, key string, value schemas.Value) {
 
 // checkToken makes a wrong or missing token-secret show as a difference, by adding that key to the observed manifest.
 // If the stored token cannot be read, it returns only a note: an error would stop the plan that replaces a lost token.
-func (p *Provider) checkToken(ctx context.Context, version string, live *liveObject, observed schemas.Map) (note string) {
+func (p *Provider) checkToken(
+	ctx context.Context, version string, live *liveObject, observed schemas.Map,
+) (note string) {
 	kept := live.Object.Text("data", tokenKey)
 	if kept != "" {
 		if strings.Contains(version, schemas.Gap) {

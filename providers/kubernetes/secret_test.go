@@ -29,11 +29,13 @@ func secret(name, body string) kinds.Object {
 
 func TestSecretDataIsComparedInMemory(t *testing.T) {
 	r := newRig(t)
-	wanted := secret("login", fmt.Sprintf(`stringData: {password: %s, empty: ""}, data: {raw: "%s\n"}`, marker, encode(marker)))
+	wanted := secret("login",
+		fmt.Sprintf(`stringData: {password: %s, empty: ""}, data: {raw: "%s\n"}`, marker, encode(marker)))
 	record := r.apply(nil, wanted)
 
 	r.patchByHand(wanted, fmt.Sprintf(`{stringData: {password: %s-2, theirs: x}, data: {raw: null}}`, marker))
-	r.shows(record, secret("login", fmt.Sprintf(`stringData: {password: %s-2, empty: ""}, data: {theirs: eA==}`, marker)))
+	r.shows(record,
+		secret("login", fmt.Sprintf(`stringData: {password: %s-2, empty: ""}, data: {theirs: eA==}`, marker)))
 	r.hides(record, r.see(record))
 
 	r.patchAs("rotator", wanted, `stringData: {rotated: x}`)
@@ -46,12 +48,14 @@ func TestSecretDataIsComparedInMemory(t *testing.T) {
 
 func TestSensitiveValuesStayHiddenWhereverTheyMove(t *testing.T) {
 	r := newRig(t)
-	const pod = `containers: [{name: main, image: web, args: [--key, "secret:%s"], env: [{name: E, value: "secret:"}%s]}]`
+	const pod = `containers: [{name: main, image: web, args: [--key, "secret:%s"],
+		env: [{name: E, value: "secret:"}%s]}]`
 	wanted := workload("Deployment", "sensitive", fmt.Sprintf(pod, marker, ""))
 	record := r.apply(nil, wanted)
 
 	// A step that state never heard of adds a secret where the record has none.
-	r.apply(record, workload("Deployment", "sensitive", fmt.Sprintf(pod, marker, `, {name: K, value: "secret:`+marker+`"}`)))
+	r.apply(record,
+		workload("Deployment", "sensitive", fmt.Sprintf(pod, marker, `, {name: K, value: "secret:`+marker+`"}`)))
 	r.patchByHand(wanted, `[{op: add, path: /spec/template/spec/containers/0/args/0, value: --verbose}]`)
 	seen := r.see(record)
 	if schemas.Equal(seen.Attrs["manifest"], wanted.Manifest) {
@@ -62,7 +66,8 @@ func TestSensitiveValuesStayHiddenWhereverTheyMove(t *testing.T) {
 
 func TestRefusalsAndWarningsDoNotQuoteSecrets(t *testing.T) {
 	r := newRig(t)
-	_, err := r.try(nil, parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: quoted, labels: {a: "secret:%s \"x\"\n"}}}`, marker))
+	_, err := r.try(nil,
+		parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: quoted, labels: {a: "secret:%s \"x\"\n"}}}`, marker))
 	r.fails(err, "metadata.labels", schemas.SecretText)
 	r.hides(err, errors.Unwrap(err))
 
@@ -70,12 +75,14 @@ func TestRefusalsAndWarningsDoNotQuoteSecrets(t *testing.T) {
 	r.fails(err, "data.key is not base64")
 	r.hides(err)
 
-	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: quoted}, spec: {containers: [{name: c, image: web, args: ["secret:%s"]}]}}`
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: quoted},
+		spec: {containers: [{name: c, image: web, args: ["secret:%s"]}]}}`
 	_, err = r.try(r.apply(nil, parse(pod, marker)), parse(pod, "another"))
 	r.fails(err, "pod updates may not change")
 	r.hides(err)
 
-	r.apply(nil, parse(`{apiVersion: v1, kind: Service, metadata: {name: warned}, spec: {externalIPs: [192.0.2.9], clusterIP: None}}`))
+	r.apply(nil, parse(
+		`{apiVersion: v1, kind: Service, metadata: {name: warned}, spec: {externalIPs: [192.0.2.9], clusterIP: None}}`))
 	if len(r.warnings) == 0 {
 		t.Error("the server's warning was lost")
 	}
@@ -112,7 +119,9 @@ func TestBootstrapTokenComesFromTheSecretStore(t *testing.T) {
 
 func TestNothingButItsNamesShowsOfASecret(t *testing.T) {
 	r := newRig(t)
-	wanted := parse(`{apiVersion: v1, kind: Secret, metadata: {name: annotated, annotations: {copy: %s}}, stringData: {a: b}}`, marker)
+	wanted := parse(
+		`{apiVersion: v1, kind: Secret, metadata: {name: annotated, annotations: {copy: %s}}, stringData: {a: b}}`,
+		marker)
 	record := r.apply(nil, wanted)
 	r.patchByHand(wanted, `metadata: {annotations: {backup: `+marker+`, `+kinds.LastApplied+`: `+marker+`}}`)
 	seen := r.see(record)
@@ -121,7 +130,8 @@ func TestNothingButItsNamesShowsOfASecret(t *testing.T) {
 	}
 	r.hides(record, seen)
 	r.apply(record, wanted)
-	if annotations := r.live(wanted).metadataMap("annotations"); annotations["backup"]+annotations[kinds.LastApplied] != "" {
+	annotations := r.live(wanted).metadataMap("annotations")
+	if annotations["backup"]+annotations[kinds.LastApplied] != "" {
 		t.Error("a copy of a value stays in the annotations")
 	}
 }

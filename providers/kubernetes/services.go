@@ -27,7 +27,8 @@ func (p *Provider) BalancedServices(ctx context.Context) (services []kinds.Balan
 			service.SourceRanges = strings.Fields(strings.ReplaceAll(live.annotation(sourceRangesAnnotation), ",", " "))
 		}
 		for _, port := range live.Object.Items("spec", "ports") {
-			service.Ports = append(service.Ports, fmt.Sprintf("%s:%v", strings.ToLower(cmp.Or(port.Text("protocol"), "TCP")), port["port"]))
+			service.Ports = append(service.Ports,
+				fmt.Sprintf("%s:%v", strings.ToLower(cmp.Or(port.Text("protocol"), "TCP")), port["port"]))
 		}
 		services = append(services, service)
 	})

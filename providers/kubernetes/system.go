@@ -16,11 +16,14 @@ import (
 // madeByKubernetes reports whether an object is a system object: one that Kubernetes makes by itself. A manifest may
 // declare one without an import, and Slipway never deletes it.
 func madeByKubernetes(kind schema.GroupKind, object metav1.Object) bool {
-	return identify(kind, object).MadeByKubernetes() || slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		// The API server also writes to the status of CRDs, and to the metadata of whatever is being deleted.
-		byServer := entry.Manager == "kube-apiserver" || strings.HasPrefix(entry.Manager, "api-priority-and-fairness-config-producer")
-		return byServer && entry.Subresource == "" && object.GetDeletionTimestamp() == nil && kind.Kind != "CustomResourceDefinition"
-	})
+	byServer := func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "" && (entry.Manager == "kube-apiserver" ||
+			strings.HasPrefix(entry.Manager, "api-priority-and-fairness-config-producer"))
+	}
+	// The API server also writes to the status of CRDs, and to the metadata of whatever is being deleted.
+	conclusive := object.GetDeletionTimestamp() == nil && kind.Kind != "CustomResourceDefinition"
+	return identify(kind, object).MadeByKubernetes() ||
+		conclusive && slices.ContainsFunc(object.GetManagedFields(), byServer)
 }
 
 func identify(kind schema.GroupKind, object metav1.Object) kinds.Identity {
@@ -55,7 +58,8 @@ func releaseEffect(live *liveObject) string {
 // release stops managing a system object, instead of deleting it.
 func (c *change) release(ctx context.Context, live *liveObject) error {
 	if keepsContentOnRelease(live) {
-		unmark := `{"metadata": {"annotations": {"` + clusterMark + `": null, "` + uidMark + `": null, "` + sensitiveMark + `": null}}}`
+		unmark := `{"metadata": {"annotations": {"` +
+			clusterMark + `": null, "` + uidMark + `": null, "` + sensitiveMark + `": null}}}`
 		_, err := c.client.patch(ctx, c.at, types.MergePatchType, []byte(unmark), metav1.PatchOptions{})
 		return err
 	}

@@ -30,8 +30,10 @@ const (
 const handover = fieldManager + "-handover"
 
 // humanManagers matches the field managers of tools that people edit or deploy with. Any other counts as a controller.
-var humanManagers = regexp.MustCompile(`(?i)^(kubectl.*|oc|k9s|curl|mozilla|dashboard|headlamp.*|lens|node-fetch|openapi-generator|` +
-	`helm|helm-controller|kustomize-controller|argocd-controller|argocd-application-controller|kapp|terraform.*|hashicorp|pulumi.*)$`)
+var humanManagers = regexp.MustCompile(`(?i)^(` +
+	`kubectl.*|oc|k9s|curl|mozilla|dashboard|headlamp.*|lens|node-fetch|openapi-generator|` +
+	`helm|helm-controller|kustomize-controller|argocd-controller|argocd-application-controller|` +
+	`kapp|terraform.*|hashicorp|pulumi.*)$`)
 
 func writerOf(manager string) writer {
 	switch {
@@ -68,7 +70,9 @@ func allowedByHand(path fieldpath.Path) bool {
 // fixedOnceSet reports whether the server refuses to remove a field, or would keep it anyway.
 func fixedOnceSet(kind string, path fieldpath.Path) bool {
 	within := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(path.String(), prefix) })
+		return slices.ContainsFunc(prefixes, func(prefix string) bool {
+			return strings.HasPrefix(path.String(), prefix)
+		})
 	}
 	switch kind {
 	case "Pod", claimType:
@@ -84,8 +88,8 @@ func fixedOnceSet(kind string, path fieldpath.Path) bool {
 // writersOf returns a function that classifies the field managers of one object. Until Slipway first writes the object,
 // whatever created it counts as a person. The creator is taken to be the manager with the most fields.
 func writersOf(live *liveObject) func(manager string) writer {
-	entries := live.managedFields()
-	if slices.ContainsFunc(entries, func(entry schemas.Map) bool { return entry.Text("manager") == fieldManager }) || isSystemObject(live) {
+	ours := func(entry schemas.Map) bool { return entry.Text("manager") == fieldManager }
+	if slices.ContainsFunc(live.managedFields(), ours) || isSystemObject(live) {
 		return writerOf
 	}
 	var creator string
@@ -174,7 +178,8 @@ func takeover(live, body *liveObject) []byte {
 	changed := !ours.Equals(before)
 	all = slices.DeleteFunc(all, func(c managerEntry) bool { return c.Manager == fieldManager })
 	for i, c := range all {
-		if shared := c.fields.Intersection(ours); !shared.Empty() && c.Subresource == "" && (c.writer == person || !isSystemObject(live)) {
+		shared := c.fields.Intersection(ours)
+		if !shared.Empty() && c.Subresource == "" && (c.writer == person || !isSystemObject(live)) {
 			all[i].fields, changed = c.fields.Difference(withParents(shared)), true
 		}
 	}
@@ -195,9 +200,12 @@ func takeover(live, body *liveObject) []byte {
 	return patch
 }
 
-func newEntry(live *liveObject, manager string, operation metav1.ManagedFieldsOperationType, fields *fieldpath.Set) managerEntry {
+func newEntry(
+	live *liveObject, manager string, operation metav1.ManagedFieldsOperationType, fields *fieldpath.Set,
+) managerEntry {
 	return managerEntry{metav1.ManagedFieldsEntry{
-		Manager: manager, Operation: operation, APIVersion: live.Object.Text("apiVersion"), FieldsType: "FieldsV1", Time: new(metav1.Now()),
+		Manager: manager, Operation: operation, APIVersion: live.Object.Text("apiVersion"), FieldsType: "FieldsV1",
+		Time: new(metav1.Now()),
 	}, fields, writerOf(manager)}
 }
 

@@ -17,7 +17,8 @@ func TestAFieldThatLeavesAnImportedManifestLeavesTheCluster(t *testing.T) {
 	for _, maker := range []string{"kubectl-client-side-apply", "helm", "some-deploy-script"} {
 		r := newRig(t)
 		const pod = `containers: [{name: main, image: web, env: [{name: A, value: a}%s]}%s]`
-		first := workload("Deployment", maker, fmt.Sprintf(pod, ", {name: DEBUG, value: x}", ", {name: extra, image: proxy}"))
+		first := workload("Deployment", maker,
+			fmt.Sprintf(pod, ", {name: DEBUG, value: x}", ", {name: extra, image: proxy}"))
 		r.createAs(maker, first)
 		// One field leaves with the import, and one after it.
 		record := r.adopt(workload("Deployment", maker, fmt.Sprintf(pod, "", ", {name: extra, image: proxy}")))
@@ -30,9 +31,11 @@ func TestAFieldThatLeavesAnImportedManifestLeavesTheCluster(t *testing.T) {
 
 func TestWhatARollbackLeavesIsRemoved(t *testing.T) {
 	r := newRig(t)
-	wanted := workload("Deployment", "rolled-back", `containers: [{name: main, image: web, readinessProbe: {tcpSocket: {port: 80}}}]`)
+	wanted := workload("Deployment", "rolled-back",
+		`containers: [{name: main, image: web, readinessProbe: {tcpSocket: {port: 80}}}]`)
 	record := r.apply(nil, wanted)
-	r.patchAs("kubectl", wanted, `[{op: replace, path: /spec/template/spec/containers/0/readinessProbe, value: {httpGet: {port: 80}}}]`)
+	r.patchAs("kubectl", wanted,
+		`[{op: replace, path: /spec/template/spec/containers/0/readinessProbe, value: {httpGet: {port: 80}}}]`)
 	r.apply(record, wanted)
 	if live := r.podSpec(wanted); strings.Contains(live, "httpGet") {
 		t.Errorf("it still has %s", live)
@@ -43,9 +46,12 @@ func TestWhatAControllerAddsAndWhatAnyoneMaySetStays(t *testing.T) {
 	r := newRig(t)
 	wanted := workload("Deployment", "shared", `containers: [{name: main, image: web}]`)
 	record := r.apply(nil, wanted)
-	r.patchAs("injector", wanted, `{metadata: {labels: {injected: "yes"}}, spec: {template: {spec: {containers: [{name: sidecar, image: "proxy:1"}]}}}}`)
+	r.patchAs("injector", wanted,
+		`{metadata: {labels: {injected: "yes"}},
+			spec: {template: {spec: {containers: [{name: sidecar, image: "proxy:1"}]}}}}`)
 	r.patchByHand(wanted, `{metadata: {annotations: {kubernetes.io/change-cause: test}}, spec: {replicas: 0,
-		template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}, spec: {containers: [{name: sidecar, image: "proxy:2"}]}}}}`)
+		template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}},
+		spec: {containers: [{name: sidecar, image: "proxy:2"}]}}}}`)
 	r.shows(record, wanted)
 	before := r.json(r.live(wanted).Object["spec"])
 	r.apply(record, wanted)
@@ -56,8 +62,10 @@ func TestWhatAControllerAddsAndWhatAnyoneMaySetStays(t *testing.T) {
 
 func TestAControllersValueStaysOverAPlaceholder(t *testing.T) {
 	const (
-		hook = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NAME},
-			webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], %s, clientConfig: {url: "https://a.test", %s}}]}`
+		hook = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
+			metadata: {name: NAME},
+			webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], %s,
+			clientConfig: {url: "https://a.test", %s}}]}`
 		rule = `[{apiGroups: [none.test], apiVersions: [v1], resources: [things], operations: [CREATE], scope: "*"}]`
 	)
 	pem := encode("-----BEGIN CERTIFICATE-----\n")
@@ -65,14 +73,29 @@ func TestAControllersValueStaysOverAPlaceholder(t *testing.T) {
 	for i, c := range []struct{ manifest, patch, filled string }{
 		{fmt.Sprintf(hook, "rules: null", `caBundle: ""`), inject, pem},
 		{fmt.Sprintf(hook, "rules: null", `caBundle: Cg==`), inject, pem},
-		{fmt.Sprintf(hook, "rules: null", `caBundle: `+encode("-----BEGIN CERTIFICATE-----\nexpired")), inject, `"` + pem + `"`},
+		{
+			fmt.Sprintf(hook, "rules: null", `caBundle: `+encode("-----BEGIN CERTIFICATE-----\nexpired")), inject,
+			`"` + pem + `"`,
+		},
 		{fmt.Sprintf(hook, "rules: null", `caBundle: null`), inject, pem},
 		{fmt.Sprintf(hook, "rules: []", ""), `[{op: add, path: /webhooks/0/rules, value: ` + rule + `}]`, "none.test"},
-		{`{apiVersion: v1, kind: ConfigMap, metadata: {name: NAME}, data: {id: PLACEHOLDER}}`, `data: {id: assigned}`, "assigned"},
-		{`{apiVersion: v1, kind: Secret, metadata: {name: NAME}, data: {tls.key: ""}}`, `stringData: {tls.key: issued}`, encode("issued")},
-		{`{apiVersion: v1, kind: Secret, metadata: {name: NAME}, stringData: {key: ""}}`, `stringData: {key: issued}`, encode("issued")},
-		{`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: NAME}, rules: [{apiGroups: [""], resources: [pods], verbs: [get], resourceNames: []}]}`,
-			`[{op: add, path: /rules/0/resourceNames, value: [chosen]}]`, "chosen"},
+		{
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: NAME}, data: {id: PLACEHOLDER}}`,
+			`data: {id: assigned}`, "assigned",
+		},
+		{
+			`{apiVersion: v1, kind: Secret, metadata: {name: NAME}, data: {tls.key: ""}}`,
+			`stringData: {tls.key: issued}`, encode("issued"),
+		},
+		{
+			`{apiVersion: v1, kind: Secret, metadata: {name: NAME}, stringData: {key: ""}}`,
+			`stringData: {key: issued}`, encode("issued"),
+		},
+		{
+			`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: NAME},
+				rules: [{apiGroups: [""], resources: [pods], verbs: [get], resourceNames: []}]}`,
+			`[{op: add, path: /rules/0/resourceNames, value: [chosen]}]`, "chosen",
+		},
 	} {
 		r := newRig(t)
 		wanted := parse("%s", strings.Replace(c.manifest, "NAME", fmt.Sprint("filled-", i), 1))
@@ -131,11 +154,18 @@ func TestReplicas(t *testing.T) {
 func TestWhatKubernetesMakesCanBeDeclaredAndIsNeverDeleted(t *testing.T) {
 	r := newRig(t)
 	r.apply(nil, namespace("accounts"))
-	account := parse(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: accounts}, automountServiceAccountToken: false}`)
+	account := parse(
+		`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: accounts},
+			automountServiceAccountToken: false}`)
 	r.eventually("the account", func() bool { return r.live(account) != nil })
-	role := parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: "system:heapster"}, rules: [{nonResourceURLs: [/a], verbs: [get]}]}`)
-	level := parse(`{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, metadata: {name: workload-low}}`)
-	for _, object := range []kinds.Object{account, role, level, parse(`{apiVersion: v1, kind: Namespace, metadata: {name: kube-public, labels: {a: b}}}`)} {
+	role := parse(
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: "system:heapster"},
+			rules: [{nonResourceURLs: [/a], verbs: [get]}]}`)
+	level := parse(
+		`{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration,
+			metadata: {name: workload-low}}`)
+	public := parse(`{apiVersion: v1, kind: Namespace, metadata: {name: kube-public, labels: {a: b}}}`)
+	for _, object := range []kinds.Object{account, role, level, public} {
 		uid := r.live(object).uid()
 		record := r.apply(nil, object)
 		if !r.cascadeOf(record).Stays {
@@ -155,7 +185,8 @@ func TestWhatKubernetesMakesCanBeDeclaredAndIsNeverDeleted(t *testing.T) {
 
 func TestAFieldThatCannotBeRemovedIsNoDifference(t *testing.T) {
 	r := newRig(t)
-	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: imported}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, %s}}`
+	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: imported},
+		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, %s}}`
 	r.createByHand(parse(claim, "storageClassName: manual"))
 	r.adopt(parse(claim, ""))
 }

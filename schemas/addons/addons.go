@@ -138,6 +138,7 @@ func (m *manifest) refuse(attribute, fix, format string, args ...any) {
 
 func (m *manifest) refuseAt(at hcl.Range, fix, format string, args ...any) {
 	m.diags = append(m.diags, &hcl.Diagnostic{
-		Severity: hcl.DiagError, Subject: &at, Summary: "addon." + m.addon + ": " + fmt.Sprintf(format, args...), Detail: fix,
+		Severity: hcl.DiagError, Subject: &at,
+		Summary: "addon." + m.addon + ": " + fmt.Sprintf(format, args...), Detail: fix,
 	})
 }

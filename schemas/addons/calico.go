@@ -14,13 +14,18 @@ import (
 func init() {
 	register(Definition{
 		Name: "calico", Doc: "enforces NetworkPolicies",
-		Settings: []Setting{{Name: "mtu", Type: Count, Default: "1460", Doc: "the MTU of pods, which must not exceed the VPC's"}},
+		Settings: []Setting{
+			{Name: "mtu", Type: Count, Default: "1460", Doc: "the MTU of pods, which must not exceed the VPC's"},
+		},
 		Release: func(version string) (url, sha256 string) {
 			version = "v" + strings.TrimPrefix(cmp.Or(version, "3.31.7"), "v")
-			return "https://raw.githubusercontent.com/projectcalico/calico/" + version + "/manifests/calico-policy-only.yaml", calicoDigests[version]
+			const repository = "https://raw.githubusercontent.com/projectcalico/calico/"
+			return repository + version + "/manifests/calico-policy-only.yaml", calicoDigests[version]
 		},
 		imagePrefix: "quay.io/calico/", complete: calico,
-		needs: always(Needs{KubeEnv: map[string]string{"POD_NETWORK": "addon"}, Ports: []string{"5473"}, NodesWait: true}),
+		needs: always(Needs{
+			KubeEnv: map[string]string{"POD_NETWORK": "addon"}, Ports: []string{"5473"}, NodesWait: true,
+		}),
 	})
 }
 

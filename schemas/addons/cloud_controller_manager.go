@@ -42,10 +42,12 @@ func cloudControllerManager(m *manifest, c Cluster, _ Settings) {
 	m.restartOnChange("DaemonSet/"+name, "ConfigMap/"+name)
 
 	if c.IPAliases {
-		m.addArgs(name, "--allocate-node-cidrs=true", "--cidr-allocator-type=CloudAllocator", "--configure-cloud-routes=false")
+		m.addArgs(name, "--allocate-node-cidrs=true", "--cidr-allocator-type=CloudAllocator",
+			"--configure-cloud-routes=false")
 	} else {
 		// kube-controller-manager hands out the ranges, and the allocator here would stop the program if it were
 		// started with nothing to do.
-		m.addArgs(name, "--allocate-node-cidrs=false", "--controllers=*,-node-ipam-controller", "--configure-cloud-routes=true")
+		m.addArgs(name, "--allocate-node-cidrs=false", "--controllers=*,-node-ipam-controller",
+			"--configure-cloud-routes=true")
 	}
 }

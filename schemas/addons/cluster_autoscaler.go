@@ -13,11 +13,15 @@ func init() {
 		Name: "cluster_autoscaler", Doc: "resizes the pools that have an autoscaling block",
 		Settings: []Setting{
 			{
-				Name: "expander", Default: "price", Choices: []string{"price", "least-waste", "least-nodes", "most-pods", "random"},
-				Doc: "how it picks the pool to grow",
+				Name: "expander", Default: "price",
+				Choices: []string{"price", "least-waste", "least-nodes", "most-pods", "random"},
+				Doc:     "how it picks the pool to grow",
 			},
 			{Name: "scale_down", Type: Flag, Default: "true", Doc: "remove nodes that are not needed"},
-			{Name: "scale_down_after", Type: Duration, Default: "10m", Doc: "how long a node is not needed before it goes"},
+			{
+				Name: "scale_down_after", Type: Duration, Default: "10m",
+				Doc: "how long a node is not needed before it goes",
+			},
 		},
 		imagePrefix: "registry.k8s.io/autoscaling/cluster-autoscaler:", complete: clusterAutoscaler,
 		// No narrower predefined role can resize a managed group.
@@ -38,7 +42,8 @@ func clusterAutoscaler(m *manifest, c Cluster, s Settings) {
 	})
 	for _, g := range c.Autoscaled {
 		// The autoscaler only parses this URL for the group's name, and accepts no other host.
-		group := "https://www.googleapis.com/compute/v1/projects/" + c.Project + "/zones/" + g.Zone + "/instanceGroups/" + g.Name
+		group := "https://www.googleapis.com/compute/v1/projects/" +
+			c.Project + "/zones/" + g.Zone + "/instanceGroups/" + g.Name
 		m.addArgs("cluster-autoscaler", fmt.Sprintf("--nodes=%d:%d:%s", g.Min, g.Max, group))
 	}
 }
@@ -53,7 +58,8 @@ func autoscalerEnv(pool Pool) map[string]string {
 		taints = append(taints, t.Key+"="+t.Value+":"+t.Effect) // it wants the = even with no value
 	}
 	arch := "amd64"
-	if family, _, _ := strings.Cut(pool.MachineType, "-"); slices.Contains([]string{"t2a", "c4a", "n4a", "a4x"}, family) {
+	family, _, _ := strings.Cut(pool.MachineType, "-")
+	if slices.Contains([]string{"t2a", "c4a", "n4a", "a4x"}, family) {
 		arch = "arm64"
 	}
 	variables := map[string]string{

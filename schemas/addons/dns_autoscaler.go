@@ -22,7 +22,9 @@ func dnsAutoscaler(m *manifest, c Cluster, s Settings) {
 		m.refuse("", "turn on coredns or kube_dns, or remove this block", "it has no DNS server to scale")
 	}
 	m.fill(map[string]string{"target": target, "rule": fmt.Sprintf(
-		`{"coresPerReplica": %d, "nodesPerReplica": %d, "min": %d, "preventSinglePointFailure": %t, "includeUnschedulableNodes": true}`,
-		s.count("cores_per_replica"), s.count("nodes_per_replica"), s.count("min_replicas"), s.count("min_replicas") > 1,
+		`{"coresPerReplica": %d, "nodesPerReplica": %d, "min": %d, `+
+			`"preventSinglePointFailure": %t, "includeUnschedulableNodes": true}`,
+		s.count("cores_per_replica"), s.count("nodes_per_replica"), s.count("min_replicas"),
+		s.count("min_replicas") > 1,
 	)})
 }

@@ -2,7 +2,8 @@ package addons
 
 func init() {
 	register(Definition{
-		Name: "kube_dns", Doc: "the cluster's DNS, from before CoreDNS", Replaces: "coredns", imagePrefix: "registry.k8s.io/dns/k8s-dns-",
-		complete: func(m *manifest, c Cluster, _ Settings) { dnsServer(m, c, "kube-dns") },
+		Name: "kube_dns", Doc: "the cluster's DNS, from before CoreDNS", Replaces: "coredns",
+		imagePrefix: "registry.k8s.io/dns/k8s-dns-",
+		complete:    func(m *manifest, c Cluster, _ Settings) { dnsServer(m, c, "kube-dns") },
 	})
 }

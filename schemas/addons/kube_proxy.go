@@ -10,9 +10,18 @@ func init() {
 		Name: "kube_proxy", Doc: "makes Service addresses work", Default: true,
 		Settings: []Setting{
 			// The name "mode" is taken: every addon has that attribute.
-			{Name: "proxy_mode", Default: "iptables", Choices: []string{"iptables", "ipvs", "nftables"}, Doc: "how packets are steered"},
-			{Name: "sync_period", Type: Duration, Default: "30s", Doc: "the longest time between two writes of the rules"},
-			{Name: "min_sync_period", Type: Duration, Default: "1s", Doc: "the shortest time between two writes of the rules"},
+			{
+				Name: "proxy_mode", Default: "iptables", Choices: []string{"iptables", "ipvs", "nftables"},
+				Doc: "how packets are steered",
+			},
+			{
+				Name: "sync_period", Type: Duration, Default: "30s",
+				Doc: "the longest time between two writes of the rules",
+			},
+			{
+				Name: "min_sync_period", Type: Duration, Default: "1s",
+				Doc: "the shortest time between two writes of the rules",
+			},
 		},
 		imagePrefix: "registry.k8s.io/kube-proxy:", needs: always(Needs{NodesWait: true}), complete: kubeProxy,
 	})
@@ -22,9 +31,12 @@ func kubeProxy(m *manifest, c Cluster, s Settings) {
 	longest, _ := time.ParseDuration(s["sync_period"]) // the spec has validated them
 	shortest, _ := time.ParseDuration(s["min_sync_period"])
 	if shortest > longest {
-		m.refuse("min_sync_period", "raise sync_period, or lower min_sync_period", "min_sync_period %s is longer than sync_period %s", shortest, longest)
+		m.refuse("min_sync_period", "raise sync_period, or lower min_sync_period",
+			"min_sync_period %s is longer than sync_period %s", shortest, longest)
 	}
-	m.fill(map[string]string{"version": "v" + c.KubernetesVersion, "pod range": c.PodCIDR, "endpoint": c.InternalEndpoint})
+	m.fill(map[string]string{
+		"version": "v" + c.KubernetesVersion, "pod range": c.PodCIDR, "endpoint": c.InternalEndpoint,
+	})
 	m.addText("kube-proxy", "config.conf",
 		fmt.Sprintf("mode: %s\n%[1]s:\n  syncPeriod: %s\n  minSyncPeriod: %s\n", s["proxy_mode"], longest, shortest))
 	m.restartOnChange("DaemonSet/kube-proxy", "ConfigMap/kube-proxy")

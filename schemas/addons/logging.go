@@ -15,7 +15,10 @@ func init() {
 	register(Definition{
 		Name: "logging", Doc: "ships the logs of containers and of each node's services, with Fluent Bit",
 		Settings: []Setting{
-			{Name: "destination", Default: cloudLogging, Choices: []string{cloudLogging, "elasticsearch"}, Doc: "where logs go"},
+			{
+				Name: "destination", Default: cloudLogging, Choices: []string{cloudLogging, "elasticsearch"},
+				Doc: "where logs go",
+			},
 			{
 				Name: "elasticsearch_url", Pattern: `https?://[A-Za-z0-9.-]+(:\d{1,5})?(/[\w.-]+)*/?`,
 				Example: "http://elasticsearch.logs.svc:9200", Doc: "the address of an Elasticsearch that you run",
@@ -46,7 +49,8 @@ func logging(m *manifest, c Cluster, s Settings) {
 }
 
 func addOutput(m *manifest, settings ...string) {
-	m.addText("fluent-bit", "fluent-bit.conf", "[OUTPUT]\n    "+strings.Join(settings, "\n    ")+"\n    Retry_Limit 10\n")
+	m.addText("fluent-bit", "fluent-bit.conf",
+		"[OUTPUT]\n    "+strings.Join(settings, "\n    ")+"\n    Retry_Limit 10\n")
 }
 
 func toCloudLogging(m *manifest, c Cluster, s Settings) {
@@ -56,11 +60,13 @@ func toCloudLogging(m *manifest, c Cluster, s Settings) {
 		}
 	}
 	output := func(match, resource, labels string) {
-		addOutput(m, "Name stackdriver", "Match "+match, "resource "+resource, "k8s_cluster_name "+c.Name, "k8s_cluster_location "+c.Region,
+		addOutput(m, "Name stackdriver", "Match "+match, "resource "+resource, "k8s_cluster_name "+c.Name,
+			"k8s_cluster_location "+c.Region,
 			fmt.Sprintf("resource_labels cluster_name=%s,location=%s,%s", c.Name, c.Region, labels))
 	}
 	output("kube.*", "k8s_container",
-		"namespace_name=$kubernetes['namespace_name'],pod_name=$kubernetes['pod_name'],container_name=$kubernetes['container_name']")
+		"namespace_name=$kubernetes['namespace_name'],pod_name=$kubernetes['pod_name'],"+
+			"container_name=$kubernetes['container_name']")
 	output("node.*", "k8s_node", "node_name=${NODE_NAME}")
 
 	// Only a pod on the host's network can use the machine's service account. It listens on loopback, for the kubelet's
@@ -76,7 +82,8 @@ func toCloudLogging(m *manifest, c Cluster, s Settings) {
 func toElasticsearch(m *manifest, s Settings) {
 	address, err := url.Parse(s["elasticsearch_url"])
 	if err != nil || address.Host == "" {
-		m.refuse("destination", `set elasticsearch_url, as in "http://elasticsearch.logs.svc:9200"`, "it does not know where Elasticsearch is")
+		m.refuse("destination", `set elasticsearch_url, as in "http://elasticsearch.logs.svc:9200"`,
+			"it does not know where Elasticsearch is")
 		return
 	}
 	port, tls := "80", "Off"
@@ -84,7 +91,8 @@ func toElasticsearch(m *manifest, s Settings) {
 		port, tls = "443", "On"
 	}
 	settings := []string{
-		"Name es", "Match *", "Host " + address.Hostname(), "Port " + cmp.Or(address.Port(), port), "tls " + tls, "tls.verify_hostname " + tls,
+		"Name es", "Match *", "Host " + address.Hostname(), "Port " + cmp.Or(address.Port(), port), "tls " + tls,
+		"tls.verify_hostname " + tls,
 		"Logstash_Format On", "Replace_Dots On", "Suppress_Type_Name On",
 	}
 	if path := strings.TrimSuffix(address.Path, "/"); path != "" {

@@ -137,8 +137,10 @@ func (m *manifest) addChecksums(formulas schemas.Formulas) {
 		sum := checksum(content)
 		if slices.ContainsFunc(content, schemas.HasPlaceholder) {
 			sum = formulas.Add(schemas.Formula{
-				Inputs:  content,
-				Compute: func(content []string) (schemas.Value, error) { return schemas.String(checksum(content)), nil },
+				Inputs: content,
+				Compute: func(content []string) (schemas.Value, error) {
+					return schemas.String(checksum(content)), nil
+				},
 			})
 		}
 		setText(m.object(r.workload), sum, "spec", "template", "metadata", "annotations", checksumAnnotation)

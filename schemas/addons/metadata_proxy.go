@@ -10,7 +10,8 @@ func init() {
 		needs: always(Needs{WorkerLabels: map[string]string{"cloud.google.com/metadata-proxy-ready": "true"}}),
 		complete: func(m *manifest, c Cluster, _ Settings) {
 			if !c.ProxiesMetadata {
-				m.refuse("", `set metadata_concealment = "proxy" in the network block, or remove this one`, "no request would reach it")
+				m.refuse("", `set metadata_concealment = "proxy" in the network block, or remove this one`,
+					"no request would reach it")
 			}
 		},
 	})

@@ -78,7 +78,8 @@ func (m *manifest) setImages(o Overrides, imagePrefix, mirror string) {
 	case o.Version != "" && len(repositories) == 0:
 		m.refuse("version", fix, "no image starts with %s, so version changes none", imagePrefix)
 	case o.Image != "" && len(repositories) != 1:
-		m.refuse("image", "set version, or "+fix, "it has %d images of its own, so image cannot stand for one", len(repositories))
+		m.refuse("image", "set version, or "+fix, "it has %d images of its own, so image cannot stand for one",
+			len(repositories))
 	}
 }
 
@@ -129,10 +130,12 @@ func (m *manifest) setContainer(c Container) {
 func (m *manifest) checkLimits(c Container, container schemas.Map) {
 	requests, limits := container.Map("resources", "requests"), container.Map("resources", "limits")
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
-		request, unset := resource.ParseQuantity(fmt.Sprint(requests[name]))
-		if limit, err := resource.ParseQuantity(fmt.Sprint(limits[name])); unset == nil && err == nil && request.Cmp(limit) > 0 {
+		request, requestErr := resource.ParseQuantity(fmt.Sprint(requests[name]))
+		limit, limitErr := resource.ParseQuantity(fmt.Sprint(limits[name]))
+		if requestErr == nil && limitErr == nil && request.Cmp(limit) > 0 {
 			m.refuseAt(c.Range, "set "+name+" in both requests and limits",
-				"container %s requests %v of %s, which is over its limit of %v", c.Name, requests[name], name, limits[name])
+				"container %s requests %v of %s, which is over its limit of %v", c.Name, requests[name], name,
+				limits[name])
 		}
 	}
 }

@@ -8,12 +8,22 @@ func init() {
 	register(Definition{
 		Name: "pd_csi_driver", Doc: "persistent disks as volumes", Default: true,
 		Settings: []Setting{
-			{Name: "default_storage_class", Type: Flag, Default: "true", Doc: "make the StorageClass standard-rwo, as the default"},
-			{Name: "disk_type", Default: "pd-balanced", Pattern: `(pd|hyperdisk)(-[a-z]+)+`, Example: "pd-ssd", Doc: "the type of that class's disks"},
+			{
+				Name: "default_storage_class", Type: Flag, Default: "true",
+				Doc: "make the StorageClass standard-rwo, as the default",
+			},
+			{
+				Name: "disk_type", Default: "pd-balanced", Pattern: `(pd|hyperdisk)(-[a-z]+)+`, Example: "pd-ssd",
+				Doc: "the type of that class's disks",
+			},
 		},
-		imagePrefix: "registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:", complete: pdCSIDriver,
+		imagePrefix: "registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:",
+		complete:    pdCSIDriver,
 		// No narrower predefined role can attach a disk to a machine.
-		needs: always(Needs{ControlPlaneRoles: []string{"roles/compute.storageAdmin", "roles/compute.instanceAdmin.v1"}, ActsAsMachines: true}),
+		needs: always(Needs{
+			ControlPlaneRoles: []string{"roles/compute.storageAdmin", "roles/compute.instanceAdmin.v1"},
+			ActsAsMachines:    true,
+		}),
 	})
 }
 
@@ -26,14 +36,17 @@ func pdCSIDriver(m *manifest, c Cluster, s Settings) {
 	if c.AccountUID != "" {
 		labels += "," + kinds.VolumeOwnerLabel + "=" + c.AccountUID
 	}
-	m.fill(map[string]string{"labels": labels, "disk type": s["disk_type"], "provisioner": provisioner, "resizer": resizer})
+	m.fill(map[string]string{
+		"labels": labels, "disk type": s["disk_type"], "provisioner": provisioner, "resizer": resizer,
+	})
 	if c.GCEAPIEndpoint != "" {
 		m.addArgs("controller", "--compute-endpoint="+c.GCEAPIEndpoint)
 	}
 	if !s.flag("default_storage_class") {
 		m.drop("StorageClass/standard-rwo")
 		if _, written := m.places["disk_type"]; written {
-			m.refuse("disk_type", "remove one of the two", "disk_type is for the class that default_storage_class = false leaves out")
+			m.refuse("disk_type", "remove one of the two",
+				"disk_type is for the class that default_storage_class = false leaves out")
 		}
 	}
 }

@@ -45,7 +45,8 @@ func startServer(t *testing.T) server {
 		}),
 	}}
 	_, err = s.CoreV1().Nodes().Patch(t.Context(), "node-1", types.MergePatchType, []byte(`{"metadata": {"labels": {
-		"node-role.kubernetes.io/control-plane": "", "cloud.google.com/gke-accelerator": "t4", "cloud.google.com/metadata-proxy-ready": "true"
+		"node-role.kubernetes.io/control-plane": "", "cloud.google.com/gke-accelerator": "t4",
+		"cloud.google.com/metadata-proxy-ready": "true"
 	}}}`), metav1.PatchOptions{})
 	must(t, err)
 	return s
@@ -174,9 +175,10 @@ func TestOnARealServer(t *testing.T) {
 
 	t.Run("overrides converge, and ensure_exists leaves edits alone", func(t *testing.T) {
 		dashboard := func(mode string) built {
-			return build(t, addon("dashboard", `mode = "`+mode+`"; tolerations = ["a=b:NoSchedule"]; version = "0.46.0"; `+
+			text := addon("dashboard", `mode = "`+mode+`"; tolerations = ["a=b:NoSchedule"]; version = "0.46.0"; `+
 				block(`container "headlamp"`, `limits = { cpu = 0.5, memory = "1024Mi" }`)+
-				block("patch", `target = "Service"; content = { metadata = { labels = { team = "ours" } } }`))).objects("dashboard").unawaited()
+				block("patch", `target = "Service"; content = { metadata = { labels = { team = "ours" } } }`))
+			return build(t, text).objects("dashboard").unawaited()
 		}
 		services, one := s.CoreV1().Services(system), s.session(t)
 		team := func(want string, objects built) {
@@ -188,7 +190,8 @@ func TestOnARealServer(t *testing.T) {
 			}
 		}
 		edit := func() {
-			_, err := services.Patch(t.Context(), "headlamp", types.MergePatchType, []byte(`{"metadata": {"labels": {"team": "theirs"}}}`), metav1.PatchOptions{})
+			_, err := services.Patch(t.Context(), "headlamp", types.MergePatchType,
+				[]byte(`{"metadata": {"labels": {"team": "theirs"}}}`), metav1.PatchOptions{})
 			must(t, err)
 		}
 		team("ours", dashboard("ensure_exists"))
@@ -208,7 +211,8 @@ var unfilled = regexp.MustCompile(`\$\{[^}]*[a-z][^}]*\}`)
 
 // podLevels are the strictest levels of Pod Security that admit each workload. All are in kube-system, which is exempt.
 var podLevels = map[string]string{
-	"coredns": "restricted", "dns-autoscaler": "restricted", "headlamp": "restricted", "metrics-server": "restricted", "kube-dns": "baseline",
+	"coredns": "restricted", "dns-autoscaler": "restricted", "headlamp": "restricted", "metrics-server": "restricted",
+	"kube-dns": "baseline",
 }
 
 // checkPods checks the workloads against Pod Security, and that no two use the same host port.
@@ -227,12 +231,15 @@ func (s server) checkPods(t *testing.T) {
 	must(t, err)
 	for _, d := range sets.Items {
 		pods[d.Name] = d.Spec.Template.Spec
-		if d.Namespace != system || d.Status.NumberReady != 1 || !slices.Contains(pods[d.Name].Tolerations, corev1.Toleration{Operator: "Exists"}) {
+		if d.Namespace != system || d.Status.NumberReady != 1 ||
+			!slices.Contains(pods[d.Name].Tolerations, corev1.Toleration{Operator: "Exists"}) {
 			t.Errorf("%s/%s does not run on every node: %+v", d.Namespace, d.Name, d.Status)
 		}
 	}
-	ports := map[int]string{2379: "etcd", 2380: "etcd", 2381: "etcd", 6443: "the API", 10248: "the kubelet", 10250: "the kubelet",
-		10249: "kube-proxy", 10256: "kube-proxy", 10257: "the controller manager", 10259: "the scheduler"}
+	ports := map[int]string{
+		2379: "etcd", 2380: "etcd", 2381: "etcd", 6443: "the API", 10248: "the kubelet", 10250: "the kubelet",
+		10249: "kube-proxy", 10256: "kube-proxy", 10257: "the controller manager", 10259: "the scheduler",
+	}
 	for name, pod := range pods {
 		for _, container := range pod.Containers {
 			probe := container.LivenessProbe
@@ -255,7 +262,8 @@ func (s server) checkPods(t *testing.T) {
 			must(t, s.admit(t, level, pod))
 		}
 	}
-	if err := s.admit(t, "baseline", pods["kube-proxy"]); err == nil || !strings.Contains(err.Error(), "violates PodSecurity") {
+	if err := s.admit(t, "baseline", pods["kube-proxy"]); err == nil ||
+		!strings.Contains(err.Error(), "violates PodSecurity") {
 		t.Errorf("Pod Security is not in force: %v", err)
 	}
 }
@@ -264,13 +272,16 @@ func (s server) checkPods(t *testing.T) {
 func (s server) admit(t *testing.T, level string, pod corev1.PodSpec) error {
 	ctx := t.Context()
 	namespace, err := s.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "level-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": level}},
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: "level-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": level},
+		},
 	}, metav1.CreateOptions{})
 	must(t, err)
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: pod.ServiceAccountName}}
 	_, err = s.CoreV1().ServiceAccounts(namespace.Name).Create(ctx, account, metav1.CreateOptions{})
 	must(t, err)
-	_, err = s.CoreV1().Pods(namespace.Name).Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: pod},
+	_, err = s.CoreV1().Pods(namespace.Name).Create(ctx,
+		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: pod},
 		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err
 }

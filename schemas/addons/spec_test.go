@@ -47,7 +47,9 @@ var proxied = block("network", `metadata_concealment = "proxy"`)
 
 // serveCalico returns the settings that get a manifest from a loopback server.
 func serveCalico(t *testing.T, text string) (settings string, server *httptest.Server) {
-	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, text) }))
+	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, text)
+	}))
 	t.Cleanup(server.Close)
 	return fmt.Sprintf(`url = "%s/calico.yaml"; sha256 = "%x"; `, server.URL, sha256.Sum256([]byte(text))), server
 }
@@ -164,7 +166,8 @@ func TestAddonsThatAreOnWithoutABlock(t *testing.T) {
 		proxied:                              usual + " metadata_proxy pd_csi_driver",
 		gpus:                                 usual + " nvidia_device_plugin pd_csi_driver",
 		addon("pd_csi_driver", "enabled = false") + gpus + addon("nvidia_device_plugin", "enabled = false"): usual,
-		block(`cluster "old"`, `kubeconfig = "k"`) + addon("dashboard", ""):                                 "dashboard",
+
+		block(`cluster "old"`, `kubeconfig = "k"`) + addon("dashboard", ""): "dashboard",
 	} {
 		var names []string
 		for _, object := range build(t, text).objects() {
@@ -179,28 +182,50 @@ func TestAddonsThatAreOnWithoutABlock(t *testing.T) {
 func TestAddonsBringWhatTheyNeedIntoTheGraph(t *testing.T) {
 	calico, _ := serveCalico(t, calicoText)
 	scaled := addon("cluster_autoscaler", "")
-	const template, member, grants = "gce_instance_template", "gce_instance.cluster", "gce_iam_member"
+	const template, controlPlane, grants = "gce_instance_template", "gce_instance.cluster", "gce_iam_member"
 	check(t, []effect{
-		{pool(1, 3, ""), template, has("ROLE:", "!POD_NETWORK:", "!MASQUERADE:", "!AUTOSCALER_ENV_VARS:", "!metadata-proxy-ready")},
-		{pool(1, 3, "") + addon("calico", calico) + addon("ip_masq_agent", ""), template, has("POD_NETWORK: 'addon'", "MASQUERADE: 'addon'")},
-		{addon("calico", calico) + addon("ip_masq_agent", ""), member, has("POD_NETWORK: 'addon'", "MASQUERADE: 'addon'")},
+		{
+			pool(1, 3, ""), template,
+			has("ROLE:", "!POD_NETWORK:", "!MASQUERADE:", "!AUTOSCALER_ENV_VARS:", "!metadata-proxy-ready"),
+		},
+		{
+			pool(1, 3, "") + addon("calico", calico) + addon("ip_masq_agent", ""), template,
+			has("POD_NETWORK: 'addon'", "MASQUERADE: 'addon'"),
+		},
+		{
+			addon("calico", calico) + addon("ip_masq_agent", ""), controlPlane,
+			has("POD_NETWORK: 'addon'", "MASQUERADE: 'addon'"),
+		},
 		{addon("calico", calico), "gce_firewall.cluster.calico", has(`- "5473"`, "source_tags:", "!source_ranges")},
-		{block(`node_pool "a"`, "size = 1") + pool(1, 3, "") + scaled, template + ".a", has("ROLE:", "!AUTOSCALER_ENV_VARS:")},
+		{
+			block(`node_pool "a"`, "size = 1") + pool(1, 3, "") + scaled, template + ".a",
+			has("ROLE:", "!AUTOSCALER_ENV_VARS:"),
+		},
 		{
 			proxied + scaled + pool(0, 3, `labels = { a = "" }; taints = ["x:NoSchedule", "y=z:NoExecute"]; `+
 				`kubelet_config = { kubeReserved = { cpu = "80m" }, evictionHard = { "memory.available" = "1Gi" } }; `+
 				`kubelet_flags = { eviction-hard = "memory.available<250Mi" }`),
 			template, has("AUTOSCALER_ENV_VARS: 'arch=amd64;evictionHard=memory.available=250Mi;kube_reserved=cpu=80m;"+
-				"node_labels=a=,cloud.google.com/metadata-proxy-ready=true,slipway.dev/pool=web;node_taints=x=:NoSchedule,y=z:NoExecute;os=linux;",
+				"node_labels=a=,cloud.google.com/metadata-proxy-ready=true,slipway.dev/pool=web;"+
+				"node_taints=x=:NoSchedule,y=z:NoExecute;os=linux;",
 				"NODE_LABELS: 'a=,cloud.google.com/metadata-proxy-ready=true,"),
 		},
 		{"", grants + ".pd_csi_driver", has("roles/compute.storageAdmin", "!serviceAccount:worker",
 			`"on": worker.id role: roles/iam.serviceAccountUser`, "!email role: roles/iam.serviceAccountUser")},
-		{addon("pd_csi_driver", "enabled = false"), grants, has("!instanceAdmin", "!serviceAccountUser", "!networkAdmin")},
+		{
+			addon("pd_csi_driver", "enabled = false"), grants,
+			has("!instanceAdmin", "!serviceAccountUser", "!networkAdmin"),
+		},
 		{block("network", `pod_routing = "routes"`), grants, has("roles/compute.networkAdmin")},
-		{addon("logging", ""), grants, has("worker.email role: roles/logging.logWriter", "control_plane.email role: roles/logging.logWriter")},
+		{
+			addon("logging", ""), grants,
+			has("worker.email role: roles/logging.logWriter", "control_plane.email role: roles/logging.logWriter"),
+		},
 		{addon("logging", `destination = "elasticsearch"; elasticsearch_url = "http://es"`), grants, has("!logWriter")},
-		{addon("custom_metrics", ""), grants + ".custom_metrics", has("control_plane.email role: roles/monitoring.viewer", "!worker")},
+		{
+			addon("custom_metrics", ""), grants + ".custom_metrics",
+			has("control_plane.email role: roles/monitoring.viewer", "!worker"),
+		},
 	})
 	if shown := build(t, pool(1, 3, "")+scaled).show(t, grants); strings.Count(shown, "instanceAdmin") != 1 {
 		t.Errorf("a grant that two addons need is not there once: %s", shown)
@@ -209,35 +234,84 @@ func TestAddonsBringWhatTheyNeedIntoTheGraph(t *testing.T) {
 
 func TestSettingsAndTheClusterShapeTheObjects(t *testing.T) {
 	calico, _ := serveCalico(t, calicoText)
-	google := block("control_plane", `api_access = []; gce_api_endpoint = "https://gce.example.com/compute/v1/"; gce_alpha_features = ["A", "B"]`)
-	elsewhere := addon("logging", `destination = "elasticsearch"; elasticsearch_url = "https://es.logs/v8/"; elasticsearch_secret = "login"`)
+	google := block("control_plane",
+		`api_access = []; gce_api_endpoint = "https://gce.example.com/compute/v1/"; gce_alpha_features = ["A", "B"]`)
+	elsewhere := addon("logging",
+		`destination = "elasticsearch"; elasticsearch_url = "https://es.logs/v8/"; elasticsearch_secret = "login"`)
 	check(t, []effect{
 		{"", "kube_proxy", has("mode: iptables iptables: syncPeriod: 30s minSyncPeriod: 1s", "kube-proxy:v1.34.3")},
-		{addon("kube_proxy", `proxy_mode = "ipvs"; sync_period = "1m"; min_sync_period = "10s"`), "kube_proxy", has("mode: ipvs ipvs: syncPeriod: 1m0s minSyncPeriod: 10s")},
-		{"", "cloud_controller_manager", has("--cidr-allocator-type=CloudAllocator", ":v34.2.0", "!api-endpoint", "!network-project-id")},
+		{
+			addon("kube_proxy", `proxy_mode = "ipvs"; sync_period = "1m"; min_sync_period = "10s"`), "kube_proxy",
+			has("mode: ipvs ipvs: syncPeriod: 1m0s minSyncPeriod: 10s"),
+		},
+		{
+			"", "cloud_controller_manager",
+			has("--cidr-allocator-type=CloudAllocator", ":v34.2.0", "!api-endpoint", "!network-project-id"),
+		},
 		{block("network", `pod_routing = "routes"`), "cloud_controller_manager", has("--configure-cloud-routes=true")},
-		{google, "cloud_controller_manager", has(`api-endpoint = "https://gce.example.com/compute/v1/" alpha-features = "A" alpha-features = "B"`)},
+		{
+			google, "cloud_controller_manager",
+			has(`api-endpoint = "https://gce.example.com/compute/v1/" alpha-features = "A" alpha-features = "B"`),
+		},
 		{google, "pd_csi_driver", has("--compute-endpoint=https://gce.example.com/compute/v1/")},
-		{addon("pd_csi_driver", `disk_type = "pd-ssd"`), "StorageClass", has("type: pd-ssd", `is-default-class: "true"`)},
-		{addon("pd_csi_driver", "default_storage_class = false"), "pd_csi_driver", has("kind: CSIDriver", "!kind: StorageClass")},
+		{
+			addon("pd_csi_driver", `disk_type = "pd-ssd"`), "StorageClass",
+			has("type: pd-ssd", `is-default-class: "true"`),
+		},
+		{
+			addon("pd_csi_driver", "default_storage_class = false"), "pd_csi_driver",
+			has("kind: CSIDriver", "!kind: StorageClass"),
+		},
 		{"", "Deployment/kube-system/coredns", has("replicas: 2")},
 		{addon("dns_autoscaler", ""), "Deployment/kube-system/coredns", has("kind: Deployment", "!replicas")},
-		{addon("dns_autoscaler", "") + addon("kube_dns", ""), "Deployment/kube-system/kube-dns", has("kind: Deployment", "!replicas")},
-		{addon("dns_autoscaler", "nodes_per_replica = 4; cores_per_replica = 9; min_replicas = 3") + addon("kube_dns", ""), "dns_autoscaler",
-			has(`"coresPerReplica": 9, "nodesPerReplica": 4, "min": 3`, "--target=deployment/kube-dns")},
-		{block("network", `non_masquerade_cidrs = ["172.16.0.0/12"]`) + addon("ip_masq_agent", `resync_interval = "5m"`), "ip_masq_agent",
-			has("[10.40.0.0/20, 10.64.0.0/14, 172.16.0.0/12]", "resyncInterval: 5m")},
+		{
+			addon("dns_autoscaler", "") + addon("kube_dns", ""), "Deployment/kube-system/kube-dns",
+			has("kind: Deployment", "!replicas"),
+		},
+		{
+			addon("dns_autoscaler", "nodes_per_replica = 4; cores_per_replica = 9; min_replicas = 3") +
+				addon("kube_dns", ""), "dns_autoscaler",
+			has(`"coresPerReplica": 9, "nodesPerReplica": 4, "min": 3`, "--target=deployment/kube-dns"),
+		},
+		{
+			block("network", `non_masquerade_cidrs = ["172.16.0.0/12"]`) +
+				addon("ip_masq_agent", `resync_interval = "5m"`), "ip_masq_agent",
+			has("[10.40.0.0/20, 10.64.0.0/14, 172.16.0.0/12]", "resyncInterval: 5m"),
+		},
 		{pool(1, 99, "") + addon("metrics_server", ""), "metrics_server", has("memory: 200Mi")},
 		{pool(1, 250, "") + addon("metrics_server", ""), "metrics_server", has("memory: 600Mi")},
-		{pool(1, 5, "") + addon("cluster_autoscaler", ""), "cluster_autoscaler", has("--expander=price", ":v1.34.4", "hostNetwork: true",
-			"--nodes=1:3:https://www.googleapis.com/compute/v1/projects/acme-test/zones/us-central1-a/instanceGroups/demo-web", "--nodes=0:2:")},
-		{pool(0, 1, "") + addon("cluster_autoscaler", `expander = "random"; scale_down = false; scale_down_after = "1h"`), "cluster_autoscaler",
-			has("--expander=random", "--scale-down-enabled=false", "--scale-down-unneeded-time=1h", "--nodes=0:1:", "!--nodes=0:0:")},
-		{addon("logging", ""), "logging", has("Name stackdriver", "cluster_name=demo,location=us-central1", "hostNetwork: true", "HTTP_Listen 127.0.0.1")},
-		{elsewhere, "logging", has("readinessProbe: httpGet: path: / port")}, // or a store that is down would stop rollouts
-		{elsewhere, "logging", has("Host es.logs Port 443 tls On", "Path /v8 ", "key: password name: login", "!hostNetwork", "!stackdriver")},
-		{addon("calico", calico), "calico", has(`"mtu": 1460`, `NO_DEFAULT_POOLS value: "true"`, `!"false"`, "terminationGracePeriodSeconds: 0", "cpu: 100m")},
-		{addon("calico", calico+"mtu = 8896") + pool(5, 249, ""), "calico", has(`"mtu": 8896`, "replicas: 4", "cpu: 500m", "cpu: 1000m")},
+		{
+			pool(1, 5, "") + addon("cluster_autoscaler", ""), "cluster_autoscaler",
+			has("--expander=price", ":v1.34.4", "hostNetwork: true",
+				"--nodes=1:3:https://www.googleapis.com/compute/v1/projects/acme-test/"+
+					"zones/us-central1-a/instanceGroups/demo-web", "--nodes=0:2:"),
+		},
+		{
+			pool(0, 1, "") + addon("cluster_autoscaler",
+				`expander = "random"; scale_down = false; scale_down_after = "1h"`), "cluster_autoscaler",
+			has("--expander=random", "--scale-down-enabled=false", "--scale-down-unneeded-time=1h", "--nodes=0:1:",
+				"!--nodes=0:0:"),
+		},
+		{
+			addon("logging", ""), "logging",
+			has("Name stackdriver", "cluster_name=demo,location=us-central1", "hostNetwork: true",
+				"HTTP_Listen 127.0.0.1"),
+		},
+		// Readiness must not depend on the log store, or its outage would stop rollouts.
+		{elsewhere, "logging", has("readinessProbe: httpGet: path: / port")},
+		{
+			elsewhere, "logging", has("Host es.logs Port 443 tls On", "Path /v8 ", "key: password name: login",
+				"!hostNetwork", "!stackdriver"),
+		},
+		{
+			addon("calico", calico), "calico",
+			has(`"mtu": 1460`, `NO_DEFAULT_POOLS value: "true"`, `!"false"`, "terminationGracePeriodSeconds: 0",
+				"cpu: 100m"),
+		},
+		{
+			addon("calico", calico+"mtu = 8896") + pool(5, 249, ""), "calico",
+			has(`"mtu": 8896`, "replicas: 4", "cpu: 500m", "cpu: 1000m"),
+		},
 		{addon("calico", calico) + pool(1, 249, ""), "calico", has("replicas: 2")},
 	})
 }
@@ -245,24 +319,50 @@ func TestSettingsAndTheClusterShapeTheObjects(t *testing.T) {
 func TestOverrides(t *testing.T) {
 	calico, _ := serveCalico(t, calicoText)
 	mirrored := block("control_plane", `api_access = []; image_repository = "mirror.example.com/k8s"`)
-	const grow = `content = { spec = { template = { spec = { dnsPolicy = null, containers = [{ name = "coredns", image = "other" }] } } } }`
+	const grow = `content = { spec = { template = { spec = { dnsPolicy = null, ` +
+		`containers = [{ name = "coredns", image = "other" }] } } } }`
 	check(t, []effect{
-		{addon("kube_dns", `version = "v1.27.0"`), "kube_dns", has("kube-dns:1.27.0", "nanny:1.27.0", "sidecar:1.27.0")},
-		{addon("pd_csi_driver", `version = "1.27.0"`), "pd_csi_driver", has("csi-driver:v1.27.0", "!v1.26.0", "csi-attacher:v4.8.1")},
+		{
+			addon("kube_dns", `version = "v1.27.0"`), "kube_dns",
+			has("kube-dns:1.27.0", "nanny:1.27.0", "sidecar:1.27.0"),
+		},
+		{
+			addon("pd_csi_driver", `version = "1.27.0"`), "pd_csi_driver",
+			has("csi-driver:v1.27.0", "!v1.26.0", "csi-attacher:v4.8.1"),
+		},
 		{addon("calico", calico+`version = "3.32.1"`), "calico", has("cni:v3.32.1", "!v3.31.7")},
 		{mirrored + addon("pd_csi_driver", `image = "registry.k8s.io/mine:1"`), "pd_csi_driver",
-			has("image: registry.k8s.io/mine:1", "!csi-driver:", "image: mirror.example.com/k8s/sig-storage/csi-attacher:")},
-		{mirrored + addon("logging", ""), "kubernetes_object", has("mirror.example.com/k8s/kube-proxy:", "image: cr.fluentbit.io/", "!image: registry.k8s.io")},
-		{addon("logging", block(`container "fluent-bit"`, `limits = { memory = "400Mi" }`)), "logging", has("limits: memory: 400Mi requests: cpu: 100m memory: 200Mi")},
+			has("image: registry.k8s.io/mine:1", "!csi-driver:",
+				"image: mirror.example.com/k8s/sig-storage/csi-attacher:")},
+		{
+			mirrored + addon("logging", ""), "kubernetes_object",
+			has("mirror.example.com/k8s/kube-proxy:", "image: cr.fluentbit.io/", "!image: registry.k8s.io"),
+		},
+		{
+			addon("logging", block(`container "fluent-bit"`, `limits = { memory = "400Mi" }`)), "logging",
+			has("limits: memory: 400Mi requests: cpu: 100m memory: 200Mi"),
+		},
 		{addon("kube_dns", block(`container "dnsmasq"`, `image = "mine:2"; requests = { cpu = 1 }`)), "kube_dns",
 			has("image: mine:2", `cpu: "1" memory: 20Mi`, "cpu: 100m memory: 70Mi", "sidecar:1.26.4")},
-		{addon("kube_dns", block(`dynamic "container"`, `for_each = { sidecar = "33Mi", dnsmasq = "44Mi" }; labels = [container.key]; `+
-			block("content", "requests = { memory = container.value }"))), "kube_dns", has("cpu: 10m memory: 33Mi", "cpu: 150m memory: 44Mi")},
+		{addon("kube_dns", block(`dynamic "container"`,
+			`for_each = { sidecar = "33Mi", dnsmasq = "44Mi" }; labels = [container.key]; `+
+				block("content", "requests = { memory = container.value }"))), "kube_dns",
+			has("cpu: 10m memory: 33Mi", "cpu: 150m memory: 44Mi")},
 		{addon("coredns", `tolerations = ["a=b:NoSchedule", "c:NoExecute"]`), "coredns",
-			has("key: CriticalAddonsOnly", "effect: NoSchedule key: a operator: Equal value: b", "effect: NoExecute key: c operator: Exists")},
-		{addon("coredns", block("patch", `target = "Deployment/coredns"; `+grow)), "coredns", has("image: other", "memory: 170Mi", "!dnsPolicy")},
-		{addon("coredns", block("patch", `target = "Deployment"; type = "merge"; `+grow)), "coredns", has("image: other", "!memory: 170Mi", "!dnsPolicy")},
-		{addon("pd_csi_driver", block("patch", `target = "StorageClass"; content = { reclaimPolicy = "Retain" }`)), "StorageClass", has("reclaimPolicy: Retain", "pd-balanced")},
+			has("key: CriticalAddonsOnly", "effect: NoSchedule key: a operator: Equal value: b",
+				"effect: NoExecute key: c operator: Exists")},
+		{
+			addon("coredns", block("patch", `target = "Deployment/coredns"; `+grow)), "coredns",
+			has("image: other", "memory: 170Mi", "!dnsPolicy"),
+		},
+		{
+			addon("coredns", block("patch", `target = "Deployment"; type = "merge"; `+grow)), "coredns",
+			has("image: other", "!memory: 170Mi", "!dnsPolicy"),
+		},
+		{
+			addon("pd_csi_driver", block("patch", `target = "StorageClass"; content = { reclaimPolicy = "Retain" }`)),
+			"StorageClass", has("reclaimPolicy: Retain", "pd-balanced"),
+		},
 	})
 }
 
@@ -274,12 +374,15 @@ func TestPodsRestartExactlyWhenTheirConfigurationChanges(t *testing.T) {
 		}
 		return resolve(t, desired, address).show(t, kind+"/kube-system/kube-proxy")
 	}
-	first := show("", "DaemonSet", schemas.String("10.0.0.2"))
-	patched := addon("kube_proxy", block("patch", `target = "ConfigMap"; content = { data = { "config.conf" = "mode: ipvs" } }`))
-	if first != show("", "DaemonSet", schemas.String("10.0.0.2")) || first == show("", "DaemonSet", schemas.String("10.0.0.3")) || first == show(patched, "DaemonSet", schemas.String("10.0.0.2")) {
+	pods := func(text string, address schemas.String) string { return show(text, "DaemonSet", address) }
+	first := pods("", "10.0.0.2")
+	patched := addon("kube_proxy",
+		block("patch", `target = "ConfigMap"; content = { data = { "config.conf" = "mode: ipvs" } }`))
+	if first != pods("", "10.0.0.2") || first == pods("", "10.0.0.3") || first == pods(patched, "10.0.0.2") {
 		t.Error("the pods do not follow the endpoint and the patch")
 	}
-	if preview := show(patched, "ConfigMap", schemas.Unknown{}); !strings.Contains(preview, "server: https://"+schemas.UnknownText+":6443") {
+	preview := show(patched, "ConfigMap", schemas.Unknown{})
+	if !strings.Contains(preview, "server: https://"+schemas.UnknownText+":6443") {
 		t.Errorf("a plan shows %s", preview)
 	}
 }
@@ -295,7 +398,10 @@ func TestMistakesNameTheirLineAndTheFix(t *testing.T) {
 		{addon("logging", `»destination = "splunk"`), "not allowed", "cloud_logging, elasticsearch"},
 		{addon("logging", `»destination = "elasticsearch"`), "where Elasticsearch is", "set elasticsearch_url"},
 		{addon("logging", `»elasticsearch_url = "http://es"`), "no use", "destination"},
-		{addon("logging", `destination = "elasticsearch"; »elasticsearch_url = "http://es\n[OUTPUT]"`), "not allowed", "write it like"},
+		{
+			addon("logging", `destination = "elasticsearch"; »elasticsearch_url = "http://es\n[OUTPUT]"`),
+			"not allowed", "write it like",
+		},
 		{addon("kube_proxy", `»mode = "ipvs"`), "a way to apply", `proxy_mode = "ipvs"`},
 		{addon("kube_proxy", `»min_sync_period = "1m"`), "longer than sync_period", "raise"},
 		{addon("pd_csi_driver", `default_storage_class = false; »disk_type = "pd-ssd"`), "leaves out", "remove one"},
@@ -303,7 +409,10 @@ func TestMistakesNameTheirLineAndTheFix(t *testing.T) {
 		{addon("coredns", "enabled = false") + "»" + addon("dns_autoscaler", ""), "no DNS server", "turn on"},
 		{"»" + addon("cluster_autoscaler", ""), "no pool", "autoscaling"},
 		{"»" + addon("metadata_proxy", ""), "no request", "metadata_concealment"},
-		{proxied + "»" + pool(1, 2, `labels = { "cloud.google.com/metadata-proxy-ready" = "no" }`), "addon.metadata_proxy sets too", "remove it"},
+		{
+			proxied + "»" + pool(1, 2, `labels = { "cloud.google.com/metadata-proxy-ready" = "no" }`),
+			"addon.metadata_proxy sets too", "remove it",
+		},
 		{addon("coredns", `version = "1"; »image = "a:1"`), "both", "keep one"},
 		{addon("kube_dns", `»image = "a:1"`), "3 images", "container"},
 		{addon("kube_dns", `»container "dns" {}`), `no container "dns"`, "kubedns, dnsmasq, sidecar"},
@@ -311,13 +420,28 @@ func TestMistakesNameTheirLineAndTheFix(t *testing.T) {
 		{addon("kube_dns", `container "sidecar" {}; »container "sidecar" {}`), "two blocks", "merge"},
 		{addon("logging", `»container "fluent-bit" { limits = { memory = "100Mi" } }`), "requests 200Mi", "both"},
 		{addon("logging", `»container "fluent-bit" { limits = { memory = "1GB" } }`), "not an amount", "400Mi"},
-		{addon("coredns", "»"+block("patch", `target = "Deployment/dns"; content = {}`)), "matches no object", "Deployment/coredns"},
-		{addon("coredns", "»"+block("patch", `target = "Deployment"; content = { spec = { replica = 3 } }`)), `"spec.replica"`, "correct"},
-		{addon("coredns", "»"+block("patch", `target = "ClusterRole"; content = { metadata = { name = "a" } }`)), "kind, name or namespace", "correct"},
+		{
+			addon("coredns", "»"+block("patch", `target = "Deployment/dns"; content = {}`)), "matches no object",
+			"Deployment/coredns",
+		},
+		{
+			addon("coredns", "»"+block("patch", `target = "Deployment"; content = { spec = { replica = 3 } }`)),
+			`"spec.replica"`, "correct",
+		},
+		{
+			addon("coredns", "»"+block("patch", `target = "ClusterRole"; content = { metadata = { name = "a" } }`)),
+			"kind, name or namespace", "correct",
+		},
 		{patch(`target = "Service"; »content = "a: b"`), "not an object", "yamldecode"},
 		{patch(`target = "ConfigMap"; »content = { data = { a = sensitive("hidden") } }`), "sensitive", "Secret"},
-		{patch(`target = "ConfigMap"; »content = { data = { a = control_plane.endpoint } }`), "not known until apply", "ConfigMap"},
-		{addon("calico", `»version = "3.30.0"`), "no digest", "v3.30.0/manifests/calico-policy-only.yaml, and set sha256"},
+		{
+			patch(`target = "ConfigMap"; »content = { data = { a = control_plane.endpoint } }`),
+			"not known until apply", "ConfigMap",
+		},
+		{
+			addon("calico", `»version = "3.30.0"`), "no digest",
+			"v3.30.0/manifests/calico-policy-only.yaml, and set sha256",
+		},
 		{"»" + addon("calico", strings.Split(calico, "; ")[0]), "another SHA-256", "update sha256"},
 		{addon("calico", "»"+other), "no ConfigMap/calico-config", "laid out"},
 		{addon("calico", "»"+empty), "its manifest has no", "laid out"},

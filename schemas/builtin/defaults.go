@@ -35,7 +35,9 @@ func (isDefault Defaults) Strip(path []string, value schemas.Value) schemas.Valu
 }
 
 // StripField is Strip for a field, which may be a default as a whole. It reports whether anything is left.
-func (isDefault Defaults) StripField(path []string, parent schemas.Map, value schemas.Value) (rest schemas.Value, ok bool) {
+func (isDefault Defaults) StripField(
+	path []string, parent schemas.Map, value schemas.Value,
+) (rest schemas.Value, ok bool) {
 	if value == nil || isDefault(path, parent, value) {
 		return nil, false
 	}
@@ -79,7 +81,8 @@ var fixed = map[string]string{
 	"configMap|secret|projected|downwardAPI.defaultMode": `420`,
 	"serviceAccountToken.expirationSeconds":              `3600`, "hostPath.type": `""`,
 
-	"spec.revisionHistoryLimit": `10`, "spec.progressDeadlineSeconds": `600`, "spec.podManagementPolicy": `"OrderedReady"`,
+	"spec.revisionHistoryLimit": `10`, "spec.progressDeadlineSeconds": `600`,
+	"spec.podManagementPolicy":     `"OrderedReady"`,
 	"spec.strategy|updateStrategy": `{}`, "strategy|updateStrategy.type": `"RollingUpdate"`,
 	"strategy|updateStrategy.rollingUpdate":           `{}`,
 	"strategy.rollingUpdate.maxSurge|maxUnavailable":  `"25%"`,
@@ -87,9 +90,11 @@ var fixed = map[string]string{
 	"spec.persistentVolumeClaimRetentionPolicy":                   `{}`,
 	"persistentVolumeClaimRetentionPolicy.whenDeleted|whenScaled": `"Retain"`,
 	"StatefulSet.spec.serviceName":                                `""`,
-	"volumeClaimTemplates.apiVersion":                             `"v1"`, "volumeClaimTemplates.kind": `"PersistentVolumeClaim"`,
-	"volumeClaimTemplates.status": `{}`, "volumeClaimTemplates.status.phase": `"Pending"`,
-	"volumeClaimTemplate.metadata": `{}`,
+	"volumeClaimTemplates.apiVersion":                             `"v1"`,
+	"volumeClaimTemplates.kind":                                   `"PersistentVolumeClaim"`,
+	"volumeClaimTemplates.status":                                 `{}`,
+	"volumeClaimTemplates.status.phase":                           `"Pending"`,
+	"volumeClaimTemplate.metadata":                                `{}`,
 
 	"Job.spec.backoffLimit": `6`, "Job.spec.completions|parallelism": `1`, "Job.spec.completionMode": `"NonIndexed"`,
 	"Job.spec.manualSelector": `false`, "Job|CronJob.spec.suspend": `false`, "onPodConditions.status": `"True"`,
@@ -109,10 +114,13 @@ var fixed = map[string]string{
 	"PriorityClass.preemptionPolicy": `"PreemptLowerPriority"`,
 	"roleRef.apiGroup":               `"rbac.authorization.k8s.io"`,
 
-	"spec.minReplicas":           `1`,
-	"spec.metrics":               `[{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}]`,
-	"behavior.scaleUp|scaleDown": `{}`, "scaleUp|scaleDown.selectPolicy": `"Max"`, "scaleUp.stabilizationWindowSeconds": `0`,
-	"scaleUp.policies":   `[{"type": "Pods", "value": 4, "periodSeconds": 15}, {"type": "Percent", "value": 100, "periodSeconds": 15}]`,
+	"spec.minReplicas": `1`,
+	"spec.metrics": `[{"type": "Resource",
+		"resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}]`,
+	"behavior.scaleUp|scaleDown": `{}`, "scaleUp|scaleDown.selectPolicy": `"Max"`,
+	"scaleUp.stabilizationWindowSeconds": `0`,
+	"scaleUp.policies": `[{"type": "Pods", "value": 4, "periodSeconds": 15},
+		{"type": "Percent", "value": 100, "periodSeconds": 15}]`,
 	"scaleDown.policies": `[{"type": "Percent", "value": 100, "periodSeconds": 15}]`,
 
 	"webhooks|spec.failurePolicy": `"Fail"`, "webhooks.timeoutSeconds": `10`, "webhooks.reinvocationPolicy": `"Never"`,

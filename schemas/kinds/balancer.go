@@ -66,7 +66,7 @@ type ForwardingRule struct {
 	Name           string   `json:"name" slipway:"replace"`
 	Region         string   `json:"region" slipway:"replace"`
 	Subnetwork     string   `json:"subnetwork" slipway:"replace"`
-	Address        string   `json:"address" slipway:"replace"` // the IP address and not its name, since that is what Google returns
+	Address        string   `json:"address" slipway:"replace"` // the IP, which is what Google returns
 	Ports          []string `json:"ports" slipway:"set,replace"`
 	BackendService string   `json:"backend_service" slipway:"replace"`
 	Compute

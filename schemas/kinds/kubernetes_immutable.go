@@ -16,23 +16,25 @@ import (
 var immutable = map[string]string{
 	"Secret":  "type=Opaque",
 	"Service": "spec.clusterIP? spec.loadBalancerClass?",
-	"PersistentVolumeClaim": "spec.accessModes spec.selector spec.volumeMode=Filesystem spec.storageClassName? spec.volumeName? " +
-		"spec.dataSource? spec.dataSourceRef?",
-	"DaemonSet.apps":   "spec.selector",
-	"Deployment.apps":  "spec.selector",
-	"ReplicaSet.apps":  "spec.selector",
-	"StatefulSet.apps": "spec.selector spec.serviceName spec.podManagementPolicy=OrderedReady spec.volumeClaimTemplates",
-	"Job.batch": "spec.template spec.selector? spec.completionMode=NonIndexed spec.podFailurePolicy spec.successPolicy " +
-		"spec.backoffLimitPerIndex spec.managedBy",
+	"PersistentVolumeClaim": "spec.accessModes spec.selector spec.volumeMode=Filesystem spec.storageClassName? " +
+		"spec.volumeName? spec.dataSource? spec.dataSourceRef?",
+	"DaemonSet.apps":  "spec.selector",
+	"Deployment.apps": "spec.selector",
+	"ReplicaSet.apps": "spec.selector",
+	"StatefulSet.apps": "spec.selector spec.serviceName spec.podManagementPolicy=OrderedReady " +
+		"spec.volumeClaimTemplates",
+	"Job.batch": "spec.template spec.selector? spec.completionMode=NonIndexed spec.podFailurePolicy " +
+		"spec.successPolicy spec.backoffLimitPerIndex spec.managedBy",
 	"ClusterRoleBinding.rbac.authorization.k8s.io": "roleRef.kind roleRef.name",
 	"RoleBinding.rbac.authorization.k8s.io":        "roleRef.kind roleRef.name",
-	"StorageClass.storage.k8s.io":                  "provisioner parameters reclaimPolicy=Delete volumeBindingMode=Immediate",
-	"VolumeAttributesClass.storage.k8s.io":         "driverName parameters",
-	"CSIDriver.storage.k8s.io":                     "spec.attachRequired=true spec.volumeLifecycleModes?",
-	"PriorityClass.scheduling.k8s.io":              "value=0 preemptionPolicy=PreemptLowerPriority",
-	"RuntimeClass.node.k8s.io":                     "handler",
-	"IngressClass.networking.k8s.io":               "spec.controller",
-	"EndpointSlice.discovery.k8s.io":               "addressType",
+	"StorageClass.storage.k8s.io": "provisioner parameters reclaimPolicy=Delete " +
+		"volumeBindingMode=Immediate",
+	"VolumeAttributesClass.storage.k8s.io": "driverName parameters",
+	"CSIDriver.storage.k8s.io":             "spec.attachRequired=true spec.volumeLifecycleModes?",
+	"PriorityClass.scheduling.k8s.io":      "value=0 preemptionPolicy=PreemptLowerPriority",
+	"RuntimeClass.node.k8s.io":             "handler",
+	"IngressClass.networking.k8s.io":       "spec.controller",
+	"EndpointSlice.discovery.k8s.io":       "addressType",
 }
 
 // objectForces returns the immutable fields that differ. A change to one that the table lacks fails at apply, and loses
@@ -100,7 +102,8 @@ func storedAlike(a, b schemas.Map, path []string) bool {
 // nonDefault returns v, or nil if v is empty or is the default.
 func nonDefault(v schemas.Value, defaultValue string) schemas.Value {
 	if !schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
-		return leaf != nil && leaf != schemas.String("") && (defaultValue == "" || fmt.Sprint(schemas.Reveal(leaf)) != defaultValue)
+		return leaf != nil && leaf != schemas.String("") &&
+			(defaultValue == "" || fmt.Sprint(schemas.Reveal(leaf)) != defaultValue)
 	}) {
 		return nil
 	}

@@ -80,14 +80,14 @@ const (
 // builtIn lists the kinds that Kubernetes itself serves, by group.
 var builtIn = map[string]struct{ namespaced, clusterWide string }{
 	"": {
-		"ConfigMap Endpoints Event LimitRange PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota " +
-			"Secret Service ServiceAccount",
+		"ConfigMap Endpoints Event LimitRange PersistentVolumeClaim Pod PodTemplate ReplicationController " +
+			"ResourceQuota Secret Service ServiceAccount",
 		"Namespace Node PersistentVolume",
 	},
 	"admissionregistration.k8s.io": {
 		"",
-		"MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration ValidatingAdmissionPolicy " +
-			"ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
+		"MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration " +
+			"ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
 	},
 	"apiextensions.k8s.io":         {"", "CustomResourceDefinition"},
 	"apiregistration.k8s.io":       {"", "APIService"},
@@ -105,7 +105,9 @@ var builtIn = map[string]struct{ namespaced, clusterWide string }{
 	"rbac.authorization.k8s.io":    {"Role RoleBinding", "ClusterRole ClusterRoleBinding"},
 	"resource.k8s.io":              {"ResourceClaim ResourceClaimTemplate", "DeviceClass ResourceSlice"},
 	"scheduling.k8s.io":            {"", "PriorityClass"},
-	"storage.k8s.io":               {"CSIStorageCapacity", "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass"},
+	"storage.k8s.io": {
+		"CSIStorageCapacity", "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
+	},
 }
 
 // Custom reports whether the kind is one that a CustomResourceDefinition or an aggregated API adds. The group of

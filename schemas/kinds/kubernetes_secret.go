@@ -23,7 +23,9 @@ func hideSecret(manifest schemas.Map) schemas.Map {
 		case isText && (name == "apiVersion" || name == "kind" || name == "type"), isFlag && name == "immutable":
 			out[name] = value
 		case name == "data", name == "stringData":
-			out[name] = hideEntries(value, func(_ string, entry schemas.Value) schemas.Value { return hideData(entry, name == "data") })
+			out[name] = hideEntries(value, func(_ string, entry schemas.Value) schemas.Value {
+				return hideData(entry, name == "data")
+			})
 		case name == "metadata":
 			out[name] = hideEntries(value, func(field string, value schemas.Value) schemas.Value {
 				if field == "name" || field == "namespace" {

@@ -66,9 +66,15 @@ func TestNewObjectNormalizesACopyOfTheManifest(t *testing.T) {
 		{"a.io/v1", "Global", `metadata: {namespace: x}`, `metadata: {}`},
 		{"b.io/v1", "Local", `metadata: {}`, `metadata: {}`},
 		{"rbac.authorization.k8s.io/v1", "ClusterRole", `aggregationRule: {}, rules: []`, `aggregationRule: {}`},
-		{"v1", "Node", `metadata: {annotations: {a: b, ` + kinds.LastApplied + `: c}}`, `metadata: {annotations: {a: b}}`},
+		{
+			"v1", "Node", `metadata: {annotations: {a: b, ` + kinds.LastApplied + `: c}}`,
+			`metadata: {annotations: {a: b}}`,
+		},
 
-		{"v1", "Secret", `data: {a: "Yg\n=="}, stringData: {c: d}`, `data: {a: secret/Yg==}, stringData: {c: secret/d}`},
+		{
+			"v1", "Secret", `data: {a: "Yg\n=="}, stringData: {c: d}`,
+			`data: {a: secret/Yg==}, stringData: {c: secret/d}`,
+		},
 		{"v1", "Secret", `stringData: {a: null, b: unknown}`, `stringData: {a: secret/, b: unknown}`},
 		{"v1", "Secret", `type: a, immutable: true, dta: b`, `type: a, immutable: true, dta: secret/b`},
 		{"v1", "Secret", `data: text`, `data: secret/text`},
@@ -94,15 +100,19 @@ func TestTheKeysOfSensitiveDataStayInSight(t *testing.T) {
 }
 
 func TestMigrationHidesWhatEarlierReleasesRecordedInTheClear(t *testing.T) {
-	for recorded, want := range map[string]string{
-		`{manifest: {kind: Secret, metadata: {labels: {a: b}}}, respelled: {/a: {kept: b}}, uid: u}`: `{uid: u,
-			manifest: {kind: Secret, metadata: {labels: {a: secret/b}}}}`,
-		`{manifest: {kind: Pod, metadata: {annotations: {` + kinds.LastApplied + `: a}}}, respelled: {}}`: `{respelled: {},
-			manifest: {kind: Pod, metadata: {annotations: {}}}}`,
+	for _, c := range []struct{ recorded, want string }{
+		{
+			`{manifest: {kind: Secret, metadata: {labels: {a: b}}}, respelled: {/a: {kept: b}}, uid: u}`,
+			`{manifest: {kind: Secret, metadata: {labels: {a: secret/b}}}, uid: u}`,
+		},
+		{
+			`{manifest: {kind: Pod, metadata: {annotations: {` + kinds.LastApplied + `: a}}}, respelled: {}}`,
+			`{manifest: {kind: Pod, metadata: {annotations: {}}}, respelled: {}}`,
+		},
 	} {
-		attrs := parse(t, recorded)
-		wantValue(t, kinds.ObjectKind.Migrate(attrs), want)
-		wantValue(t, attrs, recorded)
+		attrs := parse(t, c.recorded)
+		wantValue(t, kinds.ObjectKind.Migrate(attrs), c.want)
+		wantValue(t, attrs, c.recorded)
 	}
 	if got := kinds.ObjectKind.Migrate(parse(t, `{manifest: {kind: ConfigMap, data: {a: b}}}`)); got != nil {
 		t.Errorf("a record that needs no change became %v", got)
@@ -187,7 +197,8 @@ func TestIdentity(t *testing.T) {
 			t.Errorf("%+v has the ID %s, and %s parses as %+v", i, i.ID(), c.id, kinds.ParseIdentity(c.id))
 		}
 		if i.Custom() != c.custom || i.ClusterWide() != c.clusterWide || i.MadeByKubernetes() != c.system {
-			t.Errorf("%s: custom %t, cluster-wide %t, system %t", c.id, i.Custom(), i.ClusterWide(), i.MadeByKubernetes())
+			t.Errorf("%s: custom %t, cluster-wide %t, system %t", c.id, i.Custom(), i.ClusterWide(),
+				i.MadeByKubernetes())
 		}
 	}
 }

@@ -7,7 +7,8 @@ var (
 	ImageKind    = declare[Image](schemas.Kind{Type: "gce_image", Provider: GCE, Versioned: true, Pinned: true})
 	DiskKind     = declare[Disk](schemas.Kind{Type: "gce_disk", Provider: GCE, Forces: onlyGrows("size_gb")})
 	InstanceKind = declare[Instance](schemas.Kind{
-		Type: "gce_instance", Provider: GCE, UniqueName: true, Forces: onlyGrows("boot_disk_gb"), Adjust: loseExternalIP,
+		Type: "gce_instance", Provider: GCE, UniqueName: true, Forces: onlyGrows("boot_disk_gb"),
+		Adjust: loseExternalIP,
 	})
 	InstanceTemplateKind = declare[InstanceTemplate](schemas.Kind{
 		Type: "gce_instance_template", Provider: GCE, CreateFirst: true, Hashed: true, Forces: anyChange,

@@ -72,7 +72,7 @@ const RenewAttr = "renew"
 // Share returns how many of a pool's machines go to its ith zone, with the zones in order of name.
 func Share(total int64, i, zones int) int64 { return (total + int64(zones-1-i)) / int64(zones) }
 
-// ControlPlaneGroup returns the name of the instance group that holds a control-plane machine, given the machine's name.
+// ControlPlaneGroup returns the name of the instance group that holds the control-plane machine of that name.
 func ControlPlaneGroup(machine string) string {
 	return strings.TrimRight(strings.TrimRight(machine, "0123456789"), "-")
 }

@@ -14,7 +14,7 @@ import (
 // functions normalize them, in the spec, in what is read and in older records. They return text that they cannot parse
 // unchanged.
 
-// SpellRange returns a range by its first address, with IPv6 in its short form. A bare address stays bare, as in Google.
+// SpellRange returns a range by its first address, with IPv6 in short form. As in Google, a bare address stays bare.
 func SpellRange(text string) string {
 	if prefix, err := netip.ParsePrefix(text); err == nil {
 		return prefix.Masked().String()
