@@ -42,7 +42,8 @@ func (d *Draft) compare(e *Entry, seen schemas.Observation) {
 			change.Notes = append(change.Notes, note)
 		}
 		if kind.Attribute(name).Fixed {
-			change.Blocked = "its " + name + " cannot change while the cluster lives: change the spec back, or build a new cluster"
+			change.Blocked = "its " +
+				name + " cannot change while the cluster lives: change the spec back, or build a new cluster"
 		}
 	}
 
@@ -60,13 +61,17 @@ func (d *Draft) compare(e *Entry, seen schemas.Observation) {
 		if asked := e.Resource.Asked[name]; change.Action == schemas.Replace {
 			change.After[name] = schemas.Int(asked)
 		} else {
-			change.Notes = append(change.Notes, fmt.Sprintf("its disk has grown to %d GB, and stays so: only a new one would have the spec's %d", change.After[name], asked))
+			change.Notes = append(change.Notes,
+				fmt.Sprintf("its disk has grown to %d GB, and stays so: only a new one would have the spec's %d",
+					change.After[name], asked))
 		}
 	}
 	if change.Action == schemas.Update {
 		noteEffects(change, seen, change.After)
 	}
-	record := schemas.Record{Address: change.Address, ID: change.BeforeID, Attrs: change.Before, Place: e.Resource.Place}
+	record := schemas.Record{
+		Address: change.Address, ID: change.BeforeID, Attrs: change.Before, Place: e.Resource.Place,
+	}
 	if e.Record != nil && e.Record.Address != change.Address {
 		change.MovedFrom = e.Record.Address
 	}

@@ -46,7 +46,8 @@ func (d *Draft) decideWanted(e *Entry) error {
 		if change.AfterID, err = e.Kind.ID(d.in.Desired.Project, change.After); err != nil {
 			return err
 		}
-		change.CreateFirst = change.Action == schemas.Replace && (e.Kind.Versioned || e.Kind.CreateFirst && change.AfterID != id)
+		change.CreateFirst = change.Action == schemas.Replace &&
+			(e.Kind.Versioned || e.Kind.CreateFirst && change.AfterID != id)
 	}
 	d.checkName(e)
 	return nil
@@ -104,7 +105,9 @@ func (d *Draft) decideUnwanted(e *Entry) *Change {
 	switch {
 	case seen.Err != nil && !d.Tolerant && d.repairing(record.Within):
 		change.Cancel() // it may hold data, which the plan could not show
-		change.Notes = []string{"cannot be read until " + record.Within.String() + " is back, so the next apply deletes it"}
+		change.Notes = []string{
+			"cannot be read until " + record.Within.String() + " is back, so the next apply deletes it",
+		}
 		return change
 	case seen.Err != nil:
 		d.cannotRead(e, seen.Err)

@@ -33,7 +33,9 @@ type Draft struct {
 // Plan compares the spec, state and what was observed. Its error lists everything that stands in the way.
 func (p *Planner) Plan(observed Observed) (*Plan, error) {
 	desired, rules, targeted := p.in.Desired, p.in.Rules, len(p.Targets) > 0
-	plan := &Plan{Project: desired.Project, Destroy: p.Destroy, Targeted: targeted, Continues: desired.Continues && !targeted}
+	plan := &Plan{
+		Project: desired.Project, Destroy: p.Destroy, Targeted: targeted, Continues: desired.Continues && !targeted,
+	}
 	d := &Draft{Planner: p, Observed: observed, Result: plan, unread: map[string][]schemas.Address{}}
 	d.pairByUID()
 	rules.Retain(d)
@@ -108,7 +110,10 @@ func (d *Draft) noteDrift(e *Entry, seen schemas.Observation) {
 	if e.Record == nil || e.Record.Pending != nil {
 		return
 	}
-	drift := Drift{Address: e.Record.Address, Kind: e.Kind, Block: e.Record.Block, ID: e.Record.ID, Recorded: maps.Clone(e.Record.Attrs)}
+	drift := Drift{
+		Address: e.Record.Address, Kind: e.Kind, Block: e.Record.Block, ID: e.Record.ID,
+		Recorded: maps.Clone(e.Record.Attrs),
+	}
 	if seen.Exists && seen.Ours {
 		drift.Live, drift.ChangedBy = seen.Attrs, seen.ChangedBy
 		if e.Kind.Adjust != nil {

@@ -43,10 +43,12 @@ func (d *Draft) checkName(e *Entry) {
 	case d.stateLost: // one error about lost state covers all the taken names
 	case seen.Mark.UID != "" && len(d.recorded) == 0:
 		d.stateLost = true
-		d.refuse(e, "%s was made by a cluster %q that this state does not know: if that is this cluster, find its state, "+
+		d.refuse(e, "%s was made by a cluster %q that this state does not know: if that is this cluster, "+
+			"find its state, "+
 			"or run `slipway state recover`", e.WantedID, seen.Mark.Cluster)
 	default:
-		d.refuse(e, "%s exists, and this cluster did not make it: adopt it with an import block, delete it, or use another name in %s",
+		d.refuse(e, "%s exists, and this cluster did not make it: adopt it with an import block, delete it, "+
+			"or use another name in %s",
 			e.WantedID, where)
 	}
 }
@@ -93,11 +95,13 @@ func (d *Draft) protect(e *Entry) {
 		}
 	}
 	if destroys && d.Protected(e) {
-		change.Blocked = "prevent_destroy protects it: apply " + change.Block + " without prevent_destroy, and with nothing that destroys it, first"
+		change.Blocked = "prevent_destroy protects it: apply " +
+			change.Block + " without prevent_destroy, and with nothing that destroys it, first"
 	}
 }
 
-// protectedRecords returns the records, with the protection that the spec gives their objects and no apply has written yet.
+// protectedRecords returns the records, with the protection that the spec gives their objects and no apply has written
+// yet.
 func (p *Planner) protectedRecords() (records []schemas.Record) {
 	for _, e := range p.Entries {
 		if e.Record != nil {
@@ -118,7 +122,8 @@ func (p *Planner) Protected(e *Entry) bool {
 	if e.Resource != nil {
 		return e.Resource.Protected
 	}
-	return !e.Kind.Hashed && !e.Kind.Versioned && !e.Kind.Foreign && slices.ContainsFunc(p.in.Desired.Protect, e.matches)
+	return !e.Kind.Hashed &&
+		!e.Kind.Versioned && !e.Kind.Foreign && slices.ContainsFunc(p.in.Desired.Protect, e.matches)
 }
 
 // Refusal returns why the plan may not be applied, if there is a reason.
@@ -126,7 +131,8 @@ func (p *Plan) Refusal() error {
 	var reasons *multierror.Error
 	for _, change := range p.Changes {
 		if change.Blocked != "" {
-			reasons = multierror.Append(reasons, fmt.Errorf("will not %s %s, because %s", change.Action, change.Address, change.Blocked))
+			reasons = multierror.Append(reasons,
+				fmt.Errorf("will not %s %s, because %s", change.Action, change.Address, change.Blocked))
 		}
 	}
 	for _, problem := range p.Problems {

@@ -64,7 +64,9 @@ func (d *Draft) planOutputs() error {
 			return fmt.Errorf("output %q: %w", output.Name, err)
 		}
 		before, existed := d.in.Outputs[output.Name]
-		change := OutputChange{Name: output.Name, Action: schemas.NoOp, Before: before, After: after, Source: output.Value}
+		change := OutputChange{
+			Name: output.Name, Action: schemas.NoOp, Before: before, After: after, Source: output.Value,
+		}
 		if !existed {
 			change.Action = schemas.Create
 		} else if !storedAlike(before, after) {
@@ -76,7 +78,8 @@ func (d *Draft) planOutputs() error {
 		delete(unclaimed, output.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(unclaimed)) {
-		d.Result.Outputs = append(d.Result.Outputs, OutputChange{Name: name, Action: schemas.Delete, Before: unclaimed[name]})
+		d.Result.Outputs = append(d.Result.Outputs,
+			OutputChange{Name: name, Action: schemas.Delete, Before: unclaimed[name]})
 	}
 	return nil
 }

@@ -111,7 +111,9 @@ func (s *scheduler) markEarly(change *Change) {
 			s.markEarly(user)
 		}
 		for name, value := range user.Before {
-			if user.Kind.Attribute(name).Replace && schemas.AnyLeaf(value, func(leaf schemas.Value) bool { return leaf == schemas.String(change.BeforeID) }) {
+			if user.Kind.Attribute(name).Replace && schemas.AnyLeaf(value, func(leaf schemas.Value) bool {
+				return leaf == schemas.String(change.BeforeID)
+			}) {
 				s.markEarly(user)
 			}
 		}

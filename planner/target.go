@@ -15,10 +15,12 @@ func (p *Planner) narrow() error {
 			return fmt.Errorf("--replace: %w", err)
 		}
 		if p.wanted[address] == nil {
-			return fmt.Errorf("--replace: the spec has no resource %s: `slipway state list` shows the addresses, keys included", address)
+			return fmt.Errorf("--replace: the spec has no resource %s: `slipway state list` shows the addresses, "+
+				"keys included", address)
 		}
 		if kind := p.wanted[address].Kind; kind.Hashed {
-			return fmt.Errorf("--replace: a %s is named after its content, so a new one would be the same: edit the spec instead", kind.Type)
+			return fmt.Errorf("--replace: a %s is named after its content, so a new one would be the same: "+
+				"edit the spec instead", kind.Type)
 		}
 		if renewed := p.in.Rules.Renew(p.Entries, p.wanted[address]); renewed != nil {
 			address = renewed.Address()
@@ -48,7 +50,8 @@ func (p *Planner) narrow() error {
 			}
 		}
 		if !found {
-			return fmt.Errorf("--target: neither the spec nor state has a block or resource %q: `slipway state list` shows the addresses", target)
+			return fmt.Errorf("--target: neither the spec nor state has a block or resource %q: "+
+				"`slipway state list` shows the addresses", target)
 		}
 	}
 
@@ -76,7 +79,8 @@ func (p *Planner) narrow() error {
 	}
 	wanted.reach(staying)
 	for _, e := range p.Entries {
-		e.Selected = staying[e.Address()] && (e.Resource != nil || !e.Record.Retired) || e.Resource == nil && leaving[e.Address()]
+		e.Selected = staying[e.Address()] && (e.Resource != nil || !e.Record.Retired) ||
+			e.Resource == nil && leaving[e.Address()]
 	}
 	return nil
 }

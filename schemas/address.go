@@ -50,7 +50,8 @@ func ParseAddress(text string) (Address, error) {
 		key = unquoted
 	}
 	if typ == "" || name == "" || keyed && (!closed || key == "") {
-		return Address{}, fmt.Errorf(`%q is not an address: write it like gce_firewall.web or gce_firewall.web["a"]`, text)
+		return Address{}, fmt.Errorf(`%q is not an address: write it like gce_firewall.web or gce_firewall.web["a"]`,
+			text)
 	}
 	return Address{Type: typ, Name: name, Key: key}, nil
 }

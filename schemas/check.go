@@ -31,10 +31,14 @@ type IgnoredChecks []string
 
 // Validate refuses a name that no check has.
 func (i IgnoredChecks) Validate() error {
-	checks := []Check{APIEnabled, MachineType, GPUType, Quota, RangeRoom, VersionSkew, MetadataSize, BucketExists, ObjectValid, PodSecurity, DryRun}
+	checks := []Check{
+		APIEnabled, MachineType, GPUType, Quota, RangeRoom, VersionSkew, MetadataSize, BucketExists, ObjectValid,
+		PodSecurity, DryRun,
+	}
 	for _, name := range i {
 		if name != AllChecks && !slices.Contains(checks, Check(name)) {
-			return fmt.Errorf("--ignore-preflight-errors: no check is named %q: use %s, or some of %v", name, AllChecks, checks)
+			return fmt.Errorf("--ignore-preflight-errors: no check is named %q: use %s, or some of %v", name,
+				AllChecks, checks)
 		}
 	}
 	return nil

@@ -9,7 +9,9 @@ import (
 
 // FuzzAddress holds that an address with any key, and whatever parses as one, is read back as it is written.
 func FuzzAddress(f *testing.F) {
-	for _, seed := range []string{"gce_firewall.web", `a.b.c["d/e"]`, "a.b[c]", "a.b[`c`]", `a.b[""]`, `"]["`, "é\n\x00\xff"} {
+	for _, seed := range []string{
+		"gce_firewall.web", `a.b.c["d/e"]`, "a.b[c]", "a.b[`c`]", `a.b[""]`, `"]["`, "é\n\x00\xff",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -39,7 +41,8 @@ func FuzzPlaceholders(f *testing.F) {
 			}
 			return schemas.String(value)
 		}
-		text := schemas.Formulas{}.Link(schemas.String(around + schemas.Ref{Address: address, Attr: "ip"}.Placeholder() + around))
+		text := schemas.Formulas{}.Link(
+			schemas.String(around + schemas.Ref{Address: address, Attr: "ip"}.Placeholder() + around))
 		got, err := schemas.Resolve(text, lookup)
 		if strings.Contains(around, "\x00") {
 			return // a spec refuses such text, so it only must not panic

@@ -41,7 +41,8 @@ type Kind struct {
 	Versioned bool
 	// Hashed ends the ID in a digest of the attributes, so each content has a name of its own.
 	Hashed bool
-	// Awaited says that apply waits for the object to be ready. A read cannot show that, so an unfinished step runs again.
+	// Awaited says that apply waits for the object to be ready. A read cannot show that, so an unfinished step runs
+	// again.
 	Awaited bool
 	// Foreign says that Slipway only uses its objects, so one that leaves the spec is forgotten and not deleted.
 	Foreign bool

@@ -49,7 +49,8 @@ type Observation struct {
 	Ours bool
 	// Mark is the owner that the object names, if any.
 	Mark Owner
-	// Attrs are spelt as a Config would spell them, so that equal meaning compares equal. Local attributes may be absent.
+	// Attrs are spelt as a Config would spell them, so that equal meaning compares equal. Local attributes may be
+	// absent.
 	Attrs Attrs
 	// Foreseen are the computed attributes that creating the object now would give, where that can be known.
 	Foreseen Attrs

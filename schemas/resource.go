@@ -67,7 +67,8 @@ type Place struct {
 	Holds string `json:"holds,omitempty"`
 	// Protected is prevent_destroy. State keeps it, so deleting the block does not lift it.
 	Protected bool `json:"protected,omitempty"`
-	// Asked holds the spec's sizes, by attribute. An object that has grown beyond one keeps its size until that is lowered.
+	// Asked holds the spec's sizes, by attribute. An object that has grown beyond one keeps its size until that is
+	// lowered.
 	Asked map[string]int64 `json:"asked,omitempty"`
 	// Naming is on one resource of each block that has a name in Google.
 	Naming Naming `json:"naming,omitzero"`

@@ -29,16 +29,20 @@ func TestAddressesSurviveBeingWritten(t *testing.T) {
 }
 
 func TestASecretIsNeverPrintedButStillCompares(t *testing.T) {
-	attrs := schemas.Attrs{"data": schemas.Map{"key": schemas.NewSecret(schemas.String("hunter2"))}, "big": schemas.Int(1<<53 + 1)}
+	attrs := schemas.Attrs{
+		"data": schemas.Map{"key": schemas.NewSecret(schemas.String("hunter2"))}, "big": schemas.Int(1<<53 + 1),
+	}
 	data, err := json.Marshal(attrs)
-	if text := fmt.Sprintf("%s %v %+v %#v", data, attrs, attrs, attrs); err != nil || strings.Contains(text, "hunter2") {
+	if text := fmt.Sprintf("%s %v %+v %#v", data, attrs, attrs, attrs); err != nil ||
+		strings.Contains(text, "hunter2") {
 		t.Fatalf("%s, %v", text, err)
 	}
 	var stored schemas.Attrs
 	if err := json.Unmarshal(data, &stored); err != nil || stored["big"] != attrs["big"] {
 		t.Errorf("read back %v, %v", stored, err)
 	}
-	if schemas.Equal(schemas.NewSecret(schemas.String("a")), schemas.NewSecret(schemas.String("b"))) || schemas.Equal(schemas.Secret{}, schemas.String("a")) {
+	if schemas.Equal(schemas.NewSecret(schemas.String("a")), schemas.NewSecret(schemas.String("b"))) ||
+		schemas.Equal(schemas.Secret{}, schemas.String("a")) {
 		t.Error("different values compare equal")
 	}
 }
@@ -51,7 +55,8 @@ func TestASecretWithALateValueShowsNoPreview(t *testing.T) {
 		{schemas.String("10.0.0.1"), schemas.String("hunter2@10.0.0.1")},
 	} {
 		got, err := schemas.Resolve(late, func(schemas.Ref) schemas.Value { return c.address })
-		if err != nil || !reflect.DeepEqual(schemas.Reveal(got), c.want) || strings.Contains(fmt.Sprint(got), "hunter2") {
+		if err != nil ||
+			!reflect.DeepEqual(schemas.Reveal(got), c.want) || strings.Contains(fmt.Sprint(got), "hunter2") {
 			t.Errorf("got %v, %v", got, err)
 		}
 	}
@@ -59,20 +64,25 @@ func TestASecretWithALateValueShowsNoPreview(t *testing.T) {
 
 func TestAConfigSurvivesEncodingAndItsSetsHaveOneOrder(t *testing.T) {
 	rule := func(ports ...string) kinds.Firewall {
-		return kinds.Firewall{Name: "a", Allow: []kinds.Traffic{{Protocol: "tcp", Ports: ports}}, Compute: kinds.Compute{UID: "1"}}
+		return kinds.Firewall{
+			Name: "a", Allow: []kinds.Traffic{{Protocol: "tcp", Ports: ports}}, Compute: kinds.Compute{UID: "1"},
+		}
 	}
-	if got, err := schemas.Decode[kinds.Firewall](schemas.Encode(rule("80", "22"))); err != nil || !reflect.DeepEqual(got, rule("80", "22")) {
+	if got, err := schemas.Decode[kinds.Firewall](schemas.Encode(rule("80", "22"))); err != nil ||
+		!reflect.DeepEqual(got, rule("80", "22")) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	normal := func(f kinds.Firewall) schemas.Attrs { return kinds.FirewallKind.Normalize(schemas.Encode(f)) }
-	if !schemas.Equal(normal(rule("80", "22")), normal(rule("22", "80"))) || schemas.Equal(normal(rule("80")), normal(rule("22"))) {
+	if !schemas.Equal(normal(rule("80", "22")), normal(rule("22", "80"))) ||
+		schemas.Equal(normal(rule("80")), normal(rule("22"))) {
 		t.Error("ports do not compare as a set")
 	}
 }
 
 func TestPortsSortAsNumbers(t *testing.T) {
 	rule := kinds.Firewall{Allow: []kinds.Traffic{{Protocol: "tcp", Ports: []string{"443", "30000-32767", "80"}}}}
-	if got := fmt.Sprint(kinds.FirewallKind.Normalize(schemas.Encode(rule))["allow"]); !strings.Contains(got, "[80 443 30000-32767]") {
+	if got := fmt.Sprint(kinds.FirewallKind.Normalize(schemas.Encode(rule))["allow"]); !strings.Contains(got,
+		"[80 443 30000-32767]") {
 		t.Errorf("got %s", got)
 	}
 }

@@ -40,6 +40,18 @@ type Snapshot struct {
 	LiteralTexts []string `json:"literal_texts,omitempty"`
 }
 
+// Lookup returns a function that finds a record, as Store.Get does.
+func (s *Snapshot) Lookup() func(schemas.RecordKey) (schemas.Record, bool) {
+	records := make(map[schemas.RecordKey]schemas.Record, len(s.Records))
+	for _, record := range s.Records {
+		records[record.Key()] = record
+	}
+	return func(key schemas.RecordKey) (schemas.Record, bool) {
+		record, ok := records[key]
+		return record, ok
+	}
+}
+
 // contents is the state in memory, with its records in a map so that a change is cheap.
 type contents struct {
 	serial  int64

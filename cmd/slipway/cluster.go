@@ -3,49 +3,85 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io"
+	"time"
 
-	"github.com/slipway-dev/slipway/planner/blueprint"
-	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
-	"github.com/slipway-dev/slipway/state"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/planner/engine"
+	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/providers"
 )
 
-// runningCluster is a cluster whose control plane has been applied.
-type runningCluster struct {
-	*wiring
-	kinds.ControlPlane
-	snapshot *state.Snapshot
+func (a *app) statusCommand() *cobra.Command {
+	cmd := a.specFlags(&cobra.Command{
+		Use: "status", Short: "Show the machines and their nodes, etcd's members and the addons",
+		Example: "  slipway status", Args: cobra.NoArgs,
+	})
+	a.internalFlag(cmd)
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, _ []string) error {
+		c, set, err := a.reach(s.Cluster(ctx))
+		if err != nil {
+			return err
+		}
+		status, err := set.Nodes.Status(ctx, c.ControlPlane, c.Records)
+		return errors.Join(err, printList(status, nil, *asJSON, report.Status)) // what could be read is printed
+	})
+	return cmd
 }
 
-func (w *workspace) running(ctx context.Context) (*runningCluster, error) {
-	cluster, err := w.begun(ctx)
+// reach builds the providers of a cluster that a session has found.
+func (a *app) reach(c *engine.Cluster, err error) (*engine.Cluster, *providers.Set, error) {
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if _, err := cluster.nodes.Current(); err != nil {
-		return nil, errors.New("the control plane has not come up yet: see `slipway status`, and apply again")
-	}
-	return cluster, nil
+	set, err := a.connect(c.Access)
+	return c, set, err
 }
 
-// begun also accepts a control plane whose first boot is under way, or has failed.
-func (w *workspace) begun(ctx context.Context) (*runningCluster, error) {
-	snapshot, err := w.recall(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if path := w.spec.Cluster.Kubeconfig; path != "" {
-		return nil, fmt.Errorf("this spec has no control plane of its own: it uses the cluster in %s", path)
-	}
-	wired, err := w.wire(snapshot, lookup(snapshot))
-	if err != nil {
-		return nil, err
-	}
-	record, ok := lookup(snapshot)(schemas.RecordKey{Address: blueprint.ControlPlane})
-	if !ok {
-		return nil, errors.New("state has no control plane: apply a spec with a control_plane block first")
-	}
-	cp, err := schemas.Decode[kinds.ControlPlane](record.Attrs)
-	return &runningCluster{wired, cp, snapshot}, err
+func (a *app) certsCommand() *cobra.Command {
+	cmd := a.specFlags(&cobra.Command{
+		Use: "certs", Short: "List the certificates, the first to expire first", Example: "  slipway certs",
+		Args: cobra.NoArgs,
+	})
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, _ []string) error {
+		list, err := s.Certificates(ctx)
+		return printList(list, err, *asJSON, func(w io.Writer, list []engine.Certificate) error {
+			rows := [][]string{{"EXPIRES", "ADDRESS", "COMMON NAME"}}
+			for _, c := range list {
+				rows = append(rows, []string{c.NotAfter, c.Address, c.CommonName})
+			}
+			return report.Table(w, rows)
+		})
+	})
+	return cmd
+}
+
+func (a *app) joinCommand() *cobra.Command {
+	cmd := a.specFlags(&cobra.Command{
+		Use: "join-command", Short: "Print a kubeadm join line for a machine outside the pools",
+		Long: "Print a kubeadm join line with a short-lived token and the CA's pin. " +
+			"The machine must be in the cluster's\n" +
+			"subnetwork, have containerd, kubeadm and the kubelet, and bear the network tag CLUSTER--worker.",
+		Example: "  slipway join-command --ttl 30m", Args: cobra.NoArgs,
+	})
+	a.internalFlag(cmd)
+	ttl := cmd.Flags().Duration("ttl", time.Hour, "how long the token works")
+	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, _ []string) error {
+		if *ttl < time.Minute {
+			return errors.New("--ttl must be a minute or more, such as 30m")
+		}
+		c, set, err := a.reach(s.RunningCluster(ctx))
+		if err != nil {
+			return err
+		}
+		line, err := set.Nodes.JoinCommand(ctx, c.ControlPlane, time.Now().Add(*ttl))
+		if err != nil {
+			return err
+		}
+		return a.Result(line + "\n")
+	})
+	return cmd
 }

@@ -13,11 +13,12 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec/convert"
 )
 
-func convertCommand() *cobra.Command {
+func (a *app) convertCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "convert [FILE...]",
 		Short: "Turn kube-up's variables into a spec",
-		Long: "Turn kube-up's variables into a spec. Each FILE is an env file or a dumped kube-env; without one, or with -, standard\n" +
+		Long: "Turn kube-up's variables into a spec. Each FILE is an env file or a dumped kube-env; without one, " +
+			"or with -, standard\n" +
 			"input is read. Nothing in it is run, and no secret is copied.",
 		Example: "  slipway convert prod.env > cluster.hcl",
 		RunE: func(cmd *cobra.Command, files []string) error {
@@ -33,7 +34,7 @@ func convertCommand() *cobra.Command {
 					inputs = append(inputs, convert.Input{Name: "stdin", Reader: os.Stdin})
 					continue
 				}
-				file, err := os.Open(name)
+				file, err := os.Open(a.path(name))
 				if err != nil {
 					return err
 				}
@@ -50,7 +51,7 @@ func convertCommand() *cobra.Command {
 			if _, err := fmt.Print(result.Spec); err != nil {
 				return err
 			}
-			say("%s", result.Report)
+			fmt.Fprintln(os.Stderr, result.Report)
 			return nil
 		},
 	}

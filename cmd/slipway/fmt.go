@@ -15,9 +15,10 @@ import (
 
 func (a *app) fmtCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "fmt [PATH...]",
-		Short:   "Lay the spec's files out in the usual way",
-		Long:    "Lay the spec's files out in the usual way, and print the names of those that change. A PATH is a file or a spec's folder.",
+		Use:   "fmt [PATH...]",
+		Short: "Lay the spec's files out in the usual way",
+		Long: "Lay the spec's files out in the usual way, and print the names of those that change. " +
+			"A PATH is a file or a spec's folder.",
 		Example: "  slipway fmt\n  slipway fmt --check clusters/*",
 	}
 	check := cmd.Flags().Bool("check", false, "change nothing, and exit with 2 if a file would change")
@@ -26,20 +27,20 @@ func (a *app) fmtCommand() *cobra.Command {
 			paths = []string{"."}
 		}
 		for _, path := range paths {
-			files, err := specFiles(path)
+			files, err := a.specFiles(path)
 			if err != nil {
-				files = []string{path} // which is a file, or gets its error from Format
+				files = []string{path} // it is a file, or Format will report the error
 			}
 			for _, file := range files {
-				text, diags := spec.Format(".", file)
-				if diags.Write(os.Stderr, a.style(os.Stderr).Color); diags.HasErrors() {
+				text, diags := spec.Format(a.dir, file)
+				if a.Diagnose(diags); diags.HasErrors() {
 					result = errReported
 				}
 				switch {
 				case text == nil:
 					continue
 				case !*check:
-					if err := rewrite(file, text); err != nil {
+					if err := rewrite(a.path(file), text); err != nil {
 						return err
 					}
 				case result == nil:
@@ -54,8 +55,8 @@ func (a *app) fmtCommand() *cobra.Command {
 }
 
 // specFiles returns the files of the spec in a folder.
-func specFiles(dir string) (files []string, err error) {
-	entries, err := os.ReadDir(dir)
+func (a *app) specFiles(dir string) (files []string, err error) {
+	entries, err := os.ReadDir(a.path(dir))
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasSuffix(name, ".hcl") && name[0] != '.' && !entry.IsDir() {
 			files = append(files, filepath.Join(dir, name))

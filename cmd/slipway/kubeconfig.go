@@ -1,93 +1,98 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway-dev/slipway/planner/engine"
 	"github.com/slipway-dev/slipway/providers/pki"
-	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "kubeconfig",
-		Short:   "Print a kubeconfig: a short-lived administrator's, or a certificate block's",
+	cmd := a.specFlags(&cobra.Command{
+		Use: "kubeconfig", Short: "Print a kubeconfig: a short-lived administrator's, or a certificate block's",
 		Example: "  (umask 077; slipway kubeconfig > admin.conf)\n  slipway kubeconfig --certificate ci",
 		Args:    cobra.NoArgs,
-	}
-	w := a.workspace(cmd)
-	w.internalFlag(cmd)
-	certificate := cmd.Flags().String("certificate", "", "use the certificate block `NAME`, or NAME[\"KEY\"]")
-	validity := cmd.Flags().Duration("validity", 12*time.Hour, "how long the administrator's certificate lasts; it cannot be revoked")
-	renewing := cmd.Flags().Bool("exec", false, "hold no credential: kubectl runs this program for a new one each time")
-	forKubectl := cmd.Flags().Bool("credential", false, "print just the credential, as kubectl wants it from --exec")
+	})
+	a.internalFlag(cmd)
+	flags := cmd.Flags()
+	certificate := flags.String("certificate", "", "use the certificate block `NAME`, or NAME[\"KEY\"]")
+	validity := flags.Duration("validity", 12*time.Hour,
+		"how long the administrator's certificate lasts; it cannot be revoked")
+	renewing := flags.Bool("exec", false, "hold no credential: kubectl runs this program for a new one each time")
+	forKubectl := flags.Bool("credential", false, "print just the credential, as kubectl wants it from --exec")
 	cmd.MarkFlagsMutuallyExclusive("certificate", "validity")
 	cmd.MarkFlagsMutuallyExclusive("exec", "credential")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx := cmd.Context()
+	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, _ []string) error {
 		if *validity <= 0 {
 			return errors.New("--validity must be more than zero, such as 1h")
 		}
-		cluster, err := w.running(ctx)
+		c, set, err := a.reach(s.RunningCluster(ctx))
 		if err != nil {
 			return err
 		}
-		user := "admin"
-		var credential pki.Credential
+		cp, choice := c.ControlPlane, "--validity="+validity.String()
+		config := pki.Kubeconfig{
+			Cluster: c.Name, Server: set.Nodes.Endpoint(cp), CACertPEM: cp.CACertPEM,
+			User: cmp.Or(*certificate, "admin"),
+		}
+		if cp.NamedEndpoint != "" && !a.world.Internal {
+			config.Server = cp.NamedEndpoint
+		}
+		var secretVersion string
 		if *certificate == "" {
-			credential, err = cluster.keys.Admin(ctx, cluster.CAVersion, *validity)
-		} else {
-			user = *certificate
-			credential, err = cluster.credential(ctx, user)
+			config.Credential, err = set.Keys.Admin(ctx, cp.CAVersion, *validity)
+		} else if secretVersion, err = c.CertificateVersion(*certificate); err == nil {
+			choice = "--certificate=" + *certificate
+			config.Credential, err = set.Keys.Credential(ctx, secretVersion)
+		}
+		if err == nil && *renewing {
+			err = a.renewThroughExec(&config, choice, s.LocatingVars(ctx))
 		}
 		if err != nil {
 			return err
 		}
-		if *forKubectl {
-			return printExecCredential(credential)
-		}
-		auth := &api.AuthInfo{ClientCertificateData: credential.CertPEM, ClientKeyData: credential.KeyPEM}
-		if *renewing {
-			if auth, err = w.execAuth(ctx, *certificate, *validity); err != nil {
-				return err
-			}
-		}
-		name := w.spec.Cluster.Name
-		user = name + "-" + user
-		server := cluster.nodes.Endpoint(cluster.ControlPlane)
-		if cluster.NamedEndpoint != "" && !w.internal {
-			server = cluster.NamedEndpoint
-		}
-		text, err := clientcmd.Write(api.Config{
-			Clusters: map[string]*api.Cluster{name: {
-				Server: server, CertificateAuthorityData: []byte(cluster.CACertPEM),
-			}},
-			AuthInfos:      map[string]*api.AuthInfo{user: auth},
-			Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: user}},
-			CurrentContext: name,
-		})
-		if err == nil {
-			_, err = os.Stdout.Write(text)
-		}
-		return err
-	}
+		return printKubeconfig(config, *forKubectl)
+	})
 	return cmd
 }
 
-func (c *runningCluster) credential(ctx context.Context, name string) (pki.Credential, error) {
-	address, err := schemas.ParseAddress(kinds.CertificateKind.Type + "." + name)
-	record, _ := lookup(c.snapshot)(schemas.RecordKey{Address: address})
-	version := record.Attrs.Text("version")
-	if err != nil || version == "" || record.Block != "certificate."+address.Name {
-		return pki.Credential{}, fmt.Errorf("state has no certificate %q: add its block and apply, or see `slipway state list`", name)
+// renewThroughExec has kubectl run this program again, on this spec and with the variables that it needs.
+func (a *app) renewThroughExec(config *pki.Kubeconfig, choice string, vars []spec.Var) error {
+	program, errProgram := os.Executable()
+	dir, err := filepath.Abs(a.dir)
+	config.Command = []string{program, "--chdir=" + dir, "kubeconfig", "--credential", choice}
+	for _, v := range vars {
+		if v.File != "" {
+			config.Command = append(config.Command, "--var-file="+v.File)
+		} else {
+			config.Command = append(config.Command, "--var="+v.Assignment)
+		}
 	}
-	return c.keys.Credential(ctx, version)
+	if a.world.Endpoint != "" {
+		config.Env = map[string]string{endpointVariable: a.world.Endpoint}
+	}
+	return errors.Join(errProgram, err)
+}
+
+func printKubeconfig(config pki.Kubeconfig, onlyCredential bool) error {
+	if onlyCredential {
+		credential, err := config.Credential.ExecCredential()
+		if err != nil {
+			return err
+		}
+		return printJSON(credential)
+	}
+	text, err := config.Encode()
+	if err == nil {
+		_, err = os.Stdout.Write(text)
+	}
+	return err
 }

@@ -2,11 +2,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -14,7 +16,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-dev/slipway/planner/engine"
 	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/providers"
+	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
 var (
@@ -24,10 +29,13 @@ var (
 	errReported = errors.New("reported")
 )
 
-// app is what all commands share.
+// app holds the flags that commands share. One command runs, so they can all bind the same fields.
 type app struct {
-	dir              string
-	noColor, verbose bool
+	dir                           string
+	vars                          []spec.Var
+	ignored                       []string
+	noColor, verbose, full, input bool
+	world                         providers.Options
 	// abort ends at a second interrupt. A command's own context ends at the first.
 	abort context.Context
 }
@@ -35,7 +43,7 @@ type app struct {
 func main() {
 	spareCollector()
 	stop, abort := interrupts()
-	root := (&app{abort: abort}).command()
+	root := (&app{abort: abort, world: providers.Options{Endpoint: os.Getenv(endpointVariable)}}).command()
 	root.SetArgs(respell(root, os.Args[1:]))
 	err := root.ExecuteContext(stop)
 	switch {
@@ -43,7 +51,7 @@ func main() {
 		return
 	case errors.Is(err, errChanges):
 		os.Exit(2)
-	case !errors.Is(err, errReported):
+	case !errors.Is(err, errReported) && !errors.Is(err, engine.ErrInvalidSpec):
 		printErrors(err)
 	}
 	os.Exit(1)
@@ -60,13 +68,9 @@ func (a *app) command() *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "chdir", "C", "", "run in `DIR`, the spec's folder")
 	root.PersistentFlags().BoolVar(&a.noColor, "no-color", false, "print no colours")
-	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log each request to Google and to the cluster, without headers or bodies")
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
-		if a.dir == "" {
-			return nil
-		}
-		return os.Chdir(a.dir)
-	}
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false,
+		"log each request to Google and to the cluster, without headers or bodies")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return a.setUp() }
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: `%s --help` lists the flags", err, cmd.CommandPath())
 	})
@@ -78,17 +82,36 @@ func (a *app) command() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Write a spec", a.initCommand(), a.validateCommand(), a.fmtCommand(), schemaCommand(), convertCommand())
+	group("Write a spec", a.initCommand(), a.validateCommand(), a.fmtCommand(), a.schemaCommand(), a.convertCommand())
 	group("Make changes", a.planCommand(), a.applyCommand(), a.destroyCommand())
-	group("Review", a.showCommand(), a.graphCommand(), commentCommand(), a.driftCommand())
-	group("Use the cluster", a.outputCommand(), a.kubeconfigCommand(), a.statusCommand(), a.certsCommand(), a.joinCommand())
+	group("Review", a.showCommand(), a.graphCommand(), a.commentCommand(), a.driftCommand())
+	group("Use the cluster", a.outputCommand(), a.kubeconfigCommand(), a.statusCommand(), a.certsCommand(),
+		a.joinCommand())
 	group("Look after its data", a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.forceUnlockCommand())
-	root.AddCommand(versionCommand(), manualCommand())
+	root.AddCommand(versionCommand(), a.manualCommand())
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
-	completion.Long, completion.Example = "Print the script that completes commands in bash, zsh, fish or powershell.", "  source <(slipway completion bash)"
+	completion.Long, completion.Example = "Print the script that completes commands in bash, zsh, fish or powershell.",
+		"  source <(slipway completion bash)"
 	fitHelp(root)
 	return root
+}
+
+// setUp acts on the flags that every command has.
+func (a *app) setUp() (err error) {
+	if a.verbose {
+		a.world.Log = a.Notice
+	}
+	if a.dir == "" {
+		a.dir = "."
+		return nil
+	}
+	// As after a chdir, ".." leads on from where a link points.
+	given := a.dir
+	if a.dir, err = filepath.EvalSymlinks(given + string(filepath.Separator) + "."); err != nil {
+		return fmt.Errorf("chdir %s: %w", given, cmp.Or(errors.Unwrap(err), err))
+	}
+	return nil
 }
 
 // respell gives a second hyphen to flags written as Terraform writes them.
@@ -138,6 +161,6 @@ func printErrors(err error) {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	// Indenting keeps text from elsewhere from passing for a message of ours.
-	say("Error: %s", strings.ReplaceAll(report.Clean(err.Error()), "\n", "\n  "))
+	// Indent further lines, so that text from a server cannot pass for a message of ours.
+	fmt.Fprintln(os.Stderr, "Error:", strings.ReplaceAll(report.Clean(err.Error()), "\n", "\n  "))
 }

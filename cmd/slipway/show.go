@@ -10,34 +10,35 @@ import (
 	"github.com/slipway-dev/slipway/planner/saved"
 )
 
-// rendering is how plan and show print a plan.
-type rendering struct {
-	format  string
-	asJSON  bool
-	maxSize int
-}
-
-func renderingFlags(cmd *cobra.Command) *rendering {
-	r := &rendering{}
-	cmd.Flags().StringVar(&r.format, "format", "text", "text, json or markdown")
-	cmd.Flags().BoolVar(&r.asJSON, "json", false, "the same as --format json")
-	maxSizeFlag(cmd, &r.maxSize)
+// formatFlags adds the flags of plan and show that choose a format. The result prints a plan in it.
+func (a *app) formatFlags(cmd *cobra.Command) func(*report.Review) error {
+	format := cmd.Flags().String("format", "text", "text, json or markdown")
+	asJSON := cmd.Flags().Bool("json", false, "the same as --format json")
+	maxSize := maxSizeFlag(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
-		case r.format != "text" && r.format != "json" && r.format != "markdown":
-			return fmt.Errorf("--format is text, json or markdown, not %q", r.format)
-		case r.asJSON && r.format != "json" && cmd.Flags().Changed("format"):
-			return fmt.Errorf("--json contradicts --format %s: give one of them", r.format)
-		case cmd.Flags().Changed("max-size") && r.format != "markdown":
-			return fmt.Errorf("--max-size goes with --format markdown, not %s", r.format)
+		case *format != "text" && *format != "json" && *format != "markdown":
+			return fmt.Errorf("--format is text, json or markdown, not %q", *format)
+		case *asJSON && *format != "json" && cmd.Flags().Changed("format"):
+			return fmt.Errorf("--json contradicts --format %s: give one of them", *format)
+		case cmd.Flags().Changed("max-size") && *format != "markdown":
+			return fmt.Errorf("--max-size goes with --format markdown, not %s", *format)
 		}
-		return checkMaxSize(r.maxSize, report.LeastSize)
+		return checkMaxSize(*maxSize, report.LeastSize)
 	}
-	return r
+	return func(review *report.Review) error {
+		switch {
+		case *asJSON || *format == "json":
+			return review.JSON(os.Stdout)
+		case *format == "markdown":
+			return review.Markdown(os.Stdout, *maxSize, a.full)
+		}
+		return a.Show(review)
+	}
 }
 
-func maxSizeFlag(cmd *cobra.Command, size *int) {
-	cmd.Flags().IntVar(size, "max-size", report.CommentSize, "the most `CHARACTERS` that the Markdown may have")
+func maxSizeFlag(cmd *cobra.Command) *int {
+	return cmd.Flags().Int("max-size", report.CommentSize, "the most `CHARACTERS` that the Markdown may have")
 }
 
 func checkMaxSize(size, least int) error {
@@ -47,24 +48,14 @@ func checkMaxSize(size, least int) error {
 	return nil
 }
 
-func fullFlag(cmd *cobra.Command, full *bool) {
-	cmd.Flags().BoolVar(full, "full", false, "fold nothing: print every risk, and all of what is created")
-	cmd.Flags().BoolVar(full, "details", false, "the same as --full")
+func (a *app) fullFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.full, "full", false, "fold nothing: print every risk, and all of what is created")
+	cmd.Flags().BoolVar(&a.full, "details", false, "the same as --full")
 }
 
-func (r *rendering) print(review *report.Review, style report.Style) error {
-	switch {
-	case r.asJSON || r.format == "json":
-		return review.JSON(os.Stdout)
-	case r.format == "markdown":
-		return review.Markdown(os.Stdout, r.maxSize, style.Verbose)
-	}
-	return review.Text(os.Stdout, style)
-}
-
-func (a *app) planStyle(full bool) report.Style {
+func (a *app) planStyle() report.Style {
 	style := a.style(os.Stdout)
-	style.Verbose = full
+	style.Verbose = a.full
 	return style
 }
 
@@ -75,15 +66,14 @@ func (a *app) showCommand() *cobra.Command {
 		Example: "  slipway show plan.json\n  slipway show plan.json --format markdown",
 		Args:    planFileArgument,
 	}
-	var full bool
-	fullFlag(cmd, &full)
-	output := renderingFlags(cmd)
+	a.fullFlag(cmd)
+	render := a.formatFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		file, err := readPlan(args[0])
+		file, err := a.readPlan(args[0])
 		if err != nil {
 			return err
 		}
-		return output.print(file.Review, a.planStyle(full))
+		return render(file.Review)
 	}
 	return cmd
 }
@@ -95,8 +85,8 @@ func planFileArgument(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func readPlan(path string) (*saved.File, error) {
-	data, err := os.ReadFile(path)
+func (a *app) readPlan(path string) (*saved.File, error) {
+	data, err := os.ReadFile(a.path(path))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the saved plan: %w", err)
 	}

@@ -2,19 +2,15 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/slipway-dev/slipway/cmd/slipway/internal/manual"
 	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/schemas/spec/manual"
 )
-
-// say prints a line of progress or diagnosis.
-func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
@@ -46,6 +42,7 @@ func fitHelp(root *cobra.Command) {
 	})
 	root.SetHelpTemplate("{{fold (or .Long .Short)}}\n{{.UsageString}}")
 	root.SetUsageTemplate(strings.NewReplacer(
-		".LocalFlags.FlagUsages ", ".LocalFlags.FlagUsagesWrapped width ", ".InheritedFlags.FlagUsages ", ".InheritedFlags.FlagUsagesWrapped width ",
+		".LocalFlags.FlagUsages ", ".LocalFlags.FlagUsagesWrapped width ", ".InheritedFlags.FlagUsages ",
+		".InheritedFlags.FlagUsagesWrapped width ",
 	).Replace(root.UsageTemplate()))
 }

@@ -18,8 +18,10 @@ func init() {
 }
 
 func versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Say which build this is", Example: "  slipway version", Args: cobra.NoArgs}
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd := &cobra.Command{
+		Use: "version", Short: "Say which build this is", Example: "  slipway version", Args: cobra.NoArgs,
+	}
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		build := struct {
 			Version  string `json:"version"`

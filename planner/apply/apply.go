@@ -94,7 +94,8 @@ func Run(ctx context.Context, plan *planner.Plan, options Options) (Result, erro
 			result.Skipped++
 		default:
 			result.Failed++
-			failures = multierror.Append(failures, fmt.Errorf("could not %s %s: %w", step.Action, step.Change.Address, err))
+			failures = multierror.Append(failures,
+				fmt.Errorf("could not %s %s: %w", step.Action, step.Change.Address, err))
 		}
 	}
 	if err := r.saveOutputs(); err != nil {

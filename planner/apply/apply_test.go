@@ -28,7 +28,8 @@ func TestIntentIsInStateBeforeTheCall(t *testing.T) {
 	w.before = func(step schemas.Step) error {
 		steps.Add(1)
 		record, _ := w.store.Get(schemas.RecordKey{Address: step.Address})
-		if record.ID != step.ID || record.Pending == nil || *record.Pending != (schemas.Intent{Action: step.Action, RequestID: step.RequestID}) {
+		if record.ID != step.ID || record.Pending == nil ||
+			*record.Pending != (schemas.Intent{Action: step.Action, RequestID: step.RequestID}) {
 			return fmt.Errorf("state has %+v", record)
 		}
 		return nil
@@ -154,7 +155,9 @@ func TestAnObjectMadeByAnUnfinishedStepIsFoundAgain(t *testing.T) {
 		w := newWorld(t)
 		w.apply(rules(1)...)
 		record, _ := w.store.Get(schemas.RecordKey{Address: rules(1)[1].Address})
-		record.Attrs, record.Pending = kinds.FirewallKind.Config(record.Attrs), &schemas.Intent{Action: schemas.Create, RequestID: "lost"}
+		record.Attrs, record.Pending = kinds.FirewallKind.Config(record.Attrs), &schemas.Intent{
+			Action: schemas.Create, RequestID: "lost",
+		}
 		must(t, w.store.Write([]schemas.Record{record}, nil))
 		w.apply(next...)
 	}

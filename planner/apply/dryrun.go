@@ -17,7 +17,10 @@ func DryRun(ctx context.Context, plan *planner.Plan, runner schemas.DryRunner) e
 		switch {
 		case change.Action == schemas.NoOp, change.Action == schemas.Forget:
 		case change.Kind.DryRun:
-			steps = append(steps, schemas.Step{Address: change.Address, Action: change.Action, Before: change.Before, After: change.Kind.Config(change.After)})
+			steps = append(steps, schemas.Step{
+				Address: change.Address, Action: change.Action, Before: change.Before,
+				After: change.Kind.Config(change.After),
+			})
 		}
 	}
 	if len(steps) == 0 {
@@ -26,7 +29,8 @@ func DryRun(ctx context.Context, plan *planner.Plan, runner schemas.DryRunner) e
 	var refusals *multierror.Error
 	for i, err := range runner.DryRun(ctx, steps) {
 		if err != nil {
-			refusals = multierror.Append(refusals, fmt.Errorf("cannot %s %s: %w", steps[i].Action, steps[i].Address, err))
+			refusals = multierror.Append(refusals,
+				fmt.Errorf("cannot %s %s: %w", steps[i].Action, steps[i].Address, err))
 		}
 	}
 	return refusals.ErrorOrNil()

@@ -9,7 +9,9 @@ import (
 )
 
 // Observe puts a planner's queries to their providers, all at once.
-func Observe(ctx context.Context, kinds schemas.Kinds, providers map[string]schemas.Provider, queries []schemas.Query) planner.Observed {
+func Observe(
+	ctx context.Context, kinds schemas.Kinds, providers map[string]schemas.Provider, queries []schemas.Query,
+) planner.Observed {
 	byProvider := map[string][]schemas.Query{}
 	for _, query := range queries {
 		name := kinds(query.Type).Provider

@@ -23,15 +23,19 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func pool(machineType string) []schemas.Resource {
-	template := resource("pool", kinds.InstanceTemplate{NamePrefix: "pool", Machine: kinds.Machine{MachineType: machineType}})
-	return []schemas.Resource{template, resource("pool", kinds.ManagedGroup{Name: "pool", Template: id(template), Size: 2})}
+	template := resource("pool",
+		kinds.InstanceTemplate{NamePrefix: "pool", Machine: kinds.Machine{MachineType: machineType}})
+	return []schemas.Resource{
+		template, resource("pool", kinds.ManagedGroup{Name: "pool", Template: id(template), Size: 2}),
+	}
 }
 
 func TestANewTemplateIsMadeAndTakenUpBeforeTheOldOneGoes(t *testing.T) {
 	w := newWorld(t)
 	w.apply(pool("small")...)
 	plan := w.apply(pool("large")...)
-	w.wantCalls("create gce_instance_template.pool", "update gce_instance_group_manager.pool", "delete gce_instance_template.pool")
+	w.wantCalls("create gce_instance_template.pool", "update gce_instance_group_manager.pool",
+		"delete gce_instance_template.pool")
 	if reason := plan.Changes[0].Reason; reason != "machine_type cannot change in place" {
 		t.Errorf("the reason is %q", reason)
 	}
@@ -57,10 +61,13 @@ func TestAReplacedObjectThatCouldNotBeDeletedIsNotLost(t *testing.T) {
 func TestReplacingAnObjectReplacesWhatCannotExistWithoutIt(t *testing.T) {
 	w := newWorld(t)
 	w.apply(vpc, rule("a", "a", 1), rule("gone", "gone", 1))
-	plan := w.converge(cluster.Options{Options: planner.Options{Replace: []string{"gce_network.main"}}}, vpc, rule("a", "a", 1))
+	plan := w.converge(cluster.Options{Options: planner.Options{Replace: []string{"gce_network.main"}}}, vpc,
+		rule("a", "a", 1))
 	slices.Sort(w.calls[:2])
-	w.wantCalls("delete gce_firewall.a", "delete gce_firewall.gone", "delete gce_network.main", "create gce_network.main", "create gce_firewall.a")
-	if change := plan.Changes[1]; change.Cause != planner.ByTriggers || !strings.Contains(change.Reason, "gce_network.main") {
+	w.wantCalls("delete gce_firewall.a", "delete gce_firewall.gone", "delete gce_network.main",
+		"create gce_network.main", "create gce_firewall.a")
+	if change := plan.Changes[1]; change.Cause != planner.ByTriggers ||
+		!strings.Contains(change.Reason, "gce_network.main") {
 		t.Errorf("the rule is replaced for %q: %q", change.Cause, change.Reason)
 	}
 }
@@ -95,7 +102,8 @@ func TestAHandEditIsDriftAndIsUndone(t *testing.T) {
 	w.edit("a", func(o *schemas.Observation) { o.Attrs["priority"] = schemas.Int(7) })
 	delete(w.objects, w.find("b"))
 	plan := w.apply(spec...)
-	if got := actions(plan); len(plan.Drift) != 2 || !slices.Equal(got, []string{"update gce_firewall.a", "create gce_firewall.b"}) {
+	if got := actions(plan); len(plan.Drift) != 2 ||
+		!slices.Equal(got, []string{"update gce_firewall.a", "create gce_firewall.b"}) {
 		t.Errorf("drift %v, changes %v", plan.Drift, got)
 	}
 }
@@ -120,7 +128,8 @@ func TestWhatCannotBeReadIsNotTakenForDeleted(t *testing.T) {
 		_, err := w.tryPlan(cluster.Options{}, wanted...)
 		wantError(t, err, "could not read gce_firewall.b: 403")
 	}
-	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"block.a"}}}, vpc, rule("a", "a", 2), spec[2])
+	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"block.a"}}}, vpc,
+		rule("a", "a", 2), spec[2])
 	must(t, err)
 	if got := actions(plan); !slices.Equal(got, []string{"update gce_firewall.a"}) {
 		t.Errorf("the targeted plan is %v", got)
@@ -131,7 +140,9 @@ func TestATargetedDestroyTakesItsUsersAlong(t *testing.T) {
 	w := newWorld(t)
 	other := resource("other", kinds.Network{Name: "other"})
 	w.apply(vpc, rule("a", "a", 1), other)
-	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Destroy: true, Targets: []string{"gce_network.main"}}})
+	plan, err := w.tryPlan(cluster.Options{
+		Options: planner.Options{Destroy: true, Targets: []string{"gce_network.main"}},
+	})
 	must(t, err)
 	_, err = w.run(plan, 1)
 	must(t, err)
@@ -143,12 +154,15 @@ func TestATargetedDestroyTakesItsUsersAlong(t *testing.T) {
 func TestAMemberRestartsForNewMetadataButNotForNewPeers(t *testing.T) {
 	w := newWorld(t)
 	member := func(image, kubeEnv string) []schemas.Resource {
-		r := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{Image: image, Metadata: map[string]string{"kube-env": kubeEnv}}})
+		r := resource("m", kinds.Instance{
+			Name: "m", Machine: kinds.Machine{Image: image, Metadata: map[string]string{"kube-env": kubeEnv}},
+		})
 		r.Block = cluster.ControlPlaneBlock
 		return []schemas.Resource{r, resource("main", kinds.ControlPlane{Machines: []string{id(r)}})}
 	}
 	w.apply(member("old", "A: '1'\nETCD_PEERS: 'a'\n")...)
-	if change := w.apply(member("old", "A: '1'\nETCD_PEERS: 'a b c'\n")...).Changes[0]; change.Restarts || change.OneAtATime {
+	if change := w.apply(member("old", "A: '1'\nETCD_PEERS: 'a b c'\n")...).Changes[0]; change.Restarts ||
+		change.OneAtATime {
 		t.Error("it restarts for its peers")
 	}
 	if change := w.apply(member("old", "A: '2'\n")...).Changes[0]; !change.Restarts || !change.OneAtATime {
@@ -200,13 +214,18 @@ func TestAnUnknownValueHidesOnlyItself(t *testing.T) {
 	w := newWorld(t)
 	address := resource("a", kinds.Address{Name: "a"})
 	machine := resource("m", kinds.Instance{Name: "m", Machine: kinds.Machine{
-		Metadata: map[string]string{"url": "https://" + schemas.Ref{Address: address.Address, Attr: "address"}.Placeholder() + "/", "fixed": "yes"},
+		Metadata: map[string]string{
+			"url":   "https://" + schemas.Ref{Address: address.Address, Attr: "address"}.Placeholder() + "/",
+			"fixed": "yes",
+		},
 	}})
 	planned := w.apply(machine, address).Changes[1].After["metadata"].(schemas.Map)
-	if planned["fixed"] != schemas.String("yes") || !reflect.DeepEqual(planned["url"], schemas.Unknown{Known: []string{"https://", "/"}}) {
+	if planned["fixed"] != schemas.String("yes") ||
+		!reflect.DeepEqual(planned["url"], schemas.Unknown{Known: []string{"https://", "/"}}) {
 		t.Errorf("the plan has %v", planned)
 	}
-	if got := w.objects[w.find("m")].Attrs["metadata"].(schemas.Map)["url"]; got != schemas.String("https://address1/") {
+	if got := w.objects[w.find("m")].Attrs["metadata"].(schemas.Map)["url"]; got != schemas.String(
+		"https://address1/") {
 		t.Errorf("the machine got %v", got)
 	}
 }
@@ -227,11 +246,15 @@ func TestLettingGoOfOneKeyKeepsAllOfItsObjects(t *testing.T) {
 		both = append(both, group)
 	}
 	w.apply(both...)
-	maker, err := cluster.New(&schemas.Desired{Project: "p", Guards: schemas.Guards{Forget: []string{`block.pool["a"]`}}}, w.store.Snapshot().Records, nil, cluster.Options{})
+	maker, err := cluster.New(&schemas.Desired{
+		Project: "p", Guards: schemas.Guards{Forget: []string{`block.pool["a"]`}},
+	}, w.store.Snapshot().Records, nil, cluster.Options{})
 	must(t, err)
 	plan, err := maker.Plan(nil)
 	must(t, err)
-	want := []string{`forget gce_instance_group_manager.pool["a/zone"]`, `delete gce_instance_group_manager.pool["b/zone"]`}
+	want := []string{
+		`forget gce_instance_group_manager.pool["a/zone"]`, `delete gce_instance_group_manager.pool["b/zone"]`,
+	}
 	if got := actions(plan); !slices.Equal(got, want) {
 		t.Errorf("the plan is %q", got)
 	}
@@ -240,7 +263,8 @@ func TestLettingGoOfOneKeyKeepsAllOfItsObjects(t *testing.T) {
 func TestATargetThatTakesAnAddressLosesNoRecord(t *testing.T) {
 	w := newWorld(t)
 	w.apply(vpc, rule("a", "x", 1))
-	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"block.a"}}}, vpc, rule("a", "y", 1), rule("b", "x", 1))
+	plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"block.a"}}}, vpc,
+		rule("a", "y", 1), rule("b", "x", 1))
 	must(t, err)
 	_, err = w.run(plan, 1)
 	must(t, err)
@@ -253,8 +277,9 @@ func TestReplacingAClaimLosesDataEvenWithoutARefresh(t *testing.T) {
 	w := newWorld(t)
 	claim := func(class string) schemas.Resource {
 		return resource("c", kinds.Object{Manifest: schemas.Map{
-			"apiVersion": schemas.String("v1"), "kind": schemas.String("PersistentVolumeClaim"), "metadata": schemas.Map{"name": schemas.String("c")},
-			"spec": schemas.Map{"storageClassName": schemas.String(class)},
+			"apiVersion": schemas.String("v1"), "kind": schemas.String("PersistentVolumeClaim"),
+			"metadata": schemas.Map{"name": schemas.String("c")},
+			"spec":     schemas.Map{"storageClassName": schemas.String(class)},
 		}})
 	}
 	w.apply(claim("slow"))
@@ -275,8 +300,10 @@ func TestAnIgnoredKeyStaysBesideAnUnknownOne(t *testing.T) {
 	}
 	w.apply(machine(map[string]string{"ssh-keys": "theirs"}))
 	address := resource("a", kinds.Address{Name: "a"})
-	w.apply(address, machine(map[string]string{"peer": schemas.Ref{Address: address.Address, Attr: "address"}.Placeholder()}))
-	if got := w.objects[w.find("m")].Attrs["metadata"].(schemas.Map); got["ssh-keys"] != schemas.String("theirs") || got["peer"] == nil {
+	w.apply(address,
+		machine(map[string]string{"peer": schemas.Ref{Address: address.Address, Attr: "address"}.Placeholder()}))
+	if got := w.objects[w.find("m")].Attrs["metadata"].(schemas.Map); got["ssh-keys"] != schemas.String("theirs") ||
+		got["peer"] == nil {
 		t.Errorf("the machine has %v", got)
 	}
 }
@@ -311,10 +338,13 @@ func TestAKeyAndItsSecretAreOneLoss(t *testing.T) {
 	key := resource("ca", kinds.KeyPair{Stored: kinds.Stored{Secret: id(secret)}})
 	secret.Holds, key.Holds = "the CA", "the CA"
 	w.apply(secret, key)
-	alone, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: []string{"gce_secret.ca"}, Replace: []string{"gce_secret.ca"}}}, secret, key)
+	alone, err := w.tryPlan(cluster.Options{
+		Options: planner.Options{Targets: []string{"gce_secret.ca"}, Replace: []string{"gce_secret.ca"}},
+	}, secret, key)
 	must(t, err)
 	for _, plan := range []*planner.Plan{w.plan(), alone} {
-		if losses := slices.DeleteFunc(plan.Changes, func(c *planner.Change) bool { return c.Loses == "" }); len(losses) != 1 {
+		if losses := slices.DeleteFunc(plan.Changes,
+			func(c *planner.Change) bool { return c.Loses == "" }); len(losses) != 1 {
 			t.Errorf("%d changes lose the CA", len(losses))
 		}
 	}

@@ -18,7 +18,8 @@ func TestAGroupIsNotDeletedToMakeRoomForItself(t *testing.T) {
 	}
 	w := newWorld(t)
 	w.apply(controlPlane, group("old"))
-	wantError(t, w.plan(controlPlane, group("new")).Refusal(), "its machines would all go", "give the pool another name")
+	wantError(t, w.plan(controlPlane, group("new")).Refusal(), "its machines would all go",
+		"give the pool another name")
 }
 
 func TestCalicoComesAndGoesOnlyWithItsCluster(t *testing.T) {
@@ -38,7 +39,8 @@ func TestCalicoComesAndGoesOnlyWithItsCluster(t *testing.T) {
 		w := newWorld(t)
 		w.apply(spec(had)...)
 		for _, targets := range []string{"", "block.w", "control_plane"} {
-			plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: strings.Fields(targets)}}, spec(!had)...)
+			plan, err := w.tryPlan(cluster.Options{Options: planner.Options{Targets: strings.Fields(targets)}},
+				spec(!had)...)
 			must(t, err)
 			wantError(t, plan.Refusal(), want, "build a new cluster")
 		}

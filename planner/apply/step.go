@@ -180,7 +180,8 @@ func (t *task) delete(ctx context.Context) (err error) {
 	record := *t.Change.Record
 	record.Retired = record.Retired || t.Change.CreateFirst
 	// A replacement whose name was unknown may have turned out to be this very object.
-	if current, ok := t.Store.Get(schemas.RecordKey{Address: record.Address}); !ok || !record.Retired || current.ID != record.ID {
+	if current, ok := t.Store.Get(schemas.RecordKey{Address: record.Address}); !ok ||
+		!record.Retired || current.ID != record.ID {
 		step := schemas.Step{ID: record.ID, Before: t.Change.Before, Cascade: t.Change.Cascade}
 		if t.Change.Action == schemas.Replace && t.Change.Kind.DryRun {
 			if step.After, err = t.complete(); err != nil {
@@ -198,8 +199,9 @@ func (t *task) delete(ctx context.Context) (err error) {
 func (t *task) empty(ctx context.Context) error {
 	change := t.Change
 	_, err := t.Providers[t.Provider].Apply(ctx, schemas.Step{
-		Address: change.Address, Action: schemas.Empty, ID: change.BeforeID, Before: change.Before, Cascade: change.Cascade,
-		Run: t.Run, Monitor: t,
+		Address: change.Address, Action: schemas.Empty, ID: change.BeforeID, Before: change.Before,
+		Cascade: change.Cascade,
+		Run:     t.Run, Monitor: t,
 	})
 	return err
 }

@@ -69,7 +69,8 @@ func (w *world) Apply(_ context.Context, step schemas.Step) (schemas.Attrs, erro
 	if step.Action == schemas.Delete {
 		for user, seen := range w.objects {
 			// A group lets its members go.
-			if user.Type != kinds.InstanceGroupKind.Type && schemas.AnyLeaf(seen.Attrs, func(v schemas.Value) bool { return v == schemas.String(step.ID) }) {
+			if user.Type != kinds.InstanceGroupKind.Type &&
+				schemas.AnyLeaf(seen.Attrs, func(v schemas.Value) bool { return v == schemas.String(step.ID) }) {
 				return nil, fmt.Errorf("in use by %s", user.ID)
 			}
 		}
@@ -116,7 +117,8 @@ func (w *world) providers() map[string]schemas.Provider {
 
 func (w *world) tryPlan(options cluster.Options, resources ...schemas.Resource) (*planner.Plan, error) {
 	snapshot := w.store.Snapshot()
-	maker, err := cluster.New(&schemas.Desired{Project: "p", Resources: resources}, snapshot.Records, snapshot.Outputs, options)
+	maker, err := cluster.New(&schemas.Desired{Project: "p", Resources: resources}, snapshot.Records,
+		snapshot.Outputs, options)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +147,8 @@ func (w *world) converge(options cluster.Options, resources ...schemas.Resource)
 	_, err = w.run(plan, apply.DefaultParallelism)
 	must(w.t, err)
 	if again := w.plan(resources...); !again.Empty() || len(again.Drift)+len(again.Refreshed)+len(again.Dropped) > 0 {
-		w.t.Fatalf("the next plan is not empty: %v, drift %v, refreshed %v", actions(again), again.Drift, again.Refreshed)
+		w.t.Fatalf("the next plan is not empty: %v, drift %v, refreshed %v", actions(again), again.Drift,
+			again.Refreshed)
 	}
 	if records := len(w.store.Snapshot().Records); records != len(resources) || len(w.objects) != len(resources) {
 		w.t.Fatalf("%d resources, but %d records and %d objects", len(resources), records, len(w.objects))
@@ -176,8 +179,9 @@ func actions(plan *planner.Plan) (list []string) {
 
 func resource(name string, config schemas.Config) schemas.Resource {
 	return schemas.Resource{
-		Address: schemas.Address{Type: kinds.Of(config).Type, Name: name}, Attrs: schemas.Formulas{}.Link(schemas.Encode(config)).(schemas.Map),
-		Place: schemas.Place{Block: "block." + name},
+		Address: schemas.Address{Type: kinds.Of(config).Type, Name: name},
+		Attrs:   schemas.Formulas{}.Link(schemas.Encode(config)).(schemas.Map),
+		Place:   schemas.Place{Block: "block." + name},
 	}
 }
 

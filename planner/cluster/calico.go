@@ -34,7 +34,9 @@ func guardCalico(d *planner.Draft) {
 		func(c *planner.Change) bool { return c.Block == calicoBlock },
 		func(c *planner.Change) bool { return c.After["metadata"] != nil && isNode(c) },
 	} {
-		if i := slices.IndexFunc(d.Result.Changes, func(c *planner.Change) bool { return c.Action != schemas.NoOp && concerned(c) }); i >= 0 {
+		if i := slices.IndexFunc(d.Result.Changes, func(c *planner.Change) bool {
+			return c.Action != schemas.NoOp && concerned(c)
+		}); i >= 0 {
 			d.Result.Changes[i].Blocked = reason
 			return
 		}

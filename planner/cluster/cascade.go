@@ -32,7 +32,8 @@ func cascadeOf(change *planner.Change, parts []schemas.Cascade) (whole schemas.C
 		return parts[0]
 	}
 	for i, part := range parts {
-		whole.Casualties = append(whole.Casualties, schemas.Casualty{ID: kinds.IdentityOf(change.AlsoDeletes[i]).ID(), Origin: schemas.Derived, Data: true})
+		whole.Casualties = append(whole.Casualties,
+			schemas.Casualty{ID: kinds.IdentityOf(change.AlsoDeletes[i]).ID(), Origin: schemas.Derived, Data: true})
 		whole.Casualties, whole.Unread = append(whole.Casualties, part.Casualties...), cmp.Or(whole.Unread, part.Unread)
 	}
 	return whole
@@ -58,9 +59,11 @@ func (p *Planner) AddCascades(plan *planner.Plan, cascades []schemas.Cascade) {
 			continue
 		}
 		if cascade.Skipped != "" {
-			plan.Notes = append(plan.Notes, planner.Note{Address: change.Address, Text: "not checked: " + cascade.Skipped, Topic: schemas.Skipped})
+			plan.Notes = append(plan.Notes,
+				planner.Note{Address: change.Address, Text: "not checked: " + cascade.Skipped, Topic: schemas.Skipped})
 		}
-		change.Loses = strings.Join(slices.DeleteFunc([]string{change.Loses, losses(cascade)}, func(text string) bool { return text == "" }), ", and ")
+		change.Loses = strings.Join(slices.DeleteFunc([]string{change.Loses, losses(cascade)},
+			func(text string) bool { return text == "" }), ", and ")
 		if mustStay := known.mustStay(change); len(mustStay) > 0 && change.Blocked == "" {
 			change.Blocked = "that would also delete " + strings.Join(mustStay, ", ") +
 				": keep " + change.BeforeID + " as it is, or first move or delete what is named here"

@@ -35,7 +35,9 @@ func stopOneAtATime(change *planner.Change) {
 	change.Providers = map[schemas.Action]string{schemas.Delete: kinds.Nodes}
 	change.Restarts = change.Restarts || change.Action == schemas.Update && kinds.Reboots(change.Before, change.After)
 	// A machine whose disk or subnetwork is replaced must be deleted before that, so it takes two steps.
-	deletedEarly := slices.ContainsFunc(change.Remade, func(name string) bool { return change.Kind.Attribute(name).Replace })
+	deletedEarly := slices.ContainsFunc(change.Remade, func(name string) bool {
+		return change.Kind.Attribute(name).Replace
+	})
 	if change.OneAtATime = (change.Restarts || change.Action == schemas.Replace) && !deletedEarly; change.OneAtATime {
 		change.Providers[change.Action] = kinds.Nodes
 		change.Notes = append(change.Notes,
@@ -81,7 +83,9 @@ func (r *rules) guardEtcd(d *planner.Draft) {
 
 // deleteMachinesLast deletes a machine of a control plane that stays only after its member has left etcd.
 func deleteMachinesLast(changes []*planner.Change) {
-	i := slices.IndexFunc(changes, func(c *planner.Change) bool { return c.Kind == kinds.ControlPlaneKind && c.Resource != nil })
+	i := slices.IndexFunc(changes, func(c *planner.Change) bool {
+		return c.Kind == kinds.ControlPlaneKind && c.Resource != nil
+	})
 	for _, c := range changes {
 		if i >= 0 && c.Action == schemas.Delete && ControlPlaneMachine(c.Address, c.Block) {
 			c.DeleteAfter = []schemas.Address{changes[i].Address}
@@ -105,7 +109,8 @@ func guardDisks(d *planner.Draft) {
 		return
 	}
 	for _, change := range blanked {
-		change.Loses = fmt.Sprintf("all of etcd's data, since %d of its %d disks are replaced at once", len(blanked), all)
+		change.Loses = fmt.Sprintf("all of etcd's data, since %d of its %d disks are replaced at once",
+			len(blanked), all)
 		if change.Cause != planner.ByRequest && change.Blocked == "" {
 			change.Blocked = "etcd would not survive it: change the spec back, or run `slipway backup` and then " +
 				"`slipway restore --allow-data-loss`, which makes the new disks and fills them"

@@ -15,7 +15,9 @@ import (
 // record of it, so that the mark is not taken for a sign of stale state, and so that what it needs is not deleted.
 
 func letGoRecord(object schemas.Object, uid string, needs []schemas.Address) schemas.Record {
-	record := schemas.Record{Address: schemas.Address{Type: object.Type, Name: "let_go", Key: object.ID}, ID: object.ID, LetGo: true}
+	record := schemas.Record{
+		Address: schemas.Address{Type: object.Type, Name: "let_go", Key: object.ID}, ID: object.ID, LetGo: true,
+	}
 	if record.Attrs = (schemas.Attrs{}); uid != "" {
 		record.Attrs["uid"] = schemas.String(uid)
 	}
@@ -27,7 +29,9 @@ func letGoRecord(object schemas.Object, uid string, needs []schemas.Address) sch
 
 // needsOthers reports whether objects of a type stop working without others.
 func needsOthers(typ string) bool {
-	return slices.Contains([]*schemas.Kind{kinds.InstanceKind, kinds.ManagedGroupKind, kinds.FirewallKind, kinds.RouterKind, kinds.SubnetworkKind}, kinds.Lookup(typ))
+	return slices.Contains([]*schemas.Kind{
+		kinds.InstanceKind, kinds.ManagedGroupKind, kinds.FirewallKind, kinds.RouterKind, kinds.SubnetworkKind,
+	}, kinds.Lookup(typ))
 }
 
 // Queries lists the objects to observe. It adds those that were let go and need something, to see if they still exist.
@@ -62,7 +66,8 @@ func (r *rules) trackLetGo(d *planner.Draft) {
 		}
 	}
 	for _, e := range d.Entries {
-		if e.Leaves() && d.LeftToUser(e) && (e.Kind.Provider == kinds.GCE || e.Kind == kinds.ObjectKind) && !e.Kind.Foreign {
+		if e.Leaves() &&
+			d.LeftToUser(e) && (e.Kind.Provider == kinds.GCE || e.Kind == kinds.ObjectKind) && !e.Kind.Foreign {
 			record := letGoRecord(e.Record.Object(), e.Record.Attrs.Text("uid"), needsOf(d, e.Record))
 			list, d.Result.Refreshed = append(list, record), append(d.Result.Refreshed, record)
 		}

@@ -40,7 +40,8 @@ func NewRecovery(desired *schemas.Desired, keys []schemas.Record, marked []kinds
 	}
 	resources, err := planner.Order(desired)
 	return &Recovery{
-		desired: desired, versions: versions, machines: machines, resources: resources, found: map[schemas.RecordKey]schemas.Record{},
+		desired: desired, versions: versions, machines: machines, resources: resources,
+		found: map[schemas.RecordKey]schemas.Record{},
 		hints: map[schemas.Address]schemas.Attrs{}, asked: map[schemas.Address]schemas.Object{},
 	}, err
 }
@@ -93,7 +94,8 @@ func (r *Recovery) queries(guess bool) ([]schemas.Query, error) {
 		switch {
 		case id == "", kind == kinds.ImageKind && hints == nil:
 			continue
-		case (kind.Provider != kinds.GCE || !guess && kind != kinds.ImageKind) && schemas.HasUnknown(attrs), resource.Within != schemas.Address{} && !parentFound:
+		case (kind.Provider != kinds.GCE || !guess && kind != kinds.ImageKind) && schemas.HasUnknown(attrs),
+			resource.Within != schemas.Address{} && !parentFound:
 			continue
 		case kind == kinds.ImageKind:
 			maps.Copy(attrs, hints)
@@ -101,7 +103,8 @@ func (r *Recovery) queries(guess bool) ([]schemas.Query, error) {
 			attrs["version"] = schemas.String(r.versions[resource.Address])
 		}
 		r.asked[resource.Address], r.round = schemas.Object{Type: kind.Type, ID: id}, append(r.round, resource)
-		queries = append(queries, schemas.Query{Object: r.asked[resource.Address], Attrs: attrs, Recorded: abstract, Recover: true})
+		queries = append(queries,
+			schemas.Query{Object: r.asked[resource.Address], Attrs: attrs, Recorded: abstract, Recover: true})
 	}
 	return queries, nil
 }
@@ -118,7 +121,8 @@ func (r *Recovery) Learn(observed planner.Observed) error {
 			continue
 		}
 		record := schemas.Record{
-			Address: resource.Address, ID: object.ID, Attrs: kinds.Lookup(object.Type).Normalize(seen.Attrs), Place: resource.Place,
+			Address: resource.Address, ID: object.ID, Attrs: kinds.Lookup(object.Type).Normalize(seen.Attrs),
+			Place: resource.Place,
 		}
 		r.found[record.Key()] = record
 		for name, value := range resource.Attrs {
@@ -151,7 +155,8 @@ func (r *Recovery) Result() (records []schemas.Record, outputs schemas.Attrs, mi
 	}
 	outputs = schemas.Attrs{}
 	for _, output := range r.desired.Outputs {
-		if value, err := schemas.Resolve(output.Value, schemas.StateLookup(r.Get)); err == nil && !schemas.HasUnknown(value) {
+		if value, err := schemas.Resolve(output.Value, schemas.StateLookup(r.Get)); err == nil &&
+			!schemas.HasUnknown(value) {
 			outputs[output.Name] = value
 		}
 	}

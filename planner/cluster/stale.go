@@ -37,7 +37,8 @@ func (p *Planner) MachineQueries() (queries []schemas.Query) {
 	return queries
 }
 
-// KeySecrets returns the secrets whose newest versions CheckState needs: those of keys and CAs, and of whatever is to be made.
+// KeySecrets returns the secrets whose newest versions CheckState needs: those of keys and CAs, and of whatever is to
+// be made.
 func (p *Planner) KeySecrets() []string {
 	exists, secrets := map[string]bool{}, map[string]bool{}
 	for _, e := range p.Entries {
@@ -68,7 +69,8 @@ func (p *Planner) CheckState(live Live) (letGo []schemas.Record, err error) {
 		}
 	}
 	if lacking = append(lacking, p.unrecordedKeys(live)...); len(lacking) > 0 {
-		return nil, fmt.Errorf("%w: it lacks %s. Put the current state in its place, or run `slipway state recover`, which adds what it lacks",
+		return nil, fmt.Errorf("%w: it lacks %s. Put the current state in its place, or run `slipway state recover`, "+
+			"which adds what it lacks",
 			ErrStale, schemas.Some(lacking))
 	}
 	p.rules.LetGo = slices.Concat(p.rules.LetGo, letGo)
@@ -106,7 +108,8 @@ func (p *Planner) Unrecorded(live Live) (strays []kinds.Marked) {
 	for _, e := range p.Entries {
 		// Unless the inventory is whole, the only Kubernetes objects that were seen are those that the plan asked for.
 		object := e.WantedObject()
-		if seen := live.Observed[object]; e.Kind == kinds.ObjectKind && e.Record == nil && !live.Whole && live.Owner.UID != "" && seen.Mark == live.Owner {
+		if seen := live.Observed[object]; e.Kind == kinds.ObjectKind &&
+			e.Record == nil && !live.Whole && live.Owner.UID != "" && seen.Mark == live.Owner {
 			marked = append(marked, kinds.Marked{Object: object, Owner: seen.Mark, Attrs: seen.Attrs})
 		}
 	}
@@ -121,7 +124,8 @@ func (p *Planner) Unrecorded(live Live) (strays []kinds.Marked) {
 	for _, m := range marked {
 		e := p.Declared(m.Object)
 		switch {
-		case known[m.Object], m.Type == kinds.ObjectKind.Type && (restoring || !related[m.Owner] || uids[m.Attrs.Text("uid")]), ours && m.Owner != live.Owner:
+		case known[m.Object], m.Type == kinds.ObjectKind.Type &&
+			(restoring || !related[m.Owner] || uids[m.Attrs.Text("uid")]), ours && m.Owner != live.Owner:
 		case p.External(m.ID), e != nil && e.Resource.Import != "":
 		default:
 			strays = append(strays, m)
@@ -147,7 +151,8 @@ func (p *Planner) unrecordedKeys(live Live) (versions []string) {
 		case e.Kind.Provider == kinds.PKI && e.Resource != nil:
 			making[e.Wanted.Text("secret")] = e
 		case e.Record != nil && isControlPlaneMachine(e):
-			metadata := fmt.Sprint(live.Observed[e.Record.Object()].Attrs["metadata"], live.Machines[e.Record.Object()].Attrs["metadata"])
+			metadata := fmt.Sprint(live.Observed[e.Record.Object()].Attrs["metadata"],
+				live.Machines[e.Record.Object()].Attrs["metadata"])
 			for _, version := range secretVersion.FindAllString(metadata, -1) {
 				note(used, version)
 			}

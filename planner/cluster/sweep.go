@@ -47,7 +47,8 @@ func NewSweep(name, workerTag string, records []schemas.Record) *Sweep {
 		switch {
 		case record.Retired:
 		case kind == kinds.NetworkKind, kind == kinds.ExistingNetworkKind:
-			c.Network, c.ownsNetwork, c.networks = record.ID, kind == kinds.NetworkKind, append(c.networks, record.Address)
+			c.Network, c.ownsNetwork, c.networks = record.ID, kind == kinds.NetworkKind, append(c.networks,
+				record.Address)
 		case kind == kinds.SubnetworkKind:
 			c.networks = append(c.networks, record.Address)
 		case kind == kinds.ServiceAccountKind && core && record.Address.Name == "control_plane":
@@ -133,7 +134,8 @@ func (s *search) claim(id, uid, proof string, uses ...schemas.Address) {
 		key = place + "/" + key
 	}
 	place := schemas.Place{
-		Block: ControlPlaneBlock, DependsOn: slices.Concat(s.networks, uses), Groups: []schemas.Address{allLeftovers, tierGroup(typ.tier)},
+		Block: ControlPlaneBlock, DependsOn: slices.Concat(s.networks, uses),
+		Groups: []schemas.Address{allLeftovers, tierGroup(typ.tier)},
 	}
 	for tier := typ.tier + 1; tier <= back; tier++ {
 		place.DependsOn = append(place.DependsOn, tierGroup(tier))
@@ -162,7 +164,8 @@ func (s *search) foreignMachine(id string) bool {
 func (s *search) rules() {
 	for _, rule := range s.Rules {
 		service := ServiceOf(rule.Description)
-		if !slices.Equal(rule.TargetTags, []string{s.workerTag}) || !IsProbeRule(rule) && (service == "" || !controllersName(rule.Name)) {
+		if !slices.Equal(rule.TargetTags, []string{s.workerTag}) ||
+			!IsProbeRule(rule) && (service == "" || !controllersName(rule.Name)) {
 			continue
 		}
 		s.claim(rule.ID(""), rule.UID, "it is a controller's rule, aimed at this cluster's workers")
@@ -204,7 +207,9 @@ func (s *search) volumes(remove bool) {
 	keep := func(disk kinds.SeenObject, why string) { s.keep("the volume " + disk.ID + ", " + why) }
 	for _, disk := range s.in("disks") {
 		ours := s.account != "" && disk.Labels[kinds.VolumeOwnerLabel] == s.account ||
-			slices.ContainsFunc(s.recorded, func(r schemas.Record) bool { return r.ID == disk.ID && r.Attrs.Text("uid") == disk.UID })
+			slices.ContainsFunc(s.recorded, func(r schemas.Record) bool {
+				return r.ID == disk.ID && r.Attrs.Text("uid") == disk.UID
+			})
 		switch {
 		case !ours && disk.Labels[kinds.VolumeClusterLabel] == s.name:
 			keep(disk, "which has this cluster's name but not its id, so it may be an earlier cluster's")

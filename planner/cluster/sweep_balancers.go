@@ -23,7 +23,8 @@ func (s *search) balancers() {
 		}
 	}
 	for _, pool := range s.in("targetPools") {
-		if ServiceOf(pool.Description) != "" && (s.holdsNodes(pool) || s.isNamed(pool) && !slices.ContainsFunc(pool.Behind, s.foreignMachine)) {
+		if ServiceOf(pool.Description) != "" &&
+			(s.holdsNodes(pool) || s.isNamed(pool) && !slices.ContainsFunc(pool.Behind, s.foreignMachine)) {
 			s.claimPart(pool)
 		}
 	}
@@ -48,7 +49,8 @@ func (s *search) balancers() {
 	}
 }
 
-// servesForeignMachines reports whether a group holds another's machine, or shares a backend service with a group that does.
+// servesForeignMachines reports whether a group holds another's machine, or shares a backend service with a group that
+// does.
 func (s *search) servesForeignMachines(group kinds.SeenObject) bool {
 	peers := []string{group.ID}
 	for _, service := range s.in("backendServices") {

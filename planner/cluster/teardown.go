@@ -27,7 +27,8 @@ func (p *Planner) DeletesControlPlane() bool {
 		case leaving && (e.Kind == kinds.NetworkKind || e.Kind == kinds.SubnetworkKind):
 			// If deleting the network failed before, an object that a controller made after that plan may be using it.
 			networkGoes, partGoes = true, partGoes || e.Record.Pending != nil
-		case e.Kind == kinds.BackupsKind, e.Kind == kinds.SecretKind, e.Kind.Provider == kinds.PKI: // these may outlive the cluster
+			// These may outlive the cluster.
+		case e.Kind == kinds.BackupsKind, e.Kind == kinds.SecretKind, e.Kind.Provider == kinds.PKI:
 		case core && leaving:
 			partGoes = true
 		case core && e.Kind == kinds.DiskKind:
@@ -57,7 +58,8 @@ func (p *Planner) SetLeftovers(leftovers []schemas.Record) {
 		e := known[record.Address]
 		switch {
 		case e == nil:
-			p.Entries = append(p.Entries, &planner.Entry{Kind: kinds.LeftoverKind, Record: &record, Selected: true, Found: true})
+			p.Entries = append(p.Entries,
+				&planner.Entry{Kind: kinds.LeftoverKind, Record: &record, Selected: true, Found: true})
 		case e.Record.Attrs.Text("uid") != record.Attrs.Text("uid"):
 			e.Record, e.Forget, e.Selected, e.Found = &record, false, true, true
 		default:

@@ -93,3 +93,12 @@ func expression(v schemas.Value, indent string) string {
 	}
 	return fmt.Sprint(v)
 }
+
+// Outputs renders outputs, a line or a block for each.
+func Outputs(outputs schemas.Attrs) string {
+	var text strings.Builder
+	for _, name := range sortedKeys(outputs) {
+		text.WriteString(name + " = " + Value(outputs[name]) + "\n")
+	}
+	return text.String()
+}

@@ -23,6 +23,9 @@ func disabledIn(info map[string]any) kinds.DisabledAPI {
 	return kinds.DisabledAPI{Service: service, Project: strings.TrimPrefix(consumer, "projects/")}
 }
 
+// DisabledAPI returns the API that an error says is not enabled, if it says that.
+func (*Provider) DisabledAPI(err error) (kinds.DisabledAPI, bool) { return disabledAPI(err) }
+
 // capacityReads gathers the answers of reads that run at once.
 type capacityReads struct {
 	kinds.Capacity
@@ -36,7 +39,7 @@ func (q *capacityReads) ask(check schemas.Check, read func() (store func(), err 
 		store, err := read()
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		if api, disabled := DisabledAPI(err); disabled {
+		if api, disabled := disabledAPI(err); disabled {
 			q.Disabled = append(q.Disabled, api)
 		} else if err != nil {
 			q.Unread = append(q.Unread, kinds.Unread{Check: check, Err: err})

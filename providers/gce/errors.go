@@ -156,8 +156,8 @@ var errIncomplete = errors.New("the list is incomplete")
 // IsDenied reports whether an error says that a permission is missing.
 func IsDenied(err error) bool { return classify(err) == denied }
 
-// DisabledAPI returns the API that an error blames for not being enabled.
-func DisabledAPI(err error) (kinds.DisabledAPI, bool) {
+// disabledAPI returns the API that an error blames for not being enabled.
+func disabledAPI(err error) (kinds.DisabledAPI, bool) {
 	r, ok := errors.AsType[*refusal](err)
 	if !ok || r.disabled.Service == "" {
 		return kinds.DisabledAPI{}, false

@@ -44,7 +44,7 @@ func (p *Provider) Inventory(ctx context.Context, project, region string) (inven
 }
 
 func ignoreDeniedOrDisabled(err error) error {
-	if _, off := DisabledAPI(err); off || IsDenied(err) {
+	if _, off := disabledAPI(err); off || IsDenied(err) {
 		return nil
 	}
 	return err

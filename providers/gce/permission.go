@@ -48,7 +48,7 @@ func (c call) grantCommand(denial error) string {
 
 // explain adds what to do about the call's failure, where that is known.
 func (c call) explain(err error) error {
-	if api, disabled := DisabledAPI(toRefusal(err)); disabled {
+	if api, disabled := disabledAPI(toRefusal(err)); disabled {
 		return fmt.Errorf("%w; run `gcloud services enable %s --project %s`", toRefusal(err), api.Service, api.Project)
 	}
 	if command := c.grantCommand(err); command != "" && classify(err) == denied {

@@ -34,7 +34,7 @@ type change struct {
 func (p *Provider) Apply(ctx context.Context, step schemas.Step) (attrs schemas.Attrs, err error) {
 	c, err := p.begin(ctx, step)
 	switch {
-	case step.Action != schemas.Create && step.Action != schemas.Update && errors.Is(err, ErrNoCluster):
+	case step.Action != schemas.Create && step.Action != schemas.Update && errors.Is(err, kinds.ErrNoCluster):
 		return nil, nil
 	case err != nil:
 	case step.Action == schemas.Empty:

@@ -3,7 +3,6 @@ package kubernetes
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -11,11 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
-
-// ErrOtherCluster is wrapped in the error of every call when Options.Borrowed is set and the connection leads to
-// another cluster than the one in state.
-var ErrOtherCluster = errors.New("another cluster than the one in state")
 
 var namespaces = coreV1.WithResource("namespaces")
 
@@ -30,7 +26,7 @@ func (p *Provider) checkCluster(ctx context.Context, c *client) error {
 		return err
 	})
 	if err != nil && !apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.endpoint, err)
+		return fmt.Errorf("%w at %s: %w", kinds.ErrUnreachable, c.endpoint, err)
 	}
 	var recorded string
 	for _, attrs := range p.options.Recorded {
@@ -43,7 +39,7 @@ func (p *Provider) checkCluster(ctx context.Context, c *client) error {
 	case system == nil || recorded == "":
 		return p.findRecordedObject(ctx, c)
 	case recorded != c.clusterUID:
-		return fmt.Errorf("%s is %w: its kube-system has the UID %s, and not %s", c.endpoint, ErrOtherCluster,
+		return fmt.Errorf("%s is %w: its kube-system has the UID %s, and not %s", c.endpoint, kinds.ErrOtherCluster,
 			c.clusterUID, recorded)
 	}
 	return nil
@@ -69,5 +65,5 @@ func (p *Provider) findRecordedObject(ctx context.Context, c *client) error {
 			return fmt.Errorf("cannot tell whether %s is the cluster in state: %w", c.endpoint, l.err)
 		}
 	}
-	return fmt.Errorf("%s seems to be %w: it has none of the recorded objects", c.endpoint, ErrOtherCluster)
+	return fmt.Errorf("%s seems to be %w: it has none of the recorded objects", c.endpoint, kinds.ErrOtherCluster)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 func TestABorrowedClusterMustBeTheRecordedOne(t *testing.T) {
@@ -31,7 +32,7 @@ func TestABorrowedClusterMustBeTheRecordedOne(t *testing.T) {
 		r := borrowing(c.record)
 		_, err := r.try(nil, configMap("pinned", "a: b"))
 		seen := r.Observe(t.Context(), []schemas.Query{{Attrs: c.record}})[0]
-		if errors.Is(seen.Err, ErrOtherCluster) != c.refused || (err != nil) != c.refused {
+		if errors.Is(seen.Err, kinds.ErrOtherCluster) != c.refused || (err != nil) != c.refused {
 			t.Errorf("with the record %v a read gives %v, and a write %v", c.record, seen.Err, err)
 		}
 	}

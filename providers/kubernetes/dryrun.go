@@ -21,7 +21,7 @@ var dryRunAll = []string{metav1.DryRunAll}
 // resolve. A delete step only informs that judgement. A replace step is tried as the create of the new object.
 func (p *Provider) DryRun(ctx context.Context, steps []schemas.Step) []error {
 	errs := make([]error, len(steps))
-	if _, err := p.contact(ctx); errors.Is(err, ErrOtherCluster) {
+	if _, err := p.contact(ctx); errors.Is(err, kinds.ErrOtherCluster) {
 		return slices.Repeat([]error{err}, len(steps))
 	} else if err != nil {
 		return errs // the steps themselves will wait for the API, or report why it is down

@@ -24,7 +24,7 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 		return facts
 	}
 	d, err := p.contact(ctx)
-	if errors.Is(err, ErrNoCluster) {
+	if errors.Is(err, kinds.ErrNoCluster) {
 		return newCluster(facts, inquiry)
 	} else if err != nil {
 		return facts

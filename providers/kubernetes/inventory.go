@@ -18,7 +18,7 @@ import (
 // custom ones that fail.
 func (p *Provider) scanCluster(ctx context.Context) ([]*graphNode, error) {
 	d, err := p.contact(ctx)
-	if errors.Is(err, ErrNoCluster) {
+	if errors.Is(err, kinds.ErrNoCluster) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		return observations
 	}
 	d, err := p.contact(ctx)
-	if errors.Is(err, ErrNoCluster) {
+	if errors.Is(err, kinds.ErrNoCluster) {
 		return observations
 	}
 	if err != nil {
@@ -79,7 +79,7 @@ func (p *Provider) contact(ctx context.Context) (*discovery, error) {
 	defer cancel()
 	d := &discovery{client: c}
 	if _, err := d.resourcesOf(ctx, coreV1); err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.endpoint, err)
+		return nil, fmt.Errorf("%w at %s: %w", kinds.ErrUnreachable, c.endpoint, err)
 	}
 	return d, nil
 }

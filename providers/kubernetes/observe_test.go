@@ -13,17 +13,18 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 func TestNothingExistsWithoutACluster(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, configMap("elsewhere", "a: b"))
-	r.options.Connect = func(context.Context) (*rest.Config, error) { return nil, fmt.Errorf("demo: %w", ErrNoCluster) }
+	r.options.Connect = func(context.Context) (*rest.Config, error) { return nil, fmt.Errorf("demo: %w", kinds.ErrNoCluster) }
 	if r.see(record).Exists {
 		t.Error("it exists")
 	}
 	_, err := r.try(nil, configMap("elsewhere", "a: b"))
-	r.fails(err, ErrNoCluster.Error())
+	r.fails(err, kinds.ErrNoCluster.Error())
 }
 
 func TestUnreachableIsNotDeleted(t *testing.T) {

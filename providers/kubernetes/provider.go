@@ -4,7 +4,6 @@ package kubernetes
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -13,12 +12,6 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
-
-// ErrNoCluster is what Options.Connect returns while there is no cluster to connect to.
-var ErrNoCluster = errors.New("the cluster does not exist yet")
-
-// ErrUnreachable is wrapped in an observation's error when the API server did not answer usefully at all.
-var ErrUnreachable = errors.New("cannot reach the Kubernetes API")
 
 const fieldManager = "slipway"
 

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/spec"
+)
+
+// Cluster is a cluster that Slipway has built, or has begun to.
+type Cluster struct {
+	Name         string
+	ControlPlane kinds.ControlPlane
+	Records      []schemas.Record
+	// Access is for building its providers.
+	Access kinds.Access
+}
+
+// Cluster reads the cluster from state. Its first boot may be under way, or have failed.
+func (s *Session) Cluster(ctx context.Context) (*Cluster, error) {
+	snapshot, err := s.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if path := s.spec.Cluster.Kubeconfig; path != "" {
+		return nil, fmt.Errorf("this spec has no control plane of its own: it uses the cluster in %s", path)
+	}
+	get := snapshot.Lookup()
+	record, ok := get(controlPlaneKey)
+	if !ok {
+		return nil, errors.New("state has no control plane: apply a spec with a control_plane block first")
+	}
+	cp, err := schemas.Decode[kinds.ControlPlane](record.Attrs)
+	return &Cluster{s.spec.Cluster.Name, cp, snapshot.Records, s.access(snapshot, get)}, err
+}
+
+// RunningCluster is Cluster for a command that needs the API.
+func (s *Session) RunningCluster(ctx context.Context) (*Cluster, error) {
+	c, err := s.Cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.Access.ControlPlane(); err != nil {
+		return nil, errors.New("the control plane has not come up yet: see `slipway status`, and apply again")
+	}
+	return c, nil
+}
+
+// CertificateVersion returns the secret version of a certificate block, which is named NAME or NAME["KEY"].
+func (c *Cluster) CertificateVersion(name string) (string, error) {
+	address, err := schemas.ParseAddress(kinds.CertificateKind.Type + "." + name)
+	for _, r := range c.Records {
+		isIt := err == nil && r.Key() == schemas.RecordKey{Address: address} && r.Block == "certificate."+address.Name
+		if version := r.Attrs.Text("version"); isIt && version != "" {
+			return version, nil
+		}
+	}
+	return "", fmt.Errorf("state has no certificate %q: add its block and apply, or see `slipway state list`", name)
+}
+
+// Certificate is a certificate in state.
+type Certificate struct {
+	Address    string `json:"address"`
+	CommonName string `json:"common_name"`
+	NotAfter   string `json:"not_after"`
+	CA         bool   `json:"ca"`
+}
+
+// Certificates lists the certificates, the first to expire first.
+func (s *Session) Certificates(ctx context.Context) ([]Certificate, error) {
+	snapshot, err := s.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list := []Certificate{}
+	for _, r := range snapshot.Records {
+		if end := r.Attrs.Text("not_after"); r.Address.Type == kinds.CertificateKind.Type && end != "" {
+			list = append(list,
+				Certificate{r.Address.String(), r.Attrs.Text("common_name"), end, r.Attrs["issuer"] == nil})
+		}
+	}
+	slices.SortStableFunc(list, func(x, y Certificate) int { return cmp.Compare(x.NotAfter, y.NotAfter) })
+	return list, nil
+}
+
+// LocatingVars returns the variables without each --var that is not needed to find the same state, since its value may
+// be a secret. Call it after Cluster.
+func (s *Session) LocatingVars(ctx context.Context) []spec.Var {
+	options, named := s.Spec, s.spec.Cluster
+	for _, v := range s.Spec.Vars {
+		name, _, assigned := strings.Cut(v.Assignment, "=")
+		trial := options
+		trial.Vars = slices.DeleteFunc(slices.Clone(options.Vars), func(other spec.Var) bool { return other == v })
+		// The variables are for a later run, which may have another environment.
+		trial.Environ = slices.DeleteFunc(slices.Clone(options.Environ), func(entry string) bool {
+			return strings.HasPrefix(entry, "SLIPWAY_VAR_"+name+"=")
+		})
+		found, place, _ := spec.LoadState(ctx, trial)
+		if assigned && place == s.spec.State && found.Name == named.Name && found.Project == named.Project {
+			options.Vars = trial.Vars
+		}
+	}
+	return options.Vars
+}

@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/blueprint"
+	"github.com/slipway-dev/slipway/planner/cluster"
+	"github.com/slipway-dev/slipway/planner/drift"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/state"
+)
+
+// disksAreBlank reports whether etcd has never run on the disks of a first apply.
+func disksAreBlank(ctx context.Context, snapshot *state.Snapshot, conn *connection) bool {
+	if !snapshot.Facts.BlankDisks {
+		return false
+	}
+	get := snapshot.Lookup()
+	cp, begun := get(controlPlaneKey)
+	if _, restoring := get(restoreKey); restoring || begun && cp.Pending == nil {
+		return false
+	}
+	var machines []string
+	for _, record := range snapshot.Records {
+		if cluster.ControlPlaneMachine(record.Address, record.Block) {
+			machines = append(machines, record.ID)
+		}
+	}
+	return conn.Nodes.NeverStarted(ctx, machines, begun)
+}
+
+// remember writes to state what planning found out about the cluster as a whole.
+func (r *applying) remember(plan *planner.Plan) error {
+	facts := r.store.Snapshot().Facts
+	facts.Complete, facts.BlankDisks = facts.Complete || r.complete, r.blankDisks
+	var disks []*planner.Change
+	for _, change := range plan.Changes {
+		if cluster.EtcdDisk(change.Address, change.Block) {
+			disks = append(disks, change)
+		}
+	}
+	_, ran := r.store.Get(controlPlaneKey)
+	if !ran && !r.restoring && disks != nil &&
+		!slices.ContainsFunc(disks, func(c *planner.Change) bool { return c.Action != schemas.Create }) {
+		facts.BlankDisks, facts.Unfilled = true, state.Span{From: time.Now().UTC().Truncate(time.Second)}
+	}
+	if (!plan.Empty() || facts.Folder == "") && r.spec.State.Bucket != "" {
+		facts.Folder = r.folderDigest()
+	}
+	return errors.Join(r.store.Write(r.letGo, nil), r.store.SetFacts(facts))
+}
+
+// conclude records who can read the cluster's secrets. If a new cluster now has all of its spec, it also takes the
+// first snapshot that is worth restoring.
+func (r *applying) conclude(ctx context.Context, plan *planner.Plan) error {
+	conn := r.conn
+	snapshot := r.store.Snapshot()
+	facts := snapshot.Facts
+	facts.Readers = r.noteReaders(ctx, snapshot)
+	cp, err := conn.access.ControlPlane()
+	facts.BlankDisks = facts.BlankDisks && err != nil
+	if err == nil && !plan.Targeted && facts.Unfilled.Open() {
+		facts.Unfilled.Until = time.Now().UTC().Truncate(time.Second)
+		if !r.restoring && r.spec.ControlPlane != nil && r.spec.ControlPlane.Backup != nil {
+			if taken, err := conn.Nodes.Backup(ctx, schemas.Unwatched{}, cp, blueprint.Backups(r.spec)); err == nil {
+				facts.Unfilled.Until = taken.Taken // by the machines' clock
+			} else {
+				r.noticef("Warning: the cluster has no snapshot of what was applied; `slipway backup` takes one: %s",
+					err.Error())
+			}
+		}
+	}
+	return r.store.SetFacts(facts)
+}
+
+// noteReaders returns who reads the buckets and the project now, for drift to compare with, and says who is new.
+func (r *applying) noteReaders(ctx context.Context, snapshot *state.Snapshot) map[string][]string {
+	_, shared := drift.Guarded(snapshot.Records, snapshot.Project, r.spec.State.Bucket)
+	var noted map[string][]string
+	for _, readers := range r.conn.Cloud.Readers(ctx, shared) {
+		former, known := snapshot.Facts.Readers[readers.Place]
+		if readers.Denied || readers.Err != nil {
+			if readers.Grants = former; !known {
+				continue
+			}
+		}
+		for _, grant := range readers.Grants {
+			if known && !slices.Contains(former, grant) {
+				r.noticef("Note: %s has a new reader, which drift now takes as known: %s", readers.Place, grant)
+			}
+		}
+		if noted == nil {
+			noted = map[string][]string{}
+		}
+		noted[readers.Place] = append([]string{}, readers.Grants...)
+	}
+	return noted
+}

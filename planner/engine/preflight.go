@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/apply"
+	"github.com/slipway-dev/slipway/planner/checks"
+	"github.com/slipway-dev/slipway/planner/cluster"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+)
+
+// preflight fails for what would stop the plan half way, and adds the warnings to its notes.
+func (p *planning) preflight(
+	ctx context.Context, plan *planner.Plan, records []schemas.Record, conn *connection,
+) error {
+	var facts kinds.ClusterFacts
+	var asking sync.WaitGroup
+	asking.Go(func() { facts = conn.Objects.Facts(ctx, checks.InquireCluster(plan)) })
+	capacity := conn.Cloud.Capacity(ctx, plan.Project, checks.Inquire(plan))
+	if asking.Wait(); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	notes, err := checks.Judge(append(checks.Run(plan, records, capacity), checks.Objects(plan, p.spec, facts)...),
+		p.Spec.Ignored)
+	if err != nil {
+		return multierror.Append(err, errors.New("no plan was made; "+ignoreAdvice))
+	}
+	plan.Notes = append(plan.Notes, notes...)
+	return nil
+}
+
+const ignoreAdvice = "--ignore-preflight-errors=NAME,... makes a check only warn"
+
+// dryRun is the one check that needs the right to write, so a plan does not make it.
+func (r *applying) dryRun(ctx context.Context, plan *planner.Plan) error {
+	if cluster.ChangesAPIServer(plan) {
+		return nil // the server that would judge the objects is not the one that will get them
+	}
+	err := apply.DryRun(ctx, plan, r.conn.Objects)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, kinds.ErrOtherCluster):
+		return multierror.Append(err, errors.New("nothing was changed; "+otherClusterAdvice))
+	case r.Spec.Ignored.Has(schemas.DryRun):
+		r.noticef("Warning: preflight check %s warns: %s", schemas.DryRun, err.Error())
+		return nil
+	}
+	return multierror.Append(err, fmt.Errorf("nothing was changed, because the API server refused this in a dry run; "+
+		"--ignore-preflight-errors=%s goes ahead anyway", schemas.DryRun))
+}
+
+// disabledAPIs returns an error that names the disabled Google APIs, if those are why objects could not be read.
+func (p *planning) disabledAPIs(observed planner.Observed, conn *connection) error {
+	var apis []kinds.DisabledAPI
+	for _, seen := range observed {
+		if api, disabled := conn.Cloud.DisabledAPI(seen.Err); disabled {
+			apis = append(apis, api)
+		}
+	}
+	_, err := checks.Judge(checks.Disabled(apis), p.Spec.Ignored)
+	return err
+}
