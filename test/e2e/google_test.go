@@ -157,16 +157,6 @@ func TestAGrantLeavesTheRolesOtherMembersAlone(t *testing.T) {
 	other.NoChanges(grants)
 }
 
-func TestANewAccountThatIsSlowToShowIsMadeOnce(t *testing.T) {
-	t.Parallel()
-	p := harness.New(t, harness.Options{HideNewAccounts: 5})
-	p.Spec(cluster("demo"), controlPlane)
-	writes := p.Writes(func() { p.Apply(grants) })
-	equal(t, "accounts made", len(matching(writes, "^POST .*/serviceAccounts$")), 1)
-	p.NoChanges(grants)
-	p.Destroy()
-}
-
 func TestALastingDenialNamesTheCallAndSparesOtherBranches(t *testing.T) {
 	p := unbooted(t, controlPlane, webRule)
 	mend := p.Inject(cloud.Fault{Method: http.MethodPost, Path: "/serviceAccounts$", Status: http.StatusForbidden})

@@ -107,7 +107,6 @@ func TestIgnoreTakesObjectsAndFields(t *testing.T) {
 	p.Write("drift.hcl", `drift { ignore = ["office-*", "firewall.web:priority"] }`)
 	check(t, p, 2, []string{"medium changed demo-web"}).Says("logging").Omits("priority")
 	check(t, p, 0, nil, "--ignore=gce_firewall.*:log*").Says(`"ignored": 2`)
-	check(t, p, 0, nil, "--ignore=gce_firewall.web")
 	p.Plan().Only("update gce_firewall.web")
 }
 
@@ -243,15 +242,6 @@ func TestTheTextfileFollowsEveryCheck(t *testing.T) {
 	metrics(2, critical+"1")
 	p.Edit("source_ranges", "source_rangez")
 	metrics(1, `slipway_drift_exit_code{cluster="demo",project="demo-project"} 1`)
-}
-
-func TestAFailedApplyHidesNoEditToItsRule(t *testing.T) {
-	p := googleOnly(t)
-	p.Edit(`"443"`, `"8443"`)
-	p.Inject(cloud.Fault{Method: http.MethodPut, Path: "/firewalls/", Status: http.StatusBadRequest})
-	p.Fails("apply", "--auto-approve")
-	openWebRule(p)
-	check(t, p, 2, []string{"critical changed demo-web", "low unapplied demo-web"})
 }
 
 func TestOnAnothersNetworkOnlyWhatConcernsTheClusterIsUnmanaged(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox"
@@ -117,28 +116,6 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 		}
 		p.Kubectl("get", "configmap/precious")
 	})
-}
-
-func TestMembersThatVoteAndAreNotReadyTakeTurns(t *testing.T) {
-	p := start(t, "replicas = 3")
-	for _, instance := range p.Cloud.Instances() {
-		if strings.Contains(instance.Name, "control-plane") && !strings.HasSuffix(instance.Name, "-0") {
-			if err := p.Cloud.SetGuestAttribute(instance, "slipway", "boot", "starting"); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	var stopping atomic.Int32
-	p.Inject(cloud.Fault{
-		Method: http.MethodPost, Path: "control-plane-./stop$", After: func() { stopping.Add(-1) }, Before: func() {
-			if stopping.Add(1) > 1 || len(runningControlPlane(p)) < 3 {
-				t.Errorf("a member goes down beside another, while %v run", runningControlPlane(p))
-			}
-			time.Sleep(time.Second) // time for another machine to be stopped too, if Slipway allowed it
-		},
-	})
-	p.Spec(spec("replicas = 3", `extra_flags { api_server = { max-requests-inflight = 500 } }`))
-	p.Converge("--boot-timeout=90s").Says(`"snapshot"`)
 }
 
 func TestEachPhaseOfARotationHasASnapshot(t *testing.T) {

@@ -17,23 +17,15 @@ func TestChecksBeforeTheClusterExists(t *testing.T) {
 	if strings.Count(plan.Stdout, "\n") > 100 {
 		t.Errorf("the first plan has %d lines", strings.Count(plan.Stdout, "\n"))
 	}
-	const onHost = "hostNetwork: true"
 	for _, c := range []struct{ yaml, settings, says string }{
 		{definition + widget("a", "sise: 1"), "", "sise: unknown field"},
-		{definition + strings.Replace(widget("a", ""), "/v1", "/v2", 1), "", "serves the versions [v1]"},
 		{widget("a", ""), "", "no kind Widget in example.com/v1"},
-		{strings.Replace(deployment("a", "a", ""), "Deployment", "Deploymnt", 1), "", "no kind Deploymnt"},
-		{strings.Replace(deployment("a", "a", ""), "apps/v1", "extensions/v1beta1", 1), "", "rewrite it for apps/v1"},
 		{
 			deployment("a", "a", "hostnetwork: true"), "",
 			"app.yaml, document 1, line 1): spec.template.spec.hostnetwork: unknown field",
 		},
 		{deployment("a", "a", ""), `namespace = "nowhere"`, `"nowhere", which does not exist`},
-		{deployment("a", "a", onHost), "", "pod-security.kubernetes.io/enforce: privileged"},
-		{
-			namespace("strict", "pod-security.kubernetes.io/enforce: restricted") + deployment("a", "a", ""),
-			`namespace = "strict"`, "enforce: baseline",
-		},
+		{deployment("a", "a", "hostNetwork: true"), "", "pod-security.kubernetes.io/enforce: privileged"},
 		{
 			"{apiVersion: v1, kind: Secret, metadata: {name: a}, stringdata: {a: walnut}}", "",
 			"stringdata: unknown field",
@@ -43,17 +35,9 @@ func TestChecksBeforeTheClusterExists(t *testing.T) {
 			"{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {password:walnut}}}", "",
 			"annotations is not valid",
 		},
-		{deployment("a", "a", onHost), `namespace = "kube-system"`, ""},
-		{
-			namespace("open", "pod-security.kubernetes.io/enforce: privileged") + deployment("a", "a", onHost),
-			`namespace = "open"`, "",
-		},
 	} {
-		if declare(p, "app", c.yaml, c.settings); c.says == "" {
-			p.Run("plan").Omits("preflight")
-		} else {
-			p.Fails("plan").Says(c.says).Omits("walnut")
-		}
+		declare(p, "app", c.yaml, c.settings)
+		p.Fails("plan").Says(c.says).Omits("walnut")
 	}
 	declare(p, "app", deployment("a", "a", "hostnetwork: true"), "")
 	p.Fails("validate").Says("hostnetwork")

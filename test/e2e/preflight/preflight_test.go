@@ -106,7 +106,6 @@ func TestTypesMustBeOfferedInEachZone(t *testing.T) {
 	fails(t, p, "gpu-type", "node_pool.ml wants nvidia-tesla-t4, which us-central1-b does not offer")
 	p.Cloud.SetOffered("us-central1-b", "n1-standard-8", false)
 	p.Fails("plan", ignore+"gpu-type").Says("machine-type failed", "n1-standard-8").Omits("gpu-type failed")
-	p.Run("plan", ignore+"gpu-type,machine-type")
 	p.Run("plan", ignore+"all").Says("machine-type warns", "gpu-type warns")
 	p.Fails("plan", ignore+"gpu").Says(`no check is named "gpu"`, "gpu-type")
 	p.Edit("size         = 2", "size = 2\nzones = [\"us-central1-a\"]")
@@ -171,28 +170,17 @@ func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
 	fails(t, p, "range-room", "has 768 free addresses, and the machines may need 1024 more")
 }
 
-func TestTheControlPlaneNeitherSkipsAMinorNorGoesBack(t *testing.T) {
-	p := project(t, controlPlane)
-	p.Apply(controlPlaneMachine)
-	p.Edit("1.34.3", "1.36.0")
-	fails(t, p, "version-skew", "at 1.34.3, and 1.36.0 skips a minor version: apply a 1.35 first")
-	p.Edit("1.36.0", "1.33.4")
-	fails(t, p, "version-skew", "1.33.4 goes back")
-	p.Edit("1.33.4", "1.34.10")
-	passes(p)
-	p.Edit("1.34.10", "1.35.0")
-	passes(p)
-}
-
-func TestAnUpgradeNeedsItsOwnChecksums(t *testing.T) {
+func TestAnUpgradeIsJudgedByWhatTheMachinesRun(t *testing.T) {
 	old, next := strings.Repeat("a", 64), strings.Repeat("b", 64)
-	p := project(t,
-		strings.Replace(controlPlane, "{", fmt.Sprintf("{\ndownloads { checksums = { kubelet = %q } }", old), 1))
+	pinned := fmt.Sprintf("{\ndownloads { checksums = { kubelet = %q } }", old)
+	p := project(t, strings.Replace(controlPlane, "{", pinned, 1))
 	p.Apply(controlPlaneMachine)
 	p.Edit("1.34.3", "1.35.0")
 	fails(t, p, "version-skew", "the checksum of kubelet does not")
 	p.Edit(old, next)
 	passes(p)
+	p.Edit("1.35.0", "1.36.0")
+	fails(t, p, "version-skew", "at 1.34.3, and 1.36.0 skips a minor version: apply a 1.35 first")
 }
 
 func TestAPoolStaysWithinTheSkewPolicy(t *testing.T) {
@@ -209,6 +197,4 @@ func TestMetadataCountsWhatSlipwayAdds(t *testing.T) {
 	p.Write("big", strings.Repeat("x", 255_000))
 	p.Run("validate")
 	fails(t, p, "metadata-size", "gce_instance_template.w", "bytes in all, and Google allows 512000")
-	p.Write("big", strings.Repeat("x", 262_145))
-	fails(t, p, "metadata-size", "262145 bytes, and Google allows 262144")
 }

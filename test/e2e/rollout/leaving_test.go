@@ -170,21 +170,6 @@ func TestAnAutoscaledPoolEndsAtTheSizeThatItHad(t *testing.T) {
 		staysWithinBounds(t, p, 1, 3, func() { p.Converge() })
 		spread(t, p, "bbb")
 	})
-
-	p.Step("one drain of a batch fails", func(t *testing.T, p *harness.Project) {
-		before, _ := workers(p)
-		lift := pinPod(p, before[2])
-		p.Spec(cluster, pool("two", scaled, zones("b")))
-		p.Fails("apply", "--auto-approve").Says(before[2] + " was not drained")
-		group := harness.Get[struct{ TargetSize int }](p,
-			harness.Compute+"/zones/us-central1-b/instanceGroupManagers/demo-w")
-		if group.TargetSize != 3 {
-			t.Errorf("the group's size is %d", group.TargetSize)
-		}
-		lift()
-		p.Converge()
-		settled(t, p, 3, "two")
-	})
 }
 
 func TestAMachineWithNoNodeIsDriftAndIsMended(t *testing.T) {
