@@ -185,7 +185,7 @@ func addNode(m *Module, n *Node) {
 	if first == nil {
 		m.nodes[n.Path] = n
 		if m.order = append(m.order, n); len(m.order) > limits.Names {
-			err := limits.Passed("the spec has more than %s blocks and locals", limits.Names, limits.SplitFix)
+			err := limits.Exceeded("the spec has more than %s blocks and locals", limits.Names, limits.SplitFix)
 			m.base.meter.Refuse(n.Header, err)
 		}
 		return

@@ -195,7 +195,7 @@ func (m *Module) Evaluate(n *Node, from hcl.Range) bool {
 	return true
 }
 
-// Finish ends the evaluation and sorts the diagnostics. If a limit was passed, it keeps only that error, since the
+// Finish ends the evaluation and sorts the diagnostics. If a limit was exceeded, it keeps only that error, since the
 // others may follow from it.
 func (m *Module) Finish() {
 	m.base.meter.Finish()
@@ -211,13 +211,13 @@ type tally struct {
 	spellingHints           int // on references
 }
 
-// OverLimit reports whether the module has passed a limit. Nothing is evaluated after that.
+// OverLimit reports whether the module has exceeded a limit. Nothing is evaluated after that.
 func (m *Module) OverLimit() bool { return m.base.meter.Refusal() != nil }
 
 // AddResources counts n more resources, and reports whether the module is still within its limits.
 func (m *Module) AddResources(at hcl.Range, n int) bool {
 	if m.used.resources += n; m.used.resources > limits.Resources {
-		m.base.meter.Refuse(at, limits.Passed("the spec has more than %s resources", limits.Resources, limits.SplitFix))
+		m.base.meter.Refuse(at, limits.Exceeded("the spec has more than %s resources", limits.Resources, limits.SplitFix))
 	}
 	return !m.OverLimit()
 }
@@ -229,7 +229,7 @@ func (m *Module) ResourcesLeft() int { return limits.Resources - m.used.resource
 func (m *Module) addNestedBlocks(at hcl.Range, n int) bool {
 	const fix = "loop over less; for_each multiplies the blocks inside it"
 	if m.used.nestedBlocks += n; m.used.nestedBlocks > limits.NestedBlocks {
-		m.base.meter.Refuse(at, limits.Passed("the spec has more than %s nested blocks", limits.NestedBlocks, fix))
+		m.base.meter.Refuse(at, limits.Exceeded("the spec has more than %s nested blocks", limits.NestedBlocks, fix))
 	}
 	return !m.OverLimit()
 }

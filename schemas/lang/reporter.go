@@ -62,7 +62,7 @@ func (r *Reporter) Reject(at hcl.Range, p *Problem) bool {
 	return p != nil
 }
 
-// fileOverLimit reports a file that is left unread because it passes a limit.
+// fileOverLimit reports a file that is left unread because it exceeds a limit.
 func (r *Reporter) fileOverLimit(file string, err *limits.Error) {
 	at := hcl.Range{Filename: file, Start: hcl.Pos{Line: max(err.Line, 1), Column: 1}}
 	r.Errorf(at, "%s", err.What).Fix("%s", err.Fix)

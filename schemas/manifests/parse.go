@@ -69,7 +69,7 @@ func (p parser) parse(text string) (parsed parsedText) {
 		return only(*f)
 	}
 	if len(pieces) > limits.Resources {
-		err := limits.Passed("there are more than %s documents", limits.Resources, "split them among several specs")
+		err := limits.Exceeded("there are more than %s documents", limits.Resources, "split them among several specs")
 		return only(pieces[limits.Resources].place(limitFailure(err), len(pieces)))
 	}
 	// Measure all before decoding any, so that a refusal comes at once.

@@ -71,7 +71,7 @@ func addonNames() (names []string) {
 	return names
 }
 
-// addonMode also knows a value that was meant for one of the addon's own settings.
+// addonMode checks mode, and recognises a value that was meant for one of the addon's own settings.
 func addonMode(settings []addons.Setting) lang.Rule {
 	return func(text string) (string, *lang.Problem) {
 		for _, s := range settings {
@@ -139,7 +139,7 @@ func buildAddon(d *draft, b *lang.Block) {
 	d.spec.Addons = append(d.spec.Addons, addon)
 }
 
-// isReplaced reports whether an addon gives way to another that is on. Only one without a block does so in silence.
+// isReplaced reports whether another addon that is on replaces this one. That is an error if this one has a block.
 func isReplaced(d *draft, n *lang.Node) bool {
 	for _, def := range addons.All() {
 		other := d.Node("addon." + def.Name)
@@ -168,7 +168,7 @@ func downloadAddon(d *draft, b *lang.Block, def *addons.Definition, addon *Addon
 	}
 }
 
-// addWantedAddons turns on the addons that other blocks call for, unless a block of their own decides.
+// addWantedAddons turns on the addons that other blocks need, unless the addon has a block of its own.
 func addWantedAddons(d *draft) {
 	if d.spec.ControlPlane == nil {
 		return
@@ -181,7 +181,7 @@ func addWantedAddons(d *draft) {
 	}
 }
 
-// AddonCluster returns as much of what addons know as the spec alone can tell.
+// AddonCluster returns the facts about the cluster that addons need, as far as they follow from the spec.
 func (s *Spec) AddonCluster() addons.Cluster {
 	c := addons.Cluster{Name: s.Cluster.Name}
 	for _, addon := range s.Addons {

@@ -47,7 +47,7 @@ func readBackup(plane *lang.Block) (backup *Backup) {
 	return backup
 }
 
-// completeBackup runs once the cluster and its state are known.
+// completeBackup sets the default prefix and checks the bucket. It needs the cluster and state blocks.
 func completeBackup(d *draft) {
 	if d.spec.ControlPlane == nil || d.spec.ControlPlane.Backup == nil {
 		return

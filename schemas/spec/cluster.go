@@ -169,7 +169,7 @@ func buildState(d *draft, b *lang.Block) {
 	case b.Has("path"):
 		d.spec.State.Dir = readPath(d, b, "path")
 	case !b.Malformed():
-		// No project is named _, and a colon cannot be in every system's file names.
+		// No project is named _, and some file systems do not allow a colon.
 		project := cmp.Or(strings.ReplaceAll(c.Project, ":", "_"), "_")
 		d.spec.State.Dir = filepath.Join(d.Files.Dir, ".slipway", project, c.Name)
 		if d.spec.State.ByName = !b.Has("prefix"); b.Label == "gcs" {
@@ -188,7 +188,7 @@ func (t Target) slug() string {
 	return strings.ToLower(strings.ReplaceAll(slug, "_", "-"))
 }
 
-// DefaultNaming returns what a block's label calls its objects.
+// DefaultNaming returns the names that follow from a block's label and key.
 func (c Cluster) DefaultNaming(t Target) schemas.Naming {
 	naming := schemas.Naming{Instance: t.String(), Name: c.Name + "-" + t.slug()}
 	if t.Type == "node_pool" {
@@ -224,7 +224,8 @@ func readName(d *draft, b *lang.Block, most int) string {
 	return b.DeriveText("name", "")
 }
 
-// requireControlPlane reports a block that has no cluster to belong to.
+// requireControlPlane reports a block that needs a control_plane and has none. With orKubeconfig, an existing cluster
+// will do too.
 func requireControlPlane(d *draft, b *lang.Block, orKubeconfig bool) {
 	switch {
 	case d.Node("control_plane") != nil || d.Damage.Incomplete:

@@ -18,7 +18,7 @@ type ControlPlane struct {
 	Machine
 	Replicas            int
 	APIAccess           []string // late
-	Readers             []string // IAM members
+	Readers             []string // IAM principals
 	EtcdDiskType        string
 	EtcdDiskSizeGB      int64
 	KubeEnv             map[string]string // late values
@@ -26,15 +26,16 @@ type ControlPlane struct {
 	Backup              *Backup // nil for none
 	Generations         Generations
 	CertificateValidity time.Duration
-	// MachineTypeComputed and EtcdDiskComputed say that the spec leaves these to follow from the pools.
+	// MachineTypeComputed and EtcdDiskComputed say that the spec leaves these out, so they follow from the pools'
+	// sizes.
 	MachineTypeComputed, EtcdDiskComputed bool
 	// DNSName is the name that users reach the API by, if any. ExtraNames are more names and addresses that it serves.
 	DNSName    string
 	ExtraNames []string
 	Programs
-	// EtcdImageRepository holds the image "etcd". Empty texts leave the choice to kubeadm.
+	// EtcdImageRepository holds the image "etcd". If either is empty, kubeadm chooses it.
 	EtcdImageRepository, EtcdImageTag string
-	// ImageRepository stands in for registry.k8s.io, if it is not empty.
+	// ImageRepository replaces registry.k8s.io, if it is not empty.
 	ImageRepository string
 	// GCEAPIEndpoint ends in a slash, as in https://HOST/compute/v1/. Empty means Google's own.
 	GCEAPIEndpoint   string
@@ -69,7 +70,7 @@ func controlPlaneSchema() *lang.Schema {
 		Attributes: slices.Concat(computedMachineAttributes(), []lang.Attribute{
 			{Name: "api_access", Type: lang.TextList, Required: true, Late: true, Rule: ipv4Range,
 				Doc: "the IPv4 ranges outside the cluster's subnetwork that may reach the API; `[]` for none"},
-			{Name: "readers", Type: lang.TextList, Rule: readerMember,
+			{Name: "readers", Type: lang.TextList, Rule: readerPrincipal,
 				Doc: "the IAM members that may use the cluster's read-only credential, and so run `plan` and `drift` without the CA's key"},
 			{Name: "replicas", Type: cty.Number, Default: cty.NumberIntVal(1), Rule: replicas, Doc: "1, 3 or 5 machines"},
 			{Name: "etcd_disk_type", Type: cty.String, Default: cty.StringVal("pd-ssd"), Rule: diskType, Doc: "the etcd disk's type"},

@@ -36,7 +36,7 @@ type AuditWebhook struct {
 
 var defaultAuditLog = AuditLog{MaxAgeDays: 30, MaxBackups: 10, MaxSizeMB: 100}
 
-// maxFileText leaves room in a machine's metadata for the rest.
+// maxFileText limits a file that travels in a machine's metadata, to leave room for the other files.
 const maxFileText = 64 << 10
 
 func auditSchema() *lang.Schema {
@@ -79,7 +79,8 @@ func httpsURL(text string) (string, *lang.Problem) {
 	return text, nil
 }
 
-// onlyCertificates keeps a private key out of metadata, and does not quote the text.
+// onlyCertificates refuses anything but certificates, so that a private key cannot reach metadata. Its errors do not
+// quote the text.
 func onlyCertificates(text string) (string, *lang.Problem) {
 	var out []byte
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
@@ -133,7 +134,7 @@ func readAudit(b *lang.Block) *Audit {
 	return audit
 }
 
-// auditPolicy is audit.k8s.io/v1's Policy, whose own module would bring an API server along.
+// auditPolicy mirrors the Policy of audit.k8s.io/v1. Importing that type would link in the API server.
 type auditPolicy struct {
 	APIVersion, Kind  string
 	Metadata          struct{ Name string }
@@ -194,7 +195,8 @@ func readAuditPolicy(text string) (policy auditPolicy, err error) {
 	return policy, nil
 }
 
-// logsSecrets follows the rules until one has taken every request for a Secret, since the first match wins.
+// logsSecrets reports whether the policy records the body of any request for a Secret. The first matching rule wins, so
+// it stops at a rule that matches all such requests.
 func (p auditPolicy) logsSecrets() bool {
 	for _, r := range p.Rules {
 		some := len(r.Resources)+len(r.NonResourceURLs) == 0

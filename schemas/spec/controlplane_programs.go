@@ -54,9 +54,9 @@ func readPrograms(d *draft, b *lang.Block) Programs {
 		AggregatorRouting: b.Bool("aggregator_routing"), LogsHandler: b.Bool("logs_handler"), FlexVolumePluginDir: b.Text("flex_volume_plugin_dir"),
 		FeatureGates: map[string]bool{}, PodSecurity: PodSecurity{Enforce: baseline, Warn: baseline},
 	}
-	starts := startupFor(d, d.spec.Cluster.KubernetesVersion)
+	check := startupCheckFor(d, d.spec.Cluster.KubernetesVersion)
 	for name, on := range b.Map("feature_gates") {
-		starts.gate(name, on, b.AtKey("feature_gates", name))
+		check.gate(name, on, b.AtKey("feature_gates", name))
 		p.FeatureGates[name] = on == "true"
 	}
 	for _, audit := range b.Nested("audit") {
@@ -76,53 +76,54 @@ func readPrograms(d *draft, b *lang.Block) Programs {
 	}
 	for _, flags := range b.Nested("extra_flags") {
 		of := func(name string) map[string]string {
-			program, starts := flagPrograms[name], starts
+			program, check := flagPrograms[name], check
 			if program == "etcd" {
-				starts = starts.forEtcd(b.Text("etcd_image_tag"))
+				check = check.forEtcd(b.Text("etcd_image_tag"))
 			}
 			for flag, value := range flags.Map(name) {
-				starts.flag(program, flag, value, flags.AtKey(name, flag))
+				check.flag(program, flag, value, flags.AtKey(name, flag))
 			}
 			return flags.Map(name)
 		}
 		p.ExtraFlags = ExtraFlags{of("api_server"), of("controller_manager"), of("scheduler"), of("etcd")}
 	}
 	if !b.Failed {
-		starts.checkAPIs(b, p)
+		check.checkAPIs(b, p)
 	}
 	return p
 }
 
-// forEtcd returns the checks of the Kubernetes version whose etcd is like the one of an image's tag, if there is a tag.
-func (s startup) forEtcd(tag string) startup {
+// forEtcd returns the check for the Kubernetes version that ships the etcd of an image tag. An empty tag changes
+// nothing.
+func (s startupCheck) forEtcd(tag string) startupCheck {
 	switch tag = strings.TrimPrefix(tag, "v"); {
 	case strings.HasPrefix(tag, "3.5."):
 		s.minor = 33
 	case strings.HasPrefix(tag, "3.6."):
 		s.minor = 34
 	case tag != "":
-		s.guess = true
+		s.approximate = true
 	}
 	return s
 }
 
 // checkAPIs checks the APIs that the API server is told to serve, and that they include those which its gates need.
-func (s startup) checkAPIs(b *lang.Block, p Programs) {
+func (s startupCheck) checkAPIs(b *lang.Block, p Programs) {
 	gates, at := maps.Clone(p.FeatureGates), func(gate string) hcl.Range { return b.AtKey("feature_gates", gate) }
 	var config runtimeConfig
 	for _, flags := range b.Nested("extra_flags") {
 		if value, set := p.ExtraFlags.APIServer["runtime-config"]; set {
 			config = s.runtimeConfig(value, flags.AtKey("api_server", "runtime-config"))
 		}
-		if value, set := p.ExtraFlags.APIServer["feature-gates"]; set { // it takes the place of feature_gates
+		if value, set := p.ExtraFlags.APIServer["feature-gates"]; set { // this flag replaces feature_gates
 			gates, at = map[string]bool{}, func(string) hcl.Range { return flags.AtKey("api_server", "feature-gates") }
 			for _, item := range vocabulary.Items(value) {
 				name, on, _ := strings.Cut(strings.TrimPrefix(item, "kube:"), "=")
-				gates[name], _ = strconv.ParseBool(on) // its flag is checked
+				gates[name], _ = strconv.ParseBool(on) // the check of the flag reports an error
 			}
 		}
 	}
-	if slices.Contains(p.Admission.Disable, "MutatingAdmissionPolicy") { // it is the plugin that waits
+	if slices.Contains(p.Admission.Disable, "MutatingAdmissionPolicy") { // only the plugin waits for the API
 		gates["MutatingAdmissionPolicy"] = false
 	}
 	s.gatedAPIs(gates, config, at)
@@ -151,8 +152,8 @@ var flagPrograms = map[string]string{
 	"api_server": "kube-apiserver", "controller_manager": "kube-controller-manager", "scheduler": "kube-scheduler", "etcd": "etcd",
 }
 
-// keptFlags are those that a boot, or the cluster's safety, rests on. Each list has patterns, and then the fix.
-var keptFlags = map[string][][2]string{
+// reservedFlags are the flags that booting, or the cluster's safety, depends on. Each entry is a pattern and its fix.
+var reservedFlags = map[string][][2]string{
 	"kube-apiserver": {
 		{"enable-admission-plugins|disable-admission-plugins|admission-control-config-file", "use the admission and pod_security blocks"},
 		{"encryption-provider-config", "use the encryption block"},
@@ -161,30 +162,30 @@ var keptFlags = map[string][][2]string{
 		{"service-cluster-ip-range", "set service_cidr in network"},
 		{"anonymous-auth", "remove it; the balancers' health checks carry no credential"},
 		{"advertise-address|allow-privileged|authorization-mode|enable-bootstrap-token-auth|etcd-servers.*|etcd-prefix|storage-backend|" +
-			"kubelet-c.*|tls-sni-cert-key|requestheader-allowed-names", keptFix},
+			"kubelet-c.*|tls-sni-cert-key|requestheader-allowed-names", reservedFix},
 	},
 	"kube-controller-manager": {
 		{"cluster-cidr|service-cluster-ip-range|allocate-node-cidrs|node-cidr-mask-size.*|cidr-allocator-type|configure-cloud-routes", "use the network block"},
-		{"cloud-provider|master|leader-elect|use-service-account-credentials", keptFix},
+		{"cloud-provider|master|leader-elect|use-service-account-credentials", reservedFix},
 	},
-	"kube-scheduler": {{"master|leader-elect|write-config-to", keptFix}},
+	"kube-scheduler": {{"master|leader-elect|write-config-to", reservedFix}},
 	"etcd": {{"name|initial-cluster.*|.*-urls|discovery.*|force-new-cluster|.*auto-tls|.*client-cert-auth|enable-grpc-gateway|" +
-		"strict-reconfig-check|unsafe-no-fsync", keptFix}},
+		"strict-reconfig-check|unsafe-no-fsync", reservedFix}},
 }
 
-const keptFix = "remove it; machines would not boot, or not safely, with another value"
+const reservedFix = "remove it; machines would not boot, or not safely, with another value"
 
 func extraFlag(program string) lang.Rule {
 	shape := matching(`[a-z][-a-z0-9]*`, "a flag's name", "write it without the dashes in front, as in event-ttl")
-	kept := append(slices.Clone(keptFlags[program]), [][2]string{
-		{"help|version|bind-address|secure-port|(cert|data|wal)-dir", keptFix},
+	reserved := append(slices.Clone(reservedFlags[program]), [][2]string{
+		{"help|version|bind-address|secure-port|(cert|data|wal)-dir", reservedFix},
 		{".*(file|-manifest|filepath-.*)|(kube|.*-kube|authorization-|cloud-|leader-migration-)?config", "remove it; a machine has only the files that Slipway writes"},
 	}...)
 	return notRetired(program, func(name string) (string, *lang.Problem) {
 		if _, p := shape(name); p != nil {
 			return "", p
 		}
-		for _, k := range kept {
+		for _, k := range reserved {
 			if _, p := matching(k[0], "", "")(name); p == nil {
 				return "", lang.Problemf(k[1], "%s cannot be an extra flag", name)
 			}

@@ -11,15 +11,15 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
-// Encryption says what protects Secrets in etcd besides the generated key, which can always read.
+// Encryption names the Cloud KMS keys that protect Secrets in etcd. The generated key can always decrypt too.
 type Encryption struct {
-	// KMSKey writes, if it is not empty. ReadKMSKeys only read.
+	// KMSKey encrypts, if it is not empty. ReadKMSKeys only decrypt.
 	KMSKey      string
 	ReadKMSKeys []string
 	PluginImage string
 }
 
-// KMSKeys returns every Cloud KMS key, with the one that writes first.
+// KMSKeys returns every Cloud KMS key, with the one that encrypts first.
 func (e Encryption) KMSKeys() []string {
 	return slices.DeleteFunc(distinct(append([]string{e.KMSKey}, e.ReadKMSKeys...)), func(key string) bool { return key == "" })
 }
@@ -84,7 +84,7 @@ func readAdmission(d *draft, b *lang.Block) Admission {
 	a := Admission{Enable: distinct(b.Texts("enable")), Disable: distinct(b.Texts("disable"))}
 	for _, list := range []string{"enable", "disable"} {
 		for _, name := range b.Texts(list) {
-			startupFor(d, d.spec.Cluster.KubernetesVersion).listed(vocabulary.Plugins, name, b.At(list))
+			startupCheckFor(d, d.spec.Cluster.KubernetesVersion).listed(vocabulary.Plugins, name, b.At(list))
 			if list == "disable" && slices.Contains(a.Enable, name) {
 				d.Errorf(b.At(list), "%s is both enabled and disabled", name).Fix("remove it from one list")
 			}

@@ -36,7 +36,7 @@ func DescribeAddons() (list []lang.Description) {
 	return list
 }
 
-// statementSchemas only describe: these blocks hold addresses and not values, and have readers of their own.
+// statementSchemas are only for the manual. These blocks are read by code of their own, and not by schema.
 func statementSchemas() []*lang.Schema {
 	address := func(name, doc string) lang.Attribute {
 		return lang.Attribute{Name: name, Type: lang.Any, Required: true, Doc: doc}

@@ -8,7 +8,7 @@ type Drift struct {
 	Ignore []string
 }
 
-var readerMember = matching(`(serviceAccount|user|group):[^@\s]+@[^@\s]+|principal(Set)?://\S+`, "an IAM member",
+var readerPrincipal = matching(`(serviceAccount|user|group):[^@\s]+@[^@\s]+|principal(Set)?://\S+`, "an IAM member",
 	`write it like "serviceAccount:ci@acme.iam.gserviceaccount.com" or "group:sre@example.com"`)
 
 func driftSchema() *lang.Schema {

@@ -12,12 +12,12 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
-// Exposure says where the variables' values can go.
+// Exposure says which secrets the variables' values can reach.
 type Exposure struct {
-	// Hidden holds, by variable, the blocks with a secret that its value may reach: by the names in expressions, so
-	// whatever is done to the value on the way.
+	// Hidden holds, by variable, the blocks that have a secret and refer to the variable. It follows references, so it
+	// does not matter how the value is changed on the way.
 	Hidden map[string][]string
-	// Values holds what each manifest and output comes to, by block. A block that does not load is missing.
+	// Values holds the value of each manifest and output, by block. A block with an error is missing.
 	Values map[string]schemas.List
 }
 

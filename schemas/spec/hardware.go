@@ -36,7 +36,7 @@ func inSeries(machineType string, series ...string) bool {
 	return slices.Contains(series, first)
 }
 
-// readHardware reads a pool's hardware, and gives its Nodes the labels and the taint that tell of it.
+// readHardware reads a pool's GPUs, SSDs and Spot setting, and adds the matching labels and taint.
 func readHardware(b *lang.Block, pool *NodePool) {
 	pool.Spot, pool.LocalSSDs = b.Bool("spot"), b.Int("local_ssds")
 	labels := map[string]string{}

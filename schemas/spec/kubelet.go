@@ -18,7 +18,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
-// The kubelet's own module would bring Prometheus and most of the Kubernetes API into every command.
+// kubeletText lists the fields of KubeletConfiguration. Importing that type would link Prometheus and most of the
+// Kubernetes API into every command.
 //
 //go:embed kubelet.txt
 var kubeletText string
@@ -38,9 +39,9 @@ var kubeletFields = sync.OnceValue(func() map[string]string {
 	return fields
 })
 
-// kubeletStartup returns the checks for the kubelets of a block.
-func kubeletStartup(d *draft, b *lang.Block) startup {
-	return startupFor(d, cmp.Or(b.Text("kubernetes_version"), d.spec.Cluster.KubernetesVersion))
+// kubeletCheck returns the check for the kubelets of a block.
+func kubeletCheck(d *draft, b *lang.Block) startupCheck {
+	return startupCheckFor(d, cmp.Or(b.Text("kubernetes_version"), d.spec.Cluster.KubernetesVersion))
 }
 
 // checkInheritedKubelet checks what a pool on another minor version gets from control_plane and nodes.
@@ -48,18 +49,18 @@ func checkInheritedKubelet(d *draft, pool *lang.Block) {
 	if nodes := d.Node("nodes"); nodes != nil {
 		d.Evaluate(nodes, pool.Range)
 	}
-	starts, at := kubeletStartup(d, pool), pool.At("kubernetes_version")
+	check, at := kubeletCheck(d, pool), pool.At("kubernetes_version")
 	if plane := d.spec.ControlPlane; plane != nil {
 		for name, on := range plane.FeatureGates {
-			starts.gate(name, strconv.FormatBool(on), at)
+			check.gate(name, strconv.FormatBool(on), at)
 		}
 	}
 	for name, value := range d.spec.Nodes.KubeletFlags {
 		if _, own := pool.Map("kubelet_flags")[name]; !own {
-			starts.flag("kubelet", name, value, at)
+			check.flag("kubelet", name, value, at)
 		}
 	}
-	starts.kubeletField("featureGates", d.spec.Nodes.KubeletConfig["featureGates"], at)
+	check.kubeletField("featureGates", d.spec.Nodes.KubeletConfig["featureGates"], at)
 }
 
 const bootDependsOnIt = "remove it; machines boot only with Slipway's value"
@@ -75,7 +76,7 @@ var ownKubeletSettings = map[string]string{
 	"hostname-override": bootDependsOnIt, "node-ip": bootDependsOnIt, "cloud-provider": bootDependsOnIt,
 }
 
-// kubeletSettings are the attributes that stand for one field each.
+// kubeletSettings are the attributes that each set one field of KubeletConfiguration, by that field.
 func kubeletSettings() map[string]lang.Attribute {
 	folder := matching(`(/[-\w][-\w.]*)+/?`, "an absolute path", "write it like /var/lib/kubelet/volume-plugins")
 	return map[string]lang.Attribute{
@@ -99,7 +100,7 @@ func unknownToKubelet(d *draft, name string, known []string, sort string) *lang.
 	if fix, own := ownKubeletSettings[name]; own {
 		return lang.Problemf(fix, "Slipway sets %s itself", name)
 	}
-	// A kubelet that is newer than the table may know more.
+	// A kubelet that is newer than the table may have more fields and flags.
 	if slices.Contains(known, name) || minorVersion(d.spec.Cluster.KubernetesVersion) > newestMinor {
 		return nil
 	}
@@ -116,9 +117,9 @@ func unknownToKubelet(d *draft, name string, known []string, sort string) *lang.
 // readKubeletFlags reads kubelet_flags, whose values reach the kubelet as one line that is split at spaces.
 func readKubeletFlags(d *draft, b *lang.Block) map[string]string {
 	flags := b.Map("kubelet_flags")
-	starts := kubeletStartup(d, b)
+	check := kubeletCheck(d, b)
 	for name, value := range flags {
-		p := unknownToKubelet(d, name, vocabulary.Of(starts.minor, "kubelet").Names(), "flag")
+		p := unknownToKubelet(d, name, vocabulary.Of(check.minor, "kubelet").Names(), "flag")
 		if p == nil && name == "max-pods" {
 			_, p = podLimit(value)
 		}
@@ -126,7 +127,7 @@ func readKubeletFlags(d *draft, b *lang.Block) map[string]string {
 			d.Errorf(at, "kubelet_flags: %s", p.What).Fix("%s", p.Fix)
 			delete(flags, name)
 		} else {
-			starts.flag("kubelet", name, value, at)
+			check.flag("kubelet", name, value, at)
 		}
 	}
 	return flags
@@ -145,7 +146,7 @@ func readKubeletConfig(d *draft, b *lang.Block) schemas.Map {
 	default:
 		checked, _ := checkKubeletValue(d, b, b.At(name), "", name, tree).(schemas.Map)
 		for field, value := range checked {
-			kubeletStartup(d, b).kubeletField(field, value, b.AtKey(name, field))
+			kubeletCheck(d, b).kubeletField(field, value, b.AtKey(name, field))
 		}
 		maps.Copy(config, checked)
 	}
@@ -172,7 +173,7 @@ func checkKubeletValue(d *draft, b *lang.Block, at hcl.Range, path, shown string
 	items, isList := value.(schemas.List)
 	var p *lang.Problem
 	switch typ := fields[path]; {
-	case typ == "": // a newer kubelet's
+	case typ == "": // a field of a newer kubelet
 	case typ == "list" && isList:
 		for i, item := range items {
 			items[i] = checkKubeletValue(d, b, at, path+".*", shown+"["+strconv.Itoa(i)+"]", item)

@@ -71,7 +71,8 @@ func (d *draft) generated(part string) string {
 	return d.spec.Cluster.Generated(part)
 }
 
-// checkMetadata applies Google's limits to the values of a map. Without values, the whole map is one value.
+// checkMetadata applies Google's size limits to metadata. If values is nil, it checks the attribute's own map, all of
+// which goes into one metadata value.
 func checkMetadata(d *draft, b *lang.Block, name string, values map[string]string) {
 	const fix = "keep large content in a bucket, and have the machine fetch it"
 	limit := kinds.MaxMetadata

@@ -123,7 +123,7 @@ func buildNetwork(d *draft, b *lang.Block) {
 				blamed, other = earlier, later
 			}
 			report := d.Errorf(b.At(names[blamed]), "%s %s overlaps %s %s", names[blamed], ranges[blamed], names[other], ranges[other])
-			// The ranges that follow are checked against the suggestion, so that all the fixes hold together.
+			// Check the remaining ranges against the suggestion, so that the fixes do not conflict.
 			size := ranges[blamed].Bits()
 			ranges[blamed] = netip.Prefix{}
 			ranges[blamed] = freeRange(size, ranges)
@@ -132,7 +132,7 @@ func buildNetwork(d *draft, b *lang.Block) {
 	}
 }
 
-// locateNetwork says which VPC and subnetwork are meant, and whose they are.
+// locateNetwork sets the names and the project of the VPC and the subnetwork, and whether they exist already.
 func locateNetwork(d *draft, b *lang.Block, n *Network) {
 	cluster := d.spec.Cluster
 	n.Project, n.PodRange = cmp.Or(b.Text("project"), cluster.Project), b.Text("pod_range")
@@ -178,7 +178,7 @@ func readNAT(b *lang.Block, n *Network) {
 	b.Derive("nat", cty.BoolVal(n.NAT != nil))
 }
 
-// freeRange returns a private range that overlaps none of those taken, smaller than asked if it must be.
+// freeRange returns a private range that overlaps none of those taken. If none of that size is free, it is smaller.
 func freeRange(size int, taken []netip.Prefix) netip.Prefix {
 	for ; ; size++ {
 		for space := range strings.FieldsSeq("10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10") {

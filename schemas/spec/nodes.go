@@ -15,9 +15,10 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
-// Node is what the nodes block gives every machine of the cluster, and a pool may set otherwise for its own.
+// Node is the settings that the nodes block gives every machine of the cluster. A pool may override them.
 type Node struct {
-	// KubeletConfig holds fields of KubeletConfiguration, and KubeletFlags win over it. Their names have no dashes in front.
+	// KubeletConfig holds fields of KubeletConfiguration. KubeletFlags override it, and are named without the leading
+	// dashes.
 	KubeletConfig         schemas.Map
 	KubeletFlags          map[string]string
 	Metadata              map[string]string
@@ -27,7 +28,7 @@ type Node struct {
 	IgnorePreflightErrors []string
 }
 
-// Nodes is the settings of the cluster's machines. The control plane has its Node as it is.
+// Nodes is the settings of the cluster's machines. Control-plane machines use its Node unchanged.
 type Nodes struct {
 	Block
 	Node
@@ -40,17 +41,18 @@ type Nodes struct {
 
 const defaultMaxPods = 110
 
-// MaxPods is the kubelet's limit, wherever it is set.
+// MaxPods returns the kubelet's limit on pods: from its flags, its configuration or the default.
 func (n Node) MaxPods() int64 {
 	flagged, _ := strconv.ParseInt(n.KubeletFlags["max-pods"], 10, 64) // it is checked, or absent
 	configured := n.KubeletConfig.Int("maxPods")
 	return cmp.Or(flagged, configured, defaultMaxPods)
 }
 
-// PodBits is the prefix length of a node's block. With twice the pods' addresses, a new pod seldom gets one just freed.
+// PodBits is the prefix length of a node's range for pods. The range has twice as many addresses as pods, so a new pod
+// seldom gets one that was just freed.
 func (n Node) PodBits() int { return 32 - bits.Len64(uint64(max(2*n.MaxPods()-1, 1))) }
 
-// RoutedPodBits is the prefix length of every node's block under routes, where one size must fit all.
+// RoutedPodBits is PodBits for pod_routing = "routes", where every node's range has the same size.
 func (s *Spec) RoutedPodBits() int {
 	size := s.Nodes.PodBits()
 	for _, pool := range s.NodePools {
@@ -144,7 +146,7 @@ func checkOSLogin(b *lang.Block, iap bool, metadata map[string]string) {
 // OSLoginKey is the metadata key that makes IAM decide who may log in.
 const OSLoginKey = "enable-oslogin"
 
-// readNode reads a block's Node over the one that it inherits.
+// readNode lays a block's Node settings over those that it inherits.
 func readNode(d *draft, b *lang.Block, base Node) Node {
 	n := Node{
 		KubeletConfig: Overlay(base.KubeletConfig, readKubeletConfig(d, b)), KubeletFlags: merged(base.KubeletFlags, readKubeletFlags(d, b)),
@@ -161,17 +163,17 @@ func readNode(d *draft, b *lang.Block, base Node) Node {
 	return n
 }
 
-// readPoolNode reads a pool's Node, which its hardware has a say in.
+// readPoolNode reads a pool's Node, whose defaults depend on the pool's hardware.
 func readPoolNode(d *draft, b *lang.Block, pool *NodePool) {
 	if nodes := d.Node("nodes"); nodes != nil {
 		d.Evaluate(nodes, b.Range)
 	}
 	base := d.spec.Nodes.Node
 	if pool.Spot {
-		// Google gives 30 seconds' notice.
+		// Google gives a Spot machine 30 seconds' notice.
 		base.KubeletConfig = Overlay(schemas.Map{"shutdownGracePeriod": schemas.String("30s"), "shutdownGracePeriodCriticalPods": schemas.String("15s")}, base.KubeletConfig)
 	}
-	// The driver that a machine builds is not signed. An image may bring one that is.
+	// The GPU driver that a machine builds is not signed. An image may bring one that is.
 	base.NoSecureBoot = base.NoSecureBoot || pool.Accelerator != nil
 	pool.Node = readNode(d, b, base)
 	if pool.Accelerator != nil && b.Bool("secure_boot") && !b.Has("image") {
@@ -179,7 +181,7 @@ func readPoolNode(d *draft, b *lang.Block, pool *NodePool) {
 			Fix("remove secure_boot, or set image to one that has a signed driver")
 	}
 	if config := pool.Node.KubeletConfig; pool.Spot && config["shutdownGracePeriodByPodPriority"] != nil {
-		delete(config, "shutdownGracePeriod") // the kubelet takes one way or the other
+		delete(config, "shutdownGracePeriod") // the kubelet refuses both ways at once
 		delete(config, "shutdownGracePeriodCriticalPods")
 	}
 	checkOSLogin(b, d.spec.Nodes.IAPSSH, b.Map("metadata"))

@@ -14,7 +14,7 @@ import (
 
 const maxPoolName, maxPerZone = 54, 1000
 
-// NodePool is a set of like workers.
+// NodePool is a set of identical workers.
 type NodePool struct {
 	Block
 	Machine
@@ -30,7 +30,7 @@ type NodePool struct {
 	Accelerator *Accelerator
 	Spot        bool
 	LocalSSDs   int64
-	// Autohealing is how long a new machine has before a silent kubelet gets it made again; 0 for never.
+	// Autohealing is how long a new machine's kubelet has to answer before Google recreates the machine; 0 for never.
 	Autohealing time.Duration
 	Rollout     Rollout
 	// KubernetesVersion is the cluster's, or an older one.
@@ -119,7 +119,7 @@ func buildNodePool(d *draft, b *lang.Block) {
 	}
 	if limit := int64(maxPerZone * len(pool.Zones)); limit > 0 && most > limit {
 		d.Errorf(at, "%d machines are more than %d for each of the pool's zones", most, maxPerZone).Fix("add zones, or split the pool")
-		pool.Size, pool.Autoscaling = 0, nil // so that the network is not blamed as well
+		pool.Size, pool.Autoscaling = 0, nil // so that the network's ranges get no error too
 	}
 	for _, text := range b.Texts("taints") {
 		t := parseTaint(text)
@@ -138,7 +138,8 @@ func buildNodePool(d *draft, b *lang.Block) {
 	d.spec.NodePools = append(d.spec.NodePools, pool)
 }
 
-// checkAutoscaler cannot see a user's own autoscaler, so it takes a block that turns the addon off as a sign of one.
+// checkAutoscaler warns of autoscaling with no autoscaler. A block that turns the addon off counts as a sign that the
+// user runs their own.
 func checkAutoscaler(d *draft) {
 	if d.Node("addon.cluster_autoscaler") != nil || d.HasErrors() {
 		return

@@ -41,7 +41,7 @@ func upTo(most int, r lang.Rule) lang.Rule {
 	}
 }
 
-// oneOf takes its choices in any case.
+// oneOf accepts its choices in upper or lower case.
 func oneOf(choices ...string) lang.Rule {
 	return func(text string) (string, *lang.Problem) {
 		if !slices.Contains(choices, strings.ToLower(text)) {
@@ -104,7 +104,7 @@ func address(text string) (string, *lang.Problem) {
 	return ip.String(), nil
 }
 
-// addressRange takes a bare address too, and leaves it bare, as Google does.
+// addressRange accepts a bare address too, and leaves it bare, as Google does.
 func addressRange(text string) (string, *lang.Problem) {
 	if _, err := netip.ParsePrefix(text); err != nil {
 		if _, p := address(text); p != nil {

@@ -1,4 +1,5 @@
-// Package spec reads a folder of HCL into a typed, defaulted and validated Spec.
+// Package spec declares Slipway's blocks, with their defaults and rules, and loads a folder of them into a Spec.
+// Package lang evaluates the HCL.
 package spec
 
 import (
@@ -40,10 +41,10 @@ type Block struct {
 	// DependsOn holds the Path of each block that must be applied first.
 	DependsOn []string
 	Lifecycle Lifecycle
-	// Formerly holds what moved blocks say it was called, and Imports the ids that import blocks give it.
+	// Formerly holds its earlier addresses, from moved blocks. Imports holds the ids from import blocks.
 	Formerly []Target
 	Imports  []string
-	// Kept is the name that its objects have in the place of the one that its label would give.
+	// Kept is the name that its objects keep after a move or an import, instead of the one from its label.
 	Kept schemas.Naming
 }
 
@@ -65,7 +66,8 @@ func (b Block) Symbol(attr string) string { return b.Target().String() + "." + a
 // Cluster is the one required block.
 type Cluster struct {
 	Block
-	// InGoogle says that the cluster may have objects in a project. ProjectVaries says that a variable chooses that.
+	// InGoogle says that the cluster may have objects in a project. ProjectVaries says that a variable chooses the
+	// project.
 	InGoogle, ProjectVaries bool
 	Name, Project, Region   string
 	Zones                   []string
@@ -80,7 +82,7 @@ type State struct {
 	Dir string
 	// Bucket is empty for local state. Prefix has no slash at either end.
 	Bucket, Prefix string
-	// ByName says that the place follows from the cluster's project and name.
+	// ByName says that the location follows from the cluster's project and name.
 	ByName bool
 }
 
@@ -140,7 +142,7 @@ type Certificate struct {
 	Validity      time.Duration
 }
 
-// Manifest is Kubernetes objects of the user's.
+// Manifest is the user's own Kubernetes objects.
 type Manifest struct {
 	Block
 	// Objects each have a known apiVersion, kind, name and, if any, namespace. Their other leaves may be late, or a

@@ -13,31 +13,32 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec/internal/vocabulary"
 )
 
-// startup catches the flags, gates, plugins and APIs that would keep the programs of one Kubernetes version from starting.
-type startup struct {
+// startupCheck reports the flags, gates, plugins and APIs that would keep the programs of one Kubernetes version from
+// starting.
+type startupCheck struct {
 	*lang.Reporter
 	minor int
-	// guess says that the version is another than minor, and so may well take what that does not.
-	guess bool
+	// approximate says that the real version is not minor, and may accept more. Its findings are then only warnings.
+	approximate bool
 }
 
-func startupFor(d *draft, version string) startup {
+func startupCheckFor(d *draft, version string) startupCheck {
 	minor := minorVersion(version)
 	if vocabulary.Of(minor, vocabulary.Gates) == nil {
-		return startup{&d.Reporter, newestMinor, true}
+		return startupCheck{&d.Reporter, newestMinor, true}
 	}
-	return startup{&d.Reporter, minor, false}
+	return startupCheck{&d.Reporter, minor, false}
 }
 
-func (s startup) refuse(at hcl.Range, format string, args ...any) lang.Report {
-	if s.guess {
+func (s startupCheck) refuse(at hcl.Range, format string, args ...any) lang.Report {
+	if s.approximate {
 		return s.Warnf(at, format, args...)
 	}
 	return s.Errorf(at, format, args...)
 }
 
-// listed returns what a list of the vocabulary says of a name.
-func (s startup) listed(heading, name string, at hcl.Range) (detail string, ok bool) {
+// listed looks a name up in one list of the vocabulary, and reports an error if it is not there.
+func (s startupCheck) listed(heading, name string, at hcl.Range) (detail string, ok bool) {
 	if s.Reject(at, retiredIn(heading, name)) {
 		return "", false
 	}
@@ -61,7 +62,7 @@ func (s startup) listed(heading, name string, at hcl.Range) (detail string, ok b
 	return "", false
 }
 
-func (s startup) flag(program, name, value string, at hcl.Range) {
+func (s startupCheck) flag(program, name, value string, at hcl.Range) {
 	typ, ok := s.listed(program, name, at)
 	if wanted := vocabulary.Wanted(program, name, typ, value); ok && wanted != "" {
 		s.refuse(at, "%s would not start with %s %q", program, name, lang.Shorten(value)).Fix("give it %s", wanted)
@@ -77,7 +78,7 @@ func (s startup) flag(program, name, value string, at hcl.Range) {
 	}
 }
 
-func (s startup) gate(name, value string, at hcl.Range) {
+func (s startupCheck) gate(name, value string, at hcl.Range) {
 	locked, ok := s.listed(vocabulary.Gates, name, at)
 	switch on, err := strconv.ParseBool(value); {
 	case !ok:
@@ -88,7 +89,7 @@ func (s startup) gate(name, value string, at hcl.Range) {
 	}
 }
 
-// runtimeConfig says which APIs are turned on and off, by the keys of the API server's flag.
+// runtimeConfig is the API server's --runtime-config flag: whether each of its keys is on.
 type runtimeConfig map[string]bool
 
 var (
@@ -100,7 +101,7 @@ var (
 const neededAPIs = "/v1 apps/v1 authentication.k8s.io/v1 authorization.k8s.io/v1 certificates.k8s.io/v1 coordination.k8s.io/v1 " +
 	"discovery.k8s.io/v1 policy/v1 rbac.authorization.k8s.io/v1 scheduling.k8s.io/v1 storage.k8s.io/v1"
 
-func (s startup) runtimeConfig(value string, at hcl.Range) runtimeConfig {
+func (s startupCheck) runtimeConfig(value string, at hcl.Range) runtimeConfig {
 	config := runtimeConfig{}
 	for _, item := range vocabulary.Items(value) {
 		key, text, _ := strings.Cut(item, "=")
@@ -132,7 +133,7 @@ func (s startup) runtimeConfig(value string, at hcl.Range) runtimeConfig {
 	return config
 }
 
-// serves reports whether an API version is on, of those that are so by default only when they are stable.
+// serves reports whether an API version is on. Unless the flag says otherwise, only stable versions are.
 func (c runtimeConfig) serves(api string) bool {
 	stage := apiStage.FindString(api)
 	stable := stage == ""
@@ -147,7 +148,7 @@ func (c runtimeConfig) serves(api string) bool {
 	return stable
 }
 
-// gatedAPIs are the gates with which the API server or the scheduler waits for an API that is off by default.
+// gatedAPIs lists the gates that make the API server or the scheduler wait for an API that is off by default.
 var gatedAPIs = []struct {
 	minor                    int
 	gate, all, api, resource string
@@ -164,8 +165,8 @@ var gatedAPIs = []struct {
 	{34, "StorageVersionAPI", "AllAlpha", "internal.apiserver.k8s.io/v1alpha1", "storageversions"},
 }
 
-// gatedAPIs checks the gates that the API server gets. at says where one is written.
-func (s startup) gatedAPIs(gates map[string]bool, config runtimeConfig, at func(gate string) hcl.Range) {
+// gatedAPIs reports each gate that is on while its API is off. at says where a gate is written.
+func (s startupCheck) gatedAPIs(gates map[string]bool, config runtimeConfig, at func(gate string) hcl.Range) {
 	for _, need := range gatedAPIs {
 		gate := need.gate
 		if _, named := gates[gate]; !named {
@@ -178,8 +179,8 @@ func (s startup) gatedAPIs(gates map[string]bool, config runtimeConfig, at func(
 	}
 }
 
-// kubeletField checks a field of the kubelet's configuration, as the flag that sets it.
-func (s startup) kubeletField(field string, value schemas.Value, at hcl.Range) {
+// kubeletField checks a field of the kubelet's configuration by the rules of the equivalent flag.
+func (s startupCheck) kubeletField(field string, value schemas.Value, at hcl.Range) {
 	flag, separator := kubeletFieldFlags[field], "="
 	if field == "evictionHard" || field == "evictionSoft" {
 		separator = "<"

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
-// statementTypes are the blocks that say how the spec relates to what exists.
+// statementTypes are the blocks that relate the spec to objects that exist already.
 var statementTypes = []string{"import", "moved", "removed"}
 
 // Target is a block, or one of its keys.
@@ -117,7 +117,7 @@ func readMove(d *draft, fromExpr, toExpr hcl.Expression) {
 	}
 }
 
-// formerly follows the moves back, the latest first.
+// formerly returns a target's earlier addresses, the latest first.
 func (s statements) formerly(t Target) (earlier []Target) {
 	for range len(s.moves) {
 		from, ok := s.moves[t]
@@ -202,7 +202,7 @@ func (d *draft) origin(b *lang.Block) Block {
 	return block
 }
 
-// checkStatements runs once the blocks are evaluated, and their keys known.
+// checkStatements checks the addresses of moves and imports. It runs once the blocks' keys are known.
 func checkStatements(d *draft) {
 	declared := map[Target]bool{}
 	for _, n := range d.Nodes() {

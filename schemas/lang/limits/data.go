@@ -39,7 +39,7 @@ func JSON(text string) *Error {
 	return nil
 }
 
-// YAML measures the documents of one text, which share the limits on values, and on what aliases stand for.
+// YAML measures the documents of one text. They share the limits on values and on the expansion of aliases.
 type YAML struct{ values, aliased int }
 
 // Document measures a document without expanding its aliases. One that is not valid is left for its parser to refuse.
@@ -51,7 +51,7 @@ func (y *YAML) Document(document string) *Error {
 	return y.walk(&root, 0, nil)
 }
 
-// walk visits what an alias stands for at each use, which ends soon, since every such visit counts.
+// walk follows an alias each time it is used. Every such visit counts, so the limit soon ends the walk.
 func (y *YAML) walk(node *yaml.Node, depth int, alias *yaml.Node) *Error {
 	line := node.Line
 	if alias != nil {
@@ -62,7 +62,7 @@ func (y *YAML) walk(node *yaml.Node, depth int, alias *yaml.Node) *Error {
 	}
 	switch {
 	case y.aliased > maxAliased:
-		return Passed("aliases stand for more than %s values", maxAliased, "use fewer aliases; every 16 bytes of text count as a value").onLine(line)
+		return Exceeded("aliases stand for more than %s values", maxAliased, "use fewer aliases; every 16 bytes of text count as a value").onLine(line)
 	case node.Kind == yaml.AliasNode:
 		return y.walk(node.Alias, depth, alias)
 	case depth > maxDepth && node.Kind != yaml.ScalarNode:
@@ -76,7 +76,7 @@ func (y *YAML) walk(node *yaml.Node, depth int, alias *yaml.Node) *Error {
 	return nil
 }
 
-// Parsed refuses a document that is nested too deep, by what a parser made of it.
+// Parsed refuses a document that is nested too deep, judging by a parser's result and error.
 func Parsed(tree schemas.Value, err error) *Error {
 	if err != nil && strings.Contains(err.Error(), "exceeded max depth") || deeper(tree, maxDepth) {
 		return tooDeep()

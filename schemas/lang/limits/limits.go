@@ -1,6 +1,6 @@
 // Package limits refuses input that would take memory without bound, before it does. docs/spec.md states the figures.
 //
-// Everything is counted, and nothing timed, so a spec that loads on one machine loads on all.
+// Limits are counted and never timed, so a spec that loads on one machine loads on all.
 package limits
 
 import (
@@ -11,11 +11,11 @@ import (
 // SplitFix is the fix for a spec that has too much of anything.
 const SplitFix = "split the spec; a cluster's manifests can have a folder of their own, with cluster.kubeconfig"
 
-// The limits that the loader applies itself.
+// The limits that callers apply themselves.
 const (
-	// Resources counts the instances of blocks, and for a manifest its objects.
+	// Resources counts each key of a block and, for a manifest, each of its objects.
 	Resources = 50_000
-	// NestedBlocks counts those of every instance.
+	// NestedBlocks counts the nested blocks of all keys together.
 	NestedBlocks = 75_000
 	// Names counts the blocks and locals as they are written.
 	Names = 100_000
@@ -36,7 +36,7 @@ const (
 	bytesPerValue = 16
 )
 
-// Error says which limit is passed.
+// Error says which limit is exceeded.
 type Error struct {
 	What, Fix string
 	// Line counts from 1, and is 0 if the error is not about a line.
@@ -45,8 +45,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.What }
 
-// Passed words an error. The format has one %s, for the limit.
-func Passed(format string, limit int, fix string) *Error {
+// Exceeded words an error. The format has one %s, for the limit.
+func Exceeded(format string, limit int, fix string) *Error {
 	digits := strconv.Itoa(limit)
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
@@ -60,14 +60,14 @@ func (e *Error) onLine(line int) *Error {
 }
 
 func tooDeep() *Error {
-	return Passed("this is nested more than %s levels deep", maxDepth, "flatten it")
+	return Exceeded("this is nested more than %s levels deep", maxDepth, "flatten it")
 }
 
 func tooLarge() *Error {
-	return Passed("a value has more than %s parts", maxValues, "make it smaller; every 16 bytes of text count as a part")
+	return Exceeded("a value has more than %s parts", maxValues, "make it smaller; every 16 bytes of text count as a part")
 }
 
-// Value refuses a value of so many parts and bytes, before it is made.
+// Value checks the size of a value that is about to be made.
 func Value(parts, bytes float64) *Error {
 	if parts+bytes/bytesPerValue > maxValues {
 		return tooLarge()

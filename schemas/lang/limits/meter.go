@@ -14,45 +14,46 @@ import (
 
 // What the parts of an expression cost, in steps. They follow the time and memory that each takes.
 const (
-	turnSteps    = 2
-	tokenSteps   = 4 // of a template file
-	callSteps    = 6
-	objectSteps  = 14
-	digitSteps   = 64 // for the library to turn a number into text
-	resultSteps  = 2  // for each part of what a function gives
-	readsPerStep = 8  // parts of an operand
+	iterationSteps = 2
+	tokenSteps     = 4 // of a template file
+	callSteps      = 6
+	objectSteps    = 14
+	digitSteps     = 64 // for the library to turn a number into text
+	resultSteps    = 2  // for each part of what a function gives
+	readsPerStep   = 8  // parts of an operand
 )
 
-// Meter counts what the expressions of one spec make. Once it is retired, any goroutine may use it.
+// Meter counts the work that a module's expressions do, and the size of their values. It also caches the results of
+// costly operations. After Finish, any goroutine may use it.
 type Meter struct {
 	steps, total, evaluations int
-	running, retired          bool
-	// refusal is the first limit that the spec has passed, and at is the expression that is running.
+	running, finished         bool
+	// refusal is the first limit that the module exceeded. at is the range of the expression that is running.
 	refusal *hcl.Diagnostic
 	at      hcl.Range
-	memory  memory
+	cache   cache
 	origins map[values.ID]origin
 }
 
 // Finish ends the counting, once the module has loaded.
-func (m *Meter) Finish() { m.retired = true }
+func (m *Meter) Finish() { m.finished = true }
 
-// Refusal returns the first limit that the spec has passed, or nil.
+// Refusal returns the first limit that the module exceeded, or nil.
 func (m *Meter) Refusal() *hcl.Diagnostic { return m.refusal }
 
-// Refuse notes a limit that the spec has passed. Nothing is evaluated after that.
+// Refuse records an exceeded limit. Nothing is evaluated after that.
 func (m *Meter) Refuse(at hcl.Range, err *Error) {
 	if m.refusal == nil {
 		m.refusal = &hcl.Diagnostic{Severity: hcl.DiagError, Summary: err.What, Detail: err.Fix, Subject: &at}
 	}
 }
 
-// Evaluate gives the value of a watched expression.
+// Evaluate evaluates an expression that Watch returned.
 func (m *Meter) Evaluate(e hcl.Expression, ctx *hcl.EvalContext) (value cty.Value, diags hcl.Diagnostics) {
-	if m.retired {
+	if m.finished {
 		return e.Value(ctx)
 	}
-	// The library has no way to stop a loop, so a panic does. A function such as try swallows it, but not the refusal.
+	// HCL has no way to stop a loop, so a panic does. try and can swallow the panic, but the refusal stays recorded.
 	defer func() {
 		if m.running = false; m.refusal != nil {
 			_ = recover()
@@ -63,12 +64,12 @@ func (m *Meter) Evaluate(e hcl.Expression, ctx *hcl.EvalContext) (value cty.Valu
 	m.spend(0)
 	value, diags = e.Value(ctx)
 	if m.total += m.weigh(value).parts; m.total > maxTotal {
-		m.Stop(Passed("the spec's values have more than %s parts", maxTotal, "make them smaller; every 16 bytes of text count as a part"))
+		m.Stop(Exceeded("the spec's values have more than %s parts", maxTotal, "make them smaller; every 16 bytes of text count as a part"))
 	}
 	return value, diags
 }
 
-// Stop refuses the evaluation that is running, if there is one, and then does not return.
+// Stop ends the running evaluation with an error, and does not return. Outside an evaluation it does nothing.
 func (m *Meter) Stop(err *Error) {
 	if m.running {
 		m.Refuse(m.at, err)
@@ -86,12 +87,12 @@ func (m *Meter) spend(steps int) {
 		panic(m.refusal)
 	default:
 		if m.steps += steps; m.steps > maxSteps {
-			m.Stop(Passed("this expression takes more than %s steps", maxSteps, "loop over less, and pass no large collection to a function in a loop"))
+			m.Stop(Exceeded("this expression takes more than %s steps", maxSteps, "loop over less, and pass no large collection to a function in a loop"))
 		}
 	}
 }
 
-// watched is a part of an expression that reports to a meter. The parentheses keep it visible to the library's walks.
+// watched is a part of an expression that reports to a meter. It embeds parentheses so that HCL's walks still visit it.
 type watched struct {
 	*hclsyntax.ParenthesesExpr
 	meter *Meter
@@ -99,22 +100,22 @@ type watched struct {
 	use   use
 }
 
-// use is what becomes of a part's value.
+// use says what is done with a part's value, which decides what its size costs.
 type use int
 
 const (
-	kept    use = iota // as it is, so its size does not matter yet
-	tried              // by try or can, which reads all of it
-	written            // into a text
+	passedOn     use = iota // unread, so its size does not matter yet
+	tried                   // by try or can, which reads all of it
+	interpolated            // into a text
 )
 
 func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	w.meter.spend(w.steps)
 	value, diags := w.Expression.Value(ctx)
 	if most := 16; len(diags) > most {
-		diags = slices.Clone(diags[:most]) // a loop repeats its errors on every turn
+		diags = slices.Clone(diags[:most]) // a loop repeats its errors on every iteration
 	}
-	if !w.meter.running || w.use == kept {
+	if !w.meter.running || w.use == passedOn {
 		return value, diags
 	}
 	switch size := w.meter.weigh(value); {
@@ -131,7 +132,7 @@ func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	return value, diags
 }
 
-// digits writes a small natural number as the library does, in a fraction of its time.
+// digits formats a small natural number as cty does, in a fraction of the time.
 func digits(marked cty.Value) (cty.Value, bool) {
 	v, marks := marked.Unmark()
 	if !v.IsKnown() || v.IsNull() || v.AsBigFloat().Signbit() {
@@ -154,7 +155,7 @@ func (m *Meter) Watch(e hclsyntax.Expression) hclsyntax.Expression {
 // watcher edits each node once its children are done.
 type watcher struct {
 	meter *Meter
-	// steps is the cost of the nodes so far, and before what it was as each open node began.
+	// steps is the cost of the nodes so far. before holds its value at the start of each node that is being visited.
 	steps  int
 	before []int
 	costs  map[hclsyntax.Expression]int // of the parts of loops
@@ -171,7 +172,7 @@ func (w *watcher) Exit(node hclsyntax.Node) hcl.Diagnostics {
 	for _, part := range partsOf(node) {
 		_, nested := (*part).(*hclsyntax.ForExpr)
 		if outer, ok := node.(*hclsyntax.ForExpr); ok && nested && part == &outer.ValExpr {
-			continue // all of it ends up in the result, so there is nothing to save
+			continue // all of it ends up in the result, so caching would save nothing
 		}
 		was := *part
 		if *part = w.meter.intercept(was); w.costs[was] > 0 {
@@ -180,18 +181,18 @@ func (w *watcher) Exit(node hclsyntax.Node) hcl.Diagnostics {
 	}
 	switch node := node.(type) {
 	case *hclsyntax.ForExpr:
-		w.wrap(&node.CollExpr, kept, 0)
-		w.wrap(&node.CondExpr, kept, turnSteps+w.costs[node.CondExpr])
-		w.wrap(&node.KeyExpr, written, w.costs[node.KeyExpr])
-		w.wrap(&node.ValExpr, kept, turnSteps+w.costs[node.ValExpr])
+		w.wrap(&node.CollExpr, passedOn, 0)
+		w.wrap(&node.CondExpr, passedOn, iterationSteps+w.costs[node.CondExpr])
+		w.wrap(&node.KeyExpr, interpolated, w.costs[node.KeyExpr])
+		w.wrap(&node.ValExpr, passedOn, iterationSteps+w.costs[node.ValExpr])
 	case hclsyntax.ChildScope:
-		// A turn pays for all that it may evaluate, and the loops inside it pay for their own turns.
+		// An iteration pays for all that it may evaluate. The loops inside it pay for their own iterations.
 		if w.costs == nil {
 			w.costs = map[hclsyntax.Expression]int{}
 		}
 		w.costs[node.Expr], w.steps = w.steps-before, before
 	case *hclsyntax.SplatExpr:
-		w.wrap(&node.Each, kept, w.steps-before)
+		w.wrap(&node.Each, passedOn, w.steps-before)
 	case *hclsyntax.FunctionCallExpr:
 		w.steps += callSteps
 		for i := range node.Args {
@@ -205,7 +206,7 @@ func (w *watcher) Exit(node hclsyntax.Node) hcl.Diagnostics {
 			break
 		}
 		for i := range node.Parts {
-			w.wrap(&node.Parts[i], written, 0)
+			w.wrap(&node.Parts[i], interpolated, 0)
 		}
 	case *hclsyntax.BinaryOpExpr:
 		w.steps += callSteps // an operator is a function

@@ -11,15 +11,15 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang/internal/values"
 )
 
-// A loop, or a block with for_each, evaluates the same operations on every turn. One that has a large operand would read
-// all of it each time, so it recalls its result, or else is handed only the part that it needs.
+// A loop, or a block with for_each, evaluates the same operations on every iteration. An operation with a large operand
+// would read all of it each time. So its result is cached, or else it gets only the part of the operand that it needs.
 
-// operation is a call, an operator, a condition or a template. It evaluates its operands, and the library does the rest.
+// operation wraps a call, an operator, a condition or a template. It evaluates the operands, and HCL does the rest.
 type operation struct {
 	*hclsyntax.ParenthesesExpr
 	meter      *Meter
 	outermost  bool // its result counts as the expression's, and takes no steps
-	evaluation int  // the last one that it ran in
+	evaluation int  // the number of the last evaluation that it ran in
 }
 
 // operand is an expression that has been evaluated.
@@ -42,8 +42,8 @@ func (o *operation) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		text, diags := o.apply(ctx, operands)
 		return o.meter.trace(text, o, operands), diags
 	}
-	q, repeatable := o.question(ctx, operands)
-	if result, ok := o.meter.memory.recall(q); ok && repeatable {
+	key, cacheable := o.cacheKey(ctx, operands)
+	if result, ok := o.meter.cache.get(key); ok && cacheable {
 		return result, nil
 	}
 	offset := o.prepare(ctx, operands)
@@ -59,11 +59,11 @@ func (o *operation) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if _, isCall := o.Expression.(*hclsyntax.FunctionCallExpr); isCall && !o.outermost {
 		o.meter.spend(resultSteps * w.fresh)
 	}
-	if w.open {
+	if w.hasUnknown {
 		result = o.meter.trace(result, o, operands)
 	}
-	if repeatable && (costly || w.large != nil) {
-		o.meter.memory.remember(q, result)
+	if cacheable && (costly || w.large != nil) {
+		o.meter.cache.put(key, result)
 	}
 	return result, nil
 }
@@ -71,7 +71,7 @@ func (o *operation) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 // charge counts the reading of the operands, and reports whether one is large.
 func (o *operation) charge(operands []operand) (large bool) {
 	_, isCondition := o.Expression.(*hclsyntax.ConditionalExpr)
-	// The first turn pays less, since the limits on values bound it.
+	// The first iteration pays less, since the limits on values already bound it.
 	again := o.meter.running && o.evaluation == o.meter.evaluations
 	if o.meter.running {
 		o.evaluation = o.meter.evaluations
@@ -89,28 +89,28 @@ func (o *operation) charge(operands []operand) (large bool) {
 	return large
 }
 
-func (o *operation) question(ctx *hcl.EvalContext, operands []operand) (q question, repeatable bool) {
+func (o *operation) cacheKey(ctx *hcl.EvalContext, operands []operand) (key cacheKey, cacheable bool) {
 	var inputs []byte
 	switch e := o.Expression.(type) {
 	case *hclsyntax.FunctionCallExpr:
-		if q.operation = functionIn(ctx, e.Name); e.ExpandFinal {
+		if key.operation = functionIn(ctx, e.Name); e.ExpandFinal {
 			inputs = append(inputs, "..."...)
 		}
 	case *hclsyntax.BinaryOpExpr:
-		q.operation = e.Op
+		key.operation = e.Op
 	case *hclsyntax.UnaryOpExpr:
-		return q, false
+		return key, false
 	}
 	for _, operand := range operands {
 		if len(operand.diags) > 0 { // a condition drops those of the branch that it does not take
 			inputs = append(inputs, '!')
 		}
-		if inputs, repeatable = o.meter.describe(inputs, operand.value); !repeatable {
-			return q, false
+		if inputs, cacheable = o.meter.appendKey(inputs, operand.value); !cacheable {
+			return key, false
 		}
 	}
-	q.inputs = string(inputs)
-	return q, repeatable
+	key.inputs = string(inputs)
+	return key, cacheable
 }
 
 func functionIn(ctx *hcl.EvalContext, name string) function.Function {
@@ -122,7 +122,7 @@ func functionIn(ctx *hcl.EvalContext, name string) function.Function {
 	return function.Function{}
 }
 
-// prepare edits the operands, so that the library reaches the same result sooner. It returns what Narrow does.
+// prepare edits the operands, so that HCL reaches the same result sooner. It returns the offset from Narrow.
 func (o *operation) prepare(ctx *hcl.EvalContext, operands []operand) (offset int) {
 	switch e := o.Expression.(type) {
 	case *hclsyntax.ConditionalExpr:
@@ -161,17 +161,17 @@ func (m *Meter) collect(v cty.Value, want cty.Type) cty.Value {
 	if want == cty.DynamicPseudoType || want.IsPrimitiveType() || m.weigh(v).large == nil {
 		return v
 	}
-	inputs, _ := m.describe(nil, v)
-	q := question{want.GoString(), string(inputs)}
-	result, ok := m.memory.recall(q)
+	inputs, _ := m.appendKey(nil, v)
+	key := cacheKey{want.GoString(), string(inputs)}
+	result, ok := m.cache.get(key)
 	if !ok {
 		result = values.Collect(v, want)
-		m.memory.remember(q, result)
+		m.cache.put(key, result)
 	}
 	return result
 }
 
-// apply has the library evaluate a copy of the operation.
+// apply has HCL evaluate a copy of the operation, with these operands.
 func (o *operation) apply(ctx *hcl.EvalContext, operands []operand) (cty.Value, hcl.Diagnostics) {
 	var again hclsyntax.Expression
 	switch e := o.Expression.(type) {
@@ -193,7 +193,7 @@ func (o *operation) apply(ctx *hcl.EvalContext, operands []operand) (cty.Value, 
 	return again.Value(ctx)
 }
 
-// loop is a for, a splat, or a call of try or can, whose result follows from what it names.
+// loop wraps a for, a splat, or a call of try or can. Its result is cached by the values of the names that it uses.
 type loop struct {
 	*hclsyntax.ParenthesesExpr
 	meter *Meter
@@ -201,33 +201,33 @@ type loop struct {
 }
 
 func (l *loop) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	// Each table of functions has a sensitive of its own.
-	q := question{operation: [2]any{l, functionIn(ctx, "sensitive")}}
+	// The function sensitive differs between tables of functions, so it identifies the table.
+	key := cacheKey{operation: [2]any{l, functionIn(ctx, "sensitive")}}
 	var inputs []byte
 	costly := false
 	for _, name := range l.names {
 		value, diags := name.TraverseAbs(ctx)
-		var repeatable bool
-		if inputs, repeatable = l.meter.describe(inputs, value); !repeatable || len(diags) > 0 {
+		var cacheable bool
+		if inputs, cacheable = l.meter.appendKey(inputs, value); !cacheable || len(diags) > 0 {
 			return l.Expression.Value(ctx)
 		}
 		costly = costly || l.meter.weigh(value).large != nil
 	}
-	q.inputs = string(inputs)
-	if result, ok := l.meter.memory.recall(q); ok {
+	key.inputs = string(inputs)
+	if result, ok := l.meter.cache.get(key); ok {
 		return result, nil
 	}
 	result, diags := l.Expression.Value(ctx)
 	if len(diags) == 0 && (l.meter.weigh(result).large != nil || costly) {
-		l.meter.memory.remember(q, result)
+		l.meter.cache.put(key, result)
 	}
 	return result, diags
 }
 
-// Opaque is an expression whose value does not follow from what it names.
+// Opaque is an expression whose value depends on more than the names that it uses, and so cannot be cached.
 type Opaque interface{ Opaque() }
 
-// intercept returns what stands in the place of an expression.
+// intercept wraps an expression in an operation or a loop, if it is one.
 func (m *Meter) intercept(e hclsyntax.Expression) hclsyntax.Expression {
 	around := func() *hclsyntax.ParenthesesExpr {
 		return &hclsyntax.ParenthesesExpr{Expression: e, SrcRange: e.Range()}
@@ -272,7 +272,7 @@ func holds[T any](e hclsyntax.Expression) (found bool) {
 	return found
 }
 
-// partsOf returns the places of the expressions directly within a node. For an operation, those are its operands.
+// partsOf returns pointers to the expressions directly within a node. For an operation, those are its operands.
 func partsOf(node hclsyntax.Node) (parts []*hclsyntax.Expression) {
 	var list []hclsyntax.Expression
 	switch e := node.(type) {

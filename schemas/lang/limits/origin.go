@@ -10,12 +10,13 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang/internal/values"
 )
 
-// Collections and loops hand an unknown on as it is, and only an operation makes another. So an unknown that is taken
-// from a large local can be worked out from the few operations that made it, without the rest of that local.
+// Collections and loops pass an unknown on unchanged, and only an operation makes a new one. So an unknown that is
+// taken from a large local can be computed by repeating the few operations that made it, without the rest of that
+// local.
 
 // origin is where an unknown comes from: a symbol, or else an operation.
 type origin struct {
-	unknown   cty.Value // which keeps its ID
+	unknown   cty.Value // held so that its ID is not reused
 	symbol    string
 	operation *operation
 	operands  []operand
@@ -29,7 +30,7 @@ func (m *Meter) Late(symbol string) cty.Value {
 }
 
 func (m *Meter) note(o origin) {
-	if m.retired {
+	if m.finished {
 		return
 	}
 	if m.origins == nil {
@@ -38,7 +39,8 @@ func (m *Meter) note(o origin) {
 	m.origins[values.Identity(o.unknown)] = o
 }
 
-// trace gives an operation's unknown result an ID of its own, which one of no known type cannot have.
+// trace gives an operation's unknown result an ID of its own, and records its origin. An unknown of unknown type cannot
+// have an ID.
 func (m *Meter) trace(result cty.Value, o *operation, operands []operand) cty.Value {
 	unknown, marks := result.Unmark()
 	switch t := unknown.Type(); {
@@ -56,7 +58,8 @@ func (m *Meter) trace(result cty.Value, o *operation, operands []operand) cty.Va
 	return unknown.WithMarks(marks)
 }
 
-// untraced hides the origins of a value's unknowns. In a set, their values will decide their order and their number.
+// untraced gives a value's unknowns new IDs with no origin. A set needs that, since the eventual values decide the
+// order and the number of its elements.
 func untraced(v cty.Value) cty.Value {
 	v, _ = cty.Transform(v, func(_ cty.Path, part cty.Value) (cty.Value, error) { // it reports nothing
 		if !part.IsKnown() && part.Type() != cty.DynamicPseudoType {
@@ -67,7 +70,7 @@ func untraced(v cty.Value) cty.Value {
 	return v
 }
 
-// Derivation works unknowns out for one set of symbols' values.
+// Derivation computes unknowns from their origins, for one set of values of the symbols.
 type Derivation struct {
 	meter *Meter
 	known map[string]string
@@ -75,12 +78,13 @@ type Derivation struct {
 	done  map[values.ID]cty.Value
 }
 
-// Derivation takes the functions from ctx.
+// Derivation returns a Derivation that calls the functions in ctx.
 func (m *Meter) Derivation(known map[string]string, ctx *hcl.EvalContext) *Derivation {
 	return &Derivation{m, known, ctx, map[values.ID]cty.Value{}}
 }
 
-// Of returns, without marks, a value of an expression with its unknowns worked out. It reports false if any is left.
+// Of returns v, which is part of the value of in, with its unknowns computed and its marks removed. It reports false if
+// an unknown is left.
 func (d *Derivation) Of(v cty.Value, in hclsyntax.Expression) (cty.Value, bool) {
 	if d.meter.running {
 		v = d.fill(v)
@@ -109,7 +113,7 @@ func (d *Derivation) fill(v cty.Value) cty.Value {
 		}
 		id := values.Identity(part)
 		if _, done := d.done[id]; !done && d.meter.origins[id].unknown != cty.NilVal {
-			d.done[id] = d.work(d.meter.origins[id])
+			d.done[id] = d.compute(d.meter.origins[id])
 		}
 		if value, done := d.done[id]; done && value.Type().Equals(part.Type()) {
 			return value, nil
@@ -119,7 +123,7 @@ func (d *Derivation) fill(v cty.Value) cty.Value {
 	return filled
 }
 
-func (d *Derivation) work(o origin) cty.Value {
+func (d *Derivation) compute(o origin) cty.Value {
 	if o.operation == nil {
 		if text, ok := d.known[o.symbol]; ok {
 			return cty.StringVal(text)

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// The HCL library makes 96 bytes of every token before it parses, and then recurses without a bound. So a text is first
-// measured here, by a scanner that keeps nothing.
+// The HCL library allocates 96 bytes for every token before it parses, and then recurses without a bound. So a text is
+// first measured here, by a scanner that stores no tokens.
 
 // Syntax measures texts that share the limits on tokens and blocks.
 type Syntax struct {
@@ -20,14 +20,15 @@ func (s *Syntax) Config(text string) *Error { return s.scan(text, level{kind: li
 // Template measures a template file.
 func (s *Syntax) Template(text string) *Error { return s.scan(text, level{kind: bare}) }
 
-// TextLines returns where the lines start that begin as text of a heredoc or, in a template file, of that.
+// TextLines returns the offset of each line that starts as literal text: in a heredoc or, if template is set, in the
+// file itself.
 func TextLines(text string, template bool) (starts []int) {
 	s := Syntax{textLines: &starts}
 	measure := s.Config
 	if template {
 		measure = s.Template
 	}
-	_ = measure(text) // its caller has
+	_ = measure(text) // the caller has already reported any error
 	return starts
 }
 
@@ -36,7 +37,7 @@ type levelKind int
 const (
 	lines  levelKind = iota // code in which a new line starts another expression
 	code                    // any other
-	quoted                  // this and the rest are text
+	quoted                  // this and the kinds below are literal text
 	heredoc
 	bare
 )
@@ -47,7 +48,7 @@ type level struct {
 	marker string // that ends a heredoc
 	// directives is how many %{if} and %{for} are open, here and further out.
 	directives int
-	// operators are those of the expression so far. Of them, inherited stand further out.
+	// operators counts those of the current expression so far. inherited is how many of them are in the levels outside.
 	operators, inherited int
 }
 
@@ -72,11 +73,11 @@ func (s *Syntax) scan(text string, outermost level) *Error {
 		case len(sc.levels)-1+top.directives > maxDepth:
 			err = tooDeep()
 		case top.operators > maxOperators:
-			err = Passed("this expression has more than %s operators", maxOperators, "move parts of it into locals")
+			err = Exceeded("this expression has more than %s operators", maxOperators, "move parts of it into locals")
 		case s.tokens > maxTokens:
-			err = Passed("the HCL has more than %s tokens", maxTokens, "write repeated blocks once, with for_each")
+			err = Exceeded("the HCL has more than %s tokens", maxTokens, "write repeated blocks once, with for_each")
 		case s.blocks > maxBlocks:
-			err = Passed("the spec has more than %s blocks", maxBlocks, SplitFix)
+			err = Exceeded("the spec has more than %s blocks", maxBlocks, SplitFix)
 		default:
 			continue
 		}

@@ -12,74 +12,74 @@ import (
 )
 
 const (
-	// largeParts is the size from which a value is worth remembering.
+	// largeParts is the size from which a value is worth caching.
 	largeParts = 24
-	// maxKept is how many parts are remembered before all are forgotten.
+	// maxKept is how many parts the cache holds before it is emptied.
 	maxKept = 2_000_000
 )
 
-// weight is the size of a value. A part that it holds twice counts as two, since whatever reads the value does.
+// weight is the size of a value. A part that it holds twice counts twice, since a reader visits it twice.
 type weight struct {
 	parts, height int
 	fresh         int  // the parts that were not weighed before
 	reading       int  // the steps that the library takes to read it
-	open          bool // it holds an unknown
+	hasUnknown    bool // it holds an unknown
 	large         *large
 }
 
-// large is what is known of a value with many parts.
+// large is the cached weight and index of a value with many parts.
 type large struct {
 	weight
-	*values.Catalogue // which also keeps the value, and so its ID
-	number            int
+	*values.Collection // it also holds the value, so that its ID is not reused
+	number             int
 }
 
-// memory holds large values, and the results of operations that take or give one.
-type memory struct {
+// cache holds large values, and the results of operations that take or give one.
+type cache struct {
 	sync.Mutex
 	large         map[values.ID]*large
-	results       map[question]cty.Value
+	results       map[cacheKey]cty.Value
 	kept, numbers int
 }
 
-// question is an operation with its inputs.
-type question struct {
+// cacheKey is an operation with its inputs.
+type cacheKey struct {
 	operation any
 	inputs    string
 }
 
-// keep makes room for more. The caller holds the lock.
-func (m *memory) keep(parts int) {
+// keep counts more parts, and empties the cache if it is full. The caller holds the lock.
+func (m *cache) keep(parts int) {
 	if m.kept += parts; m.kept > maxKept || m.large == nil {
-		m.large, m.results, m.kept = map[values.ID]*large{}, map[question]cty.Value{}, parts
+		m.large, m.results, m.kept = map[values.ID]*large{}, map[cacheKey]cty.Value{}, parts
 	}
 }
 
-func (m *memory) recall(q question) (cty.Value, bool) {
+func (m *cache) get(key cacheKey) (cty.Value, bool) {
 	m.Lock()
 	defer m.Unlock()
-	result, ok := m.results[q]
+	result, ok := m.results[key]
 	return result, ok
 }
 
-func (m *memory) remember(q question, result cty.Value) {
+func (m *cache) put(key cacheKey, result cty.Value) {
 	m.Lock()
 	defer m.Unlock()
-	m.keep(largeParts + len(q.inputs)/bytesPerValue)
-	m.results[q] = result
+	m.keep(largeParts + len(key.inputs)/bytesPerValue)
+	m.results[key] = result
 }
 
 func (m *Meter) weigh(v cty.Value) weight { return m.weighAt(v, 0) }
 
 func (m *Meter) weighAt(v cty.Value, depth int) weight {
 	v, _ = v.Unmark()
-	w, t := weight{parts: 1, fresh: 1, reading: 1, open: !v.IsKnown()}, v.Type()
+	w, t := weight{parts: 1, fresh: 1, reading: 1, hasUnknown: !v.IsKnown()}, v.Type()
 	switch {
 	case !values.Present(v):
 		return w
 	case t == cty.Number:
 		if exponent := v.AsBigFloat().MantExp(nil); max(exponent, -exponent) > maxDigits*10/3 {
-			m.Stop(Passed("a number has more than %s digits", maxDigits, "write it as text"))
+			m.Stop(Exceeded("a number has more than %s digits", maxDigits, "write it as text"))
 		}
 		return w
 	case t == cty.String:
@@ -91,9 +91,9 @@ func (m *Meter) weighAt(v cty.Value, depth int) weight {
 		return w
 	}
 	id := values.Identity(v)
-	m.memory.Lock()
-	known := m.memory.large[id]
-	m.memory.Unlock()
+	m.cache.Lock()
+	known := m.cache.large[id]
+	m.cache.Unlock()
 	if known != nil {
 		w = known.weight
 		w.fresh, w.large = 0, known
@@ -106,12 +106,12 @@ func (m *Meter) weighAt(v cty.Value, depth int) weight {
 	case w.parts > maxValues:
 		m.Stop(tooLarge())
 	case known == nil && w.parts >= largeParts && id != values.ID{}:
-		m.memory.Lock()
-		defer m.memory.Unlock()
-		m.memory.keep(w.fresh)
-		m.memory.numbers++
-		w.large = &large{w, values.NewCatalogue(v), m.memory.numbers}
-		m.memory.large[id] = w.large
+		m.cache.Lock()
+		defer m.cache.Unlock()
+		m.cache.keep(w.fresh)
+		m.cache.numbers++
+		w.large = &large{w, values.NewCollection(v), m.cache.numbers}
+		m.cache.large[id] = w.large
 	}
 	return w
 }
@@ -132,15 +132,16 @@ func (m *Meter) weighElements(w *weight, v cty.Value, depth int) {
 			inner.reading *= sorting
 		}
 		w.parts, w.fresh, w.height = w.parts+inner.parts, w.fresh+inner.fresh, max(w.height, inner.height+1)
-		w.open = w.open || inner.open
+		w.hasUnknown = w.hasUnknown || inner.hasUnknown
 		if w.reading = min(w.reading+inner.reading, maxSteps); w.parts > maxValues {
 			return
 		}
 	}
 }
 
-// describe appends what stands for a value in a question. It reports false for one that holds an unknown, which is like no other.
-func (m *Meter) describe(to []byte, marked cty.Value) ([]byte, bool) {
+// appendKey appends a value's part of a cacheKey. It reports false for a value that holds an unknown, since no two
+// unknowns are equal.
+func (m *Meter) appendKey(to []byte, marked cty.Value) ([]byte, bool) {
 	v, marks := marked.Unmark()
 	if len(marks) > 0 {
 		to = fmt.Append(to, marks)
@@ -148,7 +149,7 @@ func (m *Meter) describe(to []byte, marked cty.Value) ([]byte, bool) {
 	switch w := m.weigh(v); {
 	case w.large != nil:
 		return append(strconv.AppendInt(append(to, '#'), int64(w.large.number), 10), ','), true
-	case w.open || v.Type().IsCapsuleType():
+	case w.hasUnknown || v.Type().IsCapsuleType():
 		return to, false
 	case v.Type() == cty.String && !v.IsNull(), v.Type() == cty.Number && !v.IsNull():
 		return values.Fingerprint(to, v), true

@@ -2,8 +2,8 @@ package limits
 
 import "strings"
 
-// The YAML libraries take some hundred bytes for each value before they give the first. So a text is first counted
-// here, by a scanner that keeps nothing.
+// The YAML libraries allocate a few hundred bytes for every value of a document before they return. So a text is first
+// counted here, by a scanner that stores nothing.
 
 // Count measures a document of YAML or JSON before it is parsed. The text need not be valid.
 func (y *YAML) Count(document string) *Error {
@@ -15,9 +15,9 @@ func (y *YAML) Count(document string) *Error {
 		case len(s.brackets) > maxDepth:
 			err = tooDeep()
 		case s.values > maxInDocument:
-			err = Passed("this document has more than %s values", maxInDocument, "make it smaller; a List can be written as many documents")
+			err = Exceeded("this document has more than %s values", maxInDocument, "make it smaller; a List can be written as many documents")
 		case y.values+s.values > maxValues:
-			err = Passed("the documents have more than %s values", maxValues, "split them among several files")
+			err = Exceeded("the documents have more than %s values", maxValues, "split them among several files")
 		default:
 			continue
 		}
@@ -27,7 +27,7 @@ func (y *YAML) Count(document string) *Error {
 	return nil
 }
 
-// Aliases is Document for a parser that bounds nesting by itself. It spares a document with no alias a second parse.
+// Aliases is Document for a parser that bounds nesting itself. It skips the second parse if the document has no alias.
 func (y *YAML) Aliases(document string) *Error {
 	if !strings.Contains(document, "&") || !strings.Contains(document, "*") {
 		return nil
@@ -46,10 +46,11 @@ func (y *YAML) Values() int { return y.values }
 
 type yamlScanner struct {
 	text     string
-	at, line int    // the line is where it starts
+	at, line int    // offsets: of the next byte, and of the start of its line
 	values   int    // entries and elements, and one more for each map
 	brackets []byte // that are open
-	// parent is the column of the key or the dash that a value would belong to, and key that of what may prove to be a key.
+	// parent is the column of the key or dash that the next value belongs to. key is the column of the token that may
+	// turn out to be a key.
 	parent, key int
 }
 
@@ -72,7 +73,7 @@ func (s *yamlScanner) token() {
 				s.key = -1
 			}
 		}
-		for s.at < len(s.text) && s.text[s.at] == ' ' { // most of a CRD
+		for s.at < len(s.text) && s.text[s.at] == ' ' { // most of a CRD is indentation
 			s.at++
 		}
 		return
@@ -154,7 +155,7 @@ func (s *yamlScanner) plain(flow bool) {
 	}
 }
 
-// skipIndented goes from the end of a line past those that go on with its text.
+// skipIndented starts at the end of a line, and skips the lines that continue its text.
 func (s *yamlScanner) skipIndented() {
 	for s.at < len(s.text) {
 		line, _, _ := strings.Cut(s.text[s.at+1:], "\n")

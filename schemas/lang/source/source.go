@@ -1,4 +1,4 @@
-// Package source reads files as people save them, and keeps a spec from reading outside its repository.
+// Package source decodes text files, and keeps a module from reading outside its repository.
 package source
 
 import (
@@ -47,7 +47,7 @@ func ReadAll(r io.Reader) ([]byte, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("is larger than %d MiB", MaxSize>>20)
 	}
-	return data, plain(err)
+	return data, reword(err)
 }
 
 // ReadFile reads a file wherever it is. Its errors are worded to follow the file's name.
@@ -55,7 +55,7 @@ func ReadFile(path string) ([]byte, error) { return readOpened(os.Open(path)) }
 
 func readOpened(file *os.File, err error) ([]byte, error) {
 	if err != nil {
-		return nil, plain(err)
+		return nil, reword(err)
 	}
 	defer func() { _ = file.Close() }()
 	return ReadAll(file)
@@ -63,7 +63,8 @@ func readOpened(file *os.File, err error) ([]byte, error) {
 
 var errMissing = errors.New("does not exist")
 
-func plain(err error) error {
+// reword makes a file system error follow the name of its file in a sentence.
+func reword(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errMissing
 	}
@@ -73,7 +74,8 @@ func plain(err error) error {
 	return err
 }
 
-// Tree is a spec's folder within its repository. It reads each file once, so an expression keeps its value.
+// Tree is a module's folder within its repository. It reads each file once, so an expression that is evaluated again
+// gives the same value.
 type Tree struct {
 	// Dir is the spec's folder, as an absolute path. Its links are followed, unless it is the working directory,
 	// which keeps the spelling that the shell gave it.
@@ -99,7 +101,7 @@ func Open(dir string) (*Tree, error) {
 	}
 	resolved, err := filepath.EvalSymlinks(Within(cwd, dir))
 	if err != nil {
-		return nil, plain(err)
+		return nil, reword(err)
 	}
 	tree := &Tree{Dir: resolved, real: resolved, root: resolved}
 	if realCwd, _ := filepath.EvalSymlinks(cwd); realCwd == resolved {
@@ -152,10 +154,10 @@ func (t *Tree) resolve(name string) (string, error) {
 	if relErr != nil || !filepath.IsLocal(inRoot) || inGit {
 		return "", ErrOutside
 	}
-	return inRoot, plain(err)
+	return inRoot, reword(err)
 }
 
-// Read returns the paths of the files that have been read.
+// Read returns the absolute paths of the files that have been read.
 func (t *Tree) Read() (paths []string) {
 	for path := range t.files.Range {
 		paths = append(paths, filepath.Join(t.root, path.(string)))

@@ -1,6 +1,7 @@
 // Package convert turns the variables of Kubernetes' kube-up scripts into a spec.
 //
-// The table in table.go proposes changes to the spec, and the real loader judges them, so no rule of the spec is repeated here.
+// The table in table.go proposes changes to the spec, and spec.Load validates them, so no rule of the spec is repeated
+// here.
 package convert
 
 import (
@@ -31,14 +32,14 @@ type Input struct {
 // Result is a formatted spec, which ends with Report as a comment.
 type Result struct{ Spec, Report string }
 
-// Check makes the checks that follow loading.
+// Check makes further checks on a spec that has loaded.
 type Check func(*spec.Spec) hcl.Diagnostics
 
-// setting is one attribute, one entry or element of it, or with no value, a block.
+// setting is one attribute, or one entry or element of an attribute. With no value, it is a block.
 type setting struct {
 	path    string // as in addon.logging.destination
 	keys    []string
-	element bool // with keys, of a text that has commas between them
+	element bool // append to a list or, with keys, to a comma-separated text
 	value   cty.Value
 }
 
@@ -108,7 +109,7 @@ func (c *conversion) applyTable() {
 				})
 			}
 		}
-		// A dump holds what the cluster had, so what it lacks is not known.
+		// A dump comes from a running cluster, so a variable that it lacks need not have had its default.
 		if len(found) == 0 && r.unset != "" && !c.dumped {
 			found = append(found, &variable{name: strings.Fields(r.names)[0], text: r.unset, implied: true})
 		}
@@ -132,7 +133,7 @@ func (c *conversion) applyTable() {
 	}
 }
 
-// use is a variable, or one item of it, on its way into the spec.
+// use is one variable, or one item of its value, that is being converted.
 type use struct {
 	*conversion
 	from       *variable
@@ -150,7 +151,7 @@ func (u use) omit(why string) {
 	u.omitted = append(u.omitted, omission{u.from.order, what, why})
 }
 
-// add makes a change, unless it holds a secret or an earlier variable says otherwise.
+// add makes a change, unless it holds a secret or contradicts an earlier variable.
 func (u use) add(settings ...setting) {
 	if holdsSecret(u.item) || holdsSecret(u.text) {
 		u.omit(notCopied)
@@ -167,8 +168,8 @@ func (u use) add(settings ...setting) {
 	u.changes = append(u.changes, change{u.from, u.item, u.text, settings})
 }
 
-// reportOverridden names the values that a repeated flag or key loses, since the spec holds only the last.
-// It follows dropRefused, so that nothing is quoted of a flag which the spec would not show.
+// reportOverridden reports the earlier values of a repeated flag or key, since the spec holds only the last. It runs
+// after dropRefused, so that it never quotes a flag that the spec leaves out.
 func (c *conversion) reportOverridden() {
 	var kept []setting
 	first := len(c.omitted)
@@ -243,7 +244,7 @@ func (c *conversion) report() string {
 	return strings.Join(sections, "\n\n")
 }
 
-// oneLine spells out what would end a comment, or act on a terminal.
+// oneLine escapes the characters that would end a comment, or act on a terminal.
 func oneLine(text string) string {
 	var out strings.Builder
 	for _, r := range text {

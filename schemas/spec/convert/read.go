@@ -17,7 +17,7 @@ type variable struct {
 	name, text string
 	place      string
 	order      int
-	// unknown says why the value cannot be told.
+	// unknown says why the value cannot be determined.
 	unknown string
 	// secrets are those that went into the value.
 	secrets []string
@@ -27,7 +27,8 @@ type variable struct {
 
 var usualName = regexp.MustCompile(`^([A-Z_][A-Z0-9_]{0,79}|[a-z_]{1,30})$`)
 
-// label hides an odd name, since a stray line of base64 reads as an assignment.
+// label returns the name to report. For an unusual name it returns the place, since a stray line of base64 looks like
+// an assignment.
 func (v *variable) label() string {
 	if usualName.MatchString(v.name) {
 		return v.name
@@ -42,7 +43,7 @@ type environment struct {
 	commands  []omission
 	dumped    bool
 	count     int
-	expanded  int // bytes that references have stood for
+	expanded  int // bytes that references have expanded to
 }
 
 func (e *environment) assign(v variable) {

@@ -12,7 +12,7 @@ import (
 // requirement is an attribute that becomes a variable if the input does not give it.
 type requirement struct {
 	name, path, typ, description string
-	// sample is the variable's default, so that the spec is valid as it is printed. None opens anything.
+	// sample is the variable's default, so that the spec is valid as it is printed. No sample grants any access.
 	sample cty.Value
 	needed bool
 }

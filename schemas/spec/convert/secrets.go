@@ -9,10 +9,10 @@ import (
 const notCopied = "it may hold a secret, so it is not copied"
 
 var (
-	// secretName is for variables, flags and keys alike.
+	// secretName matches the name of a variable, a flag or a key that may hold a secret.
 	secretName = regexp.MustCompile(`(?i)passw|passphrase|token|secret|credential|apikey|encryption.provider|` +
 		`(^|[-_./])(keys?|pass|pwd|auth|authorization)($|[-_.])`)
-	// secretShape finds private keys, in base64 too, URLs with a user or a query, and tokens that can be told by their form.
+	// secretShape matches private keys, also in base64, URLs with a user or a query, and tokens of well-known forms.
 	secretShape = regexp.MustCompile(`PRIVATE KEY|LS0tLS1CRUdJTi|://[^/\s]*@|://\S*\?|^[^/\s:]+:[^/\s]+@|` +
 		`(?i:(passw(or)?d|token|secret|api.?key|authorization)["']?\s*[=:]\s*\S|\bbearer\s+\S{8})|` +
 		`\beyJ[-\w]{10,}\.|\bAIza[-\w]{30}|\bya29\.|\bgh[opsu]_\w{20}|\bAKIA[A-Z0-9]{16}|^[a-z0-9]{6}\.[a-z0-9]{16}$`)
@@ -24,22 +24,22 @@ func isSecret(name, value string) bool {
 	return value != "" && secretName.MatchString(name) && !plainValue.MatchString(value)
 }
 
-// hole stands where a secret was. No input holds it.
-const hole = "\x00"
+// redactedMark replaces a secret. An input that holds it is treated as a secret too.
+const redactedMark = "\x00"
 
-// redacted takes other variables' secrets out of a value before it is split, since a piece of one would not be recognised.
-// A short secret may be a plain word, so it counts only where the variable refers to it.
+// redacted removes other variables' secrets from a value before it is split, since a piece of one would not be
+// recognised. A short secret may be a plain word, so it counts only where the variable refers to it.
 func (e *environment) redacted(v *variable) string {
-	const telling = 8
+	const longEnough = 8
 	text := v.text
 	for _, secret := range slices.SortedFunc(slices.Values(e.secrets), func(a, b string) int { return len(b) - len(a) }) {
-		if len(secret) >= telling || slices.Contains(v.secrets, secret) {
-			text = strings.ReplaceAll(text, secret, hole)
+		if len(secret) >= longEnough || slices.Contains(v.secrets, secret) {
+			text = strings.ReplaceAll(text, secret, redactedMark)
 		}
 	}
 	return text
 }
 
 func holdsSecret(text string) bool {
-	return strings.Contains(text, hole) || secretShape.MatchString(text)
+	return strings.Contains(text, redactedMark) || secretShape.MatchString(text)
 }

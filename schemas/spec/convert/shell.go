@@ -18,7 +18,7 @@ const (
 	conditional = "it is set in a condition, a loop or a function, and nothing is run"
 	unquoted    = "it is part of a command; if all of that is its value, put it in quotes"
 	computed    = "its value is computed, and nothing is run"
-	// maxExpanded ends a file that doubles a value on every line.
+	// maxExpanded limits the bytes that references expand to, since a file could double a value on every line.
 	maxExpanded = 4 << 20
 )
 
@@ -86,7 +86,8 @@ func (e *environment) skip(place, why string) {
 	e.commands = append(e.commands, omission{e.count, place, why})
 }
 
-// hidesName tells a word such as "A=1" or $(cat file), which export takes apart only as it runs, from an option.
+// hidesName reports whether an argument of export, such as "A=1" or $(cat file), shows its name only when it is run. It
+// is false for an option.
 func hidesName(a *syntax.Assign) bool {
 	return a.Name == nil && !strings.HasPrefix(a.Value.Lit(), "-")
 }
@@ -95,7 +96,7 @@ func assignsDefault(p *syntax.ParamExp) bool {
 	return p.Param != nil && p.Exp != nil && (p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull)
 }
 
-// builtin follows the commands that only concern variables.
+// builtin interprets the commands that only affect variables, and reports whether this is one.
 func (e *environment) builtin(words []*syntax.Word, place string) bool {
 	if len(words) == 0 {
 		return false
@@ -130,7 +131,7 @@ func (e *environment) assignment(a *syntax.Assign, place string) {
 	e.assign(v)
 }
 
-// expand gives a word's value from the earlier variables alone.
+// expand computes a word's value from the earlier variables only.
 func (e *environment) expand(word *syntax.Word, place string) (v variable) {
 	syntax.Walk(word, func(node syntax.Node) bool {
 		switch node := node.(type) {
@@ -177,7 +178,8 @@ func (e *environment) expand(word *syntax.Word, place string) (v variable) {
 
 var escape = regexp.MustCompile(`\\(.)`)
 
-// unescaped takes the backslashes out of a word's unquoted parts, which the library leaves in. It leaves ~ as it is too.
+// unescaped removes the backslashes from a word's unquoted parts, which the library leaves in. It also keeps ~ from
+// being expanded.
 func unescaped(word *syntax.Word) *syntax.Word {
 	parts := slices.Clone(word.Parts)
 	for i, part := range parts {
@@ -217,7 +219,7 @@ func (e *environment) reference(p *syntax.ParamExp, v *variable, place string) b
 		switch p.Exp.Op {
 		case syntax.DefaultUnset, syntax.DefaultUnsetOrNull:
 			if known != nil && p.Exp.Op == syntax.DefaultUnset && empty {
-				p.Exp.Word = nil // the library takes an empty value for none
+				p.Exp.Word = nil // the library treats an empty value as unset
 			}
 			return empty
 		case syntax.AlternateUnset, syntax.AlternateUnsetOrNull:

@@ -8,7 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// clusterName stands for the label of the cluster block.
+// clusterName is the path of the setting that becomes the cluster block's label.
 const clusterName = "cluster.name"
 
 // sibling returns the value of another variable, under any of its spellings.
@@ -80,7 +80,7 @@ func nonMasquerade(u use) {
 	each(element("network.non_masquerade_cidrs"))(u)
 }
 
-// machineType leaves out kube-up's default where that cannot have the hardware.
+// machineType leaves out kube-up's default if the pool has GPUs or local SSDs, which that type cannot have.
 func machineType(u use) {
 	if !u.from.implied || !has(u.changes, "node_pool.accelerator") && !has(u.changes, "node_pool.local_ssds") {
 		text("node_pool.machine_type")(u)
@@ -237,7 +237,7 @@ func privateImages(u use) {
 	}
 }
 
-// withDNS passes over what needs a DNS server, in a cluster that has none.
+// withDNS leaves out a setting that needs a DNS server, if the cluster has none.
 func withDNS(next carrier) carrier {
 	return func(u use) {
 		if has(u.changes, "addon.coredns.enabled") {

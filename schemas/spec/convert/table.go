@@ -8,10 +8,10 @@ import (
 
 // row says what becomes of some variables.
 type row struct {
-	// names are patterns, each of which also stands for itself after KUBE_ and KUBE_GCE_.
+	// names are patterns, separated by spaces. Each also matches with the prefix KUBE_ or KUBE_GCE_.
 	names string
 	carry carrier
-	// unset is kube-up's default, where a spec's is another.
+	// unset is kube-up's default, if it differs from the spec's.
 	unset string
 	// with is a block that an earlier row must have turned on.
 	with string

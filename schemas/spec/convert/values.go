@@ -10,7 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// carrier takes a value into the spec, or says why not.
+// carrier carries a value over into the spec, or reports why it is left out.
 type carrier func(use)
 
 func textAt(path, text string) setting { return setting{path: path, value: cty.StringVal(text)} }
@@ -21,13 +21,13 @@ func elementAt(path, text string) setting {
 	return setting{path: path, element: true, value: cty.StringVal(text)}
 }
 
-// gone gives the reason for a variable with no attribute.
+// gone leaves a variable out, with a reason.
 func gone(why string) carrier { return func(u use) { u.omit(why) } }
 
-// goneIfOn is for a feature that is missed only if it was on.
+// goneIfOn is gone for a feature that needs no report if it was off.
 func goneIfOn(why string) carrier { return unless("false none 0", gone(why)) }
 
-// unless passes over the values that say what a spec does anyway.
+// unless ignores the values that match the spec's own behaviour, which are separated by spaces.
 func unless(values string, otherwise carrier) carrier {
 	return func(u use) {
 		if !slices.Contains(strings.Fields(values), u.text) {
@@ -116,7 +116,7 @@ func duration(path string) carrier {
 	}
 }
 
-// edited changes the text on its way.
+// edited changes the text before passing it on.
 func edited(edit func(string) string, next carrier) carrier {
 	return func(u use) {
 		if holdsSecret(u.text) {
@@ -128,7 +128,7 @@ func edited(edit func(string) string, next carrier) carrier {
 	}
 }
 
-// part returns the use of one item. Its name is all that a report may show of it.
+// part returns the use of one item. A report may show its name, but never its text.
 func (u use) part(name, text string) use {
 	u.item, u.text = strings.TrimSpace(u.item+" "+name), strings.TrimSpace(text)
 	return u
@@ -173,7 +173,7 @@ var (
 	quotes   = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 )
 
-// flags takes a command line. A flag that is not among the special ones goes to the rest.
+// flags takes a command line. A flag that is not in special goes to rest.
 func flags(special map[string]carrier, rest func(name string) carrier) carrier {
 	return func(u use) {
 		words := flagWord.FindAllString(u.text, -1)

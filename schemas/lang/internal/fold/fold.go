@@ -1,7 +1,8 @@
-// Package fold keeps the long stretches of plain lines in heredocs and templates from the HCL parser, which joins
-// them one line at a time, at the square of their number.
+// Package fold parses long heredocs and templates in linear time. The HCL parser joins their lines one at a time, which
+// is quadratic.
 //
-// Such a stretch is blanked with an interpolation of as many bytes and lines, so every position stays as it is.
+// So each stretch of plain lines is replaced by an interpolation with as many bytes and lines, which keeps every
+// position. After parsing, the text is put back.
 package fold
 
 import (
@@ -15,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang/limits"
 )
 
-// ParseConfig is the library's.
+// ParseConfig gives the same result as hclsyntax.ParseConfig.
 func ParseConfig(text, name string) (*hcl.File, hcl.Diagnostics) {
 	if !strings.Contains(text, "<<") {
 		return hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
@@ -26,7 +27,7 @@ func ParseConfig(text, name string) (*hcl.File, hcl.Diagnostics) {
 	return file, diags
 }
 
-// ParseTemplate is the library's.
+// ParseTemplate gives the same result as hclsyntax.ParseTemplate.
 func ParseTemplate(text, name string) (hclsyntax.Expression, hcl.Diagnostics) {
 	folded, stretches := fold(text, limits.TextLines(text, true))
 	template, diags := hclsyntax.ParseTemplate(folded, name, hcl.InitialPos)
@@ -42,13 +43,14 @@ type stretch struct {
 
 const opening, closing = "${0/*", "*/}\n"
 
-// fold returns the stretches by the place of the 0 that stands for each. The lines are given by their starts.
+// fold replaces the stretches, and returns them by the offset of the 0 in each replacement. lines holds the offsets of
+// the lines that start as literal text.
 func fold(text string, lines []int) ([]byte, map[int]stretch) {
 	folded, stretches := []byte(text), map[int]stretch{}
 	var run []int // the starts of plain lines that follow each other
 	end := 0
 	finish := func() {
-		// The first and the last stay, since a ~ beside them would trim them.
+		// The first and the last line stay, since a ~ next to them would trim them.
 		if len(run) < 4 {
 			return
 		}
@@ -112,7 +114,7 @@ func unfold(tree hclsyntax.Node, stretches map[int]stretch) {
 	})
 }
 
-// outdented leaves out the last line's end, which follows the interpolation.
+// outdented removes indentation, and the last newline, which still follows the interpolation.
 func (s stretch) outdented(by int) string {
 	var out strings.Builder
 	for line := range strings.Lines(s.text) {

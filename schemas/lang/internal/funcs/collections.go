@@ -29,12 +29,12 @@ var length = define(cty.Number, func(args []cty.Value) (cty.Value, error) {
 		return v.Length().WithMarks(marks), nil
 	}
 	return cty.NilVal, errors.New("only text and collections have a length")
-}, anything("value"))
+}, anyParam("value"))
 
-// lookup takes a default that is null or left out, which the one of stdlib does not.
+// lookup accepts a default that is null or left out, unlike stdlib's.
 var lookup = function.New(&function.Spec{
-	Params:   []function.Parameter{anything("map"), param("key", cty.String)},
-	VarParam: new(anything("default")),
+	Params:   []function.Parameter{anyParam("map"), param("key", cty.String)},
+	VarParam: new(anyParam("default")),
 	Type:     function.StaticReturnType(cty.DynamicPseudoType),
 	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 		v, marks := args[0].Unmark()
@@ -77,7 +77,7 @@ var coalesce = function.New(&function.Spec{
 	},
 })
 
-// distinct does not compare each element with every other, as the one of stdlib does.
+// distinct takes linear time. stdlib's compares each element with every other.
 var distinct = function.New(&function.Spec{
 	Params:       stdlib.DistinctFunc.Params(),
 	Type:         stdlib.DistinctFunc.ReturnTypeForValues,
@@ -141,7 +141,7 @@ var sum = define(cty.Number, func(args []cty.Value) (cty.Value, error) {
 	return total, nil
 }, param("list", cty.List(cty.Number)))
 
-// quantifier returns decisive as soon as an element is that, and its opposite otherwise.
+// quantifier makes alltrue and anytrue. The result is decisive if any element is, and its opposite otherwise.
 func quantifier(decisive bool) function.Function {
 	return define(cty.Bool, func(args []cty.Value) (cty.Value, error) {
 		result := cty.BoolVal(!decisive)

@@ -63,7 +63,7 @@ func templateFile(tree *source.Tree, meter *limits.Meter, functions map[string]f
 		meter.Parsed(syntax)
 		template, diags := fold.ParseTemplate(text, name)
 		if diags.HasErrors() {
-			return cty.NilVal, discreet(text, diags)
+			return cty.NilVal, hideQuotations(text, diags)
 		}
 		template = meter.Watch(template)
 		variables := args[1].AsValueMap()
@@ -72,7 +72,7 @@ func templateFile(tree *source.Tree, meter *limits.Meter, functions map[string]f
 		}
 		value, diags := template.Value(&hcl.EvalContext{Variables: variables, Functions: functions})
 		if diags.HasErrors() {
-			return cty.NilVal, discreet(text, diags)
+			return cty.NilVal, hideQuotations(text, diags)
 		}
 		return value, nil
 	}, param("path", cty.String), param("variables", cty.DynamicPseudoType))
@@ -80,18 +80,18 @@ func templateFile(tree *source.Tree, meter *limits.Meter, functions map[string]f
 
 var quotation = regexp.MustCompile(`"(\\.|[^"\\])*"`)
 
-// discreet takes what an error quotes out of it, if the text that it is about may hold a Secret.
-func discreet(text string, err error) error {
+// hideQuotations removes the quoted parts of an error, if the text that it is about may hold a Kubernetes Secret.
+func hideQuotations(text string, err error) error {
 	if err == nil || !source.MentionsSecret(text) {
 		return err
 	}
 	return errors.New(quotation.ReplaceAllString(err.Error(), "(hidden)"))
 }
 
-var yamlDecode = around(yaml.YAMLDecodeFunc, func(args []cty.Value) (cty.Value, error) {
+var yamlDecode = wrap(yaml.YAMLDecodeFunc, func(args []cty.Value) (cty.Value, error) {
 	if twice := source.FindRepeatedKey(text(args[0])); twice != nil {
 		return cty.NilVal, function.NewArgErrorf(0, "line %d has a key that its map has already: remove one, or add the missing ---", twice.Line)
 	}
 	value, err := yaml.YAMLDecodeFunc.Call(args)
-	return value, discreet(text(args[0]), err)
+	return value, hideQuotations(text(args[0]), err)
 })

@@ -33,8 +33,8 @@ type mark string
 // Sensitive is the cty mark of a value that must not be shown or stored.
 const Sensitive = mark("sensitive")
 
-// Table returns every function. The function sensitive passes its argument through disguise.
-func Table(tree *source.Tree, meter *limits.Meter, disguise func(cty.Value) cty.Value) map[string]function.Function {
+// Table returns every function. The function sensitive passes its argument through onSensitive before marking it.
+func Table(tree *source.Tree, meter *limits.Meter, onSensitive func(cty.Value) cty.Value) map[string]function.Function {
 	table := map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
@@ -71,9 +71,9 @@ func Table(tree *source.Tree, meter *limits.Meter, disguise func(cty.Value) cty.
 		"tonumber": stdlib.MakeToFunc(cty.Number), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
 		"tostring": stdlib.MakeToFunc(cty.String),
 
-		"sensitive":    remark(func(v cty.Value) cty.Value { return disguise(v).Mark(Sensitive) }),
-		"nonsensitive": remark(nonsensitive),
-		"issensitive":  remark(func(v cty.Value) cty.Value { return cty.BoolVal(v.HasMark(Sensitive)) }),
+		"sensitive":    markFunc(func(v cty.Value) cty.Value { return onSensitive(v).Mark(Sensitive) }),
+		"nonsensitive": markFunc(nonsensitive),
+		"issensitive":  markFunc(func(v cty.Value) cty.Value { return cty.BoolVal(v.HasMark(Sensitive)) }),
 	}
 	for name, newHash := range map[string]func() hash.Hash{"md5": md5.New, "sha1": sha1.New, "sha256": sha256.New, "sha512": sha512.New} {
 		encodings := map[string]func([]byte) string{name: hex.EncodeToString}
@@ -91,7 +91,7 @@ func Table(tree *source.Tree, meter *limits.Meter, disguise func(cty.Value) cty.
 	}
 	table["file"], table["filebase64"] = textFunc(tree.Text), fileMap(tree, base64Encode)
 	table["fileexists"], table["fileset"] = fileExists(tree), fileSet(tree)
-	bound(table, meter)
+	addSizeChecks(table, meter)
 	table["templatefile"] = templateFile(tree, meter, maps.Clone(table))
 	return table
 }
@@ -106,7 +106,7 @@ func nonsensitive(v cty.Value) cty.Value {
 	return v.WithMarks(marks)
 }
 
-// try says which late values an unknown result waits for. The library's drops their marks.
+// try keeps the marks of an unknown result, which say what it waits for. HCL's own try drops them.
 var try = function.New(&function.Spec{
 	VarParam: tryfunc.TryFunc.VarParam(),
 	Type:     function.StaticReturnType(cty.DynamicPseudoType),
@@ -130,8 +130,8 @@ var try = function.New(&function.Spec{
 	},
 })
 
-func remark(change func(cty.Value) cty.Value) function.Function {
-	return define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) { return change(args[0]), nil }, anything("value"))
+func markFunc(change func(cty.Value) cty.Value) function.Function {
+	return define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) { return change(args[0]), nil }, anyParam("value"))
 }
 
 func define(result cty.Type, impl func([]cty.Value) (cty.Value, error), params ...function.Parameter) function.Function {
@@ -146,7 +146,7 @@ func param(name string, t cty.Type) function.Parameter {
 	return function.Parameter{Name: name, Type: t}
 }
 
-func anything(name string) function.Parameter {
+func anyParam(name string) function.Parameter {
 	return function.Parameter{
 		Name: name, Type: cty.DynamicPseudoType, AllowUnknown: true, AllowNull: true, AllowMarked: true, AllowDynamicType: true,
 	}
@@ -179,7 +179,7 @@ func base64Decode(text string) (string, error) {
 	return string(data), err
 }
 
-// asPattern returns what stands between two slashes.
+// asPattern returns the regular expression in /PATTERN/, and reports whether the text has that form.
 func asPattern(old string) (string, bool) {
 	rest, opens := strings.CutPrefix(old, "/")
 	pattern, closes := strings.CutSuffix(rest, "/")

@@ -12,9 +12,9 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang/limits"
 )
 
-// forecasts refuse a call whose result would pass a limit. They are for the functions that can give far more than they
-// take, since a meter sees a result only once it is made.
-var forecasts = map[string]func(args []cty.Value) *limits.Error{
+// sizeChecks refuse a call whose result would exceed a limit. They cover the functions whose result can be far larger
+// than their arguments, since the meter sees a result only after it is made.
+var sizeChecks = map[string]func(args []cty.Value) *limits.Error{
 	"setproduct": func(args []cty.Value) *limits.Error {
 		rows := 1.0
 		for _, arg := range args {
@@ -48,7 +48,7 @@ var forecasts = map[string]func(args []cty.Value) *limits.Error{
 		if !ok {
 			return limits.Value(0, float64(strings.Count(all, old))*size(args[2]))
 		}
-		// Together, the copies of one group are at most the whole text.
+		// All the copies of one capture group together are no longer than the whole text.
 		groups := float64(strings.Count(replacement, "$"))
 		if limits.Value(0, size(args[0])*(size(args[2])+groups)) == nil {
 			return nil
@@ -79,12 +79,13 @@ var forecasts = map[string]func(args []cty.Value) *limits.Error{
 	},
 }
 
-// bound puts the forecasts before their functions, and spares those that convert their own arguments the library's slow way.
-func bound(table map[string]function.Function, meter *limits.Meter) {
-	for name, forecast := range forecasts {
+// addSizeChecks wraps the functions in their sizeChecks. It also speeds up those that convert their own arguments,
+// which cty does in quadratic time.
+func addSizeChecks(table map[string]function.Function, meter *limits.Meter) {
+	for name, check := range sizeChecks {
 		f := table[name]
-		table[name] = around(f, func(args []cty.Value) (cty.Value, error) {
-			if err := forecast(args); err != nil {
+		table[name] = wrap(f, func(args []cty.Value) (cty.Value, error) {
+			if err := check(args); err != nil {
 				meter.Stop(err)
 				return cty.NilVal, err
 			}
@@ -94,12 +95,12 @@ func bound(table map[string]function.Function, meter *limits.Meter) {
 	list := cty.List(cty.DynamicPseudoType)
 	for name, want := range map[string]cty.Type{"toset": list, "tolist": list, "setproduct": list, "tomap": cty.Map(cty.DynamicPseudoType)} {
 		f := table[name]
-		table[name] = around(f, func(args []cty.Value) (cty.Value, error) {
+		table[name] = wrap(f, func(args []cty.Value) (cty.Value, error) {
 			collected := make([]cty.Value, len(args))
 			for i, arg := range args {
 				collected[i] = values.Collect(arg, want)
 			}
-			// The library would put each element's marks on the whole, which then waits for every late value.
+			// cty would put each element's marks on the whole result, which would then wait for every late value.
 			if (name == "tolist" && collected[0].Type().IsListType() || name == "tomap" && collected[0].Type().IsMapType()) && !IsSensitive(args[0]) {
 				return collected[0], nil
 			}
@@ -108,10 +109,10 @@ func bound(table map[string]function.Function, meter *limits.Meter) {
 	}
 }
 
-// around returns a function with the parameters of f, which leaves every check of its arguments to call.
-func around(f function.Function, call func([]cty.Value) (cty.Value, error)) function.Function {
+// wrap returns a function with the parameters of f, which passes any arguments to call unchecked.
+func wrap(f function.Function, call func([]cty.Value) (cty.Value, error)) function.Function {
 	lenient := func(p function.Parameter) function.Parameter {
-		open := anything(p.Name)
+		open := anyParam(p.Name)
 		open.Type = p.Type
 		return open
 	}
@@ -128,7 +129,7 @@ func around(f function.Function, call func([]cty.Value) (cty.Value, error)) func
 	return function.New(spec)
 }
 
-// count, text, number and size give nothing for a value that is unknown, null or of another type.
+// count, text, number and size return zero for a value that is unknown, null or of another type.
 func count(v cty.Value) float64 {
 	if v, _ = v.Unmark(); v.IsKnown() && !v.IsNull() && v.CanIterateElements() {
 		return float64(v.LengthInt())
@@ -161,7 +162,7 @@ func size(v cty.Value) float64 {
 	return bytes
 }
 
-// matches counts without keeping what it finds.
+// matches counts a pattern's matches without storing them.
 func matches(pattern, in string) (n float64) {
 	if compiled, err := regexp.Compile(pattern); err == nil {
 		compiled.ReplaceAllStringFunc(in, func(string) string { n++; return "" })
@@ -171,7 +172,7 @@ func matches(pattern, in string) (n float64) {
 
 var verb = regexp.MustCompile(`%[-+# 0]*(\d*)\.?(\d*)(\[?)`)
 
-// formatted is the most bytes that a format gives over some rows.
+// formatted returns an upper bound on the bytes that a format gives over some rows.
 func formatted(args []cty.Value, rows float64) float64 {
 	var all float64
 	for _, arg := range args[1:] {

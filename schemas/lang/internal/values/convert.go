@@ -7,13 +7,14 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 )
 
-// Convert is the library's. To make a list or a map, that compares the type of each element with that of every other.
+// Convert gives the same result as cty's convert.Convert in linear time. To make a list or a map, cty compares the type
+// of each element with that of every other.
 func Convert(v cty.Value, want cty.Type) (cty.Value, error) {
 	return convert.Convert(Collect(v, want), want)
 }
 
-// Collect makes lists and maps of the tuples and objects that a conversion would. What does not fit stays as it is,
-// for the library to word the error.
+// Collect turns tuples into lists and objects into maps, wherever a conversion to want would. It leaves what does not
+// fit, so that cty words the error.
 func Collect(marked cty.Value, want cty.Type) cty.Value {
 	v, marks := marked.Unmark()
 	switch t := v.Type(); {
@@ -73,13 +74,13 @@ func convertEach(elements []cty.Value, want cty.Type) bool {
 	return !slices.ContainsFunc(elements, func(element cty.Value) bool { return !element.Type().Equals(elements[0].Type()) })
 }
 
-// commonType shows the library each type once.
+// commonType unifies the elements' types, and passes each type to cty only once.
 func commonType(elements []cty.Value) cty.Type {
 	var types []cty.Type
 	seen := map[string]bool{}
 	for _, element := range elements {
 		t := element.Type()
-		if t == cty.DynamicPseudoType { // what it becomes depends on more than the others' types
+		if t == cty.DynamicPseudoType { // cty's result then depends on more than the types
 			return cty.NilType
 		}
 		if len(types) > 0 && t.Equals(types[0]) {
@@ -96,10 +97,10 @@ func commonType(elements []cty.Value) cty.Type {
 	return common
 }
 
-// Widened returns the kind of collection that one branch of a condition becomes, beside the other. It is DynamicPseudoType
-// if the branch keeps its kind.
+// Widened returns the kind of collection that one branch of a condition is converted to, given the other branch. It is
+// DynamicPseudoType if the branch keeps its kind.
 func Widened(branch, other cty.Type) cty.Type {
-	const few = 16 // members, among which a large one is looked for
+	const few = 16 // the most children to search for a large collection
 	switch {
 	case branch.IsTupleType() && (other.IsListType() || other.IsTupleType() && other.Length() != branch.Length()):
 		return cty.List(cty.DynamicPseudoType)

@@ -1,4 +1,4 @@
-// Package values does in linear time, or less, what the cty library takes longer for.
+// Package values has faster versions of some of cty's operations on large values.
 package values
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// ID tells one value from every other, for as long as that value is kept.
+// ID identifies a value, for as long as that value is not garbage collected.
 type ID struct {
 	at     uintptr
 	length int
@@ -33,8 +33,8 @@ func Identity(v cty.Value) ID {
 	return ID{}
 }
 
-// Fingerprint appends what all values have in common that equal this one, which is known and unmarked throughout.
-// Values of one type are equal if their fingerprints are.
+// Fingerprint appends an encoding of a value, which must be wholly known and unmarked. Two values of one type are equal
+// if and only if their fingerprints are.
 func Fingerprint(to []byte, v cty.Value) []byte {
 	switch t := v.Type(); {
 	case v.IsNull():

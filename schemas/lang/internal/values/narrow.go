@@ -8,25 +8,25 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// The library reads all of a function's arguments before it calls the function. So one that needs little of a large
-// collection is handed only that.
+// cty reads all of a function's arguments before it calls the function. So a function that needs little of a large
+// collection is passed only that part.
 
-// Catalogue finds the elements of one unmarked collection.
-type Catalogue struct {
+// Collection is an unmarked collection with an index of its elements.
+type Collection struct {
 	of    cty.Value
 	index func() *index
 }
 
-// index is nil for a collection that holds a mark or an unknown, since those bear on every answer.
+// index is nil for a collection that holds a mark or an unknown, since those affect every result.
 type index struct {
 	elements []cty.Value
-	places   map[string][]int // by fingerprint, the first of each type
+	places   map[string][]int // by fingerprint: the position of the first such element of each type
 	uniform  bool             // the elements have one type
 }
 
-// NewCatalogue reads nothing until it must.
-func NewCatalogue(of cty.Value) *Catalogue {
-	return &Catalogue{of, sync.OnceValue(func() *index {
+// NewCollection builds the index only when it is first needed.
+func NewCollection(of cty.Value) *Collection {
+	return &Collection{of, sync.OnceValue(func() *index {
 		if !of.CanIterateElements() || keyed(of.Type()) || of.LengthInt() == 0 {
 			return nil
 		}
@@ -47,7 +47,7 @@ func NewCatalogue(of cty.Value) *Catalogue {
 
 func plain(v cty.Value) bool { return !v.ContainsMarked() && v.IsWhollyKnown() }
 
-// find returns the first place of a value that is plain.
+// find returns the first position of a known, unmarked value.
 func (x *index) find(v cty.Value) (int, bool) {
 	for _, i := range x.places[string(Fingerprint(nil, v))] {
 		if equal := x.elements[i].Equals(v); equal.IsKnown() && equal.True() {
@@ -57,9 +57,9 @@ func (x *index) find(v cty.Value) (int, bool) {
 	return 0, false
 }
 
-// Narrow edits the arguments of a call, of which args[at] is the catalogue's collection, and keeps its result.
-// For a call of index, the result is short by the offset.
-func (c *Catalogue) Narrow(function string, args []cty.Value, at int) (offset int) {
+// Narrow replaces args[at], which is this collection, with a smaller one that gives the call the same result. For a
+// call of index, the caller must add the offset to the result.
+func (c *Collection) Narrow(function string, args []cty.Value, at int) (offset int) {
 	if len(args) < 2 || at > 1 {
 		return 0
 	}
@@ -107,7 +107,7 @@ func small(v cty.Value) (int, bool) {
 	return int(n), accuracy == big.Exact && max(n, -n) < math.MaxInt32
 }
 
-func (c *Catalogue) span(from, length int) cty.Value {
+func (c *Collection) span(from, length int) cty.Value {
 	elements := make([]cty.Value, length)
 	for i := range elements {
 		elements[i] = c.of.Index(cty.NumberIntVal(int64(from + i)))
@@ -118,7 +118,7 @@ func (c *Catalogue) span(from, length int) cty.Value {
 	return cty.TupleVal(elements)
 }
 
-func (c *Catalogue) entry(key cty.Value) cty.Value {
+func (c *Collection) entry(key cty.Value) cty.Value {
 	key, err := Convert(key, cty.String)
 	switch t := c.of.Type(); {
 	case err != nil || key.IsNull():
@@ -135,7 +135,7 @@ func (c *Catalogue) entry(key cty.Value) cty.Value {
 }
 
 // shared returns the elements that a shorter collection has too, unless their types would have to be converted.
-func (c *Catalogue) shared(other cty.Value) cty.Value {
+func (c *Collection) shared(other cty.Value) cty.Value {
 	if other.IsNull() || !other.CanIterateElements() || keyed(other.Type()) || other.LengthInt() >= c.of.LengthInt() {
 		return cty.NilVal
 	}

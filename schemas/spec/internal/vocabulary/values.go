@@ -14,7 +14,8 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
-// choices are the values of the flags that take only a few, whichever program has them. They are not in any --help as data.
+// choices are the allowed values of some flags, by the flag's name or by "PROGRAM FLAG". They are kept by hand, since
+// --help gives them only in prose.
 var choices = map[string]string{
 	"audit-log-format": "legacy json", "audit-log-mode": auditModes, "audit-webhook-mode": auditModes,
 	"audit-log-version": "audit.k8s.io/v1", "audit-webhook-version": "audit.k8s.io/v1",
@@ -32,7 +33,7 @@ var choices = map[string]string{
 
 const auditModes = "batch blocking blocking-strict"
 
-// Wanted says what a program's flag takes, if that is not this value, and otherwise gives "".
+// Wanted returns "" if a flag accepts the value, and otherwise describes what it does accept.
 func Wanted(program, flag, typ, value string) string {
 	for _, key := range []string{program + " " + flag, flag} {
 		if allowed := strings.Fields(choices[key]); len(allowed) > 0 {

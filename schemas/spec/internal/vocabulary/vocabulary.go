@@ -1,4 +1,5 @@
-// Package vocabulary holds what the programs of each Kubernetes version take, as record.sh has found it.
+// Package vocabulary lists the flags, gates, plugins and APIs that each Kubernetes version accepts. record.sh writes
+// the lists.
 package vocabulary
 
 import (
@@ -8,7 +9,7 @@ import (
 	"sync"
 )
 
-// The lists besides those of the programs' flags, which have their programs' names.
+// The headings of the lists. A program's flags are listed under the program's name.
 const (
 	Gates       = "feature gate"
 	Plugins     = "admission plugin"
@@ -27,7 +28,7 @@ var lists = sync.OnceValue(func() map[int]map[string]List {
 	entries, _ := files.ReadDir(".") // it is embedded
 	for _, entry := range entries {
 		var minor int
-		_, _ = fmt.Sscanf(entry.Name(), "1.%d.txt", &minor) // a test holds that each version has its lists
+		_, _ = fmt.Sscanf(entry.Name(), "1.%d.txt", &minor) // a test checks that each version has its lists
 		data, _ := files.ReadFile(entry.Name())
 		all[minor] = map[string]List{}
 		for _, section := range strings.Split(string(data), "\n[")[1:] {

@@ -21,7 +21,7 @@ type fault struct{ summary, fix, line string }
 // likelyWrong matches the warnings that would be errors on a version of Kubernetes that Slipway knows.
 var likelyWrong = regexp.MustCompile(` lists no | has locked | would (not start|wait) `)
 
-// dropRefused leaves out changes until the spec is valid, each with the loader's own reason.
+// dropRefused leaves out changes until the spec is valid. The error that each caused becomes the reason in the report.
 func (c *conversion) dropRefused(ctx context.Context, check Check) error {
 	dir, err := os.MkdirTemp("", "slipway-convert-")
 	if err != nil {
@@ -29,14 +29,14 @@ func (c *conversion) dropRefused(ctx context.Context, check Check) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it holds only what is printed anyway
 
-	faults, err := judge(ctx, dir, c.changes, check)
+	faults, err := findFaults(ctx, dir, c.changes, check)
 nextFault:
 	for err == nil && len(faults) > 0 {
 		first := faults[0]
 		suspects := c.suspects(first)
 		for _, i := range suspects {
 			rest := slices.Delete(slices.Clone(c.changes), i, i+1)
-			left, err := judge(ctx, dir, rest, check)
+			left, err := findFaults(ctx, dir, rest, check)
 			if err != nil {
 				return err
 			}
@@ -46,12 +46,12 @@ nextFault:
 				continue nextFault
 			}
 		}
-		// No one change is the cause, as when two variables give the same value, or several are each too much.
+		// No single change is the cause, as when two variables give the same value, or several are each invalid.
 		if len(suspects) == 0 {
 			return fmt.Errorf("no valid spec can be made: %s; %s", first.summary, first.fix)
 		}
 		c.drop(suspects[0], first)
-		faults, err = judge(ctx, dir, c.changes, check)
+		faults, err = findFaults(ctx, dir, c.changes, check)
 	}
 	return err
 }
@@ -70,7 +70,8 @@ func (f fault) count(faults []fault) (n int) {
 	return n
 }
 
-// suspects orders the changes by how likely each is to be the cause. Among equals, a default goes first, and then the latest.
+// suspects orders the changes by how likely each is to cause a fault. Among equals, a default goes first, and then the
+// latest.
 func (c *conversion) suspects(f fault) []int {
 	order, scores := make([]int, len(c.changes)), make([]int, len(c.changes))
 	for i, change := range c.changes {
@@ -91,7 +92,7 @@ func (c *conversion) suspects(f fault) []int {
 	return order
 }
 
-func judge(ctx context.Context, dir string, changes []change, check Check) (faults []fault, err error) {
+func findFaults(ctx context.Context, dir string, changes []change, check Check) (faults []fault, err error) {
 	text := render(changes)
 	if err := cmp.Or(ctx.Err(), os.WriteFile(filepath.Join(dir, "cluster.hcl"), text, 0o600)); err != nil {
 		return nil, fmt.Errorf("checking the spec: %w", err)
