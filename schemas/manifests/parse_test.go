@@ -51,7 +51,7 @@ func TestNoDocumentIsLostBehindACarriageReturn(t *testing.T) {
 	}
 }
 
-// FuzzParse holds that a stream which both accept means the same as it does to kubectl.
+// FuzzParse checks that a stream which both accept means the same as it does to kubectl.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		"---\n# nothing\n---\na: yes\nb: 0644\n--- # next\n\n---\nc: 1e3\n---", "a: |\n  no final newline", "a: |+\n  kept\n\n---\nb: >\n  folded\n",

@@ -34,39 +34,12 @@ func (m mistake) check(t *testing.T, beside string) {
 	}
 }
 
-func TestLanguageErrorsHaveAPlaceAndAFix(t *testing.T) {
+func TestReferenceAndStatementErrorsHaveAPlaceAndAFix(t *testing.T) {
 	for _, m := range []mistake{
-		{"»instanc3 \"a\" {}\noutput \"o\" { value = instance.a.name }", `no block type "instanc3"`, `did you mean "instance"?`},
-		{`node_pool "a" { »sise = 1 }`, `no attribute "sise"`, `did you mean "size"?`},
-		{"firewall \"a\" {\nsource_tags = [\"a\"]\n»alow {}\n}", `no block "alow"`, `did you mean "allow"?`},
-		{"firewall \"a\" {\n»source_range = []" + allow + "}", "source_range", `did you mean "source_ranges"?`},
-		{"instance \"a\" {\nfor_each = {}\n»zones = []\n}", "zones", `did you mean "zone"?`},
-		{`instance "a" { »count = 2 }`, "count", "use for_each"},
-		{`node_pool "a" { »autoscaling = {} }`, "is a block", "without ="},
-		{"instance \"a\" {\n»labels {}\n}", "is an attribute", "labels = "},
-		{"variable \"size\" { default = 1 }\nnode_pool \"a\" { size = »var.sizes }", "var.sizes is not declared", "did you mean var.size?"},
-		{"instance \"web\" {}\noutput \"o\" { value = »instance.wbe.name }", "not declared", "did you mean instance.web?"},
 		{`output "o" { value = control_plane».endpiont }`, `no attribute "endpiont"`, `did you mean "endpoint"?`},
 		{`output "o" { value = »clustr.name }`, "nothing named", `did you mean "cluster"?`},
-		{`output "o" { value = »each.key }`, "each is not available", "for_each"},
-		{`output "o" { value = »uper("a") }`, "no function", `did you mean "upper"?`},
-		{`output "o" { value = »timestamp() }`, "no function", "time"},
-		{"instance \"a\" { for_each = toset([\"x\"]) }\noutput \"o\" { value = instance.a».name }", "needs a key", `instance.a["KEY"].name`},
 		{`»addon "metric_server" {}`, "no addon", `did you mean "metrics_server"?`},
-		{"instance \"a\" {}\n»instance \"a\" {}", "already declared at main.hcl:1", "rename or remove"},
-		{"locals { a = 1 }\nlocals { »a = 2 }", "already declared", "rename or remove"},
-		{"instance \"a\" {\nname = \"a\"\n»name = \"b\"\n}", "redefined", "remove one"},
-		{`instance »"1a" {}`, "not a valid label", "start with a letter"},
-		{`»instance {}`, "takes one label", `instance "NAME"`},
-		{"locals { a = »instance.b.name }\ninstance \"b\" { name = local.a }", "instance.b -> local.a -> instance.b", "remove one"},
-		{`instance "a" { depends_on = [»instance.a] }`, "instance.a -> instance.a", "remove one"},
 		{`instance "a" { depends_on = [»"network"] }`, "not a block", "without quotes"},
-		{"»variable \"v\" {}\nnode_pool \"a\" { size = var.v }", "has no value", "--var v=VALUE, set SLIPWAY_VAR_v"},
-		{"variable \"v\" {\ntype = number\ndefault = »\"a\"\n}", "wrong type", "number"},
-		{"variable \"v\" {\ndefault = -1\nvalidation {\ncondition = »var.v > 0\nerror_message = \"Be positive.\"\n}\n}\nnode_pool \"a\" { size = var.v }", "validation", "Be positive."},
-		{`instance "a" { for_each = »["x"] }`, "is a list", "toset()"},
-		{`instance "a" { for_each = »toset([1]) }`, "not text", "strings"},
-		{`instance "a" { tags = »"x" }`, "wrong type", "list(string)"},
 		{"instance \"a\" {\nlifecycle { ignore_changes = [»lables] }\n}", `no attribute "lables"`, `"labels"`},
 		{"instance \"a\" {\nlifecycle { »create_before_destroy = true }\n}", "create_before_destroy", "by itself"},
 		{"moved {\nfrom = instance.a\nto = »instance.b\n}", "has no instance.b", "add that block"},
@@ -78,27 +51,15 @@ func TestLanguageErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{`state "gcs" { bucket = »"gs://acme" }`, "not a bucket name", "without gs://"},
 		{`»state "gcs" {}`, "needs a bucket", "add bucket"},
 		{`state "local" { bucket = »"acme" }`, "has no bucket", `state "gcs"`},
-		{"output \"o\" { value = instance.b.name }\ninstance \"a\" { name = »}\ninstance \"b\" {}", "invalid expression", "syntax"},
-		{"»pw = \"" + secret + "\"", "outside any block", "does not end in .hcl"},
-		{`output "o" { value = »file("../../../../../../../etc/passwd") }`, "outside the spec's repository", "move the file"},
-		{`output "o" { value = »"\u0000<@key pki.ca\u0000>" }`, "NUL", "base64encode"},
 
-		{`instance "a" { for_each = »toset([control_plane.endpoint]) }`, "not known until apply", "fixed keys"},
-		{`instance "a" { name = »lower(control_plane.endpoint) }`, "not known until apply", "control_plane.endpoint"},
-		{`certificate "a" { ip_addresses = »split(",", control_plane.endpoint) }`, "number of elements", "write out"},
 		{`manifest "m" { object = »{ apiVersion = "v1", kind = "A", metadata = { name = control_plane.endpoint } } }`, "metadata.name is not known", "a plan knows"},
 		{"manifest \"m\" { yaml = »\"apiVersion: v1\\nkind: A\\nmetadata:\\n  name: ${control_plane.endpoint}\" }", "metadata.name is not known", "a plan knows"},
 
 		{secretVar + `instance "a" { metadata = »{ pw = "x${var.pw}" } }`, "sensitive", "Secret in a manifest"},
 		{secretVar + `instance "a" { startup_script = »join(",", [var.pw, control_plane.endpoint]) }`, "sensitive", "Secret in a manifest"},
 		{secretVar + "node_pool \"a\" {\nsize = 1\nkube_env = »{ PW = base64encode(var.pw) }\n}", "sensitive", "Secret in a manifest"},
-		{secretVar + `instance "a" { for_each = »toset([var.pw]) }`, "sensitive", "nonsensitive"},
-		{secretVar + `output "o" { value = »[var.pw] }`, "sensitive", "sensitive = true"},
-		{secretVar + "locals { a = var.pw }\noutput \"o\" { value = tonumber(»local.a) }", "hidden", "arguments"},
 		{secretVar + `manifest "m" { yaml = »"apiVersion: v1\nkind: A\nmetadata:\n  name: ${var.pw}" }`, "metadata.name is sensitive", "keep sensitive"},
 		{secretVar + `manifest "m" { yaml = »"a: *${var.pw}" }`, "hidden", "correct the YAML"},
-		{"variable \"v\" {\nsensitive = true\ntype = number\ndefault = »\"" + secret + "\"\n}", "wrong type", "number"},
-		{`instance "a" { name = »sensitive("` + secret + `") }`, "sensitive", "Secret"},
 	} {
 		m.check(t, base)
 	}

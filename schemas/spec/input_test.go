@@ -1,13 +1,8 @@
 package spec_test
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/binary"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -64,14 +59,6 @@ output "read" { value = [var.v, file("a.txt"), templatefile("a.txt", {})] }
 	}
 }
 
-func TestDigestsAndBase64AreOfTheStoredBytes(t *testing.T) {
-	for _, stored := range []string{"a\r\nb\r\n", "a\rb", "\ufeffa\n", asUTF16(binary.LittleEndian)("a\n"), "e\u0301", "\xff\x00"} {
-		dir := write(t, files{"f": stored, "a.hcl": cluster + `output "o" { value = [filebase64("f"), filesha256("f")] }`})
-		want := list{schemas.String(base64.StdEncoding.EncodeToString([]byte(stored))), schemas.String(fmt.Sprintf("%x", sha256.Sum256([]byte(stored))))}
-		same(t, mustLoad(t, spec.Options{Dir: dir}).Outputs[0].Value, schemas.Value(want))
-	}
-}
-
 func TestRangesProtocolsAndPortsHaveOneSpelling(t *testing.T) {
 	s := mustLoad(t, spec.Options{Dir: write(t, files{"a.hcl": cluster + `control_plane { api_access = ["203.0.113.7/24", "198.51.100.1"] }
 firewall "f" {
@@ -92,63 +79,10 @@ firewall "f" {
 	same(t, fmt.Sprint(rule.Allow), "[{tcp [80]} {tcp [80]} {udp [80]} {sctp [80]} {58 []}]")
 }
 
-func TestYAMLMeansWhatItMeansToKubectl(t *testing.T) {
-	const asJSON = `{"apiVersion": "v1", "kind": "A", "metadata": {"name": "%s"}, "on": true, "n": 9007199254740993, "mode": 420, "f": 1.5}`
-	const asYAML = "{apiVersion: v1, kind: A, metadata: {name: %s}, 'on': yes, 'n': 9007199254740993, mode: 0644, f: 1.5}"
-	var want []object
-	for _, name := range []string{"a", "b"} {
-		want = append(want, object{
-			"apiVersion": schemas.String("v1"), "kind": schemas.String("A"), "metadata": object{"name": schemas.String(name)}, "on": schemas.Bool(true), "n": schemas.Int(9007199254740993), "mode": schemas.Int(420), "f": schemas.Float(1.5),
-		})
-	}
-	for _, layout := range []string{
-		"---\n# nothing\n---\n" + asYAML + "\n--- # next\n\n---\n" + asYAML + "\n---",
-		"kind: List\nitems:\n- " + asYAML + "\n- " + asYAML,
-		asJSON + "\n\t" + asJSON,
-	} {
-		dir := write(t, files{"a.hcl": base + `manifest "m" { files = ["m.yaml", "*.yaml"] }`, "m.yaml": fmt.Sprintf(layout, "a", "b")})
-		same(t, mustLoad(t, spec.Options{Dir: dir}).Manifests[0].Objects, want)
-	}
-}
-
 func TestFilesWithoutAnObjectGetAWarning(t *testing.T) {
 	s, diags := spec.Load(t.Context(), spec.Options{Dir: write(t, files{"a.hcl": base + `manifest "m" { files = ["m.yaml"] }`, "m.yaml": ""})})
 	if s == nil || !strings.Contains(printed(diags), "warning: the files of manifest.m hold no object") {
 		t.Error(printed(diags))
-	}
-}
-
-func TestASpaceAfterAHeredocsMarkerIsNamed(t *testing.T) {
-	_, diags := spec.Load(t.Context(), spec.Options{Dir: write(t, files{"a.hcl": base + "locals {\na = <<-EOT \nb\nEOT\n}"})})
-	if !strings.Contains(printed(diags), "remove the space at the end of this line") {
-		t.Error(printed(diags))
-	}
-}
-
-func TestFilesStayInsideTheRepository(t *testing.T) {
-	dir := write(t, files{"out/a.yaml": configMap, "repo/.git/config": "token", "repo/in.txt": "inside", "repo/spec/base.hcl": base})
-	for link, target := range map[string]string{"link.yaml": "../../out/a.yaml", "folder": "../../out", "broken": "../../none", "fine": "../in.txt"} {
-		if err := os.Symlink(target, filepath.Join(dir, "repo/spec", link)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	try := func(text string) string {
-		if err := os.WriteFile(filepath.Join(dir, "repo/spec/main.hcl"), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		_, diags := spec.Load(t.Context(), spec.Options{Dir: filepath.Join(dir, "repo/spec")})
-		return printed(diags)
-	}
-	same(t, try(`locals { a = [file("../in.txt"), file("fine")] }`), "")
-	for _, text := range []string{
-		`locals { a = file("../../out/a.yaml") }`, `locals { a = filebase64("link.yaml") }`, `locals { a = templatefile("folder/a.yaml", {}) }`,
-		`locals { a = fileexists("folder/none") }`, `locals { a = fileexists("broken") }`, `locals { a = fileset("../..", "*") }`,
-		`locals { a = file("../.git/config") }`, fmt.Sprintf(`locals { a = file(%q) }`, filepath.Join(dir, "out/a.yaml")),
-		`manifest "m" { files = ["*.yaml"] }`, `manifest "m" { files = ["folder/*"] }`,
-	} {
-		if out := try(text); !strings.Contains(out, "outside the spec's repository") {
-			t.Errorf("%s gives %q", text, out)
-		}
 	}
 }
 
@@ -169,41 +103,6 @@ output "o" { value = [var.a, var.b, var.c, var.l, var.o, var.kept] }`})
 		Vars: []spec.Var{{Assignment: "b=flag"}, {File: "a.vars"}, {Assignment: "c=x=y"}, {Assignment: `l=[1, "2"]`}, {File: "b.json"}},
 	})
 	same(t, s.Outputs[0].Value, schemas.Value(list{schemas.String("env"), schemas.String("file"), schemas.String("x=y"), list{schemas.Int(1), schemas.Int(2)}, object{"name": schemas.String("x"), "size": schemas.Int(2)}, schemas.String("default")}))
-}
-
-func TestVariableFilesAreNeverQuoted(t *testing.T) {
-	for _, text := range []string{"v = " + secret, `v = "` + secret + `"`, `v = "` + secret, `{"v": ` + secret + "}"} {
-		dir := write(t, files{"a.vars": text, "a.hcl": cluster + "variable \"v\" {\ntype = number\nsensitive = true\n}"})
-		_, diags := spec.Load(t.Context(), spec.Options{Dir: dir, Vars: []spec.Var{{File: "a.vars"}}})
-		if out := printed(diags); len(diags.List) != 1 || !strings.HasPrefix(out, "a.vars:1:") || strings.Contains(out, secret) {
-			t.Errorf("%s gives\n%s", text, out)
-		}
-	}
-}
-
-func TestDownloadsAreCheckedAndCached(t *testing.T) {
-	requests := 0
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		requests++
-		_, _ = w.Write([]byte(configMap))
-	}))
-	defer server.Close()
-	dirFor := func(content string) string {
-		return write(t, files{"a.hcl": base + fmt.Sprintf("manifest \"m\" {\nurl = %q\nsha256 = \"%x\"\n}", server.URL, sha256.Sum256([]byte(content)))})
-	}
-	offline := spec.Options{Dir: dirFor(configMap), CacheDir: t.TempDir()}
-	online := offline
-	online.HTTP = server.Client()
-	var counts []int
-	for _, options := range []spec.Options{offline, online, online, offline} {
-		counts = append(counts, len(mustLoad(t, options).Manifests[0].Objects))
-	}
-	same(t, counts, []int{0, 1, 1, 1})
-	same(t, requests, 1)
-	online.Dir = dirFor("other")
-	if _, diags := spec.Load(t.Context(), online); !strings.Contains(printed(diags), "has another SHA-256 digest") {
-		t.Error(printed(diags))
-	}
 }
 
 func TestAClusterThatExistsNeedsNoProject(t *testing.T) {

@@ -18,6 +18,9 @@ func numbered(format string, n int) string {
 }
 
 func TestASpecPastALimitGetsOneErrorThatNamesIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it loads large inputs")
+	}
 	t.Parallel()
 	const (
 		deep, large, long = "more than 100 levels", "a value has more than 1,000,000 parts", "more than 3,000,000 steps"
@@ -90,6 +93,9 @@ func TestASpecPastALimitGetsOneErrorThatNamesIt(t *testing.T) {
 }
 
 func TestALargeSpecIsWithinTheLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it loads large inputs")
+	}
 	t.Parallel()
 	s := mustLoad(t, spec.Options{Dir: write(t, files{"a.hcl": cluster + `
 locals {
@@ -112,7 +118,7 @@ firewall "f" {
 	same(t, s.Firewalls[1].Allow, []spec.Traffic{{Protocol: "tcp", Ports: []string{"1001"}}})
 }
 
-// FuzzLoad holds that any text gives a spec or an error, and never both or neither.
+// FuzzLoad checks that any text gives a spec or an error, and never both or neither.
 func FuzzLoad(f *testing.F) {
 	for _, seed := range []string{everyBlock, yamlManifest(configMap), `output "o" { value = [for k, v in { a = [1] } : "${k}%{ for n in v[*] }${n}%{ endfor }" if can(v[0])] }`} {
 		f.Add(seed)

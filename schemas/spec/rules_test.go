@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// FuzzDuration holds that a length of time that is accepted is read exactly.
+// FuzzDuration checks that a length of time that is accepted is read exactly.
 func FuzzDuration(f *testing.F) {
 	for _, seed := range []string{"1h30m", "3650d", "1d2h3m4s", "0s", "", "1.5h", "-1h", "99999d999999h9999999m999999999s", "1h\n"} {
 		f.Add(seed)
@@ -32,7 +32,7 @@ func FuzzDuration(f *testing.F) {
 	})
 }
 
-// FuzzPorts holds that what is accepted is spelt as Google returns it.
+// FuzzPorts checks that what is accepted is spelt as Google returns it.
 func FuzzPorts(f *testing.F) {
 	for _, seed := range []string{"80", "8000-8080", "080", "65536", "9-1", "1-1", " 1", "+1", "-"} {
 		f.Add(seed)
@@ -51,7 +51,7 @@ func FuzzPorts(f *testing.F) {
 	})
 }
 
-// FuzzTaint holds that Kubernetes accepts a taint that a spec does.
+// FuzzTaint checks that Kubernetes accepts a taint that a spec does.
 func FuzzTaint(f *testing.F) {
 	for _, seed := range []string{"a=b:NoSchedule", "example.com/a:NoExecute", "a=:PreferNoSchedule", "a=b=c:NoSchedule", "a=$(b):NoSchedule", ":"} {
 		f.Add(seed)

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// FuzzSyntax holds the scanner against the library: after any valid text, it must be back at the top, outside every string.
+// FuzzSyntax checks the scanner against the library: after any valid text, it must be back at the top, outside every string.
 func FuzzSyntax(f *testing.F) {
 	for _, seed := range []string{
 		"a \"b\" {\n  c = [1, { d = (2) }] # [\n}\n", `a = "\"[${"${b}"}$${%%{ $ % \\"`, "/* { */ // (\na = b-c - 1e-3",

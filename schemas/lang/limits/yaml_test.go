@@ -29,7 +29,7 @@ func TestValuesAreCountedAndTextIsNot(t *testing.T) {
 	}
 }
 
-// FuzzCount holds that the parser finds no more values than were counted.
+// FuzzCount checks that the parser finds no more values than were counted.
 func FuzzCount(f *testing.F) {
 	for seed := range counted {
 		f.Add(seed)

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// FuzzText holds that a text is the same however it is saved.
+// FuzzText checks that a text is the same however it is saved.
 func FuzzText(f *testing.F) {
 	for _, seed := range []string{"", "a\nb", "é 世界 😀\n", "\xff\xfea\x00", "\xfe\xff\xd8\x00", "caf\xe9", "\ufffd"} {
 		f.Add([]byte(seed))

@@ -186,7 +186,7 @@ func TestAValueThatKeepsDoublingIsLeftOut(t *testing.T) {
 	run(t, "NODE_SIZE=x\n"+strings.Repeat("NODE_SIZE=$NODE_SIZE$NODE_SIZE\n", 64)).says("NODE_SIZE: it refers to NODE_SIZE, whose value is not known")
 }
 
-// FuzzConvert holds that any input gives an error or a valid spec.
+// FuzzConvert checks that any input gives an error or a valid spec.
 func FuzzConvert(f *testing.F) {
 	for _, seed := range []string{
 		handWritten, dump("NUM_NODES=3", "KUBELET_ARGS=--v=2 --node-labels=a=b"), `{"ZONE": "us-west1-a", "NUM_NODES": 2}`,
@@ -204,7 +204,7 @@ func FuzzConvert(f *testing.F) {
 	})
 }
 
-// FuzzRead holds that a value in single quotes comes back as it is, whatever stands before it.
+// FuzzRead checks that a value in single quotes comes back as it is, whatever stands before it.
 func FuzzRead(f *testing.F) {
 	f.Add(handWritten, "it's $(not) `run` \\ ${A}")
 	f.Add("A=${B:=${C:-x}}${#B}${B%%x}${B^^}\nexport -n A; A+=($B); unset A", "")

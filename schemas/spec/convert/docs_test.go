@@ -30,6 +30,9 @@ func dump(pairs ...string) string {
 }
 
 func TestEachRowOfTheManualIsWhatConvertDoes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it converts every example of the manual")
+	}
 	t.Parallel()
 	page, err := os.ReadFile("../../../docs/kube-up.md")
 	if err != nil {

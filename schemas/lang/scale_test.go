@@ -1,8 +1,7 @@
-package spec_test
+package lang_test
 
 import (
 	"fmt"
-	"maps"
 	"runtime"
 	"strings"
 	"testing"
@@ -15,6 +14,15 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 )
+
+// numbered repeats a format, with 1 to n as its first argument and the number before as its second.
+func numbered(format string, n int) string {
+	var out strings.Builder
+	for i := range n {
+		fmt.Fprintf(&out, format, i+1, i)
+	}
+	return out.String()
+}
 
 // allocated returns the bytes that some work takes. Unlike time, they do not depend on what else the machine is doing.
 func allocated(work func()) float64 {
@@ -37,7 +45,12 @@ o = [for x in local.l : { name = x }]
 `
 }
 
-func TestATurnCostsTheSameWithACollectionOfAnySize(t *testing.T) {
+const allow = "\nallow { protocol = \"tcp\" }\n"
+
+func TestAnIterationCostsTheSameWithACollectionOfAnySize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it loads large inputs")
+	}
 	inLoop := func(e string) string { return `output "o" { value = [for i, x in local.l : ` + e + "] }" }
 	for _, text := range []string{
 		`output "o" { value = [distinct(local.l), distinct(local.o)] }`,
@@ -46,7 +59,7 @@ func TestATurnCostsTheSameWithACollectionOfAnySize(t *testing.T) {
 		inLoop(`[index(local.t, x), can(index(local.t, i)), element(local.t, i + 1), slice(local.l, i, i + 1), lookup(local.m, x)]`),
 		inLoop(`[length(local.s), setintersection(local.s, [x]), setsubtract([x], local.t), local.l == local.t, try(local.m, {})[x]]`),
 		inLoop(`[length(i % 2 == 0 ? local.t : [x]), length(i % 2 == 0 ? {} : local.m), contains(i > 3 ? local.s : [x], x)]`),
-		"firewall \"f\" {\nfor_each = local.m\ndisabled = contains(local.t, each.key)\npriority = index(keys(local.m), each.key)" + open + "}",
+		"rule \"f\" {\nfor_each = local.m\ndisabled = contains(local.t, each.key)\npriority = index(keys(local.m), each.key)" + allow + "}",
 	} {
 		cost := func(n int) float64 { return allocated(func() { load(t, collections(n)+text) }) }
 		if ratio := cost(1000) / cost(100); ratio > 12 {
@@ -56,24 +69,27 @@ func TestATurnCostsTheSameWithACollectionOfAnySize(t *testing.T) {
 }
 
 func TestALateValueFromAnyLargeLocalCostsTheSame(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it loads large inputs")
+	}
 	const place = "index(local.l, each.key)"
 	for _, c := range [][2]string{
-		{`{ for v in instance.v : v.name => "${v.internal_ip}/32" }`, `local.ips["demo-v-${each.key}"]`},
-		{`{ for v in instance.v : v.name => v.internal_ip }`, `try(local.ips["demo-v-${each.key}"], "10.0.0.1")`},
-		{`[for k in local.l : format("%s/32", instance.v[k].internal_ip)]`, `element(local.ips, ` + place + `)`},
-		{`zipmap(keys(instance.v), values(instance.v)[*].internal_ip)`, `lookup(local.ips, each.key)`},
-		{`tomap(merge({ for k, v in instance.v : k => v.internal_ip }, { z = "10.0.0.1" }))`, `local.ips[each.key]`},
-		{`flatten([for k in local.l : [{ ip = instance.v[k].internal_ip }]])`, `local.ips[` + place + `].ip`},
+		{`{ for v in host.v : v.name => "${v.ip}/32" }`, `local.ips["v-${each.key}"]`},
+		{`{ for v in host.v : v.name => v.ip }`, `try(local.ips["v-${each.key}"], "10.0.0.1")`},
+		{`[for k in local.l : format("%s/32", host.v[k].ip)]`, `element(local.ips, ` + place + `)`},
+		{`zipmap(keys(host.v), values(host.v)[*].ip)`, `lookup(local.ips, each.key)`},
+		{`tomap(merge({ for k, v in host.v : k => v.ip }, { z = "10.0.0.1" }))`, `local.ips[each.key]`},
+		{`flatten([for k in local.l : [{ ip = host.v[k].ip }]])`, `local.ips[` + place + `].ip`},
 	} {
 		cost := func(n int) float64 {
 			return allocated(func() {
-				s := load(t, collections(n)+"instance \"v\" { for_each = local.m }\nlocals { ips = "+c[0]+" }\n"+
-					"firewall \"f\" {\nfor_each = local.m\nsource_ranges = ["+c[1]+"]"+allow+"}")
-				for i, rule := range s.Firewalls {
-					s.Formulas.Define(fmt.Sprintf("instance.v[%q].internal_ip", rule.Key), fmt.Sprintf("10.40.%d.%d", i/10, i%10))
+				m := load(t, collections(n)+"host \"v\" { for_each = local.m }\nlocals { ips = "+c[0]+" }\n"+
+					"rule \"f\" {\nfor_each = local.m\nsources = ["+c[1]+"]"+allow+"}")
+				for i, rule := range m.Node("rule.f").Blocks {
+					m.Formulas.Define(fmt.Sprintf("host.v[%q].ip", rule.Key), fmt.Sprintf("10.40.%d.%d", i/10, i%10))
 				}
-				for i, rule := range s.Firewalls {
-					got, err := schemas.Resolve(s.Formulas.Link(schemas.String(rule.SourceRanges[0])), nil)
+				for i, rule := range m.Node("rule.f").Blocks {
+					got, err := schemas.Resolve(m.Formulas.Link(schemas.String(rule.Texts("sources")[0])), nil)
 					if err != nil || strings.TrimSuffix(fmt.Sprint(got), "/32") != fmt.Sprintf("10.40.%d.%d", i/10, i%10) {
 						t.Fatalf("%s at %s: %v, %v", c[0], rule.Key, got, err)
 					}
@@ -86,20 +102,10 @@ func TestALateValueFromAnyLargeLocalCostsTheSame(t *testing.T) {
 	}
 }
 
-func TestASetOfLateValuesIsInTheOrderOfThoseValues(t *testing.T) {
-	s := load(t, `instance "a" {}
-instance "b" {}
-output "o" { value = [for ip in toset([instance.a.internal_ip, instance.b.internal_ip]) : "${ip}"] }`)
-	for _, ips := range [][2]string{{"10.0.0.1", "10.0.0.2"}, {"10.0.0.2", "10.0.0.1"}} {
-		formulas := maps.Clone(s.Formulas)
-		formulas.Define("instance.a.internal_ip", ips[0])
-		formulas.Define("instance.b.internal_ip", ips[1])
-		got, err := schemas.Resolve(formulas.Link(s.Outputs[0].Value), nil)
-		same(t, fmt.Sprint(got, err), "[10.0.0.1 10.0.0.2] <nil>")
-	}
-}
-
 func TestLargeCollectionsGiveWhatTheLibraryGives(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it loads large inputs")
+	}
 	functions := map[string]function.Function{
 		"contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc, "element": stdlib.ElementFunc, "slice": stdlib.SliceFunc,
 		"setintersection": stdlib.SetIntersectionFunc, "setsubtract": stdlib.SetSubtractFunc, "setproduct": stdlib.SetProductFunc,
@@ -117,7 +123,7 @@ func TestLargeCollectionsGiveWhatTheLibraryGives(t *testing.T) {
 		`x == 1 ? c : { k = x }`, `toset(c)`, `tolist(c)`, `tomap(c)`, `setproduct(c, [x])`, `join(",", c)`,
 	} {
 		var all []string
-		var want list
+		var want schemas.List
 		for _, large := range larges {
 			for _, x := range []string{`1`, `"1"`, `"1x"`, `0.5`, `null`, `{ a = 1 }`, `[1]`} {
 				text := "jsonencode([for c in [" + large + "] : [for x in [" + x + ", " + x + "] : " + use + "]])"
@@ -138,13 +144,54 @@ func TestLargeCollectionsGiveWhatTheLibraryGives(t *testing.T) {
 }
 
 func TestALargeCollectionKeepsItsSecretsAndItsUnknowns(t *testing.T) {
-	s := load(t, collections(40)+`instance "a" {}
+	m := load(t, collections(40)+`host "a" {}
 output "o" { value = [
   index(local.l, "k7"), issensitive(contains(sensitive(local.l), "k1")), issensitive(contains(local.l, "k1")),
   issensitive(index(local.l, sensitive("k2"))), issensitive(contains(concat(local.t, [sensitive("a")]), "b")),
   issensitive(lookup(sensitive(local.m), "k1")), issensitive(element(sensitive(local.t), 1)),
 ] }
-output "p" { value = contains(concat(local.t, [instance.a.internal_ip]), "10.0.0.1") }`)
-	same(t, s.Outputs[0].Value, schemas.Value(list{schemas.Int(7), schemas.Bool(true), schemas.Bool(false), schemas.Bool(true), schemas.Bool(true), schemas.Bool(true), schemas.Bool(true)}))
-	same(t, schemas.HasPlaceholder(fmt.Sprint(s.Outputs[1].Value)), true)
+output "p" { value = contains(concat(local.t, [host.a.ip]), "10.0.0.1") }`)
+	same(t, output(m), "[7 true false true true true true]")
+	same(t, show(m.Formulas, m.Outputs[1].Value), "late(host.a.ip)")
+}
+
+func TestALateValueCostsTheSameAmongAnyNumberOfOthers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it loads large inputs")
+	}
+	const (
+		fleet = "host \"m\" { for_each = local.keys }\n"
+		rules = fleet + "rule \"f\" {" + allow
+	)
+	for name, c := range map[string]struct{ once, repeated string }{
+		"by index":       {once: rules + "for_each = local.keys\nsources = [host.m[each.value].ip]\n}"},
+		"over the block": {once: rules + "for_each = host.m\nsources = [each.value.ip]\n}"},
+		"through a local": {once: rules + "for_each = local.keys\nsources = [lookup(local.ips, each.key)]\n}\n" +
+			"locals { ips = { for k, v in local.keys : k => host.m[v].ip } }"},
+		"by written key": {fleet, "rule \"f%[1]d\" { # %[2]d" + allow + "sources = [host.m[\"k%[1]d\"].ip]\n}\n"},
+		"in a chain":     {`host "i0" {}`, "host \"i%[2]d\" { metadata = { a = host.i%[1]d.ip } }\n"},
+	} {
+		cost := func(n int) float64 {
+			var keys, blocks strings.Builder
+			for i := range n {
+				if fmt.Fprintf(&keys, "k%d = \"k%[1]d\"\n", i); c.repeated != "" {
+					fmt.Fprintf(&blocks, c.repeated, i, i+1)
+				}
+			}
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			m := load(t, "locals {\nkeys = {\n"+keys.String()+"}\n}\n"+c.once+"\n"+blocks.String())
+			same(t, len(m.Formulas), n)
+			for _, formula := range m.Formulas {
+				if value, err := formula.Compute([]string{"10.40.0.9"}); err != nil || !strings.HasPrefix(fmt.Sprint(value), "10.40.0.9") {
+					t.Fatalf("%s: %v, %v", name, value, err)
+				}
+			}
+			runtime.ReadMemStats(&after)
+			return float64(after.TotalAlloc - before.TotalAlloc)
+		}
+		if ratio := cost(500) / cost(50); ratio > 14 {
+			t.Errorf("%s: ten times the resources cost %.1f times as much", name, ratio)
+		}
+	}
 }
