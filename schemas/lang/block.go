@@ -85,7 +85,8 @@ func (b *Block) IsEmpty(name string) bool {
 // Require reports an attribute that is missing. The message ends with why.
 func (b *Block) Require(name, why string) {
 	if !b.Has(name) {
-		b.Errorf(b.Range, "%s needs %s%s", b.Schema.Name, name, why).Fix("set %s: %s", name, b.Schema.Attribute(name).Doc)
+		b.Errorf(b.Range, "%s needs %s%s", b.Schema.Name, name, why).
+			Fix("set %s: %s", name, b.Schema.Attribute(name).Doc)
 		b.fields[name], b.Failed = &field{value: cty.DynamicVal, invalid: true}, true
 	}
 }

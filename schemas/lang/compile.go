@@ -142,7 +142,8 @@ func compileDynamic(m *Module, s *Schema, block *hclsyntax.Block, in iterators) 
 	var iterator string
 	if attr := content.Attributes["iterator"]; attr != nil {
 		if iterator = hcl.ExprAsKeyword(attr.Expr); iterator == "" {
-			m.Errorf(attr.Expr.Range(), "iterator is not a name").Fix("write a name without quotes, as in iterator = rule")
+			m.Errorf(attr.Expr.Range(), "iterator is not a name").
+				Fix("write a name without quotes, as in iterator = rule")
 			return nil
 		}
 	}
@@ -154,7 +155,8 @@ func compileDynamic(m *Module, s *Schema, block *hclsyntax.Block, in iterators) 
 	if s.Labelled {
 		labels, ok := block.Body.Attributes["labels"].Expr.(*hclsyntax.TupleConsExpr)
 		if !ok || len(labels.Exprs) != 1 {
-			m.Errorf(content.Attributes["labels"].Range, "a %s block takes one label", s.Name).Fix("write labels = [NAME]")
+			m.Errorf(content.Attributes["labels"].Range, "a %s block takes one label", s.Name).
+				Fix("write labels = [NAME]")
 			return nil
 		}
 		c.label = c.use(analyse(m, labels.Exprs[0], in))

@@ -176,7 +176,9 @@ func declareLocals(m *Module, block *hclsyntax.Block) {
 		m.Damage.Incomplete = true
 	}
 	for name, attr := range block.Body.Attributes {
-		addNode(m, &Node{Path: "local." + name, Type: "local", Label: name, Header: attr.NameRange, localSyntax: attr.Expr})
+		addNode(m, &Node{
+			Path: "local." + name, Type: "local", Label: name, Header: attr.NameRange, localSyntax: attr.Expr,
+		})
 	}
 }
 

@@ -55,7 +55,9 @@ func (s *Schema) Describe(prefix string) Description {
 	}
 	slices.Sort(d.Meta)
 	for _, a := range s.Attributes {
-		setting := Setting{Name: a.Name, Type: typeexpr.TypeString(a.Type), Required: a.Required, Late: a.Late, Doc: a.Doc}
+		setting := Setting{
+			Name: a.Name, Type: typeexpr.TypeString(a.Type), Required: a.Required, Late: a.Late, Doc: a.Doc,
+		}
 		if a.Default != cty.NilVal {
 			if value, err := convert.Convert(a.Default, a.Type); err == nil {
 				setting.Default = strings.Join(strings.Fields(string(hclwrite.TokensForValue(value).Bytes())), " ")

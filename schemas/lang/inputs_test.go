@@ -61,7 +61,8 @@ func TestABadInputGetsOneErrorThatQuotesNoSecret(t *testing.T) {
 				in.Assign(c.assignment)
 			}
 		})
-		if out := printed(m.Diagnostics); len(m.List) != 1 || !strings.HasPrefix(out, c.want) || strings.Contains(out, secret) {
+		if out := printed(m.Diagnostics); len(m.List) != 1 ||
+			!strings.HasPrefix(out, c.want) || strings.Contains(out, secret) {
 			t.Errorf("%s%s gives\n%s", c.assignment, c.file, out)
 		}
 	}

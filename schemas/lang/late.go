@@ -204,7 +204,8 @@ func postpone(m *Module, leaf lateLeaf, finish func(cty.Value) (schemas.Value, e
 			return nil, err
 		}
 		if !value.IsWhollyKnown() {
-			return nil, errors.New("the expression fails with the values that apply gave; check the locals that it uses")
+			return nil, errors.New(
+				"the expression fails with the values that apply gave; check the locals that it uses")
 		}
 		return finish(value)
 	})

@@ -217,7 +217,8 @@ func (m *Module) OverLimit() bool { return m.base.meter.Refusal() != nil }
 // AddResources counts n more resources, and reports whether the module is still within its limits.
 func (m *Module) AddResources(at hcl.Range, n int) bool {
 	if m.used.resources += n; m.used.resources > limits.Resources {
-		m.base.meter.Refuse(at, limits.Exceeded("the spec has more than %s resources", limits.Resources, limits.SplitFix))
+		m.base.meter.Refuse(at,
+			limits.Exceeded("the spec has more than %s resources", limits.Resources, limits.SplitFix))
 	}
 	return !m.OverLimit()
 }

@@ -66,7 +66,9 @@ func (e *expression) findParts(references map[int]reference) {
 	var lastKey hcl.Range
 	wrap := func(collection, key *hclsyntax.Expression) {
 		if n, at := wholeNode(*collection), (*collection).Range(); n != nil && n.late && !lastKey.Overlaps(at) {
-			*collection = &entryExpr{&hclsyntax.ParenthesesExpr{Expression: *collection, SrcRange: at}, n, key, e.parts[n].deep}
+			*collection = &entryExpr{
+				&hclsyntax.ParenthesesExpr{Expression: *collection, SrcRange: at}, n, key, e.parts[n].deep,
+			}
 			lastKey = (*key).Range()
 			delete(references, at.Start.Byte)
 		}

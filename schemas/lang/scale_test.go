@@ -55,11 +55,16 @@ func TestAnIterationCostsTheSameWithACollectionOfAnySize(t *testing.T) {
 	for _, text := range []string{
 		`output "o" { value = [distinct(local.l), distinct(local.o)] }`,
 		inLoop(`contains(local.l, x) && !contains(local.s, "n${x}") && contains(local.o, { name = x })`),
-		inLoop(`contains(keys(local.m), x) && contains(local.o[*].name, x) && contains([for y in local.o : y.name], x)`),
-		inLoop(`[index(local.t, x), can(index(local.t, i)), element(local.t, i + 1), slice(local.l, i, i + 1), lookup(local.m, x)]`),
-		inLoop(`[length(local.s), setintersection(local.s, [x]), setsubtract([x], local.t), local.l == local.t, try(local.m, {})[x]]`),
-		inLoop(`[length(i % 2 == 0 ? local.t : [x]), length(i % 2 == 0 ? {} : local.m), contains(i > 3 ? local.s : [x], x)]`),
-		"rule \"f\" {\nfor_each = local.m\ndisabled = contains(local.t, each.key)\npriority = index(keys(local.m), each.key)" + allow + "}",
+		inLoop(
+			`contains(keys(local.m), x) && contains(local.o[*].name, x) && contains([for y in local.o : y.name], x)`),
+		inLoop(`[index(local.t, x), can(index(local.t, i)), element(local.t, i + 1)]`),
+		inLoop(`[slice(local.l, i, i + 1), lookup(local.m, x)]`),
+		inLoop(`[length(local.s), setintersection(local.s, [x]), setsubtract([x], local.t)]`),
+		inLoop(`[local.l == local.t, try(local.m, {})[x]]`),
+		inLoop(`[length(i % 2 == 0 ? local.t : [x]), length(i % 2 == 0 ? {} : local.m)]`),
+		inLoop(`[contains(i > 3 ? local.s : [x], x)]`),
+		"rule \"f\" {\nfor_each = local.m\ndisabled = contains(local.t, each.key)\n" +
+			"priority = index(keys(local.m), each.key)" + allow + "}",
 	} {
 		cost := func(n int) float64 { return allocated(func() { load(t, collections(n)+text) }) }
 		if ratio := cost(1000) / cost(100); ratio > 12 {
@@ -90,7 +95,8 @@ func TestALateValueFromAnyLargeLocalCostsTheSame(t *testing.T) {
 				}
 				for i, rule := range m.Node("rule.f").Blocks {
 					got, err := schemas.Resolve(m.Formulas.Link(schemas.String(rule.Texts("sources")[0])), nil)
-					if err != nil || strings.TrimSuffix(fmt.Sprint(got), "/32") != fmt.Sprintf("10.40.%d.%d", i/10, i%10) {
+					if err != nil ||
+						strings.TrimSuffix(fmt.Sprint(got), "/32") != fmt.Sprintf("10.40.%d.%d", i/10, i%10) {
 						t.Fatalf("%s at %s: %v, %v", c[0], rule.Key, got, err)
 					}
 				}
@@ -107,19 +113,27 @@ func TestLargeCollectionsGiveWhatTheLibraryGives(t *testing.T) {
 		t.Skip("it loads large inputs")
 	}
 	functions := map[string]function.Function{
-		"contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc, "element": stdlib.ElementFunc, "slice": stdlib.SliceFunc,
-		"setintersection": stdlib.SetIntersectionFunc, "setsubtract": stdlib.SetSubtractFunc, "setproduct": stdlib.SetProductFunc,
-		"concat": stdlib.ConcatFunc, "range": stdlib.RangeFunc, "jsonencode": stdlib.JSONEncodeFunc, "join": stdlib.JoinFunc,
-		"toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)), "tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
-		"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
+		"contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc, "element": stdlib.ElementFunc,
+		"slice":           stdlib.SliceFunc,
+		"setintersection": stdlib.SetIntersectionFunc, "setsubtract": stdlib.SetSubtractFunc,
+		"setproduct": stdlib.SetProductFunc,
+		"concat":     stdlib.ConcatFunc, "range": stdlib.RangeFunc, "jsonencode": stdlib.JSONEncodeFunc,
+		"join":   stdlib.JoinFunc,
+		"toset":  stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
+		"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
+		"tomap":  stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 	}
 	larges := []string{
-		`range(30)`, `toset(range(30))`, `[for i in range(30) : "${i % 7}x"]`, `concat([for i in range(30) : i], ["1", null, 0.5, true])`,
-		`[for i in range(30) : { a = i % 3 }]`, `[for i in range(30) : [i % 2]]`, `{ for i in range(30) : "k${i}" => i }`,
+		`range(30)`, `toset(range(30))`, `[for i in range(30) : "${i % 7}x"]`,
+		`concat([for i in range(30) : i], ["1", null, 0.5, true])`,
+		`[for i in range(30) : { a = i % 3 }]`, `[for i in range(30) : [i % 2]]`,
+		`{ for i in range(30) : "k${i}" => i }`,
 	}
 	for _, use := range []string{
-		`contains(c, x)`, `distinct(concat(c, [x]))`, `element(c, -31)`, `slice(c, 3, 5)`, `slice(c, 3, 99)`, `setintersection([x], c)`,
-		`setsubtract([x], c)`, `setsubtract(c, [x])`, `x == 1 ? c : [x]`, `x != 1 ? [] : c`, `x == 1 ? { a = c } : { a = { k = x } }`,
+		`contains(c, x)`, `distinct(concat(c, [x]))`, `element(c, -31)`, `slice(c, 3, 5)`, `slice(c, 3, 99)`,
+		`setintersection([x], c)`,
+		`setsubtract([x], c)`, `setsubtract(c, [x])`, `x == 1 ? c : [x]`, `x != 1 ? [] : c`,
+		`x == 1 ? { a = c } : { a = { k = x } }`,
 		`x == 1 ? c : { k = x }`, `toset(c)`, `tolist(c)`, `tomap(c)`, `setproduct(c, [x])`, `join(",", c)`,
 	} {
 		var all []string
@@ -138,7 +152,8 @@ func TestLargeCollectionsGiveWhatTheLibraryGives(t *testing.T) {
 			}
 		}
 		t.Run(use, func(t *testing.T) {
-			same(t, load(t, `output "o" { value = [`+strings.Join(all, ",\n")+"] }").Outputs[0].Value, schemas.Value(want))
+			same(t, load(t, `output "o" { value = [`+strings.Join(all, ",\n")+"] }").Outputs[0].Value,
+				schemas.Value(want))
 		})
 	}
 }
@@ -183,7 +198,8 @@ func TestALateValueCostsTheSameAmongAnyNumberOfOthers(t *testing.T) {
 			m := load(t, "locals {\nkeys = {\n"+keys.String()+"}\n}\n"+c.once+"\n"+blocks.String())
 			same(t, len(m.Formulas), n)
 			for _, formula := range m.Formulas {
-				if value, err := formula.Compute([]string{"10.40.0.9"}); err != nil || !strings.HasPrefix(fmt.Sprint(value), "10.40.0.9") {
+				if value, err := formula.Compute([]string{"10.40.0.9"}); err != nil ||
+					!strings.HasPrefix(fmt.Sprint(value), "10.40.0.9") {
 					t.Fatalf("%s: %v, %v", name, value, err)
 				}
 			}

@@ -60,7 +60,9 @@ var toy = &lang.Language{
 		return nil
 	},
 	QuotableRoots: []string{"var"},
-	Fixes:         lang.Fixes{SecondBlock: "keep one site", DependsOn: "list blocks", Null: "no nulls", Sensitive: "no secrets"},
+	Fixes: lang.Fixes{
+		SecondBlock: "keep one site", DependsOn: "list blocks", Null: "no nulls", Sensitive: "no secrets",
+	},
 }
 
 func noSpaces(text string) (string, *lang.Problem) {

@@ -141,7 +141,8 @@ func validate(n *Node, b *Block) bool {
 	condition, _ := b.fields["condition"].value.UnmarkDeep()
 	condition, err := convert.Convert(condition, cty.Bool)
 	if err != nil || !condition.IsKnown() {
-		b.Errorf(b.At("condition"), "the condition is not a known true or false").Fix("compare values that a plan knows")
+		b.Errorf(b.At("condition"), "the condition is not a known true or false").
+			Fix("compare values that a plan knows")
 		return false
 	}
 	if condition.True() {

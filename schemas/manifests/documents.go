@@ -56,7 +56,8 @@ func FromText(b *lang.Block, name string) []Document {
 		}
 		parsed := p.parse(text)
 		if len(parsed.failures) > 0 {
-			return nil, fmt.Errorf("%s is not valid with the values that apply gave; quote them with jsonencode()", name)
+			return nil, fmt.Errorf("%s is not valid with the values that apply gave; quote them with jsonencode()",
+				name)
 		}
 		return parsed.values(), nil
 	}

@@ -68,7 +68,8 @@ func TestYAMLMeansWhatItMeansToKubectl(t *testing.T) {
 		same(t, r.objects[1].Fields, schemas.Map{
 			"apiVersion": schemas.String("v1"), "kind": schemas.String("A"),
 			"metadata": schemas.Map{"name": schemas.String("b")},
-			"on":       schemas.Bool(true), "n": schemas.Int(9007199254740993), "mode": schemas.Int(420), "f": schemas.Float(1.5),
+			"on":       schemas.Bool(true), "n": schemas.Int(9007199254740993), "mode": schemas.Int(420),
+			"f": schemas.Float(1.5),
 		})
 	}
 }
@@ -121,7 +122,8 @@ func TestEachMistakeGetsOneErrorThatQuotesNoSecret(t *testing.T) {
 		{strings.Replace(secret(""), "name: a", `name: a, labels: {"a:walnut": x}`, 1), "a key of metadata.labels"},
 	} {
 		r := read(t, c[0], files{"binary": "\xff"}, Downloader{})
-		if len(r.List) != 1 || !strings.Contains(r.List[0].Summary, c[1]) || strings.Contains(r.List[0].Error(), "walnut") {
+		if len(r.List) != 1 ||
+			!strings.Contains(r.List[0].Summary, c[1]) || strings.Contains(r.List[0].Error(), "walnut") {
 			t.Errorf("%s gives\n%s\nwant %s", c[0], printed(r.Diagnostics), c[1])
 		}
 	}

@@ -20,7 +20,8 @@ func TestAnErrorNamesItsLineAndQuotesNoValue(t *testing.T) {
 		{`{"data": {"a": "walnut", "a": "walnut"}}`, "repeated", 1},
 	} {
 		_, failures := parse(c.text)
-		if got := fmt.Sprint(failures); len(failures) != 1 || failures[0].line != c.line || !strings.Contains(got, c.want) || strings.Contains(got, "walnut") {
+		if got := fmt.Sprint(failures); len(failures) != 1 ||
+			failures[0].line != c.line || !strings.Contains(got, c.want) || strings.Contains(got, "walnut") {
 			t.Errorf("%q gives %s, want %q on line %d", c.text, got, c.want, c.line)
 		}
 	}

@@ -98,7 +98,8 @@ func markLate(docs schemas.List, r renderer) (schemas.Value, bool) {
 			}
 			value := schemas.Value(rendered)
 			if !matchesPlan(planned, value) {
-				return nil, errors.New("a late value changes a part of yaml that the plan showed as known; use object for it")
+				return nil, errors.New(
+					"a late value changes a part of yaml that the plan showed as known; use object for it")
 			}
 			for _, at := range path {
 				value = at.of(value)

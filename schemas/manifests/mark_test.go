@@ -27,8 +27,14 @@ func TestMarkFields(t *testing.T) {
 			plan: "[map[a:late(A) b:1]]", applyA: "x\nc: 2", final: "showed as known",
 		},
 		{name: "a late value that changes no field", text: "a: 1 # A", plan: errLateStructure.Error()},
-		{name: "a secret field", text: "a: PW\nb: [1, x-PW]", pw: pw, plan: "[map[a:secret(real) b:[1 secret(x-real)]]]"},
-		{name: "a late secret", text: "a: PW@A", pw: pw, plan: "[map[a:secret(late(A))]]", applyA: "x", final: "real@x"},
+		{
+			name: "a secret field", text: "a: PW\nb: [1, x-PW]", pw: pw,
+			plan: "[map[a:secret(real) b:[1 secret(x-real)]]]",
+		},
+		{
+			name: "a late secret", text: "a: PW@A", pw: pw, plan: "[map[a:secret(late(A))]]", applyA: "x",
+			final: "real@x",
+		},
 		{
 			name: "a secret that adds keys hides its map", text: "a:\n  b: PW\nc: 1", pw: "1\n  real: 2",
 			plan: "[map[a:secret(map[b:1 real:2]) c:1]]",
@@ -40,7 +46,8 @@ func TestMarkFields(t *testing.T) {
 			r := renderer{samples: [2]map[string]string{{}, {}}, sensitive: c.pw != ""}
 			for _, symbol := range []string{"A", "B"} {
 				if strings.Contains(c.text, symbol) {
-					r.samples[0][symbol], r.samples[1][symbol] = strings.ToLower(symbol)+"0", strings.ToLower(symbol)+"1"
+					lower := strings.ToLower(symbol)
+					r.samples[0][symbol], r.samples[1][symbol] = lower+"0", lower+"1"
 				}
 			}
 			r.render = func(known map[string]string, fakeSecret string) (schemas.List, error) {

@@ -25,7 +25,9 @@ type Object struct {
 //
 // A namespace that is not empty is given to the objects that name none. Those that name another keep it, and Objects
 // returns their origins.
-func Objects(m *lang.Module, at hcl.Range, docs []Document, namespace string, accept func(Object)) (elsewhere []string) {
+func Objects(
+	m *lang.Module, at hcl.Range, docs []Document, namespace string, accept func(Object),
+) (elsewhere []string) {
 	for _, doc := range docs {
 		for _, value := range unpack(doc.Value) {
 			if namespace != "" {
@@ -66,8 +68,10 @@ func unpack(value schemas.Value) schemas.List {
 	var out schemas.List
 	for _, item := range items {
 		// The items of a typed list, as the API returns it, leave their type out.
-		if fields, ok := item.(schemas.Map); ok && kind != "List" && fields["kind"] == nil && fields["apiVersion"] == nil {
-			fields["kind"], fields["apiVersion"] = schemas.String(strings.TrimSuffix(kind, "List")), object["apiVersion"]
+		fields, ok := item.(schemas.Map)
+		if ok && kind != "List" && fields["kind"] == nil && fields["apiVersion"] == nil {
+			fields["kind"] = schemas.String(strings.TrimSuffix(kind, "List"))
+			fields["apiVersion"] = object["apiVersion"]
 		}
 		out = append(out, unpack(item)...)
 	}

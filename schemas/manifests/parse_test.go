@@ -40,7 +40,8 @@ func kubectl(text string) (values schemas.List, err error) {
 }
 
 func TestADamagedValueOfAJSONStreamIsNotDropped(t *testing.T) {
-	if docs, failures := parse("{\"a\": 1}\n\n{\"b\": 2,}\n"); docs != nil || len(failures) != 1 || failures[0].number != 2 || failures[0].line != 3 {
+	if docs, failures := parse("{\"a\": 1}\n\n{\"b\": 2,}\n"); docs != nil ||
+		len(failures) != 1 || failures[0].number != 2 || failures[0].line != 3 {
 		t.Errorf("got %v and %v", docs, failures)
 	}
 }
@@ -54,8 +55,10 @@ func TestNoDocumentIsLostBehindACarriageReturn(t *testing.T) {
 // FuzzParse checks that a stream which both accept means the same as it does to kubectl.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
-		"---\n# nothing\n---\na: yes\nb: 0644\n--- # next\n\n---\nc: 1e3\n---", "a: |\n  no final newline", "a: |+\n  kept\n\n---\nb: >\n  folded\n",
-		"\ufeffa: |\r\n  é\r\n", "a: &a {b: 1}\nc: {<<: *a, b: 2}\n1: ~\non: 2001-01-01", `{"a": 9007199254740993} {"b": [1.0]}`, "{a: 1}\n---\n{\"b\": 2}",
+		"---\n# nothing\n---\na: yes\nb: 0644\n--- # next\n\n---\nc: 1e3\n---", "a: |\n  no final newline",
+		"a: |+\n  kept\n\n---\nb: >\n  folded\n",
+		"\ufeffa: |\r\n  é\r\n", "a: &a {b: 1}\nc: {<<: *a, b: 2}\n1: ~\non: 2001-01-01",
+		`{"a": 9007199254740993} {"b": [1.0]}`, "{a: 1}\n---\n{\"b\": 2}",
 		"{}\n---\n{} # YAML", "{}#\n{}", "a: 1\n...\n---\nb: 2\n", "kind: List\nitems:\n- {kind: AList, items: [{}]}\n",
 	} {
 		f.Add([]byte(seed))

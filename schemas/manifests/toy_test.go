@@ -56,7 +56,9 @@ func (r *reading) Build(b *lang.Block) {
 	case b.Has("url"):
 		docs = r.downloader.FromURL(r.t.Context(), b, b.Text("url"), b.Text("sha256"), "try again")
 	}
-	r.elsewhere = Objects(r.Module, b.Range, docs, b.Text("namespace"), func(o Object) { r.objects = append(r.objects, o) })
+	r.elsewhere = Objects(r.Module, b.Range, docs, b.Text("namespace"), func(o Object) {
+		r.objects = append(r.objects, o)
+	})
 }
 
 // read evaluates an objects block with these settings, beside some files.

@@ -29,17 +29,20 @@ const ensureExists = "ensure_exists"
 func addonSchema() *lang.Schema {
 	return &lang.Schema{
 		Name: "addon", Labelled: true, DependsOn: true, RawBlocks: lifecycleOnly,
-		Doc: "an entry of the catalogue, which the label names. Overrides apply in the order `version` or `image`, `container`, `tolerations`, `patch`",
+		Doc: "an entry of the catalogue, which the label names. Overrides apply in the order `version` or `image`, " +
+			"`container`, `tolerations`, `patch`",
 		Attributes: []lang.Attribute{
 			{Name: "enabled", Type: cty.Bool, Default: cty.True, Doc: "`false` turns off one that is on by default"},
-			{
-				Name: "mode", Type: cty.String, Default: cty.StringVal("reconcile"), Rule: addonMode(nil),
-				Doc: "`reconcile` undoes edits. `ensure_exists` makes what is missing and changes nothing else, not even for a new `version`, and `drift` then reports only a deletion",
-			},
-			{Name: "version", Type: cty.String, Rule: addonVersion, Doc: "the tag of its own images, sidecars of other projects aside"},
+			{Name: "mode", Type: cty.String, Default: cty.StringVal("reconcile"), Rule: addonMode(nil),
+				Doc: "`reconcile` undoes edits. `ensure_exists` makes what is missing and changes nothing else, " +
+					"not even for a new `version`, and `drift` then reports only a deletion"},
+			{Name: "version", Type: cty.String, Rule: addonVersion,
+				Doc: "the tag of its own images, sidecars of other projects aside"},
 			{Name: "image", Type: cty.String, Rule: addonImage,
-				Doc: "its own image, in full. Excludes `version`. `kube_dns` and `calico` have several, so use `container` there"},
-			{Name: "tolerations", Type: lang.TextList, Rule: taint, Doc: "more taints to tolerate, as `key=value:Effect`, or `key:Effect` for any value"},
+				Doc: "its own image, in full. Excludes `version`. `kube_dns` and `calico` have several, " +
+					"so use `container` there"},
+			{Name: "tolerations", Type: lang.TextList, Rule: taint,
+				Doc: "more taints to tolerate, as `key=value:Effect`, or `key:Effect` for any value"},
 		},
 		Blocks: []*lang.Schema{containerSchema(), patchSchema()},
 	}
@@ -58,8 +61,14 @@ func addonVariant(label string) *lang.Schema {
 	}
 	if def.Release != nil {
 		s.Attributes = append(s.Attributes,
-			lang.Attribute{Name: "url", Type: cty.String, Rule: webURL, Doc: "where to download its manifest, which is cached; by default that of `version`"},
-			lang.Attribute{Name: "sha256", Type: cty.String, Rule: digest, Doc: "the digest of that download; by default that of `version`"})
+			lang.Attribute{
+				Name: "url", Type: cty.String, Rule: webURL,
+				Doc: "where to download its manifest, which is cached; by default that of `version`",
+			},
+			lang.Attribute{
+				Name: "sha256", Type: cty.String, Rule: digest,
+				Doc: "the digest of that download; by default that of `version`",
+			})
 	}
 	return s
 }
@@ -143,7 +152,10 @@ func buildAddon(d *draft, b *lang.Block) {
 func isReplaced(d *draft, n *lang.Node) bool {
 	for _, def := range addons.All() {
 		other := d.Node("addon." + def.Name)
-		if def.Replaces != n.Label || other == nil || !d.Evaluate(other, n.Header) || other.NothingToApply || other.Failed() {
+		if def.Replaces != n.Label || other == nil {
+			continue
+		}
+		if !d.Evaluate(other, n.Header) || other.NothingToApply || other.Failed() {
 			continue
 		}
 		if n.Syntax != nil {
@@ -207,7 +219,9 @@ func (s *Spec) AddonCluster() addons.Cluster {
 		if pool.Autoscaling != nil {
 			most = pool.Autoscaling.Max
 		}
-		c.MinNodes, c.MaxNodes, c.HasGPUs = c.MinNodes+int(pool.Size), c.MaxNodes+int(most), c.HasGPUs || pool.Accelerator != nil
+		c.MinNodes += int(pool.Size)
+		c.MaxNodes += int(most)
+		c.HasGPUs = c.HasGPUs || pool.Accelerator != nil
 	}
 	return c
 }

@@ -15,7 +15,8 @@ const addonTag = `\w[\w.-]{0,127}`
 
 var (
 	addonVersion = matching(addonTag, "the tag of an image", "write it like v1.2.3")
-	addonImage   = matching(`([A-Za-z0-9.-]+(:\d+)?/)?[a-z0-9]([a-z0-9._/-]*[a-z0-9])?(:`+addonTag+`)?(@sha256:[0-9a-f]{64})?`,
+	addonImage   = matching(`([A-Za-z0-9.-]+(:\d+)?/)?[a-z0-9]([a-z0-9._/-]*[a-z0-9])?(:`+
+		addonTag+`)?(@sha256:[0-9a-f]{64})?`,
 		"an image", "write it like registry.example.com/team/name:v1.2.3")
 )
 
@@ -27,11 +28,14 @@ func containerSchema() *lang.Schema {
 		}
 		return text, nil
 	}
-	return &lang.Schema{Name: "container", Labelled: true, Doc: "changes to the container of that name", Attributes: []lang.Attribute{
-		{Name: "image", Type: cty.String, Rule: addonImage, Doc: "its image, in full"},
-		{Name: "requests", Type: lang.TextMap, KeyRule: names, Rule: amount, Doc: "requests of `cpu`, `memory` or `ephemeral-storage` to set; the others stay"},
-		{Name: "limits", Type: lang.TextMap, KeyRule: names, Rule: amount, Doc: "limits to set; the others stay"},
-	}}
+	return &lang.Schema{
+		Name: "container", Labelled: true, Doc: "changes to the container of that name", Attributes: []lang.Attribute{
+			{Name: "image", Type: cty.String, Rule: addonImage, Doc: "its image, in full"},
+			{Name: "requests", Type: lang.TextMap, KeyRule: names, Rule: amount,
+				Doc: "requests of `cpu`, `memory` or `ephemeral-storage` to set; the others stay"},
+			{Name: "limits", Type: lang.TextMap, KeyRule: names, Rule: amount, Doc: "limits to set; the others stay"},
+		},
+	}
 }
 
 func patchSchema() *lang.Schema {
@@ -48,13 +52,15 @@ func patchSchema() *lang.Schema {
 func readOverrides(b *lang.Block) addons.Overrides {
 	o := addons.Overrides{Version: b.Text("version"), Image: b.Text("image")}
 	if b.Has("version") && b.Has("image") {
-		b.Errorf(b.At("image"), "%s has both version and image", b.Path()).Fix("keep one of the two; an image has its own tag")
+		b.Errorf(b.At("image"), "%s has both version and image", b.Path()).
+			Fix("keep one of the two; an image has its own tag")
 	}
 	for _, text := range b.Texts("tolerations") {
 		o.Tolerations = append(o.Tolerations, addons.Taint(parseTaint(text)))
 	}
 	for _, c := range b.Nested("container") {
-		if !c.Failed && slices.ContainsFunc(o.Containers, func(other addons.Container) bool { return other.Name == c.Label }) {
+		sameName := func(other addons.Container) bool { return other.Name == c.Label }
+		if !c.Failed && slices.ContainsFunc(o.Containers, sameName) {
 			b.Errorf(c.Range, "%s has two blocks for the container %q", b.Path(), c.Label).Fix("merge them into one")
 		}
 		o.Containers = append(o.Containers, addons.Container{
@@ -72,9 +78,12 @@ func readOverrides(b *lang.Block) addons.Overrides {
 			b.Errorf(p.At("content"), "the patch is not known until apply, but a plan needs it").
 				Fix("put the late value in a ConfigMap in a manifest, and refer to that")
 		case !isObject:
-			b.Errorf(p.At("content"), "content is not an object").Fix("write content = { ... }, or pass YAML text through yamldecode()")
+			b.Errorf(p.At("content"), "content is not an object").
+				Fix("write content = { ... }, or pass YAML text through yamldecode()")
 		default:
-			o.Patches = append(o.Patches, addons.Patch{Target: p.Text("target"), Strategic: p.Text("type") == "strategic", Content: content, Range: p.Range})
+			o.Patches = append(o.Patches, addons.Patch{
+				Target: p.Text("target"), Strategic: p.Text("type") == "strategic", Content: content, Range: p.Range,
+			})
 		}
 	}
 	return o

@@ -22,12 +22,19 @@ type Backup struct {
 
 func backupSchema() *lang.Schema {
 	const units = "d, h, m and s"
-	return &lang.Schema{Name: "backup", Single: true, Doc: "snapshots of etcd in a bucket", Attributes: []lang.Attribute{
-		{Name: "bucket", Type: cty.String, Required: true, Rule: stateBucket, Doc: "a Cloud Storage bucket that you made. The members may read, write and delete anything in it, so it cannot be the state's"},
-		{Name: "prefix", Type: cty.String, Rule: upTo(512, statePrefix), Doc: "the folder in the bucket; by default `PROJECT/CLUSTER`"},
-		{Name: "every", Type: cty.String, Default: cty.StringVal("1h"), Rule: duration(units, "7d"), Doc: "how often a snapshot is taken, from `1m` to `7d`"},
-		{Name: "keep", Type: cty.String, Default: cty.StringVal("7d"), Rule: duration(units, "3650d"), Doc: "older snapshots are deleted, also those taken by hand, but never the newest"},
-	}}
+	return &lang.Schema{
+		Name: "backup", Single: true, Doc: "snapshots of etcd in a bucket", Attributes: []lang.Attribute{
+			{Name: "bucket", Type: cty.String, Required: true, Rule: stateBucket,
+				Doc: "a Cloud Storage bucket that you made. The members may read, write and delete anything in it, " +
+					"so it cannot be the state's"},
+			{Name: "prefix", Type: cty.String, Rule: upTo(512, statePrefix),
+				Doc: "the folder in the bucket; by default `PROJECT/CLUSTER`"},
+			{Name: "every", Type: cty.String, Default: cty.StringVal("1h"), Rule: duration(units, "7d"),
+				Doc: "how often a snapshot is taken, from `1m` to `7d`"},
+			{Name: "keep", Type: cty.String, Default: cty.StringVal("7d"), Rule: duration(units, "3650d"),
+				Doc: "older snapshots are deleted, also those taken by hand, but never the newest"},
+		},
+	}
 }
 
 func readBackup(plane *lang.Block) (backup *Backup) {
@@ -41,7 +48,8 @@ func readBackup(plane *lang.Block) (backup *Backup) {
 		case backup.Every < time.Minute:
 			b.Errorf(b.At("every"), "every: %s is too short", b.Text("every")).Fix("use at least 1m")
 		case backup.Keep < backup.Every:
-			b.Errorf(b.At("keep"), "keep, %s, is shorter than every, %s", b.Text("keep"), b.Text("every")).Fix("keep snapshots for at least one period")
+			b.Errorf(b.At("keep"), "keep, %s, is shorter than every, %s", b.Text("keep"), b.Text("every")).
+				Fix("keep snapshots for at least one period")
 		}
 	}
 	return backup

@@ -17,13 +17,16 @@ func certificateSchema() *lang.Schema {
 	return &lang.Schema{
 		Name: "certificate", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
 		Derived: []string{"name"}, Late: []string{"cert_pem", "not_after", "secret_version"},
-		Doc: "a client or server certificate from the cluster's CA. Its key is in Secret Manager. Needs `control_plane`",
+		Doc: "a client or server certificate from the cluster's CA. Its key is in Secret Manager. " +
+			"Needs `control_plane`",
 		Attributes: []lang.Attribute{
-			{Name: "common_name", Type: cty.String, Rule: notEmpty, Doc: "the user's name in Kubernetes; by default the label"},
+			{Name: "common_name", Type: cty.String, Rule: notEmpty,
+				Doc: "the user's name in Kubernetes; by default the label"},
 			{Name: "organizations", Type: lang.TextList, Rule: notEmpty, Doc: "the user's groups in Kubernetes"},
 			{Name: "dns_names", Type: lang.TextList, Rule: host, Doc: "the names that it serves"},
 			{Name: "ip_addresses", Type: lang.TextList, Late: true, Rule: address, Doc: "the addresses that it serves"},
-			{Name: "usages", Type: lang.TextList, Rule: oneOf("client", "server"), Doc: "by default `client`, and `server` if it has names or addresses"},
+			{Name: "usages", Type: lang.TextList, Rule: oneOf("client", "server"),
+				Doc: "by default `client`, and `server` if it has names or addresses"},
 			{Name: "validity", Type: cty.String, Default: cty.StringVal("365d"), Rule: duration("d, h, m", "3653d"),
 				Doc: "how long it lasts, in `d`, `h` and `m`; at most ten years"},
 		},
@@ -33,7 +36,8 @@ func certificateSchema() *lang.Schema {
 func buildCertificate(d *draft, b *lang.Block) {
 	requireControlPlane(d, b, false)
 	c := Certificate{
-		Block: d.origin(b), Name: readName(d, b, maxSecretName), CommonName: b.DeriveText("common_name", cmp.Or(b.Text("common_name"), b.Label)),
+		Block: d.origin(b), Name: readName(d, b, maxSecretName),
+		CommonName:    b.DeriveText("common_name", cmp.Or(b.Text("common_name"), b.Label)),
 		Organizations: b.Texts("organizations"), DNSNames: b.Texts("dns_names"), IPAddresses: b.Texts("ip_addresses"),
 		Usages: distinct(b.Texts("usages")), Validity: parseDuration(b.Text("validity")),
 	}

@@ -16,7 +16,8 @@ import (
 )
 
 var (
-	projectID  = matching(`([a-z][-a-z0-9.]*[a-z0-9]:)?[a-z][-a-z0-9]{0,28}[a-z0-9]`, "a project ID", "use the ID, such as acme-prod, and not the project's name or number")
+	projectID = matching(`([a-z][-a-z0-9.]*[a-z0-9]:)?[a-z][-a-z0-9]{0,28}[a-z0-9]`, "a project ID",
+		"use the ID, such as acme-prod, and not the project's name or number")
 	regionName = matching(`[a-z]+(-[a-z]+)+[0-9]+`, "a region", "write it like us-central1")
 	zoneName   = matching(`[a-z]+(-[a-z]+)+[0-9]+-[a-z][a-z0-9]*`, "a zone", "write it like us-central1-a")
 )
@@ -24,16 +25,21 @@ var (
 func clusterSchema() *lang.Schema {
 	return &lang.Schema{
 		Name: "cluster", Labelled: true, Single: true, Derived: []string{"name"},
-		Doc: "the cluster's name and place. It is the only required block. The name has at most 32 lower-case letters, digits and single hyphens",
+		Doc: "the cluster's name and place. It is the only required block. " +
+			"The name has at most 32 lower-case letters, digits and single hyphens",
 		Attributes: []lang.Attribute{
 			{Name: "project", Type: cty.String, Rule: projectID,
-				Doc: "the ID of the Google Cloud project. It and `region` are required, except with `kubeconfig` and no `network`, `firewall` or `instance`"},
+				Doc: "the ID of the Google Cloud project. It and `region` are required, " +
+					"except with `kubeconfig` and no `network`, `firewall` or `instance`"},
 			{Name: "region", Type: cty.String, Rule: regionName, Doc: `the region, such as "us-central1"`},
-			{Name: "zones", Type: lang.TextList, Rule: zoneName, Doc: `zones of the region, such as ["us-central1-a"]. Required once there are machines`},
+			{Name: "zones", Type: lang.TextList, Rule: zoneName,
+				Doc: `zones of the region, such as ["us-central1-a"]. Required once there are machines`},
 			{Name: "kubernetes_version", Type: cty.String, Rule: kubernetesVersion,
-				Doc: "the version to run, such as `1.34.3`: 1.33 or newer, and after 1.34 with a warning. Required with `control_plane`"},
+				Doc: "the version to run, such as `1.34.3`: 1.33 or newer, and after 1.34 with a warning. " +
+					"Required with `control_plane`"},
 			{Name: "kubeconfig", Type: cty.String, Rule: notEmpty,
-				Doc: "a file whose current context is a cluster that exists. Excludes `control_plane`. It may start with `~`, and lie outside the repository"},
+				Doc: "a file whose current context is a cluster that exists. Excludes `control_plane`. " +
+					"It may start with `~`, and lie outside the repository"},
 		},
 	}
 }
@@ -70,7 +76,8 @@ func buildCluster(d *draft, b *lang.Block) {
 	if _, p := upTo(maxClusterName, nameShape)(b.Label); p != nil {
 		d.Errorf(b.Range, "the cluster's name: %s", p.What).Fix("%s", p.Fix)
 	} else if strings.Contains(b.Label, "--") {
-		d.Errorf(b.Range, "the cluster's name holds two hyphens in a row").Fix("use one; two mark the names that Slipway generates")
+		d.Errorf(b.Range, "the cluster's name holds two hyphens in a row").
+			Fix("use one; two mark the names that Slipway generates")
 	} else {
 		c.Name = b.Label
 	}
@@ -89,7 +96,8 @@ func buildCluster(d *draft, b *lang.Block) {
 		b.Require("zones", ", since the spec has machines")
 	}
 	if plane := d.Node("control_plane"); plane != nil && b.Has("kubeconfig") {
-		d.Errorf(b.At("kubeconfig"), "kubeconfig names a cluster that exists, but %s builds one", lang.Place(plane.Header)).
+		d.Errorf(b.At("kubeconfig"), "kubeconfig names a cluster that exists, but %s builds one",
+			lang.Place(plane.Header)).
 			Fix("remove kubeconfig or the control_plane block")
 	} else if plane != nil {
 		b.Require("kubernetes_version", ", since the spec has a control_plane")
@@ -121,7 +129,8 @@ func readZones(d *draft, b *lang.Block, name string) []string {
 	for i, zone := range zones {
 		at := b.AtIndex(name, i)
 		if region != "" && !strings.HasPrefix(zone, region+"-") {
-			d.Errorf(at, "the zone %s is outside the region %s", zone, region).Fix("use a zone of the region, such as %s-b", region)
+			d.Errorf(at, "the zone %s is outside the region %s", zone, region).
+				Fix("use a zone of the region, such as %s-b", region)
 		} else if slices.Contains(zones[:i], zone) {
 			d.Errorf(at, "the zone %s is listed twice", zone).Fix("remove one")
 		}
@@ -130,18 +139,23 @@ func readZones(d *draft, b *lang.Block, name string) []string {
 }
 
 var (
-	stateBucket = matching(`[a-z0-9][-a-z0-9_.]{1,220}[a-z0-9]`, "a bucket name", "write the name alone, such as acme-state, without gs://")
+	stateBucket = matching(`[a-z0-9][-a-z0-9_.]{1,220}[a-z0-9]`, "a bucket name",
+		"write the name alone, such as acme-state, without gs://")
 	statePrefix = matching(`[\w-][\w.:=@+-]*(/[\w-][\w.:=@+-]*)*/?`, "a prefix", "write it like clusters/prod")
 )
 
 func stateSchema() *lang.Schema {
 	return &lang.Schema{
-		Name: "state", Private: true, Labelled: true, Single: true, Doc: "where state is kept. The label is `local` or `gcs`",
+		Name: "state", Private: true, Labelled: true, Single: true,
+		Doc: "where state is kept. The label is `local` or `gcs`",
 		Attributes: []lang.Attribute{
 			{Name: "path", Type: cty.String, Rule: notEmpty,
-				Doc: "for `local`, the folder; by default `.slipway/PROJECT/CLUSTER` beside the spec, with `_` for no project"},
-			{Name: "bucket", Type: cty.String, Rule: stateBucket, Doc: "for `gcs`, which requires it, the Cloud Storage bucket"},
-			{Name: "prefix", Type: cty.String, Rule: upTo(512, statePrefix), Doc: "for `gcs`, the folder in the bucket; by default `PROJECT/CLUSTER`"},
+				Doc: "for `local`, the folder; by default `.slipway/PROJECT/CLUSTER` beside the spec, " +
+					"with `_` for no project"},
+			{Name: "bucket", Type: cty.String, Rule: stateBucket,
+				Doc: "for `gcs`, which requires it, the Cloud Storage bucket"},
+			{Name: "prefix", Type: cty.String, Rule: upTo(512, statePrefix),
+				Doc: "for `gcs`, the folder in the bucket; by default `PROJECT/CLUSTER`"},
 		},
 	}
 }
@@ -217,8 +231,10 @@ func readName(d *draft, b *lang.Block, most int) string {
 	case p != nil:
 		d.Errorf(b.Range, "the name %s", p.What).Fix("%s: %s", otherwise, p.Fix)
 	case strings.HasPrefix(name, c.Generated("")):
-		d.Errorf(b.At("name"), "names that start with %s are kept for what Slipway generates", c.Generated("")).Fix("use one hyphen after %s", c.Name)
-	case d.claim(b, b.At("name"), fmt.Sprintf("the %s name %q", b.Schema.Name, name), "give one of them another name: "+otherwise):
+		d.Errorf(b.At("name"), "names that start with %s are kept for what Slipway generates", c.Generated("")).
+			Fix("use one hyphen after %s", c.Name)
+	case d.claim(b, b.At("name"), fmt.Sprintf("the %s name %q", b.Schema.Name, name),
+		"give one of them another name: "+otherwise):
 		return b.DeriveText("name", name)
 	}
 	return b.DeriveText("name", "")
@@ -232,6 +248,7 @@ func requireControlPlane(d *draft, b *lang.Block, orKubeconfig bool) {
 	case !orKubeconfig:
 		d.Errorf(b.Range, "%s needs a control_plane", b.Path()).Fix("add a control_plane block, or remove this one")
 	case d.cluster != nil && !d.cluster.Has("kubeconfig"):
-		d.Errorf(b.Range, "%s needs a Kubernetes cluster", b.Path()).Fix("add a control_plane block, or set kubeconfig in the cluster block")
+		d.Errorf(b.Range, "%s needs a Kubernetes cluster", b.Path()).
+			Fix("add a control_plane block, or set kubeconfig in the cluster block")
 	}
 }

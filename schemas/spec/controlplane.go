@@ -52,7 +52,8 @@ type Downloads struct {
 
 func controlPlaneSchema() *lang.Schema {
 	program := func(name string) (string, *lang.Problem) {
-		if programs := []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"}; !slices.Contains(programs, name) {
+		programs := []string{"kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni-plugins"}
+		if !slices.Contains(programs, name) {
 			return notA(name, "a program that machines download", lang.Suggest(name, programs))
 		}
 		return name, nil
@@ -71,38 +72,54 @@ func controlPlaneSchema() *lang.Schema {
 			{Name: "api_access", Type: lang.TextList, Required: true, Late: true, Rule: ipv4Range,
 				Doc: "the IPv4 ranges outside the cluster's subnetwork that may reach the API; `[]` for none"},
 			{Name: "readers", Type: lang.TextList, Rule: readerPrincipal,
-				Doc: "the IAM members that may use the cluster's read-only credential, and so run `plan` and `drift` without the CA's key"},
-			{Name: "replicas", Type: cty.Number, Default: cty.NumberIntVal(1), Rule: replicas, Doc: "1, 3 or 5 machines"},
-			{Name: "etcd_disk_type", Type: cty.String, Default: cty.StringVal("pd-ssd"), Rule: diskType, Doc: "the etcd disk's type"},
-			{Name: "etcd_disk_size", Type: cty.Number, Rule: between(10, maxDiskGB), Doc: "the etcd disk's size in GB" + fromPools},
+				Doc: "the IAM members that may use the cluster's read-only credential, " +
+					"and so run `plan` and `drift` without the CA's key"},
+			{Name: "replicas", Type: cty.Number, Default: cty.NumberIntVal(1), Rule: replicas,
+				Doc: "1, 3 or 5 machines"},
+			{Name: "etcd_disk_type", Type: cty.String, Default: cty.StringVal("pd-ssd"), Rule: diskType,
+				Doc: "the etcd disk's type"},
+			{Name: "etcd_disk_size", Type: cty.Number, Rule: between(10, maxDiskGB),
+				Doc: "the etcd disk's size in GB" + fromPools},
 			{Name: "api_dns_name", Type: cty.String, Rule: hostName,
-				Doc: "a name of yours for the API's certificate, `endpoint` and `slipway kubeconfig`. Point it at `control_plane.address` yourself. Slipway keeps dialling the address"},
-			{Name: "api_extra_names", Type: lang.TextList, Rule: servedName, Doc: "more names and addresses for the API's certificate"},
+				Doc: "a name of yours for the API's certificate, `endpoint` and `slipway kubeconfig`. " +
+					"Point it at `control_plane.address` yourself. Slipway keeps dialling the address"},
+			{Name: "api_extra_names", Type: lang.TextList, Rule: servedName,
+				Doc: "more names and addresses for the API's certificate"},
 			{Name: "etcd_image_repository", Type: cty.String, Rule: imageRepository,
 				Doc: "for etcd's image, `REPOSITORY/etcd:TAG`; by default `image_repository`"},
-			{Name: "etcd_image_tag", Type: cty.String, Rule: imageTag, Doc: "the tag of etcd's image; by default kubeadm's"},
-			{Name: "image_repository", Type: cty.String, Rule: imageRepository, Doc: "a mirror of registry.k8s.io, for the pause image and the addons too"},
+			{Name: "etcd_image_tag", Type: cty.String, Rule: imageTag,
+				Doc: "the tag of etcd's image; by default kubeadm's"},
+			{Name: "image_repository", Type: cty.String, Rule: imageRepository,
+				Doc: "a mirror of registry.k8s.io, for the pause image and the addons too"},
 			{Name: "gce_api_endpoint", Type: cty.String, Rule: computeEndpoint,
 				Doc: "another Compute API for the addons, such as `https://www.googleapis.com/compute/beta/`"},
-			{Name: "gce_alpha_features", Type: lang.TextList, Rule: gateName, Doc: "alpha features of the cloud controller manager"},
-			{Name: "certificate_validity", Type: cty.String, Default: cty.StringVal("365d"), Rule: duration("d, h, m", "3650d"),
-				Doc: "how long the members' and the reader's certificates last"},
+			{Name: "gce_alpha_features", Type: lang.TextList, Rule: gateName,
+				Doc: "alpha features of the cloud controller manager"},
+			{Name: "certificate_validity", Type: cty.String, Default: cty.StringVal("365d"),
+				Rule: duration("d, h, m", "3650d"),
+				Doc:  "how long the members' and the reader's certificates last"},
 			kubeEnv,
 		}, programAttributes()),
-		Blocks: []*lang.Schema{generationSchema(), auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(), podSecuritySchema(), oidcSchema(), extraFlagsSchema(), {Name: "downloads", Single: true, Doc: "where machines get their programs", Attributes: []lang.Attribute{
-			{Name: "mirror", Type: cty.String, Rule: webURL, Doc: "a base URL to use in the place of the official releases"},
-			{Name: "checksums", Type: lang.TextMap, KeyRule: program, Rule: digest,
-				Doc: "SHA-256 digests, by `kubeadm`, `kubelet`, `kubectl`, `containerd`, `runc` and `cni-plugins`"},
-		}}},
+		Blocks: []*lang.Schema{
+			generationSchema(), auditSchema(), backupSchema(), encryptionSchema(), admissionSchema(),
+			podSecuritySchema(), oidcSchema(), extraFlagsSchema(),
+			{Name: "downloads", Single: true, Doc: "where machines get their programs", Attributes: []lang.Attribute{
+				{Name: "mirror", Type: cty.String, Rule: webURL,
+					Doc: "a base URL to use in the place of the official releases"},
+				{Name: "checksums", Type: lang.TextMap, KeyRule: program, Rule: digest,
+					Doc: "SHA-256 digests, by `kubeadm`, `kubelet`, `kubectl`, `containerd`, `runc` and `cni-plugins`"},
+			}},
+		},
 	}
 }
 
 func buildControlPlane(d *draft, b *lang.Block) {
 	plane := &ControlPlane{
 		Block: d.origin(b), Machine: readMachine(b, d.generated("control-plane")), Replicas: int(b.Int("replicas")),
-		APIAccess: b.Texts("api_access"), EtcdDiskType: b.Text("etcd_disk_type"), EtcdDiskSizeGB: b.Int("etcd_disk_size"),
-		KubeEnv: b.Map("kube_env"), Readers: b.Texts("readers"), Programs: readPrograms(d, b), Backup: readBackup(b),
-		DNSName: b.Text("api_dns_name"), ExtraNames: distinct(b.Texts("api_extra_names")), ImageRepository: b.Text("image_repository"),
+		APIAccess: b.Texts("api_access"), Readers: b.Texts("readers"), KubeEnv: b.Map("kube_env"),
+		EtcdDiskType: b.Text("etcd_disk_type"), EtcdDiskSizeGB: b.Int("etcd_disk_size"),
+		Programs: readPrograms(d, b), Backup: readBackup(b), ImageRepository: b.Text("image_repository"),
+		DNSName: b.Text("api_dns_name"), ExtraNames: distinct(b.Texts("api_extra_names")),
 		EtcdImageRepository: b.Text("etcd_image_repository"), EtcdImageTag: b.Text("etcd_image_tag"),
 		GCEAPIEndpoint: b.Text("gce_api_endpoint"), GCEAlphaFeatures: distinct(b.Texts("gce_alpha_features")),
 	}
@@ -110,7 +127,8 @@ func buildControlPlane(d *draft, b *lang.Block) {
 		plane.Downloads = Downloads{strings.TrimRight(downloads.Text("mirror"), "/"), downloads.Map("checksums")}
 	}
 	if repository, doubled := strings.CutSuffix(plane.EtcdImageRepository, "/etcd"); doubled {
-		d.Warnf(b.At("etcd_image_repository"), "the image will be %s/etcd/etcd", repository).Fix("write %q, unless that is meant", repository)
+		d.Warnf(b.At("etcd_image_repository"), "the image will be %s/etcd/etcd", repository).
+			Fix("write %q, unless that is meant", repository)
 	}
 	checkMetadata(d, b, "kube_env", nil)
 	plane.Generations, plane.CertificateValidity = generations(b), parseDuration(b.Text("certificate_validity"))
@@ -118,11 +136,13 @@ func buildControlPlane(d *draft, b *lang.Block) {
 }
 
 var (
-	gateName        = matching(`[A-Z][A-Za-z0-9]*`, "the name of a feature", "write it in letters and digits, starting with a capital")
+	gateName = matching(`[A-Z][A-Za-z0-9]*`, "the name of a feature",
+		"write it in letters and digits, starting with a capital")
 	imageRepository = matching(dnsName+`(:\d+)?(/[a-z0-9]+([-._]+[a-z0-9]+)*)*`, "an image repository",
 		"write it like us-docker.pkg.dev/PROJECT/REPOSITORY, with no scheme, tag or final slash")
-	imageTag   = matching(`\w[-.\w]{0,127}`, "an image tag", "write it like 3.6.5-0")
-	hostName   = upTo(253, matching(`(`+dnsLabel+`\.)*[a-z]([-a-z0-9]*[a-z0-9])?`, "a DNS name", "write it like api.example.com, in lower case"))
+	imageTag = matching(`\w[-.\w]{0,127}`, "an image tag", "write it like 3.6.5-0")
+	hostName = upTo(253, matching(`(`+dnsLabel+`\.)*[a-z]([-a-z0-9]*[a-z0-9])?`, "a DNS name",
+		"write it like api.example.com, in lower case"))
 	computeURL = matching(`https?://[-A-Za-z0-9.:]+(/[-\w.]+)*/compute/\w+/?`, "the base URL of a Compute API",
 		"write it like https://www.googleapis.com/compute/v1/")
 )
@@ -181,7 +201,8 @@ func sizeControlPlane(d *draft) {
 		if nodes <= size.upTo {
 			plane.MachineTypeComputed, plane.EtcdDiskComputed = plane.MachineType == "", plane.EtcdDiskSizeGB == 0
 			plane.MachineType = cmp.Or(plane.MachineType, size.machineType)
-			plane.DiskSizeGB, plane.EtcdDiskSizeGB = cmp.Or(plane.DiskSizeGB, size.diskGB), cmp.Or(plane.EtcdDiskSizeGB, size.etcdGB)
+			plane.DiskSizeGB = cmp.Or(plane.DiskSizeGB, size.diskGB)
+			plane.EtcdDiskSizeGB = cmp.Or(plane.EtcdDiskSizeGB, size.etcdGB)
 			return
 		}
 	}

@@ -48,22 +48,31 @@ func auditSchema() *lang.Schema {
 			{Name: "backends", Type: lang.TextList, Rule: oneOf("log", "webhook"),
 				Doc: "`log`, `webhook` or both; by default `log`, and `webhook` if it has a block"},
 			{Name: "policy", Type: cty.String, Rule: upTo(maxFileText, notEmpty),
-				Doc: "an audit `Policy` in YAML, in the place of Slipway's. One that records the contents of Secrets is a plan risk"},
+				Doc: "an audit `Policy` in YAML, in the place of Slipway's. " +
+					"One that records the contents of Secrets is a plan risk"},
 		},
 		Blocks: []*lang.Schema{
 			{Name: "log", Single: true, Doc: "the rotation of the log", Attributes: []lang.Attribute{
-				{Name: "max_age", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxAgeDays), Rule: between(1, 3650), Doc: "the days to keep old files"},
-				{Name: "max_backups", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxBackups), Rule: between(1, 10_000),
-					Doc: "how many old files to keep"},
-				{Name: "max_size", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxSizeMB), Rule: between(1, 100_000), Doc: "a file's size in MB"},
+				{Name: "max_age", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxAgeDays),
+					Rule: between(1, 3650), Doc: "the days to keep old files"},
+				{Name: "max_backups", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxBackups),
+					Rule: between(1, 10_000),
+					Doc:  "how many old files to keep"},
+				{Name: "max_size", Type: cty.Number, Default: cty.NumberIntVal(defaultAuditLog.MaxSizeMB),
+					Rule: between(1, 100_000), Doc: "a file's size in MB"},
 			}},
 			{Name: "webhook", Single: true, Doc: "a server that receives events", Attributes: []lang.Attribute{
-				{Name: "url", Type: cty.String, Required: true, Rule: httpsURL, Doc: "the `https` URL to post events to"},
-				{Name: "ca_cert_pem", Type: cty.String, Rule: onlyCertificates, Doc: "the server's CA; by default the machine's roots"},
+				{Name: "url", Type: cty.String, Required: true, Rule: httpsURL,
+					Doc: "the `https` URL to post events to"},
+				{Name: "ca_cert_pem", Type: cty.String, Rule: onlyCertificates,
+					Doc: "the server's CA; by default the machine's roots"},
 				{Name: "token_secret", Type: cty.String, Rule: version,
-					Doc: "`projects/P/secrets/S/versions/N`, which holds a bearer token. Slipway grants the members access to the secret, and never reads it"},
-				{Name: "mode", Type: cty.String, Default: cty.StringVal("batch"), Rule: oneOf("batch", "blocking", "blocking-strict"),
-					Doc: "`batch`, `blocking`, or `blocking-strict`, with which requests fail while the server is down"},
+					Doc: "`projects/P/secrets/S/versions/N`, which holds a bearer token. " +
+						"Slipway grants the members access to the secret, and never reads it"},
+				{Name: "mode", Type: cty.String, Default: cty.StringVal("batch"),
+					Rule: oneOf("batch", "blocking", "blocking-strict"),
+					Doc: "`batch`, `blocking`, or `blocking-strict`, " +
+						"with which requests fail while the server is down"},
 			}},
 		},
 	}
@@ -74,7 +83,8 @@ func httpsURL(text string) (string, *lang.Problem) {
 		return "", p
 	}
 	if !strings.HasPrefix(text, "https://") || strings.ContainsAny(text, "?#") {
-		return "", lang.Problemf("write it like https://example.com/path", "the URL must use https, and have no query or fragment")
+		return "", lang.Problemf("write it like https://example.com/path",
+			"the URL must use https, and have no query or fragment")
 	}
 	return text, nil
 }
@@ -85,12 +95,14 @@ func onlyCertificates(text string) (string, *lang.Problem) {
 	var out []byte
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		if _, err := x509.ParseCertificate(block.Bytes); err != nil || block.Type != "CERTIFICATE" {
-			return "", lang.Problemf("keep only the certificates", "the text holds a %s block that is not a certificate", lang.Shorten(block.Type))
+			return "", lang.Problemf("keep only the certificates",
+				"the text holds a %s block that is not a certificate", lang.Shorten(block.Type))
 		}
 		out = append(out, pem.EncodeToMemory(block)...)
 	}
 	if len(out) == 0 || len(out) > maxFileText {
-		return "", lang.Problemf(`give the CA in PEM, as with file("ca.pem")`, "the text holds no certificate, or more than %d bytes of them", maxFileText)
+		return "", lang.Problemf(`give the CA in PEM, as with file("ca.pem")`,
+			"the text holds no certificate, or more than %d bytes of them", maxFileText)
 	}
 	return string(out), nil
 }
@@ -109,7 +121,9 @@ func readAudit(b *lang.Block) *Audit {
 		audit.Log = &AuditLog{log.Int("max_age"), log.Int("max_backups"), log.Int("max_size")}
 	}
 	for _, hook := range b.Nested("webhook") {
-		audit.Webhook = &AuditWebhook{hook.Text("url"), hook.Text("ca_cert_pem"), hook.Text("mode"), hook.Text("token_secret")}
+		audit.Webhook = &AuditWebhook{
+			hook.Text("url"), hook.Text("ca_cert_pem"), hook.Text("mode"), hook.Text("token_secret"),
+		}
 	}
 	switch {
 	case b.Invalid("backends"):
@@ -127,7 +141,8 @@ func readAudit(b *lang.Block) *Audit {
 	if audit.Policy != "" {
 		policy, err := readAuditPolicy(audit.Policy)
 		if err != nil {
-			b.Errorf(b.At("policy"), "policy: %v", err).Fix("write a Policy of audit.k8s.io/v1, or leave it out to use Slipway's")
+			b.Errorf(b.At("policy"), "policy: %v", err).
+				Fix("write a Policy of audit.k8s.io/v1, or leave it out to use Slipway's")
 		}
 		audit.LogsSecrets = policy.logsSecrets()
 	}
@@ -171,19 +186,23 @@ func readAuditPolicy(text string) (policy auditPolicy, err error) {
 	for i, r := range policy.Rules {
 		stages = slices.Concat(stages, r.OmitStages)
 		if !slices.Contains([]string{"None", "Metadata", "Request", "RequestResponse"}, r.Level) {
-			return policy, fmt.Errorf("rule %d has the level %q, not None, Metadata, Request or RequestResponse", i+1, r.Level)
+			return policy, fmt.Errorf("rule %d has the level %q, not None, Metadata, Request or RequestResponse",
+				i+1, r.Level)
 		}
 		if len(r.NonResourceURLs) > 0 && len(r.Resources)+len(r.Namespaces) > 0 {
 			return policy, fmt.Errorf("rule %d has both nonResourceURLs and resources or namespaces", i+1)
 		}
 		for _, url := range r.NonResourceURLs {
 			if url != "*" && (!strings.HasPrefix(url, "/") || strings.Contains(url[:len(url)-1], "*")) {
-				return policy, fmt.Errorf("rule %d has the URL %q, which must start with / and may only end in *", i+1, url)
+				return policy, fmt.Errorf("rule %d has the URL %q, which must start with / and may only end in *", i+1,
+					url)
 			}
 		}
 		for _, group := range r.Resources {
-			if _, p := hostName(group.Group); p != nil && group.Group != "" || len(group.ResourceNames) > 0 && len(group.Resources) == 0 {
-				return policy, fmt.Errorf("rule %d: %q is not an API group, or has resourceNames without resources", i+1, group.Group)
+			_, p := hostName(group.Group)
+			if p != nil && group.Group != "" || len(group.ResourceNames) > 0 && len(group.Resources) == 0 {
+				return policy, fmt.Errorf("rule %d: %q is not an API group, or has resourceNames without resources",
+					i+1, group.Group)
 			}
 		}
 	}
@@ -198,13 +217,12 @@ func readAuditPolicy(text string) (policy auditPolicy, err error) {
 // logsSecrets reports whether the policy records the body of any request for a Secret. The first matching rule wins, so
 // it stops at a rule that matches all such requests.
 func (p auditPolicy) logsSecrets() bool {
+	coversSecrets := func(name string) bool { return name == "secrets" || name == "secrets/*" || name == "*" }
 	for _, r := range p.Rules {
 		some := len(r.Resources)+len(r.NonResourceURLs) == 0
 		all := some
 		for _, group := range r.Resources {
-			if group.Group == "" && (len(group.Resources) == 0 || slices.ContainsFunc(group.Resources, func(name string) bool {
-				return name == "secrets" || name == "secrets/*" || name == "*"
-			})) {
+			if group.Group == "" && (len(group.Resources) == 0 || slices.ContainsFunc(group.Resources, coversSecrets)) {
 				some, all = true, all || len(group.ResourceNames) == 0
 			}
 		}

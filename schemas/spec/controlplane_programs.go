@@ -33,26 +33,35 @@ type Programs struct {
 type ExtraFlags struct{ APIServer, ControllerManager, Scheduler, Etcd map[string]string }
 
 func programAttributes() []lang.Attribute {
-	directory := matching(`(/\w[-.\w]*){2,}`, "a folder's absolute path", "write it like /var/lib/kubelet/volumeplugins")
+	directory := matching(`(/\w[-.\w]*){2,}`, "a folder's absolute path",
+		"write it like /var/lib/kubelet/volumeplugins")
 	return []lang.Attribute{
 		{Name: "cluster_signing_duration", Type: cty.String, Rule: atLeast("10m", duration("d, h and m", "3650d")),
-			Doc: "how long the certificates last that the cluster signs, such as kubelets', in `d`, `h` and `m`; by default a year"},
+			Doc: "how long the certificates last that the cluster signs, such as kubelets', in `d`, `h` and `m`; " +
+				"by default a year"},
 		{Name: "node_monitor_grace_period", Type: cty.String, Rule: atLeast("15s", duration("h, m and s", "24h")),
 			Doc: "how long a node may be silent before it counts as unhealthy"},
-		{Name: "aggregator_routing", Type: cty.Bool, Default: cty.True, Doc: "call extension API servers at their pods' addresses"},
-		{Name: "logs_handler", Type: cty.Bool, Default: cty.False, Doc: "serve a member's `/var/log`, audit log included, at `/logs`"},
+		{Name: "aggregator_routing", Type: cty.Bool, Default: cty.True,
+			Doc: "call extension API servers at their pods' addresses"},
+		{Name: "logs_handler", Type: cty.Bool, Default: cty.False,
+			Doc: "serve a member's `/var/log`, audit log included, at `/logs`"},
 		{Name: "flex_volume_plugin_dir", Type: cty.String, Rule: directory,
-			Doc: "where the controller manager looks for FlexVolume drivers; by default `volume_plugin_dir` of `nodes`"},
-		{Name: "feature_gates", Type: lang.TextMap, KeyRule: notRetired("feature gate", gateName), Rule: oneOf("true", "false"),
-			Doc: "such as `{ ImageVolume = true }`, for the API server, controller manager, scheduler and kubelets. A change replaces every worker"},
+			Doc: "where the controller manager looks for FlexVolume drivers; " +
+				"by default `volume_plugin_dir` of `nodes`"},
+		{Name: "feature_gates", Type: lang.TextMap, KeyRule: notRetired("feature gate", gateName),
+			Rule: oneOf("true", "false"),
+			Doc: "such as `{ ImageVolume = true }`, for the API server, controller manager, scheduler and kubelets. " +
+				"A change replaces every worker"},
 	}
 }
 
 func readPrograms(d *draft, b *lang.Block) Programs {
 	p := Programs{
-		SigningDuration: parseDuration(b.Text("cluster_signing_duration")), NodeMonitorGracePeriod: parseDuration(b.Text("node_monitor_grace_period")),
-		AggregatorRouting: b.Bool("aggregator_routing"), LogsHandler: b.Bool("logs_handler"), FlexVolumePluginDir: b.Text("flex_volume_plugin_dir"),
-		FeatureGates: map[string]bool{}, PodSecurity: PodSecurity{Enforce: baseline, Warn: baseline},
+		SigningDuration:        parseDuration(b.Text("cluster_signing_duration")),
+		NodeMonitorGracePeriod: parseDuration(b.Text("node_monitor_grace_period")),
+		AggregatorRouting:      b.Bool("aggregator_routing"), LogsHandler: b.Bool("logs_handler"),
+		FlexVolumePluginDir: b.Text("flex_volume_plugin_dir"),
+		FeatureGates:        map[string]bool{}, PodSecurity: PodSecurity{Enforce: baseline, Warn: baseline},
 	}
 	check := startupCheckFor(d, d.spec.Cluster.KubernetesVersion)
 	for name, on := range b.Map("feature_gates") {
@@ -149,28 +158,40 @@ func notRetired(where string, r lang.Rule) lang.Rule {
 }
 
 var flagPrograms = map[string]string{
-	"api_server": "kube-apiserver", "controller_manager": "kube-controller-manager", "scheduler": "kube-scheduler", "etcd": "etcd",
+	"api_server": "kube-apiserver", "controller_manager": "kube-controller-manager", "scheduler": "kube-scheduler",
+	"etcd": "etcd",
 }
 
 // reservedFlags are the flags that booting, or the cluster's safety, depends on. Each entry is a pattern and its fix.
 var reservedFlags = map[string][][2]string{
 	"kube-apiserver": {
-		{"enable-admission-plugins|disable-admission-plugins|admission-control-config-file", "use the admission and pod_security blocks"},
+		{"enable-admission-plugins|disable-admission-plugins|admission-control-config-file",
+			"use the admission and pod_security blocks"},
 		{"encryption-provider-config", "use the encryption block"},
 		{"audit-policy-file|audit-webhook-config-file|audit-log-path", "use the audit block"},
 		{"authentication-config|oidc-ca-file", "use the oidc block"},
 		{"service-cluster-ip-range", "set service_cidr in network"},
 		{"anonymous-auth", "remove it; the balancers' health checks carry no credential"},
-		{"advertise-address|allow-privileged|authorization-mode|enable-bootstrap-token-auth|etcd-servers.*|etcd-prefix|storage-backend|" +
-			"kubelet-c.*|tls-sni-cert-key|requestheader-allowed-names", reservedFix},
+		{
+			"advertise-address|allow-privileged|authorization-mode|enable-bootstrap-token-auth|" +
+				"etcd-servers.*|etcd-prefix|storage-backend|kubelet-c.*|tls-sni-cert-key|requestheader-allowed-names",
+			reservedFix,
+		},
 	},
 	"kube-controller-manager": {
-		{"cluster-cidr|service-cluster-ip-range|allocate-node-cidrs|node-cidr-mask-size.*|cidr-allocator-type|configure-cloud-routes", "use the network block"},
+		{
+			"cluster-cidr|service-cluster-ip-range|allocate-node-cidrs|node-cidr-mask-size.*|" +
+				"cidr-allocator-type|configure-cloud-routes", "use the network block",
+		},
 		{"cloud-provider|master|leader-elect|use-service-account-credentials", reservedFix},
 	},
 	"kube-scheduler": {{"master|leader-elect|write-config-to", reservedFix}},
-	"etcd": {{"name|initial-cluster.*|.*-urls|discovery.*|force-new-cluster|.*auto-tls|.*client-cert-auth|enable-grpc-gateway|" +
-		"strict-reconfig-check|unsafe-no-fsync", reservedFix}},
+	"etcd": {
+		{
+			"name|initial-cluster.*|.*-urls|discovery.*|force-new-cluster|.*auto-tls|.*client-cert-auth|" +
+				"enable-grpc-gateway|strict-reconfig-check|unsafe-no-fsync", reservedFix,
+		},
+	},
 }
 
 const reservedFix = "remove it; machines would not boot, or not safely, with another value"
@@ -179,7 +200,8 @@ func extraFlag(program string) lang.Rule {
 	shape := matching(`[a-z][-a-z0-9]*`, "a flag's name", "write it without the dashes in front, as in event-ttl")
 	reserved := append(slices.Clone(reservedFlags[program]), [][2]string{
 		{"help|version|bind-address|secure-port|(cert|data|wal)-dir", reservedFix},
-		{".*(file|-manifest|filepath-.*)|(kube|.*-kube|authorization-|cloud-|leader-migration-)?config", "remove it; a machine has only the files that Slipway writes"},
+		{".*(file|-manifest|filepath-.*)|(kube|.*-kube|authorization-|cloud-|leader-migration-)?config",
+			"remove it; a machine has only the files that Slipway writes"},
 	}...)
 	return notRetired(program, func(name string) (string, *lang.Problem) {
 		if _, p := shape(name); p != nil {
@@ -200,7 +222,8 @@ func extraFlagsSchema() *lang.Schema {
 	s := &lang.Schema{Name: "extra_flags", Single: true, Doc: "flags that win over Slipway's"}
 	for _, name := range slices.Sorted(maps.Keys(flagPrograms)) {
 		s.Attributes = append(s.Attributes, lang.Attribute{
-			Name: name, Type: lang.TextMap, KeyRule: extraFlag(flagPrograms[name]), Rule: singleLine, Doc: "values for " + flagPrograms[name] + ", by the flag's name",
+			Name: name, Type: lang.TextMap, KeyRule: extraFlag(flagPrograms[name]), Rule: singleLine,
+			Doc: "values for " + flagPrograms[name] + ", by the flag's name",
 		})
 	}
 	return s

@@ -9,7 +9,8 @@ import (
 )
 
 func clusterOf(version string) string {
-	return "cluster \"a\" {\nproject = \"demo-project\"\nregion = \"us-central1\"\nzones = [\"us-central1-a\"]\nkubernetes_version = \"" + version + "\"\n}\n"
+	return "cluster \"a\" {\nproject = \"demo-project\"\nregion = \"us-central1\"\nzones = [\"us-central1-a\"]\n" +
+		"kubernetes_version = \"" + version + "\"\n}\n"
 }
 
 func planeWith(settings string) string {
@@ -30,7 +31,8 @@ func loadPlane(t *testing.T, version, text string) (*spec.ControlPlane, string) 
 }
 
 func TestControlPlaneErrorsHaveAPlaceAndAFix(t *testing.T) {
-	const key, hook = `"projects/p/locations/global/keyRings/r/cryptoKeys/k"`, "audit {\nwebhook {\nurl = \"https://a.test\"\n"
+	const key = `"projects/p/locations/global/keyRings/r/cryptoKeys/k"`
+	const hook = "audit {\nwebhook {\nurl = \"https://a.test\"\n"
 	for _, m := range []mistake{
 		{`cluster_signing_duration = »"1m"`, "too short", "10m"},
 		{`api_dns_name = »"https://a.test"`, "not a DNS name", "api.example.com"},
@@ -43,13 +45,25 @@ func TestControlPlaneErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{`feature_gates = { »ImageVolume = "yes" }`, "not allowed", "true, false"},
 		{`audit { backends = »[] }`, "no backend", "remove the audit block"},
 		{`audit { backends = »["webhook"] }`, "no server", "add webhook"},
-		{"audit {\nbackends = [\"log\"]\n»webhook { url = \"https://a.test\" }\n}", "does not list webhook", `add "webhook"`},
+		{
+			"audit {\nbackends = [\"log\"]\n»webhook { url = \"https://a.test\" }\n}", "does not list webhook",
+			`add "webhook"`,
+		},
 		{"audit {\nwebhook { url = »\"http://a.test\" }\n}", "https", "https://"},
-		{hook + "token_secret = »\"projects/p/secrets/s/versions/latest\"\n}\n}", "not a secret version", "with a number"},
-		{hook + `ca_cert_pem = »"-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"` + "\n}\n}", "PRIVATE KEY", "only the certificates"},
+		{
+			hook + "token_secret = »\"projects/p/secrets/s/versions/latest\"\n}\n}", "not a secret version",
+			"with a number",
+		},
+		{
+			hook + `ca_cert_pem = »"-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"` + "\n}\n}",
+			"PRIVATE KEY", "only the certificates",
+		},
 		{`audit { policy = »"kind: Pod" }`, `"Pod"`, "audit.k8s.io/v1"},
 		{`audit { policy = »` + policyOf(`{ level = "All" }`) + ` }`, "rule 1", "audit.k8s.io/v1"},
-		{`audit { policy = »` + policyOf(`{ level = "None", user = ["a"] }`) + ` }`, `unknown field "user"`, "audit.k8s.io/v1"},
+		{
+			`audit { policy = »` + policyOf(`{ level = "None", user = ["a"] }`) + ` }`, `unknown field "user"`,
+			"audit.k8s.io/v1",
+		},
 		{`»encryption { kms_key = ` + key + ` }`, "needs kms_plugin_image", "k8s-cloudkms-plugin"},
 		{`encryption { kms_key = »"k" }`, "not a Cloud KMS key", "keyRings"},
 		{`encryption { kms_plugin_image = »"a/b:1" }`, "no key", "kms_key"},
@@ -90,13 +104,15 @@ func TestAddonsAreToldTheirSettings(t *testing.T) {
 	plane, _ := loadPlane(t, "1.34.3", planeWith(`image_repository = "a.test/k8s"
 gce_api_endpoint = "https://a.test/compute/beta"
 gce_alpha_features = ["ILBSubsets"]`))
-	if got := fmt.Sprintln(plane.ImageRepository, plane.GCEAPIEndpoint, plane.GCEAlphaFeatures); got != "a.test/k8s https://a.test/compute/beta/ [ILBSubsets]\n" {
+	if got := fmt.Sprintln(plane.ImageRepository, plane.GCEAPIEndpoint,
+		plane.GCEAlphaFeatures); got != "a.test/k8s https://a.test/compute/beta/ [ILBSubsets]\n" {
 		t.Error(got)
 	}
 }
 
 func TestANewerVersionMayKnowAnUnlistedName(t *testing.T) {
-	if _, said := loadPlane(t, "1.35.0", planeWith(`feature_gates = { NewGate = true }`)); !strings.Contains(said, `warning: Kubernetes 1.34 lists no feature gate "NewGate"`) {
+	if _, said := loadPlane(t, "1.35.0", planeWith(`feature_gates = { NewGate = true }`)); !strings.Contains(said,
+		`warning: Kubernetes 1.34 lists no feature gate "NewGate"`) {
 		t.Error(said)
 	}
 }
@@ -113,7 +129,8 @@ func TestSizesFollowTheMostNodesUnlessSet(t *testing.T) {
 		{"", 500, "e2-standard-32 100 100"},
 		{"machine_type = \"e2-standard-2\"\netcd_disk_size = 20", 500, "e2-standard-2 100 20"},
 	} {
-		pools := fmt.Sprintf("node_pool \"a\" { size = 1 }\nnode_pool \"b\" {\nautoscaling {\nmin = 0\nmax = %d\n}\n}", c.most)
+		pools := fmt.Sprintf("node_pool \"a\" { size = 1 }\nnode_pool \"b\" {\nautoscaling {\nmin = 0\nmax = %d\n}\n}",
+			c.most)
 		plane, _ := loadPlane(t, "1.34.3", planeWith(c.settings)+pools)
 		if got := fmt.Sprintf("%s %d %d", plane.MachineType, plane.DiskSizeGB, plane.EtcdDiskSizeGB); got != c.want {
 			t.Errorf("%d nodes with %q: got %s, want %s", c.most+1, c.settings, got, c.want)
@@ -130,7 +147,8 @@ func TestAPolicyThatRecordsSecretsIsNoticed(t *testing.T) {
 		`{ level = "Request", resources = [{ group = "apps" }] }`:           false,
 		`{ level = "Request", resources = [{ group = "" }] }`:               true,
 	} {
-		if plane, _ := loadPlane(t, "1.34.3", planeWith("audit { policy = "+policyOf(rules)+" }")); plane.Audit.LogsSecrets != want {
+		if plane, _ := loadPlane(t, "1.34.3",
+			planeWith("audit { policy = "+policyOf(rules)+" }")); plane.Audit.LogsSecrets != want {
 			t.Errorf("%s: want %v", rules, want)
 		}
 	}

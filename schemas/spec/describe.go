@@ -43,21 +43,39 @@ func statementSchemas() []*lang.Schema {
 	}
 	return []*lang.Schema{
 		{Name: "locals", Doc: "named values, used as `local.NAME`"},
-		{Name: "lifecycle", Single: true, Doc: "inside a block that makes objects: what a plan may do to them", Attributes: []lang.Attribute{
-			{Name: "prevent_destroy", Type: cty.Bool, Default: cty.False, Doc: "refuse to delete or replace them, even once the block is gone"},
-			{Name: "ignore_changes", Type: lang.Any, Doc: "a list of settings, without quotes, that an existing object keeps; or `all`"},
-		}},
-		{Name: "moved", Doc: "says that a block has a new label or key; its objects keep their names", Attributes: []lang.Attribute{
-			address("from", "the old address, such as `firewall.web`"), address("to", "the new address"),
-		}},
+		{
+			Name: "lifecycle", Single: true, Doc: "inside a block that makes objects: what a plan may do to them",
+			Attributes: []lang.Attribute{
+				{Name: "prevent_destroy", Type: cty.Bool, Default: cty.False,
+					Doc: "refuse to delete or replace them, even once the block is gone"},
+				{Name: "ignore_changes", Type: lang.Any,
+					Doc: "a list of settings, without quotes, that an existing object keeps; or `all`"},
+			},
+		},
+		{
+			Name: "moved", Doc: "says that a block has a new label or key; its objects keep their names",
+			Attributes: []lang.Attribute{
+				address("from", "the old address, such as `firewall.web`"), address("to", "the new address"),
+			},
+		},
 		{Name: "import", ForEach: true, Doc: "adopts an object that exists", Attributes: []lang.Attribute{
 			address("to", "a `network`, `instance`, `firewall` or `manifest` block"),
-			{Name: "id", Type: cty.String, Required: true, Doc: "the object's name, its path from `projects/` on, or `Kind/namespace/name`"},
+			{Name: "id", Type: cty.String, Required: true,
+				Doc: "the object's name, its path from `projects/` on, or `Kind/namespace/name`"},
 		}},
-		{Name: "removed", Doc: "says what becomes of the objects of a block that has left the spec", Attributes: []lang.Attribute{
-			address("from", "the block's address"),
-		}, Blocks: []*lang.Schema{{Name: "lifecycle", Single: true, Doc: "without it, the objects are deleted", Attributes: []lang.Attribute{
-			{Name: "destroy", Type: cty.Bool, Required: true, Doc: "`false` keeps the objects, and takes them out of state"},
-		}}}},
+		{
+			Name: "removed", Doc: "says what becomes of the objects of a block that has left the spec",
+			Attributes: []lang.Attribute{
+				address("from", "the block's address"),
+			}, Blocks: []*lang.Schema{
+				{
+					Name: "lifecycle", Single: true, Doc: "without it, the objects are deleted",
+					Attributes: []lang.Attribute{
+						{Name: "destroy", Type: cty.Bool, Required: true,
+							Doc: "`false` keeps the objects, and takes them out of state"},
+					},
+				},
+			},
+		},
 	}
 }

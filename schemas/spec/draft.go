@@ -28,7 +28,7 @@ type draft struct {
 	badInputs        bool             // the values given for the variables have an error
 }
 
-// open reads a spec's files and the values of its variables, and evaluates nothing. It reports false if there is no spec.
+// open reads a spec's files and variables, and evaluates nothing. It reports false if there is no spec.
 func open(ctx context.Context, options Options) (*draft, bool) {
 	d := &draft{ctx: ctx, options: options, lifecycles: map[*lang.Node]Lifecycle{}, claims: map[string]claim{}}
 	var ok bool
@@ -47,7 +47,8 @@ func open(ctx context.Context, options Options) (*draft, bool) {
 func implyBlocks(m *lang.Module) {
 	if m.Node("cluster") == nil {
 		if !m.Damage.Incomplete {
-			m.Errorf(hcl.Range{}, "the spec has no cluster block").Fix(`add cluster "NAME" { ... } with a project and a region`)
+			m.Errorf(hcl.Range{}, "the spec has no cluster block").
+				Fix(`add cluster "NAME" { ... } with a project and a region`)
 		}
 		m.Imply("cluster", "", hcl.Range{}).Fail()
 	}
@@ -110,7 +111,8 @@ type claim struct {
 func (d *draft) claim(b *lang.Block, at hcl.Range, what, fix string) bool {
 	first, taken := d.claims[what]
 	if taken {
-		d.Errorf(at, "%s gives %s, as %s does at %s", b.Address(), what, first.owner, lang.Place(first.at)).Fix("%s", fix)
+		d.Errorf(at, "%s gives %s, as %s does at %s", b.Address(), what, first.owner, lang.Place(first.at)).
+			Fix("%s", fix)
 	} else {
 		d.claims[what] = claim{b.Address(), at}
 	}

@@ -25,8 +25,10 @@ type mistake struct{ text, summary, fix string }
 func (m mistake) check(t *testing.T, beside string) {
 	t.Helper()
 	before, after, _ := strings.Cut(m.text, "»")
-	place := fmt.Sprintf("main.hcl:%d:%d: error: ", strings.Count(before, "\n")+1, len(before)-strings.LastIndex(before, "\n"))
-	s, diags := spec.Load(t.Context(), spec.Options{Dir: write(t, files{"base.hcl": beside, "main.hcl": before + after})})
+	place := fmt.Sprintf("main.hcl:%d:%d: error: ", strings.Count(before, "\n")+1,
+		len(before)-strings.LastIndex(before, "\n"))
+	s, diags := spec.Load(t.Context(),
+		spec.Options{Dir: write(t, files{"base.hcl": beside, "main.hcl": before + after})})
 	out := printed(diags)
 	if s != nil || len(diags.List) != 1 || !strings.HasPrefix(out, place) || strings.Contains(out, secret) ||
 		!strings.Contains(diags.List[0].Summary, m.summary) || !strings.Contains(diags.List[0].Detail, m.fix) {
@@ -43,7 +45,10 @@ func TestReferenceAndStatementErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{"instance \"a\" {\nlifecycle { ignore_changes = [»lables] }\n}", `no attribute "lables"`, `"labels"`},
 		{"instance \"a\" {\nlifecycle { »create_before_destroy = true }\n}", "create_before_destroy", "by itself"},
 		{"moved {\nfrom = instance.a\nto = »instance.b\n}", "has no instance.b", "add that block"},
-		{"instance \"a\" {}\ninstance \"b\" {}\nmoved {\nfrom = instance.a\nto = »instance.b\n}", "still in the spec", "delete"},
+		{
+			"instance \"a\" {}\ninstance \"b\" {}\nmoved {\nfrom = instance.a\nto = »instance.b\n}",
+			"still in the spec", "delete",
+		},
 		{"moved {\nfrom = instance.a\nto = »firewall.b\n}", "cannot be moved", "type instance"},
 		{"import {\nid = \"x\"\nto = »node_pool.a\n}", "cannot be imported", "a firewall"},
 		{"import {\nid = \"x\"\nto = »\"instance.a\"\n}", "not the address", "without quotes"},
@@ -52,13 +57,29 @@ func TestReferenceAndStatementErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{`»state "gcs" {}`, "needs a bucket", "add bucket"},
 		{`state "local" { bucket = »"acme" }`, "has no bucket", `state "gcs"`},
 
-		{`manifest "m" { object = »{ apiVersion = "v1", kind = "A", metadata = { name = control_plane.endpoint } } }`, "metadata.name is not known", "a plan knows"},
-		{"manifest \"m\" { yaml = »\"apiVersion: v1\\nkind: A\\nmetadata:\\n  name: ${control_plane.endpoint}\" }", "metadata.name is not known", "a plan knows"},
+		{
+			`manifest "m" { object = »{ apiVersion = "v1", kind = "A", ` +
+				`metadata = { name = control_plane.endpoint } } }`,
+			"metadata.name is not known", "a plan knows",
+		},
+		{
+			"manifest \"m\" { yaml = »\"apiVersion: v1\\nkind: A\\nmetadata:\\n  name: ${control_plane.endpoint}\" }",
+			"metadata.name is not known", "a plan knows",
+		},
 
 		{secretVar + `instance "a" { metadata = »{ pw = "x${var.pw}" } }`, "sensitive", "Secret in a manifest"},
-		{secretVar + `instance "a" { startup_script = »join(",", [var.pw, control_plane.endpoint]) }`, "sensitive", "Secret in a manifest"},
-		{secretVar + "node_pool \"a\" {\nsize = 1\nkube_env = »{ PW = base64encode(var.pw) }\n}", "sensitive", "Secret in a manifest"},
-		{secretVar + `manifest "m" { yaml = »"apiVersion: v1\nkind: A\nmetadata:\n  name: ${var.pw}" }`, "metadata.name is sensitive", "keep sensitive"},
+		{
+			secretVar + `instance "a" { startup_script = »join(",", [var.pw, control_plane.endpoint]) }`, "sensitive",
+			"Secret in a manifest",
+		},
+		{
+			secretVar + "node_pool \"a\" {\nsize = 1\nkube_env = »{ PW = base64encode(var.pw) }\n}", "sensitive",
+			"Secret in a manifest",
+		},
+		{
+			secretVar + `manifest "m" { yaml = »"apiVersion: v1\nkind: A\nmetadata:\n  name: ${var.pw}" }`,
+			"metadata.name is sensitive", "keep sensitive",
+		},
 		{secretVar + `manifest "m" { yaml = »"a: *${var.pw}" }`, "hidden", "correct the YAML"},
 	} {
 		m.check(t, base)
@@ -73,7 +94,10 @@ func TestBlockErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{`network { node_cidr = »"10.96.0.0/20" }`, "overlaps service_cidr", "such as 10.0.0.0/20"},
 		{`network { node_cidr = »"10.1.0.5/20" }`, "start of its range", "10.1.0.0/20"},
 		{`network { service_cidr = »"10.1.0.0/29" }`, "size", "/12 to /28"},
-		{"network { pod_cidr = »\"10.64.0.0/23\" }\nnode_pool \"a\" { size = 2 }", "room for 512 addresses, and the spec may need 768", "/22"},
+		{
+			"network { pod_cidr = »\"10.64.0.0/23\" }\nnode_pool \"a\" { size = 2 }",
+			"room for 512 addresses, and the spec may need 768", "/22",
+		},
 		{"network { node_cidr = »\"10.1.0.0/29\" }\nnode_pool \"a\" { size = 3 }", "room for 4 addresses", "/28"},
 		{`»instance "` + strings.Repeat("a", 59) + `" {}`, "64 characters", "set name: shorten it by 1"},
 		{`»instance "a" { for_each = toset(["x.y"]) }`, "demo-a-x.y", "set name"},
@@ -111,8 +135,14 @@ func TestBlockErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{`»manifest "m" {}`, "no objects", "yaml, files"},
 		{`manifest "m" { files = [»"none/**/*.yaml"] }`, "no file matches", "relative"},
 		{`manifest "m" { url = »"https://example.com/a.yaml" }`, "needs sha256", "sha256sum"},
-		{strings.Replace(yamlManifest(configMap+"---\na: b\nc: d: e\n"), "<<", "»<<", 1), "document 2, line 7", "correct the YAML"},
-		{strings.Replace(yamlManifest(configMap+"---\napiVersion: v1\n"), "<<", "»<<", 1), "document 2, line 6: kind is missing", "a kind"},
+		{
+			strings.Replace(yamlManifest(configMap+"---\na: b\nc: d: e\n"), "<<", "»<<", 1), "document 2, line 7",
+			"correct the YAML",
+		},
+		{
+			strings.Replace(yamlManifest(configMap+"---\napiVersion: v1\n"), "<<", "»<<", 1),
+			"document 2, line 6: kind is missing", "a kind",
+		},
 		{strings.Replace(yamlManifest(configMap+"---\n"+configMap), "<<", "»<<", 1), "ConfigMap a", "once"},
 	} {
 		m.check(t, base)
@@ -145,7 +175,8 @@ func TestClusterErrorsHaveAPlaceAndAFix(t *testing.T) {
 func warns(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	_, said := loadPlane(t, "1.34.3", text)
-	if strings.Count(said, "warning: ") != min(len(parts), 1) || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(said, part) }) {
+	if strings.Count(said, "warning: ") != min(len(parts), 1) ||
+		slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(said, part) }) {
 		t.Errorf("want %q for\n%s\ngot\n%s", parts, text, said)
 	}
 }
@@ -153,8 +184,10 @@ func warns(t *testing.T, text string, parts ...string) {
 func TestARangeWithNoRoomForASurgeGetsAWarning(t *testing.T) {
 	pool := func(settings string) string { return planeWith("") + "node_pool \"a\" {\n" + settings + "\n}\n" }
 	const pods = `network { pod_cidr = "10.64.0.0/22" }`
-	warns(t, pool("size = 3")+pods, "room for 1024 addresses, and a rollout may need 1280", "/21", "max_surge = 0 and max_unavailable = 1")
-	warns(t, pool("size = 2")+`network { node_cidr = "10.1.0.0/29" }`, "room for 4 addresses, and a rollout may need 5", "/28")
+	warns(t, pool("size = 3")+pods, "room for 1024 addresses, and a rollout may need 1280", "/21",
+		"max_surge = 0 and max_unavailable = 1")
+	warns(t, pool("size = 2")+`network { node_cidr = "10.1.0.0/29" }`,
+		"room for 4 addresses, and a rollout may need 5", "/28")
 	warns(t, pool("size = 3\nrollout {\nmax_surge = 0\nmax_unavailable = 1\n}")+pods)
 	warns(t, pool("size = 1\nrollout { max_surge = 9 }")+pods)
 }
@@ -167,7 +200,8 @@ func TestAutoscalingWithNoAutoscalerGetsAWarning(t *testing.T) {
 }
 
 func TestOneRunReportsEveryError(t *testing.T) {
-	dir := write(t, files{"base.hcl": base, "sub/x.hcl": "ignored", ".hidden.hcl": "ignored", "main.hcl": `instance "a" {
+	dir := write(t,
+		files{"base.hcl": base, "sub/x.hcl": "ignored", ".hidden.hcl": "ignored", "main.hcl": `instance "a" {
 	zone = "\u001b[2J" # ` + "\x1b[2J" + `
   disk_sise = 10
 }
@@ -190,12 +224,15 @@ main.hcl:3:3: error: instance has no attribute "disk_sise"
 }
 
 func TestOthersReportAgainstABlock(t *testing.T) {
-	s, diags := spec.Load(t.Context(), spec.Options{Dir: write(t, files{"a.hcl": strings.Replace(base, "1.34", "1.35", 1)})})
-	if s == nil || diags.HasErrors() || !strings.Contains(printed(diags), "a.hcl:5:24: warning: Slipway has not been tested") {
+	s, diags := spec.Load(t.Context(),
+		spec.Options{Dir: write(t, files{"a.hcl": strings.Replace(base, "1.34", "1.35", 1)})})
+	if s == nil ||
+		diags.HasErrors() || !strings.Contains(printed(diags), "a.hcl:5:24: warning: Slipway has not been tested") {
 		t.Fatal(printed(diags))
 	}
 	diags.Add(hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "no", Detail: "yes", Subject: &s.ControlPlane.Range}})
-	if out := printed(diags); !diags.HasErrors() || !strings.Contains(out, "a.hcl:7:1: error: no\n    7 | control_plane {") {
+	if out := printed(diags); !diags.HasErrors() ||
+		!strings.Contains(out, "a.hcl:7:1: error: no\n    7 | control_plane {") {
 		t.Error(out)
 	}
 }

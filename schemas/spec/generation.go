@@ -27,10 +27,13 @@ func generationSchema() *lang.Schema {
 	s := &lang.Schema{Name: "generation", Single: true, Doc: "numbers to raise, each of which rotates a key"}
 	for _, key := range [][2]string{
 		{KeyCA, "the cluster's CA"}, {KeyEtcdCA, "etcd's CA"}, {KeyFrontProxyCA, "the front proxy's CA"},
-		{KeyServiceAccount, "the key that signs service-account tokens"}, {KeyEncryption, "the key of the Secrets in etcd"},
+		{KeyServiceAccount, "the key that signs service-account tokens"},
+		{KeyEncryption, "the key of the Secrets in etcd"},
 		{KeyJoin, "the workers' join token"},
 	} {
-		s.Attributes = append(s.Attributes, lang.Attribute{Name: key[0], Type: cty.Number, Default: cty.NumberIntVal(1), Rule: between(1, 1_000_000_000), Doc: key[1]})
+		s.Attributes = append(s.Attributes, lang.Attribute{
+			Name: key[0], Type: cty.Number, Default: cty.NumberIntVal(1), Rule: between(1, 1_000_000_000), Doc: key[1],
+		})
 	}
 	return s
 }

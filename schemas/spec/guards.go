@@ -49,7 +49,8 @@ func reportHiddenGuard(d *draft, fileErrors hcl.Diagnostics) bool {
 	}
 	count := func(text string) int { return len(guardWords.FindAllString(text, -1)) }
 	for name, text := range d.Sources() {
-		if !slices.ContainsFunc(fileErrors, func(diag *hcl.Diagnostic) bool { return lang.Subject(diag).Filename == name }) {
+		inFile := func(diag *hcl.Diagnostic) bool { return lang.Subject(diag).Filename == name }
+		if !slices.ContainsFunc(fileErrors, inFile) {
 			continue
 		}
 		unread := count(text)

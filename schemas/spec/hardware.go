@@ -25,10 +25,13 @@ const (
 
 func acceleratorSchema() *lang.Schema {
 	gpu := upTo(maxName, matching(`nvidia(-[a-z0-9]+)+`, "a type of GPU", "write it like nvidia-tesla-t4"))
-	return &lang.Schema{Name: "accelerator", Single: true, Doc: "the GPUs of each machine", Attributes: []lang.Attribute{
-		{Name: "type", Type: cty.String, Required: true, Rule: gpu, Doc: `the type, such as "nvidia-tesla-t4"`},
-		{Name: "count", Type: cty.Number, Default: cty.NumberIntVal(1), Rule: oneOf("1", "2", "4", "8", "16"), Doc: "1, 2, 4, 8 or 16"},
-	}}
+	return &lang.Schema{
+		Name: "accelerator", Single: true, Doc: "the GPUs of each machine", Attributes: []lang.Attribute{
+			{Name: "type", Type: cty.String, Required: true, Rule: gpu, Doc: `the type, such as "nvidia-tesla-t4"`},
+			{Name: "count", Type: cty.Number, Default: cty.NumberIntVal(1), Rule: oneOf("1", "2", "4", "8", "16"),
+				Doc: "1, 2, 4, 8 or 16"},
+		},
+	}
 }
 
 func inSeries(machineType string, series ...string) bool {
@@ -59,11 +62,13 @@ func readHardware(b *lang.Block, pool *NodePool) {
 	switch builtIn := inSeries(machine, "a2", "a3", "a4", "a4x", "g2", "g4"); {
 	case machine == "":
 	case builtIn && !b.Has("accelerator"):
-		b.Errorf(b.At("machine_type"), "%s machines come with GPUs", machine).Fix("add an accelerator block with their type and count")
+		b.Errorf(b.At("machine_type"), "%s machines come with GPUs", machine).
+			Fix("add an accelerator block with their type and count")
 	case pool.Accelerator != nil && !builtIn && !inSeries(machine, "n1", "custom"):
 		b.Errorf(b.At("accelerator"), "%s machines cannot have GPUs", machine).
 			Fix("set machine_type to one such as n1-standard-8, or to one that comes with GPUs, such as g2-standard-8")
 	case pool.LocalSSDs > 0 && inSeries(machine, "e2", "f1", "g1", "n4", "n4a", "n4d", "t2a", "t2d"):
-		b.Errorf(b.At("local_ssds"), "%s machines cannot have local SSDs", machine).Fix("set machine_type to one such as n2-standard-4")
+		b.Errorf(b.At("local_ssds"), "%s machines cannot have local SSDs", machine).
+			Fix("set machine_type to one such as n2-standard-4")
 	}
 }

@@ -28,7 +28,8 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 manifest "files" { files = ["k8s/**/*.yaml"] }
 output "read" { value = [var.v, file("a.txt"), templatefile("a.txt", {})] }
 `,
-		"my.vars": "v = <<EOT\né\nEOT\n", "a.txt": "é\nb\n", "k8s/deep/a.yaml": strings.Replace(configMap, ": a", ": b", 1) + "data:\n  a: |\n    é\n    b\n",
+		"my.vars": "v = <<EOT\né\nEOT\n", "a.txt": "é\nb\n",
+		"k8s/deep/a.yaml": strings.Replace(configMap, ": a", ": b", 1) + "data:\n  a: |\n    é\n    b\n",
 	}
 	loadAs := func(save func(string) string) *spec.Spec {
 		saved := files{}
@@ -60,7 +61,8 @@ output "read" { value = [var.v, file("a.txt"), templatefile("a.txt", {})] }
 }
 
 func TestRangesProtocolsAndPortsHaveOneSpelling(t *testing.T) {
-	s := mustLoad(t, spec.Options{Dir: write(t, files{"a.hcl": cluster + `control_plane { api_access = ["203.0.113.7/24", "198.51.100.1"] }
+	s := mustLoad(t, spec.Options{
+		Dir: write(t, files{"a.hcl": cluster + `control_plane { api_access = ["203.0.113.7/24", "198.51.100.1"] }
 firewall "f" {
   source_ranges      = ["2001:DB8:A::/48", "2001:0db8:000b:0000:0000:0000:0000:0001/48"]
   destination_ranges = ["2001:DB8:0::1"]
@@ -72,7 +74,8 @@ firewall "f" {
     }
   }
   allow { protocol = 58 }
-}`})})
+}`}),
+	})
 	same(t, s.ControlPlane.APIAccess, []string{"203.0.113.0/24", "198.51.100.1"})
 	rule := s.Firewalls[0]
 	same(t, fmt.Sprint(rule.SourceRanges, rule.DestinationRanges), "[2001:db8:a::/48 2001:db8:b::/48] [2001:db8::1]")
@@ -80,14 +83,16 @@ firewall "f" {
 }
 
 func TestFilesWithoutAnObjectGetAWarning(t *testing.T) {
-	s, diags := spec.Load(t.Context(), spec.Options{Dir: write(t, files{"a.hcl": base + `manifest "m" { files = ["m.yaml"] }`, "m.yaml": ""})})
+	s, diags := spec.Load(t.Context(),
+		spec.Options{Dir: write(t, files{"a.hcl": base + `manifest "m" { files = ["m.yaml"] }`, "m.yaml": ""})})
 	if s == nil || !strings.Contains(printed(diags), "warning: the files of manifest.m hold no object") {
 		t.Error(printed(diags))
 	}
 }
 
 func TestTheLastValueOfAVariableWins(t *testing.T) {
-	dir := write(t, files{"a.vars": "b = \"file\"\nc = \"file\"\nkept = null", "b.json": `{"o": {"name": "x"}}`, "a.hcl": cluster + `
+	dir := write(t, files{
+		"a.vars": "b = \"file\"\nc = \"file\"\nkept = null", "b.json": `{"o": {"name": "x"}}`, "a.hcl": cluster + `
 variable "a" { default = "default" }
 variable "b" {}
 variable "c" {}
@@ -97,12 +102,19 @@ variable "kept" {
   default  = "default"
   nullable = false
 }
-output "o" { value = [var.a, var.b, var.c, var.l, var.o, var.kept] }`})
+output "o" { value = [var.a, var.b, var.c, var.l, var.o, var.kept] }`,
+	})
 	s := mustLoad(t, spec.Options{
 		Dir: dir, Environ: []string{"SLIPWAY_VAR_a=env", "SLIPWAY_VAR_b=env", "SLIPWAY_VAR_other=1"},
-		Vars: []spec.Var{{Assignment: "b=flag"}, {File: "a.vars"}, {Assignment: "c=x=y"}, {Assignment: `l=[1, "2"]`}, {File: "b.json"}},
+		Vars: []spec.Var{
+			{Assignment: "b=flag"}, {File: "a.vars"}, {Assignment: "c=x=y"}, {Assignment: `l=[1, "2"]`},
+			{File: "b.json"},
+		},
 	})
-	same(t, s.Outputs[0].Value, schemas.Value(list{schemas.String("env"), schemas.String("file"), schemas.String("x=y"), list{schemas.Int(1), schemas.Int(2)}, object{"name": schemas.String("x"), "size": schemas.Int(2)}, schemas.String("default")}))
+	same(t, s.Outputs[0].Value, schemas.Value(list{
+		schemas.String("env"), schemas.String("file"), schemas.String("x=y"), list{schemas.Int(1), schemas.Int(2)},
+		object{"name": schemas.String("x"), "size": schemas.Int(2)}, schemas.String("default"),
+	}))
 }
 
 func TestAClusterThatExistsNeedsNoProject(t *testing.T) {

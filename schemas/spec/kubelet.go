@@ -68,11 +68,14 @@ const bootDependsOnIt = "remove it; machines boot only with Slipway's value"
 // ownKubeletSettings are the fields and flags that a user cannot set, each with the fix.
 var ownKubeletSettings = map[string]string{
 	"apiVersion": "remove it", "kind": "remove it",
-	"registerWithTaints": "set the pool's taints", "register-with-taints": "set the pool's taints", "node-labels": "set the pool's labels",
-	"cgroupDriver": bootDependsOnIt, "cgroup-driver": bootDependsOnIt, "healthzPort": bootDependsOnIt, "healthz-port": bootDependsOnIt,
+	"registerWithTaints": "set the pool's taints", "register-with-taints": "set the pool's taints",
+	"node-labels":  "set the pool's labels",
+	"cgroupDriver": bootDependsOnIt, "cgroup-driver": bootDependsOnIt, "healthzPort": bootDependsOnIt,
+	"healthz-port":  bootDependsOnIt,
 	"staticPodPath": bootDependsOnIt, "pod-manifest-path": bootDependsOnIt, "port": bootDependsOnIt,
 	"containerRuntimeEndpoint": bootDependsOnIt, "container-runtime-endpoint": bootDependsOnIt,
-	"config": bootDependsOnIt, "kubeconfig": bootDependsOnIt, "bootstrap-kubeconfig": bootDependsOnIt, "root-dir": bootDependsOnIt,
+	"config": bootDependsOnIt, "kubeconfig": bootDependsOnIt, "bootstrap-kubeconfig": bootDependsOnIt,
+	"root-dir":          bootDependsOnIt,
 	"hostname-override": bootDependsOnIt, "node-ip": bootDependsOnIt, "cloud-provider": bootDependsOnIt,
 }
 
@@ -81,16 +84,24 @@ func kubeletSettings() map[string]lang.Attribute {
 	folder := matching(`(/[-\w][-\w.]*)+/?`, "an absolute path", "write it like /var/lib/kubelet/volume-plugins")
 	return map[string]lang.Attribute{
 		"maxPods": {Name: "max_pods", Type: cty.Number, Rule: podLimit,
-			Doc: "the most pods on a node, which sizes its block of addresses: 8 to 512, and at least 16 in `nodes`; by default 110"},
-		"rotateCertificates": {Name: "rotate_certificates", Type: cty.Bool, Doc: "renew the kubelet's client certificate; on by default"},
-		"volumePluginDir":    {Name: "volume_plugin_dir", Type: cty.String, Rule: folder, Doc: "the folder of FlexVolume drivers"},
+			Doc: "the most pods on a node, which sizes its block of addresses: 8 to 512, and at least 16 in `nodes`; " +
+				"by default 110"},
+		"rotateCertificates": {
+			Name: "rotate_certificates", Type: cty.Bool, Doc: "renew the kubelet's client certificate; on by default",
+		},
+		"volumePluginDir": {
+			Name: "volume_plugin_dir", Type: cty.String, Rule: folder, Doc: "the folder of FlexVolume drivers",
+		},
 		// A lease is renewed after a quarter of its time, and a node that is silent for 50 seconds counts as lost.
 		"nodeLeaseDurationSeconds": {Name: "lease_duration", Type: cty.String, Rule: duration("m, s", "2m"),
 			Doc: "how long a node's lease lasts, at most `2m`; by default `40s`"},
 		"nodeStatusUpdateFrequency": {Name: "status_update_frequency", Type: cty.String, Rule: duration("m, s", "5m"),
 			Doc: "how often the kubelet works out its node's status; by default `10s`"},
-		"nodeStatusReportFrequency": {Name: "status_report_frequency", Type: cty.String, Rule: duration("h, m, s", "23h"),
-			Doc: "how often the kubelet reports a status that has not changed; by default `5m`, or `status_update_frequency` if that is set"},
+		"nodeStatusReportFrequency": {
+			Name: "status_report_frequency", Type: cty.String, Rule: duration("h, m, s", "23h"),
+			Doc: "how often the kubelet reports a status that has not changed; by default `5m`, " +
+				"or `status_update_frequency` if that is set",
+		},
 	}
 }
 
@@ -142,7 +153,8 @@ func readKubeletConfig(d *draft, b *lang.Block) schemas.Map {
 	case schemas.HasSecret(tree):
 		d.Errorf(b.At(name), "%s cannot hold a sensitive value", name).Fix(sensitiveFix)
 	case b.WaitsFor(name) != "":
-		d.Errorf(b.At(name), "%s is not known until apply, but a plan needs it", name).Fix("use a value that does not depend on %s", b.WaitsFor(name))
+		d.Errorf(b.At(name), "%s is not known until apply, but a plan needs it", name).
+			Fix("use a value that does not depend on %s", b.WaitsFor(name))
 	default:
 		checked, _ := checkKubeletValue(d, b, b.At(name), "", name, tree).(schemas.Map)
 		for field, value := range checked {

@@ -74,7 +74,8 @@ func readIgnoreChanges(d *draft, s *lang.Schema, list hcl.Expression) (ignored [
 		case !ok:
 			d.Errorf(entry.Range(), "this entry of ignore_changes is not an attribute").Fix(fix)
 		case !slices.Contains(s.Settings(), path[0]):
-			d.Errorf(entry.Range(), "%s has no attribute %q", s.Name, path[0]).Fix("%s", lang.Suggest(path[0], s.Settings()))
+			d.Errorf(entry.Range(), "%s has no attribute %q", s.Name, path[0]).
+				Fix("%s", lang.Suggest(path[0], s.Settings()))
 		case len(path) > 1 && !hasKeys(s.Attribute(path[0])):
 			d.Errorf(entry.Range(), "%s has no keys", path[0]).Fix("ignore all of %s", path[0])
 		default:

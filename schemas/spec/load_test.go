@@ -126,7 +126,10 @@ addon "kube_proxy" { enabled = false }
 addon "cluster_autoscaler" { enabled = false }
 
 manifest "settings" {
-  object = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "a", labels = null }, data = { url = control_plane.endpoint } }
+  object = {
+    apiVersion = "v1", kind = "ConfigMap", metadata = { name = "a", labels = null }
+    data       = { url = control_plane.endpoint }
+  }
 }
 
 output "ip" { value = instance.bastion.internal_ip }
@@ -136,37 +139,56 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 	s := load(t, everyBlock)
 	const debian = "projects/debian-cloud/global/images/family/debian-12"
 	same(t, s.Network, spec.Network{
-		Block: spec.Block{Type: "network"}, Used: true, Name: "demo", PodRouting: spec.IPAliases, NodeCIDR: netip.MustParsePrefix("10.40.0.0/20"),
-		PodCIDR: netip.MustParsePrefix("10.64.0.0/14"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/16"),
-		Project: s.Cluster.Project, Subnetwork: "demo--nodes", PodRange: "pods", MetadataConcealment: spec.ConcealBlock, NAT: &spec.NAT{},
+		Block: spec.Block{Type: "network"}, Used: true, Name: "demo", PodRouting: spec.IPAliases,
+		NodeCIDR: netip.MustParsePrefix("10.40.0.0/20"),
+		PodCIDR:  netip.MustParsePrefix("10.64.0.0/14"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/16"),
+		Project: s.Cluster.Project, Subnetwork: "demo--nodes", PodRange: "pods", MetadataConcealment: spec.ConcealBlock,
+		NAT:                &spec.NAT{},
 		NonMasqueradeCIDRs: []netip.Prefix{s.Network.NodeCIDR, s.Network.PodCIDR},
 	})
 	same(t, s.ControlPlane, &spec.ControlPlane{
 		Block: spec.Block{Type: "control_plane"}, Replicas: 1, EtcdDiskType: "pd-ssd", EtcdDiskSizeGB: 20,
-		Machine:             spec.Machine{MachineType: "e2-standard-2", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 50, Tag: "demo--control-plane"},
+		Machine: spec.Machine{
+			MachineType: "e2-standard-2", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 50,
+			Tag: "demo--control-plane",
+		},
 		MachineTypeComputed: true, EtcdDiskComputed: true, CertificateValidity: 365 * 24 * time.Hour,
-		Programs: spec.Programs{AggregatorRouting: true, PodSecurity: spec.PodSecurity{Enforce: "baseline", Warn: "baseline"}},
+		Programs: spec.Programs{
+			AggregatorRouting: true, PodSecurity: spec.PodSecurity{Enforce: "baseline", Warn: "baseline"},
+		},
 	})
 	same(t, s.NodePools, []spec.NodePool{{
-		Block: spec.Block{Type: "node_pool", Label: "big_workers"}, Name: "demo-big-workers", Zones: []string{"us-central1-a", "us-central1-b"},
-		Machine: spec.Machine{MachineType: "e2-standard-4", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 100, Tag: "demo--pool-big-workers"},
-		Size:    1, Autoscaling: &spec.Autoscaling{Min: 1, Max: 4}, Labels: map[string]string{"tier": "general"},
+		Block: spec.Block{Type: "node_pool", Label: "big_workers"}, Name: "demo-big-workers",
+		Zones: []string{"us-central1-a", "us-central1-b"},
+		Machine: spec.Machine{
+			MachineType: "e2-standard-4", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 100,
+			Tag: "demo--pool-big-workers",
+		},
+		Size: 1, Autoscaling: &spec.Autoscaling{Min: 1, Max: 4}, Labels: map[string]string{"tier": "general"},
 		Taints:  []spec.Taint{{Key: "dedicated", Value: "ml", Effect: "NoSchedule"}},
 		Rollout: spec.Rollout{MaxSurge: 1, DrainTimeout: 15 * time.Minute}, KubernetesVersion: "1.34.3",
 	}})
 	same(t, s.Instances, []spec.Instance{{
 		Block: spec.Block{Type: "instance", Label: "bastion"}, Name: "demo-bastion", Zone: "us-central1-a",
-		Machine:  spec.Machine{MachineType: "e2-small", Image: "projects/acme/global/images/golden", DiskType: "pd-balanced", DiskSizeGB: 20, Tag: "demo-bastion"},
+		Machine: spec.Machine{
+			MachineType: "e2-small", Image: "projects/acme/global/images/golden", DiskType: "pd-balanced",
+			DiskSizeGB: 20, Tag: "demo-bastion",
+		},
 		Metadata: map[string]string{"startup-script": "echo \"héllo\"\nexit\n"},
 	}})
 	same(t, s.Firewalls[1], spec.Firewall{
-		Block: spec.Block{Type: "firewall", Label: "web", Key: "b"}, Name: "demo-web-b", Direction: "INGRESS", Priority: 1000,
+		Block: spec.Block{Type: "firewall", Label: "web", Key: "b"}, Name: "demo-web-b", Direction: "INGRESS",
+		Priority:     1000,
 		SourceRanges: []string{"198.51.100.7"}, TargetTags: []string{"demo--pool-big-workers"},
-		Allow: []spec.Traffic{{Protocol: "tcp", Ports: []string{"80", "8000-8080"}}, {Protocol: "udp", Ports: []string{"81", "8000-8080"}}},
+		Allow: []spec.Traffic{
+			{Protocol: "tcp", Ports: []string{"80", "8000-8080"}},
+			{Protocol: "udp", Ports: []string{"81", "8000-8080"}},
+		},
 	})
 	same(t, s.Certificates, []spec.Certificate{{
-		Block: spec.Block{Type: "certificate", Label: "ci"}, Name: "demo-ci", CommonName: "ci", DNSNames: []string{"ci.example.com"},
-		Usages: []string{"client", "server"}, Validity: 365 * 24 * time.Hour,
+		Block: spec.Block{Type: "certificate", Label: "ci"}, Name: "demo-ci", CommonName: "ci",
+		DNSNames: []string{"ci.example.com"},
+		Usages:   []string{"client", "server"}, Validity: 365 * 24 * time.Hour,
 	}})
 	var addons []string
 	for _, addon := range s.Addons {

@@ -19,10 +19,14 @@ var diskType = matching(`(pd|hyperdisk)(-[a-z]+)+`, "a disk type", "use one such
 func machineAttributes(machineType string, diskGB int64, own ...lang.Attribute) []lang.Attribute {
 	shape := matching(`[a-z][a-z0-9]*(-[a-z0-9]+)+`, "a machine type", "write it like e2-standard-4")
 	return append(own, []lang.Attribute{
-		{Name: "machine_type", Type: cty.String, Default: cty.StringVal(machineType), Rule: shape, Doc: "the machine type"},
-		{Name: "image", Type: cty.String, Default: cty.StringVal("debian-cloud/debian-12"), Rule: image, Doc: "`PROJECT/FAMILY`, or an image's path or URL"},
-		{Name: "disk_type", Type: cty.String, Default: cty.StringVal("pd-balanced"), Rule: diskType, Doc: "the boot disk's type"},
-		{Name: "disk_size", Type: cty.Number, Default: cty.NumberIntVal(diskGB), Rule: between(10, maxDiskGB), Doc: "the boot disk's size in GB, at least 10"},
+		{Name: "machine_type", Type: cty.String, Default: cty.StringVal(machineType), Rule: shape,
+			Doc: "the machine type"},
+		{Name: "image", Type: cty.String, Default: cty.StringVal("debian-cloud/debian-12"), Rule: image,
+			Doc: "`PROJECT/FAMILY`, or an image's path or URL"},
+		{Name: "disk_type", Type: cty.String, Default: cty.StringVal("pd-balanced"), Rule: diskType,
+			Doc: "the boot disk's type"},
+		{Name: "disk_size", Type: cty.Number, Default: cty.NumberIntVal(diskGB), Rule: between(10, maxDiskGB),
+			Doc: "the boot disk's size in GB, at least 10"},
 	}...)
 }
 
@@ -38,7 +42,8 @@ func readMachine(b *lang.Block, tag string) Machine {
 
 var (
 	imageFamily = regexp.MustCompile(`^([a-z][-a-z0-9.:]*)/([a-z][-a-z0-9]*)$`)
-	imagePath   = regexp.MustCompile(`^(?:https://(?:www|compute)\.googleapis\.com/compute/\w+/|/)?(projects/[a-z][-a-z0-9.:]*/global/images/(?:family/)?[a-z][-a-z0-9]*)$`)
+	imagePath   = regexp.MustCompile(`^(?:https://(?:www|compute)\.googleapis\.com/compute/\w+/|/)?` +
+		`(projects/[a-z][-a-z0-9.:]*/global/images/(?:family/)?[a-z][-a-z0-9]*)$`)
 )
 
 func image(text string) (string, *lang.Problem) {
@@ -48,13 +53,16 @@ func image(text string) (string, *lang.Problem) {
 	if match := imagePath.FindStringSubmatch(text); match != nil {
 		return match[1], nil
 	}
-	return notA(text, "an image", "write PROJECT/FAMILY, as in debian-cloud/debian-12, or projects/PROJECT/global/images/NAME")
+	return notA(text, "an image",
+		"write PROJECT/FAMILY, as in debian-cloud/debian-12, or projects/PROJECT/global/images/NAME")
 }
 
-var shellName = matching(`[A-Za-z_][A-Za-z0-9_]*`, "a variable name", "use letters, digits and _, and do not start with a digit")
+var shellName = matching(`[A-Za-z_][A-Za-z0-9_]*`, "a variable name",
+	"use letters, digits and _, and do not start with a digit")
 
 var kubeEnv = lang.Attribute{
-	Name: "kube_env", Type: lang.TextMap, Late: true, Doc: "more variables for the machines' kube-env: shell-style names that Slipway does not set, with any text",
+	Name: "kube_env", Type: lang.TextMap, Late: true,
+	Doc: "more variables for the machines' kube-env: shell-style names that Slipway does not set, with any text",
 	KeyRule: func(name string) (string, *lang.Problem) {
 		if reservedKubeEnv(name) {
 			return "", lang.Problemf("choose another name", "Slipway sets %s itself", name)
@@ -82,12 +90,14 @@ func checkMetadata(d *draft, b *lang.Block, name string, values map[string]strin
 	total := 0
 	for key, value := range values {
 		if total += len(key) + len(value); len(value) > kinds.MaxMetadataValue {
-			d.failCheck(schemas.MetadataSize, b.At(name), "the value of %s has %d bytes, and Google allows %d", key, len(value), kinds.MaxMetadataValue).Fix(fix)
+			d.failCheck(schemas.MetadataSize, b.At(name), "the value of %s has %d bytes, and Google allows %d", key,
+				len(value), kinds.MaxMetadataValue).Fix(fix)
 			limit += len(value)
 		}
 	}
 	if total > limit {
-		d.failCheck(schemas.MetadataSize, b.At(name), "%s has %d bytes in all, and Google allows %d", name, total, limit).Fix(fix)
+		d.failCheck(schemas.MetadataSize, b.At(name), "%s has %d bytes in all, and Google allows %d", name, total,
+			limit).Fix(fix)
 	}
 }
 
@@ -102,28 +112,35 @@ func unreserved(r lang.Rule, reserved func(string) bool) lang.Rule {
 
 func instanceSchema() *lang.Schema {
 	const labelFix = "use at most 63 lower-case letters, digits, _ and -"
-	labelKey := unreserved(upTo(maxName, matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*`, "a label key that Google accepts", labelFix+", and start with a letter")),
+	labelKey := unreserved(upTo(maxName, matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*`,
+		"a label key that Google accepts", labelFix+", and start with a letter")),
 		func(key string) bool { return strings.HasPrefix(key, "slipway-") })
 	labelValue := upTo(maxName, matching(`[\p{Ll}\p{Lo}\p{N}_-]*`, "a label value that Google accepts", labelFix))
 	metadataKey := unreserved(metadataName, func(key string) bool { return key == "slipway-request" })
 	email := matching(`[^@\s/]+@[-a-z0-9.]+`, "an email address", "write it like NAME@PROJECT.iam.gserviceaccount.com")
 	return &lang.Schema{
 		Name: "instance", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
-		Derived: tagOnly, NoWait: tagOnly, Late: []string{"internal_ip", "external_ip"}, Doc: "a machine outside Kubernetes",
+		Derived: tagOnly, NoWait: tagOnly, Late: []string{"internal_ip", "external_ip"},
+		Doc: "a machine outside Kubernetes",
 		Attributes: machineAttributes("e2-small", 20, []lang.Attribute{
 			{Name: "name", Type: cty.String, Doc: "its name in Google, and its `tag`; by default `CLUSTER-LABEL`"},
-			{Name: "zone", Type: cty.String, Rule: zoneName, Doc: "its zone; by default the cluster's first at the time that it is made"},
+			{Name: "zone", Type: cty.String, Rule: zoneName,
+				Doc: "its zone; by default the cluster's first at the time that it is made"},
 			{Name: "public_ip", Type: cty.Bool, Default: cty.False, Doc: "give it an external address"},
-			{Name: "spot", Type: cty.Bool, Default: cty.False, Doc: "make it a Spot machine, which Google may stop at any time"},
+			{Name: "spot", Type: cty.Bool, Default: cty.False,
+				Doc: "make it a Spot machine, which Google may stop at any time"},
 			{Name: "secure_boot", Type: cty.Bool, Default: cty.True, Doc: "boot only signed code"},
 			iapSSH,
-			{Name: "service_account", Type: cty.String, Rule: email, Doc: "the email address of the account that it runs as; by default none"},
-			{Name: "tags", Type: lang.TextList, Rule: googleName, MaxElements: 63, Doc: "up to 63 network tags besides its own"},
+			{Name: "service_account", Type: cty.String, Rule: email,
+				Doc: "the email address of the account that it runs as; by default none"},
+			{Name: "tags", Type: lang.TextList, Rule: googleName, MaxElements: 63,
+				Doc: "up to 63 network tags besides its own"},
 			{Name: "labels", Type: lang.TextMap, KeyRule: labelKey, Rule: labelValue, MaxElements: 60,
 				Doc: "up to 60 Google labels. Keys that start with `slipway-` are reserved"},
 			{Name: "metadata", Type: lang.TextMap, Late: true, KeyRule: metadataKey,
 				Doc: "instance metadata, up to 256 KiB in a value and 512 KB in all. `slipway-request` is reserved"},
-			{Name: "startup_script", Type: cty.String, Late: true, Doc: "a script that runs at every boot, as the metadata `startup-script`"},
+			{Name: "startup_script", Type: cty.String, Late: true,
+				Doc: "a script that runs at every boot, as the metadata `startup-script`"},
 		}...),
 	}
 }
@@ -143,7 +160,8 @@ func buildInstance(d *draft, b *lang.Block) {
 	if len(zones) > 0 {
 		instance.Zone = zones[0]
 	}
-	if instance.DefaultZone = !b.Has("zone"); instance.DefaultZone && strings.HasPrefix(d.options.Zones[name], d.spec.Cluster.Region+"-") {
+	instance.DefaultZone = !b.Has("zone")
+	if instance.DefaultZone && strings.HasPrefix(d.options.Zones[name], d.spec.Cluster.Region+"-") {
 		instance.Zone = d.options.Zones[name]
 	}
 	b.DeriveText("zone", instance.Zone)

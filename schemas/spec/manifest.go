@@ -15,18 +15,25 @@ func manifestSchema() *lang.Schema {
 	return &lang.Schema{
 		Name: "manifest", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
 		MayHoldSecret: []string{"yaml", "object", "for_each"},
-		Doc: "Kubernetes objects. It takes exactly one of `yaml`, `files`, `object` and `url`, and needs `control_plane` or `cluster.kubeconfig`. " +
+		Doc: "Kubernetes objects. It takes exactly one of `yaml`, `files`, `object` and `url`, " +
+			"and needs `control_plane` or `cluster.kubeconfig`. " +
 			"Text means what it means to kubectl. An object may be declared only once",
 		Attributes: []lang.Attribute{
-			{Name: "yaml", Type: lang.Any, Doc: "YAML or JSON text, with any number of documents and `kind: List`. It may hold late values"},
-			{Name: "files", Type: lang.TextList, Rule: notEmpty, Doc: "patterns of YAML or JSON files, in which `**` crosses folders. Each must match a file"},
-			{Name: "object", Type: lang.Any, Doc: "one object, written in HCL. Attributes that are `null` are left out. It may hold late values"},
+			{Name: "yaml", Type: lang.Any,
+				Doc: "YAML or JSON text, with any number of documents and `kind: List`. It may hold late values"},
+			{Name: "files", Type: lang.TextList, Rule: notEmpty,
+				Doc: "patterns of YAML or JSON files, in which `**` crosses folders. Each must match a file"},
+			{Name: "object", Type: lang.Any,
+				Doc: "one object, written in HCL. Attributes that are `null` are left out. It may hold late values"},
 			{Name: "url", Type: cty.String, Rule: webURL,
 				Doc: "where to download the text. It is cached; offline, one that is not in the cache goes unchecked"},
 			{Name: "sha256", Type: cty.String, Rule: digest, Doc: "the digest of that download"},
-			{Name: "namespace", Type: cty.String, Rule: upTo(maxName, matching(dnsLabel, "a namespace", "use lower-case letters, digits and hyphens")),
-				Doc: "the namespace of the objects that name none, as with `kubectl apply -n`; without it, `default`. It does not create the Namespace"},
-			{Name: "wait", Type: cty.Bool, Default: cty.True, Doc: "wait for each object to be ready, and for each Job to complete"},
+			{Name: "namespace", Type: cty.String,
+				Rule: upTo(maxName, matching(dnsLabel, "a namespace", "use lower-case letters, digits and hyphens")),
+				Doc: "the namespace of the objects that name none, as with `kubectl apply -n`; without it, " +
+					"`default`. It does not create the Namespace"},
+			{Name: "wait", Type: cty.Bool, Default: cty.True,
+				Doc: "wait for each object to be ready, and for each Job to complete"},
 			{Name: "timeout", Type: cty.String, Default: cty.StringVal("5m"), Rule: duration("h, m, s", "24h"),
 				Doc: "how long to wait for each, in `h`, `m` and `s`; at most 24 hours"},
 		},
@@ -39,7 +46,9 @@ func buildManifest(d *draft, b *lang.Block) {
 	if b.Bool("wait") {
 		manifest.Timeout = parseDuration(b.Text("timeout"))
 	}
-	given := slices.DeleteFunc([]string{"yaml", "files", "object", "url"}, func(name string) bool { return !b.Has(name) })
+	given := slices.DeleteFunc([]string{"yaml", "files", "object", "url"}, func(name string) bool {
+		return !b.Has(name)
+	})
 	var docs []manifests.Document
 	switch {
 	case len(given) == 0:

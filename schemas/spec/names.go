@@ -20,6 +20,6 @@ func reservedKubeEnv(name string) bool {
 		"DOWNLOAD_MIRROR", "IMAGE_REPOSITORY", "AUDIT_TOKEN_SECRET":
 		return true
 	}
-	return strings.HasPrefix(name, "KEYPAIR_") || strings.HasPrefix(name, "FILE_") || strings.HasPrefix(name, "SHA256_") ||
-		strings.HasPrefix(name, "BACKUP_")
+	return strings.HasPrefix(name, "KEYPAIR_") || strings.HasPrefix(name, "FILE_") ||
+		strings.HasPrefix(name, "SHA256_") || strings.HasPrefix(name, "BACKUP_")
 }

@@ -66,31 +66,43 @@ const maxNATAddresses = 300
 func networkSchema() *lang.Schema {
 	return &lang.Schema{
 		Name: "network", Single: true, RawBlocks: lifecycleOnly,
-		Doc: "the VPC and its ranges. The three are IPv4, may not overlap, and need room for the control plane and every pool at its largest",
+		Doc: "the VPC and its ranges. The three are IPv4, may not overlap, " +
+			"and need room for the control plane and every pool at its largest",
 		Attributes: []lang.Attribute{
 			{Name: "name", Type: cty.String, Rule: googleName, Doc: "the VPC's name; by default the cluster's"},
-			{Name: "existing", Type: cty.Bool, Doc: "use the VPC that `name` names. `subnetwork`, or another `project`, implies it"},
+			{Name: "existing", Type: cty.Bool,
+				Doc: "use the VPC that `name` names. `subnetwork`, or another `project`, implies it"},
 			{Name: "project", Type: cty.String, Rule: projectID, Doc: "the host project of a shared VPC"},
-			{Name: "subnetwork", Type: cty.String, Rule: googleName, Doc: "the name of a subnetwork that exists; by default Slipway makes one"},
-			{Name: "pod_range", Type: cty.String, Default: cty.StringVal("pods"), Rule: googleName, Doc: "the name of the subnetwork's secondary range for pods"},
-			{Name: "node_cidr", Type: cty.String, Default: cty.StringVal("10.40.0.0/20"), Rule: subnet(8, 29), Doc: "one address for each machine; /8 to /29"},
+			{Name: "subnetwork", Type: cty.String, Rule: googleName,
+				Doc: "the name of a subnetwork that exists; by default Slipway makes one"},
+			{Name: "pod_range", Type: cty.String, Default: cty.StringVal("pods"), Rule: googleName,
+				Doc: "the name of the subnetwork's secondary range for pods"},
+			{Name: "node_cidr", Type: cty.String, Default: cty.StringVal("10.40.0.0/20"), Rule: subnet(8, 29),
+				Doc: "one address for each machine; /8 to /29"},
 			{Name: "pod_cidr", Type: cty.String, Default: cty.StringVal("10.64.0.0/14"), Rule: subnet(8, 24),
 				Doc: "a block for each node, sized by its `max_pods`; /8 to /24"},
-			{Name: "service_cidr", Type: cty.String, Default: cty.StringVal("10.96.0.0/16"), Rule: subnet(12, 28), Doc: "the Services' addresses; /12 to /28"},
-			{Name: "pod_routing", Type: cty.String, Default: cty.StringVal(string(IPAliases)), Rule: oneOf(string(IPAliases), string(Routes)),
-				Doc: "how other machines reach a pod: `ip_aliases` or `routes`"},
+			{Name: "service_cidr", Type: cty.String, Default: cty.StringVal("10.96.0.0/16"), Rule: subnet(12, 28),
+				Doc: "the Services' addresses; /12 to /28"},
+			{Name: "pod_routing", Type: cty.String, Default: cty.StringVal(string(IPAliases)),
+				Rule: oneOf(string(IPAliases), string(Routes)),
+				Doc:  "how other machines reach a pod: `ip_aliases` or `routes`"},
 			{Name: "non_masquerade_cidrs", Type: lang.TextList, Rule: subnet(0, 32),
 				Doc: "destinations that see a pod's own address, besides `node_cidr` and `pod_cidr`"},
 			{
 				Name: "metadata_concealment", Type: cty.String, Default: cty.StringVal(string(ConcealBlock)),
-				Rule: oneOf(string(ConcealBlock), string(ConcealProxy), string(ConcealOff)), Doc: "what pods get from the metadata server besides DNS: nothing (`block`), what addon `metadata_proxy` lets through (`proxy`), " +
+				Rule: oneOf(string(ConcealBlock), string(ConcealProxy), string(ConcealOff)),
+				Doc: "what pods get from the metadata server besides DNS: nothing (`block`), " +
+					"what addon `metadata_proxy` lets through (`proxy`), " +
 					"or all (`off`). The last two let any pod fetch its machine's token, and are plan risks",
 			},
-			{Name: "nat", Type: cty.Bool, Doc: "make a Cloud NAT; on by default, except with `subnetwork`. Fixed addresses imply it"},
+			{Name: "nat", Type: cty.Bool,
+				Doc: "make a Cloud NAT; on by default, except with `subnetwork`. Fixed addresses imply it"},
 			{Name: "nat_address_count", Type: cty.Number, Default: cty.Zero, Rule: between(0, maxNATAddresses),
-				Doc: "how many fixed addresses to reserve for the NAT, as `CLUSTER--nat-0` and so on. It changes in place"},
+				Doc: "how many fixed addresses to reserve for the NAT, as `CLUSTER--nat-0` and so on. " +
+					"It changes in place"},
 			{Name: "nat_addresses", Type: lang.TextList, Rule: googleName, MaxElements: maxNATAddresses,
-				Doc: "the names of external addresses that exist in the network's project, for the NAT. They change in place. With no fixed address, Google picks"},
+				Doc: "the names of external addresses that exist in the network's project, for the NAT. " +
+					"They change in place. With no fixed address, Google picks"},
 		},
 	}
 }
@@ -109,7 +121,8 @@ func buildNetwork(d *draft, b *lang.Block) {
 		ranges[i], _ = netip.ParsePrefix(b.Text(name)) // one with an error stays invalid, and overlaps nothing
 	}
 	n.NodeCIDR, n.PodCIDR, n.ServiceCIDR = ranges[0], ranges[1], ranges[2]
-	for _, text := range distinct(append([]string{n.NodeCIDR.String(), n.PodCIDR.String()}, b.Texts("non_masquerade_cidrs")...)) {
+	own := []string{n.NodeCIDR.String(), n.PodCIDR.String()}
+	for _, text := range distinct(append(own, b.Texts("non_masquerade_cidrs")...)) {
 		prefix, _ := netip.ParsePrefix(text)
 		n.NonMasqueradeCIDRs = append(n.NonMasqueradeCIDRs, prefix)
 	}
@@ -122,7 +135,8 @@ func buildNetwork(d *draft, b *lang.Block) {
 			if !b.Has(names[later]) {
 				blamed, other = earlier, later
 			}
-			report := d.Errorf(b.At(names[blamed]), "%s %s overlaps %s %s", names[blamed], ranges[blamed], names[other], ranges[other])
+			report := d.Errorf(b.At(names[blamed]), "%s %s overlaps %s %s", names[blamed], ranges[blamed], names[other],
+				ranges[other])
 			// Check the remaining ranges against the suggestion, so that the fixes do not conflict.
 			size := ranges[blamed].Bits()
 			ranges[blamed] = netip.Prefix{}
@@ -150,17 +164,21 @@ func locateNetwork(d *draft, b *lang.Block, n *Network) {
 
 	switch {
 	case n.Existing && b.Text("existing") == "false":
-		d.Errorf(b.At("existing"), "existing is false, but project or subnetwork names what exists").Fix("remove existing, or those")
+		d.Errorf(b.At("existing"), "existing is false, but project or subnetwork names what exists").
+			Fix("remove existing, or those")
 	case n.Existing && !b.Has("name"):
 		d.Errorf(b.Range, "network needs name, since the VPC exists").Fix("set name to the VPC's name")
 	case shared && n.PodRouting == Routes:
-		d.Errorf(b.At("pod_routing"), "a route of a shared VPC cannot lead to a machine of another project").Fix(`use "ip_aliases"`)
+		d.Errorf(b.At("pod_routing"), "a route of a shared VPC cannot lead to a machine of another project").
+			Fix(`use "ip_aliases"`)
 	case b.Has("pod_range") && n.PodRouting == Routes:
 		d.Errorf(b.At("pod_range"), "pods take no secondary range under routes").Fix("remove pod_range or pod_routing")
 	case n.ExistingSubnetwork && !b.Has("node_cidr"):
-		d.Errorf(b.At("subnetwork"), "network needs node_cidr, since the subnetwork exists").Fix("set node_cidr to its primary range")
+		d.Errorf(b.At("subnetwork"), "network needs node_cidr, since the subnetwork exists").
+			Fix("set node_cidr to its primary range")
 	case n.ExistingSubnetwork && !b.Has("pod_cidr") && n.PodRouting == IPAliases && d.Declares("control_plane"):
-		d.Errorf(b.At("subnetwork"), "network needs pod_cidr, since the subnetwork exists").Fix("set pod_cidr to the secondary range that pod_range names")
+		d.Errorf(b.At("subnetwork"), "network needs pod_cidr, since the subnetwork exists").
+			Fix("set pod_cidr to the secondary range that pod_range names")
 	}
 }
 
@@ -169,9 +187,11 @@ func readNAT(b *lang.Block, n *Network) {
 	fixed := nat.Reserved + int64(len(nat.Addresses))
 	switch off := b.Text("nat") == "false"; {
 	case off && fixed > 0:
-		b.Errorf(b.At("nat"), "nat is false, so there is no NAT to give addresses to").Fix("remove nat, or nat_address_count and nat_addresses")
+		b.Errorf(b.At("nat"), "nat is false, so there is no NAT to give addresses to").
+			Fix("remove nat, or nat_address_count and nat_addresses")
 	case fixed > maxNATAddresses:
-		b.Errorf(b.At("nat_address_count"), "the NAT has %d addresses, and Google allows %d", fixed, maxNATAddresses).Fix("use fewer")
+		b.Errorf(b.At("nat_address_count"), "the NAT has %d addresses, and Google allows %d", fixed, maxNATAddresses).
+			Fix("use fewer")
 	case !off && (b.Bool("nat") || fixed > 0 || !n.ExistingSubnetwork):
 		n.NAT = nat
 	}
@@ -184,7 +204,8 @@ func freeRange(size int, taken []netip.Prefix) netip.Prefix {
 		for space := range strings.FieldsSeq("10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10") {
 			within := netip.MustParsePrefix(space)
 			start := binary.BigEndian.Uint32(within.Addr().AsSlice())
-			for at := start; size >= within.Bits() && at-start < 1<<(32-within.Bits()); at += 1 << (32 - min(size, 24)) {
+			step := uint32(1) << (32 - min(size, 24))
+			for at := start; size >= within.Bits() && at-start < 1<<(32-within.Bits()); at += step {
 				candidate := netip.PrefixFrom(netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, at))), size)
 				if !slices.ContainsFunc(taken, candidate.Overlaps) {
 					return candidate
@@ -226,19 +247,25 @@ func checkAddressSpace(d *draft) {
 			return
 		}
 		if room := 1<<(32-prefix.Bits()) - reserved; needed > room {
-			d.failCheck(schemas.RangeRoom, d.network.At(name), "%s %s has room for %d addresses, and the spec may need %d", name, prefix, room, needed).
-				Fix("set the network's %s to a /%d or larger, or lower the pools' %s", name, 32-bits.Len64(uint64(needed+reserved-1)), lower)
+			d.failCheck(schemas.RangeRoom, d.network.At(name),
+				"%s %s has room for %d addresses, and the spec may need %d", name, prefix, room, needed).
+				Fix("set the network's %s to a /%d or larger, or lower the pools' %s", name,
+					32-bits.Len64(uint64(needed+reserved-1)), lower)
 		} else if peak := needed + surge; peak > room {
-			d.Warnf(d.network.At(name), "%s %s has room for %d addresses, and a rollout may need %d", name, prefix, room, peak).
-				Fix("set the network's %s to a /%d or larger, or give the pools a rollout with max_surge = 0 and max_unavailable = 1",
+			d.Warnf(d.network.At(name), "%s %s has room for %d addresses, and a rollout may need %d", name,
+				prefix, room, peak).
+				Fix("set the network's %s to a /%d or larger, "+
+					"or give the pools a rollout with max_surge = 0 and max_unavailable = 1",
 					name, 32-bits.Len64(uint64(peak+reserved-1)))
 		}
 	}
 	const keptByGoogle, mostSplits = 4, 16
 	check("pod_cidr", network.PodCIDR, 0, podAddresses, surgePodAddresses, "sizes or max_pods")
-	check("node_cidr", network.NodeCIDR, keptByGoogle, nodes+balancers+int64(len(d.spec.Instances)), surgeNodes, "sizes")
+	check("node_cidr", network.NodeCIDR, keptByGoogle, nodes+balancers+int64(len(d.spec.Instances)),
+		surgeNodes, "sizes")
 	if network.PodRouting == Routes && network.PodCIDR.IsValid() && routed-network.PodCIDR.Bits() > mostSplits {
-		d.Errorf(d.network.At("pod_cidr"), "Kubernetes cannot split pod_cidr %s into blocks as small as /%d", network.PodCIDR, routed).
+		d.Errorf(d.network.At("pod_cidr"), "Kubernetes cannot split pod_cidr %s into blocks as small as /%d",
+			network.PodCIDR, routed).
 			Fix("use a /%d or smaller, or raise max_pods", routed-mostSplits)
 	}
 }

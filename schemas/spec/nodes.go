@@ -63,19 +63,23 @@ func (s *Spec) RoutedPodBits() int {
 
 var (
 	metadataName = matching(`[a-zA-Z0-9_-]{1,128}`, "a metadata key", "use at most 128 letters, digits, _ and -")
-	iapSSH       = lang.Attribute{Name: "iap_ssh", Type: cty.Bool, Default: cty.False, Doc: "turn on OS Login, and open port 22 to Identity-Aware Proxy"}
+	iapSSH       = lang.Attribute{
+		Name: "iap_ssh", Type: cty.Bool, Default: cty.False,
+		Doc: "turn on OS Login, and open port 22 to Identity-Aware Proxy",
+	}
 )
 
 func bootMetadata(key string) bool {
 	return strings.HasPrefix(key, "file-") || strings.HasPrefix(key, "slipway-") || slices.Contains([]string{
-		"startup-script", "startup-script-url", "kube-env", "kubeadm-config", "kubelet-config", "cluster-name", "cluster-location",
-		"enable-guest-attributes", "created-by", "instance-template",
+		"startup-script", "startup-script-url", "kube-env", "kubeadm-config", "kubelet-config", "cluster-name",
+		"cluster-location", "enable-guest-attributes", "created-by", "instance-template",
 	}, key)
 }
 
 func preflightCheck(name string) (string, *lang.Problem) {
 	if strings.EqualFold(name, "all") {
-		return "", lang.Problemf("name each check, as in Swap", `kubeadm does not take "all" beside the check that the startup script names`)
+		return "", lang.Problemf("name each check, as in Swap",
+			`kubeadm does not take "all" beside the check that the startup script names`)
 	}
 	return matching(`[A-Za-z][-\w.]*`, "the name of a check", "write it as kubeadm prints it, as in Swap")(name)
 }
@@ -83,16 +87,22 @@ func preflightCheck(name string) (string, *lang.Problem) {
 // nodeAttributes adds the attributes of a Node to a block's own.
 func nodeAttributes(own ...lang.Attribute) []lang.Attribute {
 	flagName := matching(`[a-z][-a-z0-9]*`, "a flag's name", `write it without the dashes in front, as in "max-pods"`)
-	flagValue := matching(`[^\s"'\\[:cntrl:]]*`, "a value that kubeadm can pass on", "leave out spaces, quotes and backslashes, or use kubelet_config")
-	typed := slices.SortedFunc(maps.Values(kubeletSettings()), func(a, b lang.Attribute) int { return cmp.Compare(a.Name, b.Name) })
+	flagValue := matching(`[^\s"'\\[:cntrl:]]*`, "a value that kubeadm can pass on",
+		"leave out spaces, quotes and backslashes, or use kubelet_config")
+	typed := slices.SortedFunc(maps.Values(kubeletSettings()), func(a, b lang.Attribute) int {
+		return cmp.Compare(a.Name, b.Name)
+	})
 	return slices.Concat(own, typed, []lang.Attribute{
-		{Name: "kubelet_config", Type: lang.Any, Doc: "fields of `KubeletConfiguration`, as in `{ kubeReserved = { memory = \"1Gi\" } }`"},
+		{Name: "kubelet_config", Type: lang.Any,
+			Doc: "fields of `KubeletConfiguration`, as in `{ kubeReserved = { memory = \"1Gi\" } }`"},
 		{Name: "kubelet_flags", Type: lang.TextMap, KeyRule: flagName, Rule: flagValue,
 			Doc: "flags of the kubelet without their dashes, as in `{ v = 2 }`. They win over its configuration"},
-		{Name: "metadata", Type: lang.TextMap, KeyRule: unreserved(metadataName, bootMetadata), Doc: "more instance metadata"},
+		{Name: "metadata", Type: lang.TextMap, KeyRule: unreserved(metadataName, bootMetadata),
+			Doc: "more instance metadata"},
 		{Name: "tags", Type: lang.TextList, Rule: googleName, MaxElements: 30, Doc: "up to 30 more network tags"},
 		{Name: "secure_boot", Type: cty.Bool, Doc: "boot only signed code; on by default, except with GPUs"},
-		{Name: "containerd_tasks_max", Type: cty.Number, Rule: between(512, 1<<22), Doc: "`TasksMax` of containerd's systemd unit; by default no limit"},
+		{Name: "containerd_tasks_max", Type: cty.Number, Rule: between(512, 1<<22),
+			Doc: "`TasksMax` of containerd's systemd unit; by default no limit"},
 		{Name: "ignore_preflight_errors", Type: lang.TextList, Rule: preflightCheck,
 			Doc: "the checks of `kubeadm join` that only warn, by name. Only workers run them"},
 	})
@@ -104,7 +114,8 @@ func mirrorURL(text string) (string, *lang.Problem) {
 	}
 	text = strings.TrimRight(text, "/")
 	if u, _ := url.Parse(text); u.Path != "" && !strings.Contains(u.Path+"/", "/v2/") {
-		return notA(text, "the root of a registry's API", "leave the path out, or write all of it, as in https://us-docker.pkg.dev/v2/PROJECT/REPOSITORY")
+		return notA(text, "the root of a registry's API",
+			"leave the path out, or write all of it, as in https://us-docker.pkg.dev/v2/PROJECT/REPOSITORY")
 	}
 	return matching(`https?://[-\w.:/~]+`, "a mirror's address", "write it like https://mirror.gcr.io")(text)
 }
@@ -112,12 +123,17 @@ func mirrorURL(text string) (string, *lang.Problem) {
 func nodesSchema() *lang.Schema {
 	registry := matching(dnsName+`(:\d{1,5})?`, "a registry's host", "write it like docker.io")
 	return &lang.Schema{
-		Name: "nodes", Single: true, Doc: "the settings of every machine of the cluster, the control plane's included. Needs `control_plane`",
+		Name: "nodes", Single: true,
+		Doc: "the settings of every machine of the cluster, the control plane's included. Needs `control_plane`",
 		Attributes: nodeAttributes(
 			iapSSH,
 			lang.Attribute{Name: "registry_mirrors", Type: lang.TextMap, KeyRule: registry, Rule: mirrorURL,
-				Doc: "the URL to try first, by registry, as in `{ \"docker.io\" = \"https://mirror.gcr.io\" }`. A path must be whole: `/v2/PROJECT/REPOSITORY`"},
-			lang.Attribute{Name: "artifact_registry_projects", Type: lang.TextList, Rule: projectID, Doc: "the projects whose private images may be pulled"},
+				Doc: "the URL to try first, by registry, as in `{ \"docker.io\" = \"https://mirror.gcr.io\" }`. " +
+					"A path must be whole: `/v2/PROJECT/REPOSITORY`"},
+			lang.Attribute{
+				Name: "artifact_registry_projects", Type: lang.TextList, Rule: projectID,
+				Doc: "the projects whose private images may be pulled",
+			},
 		),
 	}
 }
@@ -125,7 +141,8 @@ func nodesSchema() *lang.Schema {
 func buildNodes(d *draft, b *lang.Block) {
 	requireControlPlane(d, b, false)
 	nodes := Nodes{
-		Block: d.origin(b), Node: readNode(d, b, Node{}), IAPSSH: b.Bool("iap_ssh"), RegistryMirrors: b.Map("registry_mirrors"),
+		Block: d.origin(b), Node: readNode(d, b, Node{}), IAPSSH: b.Bool("iap_ssh"),
+		RegistryMirrors:          b.Map("registry_mirrors"),
 		ArtifactRegistryProjects: distinct(b.Texts("artifact_registry_projects")),
 	}
 	const controlPlanePods = 16
@@ -149,9 +166,12 @@ const OSLoginKey = "enable-oslogin"
 // readNode lays a block's Node settings over those that it inherits.
 func readNode(d *draft, b *lang.Block, base Node) Node {
 	n := Node{
-		KubeletConfig: Overlay(base.KubeletConfig, readKubeletConfig(d, b)), KubeletFlags: merged(base.KubeletFlags, readKubeletFlags(d, b)),
-		Metadata: merged(base.Metadata, b.Map("metadata")), Tags: distinct(slices.Concat(base.Tags, b.Texts("tags"))),
-		NoSecureBoot: base.NoSecureBoot, ContainerdTasksMax: cmp.Or(b.Int("containerd_tasks_max"), base.ContainerdTasksMax),
+		KubeletConfig:         Overlay(base.KubeletConfig, readKubeletConfig(d, b)),
+		KubeletFlags:          merged(base.KubeletFlags, readKubeletFlags(d, b)),
+		Metadata:              merged(base.Metadata, b.Map("metadata")),
+		Tags:                  distinct(slices.Concat(base.Tags, b.Texts("tags"))),
+		NoSecureBoot:          base.NoSecureBoot,
+		ContainerdTasksMax:    cmp.Or(b.Int("containerd_tasks_max"), base.ContainerdTasksMax),
 		IgnorePreflightErrors: distinct(slices.Concat(base.IgnorePreflightErrors, b.Texts("ignore_preflight_errors"))),
 	}
 	if b.Has("secure_boot") {
@@ -171,7 +191,9 @@ func readPoolNode(d *draft, b *lang.Block, pool *NodePool) {
 	base := d.spec.Nodes.Node
 	if pool.Spot {
 		// Google gives a Spot machine 30 seconds' notice.
-		base.KubeletConfig = Overlay(schemas.Map{"shutdownGracePeriod": schemas.String("30s"), "shutdownGracePeriodCriticalPods": schemas.String("15s")}, base.KubeletConfig)
+		base.KubeletConfig = Overlay(schemas.Map{
+			"shutdownGracePeriod": schemas.String("30s"), "shutdownGracePeriodCriticalPods": schemas.String("15s"),
+		}, base.KubeletConfig)
 	}
 	// The GPU driver that a machine builds is not signed. An image may bring one that is.
 	base.NoSecureBoot = base.NoSecureBoot || pool.Accelerator != nil

@@ -8,8 +8,14 @@ func TestNodeErrorsHaveAPlaceAndAFix(t *testing.T) {
 	for _, m := range []mistake{
 		{pool("»" + gpu), "e2-standard-4 machines cannot have GPUs", "n1-standard-8"},
 		{pool(`machine_type = »"g2-standard-8"`), "come with GPUs", "accelerator block"},
-		{pool("machine_type = \"n1-standard-8\"\naccelerator { type = »\"t4\" }"), "not a type of GPU", "nvidia-tesla-t4"},
-		{pool("machine_type = \"n1-standard-8\"\nsecure_boot = »true\n" + gpu), "refuse the GPU driver", "signed driver"},
+		{
+			pool("machine_type = \"n1-standard-8\"\naccelerator { type = »\"t4\" }"), "not a type of GPU",
+			"nvidia-tesla-t4",
+		},
+		{
+			pool("machine_type = \"n1-standard-8\"\nsecure_boot = »true\n" + gpu), "refuse the GPU driver",
+			"signed driver",
+		},
 		{pool(`local_ssds = »1`), "cannot have local SSDs", "n2-standard-4"},
 		{pool(`max_pods = »4`), "not allowed", "8 to 512"},
 		{pool(`lease_duration = »"5m"`), "too long", "2m"},
@@ -27,7 +33,10 @@ func TestNodeErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{pool(`kubelet_config = { »reservedMemory = [{ numaNod = 0 }] }`), "reservedMemory[0]", `"numaNode"`},
 		{pool(`kubelet_config = { »featureGates = { DynamicKubeletConfig = true } }`), "is gone", "kubelet_config"},
 		{pool(`kubelet_config = { »registerWithTaints = [] }`), "Slipway sets", "taints"},
-		{pool(`kubelet_config = »{ providerID = control_plane.endpoint }`), "not known until apply", "control_plane.endpoint"},
+		{
+			pool(`kubelet_config = »{ providerID = control_plane.endpoint }`), "not known until apply",
+			"control_plane.endpoint",
+		},
 		{secretVar + pool(`kubelet_config = »{ providerID = var.pw }`), "sensitive", "Secret"},
 		{pool("kubelet_config = { maxPods = 20 }\nmax_pods = »30"), "sets maxPods too", "keep one"},
 		{pool(`kubelet_flags = { »"--v" = "2" }`), "not a flag's name", "without the dashes"},
@@ -56,9 +65,18 @@ func TestNetworkErrorsHaveAPlaceAndAFix(t *testing.T) {
 		{network(`nat_addresses = [»"203.0.113.1"]`), "not a name", "lower-case"},
 		{network(`metadata_concealment = »"proxi"`), "not allowed", `"proxy"`},
 		{network(`non_masquerade_cidrs = [»"10.0.0.1/8"]`), "start of its range", "10.0.0.0/8"},
-		{network(`pod_cidr = »"10.64.0.0/22"`) + "node_pool \"a\" {\nsize = 2\nmax_pods = 200\n}", "may need 1280", "/21"},
-		{network("pod_routing = \"routes\"\npod_cidr = »\"10.64.0.0/22\"") + "node_pool \"a\" {\nsize = 2\nmax_pods = 200\n}", "may need 1536", "/21"},
-		{network("pod_routing = \"routes\"\npod_cidr = »\"11.0.0.0/8\"") + "nodes { max_pods = 32 }", "as small as /26", "/10"},
+		{
+			network(`pod_cidr = »"10.64.0.0/22"`) + "node_pool \"a\" {\nsize = 2\nmax_pods = 200\n}",
+			"may need 1280", "/21",
+		},
+		{
+			network("pod_routing = \"routes\"\npod_cidr = »\"10.64.0.0/22\"") +
+				"node_pool \"a\" {\nsize = 2\nmax_pods = 200\n}", "may need 1536", "/21",
+		},
+		{
+			network("pod_routing = \"routes\"\npod_cidr = »\"11.0.0.0/8\"") + "nodes { max_pods = 32 }",
+			"as small as /26", "/10",
+		},
 	} {
 		m.check(t, base)
 	}

@@ -48,24 +48,32 @@ func nodePoolSchema() *lang.Schema {
 	return &lang.Schema{
 		Name: "node_pool", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
 		Derived: tagOnly, NoWait: tagOnly,
-		Doc: "a set of like workers. It needs `control_plane`, and exactly one of `size` and `autoscaling`, and has at most 1,000 machines in each zone. " +
-			"Its maps and objects are laid over those of `nodes`, key by key, and its `tags` and `ignore_preflight_errors` are added",
+		Doc: "a set of like workers. It needs `control_plane`, and exactly one of `size` and `autoscaling`, " +
+			"and has at most 1,000 machines in each zone. " +
+			"Its maps and objects are laid over those of `nodes`, key by key, " +
+			"and its `tags` and `ignore_preflight_errors` are added",
 		Attributes: machineAttributes("e2-standard-4", 100, nodeAttributes([]lang.Attribute{
 			{Name: "name", Type: cty.String,
-				Doc: "the name of its groups, and the start of its machines' names, in at most 54 characters; by default `CLUSTER-LABEL`"},
+				Doc: "the name of its groups, and the start of its machines' names, in at most 54 characters; " +
+					"by default `CLUSTER-LABEL`"},
 			{Name: "size", Type: cty.Number, Rule: count, Doc: "the number of machines, over all its zones"},
 			{Name: "zones", Type: lang.TextList, Rule: zoneName, Doc: "its zones; by default the cluster's"},
-			{Name: "labels", Type: lang.TextMap, KeyRule: nodeLabelKey, Rule: kubernetesValue, Doc: "labels on its Nodes; only those that a kubelet may give itself"},
-			{Name: "taints", Type: lang.TextList, Rule: taint, Doc: "taints on its Nodes, each `key=value:Effect` or `key:Effect`"},
-			{Name: "kubernetes_version", Type: cty.String, Rule: kubernetesVersion, Doc: "an older version than the cluster's, to stay on"},
-			{Name: "spot", Type: cty.Bool, Default: cty.False, Doc: "use Spot machines, which Google may stop at any time"},
+			{Name: "labels", Type: lang.TextMap, KeyRule: nodeLabelKey, Rule: kubernetesValue,
+				Doc: "labels on its Nodes; only those that a kubelet may give itself"},
+			{Name: "taints", Type: lang.TextList, Rule: taint,
+				Doc: "taints on its Nodes, each `key=value:Effect` or `key:Effect`"},
+			{Name: "kubernetes_version", Type: cty.String, Rule: kubernetesVersion,
+				Doc: "an older version than the cluster's, to stay on"},
+			{Name: "spot", Type: cty.Bool, Default: cty.False,
+				Doc: "use Spot machines, which Google may stop at any time"},
 			{Name: "local_ssds", Type: cty.Number, Default: cty.Zero, Rule: between(0, 32),
 				Doc: "the local SSDs of each machine, for the kubelet's and containerd's storage"},
 			kubeEnv,
 		}...)...),
 		Blocks: []*lang.Schema{acceleratorSchema(), autohealingSchema(), rolloutSchema(), {
 			Name: "autoscaling", Single: true,
-			Doc: "bounds on the pool's total, in the place of a size. It scales nothing without the addon `cluster_autoscaler`, or an autoscaler of your own. " +
+			Doc: "bounds on the pool's total, in the place of a size. " +
+				"It scales nothing without the addon `cluster_autoscaler`, or an autoscaler of your own. " +
 				"With your own, give that addon `enabled = false`, and there is no warning",
 			Attributes: []lang.Attribute{
 				{Name: "min", Type: cty.Number, Required: true, Rule: count, Doc: "the fewest machines"},
@@ -76,9 +84,13 @@ func nodePoolSchema() *lang.Schema {
 }
 
 func autohealingSchema() *lang.Schema {
-	return &lang.Schema{Name: "autohealing", Single: true, Doc: "have Google make a machine again when its kubelet stops answering", Attributes: []lang.Attribute{
-		{Name: "initial_delay", Type: cty.String, Default: cty.StringVal("20m"), Rule: duration("h, m, s", "1h"), Doc: "how long a new machine has to join"},
-	}}
+	return &lang.Schema{
+		Name: "autohealing", Single: true, Doc: "have Google make a machine again when its kubelet stops answering",
+		Attributes: []lang.Attribute{
+			{Name: "initial_delay", Type: cty.String, Default: cty.StringVal("20m"), Rule: duration("h, m, s", "1h"),
+				Doc: "how long a new machine has to join"},
+		},
+	}
 }
 
 func buildNodePool(d *draft, b *lang.Block) {
@@ -118,12 +130,14 @@ func buildNodePool(d *draft, b *lang.Block) {
 		}
 	}
 	if limit := int64(maxPerZone * len(pool.Zones)); limit > 0 && most > limit {
-		d.Errorf(at, "%d machines are more than %d for each of the pool's zones", most, maxPerZone).Fix("add zones, or split the pool")
+		d.Errorf(at, "%d machines are more than %d for each of the pool's zones", most, maxPerZone).
+			Fix("add zones, or split the pool")
 		pool.Size, pool.Autoscaling = 0, nil // so that the network's ranges get no error too
 	}
 	for _, text := range b.Texts("taints") {
 		t := parseTaint(text)
-		if slices.ContainsFunc(pool.Taints, func(other Taint) bool { return other.Key == t.Key && other.Effect == t.Effect }) {
+		clashes := func(other Taint) bool { return other.Key == t.Key && other.Effect == t.Effect }
+		if slices.ContainsFunc(pool.Taints, clashes) {
 			d.Errorf(b.At("taints"), "two taints have the key %s and the effect %s", t.Key, t.Effect).Fix("remove one")
 		}
 		pool.Taints = append(pool.Taints, t)
@@ -158,10 +172,12 @@ const (
 
 var (
 	kubernetesValue = matching(`(`+kubernetesWord+`)?`, "a value that Kubernetes accepts", kubernetesFix)
-	keyShape        = matching(`(`+dnsName+`/)?`+kubernetesWord, "a key that Kubernetes accepts", kubernetesFix+", after an optional prefix such as example.com/")
-	kubeletLabels   = []string{
+	keyShape        = matching(`(`+dnsName+`/)?`+kubernetesWord, "a key that Kubernetes accepts",
+		kubernetesFix+", after an optional prefix such as example.com/")
+	kubeletLabels = []string{
 		"kubernetes.io/hostname", "kubernetes.io/arch", "kubernetes.io/os", "topology.kubernetes.io/zone",
-		"topology.kubernetes.io/region", "beta.kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/instance-type",
+		"topology.kubernetes.io/region", "beta.kubernetes.io/arch", "beta.kubernetes.io/os",
+		"beta.kubernetes.io/instance-type",
 		"failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region",
 	}
 )
@@ -179,7 +195,8 @@ func nodeLabelKey(key string) (string, *lang.Problem) {
 	under := func(domain string) bool { return prefixed && strings.HasSuffix("."+prefix, "."+domain) }
 	allowed := under("node.kubernetes.io") || under("kubelet.kubernetes.io") || slices.Contains(kubeletLabels, key)
 	if !allowed && (under("kubernetes.io") || under("k8s.io")) {
-		return "", lang.Problemf("use a prefix of your own, or node.kubernetes.io/", "a kubelet may not give itself the label %q", key)
+		return "", lang.Problemf("use a prefix of your own, or node.kubernetes.io/",
+			"a kubelet may not give itself the label %q", key)
 	}
 	return kubernetesKey(key)
 }

@@ -21,11 +21,16 @@ const defaultSurge, defaultDrainTimeout = 1, "15m"
 
 func rolloutSchema() *lang.Schema {
 	count := between(0, maxPerZone)
-	return &lang.Schema{Name: "rollout", Single: true, Doc: "how its machines are replaced", Attributes: []lang.Attribute{
-		{Name: "max_surge", Type: cty.Number, Default: cty.NumberIntVal(defaultSurge), Rule: count, Doc: "how many machines more than its size the pool may have"},
-		{Name: "max_unavailable", Type: cty.Number, Default: cty.Zero, Rule: count, Doc: "how many machines fewer than its size may serve"},
-		{Name: "drain_timeout", Type: cty.String, Default: cty.StringVal(defaultDrainTimeout), Rule: duration("h, m and s", "24h"), Doc: "how long a machine's pods may take to leave"},
-	}}
+	return &lang.Schema{
+		Name: "rollout", Single: true, Doc: "how its machines are replaced", Attributes: []lang.Attribute{
+			{Name: "max_surge", Type: cty.Number, Default: cty.NumberIntVal(defaultSurge), Rule: count,
+				Doc: "how many machines more than its size the pool may have"},
+			{Name: "max_unavailable", Type: cty.Number, Default: cty.Zero, Rule: count,
+				Doc: "how many machines fewer than its size may serve"},
+			{Name: "drain_timeout", Type: cty.String, Default: cty.StringVal(defaultDrainTimeout),
+				Rule: duration("h, m and s", "24h"), Doc: "how long a machine's pods may take to leave"},
+		},
+	}
 }
 
 func readRollout(pool *lang.Block) Rollout {
@@ -33,7 +38,8 @@ func readRollout(pool *lang.Block) Rollout {
 	for _, b := range pool.Nested("rollout") {
 		rollout = Rollout{b.Int("max_surge"), b.Int("max_unavailable"), parseDuration(b.Text("drain_timeout"))}
 		if rollout.MaxSurge+rollout.MaxUnavailable == 0 && !b.Failed {
-			b.Errorf(b.At("max_surge"), "with max_surge and max_unavailable both 0, no machine can be replaced").Fix("raise one of the two")
+			b.Errorf(b.At("max_surge"), "with max_surge and max_unavailable both 0, no machine can be replaced").
+				Fix("raise one of the two")
 		}
 	}
 	return rollout
@@ -51,11 +57,14 @@ func readPoolVersion(d *draft, pool *lang.Block) string {
 		}
 		switch plane := d.spec.ControlPlane; {
 		case semver.Compare("v"+own, "v"+cluster) > 0:
-			d.failCheck(schemas.VersionSkew, pool.At(name), "%s is newer than the cluster's %s", own, cluster).Fix("upgrade the cluster first")
+			d.failCheck(schemas.VersionSkew, pool.At(name), "%s is newer than the cluster's %s", own, cluster).
+				Fix("upgrade the cluster first")
 		case minorVersion(cluster)-minorVersion(own) > maxSkew:
-			d.failCheck(schemas.VersionSkew, pool.At(name), "%s is more than %d minor versions behind the cluster's %s", own, maxSkew, cluster).
+			d.failCheck(schemas.VersionSkew, pool.At(name), "%s is more than %d minor versions behind the cluster's %s",
+				own, maxSkew, cluster).
 				Fix("upgrade the pool")
-		case plane != nil && cmp.Or(plane.Downloads.Checksums["kubeadm"], plane.Downloads.Checksums["kubelet"], plane.Downloads.Checksums["kubectl"]) != "":
+		case plane != nil && cmp.Or(plane.Downloads.Checksums["kubeadm"], plane.Downloads.Checksums["kubelet"],
+			plane.Downloads.Checksums["kubectl"]) != "":
 			d.Errorf(pool.At(name), "the checksums of kubeadm, kubelet and kubectl in downloads fit only %s", cluster).
 				Fix("remove them for as long as a pool stays behind")
 		}

@@ -35,7 +35,8 @@ func matching(pattern, what, fix string) lang.Rule {
 func upTo(most int, r lang.Rule) lang.Rule {
 	return func(text string) (string, *lang.Problem) {
 		if n := len([]rune(text)); n > most {
-			return "", lang.Problemf(fmt.Sprintf("shorten it by %d", n-most), "%q has %d characters, and the limit is %d", lang.Shorten(text), n, most)
+			return "", lang.Problemf(fmt.Sprintf("shorten it by %d", n-most),
+				"%q has %d characters, and the limit is %d", lang.Shorten(text), n, most)
 		}
 		return r.Check(text)
 	}
@@ -54,7 +55,8 @@ func oneOf(choices ...string) lang.Rule {
 func between(least, most int64) lang.Rule {
 	return func(text string) (string, *lang.Problem) {
 		if n, err := strconv.ParseInt(text, 10, 64); err != nil || n < least || n > most {
-			return "", lang.Problemf(fmt.Sprintf("use a whole number from %d to %d", least, most), "%s is not allowed", text)
+			return "", lang.Problemf(fmt.Sprintf("use a whole number from %d to %d", least, most),
+				"%s is not allowed", text)
 		}
 		return text, nil
 	}
@@ -77,7 +79,8 @@ const (
 var (
 	nameShape  = matching(`[a-z]([-a-z0-9]*[a-z0-9])?`, "a name that Google accepts", nameFix)
 	googleName = upTo(maxName, nameShape)
-	hexDigest  = matching(`[0-9a-fA-F]{64}`, "a SHA-256 digest", "write the 64 hexadecimal digits that sha256sum prints")
+	hexDigest  = matching(`[0-9a-fA-F]{64}`, "a SHA-256 digest",
+		"write the 64 hexadecimal digits that sha256sum prints")
 )
 
 func digest(text string) (string, *lang.Problem) {

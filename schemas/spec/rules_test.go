@@ -13,7 +13,9 @@ import (
 
 // FuzzDuration checks that a length of time that is accepted is read exactly.
 func FuzzDuration(f *testing.F) {
-	for _, seed := range []string{"1h30m", "3650d", "1d2h3m4s", "0s", "", "1.5h", "-1h", "99999d999999h9999999m999999999s", "1h\n"} {
+	for _, seed := range []string{
+		"1h30m", "3650d", "1d2h3m4s", "0s", "", "1.5h", "-1h", "99999d999999h9999999m999999999s", "1h\n",
+	} {
 		f.Add(seed)
 	}
 	term, seconds := regexp.MustCompile(`(\d+)(\D)`), map[string]int64{"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -53,7 +55,10 @@ func FuzzPorts(f *testing.F) {
 
 // FuzzTaint checks that Kubernetes accepts a taint that a spec does.
 func FuzzTaint(f *testing.F) {
-	for _, seed := range []string{"a=b:NoSchedule", "example.com/a:NoExecute", "a=:PreferNoSchedule", "a=b=c:NoSchedule", "a=$(b):NoSchedule", ":"} {
+	for _, seed := range []string{
+		"a=b:NoSchedule", "example.com/a:NoExecute", "a=:PreferNoSchedule", "a=b=c:NoSchedule",
+		"a=$(b):NoSchedule", ":",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -61,7 +66,8 @@ func FuzzTaint(f *testing.F) {
 			return
 		}
 		parsed := parseTaint(text)
-		if faults := append(validation.IsQualifiedName(parsed.Key), validation.IsValidLabelValue(parsed.Value)...); len(faults) > 0 {
+		if faults := append(validation.IsQualifiedName(parsed.Key),
+			validation.IsValidLabelValue(parsed.Value)...); len(faults) > 0 {
 			t.Errorf("%q is accepted: %q", text, faults)
 		}
 	})

@@ -52,7 +52,8 @@ func (s startupCheck) listed(heading, name string, at hcl.Range) (detail string,
 	}
 	if group, _, versioned := strings.Cut(name, "/"); versioned {
 		fix = "remove it"
-		if others := slices.DeleteFunc(list.Names(), func(other string) bool { return !strings.HasPrefix(other, group+"/") }); len(others) > 0 {
+		inOtherGroup := func(other string) bool { return !strings.HasPrefix(other, group+"/") }
+		if others := slices.DeleteFunc(list.Names(), inOtherGroup); len(others) > 0 {
 			fix += ", or name one of " + strings.Join(others, ", ")
 		}
 	} else if lang.Nearest(name, list.Names()) != "" {
@@ -98,8 +99,9 @@ var (
 )
 
 // neededAPIs are those that kubeadm, the kubelet, the scheduler or the addons that are on by default cannot do without.
-const neededAPIs = "/v1 apps/v1 authentication.k8s.io/v1 authorization.k8s.io/v1 certificates.k8s.io/v1 coordination.k8s.io/v1 " +
-	"discovery.k8s.io/v1 policy/v1 rbac.authorization.k8s.io/v1 scheduling.k8s.io/v1 storage.k8s.io/v1"
+const neededAPIs = "/v1 apps/v1 authentication.k8s.io/v1 authorization.k8s.io/v1 certificates.k8s.io/v1 " +
+	"coordination.k8s.io/v1 discovery.k8s.io/v1 policy/v1 rbac.authorization.k8s.io/v1 scheduling.k8s.io/v1 " +
+	"storage.k8s.io/v1"
 
 func (s startupCheck) runtimeConfig(value string, at hcl.Range) runtimeConfig {
 	config := runtimeConfig{}
@@ -114,10 +116,12 @@ func (s startupCheck) runtimeConfig(value string, at hcl.Range) runtimeConfig {
 		case key == "api/legacy":
 		case slices.Contains([]string{"api/all", "api/ga", "api/beta", "api/alpha"}, key):
 			if config[key] = text != "false"; text != "true" && text != "false" {
-				s.Errorf(at, "runtime-config gives %s neither true nor false", key).Fix("write %s=true or %[1]s=false", key)
+				s.Errorf(at, "runtime-config gives %s neither true nor false", key).
+					Fix("write %s=true or %[1]s=false", key)
 			}
 		case match == nil || err != nil && text != "":
-			s.Errorf(at, "runtime-config cannot take %q", lang.Shorten(item)).Fix("write GROUP/VERSION=true or GROUP/VERSION=false")
+			s.Errorf(at, "runtime-config cannot take %q", lang.Shorten(item)).
+				Fix("write GROUP/VERSION=true or GROUP/VERSION=false")
 		default:
 			if config[key] = on || text == ""; match[1] != "/v1" {
 				s.listed(vocabulary.APIs, match[1], at)
@@ -126,7 +130,8 @@ func (s startupCheck) runtimeConfig(value string, at hcl.Range) runtimeConfig {
 	}
 	for api := range strings.FieldsSeq(neededAPIs) {
 		if !config.serves(api) {
-			s.Errorf(at, "runtime-config turns off %s, which a cluster cannot start without", strings.TrimPrefix(api, "/")).Fix("leave it on")
+			s.Errorf(at, "runtime-config turns off %s, which a cluster cannot start without",
+				strings.TrimPrefix(api, "/")).Fix("leave it on")
 			break
 		}
 	}
@@ -173,8 +178,10 @@ func (s startupCheck) gatedAPIs(gates map[string]bool, config runtimeConfig, at 
 			gate = need.all
 		}
 		if need.minor == s.minor && gates[gate] && !config.serves(need.api) && !config[need.api+"/"+need.resource] {
-			s.refuse(at(gate), "with the feature gate %s, the control plane would wait for the API %s, which is off", gate, need.api).
-				Fix("add %s=true to runtime-config in api_server of extra_flags, or set %s = false", need.api, need.gate)
+			s.refuse(at(gate), "with the feature gate %s, the control plane would wait for the API %s, which is off",
+				gate, need.api).
+				Fix("add %s=true to runtime-config in api_server of extra_flags, or set %s = false",
+					need.api, need.gate)
 		}
 	}
 }
@@ -208,8 +215,10 @@ func (s startupCheck) kubeletField(field string, value schemas.Value, at hcl.Ran
 }
 
 var kubeletFieldFlags = map[string]string{
-	"featureGates": "feature-gates", "evictionHard": "eviction-hard", "evictionSoft": "eviction-hard", "hairpinMode": "hairpin-mode",
-	"kubeReserved": "kube-reserved", "systemReserved": "system-reserved", "tlsCipherSuites": "tls-cipher-suites", "tlsMinVersion": "tls-min-version",
+	"featureGates": "feature-gates", "evictionHard": "eviction-hard", "evictionSoft": "eviction-hard",
+	"hairpinMode":  "hairpin-mode",
+	"kubeReserved": "kube-reserved", "systemReserved": "system-reserved", "tlsCipherSuites": "tls-cipher-suites",
+	"tlsMinVersion":    "tls-min-version",
 	"cpuManagerPolicy": "cpu-manager-policy", "memoryManagerPolicy": "memory-manager-policy",
 	"topologyManagerPolicy": "topology-manager-policy", "topologyManagerScope": "topology-manager-scope",
 }

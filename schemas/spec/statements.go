@@ -71,7 +71,8 @@ func readStatements(d *draft) {
 		case "removed":
 			shape := requiring("from")
 			shape.Blocks = []hcl.BlockHeaderSchema{{Type: "lifecycle"}}
-			if d.CheckShape(block, shape, "write removed with from, and lifecycle { destroy = false } to keep the objects") {
+			const fix = "write removed with from, and lifecycle { destroy = false } to keep the objects"
+			if d.CheckShape(block, shape, fix) {
 				readRemoval(d, attrs["from"].Expr, block.Body.Blocks)
 			}
 		}
@@ -96,7 +97,8 @@ func readTarget(d *draft, expr hcl.Expression) (Target, bool) {
 			}
 		}
 	}
-	d.Errorf(expr.Range(), "this is not the address of a block").Fix(`write it without quotes, as in firewall.web or firewall.web["a"]`)
+	d.Errorf(expr.Range(), "this is not the address of a block").
+		Fix(`write it without quotes, as in firewall.web or firewall.web["a"]`)
 	return Target{}, false
 }
 
@@ -107,7 +109,8 @@ func readMove(d *draft, fromExpr, toExpr hcl.Expression) {
 	switch {
 	case !fromOK || !toOK:
 	case from.Type != to.Type || from == to:
-		d.Errorf(toExpr.Range(), "%s cannot be moved to %s", from, to).Fix("move it to another block of the type %s", from.Type)
+		d.Errorf(toExpr.Range(), "%s cannot be moved to %s", from, to).
+			Fix("move it to another block of the type %s", from.Type)
 	case taken || slices.Contains(slices.Collect(maps.Values(d.moves)), from):
 		d.Errorf(toExpr.Range(), "another moved block also moves from %s or to %s", from, to).Fix("keep one of the two")
 	case slices.Contains(d.formerly(from), to):
@@ -140,14 +143,16 @@ func readImport(d *draft, attrs hclsyntax.Attributes) {
 	}
 	to, ok := readTarget(d, address)
 	if ok && !slices.Contains([]string{"network", "instance", "firewall", "manifest"}, to.Type) {
-		d.Errorf(address.Range(), "a %s cannot be imported", to.Type).Fix("import a network, an instance, a firewall or the objects of a manifest")
+		d.Errorf(address.Range(), "a %s cannot be imported", to.Type).
+			Fix("import a network, an instance, a firewall or the objects of a manifest")
 		ok = false
 	}
 	for _, each := range iterations {
 		id, valid := d.Primitive(attrs["id"], cty.String, each)
 		if key != nil {
 			var keyOK bool
-			to.Key, keyOK = d.Primitive(&hclsyntax.Attribute{Name: "to", Expr: key, SrcRange: key.Range()}, cty.String, each)
+			keyAttr := &hclsyntax.Attribute{Name: "to", Expr: key, SrcRange: key.Range()}
+			to.Key, keyOK = d.Primitive(keyAttr, cty.String, each)
 			valid = valid && keyOK
 		}
 		if _, rest, isLink := strings.Cut(id, "/projects/"); isLink {
@@ -156,9 +161,11 @@ func readImport(d *draft, attrs hclsyntax.Attributes) {
 		switch _, taken := d.imports[to]; {
 		case !ok || !valid:
 		case id == "":
-			d.Errorf(attrs["id"].Expr.Range(), "id is empty").Fix("give the object's name, or its path from projects/ on")
+			d.Errorf(attrs["id"].Expr.Range(), "id is empty").
+				Fix("give the object's name, or its path from projects/ on")
 		case to.Type == "manifest":
-			d.importedObjects[to.path()], d.mustExist[Target{Type: to.Type, Label: to.Label}] = append(d.importedObjects[to.path()], id), address.Range()
+			d.importedObjects[to.path()] = append(d.importedObjects[to.path()], id)
+			d.mustExist[Target{Type: to.Type, Label: to.Label}] = address.Range()
 		case taken:
 			d.Errorf(address.Range(), "%s is imported twice", to).Fix("keep one import block")
 		default:
@@ -213,14 +220,17 @@ func checkStatements(d *draft) {
 	movedOn := map[Target]bool{}
 	for to, from := range d.moves {
 		if movedOn[from] = true; declared[from] {
-			d.Errorf(d.mustExist[to], "%s is moved, but it is still in the spec", from).Fix("delete that block or key, or the moved block")
+			d.Errorf(d.mustExist[to], "%s is moved, but it is still in the spec", from).
+				Fix("delete that block or key, or the moved block")
 		}
 	}
 	for t, at := range d.mustExist {
 		n := d.Node(t.path())
 		_, imported := d.imports[t]
-		if !declared[t] && !movedOn[t] && !d.Damage.Incomplete && (n == nil || !n.Failed() && (t.Key != "" || imported)) {
-			d.Errorf(at, "the spec has no %s", t).Fix("add that block, or correct the address; a block with for_each needs its key")
+		missing := n == nil || !n.Failed() && (t.Key != "" || imported)
+		if missing && !declared[t] && !movedOn[t] && !d.Damage.Incomplete {
+			d.Errorf(at, "the spec has no %s", t).
+				Fix("add that block, or correct the address; a block with for_each needs its key")
 		}
 	}
 }

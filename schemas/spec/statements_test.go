@@ -22,8 +22,10 @@ func TestMovedAndImportedBlocksKeepTheirNames(t *testing.T) {
 		a:                                       "demo-a [] []",
 		`instance "kept" {}`:                    "theirs [] []",
 		a + moved("instance.old", "instance.a"): "demo-old [instance.old] []",
-		a + moved("gce_instance.old", "instance.b") + moved("instance.b", "instance.a"): "demo-old [instance.b instance.old] []",
-		keyed + moved("instance.old", "instance.a"):                                     `demo-old-k [instance.old["k"]] []`,
+		a + moved("gce_instance.old", "instance.b") +
+			moved("instance.b", "instance.a"): "demo-old [instance.b instance.old] []",
+		keyed + moved("instance.old",
+			"instance.a"): `demo-old-k [instance.old["k"]] []`,
 		keyed + `import {
   for_each = { k = "https://compute.example/projects/p/zones/z/instances/vm" }
   to       = instance.a[each.key]

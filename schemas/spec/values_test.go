@@ -44,7 +44,8 @@ func waits(s *spec.Spec, v schemas.Value) schemas.Value {
 	bare := func(text string) string { return strings.Trim(text, "\x00<>") }
 	return schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
 		if text := schemas.Text(leaf); schemas.HasPlaceholder(text) {
-			return schemas.String("late " + strings.NewReplacer("\x00<", "", "\x00>", "").Replace(strings.Join(s.Formulas[bare(text)].Inputs, " ")))
+			return schemas.String("late " + strings.NewReplacer("\x00<", "", "\x00>", "").
+				Replace(strings.Join(s.Formulas[bare(text)].Inputs, " ")))
 		}
 		return leaf
 	})
@@ -55,27 +56,32 @@ func TestLateFieldsAreCheckedOnceKnown(t *testing.T) {
 for_each = instance.m
 source_ranges = ["192.0.2.1", "${each.value.internal_ip}/32", control_plane.endpoint]`+allow+`}`)
 	ranges := s.Firewalls[1].SourceRanges
-	same(t, waits(s, list{schemas.String(ranges[0]), schemas.String(ranges[1])}), schemas.Value(list{schemas.String("192.0.2.1"), schemas.String(`late instance.m["y"].internal_ip`)}))
+	same(t, waits(s, list{schemas.String(ranges[0]), schemas.String(ranges[1])}),
+		schemas.Value(list{schemas.String("192.0.2.1"), schemas.String(`late instance.m["y"].internal_ip`)}))
 	same(t, schemas.Text(mustResolve(t, s, schemas.String(ranges[1]))), "10.40.0.4/32")
-	if _, err := resolve(s, schemas.String(ranges[2])); err == nil || !strings.Contains(err.Error(), `main.hcl:5: source_ranges: "https://203.0.113.9:6443" is not an address range`) {
+	if _, err := resolve(s, schemas.String(ranges[2])); err == nil || !strings.Contains(err.Error(),
+		`main.hcl:5: source_ranges: "https://203.0.113.9:6443" is not an address range`) {
 		t.Error(err)
 	}
 }
 
 func TestReferencesGiveDependencies(t *testing.T) {
 	for setting, want := range map[string][]string{
-		`description = instance.a.name`:                                   {"instance.a"},
-		`description = local.name`:                                        {"instance.m"},
-		`description = "${network.name} ${cluster.name}"`:                 {"network"},
-		`depends_on = [instance.m["x"], addon.coredns, control_plane]`:    {"addon.coredns", "control_plane", "instance.m"},
-		`for_each = instance.m`:                                           {"instance.m"},
+		`description = instance.a.name`:                   {"instance.a"},
+		`description = local.name`:                        {"instance.m"},
+		`description = "${network.name} ${cluster.name}"`: {"network"},
+		`depends_on = [instance.m["x"], addon.coredns, control_plane]`: {
+			"addon.coredns", "control_plane", "instance.m",
+		},
+		`for_each = instance.m`: {"instance.m"},
 		`target_tags = [instance.a.tag, control_plane.tag, local.tag]`:    nil,
 		`target_tags = [for i in instance.m : i.tag]`:                     nil,
 		`target_tags = [for k in ["x"] : instance.m[k].tag]`:              nil,
 		`destination_ranges = [instance.m["x"].internal_ip]`:              nil,
 		`description = join(",", [for i in instance.m : i.machine_type])`: {"instance.m"},
 	} {
-		s := load(t, machines+"locals {\nname = instance.m[\"x\"].name\ntag = instance.m.y.tag\n}\nfirewall \"f\" {\n"+setting+open+"}")
+		s := load(t, machines+
+			"locals {\nname = instance.m[\"x\"].name\ntag = instance.m.y.tag\n}\nfirewall \"f\" {\n"+setting+open+"}")
 		if got := s.Firewalls[0].DependsOn; !slices.Equal(got, want) {
 			t.Errorf("%s depends on %v, want %v", setting, got, want)
 		}
@@ -95,9 +101,11 @@ func TestWorkGrowsInStepWithTheSpec(t *testing.T) {
 		t.Skip("it loads large inputs")
 	}
 	for name, block := range map[string]string{
-		"flat":    `firewall "f%[1]d" { # %[2]d` + open + "}\n",
-		"chained": "firewall \"f%[1]d\" {\ndepends_on = [firewall.f%[2]d]\npriority = firewall.f%[2]d.priority" + open + "}\n",
-		"locals":  "locals { l%[1]d = lower(local.l%[2]d) }\nfirewall \"f%[1]d\" {\ndestination_ranges = [local.l%[1]d]" + open + "}\n",
+		"flat": `firewall "f%[1]d" { # %[2]d` + open + "}\n",
+		"chained": "firewall \"f%[1]d\" {\ndepends_on = [firewall.f%[2]d]\npriority = firewall.f%[2]d.priority" +
+			open + "}\n",
+		"locals": "locals { l%[1]d = lower(local.l%[2]d) }\nfirewall \"f%[1]d\" {\n" +
+			"destination_ranges = [local.l%[1]d]" + open + "}\n",
 	} {
 		// Bytes allocated, unlike time, do not depend on what else the machine is doing.
 		cost := func(n int) float64 {
@@ -105,7 +113,8 @@ func TestWorkGrowsInStepWithTheSpec(t *testing.T) {
 			for i := range n {
 				fmt.Fprintf(&text, block, i, i+1)
 			}
-			fmt.Fprintf(&text, "instance \"a\" {}\nlocals { l%d = instance.a.internal_ip }\nfirewall \"f%[1]d\" {%s}", n, open)
+			fmt.Fprintf(&text,
+				"instance \"a\" {}\nlocals { l%d = instance.a.internal_ip }\nfirewall \"f%[1]d\" {%s}", n, open)
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			same(t, len(load(t, text.String()).Firewalls), n+1)

@@ -62,7 +62,8 @@ func (y *YAML) walk(node *yaml.Node, depth int, alias *yaml.Node) *Error {
 	}
 	switch {
 	case y.aliased > maxAliased:
-		return Exceeded("aliases stand for more than %s values", maxAliased, "use fewer aliases; every 16 bytes of text count as a value").onLine(line)
+		return Exceeded("aliases stand for more than %s values", maxAliased,
+			"use fewer aliases; every 16 bytes of text count as a value").onLine(line)
 	case node.Kind == yaml.AliasNode:
 		return y.walk(node.Alias, depth, alias)
 	case depth > maxDepth && node.Kind != yaml.ScalarNode:

@@ -64,7 +64,8 @@ func tooDeep() *Error {
 }
 
 func tooLarge() *Error {
-	return Exceeded("a value has more than %s parts", maxValues, "make it smaller; every 16 bytes of text count as a part")
+	return Exceeded("a value has more than %s parts", maxValues,
+		"make it smaller; every 16 bytes of text count as a part")
 }
 
 // Value checks the size of a value that is about to be made.

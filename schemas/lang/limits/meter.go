@@ -64,7 +64,8 @@ func (m *Meter) Evaluate(e hcl.Expression, ctx *hcl.EvalContext) (value cty.Valu
 	m.spend(0)
 	value, diags = e.Value(ctx)
 	if m.total += m.weigh(value).parts; m.total > maxTotal {
-		m.Stop(Exceeded("the spec's values have more than %s parts", maxTotal, "make them smaller; every 16 bytes of text count as a part"))
+		m.Stop(Exceeded("the spec's values have more than %s parts", maxTotal,
+			"make them smaller; every 16 bytes of text count as a part"))
 	}
 	return value, diags
 }
@@ -87,7 +88,8 @@ func (m *Meter) spend(steps int) {
 		panic(m.refusal)
 	default:
 		if m.steps += steps; m.steps > maxSteps {
-			m.Stop(Exceeded("this expression takes more than %s steps", maxSteps, "loop over less, and pass no large collection to a function in a loop"))
+			m.Stop(Exceeded("this expression takes more than %s steps", maxSteps,
+				"loop over less, and pass no large collection to a function in a loop"))
 		}
 	}
 }

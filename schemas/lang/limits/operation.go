@@ -128,7 +128,9 @@ func (o *operation) prepare(ctx *hcl.EvalContext, operands []operand) (offset in
 	case *hclsyntax.ConditionalExpr:
 		yes, no := &operands[1].value, &operands[2].value
 		if o.meter.weigh(*yes).large != nil || o.meter.weigh(*no).large != nil {
-			*yes, *no = o.meter.collect(*yes, values.Widened(yes.Type(), no.Type())), o.meter.collect(*no, values.Widened(no.Type(), yes.Type()))
+			yesType, noType := yes.Type(), no.Type()
+			*yes = o.meter.collect(*yes, values.Widened(yesType, noType))
+			*no = o.meter.collect(*no, values.Widened(noType, yesType))
 		}
 	case *hclsyntax.FunctionCallExpr:
 		f := functionIn(ctx, e.Name)

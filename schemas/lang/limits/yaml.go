@@ -15,7 +15,8 @@ func (y *YAML) Count(document string) *Error {
 		case len(s.brackets) > maxDepth:
 			err = tooDeep()
 		case s.values > maxInDocument:
-			err = Exceeded("this document has more than %s values", maxInDocument, "make it smaller; a List can be written as many documents")
+			err = Exceeded("this document has more than %s values", maxInDocument,
+				"make it smaller; a List can be written as many documents")
 		case y.values+s.values > maxValues:
 			err = Exceeded("the documents have more than %s values", maxValues, "split them among several files")
 		default:

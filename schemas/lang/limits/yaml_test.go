@@ -47,7 +47,8 @@ func FuzzCount(f *testing.F) {
 		var y limits.YAML
 		var root yaml.Node
 		// The parser also takes UTF-16, which a spec's texts never are.
-		if y.Count(text) == nil && utf8.ValidString(text) && yaml.Unmarshal([]byte(text), &root) == nil && values(&root) > y.Values() {
+		if y.Count(text) == nil &&
+			utf8.ValidString(text) && yaml.Unmarshal([]byte(text), &root) == nil && values(&root) > y.Values() {
 			t.Errorf("%q has %d values, and %d were counted", text, values(&root), y.Values())
 		}
 	})

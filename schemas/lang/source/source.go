@@ -26,7 +26,8 @@ var ErrOutside = errors.New("lies outside the spec's repository")
 
 // Text decodes UTF-8, or UTF-16 with a byte order mark. It drops the mark, and makes every line end in LF.
 func Text(data []byte) (string, error) {
-	decoded, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	decoder := transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)
+	decoded, _, err := transform.Bytes(decoder, data)
 	if err != nil {
 		return "", errors.New("is neither UTF-8 text nor UTF-16 text with a byte order mark")
 	}
@@ -224,7 +225,8 @@ func (t *Tree) Glob(dir, pattern string) ([]string, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s %w", start, err)
 	}
-	matches, err := doublestar.Glob(os.DirFS(filepath.Join(t.root, folder)), rest, doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
+	inFolder := os.DirFS(filepath.Join(t.root, folder))
+	matches, err := doublestar.Glob(inFolder, rest, doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be matched: %w", pattern, err)
 	}

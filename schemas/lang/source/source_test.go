@@ -18,7 +18,8 @@ func FuzzText(f *testing.F) {
 			return
 		}
 		windows := strings.ReplaceAll(want, "\n", "\r\n")
-		little, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String("\ufeff" + windows) // it is valid
+		// It is valid.
+		little, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String("\ufeff" + windows)
 		big, _ := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String("\ufeff" + windows)
 		for _, saved := range []string{windows, "\ufeff" + want, little, big} {
 			if got, err := Text([]byte(saved)); err != nil || got != want {

@@ -14,12 +14,14 @@ func repository(t *testing.T) (tree *Tree, top string) {
 	top, _ = filepath.EvalSymlinks(t.TempDir())
 	for _, name := range []string{"out/a", "repo/.git/config", "repo/in", "repo/spec/sub/b.yaml", "repo/spec/a.yaml"} {
 		path := filepath.Join(top, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(name), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700),
+			os.WriteFile(path, []byte(name), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for link, target := range map[string]string{
-		"link": "../../out/a", "folder": "../../out", "broken": "../../none", "fine": "../in", "absolute": top + "/repo/in",
+		"link": "../../out/a", "folder": "../../out", "broken": "../../none", "fine": "../in",
+		"absolute": top + "/repo/in",
 	} {
 		if err := os.Symlink(target, filepath.Join(top, "repo/spec", link)); err != nil {
 			t.Fatal(err)
@@ -76,7 +78,9 @@ func TestGlob(t *testing.T) {
 
 func TestAbs(t *testing.T) {
 	tree := &Tree{Dir: "/repo/spec"}
-	for path, want := range map[string]string{"../a": "/repo/a", "/b/./c": "/b/c", "~/d": "/ada/d", "~e": "/repo/spec/~e"} {
+	for path, want := range map[string]string{
+		"../a": "/repo/a", "/b/./c": "/b/c", "~/d": "/ada/d", "~e": "/repo/spec/~e",
+	} {
 		if got, err := tree.Abs(path, []string{"HOME=/old", "HOME=/ada"}); got != want {
 			t.Errorf("%s is %s, %v", path, got, err)
 		}

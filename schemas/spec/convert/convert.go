@@ -87,8 +87,11 @@ func Convert(ctx context.Context, inputs []Input, check Check) (Result, error) {
 var prefixes = []string{"KUBE_GCE_", "KUBE_", ""}
 
 func (c *conversion) applyTable() {
-	waiting := slices.SortedFunc(maps.Values(c.variables), func(a, b *variable) int { return cmp.Compare(a.order, b.order) })
-	waiting = slices.DeleteFunc(waiting, func(v *variable) bool { return v.text == "" && v.unknown == "" }) // to kube-up, empty is unset
+	waiting := slices.SortedFunc(maps.Values(c.variables), func(a, b *variable) int {
+		return cmp.Compare(a.order, b.order)
+	})
+	// To kube-up, empty is unset.
+	waiting = slices.DeleteFunc(waiting, func(v *variable) bool { return v.text == "" && v.unknown == "" })
 	for _, r := range table() {
 		var found []*variable
 		winners := map[string]*variable{} // by the name without its prefix
@@ -174,8 +177,10 @@ func (c *conversion) reportOverridden() {
 	var kept []setting
 	first := len(c.omitted)
 	for _, change := range slices.Backward(c.changes) {
-		if slices.ContainsFunc(change.settings, func(s setting) bool { return slices.ContainsFunc(kept, s.contradicts) }) {
-			use{conversion: c, from: change.from, item: change.item}.omit(fmt.Sprintf("the value %q is lost, since the spec holds only the last", change.text))
+		overridden := func(s setting) bool { return slices.ContainsFunc(kept, s.contradicts) }
+		if slices.ContainsFunc(change.settings, overridden) {
+			why := fmt.Sprintf("the value %q is lost, since the spec holds only the last", change.text)
+			use{conversion: c, from: change.from, item: change.item}.omit(why)
 		} else {
 			kept = append(kept, change.settings...)
 		}
@@ -184,7 +189,8 @@ func (c *conversion) reportOverridden() {
 }
 
 func (s setting) contradicts(other setting) bool {
-	return s.path == other.path && slices.Equal(s.keys, other.keys) && !s.element && !s.isBlock() && !s.value.RawEquals(other.value)
+	return s.path == other.path &&
+		slices.Equal(s.keys, other.keys) && !s.element && !s.isBlock() && !s.value.RawEquals(other.value)
 }
 
 func (s setting) isBlock() bool { return s.value == cty.NilVal }
@@ -224,7 +230,8 @@ func (c *conversion) report() string {
 		omitted = append(omitted, o.what+": "+o.why)
 	}
 	notes := append([]string{
-		"kube-up opened the API and SSH to the internet. That is not carried over: set api_access, and iap_ssh in nodes",
+		"kube-up opened the API and SSH to the internet. That is not carried over: set api_access, " +
+			"and iap_ssh in nodes",
 		"this spec builds a new cluster, and does not take over the one that kube-up built",
 	}, c.notes...)
 

@@ -37,10 +37,14 @@ func TestAnEnvFileIsReadAsPeopleWriteIt(t *testing.T) {
 	}
 	for _, text := range []string{handWritten, "\ufeff" + windows, wide} {
 		run(t, text).has(
-			`cluster "shop-prod"`, `cluster.project = "acme-shop"`, `cluster.region = "europe-west1"`, `cluster.zones = ["europe-west1-d"]`,
-			`cluster.kubernetes_version = "1.34.3"`, `node_pool.size = 7`, `node_pool.disk_size = 1024`, `node_pool.machine_type = "n2-standard-8"`,
-			`node_pool.labels = { team = "shop" tier = "web" }`, `nodes.kubelet_flags = { kube-reserved = "cpu=1" v = "4" }`,
-			`nodes.kubelet_config = { evictionHard = { "memory.available" = "1Gi" } }`, "addon.logging", "addon.metrics_server",
+			`cluster "shop-prod"`, `cluster.project = "acme-shop"`, `cluster.region = "europe-west1"`,
+			`cluster.zones = ["europe-west1-d"]`,
+			`cluster.kubernetes_version = "1.34.3"`, `node_pool.size = 7`, `node_pool.disk_size = 1024`,
+			`node_pool.machine_type = "n2-standard-8"`,
+			`node_pool.labels = { team = "shop" tier = "web" }`,
+			`nodes.kubelet_flags = { kube-reserved = "cpu=1" v = "4" }`,
+			`nodes.kubelet_config = { evictionHard = { "memory.available" = "1Gi" } }`, "addon.logging",
+			"addon.metrics_server",
 		).says("ZONE: KUBE_GCE_ZONE wins over it", "(--network-plugin): kubelet_flags: network-plugin is gone",
 			"ENABLE_NODE_LOGGING=true").omits("n2-standard-4")
 	}
@@ -53,16 +57,21 @@ KUBE_NUM_NODES=4 NUM_NODES=4
 KUBE_NODE_PROJECT=$(cat project) NODE_PROJECT=loser NODE_IMAGE=golden
 CLUSTER_NAME=a INSTANCE_PREFIX=b
 `).has("node_pool.size = 4").says(
-		"  ENABLE_NODE_LOGGING: KUBE_ENABLE_NODE_LOGGING wins over it", "  NODE_PROJECT: KUBE_NODE_PROJECT wins over it",
+		"  ENABLE_NODE_LOGGING: KUBE_ENABLE_NODE_LOGGING wins over it",
+		"  NODE_PROJECT: KUBE_NODE_PROJECT wins over it",
 		"INSTANCE_PREFIX: CLUSTER_NAME sets cluster.name otherwise",
 	).omits(`addon "logging"`, "NUM_NODES", "loser")
 }
 
 func TestWhatARepeatedFlagLosesIsReported(t *testing.T) {
 	t.Parallel()
-	run(t, `APISERVER_TEST_ARGS="--runtime-config=api/beta=true --runtime-config=api/alpha=true --oidc-required-claim=c=1 --oidc-required-claim=d=2"
+	run(t,
+		`APISERVER_TEST_ARGS="--runtime-config=api/beta=true --runtime-config=api/alpha=true
+  --oidc-required-claim=c=1 --oidc-required-claim=d=2"
 SCHEDULER_TEST_ARGS="--v=2 --v=4 --v=2 --made-up=leak1 --made-up=leak2"
-`).has(`control_plane.extra_flags.api_server = { oidc-required-claim = "d=2" runtime-config = "api/beta=true,api/alpha=true" }`).says(
+`).
+		has(`control_plane.extra_flags.api_server = { oidc-required-claim = "d=2" `+
+			`runtime-config = "api/beta=true,api/alpha=true" }`).says(
 		`(--oidc-required-claim): the value "c=1" is lost`, `(--v): the value "4" is lost`,
 	).omits(`"2" is lost`, "leak")
 }
@@ -70,7 +79,8 @@ SCHEDULER_TEST_ARGS="--v=2 --v=4 --v=2 --made-up=leak1 --made-up=leak2"
 func TestWhatIsMissingBecomesAVariableThatOpensNothing(t *testing.T) {
 	t.Parallel()
 	run(t, "NUM_NODES=$(nproc)\nKUBE_VERSION=v1.10.2").
-		has("control_plane.api_access = var.api_access", "cluster.project = var.project", "variable.api_access.default = []").
+		has("control_plane.api_access = var.api_access", "cluster.project = var.project",
+			"variable.api_access.default = []").
 		says("  api_access: ", "  project: ", "  kubernetes_version: ", "1.10.2 is too old", "opened the API and SSH").
 		omits("0.0.0.0/0")
 }
@@ -89,7 +99,8 @@ PROJECT=$OUTSIDE
 EVICTION_HARD=memory.available<1Gi
 export APISERVER_TEST_ARGS=--v=2 --profiling
 `, "MARK", mark)).has("node_pool.size = var.node_count", "node_pool.disk_size = 200").says(
-		"MASTER_SIZE: "+runsCommand, "NODE_SIZE: it refers to A,", "NUM_NODES: "+conditional, "file1:7: this is a command",
+		"MASTER_SIZE: "+runsCommand, "NODE_SIZE: it refers to A,", "NUM_NODES: "+conditional,
+		"file1:7: this is a command",
 		"PROJECT: it refers to a variable", "EVICTION_HARD: "+unquoted, "APISERVER_TEST_ARGS: "+unquoted,
 	).omits("from-the-process", "touch")
 	if _, err := os.Stat(mark); err == nil {
@@ -118,7 +129,8 @@ MASTER_SIZE=${MY_TOKEN%x*}
 NODE_DISK_TYPE=pa$leak
 NODE_LABELS="a=$MY_TOKEN,api-key=leak4,kept=yes"
 NODE_TAINTS="$MY_TOKEN"
-APISERVER_TEST_ARGS="--oidc-client-secret leak5 --made-up=leak6 leak7 --event-ttl=2h --service-account-max-token-expiration=48h $MY_TOKEN"
+APISERVER_TEST_ARGS="--oidc-client-secret leak5 --made-up=leak6 leak7 --event-ttl=2h
+  --service-account-max-token-expiration=48h $MY_TOKEN"
 KUBELET_TEST_ARGS="--manifest-url-header=X-Mine:leak8 --manifest-url=https://pods.example/?sig=leak9"
 DOCKER_REGISTRY_MIRROR_URL=https://me:leak10@mirror.example
 NODE_EXTRA_METADATA=db=leak11
@@ -126,17 +138,21 @@ leak12Zm9v==
 curl -u me:leak13 example.com
 `).has(`node_pool.labels = { kept = "yes" }`,
 		`control_plane.extra_flags.api_server = { event-ttl = "2h" service-account-max-token-expiration = "48h" }`,
-	).says("KUBE_PASSWORD: ", "MY_TOKEN: "+notCopied, "(--oidc-client-secret): "+notCopied, "(--made-up): ", "file1:14: ").omits("leak")
+	).says("KUBE_PASSWORD: ", "MY_TOKEN: "+notCopied, "(--oidc-client-secret): "+notCopied, "(--made-up): ",
+		"file1:15: ").omits("leak")
 }
 
 func TestErrorsNameThePlaceAndQuoteNothing(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		"A=1\nKUBE_PASSWORD='leak\n": "file1:2:15: this is not shell syntax", "A: 'x'\nB: *leak\n": "not valid YAML",
-		"---\n- leak\n": "file1:2: this is not a map", "# empty\n": "sets no variable", "A=\xff": "file1 is neither UTF-8",
-		"A=" + strings.Repeat("$(", maxBrackets+1): "more than 5000 brackets", strings.Repeat("A=1\n", maxInput): "larger than 512 KiB",
+		"---\n- leak\n": "file1:2: this is not a map", "# empty\n": "sets no variable",
+		"A=\xff": "file1 is neither UTF-8",
+		"A=" + strings.Repeat("$(", maxBrackets+1): "more than 5000 brackets",
+		strings.Repeat("A=1\n", maxInput):          "larger than 512 KiB",
 	} {
-		if _, err := Convert(t.Context(), inputs(text), build); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "leak") {
+		if _, err := Convert(t.Context(), inputs(text), build); err == nil ||
+			!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "leak") {
 			t.Errorf("%.80q gives %v, want %q", text, err, want)
 		}
 	}
@@ -163,42 +179,53 @@ NODE_TAGS: 'old-minion'
 NON_MASQUERADE_CIDR: '0.0.0.0/0'
 CUSTOM_NETD_YAML: |
 
-KUBELET_ARGS: '--v=2 --cloud-provider=external --cert-dir=/var/lib/kubelet/pki/ --node-labels=a=b --register-with-taints=c=d:NoSchedule'
+KUBELET_ARGS: '--v=2 --cloud-provider=external --cert-dir=/var/lib/kubelet/pki/
+  --node-labels=a=b --register-with-taints=c=d:NoSchedule'
 `, `KUBELET_ARGS: '--register-with-taints=node-role.kubernetes.io/control-plane=:NoSchedule'
 KUBERNETES_MASTER: 'true'
 NUM_NODES: 4
 ADMISSION_CONTROL: 'Initializers,NodeRestriction,PodSecurityPolicy,AlwaysPullImages'
 FEATURE_GATES: 'PodPriority=true,ImageVolume=true'
-`).has(`node_pool.taints = ["c=d:NoSchedule"]`, `node_pool.labels = { a = "b" }`, `node_pool.kubelet_flags = { v = "2" }`, "node_pool.size = 4",
-		`control_plane.admission.enable = ["NodeRestriction", "AlwaysPullImages"]`, `control_plane.feature_gates = { ImageVolume = true }`,
-	).says("(PodSecurityPolicy): ", "(PodPriority): ", "(--cert-dir): ", "(--cloud-provider): ").omits("0.0.0.0/0", `addon "logging"`, "REGION")
+`).has(`node_pool.taints = ["c=d:NoSchedule"]`, `node_pool.labels = { a = "b" }`,
+		`node_pool.kubelet_flags = { v = "2" }`, "node_pool.size = 4",
+		`control_plane.admission.enable = ["NodeRestriction", "AlwaysPullImages"]`,
+		`control_plane.feature_gates = { ImageVolume = true }`,
+	).says("(PodSecurityPolicy): ", "(PodPriority): ", "(--cert-dir): ", "(--cloud-provider): ").
+		omits("0.0.0.0/0", `addon "logging"`, "REGION")
 }
 
 func TestOnlyWhatTheSpecRefusesIsLeftOut(t *testing.T) {
 	t.Parallel()
-	run(t, "CLUSTER_IP_RANGE=10.0.0.0/14\nCLUSTER_NAME=Bad_Name\nFLUENTD_GCP_MEMORY_LIMIT=10Mi\nNODE_SIZE=e2-medium\nNODE_LOCAL_SSDS=1\nNODE_DISK_SIZE=1GB").
+	run(t, "CLUSTER_IP_RANGE=10.0.0.0/14\nCLUSTER_NAME=Bad_Name\nFLUENTD_GCP_MEMORY_LIMIT=10Mi\nNODE_SIZE=e2-medium\n"+
+		"NODE_LOCAL_SSDS=1\nNODE_DISK_SIZE=1GB").
 		has(`network.pod_cidr = "10.0.0.0/14"`, `cluster "kubernetes"`, "addon.logging").
-		says("CLUSTER_NAME: the cluster's name", "FLUENTD_GCP_MEMORY_LIMIT: ", "cannot have local SSDs", "NODE_DISK_SIZE: ")
+		says("CLUSTER_NAME: the cluster's name", "FLUENTD_GCP_MEMORY_LIMIT: ", "cannot have local SSDs",
+			"NODE_DISK_SIZE: ")
 }
 
 func TestAValueThatKeepsDoublingIsLeftOut(t *testing.T) {
 	t.Parallel()
-	run(t, "NODE_SIZE=x\n"+strings.Repeat("NODE_SIZE=$NODE_SIZE$NODE_SIZE\n", 64)).says("NODE_SIZE: it refers to NODE_SIZE, whose value is not known")
+	run(t, "NODE_SIZE=x\n"+strings.Repeat("NODE_SIZE=$NODE_SIZE$NODE_SIZE\n", 64)).
+		says("NODE_SIZE: it refers to NODE_SIZE, whose value is not known")
 }
 
 // FuzzConvert checks that any input gives an error or a valid spec.
 func FuzzConvert(f *testing.F) {
 	for _, seed := range []string{
-		handWritten, dump("NUM_NODES=3", "KUBELET_ARGS=--v=2 --node-labels=a=b"), `{"ZONE": "us-west1-a", "NUM_NODES": 2}`,
-		"NODE_TAGS=a,A\nZONE=x\nSUBNETWORK=s\nENABLE_IP_ALIASES=false", "NODE_TAINTS=a=b:NoSchedule,a=c:NoSchedule\nIP_ALIAS_SIZE=/1",
-		"ENABLE_CLUSTER_AUTOSCALER=true\nAUTOSCALER_MIN_NODES=9\nAUTOSCALER_MAX_NODES=1", "NODE_LABELS='for=x,null=,{\n}=1'",
+		handWritten, dump("NUM_NODES=3", "KUBELET_ARGS=--v=2 --node-labels=a=b"),
+		`{"ZONE": "us-west1-a", "NUM_NODES": 2}`,
+		"NODE_TAGS=a,A\nZONE=x\nSUBNETWORK=s\nENABLE_IP_ALIASES=false",
+		"NODE_TAINTS=a=b:NoSchedule,a=c:NoSchedule\nIP_ALIAS_SIZE=/1",
+		"ENABLE_CLUSTER_AUTOSCALER=true\nAUTOSCALER_MIN_NODES=9\nAUTOSCALER_MAX_NODES=1",
+		"NODE_LABELS='for=x,null=,{\n}=1'",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if result, err := Convert(t.Context(), inputs(text), build); err == nil {
 			checked(t, result)
-		} else if !strings.HasPrefix(err.Error(), "file1") && !strings.HasPrefix(err.Error(), "the input sets no variable") {
+		} else if !strings.HasPrefix(err.Error(), "file1") &&
+			!strings.HasPrefix(err.Error(), "the input sets no variable") {
 			t.Error(err)
 		}
 	})
@@ -215,7 +242,8 @@ func FuzzRead(f *testing.F) {
 		if !utf8.ValidString(value) || strings.ContainsAny(value, "\x00\r") {
 			return
 		}
-		if err := e.read(inputs("V='" + strings.ReplaceAll(value, "'", `'\''`) + "'")[0]); err != nil || e.variables["V"].text != value {
+		if err := e.read(inputs("V='" + strings.ReplaceAll(value, "'", `'\''`) + "'")[0]); err != nil ||
+			e.variables["V"].text != value {
 			t.Errorf("%q is read as %+v (%v)", value, e.variables["V"], err)
 		}
 	})
@@ -230,6 +258,7 @@ KUBE_FEATURE_GATES=SidecarContainers=false,CoordinatedLeaderElection=true,Storag
 APISERVER_TEST_ARGS="--event-ttl=1d --v=2"`).
 			has(`control_plane.extra_flags.api_server = { runtime-config = "api/beta=true,apps/v1" v = "2" }`,
 				`control_plane.feature_gates = { CoordinatedLeaderElection = true }`).
-			says("(batch/v2alpha1)", "(settings.k8s.io/v1alpha1)", "(SidecarContainers)", "(StorageVersionAPI)", "(--event-ttl)")
+			says("(batch/v2alpha1)", "(settings.k8s.io/v1alpha1)", "(SidecarContainers)", "(StorageVersionAPI)",
+				"(--event-ttl)")
 	}
 }

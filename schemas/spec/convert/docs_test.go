@@ -51,7 +51,8 @@ func TestEachRowOfTheManualIsWhatConvertDoes(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				got := run(t, dump(append(example[1:], name+"="+example[0])...))
 				if reason, ok := strings.CutPrefix(becomes, "Not carried over: "); ok {
-					if !regexp.MustCompile(`(?m)^  ` + name + `( \(.*\))?: ` + regexp.QuoteMeta(reason) + `$`).MatchString(got.Report) {
+					if !regexp.MustCompile(`(?m)^  ` + name + `( \(.*\))?: ` + regexp.QuoteMeta(reason) + `$`).
+						MatchString(got.Report) {
 						t.Errorf("the reason is not %q:\n%s", reason, got.Report)
 					}
 					return

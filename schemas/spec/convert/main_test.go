@@ -70,7 +70,8 @@ func checked(t *testing.T, result Result) converted {
 
 func (c converted) flatten(prefix string, body *hclsyntax.Body) {
 	for name, attribute := range body.Attributes {
-		c.lines[prefix+name+" = "+strings.Join(strings.Fields(string(attribute.Expr.Range().SliceBytes([]byte(c.Spec)))), " ")] = true
+		expr := string(attribute.Expr.Range().SliceBytes([]byte(c.Spec)))
+		c.lines[prefix+name+" = "+strings.Join(strings.Fields(expr), " ")] = true
 	}
 	for _, block := range body.Blocks {
 		path := prefix + block.Type

@@ -74,7 +74,8 @@ func (e *environment) read(input Input) error {
 	case err != nil:
 		return fmt.Errorf("%s %w", input.Name, err)
 	case len(text) > maxInput || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets:
-		return fmt.Errorf("%s is larger than %d KiB or has more than %d brackets, which are the limits: give only the variables",
+		return fmt.Errorf(
+			"%s is larger than %d KiB or has more than %d brackets, which are the limits: give only the variables",
 			input.Name, maxInput>>10, maxBrackets)
 	case startsAsYAML.MatchString(text):
 		return e.readDump(input.Name, text)

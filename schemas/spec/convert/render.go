@@ -29,21 +29,28 @@ func missing(changes []change) []requirement {
 	return slices.DeleteFunc([]requirement{
 		{"project", "cluster.project", "string", "The ID of the Google Cloud project", text("your-project-id"), true},
 		{"region", "cluster.region", "string", "The region, such as us-central1", text("us-central1"), true},
-		{"zones", "cluster.zones", "list(string)", "The zones for machines", cty.TupleVal([]cty.Value{text("us-central1-a")}), true},
-		{"kubernetes_version", "cluster.kubernetes_version", "string", "The version to run, such as 1.34.3", text("1.34.3"), true},
-		{"api_access", "control_plane.api_access", "list(string)", "The ranges outside the cluster's subnetwork that may reach the API", cty.EmptyTupleVal, true},
-		{"network", "network.name", "string", "The name of the VPC that exists", text("your-network"), subnetwork || has(changes, "network.project")},
-		{"node_cidr", "network.node_cidr", "string", "The subnetwork's primary range", text("100.64.0.0/16"), subnetwork},
-		{"pod_cidr", "network.pod_cidr", "string", "The subnetwork's range for pods", text("100.96.0.0/11"), subnetwork && aliases},
+		{"zones", "cluster.zones", "list(string)", "The zones for machines",
+			cty.TupleVal([]cty.Value{text("us-central1-a")}), true},
+		{"kubernetes_version", "cluster.kubernetes_version", "string", "The version to run, such as 1.34.3",
+			text("1.34.3"), true},
+		{"api_access", "control_plane.api_access", "list(string)",
+			"The ranges outside the cluster's subnetwork that may reach the API", cty.EmptyTupleVal, true},
+		{"network", "network.name", "string", "The name of the VPC that exists", text("your-network"),
+			subnetwork || has(changes, "network.project")},
+		{"node_cidr", "network.node_cidr", "string", "The subnetwork's primary range",
+			text("100.64.0.0/16"), subnetwork},
+		{"pod_cidr", "network.pod_cidr", "string", "The subnetwork's range for pods", text("100.96.0.0/11"),
+			subnetwork && aliases},
 		{"node_count", "node_pool.size", "number", "The number of workers", one, !scales},
 		{"min_nodes", "node_pool.autoscaling.min", "number", "The fewest workers", one, scales},
-		{"max_nodes", "node_pool.autoscaling.max", "number", "The most workers", valueAt(changes, "node_pool.autoscaling.min", one), scales},
-		{"machine_type", "node_pool.machine_type", "string", "A machine type that can have the pool's GPUs or local SSDs", text(machine), special},
-		{
-			"audit_webhook_url", "control_plane.audit.webhook.url", "string", "Where to post audit events",
-			text("https://audit.example"), has(changes, "control_plane.audit.webhook"),
-		},
-		{"elasticsearch_url", "addon.logging.elasticsearch_url", "string", "The URL of an Elasticsearch that you run", text("http://logs.example:9200"), elastic},
+		{"max_nodes", "node_pool.autoscaling.max", "number", "The most workers",
+			valueAt(changes, "node_pool.autoscaling.min", one), scales},
+		{"machine_type", "node_pool.machine_type", "string",
+			"A machine type that can have the pool's GPUs or local SSDs", text(machine), special},
+		{"audit_webhook_url", "control_plane.audit.webhook.url", "string", "Where to post audit events",
+			text("https://audit.example"), has(changes, "control_plane.audit.webhook")},
+		{"elasticsearch_url", "addon.logging.elasticsearch_url", "string",
+			"The URL of an Elasticsearch that you run", text("http://logs.example:9200"), elastic},
 	}, func(r requirement) bool { return !r.needed || has(changes, r.path) })
 }
 
@@ -143,7 +150,8 @@ func render(changes []change) []byte {
 func (b *block) write(body *hclwrite.Body) {
 	for _, name := range b.names {
 		if variable := b.variables[name]; variable != "" {
-			body.SetAttributeTraversal(name, hcl.Traversal{hcl.TraverseRoot{Name: "var"}, hcl.TraverseAttr{Name: variable}})
+			body.SetAttributeTraversal(name,
+				hcl.Traversal{hcl.TraverseRoot{Name: "var"}, hcl.TraverseAttr{Name: variable}})
 		} else {
 			body.SetAttributeValue(name, b.values[name])
 		}

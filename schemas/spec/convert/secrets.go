@@ -32,7 +32,8 @@ const redactedMark = "\x00"
 func (e *environment) redacted(v *variable) string {
 	const longEnough = 8
 	text := v.text
-	for _, secret := range slices.SortedFunc(slices.Values(e.secrets), func(a, b string) int { return len(b) - len(a) }) {
+	longestFirst := func(a, b string) int { return len(b) - len(a) }
+	for _, secret := range slices.SortedFunc(slices.Values(e.secrets), longestFirst) {
 		if len(secret) >= longEnough || slices.Contains(v.secrets, secret) {
 			text = strings.ReplaceAll(text, secret, redactedMark)
 		}

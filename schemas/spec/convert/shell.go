@@ -28,7 +28,8 @@ func (e *environment) readShell(file, text string) error {
 		if at := (syntax.ParseError{}); errors.As(err, &at) {
 			file = fmt.Sprintf("%s:%d:%d", file, at.Pos.Line(), at.Pos.Col())
 		}
-		return fmt.Errorf("%s: this is not shell syntax: write NAME=VALUE, with quotes around a value that holds spaces or punctuation", file)
+		return fmt.Errorf("%s: this is not shell syntax: write NAME=VALUE, "+
+			"with quotes around a value that holds spaces or punctuation", file)
 	}
 	for _, statement := range script.Stmts {
 		e.statement(statement, fmt.Sprintf("%s:%d", file, statement.Pos().Line()))
@@ -44,13 +45,17 @@ func (e *environment) statement(s *syntax.Stmt, place string) {
 		assigns = command.Args
 		// A word after a value is most likely the rest of it.
 		first := slices.IndexFunc(assigns, func(a *syntax.Assign) bool { return !a.Naked })
-		understood = understood && (first < 0 || !slices.ContainsFunc(assigns[first:], func(a *syntax.Assign) bool { return a.Name == nil }))
+		understood = understood &&
+			(first < 0 || !slices.ContainsFunc(assigns[first:], func(a *syntax.Assign) bool { return a.Name == nil }))
 		if slices.ContainsFunc(assigns, hidesName) {
-			e.skip(place, "a word of it is not understood, and nothing is run; write NAME=VALUE, with no quotes around the name")
+			e.skip(place,
+				"a word of it is not understood, and nothing is run; write NAME=VALUE, with no quotes around the name")
 		}
 	case *syntax.CallExpr:
 		assigns = command.Assigns
-		startsKubeUp := slices.ContainsFunc(command.Args, func(w *syntax.Word) bool { return strings.HasSuffix(w.Lit(), "kube-up.sh") })
+		startsKubeUp := slices.ContainsFunc(command.Args, func(w *syntax.Word) bool {
+			return strings.HasSuffix(w.Lit(), "kube-up.sh")
+		})
 		if len(assigns) == 0 && e.builtin(command.Args, place) {
 			return
 		}
@@ -125,7 +130,8 @@ func (e *environment) assignment(a *syntax.Assign, place string) {
 		v = e.expand(a.Value, place)
 	}
 	if old := e.variables[a.Name.Value]; a.Append && old != nil {
-		v.text, v.unknown, v.secrets = old.text+v.text, cmp.Or(old.unknown, v.unknown), slices.Concat(old.secrets, v.secrets)
+		v.text, v.unknown = old.text+v.text, cmp.Or(old.unknown, v.unknown)
+		v.secrets = slices.Concat(old.secrets, v.secrets)
 	}
 	v.name, v.place = a.Name.Value, place
 	e.assign(v)

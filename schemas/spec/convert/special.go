@@ -74,7 +74,8 @@ func aliasSize(u use) {
 
 func nonMasquerade(u use) {
 	if u.text == "0.0.0.0/0" {
-		u.omit("this value only turned the kubelet's own masquerading off; list ranges in non_masquerade_cidrs of network")
+		u.omit("this value only turned the kubelet's own masquerading off; " +
+			"list ranges in non_masquerade_cidrs of network")
 		return
 	}
 	each(element("network.non_masquerade_cidrs"))(u)
@@ -107,7 +108,8 @@ func accelerator(u use) {
 	if err != nil {
 		count = 1
 	}
-	u.add(textAt("node_pool.accelerator.type", match[2]), setting{path: "node_pool.accelerator.count", value: cty.NumberIntVal(count)})
+	u.add(textAt("node_pool.accelerator.type", match[2]),
+		setting{path: "node_pool.accelerator.count", value: cty.NumberIntVal(count)})
 }
 
 const debianOnly = "machines run Debian 12; image takes another image like it, but not Container-Optimized OS"
@@ -132,7 +134,8 @@ func imageProject(path string) carrier {
 }
 
 func label(key string) carrier {
-	if strings.HasSuffix(key, "-ds-ready") || strings.HasSuffix(key, "/ds-ready") || strings.HasSuffix(key, "/metadata-proxy-ready") {
+	if strings.HasSuffix(key, "-ds-ready") ||
+		strings.HasSuffix(key, "/ds-ready") || strings.HasSuffix(key, "/metadata-proxy-ready") {
 		return gone("addons bring their own labels")
 	}
 	return entry("node_pool.labels", key)
@@ -162,11 +165,12 @@ func featureGate(name string) carrier {
 
 func kubeletFlags(block string) carrier {
 	special := map[string]carrier{
-		"feature-gates":       pairs("=", featureGate),
-		"max-pods":            number(block + ".max_pods"),
-		"volume-plugin-dir":   text("nodes.volume_plugin_dir"),
-		"manifest-url-header": gone("a header may hold a secret, so it is not copied; set staticPodURLHeader in kubelet_config"),
-		"node-labels":         pairs("=", label), "register-with-taints": each(element("node_pool.taints")),
+		"feature-gates":     pairs("=", featureGate),
+		"max-pods":          number(block + ".max_pods"),
+		"volume-plugin-dir": text("nodes.volume_plugin_dir"),
+		"manifest-url-header": gone(
+			"a header may hold a secret, so it is not copied; set staticPodURLHeader in kubelet_config"),
+		"node-labels": pairs("=", label), "register-with-taints": each(element("node_pool.taints")),
 	}
 	return flags(special, func(name string) carrier {
 		return func(u use) {
@@ -185,7 +189,10 @@ func extraFlag(program, name string) carrier {
 
 // runtimeConfig takes the APIs one by one, so that only those which are gone are left out.
 var runtimeConfig = each(func(u use) {
-	u.add(setting{path: "control_plane.extra_flags.api_server", keys: []string{"runtime-config"}, element: true, value: cty.StringVal(u.text)})
+	u.add(setting{
+		path: "control_plane.extra_flags.api_server", keys: []string{"runtime-config"}, element: true,
+		value: cty.StringVal(u.text),
+	})
 })
 
 func extraFlags(program string, special map[string]carrier) carrier {

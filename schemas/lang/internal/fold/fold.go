@@ -102,7 +102,8 @@ func unfold(tree hclsyntax.Node, stretches map[int]stretch) {
 		var before *hclsyntax.LiteralValueExpr
 		for _, part := range template.Parts {
 			literal, _ := part.(*hclsyntax.LiteralValueExpr)
-			if s, found := stretches[part.Range().Start.Byte]; found && literal != nil && before != nil && before.Val.Type() == cty.String {
+			s, found := stretches[part.Range().Start.Byte]
+			if found && literal != nil && before != nil && before.Val.Type() == cty.String {
 				// What is left of the indentation shows how much of it <<- has taken.
 				kept := strings.TrimRight(before.Val.AsString(), " ")
 				taken := s.indent - (len(before.Val.AsString()) - len(kept))

@@ -2,6 +2,7 @@ package fold_test
 
 import (
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,9 +14,14 @@ import (
 )
 
 func TestTextsMeanWhatTheyMeanToTheLibrary(t *testing.T) {
-	plain := []string{"    a: 1 # long enough", "      - $HOME is 100%", "   \tb: \"*/\"", "", "     ", "    e\u0301", "    $"}
-	others := []string{" c", "  ${1}", "    ${~ 1 ~}", "    $${x}", "   \u00a0d", "  %{ if true ~}", "    %{~ endif }", "  ${<<F", "F", "}"}
-	lines := rapid.SliceOfN(rapid.SampledFrom(append(append(append(others, plain...), plain...), append(plain, plain...)...)), 0, 30)
+	plain := []string{
+		"    a: 1 # long enough", "      - $HOME is 100%", "   \tb: \"*/\"", "", "     ", "    e\u0301", "    $",
+	}
+	others := []string{
+		" c", "  ${1}", "    ${~ 1 ~}", "    $${x}", "   \u00a0d", "  %{ if true ~}", "    %{~ endif }",
+		"  ${<<F", "F", "}",
+	}
+	lines := rapid.SliceOfN(rapid.SampledFrom(append(others, slices.Repeat(plain, 5)...)), 0, 30)
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(lines.Draw(t, "lines"), "\n") + "\n"
 		compare := func(got, want hclsyntax.Expression) {

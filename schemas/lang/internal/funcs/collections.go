@@ -64,8 +64,10 @@ var lookup = function.New(&function.Spec{
 
 // coalesce skips empty text as well as null.
 var coalesce = function.New(&function.Spec{
-	VarParam: &function.Parameter{Name: "values", Type: cty.DynamicPseudoType, AllowUnknown: true, AllowNull: true, AllowDynamicType: true},
-	Type:     stdlib.CoalesceFunc.ReturnTypeForValues,
+	VarParam: &function.Parameter{
+		Name: "values", Type: cty.DynamicPseudoType, AllowUnknown: true, AllowNull: true, AllowDynamicType: true,
+	},
+	Type: stdlib.CoalesceFunc.ReturnTypeForValues,
 	Impl: func(args []cty.Value, t cty.Type) (cty.Value, error) {
 		for _, arg := range args {
 			v, err := convert.Convert(arg, t)

@@ -90,7 +90,8 @@ func hideQuotations(text string, err error) error {
 
 var yamlDecode = wrap(yaml.YAMLDecodeFunc, func(args []cty.Value) (cty.Value, error) {
 	if twice := source.FindRepeatedKey(text(args[0])); twice != nil {
-		return cty.NilVal, function.NewArgErrorf(0, "line %d has a key that its map has already: remove one, or add the missing ---", twice.Line)
+		return cty.NilVal, function.NewArgErrorf(0,
+			"line %d has a key that its map has already: remove one, or add the missing ---", twice.Line)
 	}
 	value, err := yaml.YAMLDecodeFunc.Call(args)
 	return value, hideQuotations(text(args[0]), err)

@@ -58,16 +58,19 @@ func Table(tree *source.Tree, meter *limits.Meter, onSensitive func(cty.Value) c
 		"slice": stdlib.SliceFunc, "sort": stdlib.SortFunc, "transpose": transpose, "values": stdlib.ValuesFunc,
 		"zipmap": stdlib.ZipmapFunc,
 
-		"base64decode": textFunc(base64Decode), "base64encode": textMap(base64Encode), "csvdecode": stdlib.CSVDecodeFunc,
+		"base64decode": textFunc(base64Decode), "base64encode": textMap(base64Encode),
+		"csvdecode":  stdlib.CSVDecodeFunc,
 		"jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc, "urlencode": textMap(url.QueryEscape),
 		"yamldecode": yamlDecode, "yamlencode": yaml.YAMLEncodeFunc,
 
 		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc, "timecmp": timeCompare,
 
-		"cidrhost": cidrHost, "cidrnetmask": textFunc(cidrNetmask), "cidrsubnet": cidrSubnet, "cidrsubnets": cidrSubnets,
+		"cidrhost": cidrHost, "cidrnetmask": textFunc(cidrNetmask), "cidrsubnet": cidrSubnet,
+		"cidrsubnets": cidrSubnets,
 
 		"can": tryfunc.CanFunc, "try": try, "tobool": stdlib.MakeToFunc(cty.Bool),
-		"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)), "tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
+		"tolist":   stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
+		"tomap":    stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 		"tonumber": stdlib.MakeToFunc(cty.Number), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
 		"tostring": stdlib.MakeToFunc(cty.String),
 
@@ -75,7 +78,8 @@ func Table(tree *source.Tree, meter *limits.Meter, onSensitive func(cty.Value) c
 		"nonsensitive": markFunc(nonsensitive),
 		"issensitive":  markFunc(func(v cty.Value) cty.Value { return cty.BoolVal(v.HasMark(Sensitive)) }),
 	}
-	for name, newHash := range map[string]func() hash.Hash{"md5": md5.New, "sha1": sha1.New, "sha256": sha256.New, "sha512": sha512.New} {
+	hashes := map[string]func() hash.Hash{"md5": md5.New, "sha1": sha1.New, "sha256": sha256.New, "sha512": sha512.New}
+	for name, newHash := range hashes {
 		encodings := map[string]func([]byte) string{name: hex.EncodeToString}
 		if name == "sha256" || name == "sha512" {
 			encodings["base64"+name] = base64.StdEncoding.EncodeToString
@@ -131,10 +135,13 @@ var try = function.New(&function.Spec{
 })
 
 func markFunc(change func(cty.Value) cty.Value) function.Function {
-	return define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) { return change(args[0]), nil }, anyParam("value"))
+	impl := func(args []cty.Value) (cty.Value, error) { return change(args[0]), nil }
+	return define(cty.DynamicPseudoType, impl, anyParam("value"))
 }
 
-func define(result cty.Type, impl func([]cty.Value) (cty.Value, error), params ...function.Parameter) function.Function {
+func define(
+	result cty.Type, impl func([]cty.Value) (cty.Value, error), params ...function.Parameter,
+) function.Function {
 	return function.New(&function.Spec{
 		Params: params,
 		Type:   function.StaticReturnType(result),
@@ -148,7 +155,8 @@ func param(name string, t cty.Type) function.Parameter {
 
 func anyParam(name string) function.Parameter {
 	return function.Parameter{
-		Name: name, Type: cty.DynamicPseudoType, AllowUnknown: true, AllowNull: true, AllowMarked: true, AllowDynamicType: true,
+		Name: name, Type: cty.DynamicPseudoType, AllowUnknown: true, AllowNull: true, AllowMarked: true,
+		AllowDynamicType: true,
 	}
 }
 

@@ -74,14 +74,26 @@ func TestFunctionsMeanWhatTheyMeanInTerraform(t *testing.T) {
 		{`cidrnetmask("10.0.0.0/12")`, `"255.240.0.0"`},
 		{`[substr(sha256("abc"), 0, 8), substr(md5("abc"), 0, 8)]`, `["ba7816bf","90015098"]`},
 		{`[base64decode(base64encode("é")), timecmp("2001-01-01T00:00:00Z", "2002-01-01T00:00:00Z")]`, `["é",-1]`},
-		{`[try({}.a, 1), can(regex("a", "b")), yamldecode("a: [1]"), startswith("ab", "a")]`, `[1,false,{"a":[1]},true]`},
-		{`[concat([1], [2]), join("-", ["a", "b"]), indent(1, "a\nb"), split(",", "a,b")]`, `[[1,2],"a-b","a\n b",["a","b"]]`},
+		{
+			`[try({}.a, 1), can(regex("a", "b")), yamldecode("a: [1]"), startswith("ab", "a")]`,
+			`[1,false,{"a":[1]},true]`,
+		},
+		{
+			`[concat([1], [2]), join("-", ["a", "b"]), indent(1, "a\nb"), split(",", "a,b")]`,
+			`[[1,2],"a-b","a\n b",["a","b"]]`,
+		},
 		{`[formatlist("%2s", ["a"]), regexall("a", "aa"), csvdecode("a\n1")]`, `[[" a"],["a","a"],[{"a":"1"}]]`},
 		{`[issensitive(sensitive(1)), issensitive(nonsensitive(sensitive(1)))]`, `[true,false]`},
-		{`[fileset(".", "*i*y"), fileset(".", "no"), fileexists("crlf"), fileexists("no/such")]`, `[["binary"],[],true,false]`},
+		{
+			`[fileset(".", "*i*y"), fileset(".", "no"), fileexists("crlf"), fileexists("no/such")]`,
+			`[["binary"],[],true,false]`,
+		},
 		{`[file("crlf"), templatefile("greeting", { name = "a" })]`, `["a\nb","hello A"]`},
 		// These take the bytes as they are stored.
-		{`[filebase64("crlf"), filebase64("binary"), filesha256("crlf") == sha256("a\r\nb")]`, `["YQ0KYg==","/wA=",true]`},
+		{
+			`[filebase64("crlf"), filebase64("binary"), filesha256("crlf") == sha256("a\r\nb")]`,
+			`["YQ0KYg==","/wA=",true]`,
+		},
 		{`try(late, "none")`, "late"},
 		{`index([late, "a"], "a")`, "late"},
 		{`distinct([late, "a"])`, "late"},

@@ -93,7 +93,9 @@ func addSizeChecks(table map[string]function.Function, meter *limits.Meter) {
 		})
 	}
 	list := cty.List(cty.DynamicPseudoType)
-	for name, want := range map[string]cty.Type{"toset": list, "tolist": list, "setproduct": list, "tomap": cty.Map(cty.DynamicPseudoType)} {
+	for name, want := range map[string]cty.Type{
+		"toset": list, "tolist": list, "setproduct": list, "tomap": cty.Map(cty.DynamicPseudoType),
+	} {
 		f := table[name]
 		table[name] = wrap(f, func(args []cty.Value) (cty.Value, error) {
 			collected := make([]cty.Value, len(args))
@@ -101,7 +103,8 @@ func addSizeChecks(table map[string]function.Function, meter *limits.Meter) {
 				collected[i] = values.Collect(arg, want)
 			}
 			// cty would put each element's marks on the whole result, which would then wait for every late value.
-			if (name == "tolist" && collected[0].Type().IsListType() || name == "tomap" && collected[0].Type().IsMapType()) && !IsSensitive(args[0]) {
+			t := collected[0].Type()
+			if (name == "tolist" && t.IsListType() || name == "tomap" && t.IsMapType()) && !IsSensitive(args[0]) {
 				return collected[0], nil
 			}
 			return f.Call(collected)

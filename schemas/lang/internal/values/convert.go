@@ -71,7 +71,9 @@ func convertEach(elements []cty.Value, want cty.Type) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(elements, func(element cty.Value) bool { return !element.Type().Equals(elements[0].Type()) })
+	return !slices.ContainsFunc(elements, func(element cty.Value) bool {
+		return !element.Type().Equals(elements[0].Type())
+	})
 }
 
 // commonType unifies the elements' types, and passes each type to cty only once.

@@ -82,7 +82,8 @@ func TestNarrowShrinksAnArgumentAndKeepsTheResult(t *testing.T) {
 		values.NewCollection(args[c.at]).Narrow(c.function, args, c.at)
 		got, err := functions[c.function].Call(args)
 		if length := args[c.at].LengthInt(); err != nil || !got.RawEquals(want) || length != c.length {
-			t.Errorf("%s(%s) reads %d elements, and gives %#v (%v), want %#v", c.function, c.args, length, got, err, want)
+			t.Errorf("%s(%s) reads %d elements, and gives %#v (%v), want %#v", c.function, c.args, length,
+				got, err, want)
 		}
 	}
 }
@@ -107,7 +108,8 @@ func TestIdentityTellsAValueFromAnEqualOne(t *testing.T) {
 		a, b := value(t, expr), value(t, expr)
 		held := cty.TupleVal([]cty.Value{a}).Index(cty.Zero)
 		if values.Identity(a) != values.Identity(held) || values.Identity(a) == values.Identity(b) {
-			t.Errorf("%s has the IDs %v, %v and %v", expr, values.Identity(a), values.Identity(held), values.Identity(b))
+			t.Errorf("%s has the IDs %v, %v and %v", expr, values.Identity(a), values.Identity(held),
+				values.Identity(b))
 		}
 	}
 }

@@ -22,11 +22,19 @@ const AddonLabels = "addon label"
 
 // The features that several blocks list, or that convert explains too.
 var (
-	LegacyABAC     = Feature{"legacy_abac", "RBAC has replaced the legacy policy", "declare roles and bindings in a manifest"}
+	LegacyABAC = Feature{
+		"legacy_abac", "RBAC has replaced the legacy policy", "declare roles and bindings in a manifest",
+	}
 	Rescheduler    = Feature{"rescheduler", "the rescheduler is retired", "give critical pods a PriorityClass"}
-	admissionOrder = Feature{"admission_control", "the order of admission plugins is built in", "use enable and disable in the admission block"}
-	cloudProviders = Feature{"", "Kubernetes has dropped its built-in cloud providers", `remove it; addon "cloud_controller_manager" is on by default`}
-	BasicAuth      = Feature{"basic_auth basic_auth_file kube_user kube_password username password master_auth",
+	admissionOrder = Feature{
+		"admission_control", "the order of admission plugins is built in",
+		"use enable and disable in the admission block",
+	}
+	cloudProviders = Feature{
+		"", "Kubernetes has dropped its built-in cloud providers",
+		`remove it; addon "cloud_controller_manager" is on by default`,
+	}
+	BasicAuth = Feature{"basic_auth basic_auth_file kube_user kube_password username password master_auth",
 		"Kubernetes has dropped basic authentication", "use a certificate block, or oidc in control_plane"}
 	PodSecurityPolicy = Feature{"pod_security_policy pod_security_policies psp",
 		"Kubernetes has dropped PodSecurityPolicy", "use Pod Security admission: pod_security in control_plane"}
@@ -40,28 +48,51 @@ var (
 		"the kubelet has dropped Docker", "remove it; machines run containerd"}
 	kubenet = Feature{"network_provider network_plugin network_plugin_dir kubenet cni_bin_dir cni_conf_dir",
 		"the kubelet has dropped its network plugins", `set pod_routing in network, or use addon "calico"`}
-	PodPriority = Feature{"pod_priority", "pod priority is always on", "remove it, and declare PriorityClasses in a manifest"}
+	PodPriority = Feature{
+		"pod_priority", "pod priority is always on", "remove it, and declare PriorityClasses in a manifest",
+	}
 	RESTClients = Feature{"hpa_use_rest_clients horizontal_pod_autoscaler_use_rest_clients",
 		"the pod autoscaler always reads the metrics APIs", `remove it, and use addon "metrics_server"`}
-	CleanupIPVS   = Feature{"cleanup_ipvs", "kube-proxy no longer clears another mode's rules", "remove it, and replace the machines after a change of mode"}
-	StaticProxy   = Feature{"kube_proxy_daemonset", "kube-proxy is always a DaemonSet", `remove it; addon "kube_proxy" is on by default`}
+	CleanupIPVS = Feature{
+		"cleanup_ipvs", "kube-proxy no longer clears another mode's rules",
+		"remove it, and replace the machines after a change of mode",
+	}
+	StaticProxy = Feature{
+		"kube_proxy_daemonset", "kube-proxy is always a DaemonSet", `remove it; addon "kube_proxy" is on by default`,
+	}
 	checkpointing = Feature{"bootstrap_checkpoint_path bootstrap_checkpointing self_hosted",
 		"Kubernetes has dropped self-hosted control planes", "remove it; the control plane runs as static pods"}
-	apiServers   = Feature{"api_servers require_kubeconfig", "a kubelet finds the API through its kubeconfig", "remove it; workers join by TLS bootstrap"}
-	gpuGate      = Feature{"accelerators experimental_nvidia_gpus", "device plugins have taken over GPUs", "use the accelerator block of a node_pool"}
-	mounter      = Feature{"containerized_mounter gluster glusterfs", "Kubernetes has dropped Gluster and deprecated its mounter", "use a CSI driver"}
+	apiServers = Feature{
+		"api_servers require_kubeconfig", "a kubelet finds the API through its kubeconfig",
+		"remove it; workers join by TLS bootstrap",
+	}
+	gpuGate = Feature{
+		"accelerators experimental_nvidia_gpus", "device plugins have taken over GPUs",
+		"use the accelerator block of a node_pool",
+	}
+	mounter = Feature{
+		"containerized_mounter gluster glusterfs", "Kubernetes has dropped Gluster and deprecated its mounter",
+		"use a CSI driver",
+	}
 	dockerMirror = Feature{"docker_registry_mirror_url", docker.Why, "set registry_mirrors in nodes"}
 	dockerTasks  = Feature{"docker_tasks_max", docker.Why, "set containerd_tasks_max"}
-	preemptible  = Feature{"preemptible preemptible_node", "Spot machines have succeeded preemptible ones", "set spot = true"}
-	insecure     = Feature{"insecure_port insecure_bind_address port address", "Kubernetes has dropped its unauthenticated ports", "remove it, and use a certificate block"}
+	preemptible  = Feature{
+		"preemptible preemptible_node", "Spot machines have succeeded preemptible ones", "set spot = true",
+	}
+	insecure = Feature{
+		"insecure_port insecure_bind_address port address", "Kubernetes has dropped its unauthenticated ports",
+		"remove it, and use a certificate block",
+	}
 )
 
 // features are listed by the block, or the program, that people would look for them in.
 var features = map[string][]Feature{
 	"cluster": {BasicAuth, PodSecurityPolicy, Federation, Heapster, dynamicKubelet, docker, kubenet, PodPriority},
 	"control_plane": {
-		BasicAuth, PodSecurityPolicy, Federation, Heapster, dynamicKubelet, docker, PodPriority, RESTClients, checkpointing, insecure,
-		{"advanced_audit apiserver_advanced_audit apiserver_basic_audit", "there is only one kind of auditing now", "use the audit block"},
+		BasicAuth, PodSecurityPolicy, Federation, Heapster, dynamicKubelet, docker, PodPriority, RESTClients,
+		checkpointing, insecure,
+		{"advanced_audit apiserver_advanced_audit apiserver_basic_audit", "there is only one kind of auditing now",
+			"use the audit block"},
 		admissionOrder,
 		LegacyABAC,
 		{"pvc_protection", "claims in use are always protected", "remove it"},
@@ -71,8 +102,10 @@ var features = map[string][]Feature{
 	"network":    {kubenet, CleanupIPVS, StaticProxy, Federation},
 	"kube_proxy": {CleanupIPVS, StaticProxy},
 	"nodes":      {dynamicKubelet, docker, kubenet, apiServers, mounter, gpuGate, dockerMirror, dockerTasks},
-	"node_pool":  {dynamicKubelet, docker, kubenet, apiServers, mounter, gpuGate, dockerMirror, dockerTasks, preemptible},
-	"instance":   {preemptible},
+	"node_pool": {
+		dynamicKubelet, docker, kubenet, apiServers, mounter, gpuGate, dockerMirror, dockerTasks, preemptible,
+	},
+	"instance": {preemptible},
 	"kubelet": {
 		dynamicKubelet, docker, kubenet, apiServers, checkpointing, gpuGate,
 		{"non_masquerade_cidr", "the kubelet no longer masquerades", "set non_masquerade_cidrs in network"},
@@ -86,8 +119,10 @@ var features = map[string][]Feature{
 	AddonLabels: {
 		Heapster, PodSecurityPolicy, Federation,
 		{"fluentd fluentd_gcp fluentd_elasticsearch", "the Fluentd addons are retired", `use addon "logging"`},
-		{"metadata_agent", "Stackdriver's metadata agent is retired", `remove it; addon "logging" labels its own entries`},
-		{"kubernetes_dashboard cluster_ui", "the Kubernetes Dashboard is retired", `use addon "dashboard", which is Headlamp`},
+		{"metadata_agent", "Stackdriver's metadata agent is retired",
+			`remove it; addon "logging" labels its own entries`},
+		{"kubernetes_dashboard cluster_ui", "the Kubernetes Dashboard is retired",
+			`use addon "dashboard", which is Headlamp`},
 		Rescheduler,
 		{"addon_manager", "Slipway applies addons itself", "use a manifest block for objects of your own"},
 	},
@@ -95,7 +130,8 @@ var features = map[string][]Feature{
 		BasicAuth, insecure,
 		admissionOrder,
 		{"cloud_provider cloud_config", cloudProviders.Why, cloudProviders.Successor},
-		{"experimental_encryption_provider_config", "encryption at rest is no longer experimental", "use the encryption block"},
+		{"experimental_encryption_provider_config", "encryption at rest is no longer experimental",
+			"use the encryption block"},
 		{"ssh_user ssh_keyfile", "the API server has dropped SSH tunnels", "remove it; it reaches nodes over the VPC"},
 		{"swagger_ui", "the API server has dropped Swagger UI", "read /openapi/v3"},
 		{"target_ram_mb kubelet_https", "the API server has dropped this flag", "remove it"},
@@ -103,23 +139,28 @@ var features = map[string][]Feature{
 	},
 	"kube-controller-manager": {
 		RESTClients, insecure,
-		{"experimental_cluster_signing_duration", "this flag is no longer experimental", "set cluster_signing_duration"},
-		{"pod_eviction_timeout taint_manager", "taints decide evictions now", "give the API server default-unreachable-toleration-seconds"},
+		{"experimental_cluster_signing_duration", "this flag is no longer experimental",
+			"set cluster_signing_duration"},
+		{"pod_eviction_timeout taint_manager", "taints decide evictions now",
+			"give the API server default-unreachable-toleration-seconds"},
 	},
 	"kube-scheduler": {
 		insecure,
-		{"policy_config_file policy_configmap algorithm_provider", "the scheduler has dropped policies", "run a second scheduler with profiles, from a manifest"},
+		{"policy_config_file policy_configmap algorithm_provider", "the scheduler has dropped policies",
+			"run a second scheduler with profiles, from a manifest"},
 	},
 	"etcd": {{"v2 proxy", "etcd has dropped version 2 of its API", "remove it"}},
 	"admission plugin": {
-		{"podsecuritypolicy securitycontextdeny denyescalatingexec denyexeconprivileged", "Kubernetes has dropped this plugin", "use the pod_security block"},
+		{"podsecuritypolicy securitycontextdeny denyescalatingexec denyexeconprivileged",
+			"Kubernetes has dropped this plugin", "use the pod_security block"},
 		{"initializers podpreset", "Kubernetes has dropped this plugin", "use a mutating webhook"},
 		{"persistentvolumelabel", "Kubernetes has dropped this plugin", "remove it; CSI drivers label their volumes"},
 		{"pvcprotection", "this plugin has a new name", "remove it; StorageObjectInUseProtection is on by default"},
 	},
 	"API version": {
 		{"settings.k8s.io/v1alpha1", "Kubernetes has dropped PodPreset", "remove it, and use a mutating webhook"},
-		{"auditregistration.k8s.io/v1alpha1", "Kubernetes has dropped dynamic auditing", "remove it, and use the audit block"},
+		{"auditregistration.k8s.io/v1alpha1", "Kubernetes has dropped dynamic auditing",
+			"remove it, and use the audit block"},
 	},
 	"feature gate": {
 		{"podpriority", PodPriority.Why, PodPriority.Successor},
@@ -127,8 +168,10 @@ var features = map[string][]Feature{
 		{"accelerators deviceplugins", gpuGate.Why, gpuGate.Successor},
 		{"advancedauditing", "auditing needs no gate", "use the audit block"},
 		{"podsecurity", "Pod Security is always on", "use the pod_security block"},
-		{"nodelease taintbasedevictions taintnodesbycondition rotatekubeletclientcertificate coredns", "this feature needs no gate any more", "remove it"},
-		{"experimentalcriticalpodannotation", "Kubernetes has dropped the annotation", "give critical pods a PriorityClass"},
+		{"nodelease taintbasedevictions taintnodesbycondition rotatekubeletclientcertificate coredns",
+			"this feature needs no gate any more", "remove it"},
+		{"experimentalcriticalpodannotation", "Kubernetes has dropped the annotation",
+			"give critical pods a PriorityClass"},
 	},
 }
 

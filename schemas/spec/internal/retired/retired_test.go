@@ -5,7 +5,10 @@ import "testing"
 func TestLookup(t *testing.T) {
 	for _, c := range []struct{ where, name, want string }{
 		{"cluster", "psp", PodSecurityPolicy.Why + "; " + PodSecurityPolicy.Successor},
-		{"cluster", "Enable-Pod-Priority", "pod priority is always on; remove it, and declare PriorityClasses in a manifest"},
+		{
+			"cluster", "Enable-Pod-Priority",
+			"pod priority is always on; remove it, and declare PriorityClasses in a manifest",
+		},
 		{"instance", "psp", ""},
 		{"cluster", "pod", ""},
 	} {

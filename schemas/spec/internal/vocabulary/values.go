@@ -19,16 +19,19 @@ import (
 var choices = map[string]string{
 	"audit-log-format": "legacy json", "audit-log-mode": auditModes, "audit-webhook-mode": auditModes,
 	"audit-log-version": "audit.k8s.io/v1", "audit-webhook-version": "audit.k8s.io/v1",
-	"endpoint-reconciler-type": "master-count lease none", "leader-elect-resource-lock": "leases", "logging-format": "text json",
+	"endpoint-reconciler-type": "master-count lease none", "leader-elect-resource-lock": "leases",
+	"logging-format":     "text json",
 	"storage-media-type": "application/json application/yaml application/vnd.kubernetes.protobuf",
 	"tls-min-version":    "VersionTLS10 VersionTLS11 VersionTLS12 VersionTLS13",
 
 	"authorization-mode": "AlwaysAllow Webhook", "hairpin-mode": "promiscuous-bridge hairpin-veth none",
 	"cpu-manager-policy": "none static", "memory-manager-policy": "None Static",
-	"topology-manager-policy": "none best-effort restricted single-numa-node", "topology-manager-scope": "container pod",
+	"topology-manager-policy": "none best-effort restricted single-numa-node",
+	"topology-manager-scope":  "container pod",
 
-	"etcd tls-min-version": "TLS1.2 TLS1.3", "etcd tls-max-version": "TLS1.2 TLS1.3", "etcd auto-compaction-mode": "periodic revision",
-	"etcd log-level": "debug info warn error dpanic panic fatal", "etcd logger": "zap",
+	"etcd tls-min-version": "TLS1.2 TLS1.3", "etcd tls-max-version": "TLS1.2 TLS1.3",
+	"etcd auto-compaction-mode": "periodic revision",
+	"etcd log-level":            "debug info warn error dpanic panic fatal", "etcd logger": "zap",
 }
 
 const auditModes = "batch blocking blocking-strict"
@@ -42,11 +45,14 @@ func Wanted(program, flag, typ, value string) string {
 	}
 	switch flag {
 	case "tls-cipher-suites", "cipher-suites":
-		return unless(!slices.ContainsFunc(Items(value), unknownCipher), "names such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, with commas")
+		return unless(!slices.ContainsFunc(Items(value), unknownCipher),
+			"names such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, with commas")
 	case "eviction-hard":
-		return pairs(value, "<", signals, isThreshold, "a signal and its threshold, as in memory.available<100Mi or nodefs.available<10%")
+		return pairs(value, "<", signals, isThreshold,
+			"a signal and its threshold, as in memory.available<100Mi or nodefs.available<10%")
 	case "kube-reserved", "system-reserved":
-		return pairs(value, "=", "cpu memory ephemeral-storage pid", isQuantity, "amounts of cpu, memory, ephemeral-storage and pid, such as 100m or 1Gi")
+		return pairs(value, "=", "cpu memory ephemeral-storage pid", isQuantity,
+			"amounts of cpu, memory, ephemeral-storage and pid, such as 100m or 1Gi")
 	}
 	var err error
 	switch typ {
@@ -73,8 +79,10 @@ func Wanted(program, flag, typ, value string) string {
 }
 
 var typeNames = map[string]string{
-	"bool": "true or false", "int": "a whole number", "int32": "a whole number", "uint": "a whole number from 0", "float": "a number",
-	"duration": `a length of time in h, m and s, such as "1h30m"`, "ip": "an IP address", "quantity": "an amount such as 64Ki",
+	"bool": "true or false", "int": "a whole number", "int32": "a whole number", "uint": "a whole number from 0",
+	"float":    "a number",
+	"duration": `a length of time in h, m and s, such as "1h30m"`, "ip": "an IP address",
+	"quantity":  "an amount such as 64Ki",
 	"portRange": "a range of ports, such as 30000-32767",
 }
 
@@ -118,7 +126,8 @@ func isQuantity(text string) bool {
 }
 
 func unknownCipher(name string) bool {
-	return !slices.ContainsFunc(append(tls.CipherSuites(), tls.InsecureCipherSuites()...), func(suite *tls.CipherSuite) bool {
+	suites := append(tls.CipherSuites(), tls.InsecureCipherSuites()...)
+	return !slices.ContainsFunc(suites, func(suite *tls.CipherSuite) bool {
 		return suite.Name == name || strings.HasSuffix(name, "POLY1305") && suite.Name == name+"_SHA256"
 	})
 }

@@ -20,7 +20,7 @@ const (
 //go:embed *.txt
 var files embed.FS
 
-// List gives the type of each flag that is not plain text, and the value of each gate that is locked. Other names have "".
+// List maps a name to its detail: the type of a flag that is not plain text, the value of a locked gate, or else "".
 type List map[string]string
 
 var lists = sync.OnceValue(func() map[int]map[string]List {

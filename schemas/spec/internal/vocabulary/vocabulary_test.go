@@ -8,7 +8,8 @@ import (
 func TestEachVersionHasEveryList(t *testing.T) {
 	for minor := range lists() {
 		for _, heading := range []string{
-			Gates, Plugins, APIs, Controllers, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "etcd",
+			Gates, Plugins, APIs, Controllers, "kube-apiserver", "kube-controller-manager", "kube-scheduler",
+			"kubelet", "etcd",
 		} {
 			if len(Of(minor, heading).Names()) == 0 {
 				t.Errorf("1.%d has no list for %s", minor, heading)
