@@ -21,8 +21,9 @@ func (b *builder) needsOf(addon spec.Addon) addons.Needs {
 	return addons.Lookup(addon.Label).Needs(b.AddonCluster(), addon.Request)
 }
 
-// equipMachines adds the addons' labels and kube-env to the builder's own copy of the machines' blocks.
-func (b *builder) equipMachines() {
+// applyAddonNeeds adds the labels and kube-env variables that addons need to the builder's copy of the control plane
+// and the pools.
+func (b *builder) applyAddonNeeds() {
 	if b.ControlPlane == nil {
 		return
 	}
@@ -36,7 +37,7 @@ func (b *builder) equipMachines() {
 			pool.Labels = b.extend(pool.Block, addon, pool.Labels, needs.WorkerLabels)
 		}
 	}
-	// What describes a pool comes once its labels are complete.
+	// A second pass, since PoolEnv describes a pool's labels, and so needs those of all addons.
 	for _, addon := range b.Addons {
 		if describe := b.needsOf(addon).PoolEnv; describe != nil {
 			for i, pool := range b.NodePools {
@@ -60,7 +61,10 @@ func (b *builder) extend(block spec.Block, addon spec.Addon, present, more map[s
 }
 
 func (b *builder) addonPool(pool spec.NodePool) addons.Pool {
-	out := addons.Pool{Autoscaled: pool.Autoscaling != nil, MachineType: pool.MachineType, Labels: boot.NodeLabels(b.Cluster.Name, pool)}
+	out := addons.Pool{
+		Autoscaled: pool.Autoscaling != nil, MachineType: pool.MachineType,
+		Labels: boot.NodeLabels(b.Cluster.Name, pool),
+	}
 	out.KubeReserved = kubeletAmounts(pool.Node, "kubeReserved", "kube-reserved", "=")
 	out.EvictionHard = kubeletAmounts(pool.Node, "evictionHard", "eviction-hard", "<")
 	for _, taint := range pool.Taints {
@@ -69,7 +73,8 @@ func (b *builder) addonPool(pool spec.NodePool) addons.Pool {
 	return out
 }
 
-// kubeletAmounts reads a setting that is a map in the kubelet's file, and a list of pairs in the flag that wins over it.
+// kubeletAmounts reads a kubelet setting such as kubeReserved. It is a map in the kubelet's configuration, or a list of
+// pairs in a flag, which wins.
 func kubeletAmounts(node spec.Node, field, flag, sign string) map[string]string {
 	amounts := map[string]string{}
 	if list, set := node.KubeletFlags[flag]; set {
@@ -80,28 +85,29 @@ func kubeletAmounts(node spec.Node, field, flag, sign string) map[string]string 
 		}
 		return amounts
 	}
-	configured := node.KubeletConfig.Map(field)
-	for name, amount := range configured {
+	for name, amount := range node.KubeletConfig.Map(field) {
 		amounts[name] = fmt.Sprint(amount)
 	}
 	return amounts
 }
 
-// addonCluster completes what addons know, once the machines are added.
+// addonCluster returns what addons may know of the cluster. Call it after the machines have been added.
 func (b *builder) addonCluster() addons.Cluster {
 	c := b.AddonCluster()
 	if b.ControlPlane == nil {
 		return c
 	}
 	c.NodeTag, c.DNSAddress, c.InternalEndpoint = b.workerTag(), b.boot.DNSAddress(), "https://"+b.boot.APIAddress
-	c.AccountUID = b.memberAccount.attr("uid")
+	c.AccountUID = b.controlPlaneAccount.attr("uid")
 	for _, resource := range b.resources {
 		if resource.Address.Type != kinds.ManagedGroupKind.Type {
 			continue
 		}
 		// A pool whose max is less than its number of zones has groups that stay empty.
-		if group, err := schemas.Decode[kinds.ManagedGroup](resource.Attrs); err == nil && group.Autoscaled && group.MaxSize > 0 {
-			c.Autoscaled = append(c.Autoscaled, addons.Group{Name: group.Name, Zone: group.Zone, Min: group.MinSize, Max: group.MaxSize})
+		group, err := schemas.Decode[kinds.ManagedGroup](resource.Attrs)
+		if err == nil && group.Autoscaled && group.MaxSize > 0 {
+			c.Autoscaled = append(c.Autoscaled,
+				addons.Group{Name: group.Name, Zone: group.Zone, Min: group.MinSize, Max: group.MaxSize})
 		}
 	}
 	return c
@@ -116,7 +122,7 @@ func (s *objectSet) addons() {
 		manifests, diags := addons.Lookup(addon.Label).Objects(cluster, addon.Request, s.Formulas)
 		s.diags = append(s.diags, diags...)
 		for _, manifest := range manifests {
-			if manifest["kind"] == schemas.String("CustomResourceDefinition") {
+			if manifest.Text("kind") == "CustomResourceDefinition" {
 				s.definitions = append(s.definitions, manifest)
 			}
 		}
@@ -134,7 +140,7 @@ func (s *objectSet) addons() {
 
 func (b *builder) addonGrants(block spec.Block, needs addons.Needs) {
 	grant := func(key string, config kinds.Grant) {
-		// Two blocks may need one grant. It is the first one's, and passes to the other when that goes.
+		// Two addons may need the same grant. It belongs to the first, and moves to the other if the first is removed.
 		attrs := schemas.Encode(config)
 		i := slices.IndexFunc(b.resources, func(r *schemas.Resource) bool {
 			return r.Address.Type == kinds.GrantKind.Type && schemas.Equal(r.Attrs, attrs)
@@ -146,16 +152,17 @@ func (b *builder) addonGrants(block spec.Block, needs addons.Needs) {
 		ref{b.resources[i]}.in(tierGroup(block.Path(), "settings"))
 	}
 	for _, role := range needs.ControlPlaneRoles {
-		grant(role, kinds.Grant{Role: role, Principal: member(b.memberAccount)})
+		grant(role, kinds.Grant{Role: role, Principal: principal(b.controlPlaneAccount)})
 	}
 	for _, role := range needs.WorkerRoles {
-		grant("worker/"+role, kinds.Grant{Role: role, Principal: member(b.workerAccount)})
+		grant("worker/"+role, kinds.Grant{Role: role, Principal: principal(b.workerAccount)})
 	}
 	if needs.ActsAsMachines {
-		// On the project, this role would hand over every other account in it.
+		// Grant it on each account: on the project, the role would let the addon act as every account there.
 		const role = "roles/iam.serviceAccountUser"
-		for _, account := range []ref{b.memberAccount, b.workerAccount} {
-			grant(role+"/"+account.Address.Name, kinds.Grant{Role: role, Principal: member(b.memberAccount), On: account.id()})
+		for _, account := range []ref{b.controlPlaneAccount, b.workerAccount} {
+			config := kinds.Grant{Role: role, Principal: principal(b.controlPlaneAccount), On: account.id()}
+			grant(role+"/"+account.Address.Name, config)
 		}
 	}
 }
@@ -165,8 +172,10 @@ func (b *builder) addonRule(block spec.Block, ports []string) {
 		return
 	}
 	machines := []string{b.ControlPlane.Tag, b.workerTag()}
-	b.add(block, own+block.Label, "", kinds.Firewall{
-		Name: b.generated(block.Label), Description: "The addon " + block.Label + ", between nodes", Network: b.vpc.id(),
-		Direction: "INGRESS", Priority: 1000, SourceTags: machines, TargetTags: machines, Allow: []kinds.Traffic{{Protocol: "tcp", Ports: ports}},
+	b.add(block, generatedPrefix+block.Label, "", kinds.Firewall{
+		Name: b.generated(block.Label), Description: "The addon " + block.Label + ", between nodes",
+		Network:   b.vpc.id(),
+		Direction: "INGRESS", Priority: 1000, SourceTags: machines, TargetTags: machines,
+		Allow: []kinds.Traffic{{Protocol: "tcp", Ports: ports}},
 	}).in(tierGroup(block.Path(), "settings"))
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// snapshotKeys returns what a snapshot taken now needs: secret versions, and keys of Cloud KMS.
+// snapshotKeys returns the keys that restoring a snapshot taken now would need: secret versions, and Cloud KMS keys.
 func (b *builder) snapshotKeys(rings ...keyring) (keys []string) {
 	for _, key := range slices.Concat(rings...) {
 		keys = append(keys, key.attr("version"))
@@ -19,37 +19,44 @@ func (b *builder) snapshotKeys(rings ...keyring) (keys []string) {
 // Backups returns where a spec with a backup block keeps its snapshots.
 func Backups(s *spec.Spec) kinds.Backups {
 	backup := s.ControlPlane.Backup
-	return kinds.Backups{Bucket: backup.Bucket, Prefix: backup.Prefix, Cluster: s.Cluster.Project + "/" + s.Cluster.Name, Every: backup.Every.String()}
+	return kinds.Backups{
+		Bucket: backup.Bucket, Prefix: backup.Prefix, Cluster: s.Cluster.Project + "/" + s.Cluster.Name,
+		Every: backup.Every.String(),
+	}
 }
 
-// CipherSecret returns the secret whose versions are the keys of the Secrets in etcd.
+// CipherSecret returns the ID of the secret whose versions encrypt the Secrets in etcd.
 func CipherSecret(s *spec.Spec) string {
 	return secretOf(s.Cluster, spec.KeyEncryption)
 }
 
-// backups adds what the members need in order to write their snapshots, and to delete the old ones.
+// backups adds what the control-plane machines need to write snapshots and to delete old ones, and returns the
+// addresses that they must wait for.
 func (b *builder) backups() []schemas.Address {
 	cp := b.ControlPlane
 	if cp.Backup == nil {
 		return nil
 	}
-	// The key lets state remember a former place beside the present one.
+	// With the location as the key, state can keep a former location beside the present one.
 	config := Backups(&b.Spec)
-	place := b.add(cp.Block, "main", config.ID(""), config)
-	for _, name := range []string{spec.KeyCA, spec.KeyEtcdCA, spec.KeyFrontProxyCA, spec.KeyServiceAccount, spec.KeyEncryption} {
-		place.after(schemas.Address{Type: kinds.SecretKind.Type, Name: own + name})
+	location := b.add(cp.Block, "main", config.ID(""), config)
+	keys := []string{spec.KeyCA, spec.KeyEtcdCA, spec.KeyFrontProxyCA, spec.KeyServiceAccount, spec.KeyEncryption}
+	for _, name := range keys {
+		location.after(schemas.Address{Type: kinds.SecretKind.Type, Name: generatedPrefix + name})
 	}
-	return []schemas.Address{place.Address, b.add(cp.Block, own+"backup", "", kinds.BucketGrant{
-		Bucket: cp.Backup.Bucket, Role: "roles/storage.objectUser", Principal: member(b.memberAccount), Region: b.Cluster.Region,
-	}).Address}
+	grant := b.add(cp.Block, generatedPrefix+"backup", "", kinds.BucketGrant{
+		Bucket: cp.Backup.Bucket, Role: "roles/storage.objectUser", Principal: principal(b.controlPlaneAccount),
+		Region: b.Cluster.Region,
+	})
+	return []schemas.Address{location.Address, grant.Address}
 }
 
-// restoredCiphers returns the keys that a restore under way needs beyond those that are trusted.
+// restoredCiphers returns the encryption keys that an unfinished restore needs, beyond the trusted ones.
 func (b *builder) restoredCiphers(trusted keyring) (ciphers []kinds.Cipher) {
 	versions := map[string]bool{}
 	for _, record := range b.records {
 		if record.Address == kinds.RestoreAddress {
-			restore, _ := schemas.Decode[kinds.Restore](record.Attrs) // it is our own writing
+			restore, _ := schemas.Decode[kinds.Restore](record.Attrs) // Slipway wrote the record
 			ciphers = restore.Ciphers
 		} else if slices.ContainsFunc(trusted, func(key ref) bool { return key.Address == record.Address }) {
 			versions[record.Attrs.Text("version")] = true

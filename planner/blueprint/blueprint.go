@@ -18,8 +18,9 @@ import (
 // ControlPlane is the resource whose record says how to reach the cluster.
 var ControlPlane = schemas.Address{Type: kinds.ControlPlaneKind.Type, Name: "main"}
 
-// own starts the name of a generated resource of a type that users name too.
-const own = "cluster."
+// generatedPrefix starts the name of a generated resource whose type users can declare too. No label holds a dot, so
+// the two never collide.
+const generatedPrefix = "cluster."
 
 type builder struct {
 	spec.Spec
@@ -27,27 +28,34 @@ type builder struct {
 	resources []*schemas.Resource
 	byAddress map[schemas.Address]*schemas.Resource
 	blocks    map[string]spec.Block
-	// phases and rotationRisks are those of the keys that have been added.
+	// phases and rotationRisks describe the rotations of the keys that have been added.
 	phases        map[string]kinds.Phase
 	rotationRisks []schemas.Risk
 	diags         hcl.Diagnostics
 	notes         []string
 
-	// What later parts take from earlier ones.
-	vpc, subnetwork, router      ref
-	memberAccount, workerAccount ref
-	ca                           ref
-	boot                         boot.Cluster
+	// These are set as their resources are added, for the resources that follow.
+	vpc, subnetwork, router            ref
+	controlPlaneAccount, workerAccount ref
+	ca                                 ref
+	boot                               boot.Cluster
 }
 
-// Build returns what a spec asks for. The records tell where the members are, and how far an upgrade, rotation or restore has come.
+// Build returns the resources and outputs that a spec asks for. The records say which zones and sizes were chosen
+// before, and how far an upgrade, a rotation or a restore has come.
 func Build(s *spec.Spec, records []schemas.Record) (*schemas.Desired, hcl.Diagnostics) {
-	b := &builder{Spec: *s, records: records, phases: map[string]kinds.Phase{}, blocks: map[string]spec.Block{}, byAddress: map[schemas.Address]*schemas.Resource{}}
+	b := &builder{
+		Spec:      *s,
+		records:   records,
+		phases:    map[string]kinds.Phase{},
+		blocks:    map[string]spec.Block{},
+		byAddress: map[schemas.Address]*schemas.Resource{},
+	}
 	b.Formulas = schemas.Formulas{}
 	maps.Copy(b.Formulas, s.Formulas)
 
-	b.keepChosenSizes()
-	b.equipMachines()
+	b.keepExistingSizes()
+	b.applyAddonNeeds()
 	if b.Network.Used {
 		b.network()
 	}
@@ -95,12 +103,13 @@ func (r ref) attr(name string) string {
 	return schemas.Ref{Address: r.Address, Attr: name}.Placeholder()
 }
 
-// after makes the resource wait for others, where no attribute says so.
+// after adds dependencies that no attribute implies.
 func (r ref) after(addresses ...schemas.Address) ref {
 	r.DependsOn = append(r.DependsOn, addresses...)
 	return r
 }
 
+// in adds the resource to a group, which others can depend on as a whole.
 func (r ref) in(group schemas.Address) ref {
 	r.Groups = append(r.Groups, group)
 	return r
@@ -116,10 +125,11 @@ func (b *builder) add(block spec.Block, name, key string, config schemas.Config)
 	for _, path := range block.DependsOn {
 		resource.DependsOn = append(resource.DependsOn, schemas.Group(path))
 	}
-	settle(block, resource, config)
+	applyLifecycle(block, resource, config)
 	b.blocks[block.Path()] = block
 	if other := b.byAddress[resource.Address]; other != nil {
-		b.fail(block, fmt.Sprintf("%s is declared twice, by %s and by %s", resource.Address, other.Block, resource.Block),
+		b.fail(block,
+			fmt.Sprintf("%s is declared twice, by %s and by %s", resource.Address, other.Block, resource.Block),
 			"keep one of the two; if they are kinds of different API groups, put them in different blocks")
 		return ref{resource}
 	}
@@ -129,10 +139,11 @@ func (b *builder) add(block spec.Block, name, key string, config schemas.Config)
 }
 
 func (b *builder) fail(block spec.Block, summary, fix string) {
-	b.diags = append(b.diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: summary, Detail: fix, Subject: &block.Range})
+	b.diags = append(b.diags,
+		&hcl.Diagnostic{Severity: hcl.DiagError, Summary: summary, Detail: fix, Subject: &block.Range})
 }
 
-// define gives a value to an attribute that the spec may have used before it was known.
+// define sets an attribute of a block, such as instance.x.internal_ip, that the spec may already refer to.
 func (b *builder) define(block spec.Block, attr, text string) {
 	b.Formulas.Define(block.Symbol(attr), text)
 }
@@ -145,16 +156,17 @@ func (b *builder) machine(m spec.Machine, tags ...string) kinds.Machine {
 	}
 }
 
-// labels let a bill be split by cluster.
+// labels returns the labels of machines and disks, which let a bill be split by cluster.
 func (b *builder) labels() map[string]string {
 	return map[string]string{"slipway-cluster": b.Cluster.Name}
 }
 
-// image pins a source once for all who use it.
+// image returns the image that a source is pinned to. Machines with the same source share one pin.
 func (b *builder) image(source string) string {
 	parts := strings.SplitN(source, "/", 5) // projects/P/global/images/REST
 	key := parts[1] + "/" + parts[4]
-	if pinned := b.byAddress[schemas.Address{Type: kinds.ImageKind.Type, Name: "pinned", Key: key}]; pinned != nil {
+	address := schemas.Address{Type: kinds.ImageKind.Type, Name: "pinned", Key: key}
+	if pinned := b.byAddress[address]; pinned != nil {
 		return ref{pinned}.attr("image")
 	}
 	return b.add(b.Cluster.Block, "pinned", key, kinds.Image{Source: source}).attr("image")

@@ -58,7 +58,8 @@ func applied(t *testing.T, desired *schemas.Desired, r schemas.Resource) schemas
 	lookup := func(ref schemas.Ref) schemas.Value {
 		a, attr := ref.Address, ref.Attr
 		if attr == "address" || attr == "internal_ip" {
-			return schemas.String(fmt.Sprint("10.40.0.", slices.IndexFunc(desired.Resources, func(r schemas.Resource) bool { return r.Address == a })))
+			return schemas.String(fmt.Sprint("10.40.0.",
+				slices.IndexFunc(desired.Resources, func(r schemas.Resource) bool { return r.Address == a })))
 		}
 		return schemas.String(a.String() + "/" + attr)
 	}
@@ -95,7 +96,8 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 	objects := map[string]schemas.Address{}
 	for _, r := range desired.Resources {
 		kind, attrs := kinds.Lookup(r.Address.Type), applied(t, desired, r)
-		if kind.Provider != kinds.GCE || kind == kinds.ImageKind || kind == kinds.GrantKind || kind == kinds.BucketGrantKind {
+		if kind.Provider != kinds.GCE ||
+			kind == kinds.ImageKind || kind == kinds.GrantKind || kind == kinds.BucketGrantKind {
 			continue
 		}
 		id, err := kind.ID(desired.Project, attrs)
@@ -115,10 +117,7 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 			names = append(names, attrs.Text("base_instance_name")+"-x7k2")
 		}
 		for _, attr := range []string{"tags", "source_tags", "target_tags"} {
-			tags := attrs.List(attr)
-			for _, tag := range tags {
-				names = append(names, schemas.Text(tag))
-			}
+			names = append(names, attrs.Texts(attr)...)
 		}
 		for _, name := range names {
 			if !googleName.MatchString(name) {
@@ -132,7 +131,9 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 func TestTheLongestNamesAreValidAndDistinct(t *testing.T) {
 	owners := map[string]string{}
 	stem := strings.Repeat("c", 31) // one less than the longest name
-	for _, name := range []string{stem + "a", stem + "b", stem[:14] + "-" + stem[:17], stem[:7] + "-" + stem[:24], stem[:16], "c"} {
+	for _, name := range []string{
+		stem + "a", stem + "b", stem[:14] + "-" + stem[:17], stem[:7] + "-" + stem[:24], stem[:16], "c",
+	} {
 		pool := strings.Repeat("p", 52-len(name))
 		objects := googleObjects(t, build(t, cluster(name, "abc", "replicas = 5")+fmt.Sprintf(`
 node_pool "%[1]sa" { size = 3 }
@@ -153,7 +154,8 @@ func TestNoBlockCollidesWithWhatIsGenerated(t *testing.T) {
 	generated := build(t, base, nil)
 	blocks := func(label, more string) []string {
 		return []string{
-			fmt.Sprintf("firewall %q {\n%s\nsource_ranges = [\"192.0.2.0/24\"]\nallow { protocol = \"tcp\" }\n}\n", label, more),
+			fmt.Sprintf("firewall %q {\n%s\nsource_ranges = [\"192.0.2.0/24\"]\nallow { protocol = \"tcp\" }\n}\n",
+				label, more),
 			fmt.Sprintf("instance %q {\n%s\n}\n", label, more),
 			fmt.Sprintf("node_pool %q {\n%s\nsize = 0\n}\n", label, more),
 		}
@@ -177,14 +179,15 @@ manifest %[1]q { yaml = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %[2]
 		}
 	}
 
-	for _, block := range slices.Concat(blocks("x", `name = "demo--control-plane-0"`), blocks("_etcd", ""), blocks("-etcd", "")) {
+	for _, block := range slices.Concat(blocks("x", `name = "demo--control-plane-0"`), blocks("_etcd", ""),
+		blocks("-etcd", "")) {
 		if _, diags := load(t, base+block); !diags.HasErrors() {
 			t.Errorf("a generated name is accepted in:\n%s", block)
 		}
 	}
 }
 
-func TestMembersKeepTheirZones(t *testing.T) {
+func TestControlPlaneMachinesKeepTheirZones(t *testing.T) {
 	var records []schemas.Record
 	for _, step := range []struct {
 		zones    string
@@ -200,7 +203,8 @@ func TestMembersKeepTheirZones(t *testing.T) {
 			disks += strings.TrimPrefix(disk.Zone, "us-central1-")
 		}
 		if machines != step.want || disks != step.want {
-			t.Fatalf("%d members over %s have machines in %s and disks in %s, want %s", step.replicas, step.zones, machines, disks, step.want)
+			t.Fatalf("%d machines over %s have machines in %s and disks in %s, want %s", step.replicas, step.zones,
+				machines, disks, step.want)
 		}
 		records = nil
 		for _, r := range desired.Resources {
@@ -211,9 +215,13 @@ func TestMembersKeepTheirZones(t *testing.T) {
 
 func TestGroupsWaitForAControlPlaneThatIsUpgraded(t *testing.T) {
 	for recorded, want := range map[string]bool{"1.34.3": false, "1.33.4": true} {
-		records := []schemas.Record{{Address: blueprint.ControlPlane, Attrs: schemas.Attrs{"version": schemas.String(recorded)}}}
+		records := []schemas.Record{
+			{Address: blueprint.ControlPlane, Attrs: schemas.Attrs{"version": schemas.String(recorded)}},
+		}
 		resources := build(t, cluster("demo", "a", "")+`node_pool "w" { size = 1 }`, records).Resources
-		group := resources[slices.IndexFunc(resources, func(r schemas.Resource) bool { return r.Address.Type == kinds.ManagedGroupKind.Type })]
+		group := resources[slices.IndexFunc(resources, func(r schemas.Resource) bool {
+			return r.Address.Type == kinds.ManagedGroupKind.Type
+		})]
 		if waits := slices.Contains(group.DependsOn, blueprint.ControlPlane); waits != want {
 			t.Errorf("with the control plane at %s, waiting is %v", recorded, waits)
 		}
@@ -221,7 +229,9 @@ func TestGroupsWaitForAControlPlaneThatIsUpgraded(t *testing.T) {
 }
 
 func TestAPoolIsSpreadEvenlyWhateverTheOrderOfItsZones(t *testing.T) {
-	for size, want := range map[int][]int64{0: {0, 0, 0}, 1: {1, 0, 0}, 2: {1, 1, 0}, 3: {1, 1, 1}, 7: {3, 2, 2}, 101: {34, 34, 33}} {
+	for size, want := range map[int][]int64{
+		0: {0, 0, 0}, 1: {1, 0, 0}, 2: {1, 1, 0}, 3: {1, 1, 1}, 7: {3, 2, 2}, 101: {34, 34, 33},
+	} {
 		for _, zones := range []string{"abc", "cab"} {
 			var got, least, most []int64
 			for _, group := range all[kinds.ManagedGroup](t, build(t, cluster("demo", zones, "")+fmt.Sprintf(`
@@ -239,7 +249,8 @@ node_pool "scaled" {
 				}
 			}
 			if !slices.Equal(got, want) || !slices.Equal(least, want) || !slices.Equal(most, []int64{67, 67, 66}) {
-				t.Errorf("%d over %s gives the sizes %v and the bounds %v to %v, want %v", size, zones, got, least, most, want)
+				t.Errorf("%d over %s gives the sizes %v and the bounds %v to %v, want %v", size, zones, got,
+					least, most, want)
 			}
 		}
 	}
@@ -263,7 +274,8 @@ instance "box" {
 			t.Errorf("%s: seeded is %t", r.Address, r.Seeded)
 		}
 		for _, name := range []string{"secure_boot", "spot"} {
-			if r.Block == "instance.box" && !slices.ContainsFunc(r.Ignore, func(path []string) bool { return path[0] == name }) {
+			if r.Block == "instance.box" &&
+				!slices.ContainsFunc(r.Ignore, func(path []string) bool { return path[0] == name }) {
 				t.Errorf("all leaves out %s", name)
 			}
 		}

@@ -15,17 +15,17 @@ const etcdDisk = "etcd"
 
 func (b *builder) controlPlane() {
 	cp := b.ControlPlane
-	b.memberAccount, b.workerAccount = b.account("control_plane"), b.account("worker")
+	b.controlPlaneAccount, b.workerAccount = b.account("control_plane"), b.account("worker")
 	b.clusterRules()
 	balancers := b.reserveBalancers()
 	b.boot = boot.Cluster{Spec: &b.Spec, APIAddress: balancers[0].address + ":" + apiPort}
 	shared, etcdCA := b.sharedKeys()
 	b.boot.TokenID, b.boot.TokenVersion = b.joinToken()
 
-	members := make([]boot.Member, cp.Replicas)
+	machines := make([]boot.ControlPlaneMachine, cp.Replicas)
 	var peers []string
-	for i := range members {
-		m := &members[i]
+	for i := range machines {
+		m := &machines[i]
 		*m = shared
 		m.Name = b.generated("control_plane_" + strconv.Itoa(i))
 		m.Address = b.add(cp.Block, "control_plane", strconv.Itoa(i), kinds.Address{
@@ -36,20 +36,22 @@ func (b *builder) controlPlane() {
 	grants := append(b.grantSettings(), b.backups()...)
 	var instances []string
 	byZone := map[string][]string{}
-	for i, zone := range b.memberZones() {
-		m, index := members[i], strconv.Itoa(i)
-		m.Peers, m.KeyPairs = peers, b.memberKeys(m, index, etcdCA, balancers)
+	for i, zone := range b.controlPlaneZones() {
+		m, index := machines[i], strconv.Itoa(i)
+		m.Peers, m.KeyPairs = peers, b.machineKeys(m, index, etcdCA, balancers)
 		maps.Copy(m.KeyPairs, shared.KeyPairs)
-		instance := b.member(m, index, zone).after(grants...).id()
+		instance := b.controlPlaneMachine(m, index, zone).after(grants...).id()
 		instances, byZone[zone] = append(instances, instance), append(byZone[zone], instance)
 	}
 	b.balance(balancers, byZone)
 
 	api := kinds.ControlPlane{
 		Endpoint: balancers[len(balancers)-1].url(), InternalEndpoint: balancers[0].url(),
-		CACertPEM: b.boot.CACertPEM, CAVersion: b.ca.attr("version"), ReaderVersion: b.readerCertificate(), Machines: instances,
-		Version: b.Cluster.KubernetesVersion, Subnetwork: b.subnetwork.id(), ServiceCIDR: b.Network.ServiceCIDR.String(),
-		PodCIDR: b.Network.PodCIDR.String(), PodRouting: string(b.Network.PodRouting),
+		CACertPEM: b.boot.CACertPEM, CAVersion: b.ca.attr("version"), ReaderVersion: b.readerCertificate(),
+		Machines: instances,
+		Version: b.Cluster.KubernetesVersion, Subnetwork: b.subnetwork.id(),
+		ServiceCIDR: b.Network.ServiceCIDR.String(),
+		PodCIDR:     b.Network.PodCIDR.String(), PodRouting: string(b.Network.PodRouting),
 	}
 	if cp.DNSName != "" {
 		api.NamedEndpoint = "https://" + cp.DNSName + ":" + apiPort
@@ -61,27 +63,27 @@ func (b *builder) controlPlane() {
 	b.define(cp.Block, "ca_cert_pem", api.CACertPEM)
 }
 
-// member adds a control-plane machine, and the disk that outlives it.
-func (b *builder) member(m boot.Member, index, zone string) ref {
+// controlPlaneMachine adds a control-plane machine, and its etcd disk, which outlives it.
+func (b *builder) controlPlaneMachine(m boot.ControlPlaneMachine, index, zone string) ref {
 	cp := b.ControlPlane
 	disk := b.add(cp.Block, etcdDisk, index, kinds.Disk{
-		Name: b.generated("etcd_" + index), Zone: zone, Type: cp.EtcdDiskType, SizeGB: cp.EtcdDiskSizeGB, Labels: b.labels(),
+		Name: b.generated("etcd_" + index), Zone: zone, Type: cp.EtcdDiskType, SizeGB: cp.EtcdDiskSizeGB,
+		Labels: b.labels(),
 	})
 	disk.Holds = "a member's copy of etcd's data"
-	instance := b.add(cp.Block, own+"control_plane", index, kinds.Instance{
+	instance := b.add(cp.Block, generatedPrefix+"control_plane", index, kinds.Instance{
 		Name: m.Name, Zone: zone, FixedIP: m.Address, Disks: map[string]string{boot.EtcdDevice: disk.id()},
-		Machine: b.node(cp.Machine, b.Nodes.Node, b.memberAccount, b.boot.Member(m)),
+		Machine: b.node(cp.Machine, b.Nodes.Node, b.controlPlaneAccount, b.boot.ControlPlaneMetadata(m)),
 	}).after(b.router.Address)
-	instance.Risks = append(instance.Risks, b.nodeRisks()...)
-	instance.Risks = append(instance.Risks, b.settingRisks()...)
-	disk.sized("size_gb", cp.EtcdDiskComputed)
-	instance.sized("boot_disk_gb", cp.DefaultDisk)
+	instance.Risks = append(b.nodeRisks(), b.settingRisks()...)
+	disk.markDiskSize("size_gb", cp.EtcdDiskComputed)
+	instance.markDiskSize("boot_disk_gb", cp.DefaultDisk)
 	return instance
 }
 
-// memberZones spreads the members over the zones. One that exists stays where its disk is while that zone is
-// listed, so adding or reordering zones moves nothing.
-func (b *builder) memberZones() []string {
+// controlPlaneZones spreads the control-plane machines over the zones. A machine stays in the zone of its etcd disk
+// while the spec lists that zone, so adding or reordering zones moves nothing.
+func (b *builder) controlPlaneZones() []string {
 	zones := make([]string, b.ControlPlane.Replicas)
 	count := map[string]int{}
 	for i := range zones {

@@ -29,17 +29,19 @@ func (b *builder) account(name string) ref {
 	})
 }
 
-func member(account ref) string { return "serviceAccount:" + account.attr("email") }
+// principal returns a service account as an IAM policy names it.
+func principal(account ref) string { return "serviceAccount:" + account.attr("email") }
 
-// key is one of the cluster's own keys, to be kept in a secret of its own.
+// key is one of the cluster's own keys. Each is kept in its own secret.
 type key struct {
 	name, index string
 	readers     []string
-	holds       string
+	// holds names what is lost with the key.
+	holds string
 }
 
 func (b *builder) secret(k key) ref {
-	secret := b.add(b.ControlPlane.Block, own+k.name, k.index, kinds.Secret{
+	secret := b.add(b.ControlPlane.Block, generatedPrefix+k.name, k.index, kinds.Secret{
 		Name: strings.TrimSuffix(b.generated(k.name+"_"+k.index), "-"), Readers: k.readers,
 	})
 	secret.Holds = k.holds
@@ -48,49 +50,55 @@ func (b *builder) secret(k key) ref {
 
 func (b *builder) certificate(k key, certificate kinds.Certificate) ref {
 	certificate.Secret = b.secret(k).id()
-	return b.add(b.ControlPlane.Block, own+k.name, k.index, certificate)
+	return b.add(b.ControlPlane.Block, generatedPrefix+k.name, k.index, certificate)
 }
 
 func (b *builder) authority(name, commonName, holds string, readers ...string) keyring {
-	return rotating(b, key{name: name, readers: readers, holds: holds}, func(stored kinds.Stored) kinds.Certificate {
-		ca := kinds.Certificate{CommonName: commonName, Validity: caValidity.String(), Stored: stored}
-		if stored.Generation > 0 {
-			ca.CommonName += fmt.Sprint("-", stored.Generation) // some clients pick an issuer by its name alone
-		}
-		return ca
-	})
+	return addRotatingKey(b, key{name: name, readers: readers, holds: holds},
+		func(stored kinds.Stored) kinds.Certificate {
+			ca := kinds.Certificate{CommonName: commonName, Validity: caValidity.String(), Stored: stored}
+			if stored.Generation > 0 {
+				ca.CommonName += fmt.Sprint("-", stored.Generation) // some clients pick an issuer by its name alone
+			}
+			return ca
+		})
 }
 
 // leaf adds a certificate for control-plane machines, and returns its version.
 func (b *builder) leaf(name, index string, issuer ref, certificate kinds.Certificate) string {
 	certificate.Issuer, certificate.Validity = issuer.attr("version"), b.ControlPlane.CertificateValidity.String()
-	return b.certificate(key{name: name, index: index, readers: []string{member(b.memberAccount)}}, certificate).attr("version")
+	readers := []string{principal(b.controlPlaneAccount)}
+	return b.certificate(key{name: name, index: index, readers: readers}, certificate).attr("version")
 }
 
 func client(commonName string, organizations ...string) kinds.Certificate {
 	return kinds.Certificate{CommonName: commonName, Organizations: organizations, Usages: []string{"client"}}
 }
 
-// sharedKeys adds the authorities and what all members have alike. It returns that, and etcd's authority.
-func (b *builder) sharedKeys() (boot.Member, ref) {
-	members := []string{member(b.memberAccount)}
-	// The controller manager signs kubelets' certificates. No machine needs the keys of the other two.
-	cas := b.authority(spec.KeyCA, "kubernetes", "the cluster's CA", members...)
+// sharedKeys adds the CAs, and the keys that all control-plane machines share. It returns the machines' common part,
+// and etcd's CA.
+func (b *builder) sharedKeys() (boot.ControlPlaneMachine, ref) {
+	readers := []string{principal(b.controlPlaneAccount)}
+	// Machines read the cluster CA's key, to sign kubelets' certificates. None needs the keys of the other two CAs.
+	cas := b.authority(spec.KeyCA, "kubernetes", "the cluster's CA", readers...)
 	etcds := b.authority(spec.KeyEtcdCA, "etcd-ca", "etcd's CA")
 	proxies := b.authority(spec.KeyFrontProxyCA, "front-proxy-ca", "the front proxy's CA")
-	signers := rotating(b, key{name: spec.KeyServiceAccount, readers: members, holds: "the key that signs service-account tokens"},
+	signers := addRotatingKey(b,
+		key{name: spec.KeyServiceAccount, readers: readers, holds: "the key that signs service-account tokens"},
 		func(stored kinds.Stored) kinds.KeyPair { return kinds.KeyPair{Stored: stored} })
-	ciphers := rotating(b, key{name: spec.KeyEncryption, readers: members, holds: "the key of the Secrets in etcd"},
+	ciphers := addRotatingKey(b,
+		key{name: spec.KeyEncryption, readers: readers, holds: "the key of the Secrets in etcd"},
 		func(stored kinds.Stored) kinds.Token { return kinds.Token{Stored: stored} })
 	etcd, proxy := etcds[0], proxies[0]
 	b.ca = cas[0]
 	b.boot.CACertPEM, b.boot.TokenKeysPEM = cas.bundle("cert_pem"), signers.bundle("public_pem")
 	b.boot.TokenKeyGeneration = generationOf(signers[0].Attrs)
 	for _, cipher := range ciphers {
-		b.boot.Ciphers = append(b.boot.Ciphers, kinds.Cipher{Generation: generationOf(cipher.Attrs), Version: cipher.attr("version")})
+		b.boot.Ciphers = append(b.boot.Ciphers,
+			kinds.Cipher{Generation: generationOf(cipher.Attrs), Version: cipher.attr("version")})
 	}
 	b.boot.Ciphers = append(b.boot.Ciphers, b.restoredCiphers(ciphers)...)
-	return boot.Member{
+	return boot.ControlPlaneMachine{
 		EtcdCACertPEM: etcds.bundle("cert_pem"), FrontProxyCACertPEM: proxies.bundle("cert_pem"),
 		SnapshotKeys: b.snapshotKeys(cas, etcds, proxies, signers, ciphers),
 		KeyPairs: map[string]string{
@@ -100,16 +108,21 @@ func (b *builder) sharedKeys() (boot.Member, ref) {
 			"apiserver-kubelet-client": b.leaf("kubelet_client", "", b.ca, client(boot.KubeletClient)),
 			"apiserver-etcd-client":    b.leaf("etcd_client", "", etcd, client("kube-apiserver-etcd-client")),
 			"front-proxy-client":       b.leaf("front_proxy_client", "", proxy, client("front-proxy-client")),
-			"controller-manager":       b.leaf("controller_manager", "", b.ca, client("system:kube-controller-manager")),
-			"scheduler":                b.leaf("scheduler", "", b.ca, client("system:kube-scheduler")),
+			"controller-manager": b.leaf("controller_manager", "", b.ca,
+				client("system:kube-controller-manager")),
+			"scheduler": b.leaf("scheduler", "", b.ca, client("system:kube-scheduler")),
 		},
 	}, etcd
 }
 
-// memberKeys adds the certificates that name one machine.
-func (b *builder) memberKeys(m boot.Member, index string, etcd ref, balancers []balancer) map[string]string {
+// machineKeys adds the certificates that name one machine.
+func (b *builder) machineKeys(
+	m boot.ControlPlaneMachine, index string, etcd ref, balancers []balancer,
+) map[string]string {
 	names, addresses := []string{m.Name, "localhost"}, []string{m.Address, "127.0.0.1"}
-	peer := kinds.Certificate{CommonName: m.Name, DNSNames: names, IPAddresses: addresses, Usages: []string{"client", "server"}}
+	peer := kinds.Certificate{
+		CommonName: m.Name, DNSNames: names, IPAddresses: addresses, Usages: []string{"client", "server"},
+	}
 	api := kinds.Certificate{
 		CommonName: "kube-apiserver", Usages: []string{"server"},
 		DNSNames: append([]string{
@@ -127,8 +140,8 @@ func (b *builder) memberKeys(m boot.Member, index string, etcd ref, balancers []
 			*list = append(*list, name)
 		}
 	}
-	for _, l := range balancers {
-		api.IPAddresses = append(api.IPAddresses, l.address)
+	for _, lb := range balancers {
+		api.IPAddresses = append(api.IPAddresses, lb.address)
 	}
 	return map[string]string{
 		"apiserver":   b.leaf("apiserver", index, b.ca, api),
@@ -138,12 +151,12 @@ func (b *builder) memberKeys(m boot.Member, index string, etcd ref, balancers []
 	}
 }
 
-// joinToken adds the workers' bootstrap token. Its id is public, and fixed so that the plan can name its Secret. A
-// new generation needs no phases: the old Secret goes once the pools have rolled.
+// joinToken adds the workers' bootstrap token. Its id is public, and is derived from the spec so that the plan can name
+// its Secret. A new generation needs no phases: the old Secret is deleted once the pools have rolled.
 func (b *builder) joinToken() (id, version string) {
 	number := b.ControlPlane.Generations.Of(spec.KeyJoin)
 	id = digest(fmt.Sprint(b.Cluster.Project, "/", b.Cluster.Name, "/", number))
-	secret := b.secret(key{name: spec.KeyJoin, readers: []string{member(b.workerAccount)}})
+	secret := b.secret(key{name: spec.KeyJoin, readers: []string{principal(b.workerAccount)}})
 	return id, generation(b, spec.KeyJoin, secret, number,
 		func(stored kinds.Stored) kinds.Token { return kinds.Token{BootstrapID: id, Stored: stored} }).attr("version")
 }
@@ -152,7 +165,8 @@ func (b *builder) userCertificate(c spec.Certificate) {
 	secret := b.add(c.Block, c.Label, c.Key, kinds.Secret{Name: c.Name})
 	certificate := b.add(c.Block, c.Label, c.Key, kinds.Certificate{
 		CommonName: c.CommonName, Organizations: c.Organizations, DNSNames: c.DNSNames, IPAddresses: c.IPAddresses,
-		Usages: c.Usages, Validity: c.Validity.String(), Issuer: b.ca.attr("version"), Stored: kinds.Stored{Secret: secret.id()},
+		Usages: c.Usages, Validity: c.Validity.String(), Issuer: b.ca.attr("version"),
+		Stored: kinds.Stored{Secret: secret.id()},
 	})
 	b.define(c.Block, "cert_pem", certificate.attr("cert_pem"))
 	b.define(c.Block, "not_after", certificate.attr("not_after"))

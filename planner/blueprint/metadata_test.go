@@ -16,12 +16,12 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
 
-// metadata returns that of every member and pool, by its name.
+// metadata returns the metadata of every instance and pool, by its name.
 func metadata(t *testing.T, desired *schemas.Desired) map[string]map[string]string {
 	t.Helper()
 	found := map[string]map[string]string{}
-	for _, member := range all[kinds.Instance](t, desired) {
-		found[member.Name] = member.Metadata
+	for _, machine := range all[kinds.Instance](t, desired) {
+		found[machine.Name] = machine.Metadata
 	}
 	for _, pool := range all[kinds.InstanceTemplate](t, desired) {
 		found[pool.NamePrefix] = pool.Metadata
@@ -38,7 +38,8 @@ func TestKubeadmAcceptsTheConfigurationOfEachRole(t *testing.T) {
 		if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		output, err := exec.CommandContext(t.Context(), set.Path("kubeadm"), "config", "validate", "--config", file).CombinedOutput()
+		output, err := exec.CommandContext(t.Context(), set.Path("kubeadm"), "config", "validate", "--config", file).
+			CombinedOutput()
 		return string(output), err
 	}
 	const pools = `
@@ -96,7 +97,8 @@ node_pool "workers" {
 		t.Fatalf("want two roles and an address, got %d and %q", len(baseline), address)
 	}
 	for _, value := range []string{
-		"it's", "'", "''", `"\n\`, "$(touch x) `id` ${HOME} $1", "a: b # c", " padded ", "007", "null", "%s %!", "é\t世界",
+		"it's", "'", "''", `"\n\`, "$(touch x) `id` ${HOME} $1", "a: b # c", " padded ", "007", "null",
+		"%s %!", "é\t世界",
 		"@ENCRYPTION_KEY@", schemas.Unknown{}.String(), "two\nlines\n", "'\nROLE: 'control-plane", "\n---\n",
 	} {
 		found, _ := render(value)

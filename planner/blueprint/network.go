@@ -10,9 +10,10 @@ import (
 
 func (b *builder) network() {
 	network := b.Network
-	// The key of what exists is its name, so another name is another thing to read, with nothing to replace.
+	// An existing network has its name as the key. So a new name is a new resource to read, and not a replacement.
 	if network.Existing {
-		b.vpc = b.add(network.Block, "main", network.Project+"/"+network.Name, kinds.ExistingNetwork{Project: network.Project, Name: network.Name})
+		b.vpc = b.add(network.Block, "main", network.Project+"/"+network.Name,
+			kinds.ExistingNetwork{Project: network.Project, Name: network.Name})
 	} else {
 		b.vpc = b.add(network.Block, "main", "", kinds.Network{Name: network.Name, RoutingMode: "REGIONAL"})
 	}
@@ -30,18 +31,22 @@ func (b *builder) network() {
 		})
 	} else {
 		b.subnetwork = b.add(network.Block, "nodes", "", kinds.Subnetwork{
-			Name: name, Region: region, Network: b.vpc.id(), Range: primary, SecondaryRanges: secondary, PrivateGoogleAccess: true,
+			Name: name, Region: region, Network: b.vpc.id(), Range: primary, SecondaryRanges: secondary,
+			PrivateGoogleAccess: true,
 		})
 	}
-	// Machines wait for their way out, which without a NAT of ours is the subnetwork's own.
-	if b.router = b.subnetwork; network.NAT != nil {
+	// Machines need the internet to boot, so they wait for our NAT. Without one they wait only for the subnetwork.
+	b.router = b.subnetwork
+	if network.NAT != nil {
 		b.router = b.nat(*network.NAT)
 	}
 }
 
 func (b *builder) nat(nat spec.NAT) ref {
 	network, region := b.Network, b.Cluster.Region
-	router := kinds.Router{Name: b.generated("nat"), Region: region, Network: b.vpc.id(), NATSubnetworks: []string{b.subnetwork.id()}}
+	router := kinds.Router{
+		Name: b.generated("nat"), Region: region, Network: b.vpc.id(), NATSubnetworks: []string{b.subnetwork.id()},
+	}
 	for _, name := range nat.Addresses {
 		router.NATAddresses = append(router.NATAddresses, kinds.Address{Name: name, Region: region}.ID(network.Project))
 	}
@@ -67,8 +72,9 @@ func (b *builder) firewall(f spec.Firewall) {
 	}
 	b.add(f.Block, f.Label, f.Key, kinds.Firewall{
 		Name: f.Name, Description: f.Description, Network: b.vpc.id(), Direction: f.Direction, Priority: f.Priority,
-		SourceRanges: f.SourceRanges, SourceTags: f.SourceTags, DestinationRanges: f.DestinationRanges, TargetTags: f.TargetTags,
-		Allow: traffic(f.Allow), Deny: traffic(f.Deny), Disabled: f.Disabled, Logging: f.Logging,
+		SourceRanges: f.SourceRanges, SourceTags: f.SourceTags, DestinationRanges: f.DestinationRanges,
+		TargetTags: f.TargetTags,
+		Allow:      traffic(f.Allow), Deny: traffic(f.Deny), Disabled: f.Disabled, Logging: f.Logging,
 	})
 }
 
@@ -81,8 +87,9 @@ func (b *builder) instance(i spec.Instance) {
 		maps.Copy(machine.Metadata, i.Metadata)
 	}
 	maps.Copy(machine.Labels, i.Labels)
-	instance := b.add(i.Block, i.Label, i.Key, kinds.Instance{Name: i.Name, Zone: i.Zone, Machine: machine}).after(b.router.Address)
-	instance.sized("boot_disk_gb", i.DefaultDisk)
+	instance := b.add(i.Block, i.Label, i.Key, kinds.Instance{Name: i.Name, Zone: i.Zone, Machine: machine})
+	instance.after(b.router.Address)
+	instance.markDiskSize("boot_disk_gb", i.DefaultDisk)
 	instance.ReplaceLoses = "the data on its boot disk"
 	b.define(i.Block, "internal_ip", instance.attr("internal_ip"))
 	b.define(i.Block, "external_ip", instance.attr("external_ip"))

@@ -21,11 +21,14 @@ const (
 )
 
 // node returns a machine that runs pods.
-func (b *builder) node(m spec.Machine, n spec.Node, account ref, metadata map[string]string, tags ...string) kinds.Machine {
+func (b *builder) node(
+	m spec.Machine, n spec.Node, account ref, metadata map[string]string, tags ...string,
+) kinds.Machine {
 	machine := b.machine(m, slices.Concat(tags, n.Tags)...)
 	machine.ServiceAccount, machine.Metadata, machine.SecureBoot = account.attr("email"), metadata, !n.NoSecureBoot
 	maps.Copy(metadata, n.Metadata)
-	// The guest agent gives root to every key in the project's metadata. OS Login would also void the spec's own keys.
+	// Block the project's SSH keys, since the guest agent gives root to each of them. OS Login turns off all keys in
+	// metadata, so it is not the default where the spec asks for such keys.
 	metadata[blockProjectKeys] = cmp.Or(metadata[blockProjectKeys], "TRUE")
 	if b.Nodes.IAPSSH || metadata["ssh-keys"] == "" && strings.EqualFold(metadata[blockProjectKeys], "true") {
 		metadata[spec.OSLoginKey] = cmp.Or(metadata[spec.OSLoginKey], "TRUE")
@@ -38,7 +41,7 @@ func (b *builder) node(m spec.Machine, n spec.Node, account ref, metadata map[st
 	return machine
 }
 
-// nodeRisks belong to each resource that carries a node's kube-env.
+// nodeRisks returns the risks of each resource that carries a node's kube-env.
 func (b *builder) nodeRisks() []schemas.Risk {
 	if concealment := b.Network.MetadataConcealment; concealment != spec.ConcealBlock {
 		return []schemas.Risk{{Code: "metadata-exposed", Text: `metadata_concealment is "` + string(concealment) +
@@ -50,22 +53,25 @@ func (b *builder) nodeRisks() []schemas.Risk {
 // nodeGrants adds what the cluster's machines may do outside the cluster.
 func (b *builder) nodeGrants() {
 	grant := func(block spec.Block, name, project, role string, account ref) ref {
-		return b.add(block, own+name, project+"/"+role, kinds.Grant{On: "projects/" + project, Role: role, Principal: member(account)}).in(nodeSupport)
+		config := kinds.Grant{On: "projects/" + project, Role: role, Principal: principal(account)}
+		return b.add(block, generatedPrefix+name, project+"/"+role, config).in(nodeSupport)
 	}
 	for _, project := range b.Nodes.ArtifactRegistryProjects {
-		grant(b.Nodes.Block, "control_plane_images", project, "roles/artifactregistry.reader", b.memberAccount)
+		grant(b.Nodes.Block, "control_plane_images", project, "roles/artifactregistry.reader", b.controlPlaneAccount)
 		grant(b.Nodes.Block, "worker_images", project, "roles/artifactregistry.reader", b.workerAccount)
 	}
 	// The cloud controller puts a Service's balancer in the host's subnetwork, and its rule in the host's network.
 	if host := b.Network.Project; host != b.Cluster.Project {
-		grant(b.ControlPlane.Block, "host", host, "roles/compute.networkUser", b.memberAccount)
-		grant(b.ControlPlane.Block, "host", host, "roles/compute.securityAdmin", b.memberAccount).Risks = []schemas.Risk{{
-			Code: "host-firewalls", Text: "the control plane may change every firewall rule of the host project " + host,
+		grant(b.ControlPlane.Block, "host", host, "roles/compute.networkUser", b.controlPlaneAccount)
+		admin := grant(b.ControlPlane.Block, "host", host, "roles/compute.securityAdmin", b.controlPlaneAccount)
+		admin.Risks = []schemas.Risk{{
+			Code: "host-firewalls",
+			Text: "the control plane may change every firewall rule of the host project " + host,
 		}}
 	}
 }
 
-// iapRule lets tunnels reach the machines that ask for them.
+// iapRule adds the firewall rule that lets IAP's SSH tunnels reach the machines that ask for them.
 func (b *builder) iapRule() {
 	var targets []string
 	if b.Nodes.IAPSSH {
@@ -77,23 +83,27 @@ func (b *builder) iapRule() {
 		}
 	}
 	if len(targets) > 0 {
-		b.add(b.Cluster.Block, own+"iap_ssh", "", kinds.Firewall{
-			Name: b.generated("iap_ssh"), Description: "SSH, from Identity-Aware Proxy", Network: b.vpc.id(), Direction: "INGRESS",
-			Priority: 1000, SourceRanges: []string{iapRange}, TargetTags: targets, Allow: []kinds.Traffic{{Protocol: "tcp", Ports: []string{"22"}}},
+		b.add(b.Cluster.Block, generatedPrefix+"iap_ssh", "", kinds.Firewall{
+			Name: b.generated("iap_ssh"), Description: "SSH, from Identity-Aware Proxy", Network: b.vpc.id(),
+			Direction: "INGRESS",
+			Priority:  1000, SourceRanges: []string{iapRange}, TargetTags: targets,
+			Allow: []kinds.Traffic{{Protocol: "tcp", Ports: []string{"22"}}},
 		})
 	}
 }
 
 // kubeletCheck returns the health check that autohealing pools share, and the rule that lets its probes in. It asks
-// only for a TLS handshake, which every running kubelet gives, so turning it on condemns no machine.
+// only for a TLS handshake, which every running kubelet gives, so turning it on replaces no healthy machine.
 func (b *builder) kubeletCheck() (check, rule ref) {
 	const name = "autohealing"
 	if made := b.byAddress[schemas.Address{Type: kinds.HealthCheckKind.Type, Name: name}]; made != nil {
-		return ref{made}, ref{b.byAddress[schemas.Address{Type: kinds.FirewallKind.Type, Name: own + name}]}
+		address := schemas.Address{Type: kinds.FirewallKind.Type, Name: generatedPrefix + name}
+		return ref{made}, ref{b.byAddress[address]}
 	}
-	rule = b.add(b.Cluster.Block, own+name, "", kinds.Firewall{
-		Name: b.generated(name), Description: "The kubelet, from Google's health checks", Network: b.vpc.id(), Direction: "INGRESS",
-		Priority: 1000, SourceRanges: healthCheckRanges[:2], TargetTags: []string{b.workerTag()},
+	rule = b.add(b.Cluster.Block, generatedPrefix+name, "", kinds.Firewall{
+		Name: b.generated(name), Description: "The kubelet, from Google's health checks", Network: b.vpc.id(),
+		Direction: "INGRESS",
+		Priority:  1000, SourceRanges: healthCheckRanges[:2], TargetTags: []string{b.workerTag()},
 		Allow: []kinds.Traffic{{Protocol: "tcp", Ports: []string{strconv.Itoa(kubeletPort)}}},
 	})
 	return b.add(b.Cluster.Block, name, "", kinds.HealthCheck{

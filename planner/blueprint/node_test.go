@@ -26,10 +26,16 @@ nodes {
   volume_plugin_dir          = "/opt/flex"
   containerd_tasks_max       = 4096
   ignore_preflight_errors    = ["Swap"]
-  registry_mirrors           = { "docker.io" = "https://mirror.gcr.io/", "quay.io" = "https://us-docker.pkg.dev/v2/p/r" }
+  registry_mirrors           = {
+    "docker.io" = "https://mirror.gcr.io/"
+    "quay.io"   = "https://us-docker.pkg.dev/v2/p/r"
+  }
   artifact_registry_projects = ["images-project"]
-  kubelet_config             = { kubeReserved = { cpu = 1, memory = "1Gi" }, authentication = { webhook = { cacheTTL = "30s" } } }
   kubelet_flags              = { v = 2 }
+  kubelet_config = {
+    kubeReserved   = { cpu = 1, memory = "1Gi" }
+    authentication = { webhook = { cacheTTL = "30s" } }
+  }
 }
 node_pool "gpu" {
   size         = 1
@@ -39,7 +45,11 @@ node_pool "gpu" {
   tags         = ["gpu"]
   metadata     = { team = "ml" }
   max_pods     = 20
-  kubelet_config = { kubeReserved = { memory = "2Gi" }, memoryThrottlingFactor = 0.8, reservedMemory = [{ numaNode = 0, limits = { memory = "2Gi" } }] }
+  kubelet_config = {
+    kubeReserved           = { memory = "2Gi" }
+    memoryThrottlingFactor = 0.8
+    reservedMemory         = [{ numaNode = 0, limits = { memory = "2Gi" } }]
+  }
   accelerator { type = "nvidia-tesla-t4" }
   autohealing { initial_delay = "15m" }
 }
@@ -68,21 +78,27 @@ func TestTheNodesBlockReachesEveryMachine(t *testing.T) {
 		t.Fatalf("got %d machines", len(machines))
 	}
 	for name, m := range machines {
-		holdsAll(t, name, m["kubelet-config"], "nodeLeaseDurationSeconds: 60", "nodeStatusUpdateFrequency: 20s", "nodeStatusReportFrequency: 2m",
-			"rotateCertificates: false", "volumePluginDir: /opt/flex", `cpu: "1"`, "webhook: cacheTTL: 30s enabled: true")
-		holdsAll(t, name, m["kubeadm-config"], `name: v value: "2"`, "ignorePreflightErrors: - Swap", "name: image-credential-provider-config",
+		holdsAll(t, name, m["kubelet-config"], "nodeLeaseDurationSeconds: 60", "nodeStatusUpdateFrequency: 20s",
+			"nodeStatusReportFrequency: 2m",
+			"rotateCertificates: false", "volumePluginDir: /opt/flex", `cpu: "1"`,
+			"webhook: cacheTTL: 30s enabled: true")
+		holdsAll(t, name, m["kubeadm-config"], `name: v value: "2"`, "ignorePreflightErrors: - Swap",
+			"name: image-credential-provider-config",
 			`name: rotate-certificates value: "false"`)
 		holdsAll(t, name, m["kube-env"], "CONTAINERD_TASKS_MAX: '4096'", "REGISTRY_CREDENTIALS: 'google'",
 			"REGISTRY_MIRRORS: 'docker.io=https://mirror.gcr.io quay.io=https://us-docker.pkg.dev/v2/p/r'")
 		holdsAll(t, name, m["site"]+" "+m["enable-oslogin"], "b TRUE")
 	}
-	holdsAll(t, "the member", machines["demo--control-plane-0"]["kubeadm-config"], "name: flex-volume-plugin-dir value: /opt/flex")
+	holdsAll(t, "the control plane", machines["demo--control-plane-0"]["kubeadm-config"],
+		"name: flex-volume-plugin-dir value: /opt/flex")
 	if !slices.ContainsFunc(all[kinds.Firewall](t, desired), func(f kinds.Firewall) bool {
-		return slices.Equal(f.SourceRanges, []string{"35.235.240.0/20"}) && slices.Equal(f.TargetTags, []string{"demo--control-plane", "demo--worker"})
+		return slices.Equal(f.SourceRanges, []string{"35.235.240.0/20"}) &&
+			slices.Equal(f.TargetTags, []string{"demo--control-plane", "demo--worker"})
 	}) {
 		t.Error("no rule lets IAP in")
 	}
-	if readers := slices.DeleteFunc(all[kinds.Grant](t, desired), func(g kinds.Grant) bool { return g.On != "projects/images-project" }); len(readers) != 2 {
+	if readers := slices.DeleteFunc(all[kinds.Grant](t, desired),
+		func(g kinds.Grant) bool { return g.On != "projects/images-project" }); len(readers) != 2 {
 		t.Errorf("want a grant for each role, got %v", readers)
 	}
 }
@@ -90,31 +106,37 @@ func TestTheNodesBlockReachesEveryMachine(t *testing.T) {
 func TestAPoolHasItsOwnHardwareAndSettings(t *testing.T) {
 	desired := build(t, cluster("demo", "a", "")+nodeSettings, nil)
 	templates, groups := all[kinds.InstanceTemplate](t, desired), all[kinds.ManagedGroup](t, desired)
-	dense, gpu, member := templates[0], templates[1], all[kinds.Instance](t, desired)[0]
+	dense, gpu, machine := templates[0], templates[1], all[kinds.Instance](t, desired)[0]
 	for what, pair := range map[string][2]any{
 		"GPUs":        {[]any{gpu.GPUType, gpu.GPUs, dense.GPUs}, []any{"nvidia-tesla-t4", int64(1), int64(0)}},
 		"spot":        {[]bool{gpu.Spot, dense.Spot}, []bool{true, false}},
 		"local SSDs":  {gpu.LocalSSDs, int64(2)},
-		"Secure Boot": {[]bool{gpu.SecureBoot, dense.SecureBoot, member.SecureBoot}, []bool{false, false, true}},
-		"aliases":     {[]string{gpu.AliasRange, dense.AliasRange, member.AliasRange}, []string{"/26", "/23", "/24"}},
+		"Secure Boot": {[]bool{gpu.SecureBoot, dense.SecureBoot, machine.SecureBoot}, []bool{false, false, true}},
+		"aliases":     {[]string{gpu.AliasRange, dense.AliasRange, machine.AliasRange}, []string{"/26", "/23", "/24"}},
 		"tags":        {gpu.Tags, []string{"demo--worker", "all", "gpu", "demo--pool-gpu"}},
 		"metadata":    {[]string{gpu.Metadata["team"], dense.Metadata["team"]}, []string{"ml", "a"}},
-		"autohealing": {[]any{groups[0].HealthCheck, groups[1].HealthCheck, groups[1].InitialDelaySeconds}, []any{"", "gce_health_check.autohealing/id", int64(900)}},
+		"autohealing": {
+			[]any{groups[0].HealthCheck, groups[1].HealthCheck, groups[1].InitialDelaySeconds},
+			[]any{"", "gce_health_check.autohealing/id", int64(900)},
+		},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {
 			t.Errorf("%s: got %v, want %v", what, pair[0], pair[1])
 		}
 	}
-	holdsAll(t, "gpu", gpu.Metadata["kube-env"], "GPU_DRIVER: 'nvidia'", "LOCAL_SSDS: '2'", "nvidia.com/gpu=present:NoSchedule",
+	holdsAll(t, "gpu", gpu.Metadata["kube-env"], "GPU_DRIVER: 'nvidia'", "LOCAL_SSDS: '2'",
+		"nvidia.com/gpu=present:NoSchedule",
 		"cloud.google.com/gke-accelerator=nvidia-tesla-t4", "cloud.google.com/gke-spot=true")
-	holdsAll(t, "gpu", gpu.Metadata["kubelet-config"], `kubeReserved: cpu: "1" memory: 2Gi`, "maxPods: 20", "memoryThrottlingFactor: 0.8", "shutdownGracePeriod: 30s")
+	holdsAll(t, "gpu", gpu.Metadata["kubelet-config"], `kubeReserved: cpu: "1" memory: 2Gi`, "maxPods: 20",
+		"memoryThrottlingFactor: 0.8", "shutdownGracePeriod: 30s")
 	holdsAll(t, "dense", dense.Metadata["kubelet-config"], "memory: 1Gi")
 	holdsAll(t, "dense", dense.Metadata["kubeadm-config"], `name: max-pods value: "200"`)
 }
 
 func TestRoutesUseTheBlockOfTheDensestPool(t *testing.T) {
 	machines := metadata(t, build(t, cluster("demo", "a", "")+nodeSettings+`network { pod_routing = "routes" }`, nil))
-	holdsAll(t, "the member", machines["demo--control-plane-0"]["kubeadm-config"], `name: node-cidr-mask-size value: "23"`)
+	holdsAll(t, "the control plane", machines["demo--control-plane-0"]["kubeadm-config"],
+		`name: node-cidr-mask-size value: "23"`)
 }
 
 func TestOnlyABlockedMetadataServerIsNoRisk(t *testing.T) {
@@ -132,7 +154,8 @@ func TestOnlyABlockedMetadataServerIsNoRisk(t *testing.T) {
 			t.Errorf("%s: %d risks, want %d", mode, got, want)
 		}
 		for name, m := range metadata(t, desired) {
-			holdsAll(t, name, m["kube-env"], "METADATA_CONCEALMENT: '"+mode+"'", "NON_MASQUERADE_CIDRS: '10.40.0.0/20 10.64.0.0/14 172.16.0.0/12'")
+			holdsAll(t, name, m["kube-env"], "METADATA_CONCEALMENT: '"+mode+"'",
+				"NON_MASQUERADE_CIDRS: '10.40.0.0/20 10.64.0.0/14 172.16.0.0/12'")
 		}
 	}
 }
@@ -142,10 +165,12 @@ func TestKubeadmAcceptsEveryNodeSetting(t *testing.T) {
 	machines := metadata(t, build(t, cluster("demo", "a", "")+nodeSettings+`network { pod_routing = "routes" }`, nil))
 	file := filepath.Join(t.TempDir(), "kubeadm.yaml")
 	accepts := func(config string) (string, bool) {
-		if err := os.WriteFile(file, []byte(strings.ReplaceAll(config, "/etc/kubernetes/discovery.conf", file)), 0o600); err != nil {
+		if err := os.WriteFile(file, []byte(strings.ReplaceAll(config, "/etc/kubernetes/discovery.conf", file)),
+			0o600); err != nil {
 			t.Fatal(err)
 		}
-		output, err := exec.CommandContext(t.Context(), set.Path("kubeadm"), "config", "validate", "--config", file).CombinedOutput()
+		output, err := exec.CommandContext(t.Context(), set.Path("kubeadm"), "config", "validate", "--config", file).
+			CombinedOutput()
 		return string(output), err == nil
 	}
 	// kubeadm reads a KubeletConfiguration only beside an InitConfiguration.
@@ -167,7 +192,8 @@ func TestOnlyIAMOrTheSpecGivesALogin(t *testing.T) {
 		`enable-oslogin = "FALSE"`:         {"TRUE", "FALSE"},
 		`block-project-ssh-keys = "FALSE"`: {"FALSE", ""},
 	} {
-		desired := build(t, cluster("demo", "a", "")+"node_pool \"w\" { size = 1 }\nnodes { metadata = {"+settings+"} }", nil)
+		desired := build(t,
+			cluster("demo", "a", "")+"node_pool \"w\" { size = 1 }\nnodes { metadata = {"+settings+"} }", nil)
 		for name, m := range metadata(t, desired) {
 			if got := [2]string{m["block-project-ssh-keys"], m["enable-oslogin"]}; got != want {
 				t.Errorf("with {%s}, %s has %q", settings, name, got)
@@ -176,14 +202,15 @@ func TestOnlyIAMOrTheSpecGivesALogin(t *testing.T) {
 	}
 }
 
-func TestNoRuleOpensSSHOfAMember(t *testing.T) {
+func TestNoRuleOpensSSHOfAControlPlaneMachine(t *testing.T) {
 	for _, rule := range all[kinds.Firewall](t, build(t, cluster("demo", "a", ""), nil)) {
 		for _, traffic := range rule.Allow {
-			if slices.Contains(rule.TargetTags, "demo--control-plane") && slices.ContainsFunc(traffic.Ports, func(ports string) bool {
-				var low, high int
-				_, _ = fmt.Sscanf(ports, "%d-%d", &low, &high) // one port has no high end
-				return low <= 22 && 22 <= max(low, high)
-			}) {
+			if slices.Contains(rule.TargetTags, "demo--control-plane") &&
+				slices.ContainsFunc(traffic.Ports, func(ports string) bool {
+					var low, high int
+					_, _ = fmt.Sscanf(ports, "%d-%d", &low, &high) // one port has no high end
+					return low <= 22 && 22 <= max(low, high)
+				}) {
 				t.Errorf("%s opens %v", rule.Name, traffic)
 			}
 		}

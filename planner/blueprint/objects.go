@@ -13,12 +13,12 @@ import (
 type tier int
 
 const (
-	// setting is what workloads are configured by. It comes first.
+	// setting is an object that workloads need, such as a ConfigMap or a Role. It comes first.
 	setting tier = iota
 	workload
-	// hook sends API requests to a workload, so it comes after them.
+	// hook is a webhook or an APIService. It sends requests to a workload, so it comes after the workloads.
 	hook
-	// custom may need a workload, or be needed by one, so it goes alongside them.
+	// custom is any other object. It may need a workload or be needed by one, so neither waits for the other.
 	custom
 )
 
@@ -33,7 +33,8 @@ func tierOf(identity kinds.Identity) tier {
 			return workload
 		}
 		return setting
-	case "rbac.authorization.k8s.io", "apiextensions.k8s.io", "storage.k8s.io", "scheduling.k8s.io", "node.k8s.io", "policy":
+	case "rbac.authorization.k8s.io", "apiextensions.k8s.io", "storage.k8s.io", "scheduling.k8s.io",
+		"node.k8s.io", "policy":
 		return setting
 	}
 	return custom
@@ -55,7 +56,7 @@ func (b *builder) kubernetesObjects() {
 	set := &objectSet{builder: b}
 	for _, manifest := range b.Manifests {
 		for _, object := range manifest.Objects {
-			if object["kind"] == schemas.String("CustomResourceDefinition") {
+			if object.Text("kind") == "CustomResourceDefinition" {
 				set.definitions = append(set.definitions, object)
 			}
 		}
@@ -64,7 +65,8 @@ func (b *builder) kubernetesObjects() {
 		for _, manifest := range b.boot.Objects() {
 			set.object(cp.Block, manifest, 0).in(nodeSupport)
 		}
-		set.object(cp.Block, b.boot.Token(), 0).in(nodeSupport).Attrs["token_version"] = schemas.String(b.boot.TokenVersion)
+		token := set.object(cp.Block, b.boot.Token(), 0).in(nodeSupport)
+		token.Attrs["token_version"] = schemas.String(b.boot.TokenVersion)
 	}
 	set.addons()
 	for _, manifest := range b.Manifests {
@@ -85,7 +87,7 @@ func (s *objectSet) object(block spec.Block, manifest schemas.Map, timeout time.
 	}
 	name := block.Label
 	if name == "" {
-		name = own + block.Type
+		name = generatedPrefix + block.Type
 	}
 	added := s.add(block, name, object.Identity().Key(), object)
 	if s.ControlPlane != nil {
@@ -97,7 +99,7 @@ func (s *objectSet) object(block spec.Block, manifest schemas.Map, timeout time.
 
 func tierGroup(block, name string) schemas.Address { return schemas.Group(block + "/" + name) }
 
-// order puts namespaces and definitions before their objects, and each block's tiers in line.
+// order makes objects wait for their namespaces and definitions, and for the earlier tiers of their block.
 func (s *objectSet) order() {
 	namespaces, definitions := map[string]schemas.Address{}, map[kinds.Identity]schemas.Address{}
 	for _, object := range s.added {
@@ -108,8 +110,10 @@ func (s *objectSet) order() {
 			definitions[kinds.Defines(object.Manifest)] = object.Address
 		}
 	}
-	// Without our cloud controller, nodes are not Ready until some workload of the user's runs.
-	poolsFirst := slices.ContainsFunc(s.Addons, func(addon spec.Addon) bool { return addon.Label == "cloud_controller_manager" })
+	// Workloads wait for the pools only with our cloud controller. Without it, no node is Ready until the user's runs.
+	poolsFirst := slices.ContainsFunc(s.Addons, func(addon spec.Addon) bool {
+		return addon.Label == "cloud_controller_manager"
+	})
 	for _, object := range s.added {
 		identity := object.Identity()
 		if namespace, ok := namespaces[identity.Namespace]; ok {
@@ -126,8 +130,9 @@ func (s *objectSet) order() {
 			if poolsFirst && !slices.Contains(object.Groups, nodeSupport) {
 				object.after(pools, nodeSupport)
 			}
-			// A Job may be what completes a hook, by giving it a certificate, so it cannot be waited for.
-			if object.after(settings); identity.Type() != kinds.JobType {
+			// Hooks do not wait for a Job, since a Job that gives a hook its certificate needs the hook to exist.
+			object.after(settings)
+			if identity.Type() != kinds.JobType {
 				object.in(workloads)
 			}
 		case hook:

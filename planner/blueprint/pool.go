@@ -10,15 +10,15 @@ import (
 )
 
 var (
-	// nodeSupport holds the objects without which a machine cannot join and be Ready.
+	// nodeSupport is the group of the resources that a machine needs in order to join and become Ready.
 	nodeSupport = schemas.Group("node-support")
-	// pools holds each pool's readiness.
+	// pools is the group of the resources that wait for each pool to be Ready.
 	pools = schemas.Group("pools")
 )
 
 // nodePool adds a pool. Its machines start alongside the control plane, and keep trying to join.
 func (b *builder) nodePool(pool spec.NodePool) {
-	machine := b.node(pool.Machine, pool.Node, b.workerAccount, b.boot.Worker(pool), b.workerTag())
+	machine := b.node(pool.Machine, pool.Node, b.workerAccount, b.boot.WorkerMetadata(pool), b.workerTag())
 	machine.Spot, machine.LocalSSDs = pool.Spot, pool.LocalSSDs
 	if gpu := pool.Accelerator; gpu != nil {
 		machine.GPUType, machine.GPUs = gpu.Type, gpu.Count
@@ -39,22 +39,26 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		}
 		limits[zone] = max(group.Size, group.MaxSize)
 		first := []schemas.Address{b.router.Address}
-		if b.upgrading() { // or a group would make machines that are newer than the API
+		if b.upgrading() { // a kubelet must not be newer than the API server
 			first = append(first, ControlPlane)
 		}
 		if pool.Autohealing > 0 {
 			check, rule := b.kubeletCheck()
-			group.HealthCheck, group.InitialDelaySeconds, first = check.id(), int64(pool.Autohealing.Seconds()), append(first, rule.Address)
+			group.HealthCheck, group.InitialDelaySeconds = check.id(), int64(pool.Autohealing.Seconds())
+			first = append(first, rule.Address)
 		}
 		key := strings.TrimPrefix(pool.Key+"/"+zone, "/")
 		groups = append(groups, b.add(pool.Block, pool.Label, key, group).after(first...).id())
 	}
-	if slices.ContainsFunc(pool.Lifecycle.IgnoreChanges, func(i spec.IgnoredChange) bool { return slices.Equal(i.Path, []string{"size"}) }) {
+	isSize := func(ignored spec.IgnoredChange) bool { return slices.Equal(ignored.Path, []string{"size"}) }
+	if slices.ContainsFunc(pool.Lifecycle.IgnoreChanges, isSize) {
 		limits = nil
 	}
 	ready := b.add(pool.Block, pool.Label, pool.Key, kinds.NodePool{
-		Name: pool.Name, Groups: groups, Template: template.id(), Size: pool.Size, Limits: limits, Autoscaled: pool.Autoscaling != nil,
-		MaxSurge: pool.Rollout.MaxSurge, MaxUnavailable: pool.Rollout.MaxUnavailable, DrainTimeout: pool.Rollout.DrainTimeout.String(),
+		Name: pool.Name, Groups: groups, Template: template.id(), Size: pool.Size, Limits: limits,
+		Autoscaled: pool.Autoscaling != nil,
+		MaxSurge:   pool.Rollout.MaxSurge, MaxUnavailable: pool.Rollout.MaxUnavailable,
+		DrainTimeout: pool.Rollout.DrainTimeout.String(),
 	}).after(nodeSupport).in(pools)
 	ready.Within, ready.Naming.Tag = ControlPlane, pool.Tag
 }

@@ -10,13 +10,15 @@ import (
 // readerName is the user that plan and drift act as when they may not read the CA's key.
 const readerName = "slipway-reader"
 
-// RBAC cannot say "all but Secrets", and a wildcard would take in logs, exec and proxy, so the core group is spelt out.
+// readableCore lists the core group's resources, since RBAC cannot say "all but Secrets", and a wildcard would also
+// allow logs, exec and proxy.
 var readableCore = []string{
-	"configmaps", "endpoints", "events", "limitranges", "namespaces", "nodes", "persistentvolumeclaims", "persistentvolumes",
+	"configmaps", "endpoints", "events", "limitranges", "namespaces", "nodes", "persistentvolumeclaims",
+	"persistentvolumes",
 	"pods", "podtemplates", "replicationcontrollers", "resourcequotas", "serviceaccounts", "services",
 }
 
-// readableGroups are granted whether or not the spec uses them, so that a reader can plan a change that starts to.
+// readableGroups are granted even if the spec does not use them, so that a reader can plan the change that first does.
 var readableGroups = []string{
 	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "apps", "autoscaling", "batch",
 	"certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io",
@@ -43,24 +45,23 @@ func (s *objectSet) readerRights() {
 	groups = slices.DeleteFunc(groups, func(group string) bool { return group == "" || group == "*" })
 	slices.Sort(groups)
 
-	type tree = schemas.Map
-	list := func(texts ...string) (values schemas.List) {
-		for _, text := range texts {
-			values = append(values, schemas.String(text))
-		}
-		return values
-	}
-	const rbac = "rbac.authorization.k8s.io"
-	add := func(kind string, manifest tree) {
-		manifest["apiVersion"], manifest["kind"], manifest["metadata"] = schemas.String(rbac+"/v1"), schemas.String(kind), tree{"name": schemas.String(readerName)}
+	const rbac schemas.String = "rbac.authorization.k8s.io"
+	add := func(kind schemas.String, manifest schemas.Map) {
+		manifest["apiVersion"], manifest["kind"] = rbac+"/v1", kind
+		manifest["metadata"] = schemas.Map{"name": schemas.String(readerName)}
 		s.object(s.ControlPlane.Block, manifest, 0)
 	}
-	add("ClusterRole", tree{"rules": schemas.List{
-		tree{"apiGroups": list(""), "resources": list(readableCore...), "verbs": list("get", "list")},
-		tree{"apiGroups": list(slices.Compact(groups)...), "resources": list("*"), "verbs": list("get", "list")},
-	}})
-	add("ClusterRoleBinding", tree{
-		"roleRef":  tree{"apiGroup": schemas.String(rbac), "kind": schemas.String("ClusterRole"), "name": schemas.String(readerName)},
-		"subjects": schemas.List{tree{"apiGroup": schemas.String(rbac), "kind": schemas.String("User"), "name": schemas.String(readerName)}},
-	})
+	rule := func(groups []string, resources ...string) schemas.Map {
+		return schemas.Map{
+			"apiGroups": schemas.Strings(groups...),
+			"resources": schemas.Strings(resources...),
+			"verbs":     schemas.Strings("get", "list"),
+		}
+	}
+	reader := func(kind schemas.String) schemas.Map {
+		return schemas.Map{"apiGroup": rbac, "kind": kind, "name": schemas.String(readerName)}
+	}
+	rules := schemas.List{rule([]string{""}, readableCore...), rule(slices.Compact(groups), "*")}
+	add("ClusterRole", schemas.Map{"rules": rules})
+	add("ClusterRoleBinding", schemas.Map{"roleRef": reader("ClusterRole"), "subjects": schemas.List{reader("User")}})
 }

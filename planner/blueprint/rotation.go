@@ -21,7 +21,7 @@ var phases = map[int64]string{
 	kinds.DropOld:   "the old key is no longer trusted",
 }
 
-// keyring is the generations of one key that are trusted. The first is the one in use.
+// keyring holds the trusted generations of one key. The first is the one in use.
 type keyring []ref
 
 func (k keyring) bundle(attr string) string {
@@ -33,8 +33,7 @@ func (k keyring) bundle(attr string) string {
 }
 
 func generationOf(attrs schemas.Attrs) int64 {
-	generation := attrs.Int("generation")
-	return max(generation, 1)
+	return max(attrs.Int("generation"), 1)
 }
 
 // generation adds one generation of a key, in the secret that they all share.
@@ -43,11 +42,11 @@ func generation[T schemas.Config](b *builder, name string, secret ref, number in
 	if number > 1 {
 		stored.Generation, index = number, strconv.FormatInt(number, 10)
 	}
-	return b.add(b.ControlPlane.Block, own+name, index, config(stored))
+	return b.add(b.ControlPlane.Block, generatedPrefix+name, index, config(stored))
 }
 
-// rotating adds a key's secret, and the generations that the next phase of its rotation has.
-func rotating[T schemas.Config](b *builder, k key, config func(kinds.Stored) T) keyring {
+// addRotatingKey adds a key's secret, and the generations that are trusted in the next phase of its rotation.
+func addRotatingKey[T schemas.Config](b *builder, k key, config func(kinds.Stored) T) keyring {
 	secret, wanted := b.secret(k), b.ControlPlane.Generations.Of(k.name)
 	fresh := generation(b, k.name, secret, wanted, config)
 	fresh.Holds = k.holds
@@ -57,7 +56,8 @@ func rotating[T schemas.Config](b *builder, k key, config func(kinds.Stored) T) 
 	}
 	if old != 0 {
 		b.rotationRisks = append(b.rotationRisks, schemas.Risk{Code: "rotation", Text: fmt.Sprintf(
-			"rotates %s, in three phases that this apply goes through; in phase %d, %s", k.holds, phase, phases[phase])})
+			"rotates %s, in three phases that this apply goes through; in phase %d, %s",
+			k.holds, phase, phases[phase])})
 	}
 	switch phase {
 	case kinds.TrustBoth:
@@ -68,16 +68,16 @@ func rotating[T schemas.Config](b *builder, k key, config func(kinds.Stored) T) 
 	return keyring{fresh}
 }
 
-// rotation reads from state which generation is being left, if any, and which phase comes next.
+// rotation reads from state which generation is being replaced, or 0 if none is, and which phase comes next.
 func (b *builder) rotation(name, typ string, wanted int64) (old, phase int64) {
 	var others []int64
 	var done kinds.Phase
 	for _, record := range b.records {
 		switch number := generationOf(record.Attrs); {
 		case record.Address == rotationAddress && !record.Creating():
-			progress, _ := schemas.Decode[kinds.Rotation](record.Attrs) // it is our own writing
+			progress, _ := schemas.Decode[kinds.Rotation](record.Attrs) // Slipway wrote the record
 			done = progress.Keys[name]
-		case record.Address.Type == typ && record.Address.Name == own+name && number != wanted:
+		case record.Address.Type == typ && record.Address.Name == generatedPrefix+name && number != wanted:
 			others = append(others, number)
 		}
 	}
@@ -85,8 +85,11 @@ func (b *builder) rotation(name, typ string, wanted int64) (old, phase int64) {
 	case len(others) == 0:
 		return 0, kinds.DropOld
 	case len(others) > 1 || others[0] > wanted:
-		b.fail(b.ControlPlane.Block, fmt.Sprintf("generation.%s is %d, but the cluster is at, or on its way to, %d", name, wanted, slices.Max(others)),
-			fmt.Sprintf("set it to %d and apply: a rotation only goes forward, and ends before the next begins", slices.Max(others)))
+		highest := slices.Max(others)
+		b.fail(b.ControlPlane.Block,
+			fmt.Sprintf("generation.%s is %d, but the cluster is at, or on its way to, %d", name, wanted, highest),
+			fmt.Sprintf("set it to %d and apply: a rotation only goes forward, and ends before the next begins",
+				highest))
 		return 0, kinds.DropOld
 	case done.Generation != wanted:
 		return others[0], kinds.TrustBoth
@@ -94,15 +97,17 @@ func (b *builder) rotation(name, typ string, wanted int64) (old, phase int64) {
 	return others[0], min(done.Phase+1, kinds.DropOld)
 }
 
-// recordRotations adds the resource that ends a phase, and reports whether another phase follows.
+// recordRotations adds the resource whose record marks this phase as done, and reports whether another phase follows.
 func (b *builder) recordRotations() (more bool) {
 	if len(b.phases) == 0 {
 		return false
 	}
-	record := b.add(b.Cluster.Block, rotationAddress.Name, "", kinds.Rotation{Keys: b.phases}).after(schemas.Group(b.ControlPlane.Path()), pools)
+	record := b.add(b.Cluster.Block, rotationAddress.Name, "", kinds.Rotation{Keys: b.phases})
+	record.after(schemas.Group(b.ControlPlane.Path()), pools)
 	for _, certificate := range b.Certificates {
 		record.after(schemas.Group(certificate.Path()))
 	}
 	record.Risks = b.rotationRisks
-	return slices.ContainsFunc(slices.Collect(maps.Values(b.phases)), func(p kinds.Phase) bool { return p.Phase < kinds.DropOld })
+	unfinished := func(p kinds.Phase) bool { return p.Phase < kinds.DropOld }
+	return slices.ContainsFunc(slices.Collect(maps.Values(b.phases)), unfinished)
 }

@@ -22,7 +22,8 @@ func kmsProvider(key string) string {
 
 func kmsSocket(key string) string { return kmsSocketDir + "/" + kmsProvider(key) + ".sock" }
 
-// encryption lists the provider that writes, and then those that only read. The generated key is always one of them.
+// encryption returns the EncryptionConfiguration. The provider that writes comes first, and then those that only read.
+// The key that Slipway generates is always among them.
 func (c Cluster) encryption() object {
 	var providers []object
 	for _, key := range c.ControlPlane.Encryption.KMSKeys() {
@@ -62,13 +63,18 @@ func (c Cluster) kmsPod() schemas.Map {
 				"--healthz-port=" + strconv.Itoa(8081+2*i), "--metrics-port=" + strconv.Itoa(8082+2*i),
 			},
 			"resources": object{"requests": object{"cpu": "10m", "memory": "32Mi"}},
-			// The sockets' folder is root's.
-			"securityContext": object{"runAsUser": 0, "allowPrivilegeEscalation": false, "capabilities": object{"drop": []string{"ALL"}}},
-			"volumeMounts":    []object{{"name": "sockets", "mountPath": kmsSocketDir}},
+			// Only root may write to the sockets' folder.
+			"securityContext": object{
+				"runAsUser": 0, "allowPrivilegeEscalation": false, "capabilities": object{"drop": []string{"ALL"}},
+			},
+			"volumeMounts": []object{{"name": "sockets", "mountPath": kmsSocketDir}},
 		})
 	}
 	return manifest("v1", "Pod", "kube-system", "kms-plugin", object{"spec": object{
-		"hostNetwork": true, "priorityClassName": "system-node-critical", "priority": 2000001000, "containers": containers,
-		"volumes": []object{{"name": "sockets", "hostPath": object{"path": kmsSocketDir, "type": "DirectoryOrCreate"}}},
+		"hostNetwork": true, "priorityClassName": "system-node-critical", "priority": 2000001000,
+		"containers": containers,
+		"volumes": []object{
+			{"name": "sockets", "hostPath": object{"path": kmsSocketDir, "type": "DirectoryOrCreate"}},
+		},
 	}})
 }

@@ -25,8 +25,11 @@ var auditPolicy string
 // files returns the files of a control-plane machine, by path.
 func (c Cluster) files() map[string]string {
 	cp := c.ControlPlane
-	files := map[string]string{encryptionFile: document(c.Formulas, c.encryption()), admissionFile: document(c.Formulas, c.admission())}
-	files[tokenKeysFile] = c.TokenKeysPEM
+	files := map[string]string{
+		encryptionFile: document(c.Formulas, c.encryption()),
+		admissionFile:  document(c.Formulas, c.admission()),
+		tokenKeysFile:  c.TokenKeysPEM,
+	}
 	if len(cp.Encryption.KMSKeys()) > 0 {
 		files[kmsPodFile] = document(c.Formulas, c.kmsPod())
 	}
@@ -39,8 +42,10 @@ func (c Cluster) files() map[string]string {
 	if cp.OIDC != nil && cp.OIDC.CACertPEM != "" {
 		files[oidcCAFile] = cp.OIDC.CACertPEM
 	}
-	// Each talks to its own machine's API server, and so never depends on a balancer.
-	server := object{"server": "https://127.0.0.1:" + strconv.Itoa(APIPort), "certificate-authority": pkiDir + "/ca.crt"}
+	// Each of these programs talks to its own machine's API server, and so never depends on a balancer.
+	server := object{
+		"server": "https://127.0.0.1:" + strconv.Itoa(APIPort), "certificate-authority": pkiDir + "/ca.crt",
+	}
 	for _, name := range []string{"controller-manager", "scheduler", "kubelet"} {
 		files[kubernetesDir+"/"+name+".conf"] = document(c.Formulas, object{
 			"apiVersion":      "v1",
@@ -76,16 +81,20 @@ func auditWebhook(hook spec.AuditWebhook) object {
 
 func (c Cluster) admission() object {
 	security := c.ControlPlane.PodSecurity
-	defaults, exemptions := object{}, object{"namespaces": append([]string{"kube-system"}, security.ExemptNamespaces...)}
-	for mode, level := range map[string]string{"enforce": security.Enforce, "warn": security.Warn, "audit": security.Audit} {
+	defaults := object{}
+	exemptions := object{"namespaces": append([]string{"kube-system"}, security.ExemptNamespaces...)}
+	levels := map[string]string{"enforce": security.Enforce, "warn": security.Warn, "audit": security.Audit}
+	for mode, level := range levels {
 		if level == "" {
 			continue
 		}
-		if defaults[mode] = level; security.Version != "" {
+		defaults[mode] = level
+		if security.Version != "" {
 			defaults[mode+"-version"] = security.Version
 		}
 	}
-	for field, names := range map[string][]string{"usernames": security.ExemptUsers, "runtimeClasses": security.ExemptRuntimeClasses} {
+	exempt := map[string][]string{"usernames": security.ExemptUsers, "runtimeClasses": security.ExemptRuntimeClasses}
+	for field, names := range exempt {
 		if len(names) > 0 {
 			exemptions[field] = names
 		}

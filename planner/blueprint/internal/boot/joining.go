@@ -27,9 +27,10 @@ func (c Cluster) Token() schemas.Map {
 
 // Objects returns what `kubeadm init` would have put in the cluster for `kubeadm join`, under kubeadm's names.
 func (c Cluster) Objects() []schemas.Map {
-	info := document(c.Formulas, object{"apiVersion": "v1", "kind": "Config", "clusters": []object{{"name": "", "cluster": object{
-		"server": "https://" + c.APIAddress, "certificate-authority-data": encoded(c.Formulas, c.CACertPEM),
-	}}}})
+	info := document(c.Formulas,
+		object{"apiVersion": "v1", "kind": "Config", "clusters": []object{{"name": "", "cluster": object{
+			"server": "https://" + c.APIAddress, "certificate-authority-data": base64Later(c.Formulas, c.CACertPEM),
+		}}}})
 	joiners := []object{subject("Group", bootstrappers), subject("Group", nodes)}
 	const requests = "system:certificates.k8s.io:certificatesigningrequests:"
 	objects := []schemas.Map{
@@ -39,14 +40,16 @@ func (c Cluster) Objects() []schemas.Map {
 		binding("", "kubeadm:get-nodes", "kubeadm:get-nodes", subject("Group", bootstrappers)),
 		binding("", "kubeadm:kubelet-bootstrap", "system:node-bootstrapper", subject("Group", bootstrappers)),
 		binding("", "kubeadm:node-autoapprove-bootstrap", requests+"nodeclient", subject("Group", bootstrappers)),
-		binding("", "kubeadm:node-autoapprove-certificate-rotation", requests+"selfnodeclient", subject("Group", nodes)),
+		binding("", "kubeadm:node-autoapprove-certificate-rotation", requests+"selfnodeclient",
+			subject("Group", nodes)),
 		binding("", "slipway:apiserver-kubelet-client", "system:kubelet-api-admin", subject("User", KubeletClient)),
 	}
 	share := func(namespace, name, role string, data object, readers ...object) {
 		objects = append(objects,
 			manifest("v1", "ConfigMap", namespace, name, object{"data": data}),
 			manifest(rbacGroup+"/v1", "Role", namespace, role, object{"rules": []object{{
-				"apiGroups": []string{""}, "resources": []string{"configmaps"}, "resourceNames": []string{name}, "verbs": []string{"get"},
+				"apiGroups": []string{""}, "resources": []string{"configmaps"},
+				"resourceNames": []string{name}, "verbs": []string{"get"},
 			}}}),
 			binding(namespace, role, role, readers...))
 	}
@@ -65,7 +68,7 @@ func manifest(apiVersion, kind, namespace, name string, body object) schemas.Map
 		metadata["namespace"] = namespace
 	}
 	body["apiVersion"], body["kind"], body["metadata"] = apiVersion, kind, metadata
-	return tree(body)
+	return toMap(body)
 }
 
 func subject(kind, name string) object {
@@ -77,5 +80,6 @@ func binding(namespace, name, role string, subjects ...object) schemas.Map {
 	if namespace == "" {
 		kind = "ClusterRole"
 	}
-	return manifest(rbacGroup+"/v1", kind+"Binding", namespace, name, object{"roleRef": subject(kind, role), "subjects": subjects})
+	return manifest(rbacGroup+"/v1", kind+"Binding", namespace, name,
+		object{"roleRef": subject(kind, role), "subjects": subjects})
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// The types below are the parts of kubeadm's v1beta4 that Slipway sets. Its own module
-// would bring most of Kubernetes along.
+// The types below are the parts of kubeadm's v1beta4 that Slipway sets. Importing kubeadm's own types would pull in
+// most of Kubernetes.
 
 type typeMeta struct {
 	APIVersion string `json:"apiVersion"`
@@ -72,14 +72,16 @@ func newNode(kind, labels string, taints []taint) node {
 	}
 }
 
-func (Cluster) initConfiguration(m Member) node {
-	// Google lets a machine be in one balanced group only, so the cloud controller must not put this one in its own.
+func (Cluster) initConfiguration(m ControlPlaneMachine) node {
+	// Google allows a machine in only one load-balanced instance group, and this one is in the API's. The label keeps
+	// the cloud controller from adding it to another.
 	config := newNode("InitConfiguration", "node.kubernetes.io/exclude-from-external-load-balancers=",
 		[]taint{{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}})
 	config.NodeRegistration.Name = m.Name
-	// kubeadm would add the taint in a phase that a machine does not run.
+	// The kubelet registers the taint, since the startup script skips the kubeadm phase that would add it.
 	config.NodeRegistration.KubeletExtraArgs = append(config.NodeRegistration.KubeletExtraArgs,
-		argument{"node-ip", m.Address}, argument{"register-with-taints", "node-role.kubernetes.io/control-plane:NoSchedule"})
+		argument{"node-ip", m.Address},
+		argument{"register-with-taints", "node-role.kubernetes.io/control-plane:NoSchedule"})
 	config.LocalAPIEndpoint = object{"advertiseAddress": m.Address, "bindPort": APIPort}
 	return config
 }
@@ -112,14 +114,15 @@ func (c Cluster) clusterConfiguration() clusterConfiguration {
 		KubernetesVersion:    "v" + c.Cluster.KubernetesVersion,
 		ControlPlaneEndpoint: c.APIAddress,
 		Networking: object{
-			"dnsDomain": DNSDomain, "podSubnet": c.Network.PodCIDR.String(), "serviceSubnet": c.Network.ServiceCIDR.String(),
+			"dnsDomain": DNSDomain, "podSubnet": c.Network.PodCIDR.String(),
+			"serviceSubnet": c.Network.ServiceCIDR.String(),
 		},
 		ImageRepository:   c.ControlPlane.ImageRepository,
 		Etcd:              object{"local": c.etcd()},
 		APIServer:         c.apiServer(),
 		ControllerManager: c.controllerManager(),
 		Scheduler:         c.scheduler(),
-		// Both are addons, so that they are in the plan.
+		// Slipway installs CoreDNS and kube-proxy as addons, so that plans show them.
 		DNS:   object{"disabled": true},
 		Proxy: object{"disabled": true},
 	}

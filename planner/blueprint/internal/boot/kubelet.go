@@ -10,9 +10,9 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// kubeletConfiguration returns the whole of a machine's, with the user's fields over Slipway's.
+// kubeletConfiguration returns a machine's whole KubeletConfiguration. The user's fields override Slipway's.
 func (c Cluster) kubeletConfiguration(n spec.Node) schemas.Map {
-	return spec.Overlay(tree(object{
+	return spec.Overlay(toMap(object{
 		"apiVersion": "kubelet.config.k8s.io/v1beta1",
 		"kind":       "KubeletConfiguration",
 		"authentication": object{
@@ -27,19 +27,19 @@ func (c Cluster) kubeletConfiguration(n spec.Node) schemas.Map {
 		"containerRuntimeEndpoint": criSocket,
 		"rotateCertificates":       true,
 		"staticPodPath":            kubernetesDir + "/manifests",
-	}), spec.Overlay(tree(c.kubeletGates()), n.KubeletConfig))
+	}), spec.Overlay(toMap(c.kubeletGates()), n.KubeletConfig))
 }
 
-// register adds what a machine's kubelet is started with, and the checks that may fail before it is.
-func (c Cluster) register(config node, n spec.Node) node {
+// withKubeletFlags adds the kubelet's flags to a kubeadm configuration, and the preflight errors that kubeadm ignores.
+func (c Cluster) withKubeletFlags(config node, n spec.Node) node {
 	flags := map[string]string{}
 	if len(c.Nodes.ArtifactRegistryProjects) > 0 {
-		// The startup script writes this file, and is the provider that it names.
+		// The startup script writes this file, and is itself the credential provider that the file names.
 		flags["image-credential-provider-config"] = "/etc/slipway/credential-provider.json"
 		flags["image-credential-provider-bin-dir"] = "/usr/local/sbin"
 	}
 	if n.KubeletConfig["rotateCertificates"] == schemas.Bool(false) {
-		flags["rotate-certificates"] = "false" // kubeadm sets the field whatever it is given
+		flags["rotate-certificates"] = "false" // a flag, since kubeadm overwrites the field
 	}
 	maps.Copy(flags, n.KubeletFlags)
 	r := &config.NodeRegistration
@@ -50,14 +50,14 @@ func (c Cluster) register(config node, n spec.Node) node {
 	return config
 }
 
-// nodeControllerFlags are those on which the controller manager must agree with the kubelets.
+// nodeControllerFlags returns the controller manager's flags that must agree with the kubelets' settings.
 func (c Cluster) nodeControllerFlags() map[string]string {
 	flags := map[string]string{}
 	if c.Network.PodRouting == spec.Routes {
 		flags["node-cidr-mask-size"] = strconv.Itoa(c.RoutedPodBits())
 	}
-	if dir, set := c.Nodes.KubeletConfig["volumePluginDir"].(schemas.String); set {
-		flags["flex-volume-plugin-dir"] = string(dir) // which kubeadm also mounts
+	if dir := c.Nodes.KubeletConfig.Text("volumePluginDir"); dir != "" {
+		flags["flex-volume-plugin-dir"] = dir // which kubeadm also mounts
 	}
 	return flags
 }
@@ -69,7 +69,8 @@ func (c Cluster) runtimeEnv(n spec.Node) map[string]string {
 		env["CONTAINERD_TASKS_MAX"] = strconv.FormatInt(n.ContainerdTasksMax, 10)
 	}
 	for _, registry := range slices.Sorted(maps.Keys(c.Nodes.RegistryMirrors)) {
-		env["REGISTRY_MIRRORS"] = strings.TrimSpace(env["REGISTRY_MIRRORS"] + " " + registry + "=" + c.Nodes.RegistryMirrors[registry])
+		mirror := registry + "=" + c.Nodes.RegistryMirrors[registry]
+		env["REGISTRY_MIRRORS"] = strings.TrimSpace(env["REGISTRY_MIRRORS"] + " " + mirror)
 	}
 	if len(c.Nodes.ArtifactRegistryProjects) > 0 {
 		env["REGISTRY_CREDENTIALS"] = "google"

@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// What the rest of the blueprint must agree on with a machine.
+// Values on which the blueprint and a machine's configuration must agree.
 const (
 	APIPort    = 6443
 	EtcdDevice = "etcd"
@@ -26,13 +26,14 @@ const (
 	poolLabel     = "slipway.dev/pool"
 )
 
-// Cluster is what every machine is told. Its text may hold placeholders.
+// Cluster holds the configuration that all machines share. Its strings may hold placeholders.
 type Cluster struct {
 	*spec.Spec
-	// CACertPEM and TokenKeysPEM hold what is trusted: during a rotation two, of which the first is in use.
+	// CACertPEM and TokenKeysPEM hold the trusted CAs and the public keys that verify service-account tokens. During a
+	// rotation each holds two, and the first is in use.
 	CACertPEM, TokenKeysPEM string
 	TokenKeyGeneration      int64
-	// Ciphers are the keys of the Secrets in etcd. The first writes; there are more during a rotation or a restore.
+	// Ciphers encrypt the Secrets in etcd. The first writes. The others only read, during a rotation or a restore.
 	Ciphers []kinds.Cipher
 	// APIAddress is ADDRESS:PORT of the internal balancer.
 	APIAddress string
@@ -40,14 +41,14 @@ type Cluster struct {
 	TokenID, TokenVersion string
 }
 
-// Member is what one control-plane machine is told besides.
-type Member struct {
+// ControlPlaneMachine holds the configuration of one control-plane machine, beyond that of the Cluster.
+type ControlPlaneMachine struct {
 	Name, Address                      string
 	Peers                              []string // INSTANCE=ADDRESS
 	EtcdCACertPEM, FrontProxyCACertPEM string
-	// KeyPairs are secret versions, by their path under the pki folder without its ending.
+	// KeyPairs holds the secret version of each key pair, by its path under the pki folder, without an extension.
 	KeyPairs map[string]string
-	// SnapshotKeys are what a snapshot of etcd is of no use without.
+	// SnapshotKeys are the keys that restoring a snapshot of etcd needs.
 	SnapshotKeys []string
 }
 
@@ -63,19 +64,20 @@ func ServiceAddress(services netip.Prefix, n int) string {
 // DNSAddress is the address of the Service kube-dns.
 func (c Cluster) DNSAddress() string { return ServiceAddress(c.Network.ServiceCIDR, 10) }
 
-// Member returns the metadata of a control-plane machine.
-func (c Cluster) Member(m Member) map[string]string {
+// ControlPlaneMetadata returns the metadata of a control-plane machine.
+func (c Cluster) ControlPlaneMetadata(m ControlPlaneMachine) map[string]string {
 	env := map[string]string{
 		"ROLE":                  "control-plane",
-		"ETCD_CA_CERT":          encoded(c.Formulas, m.EtcdCACertPEM),
-		"FRONT_PROXY_CA_CERT":   encoded(c.Formulas, m.FrontProxyCACertPEM),
+		"ETCD_CA_CERT":          base64Later(c.Formulas, m.EtcdCACertPEM),
+		"FRONT_PROXY_CA_CERT":   base64Later(c.Formulas, m.FrontProxyCACertPEM),
 		"ETCD_DISK":             EtcdDevice,
 		"ETCD_PEERS":            strings.Join(m.Peers, " "),
 		"ENCRYPTION_KEY_SECRET": c.Ciphers[0].Version,
 	}
 	var versions, ciphers []string
 	for _, cipher := range c.Ciphers {
-		versions, ciphers = append(versions, cipher.Version), append(ciphers, fmt.Sprint(cipher.Generation, "=", cipher.Version))
+		versions = append(versions, cipher.Version)
+		ciphers = append(ciphers, fmt.Sprint(cipher.Generation, "=", cipher.Version))
 	}
 	if len(versions) > 1 {
 		env["OTHER_ENCRYPTION_KEY_SECRETS"] = strings.Join(versions[1:], " ")
@@ -85,19 +87,24 @@ func (c Cluster) Member(m Member) map[string]string {
 	}
 	if backup := c.ControlPlane.Backup; backup != nil {
 		maps.Copy(env, map[string]string{
-			"BACKUP_BUCKET": backup.Bucket, "BACKUP_PREFIX": backup.Prefix, "BACKUP_OWNER": c.Cluster.Project + "/" + c.Cluster.Name,
-			"BACKUP_EVERY": fmt.Sprint(int64(backup.Every.Seconds())), "BACKUP_KEEP": fmt.Sprint(int64(backup.Keep.Seconds())),
-			"BACKUP_KEYS": strings.Join(m.SnapshotKeys, " "), "BACKUP_CIPHERS": strings.Join(ciphers, " "),
+			"BACKUP_BUCKET":  backup.Bucket,
+			"BACKUP_PREFIX":  backup.Prefix,
+			"BACKUP_OWNER":   c.Cluster.Project + "/" + c.Cluster.Name,
+			"BACKUP_EVERY":   fmt.Sprint(int64(backup.Every.Seconds())),
+			"BACKUP_KEEP":    fmt.Sprint(int64(backup.Keep.Seconds())),
+			"BACKUP_KEYS":    strings.Join(m.SnapshotKeys, " "),
+			"BACKUP_CIPHERS": strings.Join(ciphers, " "),
 		})
 	}
 	for base, version := range m.KeyPairs {
-		env["KEYPAIR_"+variable(base)] = base + "=" + version
+		env["KEYPAIR_"+envName(base)] = base + "=" + version
 	}
-	metadata := map[string]string{"kubeadm-config": document(c.Formulas, c.register(c.initConfiguration(m), c.Nodes.Node), c.clusterConfiguration())}
+	config := c.withKubeletFlags(c.initConfiguration(m), c.Nodes.Node)
+	metadata := map[string]string{"kubeadm-config": document(c.Formulas, config, c.clusterConfiguration())}
 	for file, content := range c.files() {
 		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
 		metadata["file-"+name] = content
-		env["FILE_"+variable(name)] = "file-" + name + "=" + file
+		env["FILE_"+envName(name)] = "file-" + name + "=" + file
 	}
 	return c.metadata(c.Nodes.Node, metadata, env, c.ControlPlane.KubeEnv)
 }
@@ -109,8 +116,8 @@ func NodeLabels(cluster string, pool spec.NodePool) map[string]string {
 	return labels
 }
 
-// Worker returns the metadata of a pool's machines.
-func (c Cluster) Worker(pool spec.NodePool) map[string]string {
+// WorkerMetadata returns the metadata of a pool's machines.
+func (c Cluster) WorkerMetadata(pool spec.NodePool) map[string]string {
 	labels := NodeLabels(c.Cluster.Name, pool)
 	var labelList, taintList []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
@@ -129,22 +136,23 @@ func (c Cluster) Worker(pool spec.NodePool) map[string]string {
 		"NODE_LABELS":        strings.Join(labelList, ","),
 		"NODE_TAINTS":        strings.Join(taintList, ","),
 	}
-	// No worker reads this. It has them replaced, and so their pods' tokens, before the old key is dropped.
+	// No worker reads this. It changes the template, so that the workers are replaced, and their pods get new tokens,
+	// before the old signing key is dropped.
 	if c.TokenKeyGeneration > 1 {
 		env["TOKEN_KEY_GENERATION"] = fmt.Sprint(c.TokenKeyGeneration)
 	}
 	maps.Copy(env, hardwareEnv(pool))
-	join := document(c.Formulas, c.register(joinConfiguration(env["NODE_LABELS"], taints), pool.Node))
+	join := document(c.Formulas, c.withKubeletFlags(joinConfiguration(env["NODE_LABELS"], taints), pool.Node))
 	return c.metadata(pool.Node, map[string]string{"kubeadm-config": join}, env, pool.KubeEnv)
 }
 
-// metadata adds what both roles have.
+// metadata adds to a role's metadata what control-plane machines and workers both have.
 func (c Cluster) metadata(n spec.Node, metadata, roleEnv, userEnv map[string]string) map[string]string {
 	network := c.Network
 	env := map[string]string{
 		"CLUSTER_NAME":         c.Cluster.Name,
 		"KUBERNETES_VERSION":   "v" + c.Cluster.KubernetesVersion,
-		"CA_CERT":              encoded(c.Formulas, c.CACertPEM),
+		"CA_CERT":              base64Later(c.Formulas, c.CACertPEM),
 		"POD_ROUTING":          string(network.PodRouting),
 		"POD_CIDR":             network.PodCIDR.String(),
 		"NON_MASQUERADE_CIDRS": strings.Trim(fmt.Sprint(network.NonMasqueradeCIDRs), "[]"),
@@ -158,7 +166,7 @@ func (c Cluster) metadata(n spec.Node, metadata, roleEnv, userEnv map[string]str
 		env["DOWNLOAD_MIRROR"] = downloads.Mirror
 	}
 	for program, digest := range downloads.Checksums {
-		env["SHA256_"+variable(program)] = digest
+		env["SHA256_"+envName(program)] = digest
 	}
 	maps.Copy(metadata, map[string]string{
 		"startup-script":          script(),
@@ -171,9 +179,9 @@ func (c Cluster) metadata(n spec.Node, metadata, roleEnv, userEnv map[string]str
 	return metadata
 }
 
-func variable(name string) string {
+func envName(name string) string {
 	return strings.ToUpper(strings.NewReplacer("-", "_", "/", "_").Replace(name))
 }
 
-// object is a free tree, for documents that are written once and have no part that varies in shape.
+// object is a JSON object, for the documents that have no Go type here.
 type object = map[string]any

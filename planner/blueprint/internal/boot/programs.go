@@ -16,7 +16,7 @@ const auditLogDir = "/var/log/kubernetes/audit"
 // flags are a program's arguments, in the order in which they were set.
 type flags []argument
 
-// set leaves an empty value out.
+// set adds a flag, unless its value is empty.
 func (f *flags) set(name, value string) {
 	if value != "" {
 		*f = append(*f, argument{name, value})
@@ -29,7 +29,7 @@ func (f *flags) setDuration(name string, d time.Duration) {
 	}
 }
 
-// with lets the user's flags win. The result is sorted, so that a diff shows only what changes.
+// with adds the user's flags, which win. The result is sorted, so that a diff shows only what changes.
 func (f flags) with(extra map[string]string) []argument {
 	merged := slices.DeleteFunc(slices.Clone(f), func(a argument) bool {
 		_, replaced := extra[a.Name]
@@ -42,7 +42,7 @@ func (f flags) with(extra map[string]string) []argument {
 	return merged
 }
 
-// commonFlags are those of all three of Kubernetes' programs.
+// commonFlags returns the flags of the API server, the controller manager and the scheduler alike.
 func (c Cluster) commonFlags() (f flags) {
 	var gates []string
 	for _, name := range slices.Sorted(maps.Keys(c.ControlPlane.FeatureGates)) {
@@ -52,7 +52,7 @@ func (c Cluster) commonFlags() (f flags) {
 	return f
 }
 
-// kubeletGates returns the same gates as fields of a KubeletConfiguration.
+// kubeletGates returns the feature gates as a part of a KubeletConfiguration.
 func (c Cluster) kubeletGates() object {
 	gates := object{}
 	for name, on := range c.ControlPlane.FeatureGates {
@@ -102,7 +102,7 @@ func (c Cluster) apiServer() component {
 	return component{f.with(cp.ExtraFlags.APIServer), volumes}
 }
 
-// admissionPlugins repeats NodeRestriction, since the flag replaces kubeadm's own.
+// admissionPlugins returns the plugins to enable. It includes NodeRestriction, since the flag replaces kubeadm's own.
 func (c Cluster) admissionPlugins() []string {
 	const tolerations = "ExtendedResourceToleration"
 	admission := c.ControlPlane.Admission
@@ -143,7 +143,7 @@ func (c Cluster) controllerManager() component {
 		f.set(name, value)
 	}
 	f.set("cloud-provider", "external")
-	// It takes only one certificate, and ca.crt has two during a rotation.
+	// The signer must be a single certificate, and ca.crt holds two during a rotation.
 	f.set("cluster-signing-cert-file", pkiDir+"/signer.crt")
 	f.set("cluster-signing-key-file", pkiDir+"/signer.key")
 	f.setDuration("cluster-signing-duration", cp.SigningDuration)
@@ -154,7 +154,8 @@ func (c Cluster) controllerManager() component {
 func (c Cluster) scheduler() component {
 	// kubeadm expects the scheduler's credentials inside its kubeconfig, and mounts nothing else.
 	return component{c.commonFlags().with(c.ControlPlane.ExtraFlags.Scheduler), []volume{
-		readOnly("File", pkiDir+"/ca.crt"), readOnly("File", pkiDir+"/scheduler.crt"), readOnly("File", pkiDir+"/scheduler.key"),
+		readOnly("File", pkiDir+"/ca.crt"), readOnly("File", pkiDir+"/scheduler.crt"),
+		readOnly("File", pkiDir+"/scheduler.key"),
 	}}
 }
 

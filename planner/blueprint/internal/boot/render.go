@@ -32,13 +32,13 @@ var script = sync.OnceValue(func() string {
 	return strings.Join(parts, "\n")
 })
 
-// document renders values as the documents of one YAML text. A placeholder in them hides only its own line.
+// document renders values as the documents of one YAML text. In a plan, only a line with a placeholder is unknown.
 func document(formulas schemas.Formulas, documents ...any) string {
 	trees := make(schemas.List, len(documents))
 	for i, doc := range documents {
-		trees[i] = tree(doc)
+		trees[i] = toMap(doc)
 	}
-	return deferred(formulas, trees, func(filled schemas.Value) (string, error) {
+	return renderLater(formulas, trees, func(filled schemas.Value) (string, error) {
 		var parts []string
 		for _, doc := range filled.(schemas.List) {
 			text, err := yaml.Marshal(doc)
@@ -51,8 +51,8 @@ func document(formulas schemas.Formulas, documents ...any) string {
 	})
 }
 
-// tree turns one of this package's structs, all of which JSON can hold, into a free tree.
-func tree(v any) schemas.Map {
+// toMap converts one of this package's structs or objects to a Map. All of them can be encoded as JSON.
+func toMap(v any) schemas.Map {
 	var out schemas.Attrs
 	data, err := json.Marshal(v)
 	if err == nil {
@@ -72,7 +72,7 @@ func kubeEnv(formulas schemas.Formulas, sets ...map[string]string) string {
 			variables[name] = schemas.String(value)
 		}
 	}
-	return deferred(formulas, variables, func(filled schemas.Value) (string, error) {
+	return renderLater(formulas, variables, func(filled schemas.Value) (string, error) {
 		var out strings.Builder
 		values := filled.(schemas.Map)
 		for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -87,8 +87,8 @@ func needsEscape(r rune) bool {
 	return r != '\t' && unicode.IsControl(r) || strings.ContainsRune("\u2028\u2029\ufeff\ufffe\uffff", r)
 }
 
-// quote writes a value on one line, so that YAML readers and the script get the same text. Its few escapes mean the same
-// to YAML as to printf.
+// quote writes a value on one line, so that YAML readers and the startup script read the same text. It uses only the
+// escapes that mean the same to YAML and to printf.
 func quote(value string) string {
 	if !strings.ContainsFunc(value, needsEscape) {
 		return "'" + strings.ReplaceAll(value, "'", "''") + "'"
@@ -109,8 +109,9 @@ func quote(value string) string {
 	return `"` + out.String() + `"`
 }
 
-// deferred renders a tree once its placeholders are filled in, so that quoting sees the real text.
-func deferred(formulas schemas.Formulas, v schemas.Value, render func(filled schemas.Value) (string, error)) string {
+// renderLater returns a placeholder for the rendering of a tree. It renders once the tree's own placeholders are filled
+// in, so that quoting sees the real text.
+func renderLater(formulas schemas.Formulas, v schemas.Value, render func(filled schemas.Value) (string, error)) string {
 	var inputs []string
 	schemas.AnyLeaf(v, func(leaf schemas.Value) bool {
 		if text := schemas.Text(leaf); schemas.HasPlaceholder(text) {
@@ -130,7 +131,8 @@ func deferred(formulas schemas.Formulas, v schemas.Value, render func(filled sch
 	return formulas.Add(schemas.Formula{Inputs: inputs, Previews: true, Compute: compute})
 }
 
-func encoded(formulas schemas.Formulas, text string) string {
+// base64Later returns a placeholder for the base64 of a text that may hold placeholders.
+func base64Later(formulas schemas.Formulas, text string) string {
 	return formulas.Add(schemas.Formula{Inputs: []string{text}, Compute: func(in []string) (schemas.Value, error) {
 		return schemas.String(base64.StdEncoding.EncodeToString([]byte(in[0]))), nil
 	}})

@@ -14,10 +14,11 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 )
 
-// FuzzKubeEnv holds that the real script and a YAML reader both get the text that was given, and that none of it runs.
+// FuzzKubeEnv checks that the startup script and a YAML reader both read the given text, and that none of it runs.
 func FuzzKubeEnv(f *testing.F) {
 	for _, seed := range []string{
-		"", "it's ''", "$(touch ran) `touch ran` ${A[$(touch ran)]} & %s \\c", "$(touch ran)\n`touch ran` \"\\n\\c\\u0041\\", "'\nZ: 'other",
+		"", "it's ''", "$(touch ran) `touch ran` ${A[$(touch ran)]} & %s \\c",
+		"$(touch ran)\n`touch ran` \"\\n\\c\\u0041\\", "'\nZ: 'other",
 		"\n---\n", "a\r\n\n", "\x1b[2J\x01\x7f1", "é\t世界 😀 ", "é\u0085\u2028\ufeff\uffff\u009f😀",
 	} {
 		f.Add(seed)
@@ -26,7 +27,8 @@ func FuzzKubeEnv(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	program := "set -euo pipefail; export LC_ALL=C; declare -A env peers\n" + strings.ReplaceAll(string(functions), "/etc/slipway/", "./") + `
+	program := "set -euo pipefail; export LC_ALL=C; declare -A env peers\n" +
+		strings.ReplaceAll(string(functions), "/etc/slipway/", "./") + `
 fetch() { :; }
 metadata() { :; }
 load

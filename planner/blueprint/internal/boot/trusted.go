@@ -10,7 +10,8 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// TrustedKey is one generation of a key, as far as a member's metadata tells: by its version, or by its public half.
+// TrustedKey is one generation of a key, as a control-plane machine's metadata names it: by its secret version, or by
+// its public half.
 type TrustedKey struct {
 	Version, PEM string
 	// Generation is 0 if the metadata does not say.
@@ -19,7 +20,8 @@ type TrustedKey struct {
 
 var cipherName = regexp.MustCompile(`name: key(\d+)`)
 
-// TrustedKeys reads back what Member wrote: for each key that rotates in phases, its generations, the one in use first.
+// TrustedKeys reads back what ControlPlaneMetadata wrote. For each key that rotates in phases, it returns the trusted
+// generations, with the one in use first.
 func TrustedKeys(metadata map[string]string) map[string][]TrustedKey {
 	env := map[string]string{}
 	for line := range strings.Lines(metadata["kube-env"]) {
@@ -27,8 +29,10 @@ func TrustedKeys(metadata map[string]string) map[string][]TrustedKey {
 		env[name] = strings.Trim(value, "'")
 	}
 	bundles := map[string]string{spec.KeyServiceAccount: metadata["file-token-keys"]}
-	for name, variable := range map[string]string{spec.KeyCA: "CA_CERT", spec.KeyEtcdCA: "ETCD_CA_CERT", spec.KeyFrontProxyCA: "FRONT_PROXY_CA_CERT"} {
-		bundle, _ := base64.StdEncoding.DecodeString(env[variable]) // what is not base64 names no key
+	for name, envName := range map[string]string{
+		spec.KeyCA: "CA_CERT", spec.KeyEtcdCA: "ETCD_CA_CERT", spec.KeyFrontProxyCA: "FRONT_PROXY_CA_CERT",
+	} {
+		bundle, _ := base64.StdEncoding.DecodeString(env[envName]) // invalid base64 gives no key
 		bundles[name] = string(bundle)
 	}
 	rings := map[string][]TrustedKey{}
