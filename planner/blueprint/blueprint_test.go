@@ -1,6 +1,8 @@
 package blueprint_test
 
 import (
+	"cmp"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,13 +41,18 @@ func load(t *testing.T, text string, vars ...spec.Var) (*spec.Spec, spec.Diagnos
 	return spec.Load(t.Context(), spec.Options{Dir: dir, Vars: vars})
 }
 
-func build(t *testing.T, text string, records []schemas.Record, vars ...spec.Var) *schemas.Desired {
+func mustLoad(t *testing.T, text string, vars ...spec.Var) *spec.Spec {
 	t.Helper()
 	loaded, diags := load(t, text, vars...)
 	if diags.HasErrors() {
 		t.Fatal(diags.List)
 	}
-	desired, problems := blueprint.Build(loaded, records)
+	return loaded
+}
+
+func build(t *testing.T, text string, records []schemas.Record, vars ...spec.Var) *schemas.Desired {
+	t.Helper()
+	desired, problems := blueprint.Build(mustLoad(t, text, vars...), records)
 	if problems.HasErrors() {
 		t.Fatal(problems)
 	}
@@ -53,6 +60,7 @@ func build(t *testing.T, text string, records []schemas.Record, vars ...spec.Var
 }
 
 // applied returns a resource's attributes as after an apply, with made-up values for what Google decides.
+// The PEM of a key holds its secret version.
 func applied(t *testing.T, desired *schemas.Desired, r schemas.Resource) schemas.Attrs {
 	t.Helper()
 	lookup := func(ref schemas.Ref) schemas.Value {
@@ -60,6 +68,13 @@ func applied(t *testing.T, desired *schemas.Desired, r schemas.Resource) schemas
 		if attr == "address" || attr == "internal_ip" {
 			return schemas.String(fmt.Sprint("10.40.0.",
 				slices.IndexFunc(desired.Resources, func(r schemas.Resource) bool { return r.Address == a })))
+		}
+		version := "projects/p/secrets/" + a.Name + "/versions/" + cmp.Or(a.Key, "1")
+		switch attr {
+		case "version":
+			return schemas.String(version)
+		case "cert_pem", "public_pem":
+			return schemas.String(pem.EncodeToMemory(&pem.Block{Type: "KEY", Bytes: []byte(version)}))
 		}
 		return schemas.String(a.String() + "/" + attr)
 	}
@@ -71,6 +86,27 @@ func applied(t *testing.T, desired *schemas.Desired, r schemas.Resource) schemas
 		}
 	}
 	return attrs
+}
+
+// recordsOf returns the state after an apply, without the Kubernetes objects.
+func recordsOf(t *testing.T, desired *schemas.Desired) (records []schemas.Record) {
+	t.Helper()
+	for _, r := range desired.Resources {
+		if r.Address.Type != kinds.ObjectKind.Type {
+			records = append(records, schemas.Record{Address: r.Address, Place: r.Place, Attrs: applied(t, desired, r)})
+		}
+	}
+	return records
+}
+
+// resource returns the resource with an address.
+func resource(t *testing.T, desired *schemas.Desired, address string) schemas.Resource {
+	t.Helper()
+	i := slices.IndexFunc(desired.Resources, func(r schemas.Resource) bool { return r.Address.String() == address })
+	if i < 0 {
+		t.Fatalf("there is no %s", address)
+	}
+	return desired.Resources[i]
 }
 
 // all returns the resources of one kind, in the blueprint's order.
@@ -129,6 +165,7 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 }
 
 func TestTheLongestNamesAreValidAndDistinct(t *testing.T) {
+	t.Parallel()
 	owners := map[string]string{}
 	stem := strings.Repeat("c", 31) // one less than the longest name
 	for _, name := range []string{
@@ -150,6 +187,7 @@ certificate %[2]q {}`, pool, strings.Repeat("i", 62-len(name))), nil))
 }
 
 func TestNoBlockCollidesWithWhatIsGenerated(t *testing.T) {
+	t.Parallel()
 	base := cluster("demo", "a", "")
 	generated := build(t, base, nil)
 	blocks := func(label, more string) []string {
@@ -188,6 +226,7 @@ manifest %[1]q { yaml = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %[2]
 }
 
 func TestControlPlaneMachinesKeepTheirZones(t *testing.T) {
+	t.Parallel()
 	var records []schemas.Record
 	for _, step := range []struct {
 		zones    string
@@ -206,14 +245,12 @@ func TestControlPlaneMachinesKeepTheirZones(t *testing.T) {
 			t.Fatalf("%d machines over %s have machines in %s and disks in %s, want %s", step.replicas, step.zones,
 				machines, disks, step.want)
 		}
-		records = nil
-		for _, r := range desired.Resources {
-			records = append(records, schemas.Record{Address: r.Address, Attrs: applied(t, desired, r)})
-		}
+		records = recordsOf(t, desired)
 	}
 }
 
 func TestGroupsWaitForAControlPlaneThatIsUpgraded(t *testing.T) {
+	t.Parallel()
 	for recorded, want := range map[string]bool{"1.34.3": false, "1.33.4": true} {
 		records := []schemas.Record{
 			{Address: blueprint.ControlPlane, Attrs: schemas.Attrs{"version": schemas.String(recorded)}},
@@ -229,6 +266,7 @@ func TestGroupsWaitForAControlPlaneThatIsUpgraded(t *testing.T) {
 }
 
 func TestAPoolIsSpreadEvenlyWhateverTheOrderOfItsZones(t *testing.T) {
+	t.Parallel()
 	for size, want := range map[int][]int64{
 		0: {0, 0, 0}, 1: {1, 0, 0}, 2: {1, 1, 0}, 3: {1, 1, 1}, 7: {3, 2, 2}, 101: {34, 34, 33},
 	} {
@@ -257,6 +295,7 @@ node_pool "scaled" {
 }
 
 func TestLifecycleReachesEveryResourceOfABlock(t *testing.T) {
+	t.Parallel()
 	desired := build(t, cluster("demo", "a", "")+`
 node_pool "p" {
   for_each = toset(["k"])

@@ -30,6 +30,7 @@ func metadata(t *testing.T, desired *schemas.Desired) map[string]map[string]stri
 }
 
 func TestKubeadmAcceptsTheConfigurationOfEachRole(t *testing.T) {
+	t.Parallel()
 	set := sandboxtest.Tools(t)
 	validate := func(config string) (string, error) {
 		file := filepath.Join(t.TempDir(), "kubeadm.yaml")
@@ -78,6 +79,7 @@ func readKubeEnv(t *testing.T, text string) (variables map[string]string) {
 }
 
 func TestAnyTextInKubeEnvStaysThatText(t *testing.T) {
+	t.Parallel()
 	const env = `kube_env = { PLAIN = var.text, LATE = "${var.text}${instance.vm.internal_ip}${var.text}" }`
 	text := cluster("demo", "a", env) + `
 variable "text" { type = string }

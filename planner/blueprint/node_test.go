@@ -72,6 +72,7 @@ func holdsAll(t *testing.T, what, text string, parts ...string) {
 }
 
 func TestTheNodesBlockReachesEveryMachine(t *testing.T) {
+	t.Parallel()
 	desired := build(t, cluster("demo", "a", "")+nodeSettings, nil)
 	machines := metadata(t, desired)
 	if len(machines) != 3 {
@@ -104,6 +105,7 @@ func TestTheNodesBlockReachesEveryMachine(t *testing.T) {
 }
 
 func TestAPoolHasItsOwnHardwareAndSettings(t *testing.T) {
+	t.Parallel()
 	desired := build(t, cluster("demo", "a", "")+nodeSettings, nil)
 	templates, groups := all[kinds.InstanceTemplate](t, desired), all[kinds.ManagedGroup](t, desired)
 	dense, gpu, machine := templates[0], templates[1], all[kinds.Instance](t, desired)[0]
@@ -134,17 +136,19 @@ func TestAPoolHasItsOwnHardwareAndSettings(t *testing.T) {
 }
 
 func TestRoutesUseTheBlockOfTheDensestPool(t *testing.T) {
+	t.Parallel()
 	machines := metadata(t, build(t, cluster("demo", "a", "")+nodeSettings+`network { pod_routing = "routes" }`, nil))
 	holdsAll(t, "the control plane", machines["demo--control-plane-0"]["kubeadm-config"],
 		`name: node-cidr-mask-size value: "23"`)
 }
 
 func TestOnlyABlockedMetadataServerIsNoRisk(t *testing.T) {
+	t.Parallel()
 	for mode, want := range map[string]int{"block": 0, "proxy": 3, "off": 3} {
 		network := "network {\nmetadata_concealment = \"" + mode + "\"\nnon_masquerade_cidrs = [\"172.16.0.0/12\"]\n}"
 		desired, got := build(t, cluster("demo", "a", "")+nodeSettings+network, nil), 0
-		for _, resource := range desired.Resources {
-			for _, risk := range resource.Risks {
+		for _, r := range desired.Resources {
+			for _, risk := range r.Risks {
 				if risk.Code == "metadata-exposed" {
 					got++
 				}
@@ -161,6 +165,7 @@ func TestOnlyABlockedMetadataServerIsNoRisk(t *testing.T) {
 }
 
 func TestKubeadmAcceptsEveryNodeSetting(t *testing.T) {
+	t.Parallel()
 	set := sandboxtest.Tools(t)
 	machines := metadata(t, build(t, cluster("demo", "a", "")+nodeSettings+`network { pod_routing = "routes" }`, nil))
 	file := filepath.Join(t.TempDir(), "kubeadm.yaml")
@@ -186,6 +191,7 @@ func TestKubeadmAcceptsEveryNodeSetting(t *testing.T) {
 }
 
 func TestOnlyIAMOrTheSpecGivesALogin(t *testing.T) {
+	t.Parallel()
 	for settings, want := range map[string][2]string{
 		"":                                 {"TRUE", "TRUE"},
 		`ssh-keys = "ann:key"`:             {"TRUE", ""},
@@ -203,6 +209,7 @@ func TestOnlyIAMOrTheSpecGivesALogin(t *testing.T) {
 }
 
 func TestNoRuleOpensSSHOfAControlPlaneMachine(t *testing.T) {
+	t.Parallel()
 	for _, rule := range all[kinds.Firewall](t, build(t, cluster("demo", "a", ""), nil)) {
 		for _, traffic := range rule.Allow {
 			if slices.Contains(rule.TargetTags, "demo--control-plane") &&
