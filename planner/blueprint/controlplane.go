@@ -46,12 +46,17 @@ func (b *builder) controlPlane() {
 	b.balance(balancers, byZone)
 
 	api := kinds.ControlPlane{
-		Endpoint: balancers[len(balancers)-1].url(), InternalEndpoint: balancers[0].url(),
-		CACertPEM: b.boot.CACertPEM, CAVersion: b.ca.attr("version"), ReaderVersion: b.readerCertificate(),
-		Machines: instances,
-		Version: b.Cluster.KubernetesVersion, Subnetwork: b.subnetwork.id(),
-		ServiceCIDR: b.Network.ServiceCIDR.String(),
-		PodCIDR:     b.Network.PodCIDR.String(), PodRouting: string(b.Network.PodRouting),
+		Endpoint:         balancers[len(balancers)-1].url(),
+		InternalEndpoint: balancers[0].url(),
+		CACertPEM:        b.boot.CACertPEM,
+		CAVersion:        b.ca.attr("version"),
+		ReaderVersion:    b.readerCertificate(),
+		Machines:         instances,
+		Version:          b.Cluster.KubernetesVersion,
+		Subnetwork:       b.subnetwork.id(),
+		ServiceCIDR:      b.Network.ServiceCIDR.String(),
+		PodCIDR:          b.Network.PodCIDR.String(),
+		PodRouting:       string(b.Network.PodRouting),
 	}
 	if cp.DNSName != "" {
 		api.NamedEndpoint = "https://" + cp.DNSName + ":" + apiPort

@@ -98,6 +98,7 @@ func (b *builder) sharedKeys() (boot.ControlPlaneMachine, ref) {
 			kinds.Cipher{Generation: generationOf(cipher.Attrs), Version: cipher.attr("version")})
 	}
 	b.boot.Ciphers = append(b.boot.Ciphers, b.restoredCiphers(ciphers)...)
+	manager := client("system:kube-controller-manager")
 	return boot.ControlPlaneMachine{
 		EtcdCACertPEM: etcds.bundle("cert_pem"), FrontProxyCACertPEM: proxies.bundle("cert_pem"),
 		SnapshotKeys: b.snapshotKeys(cas, etcds, proxies, signers, ciphers),
@@ -108,9 +109,8 @@ func (b *builder) sharedKeys() (boot.ControlPlaneMachine, ref) {
 			"apiserver-kubelet-client": b.leaf("kubelet_client", "", b.ca, client(boot.KubeletClient)),
 			"apiserver-etcd-client":    b.leaf("etcd_client", "", etcd, client("kube-apiserver-etcd-client")),
 			"front-proxy-client":       b.leaf("front_proxy_client", "", proxy, client("front-proxy-client")),
-			"controller-manager": b.leaf("controller_manager", "", b.ca,
-				client("system:kube-controller-manager")),
-			"scheduler": b.leaf("scheduler", "", b.ca, client("system:kube-scheduler")),
+			"controller-manager":       b.leaf("controller_manager", "", b.ca, manager),
+			"scheduler":                b.leaf("scheduler", "", b.ca, client("system:kube-scheduler")),
 		},
 	}, etcd
 }

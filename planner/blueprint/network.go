@@ -71,10 +71,19 @@ func (b *builder) firewall(f spec.Firewall) {
 		return out
 	}
 	b.add(f.Block, f.Label, f.Key, kinds.Firewall{
-		Name: f.Name, Description: f.Description, Network: b.vpc.id(), Direction: f.Direction, Priority: f.Priority,
-		SourceRanges: f.SourceRanges, SourceTags: f.SourceTags, DestinationRanges: f.DestinationRanges,
-		TargetTags: f.TargetTags,
-		Allow:      traffic(f.Allow), Deny: traffic(f.Deny), Disabled: f.Disabled, Logging: f.Logging,
+		Name:              f.Name,
+		Description:       f.Description,
+		Network:           b.vpc.id(),
+		Direction:         f.Direction,
+		Priority:          f.Priority,
+		SourceRanges:      f.SourceRanges,
+		SourceTags:        f.SourceTags,
+		DestinationRanges: f.DestinationRanges,
+		TargetTags:        f.TargetTags,
+		Allow:             traffic(f.Allow),
+		Deny:              traffic(f.Deny),
+		Disabled:          f.Disabled,
+		Logging:           f.Logging,
 	})
 }
 

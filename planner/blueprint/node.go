@@ -84,10 +84,14 @@ func (b *builder) iapRule() {
 	}
 	if len(targets) > 0 {
 		b.add(b.Cluster.Block, generatedPrefix+"iap_ssh", "", kinds.Firewall{
-			Name: b.generated("iap_ssh"), Description: "SSH, from Identity-Aware Proxy", Network: b.vpc.id(),
-			Direction: "INGRESS",
-			Priority:  1000, SourceRanges: []string{iapRange}, TargetTags: targets,
-			Allow: []kinds.Traffic{{Protocol: "tcp", Ports: []string{"22"}}},
+			Name:         b.generated("iap_ssh"),
+			Description:  "SSH, from Identity-Aware Proxy",
+			Network:      b.vpc.id(),
+			Direction:    "INGRESS",
+			Priority:     1000,
+			SourceRanges: []string{iapRange},
+			TargetTags:   targets,
+			Allow:        []kinds.Traffic{{Protocol: "tcp", Ports: []string{"22"}}},
 		})
 	}
 }
@@ -101,10 +105,14 @@ func (b *builder) kubeletCheck() (check, rule ref) {
 		return ref{made}, ref{b.byAddress[address]}
 	}
 	rule = b.add(b.Cluster.Block, generatedPrefix+name, "", kinds.Firewall{
-		Name: b.generated(name), Description: "The kubelet, from Google's health checks", Network: b.vpc.id(),
-		Direction: "INGRESS",
-		Priority:  1000, SourceRanges: healthCheckRanges[:2], TargetTags: []string{b.workerTag()},
-		Allow: []kinds.Traffic{{Protocol: "tcp", Ports: []string{strconv.Itoa(kubeletPort)}}},
+		Name:         b.generated(name),
+		Description:  "The kubelet, from Google's health checks",
+		Network:      b.vpc.id(),
+		Direction:    "INGRESS",
+		Priority:     1000,
+		SourceRanges: healthCheckRanges[:2],
+		TargetTags:   []string{b.workerTag()},
+		Allow:        []kinds.Traffic{{Protocol: "tcp", Ports: []string{strconv.Itoa(kubeletPort)}}},
 	})
 	return b.add(b.Cluster.Block, name, "", kinds.HealthCheck{
 		Name: b.generated(name), Region: b.Cluster.Region, Port: kubeletPort,

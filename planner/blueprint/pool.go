@@ -55,10 +55,15 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		limits = nil
 	}
 	ready := b.add(pool.Block, pool.Label, pool.Key, kinds.NodePool{
-		Name: pool.Name, Groups: groups, Template: template.id(), Size: pool.Size, Limits: limits,
-		Autoscaled: pool.Autoscaling != nil,
-		MaxSurge:   pool.Rollout.MaxSurge, MaxUnavailable: pool.Rollout.MaxUnavailable,
-		DrainTimeout: pool.Rollout.DrainTimeout.String(),
+		Name:           pool.Name,
+		Groups:         groups,
+		Template:       template.id(),
+		Size:           pool.Size,
+		Limits:         limits,
+		Autoscaled:     pool.Autoscaling != nil,
+		MaxSurge:       pool.Rollout.MaxSurge,
+		MaxUnavailable: pool.Rollout.MaxUnavailable,
+		DrainTimeout:   pool.Rollout.DrainTimeout.String(),
 	}).after(nodeSupport).in(pools)
 	ready.Within, ready.Naming.Tag = ControlPlane, pool.Tag
 }

@@ -118,9 +118,13 @@ func (r *Review) document(saving bool) jsonPlan {
 		ResourceDrift: []jsonResourceChange{}, ResourceChanges: []jsonResourceChange{},
 		OutputChanges: map[string]jsonChange{},
 		Slipway: jsonPlanExtras{
-			Version: r.Version, Cluster: r.Cluster, Project: plan.Project, Destroy: plan.Destroy,
+			Version:  r.Version,
+			Cluster:  r.Cluster,
+			Project:  plan.Project,
+			Destroy:  plan.Destroy,
 			Targeted: plan.Targeted,
-			Notes:    []jsonNote{}, Risks: r.risks,
+			Notes:    []jsonNote{},
+			Risks:    r.risks,
 		},
 	}
 	planned := &out.PlannedValues
