@@ -42,8 +42,8 @@ func (d *Draft) compare(e *Entry, seen schemas.Observation) {
 			change.Notes = append(change.Notes, note)
 		}
 		if kind.Attribute(name).Fixed {
-			change.Blocked = "its " +
-				name + " cannot change while the cluster lives: change the spec back, or build a new cluster"
+			change.Blocked = "its " + name +
+				" cannot change while the cluster lives: change the spec back, or build a new cluster"
 		}
 	}
 
@@ -89,9 +89,9 @@ func (d *Draft) compare(e *Entry, seen schemas.Observation) {
 			change.Loses = cmp.Or(change.Loses, e.Resource.ReplaceLoses)
 		}
 		if !kind.Versioned {
-			seen.Foreseen = nil
+			seen.Predicted = nil
 		}
-		asNew(change, seen.Foreseen)
+		asNew(change, seen.Predicted)
 	}
 }
 
@@ -103,8 +103,7 @@ func (e *Entry) keepGrown() (set []string) {
 		byDefault := slices.Contains(e.Resource.GrowOnly, name)
 		var former int64
 		if e.Record != nil {
-			former = e.Record.Attrs.Int(name)
-			former = cmp.Or(e.Record.Asked[name], former)
+			former = cmp.Or(e.Record.Asked[name], e.Record.Attrs.Int(name))
 		}
 		if wanted := e.Change.After.Int(name); live <= wanted || !byDefault && asked < former {
 			continue
@@ -135,8 +134,8 @@ func (d *Draft) choose(e *Entry, seen schemas.Observation, changed []string, rem
 	case d.replacing[change.Address]:
 		change.Cause, change.Reason = ByRequest, "--replace names it"
 		return
-	case d.UpdateImages && e.Kind.Versioned && slices.ContainsFunc(keys(seen.Foreseen), func(name string) bool {
-		return !schemas.Equal(seen.Foreseen[name], change.Before[name])
+	case d.UpdateImages && e.Kind.Versioned && slices.ContainsFunc(keys(seen.Predicted), func(name string) bool {
+		return !schemas.Equal(seen.Predicted[name], change.Before[name])
 	}):
 		change.Cause, change.Reason = ByRequest, "--update-images found a newer one"
 		return
@@ -191,12 +190,12 @@ func (d *Draft) remade(e *Entry) map[string]schemas.Address {
 	remade := map[string]schemas.Address{}
 	for name, value := range e.Resource.Attrs {
 		schemas.References(value, func(ref schemas.Ref) {
-			a, attr := ref.Address, ref.Attr
-			used := d.wanted[a].Change
+			used := d.wanted[ref.Address].Change
 			// A resource that waits for a machine must wait again when that machine restarts.
 			anew := used.Action == schemas.Create || used.Action == schemas.Replace || used.Restarts && e.Kind.Awaited
-			if first, found := remade[name]; attr == schemas.IDAttr && anew && (!found || a.Compare(first) < 0) {
-				remade[name] = a
+			first, found := remade[name]
+			if ref.Attr == schemas.IDAttr && anew && (!found || ref.Address.Compare(first) < 0) {
+				remade[name] = ref.Address
 			}
 		})
 	}

@@ -56,26 +56,26 @@ func (d *Draft) decideWanted(e *Entry) error {
 func (d *Draft) create(e *Entry, seen schemas.Observation) {
 	change := e.Change
 	change.Action = schemas.Create
-	foreseen := seen.Foreseen
+	predicted := seen.Predicted
 	if e.Record != nil && e.Record.Pending == nil {
 		change.Reason = "it was deleted outside Slipway"
 		// Leave the computed attributes unknown, so that everything which used the old object is updated too.
-		foreseen = nil
+		predicted = nil
 		if e.Kind.Versioned {
 			change.Loses = e.Record.Holds // machines still use the old one, until this supersedes it
 		}
 	}
 	if e.Unrecorded != nil {
-		foreseen, change.Reason = e.Unrecorded, "its secret has it already, from a run that was cut off"
+		predicted, change.Reason = e.Unrecorded, "its secret has it already, from a run that was cut off"
 	}
-	asNew(change, foreseen)
+	asNew(change, predicted)
 }
 
 // asNew resets the computed attributes of After to those of a new object.
-func asNew(change *Change, foreseen schemas.Attrs) {
+func asNew(change *Change, predicted schemas.Attrs) {
 	for _, attribute := range change.Kind.Attributes {
 		if attribute.Computed {
-			change.After[attribute.Name] = cmp.Or[schemas.Value](foreseen[attribute.Name], schemas.Unknown{})
+			change.After[attribute.Name] = cmp.Or[schemas.Value](predicted[attribute.Name], schemas.Unknown{})
 		}
 	}
 	if change.Kind.Adjust != nil {

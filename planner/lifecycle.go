@@ -44,8 +44,7 @@ func (d *Draft) checkName(e *Entry) {
 	case seen.Mark.UID != "" && len(d.recorded) == 0:
 		d.stateLost = true
 		d.refuse(e, "%s was made by a cluster %q that this state does not know: if that is this cluster, "+
-			"find its state, "+
-			"or run `slipway state recover`", e.WantedID, seen.Mark.Cluster)
+			"find its state, or run `slipway state recover`", e.WantedID, seen.Mark.Cluster)
 	default:
 		d.refuse(e, "%s exists, and this cluster did not make it: adopt it with an import block, delete it, "+
 			"or use another name in %s",
@@ -95,8 +94,8 @@ func (d *Draft) protect(e *Entry) {
 		}
 	}
 	if destroys && d.Protected(e) {
-		change.Blocked = "prevent_destroy protects it: apply " +
-			change.Block + " without prevent_destroy, and with nothing that destroys it, first"
+		change.Blocked = "prevent_destroy protects it: apply " + change.Block +
+			" without prevent_destroy, and with nothing that destroys it, first"
 	}
 }
 
@@ -122,8 +121,8 @@ func (p *Planner) Protected(e *Entry) bool {
 	if e.Resource != nil {
 		return e.Resource.Protected
 	}
-	return !e.Kind.Hashed &&
-		!e.Kind.Versioned && !e.Kind.Foreign && slices.ContainsFunc(p.in.Desired.Protect, e.matches)
+	return !e.Kind.Hashed && !e.Kind.Versioned && !e.Kind.Foreign &&
+		slices.ContainsFunc(p.in.Desired.Protect, e.matches)
 }
 
 // Refusal returns why the plan may not be applied, if there is a reason.

@@ -220,9 +220,9 @@ func (p *Planner) Queries() (queries []schemas.Query) {
 			query := schemas.Query{
 				Object: record.Object(), Attrs: record.Attrs, Recorded: true, Pending: record.Pending, Wanted: e.Wanted,
 				Leaving: goes || len(forcing(e.Kind, record.Attrs, e.Wanted)) > 0,
-				Foresee: p.UpdateImages && e.Kind.Pinned,
+				Predict: p.UpdateImages && e.Kind.Pinned,
 			}
-			if !p.NoRefresh || query.Pending != nil || query.Foresee || goes || query.Leaving && e.Kind.HoldsData {
+			if !p.NoRefresh || query.Pending != nil || query.Predict || goes || query.Leaving && e.Kind.HoldsData {
 				queries = append(queries, query)
 			}
 		}

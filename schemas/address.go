@@ -1,4 +1,4 @@
-// Package schemas holds the words that Slipway's parts share: addresses, values, kinds, resources, records and
+// Package schemas holds the types that Slipway's parts share: addresses, values, kinds, resources, records and
 // the provider interface.
 package schemas
 

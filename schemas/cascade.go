@@ -12,7 +12,7 @@ type Cascade struct {
 	Unread string
 	// Skipped names what was not looked at, where that is by design or unlikely to hide a loss.
 	Skipped string
-	// Stays says that the object is only released, since Kubernetes made it.
+	// Stays says that the object is not deleted at all, since Kubernetes made it.
 	Stays bool
 }
 
@@ -41,8 +41,9 @@ const (
 // Lost reports whether no apply would bring the object back as it was.
 func (c Casualty) Lost() bool { return c.Data || c.Origin == Foreign }
 
-// Beyond returns the IDs of the casualties that someone would miss, and that an earlier look did not show. If that
-// look was known to be incomplete, so was what the user agreed to, and only Slipway's own objects count.
+// Beyond returns the IDs of the casualties that an earlier cascade did not show, leaving out those that a controller
+// made. If the earlier one was marked Unread, the user has accepted unknown losses, so only Slipway's own objects
+// count.
 func (c Cascade) Beyond(shown Cascade) (ids []string) {
 	known := make(map[string]bool, len(shown.Casualties))
 	for _, casualty := range shown.Casualties {

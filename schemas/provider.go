@@ -27,22 +27,23 @@ type Query struct {
 	// Attrs are the recorded attributes or, without a record, the wanted ones, which may hold an Unknown.
 	Attrs    Attrs
 	Recorded bool
-	// Wanted is what the spec asks of the object, as far as the spec alone tells. It is nil for one that goes.
+	// Wanted is what the spec asks of the object, before anything is observed. It is nil for one that is to be deleted.
 	Wanted Attrs
 	// Pending is an unfinished step, whose operation may still run.
 	Pending *Intent
 	// Leaving says that the object may be deleted, so the answer should say what it Holds.
 	Leaving bool
-	// Foresee asks for Foreseen although the object is recorded.
-	Foresee bool
-	// Recover says that state is lost, so what only a record would point to must be searched for.
+	// Predict asks for Predicted although the object is recorded.
+	Predict bool
+	// Recover says that state is lost, so the provider must search for what a record would have named.
 	Recover bool
 }
 
-// Observation is what a provider saw. With Err set it says nothing else: "could not read" is never "deleted".
+// Observation is what a provider saw. If Err is set, ignore the other fields: an object that could not be read
+// must never be taken for deleted.
 type Observation struct {
 	Err error
-	// Skipped says why this identity may not look, where that is by design. It too says nothing else.
+	// Skipped says why this identity is, by design, not allowed to read the object. Ignore the other fields then too.
 	Skipped string
 	Exists  bool
 	// Ours says that the object bears our mark, or is the very object that was recorded.
@@ -52,17 +53,17 @@ type Observation struct {
 	// Attrs are spelt as a Config would spell them, so that equal meaning compares equal. Local attributes may be
 	// absent.
 	Attrs Attrs
-	// Foreseen are the computed attributes that creating the object now would give, where that can be known.
-	Foreseen Attrs
+	// Predicted are the computed attributes that creating the object now would give, where that can be known.
+	Predicted Attrs
 	// Holds names data that deleting the object would lose.
 	Holds string
 	// Effects, if set, says what a step to the wanted attributes does beyond its diff. It is pure, like Work.
 	Effects func(wanted Attrs) Effects `json:"-"`
 	// Unready says why apply must wait for the object again, although it is as wanted.
 	Unready string
-	// Needs names the keys without which what it Holds is of no use.
+	// Needs names the secret versions that are needed to read what it Holds.
 	Needs []string
-	// Note is something that the user should know, and that no step mends. Topic sorts it for a drift report.
+	// Note is something that the user should know, and that no step fixes. Topic classifies it for a drift report.
 	Note  string
 	Topic Topic
 	// Work, if set, says what a step must do to machines to reach the wanted attributes, which are nil for a deletion.
@@ -111,7 +112,7 @@ type Step struct {
 	Cascade Cascade
 	// RequestID is a UUID, in the journal already, for the step's first call.
 	RequestID string
-	// Restart has an update stop the machine before it changes anything, so that no change waits unseen for a boot.
+	// Restart has an update stop the machine first, so that a change never lies in wait for some later boot.
 	Restart bool
 	// Again says that an earlier apply began this step and did not see it succeed.
 	Again bool
@@ -133,13 +134,13 @@ type Run struct {
 	ControlPlane []string
 }
 
-// Monitor is a step's line to the run around it.
+// Monitor lets a step report to the run that it is part of.
 type Monitor interface {
 	// Progress says what the step is doing now.
 	Progress(text string)
 	// Warn reports something that does not fail the step.
 	Warn(text string)
-	// Wait runs a wait that changes nothing. Meanwhile another step may take this one's turn, and an interrupt
+	// Wait runs a wait that changes nothing. Meanwhile another step may take this one's slot, and an interrupt
 	// cancels the context at once, whereas it lets calls outside Wait finish.
 	Wait(ctx context.Context, wait func(context.Context) error) error
 }

@@ -14,7 +14,7 @@ type Desired struct {
 	Notes []string
 }
 
-// Guards are what a spec says against deletion, by block, with or without a key.
+// Guards name the blocks, with or without a key, whose objects must not be deleted.
 type Guards struct {
 	// Forget holds the blocks whose objects leave state and are not deleted.
 	Forget []string
@@ -37,7 +37,7 @@ type Resource struct {
 	Risks []Risk
 	// Ignore holds paths of attributes at which an object that exists keeps its live value.
 	Ignore [][]string
-	// Seeded says that the object is others' to edit once it exists, so only its deletion is drift.
+	// Seeded says that others may edit the object once it exists, so only its deletion is drift.
 	Seeded bool
 	// GrowOnly names the sizes in Asked that are defaults. A default never shrinks an object.
 	GrowOnly []string
@@ -52,7 +52,7 @@ type Resource struct {
 // Risk is something about a change that deserves a second look.
 type Risk struct{ Code, Text string }
 
-// Place is where a resource stands in the graph. State keeps it, for the day when the spec no longer says.
+// Place is where a resource stands in the graph. State keeps it, to order the deletion once the spec has dropped it.
 type Place struct {
 	// Block is the user's block that it comes from, as in firewall.web or control_plane. A resource is always in
 	// Group(Block).
@@ -109,7 +109,7 @@ type Record struct {
 	Place
 	// Retired marks an object that has been replaced and waits to be deleted.
 	Retired bool `json:"retired,omitempty"`
-	// LetGo marks what is left of the record of an object that is no longer managed, and still bears the mark.
+	// LetGo marks the short record of an object that is no longer managed, and still bears the cluster's mark.
 	LetGo bool `json:"let_go,omitempty"`
 	// Pending is a step that was begun and is not known to have ended well.
 	Pending *Intent `json:"pending,omitempty"`

@@ -55,8 +55,8 @@ func TestASecretWithALateValueShowsNoPreview(t *testing.T) {
 		{schemas.String("10.0.0.1"), schemas.String("hunter2@10.0.0.1")},
 	} {
 		got, err := schemas.Resolve(late, func(schemas.Ref) schemas.Value { return c.address })
-		if err != nil ||
-			!reflect.DeepEqual(schemas.Reveal(got), c.want) || strings.Contains(fmt.Sprint(got), "hunter2") {
+		if err != nil || !reflect.DeepEqual(schemas.Reveal(got), c.want) ||
+			strings.Contains(fmt.Sprint(got), "hunter2") {
 			t.Errorf("got %v, %v", got, err)
 		}
 	}

@@ -17,8 +17,8 @@ func (*rules) Renew(entries []*planner.Entry, named *planner.Entry) *planner.Ent
 		return nil
 	}
 	for _, pool := range entries {
-		if pool.Kind != kinds.NodePoolKind ||
-			pool.Resource == nil || !sameBlock(pool.Resource.Place, named.Resource.Place) {
+		if pool.Kind != kinds.NodePoolKind || pool.Resource == nil ||
+			!sameBlock(pool.Resource.Place, named.Resource.Place) {
 			continue
 		}
 		groups := schemas.Strings(named.WantedID)

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// These shapes say that some cluster's controller made an object. They never say which cluster's.
+// These names and descriptions show that some cluster's controller made an object, but not which cluster's.
 
 var (
 	probeRuleName = regexp.MustCompile(`^(k8s-.*-hc|a[0-9a-f]{31}-hc|k8s2-.*-fw)$`)

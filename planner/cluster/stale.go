@@ -107,9 +107,9 @@ func (p *Planner) Unrecorded(live Live) (strays []kinds.Marked) {
 	marked := slices.Clone(live.Marked)
 	for _, e := range p.Entries {
 		// Unless the inventory is whole, the only Kubernetes objects that were seen are those that the plan asked for.
-		object := e.WantedObject()
-		if seen := live.Observed[object]; e.Kind == kinds.ObjectKind &&
-			e.Record == nil && !live.Whole && live.Owner.UID != "" && seen.Mark == live.Owner {
+		object, seen := e.WantedObject(), live.Observed[e.WantedObject()]
+		bearsOurMark := live.Owner.UID != "" && seen.Mark == live.Owner
+		if e.Kind == kinds.ObjectKind && e.Record == nil && !live.Whole && bearsOurMark {
 			marked = append(marked, kinds.Marked{Object: object, Owner: seen.Mark, Attrs: seen.Attrs})
 		}
 	}
@@ -124,8 +124,8 @@ func (p *Planner) Unrecorded(live Live) (strays []kinds.Marked) {
 	for _, m := range marked {
 		e := p.Declared(m.Object)
 		switch {
-		case known[m.Object], m.Type == kinds.ObjectKind.Type &&
-			(restoring || !related[m.Owner] || uids[m.Attrs.Text("uid")]), ours && m.Owner != live.Owner:
+		case known[m.Object], ours && m.Owner != live.Owner:
+		case m.Type == kinds.ObjectKind.Type && (restoring || !related[m.Owner] || uids[m.Attrs.Text("uid")]):
 		case p.External(m.ID), e != nil && e.Resource.Import != "":
 		default:
 			strays = append(strays, m)

@@ -9,12 +9,13 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// balancers works from the machines outwards. A part is ours if it has a controller's shape, leads to nothing of
-// anyone else's, and either leads to something of ours or is named by one of our rules.
+// balancers works from the machines outwards. A part of a load balancer is ours if its name or description is one
+// that a controller writes, it sends traffic to nothing of anyone else's, and it either sends traffic to something of
+// ours or is named by one of our firewall rules.
 func (s *search) balancers() {
 	for _, group := range s.in("instanceGroups") {
 		if name := path.Base(group.ID); strings.HasPrefix(name, "k8s-ig") && s.holdsNodes(group) {
-			s.named[name] = "" // its namesake in another zone may be empty
+			s.named[name] = "" // a group of this name in another zone is ours too, even if it is empty
 		}
 	}
 	for _, group := range s.in("instanceGroups") {

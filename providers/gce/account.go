@@ -52,7 +52,7 @@ func (accounts) observe(ctx context.Context, v *view, q schemas.Query) (seen sch
 			return seen, err
 		}
 	}
-	seen.Foreseen = schemas.Attrs{"email": schemas.String(email)}
+	seen.Predicted = schemas.Attrs{"email": schemas.String(email)}
 	if live != nil {
 		seen.Exists, seen.Attrs = true, accountAttrs(live)
 		seen.Ours = v.owner.owns(live.Description, live.UniqueId, recorded(q))

@@ -70,7 +70,7 @@ func TestACreateBringsOurOwnObjectToWhatIsWanted(t *testing.T) {
 func TestAnImageStaysPinnedWhenItsFamilyMovesOn(t *testing.T) {
 	w := newWorld(t, sandboxtest.Options{})
 	pin := wanted(kinds.Image{Source: family})
-	w.equal("unrecorded", schemas.Observation{Foreseen: schemas.Attrs{"image": schemas.String(image)}},
+	w.equal("unrecorded", schemas.Observation{Predicted: schemas.Attrs{"image": schemas.String(image)}},
 		w.ask(pin.query(false)))
 	w.sandbox.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-newer")
 	w.sandbox.Cloud.ResetRequests()
@@ -79,8 +79,8 @@ func TestAnImageStaysPinnedWhenItsFamilyMovesOn(t *testing.T) {
 	w.equal("requests", []string(nil), w.requests(""))
 
 	q := pin.query(true)
-	q.Foresee = true
-	w.equal("the newest", "projects/debian-cloud/global/images/debian-12-newer", w.ask(q).Foreseen.Text("image"))
+	q.Predict = true
+	w.equal("the newest", "projects/debian-cloud/global/images/debian-12-newer", w.ask(q).Predicted.Text("image"))
 	w.equal("a named image", image, w.create(kinds.Image{Source: image}).attrs.Text("image"))
 	w.fails(w.Observe(t.Context(), []schemas.Query{wanted(kinds.Image{Source: family + "x"}).query(false)})[0].Err,
 		`no image family "debian-12x"`)

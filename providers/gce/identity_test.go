@@ -103,7 +103,7 @@ func TestANewAccountIsHiddenForItsFirstFiveUses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, sandboxtest.Options{HideNewAccounts: 5})
-			w.equal("foreseen", account.Address(project), w.ask(wanted(account).query(false)).Foreseen.Text("email"))
+			w.equal("foreseen", account.Address(project), w.ask(wanted(account).query(false)).Predicted.Text("email"))
 			use(w, w.create(account))
 		})
 	}

@@ -21,12 +21,12 @@ type imagePins struct{}
 func (imagePins) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, err error) {
 	if q.Recorded && q.Attrs.Text("image") != "" { // an unfinished create may have no image yet
 		seen = schemas.Observation{Exists: true, Ours: true, Attrs: q.Attrs}
-		if !q.Foresee {
+		if !q.Predict {
 			return seen, nil
 		}
 	}
 	image, err := readOnce(v, "image "+q.ID, func() (string, error) { return v.resolveImage(ctx, q.ID) })
-	seen.Foreseen = schemas.Attrs{"image": schemas.String(image)}
+	seen.Predicted = schemas.Attrs{"image": schemas.String(image)}
 	return seen, err
 }
 

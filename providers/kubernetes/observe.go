@@ -56,7 +56,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		case mayBeCollected(query):
 			observations[i] = observeCollected(query)
 		case d.client.clusterUID != "":
-			observations[i].Foreseen = schemas.Attrs{"cluster_uid": schemas.String(d.client.clusterUID)}
+			observations[i].Predicted = schemas.Attrs{"cluster_uid": schemas.String(d.client.clusterUID)}
 		}
 	})
 	return observations
