@@ -183,7 +183,7 @@ func TestTheLifeOfTheSmallExample(t *testing.T) {
 		p.Converge("--target", "gce_firewall.cluster.api_access")
 	})
 
-	p.Step("losing the control plane needs leave", func(t *testing.T, p *harness.Project) {
+	p.Step("losing the control plane needs --allow-data-loss", func(_ *testing.T, p *harness.Project) {
 		p.Spec(cluster("demo"))
 		p.Remove("passwords.hcl")
 		p.WritesNothing(func() {
@@ -233,21 +233,21 @@ control_plane {
 		p.Kubectl("create", "configmap", "precious")
 	})
 
-	p.Step("its only member is deleted by hand, and comes back with its data", func(t *testing.T, p *harness.Project) {
+	p.Step("its only machine is deleted by hand, and comes back with its data", func(t *testing.T, p *harness.Project) {
 		deleteFirst(p)
 		p.Converge().Says("deleted outside Slipway")
 		nodesAreTheMachines(t, p, 2)
 		dataIsKept(t, p)
 	})
 
-	p.Step("it grows to three members in three zones, and the first stays", func(t *testing.T, p *harness.Project) {
+	p.Step("it grows to three machines in three zones, and the first stays", func(t *testing.T, p *harness.Project) {
 		before := machines(p)[first]
 		p.Edit("replicas   = 1", "replicas   = 3")
 		p.Edit(`["us-central1-a"]`, `["us-central1-c", "us-central1-b", "us-central1-a"]`)
 		p.Converge()
 		nodesAreTheMachines(t, p, 4)
-		equal(t, "the first member", machines(p)[first], before)
-		equal(t, "zones with a member", len(matching(p.Cloud.Inventory(""), "/instanceGroups/.*--control-plane$")), 3)
+		equal(t, "the first machine", machines(p)[first], before)
+		equal(t, "zones with a machine", len(matching(p.Cloud.Inventory(""), "/instanceGroups/.*--control-plane$")), 3)
 		dataIsKept(t, p)
 	})
 

@@ -156,15 +156,16 @@ func TestManifestsOnAClusterThatExists(t *testing.T) {
 		equal(t, "DaemonSets", p.Kubectl("get", "daemonsets", "-o=name"), "")
 	})
 
-	p.Step("a namespace that holds the objects of others goes only with leave", func(t *testing.T, p *harness.Project) {
-		p.Kubectl("create", "configmap", "ledger", "-n=shop")
-		p.Remove("app/widgets.yaml")
-		p.Fails("apply", "--auto-approve").Says("--allow-data-loss", "ConfigMap/shop/ledger")
-		equal(t, "kept", strings.Fields(p.Kubectl("get", "configmap/ledger", "widget/first", "-n=shop", "-o=name")),
-			[]string{"configmap/ledger", "widget.example.com/first"})
-		p.Converge("--allow-data-loss")
-		equal(t, "left", p.Kubectl("get", "namespace/shop", "crd/widgets.example.com", "--ignore-not-found"), "")
-	})
+	p.Step("a namespace that holds the objects of others needs --allow-data-loss",
+		func(t *testing.T, p *harness.Project) {
+			p.Kubectl("create", "configmap", "ledger", "-n=shop")
+			p.Remove("app/widgets.yaml")
+			p.Fails("apply", "--auto-approve").Says("--allow-data-loss", "ConfigMap/shop/ledger")
+			equal(t, "kept", strings.Fields(p.Kubectl("get", "configmap/ledger", "widget/first", "-n=shop", "-o=name")),
+				[]string{"configmap/ledger", "widget.example.com/first"})
+			p.Converge("--allow-data-loss")
+			equal(t, "left", p.Kubectl("get", "namespace/shop", "crd/widgets.example.com", "--ignore-not-found"), "")
+		})
 
 	p.Step("destroy deletes only its own, and Google was never asked", func(t *testing.T, p *harness.Project) {
 		p.Destroy()

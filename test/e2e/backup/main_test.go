@@ -117,7 +117,7 @@ func isRestored(t *testing.T, p *harness.Project) {
 func loseControlPlane(p *harness.Project) {
 	const zone = harness.Compute + "/zones/us-central1-a"
 	for _, instance := range p.Cloud.Instances() {
-		if index, isMember := strings.CutPrefix(instance.Name, "demo--control-plane-"); isMember {
+		if index, found := strings.CutPrefix(instance.Name, "demo--control-plane-"); found {
 			p.REST(http.MethodDelete, zone+"/instances/"+instance.Name, "")
 			p.REST(http.MethodDelete, zone+"/disks/demo--etcd-"+index, "")
 		}

@@ -18,9 +18,9 @@ const bootedCalls = `^kubernetes |/(setMetadata|stop|start|resize|createInstance
 
 // booted is a cluster that boots. Each field is one thing that an apply can change.
 type booted struct {
-	members, workers string // the value of EDITION for each role, which a test changes to restart or replace them
-	size             int
-	maps             []string // NAME=VALUE of each ConfigMap
+	controlPlane, workers string // each one's EDITION, which a test changes to restart or replace it
+	size                  int
+	maps                  []string // NAME=VALUE of each ConfigMap
 }
 
 func (b booted) spec() string {
@@ -35,7 +35,7 @@ node_pool "workers" {
   labels = { edition = %q }
 }
 addon "pd_csi_driver" { enabled = false }
-`, b.members, b.size, b.workers)
+`, b.controlPlane, b.size, b.workers)
 	for _, pair := range b.maps {
 		name, value, _ := strings.Cut(pair, "=")
 		spec += fmt.Sprintf(`manifest %[1]q {

@@ -64,9 +64,9 @@ func documentedRoles(t *testing.T, identity string) (roles []string) {
 }
 
 // as returns the project as seen by an IAM principal who has the roles, and that principal's endpoint.
-func as(t *testing.T, p *harness.Project, member string, roles ...string) (*harness.Project, string) {
+func as(t *testing.T, p *harness.Project, principal string, roles ...string) (*harness.Project, string) {
 	t.Helper()
-	url, err := p.Sandbox.As(member, roles...)
+	url, err := p.Sandbox.As(principal, roles...)
 	harness.Must(t, err)
 	p = p.With(t)
 	p.Env = append(p.Env, sandbox.EndpointVariable+"="+url)

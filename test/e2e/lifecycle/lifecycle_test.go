@@ -147,7 +147,7 @@ func TestAWholeCluster(t *testing.T) {
 	p := harness.New(t, harness.Options{Boot: sandbox.BootProcess})
 	p.Example("small")
 	p.Converge()
-	p.Step("is recovered from lost state", func(t *testing.T, p *harness.Project) {
+	p.Step("is recovered from lost state", func(_ *testing.T, p *harness.Project) {
 		before := p.Run("state", "list").Stdout
 		p.LoseState()
 		p.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-newer")
@@ -159,13 +159,13 @@ func TestAWholeCluster(t *testing.T) {
 		p.NoChanges()
 		p.Run("state", "list").Says(before)
 	})
-	p.Step("has its pool moved without a new machine", func(t *testing.T, p *harness.Project) {
+	p.Step("has its pool moved without a new machine", func(_ *testing.T, p *harness.Project) {
 		p.Edit(`node_pool "workers" {`, statement("moved", "from = node_pool.workers", "to = node_pool.general")+
 			"node_pool \"general\" {\nlifecycle { prevent_destroy = true }")
 		p.Edit("node_pool.workers.tag", "node_pool.general.tag")
 		p.WritesNothing(func() { p.Converge() })
 	})
-	p.Step("keeps a protected pool whose block is deleted", func(t *testing.T, p *harness.Project) {
+	p.Step("keeps a protected pool whose block is deleted", func(_ *testing.T, p *harness.Project) {
 		spec := p.Read(harness.SpecFile)
 		p.Spec(spec[:strings.Index(spec, "moved {")])
 		p.WritesNothing(func() {

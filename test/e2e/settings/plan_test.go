@@ -74,5 +74,5 @@ func TestPoolsShareSettingsWithTheControlPlane(t *testing.T) {
 	templates := string(p.REST(http.MethodGet, harness.Compute+"/global/instanceTemplates", ""))
 	machine := string(p.REST(http.MethodGet, controlPlaneMachine, ""))
 	has(t, "the template", templates, "ImageVolume: true", "IMAGE_REPOSITORY: 'example.test/k8s'")
-	has(t, "the member", machine, "ImageVolume: true", "ExtendedResourceToleration,NodeRestriction")
+	has(t, "the control-plane machine", machine, "ImageVolume: true", "ExtendedResourceToleration,NodeRestriction")
 }

@@ -1,6 +1,7 @@
 //go:build e2e && full
 
-package members
+// Package controlplane tests restarts, growth, key rotation and certificate renewal of a booted control plane.
+package controlplane
 
 import (
 	"encoding/json"
@@ -49,7 +50,7 @@ func runningControlPlane(p *harness.Project) map[string]uint64 {
 	return running
 }
 
-func TestThreeMembersGoDownOneAtATime(t *testing.T) {
+func TestThreeMachinesGoDownOneAtATime(t *testing.T) {
 	p := start(t, "replicas = 3")
 	p.Kubectl("create", "configmap", "precious")
 	var downs atomic.Int32
@@ -60,11 +61,11 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 		call.Before = func() {
 			downs.Add(1)
 			if len(runningControlPlane(p)) < 3 {
-				t.Errorf("a member goes down while only %v run", runningControlPlane(p))
+				t.Errorf("a machine goes down while only %v run", runningControlPlane(p))
 			}
 			for _, balancer := range p.Cloud.Balancers() {
 				if len(balancer.Backends) < 3 {
-					t.Errorf("a member goes down while %s has %d backends", balancer.Name, len(balancer.Backends))
+					t.Errorf("a machine goes down while %s has %d backends", balancer.Name, len(balancer.Backends))
 				}
 			}
 		}
@@ -81,12 +82,12 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 			}
 		}
 		if downs.Load() != 3 {
-			t.Errorf("%d members went down", downs.Load())
+			t.Errorf("%d machines went down", downs.Load())
 		}
 		p.Kubectl("get", "configmap/precious")
 	})
 
-	p.Step("their disks are not all made anew", func(t *testing.T, p *harness.Project) {
+	p.Step("their disks are not all made anew", func(_ *testing.T, p *harness.Project) {
 		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`, `etcd_disk_type = "pd-balanced"`))
 		p.WritesNothing(func() {
 			p.Fails("apply", "--auto-approve", "--allow-data-loss").Says("etcd would not survive it", "slipway backup")
@@ -107,12 +108,12 @@ func TestThreeMembersGoDownOneAtATime(t *testing.T) {
 			`extra_flags { api_server = { max-requests-inflight = -1 } }`))
 		p.Fails("apply", "--auto-approve", "--boot-timeout=20s").Says("it is left as it was", "did not come back")
 		if downs.Load() != 1 {
-			t.Errorf("%d members went down", downs.Load())
+			t.Errorf("%d machines went down", downs.Load())
 		}
 		p.Spec(spec("replicas = 3", `image = "debian-cloud/debian-13"`))
 		p.Converge()
 		if downs.Load() != 2 {
-			t.Errorf("going back took %d members down", downs.Load()-1)
+			t.Errorf("going back took %d machines down", downs.Load()-1)
 		}
 		p.Kubectl("get", "configmap/precious")
 	})
