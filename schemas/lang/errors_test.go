@@ -52,7 +52,7 @@ func TestEachMistakeGetsOneErrorWithAPlaceAndAFix(t *testing.T) {
 		{host(`»boot "a" {}`), "takes no label", `remove "a"`},
 		{host("»disk {}"), "takes one label", `disk "NAME"`},
 		{"rule \"a\" {\n»allow {}\n}", "allow needs protocol", "such as tcp"},
-		{"rule \"a\" {\nallow { »protocl = 1 }\n}", "no attribute", `"protocol"`},
+		{"rule \"a\" {\nallow { »protokol = 1 }\n}", "no attribute", `"protocol"`},
 		{host(`tags = »"x"`), "wrong type", `list(string), as in ["a", "b"]`},
 		{host(`tags = ["a", »"b c"]`), `tags: "b c" has a space`, "remove it"},
 		{host(`tags = [»null]`), "holds null", "no nulls"},
