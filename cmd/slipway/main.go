@@ -108,8 +108,14 @@ func (a *app) setUp() (err error) {
 	}
 	// As after a chdir, ".." leads on from where a link points.
 	given := a.dir
-	if a.dir, err = filepath.EvalSymlinks(given + string(filepath.Separator) + "."); err != nil {
+	cwd, _ := os.Getwd() // an absolute -C does not need it
+	if a.dir, err = filepath.EvalSymlinks(engine.Path(cwd, given) + string(filepath.Separator) + "."); err != nil {
 		return fmt.Errorf("chdir %s: %w", given, cmp.Or(errors.Unwrap(err), err))
+	}
+	// Google's library opens this file itself, so it must be told what -C makes of the path.
+	const credentialsVariable = "GOOGLE_APPLICATION_CREDENTIALS"
+	if file := os.Getenv(credentialsVariable); file != "" {
+		return os.Setenv(credentialsVariable, a.path(file))
 	}
 	return nil
 }
