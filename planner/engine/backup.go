@@ -45,7 +45,9 @@ func (s *Session) Backup(ctx context.Context) (url string, err error) {
 			return fmt.Errorf("the cluster does not keep its snapshots in %s yet: apply first", place.ID(""))
 		}
 		taken, err := l.conn.Nodes.Backup(ctx, s.narrator(), cp, place)
-		url = place.ID("") + "/" + taken.Name
+		if err == nil {
+			url = place.ID("") + "/" + taken.Name
+		}
 		return err
 	})
 	return url, err

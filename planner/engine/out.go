@@ -38,9 +38,13 @@ func (s *Session) CheckOut(given string) error {
 	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, path) }) {
 		return refuse("is read by the spec")
 	}
-	folder, _ := filepath.Abs(filepath.Dir(path)) // a folder that cannot be found fails the write
+	// filepath.Dir and filepath.Abs would drop "link/.." before the link is followed.
+	cwd, _ := os.Getwd() // without it, a relative path is judged as it is
+	folder, _ := filepath.Split(Path(cwd, path))
 	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 		folder = resolved
+	} else {
+		folder = filepath.Clean(folder)
 	}
 	if _, err := os.Stat(filepath.Join(folder, "state.json")); err == nil && stateDir == "" {
 		stateDir = folder // the spec is too broken to say
@@ -67,7 +71,7 @@ func sameFile(a, b string) bool {
 // Path returns where a path from the command line leads, if the command runs in dir. It keeps each "..", since the
 // part before may be a link.
 func Path(dir, path string) string {
-	if dir == "." || filepath.IsAbs(path) {
+	if dir == "" || dir == "." || filepath.IsAbs(path) {
 		return path
 	}
 	return dir + string(filepath.Separator) + path
