@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// logged wraps a transport to Google or to a cluster.
+// logged adds logging to a transport, if Log is set.
 func (o Options) logged(next http.RoundTripper) http.RoundTripper {
 	if o.Log == nil {
 		return next

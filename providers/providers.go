@@ -1,5 +1,4 @@
-// Package providers puts together the providers of one cluster. Each of the folders below talks to one part of the
-// world.
+// Package providers builds the providers of one cluster. Each package below it talks to one external system.
 package providers
 
 import (
@@ -22,7 +21,7 @@ import (
 
 // Options say how to reach Google and the cluster.
 type Options struct {
-	// Endpoint, if set, takes the place of Google's. If it is on loopback, nothing beyond this machine is dialled.
+	// Endpoint, if set, replaces Google's. If it is on loopback, nothing beyond this machine is dialled.
 	Endpoint string
 	// RetryFor is how long a call to Google is tried again. Zero is the default.
 	RetryFor time.Duration
@@ -70,7 +69,7 @@ func (o Options) Bucket(name, project, region string) (*gce.Bucket, error) {
 		gce.Options{Project: project, Patience: o.RetryFor, Endpoint: o.Endpoint, Wrap: o.logged})
 }
 
-// Rehearsing reports whether nothing beyond this machine may be dialled.
+// Rehearsing reports whether the endpoint is a local sandbox. Then nothing beyond this machine may be dialled.
 func (o Options) Rehearsing() bool { return gce.IsLoopback(o.Endpoint) }
 
 // Transport is for requests to anything but Google and the cluster.
@@ -95,6 +94,7 @@ func (o Options) readKubeconfig(path string) (*rest.Config, error) {
 	return config, nil
 }
 
+// confine logs a cluster's requests and, in a rehearsal, allows only direct connections to loopback.
 func (o Options) confine(config *rest.Config) {
 	config.Wrap(o.logged)
 	if o.Rehearsing() {

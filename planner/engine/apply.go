@@ -29,16 +29,17 @@ type ApplyOptions struct {
 type applying struct {
 	*planning
 	locked
-	how ApplyOptions
+	// flags is what the user asked for. planning.options is for the current plan only.
+	flags ApplyOptions
 }
 
-// Apply plans, asks for approval, and runs the steps. The operation is the command's name, which the lock shows. It
-// returns the outputs.
+// Apply plans, asks for approval, and runs the steps. It returns the outputs. The operation is the command's
+// name, which is shown to anyone who finds the state locked.
 func (s *Session) Apply(
 	ctx context.Context, operation string, options ApplyOptions,
 ) (outputs schemas.Attrs, err error) {
-	r := &applying{planning: &planning{Session: s, options: options.Options}, how: options}
-	if err := r.takeUpSaved(ctx); err != nil {
+	r := &applying{planning: &planning{Session: s, options: options.Options}, flags: options}
+	if err := r.useSavedOptions(ctx); err != nil {
 		return nil, err
 	}
 	if options.Parallelism < 1 {
@@ -61,7 +62,7 @@ func (s *Session) Apply(
 
 func (r *applying) apply(ctx context.Context) error {
 	makePlan := r.plan
-	if r.how.Saved != nil {
+	if r.flags.Saved != nil {
 		makePlan = r.replan
 	}
 	plan, err := makePlan(ctx, r.store.Snapshot(), r.conn)
@@ -86,20 +87,20 @@ func (r *applying) apply(ctx context.Context) error {
 	if err := r.continueRotation(ctx, plan); err != nil {
 		return err
 	}
-	return r.conclude(ctx, plan)
+	return r.finish(ctx, plan)
 }
 
-// begin writes what state must have before the first step.
+// begin prepares state for the first step.
 func (r *applying) begin(plan *planner.Plan) error {
 	// Save the cluster's owner ID first. After a crash, the next run needs it to recognise the objects that we made.
 	if err := r.store.Claim(r.conn.access.Owner, plan.Project); err != nil {
 		return err
 	}
-	if err := r.remember(plan); err != nil {
+	if err := r.recordFacts(plan); err != nil {
 		return err
 	}
 	// State names the saved plan that the changes belong to, so that a second apply of it can tell what is left.
-	if file := r.how.Saved; file != nil && !file.Plan.Empty() {
+	if file := r.flags.Saved; file != nil && !file.Plan.Empty() {
 		return r.store.SetOpenPlan(file.ID)
 	}
 	return r.store.SetOpenPlan("")
@@ -108,7 +109,7 @@ func (r *applying) begin(plan *planner.Plan) error {
 // continueRotation plans and applies the remaining phases of a key rotation. The first plan announced them, so its
 // approval covers them.
 func (r *applying) continueRotation(ctx context.Context, plan *planner.Plan) (err error) {
-	r.options, r.how.AutoApprove = cluster.Options{}, true
+	r.options, r.flags.AutoApprove = cluster.Options{}, true
 	for plan.Continues {
 		r.UI.Notice("\nGoing on with the next phase of the rotation.\n")
 		if plan, err = r.applyPlanFrom(ctx, r.store.Snapshot()); err != nil {
@@ -130,14 +131,14 @@ func (r *applying) applyPlanFrom(ctx context.Context, snapshot *state.Snapshot) 
 	return plan, err
 }
 
-// admit refuses a plan that is blocked, or that loses data without --allow-data-loss.
-func (r *applying) admit(plan *planner.Plan) error {
+// checkAllowed refuses a plan that is blocked, or that loses data without --allow-data-loss.
+func (r *applying) checkAllowed(plan *planner.Plan) error {
 	if err := plan.Refusal(); err != nil {
 		return err
 	}
 	var losses []string
 	for _, change := range plan.Changes {
-		if change.Loses != "" && !plan.Destroy && !r.how.AllowDataLoss {
+		if change.Loses != "" && !plan.Destroy && !r.flags.AllowDataLoss {
 			losses = append(losses, fmt.Sprintf("%s: %s", change.Address, change.Loses))
 		}
 	}
@@ -154,7 +155,7 @@ func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
 	if err := r.UI.Show(r.review(plan)); err != nil {
 		return err
 	}
-	if err := r.admit(plan); err != nil || plan.Empty() || r.how.AutoApprove {
+	if err := r.checkAllowed(plan); err != nil || plan.Empty() || r.flags.AutoApprove {
 		return err
 	}
 	return r.UI.Confirm(ctx, fmt.Sprintf("Apply this to cluster %q?", r.spec.Cluster.Name))
@@ -162,7 +163,7 @@ func (r *applying) approve(ctx context.Context, plan *planner.Plan) error {
 
 func (r *applying) runSteps(ctx context.Context, plan *planner.Plan) error {
 	// A restore never starts etcd empty, whatever else --allow-data-loss lets it lose.
-	run := schemas.Run{AllowDataLoss: r.how.AllowDataLoss && !r.restoring, DeleteBackups: r.options.DeleteBackups}
+	run := schemas.Run{AllowDataLoss: r.flags.AllowDataLoss && !r.restoring, DeleteBackups: r.options.DeleteBackups}
 	return r.runStepsAs(ctx, plan, run)
 }
 
@@ -177,7 +178,7 @@ func (r *applying) runStepsAs(ctx context.Context, plan *planner.Plan, run schem
 			"Interrupt again to stop at once: the next apply picks up either way.")
 	})
 	result, err := apply.Run(r.abort, plan, apply.Options{
-		Providers: r.conn.byName(), Store: r.store, Parallelism: r.how.Parallelism, Run: &run, Stop: ctx,
+		Providers: r.conn.byName(), Store: r.store, Parallelism: r.flags.Parallelism, Run: &run, Stop: ctx,
 		Observe: progress.Event,
 	})
 	forget()

@@ -23,7 +23,8 @@ func (s *Session) loadBackups(ctx context.Context) (kinds.Backups, error) {
 	return blueprint.Backups(s.spec), nil
 }
 
-// Backup takes a snapshot of etcd, and returns its URL. It locks the state, since an agent takes one request at a time.
+// Backup takes a snapshot of etcd, and returns its URL. It locks the state, since a node agent takes only one request
+// at a time.
 func (s *Session) Backup(ctx context.Context) (url string, err error) {
 	s.Spec.HTTP = nil
 	place, err := s.loadBackups(ctx)
@@ -44,7 +45,7 @@ func (s *Session) Backup(ctx context.Context) (url string, err error) {
 		if !slices.ContainsFunc(snapshot.Records, func(r schemas.Record) bool { return r.ID == place.ID("") }) {
 			return fmt.Errorf("the cluster does not keep its snapshots in %s yet: apply first", place.ID(""))
 		}
-		taken, err := l.conn.Nodes.Backup(ctx, s.narrator(), cp, place)
+		taken, err := l.conn.Nodes.Backup(ctx, s.noticeMonitor(), cp, place)
 		if err == nil {
 			url = place.ID("") + "/" + taken.Name
 		}

@@ -18,7 +18,7 @@ type Cluster struct {
 	Name         string
 	ControlPlane kinds.ControlPlane
 	Records      []schemas.Record
-	// Access is for building its providers.
+	// Access is what Config.Connect needs to build its providers.
 	Access kinds.Access
 }
 
@@ -40,7 +40,7 @@ func (s *Session) Cluster(ctx context.Context) (*Cluster, error) {
 	return &Cluster{s.spec.Cluster.Name, cp, snapshot.Records, s.access(snapshot, get)}, err
 }
 
-// RunningCluster is Cluster for a command that needs the API.
+// RunningCluster is like Cluster, but fails unless the control plane has come up.
 func (s *Session) RunningCluster(ctx context.Context) (*Cluster, error) {
 	c, err := s.Cluster(ctx)
 	if err != nil {
@@ -56,8 +56,9 @@ func (s *Session) RunningCluster(ctx context.Context) (*Cluster, error) {
 func (c *Cluster) CertificateVersion(name string) (string, error) {
 	address, err := schemas.ParseAddress(kinds.CertificateKind.Type + "." + name)
 	for _, r := range c.Records {
-		isIt := err == nil && r.Key() == schemas.RecordKey{Address: address} && r.Block == "certificate."+address.Name
-		if version := r.Attrs.Text("version"); isIt && version != "" {
+		matches := err == nil && r.Key() == schemas.RecordKey{Address: address} &&
+			r.Block == "certificate."+address.Name
+		if version := r.Attrs.Text("version"); matches && version != "" {
 			return version, nil
 		}
 	}
@@ -89,8 +90,8 @@ func (s *Session) Certificates(ctx context.Context) ([]Certificate, error) {
 	return list, nil
 }
 
-// LocatingVars returns the variables without each --var that is not needed to find the same state, since its value may
-// be a secret. Call it after Cluster.
+// LocatingVars returns the variables that a later run needs to find the same state. It drops every other --var, since
+// its value may be a secret. Call it after Cluster.
 func (s *Session) LocatingVars(ctx context.Context) []spec.Var {
 	options, named := s.Spec, s.spec.Cluster
 	for _, v := range s.Spec.Vars {

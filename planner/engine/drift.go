@@ -24,20 +24,20 @@ type DriftOptions struct {
 }
 
 // Drift reports what changed outside Slipway. It takes no lock and writes nothing. A failure becomes a finding, so that
-// a cron's last report is replaced and its webhook is called.
+// a cron job's last report is replaced and its webhook is called.
 func (s *Session) Drift(ctx context.Context, options DriftOptions) *drift.Report {
 	r := &drift.Report{Time: time.Now(), FailOn: options.FailOn}
-	if err := s.examine(ctx, r, options.Ignore); err != nil {
+	if err := s.findDrift(ctx, r, options.Ignore); err != nil {
 		r.Fail(err)
 	}
 	return r
 }
 
-// examine compares the cluster with state, unless an apply is running before, during or after that.
-func (s *Session) examine(ctx context.Context, r *drift.Report, ignore []string) error {
+// findDrift compares the cluster with state, unless an apply is running before, during or after that.
+func (s *Session) findDrift(ctx context.Context, r *drift.Report, ignore []string) error {
 	err := s.load(ctx)
 	if err != nil {
-		// The name keeps the metrics in their series, and tells the webhook's readers which cluster is meant.
+		// Still find the cluster's name, which the metrics' labels and the webhook's message need.
 		s.spec = &spec.Spec{}
 		s.spec.Cluster, s.spec.State, _ = spec.LoadState(ctx, s.Spec)
 	}
@@ -45,12 +45,12 @@ func (s *Session) examine(ctx context.Context, r *drift.Report, ignore []string)
 	if err != nil {
 		return err
 	}
-	before, err := s.atRest(ctx, r)
+	before, err := s.readIfUnlocked(ctx, r)
 	if before == nil {
 		return err
 	}
-	evidence, failure := s.gather(ctx, before)
-	switch after, err := s.atRest(ctx, r); {
+	evidence, failure := s.gatherEvidence(ctx, before)
+	switch after, err := s.readIfUnlocked(ctx, r); {
 	case after == nil:
 		return err
 	case after.Serial != before.Serial:
@@ -64,10 +64,10 @@ func (s *Session) examine(ctx context.Context, r *drift.Report, ignore []string)
 	return nil
 }
 
-// atRest returns the state, or nil if it is locked. It checks the lock first and reads afterwards, so an apply that
-// ends in between shows in the serial.
-func (s *Session) atRest(ctx context.Context, r *drift.Report) (*state.Snapshot, error) {
-	holder, err := s.holder(ctx)
+// readIfUnlocked returns the state, or nil if it is locked. It checks the lock first and reads afterwards, so an apply
+// that ends in between shows in the serial.
+func (s *Session) readIfUnlocked(ctx context.Context, r *drift.Report) (*state.Snapshot, error) {
+	holder, err := s.lockHolder(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (s *Session) atRest(ctx context.Context, r *drift.Report) (*state.Snapshot,
 	return snapshot, nil
 }
 
-func (s *Session) gather(ctx context.Context, snapshot *state.Snapshot) (e drift.Evidence, err error) {
+func (s *Session) gatherEvidence(ctx context.Context, snapshot *state.Snapshot) (e drift.Evidence, err error) {
 	if err := s.checkRenamed(ctx, snapshot); err != nil {
 		return e, err
 	}
@@ -102,8 +102,8 @@ func (s *Session) gather(ctx context.Context, snapshot *state.Snapshot) (e drift
 	}
 
 	networks, groups := drift.Scope(snapshot.Records)
-	e.Records, e.Surveys, e.Kubernetes.PodRange = snapshot.Records, make([]kinds.Survey,
-		len(networks)), s.spec.Network.PodCIDR
+	e.Records, e.Kubernetes.PodRange = snapshot.Records, s.spec.Network.PodCIDR
+	e.Surveys = make([]kinds.Survey, len(networks))
 	var reads sync.WaitGroup
 	for i, network := range networks {
 		reads.Go(func() { e.Surveys[i] = conn.Cloud.Survey(ctx, network, groups) })
@@ -120,7 +120,7 @@ func (s *Session) gather(ctx context.Context, snapshot *state.Snapshot) (e drift
 	reads.Go(func() {
 		e.Readers, e.FormerReaders = conn.Cloud.Readers(ctx, append(secrets, shared...)), snapshot.Facts.Readers
 	})
-	live, unlisted := s.survey(ctx, planners[0], snapshot, conn, true)
+	live, listErr := s.readLive(ctx, planners[0], snapshot, conn, true)
 	reads.Wait()
 
 	_, stale := planners[0].CheckState(live)
@@ -134,8 +134,8 @@ func (s *Session) gather(ctx context.Context, snapshot *state.Snapshot) (e drift
 		}
 	}
 	if len(e.Live.Problems) > 0 {
-		unlisted = nil // the problems report the same failure for each object
+		listErr = nil // the problems report the same failure for each object
 	}
 	e.Blind, err = planners[1].Plan(nil)
-	return e, cmp.Or(err, stale, unlisted)
+	return e, cmp.Or(err, stale, listErr)
 }

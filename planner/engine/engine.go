@@ -20,22 +20,22 @@ import (
 // ErrInvalidSpec says that the spec has errors, which the UI has been given.
 var ErrInvalidSpec = errors.New("the spec has errors, which `slipway validate` shows")
 
-// Config is all that a Session takes from outside.
+// Config holds a Session's inputs and dependencies.
 type Config struct {
 	// Spec says which folder to load, and with which variables and environment.
 	Spec spec.Options
-	// Version is that of Slipway, for plans to name.
+	// Version is that of Slipway, which plans record.
 	Version string
 	UI      UI
 	// Connect builds the providers for a cluster.
 	Connect func(kinds.Access) (Providers, error)
 	// Shared opens the state in a bucket.
 	Shared func(bucket, prefix, project, region string) (*state.Shared, error)
-	// Abort stops the calls in flight. A command's own context only keeps new steps from starting.
+	// Abort stops the calls in flight. Cancelling a command's own context only keeps new steps from starting.
 	Abort context.Context
 }
 
-// UI is the user's side of a command. The texts that it gets may hold anything, and need report.Clean.
+// UI is the user's side of a command. Texts may hold control characters, so pass them through report.Clean.
 type UI interface {
 	// Diagnose shows the spec's warnings and errors.
 	Diagnose(spec.Diagnostics)
@@ -43,10 +43,11 @@ type UI interface {
 	Notice(text string)
 	// Result shows part of the command's output.
 	Result(text string) error
+	// Show shows a plan.
 	Show(*report.Review) error
 	// Confirm fails unless the user answers yes.
 	Confirm(ctx context.Context, question string) error
-	// Watch begins to show the progress of that many steps.
+	// Watch begins to show the progress of a plan with that many steps.
 	Watch(steps int) Progress
 }
 
@@ -63,7 +64,7 @@ type Session struct {
 
 	spec        *spec.Spec
 	diagnostics spec.Diagnostics
-	// namesKnown says that the spec has been given the names and zones in state.
+	// namesKnown says that keepNames has run.
 	namesKnown bool
 	// asOf, if set, stops the clock, so that a saved plan is made again as of its own time.
 	asOf time.Time
@@ -85,17 +86,17 @@ func (s *Session) resultf(format string, args ...any) error {
 	return s.UI.Result(fmt.Sprintf(format, args...))
 }
 
-// narrator is the schemas.Monitor of work that is not a step of a plan. It shows each line once.
-type narrator struct {
+// noticeMonitor is the schemas.Monitor of work that is not a step of a plan. It shows each line once.
+type noticeMonitor struct {
 	schemas.Unwatched
-	ui   UI
-	said sync.Map
+	ui    UI
+	shown sync.Map
 }
 
-func (s *Session) narrator() *narrator { return &narrator{ui: s.UI} }
+func (s *Session) noticeMonitor() *noticeMonitor { return &noticeMonitor{ui: s.UI} }
 
-func (n *narrator) Progress(text string) {
-	if _, again := n.said.LoadOrStore(text, true); !again {
+func (n *noticeMonitor) Progress(text string) {
+	if _, again := n.shown.LoadOrStore(text, true); !again {
 		n.ui.Notice(text)
 	}
 }

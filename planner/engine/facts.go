@@ -33,8 +33,8 @@ func disksAreBlank(ctx context.Context, snapshot *state.Snapshot, conn *connecti
 	return conn.Nodes.NeverStarted(ctx, machines, begun)
 }
 
-// remember writes to state what planning found out about the cluster as a whole.
-func (r *applying) remember(plan *planner.Plan) error {
+// recordFacts writes to state what planning found out about the cluster as a whole.
+func (r *applying) recordFacts(plan *planner.Plan) error {
 	facts := r.store.Snapshot().Facts
 	facts.Complete, facts.BlankDisks = facts.Complete || r.complete, r.blankDisks
 	var disks []*planner.Change
@@ -54,13 +54,13 @@ func (r *applying) remember(plan *planner.Plan) error {
 	return errors.Join(r.store.Write(r.letGo, nil), r.store.SetFacts(facts))
 }
 
-// conclude records who can read the cluster's secrets. If a new cluster now has all of its spec, it also takes the
-// first snapshot that is worth restoring.
-func (r *applying) conclude(ctx context.Context, plan *planner.Plan) error {
+// finish records who can read the cluster's secrets. Once a new cluster's whole spec has been applied, it also takes
+// a snapshot, since any earlier one lacks the spec's objects.
+func (r *applying) finish(ctx context.Context, plan *planner.Plan) error {
 	conn := r.conn
 	snapshot := r.store.Snapshot()
 	facts := snapshot.Facts
-	facts.Readers = r.noteReaders(ctx, snapshot)
+	facts.Readers = r.currentReaders(ctx, snapshot)
 	cp, err := conn.access.ControlPlane()
 	facts.BlankDisks = facts.BlankDisks && err != nil
 	if err == nil && !plan.Targeted && facts.Unfilled.Open() {
@@ -77,8 +77,8 @@ func (r *applying) conclude(ctx context.Context, plan *planner.Plan) error {
 	return r.store.SetFacts(facts)
 }
 
-// noteReaders returns who reads the buckets and the project now, for drift to compare with, and says who is new.
-func (r *applying) noteReaders(ctx context.Context, snapshot *state.Snapshot) map[string][]string {
+// currentReaders returns who can read the buckets and the project, for drift to compare with. It announces new readers.
+func (r *applying) currentReaders(ctx context.Context, snapshot *state.Snapshot) map[string][]string {
 	_, shared := drift.Guarded(snapshot.Records, snapshot.Project, r.spec.State.Bucket)
 	var noted map[string][]string
 	for _, readers := range r.conn.Cloud.Readers(ctx, shared) {

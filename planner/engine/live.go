@@ -13,32 +13,32 @@ import (
 	"github.com/slipway-dev/slipway/state"
 )
 
-// survey observes what a planner asks for and, meanwhile, lists the objects that bear the cluster's mark. With whole,
-// that list has the Kubernetes objects too. The error is the list's.
-func (s *Session) survey(
-	ctx context.Context, maker *cluster.Planner, snapshot *state.Snapshot, conn *connection, whole bool,
+// readLive observes what a planner asks for and, meanwhile, lists the objects that have the cluster's mark. With
+// withObjects, that includes Kubernetes objects. The error says that the listing failed.
+func (s *Session) readLive(
+	ctx context.Context, pl *cluster.Planner, snapshot *state.Snapshot, conn *connection, withObjects bool,
 ) (live cluster.Live, err error) {
 	if conn.access.Owner == snapshot.Owner {
 		live.Owner, live.Complete = snapshot.Owner, snapshot.Facts.Complete
 	}
 	var listing sync.WaitGroup
-	secrets := maker.KeySecrets()
-	listing.Go(func() { live.Inventory, err = s.inventory(ctx, conn, secrets, whole || !live.Complete) })
-	live.Observed = conn.observe(ctx, maker.Queries())
-	live.Machines = conn.observe(ctx, maker.MachineQueries())
+	secrets := pl.KeySecrets()
+	listing.Go(func() { live.Inventory, err = s.inventory(ctx, conn, secrets, withObjects || !live.Complete) })
+	live.Observed = conn.observe(ctx, pl.Queries())
+	live.Machines = conn.observe(ctx, pl.MachineQueries())
 	listing.Wait()
 	return live, err
 }
 
-// inventory lists Google's objects and, if whole, the Kubernetes objects too, which takes a call for each kind.
+// inventory lists Google's objects and, optionally, the Kubernetes objects, which takes a call for each kind.
 func (s *Session) inventory(
-	ctx context.Context, conn *connection, secrets []string, whole bool,
+	ctx context.Context, conn *connection, secrets []string, withObjects bool,
 ) (inventory kinds.Inventory, err error) {
 	var listing sync.WaitGroup
 	var objects []kinds.Marked
 	var newest map[string]string
 	var errObjects, errKeys error
-	if whole {
+	if withObjects {
 		listing.Go(func() { objects, errObjects = conn.Objects.Inventory(ctx) })
 	}
 	listing.Go(func() { newest, errKeys = conn.Cloud.NewestVersions(ctx, secrets) })
@@ -47,8 +47,8 @@ func (s *Session) inventory(
 	}
 	listing.Wait()
 	// An API server that is down must not stop the plan that repairs it. Reading its objects reports the failure.
-	inventory.Marked, inventory.Newest, inventory.Whole = append(inventory.Marked, objects...), newest, whole &&
-		errObjects == nil
+	inventory.Whole = withObjects && errObjects == nil
+	inventory.Marked, inventory.Newest = append(inventory.Marked, objects...), newest
 	if err = errors.Join(err, errKeys); err != nil {
 		err = fmt.Errorf("%w what bears the cluster's mark, so state may be out of date: %w",
 			planner.ErrUnreadable, err)
@@ -56,7 +56,7 @@ func (s *Session) inventory(
 	return inventory, err
 }
 
-// withLiveAttrs fills in the records of objects that are to be deleted, so that no plan reports them as drift.
+// withLiveAttrs copies live attributes into the records of objects to be deleted, so that no plan reports drift.
 func withLiveAttrs(ctx context.Context, conn *connection, records []schemas.Record) []schemas.Record {
 	var queries []schemas.Query
 	for _, record := range records {

@@ -47,10 +47,10 @@ func (s *Session) CheckOut(given string) error {
 		folder = filepath.Clean(folder)
 	}
 	if _, err := os.Stat(filepath.Join(folder, "state.json")); err == nil && stateDir == "" {
-		stateDir = folder // the spec is too broken to say
+		stateDir = folder // the spec did not load, so assume that this is its state
 	}
-	// Any cluster's state counts, and its history. A state with a path of its own may share its folder with other
-	// files.
+	// Refuse all of .slipway/PROJECT/CLUSTER, for any cluster. A state with its own path may share its folder, so
+	// refuse only its files there.
 	parts := strings.Split(filepath.ToSlash(folder), "/")
 	if at := slices.Index(parts, ".slipway"); at >= 0 && len(parts) > at+2 ||
 		slices.ContainsFunc(state.Folder(stateDir).Files(), func(file string) bool {

@@ -31,7 +31,7 @@ func (s *Session) Outputs(ctx context.Context, names []string, reveal bool) (sch
 	if !reveal || !schemas.HasSecret(outputs) {
 		return outputs, nil
 	}
-	desired, _, err := s.offline(ctx)
+	desired, _, err := s.buildOffline(ctx)
 	if err != nil {
 		return nil, err
 	}

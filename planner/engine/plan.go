@@ -22,7 +22,7 @@ import (
 // PlanOptions say what sort of plan is wanted.
 type PlanOptions struct {
 	cluster.Options
-	// Out is the file that the caller will save the plan to, if any. Plan only checks that it may.
+	// Out is the file that the caller will save the plan to, if any. Plan only checks that it is safe to replace.
 	Out string
 }
 
@@ -32,11 +32,12 @@ type planning struct {
 	options cluster.Options
 	// restoring says that the plans are part of a restore.
 	restoring bool
-	// guards is what the spec says against deletion, in a destroy. specBroken says that it lacks the resources.
+	// guards holds the spec's protections and removed blocks, in a destroy. specBroken says that the spec did not
+	// load, so guards has no resources.
 	guards     *schemas.Desired
 	specBroken bool
 	// The last plan sets these, for state to keep: the objects that an earlier release let go without listing them,
-	// whether that list is now whole, and whether etcd's disks are still blank.
+	// whether that list is now complete, and whether etcd's disks are still blank.
 	letGo                []schemas.Record
 	complete, blankDisks bool
 }
@@ -98,48 +99,48 @@ func (p *planning) prepare(ctx context.Context) error {
 	return p.load(ctx)
 }
 
-// prepareDestroy needs only the way to state, so it works with a spec that no longer loads. It still reads the spec's
-// protections and removed blocks, which count before any apply has recorded them.
+// prepareDestroy needs only the state's settings, so it works with a spec that no longer loads. It still reads the
+// spec's protections and removed blocks, which apply even if state has not recorded them yet.
 func (p *planning) prepareDestroy(ctx context.Context) error {
 	p.Spec.HTTP, p.Spec.Ignored = nil, schemas.IgnoredChecks{schemas.AllChecks}
-	whole, diags, err := loadSpec(ctx, p.Spec)
+	loaded, diags, err := loadSpec(ctx, p.Spec)
 	if err == nil {
-		err = p.locate(ctx)
+		err = p.loadStateSettings(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if whole != nil {
-		p.guards, _ = blueprint.Build(whole, nil)
+	if loaded != nil {
+		p.guards, _ = blueprint.Build(loaded, nil)
 	}
 	if p.specBroken = p.guards == nil; p.specBroken {
 		p.guards = &schemas.Desired{Project: p.spec.Cluster.Project}
 		p.guards.Guards, p.diagnostics = spec.LoadGuards(ctx, p.Spec)
 	}
 	p.diagnostics.Read = diags.Read
-	return p.flush()
+	return p.showDiagnostics()
 }
 
 // plan runs the stages of one plan: blueprint, planner, providers, planner again, and the checks.
 func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, conn *connection) (*planner.Plan, error) {
-	maker, err := p.pair(ctx, snapshot, conn)
+	pl, err := p.plannerWithOptions(ctx, snapshot, conn)
 	if err != nil {
 		return nil, err
 	}
-	kept, err := p.sweep(ctx, maker, snapshot.Records, conn)
+	kept, err := p.addLeftovers(ctx, pl, snapshot.Records, conn)
 	if err != nil {
 		return nil, err
 	}
-	observed, unlisted, err := p.observe(ctx, maker, snapshot, conn)
+	observed, listErr, err := p.observe(ctx, pl, snapshot, conn)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := maker.Plan(observed)
+	plan, err := pl.Plan(observed)
 	if err == nil && !plan.Targeted {
-		err = unlisted
+		err = listErr
 	}
 	if errors.Is(err, planner.ErrUnreadable) {
-		advice := errors.New("no plan was made and state is as it was; " + p.wayOut(observed))
+		advice := errors.New("no plan was made and state is as it was; " + p.adviceForUnreadable(observed))
 		err = cmp.Or[error](p.disabledAPIs(observed, conn), multierror.Append(err, advice))
 	}
 	if err != nil {
@@ -149,13 +150,15 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, conn *con
 		return nil, fmt.Errorf("%s has prevent_destroy, and only a spec that loads can say which objects that covers: "+
 			"see `slipway validate`", p.guards.Protect[0])
 	}
-	maker.AddCascades(plan, conn.Objects.Cascades(ctx, cluster.Doomed(plan)))
+	pl.AddCascades(plan, conn.Objects.Cascades(ctx, cluster.Doomed(plan)))
 	plan.Notes = append(plan.Notes, kept...)
 	return plan, p.preflight(ctx, plan, snapshot.Records, conn)
 }
 
-// pair makes the planner for a state.
-func (p *planning) pair(ctx context.Context, snapshot *state.Snapshot, conn *connection) (*cluster.Planner, error) {
+// plannerWithOptions makes the planner for a state, with this run's options.
+func (p *planning) plannerWithOptions(
+	ctx context.Context, snapshot *state.Snapshot, conn *connection,
+) (*cluster.Planner, error) {
 	err := p.checkRenamed(ctx, snapshot)
 	if err != nil {
 		return nil, err
@@ -173,13 +176,13 @@ func (p *planning) pair(ctx context.Context, snapshot *state.Snapshot, conn *con
 	return p.newPlanner(desired, snapshot, options)
 }
 
-// sweep adds what the cluster's controllers made to a plan that deletes the control plane. It returns notes on what
-// is kept.
-func (p *planning) sweep(
-	ctx context.Context, maker *cluster.Planner, records []schemas.Record, conn *connection,
+// addLeftovers adds what the cluster's controllers made to a plan that deletes the control plane. It returns notes on
+// what is kept.
+func (p *planning) addLeftovers(
+	ctx context.Context, pl *cluster.Planner, records []schemas.Record, conn *connection,
 ) ([]planner.Note, error) {
-	if !maker.DeletesControlPlane() {
-		maker.SetLeftovers(nil)
+	if !pl.DeletesControlPlane() {
+		pl.SetLeftovers(nil)
 		return nil, nil
 	}
 	named := p.spec.Cluster
@@ -190,33 +193,33 @@ func (p *planning) sweep(
 			planner.ErrUnreadable, err)
 	}
 	leftovers, kept := sweep.Find(remains, p.options.DeleteVolumes)
-	maker.SetLeftovers(leftovers)
+	pl.SetLeftovers(leftovers)
 	return kept, nil
 }
 
 // observe reads the live objects, and refuses a state that lacks some. Only `plan --refresh=false` skips that check.
-// unlisted is the error of a check that could not be made.
+// listErr says that the check could not be made.
 func (p *planning) observe(
-	ctx context.Context, maker *cluster.Planner, snapshot *state.Snapshot, conn *connection,
-) (_ planner.Observed, unlisted, err error) {
+	ctx context.Context, pl *cluster.Planner, snapshot *state.Snapshot, conn *connection,
+) (_ planner.Observed, listErr, err error) {
 	if p.options.NoRefresh && conn.access.ReadOnly {
-		return conn.observe(ctx, maker.Queries()), nil, ctx.Err()
+		return conn.observe(ctx, pl.Queries()), nil, ctx.Err()
 	}
-	// The objects in a cluster that Slipway built go with it, so a destroy need not list them.
-	live, unlisted := p.survey(ctx, maker, snapshot, conn, p.options.Destroy && p.spec.Cluster.Kubeconfig != "")
+	// The objects in a cluster that Slipway built are deleted with it, so a destroy need not list them.
+	live, listErr := p.readLive(ctx, pl, snapshot, conn, p.options.Destroy && p.spec.Cluster.Kubeconfig != "")
 	if ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	}
-	live.Restoring, p.complete = p.restoring, unlisted == nil && live.Whole
-	p.letGo, err = maker.CheckState(live)
-	return live.Observed, unlisted, err
+	live.Restoring, p.complete = p.restoring, listErr == nil && live.Whole
+	p.letGo, err = pl.CheckState(live)
+	return live.Observed, listErr, err
 }
 
 const otherClusterAdvice = "switch the current context of cluster.kubeconfig back. " +
 	"If the spec is meant for this cluster now, give it a state of its own, or move the old state aside"
 
-// wayOut says what can still be done when something could not be read.
-func (p *planning) wayOut(observed planner.Observed) string {
+// adviceForUnreadable says what can still be done when something could not be read.
+func (p *planning) adviceForUnreadable(observed planner.Observed) string {
 	const advice = "--target BLOCK works on the part that can be read"
 	for _, seen := range observed {
 		if errors.Is(seen.Err, kinds.ErrOtherCluster) {

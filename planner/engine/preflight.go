@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// preflight fails for what would stop the plan half way, and adds the warnings to its notes.
+// preflight fails if a check finds that the plan would stop half way. It adds warnings to the plan's notes.
 func (p *planning) preflight(
 	ctx context.Context, plan *planner.Plan, records []schemas.Record, conn *connection,
 ) error {
@@ -38,10 +38,10 @@ func (p *planning) preflight(
 
 const ignoreAdvice = "--ignore-preflight-errors=NAME,... makes a check only warn"
 
-// dryRun is the one check that needs the right to write, so a plan does not make it.
+// dryRun has the API server try the changes out. That needs permission to write, so only apply does it.
 func (r *applying) dryRun(ctx context.Context, plan *planner.Plan) error {
 	if cluster.ChangesAPIServer(plan) {
-		return nil // the server that would judge the objects is not the one that will get them
+		return nil // the current server may refuse what the changed one accepts
 	}
 	err := apply.DryRun(ctx, plan, r.conn.Objects)
 	switch {

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/state"
 )
 
-// Providers are the ways to one cluster.
+// Providers read and change the parts of one cluster.
 type Providers struct {
 	Cloud   Cloud
 	Objects Objects
@@ -51,7 +51,7 @@ type Keys interface {
 	FindPublic(ctx context.Context, secret, public string) (version string, err error)
 }
 
-// Nodes makes machines into a cluster, and looks after etcd through their agents.
+// Nodes makes machines into a cluster, and manages etcd through the agents on them.
 type Nodes interface {
 	schemas.Provider
 	Serving(ctx context.Context, cp kinds.ControlPlane) bool

@@ -36,7 +36,7 @@ type recovering struct {
 	*Session
 	store *state.Store
 	owner schemas.Owner
-	// marked are the live objects that bear the owner's mark, and keys says which keys they use.
+	// marked are the live objects that have the owner's mark, and keys says which keys they use.
 	marked  []kinds.Marked
 	keys    blueprint.Keys
 	apiDown bool
@@ -61,7 +61,7 @@ func (r *recovering) run(ctx context.Context, conn *connection, uid string) erro
 	if err := r.readKeys(ctx, conn, records); err != nil {
 		return err
 	}
-	seeds = slices.DeleteFunc(records, ofKeys)
+	seeds = slices.DeleteFunc(records, isKeyRecord)
 	records, outputs, missing, err := r.search(ctx, slices.Concat(seeds, r.keys.Records))
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (r *recovering) run(ctx context.Context, conn *connection, uid string) erro
 	if err := errors.Join(r.merge(old.Records, records), r.store.SetOutputs(outputs)); err != nil {
 		return err
 	}
-	strays, err := r.account(ctx)
+	strays, err := r.recordStrays(ctx)
 	for _, id := range strays {
 		fmt.Fprintf(&text, "  not in the spec, and left as it is: %s\n", id)
 	}
@@ -116,8 +116,8 @@ func (r *recovering) chooseOwner(marked []kinds.Marked, old *state.Snapshot, uid
 	return nil
 }
 
-// ofKeys reports whether a record says which keys are in use.
-func ofKeys(record schemas.Record) bool {
+// isKeyRecord reports whether a record says which keys are in use.
+func isKeyRecord(record schemas.Record) bool {
 	return kinds.Lookup(record.Address.Type).Provider == kinds.PKI || record.Address.Type == kinds.RotationKind.Type
 }
 
@@ -137,7 +137,7 @@ func (r *recovering) readKeys(ctx context.Context, conn *connection, records []s
 	return err
 }
 
-// search looks for the spec's objects. Known are the records that the spec is built for.
+// search looks for the spec's objects. It builds the spec's resources as if state held the known records.
 func (r *recovering) search(
 	ctx context.Context, known []schemas.Record,
 ) (records []schemas.Record, _ schemas.Attrs, _ []schemas.Address, err error) {
@@ -149,12 +149,12 @@ func (r *recovering) search(
 		build = r.keys.Build
 	}
 	desired, diags := build(r.spec, known)
-	if err := r.explain(diags); err != nil {
+	if err := r.showSpecError(diags); err != nil {
 		return nil, nil, nil, err
 	}
 	recovery, err := cluster.NewRecovery(desired, r.keys.Records, r.marked)
 	if err != nil {
-		return nil, nil, nil, r.explain(err)
+		return nil, nil, nil, r.showSpecError(err)
 	}
 	conn, err := r.connect(r.access(&state.Snapshot{Owner: r.owner, Project: desired.Project}, recovery.Get))
 	for err == nil {
@@ -175,13 +175,13 @@ func (r *recovering) search(
 	return nil, nil, nil, err
 }
 
-// merge adds what state lacks. Keys, images and what runs on machines change under one ID, so there what was found
-// takes the place of what state has.
+// merge adds what state lacks. Keys, images and the nodes provider's kinds change without a new ID, so for those the
+// found record replaces the old one.
 func (r *recovering) merge(old, found []schemas.Record) error {
 	recorded := map[schemas.Object]bool{}
 	var drop []schemas.RecordKey
 	for _, record := range old {
-		if ofKeys(record) && !strings.Contains(record.Block, ".") {
+		if isKeyRecord(record) && !strings.Contains(record.Block, ".") {
 			drop = append(drop, record.Key())
 		}
 		kind := kinds.Lookup(record.Address.Type)
@@ -193,7 +193,7 @@ func (r *recovering) merge(old, found []schemas.Record) error {
 		if recorded[record.Object()] || record.Address.Type == kinds.RotationKind.Type {
 			continue
 		}
-		former, _ := r.store.Get(record.Key()) // if its object is another one, account finds that
+		former, _ := r.store.Get(record.Key()) // if it was of another object, recordStrays finds that one
 		record.Protected = record.Protected || former.Protected
 		put = append(put, record)
 	}
@@ -203,10 +203,11 @@ func (r *recovering) merge(old, found []schemas.Record) error {
 	return r.store.Write(put, drop)
 }
 
-// account records the objects that bear the mark and are not in the spec. It returns the IDs of those that it lets go.
-func (r *recovering) account(ctx context.Context) (strays []string, err error) {
+// recordStrays records the objects that have the mark and are not in the spec. It returns the IDs of those that it
+// leaves unmanaged.
+func (r *recovering) recordStrays(ctx context.Context) (strays []string, err error) {
 	snapshot := r.store.Snapshot()
-	maker, err := r.plannerFor(ctx, snapshot)
+	pl, err := r.plannerFor(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -214,16 +215,16 @@ func (r *recovering) account(ctx context.Context) (strays []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	live, err := r.survey(ctx, maker, snapshot, conn, true)
+	live, err := r.readLive(ctx, pl, snapshot, conn, true)
 	if err != nil {
 		return nil, err
 	}
 	var letGo, spent []schemas.Record
-	for _, marked := range maker.Unrecorded(live) {
+	for _, marked := range pl.Unrecorded(live) {
 		if blueprint.Spent(marked, snapshot.Records) {
 			spent = append(spent, blueprint.Unwanted(marked))
 		} else {
-			letGo, strays = append(letGo, maker.LetGoRecord(marked)), append(strays, marked.ID)
+			letGo, strays = append(letGo, pl.LetGoRecord(marked)), append(strays, marked.ID)
 		}
 	}
 	records := append(letGo, withLiveAttrs(ctx, conn, spent)...)

@@ -16,18 +16,19 @@ import (
 	"github.com/slipway-dev/slipway/state"
 )
 
-// restoring is one run of restore. It makes what is missing of the control plane, puts the snapshot in the place of
-// etcd's data, and then applies the spec.
+// restoring is one run of restore. It makes what is missing of the control plane, replaces etcd's data with
+// the snapshot, and then applies the spec.
 type restoring struct {
 	*applying
 	place kinds.Backups
-	// taken is the time of the chosen snapshot. It is zero when the run goes on with an unfinished restore.
+	// taken is the time of the chosen snapshot. It is zero when the run resumes an unfinished restore.
 	taken time.Time
-	// serving says that the cluster was serving when the restore was approved, and has not given a snapshot since.
+	// serving says that the cluster was serving when the restore was approved, and that no undo snapshot has
+	// been tried since.
 	serving bool
 }
 
-// Restore replaces etcd's data with the named snapshot, or else with the newest. It goes on with a restore that was
+// Restore replaces etcd's data with the named snapshot, or else with the newest. It resumes a restore that was
 // interrupted. Of the options for a plan, it takes only Replace.
 func (s *Session) Restore(ctx context.Context, snapshot string, options ApplyOptions) error {
 	place, err := s.loadBackups(ctx)
@@ -37,12 +38,12 @@ func (s *Session) Restore(ctx context.Context, snapshot string, options ApplyOpt
 	return s.withLock(ctx, "restore", func(l locked) error {
 		p := &planning{Session: s, restoring: true}
 		p.options.Replace = options.Replace
-		r := &restoring{applying: &applying{planning: p, locked: l, how: options}, place: place}
+		r := &restoring{applying: &applying{planning: p, locked: l, flags: options}, place: place}
 		return r.restore(ctx, snapshot)
 	})
 }
 
-// unfinishedRestore fails in the middle of a restore, when a plan would take the control plane for a broken one.
+// unfinishedRestore fails in the middle of a restore, when the control plane would look broken to a plan.
 func unfinishedRestore(snapshot *state.Snapshot) error {
 	if record, begun := snapshot.Lookup()(restoreKey); begun && !record.Attrs.Bool("served") {
 		return fmt.Errorf("the restore of %s did not finish: `slipway restore` goes on with it",
@@ -52,7 +53,7 @@ func unfinishedRestore(snapshot *state.Snapshot) error {
 }
 
 func (r *restoring) restore(ctx context.Context, name string) error {
-	restore, about, err := r.choose(ctx, name)
+	restore, about, err := r.chooseRestore(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -76,14 +77,14 @@ func (r *restoring) restore(ctx context.Context, name string) error {
 	return nil
 }
 
-func recordOf(restore kinds.Restore) schemas.Record {
+func restoreRecord(restore kinds.Restore) schemas.Record {
 	return schemas.Record{
 		Address: kinds.RestoreAddress, ID: restore.ID(""), Attrs: schemas.Encode(restore),
 		Place: schemas.Place{Block: "restore"},
 	}
 }
 
-// stateWith returns the state with these records in the place of the restore's.
+// stateWith returns the state with the restore's record replaced by these, if any.
 func (r *restoring) stateWith(records ...schemas.Record) *state.Snapshot {
 	snapshot := r.store.Snapshot()
 	snapshot.Records = append(slices.DeleteFunc(snapshot.Records,
@@ -92,12 +93,12 @@ func (r *restoring) stateWith(records ...schemas.Record) *state.Snapshot {
 }
 
 func (r *restoring) replaceData(ctx context.Context, restore kinds.Restore, about string) error {
-	record := recordOf(restore)
+	record := restoreRecord(restore)
 	machines, err := r.prepareMachines(ctx, record, about)
 	if err != nil {
 		return err
 	}
-	progress := r.narrator()
+	progress := r.noticeMonitor()
 	loaded, err := r.conn.Nodes.FetchSnapshot(ctx, progress, machines, restore)
 	if err != nil {
 		return fmt.Errorf("could not fetch the snapshot, so etcd is as it was: %w", err)
@@ -117,7 +118,7 @@ func (r *restoring) replaceData(ctx context.Context, restore kinds.Restore, abou
 		err = r.conn.Nodes.HoldMembers(ctx, progress, machines)
 	}
 	if err == nil {
-		err = r.serve(ctx, progress, machines, restore)
+		err = r.startFromSnapshot(ctx, progress, machines, restore)
 	}
 	if err != nil {
 		r.noticef("\nNot finished: `slipway restore` goes on from here.\n")
@@ -125,9 +126,9 @@ func (r *restoring) replaceData(ctx context.Context, restore kinds.Restore, abou
 	return err
 }
 
-// choose returns the restore that is under way, unless another snapshot is named, or else a new one. about describes
-// it.
-func (r *restoring) choose(ctx context.Context, name string) (restore kinds.Restore, about string, err error) {
+// chooseRestore returns the restore that is under way, unless another snapshot is named, or else a new one. about
+// describes it.
+func (r *restoring) chooseRestore(ctx context.Context, name string) (restore kinds.Restore, about string, err error) {
 	fits := func(object string) bool {
 		return name == "" || name == object || name == r.place.ID("")+"/"+object
 	}
@@ -148,8 +149,7 @@ func (r *restoring) choose(ctx context.Context, name string) (restore kinds.Rest
 		return restore, "", fmt.Errorf("%s has no snapshot of this cluster", r.place.ID(""))
 	case i < 0 && name == "":
 		return restore, "", fmt.Errorf("each snapshot in %s is from before the spec was applied to the cluster, "+
-			"or from the start of a restore: "+
-			"name the one that you want, from `slipway backup --list`", r.place.ID(""))
+			"or from the start of a restore: name the one that you want, from `slipway backup --list`", r.place.ID(""))
 	case i < 0:
 		return restore, "", fmt.Errorf("%s has no snapshot %q: `slipway backup --list` shows those that it has",
 			r.place.ID(""), name)
@@ -179,9 +179,10 @@ func (r *restoring) prepareMachines(
 		return nil, err
 	}
 	for _, resource := range desired.Resources {
-		if resource.Block == r.spec.ControlPlane.Path() && kinds.Lookup(
-			resource.Address.Type).Provider != kinds.Kubernetes && resource.Address != blueprint.ControlPlane {
-			r.options.Targets = append(r.options.Targets, resource.Address.String())
+		address := resource.Address
+		needsEtcd := kinds.Lookup(address.Type).Provider == kinds.Kubernetes || address == blueprint.ControlPlane
+		if resource.Block == r.spec.ControlPlane.Path() && !needsEtcd {
+			r.options.Targets = append(r.options.Targets, address.String())
 		}
 	}
 	plan, err := r.plan(ctx, snapshot, r.conn)
@@ -199,7 +200,8 @@ func (r *restoring) prepareMachines(
 			return nil, err
 		}
 	}
-	// A snapshot of the damaged data would be the newest, and so the one that a second run restores.
+	// Restoring keeps the steps from taking a snapshot. One of the damaged data would be the newest, so a second run
+	// would restore it.
 	return cluster.Machines(plan), r.runStepsAs(ctx, plan, schemas.Run{Restoring: true})
 }
 
@@ -218,14 +220,14 @@ Restore %s.
 `, about); err != nil {
 		return err
 	}
-	if err := errors.Join(r.admit(plan), r.admitLosses(ctx)); err != nil || r.how.AutoApprove {
+	if err := errors.Join(r.checkAllowed(plan), r.checkLosses(ctx)); err != nil || r.flags.AutoApprove {
 		return err
 	}
 	return r.UI.Confirm(ctx, fmt.Sprintf("Restore cluster %q?", r.spec.Cluster.Name))
 }
 
-// serve starts etcd from the snapshot, and brings the cluster back on it. Each part may run again.
-func (r *restoring) serve(
+// startFromSnapshot starts etcd from the snapshot, and brings the cluster back on it. Each part is safe to repeat.
+func (r *restoring) startFromSnapshot(
 	ctx context.Context, progress schemas.Monitor, machines []string, restore kinds.Restore,
 ) error {
 	if err := r.conn.Nodes.ReleaseMembers(ctx, progress, machines, restore); err != nil {
@@ -235,7 +237,7 @@ func (r *restoring) serve(
 	r.options = cluster.Options{Options: planner.Options{Targets: []string{blueprint.ControlPlane.String()}}}
 	plan, err := r.plan(ctx, r.store.Snapshot(), r.conn)
 	if err == nil {
-		err = r.admit(plan)
+		err = r.checkAllowed(plan)
 	}
 	if err == nil {
 		err = r.runSteps(ctx, plan)
@@ -246,16 +248,16 @@ func (r *restoring) serve(
 	if err != nil {
 		return err
 	}
-	revived, err := r.revived(ctx)
+	revived, err := r.revivedRecords(ctx)
 	if err != nil {
 		return err
 	}
 	restore.Served, restore.Ciphers = true, nil
-	return r.store.Write(append(revived, recordOf(restore)), nil)
+	return r.store.Write(append(revived, restoreRecord(restore)), nil)
 }
 
-// reapply applies the spec to the restored cluster. That also takes from the machines any key that only the snapshot
-// needed.
+// reapply applies the spec to the restored cluster. That also removes from the machines any key that only the
+// snapshot needed.
 func (r *restoring) reapply(ctx context.Context) error {
 	r.options = cluster.Options{}
 	plan, err := r.applyPlanFrom(ctx, r.stateWith())
@@ -263,7 +265,7 @@ func (r *restoring) reapply(ctx context.Context) error {
 		err = r.store.Write(nil, []schemas.RecordKey{{Address: kinds.RestoreAddress}})
 	}
 	if err == nil {
-		err = r.conclude(ctx, plan)
+		err = r.finish(ctx, plan)
 	}
 	if err != nil {
 		return err

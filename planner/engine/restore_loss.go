@@ -13,9 +13,9 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
-// admitLosses lists what is newer than the snapshot and cannot be made again, and fails without --allow-data-loss. An
+// checkLosses lists what is newer than the snapshot and cannot be made again, and fails without --allow-data-loss. An
 // etcd that does not serve has nothing left to lose.
-func (r *restoring) admitLosses(ctx context.Context) error {
+func (r *restoring) checkLosses(ctx context.Context) error {
 	cp, err := r.conn.access.ControlPlane()
 	if err != nil || r.taken.IsZero() {
 		return nil
@@ -24,7 +24,7 @@ func (r *restoring) admitLosses(ctx context.Context) error {
 	if r.serving = err == nil || r.conn.Nodes.Serving(ctx, cp); !r.serving {
 		return nil
 	}
-	if err != nil && !r.how.AllowDataLoss {
+	if err != nil && !r.flags.AllowDataLoss {
 		return fmt.Errorf("nothing was changed, because etcd runs but what it would lose cannot be listed; "+
 			"--allow-data-loss goes ahead anyway: %w", err)
 	}
@@ -52,7 +52,7 @@ func (r *restoring) admitLosses(ctx context.Context) error {
 		return nil
 	}
 	if err := r.resultf("\nThese are newer than the snapshot, and would be lost:\n%s",
-		strings.Join(lines, "")); err != nil || r.how.AllowDataLoss {
+		strings.Join(lines, "")); err != nil || r.flags.AllowDataLoss {
 		return err
 	}
 	return errors.New("nothing was changed, because those would be lost: choose a later snapshot or, if you mean it, " +
@@ -68,9 +68,9 @@ func (r *restoring) takeUndoSnapshot(ctx context.Context) error {
 	}
 	needed := r.serving
 	r.serving = false
-	taken, err := r.conn.Nodes.Backup(ctx, r.narrator(), cp, r.place)
+	taken, err := r.conn.Nodes.Backup(ctx, r.noticeMonitor(), cp, r.place)
 	switch {
-	case err != nil && needed && !r.how.AllowDataLoss:
+	case err != nil && needed && !r.flags.AllowDataLoss:
 		return fmt.Errorf("etcd is as it was, because no snapshot could be taken to go back to; "+
 			"--allow-data-loss goes ahead without one: %w", err)
 	case err != nil && needed:
@@ -85,11 +85,11 @@ func (r *restoring) takeUndoSnapshot(ctx context.Context) error {
 	return errors.Join(err, r.store.SetFacts(facts))
 }
 
-// revived returns records for the objects that Slipway has deleted since the snapshot, and that the restore has
+// revivedRecords returns records for the objects that Slipway has deleted since the snapshot, and that the restore has
 // brought back. The next plan deletes them again.
-func (r *restoring) revived(ctx context.Context) (records []schemas.Record, err error) {
+func (r *restoring) revivedRecords(ctx context.Context) (records []schemas.Record, err error) {
 	snapshot := r.stateWith()
-	maker, err := r.plannerFor(ctx, snapshot)
+	pl, err := r.plannerFor(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -97,9 +97,9 @@ func (r *restoring) revived(ctx context.Context) (records []schemas.Record, err 
 	if live.Marked, err = r.conn.Objects.Inventory(ctx); err != nil {
 		return nil, err
 	}
-	for _, marked := range maker.Unrecorded(live) {
+	for _, marked := range pl.Unrecorded(live) {
 		switch {
-		case maker.Declared(marked.Object) != nil, marked.Owner != r.conn.access.Owner:
+		case pl.Declared(marked.Object) != nil, marked.Owner != r.conn.access.Owner:
 		case snapshot.Facts.Complete:
 			records = append(records, blueprint.Unwanted(marked))
 		default:

@@ -31,19 +31,19 @@ func (p *Planned) Encode(ctx context.Context) ([]byte, error) {
 	return file.Encode()
 }
 
-// takeUpSaved takes a saved plan's options and variables, and refuses variables that contradict them.
-func (r *applying) takeUpSaved(ctx context.Context) error {
-	file := r.how.Saved
+// useSavedOptions takes a saved plan's options and variables, and refuses variables that contradict them.
+func (r *applying) useSavedOptions(ctx context.Context) error {
+	file := r.flags.Saved
 	if file == nil {
 		return nil
 	}
 	r.options, _ = file.Options(nil, false)
-	r.Spec.Saved, r.Spec.Ignored, r.how.AutoApprove = file.Values, slices.Concat(r.Spec.Ignored, file.Ignored), true
+	r.Spec.Saved, r.Spec.Ignored, r.flags.AutoApprove = file.Values, slices.Concat(r.Spec.Ignored, file.Ignored), true
 	return file.Variables.Check(spec.GivenVariables(ctx, r.Spec))
 }
 
 func (r *applying) checkSavedCluster() error {
-	file, named := r.how.Saved, r.spec.Cluster
+	file, named := r.flags.Saved, r.spec.Cluster
 	if file != nil && (named.Name != file.Cluster || named.Project != file.Plan.Project) {
 		return fmt.Errorf("the saved plan is for cluster %q in project %q, but this spec is of %q in %q: "+
 			"name its spec's folder with -C", file.Cluster, file.Plan.Project, named.Name, named.Project)
@@ -53,7 +53,7 @@ func (r *applying) checkSavedCluster() error {
 
 // replan plans again with the saved plan's options and time. It fails unless the new plan matches the saved one.
 func (r *applying) replan(ctx context.Context, snapshot *state.Snapshot, conn *connection) (*planner.Plan, error) {
-	file := r.how.Saved
+	file := r.flags.Saved
 	begun, resuming := slices.Contains(snapshot.Plans.Begun, file.ID), snapshot.Plans.Open == file.ID
 	var done bool
 	if r.options, done = file.Options(snapshot.Records, begun); done {

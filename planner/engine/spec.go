@@ -14,8 +14,8 @@ import (
 	"github.com/slipway-dev/slipway/state"
 )
 
-// loadSpec fails only if it is interrupted. Nothing can stop an expression half way, and loading changes nothing, so
-// an interrupted load is left to run out.
+// loadSpec fails only if it is interrupted. An expression cannot be stopped half way, and loading changes nothing,
+// so an interrupted load is left running in the background.
 func loadSpec(ctx context.Context, options spec.Options) (*spec.Spec, spec.Diagnostics, error) {
 	var loaded *spec.Spec
 	var diags spec.Diagnostics
@@ -44,7 +44,7 @@ func (s *Session) load(ctx context.Context) error {
 	if s.spec, s.diagnostics = loaded, diags; s.namesKnown && loaded != nil {
 		s.diagnostics.List = nil // the first load has shown its warnings
 	}
-	return s.flush()
+	return s.showDiagnostics()
 }
 
 // loadOffline leaves out the manifests that would have to be downloaded.
@@ -53,15 +53,15 @@ func (s *Session) loadOffline(ctx context.Context) error {
 	return s.load(ctx)
 }
 
-// locate reads only as much of the spec as leads to state.
-func (s *Session) locate(ctx context.Context) error {
+// loadStateSettings reads only the parts of the spec that are needed to find state.
+func (s *Session) loadStateSettings(ctx context.Context) error {
 	s.spec = &spec.Spec{}
 	s.spec.Cluster, s.spec.State, s.diagnostics = spec.LoadState(ctx, s.Spec)
-	return s.flush()
+	return s.showDiagnostics()
 }
 
-// flush shows the diagnostics that have gathered, and fails if one is an error.
-func (s *Session) flush() error {
+// showDiagnostics shows the pending diagnostics, and fails if one is an error.
+func (s *Session) showDiagnostics() error {
 	s.UI.Diagnose(s.diagnostics)
 	failed := s.diagnostics.HasErrors()
 	if s.diagnostics.List = nil; failed {
@@ -70,14 +70,14 @@ func (s *Session) flush() error {
 	return nil
 }
 
-// explain shows an error with excerpts of the spec, if it is about the spec.
-func (s *Session) explain(err error) error {
+// showSpecError shows an error with excerpts of the spec, if it is about the spec.
+func (s *Session) showSpecError(err error) error {
 	diags, ok := errors.AsType[hcl.Diagnostics](err)
 	if !ok {
 		return err
 	}
 	s.diagnostics.Add(diags)
-	return s.flush()
+	return s.showDiagnostics()
 }
 
 // desired turns the spec into resources.
@@ -86,7 +86,7 @@ func (s *Session) desired(ctx context.Context, records []schemas.Record) (*schem
 		return nil, err
 	}
 	desired, diags := blueprint.Build(s.spec, records)
-	return desired, s.explain(diags)
+	return desired, s.showSpecError(diags)
 }
 
 // keepNames loads the spec a second time if state keeps a name or a zone that the spec alone would not choose. The
@@ -117,8 +117,8 @@ func (s *Session) newPlanner(
 	desired *schemas.Desired, snapshot *state.Snapshot, options cluster.Options,
 ) (*cluster.Planner, error) {
 	options.LetGo = snapshot.LetGo
-	maker, err := cluster.New(desired, snapshot.Records, snapshot.Outputs, options)
-	return maker, s.explain(err)
+	pl, err := cluster.New(desired, snapshot.Records, snapshot.Outputs, options)
+	return pl, s.showSpecError(err)
 }
 
 // plannerFor is newPlanner for the whole spec, with no options.

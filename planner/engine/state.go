@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/state"
 )
 
-// backend returns the place that the spec names.
+// backend returns the state's location, as the spec names it.
 func (s *Session) backend() (state.Backend, error) {
 	place, named := s.spec.State, s.spec.Cluster
 	if place.Bucket == "" {
@@ -23,9 +23,9 @@ func (s *Session) backend() (state.Backend, error) {
 	return s.Shared(place.Bucket, place.Prefix, named.Project, named.Region)
 }
 
-// locateBackend is for commands that work on the place of state, whatever it holds.
+// locateBackend finds the backend without reading state, so it works with a damaged one.
 func (s *Session) locateBackend(ctx context.Context) (state.Backend, error) {
-	if err := s.locate(ctx); err != nil {
+	if err := s.loadStateSettings(ctx); err != nil {
 		return nil, err
 	}
 	return s.backend()
@@ -62,7 +62,7 @@ func (s *Session) withLock(ctx context.Context, operation string, work func(lock
 			"That record is dropped, and the plan finds what its step had done.", backend)
 	}
 	snapshot := store.Snapshot()
-	if err := cmp.Or(s.checkMigrated(ctx, snapshot), s.check(snapshot)); err != nil {
+	if err := cmp.Or(s.checkMigrated(ctx, snapshot), s.checkOwner(snapshot)); err != nil {
 		return err
 	}
 	conn, err := s.connect(s.access(snapshot, store.Get))
@@ -82,11 +82,11 @@ func (s *Session) read(ctx context.Context) (*state.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return snapshot, errors.Join(s.check(snapshot), s.checkMigrated(ctx, snapshot))
+	return snapshot, errors.Join(s.checkOwner(snapshot), s.checkMigrated(ctx, snapshot))
 }
 
-// holder says who has locked the state, and is empty if nobody has.
-func (s *Session) holder(ctx context.Context) (description string, err error) {
+// lockHolder says who has locked the state, and is empty if nobody has.
+func (s *Session) lockHolder(ctx context.Context) (description string, err error) {
 	backend, err := s.backend()
 	if err != nil {
 		return "", err
@@ -94,9 +94,9 @@ func (s *Session) holder(ctx context.Context) (description string, err error) {
 	return backend.Holder(ctx)
 }
 
-// State returns the state without locking it. It needs only the part of the spec that leads there.
+// State returns the state without locking it. It works even if the rest of the spec has errors.
 func (s *Session) State(ctx context.Context) (*state.Snapshot, error) {
-	if err := s.locate(ctx); err != nil {
+	if err := s.loadStateSettings(ctx); err != nil {
 		return nil, err
 	}
 	return s.read(ctx)
@@ -110,10 +110,12 @@ func (s *Session) stateName() string {
 	return s.spec.State.Dir
 }
 
-// check refuses another cluster's state, since a plan from it would delete all of that cluster's objects.
-func (s *Session) check(snapshot *state.Snapshot) error { return s.checkIn(s.stateName(), snapshot) }
+// checkOwner refuses another cluster's state, since a plan from it would delete all of that cluster's objects.
+func (s *Session) checkOwner(snapshot *state.Snapshot) error {
+	return s.checkOwnerIn(s.stateName(), snapshot)
+}
 
-func (s *Session) checkIn(place string, snapshot *state.Snapshot) error {
+func (s *Session) checkOwnerIn(place string, snapshot *state.Snapshot) error {
 	named := s.spec.Cluster
 	if len(snapshot.Records) == 0 || snapshot.Owner.Cluster == named.Name && snapshot.Project == named.Project {
 		return nil
@@ -149,7 +151,7 @@ func (s *Session) folderDigest() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(folder)))
 }
 
-// checkRenamed refuses to start from nothing while this spec's folder has a cluster under another name or project.
+// checkRenamed refuses to start a new cluster while this spec's folder has a cluster under another name or project.
 func (s *Session) checkRenamed(ctx context.Context, snapshot *state.Snapshot) error {
 	if len(snapshot.Records) > 0 || !s.spec.State.ByName {
 		return nil

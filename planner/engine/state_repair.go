@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/state"
 )
 
-// History lists the past snapshots of state, and names the place that has them.
+// History lists the past snapshots of state, and says where they are kept.
 func (s *Session) History(ctx context.Context) (place string, history []state.Version, err error) {
 	backend, err := s.locateBackend(ctx)
 	if err != nil {
@@ -27,7 +27,7 @@ func (s *Session) RestoreState(ctx context.Context, serial int64, autoApprove bo
 		return err
 	}
 	written, err := state.Restore(ctx, backend, serial, func(now, then *state.Snapshot) error {
-		if err := s.check(then); err != nil {
+		if err := s.checkOwner(then); err != nil {
 			return err
 		}
 		if err := s.UI.Result(describeRestore(now, then)); err != nil || autoApprove {
@@ -85,7 +85,7 @@ func (s *Session) MigrateState(ctx context.Context, dir string) error {
 		from = state.Folder(Path(s.Spec.Dir, dir))
 	}
 	moved, err := state.Migrate(ctx, from, shared, func(found *state.Snapshot) error {
-		return s.checkIn(from.String(), found)
+		return s.checkOwnerIn(from.String(), found)
 	})
 	if err != nil {
 		return err

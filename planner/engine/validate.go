@@ -15,10 +15,11 @@ import (
 	"github.com/slipway-dev/slipway/state"
 )
 
+// tolerant options put unreadable objects in a plan's Problems, and do not fail for them.
 var tolerant = cluster.Options{Options: planner.Options{Tolerant: true}}
 
-// offline turns the spec into resources with neither state nor the network.
-func (s *Session) offline(ctx context.Context) (*schemas.Desired, *cluster.Planner, error) {
+// buildOffline turns the spec into resources with neither state nor the network.
+func (s *Session) buildOffline(ctx context.Context) (*schemas.Desired, *cluster.Planner, error) {
 	if err := s.loadOffline(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -26,18 +27,18 @@ func (s *Session) offline(ctx context.Context) (*schemas.Desired, *cluster.Plann
 	if err != nil {
 		return nil, nil, err
 	}
-	maker, err := s.newPlanner(desired, &state.Snapshot{}, tolerant)
-	return desired, maker, err
+	pl, err := s.newPlanner(desired, &state.Snapshot{}, tolerant)
+	return desired, pl, err
 }
 
 // Validate makes every check that needs neither state nor the network, and returns the number of resources. It judges
 // the Kubernetes objects as if all were new.
 func (s *Session) Validate(ctx context.Context) (resources int, err error) {
-	desired, maker, err := s.offline(ctx)
+	desired, pl, err := s.buildOffline(ctx)
 	if err != nil {
 		return 0, err
 	}
-	plan, err := maker.Plan(nil)
+	plan, err := pl.Plan(nil)
 	if err != nil {
 		return 0, err
 	}
@@ -53,11 +54,11 @@ func (s *Session) Validate(ctx context.Context) (resources int, err error) {
 
 // Graph returns the resources, each after those that it waits for.
 func (s *Session) Graph(ctx context.Context) (graph []report.GraphNode, err error) {
-	_, maker, err := s.offline(ctx)
+	_, pl, err := s.buildOffline(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, e := range maker.Entries {
+	for _, e := range pl.Entries {
 		r := e.Resource
 		graph = append(graph,
 			report.GraphNode{Address: r.Address, Block: r.Block, DependsOn: r.DependsOn, Groups: r.Groups})

@@ -20,7 +20,7 @@ type Webhook struct {
 // New returns the webhook at a URL. The client should follow no redirect.
 func New(url string, client *http.Client) *Webhook { return &Webhook{url, client} }
 
-// Post sends a JSON body, and tries again after a failure that may pass.
+// Post sends a JSON body, and retries after a temporary failure.
 func (h *Webhook) Post(ctx context.Context, body []byte) error {
 	const attempts, longestPause = 3, 30 * time.Second
 	for attempt := 1; ; attempt++ {
@@ -36,7 +36,7 @@ func (h *Webhook) Post(ctx context.Context, body []byte) error {
 	}
 }
 
-// send returns a pause if another attempt may work.
+// send posts once. A pause other than zero says to retry after that long.
 func (h *Webhook) send(ctx context.Context, body []byte) (pause time.Duration, err error) {
 	const usualPause = 300 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)

@@ -11,13 +11,13 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
-// Wrap folds a text to a width, and indents each line.
+// Wrap breaks a text's lines to a width, and indents each line.
 func Wrap(text string, indent, width int) string {
 	margin := strings.Repeat(" ", indent)
 	return margin + strings.ReplaceAll(wordwrap.WrapString(text, uint(max(width-indent, 20))), "\n", "\n"+margin) + "\n"
 }
 
-// sentence starts a description with a capital, unless its first word is code.
+// sentence capitalises a description. One that starts with a backtick is unchanged.
 func sentence(doc string) string { return strings.ToUpper(doc[:1]) + doc[1:] }
 
 func code(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
@@ -96,17 +96,17 @@ func markdown(blocks []lang.Description) string {
 			out.WriteString("\n| Attribute | Type | Default | |\n|---|---|---|---|\n")
 		}
 		for _, s := range d.Settings {
-			usual, doc := "", sentence(s.Doc)
+			byDefault, doc := "", sentence(s.Doc)
 			if s.Default != "" {
-				usual = "`" + s.Default + "`"
+				byDefault = "`" + s.Default + "`"
 			}
 			if s.Required {
-				usual = "Required"
+				byDefault = "Required"
 			}
 			if s.Late {
 				doc += ". *Late*"
 			}
-			out.WriteString(Row("`"+s.Name+"`", s.Type, cmp.Or(usual, " "), doc))
+			out.WriteString(Row("`"+s.Name+"`", s.Type, cmp.Or(byDefault, " "), doc))
 		}
 		out.WriteString(markdown(d.Blocks))
 	}

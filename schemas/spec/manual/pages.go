@@ -12,7 +12,7 @@ import (
 // Blocks returns the top-level blocks, and then the addons.
 func Blocks() []lang.Description { return append(spec.Describe(), spec.DescribeAddons()...) }
 
-// AllBlocks returns Blocks, and after them those inside them.
+// AllBlocks returns Blocks, followed by all nested blocks.
 func AllBlocks() []lang.Description {
 	all := Blocks()
 	for i := 0; i < len(all); i++ {
@@ -66,7 +66,7 @@ func References(commands string) map[string]string {
 		"addons.md": "# Addon reference" + generated +
 			"Each addon's own settings. All also take those of [`addon`](spec.md#addon). " +
 			"[Addons](../addons.md) says what they bring.\n" + markdown(spec.DescribeAddons()),
-		"commands.md": "# Command reference" +
-			generated + "A command also takes the flags of those above it.\n" + commands,
+		"commands.md": "# Command reference" + generated +
+			"A command also takes the flags of those above it.\n" + commands,
 	}
 }

@@ -51,7 +51,7 @@ output "endpoint" {
 // File is the name of the spec's file.
 const File = "cluster.hcl"
 
-// Answers are what a first spec is made from. Zones and APIAccess are lists with commas between.
+// Answers are what a first spec is made from. Zones and APIAccess are comma-separated lists.
 type Answers struct{ Name, Project, Region, Zones, APIAccess, KubernetesVersion string }
 
 // Spec returns the text of the spec. Defaults fill the gaps, so that it can be checked before every answer is there.
