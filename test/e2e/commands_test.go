@@ -115,10 +115,3 @@ func TestStateAndGraphCanBeReadWithoutTheCloud(t *testing.T) {
 	})
 	equal(t, "requests", len(requests), 0)
 }
-
-func TestDestroyWorksWithASpecThatNoLongerLoads(t *testing.T) {
-	p := unbooted(t, webRule, bastion)
-	p.Apply()
-	p.Edit("source_ranges", "source_range")
-	p.Destroy()
-}

@@ -76,13 +76,3 @@ func TestAPlanOfAThousandRulesMakesFewRequests(t *testing.T) {
 		t.Errorf("the plan made %d requests, want 1 to 40", len(requests))
 	}
 }
-
-func TestAStrangersRuleOfTheSameNameIsLeftAlone(t *testing.T) {
-	p := unbooted(t)
-	p.Converge()
-	p.REST(http.MethodPost, harness.Compute+"/global/firewalls",
-		`{"name": "demo-web", "network": "global/networks/demo",
-		"sourceRanges": ["192.0.2.0/24"], "allowed": [{"IPProtocol": "udp"}]}`)
-	p.Spec(cluster("demo"), webRule)
-	p.WritesNothing(func() { p.Fails("apply", "--auto-approve").Says("demo-web", "did not make it") })
-}

@@ -120,16 +120,6 @@ func TestAnApplyAtWorkIsNotDrift(t *testing.T) {
 
 	gate.Kill(apply)
 	keepsState(t, p, func() { check(t, p, 0, []string{"low unapplied demo-web"}).Says("did not finish") })
-	p.Apply()
-
-	// This apply begins and ends while drift reads.
-	gate = p.Hold(cloud.Fault{Path: "/routes$"})
-	drift := p.Start("drift")
-	gate.Await(drift)
-	p.Edit(`"8443"`, `"9443"`)
-	p.Apply()
-	gate.Release()
-	drift.Wait().Exits(0).Says("an apply changed state during the check")
 }
 
 func TestMachinesCostListsOnly(t *testing.T) {

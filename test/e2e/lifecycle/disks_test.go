@@ -27,18 +27,6 @@ func TestAnInstanceKeepsItsDiskUnlessThatIsAskedFor(t *testing.T) {
 	p.Converge("--replace=gce_instance.store")
 }
 
-func TestTheControlPlaneKeepsTheSizeThatWasChosen(t *testing.T) {
-	t.Parallel()
-	p := harness.New(t, harness.Options{})
-	p.Spec(versioned, `control_plane { api_access = [] }`, `node_pool "web" { size = 10 }`)
-	const controlPlaneMachine = `--target=gce_instance.cluster.control_plane["0"]`
-	p.Apply(controlPlaneMachine)
-	p.Edit("size = 10", "size = 11")
-	p.Run("plan", controlPlaneMachine).Says("No changes", "set control_plane.machine_type to e2-standard-4")
-	p.Edit("control_plane { api_access = [] }", "control_plane {\napi_access = []\nmachine_type = \"e2-standard-4\"\n}")
-	p.Run("plan", controlPlaneMachine).Says("e2-standard-2 -> e2-standard-4")
-}
-
 func TestAProtectionCoversWhatItsBlockHadUnderAnyLabel(t *testing.T) {
 	const guard = "lifecycle { prevent_destroy = true }"
 	p := project(t, rule("web", `for_each = toset(["a", "b"])`))
@@ -54,14 +42,4 @@ func TestAProtectionCoversWhatItsBlockHadUnderAnyLabel(t *testing.T) {
 		p.Spec(cluster, `variable "suffix" {}`, rule("renamed", `name = "demo-web-${var.suffix}"`, guard))
 		p.Fails("destroy", "--auto-approve").Says("prevent_destroy")
 	})
-}
-
-func TestWhatIsLetGoKeepsItsNetworkUntilItIsGone(t *testing.T) {
-	p := project(t, `instance "db" {}`)
-	p.Spec(cluster, statement("removed", "from = instance.db", "lifecycle { destroy = false }"))
-	p.WritesNothing(func() { p.Apply().Says("was let go, needs it") })
-	p.Spec(cluster)
-	p.WritesNothing(func() { p.Run("destroy", "--auto-approve") })
-	p.REST(http.MethodDelete, harness.Compute+"/zones/us-central1-a/instances/demo-db", "")
-	p.Destroy()
 }

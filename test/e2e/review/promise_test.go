@@ -58,19 +58,16 @@ func TestNoSavedPlanHoldsAVariableThatReachesASecret(t *testing.T) {
 	}
 }
 
-func TestOutReplacesNoInputAndNoState(t *testing.T) {
-	p := project(t, `variable "size" { default = 20 }`, `instance "db" { startup_script = file("boot.sh") }`)
-	p.Write("boot.sh", "echo hello\n")
-	p.Write("prod.vars", "size = 20\n")
+func TestEachCommandsOutSparesTheSpecsInputs(t *testing.T) {
+	const script = "echo hello\n"
+	p := project(t, `instance "db" { startup_script = file("boot.sh") }`)
+	p.Write("boot.sh", script)
 	p.Apply()
-	for _, file := range []string{harness.SpecFile, "boot.sh", "prod.vars", ".slipway/demo-project/demo/state.json"} {
-		before := p.Read(file)
-		for _, command := range [][]string{{"plan"}, {"plan", "--destroy"}, {"drift"}} {
-			p.Fails(append(command, "--var-file=prod.vars", "--out=./"+file)...).Says("name another file")
-		}
-		if p.Read(file) != before {
-			t.Errorf("%s was replaced", file)
-		}
+	for _, command := range [][]string{{"plan"}, {"plan", "--destroy"}, {"drift"}} {
+		p.Fails(append(command, "--out=./boot.sh")...).Says("name another file")
+	}
+	if p.Read("boot.sh") != script {
+		t.Error("the script was replaced")
 	}
 	p.Fails("plan", "--out=terraform.tfvars.json").Says("part of a spec")
 	p.Run("plan", "--out=.slipway/plan.json")

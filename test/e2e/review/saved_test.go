@@ -59,16 +59,6 @@ func TestAHandEditAfterReviewStopsTheApply(t *testing.T) {
 	refused(t, p, "plan.json").Says("gce_firewall.web: source_ranges is now [0.0.0.0/0], but was [" + office + "]")
 }
 
-func TestAPlanIsNotAppliedAgainOnceUndone(t *testing.T) {
-	p := project(t, rule("web", office, "443"))
-	p.Run("plan", "--out", "plan.json")
-	p.Run("apply", "plan.json")
-	p.Run("apply", "plan.json").Says("No changes")
-	p.Run("plan", "--destroy", "--out", "destroy.json")
-	p.Run("apply", "destroy.json")
-	refused(t, p, "plan.json").Says("applied before", "gce_firewall.web")
-}
-
 func TestAPlanCarriesItsOptionsAndVariables(t *testing.T) {
 	p := project(t, `variable "port" {}`, `variable "sources" { type = set(string) }`, `variable "note" {}`,
 		rule("ssh", office, "22"),

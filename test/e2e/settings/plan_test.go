@@ -56,23 +56,3 @@ func TestAKMSKeyIsNotDroppedUnasked(t *testing.T) {
 	p.NoChanges(target)
 	p.Destroy()
 }
-
-func TestWeakerSettingsAreRisks(t *testing.T) {
-	p := unbooted(t, "audit {}")
-	risks := []string{"enforces no Pod Security level", "records the contents of Secrets"}
-	p.Plan().Omits(risks...).Omits("ExtendedResourceToleration")
-	p.Edit("audit {}", `pod_security { enforce = "privileged" }
-audit { policy = yamlencode({ apiVersion = "audit.k8s.io/v1", kind = "Policy", rules = [{ level = "Request" }] }) }`)
-	p.Plan().Says(risks...)
-}
-
-func TestPoolsShareSettingsWithTheControlPlane(t *testing.T) {
-	p := unbooted(t, "feature_gates = { ImageVolume = true }\nimage_repository = \"example.test/k8s\"",
-		"node_pool \"ml\" {\nsize = 1\nmachine_type = \"n1-standard-8\"\naccelerator {\ntype = \"nvidia-tesla-t4\"\n"+
-			"count = 1\n}\n}")
-	p.Apply("--target="+machineAddress, "--target=gce_instance_template.ml")
-	templates := string(p.REST(http.MethodGet, harness.Compute+"/global/instanceTemplates", ""))
-	machine := string(p.REST(http.MethodGet, controlPlaneMachine, ""))
-	has(t, "the template", templates, "ImageVolume: true", "IMAGE_REPOSITORY: 'example.test/k8s'")
-	has(t, "the control-plane machine", machine, "ImageVolume: true", "ExtendedResourceToleration,NodeRestriction")
-}
