@@ -7,7 +7,9 @@ import (
 )
 
 // BucketGrantKind lets the control plane write etcd's snapshots to a bucket.
-var BucketGrantKind = declare[BucketGrant](schemas.Kind{Type: "gce_bucket_iam_member", Provider: GCE, CreateFirst: true})
+var BucketGrantKind = declare[BucketGrant](schemas.Kind{
+	Type: "gce_bucket_iam_member", Provider: GCE, CreateFirst: true,
+})
 
 // BucketGrant is a Grant on a Cloud Storage bucket, which Slipway does not make.
 type BucketGrant struct {

@@ -4,8 +4,12 @@ import "github.com/slipway-dev/slipway/schemas"
 
 // The kinds for objects that others own. Slipway reads and checks them, and never creates, changes or deletes them.
 var (
-	ExistingNetworkKind    = declare[ExistingNetwork](schemas.Kind{Type: "gce_existing_network", Provider: GCE, Foreign: true})
-	ExistingSubnetworkKind = declare[ExistingSubnetwork](schemas.Kind{Type: "gce_existing_subnetwork", Provider: GCE, Foreign: true})
+	ExistingNetworkKind = declare[ExistingNetwork](schemas.Kind{
+		Type: "gce_existing_network", Provider: GCE, Foreign: true,
+	})
+	ExistingSubnetworkKind = declare[ExistingSubnetwork](schemas.Kind{
+		Type: "gce_existing_subnetwork", Provider: GCE, Foreign: true,
+	})
 )
 
 // ExistingNetwork is a VPC that the cluster uses.

@@ -9,9 +9,11 @@ import (
 
 // The kinds that say who may do what.
 var (
-	ServiceAccountKind = declare[ServiceAccount](schemas.Kind{Type: "gce_service_account", Provider: GCE, CreateFirst: true})
-	GrantKind          = declare[Grant](schemas.Kind{Type: "gce_iam_member", Provider: GCE, CreateFirst: true})
-	SecretKind         = declare[Secret](schemas.Kind{Type: "gce_secret", Provider: GCE})
+	ServiceAccountKind = declare[ServiceAccount](schemas.Kind{
+		Type: "gce_service_account", Provider: GCE, CreateFirst: true,
+	})
+	GrantKind  = declare[Grant](schemas.Kind{Type: "gce_iam_member", Provider: GCE, CreateFirst: true})
+	SecretKind = declare[Secret](schemas.Kind{Type: "gce_secret", Provider: GCE})
 )
 
 // ServiceAccount is an identity for machines.

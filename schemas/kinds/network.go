@@ -39,8 +39,10 @@ var (
 	NetworkKind    = declare[Network](schemas.Kind{Type: "gce_network", Provider: GCE})
 	SubnetworkKind = declare[Subnetwork](schemas.Kind{Type: "gce_subnetwork", Provider: GCE, Forces: rangesOnlyGrow})
 	RouterKind     = declare[Router](schemas.Kind{Type: "gce_router", Provider: GCE})
-	FirewallKind   = declare[Firewall](schemas.Kind{Type: "gce_firewall", Provider: GCE, CreateFirst: true, Migrate: migrateFirewall})
-	AddressKind    = declare[Address](schemas.Kind{Type: "gce_address", Provider: GCE})
+	FirewallKind   = declare[Firewall](schemas.Kind{
+		Type: "gce_firewall", Provider: GCE, CreateFirst: true, Migrate: migrateFirewall,
+	})
+	AddressKind = declare[Address](schemas.Kind{Type: "gce_address", Provider: GCE})
 )
 
 // Network is a VPC in custom mode.

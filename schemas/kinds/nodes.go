@@ -11,8 +11,10 @@ import (
 
 // The kinds that wait for machines to become a working cluster.
 var (
-	ControlPlaneKind = declare[ControlPlane](schemas.Kind{Type: "kubernetes_control_plane", Provider: Nodes, Awaited: true})
-	NodePoolKind     = declare[NodePool](schemas.Kind{
+	ControlPlaneKind = declare[ControlPlane](schemas.Kind{
+		Type: "kubernetes_control_plane", Provider: Nodes, Awaited: true,
+	})
+	NodePoolKind = declare[NodePool](schemas.Kind{
 		Type: "kubernetes_node_pool", Provider: Nodes, Awaited: true, CreateFirst: true, DeleteLast: true,
 	})
 )
