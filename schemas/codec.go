@@ -44,9 +44,10 @@ func decode(slot reflect.Value, value Value) error {
 			return decodeList(slot, value)
 		}
 	case Map:
-		if kind == reflect.Struct {
+		switch kind {
+		case reflect.Struct:
 			return decodeStruct(slot, value)
-		} else if kind == reflect.Map {
+		case reflect.Map:
 			return decodeMap(slot, value)
 		}
 	}

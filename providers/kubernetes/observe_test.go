@@ -19,7 +19,9 @@ import (
 func TestNothingExistsWithoutACluster(t *testing.T) {
 	r := newRig(t)
 	record := r.apply(nil, configMap("elsewhere", "a: b"))
-	r.options.Connect = func(context.Context) (*rest.Config, error) { return nil, fmt.Errorf("demo: %w", kinds.ErrNoCluster) }
+	r.options.Connect = func(context.Context) (*rest.Config, error) {
+		return nil, fmt.Errorf("demo: %w", kinds.ErrNoCluster)
+	}
 	if r.see(record).Exists {
 		t.Error("it exists")
 	}
