@@ -7,9 +7,8 @@ import (
 	"runtime/metrics"
 )
 
-// spareCollector lets a command take a modest amount of memory before any garbage is collected. Go would start at
-// 4 MiB, and spend a quarter of a small plan collecting. Once what is in use makes that amount tight there is a second
-// one, and after that Go's own pacing takes over.
+// spareCollector delays garbage collection until the heap has 42 MiB, and then 96 MiB. Go would start at 4 MiB, which
+// makes a small plan a fifth slower. A higher GOGC would do as much, but would also raise the peak of a large plan.
 func spareCollector() {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return

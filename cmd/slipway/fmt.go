@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/planner/report"
+	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
@@ -40,7 +39,7 @@ func (a *app) fmtCommand() *cobra.Command {
 				case text == nil:
 					continue
 				case !*check:
-					if err := rewrite(a.path(file), text); err != nil {
+					if err := spec.Rewrite(a.path(file), text); err != nil {
 						return err
 					}
 				case result == nil:
@@ -58,22 +57,9 @@ func (a *app) fmtCommand() *cobra.Command {
 func (a *app) specFiles(dir string) (files []string, err error) {
 	entries, err := os.ReadDir(a.path(dir))
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".hcl") && name[0] != '.' && !entry.IsDir() {
-			files = append(files, filepath.Join(dir, name))
+		if lang.IsSource(entry) {
+			files = append(files, filepath.Join(dir, entry.Name()))
 		}
 	}
 	return files, err
-}
-
-// rewrite replaces a file's text in one step, and keeps its mode and any link to it.
-func rewrite(path string, text []byte) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	return maybe.WriteFile(path, text, info.Mode().Perm())
 }

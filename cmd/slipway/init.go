@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -113,23 +112,8 @@ func (a *app) start(ctx context.Context, answers starter.Answers) error {
 	if a.Diagnose(diags); diags.HasErrors() {
 		return errors.New("nothing was written: run init again with other values")
 	}
-	if err := errors.Join(ignoreState(a.path(".gitignore")),
-		os.WriteFile(a.path(starter.File), []byte(answers.Spec()), 0o644)); err != nil {
+	if err := answers.Write(a.dir); err != nil {
 		return err
 	}
 	return a.Result("Wrote cluster.hcl and .gitignore. Next: `slipway plan`, then `slipway apply`.\n")
-}
-
-func ignoreState(file string) error {
-	const line = ".slipway/"
-	text, err := os.ReadFile(file)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return os.WriteFile(file, []byte(line+"\n"), 0o644)
-	case err != nil, slices.Contains(strings.Fields(string(text)), line):
-		return err
-	case len(text) > 0 && text[len(text)-1] != '\n':
-		text = append(text, '\n')
-	}
-	return rewrite(file, append(text, line+"\n"...))
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,13 +48,7 @@ func (a *app) stateCommand() *cobra.Command {
 }
 
 func (a *app) listState(snapshot *state.Snapshot, _ []string) error {
-	var text strings.Builder
-	for _, record := range snapshot.Records {
-		if !record.Retired {
-			text.WriteString(record.Address.String() + "\n")
-		}
-	}
-	return a.Result(text.String())
+	return a.Result(report.Addresses(snapshot.Records))
 }
 
 func (a *app) showState(snapshot *state.Snapshot, args []string) error {

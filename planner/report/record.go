@@ -102,3 +102,14 @@ func Outputs(outputs schemas.Attrs) string {
 	}
 	return text.String()
 }
+
+// Addresses lists the addresses of the current records, a line for each.
+func Addresses(records []schemas.Record) string {
+	var text strings.Builder
+	for _, record := range records {
+		if !record.Retired {
+			text.WriteString(record.Address.String() + "\n")
+		}
+	}
+	return text.String()
+}

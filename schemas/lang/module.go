@@ -2,6 +2,7 @@ package lang
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -96,7 +97,7 @@ func Open(dir string, language *Language, builder Builder) (*Module, bool) {
 	for _, entry := range entries {
 		name := entry.Name()
 		m.Inputs.folder = append(m.Inputs.folder, name)
-		if strings.HasSuffix(name, ".hcl") && name[0] != '.' && !entry.IsDir() {
+		if IsSource(entry) {
 			found = true
 			declareFile(m, name)
 		}
@@ -233,4 +234,9 @@ func (m *Module) addNestedBlocks(at hcl.Range, n int) bool {
 		m.base.meter.Refuse(at, limits.Exceeded("the spec has more than %s nested blocks", limits.NestedBlocks, fix))
 	}
 	return !m.OverLimit()
+}
+
+// IsSource reports whether an entry of a folder is one of its module's files.
+func IsSource(entry fs.DirEntry) bool {
+	return strings.HasSuffix(entry.Name(), ".hcl") && entry.Name()[0] != '.' && !entry.IsDir()
 }

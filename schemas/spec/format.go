@@ -2,7 +2,11 @@ package spec
 
 import (
 	"bytes"
+	"os"
+	"path/filepath"
 	"strings"
+
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -31,4 +35,17 @@ func Format(dir, path string) ([]byte, Diagnostics) {
 		formatted = strings.ReplaceAll(formatted, "\n", "\r\n")
 	}
 	return []byte(formatted), Diagnostics{}
+}
+
+// Rewrite replaces a file's text in one step, and keeps its mode and any link to it.
+func Rewrite(path string, text []byte) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, text, info.Mode().Perm())
 }

@@ -1,4 +1,4 @@
-// Package manual renders the descriptions of the spec's blocks, for `slipway schema` and the reference pages.
+// Package manual renders the descriptions of the blocks and commands, for `slipway schema` and the reference pages.
 package manual
 
 import (
@@ -106,15 +106,14 @@ func markdown(blocks []lang.Description) string {
 			if s.Late {
 				doc += ". *Late*"
 			}
-			out.WriteString(Row("`"+s.Name+"`", s.Type, cmp.Or(byDefault, " "), doc))
+			out.WriteString(row("`"+s.Name+"`", s.Type, cmp.Or(byDefault, " "), doc))
 		}
 		out.WriteString(markdown(d.Blocks))
 	}
 	return out.String()
 }
 
-// Row returns a row of a Markdown table.
-func Row(cells ...string) string {
+func row(cells ...string) string {
 	for i, cell := range cells {
 		cells[i] = strings.ReplaceAll(cell, "|", `\|`)
 	}

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/spec/manual"
 )
@@ -73,19 +75,15 @@ func TestTheOverviewNamesEveryBlockWithinTheWidth(t *testing.T) {
 }
 
 func TestTheReferencesHaveAHeadingForEveryBlock(t *testing.T) {
-	pages := manual.References("\n## slipway plan\n")
+	root := &cobra.Command{Use: "slipway"}
+	root.Flags().String("format", "text", "text|json")
+	pages := manual.References(root)
 	for _, block := range manual.AllBlocks() {
 		if !strings.Contains(pages["spec.md"]+pages["addons.md"], "## "+block.Path+"\n") {
 			t.Errorf("%s is missing", block.Path)
 		}
 	}
-	if !strings.HasSuffix(pages["commands.md"], "\n## slipway plan\n") {
-		t.Errorf("the commands are missing from %q", pages["commands.md"])
-	}
-}
-
-func TestARowEscapesBars(t *testing.T) {
-	if got, want := manual.Row("a|b", " ", "c"), "| a\\|b | | c |\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	if !strings.Contains(pages["commands.md"], "| `--format string` | `text` | text\\|json |\n") {
+		t.Errorf("the flag is missing from %q", pages["commands.md"])
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
@@ -57,8 +59,8 @@ func Page(d lang.Description, width int) string {
 	return text
 }
 
-// References returns the reference pages by file name. It is given the Markdown for the commands.
-func References(commands string) map[string]string {
+// References returns the reference pages by file name.
+func References(root *cobra.Command) map[string]string {
 	const generated = "\n\n<!-- `make docs` writes this page from the code. -->\n\n"
 	return map[string]string{
 		"spec.md": "# Spec reference" + generated + "Every block and attribute, as `slipway schema` describes them. " +
@@ -67,6 +69,6 @@ func References(commands string) map[string]string {
 			"Each addon's own settings. All also take those of [`addon`](spec.md#addon). " +
 			"[Addons](../addons.md) says what they bring.\n" + markdown(spec.DescribeAddons()),
 		"commands.md": "# Command reference" + generated +
-			"A command also takes the flags of those above it.\n" + commands,
+			"A command also takes the flags of those above it.\n" + describeCommand(root),
 	}
 }

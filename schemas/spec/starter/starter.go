@@ -4,9 +4,12 @@ package starter
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -48,8 +51,7 @@ output "endpoint" {
 }
 `
 
-// File is the name of the spec's file.
-const File = "cluster.hcl"
+const file = "cluster.hcl"
 
 // Answers are what a first spec is made from. Zones and APIAccess are comma-separated lists.
 type Answers struct{ Name, Project, Region, Zones, APIAccess, KubernetesVersion string }
@@ -81,9 +83,29 @@ func (a Answers) Check(ctx context.Context) (diags spec.Diagnostics, err error) 
 		return diags, err
 	}
 	defer func() { _ = os.RemoveAll(trial) }()
-	if err := os.WriteFile(filepath.Join(trial, File), []byte(a.Spec()), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(trial, file), []byte(a.Spec()), 0o600); err != nil {
 		return diags, err
 	}
 	_, diags = spec.Load(ctx, spec.Options{Dir: trial})
 	return diags, nil
+}
+
+// Write writes the spec into a folder, and has Git ignore its state.
+func (a Answers) Write(dir string) error {
+	err := os.WriteFile(filepath.Join(dir, file), []byte(a.Spec()), 0o644)
+	return errors.Join(err, ignoreState(filepath.Join(dir, ".gitignore")))
+}
+
+func ignoreState(path string) error {
+	const line = ".slipway/"
+	text, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return os.WriteFile(path, []byte(line+"\n"), 0o644)
+	case err != nil, slices.Contains(strings.Fields(string(text)), line):
+		return err
+	case len(text) > 0 && text[len(text)-1] != '\n':
+		text = append(text, '\n')
+	}
+	return spec.Rewrite(path, append(text, line+"\n"...))
 }

@@ -1,6 +1,9 @@
 package starter_test
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,6 +30,25 @@ func TestAnswersBecomeASpec(t *testing.T) {
 		}
 		if diags, err := answers.Check(t.Context()); err != nil || diags.HasErrors() == c.valid {
 			t.Errorf("%+v: Check gave %v and %v, but valid is %t", c.answers, diags.List, err, c.valid)
+		}
+	}
+}
+
+func TestWriteAddsToAGitignoreOnce(t *testing.T) {
+	for before, want := range map[string]string{
+		"": ".slipway/\n", "bin": "bin\n.slipway/\n", ".slipway/\n": ".slipway/\n",
+	} {
+		dir := t.TempDir()
+		ignore := filepath.Join(dir, ".gitignore")
+		var err error
+		if before != "" {
+			err = os.WriteFile(ignore, []byte(before), 0o600)
+		}
+		err = errors.Join(err, starter.Answers{Name: "demo"}.Write(dir))
+		got, _ := os.ReadFile(ignore)
+		written, _ := os.ReadFile(filepath.Join(dir, "cluster.hcl"))
+		if err != nil || string(got) != want || !strings.Contains(string(written), `cluster "demo"`) {
+			t.Errorf("%q became %q, beside the spec %q: %v", before, got, written, err)
 		}
 	}
 }
