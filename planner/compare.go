@@ -24,8 +24,8 @@ func (d *Draft) compare(e *Entry, seen schemas.Observation) {
 	grown := e.keepGrown()
 	remade := d.remade(e)
 	change.Remade = keys(remade)
-	if kind.Adjust != nil {
-		kind.Adjust(change.Before, change.After)
+	if kind.MergeLive != nil {
+		kind.MergeLive(change.Before, change.After)
 	}
 	// A reference to an object that is made again counts as changed, even if that keeps its name.
 	probe := maps.Clone(change.After)
@@ -58,7 +58,7 @@ func (d *Draft) compare(e *Entry, seen schemas.Observation) {
 		change.Action = schemas.Update
 	}
 	for _, name := range grown {
-		if asked := e.Resource.Asked[name]; change.Action == schemas.Replace {
+		if asked := e.Resource.RequestedSizes[name]; change.Action == schemas.Replace {
 			change.After[name] = schemas.Int(asked)
 		} else {
 			change.Notes = append(change.Notes,
@@ -98,12 +98,12 @@ func (d *Draft) compare(e *Entry, seen schemas.Observation) {
 // keepGrown keeps each live size that is above the spec's, unless the spec has lowered it since the last apply.
 // It returns the names of the kept sizes that the spec sets itself.
 func (e *Entry) keepGrown() (set []string) {
-	for name, asked := range e.Resource.Asked {
+	for name, asked := range e.Resource.RequestedSizes {
 		live := e.Change.Before.Int(name)
 		byDefault := slices.Contains(e.Resource.GrowOnly, name)
 		var former int64
 		if e.Record != nil {
-			former = cmp.Or(e.Record.Asked[name], e.Record.Attrs.Int(name))
+			former = cmp.Or(e.Record.RequestedSizes[name], e.Record.Attrs.Int(name))
 		}
 		if wanted := e.Change.After.Int(name); live <= wanted || !byDefault && asked < former {
 			continue

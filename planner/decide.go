@@ -28,7 +28,7 @@ func (d *Draft) decideWanted(e *Entry) error {
 	change := &Change{Address: resource.Address, Kind: e.Kind, Block: resource.Block, Resource: resource, After: after}
 	e.Change = change
 
-	id, seen := d.look(e)
+	id, seen := d.observation(e)
 	if seen.Err != nil && (d.Tolerant || !d.repairing(resource.Within)) {
 		d.cannotRead(e, seen.Err)
 	}
@@ -78,8 +78,8 @@ func asNew(change *Change, predicted schemas.Attrs) {
 			change.After[attribute.Name] = cmp.Or[schemas.Value](predicted[attribute.Name], schemas.Unknown{})
 		}
 	}
-	if change.Kind.Adjust != nil {
-		change.Kind.Adjust(change.Before, change.After)
+	if change.Kind.MergeLive != nil {
+		change.Kind.MergeLive(change.Before, change.After)
 	}
 }
 
@@ -101,7 +101,7 @@ func (d *Draft) decideUnwanted(e *Entry) *Change {
 		change.Action = schemas.Forget
 		return change
 	}
-	_, seen := d.look(e)
+	_, seen := d.observation(e)
 	switch {
 	case seen.Err != nil && !d.Tolerant && d.repairing(record.Within):
 		change.Cancel() // it may hold data, which the plan could not show

@@ -74,8 +74,8 @@ func (p *Planner) Plan(observed Observed) (*Plan, error) {
 	return plan, d.planOutputs()
 }
 
-// look returns what was seen of the entry's object, with the attributes that only state knows filled in.
-func (d *Draft) look(e *Entry) (id string, seen schemas.Observation) {
+// observation returns what was seen of the entry's object, with the attributes that only state knows filled in.
+func (d *Draft) observation(e *Entry) (id string, seen schemas.Observation) {
 	var remembered schemas.Attrs
 	if e.Record != nil {
 		id, remembered = e.Record.ID, e.Record.Attrs
@@ -116,10 +116,10 @@ func (d *Draft) noteDrift(e *Entry, seen schemas.Observation) {
 	}
 	if seen.Exists && seen.Ours {
 		drift.Live, drift.ChangedBy = seen.Attrs, seen.ChangedBy
-		if e.Kind.Adjust != nil {
-			e.Kind.Adjust(drift.Live, drift.Recorded)
+		if e.Kind.MergeLive != nil {
+			e.Kind.MergeLive(drift.Live, drift.Recorded)
 		}
-		if e.Resource != nil && e.Resource.Seeded || len(differing(e.Kind, drift.Recorded, drift.Live)) == 0 {
+		if e.Resource != nil && e.Resource.CreateOnly || len(differing(e.Kind, drift.Recorded, drift.Live)) == 0 {
 			return
 		}
 		drift.Recorded = e.Record.Attrs

@@ -121,7 +121,7 @@ func (p *Planner) Protected(e *Entry) bool {
 	if e.Resource != nil {
 		return e.Resource.Protected
 	}
-	return !e.Kind.Hashed && !e.Kind.Versioned && !e.Kind.Foreign &&
+	return !e.Kind.Hashed && !e.Kind.Versioned && !e.Kind.External &&
 		slices.ContainsFunc(p.in.Desired.Protect, e.matches)
 }
 

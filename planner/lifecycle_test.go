@@ -84,7 +84,7 @@ func TestImports(t *testing.T) {
 func TestAGrownDiskKeepsItsSizeUntilTheSpecLowersIt(t *testing.T) {
 	disk := func(size int64, growOnly ...string) schemas.Resource {
 		r := plantest.Resource("d", kinds.Disk{Name: "d", SizeGB: size})
-		r.Asked, r.GrowOnly = map[string]int64{"size_gb": size}, growOnly
+		r.RequestedSizes, r.GrowOnly = map[string]int64{"size_gb": size}, growOnly
 		return r
 	}
 	w := plantest.NewWorld(t)
@@ -99,7 +99,7 @@ func TestAGrownDiskKeepsItsSizeUntilTheSpecLowersIt(t *testing.T) {
 		{disk(10), schemas.Replace, 10}, {disk(10, "size_gb"), schemas.NoOp, 50},
 	} {
 		if change := w.Plan(c.disk).Changes[0]; change.Action != c.action || change.After.Int("size_gb") != c.size {
-			t.Errorf("asking for %v gives %s to %v", c.disk.Asked, change.Action, change.After)
+			t.Errorf("asking for %v gives %s to %v", c.disk.RequestedSizes, change.Action, change.After)
 		}
 	}
 }

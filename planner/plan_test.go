@@ -308,7 +308,7 @@ func TestAnImportNeverReplacesWhatABlockHas(t *testing.T) {
 func TestOnlyTheDeletionOfASeededObjectIsDrift(t *testing.T) {
 	w := plantest.NewWorld(t)
 	seeded := plantest.Rule("a", "a", 1)
-	seeded.Ignore, seeded.Seeded = [][]string{{"priority"}}, true
+	seeded.Ignore, seeded.CreateOnly = [][]string{{"priority"}}, true
 	w.Converge(plantest.VPC, seeded)
 	w.Edit("a", func(o *schemas.Observation) { o.Attrs["priority"] = schemas.Int(7) })
 	if drift := w.Plan(plantest.VPC, seeded).Drift; len(drift) != 0 {

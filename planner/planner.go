@@ -54,7 +54,7 @@ type Planner struct {
 	wanted    map[schemas.Address]*Entry
 	recorded  map[schemas.Address]*Entry // by the address of the current record
 	replacing map[schemas.Address]bool
-	// externalIDs holds the IDs of the wanted Foreign objects.
+	// externalIDs holds the IDs of the wanted External objects.
 	externalIDs map[string]bool
 	// declared holds the objects that the spec describes, in a destroy too.
 	declared map[schemas.Object]*Entry
@@ -145,7 +145,7 @@ func (p *Planner) addResources() (map[schemas.Object]*Entry, error) {
 		} else if e.WantedID != "" {
 			byObject[e.WantedObject()] = e
 		}
-		if e.Kind.Foreign {
+		if e.Kind.External {
 			p.externalIDs[e.WantedID] = true
 		}
 		p.wanted[resource.Address] = e
@@ -178,8 +178,8 @@ func (e *Entry) WantedObject() schemas.Object {
 	return schemas.Object{Type: e.Kind.Type, ID: e.WantedID}
 }
 
-// Leaves reports whether this plan takes the record out of state.
-func (e *Entry) Leaves() bool { return e.Selected && e.Resource == nil }
+// IsRemoved reports whether this plan takes the record out of state.
+func (e *Entry) IsRemoved() bool { return e.Selected && e.Resource == nil }
 
 // Declared returns the entry of an object that the spec describes, in a destroy too, or nil.
 func (p *Planner) Declared(object schemas.Object) *Entry { return p.declared[object] }
@@ -195,7 +195,7 @@ func (p *Planner) External(id string) bool { return p.externalIDs[id] }
 
 // Forgotten reports whether the entry's object leaves state without being deleted.
 func (p *Planner) Forgotten(e *Entry) bool {
-	return e.Resource == nil && (e.Kind.Foreign || e.Forget || p.LeftToUser(e) || p.parentIsDeleted(e))
+	return e.Resource == nil && (e.Kind.External || e.Forget || p.LeftToUser(e) || p.parentIsDeleted(e))
 }
 
 // LeftToUser reports whether a removed block names the entry's record, or the spec now uses its object as external.
@@ -206,7 +206,7 @@ func (p *Planner) LeftToUser(e *Entry) bool {
 // parentIsDeleted reports whether the object goes with the one that it lives in.
 func (p *Planner) parentIsDeleted(e *Entry) bool {
 	parent := p.recorded[e.Record.Within]
-	return parent != nil && parent.Leaves()
+	return parent != nil && parent.IsRemoved()
 }
 
 // Queries lists the objects to observe.

@@ -31,7 +31,7 @@ func decode(slot reflect.Value, value Value) error {
 	}
 	switch value := value.(type) {
 	case Unknown:
-		return decode(slot, String(value.join(Gap)))
+		return decode(slot, String(value.Text()))
 	case Secret:
 		return decode(slot, String(Gap))
 	case String, Int, Bool:

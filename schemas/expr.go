@@ -140,7 +140,7 @@ func (c *Call) eval(lookup Lookup) (Value, error) {
 
 func textWithGaps(v Value) string {
 	if unknown, ok := v.(Unknown); ok {
-		return unknown.join(Gap)
+		return unknown.Text()
 	}
 	return fmt.Sprint(v)
 }

@@ -44,8 +44,8 @@ type Kind struct {
 	// Awaited says that apply waits for the object to be ready. A read cannot show that, so an unfinished step runs
 	// again.
 	Awaited bool
-	// Foreign says that Slipway only uses its objects, so one that leaves the spec is forgotten and not deleted.
-	Foreign bool
+	// External says that Slipway only uses its objects, so one that leaves the spec is forgotten and not deleted.
+	External bool
 	// DeleteLast says that an object is deleted only once the others of its kind are ready to take its load.
 	DeleteLast bool
 	// DryRun says that a replacement tries the new object out before it deletes the old one, and so must wait for
@@ -65,8 +65,8 @@ type Kind struct {
 	// Migrate returns the attributes of a record, which an earlier release may have written, in today's form.
 	// It returns nil for those that need no change.
 	Migrate func(recorded Attrs) Attrs
-	// Adjust may edit the wanted attributes, given the live ones.
-	Adjust func(before, after Attrs)
+	// MergeLive may edit the wanted attributes, given the live ones.
+	MergeLive func(before, after Attrs)
 	// Forces returns the paths whose particular change needs a new object, beyond the Replace attributes.
 	Forces func(before, after Attrs) [][]string
 

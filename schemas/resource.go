@@ -37,9 +37,9 @@ type Resource struct {
 	Risks []Risk
 	// Ignore holds paths of attributes at which an object that exists keeps its live value.
 	Ignore [][]string
-	// Seeded says that others may edit the object once it exists, so only its deletion is drift.
-	Seeded bool
-	// GrowOnly names the sizes in Asked that are defaults. A default never shrinks an object.
+	// CreateOnly says that others may edit the object once it exists, so only its deletion is drift.
+	CreateOnly bool
+	// GrowOnly names the sizes in RequestedSizes that are defaults. A default never shrinks an object.
 	GrowOnly []string
 	// ReplaceLoses names the data that a replacement loses, unless --replace asks for it.
 	ReplaceLoses string
@@ -67,9 +67,9 @@ type Place struct {
 	Holds string `json:"holds,omitempty"`
 	// Protected is prevent_destroy. State keeps it, so deleting the block does not lift it.
 	Protected bool `json:"protected,omitempty"`
-	// Asked holds the spec's sizes, by attribute. An object that has grown beyond one keeps its size until that is
-	// lowered.
-	Asked map[string]int64 `json:"asked,omitempty"`
+	// RequestedSizes holds the spec's sizes, by attribute. An object that has grown beyond one keeps its size until
+	// that is lowered.
+	RequestedSizes map[string]int64 `json:"asked,omitempty"`
 	// Naming is on one resource of each block that has a name in Google.
 	Naming Naming `json:"naming,omitzero"`
 }

@@ -26,6 +26,9 @@ var Gap = "(" + rand.Text()[:17] + ")"
 // WithGaps returns the Unknown of a text that holds Gap.
 func WithGaps(text string) Unknown { return Unknown{strings.Split(text, Gap)} }
 
+// Text returns the known text, with Gap in the place of each unknown part.
+func (u Unknown) Text() string { return u.join(Gap) }
+
 // join returns the known parts with gap between them.
 func (u Unknown) join(gap string) string {
 	if len(u.Known) == 0 {

@@ -74,7 +74,7 @@ func (t *task) put(ctx context.Context) error {
 	switch {
 	case t.Action != schemas.Create:
 		step.Before, step.Restart, intent[0] = change.Before, change.Restarts, *change.Record
-		intent[0].Attrs = claiming(change.Kind, change.Record.Attrs, after)
+		intent[0].Attrs = withPendingEntries(change.Kind, change.Record.Attrs, after)
 	case change.CreateFirst && (step.ID == change.BeforeID || change.Kind.Versioned):
 		intent[0] = *change.Record // the old record stays until the new object exists
 	case change.CreateFirst:
@@ -112,9 +112,9 @@ func overridden(attrs, overrides schemas.Attrs) schemas.Attrs {
 	return out
 }
 
-// claiming adds the entries of Shared attributes that an update will write to the recorded ones. If the update is
-// killed and the spec then drops those entries, the next plan must know that they are ours to remove.
-func claiming(kind *schemas.Kind, recorded, after schemas.Attrs) schemas.Attrs {
+// withPendingEntries adds the entries of Shared attributes that an update will write to the recorded ones. If the
+// update is killed and the spec then drops those entries, the next plan must know that they are ours to remove.
+func withPendingEntries(kind *schemas.Kind, recorded, after schemas.Attrs) schemas.Attrs {
 	claimed := schemas.Attrs{}
 	maps.Copy(claimed, recorded)
 	for name, value := range after {

@@ -132,7 +132,7 @@ func (s *objectSet) addons() {
 				object.in(nodeSupport)
 			}
 			if addon.EnsureExists {
-				object.Ignore, object.Seeded = append(object.Ignore, []string{"manifest"}), true
+				object.Ignore, object.CreateOnly = append(object.Ignore, []string{"manifest"}), true
 			}
 		}
 	}

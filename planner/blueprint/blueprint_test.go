@@ -132,8 +132,8 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 	objects := map[string]schemas.Address{}
 	for _, r := range desired.Resources {
 		kind, attrs := kinds.Lookup(r.Address.Type), applied(t, desired, r)
-		if kind.Provider != kinds.GCE ||
-			kind == kinds.ImageKind || kind == kinds.GrantKind || kind == kinds.BucketGrantKind {
+		if kind.Provider != kinds.GCE || kind == kinds.ImageKind ||
+			kind == kinds.GrantKind || kind == kinds.BucketGrantKind {
 			continue
 		}
 		id, err := kind.ID(desired.Project, attrs)
@@ -309,8 +309,8 @@ instance "box" {
 		if r.Block == "node_pool.p" && !r.Named(`node_pool.p["k"]`, r.Address) {
 			t.Errorf("%s does not answer to its block's key", r.Address)
 		}
-		if r.Address.Type == kinds.ObjectKind.Type && r.Seeded != (r.Block == "addon.metrics_server") {
-			t.Errorf("%s: seeded is %t", r.Address, r.Seeded)
+		if r.Address.Type == kinds.ObjectKind.Type && r.CreateOnly != (r.Block == "addon.metrics_server") {
+			t.Errorf("%s: seeded is %t", r.Address, r.CreateOnly)
 		}
 		for _, name := range []string{"secure_boot", "spot"} {
 			if r.Block == "instance.box" &&

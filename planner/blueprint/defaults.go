@@ -14,7 +14,7 @@ import (
 
 // markDiskSize records the size that the spec asks of a disk, which can only grow. A default never shrinks it.
 func (r ref) markDiskSize(attribute string, byDefault bool) {
-	r.Asked = map[string]int64{attribute: r.Attrs.Int(attribute)}
+	r.RequestedSizes = map[string]int64{attribute: r.Attrs.Int(attribute)}
 	if byDefault {
 		r.GrowOnly = []string{attribute}
 	}

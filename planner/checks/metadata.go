@@ -1,8 +1,6 @@
 package checks
 
 import (
-	"strings"
-
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -14,7 +12,7 @@ func metadataOf(attrs schemas.Attrs) map[string]string {
 	texts := make(map[string]string, len(values))
 	for key, value := range values {
 		if unknown, ok := value.(schemas.Unknown); ok && unknown.Known != nil {
-			value = schemas.String(strings.Join(unknown.Known, schemas.Gap))
+			value = schemas.String(unknown.Text())
 		}
 		texts[key] = schemas.Text(value)
 	}

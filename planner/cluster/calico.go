@@ -14,18 +14,18 @@ const calicoBlock = "addon.calico"
 // guardCalico refuses to add Calico to a running cluster, or to remove it. Calico takes over the network of every node
 // at once, long before the machines are replaced for it, and nothing undoes that.
 func guardCalico(d *planner.Draft) {
-	var wanted, booted, founded bool
+	var wanted, active, clusterExists bool
 	for _, e := range d.Entries {
 		wanted = wanted || e.Resource != nil && e.Resource.Block == calicoBlock
-		founded = founded || e.Kind == kinds.ControlPlaneKind && e.Record != nil && !e.Record.Creating()
-		booted = booted || e.Record != nil && e.Record.Block == ControlPlaneBlock && bootsForAddon(e.Record.Attrs)
+		clusterExists = clusterExists || e.Kind == kinds.ControlPlaneKind && e.Record != nil && !e.Record.Creating()
+		active = active || e.Record != nil && e.Record.Block == ControlPlaneBlock && bootsForAddon(e.Record.Attrs)
 	}
-	if !founded || wanted == booted {
+	if !clusterExists || wanted == active {
 		return
 	}
 	reason := "calico cannot be added to a cluster that lives, as it would give running pods' addresses to new ones: " +
 		"remove its addon block, or build a new cluster with it and move the workloads there"
-	if booted {
+	if active {
 		reason = "calico cannot be taken from a cluster that lives, as no pod would start where it ran: " +
 			"put its addon block back, or build a new cluster without it and move the workloads there"
 	}

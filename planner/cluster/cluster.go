@@ -118,7 +118,7 @@ func (r *rules) Guard(d *planner.Draft) {
 // clusterStays reports whether there is a control plane, and will be after this plan.
 func clusterStays(d *planner.Draft) bool {
 	return slices.ContainsFunc(d.Entries, func(e *planner.Entry) bool {
-		return e.Kind == kinds.ControlPlaneKind && e.Record != nil && !e.Leaves()
+		return e.Kind == kinds.ControlPlaneKind && e.Record != nil && !e.IsRemoved()
 	})
 }
 

@@ -16,7 +16,9 @@ import (
 // removeEtcdMembersFirst updates the control plane if the plan deletes one of its machines, which takes that member
 // out of etcd. The control plane's record may not list the machine: a member joins by itself, even if the apply fails.
 func removeEtcdMembersFirst(d *planner.Draft) {
-	if !slices.ContainsFunc(d.Entries, func(e *planner.Entry) bool { return e.Leaves() && isControlPlaneMachine(e) }) {
+	if !slices.ContainsFunc(d.Entries, func(e *planner.Entry) bool {
+		return e.IsRemoved() && isControlPlaneMachine(e)
+	}) {
 		return
 	}
 	for _, e := range d.Entries {
@@ -121,18 +123,18 @@ func guardDisks(d *planner.Draft) {
 // guardSnapshots counts it as data loss to start an empty cluster where a former one's snapshots are, since the new
 // cluster's snapshots would push them out.
 func guardSnapshots(d *planner.Draft) {
-	var founded *planner.Change
+	var newCluster *planner.Change
 	var snapshots string
 	for _, e := range d.Entries {
 		switch {
 		case e.Change == nil || e.Resource == nil:
 		case e.Kind == kinds.ControlPlaneKind && e.Record == nil:
-			founded = e.Change
+			newCluster = e.Change
 		case e.Kind == kinds.BackupsKind:
 			snapshots = d.Observed[e.WantedObject()].Holds
 		}
 	}
-	if founded != nil && snapshots != "" {
-		founded.Loses = snapshots + ", which an empty cluster ages out; `slipway restore` brings the old one back"
+	if newCluster != nil && snapshots != "" {
+		newCluster.Loses = snapshots + ", which an empty cluster ages out; `slipway restore` brings the old one back"
 	}
 }

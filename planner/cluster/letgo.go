@@ -66,8 +66,8 @@ func (r *rules) trackLetGo(d *planner.Draft) {
 		}
 	}
 	for _, e := range d.Entries {
-		if e.Leaves() && d.LeftToUser(e) && (e.Kind.Provider == kinds.GCE || e.Kind == kinds.ObjectKind) &&
-			!e.Kind.Foreign {
+		if e.IsRemoved() && d.LeftToUser(e) && (e.Kind.Provider == kinds.GCE || e.Kind == kinds.ObjectKind) &&
+			!e.Kind.External {
 			record := letGoRecord(e.Record.Object(), e.Record.Attrs.Text("uid"), needsOf(d, e.Record))
 			list, d.Result.Refreshed = append(list, record), append(d.Result.Refreshed, record)
 		}

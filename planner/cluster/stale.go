@@ -20,9 +20,9 @@ type Live struct {
 	kinds.Inventory
 	// Observed answers Queries, and Machines answers MachineQueries.
 	Observed, Machines planner.Observed
-	// Owner is the mark that state claims, if any. Complete says that state lists all that was let go.
-	Owner    schemas.Owner
-	Complete bool
+	// Owner is the mark that state claims, if any. LetGoListed says that state lists all that was let go.
+	Owner       schemas.Owner
+	LetGoListed bool
 	// Restoring says that the Kubernetes objects are a snapshot's.
 	Restoring bool
 }
@@ -57,12 +57,12 @@ func (p *Planner) KeySecrets() []string {
 }
 
 // CheckState refuses a state that lacks objects or keys of its cluster, since a plan from it would make them again or
-// leave them behind. Call it before Plan. A state that is not Complete has no list of what was let go, so it
+// leave them behind. Call it before Plan. A state that is not LetGoListed has no list of what was let go, so it
 // returns a record for each marked object that neither state nor the spec has.
 func (p *Planner) CheckState(live Live) (letGo []schemas.Record, err error) {
 	var lacking []string
 	for _, marked := range p.Unrecorded(live) {
-		if !live.Complete && marked.Owner == live.Owner && p.Declared(marked.Object) == nil {
+		if !live.LetGoListed && marked.Owner == live.Owner && p.Declared(marked.Object) == nil {
 			letGo = append(letGo, p.LetGoRecord(marked))
 		} else {
 			lacking = append(lacking, marked.ID)
@@ -109,7 +109,7 @@ func (p *Planner) Unrecorded(live Live) (strays []kinds.Marked) {
 		// Unless the inventory is whole, the only Kubernetes objects that were seen are those that the plan asked for.
 		object, seen := e.WantedObject(), live.Observed[e.WantedObject()]
 		bearsOurMark := live.Owner.UID != "" && seen.Mark == live.Owner
-		if e.Kind == kinds.ObjectKind && e.Record == nil && !live.Whole && bearsOurMark {
+		if e.Kind == kinds.ObjectKind && e.Record == nil && !live.IncludesKubernetes && bearsOurMark {
 			marked = append(marked, kinds.Marked{Object: object, Owner: seen.Mark, Attrs: seen.Attrs})
 		}
 	}
@@ -136,8 +136,8 @@ func (p *Planner) Unrecorded(live Live) (strays []kinds.Marked) {
 
 var secretVersion = regexp.MustCompile(`projects/[^/\s]+/secrets/[\w-]+/versions/\d+`)
 
-// unrecordedKeys returns the versions of keys that are newer than state's, and that a plan would displace. A newer
-// version that nothing uses is left alone, since a step that was cut off may have left it.
+// unrecordedKeys returns the versions of keys that are newer than state's, and that a plan would supersede with a new
+// key. A newer version that nothing uses is left alone, since a step that was cut off may have left it.
 func (p *Planner) unrecordedKeys(live Live) (versions []string) {
 	recorded, used, making := map[string]int{}, map[string]int{}, map[string]*planner.Entry{}
 	note := func(highest map[string]int, version string) {

@@ -41,7 +41,7 @@ func TestAMarkedObjectThatStateLacks(t *testing.T) {
 			maker, err := w.Planner(cluster.Options{}, network, plantest.Rule("a", "a", 1),
 				plantest.Rule("new", "new", 1))
 			plantest.Must(t, err)
-			live := cluster.Live{Owner: owner, Complete: c.complete}
+			live := cluster.Live{Owner: owner, LetGoListed: c.complete}
 			live.Marked = []kinds.Marked{marked("a", owner), c.marked}
 			letGo, err := maker.CheckState(live)
 			plantest.Want(t, errors.Is(err, cluster.ErrStale), c.stale)

@@ -17,7 +17,7 @@ const (
 	global  = "projects/p/global/"
 	region  = "projects/p/regions/r/"
 	zone    = "projects/p/zones/r-a/"
-	network = global + "networks/plantest.VPC"
+	network = global + "networks/vpc"
 	worker  = zone + "instances/worker"
 	foreign = zone + "instances/foreign"
 	service = `{"kubernetes.io/service-name": "shop/web"}`

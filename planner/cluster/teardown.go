@@ -20,15 +20,15 @@ var (
 func (p *Planner) DeletesControlPlane() bool {
 	var partGoes, networkGoes, dataStays bool
 	for _, e := range p.Entries {
-		leaving, core := e.Leaves() && !p.LeftToUser(e), e.Block() == ControlPlaneBlock
+		leaving, core := e.IsRemoved() && !p.LeftToUser(e), e.Block() == ControlPlaneBlock
 		switch {
 		case isControlPlaneMachine(e) && !leaving:
 			return false
 		case leaving && (e.Kind == kinds.NetworkKind || e.Kind == kinds.SubnetworkKind):
 			// If deleting the network failed before, an object that a controller made after that plan may be using it.
 			networkGoes, partGoes = true, partGoes || e.Record.Pending != nil
-			// These may outlive the cluster.
 		case e.Kind == kinds.BackupsKind, e.Kind == kinds.SecretKind, e.Kind.Provider == kinds.PKI:
+			// These may outlive the cluster.
 		case core && leaving:
 			partGoes = true
 		case core && e.Kind == kinds.DiskKind:

@@ -100,8 +100,8 @@ func (e Evidence) edits() (findings []Finding) {
 			continue
 		}
 		recorded := maps.Clone(d.Recorded)
-		if d.Kind.Adjust != nil {
-			d.Kind.Adjust(d.Live, recorded) // an autoscaled pool's size is not drift
+		if d.Kind.MergeLive != nil {
+			d.Kind.MergeLive(d.Live, recorded) // an autoscaled pool's size is not drift
 		}
 		finding := object.finding(Changed, Medium, "")
 		finding.Fields = differences(d.Kind, recorded, d.Live, d.ChangedBy)
@@ -136,12 +136,12 @@ func (e Evidence) editsAfterFailedStep() (findings []Finding) {
 				findings = append(findings, object.finding(Deleted, High, "it was deleted outside Slipway"))
 			}
 			continue
-		case c.Resource != nil && c.Resource.Seeded:
+		case c.Resource != nil && c.Resource.CreateOnly:
 			continue
 		}
 		recorded := maps.Clone(record.Attrs)
-		if c.Kind.Adjust != nil {
-			c.Kind.Adjust(c.Before, recorded)
+		if c.Kind.MergeLive != nil {
+			c.Kind.MergeLive(c.Before, recorded)
 		}
 		unwanted := differences(c.Kind, c.After, c.Before, nil)
 		finding := object.finding(Changed, Medium, "")

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
@@ -50,6 +51,6 @@ func (e Evidence) relevantPart(survey kinds.Survey) kinds.Survey {
 func (k Kubernetes) routesOthersPods(route kinds.SeenRoute) bool {
 	const widestNodeRange = 22 // as a prefix length
 	to, err := netip.ParsePrefix(route.Destination)
-	return err == nil && route.Description == nodeRouteDescription &&
+	return err == nil && route.Description == cluster.NodeRouteDescription &&
 		to.Addr().IsPrivate() && to.Bits() >= widestNodeRange && !to.Overlaps(k.PodRange)
 }

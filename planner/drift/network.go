@@ -50,10 +50,10 @@ func (e Evidence) unmanaged() (findings []Finding) {
 	if err := e.Kubernetes.Err; err != nil {
 		add(Unreadable, High, "Services", "%v", err)
 	}
-	ours := func(object schemas.Object) bool {
+	ours := map[string]bool{}
+	for object, seen := range e.Observed {
 		// An object that could not be read has a finding of its own.
-		seen, asked := e.Observed[object]
-		return asked && (seen.Ours || seen.Err != nil)
+		ours[object.ID] = ours[object.ID] || seen.Ours || seen.Err != nil
 	}
 	for _, survey := range e.Surveys {
 		survey = e.relevantPart(survey)
@@ -62,9 +62,8 @@ func (e Evidence) unmanaged() (findings []Finding) {
 		}
 		project := strings.Split(survey.Network, "/")[1]
 		for _, rule := range survey.Rules {
-			object := schemas.Object{Type: kinds.FirewallKind.Type, ID: rule.ID(project)}
 			switch {
-			case ours(object), e.Kubernetes.madeByController(rule):
+			case ours[rule.ID(project)], e.Kubernetes.madeByController(rule):
 			case openToInternet(rule):
 				add(Unmanaged, Critical, rule.Name, "a firewall rule, open to the internet, that %s",
 					describeRule(rule))
@@ -75,14 +74,15 @@ func (e Evidence) unmanaged() (findings []Finding) {
 			}
 		}
 		for _, route := range survey.Routes {
-			if !isDefaultRoute(route) && !cluster.IsPodRoute(route, e.Kubernetes.PodRange) {
+			id := "projects/" + project + "/global/routes/" + route.Name
+			if !ours[id] && !isDefaultRoute(route) && !cluster.IsPodRoute(route, e.Kubernetes.PodRange) {
 				add(Unmanaged, Medium, route.Name, "a route to %s through %s", route.Destination,
 					path.Base(route.NextHop))
 			}
 		}
 		for _, m := range survey.Machines {
 			switch {
-			case ours(m.Object):
+			case ours[m.ID]:
 			case m.PublicIP:
 				add(Unmanaged, High, path.Base(m.ID), "a machine (%s) in %s, with a public address",
 					m.MachineType, m.Zone)
@@ -120,8 +120,8 @@ func isInternet(cidr string) bool {
 }
 
 func openToInternet(rule kinds.Firewall) bool {
-	return rule.Direction != "EGRESS" &&
-		!rule.Disabled && len(rule.Allow) > 0 && slices.ContainsFunc(rule.SourceRanges, isInternet)
+	return rule.Direction != "EGRESS" && !rule.Disabled &&
+		len(rule.Allow) > 0 && slices.ContainsFunc(rule.SourceRanges, isInternet)
 }
 
 // rateFirewallEdit sets the severity of an edit to a firewall rule.
@@ -135,9 +135,6 @@ func rateFirewallEdit(f *Finding, live schemas.Attrs) {
 		f.Severity, f.Detail = Critical, "it is open to the internet"
 	}
 }
-
-// nodeRouteDescription is how the cloud controller describes its routes.
-const nodeRouteDescription = "k8s-node-route"
 
 var (
 	serviceRuleName  = regexp.MustCompile(`^k8s-fw-a[0-9a-f]{31}$`)
@@ -191,6 +188,6 @@ func hasPorts(service kinds.BalancedService, traffic []kinds.Traffic) bool {
 
 // isDefaultRoute reports whether a route is the one to the internet that Google gives a new network.
 func isDefaultRoute(route kinds.SeenRoute) bool {
-	return defaultRouteName.MatchString(route.Name) &&
-		path.Base(route.NextHop) == "default-internet-gateway" && strings.HasSuffix(route.Destination, "/0")
+	return defaultRouteName.MatchString(route.Name) && path.Base(route.NextHop) == "default-internet-gateway" &&
+		strings.HasSuffix(route.Destination, "/0")
 }

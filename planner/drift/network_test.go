@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -101,7 +102,9 @@ func TestAnOpenRuleIsTheControllersOnlyIfAServiceExplainsIt(t *testing.T) {
 
 func nodeRoute(name, to string, tags ...string) kinds.SeenRoute {
 	const node = "projects/p/zones/a/instances/node"
-	return kinds.SeenRoute{Name: name, Description: nodeRouteDescription, Destination: to, NextHop: node, Tags: tags}
+	return kinds.SeenRoute{
+		Name: name, Description: cluster.NodeRouteDescription, Destination: to, NextHop: node, Tags: tags,
+	}
 }
 
 func machine(name, subnetwork string, tags ...string) kinds.SeenMachine {
@@ -117,11 +120,12 @@ func TestUnmanagedRoutesAndMachines(t *testing.T) {
 	e := surveyed(kinds.Survey{
 		Routes: []kinds.SeenRoute{
 			{Name: "default-route-0123456789abcdef", Destination: "0.0.0.0/0", NextHop: "a/default-internet-gateway"},
-			nodeRoute("pods", "10.64.3.0/24"), nodeRoute("detour", "0.0.0.0/0"),
+			nodeRoute("pods", "10.64.3.0/24"), nodeRoute("detour", "0.0.0.0/0"), nodeRoute("ours", "10.0.0.0/8"),
 		},
 		Machines: []kinds.SeenMachine{machine("build", "nodes"), public, ours},
 	})
 	e.Observed[ours.Object] = schemas.Observation{Exists: true, Ours: true}
+	e.Observed[schemas.Object{ID: "projects/p/global/routes/ours"}] = e.Observed[ours.Object]
 	wantFindings(t, examine(e), 2,
 		"high unmanaged bastion: a machine (e2-small) in a, with a public address",
 		"medium unmanaged build: a machine (e2-small) in a",

@@ -19,11 +19,11 @@ func (s *Session) readLive(
 	ctx context.Context, pl *cluster.Planner, snapshot *state.Snapshot, conn *connection, withObjects bool,
 ) (live cluster.Live, err error) {
 	if conn.access.Owner == snapshot.Owner {
-		live.Owner, live.Complete = snapshot.Owner, snapshot.Facts.Complete
+		live.Owner, live.LetGoListed = snapshot.Owner, snapshot.Facts.Complete
 	}
 	var listing sync.WaitGroup
 	secrets := pl.KeySecrets()
-	listing.Go(func() { live.Inventory, err = s.inventory(ctx, conn, secrets, withObjects || !live.Complete) })
+	listing.Go(func() { live.Inventory, err = s.inventory(ctx, conn, secrets, withObjects || !live.LetGoListed) })
 	live.Observed = conn.observe(ctx, pl.Queries())
 	live.Machines = conn.observe(ctx, pl.MachineQueries())
 	listing.Wait()
@@ -47,7 +47,7 @@ func (s *Session) inventory(
 	}
 	listing.Wait()
 	// An API server that is down must not stop the plan that repairs it. Reading its objects reports the failure.
-	inventory.Whole = withObjects && errObjects == nil
+	inventory.IncludesKubernetes = withObjects && errObjects == nil
 	inventory.Marked, inventory.Newest = append(inventory.Marked, objects...), newest
 	if err = errors.Join(err, errKeys); err != nil {
 		err = fmt.Errorf("%w what bears the cluster's mark, so state may be out of date: %w",

@@ -210,7 +210,7 @@ func (p *planning) observe(
 	if ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	}
-	live.Restoring, p.complete = p.restoring, listErr == nil && live.Whole
+	live.Restoring, p.complete = p.restoring, listErr == nil && live.IncludesKubernetes
 	p.letGo, err = pl.CheckState(live)
 	return live.Observed, listErr, err
 }

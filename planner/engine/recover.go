@@ -228,6 +228,6 @@ func (r *recovering) recordStrays(ctx context.Context) (strays []string, err err
 		}
 	}
 	records := append(letGo, withLiveAttrs(ctx, conn, spent)...)
-	snapshot.Facts.Complete, snapshot.Facts.BlankDisks = live.Whole, false
+	snapshot.Facts.Complete, snapshot.Facts.BlankDisks = live.IncludesKubernetes, false
 	return strays, errors.Join(r.store.Write(records, nil), r.store.SetFacts(snapshot.Facts))
 }

@@ -93,7 +93,7 @@ func (r *restoring) revivedRecords(ctx context.Context) (records []schemas.Recor
 	if err != nil {
 		return nil, err
 	}
-	live := cluster.Live{Owner: r.conn.access.Owner, Inventory: kinds.Inventory{Whole: true}}
+	live := cluster.Live{Owner: r.conn.access.Owner, Inventory: kinds.Inventory{IncludesKubernetes: true}}
 	if live.Marked, err = r.conn.Objects.Inventory(ctx); err != nil {
 		return nil, err
 	}

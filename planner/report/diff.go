@@ -210,7 +210,7 @@ func nothingKnown(v schemas.Value) bool {
 func markGaps(v schemas.Value) schemas.Value {
 	return schemas.MapLeaves(v, func(leaf schemas.Value) schemas.Value {
 		if unknown, ok := leaf.(schemas.Unknown); ok && !unknown.Opaque() {
-			return schemas.String(strings.Join(unknown.Known, schemas.Gap))
+			return schemas.String(unknown.Text())
 		}
 		return leaf
 	})

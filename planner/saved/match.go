@@ -87,8 +87,8 @@ var quoteBeforeGap, quoteAfterGap = regexp.MustCompile(`['"]\z`), regexp.MustCom
 func unquoted(u schemas.Unknown) []string {
 	parts := slices.Clone(u.Known)
 	for i := 1; i < len(parts); i++ {
-		parts[i-1], parts[i] = quoteBeforeGap.ReplaceAllString(parts[i-1],
-			""), quoteAfterGap.ReplaceAllString(parts[i], "")
+		parts[i-1] = quoteBeforeGap.ReplaceAllString(parts[i-1], "")
+		parts[i] = quoteAfterGap.ReplaceAllString(parts[i], "")
 	}
 	return parts
 }

@@ -234,7 +234,7 @@ func runFixtures(w *world, editByHand bool) map[*schemas.Kind][]string {
 func TestEveryKindIsCreatedUpdatedAndDeleted(t *testing.T) {
 	changed := runFixtures(newWorld(t, sandboxtest.Options{}), true)
 	for _, kind := range kinds.All() {
-		if kind.Provider != kinds.GCE || kind.Foreign || kind == kinds.LeftoverKind {
+		if kind.Provider != kinds.GCE || kind.External || kind == kinds.LeftoverKind {
 			continue
 		}
 		if changed[kind] == nil {

@@ -67,7 +67,7 @@ type RestoreTarget struct {
 }
 
 // restoreKind is in state from just before etcd is stopped until the apply that ends a restore. No spec asks for one.
-var restoreKind = declare[Restore](schemas.Kind{Type: "etcd_restore", Provider: Nodes, Foreign: true})
+var restoreKind = declare[Restore](schemas.Kind{Type: "etcd_restore", Provider: Nodes, External: true})
 
 // RestoreAddress is the address of the Restore record in state.
 var RestoreAddress = schemas.Address{Type: restoreKind.Type, Name: "main"}

@@ -5,10 +5,10 @@ import "github.com/slipway-dev/slipway/schemas"
 // The kinds for objects that others own. Slipway reads and checks them, and never creates, changes or deletes them.
 var (
 	ExistingNetworkKind = declare[ExistingNetwork](schemas.Kind{
-		Type: "gce_existing_network", Provider: GCE, Foreign: true,
+		Type: "gce_existing_network", Provider: GCE, External: true,
 	})
 	ExistingSubnetworkKind = declare[ExistingSubnetwork](schemas.Kind{
-		Type: "gce_existing_subnetwork", Provider: GCE, Foreign: true,
+		Type: "gce_existing_subnetwork", Provider: GCE, External: true,
 	})
 )
 

@@ -15,8 +15,8 @@ type Inventory struct {
 	Marked []Marked
 	// Newest is the newest version of each secret that holds a key or a CA, by the secret's ID.
 	Newest map[string]string
-	// Whole says that Marked includes the Kubernetes objects.
-	Whole bool
+	// IncludesKubernetes is false if Marked has only Google's objects.
+	IncludesKubernetes bool
 }
 
 // Readers says who can read a secret or a bucket, or all those of a project.

@@ -103,7 +103,7 @@ func TestAdjust(t *testing.T) {
 		{kinds.ObjectKind, ``, `uid: unknown, outcome: unknown, cluster_uid: a`, `uid: unknown, cluster_uid: a`},
 	} {
 		after := parse(t, "{"+c.after+"}")
-		c.kind.Adjust(parse(t, "{"+c.before+"}"), after)
+		c.kind.MergeLive(parse(t, "{"+c.before+"}"), after)
 		wantValue(t, after, "{"+c.want+"}")
 	}
 }

@@ -12,7 +12,7 @@ var ObjectKind = declare[Object](schemas.Kind{
 	Type: "kubernetes_object", Provider: Kubernetes, Awaited: true, DryRun: true, Adopts: true, HoldsData: true,
 	Custom: func(id string) bool { return ParseIdentity(id).Custom() },
 	Forces: objectForces, Migrate: migrateObject,
-	Adjust: func(_, after schemas.Attrs) {
+	MergeLive: func(_, after schemas.Attrs) {
 		// Most objects never get these, so a plan does not announce them.
 		for _, name := range []string{"outcome", "cluster_uid"} {
 			if schemas.HasUnknown(after[name]) {

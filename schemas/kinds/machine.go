@@ -8,13 +8,13 @@ var (
 	DiskKind     = declare[Disk](schemas.Kind{Type: "gce_disk", Provider: GCE, Forces: onlyGrows("size_gb")})
 	InstanceKind = declare[Instance](schemas.Kind{
 		Type: "gce_instance", Provider: GCE, UniqueName: true, Forces: onlyGrows("boot_disk_gb"),
-		Adjust: loseExternalIP,
+		MergeLive: loseExternalIP,
 	})
 	InstanceTemplateKind = declare[InstanceTemplate](schemas.Kind{
 		Type: "gce_instance_template", Provider: GCE, CreateFirst: true, Hashed: true, Forces: anyChange,
 	})
 	ManagedGroupKind = declare[ManagedGroup](schemas.Kind{
-		Type: "gce_instance_group_manager", Provider: GCE, CreateFirst: true, Adjust: leaveSizeToAutoscaler,
+		Type: "gce_instance_group_manager", Provider: GCE, CreateFirst: true, MergeLive: leaveSizeToAutoscaler,
 	})
 )
 

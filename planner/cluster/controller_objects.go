@@ -36,8 +36,11 @@ func IsProbeRule(rule kinds.Firewall) bool {
 		!slices.ContainsFunc(rule.SourceRanges, func(r string) bool { return !slices.Contains(probeRanges, r) })
 }
 
+// NodeRouteDescription is how the cloud controller describes its routes.
+const NodeRouteDescription = "k8s-node-route"
+
 func nodeRoute(route kinds.SeenRoute) bool {
-	return route.Description == "k8s-node-route" && strings.Contains(route.NextHop, "/instances/")
+	return route.Description == NodeRouteDescription && strings.Contains(route.NextHop, "/instances/")
 }
 
 // IsPodRoute reports whether a route takes a part of the pods' range to a node.
