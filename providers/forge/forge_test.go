@@ -151,6 +151,9 @@ func exhausted(reset time.Time) http.HandlerFunc {
 }
 
 func TestRateLimitsAreWaitedFor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the limits to end")
+	}
 	const secondary = `{"documentation_url": ` +
 		`"https://docs.github.com/rest/overview/rate-limits-for-the-rest-api#about-secondary-rate-limits"}`
 	reset := time.Unix(time.Now().Unix()+2, 0)

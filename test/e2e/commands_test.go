@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -114,4 +116,21 @@ func TestStateAndGraphCanBeReadWithoutTheCloud(t *testing.T) {
 		p.Run("graph", "--format=mermaid").Says("flowchart", "gce_firewall.web", "-->")
 	})
 	equal(t, "requests", len(requests), 0)
+}
+
+func TestChdirGovernsEveryPathOnTheCommandLine(t *testing.T) {
+	p := unbooted(t)
+	p.Write("clusters/prod/cluster.hcl", harness.Cluster+"\n"+strings.Replace(webRule, " = ", "   =   ", 1))
+	harness.Must(t, os.Symlink("clusters/prod", filepath.Join(p.Dir, "link")))
+	in := func(command string) harness.Result { return p.Run(strings.Fields("-C link " + command)...) }
+
+	in("fmt cluster.hcl").Says("cluster.hcl")
+	in("plan --out ../plan.json") // as after a chdir, .. is the parent of where the link leads
+	p.Run("show", "clusters/plan.json").Says("gce_firewall.web")
+	in("apply ../plan.json")
+	in("drift --format json --out drift.json")
+	if report := p.Read("clusters/prod/drift.json"); !strings.Contains(report, `"findings"`) {
+		t.Errorf("the report is %q", report)
+	}
+	p.Fails("-C", "link", "plan", "--out", ".slipway/demo-project/demo/state.json").Says("is where state is kept")
 }

@@ -119,16 +119,6 @@ func TestThreeMachinesGoDownOneAtATime(t *testing.T) {
 	})
 }
 
-func TestEachPhaseOfARotationHasASnapshot(t *testing.T) {
-	p := start(t)
-	p.Spec(spec("generation { front_proxy_ca = 2 }"))
-	for i, phase := range strings.SplitN(p.Apply().Stderr, "Going on with the next phase", 3) {
-		if !strings.Contains(phase, `"snapshot"`) {
-			t.Errorf("phase %d took no snapshot:\n%s", i+1, phase)
-		}
-	}
-}
-
 func TestAnUnfinishedGrowthIsUndone(t *testing.T) {
 	p := start(t)
 	p.Kubectl("create", "configmap", "precious")

@@ -1,5 +1,4 @@
-// Package network tests clusters on networks that others own.
-package network
+package e2e
 
 import (
 	"net/http"
@@ -9,8 +8,6 @@ import (
 
 	"github.com/slipway-dev/slipway/test/internal/harness"
 )
-
-func TestMain(m *testing.M) { harness.Main(m) }
 
 const (
 	host       = "/compute/v1/projects/host-project"

@@ -1,5 +1,4 @@
-// Package state tests shared state, its lock and its history through the slipway program.
-package state
+package e2e
 
 import (
 	"encoding/json"
@@ -14,15 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
-
-const (
-	cluster = `cluster "demo" {
-  project = "demo-project"
-  region  = "us-central1"
-}`
-	shared = `state "gcs" { bucket = "team" }`
-)
+const sharedState = `state "gcs" { bucket = "team" }`
 
 func rules(prefix string, count int) string {
 	return fmt.Sprintf(`firewall %q {
@@ -35,10 +26,10 @@ func rules(prefix string, count int) string {
 }`, prefix, count)
 }
 
-func project(t *testing.T, blocks ...string) *harness.Project {
+func bucketProject(t *testing.T, blocks ...string) *harness.Project {
 	t.Helper()
 	p := harness.New(t, harness.Options{Buckets: []string{"team"}})
-	p.Spec(append([]string{cluster}, blocks...)...)
+	p.Spec(append([]string{harness.Cluster}, blocks...)...)
 	return p
 }
 
@@ -61,11 +52,11 @@ func startHeldApply(p *harness.Project) (*harness.Process, *harness.Gate) {
 
 func TestLocalStateMovesToABucketWithOneCommand(t *testing.T) {
 	t.Parallel()
-	p := project(t, rules("web", 2))
+	p := bucketProject(t, rules("web", 2))
 	p.Apply()
 	p.Fails("state", "migrate").Says(`add state "gcs"`)
 
-	p.Spec(cluster, rules("web", 2), `state "gcs" { bucket = "absent" }`)
+	p.Spec(harness.Cluster, rules("web", 2), `state "gcs" { bucket = "absent" }`)
 	p.Fails("state", "migrate").
 		Says("gcloud storage buckets create gs://absent --project demo-project --location us-central1")
 	p.Edit("absent", "team")
@@ -74,20 +65,20 @@ func TestLocalStateMovesToABucketWithOneCommand(t *testing.T) {
 	p.Run("state", "migrate").Says("gs://team/demo-project/demo")
 	p.NoChanges()
 
-	p.Edit(shared, "")
+	p.Edit(sharedState, "")
 	p.Fails("apply", "--auto-approve").Says("was moved to gs://team/demo-project/demo")
 
 	colleague := p.Neighbour()
-	colleague.Spec(cluster, rules("web", 2), shared)
+	colleague.Spec(harness.Cluster, rules("web", 2), sharedState)
 	colleague.NoChanges()
 	colleague.Destroy()
 }
 
 func TestHistoryListsRunsAndRestoreGoesBackToOne(t *testing.T) {
-	for name, backend := range map[string]string{"local": "", "gcs": shared} {
+	for name, backend := range map[string]string{"local": "", "gcs": sharedState} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := project(t, backend, rules("web", 1))
+			p := bucketProject(t, backend, rules("web", 1))
 			p.Apply()
 			first := serial(t, p)
 			p.Edit("range(1)", "range(2)")
@@ -111,7 +102,7 @@ func TestHistoryListsRunsAndRestoreGoesBackToOne(t *testing.T) {
 
 func TestAViewerReadsStateThatIsLockedAndWritesNothing(t *testing.T) {
 	t.Parallel()
-	p := project(t, shared, rules("web", 1))
+	p := bucketProject(t, sharedState, rules("web", 1))
 	apply, gate := startHeldApply(p)
 	viewer := p.As("user:reader@example.com", "roles/storage.objectViewer")
 	p.WritesNothing(func() {
@@ -125,14 +116,14 @@ func TestAViewerReadsStateThatIsLockedAndWritesNothing(t *testing.T) {
 
 func TestAThousandRulesApplyAboutAsFastAsWithLocalState(t *testing.T) {
 	timed := func(backend string) (*harness.Project, time.Duration) {
-		p := project(t, backend, rules("web", 1000))
+		p := bucketProject(t, backend, rules("web", 1000))
 		p.Run("validate")
 		began := time.Now()
 		p.Apply()
 		return p, time.Since(began)
 	}
 	_, local := timed("")
-	p, remote := timed(shared)
+	p, remote := timed(sharedState)
 	// An upload that met a 429 would have been sent again, so each must have made a number of its own.
 	uploads := 0
 	for _, request := range p.Cloud.Requests() {

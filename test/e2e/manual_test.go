@@ -1,5 +1,4 @@
-// Package manual checks the docs and the help against the program.
-package manual
+package e2e
 
 import (
 	"encoding/json"
@@ -13,9 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/test/internal/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
-
-func project(t *testing.T) *harness.Project {
+func emptyProject(t *testing.T) *harness.Project {
 	t.Parallel()
 	return harness.New(t, harness.Options{})
 }
@@ -43,7 +40,7 @@ func glob(t *testing.T, patterns ...string) (names []string) {
 func pages(t *testing.T) []string { return glob(t, "*.md", "docs/*.md", "docs/reference/*.md") }
 
 func TestTheReferencesAreCurrent(t *testing.T) {
-	p := project(t)
+	p := emptyProject(t)
 	p.Run("manual", ".")
 	for _, name := range glob(t, "docs/reference/*.md") {
 		if p.Read(filepath.Base(name)) != read(t, name) {
@@ -56,7 +53,7 @@ var fenced = regexp.MustCompile("(?s)```hcl\n(.*?)```")
 
 // A page may leave out the two blocks that nearly every spec has.
 func TestEverySpecInTheDocsIsValidAndFormatted(t *testing.T) {
-	p := project(t)
+	p := emptyProject(t)
 	for _, page := range pages(t) {
 		for _, match := range fenced.FindAllStringSubmatch(read(t, page), -1) {
 			parts := []string{strings.TrimSpace(match[1])}
@@ -79,7 +76,7 @@ func TestEverySpecInTheDocsIsValidAndFormatted(t *testing.T) {
 }
 
 func TestEveryExampleIsValidAndFormatted(t *testing.T) {
-	p := project(t)
+	p := emptyProject(t)
 	for _, file := range glob(t, "examples/*/*.hcl") {
 		dir := filepath.Join(harness.Root(), filepath.Dir(file))
 		p.Run("-C", dir, "validate")
@@ -121,7 +118,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 }
 
 func TestEveryCommandsHelpHasAnExample(t *testing.T) {
-	p := project(t)
+	p := emptyProject(t)
 	commands := regexp.MustCompile(`(?m)^## slipway(.*)$`).
 		FindAllStringSubmatch(read(t, "docs/reference/commands.md"), -1)
 	if len(commands) < 20 {
@@ -133,7 +130,7 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 }
 
 func TestSchemaDescribesEveryBlockAndAddon(t *testing.T) {
-	p := project(t)
+	p := emptyProject(t)
 	var blocks []struct{ Path, Header string }
 	if err := json.Unmarshal([]byte(p.Run("schema", "--json").Stdout), &blocks); err != nil || len(blocks) < 30 {
 		t.Fatalf("%d blocks: %v", len(blocks), err)

@@ -1,5 +1,4 @@
-// Package preflight tests the checks that stop a plan before anything is made.
-package preflight
+package e2e
 
 import (
 	"fmt"
@@ -12,25 +11,23 @@ import (
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
-
 const (
-	cluster = `cluster "demo" {
+	twoZoneCluster = `cluster "demo" {
   project            = "demo-project"
   region             = "us-central1"
   zones              = ["us-central1-a", "us-central1-b"]
   kubernetes_version = "1.34.3"
 }`
-	controlPlane        = "control_plane {\napi_access = []\nmachine_type = \"n2-standard-2\"\n}"
-	controlPlaneMachine = "--target=gce_instance.cluster.control_plane"
-	ignore              = "--ignore-preflight-errors="
+	internalControlPlane = "control_plane {\napi_access = []\nmachine_type = \"n2-standard-2\"\n}"
+	controlPlaneMachine  = "--target=gce_instance.cluster.control_plane"
+	ignore               = "--ignore-preflight-errors="
 )
 
-func project(t *testing.T, blocks ...string) *harness.Project {
+func preflightProject(t *testing.T, blocks ...string) *harness.Project {
 	t.Helper()
 	t.Parallel()
 	p := harness.New(t, harness.Options{})
-	p.Spec(append([]string{cluster}, blocks...)...)
+	p.Spec(append([]string{twoZoneCluster}, blocks...)...)
 	return p
 }
 
@@ -57,7 +54,7 @@ func TestTheExamplesPassForAReader(t *testing.T) {
 }
 
 func TestOnlyAPlanThatMakesMachinesAsks(t *testing.T) {
-	p := project(t, `instance "a" {}`)
+	p := preflightProject(t, `instance "a" {}`)
 	asking := regexp.MustCompile(`/machineTypes/|/regions/us-central1$|IamPolicy`)
 	asks := func(want int) {
 		t.Helper()
@@ -81,7 +78,7 @@ func TestOnlyAPlanThatMakesMachinesAsks(t *testing.T) {
 }
 
 func TestADisabledAPIIsNamed(t *testing.T) {
-	p := project(t, controlPlane)
+	p := preflightProject(t, internalControlPlane)
 	for _, api := range []string{"compute", "iam", "secretmanager", "cloudresourcemanager"} {
 		service := api + ".googleapis.com"
 		p.Cloud.SetEnabled(harness.ProjectID, service, false)
@@ -94,7 +91,7 @@ func TestADisabledAPIIsNamed(t *testing.T) {
 }
 
 func TestTypesMustBeOfferedInEachZone(t *testing.T) {
-	p := project(t, controlPlane, `node_pool "ml" {
+	p := preflightProject(t, internalControlPlane, `node_pool "ml" {
   size         = 2
   machine_type = "n1-standard-8"
   accelerator {
@@ -116,7 +113,7 @@ func TestTypesMustBeOfferedInEachZone(t *testing.T) {
 }
 
 func TestQuotaCountsWhatThePlanAdds(t *testing.T) {
-	p := project(t, controlPlane, "node_pool \"w\" {\nmachine_type = \"e2-standard-4\"\nsize = 2\n}")
+	p := preflightProject(t, internalControlPlane, "node_pool \"w\" {\nmachine_type = \"e2-standard-4\"\nsize = 2\n}")
 	const groups = "--target=gce_instance_group_manager.w"
 	limit := func(cpus int64) { p.Cloud.SetQuota(harness.ProjectID, "us-central1", "CPUS", cpus) }
 	limit(7)
@@ -135,7 +132,7 @@ func TestQuotaCountsWhatThePlanAdds(t *testing.T) {
 }
 
 func TestASavedPlanCarriesWhatItIgnores(t *testing.T) {
-	p := project(t, `instance "a" { machine_type = "e2-standard-4" }`)
+	p := preflightProject(t, `instance "a" { machine_type = "e2-standard-4" }`)
 	p.Run("plan", "--out=strict.json")
 	p.Cloud.SetQuota(harness.ProjectID, "us-central1", "CPUS", 3)
 	p.Fails("apply", "strict.json").Says("preflight check quota failed")
@@ -145,7 +142,7 @@ func TestASavedPlanCarriesWhatItIgnores(t *testing.T) {
 
 func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
 	const pool = "node_pool \"w\" {\nautoscaling {\nmin = 0\nmax = %d\n}\n}"
-	p := project(t, controlPlane, `network { pod_cidr = "10.64.0.0/22" }`, fmt.Sprintf(pool, 4))
+	p := preflightProject(t, internalControlPlane, `network { pod_cidr = "10.64.0.0/22" }`, fmt.Sprintf(pool, 4))
 	fails(t, p, "range-room", "room for 1024 addresses")
 	p.Fails("validate").Says("range-room")
 	p.Run("validate", ignore+"range-room")
@@ -156,8 +153,9 @@ func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
 	p.REST(http.MethodPost, harness.Compute+"/regions/us-central1/subnetworks",
 		`{"name": "team", "network": "global/networks/vpc",
 		"ipCidrRange": "10.40.0.0/20", "secondaryIpRanges": [{"rangeName": "pods", "ipCidrRange": "10.64.0.0/22"}]}`)
-	p.Spec(cluster, controlPlane, "network {\nname = \"vpc\"\nsubnetwork = \"team\"\nnode_cidr = \"10.40.0.0/20\"\n"+
-		"pod_cidr = \"10.64.0.0/22\"\n}", fmt.Sprintf(pool, 3))
+	p.Spec(twoZoneCluster, internalControlPlane,
+		"network {\nname = \"vpc\"\nsubnetwork = \"team\"\nnode_cidr = \"10.40.0.0/20\"\n"+
+			"pod_cidr = \"10.64.0.0/22\"\n}", fmt.Sprintf(pool, 3))
 	p.Run("plan").Says("range-room warns", "has 1024 free addresses, and a rollout may need 1280 more")
 	p.Edit("autoscaling {", "rollout {\nmax_surge = 0\nmax_unavailable = 1\n}\nautoscaling {")
 	passes(p)
@@ -173,7 +171,7 @@ func TestRangesMustHoldThePoolsAtTheirLargest(t *testing.T) {
 func TestAnUpgradeIsJudgedByWhatTheMachinesRun(t *testing.T) {
 	old, next := strings.Repeat("a", 64), strings.Repeat("b", 64)
 	pinned := fmt.Sprintf("{\ndownloads { checksums = { kubelet = %q } }", old)
-	p := project(t, strings.Replace(controlPlane, "{", pinned, 1))
+	p := preflightProject(t, strings.Replace(internalControlPlane, "{", pinned, 1))
 	p.Apply(controlPlaneMachine)
 	p.Edit("1.34.3", "1.35.0")
 	fails(t, p, "version-skew", "the checksum of kubelet does not")
@@ -184,14 +182,15 @@ func TestAnUpgradeIsJudgedByWhatTheMachinesRun(t *testing.T) {
 }
 
 func TestAPoolStaysWithinTheSkewPolicy(t *testing.T) {
-	p := project(t, controlPlane, "node_pool \"w\" {\nsize = 1\nkubernetes_version = \"1.35.0\"\n}")
+	p := preflightProject(t, internalControlPlane, "node_pool \"w\" {\nsize = 1\nkubernetes_version = \"1.35.0\"\n}")
 	fails(t, p, "version-skew", "1.35.0 is newer than the cluster's 1.34.3")
 	p.Edit("1.34.3", "1.39.0")
 	fails(t, p, "version-skew", "more than 3 minor versions behind")
 }
 
 func TestMetadataCountsWhatSlipwayAdds(t *testing.T) {
-	p := project(t, controlPlane, "node_pool \"w\" {\nsize = 1\nmetadata = { a = file(\"big\"), b = file(\"big\") }\n}")
+	p := preflightProject(t, internalControlPlane,
+		"node_pool \"w\" {\nsize = 1\nmetadata = { a = file(\"big\"), b = file(\"big\") }\n}")
 	p.Write("big", strings.Repeat("x", 200_000))
 	passes(p)
 	p.Write("big", strings.Repeat("x", 255_000))

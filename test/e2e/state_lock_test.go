@@ -1,6 +1,6 @@
 //go:build unix
 
-package state
+package e2e
 
 import (
 	"fmt"
@@ -20,14 +20,14 @@ const shortLease = "SLIPWAY_LOCK_LEASE=2s"
 func waitOutLease() { time.Sleep(3100 * time.Millisecond) }
 
 func TestOneOfEightAppliesStartedAtOnceWrites(t *testing.T) {
-	p := project(t)
+	p := bucketProject(t)
 	// Slowing the uploads lets several find the lock free, and the gate keeps the winner from finishing.
 	p.Inject(cloud.Fault{Path: "^/upload/", Stall: 500 * time.Millisecond, Times: 8})
 	gate := p.Hold(cloud.Fault{Method: "POST", Path: "/global/networks$"})
 	ended := make(chan harness.Result, 8)
 	for i := range cap(ended) {
 		colleague := p.Neighbour()
-		colleague.Spec(cluster, shared, rules(fmt.Sprint("web", i), 1))
+		colleague.Spec(harness.Cluster, sharedState, rules(fmt.Sprint("web", i), 1))
 		apply := colleague.Start("apply", "--auto-approve")
 		go func() { ended <- apply.Wait() }()
 	}
@@ -43,7 +43,7 @@ func TestOneOfEightAppliesStartedAtOnceWrites(t *testing.T) {
 
 func TestNextRunProceedsOnceAKilledHoldersLeaseEnds(t *testing.T) {
 	t.Parallel()
-	p := project(t, shared, rules("web", 2))
+	p := bucketProject(t, sharedState, rules("web", 2))
 	p.Env = append(p.Env, shortLease)
 	apply, gate := startHeldApply(p)
 	gate.Kill(apply)
@@ -55,7 +55,7 @@ func TestNextRunProceedsOnceAKilledHoldersLeaseEnds(t *testing.T) {
 
 func TestHolderPausedPastItsLeaseWritesNothingOnWaking(t *testing.T) {
 	t.Parallel()
-	p := project(t, shared, rules("old", 2))
+	p := bucketProject(t, sharedState, rules("old", 2))
 	p.Env = append(p.Env, shortLease)
 	sleeper, gate := startHeldApply(p)
 	sleeper.Signal(syscall.SIGSTOP)
@@ -75,7 +75,7 @@ func TestHolderPausedPastItsLeaseWritesNothingOnWaking(t *testing.T) {
 
 func TestForceUnlockEndsASharedLockByItsID(t *testing.T) {
 	t.Parallel()
-	p := project(t, shared, rules("web", 1))
+	p := bucketProject(t, sharedState, rules("web", 1))
 	apply, gate := startHeldApply(p)
 	gate.Kill(apply)
 	refusal := p.Fails("apply", "--auto-approve")
@@ -92,7 +92,7 @@ func TestForceUnlockEndsASharedLockByItsID(t *testing.T) {
 
 func TestForceUnlockLeavesALocalLockToItsProcess(t *testing.T) {
 	t.Parallel()
-	p := project(t, rules("web", 1))
+	p := bucketProject(t, rules("web", 1))
 	apply, _ := startHeldApply(p)
 	p.Fails("force-unlock", "--force").Says("dies with its process", `running "apply"`)
 	apply.Signal(os.Kill)
@@ -102,7 +102,7 @@ func TestForceUnlockLeavesALocalLockToItsProcess(t *testing.T) {
 
 func TestRunsThatFailOrAreInterruptedUnlock(t *testing.T) {
 	t.Parallel()
-	p := project(t, shared, rules("web", 1))
+	p := bucketProject(t, sharedState, rules("web", 1))
 	free := func() { t.Helper(); p.Run("force-unlock").Says("not locked") }
 	p.Fails("apply").Says("--auto-approve")
 	free()
