@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/slipway-dev/slipway/schemas/lang/internal/fold"
 	"github.com/slipway-dev/slipway/schemas/lang/limits"
 	"github.com/slipway-dev/slipway/schemas/lang/source"
 )
@@ -36,8 +35,7 @@ func declareFile(m *Module, name string) {
 		return
 	}
 	m.texts[name] = text
-	file, diags := fold.ParseConfig(text, name)
-	top := file.Body.(*hclsyntax.Body)
+	top, diags := parseFile(name, text)
 	validBytes := reportSyntaxErrors(m, top, text, diags)
 	end := hcl.InitialPos
 	for _, block := range top.Blocks {

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/slipway-dev/slipway/schemas/lang/internal/fold"
@@ -13,7 +14,7 @@ func Format(name, text string) (string, Diagnostics) {
 	var r Reporter
 	if err := new(limits.Syntax).Config(text); err != nil {
 		r.fileOverLimit(name, err)
-	} else if _, diags := fold.ParseConfig(text, name); diags.HasErrors() {
+	} else if _, diags := fold.ParseConfig(text, name, hcl.InitialPos); diags.HasErrors() {
 		r.Errorf(Subject(diags[0]), "%s", diags[0].Summary).Fix("correct the syntax; `slipway validate` says more")
 	} else {
 		text = string(hclwrite.Format([]byte(text)))

@@ -129,7 +129,9 @@ func (in *Inputs) parseFile(name, text string) map[string]hcl.Expression {
 	measure, parse := m.used.syntax.Config, fold.ParseConfig
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
 		measure = limits.JSON
-		parse = func(text, name string) (*hcl.File, hcl.Diagnostics) { return hcljson.Parse([]byte(text), name) }
+		parse = func(text, name string, _ hcl.Pos) (*hcl.File, hcl.Diagnostics) {
+			return hcljson.Parse([]byte(text), name)
+		}
 	}
 	if err := measure(text); err != nil {
 		m.fileOverLimit(name, err)
@@ -137,7 +139,7 @@ func (in *Inputs) parseFile(name, text string) map[string]hcl.Expression {
 		return nil
 	}
 	// A heredoc that closes on the last line needs a newline after it.
-	file, diags := parse(strings.TrimSuffix(text, "\n")+"\n", name)
+	file, diags := parse(strings.TrimSuffix(text, "\n")+"\n", name, hcl.InitialPos)
 	var attrs hcl.Attributes
 	if !diags.HasErrors() {
 		attrs, diags = file.Body.JustAttributes()

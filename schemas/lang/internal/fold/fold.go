@@ -17,19 +17,19 @@ import (
 )
 
 // ParseConfig gives the same result as hclsyntax.ParseConfig.
-func ParseConfig(text, name string) (*hcl.File, hcl.Diagnostics) {
+func ParseConfig(text, name string, start hcl.Pos) (*hcl.File, hcl.Diagnostics) {
 	if !strings.Contains(text, "<<") {
-		return hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
+		return hclsyntax.ParseConfig([]byte(text), name, start)
 	}
-	folded, stretches := fold(text, limits.TextLines(text, false))
-	file, diags := hclsyntax.ParseConfig(folded, name, hcl.InitialPos)
+	folded, stretches := fold(text, limits.TextLines(text, false), start.Byte)
+	file, diags := hclsyntax.ParseConfig(folded, name, start)
 	unfold(file.Body.(*hclsyntax.Body), stretches)
 	return file, diags
 }
 
 // ParseTemplate gives the same result as hclsyntax.ParseTemplate.
 func ParseTemplate(text, name string) (hclsyntax.Expression, hcl.Diagnostics) {
-	folded, stretches := fold(text, limits.TextLines(text, true))
+	folded, stretches := fold(text, limits.TextLines(text, true), 0)
 	template, diags := hclsyntax.ParseTemplate(folded, name, hcl.InitialPos)
 	unfold(template, stretches)
 	return template, diags
@@ -44,8 +44,8 @@ type stretch struct {
 const opening, closing = "${0/*", "*/}\n"
 
 // fold replaces the stretches, and returns them by the offset of the 0 in each replacement. lines holds the offsets of
-// the lines that start as literal text.
-func fold(text string, lines []int) ([]byte, map[int]stretch) {
+// the lines that start as literal text, and offset is where the text starts in its file.
+func fold(text string, lines []int, offset int) ([]byte, map[int]stretch) {
 	folded, stretches := []byte(text), map[int]stretch{}
 	var run []int // the starts of plain lines that follow each other
 	end := 0
@@ -66,7 +66,7 @@ func fold(text string, lines []int) ([]byte, map[int]stretch) {
 			copy(folded[from:], bytes.Repeat([]byte(" "), s.indent+len(opening)+spare))
 			copy(folded[from+s.indent:], opening)
 			copy(folded[to-len(breaks+closing):], breaks+closing)
-			stretches[from+s.indent+len("${")] = s
+			stretches[offset+from+s.indent+len("${")] = s
 		}
 	}
 	for _, start := range lines {
@@ -86,8 +86,8 @@ func fold(text string, lines []int) ([]byte, map[int]stretch) {
 // plain reports whether a line is only text, with an indentation that can be counted in bytes.
 func plain(line string) bool {
 	content := strings.TrimLeft(line, " \t")
-	return (content == "" || ' ' < content[0] && content[0] <= '~') &&
-		!strings.Contains(line, "${") && !strings.Contains(line, "%{") && !strings.Contains(line, "\r")
+	return (content == "" || ' ' < content[0] && content[0] <= '~') && !strings.Contains(line, "${") &&
+		!strings.Contains(line, "%{") && !strings.Contains(line, "\r")
 }
 
 func unfold(tree hclsyntax.Node, stretches map[int]stretch) {

@@ -38,7 +38,7 @@ func TestTextsMeanWhatTheyMeanToTheLibrary(t *testing.T) {
 		for _, marker := range []string{"<<E", "<<-E"} {
 			config := "a = " + marker + "\n" + text + "E\nb = 1\n"
 			want, diags := hclsyntax.ParseConfig([]byte(config), "", hcl.InitialPos)
-			got, gotDiags := fold.ParseConfig(config, "")
+			got, gotDiags := fold.ParseConfig(config, "", hcl.InitialPos)
 			if diags.HasErrors() != gotDiags.HasErrors() {
 				t.Fatalf("got %v, want %v", gotDiags, diags)
 			}
@@ -55,7 +55,7 @@ func TestALongTextCostsNoMoreForEachLine(t *testing.T) {
 	text := strings.Repeat("  - name: a line\n", 5000)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, diags := fold.ParseConfig("a = <<-E\n"+text+"E\n", "")
+	_, diags := fold.ParseConfig("a = <<-E\n"+text+"E\n", "", hcl.InitialPos)
 	_, more := fold.ParseTemplate(text, "")
 	runtime.ReadMemStats(&after)
 	if times := int(after.TotalAlloc-before.TotalAlloc) / len(text); times > 100 || len(diags)+len(more) > 0 {
