@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 
+	jsonv2 "github.com/go-json-experiment/json"
+
 	"github.com/slipway-dev/slipway/schemas"
 )
 
@@ -93,7 +95,7 @@ func (s *Store) commit(given entry) error {
 	given.LiteralTexts = literalTexts(given.Put, given.outputs())
 	data, err := json.Marshal(given)
 	if err == nil {
-		err = json.Unmarshal(data, &e)
+		err = jsonv2.Unmarshal(data, &e)
 	}
 	restoreSecrets(e.Put, e.outputs(), e.LiteralTexts)
 
