@@ -157,9 +157,9 @@ linters:
           allow: [github.com/slipway-dev/slipway/test]
   exclusions:
     rules:
-      - { linters: [forbidigo], path: '^test/|_test\.go$' }
-      - { linters: [forbidigo], path: ^cmd/, text: only a command }
-      - { linters: [forbidigo], path: '^(planner/report/|schemas/display\.go|state/secrets\.go)', text: display text }
+      - { linters: [forbidigo], path: '(^|/)test/|_test\.go$' }
+      - { linters: [forbidigo], path: '(^|/)cmd/', text: only a command }
+      - { linters: [forbidigo], path: '(^|/)(planner/report/|schemas/display\.go|state/secrets\.go)', text: display text }
 
 issues:
   max-issues-per-linter: 0
