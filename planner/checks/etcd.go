@@ -8,7 +8,6 @@ import (
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/minors"
 	"github.com/slipway-dev/slipway/schemas/node"
 )
@@ -27,12 +26,7 @@ func etcdOf(machine schemas.Attrs) (minors.Etcd, bool) {
 
 // settledEtcd returns the last etcd that every member is known to have run.
 func settledEtcd(records []schemas.Record) (settled minors.Etcd, known bool) {
-	var plane schemas.Attrs
-	for _, record := range records {
-		if record.Address.Type == kinds.ControlPlaneKind.Type {
-			plane = record.Attrs
-		}
-	}
+	plane := controlPlaneOf(records)
 	if tag := plane.Text("etcd_image_tag"); tag != "" || plane.Text("version") == "" {
 		return minors.EtcdOf(tag)
 	}
@@ -54,13 +48,13 @@ func settledEtcd(records []schemas.Record) (settled minors.Etcd, known bool) {
 
 // checkEtcdPath holds etcd to its own upgrade path: a minor at a time, from a late enough patch, and never back.
 func checkEtcdPath(plan *planner.Plan, records []schemas.Record) []Finding {
-	from, known := settledEtcd(records)
 	for _, c := range plan.Changes {
-		if !known || !writes(c) || !cluster.ControlPlaneMachine(c.Address, c.Block) {
+		if !writes(c) || !cluster.ControlPlaneMachine(c.Address, c.Block) {
 			continue
 		}
+		from, known := settledEtcd(records)
 		switch to, ok := etcdOf(c.After); {
-		case !ok:
+		case !known || !ok:
 		case to.Minor > from.Minor && hasBegun(records, to): // it is too late to stop
 		case to.Minor < from.Minor:
 			return []Finding{failure(schemas.VersionSkew,

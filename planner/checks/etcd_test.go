@@ -4,23 +4,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 func TestEtcdKeepsToItsUpgradePath(t *testing.T) {
-	// Each is a version of Kubernetes, and then etcd's tag unless kubeadm chooses it.
-	machine := func(text string) schemas.Attrs {
-		version, tag, pinned := strings.Cut(text, " ")
-		kubeadm := "etcd:\n  local:\n"
-		if pinned {
-			kubeadm += "    imageTag: " + tag + "\n"
-		}
-		return schemas.Attrs{"metadata": schemas.Map{
-			"kube-env":       schemas.String("KUBERNETES_VERSION: 'v" + version + "'\n"),
-			"kubeadm-config": schemas.String(kubeadm),
-		}}
-	}
 	for _, test := range []struct{ settled, from, to, want string }{
 		{"1.36.8 3.6.16-0", "1.36.8 3.6.16-0", "1.37.2 3.7.1-0", ""},
 		{"1.36.8 3.6.11-0", "1.36.8 3.6.11-0", "1.36.8 v3.7.1", ""},
@@ -35,22 +24,48 @@ func TestEtcdKeepsToItsUpgradePath(t *testing.T) {
 		{"1.36.8 3.7.1-0", "1.36.8 3.7.1-0", "1.36.8 3.6.16-0", "cannot go back to 3.6.16"},
 		{"1.36.8", "1.36.8 3.7.1-0", "1.36.8 3.6.16-0", "cannot go back"},
 		{"1.36.8 3.6.16-0", "1.36.8 3.7.99-0", "1.36.8 3.6.16-0", "warns: this undoes an unfinished upgrade"},
+		{"1.36.8 3.6.16-0", "1.37.2 3.7.1-0", "1.36.8 3.6.16-0", "warns: this undoes an unfinished upgrade"},
 		{"1.36.8 3.6.17-0", "1.36.8 3.6.17-0", "1.36.8 3.6.16-0", ""},
 		{"1.36.8 3.6.16-0", "1.36.8 3.6.16-0", "1.36.8 ours", ""},
 	} {
 		t.Run(test.settled+" to "+test.to, func(t *testing.T) {
-			c := changeOf(t, kinds.InstanceKind, "", "name: a")
-			c.Block, c.Before, c.After = "control_plane", machine(test.from), machine(test.to)
-			version, tag, _ := strings.Cut(test.settled, " ")
-			records := []schemas.Record{
-				{Address: c.Address, Place: schemas.Place{Block: c.Block}, Attrs: c.Before},
-				{
-					Address: schemas.Address{Type: kinds.ControlPlaneKind.Type},
-					Attrs:   schemas.Attrs{"version": schemas.String(version), "etcd_image_tag": schemas.String(tag)},
-				},
-			}
+			c, records := upgradeOf(t, test.settled, test.from, test.to)
 			wantFindings(t, checkEtcdPath(planOf(c), records), test.want)
 			wantFindings(t, checkEtcdPath(planOf(c), nil))
 		})
+	}
+}
+
+func TestUndoingAnUpgradeStillHoldsEtcdToItsPath(t *testing.T) {
+	const undoes = "warns: this undoes an unfinished upgrade to 1.37.2"
+	c, records := upgradeOf(t, "1.36.8 3.6.16-0", "1.37.2 3.7.1-0", "1.36.8 3.6.16-0")
+	wantFindings(t, checkSkew(planOf(c), records), undoes)
+	c, records = upgradeOf(t, "1.36.8 3.6.16-0", "1.37.2 3.7.1-0", "1.36.8 3.5.32-0")
+	wantFindings(t, checkSkew(planOf(c), records), "cannot go back to 3.5.32", undoes)
+}
+
+// upgradeOf returns the change of a control-plane machine, and the records before it. Each argument is a version of
+// Kubernetes, and then etcd's tag unless kubeadm chooses it.
+func upgradeOf(t *testing.T, settled, from, to string) (*planner.Change, []schemas.Record) {
+	machine := func(text string) schemas.Attrs {
+		version, tag, pinned := strings.Cut(text, " ")
+		kubeadm := "etcd:\n  local:\n"
+		if pinned {
+			kubeadm += "    imageTag: " + tag + "\n"
+		}
+		return schemas.Attrs{"uid": schemas.String("1"), "metadata": schemas.Map{
+			"kube-env":       schemas.String("KUBERNETES_VERSION: 'v" + version + "'\n"),
+			"kubeadm-config": schemas.String(kubeadm),
+		}}
+	}
+	c := changeOf(t, kinds.InstanceKind, "", "name: a")
+	c.Block, c.Before, c.After = "control_plane", machine(from), machine(to)
+	version, tag, _ := strings.Cut(settled, " ")
+	return c, []schemas.Record{
+		{Address: c.Address, Place: schemas.Place{Block: c.Block}, Attrs: c.Before},
+		{
+			Address: schemas.Address{Type: kinds.ControlPlaneKind.Type},
+			Attrs:   schemas.Attrs{"version": schemas.String(version), "etcd_image_tag": schemas.String(tag)},
+		},
 	}
 }

@@ -36,12 +36,7 @@ func versionOf(attrs schemas.Attrs) (v version, found bool) {
 // checkSkew refuses to take the control plane back a version, or past a minor version. It reads the present version
 // from state, since etcd's data outlives a deleted machine.
 func checkSkew(plan *planner.Plan, records []schemas.Record) (findings []Finding) {
-	var settled string // the last version that every control-plane machine ran
-	for _, record := range records {
-		if record.Address.Type == kinds.ControlPlaneKind.Type {
-			settled = record.Attrs.Text("version")
-		}
-	}
+	settled := controlPlaneOf(records).Text("version") // the last version that every control-plane machine ran
 	for _, c := range plan.Changes {
 		if !writes(c) || !cluster.ControlPlaneMachine(c.Address, c.Block) {
 			continue
@@ -75,10 +70,23 @@ func checkSkew(plan *planner.Plan, records []schemas.Record) (findings []Finding
 			}
 		}
 	}
-	if len(findings) > 0 {
-		return findings // etcd's version follows, and would only repeat them
+	// etcd's version follows that of Kubernetes, so only a finding that is graver than these says something new.
+	for _, etcd := range checkEtcdPath(plan, records) {
+		if !slices.ContainsFunc(findings, func(f Finding) bool { return etcd.Warning || !f.Warning }) {
+			findings = append(findings, etcd)
+		}
 	}
-	return append(findings, checkEtcdPath(plan, records)...)
+	return findings
+}
+
+// controlPlaneOf returns what is on record of the control plane as a whole, or nil.
+func controlPlaneOf(records []schemas.Record) schemas.Attrs {
+	for _, record := range records {
+		if record.Address.Type == kinds.ControlPlaneKind.Type {
+			return record.Attrs
+		}
+	}
+	return nil
 }
 
 // staleChecksums finds the pinned checksums that stay the same although the version changes. A control-plane machine
