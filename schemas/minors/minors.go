@@ -111,8 +111,12 @@ func Number(version string) int {
 func (m Minor) Number() int { return Number(m.Version) }
 
 // Of returns the row of a version. One that the table lacks gets the newest, whose tags are at least known to exist.
-func Of(version string) Minor {
-	number := Number(version)
+func Of(version string) Minor { return numbered(Number(version)) }
+
+// Next returns the row after this one, or the newest.
+func (m Minor) Next() Minor { return numbered(m.Number() + 1) }
+
+func numbered(number int) Minor {
 	if i := slices.IndexFunc(All, func(m Minor) bool { return m.Number() == number }); i >= 0 {
 		return All[i]
 	}

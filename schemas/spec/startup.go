@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -20,13 +19,14 @@ import (
 type startupCheck struct {
 	*lang.Reporter
 	minor int
+	gated []minors.GatedAPI
 	// approximate says that the real version is not minor, and may accept more. Its findings are then only warnings.
 	approximate bool
 }
 
 func startupCheckFor(d *draft, version string) startupCheck {
-	minor := minors.Of(version).Number()
-	return startupCheck{&d.Reporter, minor, minor != minors.Number(version)}
+	row := minors.Of(version)
+	return startupCheck{&d.Reporter, row.Number(), row.Gated, row.Number() != minors.Number(version)}
 }
 
 func (s startupCheck) refuse(at hcl.Range, format string, args ...any) lang.Report {
@@ -161,7 +161,7 @@ func (c runtimeConfig) serves(api string) bool {
 
 // gatedAPIs reports each gate that is on while its API is off. at says where a gate is written.
 func (s startupCheck) gatedAPIs(gates map[string]bool, config runtimeConfig, at func(gate string) hcl.Range) {
-	for _, need := range minors.Of(fmt.Sprintf("1.%d.0", s.minor)).Gated {
+	for _, need := range s.gated {
 		gate := need.Gate
 		if _, named := gates[gate]; !named {
 			gate = need.All

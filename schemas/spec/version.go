@@ -37,7 +37,7 @@ func warnOfVersion(d *draft, b *lang.Block) {
 		fix := "upgrade Slipway, and then Kubernetes"
 		if row.Number() < minors.Newest.Number() {
 			fix = fmt.Sprintf("upgrade one minor version at a time, next to %s. A new cluster can start on %s",
-				minors.Of(fmt.Sprintf("1.%d.0", row.Number()+1)).Version, minors.Newest.Version)
+				row.Next().Version, minors.Newest.Version)
 		}
 		d.Warnf(b.At(name), "Kubernetes 1.%d has had no security fixes since %s", row.Number(), row.EndOfLife).
 			Fix("%s", fix)
