@@ -187,7 +187,7 @@ func checkConstraints(plan *planner.Plan, capacity kinds.Capacity) (findings []F
 		case forbidden && !d.unsure:
 			findings = append(findings, failure(schemas.OrgPolicy, "the organisation's policy %s forbids %s: %s",
 				d.Name, d.what, way))
-		case forbidden, policy.MayForbid():
+		case forbidden, policy.MayForbid(d.names...):
 			findings = append(findings, warning(schemas.OrgPolicy,
 				"only Google can tell whether the organisation's policy %s forbids %s; if so, %s", d.Name, d.what, way))
 		}

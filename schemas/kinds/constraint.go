@@ -22,14 +22,23 @@ var unresolved = regexp.MustCompile(`^under:(folders/|organizations/|projects/\d
 
 // Forbids reports whether the policy is sure to forbid a value. The names are the value and the groups that hold it.
 func (p OrgPolicy) Forbids(names ...string) bool {
-	named := func(value string) bool { return slices.Contains(names, strings.TrimPrefix(value, "is:")) }
-	return p.Enforced || slices.ContainsFunc(p.Denied, named) ||
-		len(p.Allowed) > 0 && !slices.ContainsFunc(p.Allowed, named) &&
-			!slices.ContainsFunc(p.Allowed, unresolved.MatchString)
+	return p.Enforced || lists(p.Denied, names) ||
+		p.omits(names) && !slices.ContainsFunc(p.Allowed, unresolved.MatchString)
 }
 
-// MayForbid reports whether the policy denies a folder, an organisation or another group that could hold any value.
-func (p OrgPolicy) MayForbid() bool { return slices.ContainsFunc(p.Denied, unresolved.MatchString) }
+// MayForbid reports whether the answer hangs on a folder, an organisation or another group that could hold any value.
+func (p OrgPolicy) MayForbid(names ...string) bool {
+	return p.omits(names) || slices.ContainsFunc(p.Denied, unresolved.MatchString)
+}
+
+// omits reports whether the policy allows only some values, and none of these.
+func (p OrgPolicy) omits(names []string) bool { return len(p.Allowed) > 0 && !lists(p.Allowed, names) }
+
+func lists(values, names []string) bool {
+	return slices.ContainsFunc(values, func(value string) bool {
+		return slices.Contains(names, strings.TrimPrefix(value, "is:"))
+	})
+}
 
 const askForExemption = "ask the organisation's administrator for an exemption"
 

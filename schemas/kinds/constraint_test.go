@@ -30,11 +30,27 @@ func TestAPolicyForbidsOnlyWhatItIsSureTo(t *testing.T) {
 	}
 }
 
+func TestAPolicyMayForbidWhatOnlyAGroupCouldAllow(t *testing.T) {
+	for allowed, want := range map[string]bool{"": false, "a in:eu-locations": false, "in:eu-locations": true} {
+		if got := (kinds.OrgPolicy{Allowed: strings.Fields(allowed)}).MayForbid("a"); got != want {
+			t.Errorf("allowing %q: got %t", allowed, got)
+		}
+	}
+}
+
 func TestASecretThatExistsStaysWhereItIs(t *testing.T) {
-	for want, before := range map[string]schemas.Attrs{"new": nil, "": {}, "old": {"region": schemas.String("old")}} {
-		after := schemas.Attrs{"region": schemas.String("new")}
-		if kinds.SecretKind.MergeLive(before, after); after.Text("region") != want {
-			t.Errorf("from %v: got %v", before, after)
+	for _, c := range []struct {
+		before schemas.Attrs
+		want   string
+	}{
+		{nil, "new"},
+		{schemas.Encode(kinds.Secret{Name: "a"}), ""},
+		{schemas.Encode(kinds.Secret{Name: "a", Region: "old"}), "old"},
+		{schemas.Encode(kinds.Secret{Name: "replaced"}), "new"},
+	} {
+		after := schemas.Encode(kinds.Secret{Name: "a", Region: "new"})
+		if kinds.SecretKind.MergeLive(c.before, after); after.Text("region") != c.want {
+			t.Errorf("from %v: got %v", c.before, after)
 		}
 	}
 }

@@ -65,9 +65,9 @@ type Secret struct {
 // ID implements schemas.Config.
 func (s Secret) ID(project string) string { return "projects/" + project + "/secrets/" + s.Name }
 
-// keepReplicas leaves a secret that exists where it is, since it cannot move.
+// keepReplicas leaves a secret that exists where it is, since it cannot move. One that replaces it is new.
 func keepReplicas(before, after schemas.Attrs) {
-	if before != nil {
+	if before != nil && before.Text("name") == after.Text("name") {
 		after.Copy("region", before)
 	}
 }
