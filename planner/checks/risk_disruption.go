@@ -39,6 +39,7 @@ var disruption = []rule{
 		return when(c.Block == "control_plane" && c.After != nil && len(shut) > 0,
 			"no longer lets in all of "+schemas.Some(shut))
 	}},
+	{code: "nat-addresses", severity: Medium, kind: kinds.RouterKind, check: movesNAT},
 	{code: "restart", severity: Medium, check: func(c change) string { return when(c.Restarts, "restarts") }},
 	{code: "scale-down", severity: Medium, kind: kinds.ManagedGroupKind, check: func(c change) string {
 		before := c.Before.Int("size")
@@ -95,4 +96,17 @@ func cutsAPI(what string) func(change) string {
 		return when(c.Block == "control_plane" && gap && !forPods,
 			"cuts the API off for those who reach it through this "+what)
 	}
+}
+
+// movesNAT matters to those outside who let the cluster in by its addresses.
+func movesNAT(c change) string {
+	before, after := describeAll(c.Before, "nat_addresses"), describeAll(c.After, "nat_addresses")
+	switch gone := slices.ContainsFunc(before, func(address string) bool { return !slices.Contains(after, address) }); {
+	case c.Before == nil || c.After == nil:
+	case gone, len(before) == 0 && len(after) > 0:
+		return "stops using addresses that machines reach the internet from, which cuts their open connections"
+	case len(after) > len(before):
+		return "has machines reach the internet from more addresses, which others' allowlists may lack"
+	}
+	return ""
 }

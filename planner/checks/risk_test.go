@@ -87,6 +87,15 @@ func TestOnlyWhatIsNewIsARisk(t *testing.T) {
 			"medium public-address: listens on a public address, at port 6443",
 		},
 		{kinds.ForwardingRuleKind, "", `ports: ["6443"], subnetwork: s`, ""},
+		{kinds.RouterKind, "", "nat_addresses: [a]", ""},
+		{kinds.RouterKind, "nat_addresses: [a], nat_min_ports: 64", "nat_addresses: [a], nat_min_ports: 256", ""},
+		{kinds.RouterKind, "nat_addresses: []", "nat_addresses: [a]", natMoves},
+		{kinds.RouterKind, "nat_addresses: [a]", "nat_addresses: [b]", natMoves},
+		{
+			kinds.RouterKind, "nat_addresses: [a]", "nat_addresses: [a, b]",
+			"medium nat-addresses: has machines reach the internet from more addresses, " +
+				"which others' allowlists may lack",
+		},
 		{kinds.ManagedGroupKind, "size: 3", "size: 0", "medium scale-down: shrinks from 3 to 0 machines"},
 		{kinds.GrantKind, "", "role: roles/owner, member: ann", "high iam-grant: grants roles/owner to ann"},
 		{kinds.SecretKind, "readers: [a]", "readers: [a, b]", "high secret-reader: can be read by b"},
@@ -150,3 +159,6 @@ func TestWhatAnAddonAlwaysNeedsComesLast(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+const natMoves = "medium nat-addresses: stops using addresses that machines reach the internet from, " +
+	"which cuts their open connections"
