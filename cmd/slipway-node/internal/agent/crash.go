@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,8 +28,11 @@ func whileRunning(ctx context.Context, crashed, work func(context.Context) error
 	go func() {
 		defer cancel()
 		var err error
-		for err == nil && retry.Sleep(ctx, time.Second) {
+		for pause := time.Second; err == nil && retry.Sleep(ctx, pause); {
+			began := time.Now()
 			err = crashed(ctx)
+			// On a machine that is short of CPU, looking must not slow down what it waits for.
+			pause = min(max(time.Second, 30*time.Since(began)), 20*time.Second)
 		}
 		crash <- err
 	}()
@@ -52,14 +56,10 @@ func crashError(program string, lines []string) error {
 	return fmt.Errorf("%s keeps exiting: %s", program, cause)
 }
 
-func isError(line string) bool {
-	for _, mark := range []string{"Error: ", "command failed", `"level":"fatal"`, "flag provided", "invalid value"} {
-		if strings.Contains(line, mark) {
-			return true
-		}
-	}
-	return false
-}
+// fatalLine does not match "StorageError: ", which an API server logs whenever it is stopped early.
+var fatalLine = regexp.MustCompile(`\bError: |^F\d{4} |command failed|"level":"fatal"|flag provided|invalid value`)
+
+func isError(line string) bool { return fatalLine.MatchString(line) }
 
 func (a *attempt) kubeletCrash(ctx context.Context) error {
 	// If the host cannot tell, the boot's own waits still have their limits.
