@@ -20,8 +20,9 @@ control_plane {
   api_access = ["203.0.113.0/24"]
   image      = %[1]q
 
-  # An emulated processor can be too slow to renew a lease in time.
+  # An emulated processor can be too slow to pass a health check or renew a lease in time.
   extra_flags {
+    api_server         = { etcd-healthcheck-timeout = "15s", etcd-readycheck-timeout = "15s" }
     controller_manager = { leader-elect-lease-duration = "2m", leader-elect-renew-deadline = "100s" }
     scheduler          = { leader-elect-lease-duration = "2m", leader-elect-renew-deadline = "100s" }
   }

@@ -35,6 +35,21 @@ read -r _ _ gateway _ < <(ip route show default)
 read -r _ _ _ _ mtu _ < <(ip link show ens4)
 printf '%s\n' '[Match]' Name=ens4 '[Link]' "MTUBytes=$mtu" '[Network]' "Address=$address/32" \
   '[Route]' "Gateway=$gateway" GatewayOnLink=yes >etc/systemd/network/vpc.network
+
+options='root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet systemd.ssh_auto=no'
+if grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -e /dev/kvm ]]; then
+  processor=(-accel kvm -cpu host)
+else
+  # What is turned off here is slow to emulate.
+  # containerd loads its own AppArmor profile without the unit.
+  processor=(-accel tcg -cpu "max,la57=off,erms=off,fsrm=off,smap=off,pku=off")
+  options+=' mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 lsm=landlock,yama,apparmor'
+  options+=' systemd.mask=apparmor.service'
+  # So is a switch between tasks. With Linux's own slices, the API server gets too little done to start.
+  mkdir -p etc/tmpfiles.d
+  printf 'w /sys/kernel/debug/sched/%s - - - - %s\n' base_slice_ns 30000000 features NO_WAKEUP_PREEMPTION \
+    >etc/tmpfiles.d/emulated.conf
+fi
 tar -cf /run/files.tar .
 
 # The VM's first NIC takes the place of this namespace's. Its second leads only to this namespace, for in-vm.
@@ -74,17 +89,7 @@ while sleep 5; do ssh -M -N -L 6443:127.0.0.1:6443 vm || true; done &>/dev/null 
 until [[ -S /run/vm ]] && ssh vm 'until : </dev/tcp/127.0.0.1/6443; do sleep 10; done
   tar -C / -c etc/kubernetes/pki/ca.{crt,key}' | tar -C / -x; do sleep 5; done &>/dev/null &
 
-options='root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet systemd.ssh_auto=no'
-if grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -e /dev/kvm ]]; then
-  processor=(-accel kvm -cpu host -smp 2)
-else
-  # A second CPU, and what is turned off here, are slow to emulate.
-  # containerd loads its own AppArmor profile without the unit.
-  processor=(-accel tcg -cpu "max,la57=off,erms=off,fsrm=off,smap=off,pku=off")
-  options+=' mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 lsm=landlock,yama,apparmor'
-  options+=' systemd.mask=apparmor.service'
-fi
-exec qemu-system-x86_64 -nodefaults -display none "${processor[@]}" -m 4G \
+exec qemu-system-x86_64 -nodefaults -display none "${processor[@]}" -smp 2 -m 4G \
   -kernel /run/kernel -append "$options" \
   -serial stdio -monitor tcp:127.0.0.1:4444,server=on,wait=off \
   -netdev tap,id=first,ifname=first,script=no,downscript=no -device virtio-net-pci,netdev=first,addr=4,romfile= \
