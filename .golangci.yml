@@ -3,7 +3,7 @@ version: "2"
 run:
   timeout: 30m
   tests: true
-  build-tags: [e2e, full, vm, chaos, acceptance, recorded]
+  build-tags: [e2e, full, vm, conformance, chaos, acceptance, recorded]
 
 linters:
   default: standard

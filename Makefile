@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # The tested release of each minor version of Kubernetes, with commas.
 MINORS = $(shell sed -n 's/.*Version: "\([0-9.]*\)", EndOfLife.*/\1/p' schemas/minors/minors.go | paste -sd,)
 
-.PHONY: agent build tools minors short test e2e e2e-full e2e-vm chaos recorded acceptance demo bench docs dist dist-check lint
+.PHONY: agent build tools minors short test e2e e2e-full e2e-vm conformance chaos recorded acceptance demo bench docs dist dist-check lint
 
 # The builds of the agent that the CLI embeds. Go leaves one alone that is up to date.
 AGENT := providers/agent/programs/slipway-node-$(shell sed -n 's/^const Version = "\(.*\)"$$/\1/p' schemas/node/*.go)
@@ -54,6 +54,12 @@ e2e-vm: tools
 	bin/slipway-sandbox tools --vm --kubernetes-version $(KUBERNETES)
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" SLIPWAY_TEST_KUBERNETES=$(KUBERNETES) \
 		test/offline.sh go test -tags=e2e,vm -run=RealKernel -v -count=1 -timeout=2h ./test/e2e/machine
+
+# As root, upstream's conformance tests against a cluster of three machines. FOCUS is a regular expression for some of them.
+conformance: tools
+	bin/slipway-sandbox tools --conformance
+	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" SLIPWAY_TEST_FOCUS='$(FOCUS)' \
+		test/offline.sh go test -tags=e2e,conformance -run=Conformance -v -count=1 -timeout=3h ./test/e2e/machine
 
 # Kills before and after every call, and the rest of docs/reliability.md. Much of it is waiting, so more runs at once than there are cores.
 chaos: tools

@@ -14,7 +14,7 @@ import (
 func toolsCommand() *cobra.Command {
 	var versions []string
 	var boot, program string
-	var controllers, vm bool
+	var conformance, controllers, vm bool
 	cmd := &cobra.Command{
 		Use:   "tools",
 		Short: "Put the Kubernetes programs and etcd into the cache",
@@ -50,6 +50,11 @@ After this the sandbox needs no network.`,
 					_, _ = fmt.Fprintln(cmd.OutOrStdout(), set.Path(program))
 				}
 			}
+			if conformance {
+				if err := tools.InstallConformance(ctx, cmd.ErrOrStderr()); err != nil {
+					return err
+				}
+			}
 			if controllers {
 				return tools.InstallControllers(ctx, cmd.ErrOrStderr())
 			}
@@ -61,6 +66,8 @@ After this the sandbox needs no network.`,
 	cmd.Flags().StringVar(&boot, "boot", string(sandbox.BootProcess), "the mode to prepare for: process or machine")
 	cmd.Flags().BoolVar(&controllers, "controllers", false,
 		"also build the real programs of the addons that otherwise run stand-ins, which is slow")
+	cmd.Flags().BoolVar(&conformance, "conformance", false,
+		"also build upstream's conformance tests and their images, for machine mode, which is slow")
 	cmd.Flags().BoolVar(&vm, "vm", false, "prepare for machine mode, and for its image debian-13-vm too")
 	cmd.Flags().StringVar(&program, "path", "", "print where this program is, such as kubectl")
 	return cmd

@@ -4,7 +4,6 @@ package machine
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -12,17 +11,6 @@ import (
 	"github.com/slipway-dev/slipway/test/internal/harness"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
-
-// allowCgroupV1 returns what a spec needs to boot Kubernetes 1.35 or later on this host.
-func allowCgroupV1() string {
-	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err == nil {
-		return ""
-	}
-	return `nodes {
-  kubelet_config          = { failCgroupV1 = false }
-  ignore_preflight_errors = ["SystemVerification"]
-}`
-}
 
 const minorSpec = `cluster "demo" {
   project            = "demo-project"
@@ -42,7 +30,7 @@ addon "metrics_server" {}`
 
 // The other tests boot the default version.
 func TestEachMinorBoots(t *testing.T) {
-	for i, minor := range minors.All {
+	for _, minor := range minors.All {
 		if minor.Version == tools.DefaultKubernetesVersion {
 			continue
 		}
@@ -65,9 +53,9 @@ func TestEachMinorBoots(t *testing.T) {
 			switch minor.Version {
 			case minors.Oldest.Version:
 				c.step("is upgraded", func(c cluster) {
-					c.Edit(minor.Version, minors.All[i+1].Version)
+					c.Edit(minor.Version, minor.Next().Version)
 					c.Converge()
-					c.runs(minors.All[i+1])
+					c.runs(minor.Next())
 					data.serves(c)
 				})
 			case minors.Newest.Version:

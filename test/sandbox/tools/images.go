@@ -2,6 +2,7 @@ package tools
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,8 +56,11 @@ tar -cf ../layer .
 type image struct {
 	programs   map[string]string
 	entrypoint []string
+	command    []string
 	env        []string
-	noBase     bool
+	// base is a layer to have in the place of the usual one, unless noBase is set.
+	base   string
+	noBase bool
 }
 
 // imageOf returns an image that runs one program, which it has at the path at.
@@ -156,8 +160,10 @@ func (f guestFolders) assemble(
 
 // build writes the image's own layer to the file own.
 func (i image) build(base, own string) (v1.Image, error) {
-	config := v1.Config{Env: append([]string{"PATH=/usr/local/bin:/usr/sbin:/bin"}, i.env...), Entrypoint: i.entrypoint}
-	if i.entrypoint == nil {
+	config := v1.Config{
+		Env: append([]string{"PATH=/usr/local/bin:/usr/sbin:/bin"}, i.env...), Entrypoint: i.entrypoint, Cmd: i.command,
+	}
+	if i.entrypoint == nil && i.command == nil {
 		config.Cmd = []string{"sh"}
 	}
 	built, err := mutate.ConfigFile(empty.Image,
@@ -165,7 +171,7 @@ func (i image) build(base, own string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	layers := []string{base, own}
+	layers := []string{cmp.Or(i.base, base), own}
 	if i.noBase {
 		layers = layers[1:]
 	}

@@ -32,6 +32,8 @@ type module struct {
 	edits []string
 	// cgo allows C, and the programs are then not static.
 	cgo bool
+	// tests builds a package's tests, and not the package.
+	tests bool
 }
 
 // build runs `go build` with the arguments, for static programs. It works in a folder below dir, and removes that.
@@ -58,8 +60,12 @@ func (m module) build(ctx context.Context, dir string, args ...string) error {
 	}
 	link := "-ldflags=" + strings.Join(slices.Concat([]string{"-s -w"}, m.stamps), " -X ")
 	// Debug information would be stripped, so it is not made either.
-	build := []string{"build", "-mod=mod", "-buildvcs=false", "-gcflags=all=-dwarf=false", link}
-	steps = append(steps, append(build, args...))
+	flags := []string{"-mod=mod", "-buildvcs=false", "-gcflags=all=-dwarf=false", link}
+	verb := []string{"build"}
+	if m.tests {
+		verb = []string{"test", "-c", "-vet=off"}
+	}
+	steps = append(steps, slices.Concat(verb, flags, args))
 	for _, step := range steps {
 		if _, err := m.run(ctx, work, step...); err != nil {
 			return err
