@@ -48,7 +48,7 @@ e2e e2e-full: tools
 	$(if $(findstring full,$(TAGS)),test/e2e/machine/release.sh)
 	SLIPWAY_TEST_BIN="$(CURDIR)/bin/slipway" test/offline.sh test/tagged.sh $(TAGS) -v -count=1 -p=2 -timeout=3h
 
-# As root, a cluster in virtual machines with Debian's cloud kernel.
+# As root, a control plane and then a worker in a virtual machine with Debian's cloud kernel.
 e2e-vm: KUBERNETES = 1.37.2
 e2e-vm: tools
 	bin/slipway-sandbox tools --vm --kubernetes-version $(KUBERNETES)

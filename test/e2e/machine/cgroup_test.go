@@ -1,4 +1,4 @@
-//go:build e2e && (full || conformance)
+//go:build e2e && (full || vm || conformance)
 
 package machine
 

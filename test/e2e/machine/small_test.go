@@ -97,6 +97,10 @@ func statusShowsAll(c cluster) {
 
 func metadataIsConcealed(c cluster) {
 	a, _ := c.webPods()
+	metadataIsConcealedFrom(c, a)
+}
+
+func metadataIsConcealedFrom(c cluster, a pod) {
 	server := strings.Fields(c.must(a.node, "getent ahostsv4 metadata.google.internal"))[0]
 	c.sees(c.inPod(a.name, "nslookup -type=a metadata.google.internal. "+server), "Name:", "Address: "+server+"\n")
 	for key, secret := range map[string]string{

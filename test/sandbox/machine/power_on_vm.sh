@@ -42,7 +42,7 @@ if grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -e /dev/kvm ]]; then
 else
   # What is turned off here is slow to emulate.
   # containerd loads its own AppArmor profile without the unit.
-  processor=(-accel tcg -cpu "max,la57=off,erms=off,fsrm=off,smap=off,pku=off")
+  processor=(-accel tcg -cpu "max,la57=off,x2apic=off,erms=off,fsrm=off,smap=off,pku=off")
   options+=' mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 lsm=landlock,yama,apparmor'
   options+=' systemd.mask=apparmor.service'
   # So is a switch between tasks. With Linux's own slices, the API server gets too little done to start.
