@@ -21,7 +21,15 @@ node_pool "workers" { size = 2 }
 `
 
 // notRunnable has a part of the name of each test that cannot pass in the sandbox, and why. They run all the same.
-var notRunnable = map[string]string{}
+var notRunnable = map[string]string{
+	"ImageVolume should succeed with pod and pull policy of Always": "it wants an image that is made of Alpine",
+	"Secrets should be consumable via the environment":              oddNames,
+	"Secrets should be consumable as environment variable names":    oddNames,
+	"ConfigMap should be consumable via the environment":            oddNames,
+	"ConfigMap should be consumable as environment variable names":  oddNames,
+}
+
+const oddNames = "the sh of Debian's busybox drops variables with names such as data-1"
 
 // ginkgoSpec is one test in Ginkgo's JSON report.
 type ginkgoSpec struct {

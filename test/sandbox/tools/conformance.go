@@ -18,7 +18,8 @@ const (
 	// ConformanceVersion is the Kubernetes whose conformance tests are built.
 	ConformanceVersion = "1.37.2"
 	// conformanceRevision is raised whenever their images are built differently.
-	conformanceRevision = "1"
+	conformanceRevision = "2"
+	testImages          = "k8s.io/kubernetes/test/images/"
 )
 
 //go:embed conformance_root.sh
@@ -62,7 +63,12 @@ func InstallConformance(ctx context.Context, progress io.Writer) error {
 		if err := errors.Join(os.Mkdir(root, 0o755), runIsolated(ctx, root, conformanceRootScript)); err != nil {
 			return err
 		}
-		images, err := f.conformanceImages(ctx, programs, filepath.Join(root, "layer"))
+		setuid := filepath.Join(root, "nnp")
+		err := kubernetesModule(ConformanceVersion).build(ctx, root, "-o", setuid, testImages+"nonewprivs")
+		if err := errors.Join(err, os.Chmod(setuid, 0o755|os.ModeSetuid)); err != nil {
+			return err
+		}
+		images, err := f.conformanceImages(ctx, programs, root)
 		if err != nil {
 			return err
 		}
@@ -72,7 +78,7 @@ func InstallConformance(ctx context.Context, progress io.Writer) error {
 
 func buildConformance(ctx context.Context, dir string) error {
 	m := kubernetesModule(ConformanceVersion)
-	err := m.build(ctx, dir, "-o", dir+"/", "k8s.io/kubernetes/test/images/agnhost", "k8s.io/sample-apiserver",
+	err := m.build(ctx, dir, "-o", dir+"/", testImages+"agnhost", "k8s.io/sample-apiserver",
 		"github.com/onsi/ginkgo/v2/ginkgo")
 	if err != nil {
 		return err
@@ -83,7 +89,7 @@ func buildConformance(ctx context.Context, dir string) error {
 }
 
 // conformanceImages returns, by the references that the tests ask for, the images that the conformance tests run.
-func (f guestFolders) conformanceImages(ctx context.Context, built, debian string) (map[string]image, error) {
+func (f guestFolders) conformanceImages(ctx context.Context, built, root string) (map[string]image, error) {
 	set, err := Lookup(ConformanceVersion)
 	if err != nil {
 		return nil, err
@@ -92,6 +98,7 @@ func (f guestFolders) conformanceImages(ctx context.Context, built, debian strin
 	if err != nil {
 		return nil, fmt.Errorf("e2e.test --list-images: %w", err)
 	}
+	debian := filepath.Join(root, "layer")
 	agnhost := imageOf("/agnhost", filepath.Join(built, "agnhost"))
 	agnhost.base, agnhost.command = debian, []string{"pause"}
 	for _, file := range []string{"localhost.crt", "localhost.key"} {
@@ -102,6 +109,7 @@ func (f guestFolders) conformanceImages(ctx context.Context, built, debian strin
 		"busybox":           {},
 		"glibc-dns-testing": {base: debian},
 		"nginx":             {base: debian, command: []string{"nginx", "-g", "daemon off;"}},
+		"nonewprivs":        imageOf("/usr/local/bin/nnp", filepath.Join(root, "nnp")),
 		"etcd":              imageOf("/usr/local/bin/etcd", set.Path("etcd")),
 		"sample-apiserver":  imageOf("/sample-apiserver", filepath.Join(built, "sample-apiserver")),
 	}

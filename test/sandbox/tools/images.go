@@ -212,7 +212,11 @@ func addProgram(archive *tar.Writer, at, from string) error {
 	if err != nil {
 		return err
 	}
-	if err := archive.WriteHeader(&tar.Header{Name: at[1:], Mode: 0o755, Size: info.Size()}); err != nil {
+	header := tar.Header{Name: at[1:], Mode: 0o755, Size: info.Size()}
+	if info.Mode()&os.ModeSetuid != 0 {
+		header.Mode |= 0o4000
+	}
+	if err := archive.WriteHeader(&header); err != nil {
 		return err
 	}
 	_, err = io.Copy(archive, in)

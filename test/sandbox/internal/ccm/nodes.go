@@ -29,14 +29,18 @@ func (c *controller) syncNodes(ctx context.Context, s settings, nodes []corev1.N
 	for i := range nodes {
 		node := &nodes[i]
 		var err error
-		if instance, ok := s.instances[node.Name]; ok {
+		switch instance, ok := s.instances[node.Name]; {
+		case ok:
 			err = c.initialize(ctx, s, node, instance)
-		} else if !c.exists(s.self.Project, node.Name) {
+		case c.exists(s.self.Project, node.Name):
+			if node.Spec.ProviderID == "" {
+				err = fmt.Errorf("node %s is not in the zone %s: the cloud config needs multizone = true",
+					node.Name, s.self.Zone)
+			}
+		// The real one leaves every Node that is Ready. One whose machine is gone would not be for long.
+		case node.Spec.ProviderID != "" || !slices.ContainsFunc(node.Status.Conditions, isReady):
 			err = c.login.writer.CoreV1().Nodes().
 				Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
-		} else if node.Spec.ProviderID == "" {
-			err = fmt.Errorf("node %s is not in the zone %s: the cloud config needs multizone = true",
-				node.Name, s.self.Zone)
 		}
 		if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			errs = append(errs, err)
@@ -184,4 +188,8 @@ func (c *controller) reportRoute(ctx context.Context, node corev1.Node, routed b
 		return nil
 	}
 	return err
+}
+
+func isReady(c corev1.NodeCondition) bool {
+	return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 }
