@@ -2,6 +2,7 @@ package checks
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -55,14 +56,13 @@ func checkEtcdPath(plan *planner.Plan, records []schemas.Record) []Finding {
 		from, known := settledEtcd(records)
 		switch to, ok := etcdOf(c.After); {
 		case !known || !ok:
-		case to.Minor > from.Minor && hasBegun(records, to): // it is too late to stop
+		case to.Minor > from.Minor && hasBegun(records, to.Minor): // it is too late to stop
 		case to.Minor < from.Minor:
 			return []Finding{failure(schemas.VersionSkew,
 				"etcd is at %s, and cannot go back to %s: set control_plane.etcd_image_tag to a 3.%d",
 				from, to, from.Minor)}
-		case to.Minor == from.Minor && hasBegun(records, minors.Etcd{Minor: from.Minor + 1}):
-			return []Finding{warning(schemas.VersionSkew, "this undoes an unfinished upgrade to etcd 3.%d; "+
-				"if every member has run that meanwhile, it takes `slipway restore`", from.Minor+1)}
+		case to.Minor == from.Minor && hasBegun(records, from.Minor+1):
+			return []Finding{undoneEtcd(records, from.Minor+1)}
 		case to.Minor > from.Minor+1:
 			return []Finding{failure(schemas.VersionSkew,
 				"etcd is at %s, and %s skips a minor version: apply with control_plane.etcd_image_tag at a 3.%d first",
@@ -77,10 +77,28 @@ func checkEtcdPath(plan *planner.Plan, records []schemas.Record) []Finding {
 	return nil
 }
 
+// undoneEtcd judges the way back from a minor of etcd. Once every member has run it, its data fits no older one.
+func undoneEtcd(records []schemas.Record, minor int) Finding {
+	if slices.Min(givenEtcd(records)) < minor {
+		return warning(schemas.VersionSkew, "this undoes an unfinished upgrade to etcd 3.%d", minor)
+	}
+	row, _ := minors.ShipsEtcd(minor)
+	return failure(schemas.VersionSkew, "every control-plane machine has been given etcd 3.%d, whose data an older one "+
+		"cannot open: stay on it with control_plane.etcd_image_tag = %q. Ignore this check only if it never started "+
+		"on one of them", minor, cmp.Or(row.Etcd, fmt.Sprintf("3.%d.0-0", minor)))
+}
+
 // hasBegun reports whether a control-plane machine has been given that minor of etcd already.
-func hasBegun(records []schemas.Record, to minors.Etcd) bool {
-	return slices.ContainsFunc(records, func(record schemas.Record) bool {
-		release, ok := etcdOf(record.Attrs)
-		return ok && release.Minor == to.Minor && cluster.ControlPlaneMachine(record.Address, record.Block)
-	})
+func hasBegun(records []schemas.Record, minor int) bool {
+	return slices.Contains(givenEtcd(records), minor)
+}
+
+// givenEtcd returns the minor of etcd that each control-plane machine was last told to run.
+func givenEtcd(records []schemas.Record) (given []int) {
+	for _, record := range records {
+		if release, ok := etcdOf(record.Attrs); ok && cluster.ControlPlaneMachine(record.Address, record.Block) {
+			given = append(given, release.Minor)
+		}
+	}
+	return given
 }

@@ -23,8 +23,8 @@ func TestEtcdKeepsToItsUpgradePath(t *testing.T) {
 		{"1.33.4 3.5.32-0", "1.33.4 3.5.32-0", "1.34.3 3.7.1-0", "3.7.1 skips a minor version"},
 		{"1.36.8 3.7.1-0", "1.36.8 3.7.1-0", "1.36.8 3.6.16-0", "cannot go back to 3.6.16"},
 		{"1.36.8", "1.36.8 3.7.1-0", "1.36.8 3.6.16-0", "cannot go back"},
-		{"1.36.8 3.6.16-0", "1.36.8 3.7.99-0", "1.36.8 3.6.16-0", "warns: this undoes an unfinished upgrade"},
-		{"1.36.8 3.6.16-0", "1.37.2 3.7.1-0", "1.36.8 3.6.16-0", "warns: this undoes an unfinished upgrade"},
+		{"1.36.8 3.6.16-0", "1.36.8 3.7.99-0", "1.36.8 3.6.16-0", `fails: every control-plane machine`},
+		{"1.36.8 3.6.16-0", "1.37.2 3.7.1-0", "1.36.8 3.6.16-0", `fails: every control-plane machine`},
 		{"1.36.8 3.6.17-0", "1.36.8 3.6.17-0", "1.36.8 3.6.16-0", ""},
 		{"1.36.8 3.6.16-0", "1.36.8 3.6.16-0", "1.36.8 ours", ""},
 	} {
@@ -39,6 +39,13 @@ func TestEtcdKeepsToItsUpgradePath(t *testing.T) {
 func TestUndoingAnUpgradeStillHoldsEtcdToItsPath(t *testing.T) {
 	const undoes = "warns: this undoes an unfinished upgrade to 1.37.2"
 	c, records := upgradeOf(t, "1.36.8 3.6.16-0", "1.37.2 3.7.1-0", "1.36.8 3.6.16-0")
+	wantFindings(t, checkSkew(planOf(c), records), `stay on it with control_plane.etcd_image_tag = "3.7.1-0"`, undoes)
+
+	behind := records[0]
+	behind.Attrs = c.After
+	wantFindings(t, checkSkew(planOf(c), append(records, behind)), undoes)
+
+	c, records = upgradeOf(t, "1.36.8 3.6.16-0", "1.37.2 3.7.1-0", "1.36.8 3.7.1-0")
 	wantFindings(t, checkSkew(planOf(c), records), undoes)
 	c, records = upgradeOf(t, "1.36.8 3.6.16-0", "1.37.2 3.7.1-0", "1.36.8 3.5.32-0")
 	wantFindings(t, checkSkew(planOf(c), records), "cannot go back to 3.5.32", undoes)
@@ -67,5 +74,23 @@ func upgradeOf(t *testing.T, settled, from, to string) (*planner.Change, []schem
 			Address: schemas.Address{Type: kinds.ControlPlaneKind.Type},
 			Attrs:   schemas.Attrs{"version": schemas.String(version), "etcd_image_tag": schemas.String(tag)},
 		},
+	}
+}
+
+func TestChecksumsChangeWithTheArchitecture(t *testing.T) {
+	machine := func(machineType, checksum string) schemas.Attrs {
+		return schemas.Attrs{
+			"machine_type": schemas.String(machineType),
+			"metadata":     schemas.Map{"kube-env": schemas.String("SHA256_RUNC: '" + checksum + "'\n")},
+		}
+	}
+	for _, test := range []struct{ machineType, checksum, want string }{
+		{"n2-standard-4", "a", ""},
+		{"t2a-standard-4", "b", ""},
+		{"t2a-standard-4", "a", "the architecture changes, and the checksum of runc does not"},
+	} {
+		c := changeOf(t, kinds.InstanceKind, "", "name: a")
+		c.Block, c.Before, c.After = "control_plane", machine("e2-small", "a"), machine(test.machineType, test.checksum)
+		wantFindings(t, checkSkew(planOf(c), nil), test.want)
 	}
 }

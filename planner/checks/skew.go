@@ -14,7 +14,7 @@ import (
 
 var (
 	versionLine  = regexp.MustCompile(`(?m)^KUBERNETES_VERSION: 'v(1\.(\d+)\.(\d+))'$`)
-	checksumLine = regexp.MustCompile(`(?m)^SHA256_(KUBEADM|KUBELET|KUBECTL): .*$`)
+	checksumLine = regexp.MustCompile(`(?m)^SHA256_(\w+): .*$`)
 )
 
 type version struct {
@@ -41,6 +41,9 @@ func checkSkew(plan *planner.Plan, records []schemas.Record) (findings []Finding
 		if !writes(c) || !cluster.ControlPlaneMachine(c.Address, c.Block) {
 			continue
 		}
+		if was, is := architectureOf(c.Before), architectureOf(c.After); was != is && was != "" && is != "" {
+			findings = append(findings, staleChecksums(c.Before, c.After, "the architecture", "")...)
+		}
 		to, wanted := versionOf(c.After)
 		for _, record := range records {
 			// A machine without a uid was never created in full, so it has written no data of any version.
@@ -52,13 +55,12 @@ func checkSkew(plan *planner.Plan, records []schemas.Record) (findings []Finding
 				continue
 			}
 			if to.text != settled {
-				findings = append(findings, staleChecksums(record.Attrs, c.After)...)
+				findings = append(findings, staleChecksums(record.Attrs, c.After, "kubernetes_version", "KUBE")...)
 			}
 			switch {
 			case to.text == settled:
-				findings = append(findings, warning(schemas.VersionSkew,
-					"this undoes an unfinished upgrade to %s; "+
-						"if every member has run a newer etcd meanwhile, it takes `slipway restore`", from.text))
+				findings = append(findings,
+					warning(schemas.VersionSkew, "this undoes an unfinished upgrade to %s", from.text))
 			case to.minor > from.minor+1:
 				findings = append(findings, failure(schemas.VersionSkew,
 					"the control plane is at %s, and %s skips a minor version: apply a 1.%d first",
@@ -89,14 +91,18 @@ func controlPlaneOf(records []schemas.Record) schemas.Attrs {
 	return nil
 }
 
-// staleChecksums finds the pinned checksums that stay the same although the version changes. A control-plane machine
-// would restart and then refuse its download.
-func staleChecksums(before, after schemas.Attrs) (findings []Finding) {
+func architectureOf(machine schemas.Attrs) string {
+	return kinds.SeriesOf(machine.Text("machine_type")).Architecture
+}
+
+// staleChecksums finds the pinned checksums, of the programs whose names start with prefix, that stay the same although
+// the programs change. A control-plane machine would go down and then refuse its download.
+func staleChecksums(before, after schemas.Attrs, changed, prefix string) (findings []Finding) {
 	for _, pin := range checksumLine.FindAllStringSubmatch(metadataOf(after)["kube-env"], -1) {
-		if strings.Contains(metadataOf(before)["kube-env"], pin[0]) {
+		if strings.HasPrefix(pin[1], prefix) && strings.Contains(metadataOf(before)["kube-env"], pin[0]) {
 			findings = append(findings, failure(schemas.VersionSkew,
-				"kubernetes_version changes, and the checksum of %s does not: "+
-					"give the new version's in control_plane.downloads", strings.ToLower(pin[1])))
+				"%s changes, and the checksum of %s does not: give the new one in control_plane.downloads",
+				changed, strings.ReplaceAll(strings.ToLower(pin[1]), "_", "-")))
 		}
 	}
 	return findings
