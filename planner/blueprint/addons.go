@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -167,15 +168,19 @@ func (b *builder) addonGrants(block spec.Block, needs addons.Needs) {
 	}
 }
 
-func (b *builder) addonRule(block spec.Block, ports []string) {
+func (b *builder) addonRule(block spec.Block, ports []int) {
 	if len(ports) == 0 {
 		return
+	}
+	allow := kinds.Traffic{Protocol: "tcp"}
+	for _, port := range ports {
+		allow.Ports = append(allow.Ports, strconv.Itoa(port))
 	}
 	machines := []string{b.ControlPlane.Tag, b.workerTag()}
 	b.add(block, generatedPrefix+block.Label, "", kinds.Firewall{
 		Name: b.generated(block.Label), Description: "The addon " + block.Label + ", between nodes",
 		Network:   b.vpc.id(),
 		Direction: "INGRESS", Priority: 1000, SourceTags: machines, TargetTags: machines,
-		Allow: []kinds.Traffic{{Protocol: "tcp", Ports: ports}},
+		Allow: []kinds.Traffic{allow},
 	}).in(tierGroup(block.Path(), "settings"))
 }

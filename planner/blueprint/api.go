@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -94,6 +95,23 @@ func (b *builder) clusterRules() {
 	rule("health_checks", "The API, from Google's health checks", controlPlane, healthCheckRanges, nil, tcp(apiPort))
 	rule("etcd", "etcd, between its members", controlPlane, nil, []string{controlPlane}, tcp("2379-2380"))
 	rule("to_control_plane", "All but SSH and etcd, from nodes and pods", controlPlane, pods, machines,
-		tcp("1-21", "23-2378", "2382-65535"), kinds.Traffic{Protocol: "udp"}, kinds.Traffic{Protocol: "icmp"})
+		tcp(b.openPorts()...), kinds.Traffic{Protocol: "udp"}, kinds.Traffic{Protocol: "icmp"})
 	rule("to_workers", "Everything, from nodes and pods", b.workerTag(), pods, machines, kinds.Traffic{Protocol: "all"})
+}
+
+// openPorts returns the control plane's TCP ports but for those of SSH, etcd and the addons that have a rule of their own.
+func (b *builder) openPorts() (open []string) {
+	closed := []int{22, 2379, 2380, 2381, 65536}
+	for _, addon := range b.Addons {
+		closed = append(closed, b.needsOf(addon).Ports...)
+	}
+	slices.Sort(closed)
+	from := 1
+	for _, port := range closed {
+		if from < port {
+			open = append(open, fmt.Sprintf("%d-%d", from, port-1))
+		}
+		from = port + 1
+	}
+	return open
 }

@@ -24,7 +24,7 @@ func init() {
 		},
 		imagePrefix: "quay.io/calico/", complete: calico,
 		needs: always(Needs{
-			KubeEnv: map[string]string{"POD_NETWORK": "addon"}, Ports: []string{"5473"}, NodesWait: true,
+			KubeEnv: map[string]string{"POD_NETWORK": "addon"}, Ports: []int{5473}, NodesWait: true,
 		}),
 	})
 }
@@ -52,7 +52,8 @@ func calico(m *manifest, c Cluster, s Settings) {
 
 	// A slow exit would only delay the pod that programs the policy next.
 	podOf(agent)["terminationGracePeriodSeconds"] = schemas.Int(0)
-	podOf(agent)["tolerations"] = schemas.List{schemas.Map{"operator": schemas.String("Exists")}}
+	everywhere := schemas.List{schemas.Map{"operator": schemas.String("Exists")}}
+	podOf(agent)["tolerations"] = everywhere
 	node := m.container("calico-node")
 	const noPools = "NO_DEFAULT_POOLS" // addresses come from each Node's own range
 	node["env"] = append(slices.DeleteFunc(node.List("env"), func(v schemas.Value) bool {
@@ -64,6 +65,8 @@ func calico(m *manifest, c Cluster, s Settings) {
 	setText(node, fmt.Sprintf("%dm", min(80+20*tens, 500)), "resources", "requests", "cpu")
 	setText(m.container("calico-typha"), fmt.Sprintf("%dm", min(120+80*tens, 1000)), "resources", "requests", "cpu")
 	passed, _ := slices.BinarySearch(typhaSteps, c.MaxNodes+1)
-	// Typha uses a host port, so replicas beyond the minimum number of nodes might never be scheduled.
-	ensureMap(typha, "spec")["replicas"] = schemas.Int(min(1+passed, c.MinNodes))
+	// Typha tolerates a cordon, so on a worker it could return to the node that is being drained. It uses a host port.
+	ensureMap(podOf(typha), "nodeSelector")["node-role.kubernetes.io/control-plane"] = schemas.String("")
+	podOf(typha)["tolerations"] = everywhere
+	ensureMap(typha, "spec")["replicas"] = schemas.Int(min(max(1+passed, 2), c.ControlPlaneReplicas))
 }

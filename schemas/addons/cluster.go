@@ -9,10 +9,10 @@ type Cluster struct {
 	Name, Project, Region string
 	KubernetesVersion     string   // without the leading v
 	Addons                []string // those that are on
-	// MinNodes and MaxNodes bound the cluster's size, control plane included.
-	MinNodes, MaxNodes int
-	HasGPUs            bool
-	ProxiesMetadata    bool
+	// MaxNodes is the most machines that the cluster may have, control plane included.
+	MaxNodes, ControlPlaneReplicas int
+	HasGPUs                        bool
+	ProxiesMetadata                bool
 
 	Network, Subnetwork string // names, not paths
 	PodCIDR             string
@@ -64,8 +64,8 @@ type Needs struct {
 	// ActsAsMachines lets the control plane's service account act as the accounts of both kinds of machine. Google
 	// requires that to change a machine.
 	ActsAsMachines bool
-	// Ports are TCP ports to open between the cluster's machines.
-	Ports        []string
+	// Ports are TCP ports of the control plane that the cluster's machines may reach, and pods may not.
+	Ports        []int
 	WorkerLabels map[string]string
 	// KubeEnv is for every machine, and PoolEnv for those of one pool.
 	KubeEnv map[string]string

@@ -197,6 +197,7 @@ func TestAddonsBringWhatTheyNeedIntoTheGraph(t *testing.T) {
 			has("POD_NETWORK: 'addon'", "MASQUERADE: 'addon'"),
 		},
 		{addon("calico", calico), "gce_firewall.cluster.calico", has(`- "5473"`, "source_tags:", "!source_ranges")},
+		{addon("calico", calico), "gce_firewall.cluster.to_control_plane", has("23-2378 - 2382-5472 - 5474-65535")},
 		{
 			block(`node_pool "a"`, "size = 1") + pool(1, 3, "") + scaled, template + ".a",
 			has("ROLE:", "!AUTOSCALER_ENV_VARS:"),
@@ -311,9 +312,8 @@ func TestSettingsAndTheClusterShapeTheObjects(t *testing.T) {
 		},
 		{
 			addon("calico", calico+"mtu = 8896") + pool(5, 249, ""), "calico",
-			has(`"mtu": 8896`, "replicas: 4", "cpu: 500m", "cpu: 1000m"),
+			has(`"mtu": 8896`, "replicas: 1", "node-role.kubernetes.io/control-plane", "cpu: 500m", "cpu: 1000m"),
 		},
-		{addon("calico", calico) + pool(1, 249, ""), "calico", has("replicas: 2")},
 	})
 }
 

@@ -218,13 +218,12 @@ func (s *Spec) AddonCluster() addons.Cluster {
 	for _, prefix := range network.NonMasqueradeCIDRs {
 		c.NonMasqueradeCIDRs = append(c.NonMasqueradeCIDRs, prefix.String())
 	}
-	c.MinNodes, c.MaxNodes = cp.Replicas, cp.Replicas
+	c.ControlPlaneReplicas, c.MaxNodes = cp.Replicas, cp.Replicas
 	for _, pool := range s.NodePools {
 		most := pool.Size
 		if pool.Autoscaling != nil {
 			most = pool.Autoscaling.Max
 		}
-		c.MinNodes += int(pool.Size)
 		c.MaxNodes += int(most)
 		c.HasGPUs = c.HasGPUs || pool.Accelerator != nil
 	}
