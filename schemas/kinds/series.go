@@ -27,9 +27,11 @@ type Series struct {
 	Name, Architecture string
 	// CPUQuota is the regional metric that its CPUs count against, if Compute Engine's API has one.
 	CPUQuota string
-	// HasGPUs says that each machine comes with GPUs, and TakesGPUs that they can be added.
-	HasGPUs, TakesGPUs bool
-	NoLocalSSDs        bool
+	// GPUs are the models that its machines come with, and TakesGPUs says that some can be added.
+	GPUs      []string
+	TakesGPUs bool
+	// BundledSSDs says that only the types whose names end in lssd have local SSDs.
+	NoLocalSSDs, BundledSSDs bool
 	// Terminates says that Google cannot move a running machine, and so stops it for maintenance.
 	Terminates bool
 
@@ -63,34 +65,40 @@ var allSeries = map[string]Series{
 
 	"c2":  {Architecture: X86, disks: anyPD, CPUQuota: "C2_CPUS"},
 	"c2d": {Architecture: X86, disks: anyPD, CPUQuota: "C2D_CPUS"},
-	"c3":  {Architecture: X86, disks: solidState, CPUQuota: "C3_CPUS"},
-	"c3d": {Architecture: X86, disks: solidState},
-	"c4":  {Architecture: X86, disks: hyperdisk},
-	"c4d": {Architecture: X86, disks: hyperdisk},
-	"c4a": {Architecture: Arm, disks: hyperdisk},
-	"h3":  {Architecture: X86, disks: hyperdiskToo},
-	"h4d": {Architecture: X86, disks: hyperdisk, Terminates: true},
+	"c3":  {Architecture: X86, disks: solidState, CPUQuota: "C3_CPUS", BundledSSDs: true},
+	"c3d": {Architecture: X86, disks: solidState, BundledSSDs: true},
+	"c4":  {Architecture: X86, disks: hyperdisk, BundledSSDs: true},
+	"c4d": {Architecture: X86, disks: hyperdisk, BundledSSDs: true},
+	"c4a": {Architecture: Arm, disks: hyperdisk, BundledSSDs: true},
+	"h3":  {Architecture: X86, disks: hyperdiskToo, NoLocalSSDs: true},
+	"h4d": {Architecture: X86, disks: hyperdisk, Terminates: true, BundledSSDs: true},
 
 	"m1": {Architecture: X86, disks: anyDisk, CPUQuota: "M1_CPUS"},
-	"m2": {Architecture: X86, disks: anyDisk, CPUQuota: "M2_CPUS"},
+	"m2": {Architecture: X86, disks: anyDisk, CPUQuota: "M2_CPUS", NoLocalSSDs: true},
 	"m3": {Architecture: X86, disks: solidState, CPUQuota: "M3_CPUS"},
-	"m4": {Architecture: X86, disks: hyperdisk},
+	"m4": {Architecture: X86, disks: hyperdisk, NoLocalSSDs: true},
 
 	"z3":                         {Architecture: X86, disks: solidState},
 	"z3-highmem-88":              {Architecture: X86, disks: solidState, Terminates: true},
 	"z3-highmem-88-standardlssd": {Architecture: X86, disks: solidState},
 	"z3-highmem-176":             {Architecture: X86, disks: solidState, Terminates: true},
 
-	"g2":          {Architecture: X86, disks: []string{PDBalanced, PDSSD}, HasGPUs: true, Terminates: true},
-	"g4":          {Architecture: X86, disks: hyperdisk, HasGPUs: true, Terminates: true},
-	"a2":          {Architecture: X86, disks: anyPD, CPUQuota: "A2_CPUS", HasGPUs: true, Terminates: true},
-	"a3":          {Architecture: X86, disks: solidState, HasGPUs: true, Terminates: true},
-	"a3-ultragpu": {Architecture: X86, disks: hyperdisk, HasGPUs: true, Terminates: true},
-	"a4":          {Architecture: X86, disks: hyperdisk, HasGPUs: true, Terminates: true},
+	"g2":          withGPUs([]string{PDBalanced, PDSSD}, "", "nvidia-l4", "nvidia-l4-vws"),
+	"g4":          withGPUs(hyperdisk, "", "nvidia-rtx-pro-6000", "nvidia-rtx-pro-6000-vws"),
+	"a2":          withGPUs(anyPD, "A2_CPUS", "nvidia-tesla-a100"),
+	"a2-ultragpu": withGPUs(anyPD, "A2_CPUS", "nvidia-a100-80gb"),
+	"a3":          withGPUs(solidState, "", "nvidia-h100-80gb"),
+	"a3-megagpu":  withGPUs(solidState, "", "nvidia-h100-mega-80gb"),
+	"a3-ultragpu": withGPUs(hyperdisk, "", "nvidia-h200-141gb"),
+	"a4":          withGPUs(hyperdisk, "", "nvidia-b200"),
 	"a4x": {
-		Architecture: Arm, disks: hyperdisk, HasGPUs: true, Terminates: true,
+		Architecture: Arm, disks: hyperdisk, GPUs: []string{"nvidia-gb200", "nvidia-gb300"}, Terminates: true,
 		image: "projects/cos-cloud/global/images/family/cos-arm64-129-lts",
 	},
+}
+
+func withGPUs(disks []string, cpuQuota string, models ...string) Series {
+	return Series{Architecture: X86, disks: disks, CPUQuota: cpuQuota, GPUs: models, Terminates: true}
 }
 
 // SeriesOf returns the series of a machine type.
@@ -113,8 +121,17 @@ func (s Series) Attaches(diskType string) bool {
 		return true
 	case slices.Contains(anyDisk, diskType):
 		return slices.Contains(s.disks, diskType)
+	case diskType == "pd-extreme":
+		return slices.Contains([]string{"n2", "m1", "m2", "m3"}, s.Name)
+	case strings.HasPrefix(diskType, "hyperdisk-"):
+		return !slices.Contains([]string{"e2", "f1", "g1", "n1", "custom", "t2a", "c2", "c2d"}, s.Name)
 	}
 	return !strings.HasPrefix(diskType, "pd-") || slices.Contains(s.disks, PDBalanced)
+}
+
+// Boots is false for the disk types that hold only data.
+func Boots(diskType string) bool {
+	return !slices.Contains([]string{"hyperdisk-extreme", "hyperdisk-throughput", "hyperdisk-ml"}, diskType)
 }
 
 // DiskType returns the preferred type if the series takes it, and otherwise one that it does.

@@ -24,6 +24,8 @@ type Minor struct {
 
 	CloudController, Autoscaler string
 	CSIProvisioner, CSIResizer  string
+	// X86Controller says that the cloud controller's image has no build for Arm.
+	X86Controller bool
 
 	// Gated are the gates that make the control plane wait for an API that is off by default.
 	Gated []GatedAPI
@@ -49,6 +51,7 @@ var All = []Minor{
 	{
 		Version: "1.33.4", EndOfLife: "2026-06-28", Etcd: "3.5.32-0", KubeadmEtcd: "3.5.21-0", OldestEtcd: "3.5",
 		CloudController: "v33.1.1", Autoscaler: "v1.33.5", CSIProvisioner: "v5.2.0", CSIResizer: "v1.13.2",
+		X86Controller: true,
 		Gated: []GatedAPI{
 			leaseCandidates, storageVersions, deviceTaints,
 			{"DynamicResourceAllocation", "AllBeta", "resource.k8s.io/v1beta1", ""},

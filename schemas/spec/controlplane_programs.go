@@ -66,7 +66,7 @@ func readPrograms(d *draft, b *lang.Block) Programs {
 	}
 	check := startupCheckFor(d, d.spec.Cluster.KubernetesVersion)
 	for name, on := range b.Map("feature_gates") {
-		check.gate(name, on, b.AtKey("feature_gates", name))
+		check.gate(vocabulary.Gates, name, on, b.AtKey("feature_gates", name))
 		p.FeatureGates[name] = on == "true"
 	}
 	for _, audit := range b.Nested("audit") {

@@ -3,6 +3,7 @@ package spec
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -56,14 +57,20 @@ func readHardware(b *lang.Block, pool *NodePool) {
 	machine := pool.MachineType
 	switch series := kinds.SeriesOf(machine); {
 	case !series.Known():
-	case series.HasGPUs && !b.Has("accelerator"):
+	case series.GPUs != nil && !b.Has("accelerator"):
 		b.Errorf(b.At("machine_type"), "%s machines come with GPUs", machine).
-			Fix("add an accelerator block with their type and count")
-	case pool.Accelerator != nil && !series.HasGPUs && !series.TakesGPUs:
+			Fix("add an accelerator block with their count, and the type %q", series.GPUs[0])
+	case series.GPUs != nil && pool.Accelerator != nil && !b.Failed && !slices.Contains(series.GPUs, pool.Accelerator.Type):
+		b.Errorf(b.At("accelerator"), "%s machines have no %s", machine, pool.Accelerator.Type).
+			Fix("set type to %q", series.GPUs[0])
+	case pool.Accelerator != nil && series.GPUs == nil && !series.TakesGPUs:
 		b.Errorf(b.At("accelerator"), "%s machines cannot have GPUs", machine).
 			Fix("set machine_type to one such as n1-standard-8, or to one that comes with GPUs, such as g2-standard-8")
 	case pool.LocalSSDs > 0 && series.NoLocalSSDs:
 		b.Errorf(b.At("local_ssds"), "%s machines cannot have local SSDs", machine).
 			Fix("set machine_type to one such as n2-standard-4")
+	case pool.LocalSSDs > 0 && series.BundledSSDs && !strings.HasSuffix(machine, "lssd"):
+		b.Errorf(b.At("local_ssds"), "%s machines cannot have local SSDs", machine).
+			Fix("choose a machine type that ends in -lssd, and set local_ssds to as many as it comes with")
 	}
 }

@@ -29,7 +29,7 @@ func checkInheritedKubelet(d *draft, pool *lang.Block) {
 	check, at := kubeletCheck(d, pool), pool.At("kubernetes_version")
 	if plane := d.spec.ControlPlane; plane != nil {
 		for name, on := range plane.FeatureGates {
-			check.gate(name, strconv.FormatBool(on), at)
+			check.gate(vocabulary.Gates, name, strconv.FormatBool(on), at)
 		}
 	}
 	for name, value := range d.spec.Nodes.KubeletFlags {

@@ -63,6 +63,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 		readProtections(d)
 		checkAddressSpace(d)
 		checkStorageClass(d)
+		checkArchitectures(d)
 		sizeControlPlane(d)
 		completeBackup(d)
 		checkAutoscaler(d)

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -8,15 +9,19 @@ import (
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/lang"
+	"github.com/slipway-dev/slipway/schemas/minors"
 )
 
 // DefaultRelease is the release of Debian that a new cluster gets.
 const DefaultRelease = "debian-13"
 
-// machineTypeOf returns a type of the block's series. A control plane that names no type gets one of E2.
+// defaultSeries is that of a control plane which names no machine type.
+const defaultSeries = "e2"
+
+// machineTypeOf returns a type of the block's series.
 func machineTypeOf(b *lang.Block) string {
 	if !b.Has("machine_type") && b.Text("machine_type") == "" {
-		return "e2"
+		return defaultSeries
 	}
 	return b.Text("machine_type")
 }
@@ -26,6 +31,9 @@ func readDiskType(d *draft, b *lang.Block, name string) string {
 	machineType, asked := machineTypeOf(b), b.Text(name)
 	fitting := kinds.SeriesOf(machineType).DiskType(asked)
 	switch {
+	case name == "disk_type" && !kinds.Boots(asked):
+		d.failCheck(schemas.MachineType, b.At(name), "a machine cannot boot from a %s disk", asked).
+			Fix("remove %s, or set it to %q", name, kinds.SeriesOf(machineType).DiskType(kinds.PDBalanced))
 	case fitting == asked:
 	case !b.Has(name):
 		return b.DeriveText(name, fitting)
@@ -93,5 +101,26 @@ func checkStorageClass(d *draft) {
 		}
 		d.failCheck(schemas.MachineType, at, "no pool's machines can attach %s disks", asked).
 			Fix("remove disk_type, or set it to %q", kinds.SeriesOf(pools[0].MachineType).DiskType(asked))
+	}
+}
+
+// checkArchitectures refuses what is built for another architecture than that of the machines which need it.
+func checkArchitectures(d *draft) {
+	cp := d.spec.ControlPlane
+	if cp == nil {
+		return
+	}
+	own := kinds.SeriesOf(cmp.Or(cp.MachineType, defaultSeries)).Architecture
+	if row := minors.Of(d.spec.Cluster.KubernetesVersion); own == kinds.Arm && row.X86Controller {
+		d.failCheck(schemas.MachineType, cp.Range, "the cloud controller of Kubernetes 1.%d has no image for Arm",
+			row.Number()).Fix("use Kubernetes 1.%d or newer, or another machine_type", row.Next().Number())
+	}
+	for _, pool := range d.spec.NodePools {
+		other := kinds.SeriesOf(pool.MachineType).Architecture
+		if len(cp.Downloads.Checksums) > 0 && own != other && own != "" && other != "" {
+			d.failCheck(schemas.MachineType, pool.Range, "this pool is %s and the control plane %s, "+
+				"but the checksums in downloads fit only one architecture", other, own).
+				Fix("remove the checksums, or choose machine types of one architecture")
+		}
 	}
 }

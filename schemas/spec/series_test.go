@@ -1,6 +1,9 @@
 package spec_test
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestWhatASeriesCannotTakeHasAPlaceAndAFix(t *testing.T) {
 	pool := func(machineType, line string) string {
@@ -18,6 +21,11 @@ func TestWhatASeriesCannotTakeHasAPlaceAndAFix(t *testing.T) {
 			"instance \"a\" {\nmachine_type = \"a4x-highgpu-4g\"\nimage = »\"debian-cloud/debian-13-arm64\"\n}",
 			"Debian does not run", "remove image",
 		},
+		{`instance "a" { disk_type = »"hyperdisk-balanced-high-availability" }`, "cannot attach", `"pd-balanced"`},
+		{`instance "a" { disk_type = »"pd-extreme" }`, "cannot attach", `"pd-balanced"`},
+		{pool("c4-standard-4", `disk_type = »"hyperdisk-extreme"`), "cannot boot", `"hyperdisk-balanced"`},
+		{pool("c3-standard-4", `local_ssds = »1`), "cannot have local SSDs", "-lssd"},
+		{pool("g2-standard-4", `»accelerator { type = "nvidia-tesla-t4" }`), "have no nvidia-tesla-t4", `"nvidia-l4"`},
 		{`instance "a" { machine_type = »"c3-standard-192-metal" }`, "Shielded VM", "without -metal"},
 		{
 			pool("n4-standard-4", "") + `addon "pd_csi_driver" { disk_type = »"pd-ssd" }`, "no pool's machines",
@@ -51,4 +59,12 @@ func TestTheNATNeedsPortsForEveryMachine(t *testing.T) {
 	} {
 		m.check(t, base)
 	}
+}
+
+func TestWhatFitsOneArchitectureIsRefusedForTheOther(t *testing.T) {
+	const arm = `machine_type = "t2a-standard-4"`
+	mistake{"»" + planeWith(arm), "no image for Arm", "1.34 or newer"}.check(t, clusterOf("1.33.4"))
+	pinned := planeWith(`downloads { checksums = { runc = "` + strings.Repeat("a", 64) + `" } }`)
+	mistake{pinned + "»node_pool \"a\" {\nsize = 1\n" + arm + "\n}", "only one architecture", "remove the checksums"}.
+		check(t, clusterOf("1.37.2"))
 }

@@ -77,16 +77,18 @@ func (s startupCheck) flag(program, name, value string, at hcl.Range) {
 	for _, item := range vocabulary.Items(value) {
 		switch key, on, _ := strings.Cut(item, "="); {
 		case !ok:
-		case name == "feature-gates" && program != "etcd":
-			s.gate(strings.TrimPrefix(strings.TrimSpace(key), "kube:"), strings.TrimSpace(on), at)
+		case name == "feature-gates" && program == "etcd":
+			s.gate(vocabulary.EtcdGates, strings.TrimSpace(key), strings.TrimSpace(on), at)
+		case name == "feature-gates":
+			s.gate(vocabulary.Gates, strings.TrimPrefix(strings.TrimSpace(key), "kube:"), strings.TrimSpace(on), at)
 		case name == "controllers" && item != "*":
 			s.listed(vocabulary.Controllers, strings.TrimPrefix(item, "-"), at)
 		}
 	}
 }
 
-func (s startupCheck) gate(name, value string, at hcl.Range) {
-	locked, ok := s.listed(vocabulary.Gates, name, at)
+func (s startupCheck) gate(heading, name, value string, at hcl.Range) {
+	locked, ok := s.listed(heading, name, at)
 	switch on, err := strconv.ParseBool(value); {
 	case !ok:
 	case err != nil:

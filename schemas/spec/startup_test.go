@@ -36,6 +36,10 @@ func TestWhatWouldNotStartIsRefused(t *testing.T) {
 			},
 			{`extra_flags { etcd = { »quota-backend-bytes = "4GB" } }`, "etcd would not start", "whole number"},
 			{`extra_flags { etcd = { »tls-min-version = "VersionTLS12" } }`, "etcd would not start", "TLS1.2"},
+			{
+				`extra_flags { etcd = { »feature-gates = "LeaseCheckpoint=true,FastLeaseKeepAlive=true" } }`,
+				`no etcd feature gate "FastLeaseKeepAlive"`, "remove",
+			},
 			{`feature_gates = { »SidecarContainers = false }`, "locked", "remove"},
 			{
 				`feature_gates = { »MutatingAdmissionPolicy = true }`, "would wait",

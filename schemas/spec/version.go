@@ -49,7 +49,11 @@ func checkEtcdTag(d *draft, b *lang.Block) {
 	const name = "etcd_image_tag"
 	version := d.spec.Cluster.KubernetesVersion
 	oldest, _ := minors.EtcdOf(minors.Of(version).OldestEtcd)
-	if release, ok := minors.EtcdOf(b.Text(name)); ok && version != "" && release.Minor < oldest.Minor {
+	switch release, ok := minors.EtcdOf(b.Text(name)); {
+	case !ok && b.Text(name) != "":
+		d.Warnf(b.At(name), "this tag names no version of etcd, so no plan can check etcd's upgrade path").
+			Fix("use a tag that starts with the version, such as %s", minors.Of(version).Etcd)
+	case ok && version != "" && release.Minor < oldest.Minor:
 		d.Errorf(b.At(name), "Kubernetes 1.%d needs etcd 3.%d or newer", minors.Number(version), oldest.Minor).
 			Fix("remove %s, or name a newer one", name)
 	}

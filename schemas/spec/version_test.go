@@ -59,3 +59,11 @@ func TestWhatHasEndedOrIsUntestedWarns(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEtcdTagWithNoVersionWarns(t *testing.T) {
+	dir := write(t, files{"main.hcl": clusterOf("1.37.2") + planeWith(`etcd_image_tag = "ours"`)})
+	s, diags := spec.Load(t.Context(), spec.Options{Dir: dir})
+	if said := printed(diags); s == nil || !strings.Contains(said, "names no version of etcd") {
+		t.Errorf("got %q", said)
+	}
+}

@@ -84,3 +84,5 @@ section 'kubelet field' <"$2"
 } | words >"$work/controllers"
 "$bin/kube-controller-manager" --kubeconfig "$work/none" --controllers "no-such,$(paste -sd, "$work/controllers")" 2>&1 |
   grep -oE '[-a-z]+\\?" is not in the list' | grep -oE '^[-a-z]+' | grep -vxFf - "$work/controllers" | section controller
+
+"$etcd" --help 2>&1 | sed -nE 's/^ +(\w+)=true\|false .*/\1/p' | section 'etcd feature gate'

@@ -12,6 +12,7 @@ import (
 // The headings of the lists. A program's flags are listed under the program's name.
 const (
 	Gates       = "feature gate"
+	EtcdGates   = "etcd feature gate"
 	Plugins     = "admission plugin"
 	APIs        = "API version"
 	Controllers = "controller"
