@@ -99,7 +99,7 @@ func (b *builder) clusterRules() {
 	rule("to_workers", "Everything, from nodes and pods", b.workerTag(), pods, machines, kinds.Traffic{Protocol: "all"})
 }
 
-// openPorts returns the control plane's TCP ports but for those of SSH, etcd and the addons that have a rule of their own.
+// openPorts returns the control plane's TCP ports, but for those of SSH, etcd and the addons with their own rule.
 func (b *builder) openPorts() (open []string) {
 	closed := []int{22, 2379, 2380, 2381, 65536}
 	for _, addon := range b.Addons {

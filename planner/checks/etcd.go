@@ -83,9 +83,10 @@ func undoneEtcd(records []schemas.Record, minor int) Finding {
 		return warning(schemas.VersionSkew, "this undoes an unfinished upgrade to etcd 3.%d", minor)
 	}
 	row, _ := minors.ShipsEtcd(minor)
-	return failure(schemas.VersionSkew, "every control-plane machine has been given etcd 3.%d, whose data an older one "+
-		"cannot open: stay on it with control_plane.etcd_image_tag = %q. Ignore this check only if it never started "+
-		"on one of them", minor, cmp.Or(row.Etcd, fmt.Sprintf("3.%d.0-0", minor)))
+	return failure(schemas.VersionSkew,
+		"every control-plane machine has been given etcd 3.%d, whose data an older one cannot open: stay on it with "+
+			"control_plane.etcd_image_tag = %q. Ignore this check only if it never started on one of them",
+		minor, cmp.Or(row.Etcd, fmt.Sprintf("3.%d.0-0", minor)))
 }
 
 // hasBegun reports whether a control-plane machine has been given that minor of etcd already.

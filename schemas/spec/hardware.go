@@ -60,7 +60,8 @@ func readHardware(b *lang.Block, pool *NodePool) {
 	case series.GPUs != nil && !b.Has("accelerator"):
 		b.Errorf(b.At("machine_type"), "%s machines come with GPUs", machine).
 			Fix("add an accelerator block with their count, and the type %q", series.GPUs[0])
-	case series.GPUs != nil && pool.Accelerator != nil && !b.Failed && !slices.Contains(series.GPUs, pool.Accelerator.Type):
+	case series.GPUs != nil && pool.Accelerator != nil && !b.Failed &&
+		!slices.Contains(series.GPUs, pool.Accelerator.Type):
 		b.Errorf(b.At("accelerator"), "%s machines have no %s", machine, pool.Accelerator.Type).
 			Fix("set type to %q", series.GPUs[0])
 	case pool.Accelerator != nil && series.GPUs == nil && !series.TakesGPUs:

@@ -24,7 +24,10 @@ func TestWhatAMinorDroppedIsRefused(t *testing.T) {
 			planeWith("") + `nodes { kubelet_flags = { »pod-infra-container-image = "a" } }`,
 			"1.35 dropped the kubelet's flag", "remove it",
 		},
-		{planeWith("") + `nodes { kubelet_flags = { »containerd = "/a" } }`, "dropped the kubelet's flag", "remove it"},
+		{
+			planeWith("") + `nodes { kubelet_flags = { »containerd = "/a" } }`,
+			"dropped the kubelet's flag", "remove it",
+		},
 		{planeWith(`etcd_image_tag = »"3.5.32-0"`), "1.37 needs etcd 3.6 or newer", "remove etcd_image_tag"},
 		{planeWith(`feature_gates = { »GenericWorkload = true }`), "would wait", "scheduling.k8s.io/v1beta1=true"},
 	} {

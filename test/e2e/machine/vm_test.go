@@ -111,7 +111,8 @@ func podIsHeldToItsLimits(c cluster) {
 	c.Kubectl("run", "greedy", "--image="+tools.BusyboxImage, "--restart=Never", "--override-type=strategic",
 		`--overrides={"spec": {"containers": [
 			{"name": "greedy", "resources": {"limits": {"cpu": "500m", "memory": "64Mi"}}}]}}`,
-		"--", "sh", "-c", "cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/memory.max; sleep 5; dd if=/dev/zero of=/dev/null bs=200M")
+		"--", "sh", "-c",
+		"cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/memory.max; sleep 5; dd if=/dev/zero of=/dev/null bs=200M")
 	c.sees(c.kubectl("logs", "greedy"), "50000 100000\n67108864\n")
 	c.sees(c.kubectl("get", "pod", "greedy"), "OOMKilled")
 }
