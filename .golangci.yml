@@ -76,6 +76,7 @@ linters:
             - github.com/slipway-dev/slipway/schemas/kinds
             - github.com/slipway-dev/slipway/schemas/node
             - github.com/slipway-dev/slipway/schemas/lang
+            - github.com/slipway-dev/slipway/schemas/manifests
         spec:
           files: ["**/schemas/spec/**", "!$test"]
           list-mode: lax
@@ -163,6 +164,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/slipway-dev/slipway/cmd/slipway/internal
             - github.com/slipway-dev/slipway/schemas
             - github.com/slipway-dev/slipway/planner
             - github.com/slipway-dev/slipway/providers

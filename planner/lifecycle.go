@@ -20,7 +20,7 @@ func (e *Entry) importing() bool {
 func (d *Draft) checkName(e *Entry) {
 	resource := e.Resource
 	seen := d.Observed[e.WantedObject()]
-	where := fmt.Sprintf("%s (%s:%d)", resource.Block, resource.Range.Filename, resource.Range.Start.Line)
+	where := fmt.Sprintf("%s (%s)", resource.Block, schemas.Where(resource.Range))
 	renamed := e.Record != nil && e.Record.ID != e.WantedID
 	switch {
 	case renamed && e.Change.AfterID == e.Record.ID: // the new name is ignored, so it is never used
@@ -34,7 +34,7 @@ func (d *Draft) checkName(e *Entry) {
 		d.refuse(e, "the import names %s, but %s describes %s: make the two agree", resource.Import, where, e.WantedID)
 	case e.importing() && seen.Skipped != "":
 		d.refuse(e, "%s cannot be imported unseen: %s", e.WantedID, seen.Skipped)
-	case e.importing() && !seen.Exists:
+	case e.importing() && !seen.Exists && !resource.ImportIfExists:
 		d.refuse(e, "there is no %s to import: correct the id, or remove the import block to create it", e.WantedID)
 	case e.importing() && !seen.Ours && seen.Mark.UID != "":
 		d.Result.Notes = append(d.Result.Notes, Note{Address: e.Address(), Text: fmt.Sprintf(

@@ -198,9 +198,11 @@ func (p *Planner) Forgotten(e *Entry) bool {
 	return e.Resource == nil && (e.Kind.External || e.Forget || p.LeftToUser(e) || p.parentIsDeleted(e))
 }
 
-// LeftToUser reports whether a removed block names the entry's record, or the spec now uses its object as external.
+// LeftToUser reports whether the entry's record is to be kept or a removed block names it, or the spec now uses its
+// object as external.
 func (p *Planner) LeftToUser(e *Entry) bool {
-	return p.externalIDs[e.Record.ID] || slices.ContainsFunc(p.in.Desired.Forget, e.matches)
+	return e.Record.Keep && !p.parentIsDeleted(e) || p.externalIDs[e.Record.ID] ||
+		slices.ContainsFunc(p.in.Desired.Forget, e.matches)
 }
 
 // parentIsDeleted reports whether the object goes with the one that it lives in.

@@ -14,6 +14,7 @@ import (
 type Address struct {
 	Type, Name string
 	Key        string // empty if the resource is the only one of its name
+	Module     ModulePath
 }
 
 const groupType = "group"
@@ -24,36 +25,52 @@ func Group(name string) Address { return Address{Type: groupType, Name: name} }
 // IsGroup reports whether Group made the address.
 func (a Address) IsGroup() bool { return a.Type == groupType }
 
-func (a Address) String() string {
-	if a.Key == "" {
-		return a.Type + "." + a.Name
+func (a Address) String() string { return a.Module.Qualify(WithKey(a.Type+"."+a.Name, a.Key)) }
+
+// WithKey appends a key of for_each, unless that is empty.
+func WithKey(name, key string) string {
+	if key == "" {
+		return name
 	}
-	return a.Type + "." + a.Name + "[" + strconv.Quote(a.Key) + "]"
+	return name + "[" + strconv.Quote(key) + "]"
 }
 
-// Compare orders addresses by type, name and key.
+// Whole returns the address without its key.
+func (a Address) Whole() Address {
+	a.Key = ""
+	return a
+}
+
+// Compare orders addresses by module, type, name and key.
 func (a Address) Compare(b Address) int {
-	return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key))
+	return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name),
+		cmp.Compare(a.Key, b.Key))
 }
 
 // Covers reports whether b is a, or one of its keyed instances.
-func (a Address) Covers(b Address) bool {
-	return a.Type == b.Type && a.Name == b.Name && (a.Key == "" || a.Key == b.Key)
-}
+func (a Address) Covers(b Address) bool { return a == b || a == b.Whole() }
 
 // ParseAddress reads what String writes. It also takes a key whose quotes a shell has removed.
 func ParseAddress(text string) (Address, error) {
-	head, key, keyed := strings.Cut(text, "[")
+	if name, ok := strings.CutPrefix(text, groupType+"."); ok && name != "" {
+		return Group(name), nil
+	}
+	module, rest := SplitModule(text)
+	head, key, keyed := strings.Cut(rest, "[")
 	typ, name, _ := strings.Cut(head, ".")
 	key, closed := strings.CutSuffix(key, "]")
-	if unquoted, err := strconv.Unquote(key); err == nil {
-		key = unquoted
-	}
-	if typ == "" || name == "" || keyed && (!closed || key == "") {
+	if typ == "" || name == "" || keyed && (!closed || unquote(key) == "") {
 		return Address{}, fmt.Errorf(`%q is not an address: write it like gce_firewall.web or gce_firewall.web["a"]`,
 			text)
 	}
-	return Address{Type: typ, Name: name, Key: key}, nil
+	return Address{typ, name, unquote(key), module}, nil
+}
+
+func unquote(key string) string {
+	if unquoted, err := strconv.Unquote(key); err == nil {
+		return unquoted
+	}
+	return key
 }
 
 // MarshalText implements encoding.TextMarshaler.

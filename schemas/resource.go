@@ -1,6 +1,10 @@
 package schemas
 
-import "github.com/hashicorp/hcl/v2"
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+)
 
 // Desired is everything that a spec asks for.
 type Desired struct {
@@ -47,6 +51,8 @@ type Resource struct {
 	Formerly []Address
 	// Import asks for an object that Slipway did not make to be adopted. It is the ID, or its last parts.
 	Import string
+	// ImportIfExists says that the object is created if there is none to import.
+	ImportIfExists bool
 }
 
 // Risk is something about a change that deserves a second look.
@@ -67,6 +73,8 @@ type Place struct {
 	Holds string `json:"holds,omitempty"`
 	// Protected is prevent_destroy. State keeps it, so deleting the block does not lift it.
 	Protected bool `json:"protected,omitempty"`
+	// Keep says that the object is forgotten, and not deleted, when it leaves the spec.
+	Keep bool `json:"keep,omitempty"`
 	// RequestedSizes holds the spec's sizes, by attribute. An object that has grown beyond one keeps its size until
 	// that is lowered.
 	RequestedSizes map[string]int64 `json:"asked,omitempty"`
@@ -74,13 +82,18 @@ type Place struct {
 	Naming Naming `json:"naming,omitzero"`
 }
 
-// Named reports whether a target is the resource at this place and address, or its block, with or without a key.
+// Named reports whether a target is the resource at this place and address, its block, or a module that holds that,
+// with or without a key.
 func (p Place) Named(target string, address Address) bool {
 	if target == p.Block {
 		return true
 	}
 	parsed, err := ParseAddress(target)
-	inBlock := parsed.Type+"."+parsed.Name == p.Block && (parsed.Key == p.BlockKey || parsed.Key == address.Key)
+	if parsed.Module = parsed.Module.keyedAs(address.Module); parsed.Type == ModuleType {
+		return slices.Contains(p.Groups, Group(parsed.String()))
+	}
+	inBlock := parsed.Whole().String() == p.Block &&
+		(parsed.Key == "" || parsed.Key == p.BlockKey || parsed.Key == address.Key)
 	return err == nil && (inBlock || parsed.Covers(address))
 }
 

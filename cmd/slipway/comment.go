@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,7 +18,7 @@ import (
 func (a *app) commentCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "comment FILE",
-		Short: "Post a saved plan to a pull request, in one comment for each cluster",
+		Short: "Post a saved plan to a pull request, in one comment that later plans update",
 		Long: `Post a saved plan to a pull request, or bring the cluster's comment there up to date.
 In GitHub Actions and GitLab CI it needs no flags. The token is GITHUB_TOKEN or GITLAB_TOKEN, from the environment.`,
 		Example: "  slipway comment plan.json\n" +
@@ -32,11 +34,10 @@ In GitHub Actions and GitLab CI it needs no flags. The token is GITHUB_TOKEN or 
 	timeout := flags.Duration("timeout", 10*time.Minute, "how long to keep trying, waits for rate limits included")
 	maxSize := maxSizeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		file, err := a.readPlan(args[0])
+		marker, about, render, err := a.commentOn(args[0])
 		if err != nil {
 			return err
 		}
-		marker := forge.Marker(file.Plan.Project, file.Cluster)
 		if err := checkMaxSize(*maxSize, report.LeastSize+len(marker)); err != nil {
 			return err
 		}
@@ -44,7 +45,7 @@ In GitHub Actions and GitLab CI it needs no flags. The token is GITHUB_TOKEN or 
 			return err
 		}
 		var text strings.Builder
-		if err := file.Markdown(&text, *maxSize-len(marker), false); err != nil {
+		if err := render(&text, *maxSize-len(marker), false); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
@@ -53,8 +54,23 @@ In GitHub Actions and GitLab CI it needs no flags. The token is GITHUB_TOKEN or 
 		if err != nil {
 			return fmt.Errorf("cannot comment on number %d of %s: %w", target.Number, target.Repository, err)
 		}
-		_, err = fmt.Printf("The comment for cluster %q is %s.\n", file.Cluster, outcome)
+		_, err = fmt.Printf("The comment for %s is %s.\n", about, outcome)
 		return err
 	}
 	return cmd
+}
+
+// commentOn returns the marker by which a later run finds the comment, what that is about, and its renderer.
+func (a *app) commentOn(path string) (marker, about string, render func(io.Writer, int, bool) error, _ error) {
+	file, plans, err := a.readPlans(path)
+	if file != nil {
+		return forge.Marker(file.Plan.Project, file.Cluster), fmt.Sprintf("cluster %q", file.Cluster),
+			file.Markdown, nil
+	} else if err != nil {
+		return "", "", nil, err
+	}
+	outcomes, err := outcomesOf(path, plans)
+	render = func(w io.Writer, size int, full bool) error { return report.ManyMarkdown(w, outcomes, size, full) }
+	// The clusters may differ from run to run, so the file's name tells two such comments apart.
+	return forge.Marker("recursive", filepath.Base(path)), "all clusters", render, err
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/google/renameio/v2/maybe"
@@ -24,7 +25,7 @@ import (
 
 const webhookVariable = "SLIPWAY_WEBHOOK_URL"
 
-type driftRenderer = func(io.Writer, *drift.Report) error
+type driftRenderer = func(io.Writer, report.Drifts) error
 
 func (a *app) driftCommand() *cobra.Command {
 	cmd := a.specFlags(&cobra.Command{
@@ -45,11 +46,12 @@ func (a *app) driftCommand() *cobra.Command {
 		"leave out an OBJECT or OBJECT:FIELD; * in the `PATTERN` is any text")
 	failOn := flags.StringSlice("fail-on", nil, "also exit with 2 for this `KIND` of finding, such as unapplied")
 	a.internalFlag(cmd)
+	recursive := recursiveFlag(cmd)
 	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, _ []string) error {
 		if *asJSON {
 			*format = "json"
 		}
-		render, err := a.driftRenderer(*format, *out == "")
+		render, err := a.driftRenderer(*format, *out == "", *recursive)
 		if err != nil {
 			return err
 		}
@@ -63,32 +65,75 @@ func (a *app) driftCommand() *cobra.Command {
 				return fmt.Errorf("--fail-on takes a kind of finding, one of %v, not %q", drift.Kinds, name)
 			}
 		}
-		r := s.Drift(ctx, options)
-		if err := cmp.Or(ctx.Err(), s.CheckOut(*out)); err != nil {
+		check := func(ctx context.Context, s *engine.Session, out string) (*drift.Report, error) {
+			r := s.Drift(ctx, options)
+			return r, cmp.Or(ctx.Err(), s.CheckOut(out))
+		}
+		reports := make(report.Drifts, 1)
+		if *recursive {
+			reports, err = a.driftAll(cmd, *out, check)
+		} else {
+			reports[0], err = check(ctx, s, *out)
+		}
+		if err != nil {
 			return err
 		}
-		failures := multierror.Append(nil, a.writeDrift(r, render, *out))
-		if hook != nil && r.ExitCode() != 0 {
-			body, err := report.DriftSlack(r)
+		failures := multierror.Append(nil, a.writeDrift(reports, render, *out))
+		reports = slices.DeleteFunc(reports, func(r *drift.Report) bool { return r.ExitCode() == 0 })
+		if len(reports) == 0 {
+			return failures.ErrorOrNil()
+		}
+		if hook != nil {
+			body, err := report.DriftSlack(reports...)
 			if err == nil {
 				err = hook.Post(ctx, body)
 			}
 			failures = multierror.Append(failures, err)
 		}
-		return cmp.Or(failures.ErrorOrNil(), [...]error{nil, errReported, errChanges}[r.ExitCode()])
+		if slices.ContainsFunc(reports, func(r *drift.Report) bool { return r.ExitCode() == 1 }) {
+			return cmp.Or(failures.ErrorOrNil(), errReported)
+		}
+		return cmp.Or(failures.ErrorOrNil(), errChanges)
 	})
 	return cmd
 }
 
-func (a *app) driftRenderer(format string, toStdout bool) (driftRenderer, error) {
+func (a *app) driftAll(
+	cmd *cobra.Command, out string, check func(context.Context, *engine.Session, string) (*drift.Report, error),
+) (reports report.Drifts, err error) {
+	if out != "" {
+		if out, err = filepath.Abs(a.path(out)); err != nil {
+			return nil, err
+		}
+	}
+	visits, err := visitAll(a, cmd, func(ctx context.Context, s *engine.Session) (*drift.Report, error) {
+		return check(ctx, s, out)
+	})
+	for _, v := range visits {
+		if v.result.Dir, reports = v.dir, append(reports, v.result); v.failure != "" { // only --out can fail a check
+			err = cmp.Or(err, errReported)
+		}
+	}
+	return reports, err
+}
+
+func (a *app) driftRenderer(format string, toStdout, recursive bool) (driftRenderer, error) {
 	var style report.Style
 	if toStdout {
 		style = a.style(os.Stdout)
 	}
-	render, known := map[string]driftRenderer{
-		"text": func(w io.Writer, r *drift.Report) error { return report.DriftText(w, r, style) },
-		"json": report.DriftJSON, "markdown": report.DriftMarkdown, "prometheus": report.DriftPrometheus,
-	}[format]
+	renderers := map[string]driftRenderer{
+		"text":       func(w io.Writer, r report.Drifts) error { return report.DriftText(w, r[0], style) },
+		"json":       func(w io.Writer, r report.Drifts) error { return report.DriftJSON(w, r[0]) },
+		"markdown":   func(w io.Writer, r report.Drifts) error { return report.DriftMarkdown(w, r[0]) },
+		"prometheus": func(w io.Writer, r report.Drifts) error { return report.DriftPrometheus(w, r...) },
+	}
+	if recursive {
+		renderers["text"] = func(w io.Writer, r report.Drifts) error { return r.Text(w, style) }
+		renderers["json"] = func(w io.Writer, r report.Drifts) error { return r.JSON(w) }
+		renderers["markdown"] = func(w io.Writer, r report.Drifts) error { return r.Markdown(w) }
+	}
+	render, known := renderers[format]
 	if !known {
 		return nil, fmt.Errorf("--format is text, json, markdown or prometheus, not %q", format)
 	}
@@ -111,20 +156,22 @@ func (a *app) webhook(address string) (*webhook.Webhook, error) {
 	return webhook.New(address, a.postClient()), nil
 }
 
-func (a *app) writeDrift(r *drift.Report, render driftRenderer, out string) error {
+func (a *app) writeDrift(reports report.Drifts, render driftRenderer, out string) error {
 	if out == "" {
-		return render(os.Stdout, r)
+		return render(os.Stdout, reports)
 	}
 	var text bytes.Buffer
-	if err := render(&text, r); err != nil {
+	if err := render(&text, reports); err != nil {
 		return err
 	}
 	if err := maybe.WriteFile(a.path(out), text.Bytes(), 0o644); err != nil {
 		return fmt.Errorf("--out %s: %w", out, err)
 	}
 	// The file may hold only gauges, so also say on standard error why the check failed.
-	if i := slices.IndexFunc(r.Findings, func(f drift.Finding) bool { return f.Kind == drift.Unreadable }); i >= 0 {
-		return fmt.Errorf("not everything could be checked: %s", r.Findings[i].Detail)
+	for _, r := range reports {
+		if i := slices.IndexFunc(r.Findings, func(f drift.Finding) bool { return f.Kind == drift.Unreadable }); i >= 0 {
+			return fmt.Errorf("not everything could be checked: %s", r.Findings[i].Detail)
+		}
 	}
 	return nil
 }

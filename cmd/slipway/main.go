@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	_ "github.com/slipway-dev/slipway/cmd/slipway/internal/collector"
 	"github.com/slipway-dev/slipway/planner/engine"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/providers"
@@ -41,7 +43,6 @@ type app struct {
 }
 
 func main() {
-	spareCollector()
 	stop, abort := interrupts()
 	root := (&app{abort: abort, world: providers.Options{Endpoint: os.Getenv(endpointVariable)}}).command()
 	root.SetArgs(respell(root, os.Args[1:]))
@@ -51,9 +52,8 @@ func main() {
 		return
 	case errors.Is(err, errChanges):
 		os.Exit(2)
-	case !errors.Is(err, errReported) && !errors.Is(err, engine.ErrInvalidSpec):
-		printErrors(err)
 	}
+	writeErrors(os.Stderr, err)
 	os.Exit(1)
 }
 
@@ -82,7 +82,8 @@ func (a *app) command() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Write a spec", a.initCommand(), a.validateCommand(), a.fmtCommand(), a.schemaCommand(), a.convertCommand())
+	group("Write a spec", a.initCommand(), a.validateCommand(), a.fmtCommand(), a.lockCommand(), a.schemaCommand(),
+		a.convertCommand())
 	group("Make changes", a.planCommand(), a.applyCommand(), a.destroyCommand())
 	group("Review", a.showCommand(), a.graphCommand(), a.commentCommand(), a.driftCommand())
 	group("Use the cluster", a.outputCommand(), a.kubeconfigCommand(), a.statusCommand(), a.certsCommand(),
@@ -156,11 +157,18 @@ func interrupts() (first, second context.Context) {
 	return first, second
 }
 
-func printErrors(err error) {
+// writeErrors leaves out what has been shown already.
+func writeErrors(w io.Writer, err error) {
+	if !errors.Is(err, errReported) && !errors.Is(err, engine.ErrInvalidSpec) {
+		writeEach(w, err)
+	}
+}
+
+func writeEach(w io.Writer, err error) {
 	var many *multierror.Error
 	if errors.As(err, &many) {
 		for _, one := range many.Errors {
-			printErrors(one)
+			writeEach(w, one)
 		}
 		return
 	}
@@ -168,5 +176,5 @@ func printErrors(err error) {
 		err = errors.New("interrupted")
 	}
 	// Indent further lines, so that text from a server cannot pass for a message of ours.
-	fmt.Fprintln(os.Stderr, "Error:", strings.ReplaceAll(report.Clean(err.Error()), "\n", "\n  "))
+	_, _ = fmt.Fprintln(w, "Error:", strings.ReplaceAll(report.Clean(err.Error()), "\n", "\n  "))
 }

@@ -43,10 +43,18 @@ func (a *app) planCommand() *cobra.Command {
 		Use: "plan", Short: "Show what an apply would do", Args: cobra.NoArgs,
 		Example: "  slipway plan\n  slipway plan --out plan.json\n  slipway plan --format json --target firewall.web",
 	}
-	options, render := a.planFlags(cmd), a.formatFlags(cmd)
+	options, recursive := a.planFlags(cmd), recursiveFlag(cmd)
+	render, renderMany := a.formatFlags(cmd)
 	out := cmd.Flags().String("out", "", "also save the plan to `FILE`, for show, comment and apply")
 	exitCode := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, _ []string) error {
+		if *recursive {
+			changes, err := a.planAll(cmd, engine.PlanOptions{Options: options()}, *out, renderMany)
+			if err == nil && *exitCode && changes {
+				return errChanges
+			}
+			return err
+		}
 		planned, err := s.Plan(ctx, engine.PlanOptions{Options: options(), Out: *out})
 		if err != nil {
 			return err
@@ -80,7 +88,11 @@ func (a *app) validateCommand() *cobra.Command {
 		Example: "  slipway -C clusters/prod validate --var-file prod.tfvars",
 	})
 	a.preflightFlag(cmd)
+	recursive := recursiveFlag(cmd)
 	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, _ []string) error {
+		if *recursive {
+			return a.validateAll(cmd)
+		}
 		resources, err := s.Validate(ctx)
 		if err != nil {
 			return err

@@ -53,30 +53,34 @@ func (a *app) inSession(
 	run func(context.Context, *engine.Session, []string) error,
 ) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		options := spec.Options{
-			Dir: a.dir, Vars: a.vars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE"), Ignored: a.ignored,
-			HTTP: &http.Client{Timeout: 2 * time.Minute, Transport: a.world.Transport()},
-		}
-		if cmd.Flags().Lookup(preflightFlag) == nil { // it must work on a cluster that was applied with the flag
-			options.Ignored = schemas.IgnoredChecks{schemas.AllChecks}
-		} else {
-			options.Now = time.Now()
-		}
-		if cache, err := os.UserCacheDir(); err == nil && options.CacheDir == "" {
-			options.CacheDir = filepath.Join(cache, "slipway")
-		}
-		a.world.Agent = agent.New(options.CacheDir, a.world.Rehearsing(), a.Notice).Program
-		return run(cmd.Context(), engine.New(engine.Config{
-			Spec: options, Version: version, UI: a, Abort: a.abort, Shared: a.shared,
-			Connect: func(access kinds.Access) (engine.Providers, error) {
-				set, err := a.connect(access)
-				if err != nil {
-					return engine.Providers{}, err
-				}
-				return engine.Providers{Cloud: set.Cloud, Objects: set.Objects, Keys: set.Keys, Nodes: set.Nodes}, nil
-			},
-		}), args)
+		return run(cmd.Context(), a.session(cmd, a), args)
 	}
+}
+
+func (a *app) session(cmd *cobra.Command, ui engine.UI) *engine.Session {
+	options := spec.Options{
+		Dir: a.dir, Vars: a.vars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE"), Ignored: a.ignored,
+		HTTP: &http.Client{Timeout: 2 * time.Minute, Transport: a.world.Transport()},
+	}
+	if cmd.Flags().Lookup(preflightFlag) == nil { // it must work on a cluster that was applied with the flag
+		options.Ignored = schemas.IgnoredChecks{schemas.AllChecks}
+	} else {
+		options.Now = time.Now()
+	}
+	if cache, err := os.UserCacheDir(); err == nil && options.CacheDir == "" {
+		options.CacheDir = filepath.Join(cache, "slipway")
+	}
+	a.world.Agent = agent.New(options.CacheDir, a.world.Rehearsing(), a.Notice).Program
+	return engine.New(engine.Config{
+		Spec: options, Version: version, UI: ui, Abort: a.abort, Shared: a.shared,
+		Connect: func(access kinds.Access) (engine.Providers, error) {
+			set, err := a.connect(access)
+			if err != nil {
+				return engine.Providers{}, err
+			}
+			return engine.Providers{Cloud: set.Cloud, Objects: set.Objects, Keys: set.Keys, Nodes: set.Nodes}, nil
+		},
+	})
 }
 
 func (a *app) connect(access kinds.Access) (_ *providers.Set, err error) {

@@ -7,11 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/planner/report"
-	"github.com/slipway-dev/slipway/planner/saved"
 )
 
-// formatFlags adds the flags of plan and show that choose a format. The result prints a plan in it.
-func (a *app) formatFlags(cmd *cobra.Command) func(*report.Review) error {
+// formatFlags adds the flags of plan and show that choose a format. The results print a plan in it, and several.
+func (a *app) formatFlags(cmd *cobra.Command) (one func(*report.Review) error, many func([]report.Outcome) error) {
 	format := cmd.Flags().String("format", "text", "text, json or markdown")
 	asJSON := cmd.Flags().Bool("json", false, "the same as --format json")
 	maxSize := maxSizeFlag(cmd)
@@ -26,6 +25,15 @@ func (a *app) formatFlags(cmd *cobra.Command) func(*report.Review) error {
 		}
 		return checkMaxSize(*maxSize, report.LeastSize)
 	}
+	many = func(outcomes []report.Outcome) error {
+		switch {
+		case *asJSON || *format == "json":
+			return report.PlansJSON(os.Stdout, outcomes)
+		case *format == "markdown":
+			return report.ManyMarkdown(os.Stdout, outcomes, *maxSize, a.full)
+		}
+		return report.ManyText(os.Stdout, outcomes, a.planStyle())
+	}
 	return func(review *report.Review) error {
 		switch {
 		case *asJSON || *format == "json":
@@ -34,7 +42,7 @@ func (a *app) formatFlags(cmd *cobra.Command) func(*report.Review) error {
 			return review.Markdown(os.Stdout, *maxSize, a.full)
 		}
 		return a.Show(review)
-	}
+	}, many
 }
 
 func maxSizeFlag(cmd *cobra.Command) *int {
@@ -67,13 +75,19 @@ func (a *app) showCommand() *cobra.Command {
 		Args:    planFileArgument,
 	}
 	a.fullFlag(cmd)
-	render := a.formatFlags(cmd)
+	render, renderMany := a.formatFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		file, err := a.readPlan(args[0])
+		file, plans, err := a.readPlans(args[0])
+		if file != nil {
+			return render(file.Review)
+		} else if err != nil {
+			return err
+		}
+		outcomes, err := outcomesOf(args[0], plans)
 		if err != nil {
 			return err
 		}
-		return render(file.Review)
+		return renderMany(outcomes)
 	}
 	return cmd
 }
@@ -83,16 +97,4 @@ func planFileArgument(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes one file, which `slipway plan --out FILE` writes", cmd.Name())
 	}
 	return nil
-}
-
-func (a *app) readPlan(path string) (*saved.File, error) {
-	data, err := os.ReadFile(a.path(path))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the saved plan: %w", err)
-	}
-	file, err := saved.Decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	return file, nil
 }

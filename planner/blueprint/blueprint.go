@@ -34,6 +34,8 @@ type builder struct {
 	rotationRisks []schemas.Risk
 	diags         hcl.Diagnostics
 	notes         []string
+	// continues says that some chart needs another plan.
+	continues bool
 
 	// These are set as their resources are added, for the resources that follow.
 	vpc, subnetwork, router            ref
@@ -83,7 +85,7 @@ func Build(s *spec.Spec, records []schemas.Record, letGo ...schemas.Record) (*sc
 		b.userCertificate(certificate)
 	}
 	b.kubernetesObjects()
-	continues := b.recordRotations() || b.movingToAttestedJoins()
+	continues := b.recordRotations() || b.movingToAttestedJoins() || b.continues
 	for _, block := range b.blocks {
 		b.checkLifecycle(block)
 	}
@@ -123,10 +125,13 @@ func (r ref) in(group schemas.Address) ref {
 
 func (b *builder) add(block spec.Block, name, key string, config schemas.Config) ref {
 	resource := &schemas.Resource{
-		Address: schemas.Address{Type: kinds.Of(config).Type, Name: name, Key: key},
+		Address: schemas.Address{Type: kinds.Of(config).Type, Name: name, Key: key, Module: block.Module},
 		Attrs:   schemas.Encode(config),
 		Place:   schemas.Place{Block: block.Path(), BlockKey: block.Key},
 		Range:   block.Range,
+	}
+	if block.Type != "cluster" { // whose resources serve, or wait for, the blocks of every module
+		resource.Groups = block.Home.Groups()
 	}
 	for _, path := range block.DependsOn {
 		resource.DependsOn = append(resource.DependsOn, schemas.Group(path))

@@ -16,7 +16,7 @@ import (
 // namedKind maps each type of block that has a name in Google to the kind of the resource with that name.
 var namedKind = map[string]*schemas.Kind{
 	"network": kinds.NetworkKind, "firewall": kinds.FirewallKind, "instance": kinds.InstanceKind,
-	"node_pool": kinds.NodePoolKind, "certificate": kinds.SecretKind,
+	"node_pool": kinds.NodePoolKind, "certificate": kinds.SecretKind, "chart": kinds.ReleaseKind,
 }
 
 // applyLifecycle copies a block's lifecycle, moves and imports to one of its resources.
@@ -26,7 +26,7 @@ func applyLifecycle(block spec.Block, resource *schemas.Resource, config schemas
 	resource.Protected = block.Lifecycle.PreventDestroy && !kind.Hashed && !kind.Versioned
 	if resource.Address.Name == block.Label && resource.Address.Key == block.Key {
 		for _, former := range block.Formerly {
-			address := schemas.Address{Type: kind.Type, Name: former.Label, Key: former.Key}
+			address := schemas.Address{Type: kind.Type, Name: former.Label, Key: former.Key, Module: former.Module}
 			resource.Formerly = append(resource.Formerly, address)
 		}
 	}
@@ -67,7 +67,9 @@ var attributesBySetting = map[string]map[*schemas.Kind]map[string]string{
 		kinds.CertificateKind: same("common_name", "organizations", "dns_names", "ip_addresses", "usages", "validity"),
 	},
 	"manifest": {
-		kinds.ObjectKind: {"object": "manifest", "yaml": "manifest", "files": "manifest", "url": "manifest"},
+		kinds.ObjectKind: {
+			"object": "manifest", "yaml": "manifest", "files": "manifest", "kustomize": "manifest", "url": "manifest",
+		},
 	},
 }
 
@@ -122,7 +124,7 @@ func (b *builder) checkLifecycle(block spec.Block) {
 		})
 	}
 	for _, key := range block.Imports {
-		address := schemas.Address{Type: kinds.ObjectKind.Type, Name: block.Label, Key: key}
+		address := schemas.Address{Type: kinds.ObjectKind.Type, Name: block.Label, Key: key, Module: block.Module}
 		if block.Type == "manifest" && b.byAddress[address] == nil {
 			b.fail(block, fmt.Sprintf("an import names %q, which %s does not hold", key, block.Path()),
 				"write the id as Kind/namespace/name, or Kind/name")

@@ -45,6 +45,7 @@ type objectSet struct {
 	*builder
 	definitions []schemas.Map
 	added       []addedObject
+	addedHooks  []addedHooks
 }
 
 type addedObject struct {
@@ -56,9 +57,12 @@ func (b *builder) kubernetesObjects() {
 	set := &objectSet{builder: b}
 	for _, manifest := range b.Manifests {
 		for _, object := range manifest.Objects {
-			if object.Text("kind") == "CustomResourceDefinition" {
-				set.definitions = append(set.definitions, object)
-			}
+			set.noteDefinition(object)
+		}
+	}
+	for _, release := range b.Releases {
+		for _, object := range slices.Concat(release.First, release.Objects) {
+			set.noteDefinition(object.Fields)
 		}
 	}
 	if b.ControlPlane != nil {
@@ -70,10 +74,26 @@ func (b *builder) kubernetesObjects() {
 			set.object(manifest.Block, object, manifest.Timeout).Source = manifest.Sources[i]
 		}
 	}
+	for _, release := range b.Releases {
+		set.release(release)
+	}
 	if b.ControlPlane != nil {
 		set.readerRights()
 	}
 	set.order()
+}
+
+func (s *objectSet) noteDefinition(object schemas.Map) {
+	if object.Text("kind") == "CustomResourceDefinition" {
+		s.definitions = append(s.definitions, object)
+	}
+}
+
+func (s *objectSet) inCluster(r ref) ref {
+	if s.ControlPlane != nil {
+		r.Within = ControlPlane
+	}
+	return r
 }
 
 func (s *objectSet) object(block spec.Block, manifest schemas.Map, timeout time.Duration) ref {
@@ -85,10 +105,7 @@ func (s *objectSet) object(block spec.Block, manifest schemas.Map, timeout time.
 	if name == "" {
 		name = generatedPrefix + block.Type
 	}
-	added := s.add(block, name, object.Identity().Key(), object)
-	if s.ControlPlane != nil {
-		added.Within = ControlPlane
-	}
+	added := s.inCluster(s.add(block, name, object.Identity().Key(), object))
 	s.added = append(s.added, addedObject{added, object})
 	return added
 }
@@ -110,6 +127,16 @@ func (s *objectSet) order() {
 	poolsFirst := slices.ContainsFunc(s.Addons, func(addon spec.Addon) bool {
 		return addon.Label == "cloud_controller_manager"
 	})
+	for _, hooks := range s.addedHooks {
+		if poolsFirst {
+			hooks.after(pools, nodeSupport)
+		}
+		for _, hook := range slices.Concat(hooks.OnCreate, hooks.OnUpdate, hooks.OnDelete) {
+			if namespace, ok := namespaces[hook.Text("metadata", "namespace")]; ok {
+				hooks.after(namespace)
+			}
+		}
+	}
 	for _, object := range s.added {
 		identity := object.Identity()
 		if namespace, ok := namespaces[identity.Namespace]; ok {

@@ -48,7 +48,7 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		}
 		key := strings.TrimPrefix(pool.Key+"/"+zone, "/")
 		// A running control plane would refuse the machines of a group that it does not know.
-		address := schemas.Address{Type: kinds.ManagedGroupKind.Type, Name: pool.Label, Key: key}
+		address := schemas.Address{Type: kinds.ManagedGroupKind.Type, Name: pool.Label, Key: key, Module: pool.Module}
 		if b.recorded(ControlPlane) && !b.recorded(address) {
 			first = append(first, joinPolicy)
 		}

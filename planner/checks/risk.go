@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/cluster"
@@ -57,26 +56,36 @@ var rules = slices.Concat(destruction, disruption, exposure, privilege)
 type change struct {
 	*planner.Change
 	controlPlane machineCounts
+	generated    map[kinds.Identity]bool
+}
+
+func (c change) risks() (risks []Risk) {
+	for _, r := range rules {
+		if r.kind != nil && r.kind != c.Kind {
+			continue
+		}
+		if text := r.check(c); text != "" {
+			if r.routine != nil && r.routine(c) {
+				r.severity = Low
+			}
+			risks = append(risks, Risk{r.code, r.severity, c.Address, c.Block, text})
+		}
+	}
+	return risks
 }
 
 // Assess returns the risks of a plan, the most severe first.
 func Assess(plan *planner.Plan) []Risk {
-	risks, counted := []Risk{}, countControlPlane(plan)
+	risks, counted, made := []Risk{}, countControlPlane(plan), generatedNames(plan)
 	for _, planned := range plan.Changes {
 		if planned.Action == schemas.NoOp && planned.Blocked == "" {
 			continue
 		}
-		c := change{planned, counted}
-		for _, r := range rules {
-			if r.kind != nil && r.kind != c.Kind {
-				continue
-			}
-			if text := r.check(c); text != "" {
-				if r.routine != nil && r.routine(c) {
-					r.severity = Low
-				}
-				risks = append(risks, Risk{r.code, r.severity, c.Address, c.Block, text})
-			}
+		c := change{planned, counted, made}
+		if c.Kind == kinds.HooksKind {
+			risks = append(risks, hookRisks(c)...)
+		} else {
+			risks = append(risks, c.risks()...)
 		}
 		for _, declared := range c.Risks {
 			risks = append(risks, Risk{declared.Code, Medium, c.Address, c.Block, declared.Text})
@@ -92,7 +101,7 @@ func Assess(plan *planner.Plan) []Risk {
 
 // builtIn reports whether the change belongs to the control plane or an addon, whose objects Slipway writes.
 func builtIn(c change) bool {
-	blockType, _, _ := strings.Cut(c.Block, ".")
+	blockType := schemas.BlockType(c.Block)
 	return blockType == "control_plane" || blockType == "addon"
 }
 

@@ -15,14 +15,36 @@ var destruction = []rule{
 	}},
 	{code: "data-loss", severity: High, check: func(c change) string { return when(c.Loses != "", "loses "+c.Loses) }},
 	{code: "delete", severity: High, routine: retired, check: func(c change) string {
-		return when(c.Action == schemas.Delete, "is deleted")
+		return when(c.Action == schemas.Delete && !c.Kind.Pinned, "is deleted") // a pin is only a record
 	}},
 	{code: "replace", severity: High, routine: superseded, check: func(c change) string {
 		return when(c.Action == schemas.Replace, "is replaced"+when(c.Reason != "", " because "+c.Reason))
 	}},
 }
 
-func retired(c change) bool { return c.Retired }
+// retired reports whether the deleted object has a successor.
+func retired(c change) bool {
+	return c.Retired || c.Kind == kinds.ObjectKind && c.generated[unhashed(kinds.IdentityOf(c.Before))]
+}
+
+// generatedNames returns the objects that the plan makes anew under a name with the digest of their content.
+func generatedNames(plan *planner.Plan) map[kinds.Identity]bool {
+	names := map[kinds.Identity]bool{}
+	for _, c := range plan.Changes {
+		if c.Kind != kinds.ObjectKind || c.Action != schemas.Create {
+			continue
+		}
+		if identity := kinds.IdentityOf(c.After); identity.Kind == "ConfigMap" && unhashed(identity) != identity {
+			names[unhashed(identity)] = true
+		}
+	}
+	return names
+}
+
+func unhashed(identity kinds.Identity) kinds.Identity {
+	identity.Name = kinds.Unhashed(identity.Name)
+	return identity
+}
 
 // superseded reports whether a replacement is just the way in which this kind is edited, and loses nothing.
 func superseded(c change) bool {

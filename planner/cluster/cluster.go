@@ -60,8 +60,9 @@ type rules struct {
 func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Attrs, options Options) (*Planner, error) {
 	options.Replace = slices.Clone(options.Replace)
 	for i, address := range options.Replace {
+		module, address := schemas.SplitModule(address)
 		if rest, byBlock := strings.CutPrefix(address, "node_pool."); byBlock {
-			options.Replace[i] = kinds.NodePoolKind.Type + "." + rest
+			options.Replace[i] = module.Qualify(kinds.NodePoolKind.Type + "." + rest)
 		}
 	}
 	r := &rules{Options: options}
@@ -88,6 +89,7 @@ func (r *rules) Retain(d *planner.Draft) {
 	if !r.DeleteBackups {
 		retainBackups(d)
 	}
+	keepReleases(d)
 	r.trackLetGo(d)
 	removeEtcdMembersFirst(d)
 }
@@ -112,6 +114,7 @@ func (r *rules) Guard(d *planner.Draft) {
 		guardWorkers(d)
 		guardCalico(d)
 	}
+	planHooks(d)
 	countLossesOnce(d.Result.Changes)
 }
 

@@ -18,7 +18,10 @@ func (l ignoreList) trim(f *Finding) (kept bool) {
 	}
 	names := []string{f.Name, f.Block}
 	if f.Address != (schemas.Address{}) {
-		names = append(names, f.Address.String(), f.Address.Type+"."+f.Address.Name)
+		names = append(names, f.Address.String(), f.Address.Whole().String())
+		for _, module := range f.Address.Module.Groups() {
+			names = append(names, module.Name)
+		}
 	}
 	matchesObject := func(pattern string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return name != "" && matches(pattern, name) })

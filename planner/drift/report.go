@@ -65,6 +65,8 @@ type Field struct {
 
 // Report is the outcome of one check.
 type Report struct {
+	// Dir is the cluster's folder, if it is one of several.
+	Dir              string
 	Cluster, Project string
 	Time             time.Time
 	Findings         []Finding

@@ -52,12 +52,14 @@ func (s *Session) RunningCluster(ctx context.Context) (*Cluster, error) {
 	return c, nil
 }
 
-// CertificateVersion returns the secret version of a certificate block, which is named NAME or NAME["KEY"].
+// CertificateVersion returns the secret version of a certificate block, which is named NAME or NAME["KEY"],
+// after the address of its module if it is in one.
 func (c *Cluster) CertificateVersion(name string) (string, error) {
-	address, err := schemas.ParseAddress(kinds.CertificateKind.Type + "." + name)
+	module, label := schemas.SplitModule(name)
+	address, err := schemas.ParseAddress(module.Qualify(kinds.CertificateKind.Type + "." + label))
 	for _, r := range c.Records {
 		matches := err == nil && r.Key() == schemas.RecordKey{Address: address} &&
-			r.Block == "certificate."+address.Name
+			schemas.BlockType(r.Block) == "certificate"
 		if version := r.Attrs.Text("version"); matches && version != "" {
 			return version, nil
 		}

@@ -86,11 +86,11 @@ func (s *Session) gatherEvidence(ctx context.Context, snapshot *state.Snapshot) 
 	if err := s.checkRenamed(ctx, snapshot); err != nil {
 		return e, err
 	}
-	desired, err := s.desired(ctx, snapshot)
+	conn, err := s.connectToRead(snapshot)
 	if err != nil {
 		return e, err
 	}
-	conn, err := s.connectToRead(snapshot)
+	desired, err := s.desired(ctx, snapshot, conn)
 	if err != nil {
 		return e, err
 	}

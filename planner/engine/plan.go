@@ -169,7 +169,7 @@ func (p *planning) plannerWithOptions(
 		if err := unfinishedRestore(snapshot); err != nil && len(options.Targets) == 0 {
 			return nil, err
 		}
-		if desired, err = p.desired(ctx, snapshot); err != nil {
+		if desired, err = p.desired(ctx, snapshot, conn); err != nil {
 			return nil, err
 		}
 	}

@@ -44,6 +44,7 @@ type Objects interface {
 	Cascades(ctx context.Context, doomed []schemas.Attrs) []schemas.Cascade
 	Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kinds.ClusterFacts
 	Inventory(ctx context.Context) ([]kinds.Marked, error)
+	Releases(ctx context.Context, inquiries []kinds.ReleaseInquiry) []kinds.ReleaseFacts
 	MadeSince(ctx context.Context, since time.Time) (ids []string, err error)
 }
 

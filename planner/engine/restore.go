@@ -180,7 +180,7 @@ func (r *restoring) prepareMachines(
 	ctx context.Context, record schemas.Record, about string,
 ) (machines []string, err error) {
 	snapshot := r.stateWith(record)
-	desired, err := r.desired(ctx, snapshot)
+	desired, err := r.desired(ctx, snapshot, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -14,22 +14,28 @@ import (
 	"github.com/slipway-dev/slipway/state"
 )
 
-// loadSpec fails only if it is interrupted. An expression cannot be stopped half way, and loading changes nothing,
-// so an interrupted load is left running in the background.
-func loadSpec(ctx context.Context, options spec.Options) (*spec.Spec, spec.Diagnostics, error) {
-	var loaded *spec.Spec
+// interruptibly fails only if it is interrupted. An expression or a template cannot be stopped half way, and changes
+// nothing, so it is then left running in the background.
+func interruptibly[T any](
+	ctx context.Context, load func() (T, spec.Diagnostics),
+) (none T, _ spec.Diagnostics, _ error) {
+	var loaded T
 	var diags spec.Diagnostics
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		loaded, diags = spec.Load(ctx, options)
+		loaded, diags = load()
 	}()
 	select {
 	case <-done:
 		return loaded, diags, nil
 	case <-ctx.Done():
-		return nil, spec.Diagnostics{}, ctx.Err()
+		return none, spec.Diagnostics{}, ctx.Err()
 	}
+}
+
+func loadSpec(ctx context.Context, options spec.Options) (*spec.Spec, spec.Diagnostics, error) {
+	return interruptibly(ctx, func() (*spec.Spec, spec.Diagnostics) { return spec.Load(ctx, options) })
 }
 
 // load reads the whole spec.
@@ -80,12 +86,16 @@ func (s *Session) showSpecError(err error) error {
 	return s.showDiagnostics()
 }
 
-// desired turns the spec into resources.
-func (s *Session) desired(ctx context.Context, snapshot *state.Snapshot) (*schemas.Desired, error) {
+// desired turns the spec into resources. Offline, conn is nil.
+func (s *Session) desired(ctx context.Context, snapshot *state.Snapshot, conn *connection) (*schemas.Desired, error) {
 	if err := s.keepNames(ctx, snapshot.Records); err != nil {
 		return nil, err
 	}
-	desired, diags := blueprint.Build(s.spec, snapshot.Records, snapshot.LetGo...)
+	rendered, err := s.renderCharts(ctx, snapshot.Records, conn)
+	if err != nil {
+		return nil, err
+	}
+	desired, diags := blueprint.Build(rendered, snapshot.Records, snapshot.LetGo...)
 	return desired, s.showSpecError(diags)
 }
 
@@ -103,7 +113,8 @@ func (s *Session) keepNames(ctx context.Context, records []schemas.Record) error
 	})
 	for _, record := range records {
 		if naming := record.Naming; naming.Instance != "" && !record.Retired {
-			names[naming.Instance], differs = naming, differs || naming.Kept
+			names[naming.Instance] = naming
+			differs = differs || naming.Kept || s.spec.Cluster.NamedFromElsewhere(naming)
 		}
 	}
 	if !differs {
@@ -123,7 +134,7 @@ func (s *Session) newPlanner(
 
 // plannerFor is newPlanner for the whole spec, with no options.
 func (s *Session) plannerFor(ctx context.Context, snapshot *state.Snapshot) (*cluster.Planner, error) {
-	desired, err := s.desired(ctx, snapshot)
+	desired, err := s.desired(ctx, snapshot, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func (s *Session) buildOffline(ctx context.Context) (*schemas.Desired, *cluster.
 	if err := s.loadOffline(ctx); err != nil {
 		return nil, nil, err
 	}
-	desired, err := s.desired(ctx, &state.Snapshot{})
+	desired, err := s.desired(ctx, &state.Snapshot{}, nil)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -123,6 +123,7 @@ func (w *world) stateDir() string { return w.path(".slipway/demo-project/demo") 
 
 func (w *world) write(name, text string) {
 	w.Helper()
+	w.must(os.MkdirAll(filepath.Dir(w.path(name)), 0o700))
 	w.must(os.WriteFile(w.path(name), []byte(text), 0o600))
 }
 

@@ -81,57 +81,73 @@ func driftDigest(r *drift.Report, budget int) string {
 // DriftMarkdown writes a report that fits an issue or a comment. All foreign text is in one code block. Each line of it
 // starts with a severity or with four spaces, so no such text can close the block.
 func DriftMarkdown(w io.Writer, r *drift.Report) error {
-	const commentBudget = 60_000
-	text := "### " + driftVerdict(r) + "\n"
-	if len(r.Findings) > 0 {
-		text += "\n```text\n" + driftDigest(r, commentBudget) + "```\n"
-	}
-	_, err := io.WriteString(w, text)
+	_, err := io.WriteString(w, driftMarkdown(r, commentBudget))
 	return err
 }
 
+const commentBudget = 60_000
+
+func driftMarkdown(r *drift.Report, budget int) string {
+	text := "### " + driftVerdict(r) + "\n"
+	if len(r.Findings) > 0 {
+		text += "\n```text\n" + driftDigest(r, budget) + "```\n"
+	}
+	return text
+}
+
 // DriftSlack returns the body for an incoming webhook. Nothing in it is markup, a mention or a link preview.
-func DriftSlack(r *drift.Report) ([]byte, error) {
+func DriftSlack(reports ...*drift.Report) ([]byte, error) {
 	const messageBudget = 3500
+	var text strings.Builder
+	for _, r := range reports {
+		if r.Dir != "" {
+			text.WriteString(oneLine(r.Dir) + ": ")
+		}
+		text.WriteString(driftVerdict(r) + "\n" + driftDigest(r, messageBudget/len(reports)))
+	}
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 	return json.Marshal(struct {
 		Text        string `json:"text"`
 		Markup      bool   `json:"mrkdwn"`
 		UnfurlLinks bool   `json:"unfurl_links"`
 		UnfurlMedia bool   `json:"unfurl_media"`
-	}{Text: escape.Replace(driftVerdict(r) + "\n" + driftDigest(r, messageBudget))})
+	}{Text: escape.Replace(text.String())})
 }
 
 // DriftPrometheus writes gauges in the text format. It always writes every series, so that alerts resolve.
-func DriftPrometheus(w io.Writer, r *drift.Report) error {
+func DriftPrometheus(w io.Writer, reports ...*drift.Report) error {
 	var out strings.Builder
-	// A spec allows no character in these names that would need escaping.
-	cluster := fmt.Sprintf("cluster=%q,project=%q", r.Cluster, r.Project)
-	declare := func(name, help string) {
+	gauge := func(name, help string, series func(r *drift.Report, add func(labels string, value int64))) {
 		fmt.Fprintf(&out, "# HELP slipway_drift_%s %s\n# TYPE slipway_drift_%[1]s gauge\n", name, help)
-	}
-	gauge := func(name, help string, value int64) {
-		declare(name, help)
-		fmt.Fprintf(&out, "slipway_drift_%s{%s} %d\n", name, cluster, value)
-	}
-	counts := map[[2]string]int{}
-	for _, f := range r.Findings {
-		counts[[2]string{string(f.Kind), string(f.Severity)}]++
-	}
-	declare("findings", "Findings of the last check.")
-	for _, kind := range drift.Kinds {
-		for _, severity := range drift.Severities {
-			n := counts[[2]string{string(kind), string(severity)}]
-			fmt.Fprintf(&out, "slipway_drift_findings{%s,kind=%q,severity=%q} %d\n", cluster, kind, severity, n)
+		for _, r := range reports {
+			// A spec allows no character in these names that would need escaping.
+			cluster := fmt.Sprintf("cluster=%q,project=%q", r.Cluster, r.Project)
+			if r.Dir != "" {
+				cluster += `,dir="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(r.Dir) + `"`
+			}
+			series(r, func(labels string, value int64) {
+				fmt.Fprintf(&out, "slipway_drift_%s{%s%s} %d\n", name, cluster, labels, value)
+			})
 		}
 	}
-	var applying int64
-	if r.Applying {
-		applying = 1
-	}
-	gauge("exit_code", "0 for no drift, 1 if something could not be checked, 2 for drift.", int64(r.ExitCode()))
-	gauge("apply_in_progress", "1 if an apply kept the last check from comparing anything.", applying)
-	gauge("last_run_timestamp_seconds", "When the last check began.", r.Time.Unix())
+	gauge("findings", "Findings of the last check.", func(r *drift.Report, add func(string, int64)) {
+		counts := map[[2]string]int64{}
+		for _, f := range r.Findings {
+			counts[[2]string{string(f.Kind), string(f.Severity)}]++
+		}
+		for _, kind := range drift.Kinds {
+			for _, severity := range drift.Severities {
+				add(fmt.Sprintf(",kind=%q,severity=%q", kind, severity),
+					counts[[2]string{string(kind), string(severity)}])
+			}
+		}
+	})
+	gauge("exit_code", "0 for no drift, 1 if something could not be checked, 2 for drift.",
+		func(r *drift.Report, add func(string, int64)) { add("", int64(r.ExitCode())) })
+	gauge("apply_in_progress", "1 if an apply kept the last check from comparing anything.",
+		func(r *drift.Report, add func(string, int64)) { add("", map[bool]int64{true: 1}[r.Applying]) })
+	gauge("last_run_timestamp_seconds", "When the last check began.",
+		func(r *drift.Report, add func(string, int64)) { add("", r.Time.Unix()) })
 	_, err := io.WriteString(w, out.String())
 	return err
 }

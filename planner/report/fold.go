@@ -94,7 +94,7 @@ func (f folding) routine(c *planner.Change) bool {
 
 // writtenByUser reports whether the user's block spells out this very object, so that a reviewer wants it whole.
 func writtenByUser(c *planner.Change) bool {
-	blockType, _, _ := strings.Cut(c.Block, ".")
+	blockType := schemas.BlockType(c.Block)
 	return blockType == "firewall" && c.Kind == kinds.FirewallKind ||
 		blockType == "instance" && c.Kind == kinds.InstanceKind ||
 		blockType == "manifest" && c.Kind == kinds.ObjectKind

@@ -18,9 +18,7 @@ type jsonPlan struct {
 	TerraformVersion string `json:"terraform_version"`
 	PlannedValues    struct {
 		Outputs    map[string]jsonOutput `json:"outputs"`
-		RootModule struct {
-			Resources []jsonPlanned `json:"resources"`
-		} `json:"root_module"`
+		RootModule *jsonModule           `json:"root_module"`
 	} `json:"planned_values"`
 	ResourceDrift   []jsonResourceChange  `json:"resource_drift"`
 	ResourceChanges []jsonResourceChange  `json:"resource_changes"`
@@ -56,12 +54,13 @@ type jsonOutput struct {
 }
 
 type jsonResource struct {
-	Address      schemas.Address `json:"address"`
-	Mode         string          `json:"mode"`
-	Type         string          `json:"type"`
-	Name         string          `json:"name"`
-	Index        string          `json:"index,omitempty"`
-	ProviderName string          `json:"provider_name"`
+	Address      schemas.Address    `json:"address"`
+	Module       schemas.ModulePath `json:"module_address,omitempty"`
+	Mode         string             `json:"mode"`
+	Type         string             `json:"type"`
+	Name         string             `json:"name"`
+	Index        string             `json:"index,omitempty"`
+	ProviderName string             `json:"provider_name"`
 }
 
 type jsonPlanned struct {
@@ -128,7 +127,8 @@ func (r *Review) document(saving bool) jsonPlan {
 		},
 	}
 	planned := &out.PlannedValues
-	planned.Outputs, planned.RootModule.Resources = map[string]jsonOutput{}, []jsonPlanned{}
+	modules := jsonModules{}
+	planned.Outputs, planned.RootModule = map[string]jsonOutput{}, modules.at("")
 	for _, drift := range plan.Drift {
 		action := schemas.Update
 		if drift.Live == nil {
@@ -144,11 +144,11 @@ func (r *Review) document(saving bool) jsonPlan {
 		out.Applyable = out.Applyable && c.Blocked == ""
 		out.ResourceChanges = append(out.ResourceChanges, change)
 		if !removes(c) {
-			planned.RootModule.Resources = append(planned.RootModule.Resources,
-				jsonPlanned{
-					jsonResource: change.jsonResource, Values: change.Change.After,
-					SensitiveValues: change.Change.AfterSensitive,
-				})
+			module := modules.at(c.Address.Module)
+			module.Resources = append(module.Resources, jsonPlanned{
+				jsonResource: change.jsonResource, Values: change.Change.After,
+				SensitiveValues: change.Change.AfterSensitive,
+			})
 		}
 	}
 	for _, output := range plan.Outputs {
@@ -181,7 +181,9 @@ func resourceChange(c *planner.Change, saving bool) jsonResourceChange {
 		after = withID(c.After, id)
 	}
 	out := jsonResourceChange{
-		jsonResource:    jsonResource{c.Address, "managed", c.Address.Type, c.Address.Name, c.Address.Key, "slipway"},
+		jsonResource: jsonResource{
+			c.Address, c.Address.Module, "managed", c.Address.Type, c.Address.Name, c.Address.Key, "slipway",
+		},
 		PreviousAddress: c.MovedFrom,
 		Change:          valueChange(c.Action, before, after, saving),
 		ActionReason:    c.Cause,

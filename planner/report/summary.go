@@ -84,6 +84,8 @@ func title(kind *schemas.Kind, id string, attrs schemas.Attrs) string {
 		return cmp.Or(f.known("name"), f.get("name_prefix")+"-*")
 	case kinds.NodePoolKind:
 		return ""
+	case kinds.ReleaseKind:
+		return f.get("chart") + " " + f.get("version")
 	}
 	return cmp.Or(f.get("name"), f.get("account_id"))
 }

@@ -176,7 +176,7 @@ func (p *printer) change(c *planner.Change, column int) {
 
 	switch {
 	case c.Action == schemas.Update, c.Action == schemas.Replace:
-		before, after = p.abridged(before, after)
+		before, after = p.abridged(withoutRuns(c.Kind, before), withoutRuns(c.Kind, after))
 		differ{p, detailIndent, c.ReplacePaths}.attributes(c.Kind, before, after)
 	case c.Action == schemas.Create && (p.Verbose || writtenByUser(c) && !p.brief):
 		_, after = p.abridged(nil, after)
@@ -218,6 +218,15 @@ func (p *printer) remarks(c *planner.Change) {
 	for _, note := range c.Notes {
 		remark(yellow, "note: "+note)
 	}
+}
+
+// withoutRuns leaves out the attributes by which a chart's hooks take their turns.
+func withoutRuns(kind *schemas.Kind, attrs schemas.Attrs) schemas.Attrs {
+	if kind == kinds.HooksKind {
+		attrs = kind.Config(attrs)
+		delete(attrs, "follows")
+	}
+	return attrs
 }
 
 // worthShowing returns the attributes of a new object without those that only Slipway cares about.

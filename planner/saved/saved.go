@@ -120,7 +120,7 @@ func (f *File) Options(records []schemas.Record, begun bool) (options cluster.Op
 // mayName reports whether a target may name a change. A saved plan does not say which for_each key a Kubernetes object
 // came from, so any key matches.
 func mayName(target string, c *planner.Change) bool {
-	place := schemas.Place{Block: c.Block}
+	place := schemas.Place{Block: c.Block, Groups: c.Address.Module.Groups()}
 	if parsed, err := schemas.ParseAddress(target); err == nil && c.Kind == kinds.ObjectKind {
 		place.BlockKey = parsed.Key
 	}

@@ -28,10 +28,19 @@ type change struct {
 	timeout time.Duration
 	at      location
 	secrets scrubber
+	// hook is the object that a hook has made. versions, if set, has watched it from before that.
+	hook     *liveObject
+	versions <-chan *liveObject
 }
 
 // Apply implements schemas.Provider.
 func (p *Provider) Apply(ctx context.Context, step schemas.Step) (attrs schemas.Attrs, err error) {
+	switch step.Address.Type {
+	case kinds.HooksKind.Type:
+		return p.runHooks(ctx, step)
+	case kinds.ReleaseKind.Type:
+		return p.applyRelease(ctx, step)
+	}
 	c, err := p.begin(ctx, step)
 	switch {
 	case step.Action != schemas.Create && step.Action != schemas.Update && errors.Is(err, kinds.ErrNoCluster):

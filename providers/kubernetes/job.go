@@ -110,7 +110,9 @@ func (c *change) awaitJob(ctx context.Context, job *liveObject) (outcome string,
 		err = c.step.Wait(ctx, func(interrupted context.Context) (err error) {
 			ctx, cancel := context.WithTimeout(interrupted, c.timeout)
 			defer cancel()
-			versions := c.watch(ctx)
+			if c.versions == nil {
+				c.versions = c.watch(ctx, nil)
+			}
 			ticks := time.Tick(explainAfter)
 			for c.progress("waiting for it to complete"); outcomeOf(job) == ""; {
 				select {
@@ -118,18 +120,15 @@ func (c *change) awaitJob(ctx context.Context, job *liveObject) (outcome string,
 					c.progress(c.explain(ctx, job, "waiting for it to complete"))
 					// Read the log now: a pod whose container restarts is deleted when its Job fails.
 					failureLog = cmp.Or(c.failureLog(ctx, job), failureLog)
-				case next, open := <-versions:
-					switch {
-					case open:
+				case next, open := <-c.versions:
+					if open {
 						job = next
-					case ctx.Err() == nil:
+					} else if ctx.Err() == nil {
 						return errors.New("it was deleted before it completed")
-					case interrupted.Err() != nil:
-						return interrupted.Err()
-					default:
-						return fmt.Errorf("not complete after %s%s", c.timeout,
-							lines(c.explain(interrupted, job, ""), failureLog))
 					}
+				case <-ctx.Done():
+					return cmp.Or(interrupted.Err(), fmt.Errorf("not complete after %s%s", c.timeout,
+						lines(c.explain(interrupted, job, ""), failureLog)))
 				}
 			}
 			return nil
@@ -137,7 +136,11 @@ func (c *change) awaitJob(ctx context.Context, job *liveObject) (outcome string,
 	}
 	if message, failed := failure(job); failed {
 		failureLog = cmp.Or(c.failureLog(ctx, job), failureLog, "none of its pods is left to show a log")
-		err = fmt.Errorf("the Job failed: %s; %s%s", message, rerunAdvice, lines(failureLog))
+		advice := rerunAdvice
+		if c.hook != nil {
+			advice = "the next apply runs it again"
+		}
+		err = fmt.Errorf("the Job failed: %s; %s%s", message, advice, lines(failureLog))
 	}
 	return outcomeOf(job), err
 }
@@ -153,7 +156,8 @@ func lines(texts ...string) (joined string) {
 }
 
 // watch sends each version of the object, and closes the channel after the last one or when the context ends.
-func (c *change) watch(ctx context.Context) <-chan *liveObject {
+// It closes begun, unless that is nil, once it would miss no change.
+func (c *change) watch(ctx context.Context, begun chan<- struct{}) <-chan *liveObject {
 	named := fields.OneTermEqualSelector("metadata.name", c.at.name).String()
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -176,8 +180,24 @@ func (c *change) watch(ctx context.Context) <-chan *liveObject {
 			}
 			return event.Type == watch.Deleted, nil
 		}
+		synced := func(cache.Store) (bool, error) {
+			if begun != nil {
+				close(begun)
+			}
+			return false, nil
+		}
 		// It retries whatever fails, so its only error is the context's.
-		_, _ = watchtools.UntilWithSync(ctx, source, &unstructured.Unstructured{}, nil, send)
+		_, _ = watchtools.UntilWithSync(ctx, source, &unstructured.Unstructured{}, synced, send)
 	}()
+	return versions
+}
+
+func (c *change) watchFromNow(ctx context.Context) <-chan *liveObject {
+	begun := make(chan struct{})
+	versions := c.watch(ctx, begun)
+	select {
+	case <-begun:
+	case <-time.After(requestTimeout): // what follows will fail too, and say why
+	}
 	return versions
 }

@@ -49,6 +49,8 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 	inParallel(len(queries), func(i int) {
 		query, l := queries[i], lookups[i]
 		switch {
+		case isRecordOnly(query):
+			observations[i] = observeRecord(query)
 		case l.err != nil:
 			observations[i] = p.failedLookup(query, l)
 		case l.live != nil:
@@ -86,6 +88,9 @@ func (p *Provider) contact(ctx context.Context) (*discovery, error) {
 
 // locate finds where a query's object would be. It finds nothing if the object's identity is unknown until apply.
 func locate(ctx context.Context, d *discovery, query schemas.Query) (l lookup) {
+	if isRecordOnly(query) {
+		return l
+	}
 	if l.object, l.err = schemas.Decode[kinds.Object](query.Attrs); l.err != nil {
 		return l
 	}

@@ -41,7 +41,7 @@ type Options struct {
 	Recorded []schemas.Attrs
 }
 
-// Provider implements schemas.Provider for kinds.Object.
+// Provider implements schemas.Provider for kinds.Object, and for a chart's Release and Hooks.
 type Provider struct {
 	options Options
 	limits  waitLimits

@@ -7,6 +7,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // Block is a block evaluated for one key. Its getters return the zero value for an attribute that has no value, or
@@ -43,16 +45,11 @@ type field struct {
 	texts, keys []string
 }
 
-// Path is how a reference names a top-level block, without its key.
+// Path is that of a top-level block's Node.
 func (b *Block) Path() string { return b.Node.Path }
 
 // Address is the Path with the key, if there is one.
-func (b *Block) Address() string {
-	if b.Key == "" {
-		return b.Path()
-	}
-	return b.Path() + "[" + strconv.Quote(b.Key) + "]"
-}
+func (b *Block) Address() string { return schemas.WithKey(b.Path(), b.Key) }
 
 // symbol names one of the block's late attributes. The caller defines it in Module.Formulas.
 func (b *Block) symbol(attr string) string { return b.Address() + "." + attr }

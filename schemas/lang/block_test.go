@@ -79,7 +79,7 @@ moved {
   id       = local.n + each.value
 }`)
 	same(t, []bool{m.Declares("host"), m.Declares("site")}, []bool{true, false})
-	attrs := m.Statements[0].Body.Attributes
+	attrs := m.Root.Statements[0].Body.Attributes
 	steps, _ := lang.Steps(attrs["from"].Expr)
 	same(t, steps, []string{"host", "a", "k"})
 	var ids []string
@@ -100,8 +100,8 @@ locals { l = [var["b"], local.l, host.h] }
 host "h" { name = var.c }
 output "o" { value = [var.a, local.l, var.none] }`})
 	body := m.Node("output.o").Syntax.Body
-	same(t, m.VariablesIn(body), []string{"a", "b"})
-	same(t, m.VariablesIn(body, "host"), []string{"a", "b", "c"})
+	same(t, m.VariablesIn(m.Root, body), []string{"a", "b"})
+	same(t, m.VariablesIn(m.Root, body, "host"), []string{"a", "b", "c"})
 }
 
 func TestASchemaDescribesItself(t *testing.T) {

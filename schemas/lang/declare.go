@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/lang/limits"
 	"github.com/slipway-dev/slipway/schemas/lang/source"
 )
@@ -21,11 +22,15 @@ var (
 )
 
 // declareFile declares a file's blocks, as far as its first syntax error.
-func declareFile(m *Module, name string) {
-	text, err := m.Files.Text(name)
+func declareFile(m *Module, path string) {
+	start := m.scope.inFile(path)
+	name := start.Filename
+	if m.scope != m.Root {
+		m.calls[name] = m.scope
+	}
+	text, err := m.Files.Text(path)
 	if err != nil {
-		m.Errorf(hcl.Range{Filename: name, Start: hcl.InitialPos}, "%v", err).
-			Fix("save it as UTF-8 text inside the repository")
+		m.Errorf(start, "%v", err).Fix("save it as UTF-8 text inside the repository")
 		m.Damage.Incomplete, m.Damage.UnreadFile = true, true
 		return
 	}
@@ -92,13 +97,13 @@ func reportSyntaxErrors(m *Module, top *hclsyntax.Body, text string, diags hcl.D
 // hideSecrets keeps errors from quoting the attributes of a block that may spell out a Kubernetes Secret. A plan
 // hides the values of a Secret however they are written, so an error must not show them either.
 func hideSecrets(m *Module, block *hclsyntax.Block, text string) {
-	s, isLocals := m.schemas[block.Type], block.Type == "locals"
-	if !isLocals && (s == nil || s.MayHoldSecret == nil) {
+	s, anyName := m.schemas[block.Type], block.Type == "locals" || block.Type == schemas.ModuleType
+	if !anyName && (s == nil || s.MayHoldSecret == nil) {
 		return
 	}
 	if at := block.Range(); source.MentionsSecret(text[at.Start.Byte:at.End.Byte]) {
 		for name, attr := range block.Body.Attributes {
-			if isLocals || slices.Contains(s.MayHoldSecret, name) {
+			if anyName || slices.Contains(s.MayHoldSecret, name) {
 				m.secrets = append(m.secrets, attr.Expr.Range())
 			}
 		}
@@ -128,7 +133,7 @@ func declareBlock(m *Module, block *hclsyntax.Block) {
 		declareLocals(m, block)
 		return
 	case slices.Contains(m.language.Statements, block.Type):
-		m.Statements = append(m.Statements, block)
+		m.scope.Statements = append(m.scope.Statements, block)
 		return
 	case !known:
 		names := slices.Concat(slices.Sorted(maps.Keys(m.schemas)), m.language.Statements, []string{"locals"})
@@ -161,7 +166,13 @@ func declareBlock(m *Module, block *hclsyntax.Block) {
 		m.Errorf(block.LabelRanges[0], "%q is not a valid label", label).
 			Fix("start with a letter, and use only letters, digits, _ and -")
 		n.Fail()
+	case s.Shared && m.scope.repeated:
+		m.Errorf(n.Header, "a cluster has only one %s, so it cannot be in a module with for_each", n.Path).
+			Fix("move it out of the module; for several clusters, call the module from a folder for each")
+		m.Damage.Incomplete = true
+		return
 	}
+	m.declared[n.Type] = true
 	addNode(m, n)
 }
 
@@ -181,8 +192,12 @@ func declareLocals(m *Module, block *hclsyntax.Block) {
 }
 
 func addNode(m *Module, n *Node) {
-	first := m.nodes[n.Path]
-	if first == nil {
+	name, first := n.Path, m.lookUp(m.scope, n.Type, n.Path)
+	n.Scope = m.scope
+	if n.Path = n.Module().Qualify(name); first == nil {
+		if m.scope.nodes[name] = n; m.scope.draft {
+			return
+		}
 		m.nodes[n.Path] = n
 		if m.order = append(m.order, n); len(m.order) > limits.Names {
 			err := limits.Exceeded("the spec has more than %s blocks and locals", limits.Names, limits.SplitFix)
@@ -192,7 +207,7 @@ func addNode(m *Module, n *Node) {
 	}
 	if !n.failed && !first.failed {
 		fix := "rename or remove one of the two"
-		if n.Path == n.Type {
+		if name == n.Type {
 			fix = m.language.Fixes.SecondBlock
 		}
 		m.Errorf(n.Header, "%s is already declared at %s", n.Path, Place(first.Header)).Fix("%s", fix)

@@ -32,6 +32,9 @@ func evaluateBlock(m *Module, n *Node, build func(*Block)) {
 		}
 	}
 	n.NothingToApply = len(iterations) == 0
+	if caller := n.Scope.call; caller != nil {
+		c.dependsOn = union(c.dependsOn, caller.call.dependsOn)
+	}
 	dependsOn := c.dependsOn.list()
 	for _, iteration := range iterations {
 		b := decode(m, c, iteration)

@@ -13,6 +13,8 @@ import (
 	"unicode"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // Diagnostics are a module's errors and warnings. The Summary of each says what is wrong, and its Detail the fix.
@@ -20,6 +22,7 @@ type Diagnostics struct {
 	List hcl.Diagnostics
 
 	texts         map[string]string // the files that excerpts come from; never a file of variable values
+	calls         map[string]*Scope // by the name of each file of a module
 	hidden        []hcl.Range       // sensitive values in those files
 	secrets       []hcl.Range       // expressions that may spell out a Kubernetes Secret
 	quotableRoots []string
@@ -61,6 +64,9 @@ func (d Diagnostics) Write(w io.Writer, color bool) {
 			carets := strings.Repeat("^", max(1, len([]rune(marked))))
 			fmt.Fprintf(&out, "      | %s%s\n", strings.Repeat(" ", len([]rune(before))), paint(code, carets))
 		}
+		if scope := d.calls[at.Filename]; scope != nil {
+			fmt.Fprintf(&out, "  %s %s\n", paint("1", "in:"), printable(scope.calledFrom()))
+		}
 		if diag.Detail != "" {
 			fmt.Fprintf(&out, "  %s %s\n", paint("1", "fix:"), printable(d.censor(at, diag.Detail)))
 		}
@@ -77,7 +83,7 @@ func Subject(diag *hcl.Diagnostic) hcl.Range {
 }
 
 // Place returns FILE:LINE.
-func Place(at hcl.Range) string { return fmt.Sprintf("%s:%d", at.Filename, at.Start.Line) }
+func Place(at hcl.Range) string { return schemas.Where(at) }
 
 func sorted(list hcl.Diagnostics) hcl.Diagnostics {
 	return slices.SortedStableFunc(slices.Values(list), func(a, b *hcl.Diagnostic) int {

@@ -25,7 +25,7 @@ func TestEachMistakeGetsOneErrorWithAPlaceAndAFix(t *testing.T) {
 	for _, c := range []struct{ text, summary, fix string }{
 		// Declarations
 		{"»hots \"a\" {}\n" + value("host.a.name"), `no block type "hots"`, `did you mean "host"?`},
-		{`»zebra {}`, `no block type "zebra"`, "use one of host, output, rule, site, variable, moved, locals"},
+		{`»zebra {}`, `no block type "zebra"`, "use one of host, module, output, rule, site, variable, moved, locals"},
 		{"host \"a\" {}\n»host \"a\" {}", "already declared at main.hcl:1", "rename or remove"},
 		{"site {}\n»site {}", "already declared", "keep one site"},
 		{"locals { a = 1 }\nlocals { »a = 2 }", "already declared", "rename or remove"},

@@ -23,6 +23,8 @@ type evalContext struct {
 
 	known      map[string]string // the values of late attributes, by symbol
 	fakeSecret string            // if set, it replaces every sensitive text
+	// withRealSecrets is the same context without fakeSecret.
+	withRealSecrets *evalContext
 	// values and entries cache what differs from the base context.
 	values     map[*Node]cty.Value
 	entries    map[entryKey]cty.Value
@@ -47,7 +49,7 @@ func (c *evalContext) withKnown(known map[string]string) *evalContext {
 // withFakeSecrets returns a context in which every sensitive value is replaced by another.
 func (c *evalContext) withFakeSecrets(fake string) *evalContext {
 	other := c.withKnown(c.known)
-	other.fakeSecret = fake
+	other.fakeSecret, other.withRealSecrets = fake, c
 	other.functions = funcs.Table(c.files, c.meter, other.falsify)
 	return other
 }
@@ -75,11 +77,6 @@ func (c *evalContext) differs(t traits) bool {
 	return t.late && len(c.known) > 0 || t.sensitive && c.fakeSecret != ""
 }
 
-var (
-	pathValue = cty.ObjectVal(map[string]cty.Value{"module": cty.StringVal("."), "root": cty.StringVal(".")})
-	pathOnly  = map[string]cty.Value{"path": pathValue}
-)
-
 // evaluate passes HCL only the variables that the expression names, so its cost does not grow with the module.
 func (c *evalContext) evaluate(e *expression, in *Iteration) (cty.Value, hcl.Diagnostics) {
 	return c.evaluateForKey(e, in, cty.DynamicVal)
@@ -91,10 +88,10 @@ func (c *evalContext) evaluateForKey(e *expression, in *Iteration, key cty.Value
 	if e.broken {
 		return cty.DynamicVal, nil
 	}
-	if len(e.refs)+len(e.iterators) == 0 {
-		return c.meter.Evaluate(e.Expression, &hcl.EvalContext{Variables: pathOnly, Functions: c.functions})
+	if len(e.parts)+len(e.iterators) == 0 {
+		return c.meter.Evaluate(e.Expression, &hcl.EvalContext{Variables: e.scope.paths, Functions: c.functions})
 	}
-	variables := map[string]cty.Value{"path": pathValue, contextVariable: cty.CapsuleVal(contextType, c)}
+	variables := map[string]cty.Value{"path": e.scope.paths["path"], contextVariable: cty.CapsuleVal(contextType, c)}
 	byType := map[string]map[string]cty.Value{}
 	for n, part := range e.parts {
 		var value cty.Value
@@ -143,6 +140,10 @@ func (c *evalContext) valueOf(n *Node) cty.Value {
 	value, ok := c.values[n]
 	switch {
 	case ok:
+	case n.outputs != nil:
+		value = c.callValue(n)
+	case n.passing != nil:
+		value = c.passedValue(n)
 	case n.Type == "var":
 		value = c.falsify(n.value)
 	case n.local != nil:
@@ -227,6 +228,8 @@ func evaluate(m *Module, e *expression, in *Iteration) (cty.Value, bool) {
 			fix = "move the file into the repository, or pass its content as a variable"
 		case diag.Summary == "Invalid index" || diag.Summary == "Unsupported attribute":
 			fix = "name an element that exists, or give a fallback with try()"
+		case e.scope.Path != "" && strings.Contains(diag.Detail, "does not exist"):
+			fix = `name a module's own file as "${path.module}/NAME"`
 		case strings.Contains(diag.Summary, "function"):
 			fix = "correct the call's arguments"
 		}

@@ -2,7 +2,6 @@ package lang
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -24,31 +23,35 @@ type Builder interface {
 	// Build runs for each key of for_each, or once without it. It gets blocks that have errors too, so that one run
 	// reports every error.
 	Build(b *Block)
+	// Begin runs for each instance of a module, before any of it is evaluated.
+	Begin(s *Scope)
 }
 
-// Module is a folder of HCL files, which share one scope. Only one goroutine may use it, but after Finish any may
-// compute its Formulas.
+// Module is a root folder of HCL files, with the modules that it calls. Only one goroutine may use it, but after Finish
+// any may compute its Formulas.
 type Module struct {
 	Reporter
 	Files *source.Tree
 	// Inputs are the values given for the variables. Set them before anything is evaluated.
 	Inputs *Inputs
-	// Statements are the blocks of the types in Language.Statements, in the order of the files.
-	Statements []*hclsyntax.Block
-	Damage     Damage
+	Root   *Scope
+	Damage Damage
 	// Outputs and Formulas grow as blocks are evaluated.
 	Outputs  []schemas.Output
 	Formulas schemas.Formulas
 
 	language *Language
 	builder  Builder
-	schemas  map[string]*Schema // by type, with variable and output
+	schemas  map[string]*Schema // by type, with module, variable and output
 	roots    []string           // the names that a reference may start with
 
 	nodes map[string]*Node // by path
 	// order is sorted by path. Formulas are numbered as they are met, so it must not depend on the order in the files.
 	order []*Node
 	stack []*Node // being evaluated
+	scope *Scope  // in which names are looked up
+	// declared holds the types of the written blocks.
+	declared map[string]bool
 
 	base       *evalContext
 	trials     map[string]*evalContext // with sample values, by their symbols
@@ -62,6 +65,10 @@ type Damage struct {
 	Incomplete bool
 	// UnreadFile says that a whole file is lost.
 	UnreadFile bool
+	// Unexpanded says that the instances of some module are unknown.
+	Unexpanded bool
+	// Runaway says that a Builder has given up on work which it cannot stop.
+	Runaway bool
 	// UnreadTexts holds the rest of each file after its first syntax error.
 	UnreadTexts []string
 	// Ambiguous holds the type of each block that sets an attribute twice.
@@ -74,7 +81,9 @@ func Open(dir string, language *Language, builder Builder) (*Module, bool) {
 		Formulas: schemas.Formulas{}, language: language, builder: builder,
 		schemas: map[string]*Schema{}, roots: []string{"var", "local", "path"}, nodes: map[string]*Node{},
 		trials: map[string]*evalContext{}, expansions: map[*hclsyntax.Attribute]expansion{},
+		Root: newScope("", "."), declared: map[string]bool{},
 	}
+	m.scope, m.calls = m.Root, map[string]*Scope{}
 	m.Inputs = &Inputs{module: m, values: map[string]input{}}
 	m.texts, m.quotableRoots = map[string]string{}, language.QuotableRoots
 	for _, s := range language.Schemas() {
@@ -93,15 +102,10 @@ func Open(dir string, language *Language, builder Builder) (*Module, bool) {
 		m.Errorf(hcl.Range{}, "cannot read the folder %s: %v", dir, err).Fix("name the spec's folder with -C")
 		return m, false
 	}
-	found := false
 	for _, entry := range entries {
-		name := entry.Name()
-		m.Inputs.folder = append(m.Inputs.folder, name)
-		if IsSource(entry) {
-			found = true
-			declareFile(m, name)
-		}
+		m.Inputs.folder = append(m.Inputs.folder, entry.Name())
 	}
+	found := declareFolder(m, m.Root, entries)
 	if !found {
 		m.Errorf(hcl.Range{}, "there is no .hcl file in %s", m.Files.Dir).
 			Fix("name the spec's folder with -C, or start one with `slipway init`")
@@ -112,9 +116,9 @@ func Open(dir string, language *Language, builder Builder) (*Module, bool) {
 
 func byPath(a, b *Node) int { return cmp.Compare(a.Path, b.Path) }
 
-// Schemas returns the language's blocks, and then variable and output.
+// Schemas returns the language's blocks, and then module, variable and output.
 func (l *Language) Schemas() []*Schema {
-	return slices.Concat(l.Blocks, []*Schema{variableSchema(), outputSchema()})
+	return slices.Concat(l.Blocks, []*Schema{callSchema(), variableSchema(), outputSchema()})
 }
 
 // Node returns what a path such as var.size names, or nil.
@@ -125,13 +129,18 @@ func (m *Module) Nodes() []*Node { return m.order }
 
 // Declares reports whether the files hold a block of one of these types.
 func (m *Module) Declares(types ...string) bool {
-	return slices.ContainsFunc(m.order, func(n *Node) bool { return n.Syntax != nil && slices.Contains(types, n.Type) })
+	return slices.ContainsFunc(types, func(blockType string) bool { return m.declared[blockType] })
 }
 
-// Imply adds an empty block, unless the files declare it, and returns its node. Errors in it point at header.
-func (m *Module) Imply(blockType, label string, header hcl.Range) *Node {
-	n := blockNode(m.schemas[blockType], label, header)
+// Imply adds an empty Shared block beside another, unless the files declare it, and returns its node. Errors in it
+// point at the other, which may be nil.
+func (m *Module) Imply(blockType, label string, beside *Node) *Node {
+	if beside == nil {
+		beside = &Node{Scope: m.Root}
+	}
+	n := blockNode(m.schemas[blockType], label, beside.Header)
 	if m.nodes[n.Path] == nil {
+		defer m.Enter(beside.Scope)()
 		addNode(m, n)
 		slices.SortFunc(m.order, byPath)
 	}
@@ -140,12 +149,15 @@ func (m *Module) Imply(blockType, label string, header hcl.Range) *Node {
 
 // EvaluateAll evaluates every node. It counts the resources first, so that too many are refused at little cost.
 func (m *Module) EvaluateAll() {
+	m.ExpandCalls()
 	for _, n := range m.order {
-		if n.Syntax == nil || !n.Schema.ForEach || n.failed {
+		if n.Syntax == nil || !n.Schema.ForEach || n.failed || n.call != nil {
 			continue
 		}
 		if forEach := n.Syntax.Body.Attributes["for_each"]; forEach != nil {
+			leave := m.Enter(n.Scope)
 			expand(m, forEach)
+			leave()
 		} else {
 			m.AddResources(n.Header, 1)
 		}
@@ -175,17 +187,25 @@ func (m *Module) Evaluate(n *Node, from hcl.Range) bool {
 	}
 	n.state, n.value = visiting, cty.DynamicVal
 	m.stack = append(m.stack, n)
-	switch n.Type {
-	case "var":
+	defer m.Enter(n.Scope)()
+	switch {
+	case n.Type == schemas.ModuleType:
+		evaluateCall(m, n)
+	case n.Type == "var":
 		evaluateVariable(m, n)
-	case "local":
+	case n.Type == "local":
 		n.local = analyse(m, n.localSyntax, nil)
 		value, ok := evaluate(m, n.local, nil)
 		n.value, n.traits = value, n.local.traits
 		n.failed, n.late = n.failed || !ok, !value.IsWhollyKnown()
-	case "output":
+	case n.Type == "output" && n.Scope != m.Root:
+		evaluateOutput(m, n)
+	case n.Type == "output":
 		evaluateBlock(m, n, buildOutput)
 	default:
+		if caller := n.Scope.call; caller != nil {
+			m.Evaluate(caller, n.Header)
+		}
 		if s := m.builder.Prepare(n); s != nil {
 			n.Schema = s
 			evaluateBlock(m, n, m.builder.Build)
@@ -209,6 +229,7 @@ func (m *Module) Finish() {
 type tally struct {
 	syntax                  limits.Syntax
 	resources, nestedBlocks int
+	modules                 int
 	spellingHints           int // on references
 }
 
@@ -234,9 +255,4 @@ func (m *Module) addNestedBlocks(at hcl.Range, n int) bool {
 		m.base.meter.Refuse(at, limits.Exceeded("the spec has more than %s nested blocks", limits.NestedBlocks, fix))
 	}
 	return !m.OverLimit()
-}
-
-// IsSource reports whether an entry of a folder is one of its module's files.
-func IsSource(entry fs.DirEntry) bool {
-	return strings.HasSuffix(entry.Name(), ".hcl") && entry.Name()[0] != '.' && !entry.IsDir()
 }

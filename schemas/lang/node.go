@@ -6,12 +6,16 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // Node is something that an expression can name: a variable, a local or a block. Each is evaluated once, on demand.
 type Node struct {
-	// Path is how a reference names it: TYPE.LABEL, or TYPE for a Single block. Type is var or local for those.
+	// Path is TYPE.LABEL, or TYPE for a Single block, after the path of its module unless it is Shared. Type is var or
+	// local for those.
 	Path, Type, Label string
+	Scope             *Scope
 	Header            hcl.Range
 	// Schema is nil for a local. Syntax is nil for a local, and for a block that is only implied.
 	Schema *Schema
@@ -27,6 +31,9 @@ type Node struct {
 	keyed       bool // it has for_each
 	localSyntax hclsyntax.Expression
 	local       *expression
+	passing     *passing    // for a variable or an output of a module
+	call        *call       // for a module block
+	outputs     outputsUsed // for what stands for a module block within one expression
 }
 
 type nodeState int
@@ -92,4 +99,12 @@ func (s *pathSet) list() []string {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// Module returns the module that the node's address is in.
+func (n *Node) Module() schemas.ModulePath {
+	if n.Schema != nil && n.Schema.Shared {
+		return ""
+	}
+	return n.Scope.Path
 }

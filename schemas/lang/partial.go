@@ -191,7 +191,9 @@ func (c *evalContext) entryOf(at entryKey) (cty.Value, bool) {
 	switch n := at.node; {
 	case ok:
 		return value, true
-	case n.local != nil && n.local.keyedBy == nil:
+	case n.outputs != nil:
+		value = c.outputsValue(n.outputs[at.key])
+	case n.local != nil && (n.local.keyedBy == nil || n.passing != nil):
 		base, missing := hcl.Index(n.value, cty.StringVal(at.key), nil)
 		if n.sensitive || missing.HasErrors() {
 			return base, false

@@ -59,3 +59,20 @@ func Steps(expr hcl.Expression) ([]string, bool) {
 	}
 	return steps, true
 }
+
+// Step is a name in an address, with the key that follows it, if any.
+type Step struct{ Name, Key string }
+
+// KeyedSteps is Steps for an address in which a key must be told from a name.
+func KeyedSteps(expr hcl.Expression) (steps []Step, ok bool) {
+	names, ok := Steps(expr)
+	traversal, _ := hcl.AbsTraversalForExpr(expr)
+	for i, name := range names {
+		if _, isKey := traversal[i].(hcl.TraverseIndex); isKey && steps[len(steps)-1].Key == "" {
+			steps[len(steps)-1].Key = name
+		} else {
+			steps = append(steps, Step{Name: name})
+		}
+	}
+	return steps, ok
+}

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/slipway-dev/slipway/schemas"
 )
 
 // traits are facts about a value that pass on to whatever refers to it.
@@ -28,7 +30,9 @@ func (t *traits) inherit(from traits) {
 type expression struct {
 	hclsyntax.Expression
 	traits
-	broken    bool // it cannot be evaluated
+	scope     *Scope
+	broken    bool            // it cannot be evaluated
+	calls     map[*Node]*Node // what stands for each module block that it names
 	refs      []*Node
 	uses      []blockUse
 	iterators []*expression // the for_each of each iterator that it names
@@ -45,7 +49,7 @@ type blockUse struct {
 
 // analyse resolves an expression's references, and evaluates the nodes that they name.
 func analyse(m *Module, syntax hclsyntax.Expression, in iterators) *expression {
-	e := &expression{Expression: syntax}
+	e := &expression{Expression: syntax, scope: m.scope}
 	picks, references := inspect(m, e), map[int]reference{}
 	for _, traversal := range syntax.Variables() {
 		root, at := traversal.RootName(), traversal.SourceRange()
@@ -58,22 +62,35 @@ func analyse(m *Module, syntax hclsyntax.Expression, in iterators) *expression {
 			continue
 		}
 		n, rest := resolve(m, traversal)
-		if n == nil || !m.Evaluate(n, at) {
+		switch {
+		case n == nil || !m.Evaluate(n, at) || n.Type == schemas.ModuleType && n.failed:
 			e.broken = true
 			continue
-		}
-		e.refs, references[at.Start.Byte] = append(e.refs, n), reference{n, rest}
-		e.inherit(n.traits)
-		if n.local != nil {
-			e.dependsOn = union(e.dependsOn, n.local.dependsOn)
-		} else if n.Type != "var" && n.Type != "local" {
+		case n.Type == schemas.ModuleType:
+			n = useOutputs(m, e, n, rest, picks[at.Start.Byte], at)
+		case n.Type == "var" || n.Type == "local":
+			e.follow(n)
+		default:
+			e.follow(n)
 			useBlock(m, e, n, rest, picks[at.Start.Byte])
 		}
+		references[at.Start.Byte] = reference{n, rest}
+	}
+	for _, view := range e.calls {
+		view.value = m.base.callValue(view)
 	}
 	e.failed = e.failed || e.broken
 	e.findParts(references)
 	e.Expression = m.base.meter.Watch(syntax)
 	return e
+}
+
+// follow notes that the expression is computed from a node.
+func (e *expression) follow(n *Node) {
+	e.refs = append(e.refs, n)
+	if e.inherit(n.traits); n.local != nil {
+		e.dependsOn = union(e.dependsOn, n.local.dependsOn)
+	}
 }
 
 // inspect checks an expression's calls and sets its traits. It returns the attributes that are picked from the
@@ -174,7 +191,7 @@ func resolve(m *Module, traversal hcl.Traversal) (*Node, hcl.Traversal) {
 		}
 		path, rest = root+"."+stepName(rest[0]), rest[1:]
 	}
-	n := m.nodes[path]
+	n := m.lookUp(m.scope, root, path)
 	if n == nil && !m.Damage.Incomplete {
 		m.Errorf(at, "%s is not declared", path).Fix("%s", suggestNode(m, root, path))
 	}
@@ -184,15 +201,12 @@ func resolve(m *Module, traversal hcl.Traversal) (*Node, hcl.Traversal) {
 func suggestNode(m *Module, root, path string) string {
 	const maxHints = 100 // since each looks at every name
 	if m.used.spellingHints++; m.used.spellingHints <= maxHints && path != root {
-		var labels []string
-		for _, n := range m.order {
-			if n.Type == root {
-				labels = append(labels, n.Label)
-			}
-		}
-		if guess := Nearest(path[len(root)+1:], labels); guess != "" {
+		if guess := Nearest(path[len(root)+1:], m.scope.labels(root)); guess != "" {
 			return fmt.Sprintf("did you mean %s.%s?", root, guess)
 		}
+	}
+	if m.scope != m.Root {
+		return "declare it in this module, or pass its value in as a variable"
 	}
 	return "declare it, or remove the reference"
 }
@@ -249,7 +263,16 @@ func readDependsOn(m *Module, attr *hclsyntax.Attribute) (set *pathSet) {
 			continue
 		}
 		n, rest := resolve(m, traversal)
-		if n == nil || !m.Evaluate(n, entry.Range()) || !n.value.IsKnown() {
+		if n == nil || !m.Evaluate(n, entry.Range()) {
+			continue
+		}
+		if n.Type == schemas.ModuleType && !n.failed {
+			if len(rest) > 1 || len(rest) == 1 && (!n.keyed || n.call.instances[stepName(rest[0])] == nil) {
+				m.Errorf(entry.Range(), "this entry of depends_on is not a module").Fix("write module.%s", n.Label)
+			}
+			set = union(set, n.asDependency())
+		}
+		if !n.value.IsKnown() {
 			continue
 		}
 		if len(rest) > 1 || len(rest) == 1 && (!n.keyed || !n.value.Type().HasAttribute(stepName(rest[0]))) {
@@ -258,34 +281,4 @@ func readDependsOn(m *Module, attr *hclsyntax.Attribute) (set *pathSet) {
 		set = union(set, n.asDependency())
 	}
 	return set
-}
-
-// VariablesIn returns the sorted names of the variables that some syntax refers to: directly, through locals, or
-// through blocks of the given types. It evaluates nothing, so it works in a module that has errors.
-func (m *Module) VariablesIn(syntax hclsyntax.Node, through ...string) []string {
-	var names []string
-	seen := map[*Node]bool{nil: true}
-	var visit hclsyntax.VisitFunc
-	visit = func(part hclsyntax.Node) hcl.Diagnostics {
-		expr, ok := part.(*hclsyntax.ScopeTraversalExpr)
-		if !ok || len(expr.Traversal) < 2 {
-			return nil
-		}
-		n := m.nodes[expr.Traversal.RootName()+"."+stepName(expr.Traversal[1])]
-		if seen[n] {
-			return nil
-		}
-		switch seen[n] = true; {
-		case n.Type == "var":
-			names = append(names, n.Label)
-		case n.Type == "local":
-			return hclsyntax.VisitAll(n.localSyntax, visit)
-		case n.Syntax != nil && slices.Contains(through, n.Type):
-			return hclsyntax.VisitAll(n.Syntax.Body, visit)
-		}
-		return nil
-	}
-	_ = hclsyntax.VisitAll(syntax, visit) // visit reports nothing
-	slices.Sort(names)
-	return names
 }

@@ -11,10 +11,12 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/lang/limits"
 )
 
-// Reporter gathers diagnostics. It drops repeats, which every key of a for_each would otherwise add.
+// Reporter gathers diagnostics. It drops repeats, which every key of a for_each and every call of a module
+// would otherwise add.
 type Reporter struct {
 	Diagnostics
 	seen map[reportKey]bool
@@ -40,7 +42,8 @@ func (r *Reporter) Errorf(at hcl.Range, format string, args ...any) Report {
 	if r.seen == nil {
 		r.seen = map[reportKey]bool{}
 	}
-	if key := (reportKey{at, diag.Summary}); !r.seen[key] {
+	key := reportKey{at, diag.Summary}
+	if key.at.Filename = schemas.WithoutInstances(at.Filename); !r.seen[key] {
 		r.seen[key] = true
 		r.List = append(r.List, diag)
 	}
@@ -82,7 +85,7 @@ func explain(diag *hcl.Diagnostic, sensitive bool) (summary, hint string) {
 	if sensitive && !slices.Contains(summariesWithoutValues, diag.Summary) {
 		return summary + " (the cause is hidden, since it could show a sensitive value)", ""
 	}
-	detail, guess, guessed := strings.Cut(diag.Detail, " Did you mean ")
+	detail, guess, guessed := strings.Cut(schemas.WithoutInstances(diag.Detail), " Did you mean ")
 	if guessed {
 		hint = "did you mean " + guess
 	}

@@ -1,7 +1,7 @@
 // Package lang evaluates a folder of HCL against the block schemas that its caller supplies.
 //
-// The language itself has variables, locals, outputs, references, for_each, dynamic blocks and functions. A Module is
-// one folder. It evaluates each block on demand, checks it against its Schema, and hands it to a Builder as a Block.
+// The language itself has variables, locals, outputs, references, for_each, dynamic blocks, functions and modules. A
+// Module evaluates each block on demand, checks it against its Schema, and hands it to a Builder as a Block.
 //
 // A late value is one that is unknown until apply. It reaches the Builder as the placeholder of a schemas.Formula,
 // which evaluates the expression again once its inputs are known. A sensitive value reaches it as a schemas.Secret.
@@ -18,7 +18,7 @@ import (
 // Language is what a caller adds to variables, locals and outputs. Any number of modules may share one.
 type Language struct {
 	Blocks []*Schema
-	// Statements are types of block that hold addresses and not values. The caller reads them from Module.Statements.
+	// Statements are types of block that hold addresses and not values. The caller reads them from Scope.Statements.
 	Statements []string
 	// Sample returns a plausible value for a late attribute. Different indexes must give different values, or a set
 	// of them would shrink. The variants 0 and 1 must differ in every part that could.
@@ -46,6 +46,8 @@ type Schema struct {
 	Labelled   bool
 	// Single says that a module, or the block around it, has at most one.
 	Single bool
+	// Shared says that every module sees the block, and that its address is the same wherever it is written.
+	Shared bool
 	// ForEach and DependsOn say that the block takes those arguments.
 	ForEach, DependsOn bool
 	// RawBlocks are types of nested block that are not evaluated. The Builder reads them from Node.Syntax.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/lang/internal/funcs"
 )
 
@@ -36,6 +37,19 @@ func (b *Block) Template(name string) (t *Template, isText bool) {
 	return t, true
 }
 
+// TreeTemplate is Template for a value of any shape. It is nil if the value has an error, or refers to one.
+func (b *Block) TreeTemplate(name string) *Template {
+	f := b.fields[name]
+	if f.invalid || f.expr.failed && !f.value.IsWhollyKnown() {
+		return nil
+	}
+	t := &Template{module: b.Module, name: name, leaf: lateLeaf{f.expr, b.iteration, Any, nil, f.value}}
+	if !f.value.IsWhollyKnown() {
+		t.Symbols = inputsOf(b.Module, t.leaf)
+	}
+	return t
+}
+
 // SampleValues returns a plausible value for each symbol. The variants 0 and 1 differ in every part that could.
 func (t *Template) SampleValues(variant int) map[string]string {
 	return t.module.language.sampleValues(t.Symbols, variant)
@@ -44,21 +58,42 @@ func (t *Template) SampleValues(variant int) map[string]string {
 // Render returns the text for these values of the symbols. If fakeSecret is set, it replaces every sensitive text,
 // and sensitive numbers and bools change too.
 func (t *Template) Render(known map[string]string, fakeSecret string) (text string, sensitive bool, err error) {
-	value := t.leaf.base
-	if !value.IsKnown() || fakeSecret != "" {
+	value, sensitive, err := t.evaluate(known, fakeSecret)
+	if err != nil {
+		return "", false, err
+	}
+	return value.AsString(), sensitive, nil
+}
+
+// RenderTree is Render for a TreeTemplate. It keeps nulls, and hides nothing.
+func (t *Template) RenderTree(known map[string]string, fakeSecret string) (_ schemas.Value, sensitive bool, _ error) {
+	value, sensitive, err := t.evaluate(known, fakeSecret)
+	if err != nil {
+		return nil, false, err
+	}
+	converter := treeConverter{nulls: KeepNulls}
+	tree := converter.convert(value, nil)
+	if converter.problem != nil {
+		return nil, false, converter.problem
+	}
+	return tree, sensitive, nil
+}
+
+func (t *Template) evaluate(known map[string]string, fakeSecret string) (value cty.Value, sensitive bool, err error) {
+	if value = t.leaf.base; !value.IsWhollyKnown() || fakeSecret != "" {
 		c := t.module.base.withKnown(known)
 		if fakeSecret != "" {
 			c = c.withFakeSecrets(fakeSecret)
 		}
 		if value, err = c.leafValue(t.leaf); err != nil {
-			return "", false, err
+			return value, false, err
 		}
 	}
 	sensitive = funcs.IsSensitive(value)
-	if value, _ = value.Unmark(); !value.IsKnown() || value.IsNull() {
-		return "", false, fmt.Errorf("%s has no value", t.name)
+	if value, _ = value.UnmarkDeep(); !value.IsWhollyKnown() || value.IsNull() {
+		return value, false, fmt.Errorf("%s has no value", t.name)
 	}
-	return value.AsString(), sensitive, nil
+	return value, sensitive, nil
 }
 
 // Postpone returns the placeholder of a part of the text, which compute gives once the symbols are known.

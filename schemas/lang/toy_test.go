@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -76,6 +75,8 @@ type toyBuilder struct{}
 
 func (toyBuilder) Prepare(n *lang.Node) *lang.Schema { return n.Schema }
 
+func (toyBuilder) Begin(*lang.Scope) {}
+
 func (toyBuilder) Build(b *lang.Block) {
 	if b.Schema.Name == "host" {
 		name := b.Text("name")
@@ -104,7 +105,7 @@ func evaluate(t testing.TB, content files, setInputs ...func(*lang.Inputs)) *lan
 	t.Helper()
 	m, ok := lang.Open(write(t, content), toy, toyBuilder{})
 	if ok {
-		m.Imply("site", "", hcl.Range{})
+		m.Imply("site", "", nil)
 		for _, set := range setInputs {
 			set(m.Inputs)
 		}

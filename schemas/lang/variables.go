@@ -53,7 +53,14 @@ func evaluateVariable(m *Module, n *Node) {
 	if attr := attrs["default"]; attr != nil && ok {
 		value, ok = inputValue(m, n, input{origin: "the default", expr: attr.Expr}, typ, defaults)
 	}
-	if in, given := m.Inputs.values[n.Label]; given && ok {
+	caller := n.Scope.call
+	if caller != nil && ok && m.Evaluate(caller, n.Header) {
+		defer validateAtOnce(m, n)
+		if passArgument(m, n, passing{typ: typ, defaults: defaults, sensitive: n.sensitive}, b.Bool("nullable")) {
+			return
+		}
+	}
+	if in, given := m.Inputs.values[n.Label]; given && ok && caller == nil {
 		var chosen cty.Value
 		chosen, ok = inputValue(m, n, in, typ, defaults)
 		if !chosen.IsNull() || b.Bool("nullable") || value == cty.NilVal {
@@ -62,6 +69,9 @@ func evaluateVariable(m *Module, n *Node) {
 	}
 	switch {
 	case !ok || value == cty.NilVal && m.Inputs.unreadFile:
+	case value == cty.NilVal && caller != nil:
+		m.Errorf(caller.Header, "%s needs %s", caller.Path, n.Label).
+			Fix("set %s here, or give that variable a default at %s", n.Label, Place(n.Header))
 	case value == cty.NilVal:
 		m.Errorf(n.Header, "the variable %q has no value", n.Label).
 			Fix("pass --var %s=VALUE, set %s%[1]s, or give it a default", n.Label, environPrefix)
@@ -117,19 +127,17 @@ func inputValue(m *Module, n *Node, in input, typ cty.Type, defaults *typeexpr.D
 	return value, true
 }
 
-// ValidateVariables runs the validation blocks. Call it first, so that no block sees a value that fails them.
+// ValidateVariables runs the validation blocks of the root folder. Call it first, so that no block sees a value that
+// fails them.
 func (m *Module) ValidateVariables() {
 	var refused []*Node
-	for _, n := range m.order {
-		if n.Type != "var" || n.failed && n.Syntax.Type != "variable" { // the block's type may be misspelt
+	for _, label := range m.Root.labels("var") {
+		n := m.Root.nodes["var."+label]
+		if n.failed && n.Syntax.Type != "variable" { // the block's type may be misspelt
 			continue
 		}
-		m.Evaluate(n, n.Header)
-		b := decode(m, compile(m, n.Schema, n.Header, &hclsyntax.Body{Blocks: n.Syntax.Body.Blocks}, nil), nil)
-		for _, validation := range b.nested["validation"] {
-			if !validation.Failed && !validation.compiled.failed && !validate(n, validation) {
-				refused = append(refused, n)
-			}
+		if m.Evaluate(n, n.Header); !passesValidations(m, n) {
+			refused = append(refused, n)
 		}
 	}
 	for _, n := range refused {
@@ -137,12 +145,30 @@ func (m *Module) ValidateVariables() {
 	}
 }
 
+// validateAtOnce is for a variable of a module, whose value may come from any block.
+func validateAtOnce(m *Module, n *Node) {
+	if n.state = visited; !passesValidations(m, n) {
+		n.Fail()
+	}
+}
+
+func passesValidations(m *Module, n *Node) bool {
+	ok := true
+	b := decode(m, compile(m, n.Schema, n.Header, &hclsyntax.Body{Blocks: n.Syntax.Body.Blocks}, nil), nil)
+	for _, validation := range b.nested["validation"] {
+		if !validation.Failed && !validation.compiled.failed && !validate(n, validation) {
+			ok = false
+		}
+	}
+	return ok
+}
+
 func validate(n *Node, b *Block) bool {
 	condition, _ := b.fields["condition"].value.UnmarkDeep()
 	condition, err := convert.Convert(condition, cty.Bool)
 	if err != nil || !condition.IsKnown() {
 		b.Errorf(b.At("condition"), "the condition is not a known true or false").
-			Fix("compare values that a plan knows")
+			Fix("compare values that a plan knows; a variable with a validation cannot take a late one")
 		return false
 	}
 	if condition.True() {

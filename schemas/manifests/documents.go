@@ -1,7 +1,8 @@
-// Package manifests turns YAML, files and URLs into Kubernetes objects.
+// Package manifests turns YAML, files, URLs, kustomizations and charts into Kubernetes objects.
 //
 // Each source is a function that reads one attribute of a block and returns Documents: FromText, FromObject,
-// FromFiles and Downloader.FromURL. Objects then unpacks and checks them. All report errors to the block's module.
+// FromFiles, FromKustomization, Downloader.FromURL and Chart.Render. Objects then unpacks and checks them. All report
+// errors to the block's module.
 package manifests
 
 import (
@@ -65,7 +66,10 @@ func FromText(b *lang.Block, name string) []Document {
 	for i, doc := range docs {
 		rendered[i] = doc.Value
 	}
-	marked, err := markFields(rendered, renderer{samples, sensitive, render, template.Postpone})
+	marked, err := markFields(rendered, renderer{
+		samples: samples, sensitive: sensitive, render: render, postpone: template.Postpone,
+		otherwise: "use object for it",
+	})
 	switch {
 	case errors.Is(err, errSensitiveStructure):
 		b.Errorf(at, "a sensitive value decides the structure of %s, so nothing in it could be shown", name).

@@ -20,6 +20,8 @@ type Downloader struct {
 	HTTP *http.Client
 	// CacheDir is empty for no cache.
 	CacheDir string
+	// Environ gives the credentials for charts.
+	Environ []string
 }
 
 var (
@@ -49,39 +51,46 @@ func (d Downloader) FromURL(ctx context.Context, b *lang.Block, url, digest, fix
 	return nil
 }
 
-// fetch tries the cache first. Its errors are worded to follow "the download".
+// fetch's errors are worded to follow "the download".
 func (d Downloader) fetch(ctx context.Context, url, digest string) ([]byte, error) {
-	cached := filepath.Join(d.CacheDir, "sha256-"+digest)
+	return d.cached(digest, func() ([]byte, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+		if err != nil {
+			return nil, err
+		}
+		response, err := d.HTTP.Do(request)
+		if err != nil {
+			return nil, fmt.Errorf("failed: %w", err)
+		}
+		defer func() { _ = response.Body.Close() }()
+		if response.StatusCode != http.StatusOK {
+			return nil, fmt.Errorf("was answered with %s", response.Status)
+		}
+		return source.ReadAll(response.Body)
+	})
+}
+
+// cached tries the cache before it downloads. An empty digest accepts anything.
+func (d Downloader) cached(digest string, download func() ([]byte, error)) ([]byte, error) {
+	file := func(digest string) string { return filepath.Join(d.CacheDir, "sha256-"+filepath.Base(digest)) }
 	if d.CacheDir != "" {
-		if data, err := source.ReadFile(cached); err == nil && sum(data) == digest {
+		if data, err := source.ReadFile(file(digest)); err == nil && sum(data) == digest {
 			return data, nil
 		}
 	}
 	if d.HTTP == nil {
 		return nil, errOffline
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	data, err := download()
 	if err != nil {
 		return nil, err
 	}
-	response, err := d.HTTP.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("failed: %w", err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("was answered with %s", response.Status)
-	}
-	data, err := source.ReadAll(response.Body)
-	if err != nil {
-		return nil, err
-	}
-	if sum(data) != digest {
+	if digest != "" && sum(data) != digest {
 		return nil, fmt.Errorf("%w, %s", errDigest, sum(data))
 	}
 	// Every read checks the digest, so a write that fails or is torn costs one more download and nothing else.
 	if d.CacheDir != "" && os.MkdirAll(d.CacheDir, 0o700) == nil {
-		_ = os.WriteFile(cached, data, 0o600)
+		_ = os.WriteFile(file(sum(data)), data, 0o600)
 	}
 	return data, nil
 }

@@ -19,6 +19,10 @@ type renderer struct {
 	render func(known map[string]string, fakeSecret string) (schemas.List, error)
 	// postpone returns the placeholder of a value that waits for these symbols.
 	postpone func(symbols []string, compute lang.Compute) string
+	// otherwise is the advice for a late value that does more than the samples did.
+	otherwise string
+	// mayIgnoreLate allows late inputs that change nothing, as those of a part that is turned off.
+	mayIgnoreLate bool
 }
 
 var (
@@ -99,7 +103,7 @@ func markLate(docs schemas.List, r renderer) (schemas.Value, bool) {
 			value := schemas.Value(rendered)
 			if !matchesPlan(planned, value) {
 				return nil, errors.New(
-					"a late value changes a part of yaml that the plan showed as known; use object for it")
+					"a late value changes a part that the plan showed as known; " + r.otherwise)
 			}
 			for _, at := range path {
 				value = at.of(value)
@@ -131,7 +135,7 @@ func markLate(docs schemas.List, r renderer) (schemas.Value, bool) {
 	// If no field changed, the text tests a late value in a way that the samples do not tell apart. The caller gets
 	// a copy, since unpacking a list edits its items.
 	copied := schemas.MapLeaves(planned, func(leaf schemas.Value) schemas.Value { return leaf })
-	return copied, !schemas.Equal(planned, docs)
+	return copied, r.mayIgnoreLate || !schemas.Equal(planned, docs)
 }
 
 // matchesPlan reports whether a tree equals the planned one everywhere but at its placeholders.

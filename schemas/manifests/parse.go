@@ -19,11 +19,15 @@ import (
 
 // parser reads texts as kubectl does. Goroutines that share one parse at most parsedAtOnce values at a time, which
 // bounds their memory.
-type parser struct{ values *semaphore.Weighted }
+type parser struct {
+	values *semaphore.Weighted
+	// lastKeyWins accepts a repeated key, as Helm does.
+	lastKeyWins bool
+}
 
 const parsedAtOnce = 500_000
 
-func newParser() parser { return parser{semaphore.NewWeighted(parsedAtOnce)} }
+func newParser() parser { return parser{values: semaphore.NewWeighted(parsedAtOnce)} }
 
 // parsedText holds the documents of a text that could be read, and the failures of the others.
 type parsedText struct {
@@ -86,7 +90,7 @@ func (p parser) parse(text string) (parsed parsedText) {
 	defer p.values.Release(share)
 	for _, piece := range pieces {
 		number := len(parsed.docs) + len(parsed.failures) + 1
-		switch value, f := piece.decode(isJSON); {
+		switch value, f := piece.decode(isJSON, p.lastKeyWins); {
 		case f != nil:
 			if parsed.failures = append(parsed.failures, piece.place(f, number)); f.overLimit {
 				return parsedText{failures: parsed.failures}
@@ -99,7 +103,7 @@ func (p parser) parse(text string) (parsed parsedText) {
 }
 
 // decode counts the line of a failure from the start of the piece.
-func (p piece) decode(isJSON bool) (value schemas.Value, f *failure) {
+func (p piece) decode(isJSON, lastKeyWins bool) (value schemas.Value, f *failure) {
 	var err error
 	var repeats []error
 	if isJSON {
@@ -110,7 +114,7 @@ func (p piece) decode(isJSON bool) (value schemas.Value, f *failure) {
 		// The strict reading also refuses a key that overrides a merged one, so its error only prompts a closer look.
 		var data []byte
 		if data, err = yaml.YAMLToJSONStrict([]byte(p.text)); err != nil {
-			if data, err = yaml.YAMLToJSON([]byte(p.text)); err == nil {
+			if data, err = yaml.YAMLToJSON([]byte(p.text)); err == nil && !lastKeyWins {
 				f = repeatedKeyFailure(source.FindRepeatedKey(p.text))
 			}
 		}
@@ -123,7 +127,7 @@ func (p piece) decode(isJSON bool) (value schemas.Value, f *failure) {
 		return nil, limitFailure(limit)
 	case err != nil:
 		return nil, syntaxFailure(err, p.text)
-	case len(repeats) > 0:
+	case len(repeats) > 0 && !lastKeyWins:
 		field, _ := errors.AsType[strictjson.FieldError](repeats[0]) // the library gives no other
 		return nil, repeatedKeyFailure(&source.RepeatedKey{Key: field.FieldPath(), Line: 1})
 	}

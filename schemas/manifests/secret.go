@@ -37,7 +37,7 @@ func secretProblems(secret schemas.Map) (problems []*lang.Problem) {
 	for _, name := range []string{"data", "stringData"} {
 		value := schemas.Reveal(secret[name])
 		entries, isMap := value.(schemas.Map)
-		if !isMap && value != nil && !isPlaceholder(value) {
+		if !isMap && value != nil && !isPlaceholder(value) && !schemas.Is[schemas.Secret](value) {
 			add(entryFix, "%s is not a map", name)
 		}
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
@@ -46,6 +46,7 @@ func secretProblems(secret schemas.Map) (problems []*lang.Problem) {
 			case len(validation.IsConfigMapKey(key)) > 0:
 				add("use only letters, digits, -, _ and . in a key, and put a space after its colon",
 					"a key of %s is not valid (it is hidden, since it may hold a value)", name)
+			case schemas.Is[schemas.Secret](entries[key]): // a generated value that this user may not read
 			case !isText && entries[key] != nil:
 				add(quoteFix, "%s.%s is not text", name, key)
 			case name == "data" && !isPlaceholder(text) && !isBase64(string(text)):

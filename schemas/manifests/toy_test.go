@@ -44,6 +44,8 @@ type reading struct {
 
 func (*reading) Prepare(n *lang.Node) *lang.Schema { return n.Schema }
 
+func (*reading) Begin(*lang.Scope) {}
+
 func (r *reading) Build(b *lang.Block) {
 	var docs []Document
 	switch {

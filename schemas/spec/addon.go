@@ -28,7 +28,7 @@ const ensureExists = "ensure_exists"
 // addonSchema holds what every addon takes.
 func addonSchema() *lang.Schema {
 	return &lang.Schema{
-		Name: "addon", Labelled: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		Name: "addon", Labelled: true, Shared: true, DependsOn: true, RawBlocks: lifecycleOnly,
 		Doc: "an entry of the catalogue, which the label names. Overrides apply in the order `version` or `image`, " +
 			"`container`, `tolerations`, `patch`",
 		Attributes: []lang.Attribute{
@@ -193,7 +193,7 @@ func addWantedAddons(d *draft) {
 	cluster := d.spec.AddonCluster()
 	for _, def := range addons.All() {
 		if def.Wanted != nil && def.Wanted(cluster) {
-			d.Evaluate(d.Imply("addon", def.Name, d.Node("cluster").Header), hcl.Range{})
+			d.Evaluate(d.Imply("addon", def.Name, d.Node("cluster")), hcl.Range{})
 		}
 	}
 }

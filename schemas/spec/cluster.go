@@ -23,7 +23,7 @@ var (
 
 func clusterSchema() *lang.Schema {
 	return &lang.Schema{
-		Name: "cluster", Labelled: true, Single: true, Derived: []string{"name"},
+		Name: "cluster", Labelled: true, Single: true, Shared: true, Derived: []string{"name"},
 		Doc: "the cluster's name and place. It is the only required block. " +
 			"The name has at most 32 lower-case letters, digits and single hyphens",
 		Attributes: []lang.Attribute{
@@ -65,7 +65,7 @@ func buildCluster(d *draft, b *lang.Block) {
 
 	d.spec.Network.Used = !b.Has("kubeconfig") || d.Declares("network", "firewall", "instance")
 	if project := b.Expr("project"); project != nil {
-		c.ProjectVaries = len(variablesIn(d, project)) > 0
+		c.ProjectVaries = len(variablesIn(d, b.Node.Scope, project)) > 0
 	}
 	if c.InGoogle = d.spec.Network.Used; c.InGoogle {
 		b.Require("project", "")
@@ -124,7 +124,7 @@ var (
 
 func stateSchema() *lang.Schema {
 	return &lang.Schema{
-		Name: "state", Private: true, Labelled: true, Single: true,
+		Name: "state", Private: true, Labelled: true, Single: true, Shared: true,
 		Doc: "where state is kept. The label is `local` or `gcs`",
 		Attributes: []lang.Attribute{
 			{Name: "path", Type: cty.String, Rule: notEmpty,
@@ -171,22 +171,43 @@ func buildState(d *draft, b *lang.Block) {
 	}
 }
 
-// slug is a block's label and key, as they appear in Google's names.
-func (t Target) slug() string {
-	slug := t.Label
-	if t.Key != "" {
-		slug += "-" + t.Key
+// slug is a block's label and key, as they appear in Google's names. Before them come those of the calls that lead to
+// it, but for the calls that lead to the cluster block too.
+func (c Cluster) slug(t Target) string {
+	var words []string
+	for _, call := range t.Module.Calls() {
+		if !slices.Contains(c.Home.Calls(), call) {
+			words = append(words, call.Name, call.Key)
+		}
 	}
-	return strings.ToLower(strings.ReplaceAll(slug, "_", "-"))
+	words = slices.DeleteFunc(append(words, t.Label, t.Key), func(word string) bool { return word == "" })
+	return strings.ToLower(strings.ReplaceAll(strings.Join(words, "-"), "_", "-"))
 }
 
 // DefaultNaming returns the names that follow from a block's label and key.
 func (c Cluster) DefaultNaming(t Target) schemas.Naming {
-	naming := schemas.Naming{Instance: t.String(), Name: c.Name + "-" + t.slug()}
+	naming := schemas.Naming{Instance: t.String(), Name: c.Name + "-" + c.slug(t)}
 	if t.Type == "node_pool" {
-		naming.Tag = c.Generated("pool-" + t.slug())
+		naming.Tag = c.Generated("pool-" + c.slug(t))
 	}
 	return naming
+}
+
+// NamedFromElsewhere reports whether a block got its name while the cluster block was in another module.
+func (c Cluster) NamedFromElsewhere(naming schemas.Naming) bool {
+	block, _ := schemas.ParseAddress(naming.Instance) // one with no label is in no module
+	t, name := Target{block.Type, block.Name, block.Key, block.Module}, naming.Name
+	if t.Module == "" || name == c.DefaultNaming(t).Name {
+		return false
+	}
+	homes := []schemas.ModulePath{t.Module}
+	for _, call := range t.Module.Calls() {
+		homes = append(homes, call.Module)
+	}
+	return slices.ContainsFunc(homes, func(home schemas.ModulePath) bool {
+		c.Home = home
+		return name == c.DefaultNaming(t).Name
+	})
 }
 
 // readName returns a block's Google name, or "" after an error.
@@ -196,7 +217,7 @@ func readName(d *draft, b *lang.Block, most int) string {
 		return b.DeriveText("name", "")
 	}
 	if !b.Has("name") {
-		name = cmp.Or(d.origin(b).Kept.Name, c.Name+"-"+targetOf(b).slug())
+		name = cmp.Or(d.origin(b).Kept.Name, c.Name+"-"+c.slug(targetOf(b)))
 	}
 	otherwise := "change the label or key"
 	if b.Schema.Attribute("name") != nil {

@@ -43,7 +43,8 @@ func TestDescriptionsSayWhichBlocksTakeALifecycle(t *testing.T) {
 			paths = append(paths, d.Path)
 		}
 	}
-	same(t, strings.Join(paths, " "), "network control_plane node_pool instance firewall certificate addon manifest")
+	same(t, strings.Join(paths, " "),
+		"network control_plane node_pool instance firewall certificate addon manifest chart")
 }
 
 func TestAddonOverrides(t *testing.T) {

@@ -66,7 +66,7 @@ func controlPlaneSchema() *lang.Schema {
 		return text, nil
 	}
 	return &lang.Schema{
-		Name: "control_plane", Single: true, DependsOn: true, RawBlocks: lifecycleOnly,
+		Name: "control_plane", Single: true, Shared: true, DependsOn: true, RawBlocks: lifecycleOnly,
 		Derived: tagOnly, NoWait: tagOnly, Late: []string{"address", "endpoint", "internal_endpoint", "ca_cert_pem"},
 		Doc: "the machines that run etcd and the Kubernetes API",
 		Attributes: slices.Concat(computedMachineAttributes(), []lang.Attribute{

@@ -53,15 +53,16 @@ func statementSchemas() []*lang.Schema {
 			},
 		},
 		{
-			Name: "moved", Doc: "says that a block has a new label or key; its objects keep their names",
+			Name: "moved", Doc: "says that a block has a new label, key or module; its objects keep their names",
 			Attributes: []lang.Attribute{
 				address("from", "the old address, such as `firewall.web`"), address("to", "the new address"),
 			},
 		},
 		{Name: "import", ForEach: true, Doc: "adopts an object that exists", Attributes: []lang.Attribute{
-			address("to", "a `network`, `instance`, `firewall` or `manifest` block"),
+			address("to", "a `network`, `instance`, `firewall`, `manifest` or `chart` block"),
 			{Name: "id", Type: cty.String, Required: true,
-				Doc: "the object's name, its path from `projects/` on, or `Kind/namespace/name`"},
+				Doc: "the object's name, its path from `projects/` on, `Kind/namespace/name`, " +
+					"or `NAMESPACE/RELEASE` for what Helm installed"},
 		}},
 		{
 			Name: "removed", Doc: "says what becomes of the objects of a block that has left the spec",

@@ -11,12 +11,14 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang"
 	"github.com/slipway-dev/slipway/schemas/lang/source"
 	"github.com/slipway-dev/slipway/schemas/manifests"
+	"github.com/slipway-dev/slipway/schemas/manifests/repository"
 )
 
 // draft is a Spec in the making. It is the lang.Builder of its module.
 type draft struct {
 	*lang.Module
 	statements
+	locks
 	ctx        context.Context
 	options    Options
 	downloader manifests.Downloader
@@ -31,11 +33,14 @@ type draft struct {
 // open reads a spec's files and variables, and evaluates nothing. It reports false if there is no spec.
 func open(ctx context.Context, options Options) (*draft, bool) {
 	d := &draft{ctx: ctx, options: options, lifecycles: map[*lang.Node]Lifecycle{}, claims: map[string]claim{}}
+	d.statements, d.fetched = newStatements(), map[repository.Source]*manifests.Package{}
 	var ok bool
 	if d.Module, ok = lang.Open(cmp.Or(options.Dir, "."), language(), d); !ok {
 		return d, false
 	}
-	d.downloader = manifests.Downloader{HTTP: options.HTTP, CacheDir: source.Within(d.Files.Dir, options.CacheDir)}
+	d.downloader = manifests.Downloader{
+		HTTP: options.HTTP, CacheDir: source.Within(d.Files.Dir, options.CacheDir), Environ: options.Environ,
+	}
 	implyBlocks(d.Module)
 	before := len(d.List)
 	readInputs(d.Inputs, options)
@@ -50,14 +55,14 @@ func implyBlocks(m *lang.Module) {
 			m.Errorf(hcl.Range{}, "the spec has no cluster block").
 				Fix(`add cluster "NAME" { ... } with a project and a region`)
 		}
-		m.Imply("cluster", "", hcl.Range{}).Fail()
+		m.Imply("cluster", "", nil).Fail()
 	}
-	header := m.Node("cluster").Header
-	m.Imply("network", "", header)
-	m.Imply("state", "local", header)
+	cluster := m.Node("cluster")
+	m.Imply("network", "", cluster)
+	m.Imply("state", "local", cluster)
 	for _, addon := range addons.All() {
 		if addon.Default && m.Node("control_plane") != nil {
-			m.Imply("addon", addon.Name, header)
+			m.Imply("addon", addon.Name, cluster)
 		}
 	}
 }
@@ -101,6 +106,9 @@ func (d *draft) Prepare(n *lang.Node) *lang.Schema {
 // Build implements lang.Builder.
 func (d *draft) Build(b *lang.Block) { builders[b.Schema.Name](d, b) }
 
+// Begin implements lang.Builder.
+func (d *draft) Begin(s *lang.Scope) { readStatements(d, s) }
+
 // claim says which block has taken a name, and where.
 type claim struct {
 	owner string
@@ -128,4 +136,6 @@ func (d *draft) failCheck(check schemas.Check, at hcl.Range, format string, args
 	return report(at, format+" (preflight check %s)", append(args, check)...)
 }
 
-func (d *draft) diagnostics() Diagnostics { return Diagnostics{Diagnostics: d.Diagnostics} }
+func (d *draft) diagnostics() Diagnostics {
+	return Diagnostics{Diagnostics: d.Diagnostics, Runaway: d.Damage.Runaway}
+}

@@ -13,7 +13,8 @@ var readerPrincipal = matching(`(serviceAccount|user|group):[^@\s]+@[^@\s]+|prin
 
 func driftSchema() *lang.Schema {
 	return &lang.Schema{
-		Name: "drift", Single: true, Private: true, Doc: "what `slipway drift` leaves out. It has no effect on a plan",
+		Name: "drift", Single: true, Shared: true, Private: true,
+		Doc: "what `slipway drift` leaves out. It has no effect on a plan",
 		Attributes: []lang.Attribute{
 			{Name: "ignore", Type: lang.TextList, Rule: notEmpty,
 				Doc: "patterns of the form `OBJECT` or `OBJECT:FIELD`, in which `*` is any text"},

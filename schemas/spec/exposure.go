@@ -23,10 +23,12 @@ type Exposure struct {
 
 // Expose works on a spec that has errors. A manifest or an output with an error counts as having a secret.
 func Expose(ctx context.Context, options Options) Exposure {
-	e := Exposure{Hidden: map[string][]string{}, Values: map[string]schemas.List{}}
 	d, _ := open(ctx, options)
+	d.ExpandCalls()
+	e := Exposure{Hidden: d.PassedAsSensitive(), Values: map[string]schemas.List{}}
 	sinks := slices.DeleteFunc(slices.Clone(d.Nodes()), func(n *lang.Node) bool {
-		return n.Type != "manifest" && n.Type != "output" || len(variablesIn(d, n.Syntax.Body)) == 0
+		isSink := n.Type == "manifest" || n.Type == "chart" || n.Type == "output" && n.Scope == d.Root
+		return !isSink || len(variablesIn(d, n.Scope, n.Syntax.Body)) == 0
 	})
 	for _, n := range sinks {
 		d.Evaluate(n, hcl.Range{})
@@ -36,12 +38,15 @@ func Expose(ctx context.Context, options Options) Exposure {
 			e.Values[manifest.Path()] = append(e.Values[manifest.Path()], kinds.NewObject(object, nil).Manifest)
 		}
 	}
+	if d.spec.draft = d; len(d.spec.Charts) > 0 {
+		exposeCharts(&d.spec, e)
+	}
 	for _, output := range d.Outputs {
 		e.Values["output."+output.Name] = schemas.List{output.Value}
 	}
 	for _, n := range sinks {
 		if values := e.Values[n.Path]; n.Failed() || values == nil && !n.NothingToApply || schemas.HasSecret(values) {
-			for _, name := range variablesIn(d, n.Syntax.Body) {
+			for _, name := range variablesIn(d, n.Scope, n.Syntax.Body) {
 				e.Hidden[name] = append(e.Hidden[name], n.Path)
 			}
 		}
@@ -49,6 +54,29 @@ func Expose(ctx context.Context, options Options) Exposure {
 	return e
 }
 
-// variablesIn returns the variables that some syntax names, directly or through locals and manifests. Other blocks
-// hold nothing that a plan does not show.
-func variablesIn(d *draft, syntax hclsyntax.Node) []string { return d.VariablesIn(syntax, "manifest") }
+// exposeCharts needs no generated values, so it has the charts take stand-ins.
+func exposeCharts(s *Spec, e Exposure) {
+	facts := map[string]kinds.ReleaseFacts{}
+	for _, chart := range s.Charts {
+		facts[chart.ID()] = kinds.ReleaseFacts{Unread: "not needed"}
+	}
+	rendered, _ := s.Render(nil, facts)
+	if rendered == nil {
+		return
+	}
+	for _, release := range rendered.Releases {
+		objects := slices.Concat(release.Install, release.Upgrade)
+		for _, object := range release.Objects {
+			objects = append(objects, object.Fields)
+		}
+		for _, object := range objects {
+			e.Values[release.Path()] = append(e.Values[release.Path()], kinds.NewObject(object, nil).Manifest)
+		}
+	}
+}
+
+// variablesIn returns the variables that some syntax names, directly or through locals, modules, manifests and charts.
+// Other blocks hold nothing that a plan does not show.
+func variablesIn(d *draft, in *lang.Scope, syntax hclsyntax.Node) []string {
+	return d.VariablesIn(in, syntax, "manifest", "chart")
+}

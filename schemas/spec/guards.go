@@ -21,8 +21,10 @@ func LoadGuards(ctx context.Context, options Options) (schemas.Guards, Diagnosti
 		return schemas.Guards{}, d.diagnostics()
 	}
 	fileErrors := d.List
-	readStatements(d)
-	if slices.ContainsFunc(d.List[len(fileErrors):], d.inMoveOrRemoval) || reportHiddenGuard(d, fileErrors) {
+	readStatements(d, d.Root)
+	d.ExpandCalls()
+	if d.Damage.Unexpanded || slices.ContainsFunc(d.List[len(fileErrors):], d.inMoveOrRemoval) ||
+		reportHiddenGuard(d, fileErrors) {
 		d.Finish()
 		return schemas.Guards{}, d.diagnostics()
 	}
@@ -32,7 +34,7 @@ func LoadGuards(ctx context.Context, options Options) (schemas.Guards, Diagnosti
 }
 
 func (d *draft) inMoveOrRemoval(diag *hcl.Diagnostic) bool {
-	return slices.ContainsFunc(d.Statements, func(block *hclsyntax.Block) bool {
+	return slices.ContainsFunc(d.statementBlocks, func(block *hclsyntax.Block) bool {
 		return block.Type != "import" && block.Range().Overlaps(lang.Subject(diag))
 	})
 }
@@ -41,7 +43,7 @@ var guardWords = regexp.MustCompile(`\bprevent_destroy\b|(?m)^\s*(removed|moved)
 
 // reportHiddenGuard looks for a file with errors that mentions more guards than its readable blocks do.
 func reportHiddenGuard(d *draft, fileErrors hcl.Diagnostics) bool {
-	blocks := slices.Clone(d.Statements)
+	blocks := slices.Clone(d.statementBlocks)
 	for _, n := range d.Nodes() {
 		if n.Syntax != nil {
 			blocks = append(blocks, n.Syntax)
@@ -72,6 +74,11 @@ func reportHiddenGuard(d *draft, fileErrors hcl.Diagnostics) bool {
 // readProtections works on blocks that have errors. A prevent_destroy that cannot be evaluated counts as true.
 func readProtections(d *draft) {
 	protected := map[string]bool{}
+	protectFormer := func(t Target) {
+		for _, former := range d.formerly(t) {
+			d.spec.Protect = append(d.spec.Protect, former.String())
+		}
+	}
 	for _, n := range d.Nodes() {
 		if n.Syntax == nil {
 			continue
@@ -79,20 +86,22 @@ func readProtections(d *draft) {
 		for _, block := range lifecycleBlocks(n.Syntax.Body) {
 			if attr := block.Body.Attributes["prevent_destroy"]; attr != nil {
 				before := len(d.List)
+				leave := d.Enter(n.Scope)
 				text, _ := d.Primitive(attr, cty.Bool, nil)
+				leave()
 				d.List = d.List[:before] // Load reports such an error when it reads the block
 				if text != "false" {
 					protected[n.Path], d.spec.Protect = true, append(d.spec.Protect, n.Path)
+					protectFormer(Target{n.Type, n.Label, "", n.Module()})
 				}
 			}
 		}
 	}
 	for to := range d.moves {
 		if protected[to.path()] {
-			for _, former := range d.formerly(to) {
-				d.spec.Protect = append(d.spec.Protect, former.String())
-			}
+			protectFormer(to)
 		}
 	}
 	slices.Sort(d.spec.Protect)
+	d.spec.Protect = slices.Compact(d.spec.Protect)
 }

@@ -8,22 +8,24 @@ import (
 	"github.com/slipway-dev/slipway/schemas/lang"
 )
 
-const sensitiveFix = "put it in a Secret in a manifest; anywhere else it would be stored in the clear"
+const sensitiveFix = "put it in a Secret in a manifest, or in a chart's values; " +
+	"anywhere else it would be stored in the clear"
 
 // language returns Slipway's blocks, in the order of the manual. Each needs an entry in builders too.
 var language = sync.OnceValue(func() *lang.Language {
 	blocks := []*lang.Schema{
 		clusterSchema(), stateSchema(), networkSchema(), controlPlaneSchema(), nodesSchema(), nodePoolSchema(),
-		instanceSchema(), firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(), driftSchema(),
+		instanceSchema(), firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(), chartSchema(),
+		driftSchema(),
 	}
 	return &lang.Language{
 		Blocks: blocks, Statements: statementTypes, Sample: sampleValue, Retired: retiredIn,
 		QuotableRoots: []string{
 			"var", "local", "each", "path", "cluster", "network", "control_plane", "node_pool", "instance", "firewall",
-			"certificate",
+			"certificate", "module",
 		},
 		Fixes: lang.Fixes{
-			SecondBlock: "keep one of the two; a folder describes one cluster",
+			SecondBlock: "keep one of the two; a folder and its modules describe one cluster",
 			DependsOn:   "list blocks without quotes, as in depends_on = [firewall.web]",
 			Null:        "leave it out; an instance has an external_ip only with public_ip = true",
 			Sensitive:   sensitiveFix,
@@ -35,7 +37,8 @@ var language = sync.OnceValue(func() *lang.Language {
 var builders = map[string]func(*draft, *lang.Block){
 	"cluster": buildCluster, "state": buildState, "network": buildNetwork, "control_plane": buildControlPlane,
 	"nodes": buildNodes, "node_pool": buildNodePool, "instance": buildInstance, "firewall": buildFirewall,
-	"certificate": buildCertificate, "addon": buildAddon, "manifest": buildManifest, "drift": buildDrift,
+	"certificate": buildCertificate, "addon": buildAddon, "manifest": buildManifest, "chart": buildChart,
+	"drift": buildDrift,
 }
 
 // sampleValue implements lang.Language.Sample. Saved plans hold a digest of its results, so they must not change.

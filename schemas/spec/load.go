@@ -25,7 +25,7 @@ type Options struct {
 	Saved map[string]json.RawMessage
 	// Environ gives SLIPWAY_VAR_name, and HOME for a path that starts with ~.
 	Environ []string
-	// HTTP downloads manifests. With nil, a manifest that is not in the cache is left empty.
+	// HTTP downloads manifests and charts. With nil, one that is not in the cache is left empty.
 	HTTP     *http.Client
 	CacheDir string
 	// Existing holds the names in state, by Naming.Instance. A moved or imported block keeps its name.
@@ -46,6 +46,8 @@ type Diagnostics struct {
 	lang.Diagnostics
 	// Read holds the absolute paths of the files that Load read.
 	Read []string
+	// Runaway says that a chart or a kustomization went past its limits, and runs until the process ends.
+	Runaway bool
 }
 
 // Load reads a spec. The Spec is nil if there are errors.
@@ -55,7 +57,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 		return nil, d.diagnostics()
 	}
 	d.ValidateVariables()
-	readStatements(d)
+	readStatements(d, d.Root)
 	d.EvaluateAll()
 	if !d.OverLimit() { // these need every block
 		addWantedAddons(d)
@@ -69,12 +71,15 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 		checkAutoscaler(d)
 	}
 	d.Finish()
-	diags := Diagnostics{d.Diagnostics, d.Files.Read()}
+	diags := Diagnostics{d.Diagnostics, d.Files.Read(), d.Damage.Runaway}
 	if diags.HasErrors() {
 		return nil, diags
 	}
 	spec := d.spec
 	spec.Outputs, spec.Formulas = d.Outputs, d.Formulas
+	if len(spec.Charts) > 0 {
+		spec.draft = d
+	}
 	sortBlocks(spec.NodePools)
 	sortBlocks(spec.Instances)
 	sortBlocks(spec.Firewalls)
@@ -87,7 +92,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 func sortBlocks[T interface{ Target() Target }](list []T) {
 	slices.SortFunc(list, func(a, b T) int {
 		x, y := a.Target(), b.Target()
-		return cmp.Or(cmp.Compare(x.Label, y.Label), cmp.Compare(x.Key, y.Key))
+		return cmp.Or(cmp.Compare(x.Module, y.Module), cmp.Compare(x.Label, y.Label), cmp.Compare(x.Key, y.Key))
 	})
 }
 
@@ -112,7 +117,7 @@ var startsStateOrCluster = regexp.MustCompile(`(?m)^\s*(state|cluster)\s+["\w{]`
 // mayHideState reports whether an error may hide something that would put state elsewhere.
 func mayHideState(damage lang.Damage) bool {
 	locatesState := func(blockType string) bool {
-		return slices.Contains([]string{"cluster", "state", "variable", "locals"}, blockType)
+		return slices.Contains([]string{"cluster", "state", "variable", "locals", schemas.ModuleType}, blockType)
 	}
 	return damage.UnreadFile || slices.ContainsFunc(damage.UnreadTexts, startsStateOrCluster.MatchString) ||
 		slices.ContainsFunc(damage.Ambiguous, locatesState)

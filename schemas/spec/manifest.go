@@ -15,7 +15,7 @@ func manifestSchema() *lang.Schema {
 	return &lang.Schema{
 		Name: "manifest", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,
 		MayHoldSecret: []string{"yaml", "object", "for_each"},
-		Doc: "Kubernetes objects. It takes exactly one of `yaml`, `files`, `object` and `url`, " +
+		Doc: "Kubernetes objects. It takes exactly one of `yaml`, `files`, `object`, `kustomize` and `url`, " +
 			"and needs `control_plane` or `cluster.kubeconfig`. " +
 			"Text means what it means to kubectl. An object may be declared only once",
 		Attributes: []lang.Attribute{
@@ -25,11 +25,13 @@ func manifestSchema() *lang.Schema {
 				Doc: "patterns of YAML or JSON files, in which `**` crosses folders. Each must match a file"},
 			{Name: "object", Type: lang.Any,
 				Doc: "one object, written in HCL. Attributes that are `null` are left out. It may hold late values"},
+			{Name: "kustomize", Type: cty.String, Rule: notEmpty,
+				Doc: "a folder with a kustomization.yaml, to build as `kustomize build` does. " +
+					"All that it names must be inside the repository"},
 			{Name: "url", Type: cty.String, Rule: webURL,
 				Doc: "where to download the text. It is cached; offline, one that is not in the cache goes unchecked"},
 			{Name: "sha256", Type: cty.String, Rule: digest, Doc: "the digest of that download"},
-			{Name: "namespace", Type: cty.String,
-				Rule: upTo(maxName, matching(dnsLabel, "a namespace", "use lower-case letters, digits and hyphens")),
+			{Name: "namespace", Type: cty.String, Rule: namespaceName,
 				Doc: "the namespace of the objects that name none, as with `kubectl apply -n`; without it, " +
 					"`default`. It does not create the Namespace"},
 			{Name: "wait", Type: cty.Bool, Default: cty.True,
@@ -46,13 +48,13 @@ func buildManifest(d *draft, b *lang.Block) {
 	if b.Bool("wait") {
 		manifest.Timeout = parseDuration(b.Text("timeout"))
 	}
-	given := slices.DeleteFunc([]string{"yaml", "files", "object", "url"}, func(name string) bool {
+	given := slices.DeleteFunc([]string{"yaml", "files", "object", "kustomize", "url"}, func(name string) bool {
 		return !b.Has(name)
 	})
 	var docs []manifests.Document
 	switch {
 	case len(given) == 0:
-		d.Errorf(b.Range, "%s has no objects", b.Path()).Fix("set one of yaml, files, object and url")
+		d.Errorf(b.Range, "%s has no objects", b.Path()).Fix("set one of yaml, files, object, kustomize and url")
 	case len(given) > 1:
 		d.Errorf(b.At(given[1]), "%s has both %s and %s", b.Path(), given[0], given[1]).
 			Fix("keep one, and move the other to a manifest of its own")
@@ -63,6 +65,8 @@ func buildManifest(d *draft, b *lang.Block) {
 		docs = manifests.FromText(b, "yaml")
 	case b.Has("object"):
 		docs = manifests.FromObject(b, "object")
+	case b.Has("kustomize"):
+		docs = manifests.FromKustomization(b, "kustomize")
 	case b.Has("files"):
 		before := len(d.List)
 		if docs = manifests.FromFiles(b, "files"); len(docs) == 0 && len(d.List) == before {

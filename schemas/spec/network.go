@@ -56,7 +56,7 @@ type Network struct {
 
 func networkSchema() *lang.Schema {
 	return &lang.Schema{
-		Name: "network", Single: true, RawBlocks: lifecycleOnly,
+		Name: "network", Single: true, Shared: true, RawBlocks: lifecycleOnly,
 		Doc: "the VPC and its ranges. The three are IPv4, may not overlap, " +
 			"and need room for the control plane and every pool at its largest",
 		Attributes: []lang.Attribute{

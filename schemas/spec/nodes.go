@@ -123,7 +123,7 @@ func mirrorURL(text string) (string, *lang.Problem) {
 func nodesSchema() *lang.Schema {
 	registry := matching(dnsName+`(:\d{1,5})?`, "a registry's host", "write it like docker.io")
 	return &lang.Schema{
-		Name: "nodes", Single: true,
+		Name: "nodes", Single: true, Shared: true,
 		Doc: "the settings of every machine of the cluster, the control plane's included. Needs `control_plane`",
 		Attributes: nodeAttributes(
 			iapSSH,

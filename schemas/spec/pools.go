@@ -101,7 +101,7 @@ func buildNodePool(d *draft, b *lang.Block) {
 	}
 	var tag string
 	if pool.Name != "" {
-		tag = cmp.Or(d.origin(b).Kept.Tag, d.generated("pool-"+targetOf(b).slug()))
+		tag = cmp.Or(d.origin(b).Kept.Tag, d.generated("pool-"+d.spec.Cluster.slug(targetOf(b))))
 		if _, p := googleName(tag); p != nil {
 			d.Errorf(b.Range, "the pool's network tag %s", p.What).Fix("change the label or key: %s", p.Fix)
 			tag = ""

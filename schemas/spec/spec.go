@@ -25,19 +25,26 @@ type Spec struct {
 	Certificates []Certificate
 	Addons       []Addon // those that are on, by default or by a block
 	Manifests    []Manifest
-	Outputs      []schemas.Output
+	// Charts are each after those that they depend on. Releases is empty until Render has run.
+	Charts   []Chart
+	Releases []Release
+	Outputs  []schemas.Output
 	schemas.Guards
 	// Moved says that there are moved blocks, so names depend on Options.Existing.
 	Moved bool
 	// Formulas compute the late values, from the symbols that Block.Symbol names.
 	Formulas schemas.Formulas
+
+	draft *draft // for Render, if there are charts
 }
 
 // Block says where a part of the Spec comes from.
 type Block struct {
 	Type, Label string
-	Key         string    // of for_each
-	Range       hcl.Range // the block's header; the cluster's, for a block that is only implied
+	Key         string // of for_each
+	// Home is the module that it is written in. Module is that too, but empty if a cluster has only one such block.
+	Module, Home schemas.ModulePath
+	Range        hcl.Range // the block's header; the cluster's, for a block that is only implied
 	// DependsOn holds the Path of each block that must be applied first.
 	DependsOn []string
 	Lifecycle Lifecycle
@@ -48,13 +55,8 @@ type Block struct {
 	Kept schemas.Naming
 }
 
-// Path is how a spec refers to the block, as in firewall.web or control_plane.
-func (b Block) Path() string {
-	if b.Label == "" || b.Type == "cluster" {
-		return b.Type
-	}
-	return b.Type + "." + b.Label
-}
+// Path is the block's address without its key, as in module.a.firewall.web or control_plane.
+func (b Block) Path() string { return b.Target().path() }
 
 // Symbol names an attribute that is unknown until apply. The blueprint defines these:
 //

@@ -19,6 +19,8 @@ const (
 	NestedBlocks = 75_000
 	// Names counts the blocks and locals as they are written.
 	Names = 100_000
+	// Modules counts each key of each module block.
+	Modules = 5_000
 )
 
 const (

@@ -178,6 +178,39 @@ func (t *Tree) Exists(name string) (bool, error) {
 	return err == nil && info.Mode().IsRegular(), nil
 }
 
+// List returns the entries of a folder, in order.
+func (t *Tree) List(dir string) ([]fs.DirEntry, error) {
+	path, err := t.resolve(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", dir, err)
+	}
+	entries, err := os.ReadDir(filepath.Join(t.root, path))
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", dir, reword(err))
+	}
+	return entries, nil
+}
+
+// Real returns Dir with its links followed.
+func (t *Tree) Real() string { return t.real }
+
+// Stat returns the absolute path of a file or a folder, with links followed, and what it is.
+func (t *Tree) Stat(name string) (string, fs.FileInfo, error) {
+	path, err := t.resolve(name)
+	if err != nil {
+		return "", nil, fmt.Errorf("%s %w", name, err)
+	}
+	info, err := os.Stat(filepath.Join(t.root, path))
+	return filepath.Join(t.root, path), info, err
+}
+
+// Same reports whether two names lead to the same file or folder.
+func (t *Tree) Same(a, b string) bool {
+	first, err := t.resolve(a)
+	second, other := t.resolve(b)
+	return err == nil && other == nil && first == second
+}
+
 // Bytes returns a file as it is stored.
 func (t *Tree) Bytes(name string) ([]byte, error) {
 	path, err := t.resolve(name)

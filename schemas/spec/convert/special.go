@@ -248,5 +248,5 @@ func elasticsearchService(u use) {
 		return
 	}
 	u.add(textAt("addon.logging.elasticsearch_url", "http://"+u.text+".kube-system.svc:9200"))
-	u.notes = append(u.notes, "no addon runs Elasticsearch: declare yours in a manifest, or change elasticsearch_url")
+	u.notes = append(u.notes, "no addon runs Elasticsearch: see examples/elasticsearch, or change elasticsearch_url")
 }

@@ -210,7 +210,7 @@ func table() []row {
 			gives(textAt(logging+".destination", "elasticsearch")))},
 		{names: "ELASTICSEARCH_SERVICE_NAME", carry: elasticsearchService},
 		{names: "ENABLE_CLUSTER_LOGGING ELASTICSEARCH_LOGGING_REPLICAS",
-			carry: goneIfOn("no addon runs Elasticsearch or Kibana; the addon logging can write to yours")},
+			carry: goneIfOn("no addon runs Elasticsearch or Kibana; examples/elasticsearch runs them from a chart")},
 		{names: "FLUENTD_GCP_CPU_REQUEST", carry: entry(fluentBit+".requests", "cpu"), with: logging},
 		{names: "FLUENTD_GCP_MEMORY_REQUEST", carry: entry(fluentBit+".requests", "memory"), with: logging},
 		{names: "FLUENTD_GCP_MEMORY_LIMIT", carry: entry(fluentBit+".limits", "memory"), with: logging},

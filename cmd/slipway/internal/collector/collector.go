@@ -1,4 +1,6 @@
-package main
+// Package collector tunes garbage collection. It is a package with few imports so that it starts before the libraries,
+// whose own start would otherwise be interrupted by several collections.
+package collector
 
 import (
 	"os"
@@ -7,9 +9,9 @@ import (
 	"runtime/metrics"
 )
 
-// spareCollector delays garbage collection until the heap has 42 MiB, and then 96 MiB. Go would start at 4 MiB, which
+// init delays garbage collection until the heap has 42 MiB, and then 96 MiB. Go would start at 4 MiB, which
 // makes a small plan a fifth slower. A higher GOGC would do as much, but would also raise the peak of a large plan.
-func spareCollector() {
+func init() {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
