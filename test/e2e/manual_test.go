@@ -54,6 +54,8 @@ var fenced = regexp.MustCompile("(?s)```hcl\n(.*?)```")
 // A page may leave out the two blocks that nearly every spec has.
 func TestEverySpecInTheDocsIsValidAndFormatted(t *testing.T) {
 	p := emptyProject(t)
+	p.Write("modules/service/main.hcl", "variable \"port\" {}\noutput \"address\" { value = \"\" }\n"+
+		"firewall \"web\" {\n source_ranges = [\"10.0.0.0/8\"]\n allow { protocol = \"tcp\" }\n}")
 	for _, page := range pages(t) {
 		for _, match := range fenced.FindAllStringSubmatch(read(t, page), -1) {
 			parts := []string{strings.TrimSpace(match[1])}
@@ -81,6 +83,9 @@ func TestEveryExampleIsValidAndFormatted(t *testing.T) {
 		dir := filepath.Join(harness.Root(), filepath.Dir(file))
 		p.Run("-C", dir, "validate")
 		p.Run("fmt", "--check", dir)
+	}
+	for _, file := range glob(t, "examples/platform/*/*/*.hcl") {
+		p.Run("fmt", "--check", filepath.Join(harness.Root(), file))
 	}
 }
 

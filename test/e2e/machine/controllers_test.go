@@ -290,7 +290,9 @@ var refusal = regexp.MustCompile(`(?m)^.*(is forbidden|Error 40[013]|The sandbox
 // nothingWasRefused reads the logs, since a controller that lacks a right may go on without the work that needs it.
 func (c cluster) nothingWasRefused(apps ...string) {
 	for _, app := range apps {
-		log := c.Kubectl("logs", "-n=kube-system", "-l=k8s-app="+app, "--all-containers", "--prefix", "--tail=-1")
+		args := []string{"logs", "-n=kube-system", "-l=k8s-app=" + app, "--all-containers", "--prefix", "--tail=-1"}
+		c.Eventually("each kubelet serves logs again", func() bool { return c.TryKubectl(args...).Code == 0 })
+		log := c.Kubectl(args...)
 		if lines := refusal.FindAllString(log, 5); log == "" || len(lines) > 0 {
 			c.t.Errorf("%s logged %d bytes, with these refusals:\n%s", app, len(log), strings.Join(lines, "\n"))
 		}

@@ -1,0 +1,2 @@
+diskSize: 30Gi
+memory: 2Gi

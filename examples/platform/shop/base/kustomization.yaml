@@ -1,0 +1,5 @@
+namespace: shop
+resources: [web.yaml]
+configMapGenerator:
+  - name: pages
+    literals: [index.html=Welcome]
