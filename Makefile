@@ -78,7 +78,7 @@ demo: tools
 
 # The table of test/bench/README.md. BENCH takes flags, as in BENCH='-rows plan-40,drift -runs 9'.
 bench: tools
-	test/internal/clients/tools.sh opentofu
+	test/internal/clients/tools.sh opentofu helm
 	go build -o bin/ ./test/bench
 	test/offline.sh bin/bench $(BENCH)
 

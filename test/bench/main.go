@@ -23,18 +23,18 @@ type row struct {
 
 var rows = []row{
 	{"plan-1000", planOfManyRules}, {"plan-40", planOfFewRules}, {"create", createRules}, {"objects", planOfObjects},
-	{"bundle", planOfBundle},
+	{"bundle", planOfBundle}, {"chart", planOfChart}, {"recursive", planOfManyClusters},
 	{"production", createProduction}, {"flat", scale(flat)}, {"chained", scale(chained)}, {"crossed", scale(crossed)},
 	{"drift", driftOfFleet},
 }
 
 // bench is what all rows share.
 type bench struct {
-	ctx             context.Context
-	slipway, bundle string
-	runs            int
-	budget          time.Duration
-	dir             string // is removed when the row ends
+	ctx                    context.Context
+	slipway, bundle, chart string
+	runs                   int
+	budget                 time.Duration
+	dir                    string // is removed when the row ends
 }
 
 func main() {
@@ -61,13 +61,14 @@ func runRows(ctx context.Context) (err error) {
 	flag.StringVar(&b.slipway, "slipway", "bin/slipway", "the `PROGRAM` to measure")
 	flag.StringVar(&b.bundle, "bundle", "../shared/reference/bundles/kube-prometheus.tar.gz",
 		"an `ARCHIVE` with the manifests of kube-prometheus, in a folder of that name")
+	flag.StringVar(&b.chart, "chart", "", "an `ARCHIVE` of the chart kube-prometheus-stack, as `helm pull` gives it")
 	flag.IntVar(&b.runs, "runs", 5, "how often to run each side of a row")
 	flag.DurationVar(&b.budget, "budget", 25*time.Second, "start no more runs of a side once they have taken this long")
 	flag.Parse()
 	if b.runs < 1 || flag.NArg() > 0 {
 		return errors.New("give -runs 1 or more, and name rows with -rows")
 	}
-	wanted := names
+	wanted := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "chart" && b.chart == "" })
 	if *chosen != "" {
 		wanted = strings.Split(*chosen, ",")
 	}

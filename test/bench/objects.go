@@ -107,13 +107,8 @@ manifest "app" {
 		if _, err := p.apply(); err != nil {
 			return result, err
 		}
-		// kubectl fails for an object whose definition is not yet served, and is run again.
-		for attempt := 1; ; attempt++ {
-			if _, err = kubectl("apply", "--validate=false"); err == nil {
-				break
-			} else if attempt == 10 {
-				return result, err
-			}
+		if err := untilServed(func() (sample, error) { return kubectl("apply", "--validate=false") }); err != nil {
+			return result, err
 		}
 		samples, err := alternate(b, p.noChanges,
 			func() (sample, error) { return kubectl("diff") }, func() (sample, error) {
