@@ -48,12 +48,16 @@ func Check(e cloud.Exchange) []string {
 	c := checker{method: m}
 	c.path(e.URL)
 	c.query(e.URL.Query())
+	if e.URL.Path == cloud.TokenPath {
+		e.Request = formAsJSON(e.Request)
+	}
 	if !strings.HasPrefix(e.URL.Path, "/upload/") {
 		c.body("request", m.Request, e.Request)
 	}
 	c.strict = true
 	switch {
 	case m.SupportsMediaDownload && e.URL.Query().Get("alt") == "media":
+	case e.URL.Path == cloud.TokenPath && e.Status == http.StatusBadRequest: // OAuth has errors of its own
 	case e.Status >= http.StatusBadRequest:
 		c.refusal(e.Status, e.Reply)
 	case m.Response != nil && len(e.Reply) == 0:
@@ -63,6 +67,20 @@ func Check(e cloud.Exchange) []string {
 	}
 	return c.problems
 }
+
+// formAsJSON spells OAuth's form as the document does.
+func formAsJSON(body []byte) []byte {
+	form, _ := url.ParseQuery(string(body))
+	fields := map[string]string{}
+	for name := range form {
+		camel := underscore.ReplaceAllStringFunc(name, func(s string) string { return strings.ToUpper(s[1:]) })
+		fields[camel] = form.Get(name)
+	}
+	data, _ := json.Marshal(fields) // it is only text
+	return data
+}
+
+var underscore = regexp.MustCompile(`_.`)
 
 func lookUp(httpMethod string, u *url.URL) (*method, error) {
 	documents := routes

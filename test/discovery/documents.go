@@ -19,7 +19,7 @@ import (
 // Few tests call the beta API, so its large document is read apart.
 var (
 	routes = readOnce("compute/v1", "iam/v1", "cloudresourcemanager/v1", "secretmanager/v1", "cloudkms/v1",
-		"storage/v1", "orgpolicy/v2")
+		"storage/v1", "orgpolicy/v2", "dns/v1", "sts/v1", "iamcredentials/v1")
 	betaRoutes = readOnce("compute/v0.beta")
 )
 

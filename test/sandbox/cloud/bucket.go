@@ -76,6 +76,10 @@ func (b *bucket) authorize(r *call, permission, object string) {
 	if object != "" {
 		resource += "/objects/" + object
 	}
+	if r.caller != nil && r.caller.pool != nil && !b.Access.Uniform.Enabled {
+		r.fail(http.StatusPreconditionFailed, "",
+			"The type of token used for this request requires that Uniform Bucket Level Access be enabled.")
+	}
 	r.authorizeOn(resource, permission, &own)
 }
 

@@ -64,7 +64,8 @@ func (c *Cloud) SetEnabled(project, service string, enabled bool) {
 	c.locked(func() { c.limits.disabled[[2]string{project, service}] = !enabled })
 }
 
-var servicePattern = regexp.MustCompile(`^(/compute)?/v1/projects/([^/:]+)(/serviceAccounts|/secrets|/locations)?`)
+var servicePattern = regexp.MustCompile(
+	`^(/compute)?/v1/projects/([^-/:][^/:]*)(/serviceAccounts|/secrets|` + poolsPath + `|/locations)?`)
 
 // requireEnabled is false if the call's API is disabled in the project that it names.
 func (r *call) requireEnabled() bool {
@@ -74,7 +75,7 @@ func (r *call) requireEnabled() bool {
 	}
 	service := map[string]string{
 		"/compute": "compute", "/serviceAccounts": "iam", "/secrets": "secretmanager", "/locations": "cloudkms",
-		"": "cloudresourcemanager",
+		poolsPath: "iam", "": "cloudresourcemanager",
 	}[match[1]+match[3]] + ".googleapis.com"
 	return r.requireService(r.projectNamed(match[2]), service)
 }

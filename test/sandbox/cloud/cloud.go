@@ -1,5 +1,5 @@
-// Package cloud stands in for the REST APIs of Compute Engine, IAM, Resource Manager, Secret Manager and Cloud
-// Storage. It accepts any project id, keeps everything in memory, and refuses whatever it does not implement.
+// Package cloud stands in for the REST APIs of Compute Engine, IAM, Resource Manager, Secret Manager, Cloud DNS
+// and Cloud Storage. It accepts any project id, keeps everything in memory, and refuses whatever it does not implement.
 package cloud
 
 import (
@@ -166,6 +166,9 @@ func (c *Cloud) answer(req *http.Request, body []byte, fault Fault, header http.
 	if fault.Status != 0 && fault.OperationError == "" {
 		return fault.Status, fault.refusal().render(req.URL.Path)
 	}
+	if req.URL.Path == TokenPath && req.Method == http.MethodPost {
+		return c.exchangeToken(req, body)
+	}
 	if isStorage(req.URL.Path) {
 		return c.answerStorage(req, body, fault, header)
 	}
@@ -202,6 +205,9 @@ func (r *call) route() any {
 	if rest, ok := strings.CutPrefix(r.url, "/compute/v1/projects/"); ok {
 		return r.serveCompute(strings.Split(rest, "/"))
 	}
+	if rest, ok := strings.CutPrefix(r.url, dnsPath); ok {
+		return r.serveDNS(strings.Split(rest, "/"))
+	}
 	if rest, ok := strings.CutPrefix(r.url, "/v2/projects/"); ok {
 		return r.servePolicy(rest)
 	}
@@ -213,6 +219,8 @@ func (r *call) route() any {
 	parts := strings.Split(rest, "/")
 	if parts[0] == "" {
 		return r.unknown()
+	} else if parts[0] == "-" && verb == "generateAccessToken" && len(parts) == 3 {
+		return r.impersonate(parts[2])
 	}
 	r.project = r.projectNamed(parts[0])
 	switch {
@@ -222,6 +230,8 @@ func (r *call) route() any {
 		return r.serveAccounts(parts[2:])
 	case parts[1] == "serviceAccounts" && len(parts) == 3:
 		return r.serveAccountPolicy(parts[2], verb)
+	case strings.HasPrefix(rest, parts[0]+poolsPath):
+		return r.servePools(parts[4:], verb)
 	case parts[1] == "locations":
 		return r.serveKMS(strings.Join(parts[1:], "/"), verb)
 	case parts[1] == "secrets":

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 const scopePrefix = "https://www.googleapis.com/auth/"
@@ -17,6 +18,9 @@ type principal struct {
 	identity  string   // differs for an account that is created again under the same name
 	member    string   // empty for a machine
 	inherited []string // roles that it has in every project
+	// A federated token ends, and works only while its pool does.
+	pool *identityPool
+	ends time.Time
 }
 
 const (
@@ -36,8 +40,9 @@ const (
 
 // roles holds patterns of the permissions that each predefined role gives. A ! takes permissions away.
 var roles = map[string]string{
-	"roles/owner":          "* " + basicStorage,
-	"roles/editor":         "* !*.setIamPolicy !*.useTo* !secretmanager.versions.access " + basicStorage,
+	"roles/owner": "* !*.getAccessToken " + basicStorage,
+	"roles/editor": "* !*.setIamPolicy !*.useTo* !secretmanager.versions.access !*.getAccessToken " +
+		basicStorage,
 	"roles/viewer":         basicReads + "!storage.* storage.buckets.list",
 	"roles/compute.admin":  "compute.* resourcemanager.projects.get",
 	"roles/compute.viewer": computeReads,
@@ -56,6 +61,14 @@ var roles = map[string]string{
 	"roles/compute.storageAdmin": commonReads +
 		"compute.disks.* compute.images.* compute.snapshots.* compute.diskTypes.*",
 	"roles/cloudkms.admin": "cloudkms.* !*.useTo* resourcemanager.projects.get",
+
+	"roles/dns.admin":  "dns.* !*.setIamPolicy resourcemanager.projects.get",
+	"roles/dns.reader": "dns.*.get dns.*.list resourcemanager.projects.get",
+
+	"roles/iam.workloadIdentityPoolAdmin": "iam.workloadIdentityPool* resourcemanager.projects.get",
+	"roles/iam.workloadIdentityPoolViewer": `iam.workloadIdentityPool*.get iam.workloadIdentityPool*.list
+		resourcemanager.projects.get`,
+	"roles/iam.workloadIdentityUser": "iam.serviceAccounts.get iam.serviceAccounts.getAccessToken",
 
 	"roles/cloudkms.viewer":      "cloudkms.*.get cloudkms.*.list resourcemanager.projects.get",
 	"roles/iam.securityReviewer": "*.*.list *.*.getIamPolicy",
@@ -89,7 +102,7 @@ var roles = map[string]string{
 		resourcemanager.projects.get`,
 	"roles/iam.serviceAccountViewer": `iam.serviceAccounts.get iam.serviceAccounts.getIamPolicy
 		iam.serviceAccounts.list resourcemanager.projects.get`,
-	"roles/iam.serviceAccountAdmin": "iam.serviceAccounts.* resourcemanager.projects.get !*.actAs",
+	"roles/iam.serviceAccountAdmin": "iam.serviceAccounts.* resourcemanager.projects.get !*.actAs !*.getAccessToken",
 	"roles/iam.serviceAccountUser": `iam.serviceAccounts.actAs iam.serviceAccounts.get iam.serviceAccounts.list
 		resourcemanager.projects.get`,
 }
@@ -128,6 +141,9 @@ func (c *Cloud) identityOf(email string) string {
 // OwnerToken is for clients that insist on an access token. Like no token at all, it stands for the project's owner.
 const OwnerToken = "sandbox-owner"
 
+// Anonymous is the Authorization header of a guest's request that had none.
+const Anonymous = "none"
+
 func (r *call) authenticate(header string) {
 	if header != "" && header != "Bearer "+OwnerToken {
 		r.actAs(r.tokens[strings.TrimPrefix(header, "Bearer ")])
@@ -135,7 +151,8 @@ func (r *call) authenticate(header string) {
 }
 
 func (r *call) actAs(p principal) {
-	if r.caller = &p; p.identity == "" || p.identity != r.identityOf(p.Email) {
+	if r.caller = &p; p.identity == "" || p.identity != r.identityOf(p.Email) ||
+		p.pool != nil && !p.pool.works() || !p.ends.IsZero() && time.Now().After(p.ends) {
 		r.fail(http.StatusUnauthorized, "", "Request had invalid authentication credentials.")
 	}
 }

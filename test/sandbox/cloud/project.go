@@ -26,6 +26,8 @@ type project struct {
 	sharing  bool
 	host     string
 	keyRings map[string]keyRing // by their path under the project
+	zones    map[string]*managedZone
+	pools    map[string]*identityPool
 }
 
 // projectNamed looks a project up by its id or number, and creates it on first use.
@@ -38,6 +40,7 @@ func (c *Cloud) projectNamed(name string) *project {
 	p := &project{
 		id: name, number: 1e11 + hash.Sum64()%9e11, accounts: map[string]*account{}, secrets: map[string]*secret{},
 		keyRings: map[string]keyRing{}, metadata: map[string]string{},
+		zones: map[string]*managedZone{}, pools: map[string]*identityPool{},
 		policy: policy{
 			Version: 1, Etag: newEtag(), Bindings: []binding{{Role: "roles/owner", Members: []string{ownerGrant}}},
 		},
@@ -201,6 +204,7 @@ func (p *policy) checkBindings(r *call, sent []binding) (merged []binding) {
 			known := slices.ContainsFunc(p.Bindings, func(o binding) bool { return slices.Contains(o.Members, name) })
 			if !known && r.project != nil {
 				r.obeyForGrant(name)
+				r.requirePoolOf(name)
 			}
 			if isAccount && !known && r.err == nil && strings.HasSuffix(email, accountDomain) &&
 				!agentPattern.MatchString(email) {

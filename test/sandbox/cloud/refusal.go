@@ -46,7 +46,7 @@ func (e *refusal) render(url string) []byte {
 	}
 	words := statusWords[e.status]
 	out := body{Code: e.status, Message: e.message, Details: e.details}
-	classic := strings.HasPrefix(url, "/compute/") || isStorage(url)
+	classic := strings.HasPrefix(url, "/compute/") || isStorage(url) || strings.HasPrefix(url, dnsPath)
 	if classic || strings.Contains(url, "/serviceAccounts") {
 		out.Errors = []item{{"global", cmp.Or(e.reason, words.reason, "unknown"), e.message}}
 	}

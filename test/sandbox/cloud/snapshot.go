@@ -142,7 +142,7 @@ func (c *Cloud) Inventory(project string) (lines []string) {
 		}
 		root := "projects/" + p.id
 		lines = append(lines, p.policy.grants(root)...)
-		lines = append(lines, p.keyGrants()...)
+		lines = slices.Concat(lines, p.keyGrants(), p.records(), p.activePools())
 		for _, a := range p.accounts {
 			lines = append(append(lines, a.Name), a.policy.grants(a.Name)...)
 		}

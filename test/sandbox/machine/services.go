@@ -20,6 +20,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 	"github.com/slipway-dev/slipway/test/sandbox/tools"
 )
 
@@ -92,7 +93,7 @@ func (h *Host) sender(n *network, r *http.Request) uint64 {
 // serveGoogle insists on a token, since the cloud takes a caller without one for the project's owner.
 func (h *Host) serveGoogle(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Authorization") == "" {
-		r.Header.Set("Authorization", "none")
+		r.Header.Set("Authorization", cloud.Anonymous)
 	}
 	h.cloud.ServeHTTP(w, r)
 }

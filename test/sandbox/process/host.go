@@ -75,7 +75,7 @@ func (h *Host) Attach(c *cloud.Cloud) {
 // serveGoogle insists on a token, since the cloud takes a caller without one for the project's owner.
 func (h *Host) serveGoogle(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Authorization") == "" {
-		r.Header.Set("Authorization", "none")
+		r.Header.Set("Authorization", cloud.Anonymous)
 	}
 	h.cloud.ServeHTTP(w, r)
 }

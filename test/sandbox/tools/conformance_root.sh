@@ -5,6 +5,7 @@ umask 022
 
 debootstrap --variant=minbase --include=busybox,bind9-dnsutils,curl,netcat-openbsd,iproute2,socat,nginx \
   bookworm root http://deb.debian.org/debian
+# shellcheck disable=SC2016 # the inner shell expands it
 chroot root sh -ec '
   for applet in $(busybox --list); do command -v "$applet" >/dev/null || ln -s busybox "/bin/$applet"; done
   ln -sf busybox /bin/sh
