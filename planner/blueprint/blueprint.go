@@ -34,10 +34,11 @@ type builder struct {
 	rotationRisks []schemas.Risk
 	diags         hcl.Diagnostics
 	notes         []string
-	// continues says that some chart needs another plan.
+	// continues says that a chart or an identity needs another plan.
 	continues bool
 
 	// These are set as their resources are added, for the resources that follow.
+	identityPool                       ref
 	vpc, subnetwork, router            ref
 	controlPlaneAccount, workerAccount ref
 	ca                                 ref

@@ -21,6 +21,7 @@ func (b *builder) controlPlane() {
 	b.clusterRules()
 	balancers := b.reserveBalancers()
 	b.boot = boot.Cluster{Spec: &b.Spec, APIAddress: balancers[0].address + ":" + apiPort}
+	b.boot.PolicyAPI = b.policyAPIToEnable()
 	b.bucket()
 	shared, etcdCA := b.sharedKeys()
 	b.boot.TokenID, b.boot.TokenVersion = b.joinToken()
@@ -65,6 +66,11 @@ func (b *builder) controlPlane() {
 	}
 	if cp.DNSName != "" {
 		api.NamedEndpoint = "https://" + cp.DNSName + ":" + apiPort
+	}
+	if cp.DNSZone != "" {
+		b.add(cp.Block, "api", "", kinds.DNSRecord{
+			Zone: cp.DNSZone, Name: cp.DNSName, Addresses: []string{balancers[len(balancers)-1].address}, TTL: 300,
+		})
 	}
 	b.add(cp.Block, ControlPlane.Name, "", api).after(apiPath)
 	b.define(cp.Block, "address", balancers[len(balancers)-1].address)

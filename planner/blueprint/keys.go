@@ -91,6 +91,7 @@ func (b *builder) sharedKeys() (boot.ControlPlaneMachine, ref) {
 		func(stored kinds.Stored) kinds.Token { return kinds.Token{Stored: stored} })
 	etcd, proxy := etcds[0], proxies[0]
 	b.ca = cas[0]
+	b.trustTokens(signers)
 	b.boot.CACertPEM, b.boot.TokenKeysPEM = cas.bundle("cert_pem"), signers.bundle("public_pem")
 	b.boot.TokenKeyGeneration = generationOf(signers[0].Attrs)
 	for _, cipher := range ciphers {

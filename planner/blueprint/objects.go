@@ -69,6 +69,9 @@ func (b *builder) kubernetesObjects() {
 		set.joining()
 	}
 	set.addons()
+	for _, identity := range b.Identities {
+		set.identity(identity)
+	}
 	for _, manifest := range b.Manifests {
 		for i, object := range manifest.Objects {
 			set.object(manifest.Block, object, manifest.Timeout).Source = manifest.Sources[i]
@@ -132,6 +135,7 @@ func (s *objectSet) order() {
 			hooks.after(pools, nodeSupport)
 		}
 		for _, hook := range slices.Concat(hooks.OnCreate, hooks.OnUpdate, hooks.OnDelete) {
+			s.afterIdentities(hooks.ref, hook)
 			if namespace, ok := namespaces[hook.Text("metadata", "namespace")]; ok {
 				hooks.after(namespace)
 			}
@@ -146,6 +150,9 @@ func (s *objectSet) order() {
 			object.after(definition)
 		}
 		settings, workloads := tierGroup(object.Block, "settings"), tierGroup(object.Block, "workloads")
+		if tier := tierOf(identity); tier == workload || tier == custom {
+			s.afterIdentities(object.ref, object.Manifest)
+		}
 		switch tierOf(identity) {
 		case setting:
 			object.in(settings)

@@ -11,8 +11,8 @@ import (
 var privilege = []rule{
 	{code: "cluster-admin", severity: High, kind: kinds.CertificateKind, check: joinsMasters},
 	{code: "cluster-admin", severity: High, kind: kinds.ObjectKind, check: reportNew("grants %s", bindings(true))},
-	{code: "iam-grant", severity: High, kind: kinds.GrantKind, routine: createsBuiltIn, check: grants("on", "")},
-	{code: "iam-grant", severity: High, kind: kinds.BucketGrantKind, routine: createsBuiltIn,
+	{code: "iam-grant", severity: High, kind: kinds.GrantKind, routine: routineGrant, check: grants("on", "")},
+	{code: "iam-grant", severity: High, kind: kinds.BucketGrantKind, routine: routineGrant,
 		check: grants("bucket", "gs://")},
 	{code: "iam-grant", severity: High, kind: kinds.BucketKind, routine: createsBuiltIn,
 		check: reportNew("grants %s", folderGrants)},
@@ -26,6 +26,32 @@ var privilege = []rule{
 	{code: "privileged-pod", severity: High, kind: kinds.ObjectKind, routine: createsBuiltIn,
 		check: reportNew("runs pods with %s", hostAccess)},
 }
+
+// routineGrant counts an identity's grant too, if it is narrow.
+func routineGrant(c change) bool {
+	role, on := c.After.Text("role"), c.After.Text("on")
+	switch {
+	case schemas.BlockType(c.Block) != "identity":
+		return createsBuiltIn(c)
+	case c.Kind == kinds.GrantKind && on == "":
+		return slices.Contains(narrowOnProject, role)
+	}
+	return slices.Contains(narrowOnResource, role) && len(c.Risks) == 0 // which it has on what is the cluster's own
+}
+
+// These roles can change no rights and, on a project, read none of its data.
+var (
+	narrowOnProject = []string{
+		"roles/logging.logWriter", "roles/monitoring.metricWriter", "roles/monitoring.viewer", "roles/cloudtrace.agent",
+		"roles/errorreporting.writer",
+	}
+	narrowOnResource = []string{
+		"roles/storage.objectViewer", "roles/storage.objectCreator", "roles/storage.objectUser",
+		"roles/secretmanager.secretAccessor", "roles/secretmanager.secretVersionAdder",
+		"roles/cloudkms.cryptoKeyEncrypter",
+		"roles/cloudkms.cryptoKeyDecrypter", "roles/cloudkms.cryptoKeyEncrypterDecrypter",
+	}
+)
 
 func joinsMasters(c change) string {
 	return when(slices.Contains(c.After.Texts("organizations"), "system:masters"),

@@ -104,6 +104,9 @@ func (e Evidence) edits() (findings []Finding) {
 			d.Kind.MergeLive(d.Live, recorded) // an autoscaled pool's size is not drift
 		}
 		finding := object.finding(Changed, Medium, "")
+		if d.Kind == kinds.IdentityPoolKind {
+			finding = object.finding(Changed, High, "it decides who may act as any pod of the cluster")
+		}
 		finding.Fields = differences(d.Kind, recorded, d.Live, d.ChangedBy)
 		findings = append(findings, finding)
 	}

@@ -3,10 +3,13 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/planner/engine"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -91,4 +94,25 @@ func TestAMovedBlockKeepsItsObjectsName(t *testing.T) {
 	w.spec(demo, renamed)
 	w.plans()
 	w.equal(w.rules(), []string{"demo-web"})
+}
+
+func TestOnlyAnIdentitysBroadRolesAreHighRisks(t *testing.T) {
+	const reads = "grant {\n role = \"roles/storage.objectViewer\"\n bucket = %q\n}"
+	for rights, want := range map[string]string{
+		`project_roles = ["roles/editor"]`: "high", `project_roles = ["roles/logging.logWriter"]`: "low",
+		fmt.Sprintf(reads, "states"): "low", fmt.Sprintf(reads, "backups"): "high",
+	} {
+		t.Run(rights, func(t *testing.T) {
+			w := newWorld(t, demo, controlPlane, "identity \"web\" {\n namespace = \"shop\"\n"+rights+"\n}")
+			planned, err := w.session().Plan(w.Context(), engine.PlanOptions{})
+			w.must(err)
+			var got []string
+			for _, risk := range checks.Assess(planned.Plan) {
+				if risk.Block == "identity.web" {
+					got = append(got, risk.Code+" "+string(risk.Severity))
+				}
+			}
+			w.equal(slices.Compact(slices.Sorted(slices.Values(got))), []string{"iam-grant " + want, "identity medium"})
+		})
+	}
 }

@@ -137,6 +137,8 @@ func keyFacts(kind *schemas.Kind, f describer) string {
 		return f.get("role") + " for " + account(f.get("member"))
 	case kinds.BucketGrantKind:
 		return f.get("role") + " on gs://" + f.get("bucket") + " for " + account(f.get("member"))
+	case kinds.DNSRecordKind:
+		return "in " + f.get("zone")
 	case kinds.BucketKind:
 		return joinPhrases(f.when("prevent_public_access", "private"), f.get("region"))
 	case kinds.AgentKind:

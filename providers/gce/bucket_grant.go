@@ -2,6 +2,10 @@ package gce
 
 import (
 	"context"
+	"fmt"
+	"strings"
+
+	"google.golang.org/api/storage/v1"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -36,7 +40,9 @@ func (bucketGrants) create(ctx context.Context, s *step) (schemas.Attrs, error) 
 	if err != nil {
 		return nil, err
 	}
-	err = s.editPolicy(ctx, s.bucketPolicy(grant.Bucket), grant.Role, []string{grant.Principal}, nil)
+	if err = requireUniformAccess(ctx, s, grant); err == nil {
+		err = s.editPolicy(ctx, s.bucketPolicy(grant.Bucket), grant.Role, []string{grant.Principal}, nil)
+	}
 	if classify(err) == notFound {
 		err = NoBucketError{grant.Bucket, projectOf(s.ID), grant.Region}
 	}
@@ -57,4 +63,22 @@ func (bucketGrants) delete(ctx context.Context, s *step) error {
 		return nil
 	}
 	return err
+}
+
+// requireUniformAccess refuses a grant that Google would take and not honour.
+func requireUniformAccess(ctx context.Context, s *step, grant kinds.BucketGrant) error {
+	if !strings.HasPrefix(grant.Principal, "principal://") {
+		return nil
+	}
+	live, err := fetch(ctx, s.Provider, call{"storage.buckets.get", "gs://" + grant.Bucket},
+		func() (*storage.Bucket, error) { return s.storage.Buckets.Get(grant.Bucket).Context(ctx).Do() })
+	if err != nil {
+		return err
+	}
+	if access := live.IamConfiguration; access == nil || access.UniformBucketLevelAccess == nil ||
+		!access.UniformBucketLevelAccess.Enabled {
+		return fmt.Errorf("gs://%s lacks uniform access, so a pod cannot use it directly: use impersonate, or run "+
+			"`gcloud storage buckets update gs://%[1]s --uniform-bucket-level-access`", grant.Bucket)
+	}
+	return nil
 }

@@ -44,7 +44,7 @@ func TestASensitiveValueIsNeverSent(t *testing.T) {
 	r.attrs["metadata"] = schemas.Map{"password": schemas.NewSecret(schemas.String("hunter2"))}
 	_, err := w.Apply(t.Context(), r.step(schemas.Create, nil, r.attrs))
 	w.fails(err, "sensitive")
-	w.equal("requests", []string(nil), w.requests(""))
+	w.equal("requests", []string(nil), w.requests("/compute/"))
 }
 
 func TestARecordedObjectIsOursWithoutItsMarkAndAnUpdateMarksItAgain(t *testing.T) {

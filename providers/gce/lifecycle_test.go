@@ -172,6 +172,16 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			func(b *kinds.BackendService) { b.Groups, b.HealthCheck = []string{id(group)}, id(otherCheck) },
 			func(b *kinds.BackendService) { b.Groups = nil }),
 		lifecycle(external),
+		lifecycle(dnsRecord,
+			func(r *kinds.DNSRecord) { r.Addresses, r.TTL = []string{"192.0.2.3", "192.0.2.2"}, 60 },
+		).editedByHand(deleteDNSMark),
+		lifecycle(identityPool(),
+			func(p *kinds.IdentityPool) { p.PublicKeys = append(p.PublicKeys, publicKeys()[1]) },
+			func(p *kinds.IdentityPool) {
+				p.Issuer, p.Condition, p.Audiences = "https://other.test", "true", []string{"a"}
+				p.Mapping = map[string]string{"google.subject": "assertion.iss"}
+			},
+		).editedByHand(tamperWithPool),
 		lifecycle(private),
 		lifecycle(public),
 	}

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 )
 
 // roles has the predefined roles that let an identity read, and change, each service's objects. The key is the first
-// part of a call's method. A kind of another service adds its entry in its own init.
+// part of a call's method, or its first two. A kind of another service adds its entry in its own init.
 var roles = map[string]rolePair{
 	"compute":         {"compute.viewer", "compute.admin"},
 	"iam":             {"iam.serviceAccountViewer", "iam.serviceAccountAdmin"},
@@ -27,8 +28,9 @@ type rolePair struct{ read, write string }
 
 // grantCommand returns the command that lets an identity make a call that Google denied, or "" if none is known.
 func (c call) grantCommand(denial error) string {
-	service, _, _ := strings.Cut(c.method, ".")
-	pair, known := roles[service]
+	service, rest, _ := strings.Cut(c.method, ".")
+	collection, _, _ := strings.Cut(rest, ".")
+	pair := cmp.Or(roles[service+"."+collection], roles[service])
 	role, verb := pair.write, c.method[strings.LastIndex(c.method, ".")+1:]
 	switch {
 	case strings.Contains(denial.Error(), "serviceusage.services.use"),
@@ -36,7 +38,7 @@ func (c call) grantCommand(denial error) string {
 		// The refusal comes from the credentials' quota project, which need not be the object's project.
 		return "gcloud projects add-iam-policy-binding QUOTA_PROJECT --member=user:EMAIL " +
 			"--role=roles/serviceusage.serviceUsageConsumer"
-	case !known:
+	case pair == rolePair{}:
 		return ""
 	case strings.Contains(denial.Error(), "iam.serviceAccounts.actAs"):
 		role = "iam.serviceAccountUser"

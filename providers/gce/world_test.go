@@ -55,6 +55,7 @@ func newWorld(t *testing.T, o sandboxtest.Options) *world {
 	w := &world{T: t, sandbox: sandboxtest.Start(t, o)}
 	w.sandbox.Cloud.PublishImage("debian-cloud", "debian-12", "debian-12-test")
 	w.must(w.sandbox.Cloud.CreateBucket(project, bucketGrant.Bucket))
+	w.byHand("POST", "projects/"+project+"/managedZones", `{"name": "example", "dnsName": "example.com."}`)
 	return w.as("demo", 30*time.Second)
 }
 
@@ -189,6 +190,11 @@ func (w *world) byHand(method, path, body string) string {
 	if regexp.MustCompile(`/(global|regions|zones)/`).MatchString(path) {
 		prefix = "/compute/v1/"
 	}
+	if strings.Contains(path, "/managedZones") {
+		prefix = "/dns/v1/"
+	} else if strings.Contains(path, "/workloadIdentityPools") {
+		prefix = "/v1/"
+	}
 	request, err := http.NewRequestWithContext(w.Context(), method, w.sandbox.URL+prefix+path, strings.NewReader(body))
 	w.must(err)
 	request.Header.Set("Content-Type", "application/json")
@@ -254,6 +260,11 @@ var (
 	}
 	bucketGrant = kinds.BucketGrant{
 		Bucket: "demo-snapshots", Role: "roles/storage.objectUser", Principal: principal, Region: region,
+	}
+
+	dnsRecord = kinds.DNSRecord{
+		Zone: "projects/" + project + "/managedZones/example", Name: "api.example.com",
+		Addresses: []string{"192.0.2.1"}, TTL: 300,
 	}
 
 	ownBucket = kinds.Bucket{

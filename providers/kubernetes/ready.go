@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
 // After this long, a wait starts to look for its cause. Each search may take as long again.
@@ -59,6 +61,9 @@ func (c *change) awaitReady(ctx context.Context, live *liveObject) error {
 			c.warn("this aggregated API is not available: " + message)
 		}
 		return nil
+	}
+	if probe := live.annotation(kinds.ProbeAnnotation); probe != "" {
+		return c.awaitPolicy(ctx, probe)
 	}
 	start, justWritten := time.Now(), true
 	reason, err := c.poll(ctx, c.timeout, func(ctx context.Context) (string, error) {

@@ -104,6 +104,16 @@ var (
 	Newest = All[len(All)-1]
 )
 
+// MutatingPolicyAPI returns the API of MutatingAdmissionPolicy, and whether it and its gate are off by default.
+func (m Minor) MutatingPolicyAPI() (api string, gated bool) {
+	for _, g := range m.Gated {
+		if g.Gate == mutatingPolicies.Gate {
+			return g.API, true
+		}
+	}
+	return "admissionregistration.k8s.io/v1", false
+}
+
 // Number returns the 34 of 1.34.3, or 0 for what is no version.
 func Number(version string) int {
 	number, _ := strconv.Atoi(strings.TrimPrefix(semver.MajorMinor("v"+version), "v1."))

@@ -210,6 +210,14 @@ func (c Cluster) NamedFromElsewhere(naming schemas.Naming) bool {
 	})
 }
 
+// inProject completes a bare name to the path of that object in the cluster's project.
+func (d *draft) inProject(collection, name string) string {
+	if strings.Contains(name, "/") {
+		return name
+	}
+	return "projects/" + d.spec.Cluster.Project + "/" + collection + "/" + name
+}
+
 // readName returns a block's Google name, or "" after an error.
 func readName(d *draft, b *lang.Block, most int) string {
 	c, name := d.spec.Cluster, b.Text("name")

@@ -44,7 +44,7 @@ func TestDescriptionsSayWhichBlocksTakeALifecycle(t *testing.T) {
 		}
 	}
 	same(t, strings.Join(paths, " "),
-		"network control_plane node_pool instance firewall certificate addon manifest chart")
+		"network control_plane node_pool instance firewall certificate identity addon manifest chart")
 }
 
 func TestAddonOverrides(t *testing.T) {

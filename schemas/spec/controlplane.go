@@ -33,6 +33,8 @@ type ControlPlane struct {
 	// DNSName is the name that users reach the API by, if any. ExtraNames are more names and addresses that it serves.
 	DNSName    string
 	ExtraNames []string
+	// DNSZone is projects/PROJECT/managedZones/ZONE, if Slipway keeps the record of DNSName.
+	DNSZone string
 	Programs
 	// EtcdImageRepository holds the image "etcd". If either is empty, kubeadm chooses it.
 	EtcdImageRepository, EtcdImageTag string
@@ -83,7 +85,10 @@ func controlPlaneSchema() *lang.Schema {
 				Doc: "the etcd disk's size in GB" + fromPools},
 			{Name: "api_dns_name", Type: cty.String, Rule: hostName,
 				Doc: "a name of yours for the API's certificate, `endpoint` and `slipway kubeconfig`. " +
-					"Point it at `control_plane.address` yourself. Slipway keeps dialling the address"},
+					"It must lead to `control_plane.address`. Slipway keeps dialling the address"},
+			{Name: "api_dns_zone", Type: cty.String, Rule: dnsZone,
+				Doc: "a zone of Cloud DNS in which Slipway keeps the record of `api_dns_name`: " +
+					"its name, or `projects/PROJECT/managedZones/NAME`"},
 			{Name: "api_extra_names", Type: lang.TextList, Rule: servedName,
 				Doc: "more names and addresses for the API's certificate"},
 			{Name: "etcd_image_repository", Type: cty.String, Rule: imageRepository,
@@ -132,6 +137,10 @@ func buildControlPlane(d *draft, b *lang.Block) {
 		d.Warnf(b.At("etcd_image_repository"), "the image will be %s/etcd/etcd", repository).
 			Fix("write %q, unless that is meant", repository)
 	}
+	if b.Has("api_dns_zone") {
+		b.Require("api_dns_name", " with api_dns_zone")
+		plane.DNSZone = d.inProject("managedZones", b.Text("api_dns_zone"))
+	}
 	checkEtcdTag(d, b)
 	checkMetadata(d, b, "kube_env", nil)
 	plane.Generations, plane.CertificateValidity = generations(b), parseDuration(b.Text("certificate_validity"))
@@ -146,6 +155,8 @@ var (
 	imageTag = matching(`\w[-.\w]{0,127}`, "an image tag", "write it like 3.6.5-0")
 	hostName = upTo(253, matching(`(`+dnsLabel+`\.)*[a-z]([-a-z0-9]*[a-z0-9])?`, "a DNS name",
 		"write it like api.example.com, in lower case"))
+	dnsZone = matching(`(projects/[-a-z0-9.:]+/managedZones/)?[a-z]([-a-z0-9]{0,61}[a-z0-9])?`, "the name of a zone",
+		"write it like example-com, as `gcloud dns managed-zones list` shows it")
 	computeURL = matching(`https?://[-A-Za-z0-9.:]+(/[-\w.]+)*/compute/\w+/?`, "the base URL of a Compute API",
 		"write it like https://www.googleapis.com/compute/v1/")
 )

@@ -27,17 +27,14 @@ func (e Encryption) KMSKeys() []string {
 }
 
 func encryptionSchema() *lang.Schema {
-	key := matching(`projects/[-a-z0-9.:]+/locations/[-a-z0-9]+/keyRings/[-\w]{1,63}/cryptoKeys/[-\w]{1,63}`,
-		"a Cloud KMS key",
-		"write projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY, with no version")
 	image := matching(`[a-z0-9][-\w.:/]*(:\w[-.\w]*|@sha256:[0-9a-f]{64})`, "an image with a tag or digest",
 		"write it like REPOSITORY/k8s-cloudkms-plugin:TAG")
 	return &lang.Schema{
 		Name: "encryption", Single: true, Doc: "encrypt Secrets with a Cloud KMS key", Attributes: []lang.Attribute{
-			{Name: "kms_key", Type: cty.String, Rule: key,
+			{Name: "kms_key", Type: cty.String, Rule: kmsKey,
 				Doc: "`projects/P/locations/L/keyRings/R/cryptoKeys/K`, the key that encrypts. " +
 					"The generated key still reads older Secrets"},
-			{Name: "read_kms_keys", Type: lang.TextList, Rule: key,
+			{Name: "read_kms_keys", Type: lang.TextList, Rule: kmsKey,
 				Doc: "keys that only decrypt, during a change of key"},
 			{Name: "kms_plugin_image", Type: cty.String, Rule: image,
 				Doc: "your build of Google's k8s-cloudkms-plugin, which runs as a static pod. Required with a key"},
@@ -207,3 +204,7 @@ func oidcIssuer(b *lang.Block) *OIDC {
 		RequiredClaims: b.Map("required_claims"),
 	}
 }
+
+var kmsKey = matching(`projects/[-a-z0-9.:]+/locations/[-a-z0-9]+/keyRings/[-\w]{1,63}/cryptoKeys/[-\w]{1,63}`,
+	"a Cloud KMS key",
+	"write projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY, with no version")

@@ -15,14 +15,14 @@ const sensitiveFix = "put it in a Secret in a manifest, or in a chart's values; 
 var language = sync.OnceValue(func() *lang.Language {
 	blocks := []*lang.Schema{
 		clusterSchema(), stateSchema(), networkSchema(), controlPlaneSchema(), nodesSchema(), nodePoolSchema(),
-		instanceSchema(), firewallSchema(), certificateSchema(), addonSchema(), manifestSchema(), chartSchema(),
-		driftSchema(),
+		instanceSchema(), firewallSchema(), certificateSchema(), identitySchema(), addonSchema(), manifestSchema(),
+		chartSchema(), driftSchema(),
 	}
 	return &lang.Language{
 		Blocks: blocks, Statements: statementTypes, Sample: sampleValue, Retired: retiredIn,
 		QuotableRoots: []string{
 			"var", "local", "each", "path", "cluster", "network", "control_plane", "node_pool", "instance", "firewall",
-			"certificate", "module",
+			"certificate", "identity", "module",
 		},
 		Fixes: lang.Fixes{
 			SecondBlock: "keep one of the two; a folder and its modules describe one cluster",
@@ -38,7 +38,7 @@ var builders = map[string]func(*draft, *lang.Block){
 	"cluster": buildCluster, "state": buildState, "network": buildNetwork, "control_plane": buildControlPlane,
 	"nodes": buildNodes, "node_pool": buildNodePool, "instance": buildInstance, "firewall": buildFirewall,
 	"certificate": buildCertificate, "addon": buildAddon, "manifest": buildManifest, "chart": buildChart,
-	"drift": buildDrift,
+	"identity": buildIdentity, "drift": buildDrift,
 }
 
 // sampleValue implements lang.Language.Sample. Saved plans hold a digest of its results, so they must not change.
@@ -52,6 +52,8 @@ func sampleValue(attr string, i, variant int) string {
 		return "https://" + ip + [2]string{":6443", ":443"}[variant]
 	case strings.HasSuffix(attr, "_pem"):
 		return "-----BEGIN CERTIFICATE-----\n" + ip + "\n-----END CERTIFICATE-----\n"
+	case attr == "principal":
+		return fmt.Sprintf("principal://iam.googleapis.com/projects/%d/subject/%s", 2*i+variant+1, ip)
 	case attr == "not_after":
 		return [2]string{"2031-01-02T03:04:05Z", "2142-11-23T14:25:36Z"}[variant]
 	case attr == "secret_version":

@@ -69,6 +69,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 		sizeControlPlane(d)
 		completeBackup(d)
 		checkAutoscaler(d)
+		checkIdentities(d)
 	}
 	d.Finish()
 	diags := Diagnostics{d.Diagnostics, d.Files.Read(), d.Damage.Runaway}
@@ -84,6 +85,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 	sortBlocks(spec.Instances)
 	sortBlocks(spec.Firewalls)
 	sortBlocks(spec.Certificates)
+	sortBlocks(spec.Identities)
 	sortBlocks(spec.Addons)
 	sortBlocks(spec.Manifests)
 	return &spec, diags

@@ -23,6 +23,7 @@ type Spec struct {
 	Instances    []Instance
 	Firewalls    []Firewall
 	Certificates []Certificate
+	Identities   []Identity
 	Addons       []Addon // those that are on, by default or by a block
 	Manifests    []Manifest
 	// Charts are each after those that they depend on. Releases is empty until Render has run.
@@ -63,6 +64,7 @@ func (b Block) Path() string { return b.Target().path() }
 //	control_plane: address, endpoint, internal_endpoint, ca_cert_pem
 //	instance:      internal_ip, external_ip
 //	certificate:   cert_pem, not_after, secret_version
+//	identity:      principal
 func (b Block) Symbol(attr string) string { return b.Target().String() + "." + attr }
 
 // Cluster is the one required block.

@@ -39,6 +39,8 @@ type Cluster struct {
 	// Bucket is the cluster's own, and AgentDigests name the agent in it, by architecture in upper case.
 	Bucket       string
 	AgentDigests map[string]string
+	// PolicyAPI, if set, is the API of MutatingAdmissionPolicy, which must be turned on.
+	PolicyAPI string
 }
 
 // ControlPlaneMachine holds the configuration of one control-plane machine, beyond that of the Cluster.

@@ -45,12 +45,16 @@ func (f flags) with(extra map[string]string) []argument {
 
 // commonFlags returns the flags of the API server, the controller manager and the scheduler alike.
 func (c Cluster) commonFlags() (f flags) {
+	f.set("feature-gates", c.gates())
+	return f
+}
+
+func (c Cluster) gates() string {
 	var gates []string
 	for _, name := range slices.Sorted(maps.Keys(c.ControlPlane.FeatureGates)) {
 		gates = append(gates, name+"="+strconv.FormatBool(c.ControlPlane.FeatureGates[name]))
 	}
-	f.set("feature-gates", strings.Join(gates, ","))
-	return f
+	return strings.Join(gates, ",")
 }
 
 // kubeletGates returns the feature gates as a part of a KubeletConfiguration.
@@ -103,7 +107,13 @@ func (c Cluster) apiServer() component {
 	if cp.OIDC != nil {
 		f.setOIDC(*cp.OIDC)
 	}
-	return component{f.with(cp.ExtraFlags.APIServer), volumes}
+	extra := map[string]string{}
+	if maps.Copy(extra, cp.ExtraFlags.APIServer); c.PolicyAPI != "" {
+		gates := cmp.Or(extra["feature-gates"], c.gates())
+		extra["feature-gates"] = strings.TrimPrefix(gates+",MutatingAdmissionPolicy=true", ",")
+		extra["runtime-config"] = strings.TrimPrefix(extra["runtime-config"]+","+c.PolicyAPI+"=true", ",")
+	}
+	return component{f.with(extra), volumes}
 }
 
 // admissionPlugins returns the plugins to enable. It includes NodeRestriction, since the flag replaces kubeadm's own.
