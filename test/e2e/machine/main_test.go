@@ -33,9 +33,11 @@ type cluster struct {
 }
 
 // newCluster also checks, when the test ends, that its machines left nothing behind.
-func newCluster(t *testing.T) cluster {
+func newCluster(t *testing.T) cluster { return newWatchedCluster(t, nil) }
+
+func newWatchedCluster(t *testing.T, watch func(cloud.Exchange)) cluster {
 	before := surveyHost(t)
-	p := harness.New(t, harness.Options{Boot: sandbox.BootMachine})
+	p := harness.New(t, harness.Options{Boot: sandbox.BootMachine, OnExchange: watch})
 	p.Timeout = commandTimeout
 	c := cluster{p, t}
 	t.Cleanup(func() {
