@@ -121,6 +121,7 @@ func TestCustomObjectFollowsItsDefinition(t *testing.T) {
 	r.eventually("an error", func() bool { return strings.Contains(fmt.Sprint(observe().Err), "serves no version") })
 
 	r.apply(crd, definition("v1 v2"))
+	r.eventually("its objects to be served again", func() bool { return len(r.cascadeOf(crd).Casualties) == 2 })
 	r.must(r.remove(crd))
 	r.eventually("the object gone", func() bool {
 		seen := r.Observe(t.Context(), query)[0]
