@@ -120,6 +120,9 @@ func TestEachPasswordStaysWithItsField(t *testing.T) {
 
 	w.write("shop/templates/login.yaml", "")
 	apply("")
+	w.api.unread = "forbidden"
+	w.plans()
+	w.api.unread = ""
 	w.write("shop/templates/login.yaml", passwords)
 	_, again := apply("")
 	w.equal(again, guest)

@@ -20,6 +20,8 @@ type fakeAPI struct {
 	// hooks has the name of each hook that was run, and helm the release that Helm has, if any.
 	hooks []string
 	helm  *kinds.HelmRelease
+	// unread says why no generated value can be read.
+	unread string
 	// broken is the ID of an object that cannot be written.
 	broken string
 	// newer is the answer to MadeSince.
@@ -102,6 +104,9 @@ func (fakeObjects) Facts(context.Context, kinds.ClusterInquiry) (none kinds.Clus
 }
 
 func (f fakeObjects) Releases(_ context.Context, inquiries []kinds.ReleaseInquiry) (all []kinds.ReleaseFacts) {
+	if f.unread != "" {
+		return slices.Repeat([]kinds.ReleaseFacts{{Asked: true, Unread: f.unread}}, len(inquiries))
+	}
 	for _, inquiry := range inquiries {
 		store := f.secret(inquiry.Namespace, kinds.StoreName(inquiry.Name), kinds.StoreKey)
 		secrets := map[kinds.Identity]schemas.Map{}

@@ -50,7 +50,9 @@ func NewChart(b *lang.Block, from *Package, release, namespace string) *Chart {
 type Setting struct {
 	kinds.ReleaseFacts
 	// Install says that the release is new.
-	Install         bool
+	Install bool
+	// Stored says that state has the Secret of its generated values, which then stays even if it cannot be read.
+	Stored          bool
 	KubeVersion     string
 	APIVersions     []string
 	SkipDefinitions bool

@@ -74,7 +74,7 @@ func (r *rendered) missedLookups() string {
 }
 
 func newRenderings(c *Chart, s Setting) (*renderings, error) {
-	r := &renderings{Chart: c, Setting: s, parser: newParser(), helms: map[kinds.Identity]bool{}}
+	r := &renderings{Chart: c, Setting: s, stores: s.Stored, parser: newParser(), helms: map[kinds.Identity]bool{}}
 	if r.parser.lastKeyWins = true; c.values != nil {
 		r.samples = [2]map[string]string{c.values.SampleValues(0), c.values.SampleValues(1)}
 	}

@@ -98,8 +98,11 @@ func (r *rendering) release(c Chart, facts kinds.ReleaseFacts) Release {
 		out.HelmSecrets = facts.Helm.Secrets
 	}
 	version := cmp.Or(r.spec.Cluster.KubernetesVersion, facts.ServerVersion, minors.Newest.Version)
+	store := kinds.Identity{Kind: "Secret", Namespace: c.Namespace, Name: kinds.StoreName(c.Release)}
+	_, stored := r.records[schemas.Object{Type: kinds.ObjectKind.Type, ID: store.ID()}]
 	rendered, ok := c.template.Render(manifests.Setting{
-		ReleaseFacts: facts, Install: out.Installing, KubeVersion: version, SkipDefinitions: b.Bool("skip_crds"),
+		ReleaseFacts: facts, Install: out.Installing, Stored: stored, KubeVersion: version,
+		SkipDefinitions: b.Bool("skip_crds"),
 		APIVersions: slices.Concat(kinds.BuiltInAPIs(minors.Number(strings.TrimPrefix(version, "v"))), r.defined[""],
 			r.defined[c.ID()], b.Texts("api_versions")),
 	})
