@@ -84,6 +84,10 @@ func toRefusal(err error) error {
 		return err
 	}
 	r := &refusal{status: answer.Code, message: answer.Message, body: answer.Body}
+	// The client hides that it could not read all of an error, whose status alone does not say whether it will pass.
+	if strings.HasPrefix(answer.Body, "{") && !json.Valid([]byte(answer.Body)) {
+		r.message, r.means = "the answer was cut short", transient
+	}
 	for _, item := range answer.Errors {
 		r.reasons = append(r.reasons, item.Reason)
 	}
