@@ -20,7 +20,8 @@ const (
 	VersionSkew  Check = "version-skew"
 	MetadataSize Check = "metadata-size"
 	BucketExists Check = "bucket-exists"
-	BucketRights Check = "bucket-rights"
+	Rights       Check = "rights"
+	OutsideUse   Check = "outside-use"
 	ObjectValid  Check = "object-valid"
 	PodSecurity  Check = "pod-security"
 	DryRun       Check = "dry-run"
@@ -36,7 +37,7 @@ type IgnoredChecks []string
 func (i IgnoredChecks) Validate() error {
 	checks := []Check{
 		APIEnabled, MachineType, GPUType, Quota, OrgPolicy, RangeRoom, NATPorts, VersionSkew, MetadataSize,
-		BucketExists, BucketRights, ObjectValid, PodSecurity, DryRun,
+		BucketExists, Rights, OutsideUse, ObjectValid, PodSecurity, DryRun,
 	}
 	for _, name := range i {
 		if name != AllChecks && !slices.Contains(checks, Check(name)) {

@@ -81,6 +81,8 @@ func (a *app) joinCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.Notice("Unless the machine's name starts with the cluster's and a hyphen, first list it in " +
+			"control_plane.outside_machines, and apply. Otherwise it gets no volume, and Services get no balancer.")
 		return a.Result(line + "\n")
 	})
 	return cmd

@@ -100,6 +100,9 @@ func (b *builder) addonCluster() addons.Cluster {
 	}
 	c.NodeTag, c.DNSAddress, c.InternalEndpoint = b.workerTag(), b.boot.DNSAddress(), "https://"+b.boot.APIAddress
 	c.AccountUID, c.VerifyKubelets = b.controlPlaneAccount.attr("uid"), b.boot.VerifyKubelets
+	if c.Zone = slices.Min(b.Cluster.Zones); b.identityPool.Resource != nil {
+		c.Audience = b.audience()
+	}
 	for _, resource := range b.resources {
 		if resource.Address.Type != kinds.ManagedGroupKind.Type {
 			continue
@@ -118,7 +121,7 @@ func (s *objectSet) addons() {
 	cluster := s.addonCluster()
 	for _, addon := range s.Addons {
 		needs := s.needsOf(addon)
-		s.addonGrants(addon.Block, needs)
+		s.addonGrants(addon, needs)
 		s.addonRule(addon.Block, needs.Ports)
 		manifests, diags := addons.Lookup(addon.Label).Objects(cluster, addon.Request, s.Formulas)
 		s.diags = append(s.diags, diags...)
@@ -135,35 +138,6 @@ func (s *objectSet) addons() {
 			if addon.EnsureExists {
 				object.Ignore, object.CreateOnly = append(object.Ignore, []string{"manifest"}), true
 			}
-		}
-	}
-}
-
-func (b *builder) addonGrants(block spec.Block, needs addons.Needs) {
-	grant := func(key string, config kinds.Grant) {
-		// Two addons may need the same grant. It belongs to the first, and moves to the other if the first is removed.
-		attrs := schemas.Encode(config)
-		i := slices.IndexFunc(b.resources, func(r *schemas.Resource) bool {
-			return r.Address.Type == kinds.GrantKind.Type && schemas.Equal(r.Attrs, attrs)
-		})
-		if i < 0 {
-			i = len(b.resources)
-			b.add(block, block.Label, key, config)
-		}
-		ref{b.resources[i]}.in(tierGroup(block.Path(), "settings"))
-	}
-	for _, role := range needs.ControlPlaneRoles {
-		grant(role, kinds.Grant{Role: role, Principal: principal(b.controlPlaneAccount)})
-	}
-	for _, role := range needs.WorkerRoles {
-		grant("worker/"+role, kinds.Grant{Role: role, Principal: principal(b.workerAccount)})
-	}
-	if needs.ActsAsMachines {
-		// Grant it on each account: on the project, the role would let the addon act as every account there.
-		const role = "roles/iam.serviceAccountUser"
-		for _, account := range []ref{b.controlPlaneAccount, b.workerAccount} {
-			config := kinds.Grant{Role: role, Principal: principal(b.controlPlaneAccount), On: account.id()}
-			grant(role+"/"+account.Address.Name, config)
 		}
 	}
 }

@@ -133,7 +133,7 @@ func googleObjects(t *testing.T, desired *schemas.Desired) map[string]schemas.Ad
 	for _, r := range desired.Resources {
 		kind, attrs := kinds.Lookup(r.Address.Type), applied(t, desired, r)
 		if kind.Provider != kinds.GCE || kind == kinds.ImageKind || kind == kinds.AgentKind ||
-			kind == kinds.GrantKind || kind == kinds.BucketGrantKind {
+			kind == kinds.GrantKind || kind == kinds.BucketGrantKind || kind == kinds.RoleKind {
 			continue
 		}
 		id, err := kind.ID(desired.Project, attrs)

@@ -15,7 +15,8 @@ import (
 // trustTokens adds the identity pool. It belongs to the control plane, so each phase of a rotation waits for it: Google
 // has a key before anything signs with it, and until every pod has a newer token.
 func (b *builder) trustTokens(signers keyring) {
-	if len(b.Identities) == 0 {
+	hasAccount := func(addon spec.Addon) bool { return b.needsOf(addon).Account != "" }
+	if len(b.Identities) == 0 && !slices.ContainsFunc(b.Addons, hasAccount) {
 		return
 	}
 	pool := kinds.IdentityPool{
@@ -30,6 +31,15 @@ func (b *builder) trustTokens(signers keyring) {
 		pool.PublicKeys = append(pool.PublicKeys, signer.attr("public_pem"))
 	}
 	b.identityPool = b.add(b.ControlPlane.Block, "main", "", pool)
+}
+
+func (b *builder) principalOf(i spec.Identity) string {
+	return "principal://iam.googleapis.com/" + b.identityPool.attr("full_name") + "/subject/" + i.Subject()
+}
+
+// audience is that of the tokens which Google exchanges.
+func (b *builder) audience() string {
+	return "//iam.googleapis.com/" + b.identityPool.attr("full_name") + "/providers/" + kinds.IdentityProvider
 }
 
 // policyAPIToEnable returns the API of the identities' policies, if the API server must be told to serve it. It stays
@@ -54,8 +64,7 @@ func (s *objectSet) identity(i spec.Identity) {
 	i.DependsOn = slices.DeleteFunc(slices.Clone(i.DependsOn), func(block string) bool {
 		return schemas.BlockType(block) == "chart" || schemas.BlockType(block) == "manifest"
 	})
-	pool := "//iam.googleapis.com/" + s.identityPool.attr("full_name")
-	principal := "principal:" + pool + "/subject/" + i.Subject()
+	principal := s.principalOf(i)
 	s.define(i.Block, "principal", principal)
 	grants := i.Grants
 	if i.Impersonate != "" {
@@ -76,7 +85,7 @@ func (s *objectSet) identity(i spec.Identity) {
 	}
 
 	api, _ := minors.Of(s.Cluster.KubernetesVersion).MutatingPolicyAPI()
-	binding, policy := identityPolicy(i, api, pool+"/providers/"+kinds.IdentityProvider, s.Cluster.Project)
+	binding, policy := identityPolicy(i, api, s.audience(), s.Cluster.Project)
 	// The binding is first, so that the policy's step can wait until it is at work.
 	added := s.object(i.Block, policy, addonTimeout).after(s.object(i.Block, binding, 0).Address)
 	added.Risks = append(added.Risks, schemas.Risk{

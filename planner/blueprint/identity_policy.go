@@ -12,7 +12,7 @@ import (
 
 const (
 	googleVolume = kinds.IdentityVolume
-	googleDir    = "/var/run/secrets/slipway.dev/google"
+	googleDir    = kinds.IdentityDir
 	// The file of credentials holds no secret. It comes from an annotation, so it needs no object in the namespace.
 	credentialsAnnotation = "slipway.dev/google-credentials"
 )
@@ -71,19 +71,12 @@ func identityPolicy(i spec.Identity, api, audience, project string) (binding, po
 
 // identityPatches are JSON patches in CEL. A merge would refuse a pod that sets a variable twice, as many charts do.
 func identityPatches(i spec.Identity, audience, project string) []string {
-	credentials := `{"type": "external_account", "audience": "` + audience + `", ` +
-		`"subject_token_type": "urn:ietf:params:oauth:token-type:jwt", ` +
-		`"token_url": "https://sts.googleapis.com/v1/token", `
-	if i.Impersonate != "" {
-		credentials += `"service_account_impersonation_url": "https://iamcredentials.googleapis.com/v1/projects/-/` +
-			`serviceAccounts/` + i.Impersonate + `:generateAccessToken", `
-	}
-	credentials = `'` + credentials + `"credential_source": {"file": "` + googleDir + `/token"}}'`
+	credentials := "'" + kinds.Credentials(audience, i.Impersonate) + "'"
 	volume := fmt.Sprintf(`{"name": dyn(%q), "projected": dyn({"sources": [`+
 		`dyn({"serviceAccountToken": {"path": "token", "audience": "%s"}}), `+
-		`dyn({"downwardAPI": {"items": [{"path": dyn("credentials.json"), `+
+		`dyn({"downwardAPI": {"items": [{"path": dyn(%q), `+
 		`"fieldRef": dyn({"fieldPath": "metadata.annotations['%s']"})}]}})]})}`,
-		googleVolume, audience, credentialsAnnotation)
+		googleVolume, audience, kinds.CredentialsFile, credentialsAnnotation)
 	patches := []string{
 		fmt.Sprintf(`[has(object.metadata.annotations) `+
 			`? JSONPatch{op: "add", path: "/metadata/annotations/" + jsonpatch.escapeKey(%[1]q), value: %[2]s} `+
@@ -93,7 +86,7 @@ func identityPatches(i spec.Identity, audience, project string) []string {
 	}
 	for _, add := range [][4]string{
 		{"volumeMounts", googleVolume, "mountPath", googleDir},
-		{"env", "GOOGLE_APPLICATION_CREDENTIALS", "value", googleDir + "/credentials.json"},
+		{"env", "GOOGLE_APPLICATION_CREDENTIALS", "value", googleDir + "/" + kinds.CredentialsFile},
 		{"env", "GOOGLE_CLOUD_PROJECT", "value", project},
 	} {
 		item := fmt.Sprintf(`{"name": %q, %q: %q}`, add[1], add[2], add[3])

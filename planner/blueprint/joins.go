@@ -14,10 +14,11 @@ import (
 var joinPolicy = schemas.Group("join-policy")
 
 // attestJoins lets the control plane ask Google about the machines that want to join, and decides whether kubelets are
-// verified. No narrower predefined role may read groups, instances and disks.
+// verified.
 func (b *builder) attestJoins() {
+	role := b.role(b.ControlPlane.Block, generatedPrefix+"joins", "", kinds.JoinPermissions)
 	b.add(b.ControlPlane.Block, generatedPrefix+"joins", "",
-		kinds.Grant{Role: "roles/compute.viewer", Principal: principal(b.controlPlaneAccount)}).in(nodeSupport)
+		kinds.Grant{Role: role, Principal: principal(b.controlPlaneAccount)}).in(nodeSupport)
 	b.boot.VerifyKubelets = b.boot.KubeletsHaveCertificates() && !b.movingToAttestedJoins()
 }
 

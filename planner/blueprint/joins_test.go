@@ -101,10 +101,9 @@ node_pool "b" {
 func TestApprovingNeedsNoAddon(t *testing.T) {
 	t.Parallel()
 	for _, addon := range []string{"", `addon "cloud_controller_manager" { enabled = false }`} {
-		grants := all[kinds.Grant](t, build(t, cluster("demo", "a", "")+addon, nil))
-		grants = slices.DeleteFunc(grants, func(g kinds.Grant) bool { return g.Role != "roles/compute.viewer" })
-		if len(grants) != 1 {
-			t.Errorf("with %q, the grants are %v", addon, grants)
+		grant := resource(t, build(t, cluster("demo", "a", "")+addon, nil), "gce_iam_member.cluster.joins")
+		if grant.Block != "control_plane" {
+			t.Errorf("with %q, the grant is of %s", addon, grant.Block)
 		}
 	}
 }

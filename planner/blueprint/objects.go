@@ -55,15 +55,8 @@ type addedObject struct {
 
 func (b *builder) kubernetesObjects() {
 	set := &objectSet{builder: b}
-	for _, manifest := range b.Manifests {
-		for _, object := range manifest.Objects {
-			set.noteDefinition(object)
-		}
-	}
-	for _, release := range b.Releases {
-		for _, object := range slices.Concat(release.First, release.Objects) {
-			set.noteDefinition(object.Fields)
-		}
+	for object := range b.userObjects {
+		set.noteDefinition(object)
 	}
 	if b.ControlPlane != nil {
 		set.joining()
@@ -84,6 +77,24 @@ func (b *builder) kubernetesObjects() {
 		set.readerRights()
 	}
 	set.order()
+}
+
+// userObjects yields the objects of the manifests and charts.
+func (b *builder) userObjects(yield func(schemas.Map) bool) {
+	for _, manifest := range b.Manifests {
+		for _, object := range manifest.Objects {
+			if !yield(object) {
+				return
+			}
+		}
+	}
+	for _, release := range b.Releases {
+		for _, object := range slices.Concat(release.First, release.Objects) {
+			if !yield(object.Fields) {
+				return
+			}
+		}
+	}
 }
 
 func (s *objectSet) noteDefinition(object schemas.Map) {
@@ -148,6 +159,9 @@ func (s *objectSet) order() {
 		}
 		if definition, ok := definitions[kinds.Identity{Group: identity.Group, Kind: identity.Kind}]; ok {
 			object.after(definition)
+		}
+		if broughtDisk(object.Manifest) != "" {
+			object.after(ownGrants)
 		}
 		settings, workloads := tierGroup(object.Block, "settings"), tierGroup(object.Block, "workloads")
 		if tier := tierOf(identity); tier == workload || tier == custom {

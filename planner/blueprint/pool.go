@@ -46,6 +46,9 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		if b.upgrading() { // a kubelet must not be newer than the API server
 			first = append(first, ControlPlane)
 		}
+		if !kinds.Covers([]string{b.ownMachines()}, machinesOfGroup(pool.Name)) {
+			first = append(first, ownGrants)
+		}
 		key := strings.TrimPrefix(pool.Key+"/"+zone, "/")
 		// A running control plane would refuse the machines of a group that it does not know.
 		address := schemas.Address{Type: kinds.ManagedGroupKind.Type, Name: pool.Label, Key: key, Module: pool.Module}

@@ -118,6 +118,9 @@ func (d *demands) object(kind *schemas.Kind, attrs schemas.Attrs) {
 		d.add("storage.retentionPolicySeconds", "the cluster's bucket, which has no retention policy")
 	case kinds.ServiceAccountKind:
 		d.addTwins("iam.disableServiceAccountCreation", "the cluster's service accounts")
+	case kinds.IdentityPoolKind:
+		issuer := attrs.Text("issuer")
+		d.add("iam.workloadIdentityPoolProviders", "trusting the cluster's tokens, whose issuer is "+issuer, issuer)
 	case kinds.ForwardingRuleKind:
 		if attrs["subnetwork"] != nil {
 			d.add("compute.restrictLoadBalancerCreationForTypes", "the API's internal load balancer",

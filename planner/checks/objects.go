@@ -60,6 +60,7 @@ func InquireCluster(plan *planner.Plan) (inquiry kinds.ClusterInquiry) {
 			inquiry.Namespaces = append(inquiry.Namespaces, o.Namespace)
 		}
 	}
+	inquiry.InUse = narrowedTo(plan) != nil
 	slices.Sort(inquiry.Namespaces)
 	inquiry.Namespaces = slices.Compact(inquiry.Namespaces)
 	return inquiry

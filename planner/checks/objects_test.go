@@ -192,7 +192,7 @@ func TestAnUpgradeNamesEachObjectWhoseAPIItDrops(t *testing.T) {
 func TestTheClusterIsAskedOnlyAboutObjectsThatAreWritten(t *testing.T) {
 	unchanged := "apiVersion: v1, kind: Secret, metadata: {name: a, namespace: other}"
 	plan := objectPlan(t, namespace(""), deployment("", ""), deployment("", ""), unchanged+" -> "+unchanged)
-	const want = "{[/v1, Kind=Namespace apps/v1, Kind=Deployment] [apps]}"
+	const want = "{[/v1, Kind=Namespace apps/v1, Kind=Deployment] [apps] false}"
 	if got := fmt.Sprint(InquireCluster(plan)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -85,7 +85,7 @@ func Inquire(plan *planner.Plan) (inquiry kinds.Inquiry) {
 			// Observing a service account or a secret has already shown whether its API is enabled.
 			on := c.After.Text("on")
 			if !strings.Contains(on, "/serviceAccounts/") && !strings.Contains(on, "/secrets/") {
-				appendNew(&inquiry.Policies, kinds.Grant{On: on})
+				appendNew(&inquiry.Policies, on)
 			}
 		}
 	}

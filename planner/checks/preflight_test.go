@@ -307,7 +307,7 @@ func TestOnlyWhatThePlanWritesIsAskedAbout(t *testing.T) {
 	want := kinds.Inquiry{
 		Offers:  []kinds.Offer{{Zone: zone, Name: "new"}, {Zone: zone, Name: "old"}},
 		Regions: []string{region, kinds.WholeProject, "europe-west1"}, Subnetworks: []string{"team"},
-		Policies: []kinds.Grant{{}}, Buckets: []kinds.BucketGrant{{Bucket: "etcd", Region: region}},
+		Policies: []string{""}, Buckets: []kinds.BucketGrant{{Bucket: "etcd", Region: region}},
 	}
 	if diff := cmp.Diff(want, Inquire(plan), cmpopts.IgnoreFields(want, "Constraints")); diff != "" {
 		t.Error(diff)

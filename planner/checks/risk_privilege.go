@@ -16,6 +16,8 @@ var privilege = []rule{
 		check: grants("bucket", "gs://")},
 	{code: "iam-grant", severity: High, kind: kinds.BucketKind, routine: createsBuiltIn,
 		check: reportNew("grants %s", folderGrants)},
+	{code: "iam-grant", severity: High, kind: kinds.RoleKind, routine: createsBuiltIn,
+		check: reportNew("allows %s", func(role schemas.Attrs) []string { return describeAll(role, "permissions") })},
 	{code: "service-account", severity: Medium, kind: kinds.InstanceKind, check: getsAccount},
 	{code: "secret-reader", severity: High, kind: kinds.SecretKind, routine: createsBuiltIn,
 		check: reportNew("can be read by %s", readers)},
@@ -36,7 +38,8 @@ func routineGrant(c change) bool {
 	case c.Kind == kinds.GrantKind && on == "":
 		return slices.Contains(narrowOnProject, role)
 	}
-	return slices.Contains(narrowOnResource, role) && len(c.Risks) == 0 // which it has on what is the cluster's own
+	onClustersOwn := slices.ContainsFunc(c.Risks, func(risk schemas.Risk) bool { return risk.Code == "identity" })
+	return slices.Contains(narrowOnResource, role) && !onClustersOwn
 }
 
 // These roles can change no rights and, on a project, read none of its data.
@@ -62,7 +65,9 @@ func joinsMasters(c change) string {
 func grants(target, prefix string) func(change) string {
 	return func(c change) string {
 		role, principal, on := describe(c.After, "role"), describe(c.After, "member"), describe(c.After, target)
-		return when(c.After != nil, "grants "+role+" to "+principal+when(on != "", " on "+prefix+on))
+		only := strings.Join(describeAll(c.After, "only"), ", ")
+		return when(c.After != nil,
+			"grants "+role+" to "+principal+when(on != "", " on "+prefix+on)+when(only != "", ", for "+only))
 	}
 }
 

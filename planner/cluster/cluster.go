@@ -113,6 +113,7 @@ func (r *rules) Guard(d *planner.Draft) {
 	if clusterStays(d) {
 		guardWorkers(d)
 		guardCalico(d)
+		revokeLast(d.Result.Changes)
 	}
 	planHooks(d)
 	countLossesOnce(d.Result.Changes)

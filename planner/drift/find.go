@@ -104,8 +104,11 @@ func (e Evidence) edits() (findings []Finding) {
 			d.Kind.MergeLive(d.Live, recorded) // an autoscaled pool's size is not drift
 		}
 		finding := object.finding(Changed, Medium, "")
-		if d.Kind == kinds.IdentityPoolKind {
+		switch d.Kind {
+		case kinds.IdentityPoolKind:
 			finding = object.finding(Changed, High, "it decides who may act as any pod of the cluster")
+		case kinds.RoleKind:
+			finding = object.finding(Changed, High, "it decides what the cluster may do in the project")
 		}
 		finding.Fields = differences(d.Kind, recorded, d.Live, d.ChangedBy)
 		findings = append(findings, finding)

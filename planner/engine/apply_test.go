@@ -162,15 +162,15 @@ firewall "web" {
 }
 
 func TestAGrantThatMovesToAnotherBlockIsNotRevoked(t *testing.T) {
-	const (
-		pool       = "node_pool \"w\" {\nautoscaling {\nmin = 0\nmax = 1\n}\n}"
-		autoscaler = `addon "cluster_autoscaler" {}`
-		noDisks    = `addon "pd_csi_driver" { enabled = false }`
-	)
-	w := newWorld(t, demo, controlPlane)
+	const identity = `identity "%s" {
+  namespace       = "shop"
+  service_account = "web"
+  project_roles   = ["roles/logging.logWriter"]
+}`
+	w := newWorld(t, demo, controlPlane, fmt.Sprintf(identity, "old"))
 	w.must(w.apply(approved))
-	w.spec(demo, controlPlane, pool, autoscaler, noDisks)
-	w.must(w.apply(lossy))
-	w.equal(strings.Count(strings.Join(w.sandbox.Cloud.Inventory(""), "\n"), "roles/compute.instanceAdmin.v1"), 1)
+	w.spec(demo, controlPlane, fmt.Sprintf(identity, "new"))
+	w.must(w.apply(approved))
+	w.equal(strings.Count(strings.Join(w.sandbox.Cloud.Inventory(""), "\n"), "roles/logging.logWriter"), 1)
 	w.plans()
 }

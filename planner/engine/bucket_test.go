@@ -273,6 +273,8 @@ func TestApplyChangesNothingUnlessItCanFillTheBucket(t *testing.T) {
 	w := newWorld(t, demo, withReader)
 	w.endpoint = w.as("user:operator@example.com", "roles/compute.admin", "roles/secretmanager.admin",
 		"roles/iam.serviceAccountAdmin", "roles/iam.serviceAccountUser", "roles/resourcemanager.projectIamAdmin")
+	w.fails(w.apply(approved), "--role=roles/iam.roleAdmin")
+	w.fails(w.apply(approved), "--role=roles/iam.workloadIdentityPoolAdmin")
 	w.fails(w.apply(approved), "lacks storage.buckets.create; grant it, as with `gcloud projects "+
 		"add-iam-policy-binding demo-project --member=user:EMAIL --role=roles/storage.admin`")
 

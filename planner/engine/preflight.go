@@ -29,8 +29,8 @@ func (p *planning) preflight(
 	if asking.Wait(); ctx.Err() != nil {
 		return ctx.Err()
 	}
-	notes, err := checks.Judge(append(checks.Run(plan, records, capacity), checks.Objects(plan, p.spec, facts)...),
-		p.Spec.Ignored)
+	notes, err := checks.Judge(slices.Concat(checks.Run(plan, records, capacity), checks.Objects(plan, p.spec, facts),
+		checks.Outside(plan, facts)), p.Spec.Ignored)
 	if err != nil {
 		return multierror.Append(err, errors.New("no plan was made; "+ignoreAdvice))
 	}
@@ -40,21 +40,30 @@ func (p *planning) preflight(
 
 const ignoreAdvice = "--ignore-preflight-errors=NAME,... makes a check only warn"
 
-// checkMeans fails if this identity may not make the cluster's bucket, or this program has no agent to put in it. A
-// reader needs neither, so only apply checks them.
+// checkMeans fails if this identity may not make the cluster's bucket, roles or pool, or this program has no agent
+// to put in the bucket. A reader needs none of that, so only apply checks it.
 func (r *applying) checkMeans(ctx context.Context, plan *planner.Plan) error {
 	makes := func(kind *schemas.Kind) bool {
 		return slices.ContainsFunc(plan.Steps, func(step planner.Step) bool {
 			return step.Action == schemas.Create && step.Change.Kind == kind
 		})
 	}
-	if makes(kinds.BucketKind) {
-		switch err := r.conn.Cloud.MayMakeBucket(ctx, plan.Project); {
+	var needed []string
+	for kind, permission := range map[*schemas.Kind]string{
+		kinds.BucketKind: "storage.buckets.create", kinds.RoleKind: "iam.roles.create",
+		kinds.IdentityPoolKind: "iam.workloadIdentityPools.create",
+	} {
+		if makes(kind) {
+			needed = append(needed, permission)
+		}
+	}
+	if slices.Sort(needed); needed != nil {
+		switch err := r.conn.Cloud.May(ctx, plan.Project, needed); {
 		case err == nil:
-		case r.Spec.Ignored.Has(schemas.BucketRights):
-			r.noticef("Warning: preflight check %s warns: %s", schemas.BucketRights, err.Error())
+		case r.Spec.Ignored.Has(schemas.Rights):
+			r.noticef("Warning: preflight check %s warns: %s", schemas.Rights, err.Error())
 		default:
-			return fmt.Errorf("nothing was changed, because preflight check %s failed: %w", schemas.BucketRights, err)
+			return fmt.Errorf("nothing was changed, because preflight check %s failed: %w", schemas.Rights, err)
 		}
 	}
 	if makes(kinds.AgentKind) {

@@ -29,7 +29,7 @@ type Cloud interface {
 	DisabledAPI(err error) (kinds.DisabledAPI, bool)
 	HasAgent(ctx context.Context) error
 	Inventory(ctx context.Context, project, region string) (kinds.Inventory, error)
-	MayMakeBucket(ctx context.Context, project string) error
+	May(ctx context.Context, project string, permissions []string) error
 	NewestVersions(ctx context.Context, secrets []string) (map[string]string, error)
 	Readers(ctx context.Context, places []string) []kinds.Readers
 	Remains(ctx context.Context, project, region, network string, groups []string) (kinds.Remains, error)

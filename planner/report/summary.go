@@ -134,7 +134,10 @@ func keyFacts(kind *schemas.Kind, f describer) string {
 		}
 		return joinPhrases(f.get("zone"), prefixed("size ", f.get("size")))
 	case kinds.GrantKind:
-		return f.get("role") + " for " + account(f.get("member"))
+		return cmp.Or(f.known("role"), "a custom role") + prefixed(" on ", f.get("only")) + " for " +
+			account(f.get("member"))
+	case kinds.RoleKind:
+		return count(len(f.list("permissions")), "permission")
 	case kinds.BucketGrantKind:
 		return f.get("role") + " on gs://" + f.get("bucket") + " for " + account(f.get("member"))
 	case kinds.DNSRecordKind:
@@ -170,6 +173,9 @@ func exposure(f describer) string {
 
 // account shortens a service account to the part that tells it from others, which includes its project.
 func account(principal string) string {
+	if _, name, ok := strings.Cut(principal, "/subject/system:serviceaccount:"); ok {
+		return "the pods of " + strings.Replace(name, ":", "/", 1)
+	}
 	return strings.TrimSuffix(strings.TrimPrefix(principal, "serviceAccount:"), ".iam.gserviceaccount.com")
 }
 

@@ -102,7 +102,8 @@ func (p *Provider) Capacity(ctx context.Context, project string, inquiry kinds.I
 			return func() { q.Free[id] = free }, err
 		})
 	}
-	for _, grant := range inquiry.Policies {
+	for _, on := range inquiry.Policies {
+		grant := kinds.Grant{On: on}
 		q.ask(schemas.APIEnabled, func() (func(), error) {
 			_, err := p.readPolicy(ctx, p.grantPolicy(grant.ID(project), grant, notFound))
 			if classify(err) == notFound { // only an enabled API answers "not found"

@@ -2,7 +2,6 @@ package gce
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -17,7 +16,6 @@ import (
 )
 
 func init() {
-	roles["dns"] = rolePair{"dns.reader", "dns.admin"}
 	register(kinds.DNSRecordKind, func(p *Provider) handler {
 		return dnsRecords{openService(p.clients, dns.NewService)}
 	})
@@ -105,25 +103,18 @@ func (h dnsRecords) observe(ctx context.Context, v *view, q schemas.Query) (seen
 }
 
 func (h dnsRecords) create(ctx context.Context, s *step) (schemas.Attrs, error) {
-	if err := h.write(ctx, s, s.errNameTaken()); err != nil {
-		return nil, err
-	}
-	return s.After, nil
+	return h.update(ctx, s)
 }
 
 func (h dnsRecords) update(ctx context.Context, s *step) (schemas.Attrs, error) {
-	if err := h.write(ctx, s, s.errReplacedByOther()); err != nil {
+	if err := h.write(ctx, s); err != nil {
 		return nil, err
 	}
 	return s.After, nil
 }
 
 func (h dnsRecords) delete(ctx context.Context, s *step) error {
-	foreign := errors.New("not ours")
-	err := h.write(ctx, s, foreign)
-	if errors.Is(err, foreign) {
-		s.warnReplacedByOther()
-	} else if classify(err) != notFound {
+	if err := h.write(ctx, s); classify(err) != notFound {
 		return err
 	}
 	return nil
@@ -131,7 +122,7 @@ func (h dnsRecords) delete(ctx context.Context, s *step) error {
 
 // write makes both records as the step wants them, in one change. Google refuses that if either has changed since it
 // was read, so nobody else's record is ever overwritten.
-func (h dnsRecords) write(ctx context.Context, s *step, ifForeign error) error {
+func (h dnsRecords) write(ctx context.Context, s *step) error {
 	var n dnsName
 	var change *dns.Change
 	attempt := func() (err error) {
@@ -139,7 +130,7 @@ func (h dnsRecords) write(ctx context.Context, s *step, ifForeign error) error {
 		if n, err = h.read(ctx, s.Provider, s.ID); err != nil {
 			return err
 		} else if n.exists() && !n.belongsTo(s.owner, s.Before) {
-			return ifForeign
+			return s.leaveAlone()
 		}
 		var next dns.Change
 		next.Deletions = slices.DeleteFunc([]*dns.ResourceRecordSet{n.address, n.mark},

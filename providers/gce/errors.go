@@ -36,7 +36,7 @@ const (
 	inUse
 	denied
 	forbidden      // by an organisation's policy
-	unknownAccount // a service account that the call names cannot be seen, or not yet
+	unknownAccount // an account, role or pool that the call names cannot be seen, or not yet
 	overQuota
 	stockOut
 	unauthenticated
@@ -117,7 +117,8 @@ func (r *refusal) hasReason(parts ...string) bool {
 }
 
 var missingAccount = regexp.MustCompile(
-	`(?i)(service account|gserviceaccount\.com).*(does not exist|not found)|not have access to service account`)
+	`(?i)(service account|gserviceaccount\.com).*(does not exist|not found)|not have access to service account` +
+		`|(role \(|identity pool).*does not exist`)
 
 func (r *refusal) class() class {
 	switch {
@@ -232,7 +233,7 @@ var advice = map[class]string{
 		"or raise the rate limit at https://console.cloud.google.com/iam-admin/quotas",
 	incomplete:     "check https://status.cloud.google.com, and run it again once the zone is back",
 	stale:          "something else keeps changing it: stop that, then apply again",
-	unknownAccount: "a new account can take minutes to work: check its name, then apply again",
+	unknownAccount: "a new account or role can take minutes to work: check its name, then apply again",
 	unreachable:    "check the network, and SLIPWAY_GOOGLE_ENDPOINT if it is set",
 	inUse:          "remove what uses it, then apply again",
 	denied:         "grant that permission to the identity that runs Slipway",

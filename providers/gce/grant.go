@@ -2,6 +2,8 @@ package gce
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	crm "google.golang.org/api/cloudresourcemanager/v1"
@@ -18,7 +20,30 @@ func init() {
 type grants struct{}
 
 func grantOf(attrs schemas.Attrs) kinds.Grant {
-	return kinds.Grant{Role: attrs.Text("role"), Principal: attrs.Text("member"), On: attrs.Text("on")}
+	return kinds.Grant{
+		Role: attrs.Text("role"), Principal: attrs.Text("member"), On: attrs.Text("on"), Only: attrs.Texts("only"),
+	}
+}
+
+// conditionOf returns nil for a grant that covers everything. A binding is known by its expression, so a grant that
+// exists is lost if this words it differently.
+func conditionOf(grant kinds.Grant) *crm.Expr {
+	var terms []string
+	for _, only := range slices.Sorted(slices.Values(grant.Only)) {
+		collection, name, _ := strings.Cut(only, "/")
+		if prefix, open := strings.CutSuffix(name, "*"); open {
+			terms = append(terms, fmt.Sprintf(`resource.name.extract("/%s/{name}").startsWith(%q)`, collection, prefix))
+		} else {
+			terms = append(terms, fmt.Sprintf(`resource.name.endsWith(%q)`, "/"+only))
+		}
+	}
+	if terms == nil {
+		return nil
+	}
+	return &crm.Expr{
+		Title:      "Only the machines and disks of a Slipway cluster",
+		Expression: "(" + strings.Join(terms, " || ") + `) && resource.name.extract("--etcd-{index}") == ""`,
+	}
 }
 
 // grantPolicy returns the policy that holds a grant. missing is what it means if that is of an account that IAM lacks.
@@ -41,7 +66,7 @@ func (grants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Ob
 	if grant.On != "" && classify(err) == notFound {
 		return schemas.Observation{}, nil
 	}
-	if err != nil || !hasRole(policy, grant.Role, grant.Principal) {
+	if err != nil || !hasRoleIf(policy, conditionOf(grant), grant.Role, grant.Principal) {
 		return schemas.Observation{}, err
 	}
 	return schemas.Observation{Exists: true, Ours: true, Attrs: attrsOf(grant)}, nil
@@ -50,7 +75,10 @@ func (grants) observe(ctx context.Context, v *view, q schemas.Query) (schemas.Ob
 func (grants) create(ctx context.Context, s *step) (schemas.Attrs, error) {
 	grant := grantOf(s.After)
 	of := s.grantPolicy(s.ID, grant, unknownAccount)
-	if err := s.editPolicy(ctx, of, grant.Role, []string{grant.Principal}, nil); err != nil {
+	err := s.rewritePolicy(ctx, of, true, func(policy *crm.Policy) bool {
+		return setPrincipals(policy, conditionOf(grant), grant.Role, []string{grant.Principal}, nil)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return attrsOf(grant), nil
@@ -60,7 +88,9 @@ func (h grants) update(ctx context.Context, s *step) (schemas.Attrs, error) { re
 
 func (grants) delete(ctx context.Context, s *step) error {
 	grant := grantOf(s.Before)
-	err := s.editPolicy(ctx, s.grantPolicy(s.ID, grant, notFound), grant.Role, nil, []string{grant.Principal})
+	err := s.rewritePolicy(ctx, s.grantPolicy(s.ID, grant, notFound), false, func(policy *crm.Policy) bool {
+		return setPrincipals(policy, conditionOf(grant), grant.Role, nil, []string{grant.Principal})
+	})
 	if grant.On != "" && classify(err) == notFound { // the grant went with what it was on
 		return nil
 	}

@@ -2,7 +2,6 @@ package gce
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -18,7 +17,6 @@ import (
 )
 
 func init() {
-	roles["iam.workloadIdentityPools"] = rolePair{"iam.workloadIdentityPoolViewer", "iam.workloadIdentityPoolAdmin"}
 	register(kinds.IdentityPoolKind, func(p *Provider) handler {
 		return identityPools{p.iam.Projects.Locations.WorkloadIdentityPools}
 	})
@@ -91,7 +89,7 @@ func (l livePool) config() kinds.IdentityPool {
 func (h identityPools) observe(ctx context.Context, v *view, q schemas.Query) (seen schemas.Observation, _ error) {
 	live, err := h.read(ctx, v.Provider, q.ID)
 	if err != nil {
-		return seen, err
+		return skipIfDenied(q, "iam.workloadIdentityPools", err)
 	} else if foreign := live.foreign(v.owner, recorded(q)); foreign || live.active() {
 		return schemas.Observation{Exists: true, Ours: !foreign, Attrs: attrsOf(live.config())}, nil
 	}
@@ -107,28 +105,19 @@ func (h identityPools) observe(ctx context.Context, v *view, q schemas.Query) (s
 }
 
 func (h identityPools) create(ctx context.Context, s *step) (schemas.Attrs, error) {
-	return h.converge(ctx, s, s.errNameTaken())
-}
-
-func (h identityPools) update(ctx context.Context, s *step) (schemas.Attrs, error) {
-	return h.converge(ctx, s, s.errReplacedByOther())
+	return h.update(ctx, s)
 }
 
 func (h identityPools) delete(ctx context.Context, s *step) error {
-	foreign := errors.New("not ours")
-	_, err := h.converge(ctx, s, foreign)
-	if errors.Is(err, foreign) {
-		s.warnReplacedByOther()
-		return nil
-	}
+	_, err := h.update(ctx, s)
 	return err
 }
 
 // poolWrite is the Do method of a call.
 type poolWrite func(...googleapi.CallOption) (*iam.Operation, error)
 
-// converge reads the pool and makes one write, until there is none to make. So it is safe after a lost reply or a kill.
-func (h identityPools) converge(ctx context.Context, s *step, ifForeign error) (schemas.Attrs, error) {
+// update reads the pool and makes one write, until there is none to make. So it is safe after a lost reply or a kill.
+func (h identityPools) update(ctx context.Context, s *step) (schemas.Attrs, error) {
 	const mostWrites = 250 // a pool may have 200 providers
 	for range mostWrites {
 		var live livePool
@@ -137,7 +126,7 @@ func (h identityPools) converge(ctx context.Context, s *step, ifForeign error) (
 				if live, err = h.read(ctx, s.Provider, s.ID); err != nil {
 					return nil, err
 				} else if live.foreign(s.owner, s.Before) {
-					return nil, ifForeign
+					return nil, s.leaveAlone()
 				}
 				write, err := h.next(ctx, s, live)
 				if write == nil {

@@ -85,6 +85,10 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			On: "projects/other-project", Role: "roles/artifactregistry.reader", Principal: principal,
 		}),
 		lifecycle(kinds.Grant{Role: "roles/logging.logWriter", Principal: principal}),
+		lifecycle(kinds.Grant{Role: "roles/compute.admin", Principal: principal, Only: []string{"disks/a", "disks/b*"}}),
+		lifecycle(kinds.Role{Name: "slipway_disks", Permissions: kinds.Permissions("disks: get list")},
+			func(r *kinds.Role) { r.Permissions, r.Disabled = kinds.Permissions("zones: list"), true },
+			func(r *kinds.Role) { r.Disabled = false }),
 		lifecycle(bucketGrant),
 		lifecycle(ownBucket,
 			func(b *kinds.Bucket) { b.Grants, b.ExpiryDays = nil, map[string]int64{"other/": 1} },
@@ -308,8 +312,8 @@ func TestAStrangersObjectIsNeverAdoptedChangedOrDeleted(t *testing.T) {
 		if theirs.kind == kinds.ImageKind || theirs.kind == kinds.GrantKind || theirs.kind == kinds.BucketGrantKind {
 			continue // these cannot carry an owner's mark
 		}
-		if theirs.kind == kinds.BucketKind || theirs.kind == kinds.AgentKind {
-			continue // another owner's bucket has another name
+		if theirs.kind == kinds.BucketKind || theirs.kind == kinds.AgentKind || theirs.kind == kinds.RoleKind {
+			continue // another owner's bucket or role has another name
 		}
 		ours := wanted(f.states[0])
 		if seen := w.ask(ours.query(false)); !seen.Exists || seen.Ours {

@@ -78,3 +78,16 @@ func (s *step) warnReplacedByOther() {
 	s.Warn(fmt.Sprintf("%s is now another object, which does not bear the mark of cluster %q, so it is left alone",
 		s.ID, s.owner.Cluster))
 }
+
+// leaveAlone ends a step that has met someone else's object. Only a deletion has then succeeded.
+func (s *step) leaveAlone() error {
+	switch s.Action {
+	case schemas.Create:
+		return s.errNameTaken()
+	case schemas.Delete:
+		s.warnReplacedByOther()
+		return nil
+	default:
+		return s.errReplacedByOther()
+	}
+}

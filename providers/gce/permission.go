@@ -9,41 +9,26 @@ import (
 	"strings"
 
 	crm "google.golang.org/api/cloudresourcemanager/v1"
+
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
 )
-
-// roles has the predefined roles that let an identity read, and change, each service's objects. The key is the first
-// part of a call's method, or its first two. A kind of another service adds its entry in its own init.
-var roles = map[string]rolePair{
-	"compute":         {"compute.viewer", "compute.admin"},
-	"iam":             {"iam.serviceAccountViewer", "iam.serviceAccountAdmin"},
-	"resourcemanager": {"browser", "resourcemanager.projectIamAdmin"},
-	"orgpolicy":       {"orgpolicy.policyViewer", "orgpolicy.policyViewer"},
-	"secretmanager":   {"secretmanager.viewer", "secretmanager.admin"},
-	"cloudkms":        {"iam.securityReviewer", "cloudkms.admin"}, // cloudkms.viewer cannot read a key's policy
-	"objects":         {"storage.objectViewer", "storage.objectUser"},
-	"storage":         {"storage.admin", "storage.admin"},
-}
-
-type rolePair struct{ read, write string }
 
 // grantCommand returns the command that lets an identity make a call that Google denied, or "" if none is known.
 func (c call) grantCommand(denial error) string {
-	service, rest, _ := strings.Cut(c.method, ".")
-	collection, _, _ := strings.Cut(rest, ".")
-	pair := cmp.Or(roles[service+"."+collection], roles[service])
-	role, verb := pair.write, c.method[strings.LastIndex(c.method, ".")+1:]
+	needs := kinds.RequirementOf(c.method)
+	role, verb := needs.Operator, c.method[strings.LastIndex(c.method, ".")+1:]
 	switch {
-	case strings.Contains(denial.Error(), "serviceusage.services.use"),
-		strings.Contains(denial.Error(), "USER_PROJECT_DENIED"):
+	case strings.Contains(denial.Error(), kinds.UseQuota), strings.Contains(denial.Error(), "USER_PROJECT_DENIED"):
 		// The refusal comes from the credentials' quota project, which need not be the object's project.
-		return "gcloud projects add-iam-policy-binding QUOTA_PROJECT --member=user:EMAIL " +
-			"--role=roles/serviceusage.serviceUsageConsumer"
-	case pair == rolePair{}:
+		return "gcloud projects add-iam-policy-binding QUOTA_PROJECT --member=user:EMAIL --role=roles/" +
+			kinds.RequirementOf(kinds.UseQuota).Operator
+	case role == "":
 		return ""
-	case strings.Contains(denial.Error(), "iam.serviceAccounts.actAs"):
-		role = "iam.serviceAccountUser"
+	case strings.Contains(denial.Error(), kinds.ActAs):
+		role = kinds.RequirementOf(kinds.ActAs).Operator
 	case strings.HasPrefix(verb, "get"), strings.HasPrefix(verb, "list"), verb == "aggregatedList":
-		role = pair.read
+		role = cmp.Or(needs.Reader, role)
 	}
 	if object, ok := strings.CutPrefix(c.target, "gs://"); ok {
 		bucket, _, _ := strings.Cut(object, "/")
@@ -65,18 +50,28 @@ func (c call) explain(err error) error {
 	return explain(err)
 }
 
-// MayMakeBucket fails if Google says that this identity may not make a bucket in a project. If Google does not
-// answer, the attempt will tell.
-func (p *Provider) MayMakeBucket(ctx context.Context, project string) error {
-	const permission = "storage.buckets.create"
+// skipIfDenied lets a reader plan who lacks only the role to see one kind.
+func skipIfDenied(q schemas.Query, method string, err error) (schemas.Observation, error) {
+	if IsDenied(err) && !q.Recover {
+		return schemas.Observation{Skipped: "this identity lacks roles/" + kinds.RequirementOf(method).Reader}, nil
+	}
+	return schemas.Observation{}, err
+}
+
+// May fails if Google says that this identity lacks a permission on a project. If Google does not answer, the attempt
+// will tell.
+func (p *Provider) May(ctx context.Context, project string, permissions []string) (lacking error) {
+	request := &crm.TestIamPermissionsRequest{Permissions: permissions}
 	c := call{"resourcemanager.projects.testIamPermissions", "projects/" + project}
 	held, err := fetch(ctx, p, c, func() (*crm.TestIamPermissionsResponse, error) {
-		request := &crm.TestIamPermissionsRequest{Permissions: []string{permission}}
 		return p.resourceManager.Projects.TestIamPermissions(project, request).Context(ctx).Do()
 	})
-	if err != nil || slices.Contains(held.Permissions, permission) {
-		return nil //nolint:nilerr // only a clear refusal stops an apply
+	for _, permission := range permissions {
+		if err == nil && !slices.Contains(held.Permissions, permission) {
+			lacks := errors.New("this identity lacks " + permission)
+			lacking = errors.Join(lacking,
+				fmt.Errorf("%w; grant it, as with `%s`", lacks, call{permission, c.target}.grantCommand(lacks)))
+		}
 	}
-	lacking := errors.New("the cluster needs a bucket of its own, and this identity lacks " + permission)
-	return fmt.Errorf("%w; grant it, as with `%s`", lacking, call{permission, c.target}.grantCommand(lacking))
+	return lacking
 }

@@ -3,6 +3,8 @@ package kubernetes
 import (
 	"context"
 	"errors"
+	"path"
+	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +22,7 @@ var mutators = schema.GroupVersionResource{
 // misses.
 func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kinds.ClusterFacts {
 	facts := kinds.ClusterFacts{Served: map[schema.GroupVersionKind]bool{}, Labels: map[string]map[string]string{}}
-	if len(inquiry.Kinds) == 0 {
+	if len(inquiry.Kinds) == 0 && !inquiry.InUse {
 		return facts
 	}
 	d, err := p.contact(ctx)
@@ -41,6 +43,9 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 			facts.Mutators = append(facts.Mutators, live.Object)
 		})
 	})
+	if inquiry.InUse {
+		reads.Go(func() { facts.InUse = inUse(ctx, d.client) })
+	}
 	reads.Go(func() {
 		inParallel(len(inquiry.Namespaces), func(i int) {
 			live, err := d.client.get(ctx, location{resource: namespaces, name: inquiry.Namespaces[i]})
@@ -72,6 +77,20 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 	})
 	reads.Wait()
 	return facts
+}
+
+func inUse(ctx context.Context, c *client) (names []string) {
+	_ = c.list(ctx, coreV1.WithResource("nodes"), "", metav1.ListOptions{}, func(live *liveObject) {
+		if id := live.Object.Text("spec", "providerID"); strings.HasPrefix(id, "gce://") {
+			names = append(names, "instances/"+path.Base(id))
+		}
+	})
+	_ = c.list(ctx, coreV1.WithResource("persistentvolumes"), "", metav1.ListOptions{}, func(live *liveObject) {
+		if disk := kinds.DiskOf(live.Object); disk != "" {
+			names = append(names, "disks/"+disk)
+		}
+	})
+	return names
 }
 
 // newCluster returns the facts of a cluster that does not exist yet. It will have only built-in kinds and namespaces.

@@ -3,6 +3,7 @@ package addons
 import (
 	"fmt"
 
+	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/minors"
 )
 
@@ -10,14 +11,25 @@ func init() {
 	register(Definition{
 		Name: "cloud_controller_manager", Doc: "initializes Nodes, and makes routes and load balancers", Default: true,
 		imagePrefix: "registry.k8s.io/cloud-provider-gcp/cloud-controller-manager:", complete: cloudControllerManager,
-		needs: func(c Cluster, _ Settings) Needs {
-			roles := []string{"roles/compute.viewer", "roles/compute.loadBalancerAdmin", "roles/compute.securityAdmin"}
-			if !c.IPAliases {
-				roles = append(roles, "roles/compute.networkAdmin")
-			}
-			return Needs{ControlPlaneRoles: roles, NodesWait: true}
-		},
+		needs: cloudControllerNeeds,
 	})
+}
+
+// It keeps the machine's account, since it must run before any pod has a network.
+func cloudControllerNeeds(c Cluster, _ Settings) Needs {
+	permissions := kinds.Permissions(
+		"instances zones subnetworks: get list", "networks: get use updatePolicy", "subnetworks: use",
+		"globalOperations regionOperations zoneOperations: get",
+		"addresses: create delete get list use createInternal deleteInternal useInternal",
+		"firewalls: create delete get update", "forwardingRules: create delete get",
+		"healthChecks httpHealthChecks: create delete get update useReadOnly",
+		"instanceGroups: create delete get list update use", "regionBackendServices: create delete get update use",
+		"targetPools: create delete get use addInstance removeInstance",
+	)
+	if !c.IPAliases {
+		permissions = append(permissions, kinds.Permissions("routes: create delete list")...)
+	}
+	return Needs{Permissions: permissions, OwnPermissions: kinds.Permissions("instances: use"), NodesWait: true}
 }
 
 func cloudControllerManager(m *manifest, c Cluster, _ Settings) {

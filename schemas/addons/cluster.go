@@ -23,6 +23,8 @@ type Cluster struct {
 	ImageRepository  string
 	GCEAPIEndpoint   string
 	GCEAlphaFeatures []string
+	// WorkloadIdentity is false if addons must use their machine's Google account.
+	WorkloadIdentity bool
 
 	// The remaining fields depend on the machines, so they are set for Objects and not for Needs.
 
@@ -33,6 +35,8 @@ type Cluster struct {
 	Autoscaled       []Group
 	// AccountUID is the unique id of the control plane's account, and may be a placeholder.
 	AccountUID string
+	// Zone is any one of the cluster's. Audience is that of tokens for Google, and may hold a placeholder.
+	Zone, Audience string
 	// VerifyKubelets says that every kubelet serves with a certificate of the cluster's CA.
 	VerifyKubelets bool
 }
@@ -61,8 +65,13 @@ type Taint struct{ Key, Value, Effect string }
 type Needs struct {
 	// ControlPlaneRoles and WorkerRoles are project roles for the machines' accounts.
 	ControlPlaneRoles, WorkerRoles []string
-	// ActsAsMachines lets the control plane's service account act as the accounts of both kinds of machine. Google
-	// requires that to change a machine.
+	// Permissions make up a custom role on the project. OwnPermissions make up another, which is held to the cluster's
+	// own machines and disks.
+	Permissions, OwnPermissions []string
+	// Account is the service account of kube-system that gets those roles. Without one, the control plane's does.
+	Account string
+	// ActsAsMachines lets that account act as the accounts of both kinds of machine. Google requires that to attach a
+	// disk.
 	ActsAsMachines bool
 	// Ports are TCP ports of the control plane that the cluster's machines may reach, and pods may not.
 	Ports        []int

@@ -26,8 +26,14 @@ func init() {
 			},
 		},
 		imagePrefix: "registry.k8s.io/autoscaling/cluster-autoscaler:", complete: clusterAutoscaler,
-		// No narrower predefined role can resize a managed group.
-		needs: always(Needs{ControlPlaneRoles: []string{"roles/compute.instanceAdmin.v1"}, PoolEnv: autoscalerEnv}),
+		needs: func(c Cluster, _ Settings) Needs {
+			// Google's conditions cannot name a managed group.
+			return Needs{
+				Account: c.account("cluster-autoscaler"), PoolEnv: autoscalerEnv,
+				Permissions: kinds.Permissions("instanceGroupManagers: get list update", "instanceTemplates: get",
+					"instances: list", "machineTypes: get list", "zoneOperations: get"),
+			}
+		},
 	})
 }
 
@@ -39,6 +45,7 @@ func clusterAutoscaler(m *manifest, c Cluster, s Settings) {
 		"tag":      minors.Of(c.KubernetesVersion).Autoscaler,
 		"expander": s["expander"], "scale down": s["scale_down"], "scale down after": s["scale_down_after"],
 	})
+	m.giveCredentials(c, "cluster-autoscaler", "cluster-autoscaler")
 	for _, g := range c.Autoscaled {
 		// The autoscaler only parses this URL for the group's name, and accepts no other host.
 		group := "https://www.googleapis.com/compute/v1/projects/" + c.Project +

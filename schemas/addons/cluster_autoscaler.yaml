@@ -40,6 +40,16 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "slipway:cluste
 subjects:
   - {kind: ServiceAccount, name: cluster-autoscaler, namespace: kube-system}
 ---
+# Without these it would ask the metadata server, which pods cannot reach.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: cluster-autoscaler, namespace: kube-system}
+data:
+  gce.conf: |
+    [global]
+    project-id = ${project}
+    local-zone = ${zone}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -50,7 +60,7 @@ spec:
   selector:
     matchLabels: {k8s-app: cluster-autoscaler}
   replicas: 1
-  # Two pods on one machine would want the same ports.
+  # On the host's network, two pods would want the same ports.
   strategy: {type: Recreate}
   template:
     metadata:
@@ -58,8 +68,8 @@ spec:
     spec:
       serviceAccountName: cluster-autoscaler
       priorityClassName: system-cluster-critical
-      # Only the host's network reaches the machine's Google account, and only a control plane's has the grants.
-      hostNetwork: true
+      # The cluster's DNS runs on workers, and there may be none.
+      dnsPolicy: Default
       nodeSelector: {node-role.kubernetes.io/control-plane: ""}
       tolerations:
         - {key: CriticalAddonsOnly, operator: Exists}
@@ -75,7 +85,8 @@ spec:
           command: [/cluster-autoscaler]
           args:
             - --cloud-provider=gce
-            - --address=127.0.0.1:8085
+            - --cloud-config=${google}/gce.conf
+            - --address=:8085
             - --expander=${expander}
             - --balance-similar-node-groups=true
             - --scale-down-enabled=${scale down}
@@ -83,9 +94,15 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 300Mi}
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: 8085, path: /health-check}
+            httpGet: {port: 8085, path: /health-check}
             initialDelaySeconds: 600
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: "${volume}", mountPath: "${google}", readOnly: true}
+      volumes:
+        - name: ${volume}
+          projected:
+            sources: [{configMap: {name: cluster-autoscaler}}]

@@ -20,11 +20,15 @@ func init() {
 		},
 		imagePrefix: "registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:",
 		complete:    pdCSIDriver,
-		// No narrower predefined role can attach a disk to a machine.
-		needs: always(Needs{
-			ControlPlaneRoles: []string{"roles/compute.storageAdmin", "roles/compute.instanceAdmin.v1"},
-			ActsAsMachines:    true,
-		}),
+		needs: func(c Cluster, _ Settings) Needs {
+			return Needs{
+				Account: c.account("pd-csi-controller"), ActsAsMachines: true,
+				Permissions: kinds.Permissions("disks: create get list", "instances: get", "zones: list",
+					"regionOperations zoneOperations: get"),
+				OwnPermissions: kinds.Permissions("disks: delete resize setLabels update use useReadOnly",
+					"instances: attachDisk detachDisk"),
+			}
+		},
 	})
 }
 
@@ -37,6 +41,7 @@ func pdCSIDriver(m *manifest, c Cluster, s Settings) {
 	m.fill(map[string]string{
 		"labels": labels, "disk type": s["disk_type"], "provisioner": minor.CSIProvisioner, "resizer": minor.CSIResizer,
 	})
+	m.giveCredentials(c, "pd-csi-controller", "controller")
 	if c.GCEAPIEndpoint != "" {
 		m.addArgs("controller", "--compute-endpoint="+c.GCEAPIEndpoint)
 	}

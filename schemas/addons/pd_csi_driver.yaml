@@ -52,6 +52,16 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "slipway:pd-csi
 subjects:
   - {kind: ServiceAccount, name: pd-csi-controller, namespace: kube-system}
 ---
+# Without these it would ask the metadata server, which pods cannot reach.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: pd-csi-controller, namespace: kube-system}
+data:
+  gce.conf: |
+    [global]
+    project-id = ${project}
+    zone = ${zone}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -62,7 +72,7 @@ spec:
   selector:
     matchLabels: {k8s-app: pd-csi-controller}
   replicas: 1
-  # Two pods on one machine would want the same ports.
+  # On the host's network, two pods would want the same ports.
   strategy: {type: Recreate}
   template:
     metadata:
@@ -70,8 +80,8 @@ spec:
     spec:
       serviceAccountName: pd-csi-controller
       priorityClassName: system-cluster-critical
-      # Only the host's network reaches the machine's Google account, and only a control plane's has the grants.
-      hostNetwork: true
+      # The cluster's DNS runs on workers, and there may be none.
+      dnsPolicy: Default
       nodeSelector: {node-role.kubernetes.io/control-plane: ""}
       tolerations:
         - {key: CriticalAddonsOnly, operator: Exists}
@@ -84,6 +94,7 @@ spec:
           args:
             - --endpoint=unix:/csi/csi.sock
             - --run-node-service=false
+            - --cloud-config=${google}/gce.conf
             - --extra-labels=${labels}
           resources:
             requests: {cpu: 10m, memory: 48Mi}
@@ -92,13 +103,14 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: socket, mountPath: /csi}
+            - {name: "${volume}", mountPath: "${google}", readOnly: true}
         - name: provisioner
           image: registry.k8s.io/sig-storage/csi-provisioner:${provisioner}
           args:
             - --csi-address=/csi/csi.sock
             - --leader-election
             - --leader-election-namespace=kube-system
-            - --http-endpoint=127.0.0.1:22011
+            - --http-endpoint=:22011
             - --timeout=250s
             - --default-fstype=ext4
             - --extra-create-metadata
@@ -106,7 +118,7 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 32Mi}
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: 22011, path: /healthz/leader-election}
+            httpGet: {port: 22011, path: /healthz/leader-election}
             initialDelaySeconds: 10
             periodSeconds: 20
             timeoutSeconds: 10
@@ -122,13 +134,13 @@ spec:
             - --csi-address=/csi/csi.sock
             - --leader-election
             - --leader-election-namespace=kube-system
-            - --http-endpoint=127.0.0.1:22012
+            - --http-endpoint=:22012
             - --timeout=250s
             - --default-fstype=ext4
           resources:
             requests: {cpu: 10m, memory: 32Mi}
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: 22012, path: /healthz/leader-election}
+            httpGet: {port: 22012, path: /healthz/leader-election}
             initialDelaySeconds: 10
             periodSeconds: 20
             timeoutSeconds: 10
@@ -144,12 +156,12 @@ spec:
             - --csi-address=/csi/csi.sock
             - --leader-election
             - --leader-election-namespace=kube-system
-            - --http-endpoint=127.0.0.1:22013
+            - --http-endpoint=:22013
             - --handle-volume-inuse-error=false
           resources:
             requests: {cpu: 10m, memory: 32Mi}
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: 22013, path: /healthz/leader-election}
+            httpGet: {port: 22013, path: /healthz/leader-election}
             initialDelaySeconds: 10
             periodSeconds: 20
             timeoutSeconds: 10
@@ -160,6 +172,9 @@ spec:
           volumeMounts:
             - {name: socket, mountPath: /csi}
       volumes:
+        - name: ${volume}
+          projected:
+            sources: [{configMap: {name: pd-csi-controller}}]
         - {name: socket, emptyDir: {}}
 ---
 apiVersion: v1

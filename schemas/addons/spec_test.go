@@ -211,13 +211,28 @@ func TestAddonsBringWhatTheyNeedIntoTheGraph(t *testing.T) {
 				"node_taints=x=:NoSchedule,y=z:NoExecute;os=linux;",
 				"NODE_LABELS: 'a=,cloud.google.com/metadata-proxy-ready=true,"),
 		},
-		{"", grants + ".pd_csi_driver", has("roles/compute.storageAdmin", "!serviceAccount:worker",
+		{"", grants + ".pd_csi_driver", has("kube-system:pd-csi-controller", "!member: serviceAccount:",
+			"only: - instances/demo-* - disks/pvc-*",
 			`"on": worker.id role: roles/iam.serviceAccountUser`, "!email role: roles/iam.serviceAccountUser")},
 		{
 			addon("pd_csi_driver", "enabled = false"), grants,
-			has("!instanceAdmin", "!serviceAccountUser", "!networkAdmin"),
+			has("!roles/", "!principal:"),
 		},
-		{block("network", `pod_routing = "routes"`), grants, has("roles/compute.networkAdmin")},
+		{
+			addon("pd_csi_driver", `mode = "ensure_exists"`), grants + ".pd_csi_driver",
+			has("kube-system:pd-csi-controller", "member: serviceAccount:control_plane"),
+		},
+		{
+			block(`node_pool "a"`, `size = 1; name = "legacy"`) +
+				block("control_plane", `api_access = []; outside_machines = ["demo-x", "edge-*"]; outside_disks = ["d"]`),
+			grants + ".cloud_controller_manager", has("only: - instances/demo-* - instances/edge-* - instances/legacy-* role"),
+		},
+		{
+			block("control_plane", `api_access = []; addon_workload_identity = false`), "pd-csi-controller",
+			has("hostNetwork: true", "!GOOGLE_APPLICATION_CREDENTIALS", "!serviceAccountToken"),
+		},
+		{"", "gce_custom_role", has("compute.firewalls.create", "!compute.routes")},
+		{block("network", `pod_routing = "routes"`), "gce_custom_role", has("compute.routes.create")},
 		{
 			addon("logging", ""), grants,
 			has("worker.email role: roles/logging.logWriter", "control_plane.email role: roles/logging.logWriter"),
@@ -228,9 +243,6 @@ func TestAddonsBringWhatTheyNeedIntoTheGraph(t *testing.T) {
 			has("control_plane.email role: roles/monitoring.viewer", "!worker"),
 		},
 	})
-	if shown := build(t, pool(1, 3, "")+scaled).show(t, grants); strings.Count(shown, "instanceAdmin") != 1 {
-		t.Errorf("a grant that two addons need is not there once: %s", shown)
-	}
 }
 
 func TestSettingsAndTheClusterShapeTheObjects(t *testing.T) {
@@ -284,7 +296,7 @@ func TestSettingsAndTheClusterShapeTheObjects(t *testing.T) {
 		{pool(1, 250, "") + addon("metrics_server", ""), "metrics_server", has("memory: 600Mi")},
 		{
 			pool(1, 5, "") + addon("cluster_autoscaler", ""), "cluster_autoscaler",
-			has("--expander=price", ":v1.34.4", "hostNetwork: true",
+			has("--expander=price", ":v1.34.4", "!hostNetwork", "local-zone = us-central1-a",
 				"--nodes=1:3:https://www.googleapis.com/compute/v1/projects/acme-test/"+
 					"zones/us-central1-a/instanceGroups/demo-web", "--nodes=0:2:"),
 		},

@@ -20,9 +20,9 @@ type Inquiry struct {
 	Constraints []Constraint
 	// Images are those whose names do not tell their architecture.
 	Images []string
-	// Policies are the new grants, whose IAM policies must be readable. Planning does not read the policy of a grant
-	// whose principal does not exist yet.
-	Policies []Grant
+	// Policies has the On of each new grant, whose IAM policy must be readable. Planning does not read the policy of a
+	// grant whose principal does not exist yet.
+	Policies []string
 	// Buckets are the new bucket grants, whose buckets must exist.
 	Buckets []BucketGrant
 	// Storage asks whether the project can have a bucket made in it. Looking for one by name does not show that.

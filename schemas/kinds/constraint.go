@@ -60,6 +60,8 @@ var waysOut = map[string]string{
 	"compute.restrictCloudNATUsage": "set the network's nat to false, and give the machines mirrors to download from",
 	"compute.requireVpcFlowLogs": "set the network's flow_log_percent to what it allows: " +
 		"10 for ESSENTIAL, 50 for LIGHT or 100 for COMPREHENSIVE",
+	"iam.workloadIdentityPoolProviders": "set control_plane.addon_workload_identity to false, " +
+		"and use no identity block",
 	"iam.allowedPolicyMemberDomains": "name only the organisation's own principals in readers",
 	"iam.allowedPolicyMembers":       "name only principals that it allows in readers",
 }

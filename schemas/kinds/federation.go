@@ -36,5 +36,22 @@ func (p IdentityPool) ID(project string) string {
 // That shows when the policy is at work.
 const ProbeAnnotation = "slipway.dev/probe"
 
-// IdentityVolume holds a pod's token for Google.
-const IdentityVolume = "slipway-google"
+// IdentityVolume holds a pod's token for Google, and CredentialsFile. It is mounted at IdentityDir.
+const (
+	IdentityVolume  = "slipway-google"
+	IdentityDir     = "/var/run/secrets/slipway.dev/google"
+	CredentialsFile = "credentials.json"
+)
+
+// Credentials returns the CredentialsFile, which says how to exchange the token and holds no secret. impersonate is
+// the email address of an account, or empty. Neither text needs escaping.
+func Credentials(audience, impersonate string) string {
+	text := `{"type": "external_account", "audience": "` + audience + `", ` +
+		`"subject_token_type": "urn:ietf:params:oauth:token-type:jwt", ` +
+		`"token_url": "https://sts.googleapis.com/v1/token", `
+	if impersonate != "" {
+		text += `"service_account_impersonation_url": "https://iamcredentials.googleapis.com/v1/projects/-/` +
+			`serviceAccounts/` + impersonate + `:generateAccessToken", `
+	}
+	return text + `"credential_source": {"file": "` + IdentityDir + `/token"}}`
+}

@@ -2,6 +2,9 @@ package kinds
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -13,6 +16,7 @@ var (
 		Type: "gce_service_account", Provider: GCE, CreateFirst: true,
 	})
 	GrantKind  = declare[Grant](schemas.Kind{Type: "gce_iam_member", Provider: GCE, CreateFirst: true})
+	RoleKind   = declare[Role](schemas.Kind{Type: "gce_custom_role", Provider: GCE, CreateFirst: true})
 	SecretKind = declare[Secret](schemas.Kind{Type: "gce_secret", Provider: GCE, MergeLive: keepReplicas})
 )
 
@@ -46,12 +50,44 @@ type Grant struct {
 	// On, if set, is the full name of what the role is granted on instead: another project, a secret, a service account
 	// or a Cloud KMS key.
 	On string `json:"on" slipway:"replace"`
+	// Only, if set, holds the role to some machines and disks, and never covers a disk of etcd. Each is instances/NAME
+	// or disks/NAME, where NAME may end in *.
+	Only []string `json:"only" slipway:"set,replace"`
 }
+
+// MostOnly is how many names fit one Grant, since a condition may have only 12 operators.
+const MostOnly = 10
 
 // ID implements schemas.Config.
 func (g Grant) ID(project string) string {
-	return cmp.Or(g.On, "projects/"+project) + "/" + g.Role + "/" + g.Principal
+	id := cmp.Or(g.On, "projects/"+project) + "/" + g.Role + "/" + g.Principal
+	if len(g.Only) > 0 {
+		digest := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(g.Only))))
+		id += fmt.Sprintf("/only-%x", digest[:6])
+	}
+	return id
 }
+
+// Covers reports whether a name, such as disks/data, is among those that a Grant's Only has.
+func Covers(only []string, name string) bool {
+	return slices.ContainsFunc(only, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return name == pattern || open && strings.HasPrefix(name, prefix)
+	})
+}
+
+// Role is a custom role of the project.
+type Role struct {
+	Name        string   `json:"name" slipway:"replace"`
+	Permissions []string `json:"permissions" slipway:"set"`
+	Disabled    bool     `json:"disabled"`
+	// FullName is what a Grant names. It has a digest of the cluster's unique id, since Google keeps a deleted role's
+	// id for weeks.
+	FullName string `json:"full_name" slipway:"computed"`
+}
+
+// ID implements schemas.Config. It lacks the digest, which only the provider knows.
+func (r Role) ID(project string) string { return "projects/" + project + "/roles/" + r.Name }
 
 // Secret is a container in Secret Manager. Its versions belong to the pki kinds.
 type Secret struct {

@@ -210,6 +210,8 @@ func (s *Spec) AddonCluster() addons.Cluster {
 	}
 	c.Project, c.Region, c.KubernetesVersion = s.Cluster.Project, s.Cluster.Region, s.Cluster.KubernetesVersion
 	c.ImageRepository, c.GCEAPIEndpoint, c.GCEAlphaFeatures = cp.ImageRepository, cp.GCEAPIEndpoint, cp.GCEAlphaFeatures
+	// Google takes only an issuer that has HTTPS.
+	c.WorkloadIdentity = cp.AddonIdentity && strings.HasPrefix(cp.TokenIssuer(), "https://")
 	c.Network, c.Subnetwork, c.PodCIDR = network.Name, network.Subnetwork, network.PodCIDR.String()
 	c.IPAliases, c.ProxiesMetadata = network.PodRouting == IPAliases, network.MetadataConcealment == ConcealProxy
 	if network.Project != c.Project {

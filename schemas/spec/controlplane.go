@@ -35,6 +35,9 @@ type ControlPlane struct {
 	ExtraNames []string
 	// DNSZone is projects/PROJECT/managedZones/ZONE, if Slipway keeps the record of DNSName.
 	DNSZone string
+	// AddonIdentity lets addons use workload identity. OutsideMachines and OutsideDisks are names, which may end in *.
+	AddonIdentity                 bool
+	OutsideMachines, OutsideDisks []string
 	Programs
 	// EtcdImageRepository holds the image "etcd". If either is empty, kubeadm chooses it.
 	EtcdImageRepository, EtcdImageTag string
@@ -89,6 +92,15 @@ func controlPlaneSchema() *lang.Schema {
 			{Name: "api_dns_zone", Type: cty.String, Rule: dnsZone,
 				Doc: "a zone of Cloud DNS in which Slipway keeps the record of `api_dns_name`: " +
 					"its name, or `projects/PROJECT/managedZones/NAME`"},
+			{Name: "addon_workload_identity", Type: cty.Bool, Default: cty.True,
+				Doc: "`false` gives the roles of the disk driver and the autoscaler to the control plane's account, " +
+					"for an organisation that forbids workload identity pools"},
+			{Name: "outside_machines", Type: lang.TextList, Rule: namePattern,
+				Doc: "machines that join by `join-command`, if their names do not start with the cluster's and a " +
+					"hyphen. The addons may attach disks to them and put them behind balancers. A name may end in `*`"},
+			{Name: "outside_disks", Type: lang.TextList, Rule: namePattern,
+				Doc: "disks that you made, for volumes that the spec does not declare. The disk driver may attach, " +
+					"grow and delete them. A name may end in `*`"},
 			{Name: "api_extra_names", Type: lang.TextList, Rule: servedName,
 				Doc: "more names and addresses for the API's certificate"},
 			{Name: "etcd_image_repository", Type: cty.String, Rule: imageRepository,
@@ -129,6 +141,8 @@ func buildControlPlane(d *draft, b *lang.Block) {
 		DNSName: b.Text("api_dns_name"), ExtraNames: distinct(b.Texts("api_extra_names")),
 		EtcdImageRepository: b.Text("etcd_image_repository"), EtcdImageTag: b.Text("etcd_image_tag"),
 		GCEAPIEndpoint: b.Text("gce_api_endpoint"), GCEAlphaFeatures: distinct(b.Texts("gce_alpha_features")),
+		AddonIdentity: b.Bool("addon_workload_identity"), OutsideMachines: b.Texts("outside_machines"),
+		OutsideDisks: b.Texts("outside_disks"),
 	}
 	for _, downloads := range b.Nested("downloads") {
 		plane.Downloads = Downloads{strings.TrimRight(downloads.Text("mirror"), "/"), downloads.Map("checksums")}
@@ -157,6 +171,8 @@ var (
 		"write it like api.example.com, in lower case"))
 	dnsZone = matching(`(projects/[-a-z0-9.:]+/managedZones/)?[a-z]([-a-z0-9]{0,61}[a-z0-9])?`, "the name of a zone",
 		"write it like example-com, as `gcloud dns managed-zones list` shows it")
+	namePattern = matching(`[a-z][-a-z0-9]{0,62}\*?`, "a name, or the start of one with a * after it",
+		`write it like "data-1" or "data-*"`)
 	computeURL = matching(`https?://[-A-Za-z0-9.:]+(/[-\w.]+)*/compute/\w+/?`, "the base URL of a Compute API",
 		"write it like https://www.googleapis.com/compute/v1/")
 )

@@ -148,7 +148,8 @@ func TestBlocksGetTheirDefaults(t *testing.T) {
 		NonMasqueradeCIDRs: []netip.Prefix{s.Network.NodeCIDR, s.Network.PodCIDR},
 	})
 	same(t, s.ControlPlane, &spec.ControlPlane{
-		Block: spec.Block{Type: "control_plane"}, Replicas: 1, EtcdDiskType: "pd-ssd", EtcdDiskSizeGB: 20,
+		AddonIdentity: true,
+		Block:         spec.Block{Type: "control_plane"}, Replicas: 1, EtcdDiskType: "pd-ssd", EtcdDiskSizeGB: 20,
 		Machine: spec.Machine{
 			MachineType: "e2-standard-2", Image: debian, DiskType: "pd-balanced", DiskSizeGB: 50,
 			Tag: "demo--control-plane", DefaultImage: true, DefaultDiskType: true,

@@ -68,6 +68,7 @@ func References(root *cobra.Command) map[string]string {
 		"addons.md": "# Addon reference" + generated +
 			"Each addon's own settings. All also take those of [`addon`](spec.md#addon). " +
 			"[Addons](../addons.md) says what they bring.\n" + markdown(spec.DescribeAddons()),
+		"permissions.md": "# APIs and roles" + generated + permissionsPage(),
 		"commands.md": "# Command reference" + generated +
 			"A command also takes the flags of those above it.\n" + describeCommand(root),
 	}

@@ -147,13 +147,13 @@ func TestAnIdentityThroughItsLife(t *testing.T) {
 			t.Errorf("Google answers %s, or lets another account impersonate", got)
 		}
 	})
-	p.Step("a reader can plan", func(_ *testing.T, p *harness.Project) {
+	p.Step("a reader who may not see the pool can plan", func(_ *testing.T, p *harness.Project) {
 		p.Edit("api_access ", "readers = [\"user:ann@example.com\"]\napi_access ")
 		p.Apply()
 		roles := []string{"roles/compute.viewer", "roles/secretmanager.viewer", "roles/iam.serviceAccountViewer",
 			"roles/browser", "roles/dns.reader"}
-		p.As("user:ann@example.com", roles...).Fails("plan").Says("roles/iam.workloadIdentityPoolViewer")
-		p.As("user:ann@example.com", append(roles, "roles/iam.workloadIdentityPoolViewer")...).NoChanges()
+		p.As("user:ann@example.com", roles...).Run("plan", "--detailed-exitcode").
+			Says("lacks roles/iam.workloadIdentityPoolViewer", "lacks roles/iam.roleViewer")
 	})
 	p.Step("a stranger's key is high drift, and an apply removes it", func(t *testing.T, p *harness.Project) {
 		p.REST(http.MethodPatch, pool+"/providers/kubernetes?updateMask=oidc.jwksJson",
@@ -174,7 +174,7 @@ func TestAnIdentityThroughItsLife(t *testing.T) {
 	p.Step("a removal ends it, and the block can come back", func(t *testing.T, p *harness.Project) {
 		p.Spec(harness.Cluster, machines, workload)
 		p.Converge()
-		if got := lists(t, p, web, "web", "uploads"); !strings.Contains(got, "invalid_target") ||
+		if got := lists(t, p, web, "web", "uploads"); got != "403 Forbidden" ||
 			len(admitted(t, p, "web").Spec.Containers[0].Env) != 2 {
 			t.Errorf("Google answers %s, or new pods are still changed", got)
 		}

@@ -109,7 +109,7 @@ node_pool "workers" { size = 1 }`
 	c.step("stops when the block is removed", func(c cluster) {
 		c.Edit(webIdentity, "")
 		c.Converge()
-		says(c, "web", "invalid_target")
+		says(c, "web", "uploads: googleapi: Error 403")
 	})
 	c.Destroy()
 }

@@ -30,7 +30,8 @@ func (c cluster) useRelease() {
 func TestAClusterOfTheLastReleaseIsCarriedForward(t *testing.T) {
 	c := newCluster(t)
 	c.Timeout = 2 * commandTimeout
-	c.Spec(routedSpec(3), `addon "metrics_server" {}`, `addon "pd_csi_driver" { enabled = false }`)
+	harness.Must(t, tools.LookupControllers())
+	c.Spec(routedSpec(3), `addon "metrics_server" {}`, realDiskDriver)
 	c.Edit("size  = 1", "size  = 2")
 	var data ledger
 	var oldToken string
@@ -86,7 +87,13 @@ func TestAClusterOfTheLastReleaseIsCarriedForward(t *testing.T) {
 		c.Run("backup", "--list").Says("demo-")
 		c.podsTalk()
 	})
-	c.step("is destroyed", func(c cluster) { c.Destroy() })
+	c.step("the broad roles are gone, and the disk driver works without them", func(c cluster) {
+		if all := strings.Join(c.Cloud.Inventory(""), "\n"); strings.Contains(all, "roles/compute.") {
+			c.t.Errorf("a broad role is left:\n%s", all)
+		}
+		diskFollowsItsPod(c)
+	})
+	c.step("is destroyed", func(c cluster) { c.Destroy("--delete-volumes") })
 }
 
 // The two clusters run side by side, and make workers in turn. docs/performance.md has the figures.

@@ -65,7 +65,7 @@ func (c *Cloud) SetEnabled(project, service string, enabled bool) {
 }
 
 var servicePattern = regexp.MustCompile(
-	`^(/compute)?/v1/projects/([^-/:][^/:]*)(/serviceAccounts|/secrets|` + poolsPath + `|/locations)?`)
+	`^(/compute)?/v1/projects/([^-/:][^/:]*)(/serviceAccounts|/roles|/secrets|` + poolsPath + `|/locations)?`)
 
 // requireEnabled is false if the call's API is disabled in the project that it names.
 func (r *call) requireEnabled() bool {
@@ -75,7 +75,7 @@ func (r *call) requireEnabled() bool {
 	}
 	service := map[string]string{
 		"/compute": "compute", "/serviceAccounts": "iam", "/secrets": "secretmanager", "/locations": "cloudkms",
-		poolsPath: "iam", "": "cloudresourcemanager",
+		poolsPath: "iam", "/roles": "iam", "": "cloudresourcemanager",
 	}[match[1]+match[3]] + ".googleapis.com"
 	return r.requireService(r.projectNamed(match[2]), service)
 }

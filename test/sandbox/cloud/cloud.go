@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/google/cel-go/cel"
 )
 
 // Options configure a Cloud.
@@ -52,6 +54,7 @@ type Cloud struct {
 	members     map[string]*managedInstance // of managed groups, by instance path
 	buckets     map[string]*bucket
 	tokens      map[string]principal
+	conditions  map[string]cel.Program // by expression
 	unreachable map[string]bool
 	limits      limits
 	faults      []*armedFault
@@ -75,6 +78,7 @@ func New(options Options) *Cloud {
 		projects: map[string]*project{}, operations: map[string]map[string]*operation{},
 		replays: map[string]*operation{}, busy: map[string]bool{}, members: map[string]*managedInstance{},
 		tokens: map[string]principal{}, unreachable: map[string]bool{}, buckets: map[string]*bucket{},
+		conditions: map[string]cel.Program{},
 		limits: limits{
 			map[regionalMetric]int64{}, map[[2]string]bool{}, map[[2]string]bool{}, map[[2]string]*OrgPolicy{},
 		},
@@ -234,6 +238,8 @@ func (r *call) route() any {
 		return r.servePools(parts[4:], verb)
 	case parts[1] == "locations":
 		return r.serveKMS(strings.Join(parts[1:], "/"), verb)
+	case parts[1] == "roles":
+		return r.serveRoles(parts[2:], verb)
 	case parts[1] == "secrets":
 		return r.serveSecrets(parts[2:], verb)
 	}

@@ -151,7 +151,7 @@ func (k *kind) find(method string, custom []string) (verb string, act action) {
 
 func (r *call) serveObject(collection, name, verb string, act action) any {
 	p := r.pathIn(r.scope, collection, name)
-	r.authorizeCompute(collection, verb)
+	r.authorizeObject(collection, verb, p)
 	o := r.at(p)
 	if act.read != nil {
 		r.accept(act.params...)

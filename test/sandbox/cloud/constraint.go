@@ -20,6 +20,7 @@ const (
 	locations    Constraint = "gcp.resourceLocations"
 	nonCMEK      Constraint = "gcp.restrictNonCmekServices"
 	domains      Constraint = "iam.allowedPolicyMemberDomains"
+	issuers      Constraint = "iam.workloadIdentityPoolProviders"
 	noAccounts   Constraint = "iam.disableServiceAccountCreation"
 	softDeletion Constraint = "storage.softDeletePolicySeconds"
 )
@@ -29,7 +30,7 @@ var takesValues = map[Constraint]bool{
 	locations: true, nonCMEK: true, domains: true, softDeletion: true, "storage.retentionPolicySeconds": true,
 	"compute.trustedImageProjects": true, "compute.vmCanIpForward": true, "compute.vmExternalIpAccess": true,
 	"compute.restrictLoadBalancerCreationForTypes": true, "compute.restrictCloudNATUsage": true,
-	"compute.requireVpcFlowLogs": true, "compute.restrictNonConfidentialComputing": true,
+	"compute.requireVpcFlowLogs": true, "compute.restrictNonConfidentialComputing": true, issuers: true,
 
 	NoGuestAttributes: false, noAccounts: false, "compute.requireShieldedVm": false, "compute.requireOsLogin": false,
 	"compute.requireOsConfig": false, "storage.uniformBucketLevelAccess": false,

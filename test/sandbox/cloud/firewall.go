@@ -53,6 +53,7 @@ func (f *firewall) uses() []string { return []string{f.Network} }
 
 func (f *firewall) prepare(r *call, _ object) {
 	r.followNetwork(&f.Network)
+	r.authorizeCompute("networks", "updatePolicy")
 	fill(&f.Description, "")
 	fill(&f.Priority, 1000)
 	r.checkBetween("priority", *f.Priority, 0, 65535)

@@ -195,6 +195,10 @@ func (r *call) changeFederated(kind, verb string, f *federated, sent federated, 
 func (r *call) checkProvider(p identityProvider) {
 	r.require(strings.HasPrefix(p.OIDC.Issuer, "https://"), "The issuer must be an HTTPS URL.")
 	r.require(p.Mapping["google.subject"] != "", "The attribute mapping must have google.subject.")
+	if r.forbids(issuers, p.OIDC.Issuer) {
+		r.fail(http.StatusBadRequest, "failedPrecondition", "Org Policy violated for value: '%s': constraints/%s.",
+			p.OIDC.Issuer, issuers)
+	}
 	var set keySet
 	r.decodeFrom([]byte(p.OIDC.Keys), &set)
 	r.require(len(set.Keys) <= 8, "At most 8 keys may be uploaded.")

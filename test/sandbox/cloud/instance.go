@@ -310,7 +310,6 @@ func (i *instance) attachDisk(r *call) {
 	r.decode(&sent)
 	r.check(sent.Source != "", "source", "", "Only an existing disk can be attached.")
 	r.require(r.query.Get("forceAttach") != "true", "Only a regional disk can be attached by force.")
-	r.authorize("compute.disks.use", nil)
 	if account := r.findAccount(i.account().Email); account != nil {
 		r.authorize("iam.serviceAccounts.actAs", &account.policy)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -58,12 +57,17 @@ var roles = map[string]string{
 		"compute.instances.* compute.instanceGroups.* compute.instanceGroupManagers.* " +
 		"compute.instanceTemplates.* compute.disks.* compute.images.* compute.snapshots.* compute.addresses.use " +
 		"compute.networks.use compute.subnetworks.use",
+	"roles/compute.networkUser": commonReads + networkReads + "compute.networks.use compute.subnetworks.use " +
+		"compute.addresses.useInternal compute.firewalls.get compute.firewalls.list",
 	"roles/compute.storageAdmin": commonReads +
 		"compute.disks.* compute.images.* compute.snapshots.* compute.diskTypes.*",
 	"roles/cloudkms.admin": "cloudkms.* !*.useTo* resourcemanager.projects.get",
 
 	"roles/dns.admin":  "dns.* !*.setIamPolicy resourcemanager.projects.get",
 	"roles/dns.reader": "dns.*.get dns.*.list resourcemanager.projects.get",
+
+	"roles/iam.roleAdmin":  "iam.roles.* resourcemanager.projects.get resourcemanager.projects.getIamPolicy",
+	"roles/iam.roleViewer": "iam.roles.get iam.roles.list resourcemanager.projects.get",
 
 	"roles/iam.workloadIdentityPoolAdmin": "iam.workloadIdentityPool* resourcemanager.projects.get",
 	"roles/iam.workloadIdentityPoolViewer": `iam.workloadIdentityPool*.get iam.workloadIdentityPool*.list
@@ -175,8 +179,8 @@ func (r *call) authorizeOn(resource, permission string, own *policy) {
 	}
 	names := r.callerNames()
 	if !slices.ContainsFunc(slices.Concat(r.project.policy.Bindings, valueOf(own).Bindings), func(b binding) bool {
-		return b.covers(resource) && allows(roles[b.Role], permission) &&
-			slices.ContainsFunc(b.Members, func(name string) bool { return slices.Contains(names, name) })
+		return slices.ContainsFunc(b.Members, func(name string) bool { return slices.Contains(names, name) }) &&
+			r.gives(b.Role, permission) && r.covers(b, resource)
 	}) {
 		r.fail(http.StatusForbidden, "", "Required '%s' permission for '%s'", permission,
 			cmp.Or(resource, "projects/"+r.project.id))
@@ -197,14 +201,6 @@ func (r *call) callerNames() []string {
 	return names
 }
 
-var prefixCondition = regexp.MustCompile(`^resource\.name\.startsWith\(["']([^"'\\]+)["']\)$`)
-
-// covers evaluates only a condition on the start of a resource's name. A grant with any other gives nothing.
-func (b binding) covers(resource string) bool {
-	match := prefixCondition.FindStringSubmatch(b.Condition.Expression)
-	return !b.conditional() || match != nil && strings.HasPrefix(resource, match[1])
-}
-
 // permissionVerbs holds the methods whose permission has another name.
 var permissionVerbs = map[string]string{
 	"serialPort": "getSerialPortOutput", "getHealth": "get", "listInstances": "list", "listManagedInstances": "list",
@@ -212,7 +208,10 @@ var permissionVerbs = map[string]string{
 	"addInstances": "update", "removeInstances": "update", "setNamedPorts": "update",
 }
 
-func (r *call) authorizeCompute(collection, verb string) {
+func (r *call) authorizeCompute(collection, verb string) { r.authorizeObject(collection, verb, "") }
+
+// authorizeObject is authorizeCompute for a call on the object with that path.
+func (r *call) authorizeObject(collection, verb, object string) {
 	verb = cmp.Or(permissionVerbs[verb], verb)
 	switch {
 	case collection == "images":
@@ -221,6 +220,25 @@ func (r *call) authorizeCompute(collection, verb string) {
 		collection = cmp.Or(strings.TrimSuffix(level(r.scope), "s"), "global") + "Operations"
 	case collection == "instanceGroupManagers" && !slices.Contains([]string{"get", "list", "create", "delete"}, verb):
 		verb = "update"
+	case collection == "backendServices" && (level(r.scope) == "regions" || strings.Contains(object, "/regions/")):
+		collection = "regionBackendServices"
 	}
-	r.authorize("compute."+collection+"."+verb, nil)
+	if !slices.Contains([]string{"instances", "disks", "firewalls", "forwardingRules"}, collection) {
+		object = "" // a condition cannot name it
+	}
+	r.authorizeOn(object, "compute."+collection+"."+verb, nil)
+}
+
+// authorizeUse checks the right to refer to an object, which may be another project's.
+func (r *call) authorizeUse(collection, object string) {
+	verb := map[string]string{
+		"healthChecks": "useReadOnly", "httpHealthChecks": "useReadOnly", "instanceTemplates": "useReadOnly",
+	}[collection]
+	if r.caller == nil || r.err != nil || collection == "networks" { // what a network takes depends on the user
+		return
+	}
+	there := *r
+	there.project = r.projectNamed(strings.Split(object, "/")[1])
+	there.authorizeObject(collection, cmp.Or(verb, "use"), object)
+	r.err = there.err
 }

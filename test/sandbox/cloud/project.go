@@ -28,6 +28,7 @@ type project struct {
 	keyRings map[string]keyRing // by their path under the project
 	zones    map[string]*managedZone
 	pools    map[string]*identityPool
+	roles    map[string]*customRole
 }
 
 // projectNamed looks a project up by its id or number, and creates it on first use.
@@ -40,7 +41,7 @@ func (c *Cloud) projectNamed(name string) *project {
 	p := &project{
 		id: name, number: 1e11 + hash.Sum64()%9e11, accounts: map[string]*account{}, secrets: map[string]*secret{},
 		keyRings: map[string]keyRing{}, metadata: map[string]string{},
-		zones: map[string]*managedZone{}, pools: map[string]*identityPool{},
+		zones: map[string]*managedZone{}, pools: map[string]*identityPool{}, roles: map[string]*customRole{},
 		policy: policy{
 			Version: 1, Etag: newEtag(), Bindings: []binding{{Role: "roles/owner", Members: []string{ownerGrant}}},
 		},
@@ -116,14 +117,6 @@ type binding struct {
 	Condition condition `json:"condition,omitzero"`
 }
 
-type condition struct {
-	Title       string `json:"title,omitempty"`
-	Description string `json:"description,omitempty"`
-	Expression  string `json:"expression"`
-}
-
-func (b binding) conditional() bool { return b.Condition != condition{} }
-
 func newEtag() string { return strings.NewReplacer("-", "+", "_", "/").Replace(newFingerprint()) }
 
 var (
@@ -191,13 +184,19 @@ func (p *policy) write(r *call) policy {
 
 // checkBindings returns them as Google stores them: merged, sorted, and without empty ones.
 func (p *policy) checkBindings(r *call, sent []binding) (merged []binding) {
-	principals := 0
+	principals, held := 0, map[[2]string]int{}
 	for _, b := range sent {
 		r.require(rolePattern.MatchString(b.Role) && !strings.Contains(b.Role, "_withcond_"),
 			"Role %s is not supported for this resource.", b.Role)
-		r.require(!b.conditional() || (b.Condition.Title != "" && b.Condition.Expression != ""),
-			"A condition needs a title and an expression.")
+		if b.conditional() {
+			r.compile(b.Condition)
+		}
+		isNew := !slices.ContainsFunc(p.Bindings, func(o binding) bool { return o.Role == b.Role })
+		r.require(!isNew || !strings.HasPrefix(b.Role, "projects/") || r.customRole(b.Role) != nil,
+			"Role (%s) does not exist in the resource's hierarchy.", b.Role)
 		for _, name := range b.Members {
+			held[[2]string{b.Role, name}]++
+			r.require(held[[2]string{b.Role, name}] <= 20, "%s has %s under more than 20 conditions.", name, b.Role)
 			r.require(memberPattern.MatchString(name),
 				"The member %s is of an unknown type. Please set a valid type prefix for the member.", name)
 			email, isAccount := strings.CutPrefix(name, "serviceAccount:")

@@ -32,6 +32,7 @@ func (rt *route) uses() []string { return []string{rt.Network, ownerKey(rt.owner
 
 func (rt *route) prepare(r *call, _ object) {
 	r.followNetwork(&rt.Network)
+	r.authorizeCompute("networks", "updatePolicy")
 	fill(&rt.Description, "")
 	fill(&rt.Priority, 1000)
 	r.checkBetween("priority", *rt.Priority, 0, 65535)

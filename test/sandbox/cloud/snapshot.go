@@ -143,6 +143,9 @@ func (c *Cloud) Inventory(project string) (lines []string) {
 		root := "projects/" + p.id
 		lines = append(lines, p.policy.grants(root)...)
 		lines = slices.Concat(lines, p.keyGrants(), p.records(), p.activePools())
+		for _, role := range p.visibleRoles(false) {
+			lines = append(lines, role.Name)
+		}
 		for _, a := range p.accounts {
 			lines = append(append(lines, a.Name), a.policy.grants(a.Name)...)
 		}

@@ -204,6 +204,7 @@ func (r *call) resolve(field, reference, collection string) string {
 // follow finds what a field refers to, and rewrites the field to its link.
 func follow[T any](r *call, field string, reference *string, collection string) *T {
 	p := r.resolve(field, *reference, collection)
+	r.authorizeUse(collection, p)
 	found, ok := any(r.at(p)).(*T)
 	if !ok {
 		r.notFound(p)

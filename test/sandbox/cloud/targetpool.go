@@ -59,6 +59,7 @@ func (t *targetPool) prepare(r *call, _ object) {
 	}
 	for i, reference := range t.Instances {
 		t.Instances[i] = t.linkTo(r, reference)
+		r.authorizeUse("instances", unlink(t.Instances[i]))
 	}
 }
 
@@ -86,6 +87,9 @@ func (t *targetPool) without(r *call) (rest, named []string) {
 
 func (t *targetPool) addInstance(r *call) {
 	rest, named := t.without(r)
+	for _, instance := range named {
+		r.authorizeUse("instances", unlink(instance))
+	}
 	t.Instances = slices.Concat(rest, named)
 }
 
