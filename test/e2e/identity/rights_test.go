@@ -84,7 +84,7 @@ func TestTheClustersAccountsReachOnlyWhatIsItsOwn(t *testing.T) {
 		} {
 			for _, call := range []string{
 				"POST instances/" + worker + "/setMetadata", "POST instances/demo--control-plane-0/setMetadata",
-				"DELETE instances/stranger", "POST instances/stranger/detachDisk", "DELETE disks/demo--etcd-0",
+				"DELETE instances/stranger", "POST instances/stranger/detachDisk?deviceName=a", "DELETE disks/demo--etcd-0",
 				"DELETE disks/pvc--etcd-0", "DELETE disks/theirs", "POST disks/theirs/resize",
 			} {
 				if method, path, _ := strings.Cut(call, " "); may(t, p, member, method, zonal+"/"+path, "") {
@@ -139,7 +139,7 @@ func TestTheClustersAccountsReachOnlyWhatIsItsOwn(t *testing.T) {
 		p.Edit("addon_workload_identity = false", "")
 		p.Fails("plan").Says("iam.workloadIdentityPoolProviders", "addon_workload_identity")
 	})
-	p.Run("destroy", "--auto-approve", "--allow-data-loss")
+	p.Run("destroy", "--auto-approve")
 	isDisk := func(line string) bool { return strings.Contains(line, "/disks/") }
 	if after := slices.DeleteFunc(p.Cloud.Inventory(""), isDisk); !slices.Equal(after, before) {
 		t.Errorf("there was %q, and there is %q", before, after)
@@ -155,7 +155,7 @@ func grant(t *testing.T, p *harness.Project, on, role, member string) {
 	var policy struct {
 		Bindings []binding `json:"bindings"`
 	}
-	bucket, key := strings.HasPrefix(on, "/storage/"), strings.Contains(on, "/cryptoKeys/")
+	bucket, key := strings.HasPrefix(on, "/storage/"), strings.Contains(on, "/cryptoKeys/") || strings.Contains(on, "/secrets/")
 	switch {
 	case bucket:
 		harness.Must(t, json.Unmarshal(p.REST(http.MethodGet, on+"/iam", ""), &policy))
