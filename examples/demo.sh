@@ -37,7 +37,7 @@ show slipway drift || status=$?
 show slipway apply --auto-approve
 show slipway drift
 
-printf '\n# Open another port, and give the workers another label.\n'
+printf '\n# Open another port, and give the workers another label, which needs no new machine.\n'
 sed -i.old -e 's/"80", "443"/"80", "443", "8443"/' -e 's/tier = "general"/tier = "general", team = "web"/' cluster.hcl
 status=0
 show slipway plan --detailed-exitcode || status=$?

@@ -129,6 +129,8 @@ func (d *Draft) choose(e *Entry, seen schemas.Observation, changed []string, rem
 		change.Cause, change.Reason = CannotUpdate, dotted(change.ReplacePaths)+" cannot change in place"
 		if cause, ok := remadeOnly(change.ReplacePaths[0][0]); ok {
 			change.Cause, change.Reason = ByTriggers, "it uses "+cause.String()+", which is made anew"
+		} else if cause := d.indirectCause(e, changed); cause != "" {
+			change.Reason += ", and " + cause
 		}
 		return
 	case d.replacing[change.Address]:
@@ -150,6 +152,8 @@ func (d *Draft) choose(e *Entry, seen schemas.Observation, changed []string, rem
 			if d.wanted[cause].Change.Restarts {
 				change.Reason = "it waits for " + cause.String() + ", which restarts"
 			}
+		} else {
+			change.Reason = d.indirectCause(e, changed)
 		}
 	case seen.Unready != "":
 		change.Reason = seen.Unready
@@ -164,8 +168,42 @@ func (d *Draft) choose(e *Entry, seen schemas.Observation, changed []string, rem
 	}
 }
 
+// indirectCause explains a change that was not written in the resource's own block, if it can tell.
+func (d *Draft) indirectCause(e *Entry, changed []string) string {
+	written := func(name string) bool { // state has no secret to compare with
+		return schemas.HasSecret(e.Change.After[name]) || !schemas.Equal(e.Record.Attrs[name], e.Change.After[name])
+	}
+	if e.Record != nil && e.Record.Pending == nil && !slices.ContainsFunc(changed, written) {
+		return "it was changed outside Slipway"
+	}
+	var causes []string
+	for _, name := range changed {
+		known := len(causes)
+		schemas.References(e.Resource.Attrs[name], func(ref schemas.Ref) {
+			if used := d.wanted[ref.Address]; used != nil && used.Change != nil && used.Change.alters(ref.Attr) {
+				causes = append(causes, ref.Address.String())
+			}
+		})
+		if len(causes) == known {
+			return ""
+		}
+	}
+	slices.Sort(causes)
+	return "it follows the change of " + schemas.Some(slices.Compact(causes))
+}
+
+// alters reports whether a reference to that attribute gets another value.
+func (c *Change) alters(attr string) bool {
+	return c.Action != schemas.NoOp &&
+		(attr == schemas.IDAttr && c.BeforeID != c.AfterID || !schemas.Equal(c.Before[attr], c.After[attr]))
+}
+
 // noteWork adds what must be done to machines, and reports whether there is anything.
 func noteWork(change *Change, seen schemas.Observation, wanted schemas.Attrs) bool {
+	if wanted != nil && change.StepAfter != nil {
+		wanted = maps.Clone(wanted)
+		maps.Copy(wanted, change.StepAfter)
+	}
 	if seen.Work != nil {
 		change.Risks = seen.Work(wanted)
 	}

@@ -26,7 +26,7 @@ func (d *Draft) decideWanted(e *Entry) error {
 	}
 	resource := e.Resource
 	change := &Change{Address: resource.Address, Kind: e.Kind, Block: resource.Block, Resource: resource, After: after}
-	e.Change = change
+	e.Change, change.StepAfter = change, e.StepAfter
 
 	id, seen := d.observation(e)
 	if seen.Err != nil && (d.Tolerant || !d.repairing(resource.Within)) {

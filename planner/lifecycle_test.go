@@ -163,7 +163,8 @@ func TestOutputs(t *testing.T) {
 func TestBadInput(t *testing.T) {
 	template := plantest.Resource("t", kinds.InstanceTemplate{NamePrefix: "t"})
 	for address, problem := range map[string]string{
-		"nonsense": "not an address", "gce_firewall.nope": "has no resource", "gce_instance_template.t": "its content",
+		"nonsense": "neither an address", "a.b[": "not an address",
+		"gce_firewall.nope": "has no resource", "gce_instance_template.t": "its content",
 	} {
 		_, err := plantest.NewWorld(t).
 			TryPlan(cluster.Options{Options: planner.Options{Replace: []string{address}}}, template)

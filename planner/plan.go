@@ -23,6 +23,8 @@ type Plan struct {
 	Outputs []OutputChange
 	// Notes are things that the user should know, and that no step fixes.
 	Notes []Note
+	// Footprint is nil if the plan is targeted, or changes nothing that it counts.
+	Footprint *Footprint
 	// Problems are the errors that Options.Tolerant let pass. A plan that has any cannot be applied.
 	Problems []Note
 	// Refreshed and Dropped bring state up to what was observed, before the first step.
@@ -30,6 +32,27 @@ type Plan struct {
 	Dropped   []schemas.RecordKey
 	// Steps come after the steps that they wait for.
 	Steps []Step
+}
+
+// Footprint is the size of what a spec runs.
+type Footprint struct {
+	Before Size `json:"before"`
+	After  Size `json:"after"`
+	// Min and Max are how far the autoscaler may go from After. Peak is the most during this plan's rollouts.
+	Min  Size `json:"min"`
+	Max  Size `json:"max"`
+	Peak Size `json:"peak"`
+	// Unknown lists the machine types that could not be read, whose vCPUs and memory are left out.
+	Unknown []string `json:"unknown_machine_types,omitempty"`
+}
+
+// Size sums up machines and their disks.
+type Size struct {
+	Machines int64 `json:"machines"`
+	VCPUs    int64 `json:"vcpus"`
+	MemoryMB int64 `json:"memory_mb"`
+	GPUs     int64 `json:"gpus"`
+	DiskGB   int64 `json:"disk_gb"`
 }
 
 // Change is what happens to one resource.

@@ -83,6 +83,8 @@ type Entry struct {
 	Forget, Retained bool
 	// UpdateBecause, if set, is a reason to update the object although its attributes are as wanted.
 	UpdateBecause string
+	// StepAfter becomes the Change's. What a provider says about its work takes it into account.
+	StepAfter schemas.Attrs
 	// Unrecorded holds the computed attributes of an object that an interrupted step made and could not record.
 	Unrecorded schemas.Attrs
 }

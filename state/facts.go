@@ -24,6 +24,10 @@ type Facts struct {
 	Folder string `json:"folder,omitempty"`
 	// Readers says who could read the buckets, and all of the project's secrets, at the last apply.
 	Readers map[string][]string `json:"readers,omitempty"`
+	// Failures are the first few errors of the last apply, until one succeeds.
+	Failures []string `json:"failures,omitempty"`
+	// Version is that of the Slipway which last applied the whole spec.
+	Version string `json:"version,omitempty"`
 }
 
 // Span is the time from one moment until just before another.

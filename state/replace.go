@@ -10,16 +10,40 @@ import (
 
 // Restore writes a snapshot from the history as a new serial, which it returns. It first calls approve, under the
 // lock, with the state as it is (nil if that is damaged) and as it would be.
-func Restore(
-	ctx context.Context, b Backend, serial int64, approve func(now, then *Snapshot) error,
+func Restore(ctx context.Context, b Backend, serial int64, approve func(now, then *Snapshot) error) (int64, error) {
+	return overwrite(ctx, b, fmt.Sprint("state restore ", serial), approve, func() (*contents, int64, error) {
+		return readFromHistory(ctx, b, serial)
+	})
+}
+
+// Push is Restore for a snapshot that Encode wrote.
+func Push(ctx context.Context, b Backend, data []byte, approve func(now, then *Snapshot) error) (int64, error) {
+	pushed, err := decodeSnapshot(data)
+	if err != nil {
+		return 0, fmt.Errorf("it is not what `slipway state pull` writes: %w", err)
+	}
+	return overwrite(ctx, b, "state push", approve, func() (*contents, int64, error) {
+		history, err := b.History(ctx)
+		newest := pushed.serial
+		for _, v := range history {
+			newest = max(newest, v.Serial)
+		}
+		return pushed, newest, err
+	})
+}
+
+// overwrite makes what read returns the current state, under a serial above the one that it returns too.
+func overwrite(
+	ctx context.Context, b Backend, operation string, approve func(now, then *Snapshot) error,
+	read func() (*contents, int64, error),
 ) (_ int64, err error) {
-	w, err := b.lock(ctx, fmt.Sprint("state restore ", serial))
+	w, err := b.lock(ctx, operation)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, w.unlock()) }()
 	// Folding may push the oldest snapshot out of the history, so the wanted one is read first.
-	wanted, newest, err := readFromHistory(ctx, b, serial)
+	wanted, newest, err := read()
 	if err != nil {
 		return 0, err
 	}

@@ -33,6 +33,25 @@ func (a *app) destroyCommand() *cobra.Command {
 	})
 }
 
+func (a *app) renewCommand() *cobra.Command {
+	cmd := a.specFlags(&cobra.Command{
+		Use: "renew MACHINE|node_pool.NAME...", Short: "Replace machines, or a whole pool, with no edit to the spec",
+		Long: "Replace machines, or a whole pool, with no edit to the spec. Workers are drained, as in any rollout.\n" +
+			"It is `apply` with `--replace` and `--target`, so it shows a plan and asks first.",
+		Example: "  slipway renew demo-workers-x7k2\n  slipway renew node_pool.workers", Args: cobra.MinimumNArgs(1),
+	})
+	a.internalFlag(cmd)
+	a.preflightFlag(cmd)
+	o := a.approvalFlags(cmd)
+	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, args []string) (err error) {
+		if o.Options, err = s.Renewal(ctx, args); err == nil {
+			_, err = s.Apply(ctx, cmd.Name(), *o)
+		}
+		return err
+	})
+	return cmd
+}
+
 // applying completes apply or destroy.
 func (a *app) applying(cmd *cobra.Command) *cobra.Command {
 	planOptions, o := a.planFlags(cmd), a.approvalFlags(cmd)

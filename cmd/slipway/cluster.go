@@ -13,24 +13,6 @@ import (
 	"github.com/slipway-dev/slipway/providers"
 )
 
-func (a *app) statusCommand() *cobra.Command {
-	cmd := a.specFlags(&cobra.Command{
-		Use: "status", Short: "Show the machines and their nodes, etcd's members and the addons",
-		Example: "  slipway status", Args: cobra.NoArgs,
-	})
-	a.internalFlag(cmd)
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, _ []string) error {
-		c, set, err := a.reach(s.Cluster(ctx))
-		if err != nil {
-			return err
-		}
-		status, err := set.Nodes.Status(ctx, c.ControlPlane, c.Records)
-		return errors.Join(err, printList(status, nil, *asJSON, report.Status)) // what could be read is printed
-	})
-	return cmd
-}
-
 // reach builds the providers of a cluster that a session has found.
 func (a *app) reach(c *engine.Cluster, err error) (*engine.Cluster, *providers.Set, error) {
 	if err != nil {
@@ -81,8 +63,8 @@ func (a *app) joinCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.Notice("Unless the machine's name starts with the cluster's and a hyphen, first list it in " +
-			"control_plane.outside_machines, and apply. Otherwise it gets no volume, and Services get no balancer.")
+		a.Notice("First list the machine in control_plane.outside_machines, and apply. " +
+			"Otherwise it gets no volume, and Services get no balancer.")
 		return a.Result(line + "\n")
 	})
 	return cmd

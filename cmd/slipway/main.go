@@ -84,10 +84,10 @@ func (a *app) command() *cobra.Command {
 	}
 	group("Write a spec", a.initCommand(), a.validateCommand(), a.fmtCommand(), a.lockCommand(), a.schemaCommand(),
 		a.convertCommand())
-	group("Make changes", a.planCommand(), a.applyCommand(), a.destroyCommand())
+	group("Make changes", a.planCommand(), a.applyCommand(), a.renewCommand(), a.destroyCommand())
 	group("Review", a.showCommand(), a.graphCommand(), a.commentCommand(), a.driftCommand())
-	group("Use the cluster", a.outputCommand(), a.kubeconfigCommand(), a.statusCommand(), a.certsCommand(),
-		a.joinCommand())
+	group("Use the cluster", a.outputCommand(), a.kubeconfigCommand(), a.certsCommand(), a.joinCommand())
+	group("Find out what is wrong", a.statusCommand(), a.logsCommand(), a.bundleCommand())
 	group("Look after its data", a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.forceUnlockCommand())
 	root.AddCommand(versionCommand(), a.manualCommand())
 	root.InitDefaultCompletionCmd()

@@ -29,7 +29,7 @@ func (a *app) planFlags(cmd *cobra.Command) func() cluster.Options {
 	if o.Destroy = cmd.Name() == "destroy"; !o.Destroy {
 		a.preflightFlag(cmd)
 		flags.BoolVar(&o.Destroy, "destroy", false, "delete everything")
-		flags.StringArrayVar(&o.Replace, "replace", nil, "make the resource at `ADDRESS` anew")
+		flags.StringArrayVar(&o.Replace, "replace", nil, "replace the resource at `ADDRESS`, or the worker so named")
 		flags.BoolVar(&o.UpdateImages, "update-images", false, "take the newest image of each family")
 	}
 	return func() cluster.Options {

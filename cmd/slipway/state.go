@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/planner/engine"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/lang/source"
 	"github.com/slipway-dev/slipway/state"
 )
 
@@ -40,7 +41,7 @@ func (a *app) stateCommand() *cobra.Command {
 	}, &cobra.Command{
 		Use: "pull", Short: "Print the whole state as JSON", Example: "  slipway state pull > backup.json",
 		Args: cobra.NoArgs, RunE: withState(pullState),
-	}, a.recoverCommand(), a.migrateCommand(), &cobra.Command{
+	}, a.pushCommand(), a.recoverCommand(), a.migrateCommand(), &cobra.Command{
 		Use: "history", Short: "List the past snapshots that can be restored", Example: "  slipway state history",
 		Args: cobra.NoArgs, RunE: a.inSession(a.printHistory),
 	}, a.restoreStateCommand())
@@ -72,6 +73,26 @@ func pullState(snapshot *state.Snapshot, _ []string) error {
 		_, err = os.Stdout.Write(data)
 	}
 	return err
+}
+
+func (a *app) pushCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "push FILE", Short: "Replace the state with what `state pull` printed",
+		Example: "  slipway state push backup.json", Args: cobra.ExactArgs(1),
+	}
+	force := cmd.Flags().Bool("force", false, "take it although it is older, or another cluster's")
+	cmd.RunE = a.inSession(func(ctx context.Context, s *engine.Session, args []string) error {
+		data, err := os.ReadFile(a.path(args[0]))
+		if err != nil {
+			return err
+		}
+		text, err := source.Text(data)
+		if err != nil {
+			return fmt.Errorf("%s: %w", args[0], err)
+		}
+		return s.PushState(ctx, args[0], []byte(text), *force)
+	})
+	return cmd
 }
 
 func (a *app) printHistory(ctx context.Context, s *engine.Session, _ []string) error {

@@ -13,7 +13,8 @@ import (
 var Bucket = schemas.Address{Type: kinds.BucketKind.Type, Name: "main"}
 
 const (
-	objectViewer = "roles/storage.objectViewer"
+	objectViewer  = "roles/storage.objectViewer"
+	objectCreator = "roles/storage.objectCreator"
 	// objectUser may also delete, which overwriting an object needs.
 	objectUser = "roles/storage.objectUser"
 	// workerReportDays is how long the report of a worker that is gone takes up room.
@@ -28,6 +29,8 @@ func (b *builder) bucket() {
 	grants := []kinds.FolderGrant{
 		{Principal: workers, Role: objectViewer, Prefix: node.AgentPrefix},
 		{Principal: workers, Role: objectUser, Prefix: node.Worker.ReportPrefix()},
+		{Principal: workers, Role: objectCreator, Prefix: node.LogsPrefix},
+		{Principal: controlPlane, Role: objectCreator, Prefix: node.LogsPrefix},
 		{Principal: controlPlane, Role: objectViewer},
 		{Principal: controlPlane, Role: objectUser, Prefix: node.ControlPlane.ReportPrefix()},
 		{Principal: controlPlane, Role: objectUser, Prefix: node.SnapshotFolder + "/"},
@@ -40,7 +43,7 @@ func (b *builder) bucket() {
 	bucket := b.add(cp.Block, Bucket.Name, "", kinds.Bucket{
 		NamePrefix: bucketPrefix(b.Cluster.Name), Region: b.Cluster.Region, UniformAccess: true,
 		PreventPublicAccess: true, Grants: grants,
-		ExpiryDays: map[string]int64{node.Worker.ReportPrefix(): workerReportDays},
+		ExpiryDays: map[string]int64{node.Worker.ReportPrefix(): workerReportDays, node.LogsPrefix: 1},
 	})
 	agent := b.add(cp.Block, "main", "", kinds.Agent{Bucket: bucket.id(), Version: node.Version})
 	b.boot.Bucket, b.boot.AgentDigests = bucket.attr("name"), map[string]string{}

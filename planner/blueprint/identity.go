@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/addons"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/minors"
 	"github.com/slipway-dev/slipway/schemas/spec"
@@ -64,6 +65,11 @@ func (s *objectSet) identity(i spec.Identity) {
 	i.DependsOn = slices.DeleteFunc(slices.Clone(i.DependsOn), func(block string) bool {
 		return schemas.BlockType(block) == "chart" || schemas.BlockType(block) == "manifest"
 	})
+	if addons.HasOwnCredentials(i.Namespace, i.ServiceAccount) &&
+		(i.Impersonate != "" || !s.AddonCluster().WorkloadIdentity) {
+		s.fail(i.Block, i.Path()+" is for an addon's account, which brings its own credentials",
+			"give it roles without impersonate, and leave addon_workload_identity on")
+	}
 	principal := s.principalOf(i)
 	s.define(i.Block, "principal", principal)
 	grants := i.Grants

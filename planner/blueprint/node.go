@@ -27,6 +27,7 @@ func (b *builder) node(
 	machine := b.machine(m, slices.Concat(tags, n.Tags)...)
 	machine.ServiceAccount, machine.Metadata, machine.SecureBoot = account.attr("email"), metadata, !n.NoSecureBoot
 	maps.Copy(metadata, n.Metadata)
+	maps.Copy(machine.Labels, n.GoogleLabels)
 	// Block the project's SSH keys, since the guest agent gives root to each of them. OS Login turns off all keys in
 	// metadata, so it is not the default where the spec asks for such keys.
 	metadata[blockProjectKeys] = cmp.Or(metadata[blockProjectKeys], "TRUE")

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/planner/blueprint/internal/boot"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
@@ -42,12 +43,9 @@ func (b *builder) nodePool(pool spec.NodePool) {
 			group.Autoscaled, group.MinSize, group.MaxSize = true, share(bounds.Min), share(bounds.Max)
 		}
 		limits[zone] = max(group.Size, group.MaxSize)
-		first := []schemas.Address{b.router.Address}
+		first := []schemas.Address{b.router.Address, ownGrants}
 		if b.upgrading() { // a kubelet must not be newer than the API server
 			first = append(first, ControlPlane)
-		}
-		if !kinds.Covers([]string{b.ownMachines()}, machinesOfGroup(pool.Name)) {
-			first = append(first, ownGrants)
 		}
 		key := strings.TrimPrefix(pool.Key+"/"+zone, "/")
 		// A running control plane would refuse the machines of a group that it does not know.
@@ -76,6 +74,9 @@ func (b *builder) nodePool(pool spec.NodePool) {
 		MaxSurge:       pool.Rollout.MaxSurge,
 		MaxUnavailable: pool.Rollout.MaxUnavailable,
 		DrainTimeout:   pool.Rollout.DrainTimeout.String(),
+		NodeSettings: kinds.NodeSettings{
+			Labels: boot.NodeLabels(b.Cluster.Name, pool), Taints: boot.NodeTaints(pool),
+		},
 	}).after(nodeSupport).in(pools)
 	ready.Within, ready.Naming.Tag = ControlPlane, pool.Tag
 }

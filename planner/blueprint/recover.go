@@ -235,3 +235,38 @@ func Unwanted(marked kinds.Marked) schemas.Record {
 	}
 	return record
 }
+
+// FormerGrants returns the grants that a cluster from before custom roles may have. They bear no mark, so only a
+// recovery that looks for them lets the next apply revoke them.
+func FormerGrants(known []schemas.Record) (grants []schemas.Resource) {
+	accounts := map[string]schemas.Record{}
+	for _, record := range known {
+		if record.Address.Type == kinds.RoleKind.Type {
+			return nil // by now, such a grant may be someone else's
+		} else if record.Address.Type == kinds.ServiceAccountKind.Type && record.Block == "control_plane" {
+			accounts[record.Address.Name] = record
+		}
+	}
+	holder, found := accounts["control_plane"]
+	if !found {
+		return nil
+	}
+	add := func(key, role, on string) {
+		grants = append(grants, schemas.Resource{
+			Address: schemas.Address{Type: kinds.GrantKind.Type, Name: generatedPrefix + "former", Key: key},
+			Attrs: schemas.Encode(kinds.Grant{
+				Role: role, Principal: "serviceAccount:" + holder.Attrs.Text("email"), On: on,
+			}),
+			Place: schemas.Place{Block: "addon.pd_csi_driver", DependsOn: []schemas.Address{holder.Address}},
+		})
+	}
+	for _, role := range []string{
+		"instanceAdmin.v1", "storageAdmin", "viewer", "loadBalancerAdmin", "securityAdmin", "networkAdmin",
+	} {
+		add(role, "roles/compute."+role, "")
+	}
+	for _, name := range slices.Sorted(maps.Keys(accounts)) {
+		add(name, "roles/iam.serviceAccountUser", accounts[name].ID)
+	}
+	return grants
+}

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/schemas/spec"
 )
 
-// ownGrants is the group of the grants that name the cluster's machines and disks. What has a name of its own there
+// ownGrants is the group of the grants that name the cluster's machines and disks. What they name
 // waits for the group, and so keeps its grant until it has gone.
 var ownGrants = schemas.Group("own-grants")
 
@@ -26,6 +26,12 @@ func (b *builder) role(block spec.Block, name, key string, permissions []string)
 }
 
 func (b *builder) addonGrants(addon spec.Addon, needs addons.Needs) {
+	addon.DependsOn = nil // the pools and volumes that it may wait for wait for its grants
+	pods := schemas.Address{Type: kinds.GrantKind.Type, Name: addon.Label, Key: "pods/project", Module: addon.Module}
+	if addon.EnsureExists && needs.Account == "" && b.recorded(pods) {
+		b.fail(addon.Block, addon.Path()+" would lose its workload identity, and its mode keeps its pods as they are",
+			"remove its mode for one apply")
+	}
 	for _, role := range needs.ControlPlaneRoles {
 		b.addonGrant(addon, role, kinds.Grant{Role: role, Principal: principal(b.controlPlaneAccount)})
 	}
@@ -72,7 +78,7 @@ func (b *builder) addonGrant(addon spec.Addon, key string, grant kinds.Grant) {
 
 // ownNames returns the machines, and if the addon has a use for them the disks, that count as the cluster's.
 func (b *builder) ownNames(addon spec.Addon, needs addons.Needs) []string {
-	own := []string{b.ownMachines()}
+	own := []string{"instances/" + b.Cluster.Generated("*")}
 	var more []string
 	for _, pool := range b.NodePools {
 		more = append(more, machinesOfGroup(pool.Name))
@@ -97,14 +103,13 @@ func (b *builder) ownNames(addon spec.Addon, needs addons.Needs) []string {
 	// Google takes 20 conditions for one role and principal, and a change needs room for the old and the new.
 	if most := 10 * kinds.MostOnly; len(own) > most {
 		b.fail(b.ControlPlane.Block, fmt.Sprintf("%s would need rights to %d names of machines and disks, and %d fit",
-			addon.Path(), len(own), most), `cover many with one name such as "data-*", in outside_disks or outside_machines`)
+			addon.Path(), len(own), most),
+			`cover many with one name such as "data-*", in outside_disks or outside_machines`)
 	}
 	return own
 }
 
 const provisionedDisks = "disks/pvc-*"
-
-func (b *builder) ownMachines() string { return machinesOfGroup(b.Cluster.Name) }
 
 func machinesOfGroup(name string) string { return "instances/" + name + "-*" }
 

@@ -38,30 +38,50 @@ func regionOf(zone string) string { return zone[:max(strings.LastIndex(zone, "-"
 
 func (f fleet) region() string { return regionOf(f.zone) }
 
-func fleetsOf(plan *planner.Plan) (fleets []fleet) {
-	// The templates: those that the spec wants by address, and those that exist by ID.
-	wanted, live := map[schemas.Address]schemas.Attrs{}, map[string]schemas.Attrs{}
+// templates holds those that the spec wants by address, and those that exist by ID.
+type templates struct {
+	wanted map[schemas.Address]schemas.Attrs
+	live   map[string]schemas.Attrs
+}
+
+func templatesOf(plan *planner.Plan) templates {
+	t := templates{map[schemas.Address]schemas.Attrs{}, map[string]schemas.Attrs{}}
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.InstanceTemplateKind {
-			if live[c.BeforeID] = c.Before; c.Resource != nil {
-				wanted[c.Address] = c.After
+			if t.live[c.BeforeID] = c.Before; c.Resource != nil {
+				t.wanted[c.Address] = c.After
 			}
 		}
 	}
-	templateOf := func(c *planner.Change) schemas.Address {
-		i := slices.IndexFunc(c.Resource.DependsOn, func(a schemas.Address) bool { return wanted[a] != nil })
-		if i < 0 {
-			return schemas.Address{}
+	return t
+}
+
+// of returns the template that the spec gives a pool or a group.
+func (t templates) of(c *planner.Change) schemas.Address {
+	if c.Resource != nil {
+		for _, address := range c.Resource.DependsOn {
+			if t.wanted[address] != nil {
+				return address
+			}
 		}
-		return c.Resource.DependsOn[i]
 	}
+	return schemas.Address{}
+}
+
+// rolls reports whether a pool's change replaces machines.
+func rolls(c *planner.Change) bool {
+	return slices.ContainsFunc(c.Risks, func(risk schemas.Risk) bool { return risk.Code == "rollout" })
+}
+
+func fleetsOf(plan *planner.Plan) (fleets []fleet) {
+	t := templatesOf(plan)
 	// A pool and its groups share a template, so that is the key.
 	surges, futureSurges := map[schemas.Address]int64{}, map[schemas.Address]int64{}
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.NodePoolKind && writes(c) {
-			futureSurges[templateOf(c)] = c.After.Int("max_surge")
-			if c.Action == schemas.Update {
-				surges[templateOf(c)] = c.After.Int("max_surge")
+			futureSurges[t.of(c)] = c.After.Int("max_surge")
+			if c.Action == schemas.Update && (c.StepAfter == nil || rolls(c)) {
+				surges[t.of(c)] = c.After.Int("max_surge")
 			}
 		}
 	}
@@ -82,18 +102,18 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 				continue
 			}
 		case kinds.ManagedGroupKind:
-			f.grouped, f.after, f.planned = true, wanted[templateOf(c)], c.After.Int("size")
+			f.grouped, f.after, f.planned = true, t.wanted[t.of(c)], c.After.Int("size")
 			if f.maxSize = max(f.planned, c.After.Int("max_size")); stays && !c.CreateFirst {
-				f.before, f.current = live[c.Before.Text("template")], c.Before.Int("size")
+				f.before, f.current = t.live[c.Before.Text("template")], c.Before.Int("size")
 			}
 			grows := f.planned > f.current || f.maxSize > max(f.current, c.Before.Int("max_size"))
 			if f.current > 0 && !schemas.Equal(c.Before["template"], c.After["template"]) {
-				f.surge, surges[templateOf(c)] = surges[templateOf(c)], 0
+				f.surge, surges[t.of(c)] = surges[t.of(c)], 0
 			} else if !grows && !f.usageChanges() {
 				continue
 			}
 			if f.maxSize > 0 {
-				f.futureSurge, futureSurges[templateOf(c)] = futureSurges[templateOf(c)], 0
+				f.futureSurge, futureSurges[t.of(c)] = futureSurges[t.of(c)], 0
 			}
 		default:
 			continue

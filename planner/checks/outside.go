@@ -20,7 +20,7 @@ func narrowedTo(plan *planner.Plan) (only []string) {
 			only = append(only, c.After.Texts("only")...)
 		}
 	}
-	if !revokes || plan.Targeted { // which shows only some of the grants
+	if !revokes {
 		return nil
 	}
 	return only
@@ -29,6 +29,9 @@ func narrowedTo(plan *planner.Plan) (only []string) {
 // Outside finds the Nodes and volumes that would stop working, because the addons lose their rights to them.
 func Outside(plan *planner.Plan, facts kinds.ClusterFacts) (findings []Finding) {
 	only := narrowedTo(plan)
+	if facts.InUseErr != nil {
+		return []Finding{warning(schemas.OutsideUse, "not checked: %v", facts.InUseErr)}
+	}
 	for _, c := range plan.Changes { // what the plan deletes keeps its grant until it has gone
 		switch {
 		case only == nil || !c.Deletes():

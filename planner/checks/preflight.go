@@ -5,6 +5,7 @@ package checks
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -70,6 +71,11 @@ func Inquire(plan *planner.Plan) (inquiry kinds.Inquiry) {
 		appendNew(&inquiry.Regions, kinds.WholeProject)
 		if image := f.after.Text("image"); image != "" && kinds.ImageArchitecture(image) == "" {
 			appendNew(&inquiry.Images, image)
+		}
+	}
+	if s := stockOf(plan); s != nil {
+		for _, name := range slices.Sorted(maps.Keys(s.offers)) {
+			appendNew(&inquiry.Offers, s.offers[name])
 		}
 	}
 	for _, d := range demandsOf(plan) {

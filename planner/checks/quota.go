@@ -72,9 +72,10 @@ func usageOf(machine schemas.Attrs, zone string, capacity kinds.Capacity) map[qu
 		return usage
 	}
 	name, gpus := machine.Text("machine_type"), gpuMetric(machine.Text("gpu_type"))
-	series, cpus := kinds.SeriesOf(name), capacity.Offers[kinds.Offer{Zone: zone, Name: name}].CPUs
-	usage[key(cmp.Or(series.CPUQuota, series.Name+" CPUs"), "PREEMPTIBLE_CPUS")] = cpus
-	usage[quotaKey{kinds.WholeProject, "CPUS_ALL_REGIONS"}] = cpus
+	if series, offered := kinds.SeriesOf(name), capacity.Offers[kinds.Offer{Zone: zone, Name: name}]; !offered.Shared {
+		usage[key(cmp.Or(series.CPUQuota, series.Name+" CPUs"), "PREEMPTIBLE_CPUS")] = offered.CPUs
+		usage[quotaKey{kinds.WholeProject, "CPUS_ALL_REGIONS"}] = offered.CPUs
+	}
 	usage[key(gpus, "PREEMPTIBLE_"+gpus)] = machine.Int("gpus")
 	usage[quotaKey{kinds.WholeProject, "GPUS_ALL_REGIONS"}] = machine.Int("gpus")
 	usage[key("LOCAL_SSD_TOTAL_GB", "PREEMPTIBLE_LOCAL_SSD_GB")] = machine.Int("local_ssds") * localSSDGB

@@ -57,6 +57,8 @@ type change struct {
 	*planner.Change
 	controlPlane machineCounts
 	generated    map[kinds.Identity]bool
+	// pooled names the machines of the pools, as a grant does.
+	pooled []string
 }
 
 func (c change) risks() (risks []Risk) {
@@ -77,18 +79,20 @@ func (c change) risks() (risks []Risk) {
 // Assess returns the risks of a plan, the most severe first.
 func Assess(plan *planner.Plan) []Risk {
 	risks, counted, made := []Risk{}, countControlPlane(plan), generatedNames(plan)
+	pooled := pooledMachines(plan)
 	for _, planned := range plan.Changes {
 		if planned.Action == schemas.NoOp && planned.Blocked == "" {
 			continue
 		}
-		c := change{planned, counted, made}
+		c := change{planned, counted, made, pooled}
 		if c.Kind == kinds.HooksKind {
 			risks = append(risks, hookRisks(c)...)
 		} else {
 			risks = append(risks, c.risks()...)
 		}
 		for _, declared := range c.Risks {
-			risks = append(risks, Risk{declared.Code, Medium, c.Address, c.Block, declared.Text})
+			severity := map[string]Severity{kinds.InPlaceRisk: Low, kinds.EvictionRisk: High}[declared.Code]
+			risks = append(risks, Risk{declared.Code, cmp.Or(severity, Medium), c.Address, c.Block, declared.Text})
 		}
 	}
 	rank := func(r Risk) int { return slices.IndexFunc(rules, func(one rule) bool { return one.code == r.Code }) }

@@ -48,7 +48,8 @@ func unhashed(identity kinds.Identity) kinds.Identity {
 
 // superseded reports whether a replacement is just the way in which this kind is edited, and loses nothing.
 func superseded(c change) bool {
-	return c.Loses == "" && (c.Kind.Hashed || c.Kind.Versioned || c.Kind == kinds.AgentKind && c.CreateFirst)
+	return c.Loses == "" &&
+		(c.Kind.Hashed || c.Kind.Versioned || c.Kind == kinds.AgentKind && c.CreateFirst || followsPools(c))
 }
 
 var disruption = []rule{

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -34,12 +35,28 @@ func routineGrant(c change) bool {
 	role, on := c.After.Text("role"), c.After.Text("on")
 	switch {
 	case schemas.BlockType(c.Block) != "identity":
-		return createsBuiltIn(c)
+		return createsBuiltIn(c) || followsPools(c)
 	case c.Kind == kinds.GrantKind && on == "":
 		return slices.Contains(narrowOnProject, role)
 	}
 	onClustersOwn := slices.ContainsFunc(c.Risks, func(risk schemas.Risk) bool { return risk.Code == "identity" })
 	return slices.Contains(narrowOnResource, role) && !onClustersOwn
+}
+
+// followsPools reports whether a grant is made again only to cover a new pool, or to cover less.
+func followsPools(c change) bool {
+	return c.Kind == kinds.GrantKind && c.Action == schemas.Replace && c.After["only"] != nil &&
+		!slices.ContainsFunc(c.ReplacePaths, func(path []string) bool { return path[0] != "only" }) &&
+		len(without(c.After.Texts("only"), slices.Concat(c.Before.Texts("only"), c.pooled))) == 0
+}
+
+func pooledMachines(plan *planner.Plan) (names []string) {
+	for _, c := range plan.Changes {
+		if c.Kind == kinds.ManagedGroupKind && c.After != nil {
+			names = append(names, "instances/"+c.After.Text("base_instance_name")+"-*")
+		}
+	}
+	return names
 }
 
 // These roles can change no rights and, on a project, read none of its data.

@@ -58,12 +58,9 @@ type rules struct {
 
 // New pairs the desired resources with state's records. An error about the spec is an hcl.Diagnostics.
 func New(desired *schemas.Desired, records []schemas.Record, outputs schemas.Attrs, options Options) (*Planner, error) {
-	options.Replace = slices.Clone(options.Replace)
-	for i, address := range options.Replace {
-		module, address := schemas.SplitModule(address)
-		if rest, byBlock := strings.CutPrefix(address, "node_pool."); byBlock {
-			options.Replace[i] = module.Qualify(kinds.NodePoolKind.Type + "." + rest)
-		}
+	var err error
+	if desired, options.Replace, err = resolveReplace(*desired, options.Replace); err != nil {
+		return nil, err
 	}
 	r := &rules{Options: options}
 	generic, err := planner.New(planner.Input{
@@ -99,6 +96,11 @@ func (r *rules) Adjust(d *planner.Draft, e *planner.Entry) {
 	switch change := e.Change; {
 	case isControlPlaneMachine(e) && e.Resource != nil:
 		stopOneAtATime(change)
+	case e.Kind == kinds.InstanceTemplateKind && e.Resource != nil:
+		updateInPlace(d, e)
+	case e.Kind == kinds.ManagedGroupKind && change.Action == schemas.Update &&
+		change.Before.Int("size") > change.After.Int("size"):
+		change.Reason = "" // a rollout that stopped leaves extra machines too
 	case e.Kind == kinds.LeftoverKind && change.Action == schemas.Delete:
 		change.Reason = e.Record.Attrs.Text("proof")
 	case e.Retained && change.Action == schemas.NoOp:

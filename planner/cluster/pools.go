@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/schemas"
@@ -10,6 +12,33 @@ import (
 )
 
 // Google drains nothing, so these rules leave it to a pool's rollout to add and remove workers.
+
+// resolveReplace turns each --replace of a pool's block into that of its resource. One that is a worker's name goes
+// into its pool's attributes instead.
+func resolveReplace(desired schemas.Desired, given []string) (_ *schemas.Desired, addresses []string, _ error) {
+	for _, text := range given {
+		if module, address := schemas.SplitModule(text); strings.HasPrefix(address, "node_pool.") {
+			text = module.Qualify(kinds.NodePoolKind.Type + strings.TrimPrefix(address, "node_pool"))
+		}
+		if strings.Contains(text, ".") {
+			addresses = append(addresses, text)
+			continue
+		}
+		name := text[:max(strings.LastIndex(text, "-"), 0)]
+		i := slices.IndexFunc(desired.Resources, func(r schemas.Resource) bool {
+			return r.Address.Type == kinds.NodePoolKind.Type && r.Attrs.Text("name") == name
+		})
+		if i < 0 {
+			return nil, nil, fmt.Errorf("--replace: %q is neither an address nor the name of a pool's machine: "+
+				"`slipway state list` and `slipway status` show those", text)
+		}
+		desired.Resources = slices.Clone(desired.Resources)
+		pool := &desired.Resources[i]
+		pool.Attrs = maps.Clone(pool.Attrs)
+		pool.Attrs[kinds.RenewAttr] = slices.Concat(pool.Attrs.List(kinds.RenewAttr), schemas.Strings(text))
+	}
+	return &desired, addresses, nil
+}
 
 // Renew implements planner.Rules. It turns --replace of a pool, or of one of its groups, into a rollout.
 func (*rules) Renew(entries []*planner.Entry, named *planner.Entry) *planner.Entry {

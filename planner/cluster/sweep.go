@@ -23,8 +23,8 @@ type Sweep struct {
 	name, workerTag string
 	ownsNetwork     bool
 	pods            netip.Prefix
-	// account is the unique id that volumes are labelled with.
-	account string
+	// Account is the unique id that volumes are labelled with.
+	Account string
 	// addresses has the recorded objects by ID, and networks is the network and subnetwork.
 	addresses map[string]schemas.Address
 	networks  []schemas.Address
@@ -52,7 +52,7 @@ func NewSweep(name, workerTag string, records []schemas.Record) *Sweep {
 		case kind == kinds.SubnetworkKind:
 			c.networks = append(c.networks, record.Address)
 		case kind == kinds.ServiceAccountKind && core && record.Address.Name == "control_plane":
-			c.account = record.Attrs.Text("uid")
+			c.Account = record.Attrs.Text("uid")
 		case kind == kinds.FirewallKind && core && record.Address.Name == "cluster.to_workers":
 			if ranges := record.Attrs.List("source_ranges"); len(ranges) == 1 {
 				c.pods, _ = netip.ParsePrefix(fmt.Sprint(ranges[0])) // an invalid range contains nothing
@@ -206,7 +206,7 @@ func (s *search) routes() {
 func (s *search) volumes(remove bool) {
 	keep := func(disk kinds.SeenObject, why string) { s.keep("the volume " + disk.ID + ", " + why) }
 	for _, disk := range s.in("disks") {
-		ours := s.account != "" && disk.Labels[kinds.VolumeOwnerLabel] == s.account ||
+		ours := s.Account != "" && disk.Labels[kinds.VolumeOwnerLabel] == s.Account ||
 			slices.ContainsFunc(s.recorded, func(r schemas.Record) bool {
 				return r.ID == disk.ID && r.Attrs.Text("uid") == disk.UID
 			})

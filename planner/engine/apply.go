@@ -193,6 +193,7 @@ func (r *applying) runStepsAs(ctx context.Context, plan *planner.Plan, run schem
 	})
 	forget()
 	progress.Close()
+	r.recordFailures(plan, err)
 	if plan.Empty() {
 		return err
 	}

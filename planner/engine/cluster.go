@@ -22,19 +22,25 @@ type Cluster struct {
 	Access kinds.Access
 }
 
+var errNoControlPlane = errors.New("state has no control plane: apply a spec with a control_plane block first")
+
+func (s *Session) errNotOwn() error {
+	return fmt.Errorf("this spec has no control plane of its own: it uses the cluster in %s", s.spec.Cluster.Kubeconfig)
+}
+
 // Cluster reads the cluster from state. Its first boot may be under way, or have failed.
 func (s *Session) Cluster(ctx context.Context) (*Cluster, error) {
 	snapshot, err := s.State(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if path := s.spec.Cluster.Kubeconfig; path != "" {
-		return nil, fmt.Errorf("this spec has no control plane of its own: it uses the cluster in %s", path)
+	if s.spec.Cluster.Kubeconfig != "" {
+		return nil, s.errNotOwn()
 	}
 	get := snapshot.Lookup()
 	record, ok := get(controlPlaneKey)
 	if !ok {
-		return nil, errors.New("state has no control plane: apply a spec with a control_plane block first")
+		return nil, errNoControlPlane
 	}
 	cp, err := schemas.Decode[kinds.ControlPlane](record.Attrs)
 	return &Cluster{s.spec.Cluster.Name, cp, snapshot.Records, s.access(snapshot, get)}, err

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/hashicorp/go-multierror"
 
 	"github.com/slipway-dev/slipway/planner"
 	"github.com/slipway-dev/slipway/planner/blueprint"
@@ -54,12 +57,35 @@ func (r *applying) recordFacts(plan *planner.Plan) error {
 	return errors.Join(r.store.Write(r.letGo, nil), r.store.SetFacts(facts))
 }
 
+// recordFailures keeps the errors of an apply for `slipway status`, and those from before that its targets left out.
+func (r *applying) recordFailures(plan *planner.Plan, err error) {
+	const most, longest = 5, 2000
+	facts := r.store.Snapshot().Facts
+	failures, _ := errors.AsType[*multierror.Error](err)
+	if failures == nil && len(facts.Failures) == 0 {
+		return
+	}
+	facts.Failures = slices.DeleteFunc(slices.Clone(facts.Failures), func(text string) bool {
+		return !plan.Targeted || slices.ContainsFunc(plan.Changes,
+			func(c *planner.Change) bool { return strings.Contains(text, " "+c.Address.String()+": ") })
+	})
+	for _, failure := range failures.WrappedErrors() {
+		if text := failure.Error(); len(facts.Failures) < most {
+			facts.Failures = append(facts.Failures, strings.ToValidUTF8(text[:min(len(text), longest)], ""))
+		}
+	}
+	_ = r.store.SetFacts(facts) // if state cannot be written, the run's own error says so
+}
+
 // finish records who can read the cluster's secrets. Once a new cluster's whole spec has been applied, it also takes
 // a snapshot, since any earlier one lacks the spec's objects.
 func (r *applying) finish(ctx context.Context, plan *planner.Plan) error {
 	conn := r.conn
 	snapshot := r.store.Snapshot()
 	facts := snapshot.Facts
+	if !plan.Targeted {
+		facts.Version = r.Version
+	}
 	facts.Readers = r.currentReaders(ctx, snapshot)
 	cp, err := conn.access.ControlPlane()
 	facts.BlankDisks = facts.BlankDisks && err != nil

@@ -33,8 +33,16 @@ func (f *fakeAgents) call(name string) error {
 	return nil
 }
 
+// diagnosis is tested end to end.
+type diagnosis interface {
+	Status(ctx context.Context, cp kinds.ControlPlane, records []schemas.Record) (kinds.ClusterStatus, error)
+	Instances(ctx context.Context, records []schemas.Record) ([]kinds.Located, error)
+	MachineLog(ctx context.Context, id, unit string, lines int) (text, instead string, err error)
+}
+
 // fakeNodes is one session's connection to fakeAgents.
 type fakeNodes struct {
+	diagnosis
 	*fakeAgents
 	cloud schemas.Provider
 }

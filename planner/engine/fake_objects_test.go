@@ -128,3 +128,6 @@ func (f *fakeAPI) secret(namespace, name, key string) string {
 	value, _ := base64.StdEncoding.DecodeString(encoded)
 	return string(value)
 }
+
+func (f fakeObjects) Events(context.Context) (string, error)         { return "", f.down }
+func (f fakeObjects) SecretValues(context.Context) ([]string, error) { return nil, f.down }

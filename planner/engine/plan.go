@@ -152,6 +152,12 @@ func (p *planning) plan(ctx context.Context, snapshot *state.Snapshot, conn *con
 	}
 	pl.AddCascades(plan, conn.Objects.Cascades(ctx, cluster.Doomed(plan)))
 	plan.Notes = append(plan.Notes, kept...)
+	if by := snapshot.Facts.Version; by != p.Version && plan.Count(schemas.NoOp) > 0 && !plan.Empty() &&
+		(by != "" || !snapshot.Facts.Complete && snapshot.Facts.Readers == nil) {
+		plan.Notes = append(plan.Notes, planner.Note{Text: fmt.Sprintf("the last apply was by %s: "+
+			"a change that you did not write may come from this version's defaults, which its changelog lists",
+			cmp.Or(by, "an earlier release"))})
+	}
 	return plan, p.preflight(ctx, plan, snapshot.Records, conn)
 }
 

@@ -34,7 +34,7 @@ func (p *planning) preflight(
 	if err != nil {
 		return multierror.Append(err, errors.New("no plan was made; "+ignoreAdvice))
 	}
-	plan.Notes = append(plan.Notes, notes...)
+	plan.Notes, plan.Footprint = append(plan.Notes, notes...), checks.Footprint(plan, capacity)
 	return nil
 }
 

@@ -26,6 +26,7 @@ type Providers struct {
 type Cloud interface {
 	schemas.Provider
 	Capacity(ctx context.Context, project string, inquiry kinds.Inquiry) kinds.Capacity
+	ClaimVolumes(ctx context.Context, project, region, owner string, disks []string) error
 	DisabledAPI(err error) (kinds.DisabledAPI, bool)
 	HasAgent(ctx context.Context) error
 	Inventory(ctx context.Context, project, region string) (kinds.Inventory, error)
@@ -43,6 +44,8 @@ type Objects interface {
 	BalancedServices(ctx context.Context) ([]kinds.BalancedService, error)
 	Cascades(ctx context.Context, doomed []schemas.Attrs) []schemas.Cascade
 	Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kinds.ClusterFacts
+	Events(ctx context.Context) (string, error)
+	SecretValues(ctx context.Context) ([]string, error)
 	Inventory(ctx context.Context) ([]kinds.Marked, error)
 	Releases(ctx context.Context, inquiries []kinds.ReleaseInquiry) []kinds.ReleaseFacts
 	MadeSince(ctx context.Context, since time.Time) (ids []string, err error)
@@ -58,6 +61,9 @@ type Keys interface {
 type Nodes interface {
 	schemas.Provider
 	Serving(ctx context.Context, cp kinds.ControlPlane) bool
+	Status(ctx context.Context, cp kinds.ControlPlane, records []schemas.Record) (kinds.ClusterStatus, error)
+	Instances(ctx context.Context, records []schemas.Record) ([]kinds.Located, error)
+	MachineLog(ctx context.Context, id, unit string, lines int) (text, instead string, err error)
 	NeverStarted(ctx context.Context, machines []string, asked bool) bool
 	Snapshots(ctx context.Context, place kinds.Backups) (newestFirst []kinds.Snapshot, now time.Time, err error)
 	Backup(ctx context.Context, m schemas.Monitor, cp kinds.ControlPlane, place kinds.Backups) (kinds.Snapshot, error)

@@ -54,7 +54,7 @@ func (r *recovering) run(ctx context.Context, conn *connection, uid string) erro
 	// The resources depend on what exists. So search twice: first with the zones that were seen, and then also with the
 	// keys and sizes that the first search found.
 	seeds := slices.Concat(old.Records, blueprint.Sighted(r.spec, r.marked))
-	records, _, _, err := r.search(ctx, seeds)
+	records, _, _, err := r.search(ctx, seeds, nil)
 	if err != nil {
 		return err
 	}
@@ -62,10 +62,14 @@ func (r *recovering) run(ctx context.Context, conn *connection, uid string) erro
 		return err
 	}
 	seeds = slices.DeleteFunc(records, isKeyRecord)
-	records, outputs, missing, err := r.search(ctx, slices.Concat(seeds, r.keys.Records))
+	former := blueprint.FormerGrants(seeds)
+	records, outputs, missing, err := r.search(ctx, slices.Concat(seeds, r.keys.Records), former)
 	if err != nil {
 		return err
 	}
+	missing = slices.DeleteFunc(missing, func(address schemas.Address) bool {
+		return slices.ContainsFunc(former, func(grant schemas.Resource) bool { return grant.Address == address })
+	})
 	var text strings.Builder
 	fmt.Fprintf(&text, "Recovered %d of %d resources.\n", len(records), len(records)+len(missing))
 	for _, address := range missing {
@@ -137,9 +141,9 @@ func (r *recovering) readKeys(ctx context.Context, conn *connection, records []s
 	return err
 }
 
-// search looks for the spec's objects. It builds the spec's resources as if state held the known records.
+// search looks for the spec's objects, and for more. It builds the spec's resources as if state held the known records.
 func (r *recovering) search(
-	ctx context.Context, known []schemas.Record,
+	ctx context.Context, known []schemas.Record, more []schemas.Resource,
 ) (records []schemas.Record, _ schemas.Attrs, _ []schemas.Address, err error) {
 	if err := r.keepNames(ctx, known); err != nil {
 		return nil, nil, nil, err
@@ -148,6 +152,7 @@ func (r *recovering) search(
 	if err := r.showSpecError(diags); err != nil {
 		return nil, nil, nil, err
 	}
+	desired.Resources = append(desired.Resources, more...)
 	recovery, err := cluster.NewRecovery(desired, r.keys.Records, r.marked)
 	if err != nil {
 		return nil, nil, nil, r.showSpecError(err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/planner"
@@ -271,6 +272,9 @@ func (r *restoring) reapply(ctx context.Context) error {
 	r.options = cluster.Options{}
 	plan, err := r.applyPlanFrom(ctx, r.stateWith())
 	if err == nil {
+		err = r.claimVolumes(ctx, plan.Project)
+	}
+	if err == nil {
 		err = r.store.Write(nil, []schemas.RecordKey{{Address: kinds.RestoreAddress}})
 	}
 	if err == nil {
@@ -280,4 +284,21 @@ func (r *restoring) reapply(ctx context.Context) error {
 		return err
 	}
 	return r.continuePhases(ctx, plan)
+}
+
+// claimVolumes marks the disks of the restored PersistentVolumes as this cluster's. After a destroy, they have the
+// id of the cluster that is gone.
+func (r *restoring) claimVolumes(ctx context.Context, project string) error {
+	var disks []string
+	facts := r.conn.Objects.Facts(ctx, kinds.ClusterInquiry{InUse: true})
+	for _, used := range facts.InUse {
+		if name, isDisk := strings.CutPrefix(used, "disks/"); isDisk {
+			disks = append(disks, name)
+		}
+	}
+	if disks == nil || facts.InUseErr != nil {
+		return facts.InUseErr
+	}
+	own := cluster.NewSweep(r.spec.Cluster.Name, "", r.store.Snapshot().Records)
+	return r.conn.Cloud.ClaimVolumes(ctx, project, own.Region, own.Account, disks)
 }

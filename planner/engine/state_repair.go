@@ -42,6 +42,37 @@ func (s *Session) RestoreState(ctx context.Context, serial int64, autoApprove bo
 		serial, written)
 }
 
+// PushState makes what `state pull` wrote the current state. Another cluster's, or an older one, needs force.
+func (s *Session) PushState(ctx context.Context, name string, data []byte, force bool) error {
+	backend, err := s.locateBackend(ctx)
+	if err != nil {
+		return err
+	}
+	named := s.spec.Cluster
+	written, err := state.Push(ctx, backend, data, func(now, then *state.Snapshot) error {
+		const advice = "if you mean it, add --force"
+		switch {
+		case force:
+		case then.Owner.Cluster != named.Name || then.Project != named.Project:
+			return fmt.Errorf("it is the state of cluster %q in project %q, not of %q in %q: %s", then.Owner.Cluster,
+				then.Project, named.Name, named.Project, advice)
+		case now == nil || now.Owner.UID == "":
+		case now.Owner.UID != then.Owner.UID:
+			return fmt.Errorf("it is the state of another cluster of this name, with the id %s and not %s: %s",
+				then.Owner.UID, now.Owner.UID, advice)
+		case then.Serial < now.Serial:
+			return fmt.Errorf("its serial %d is older than the current %d, so what was recorded since would be "+
+				"forgotten: %s", then.Serial, now.Serial, advice)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s was not pushed: %w", name, err)
+	}
+	return s.resultf("Pushed %s as serial %d. No object was changed: `slipway plan` shows what differs.\n",
+		name, written)
+}
+
 // describeRestore lists the records that differ. now is nil for a damaged state.
 func describeRestore(now, then *state.Snapshot) string {
 	if now == nil {

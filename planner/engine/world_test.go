@@ -107,7 +107,7 @@ func (w *world) session() *engine.Session {
 			}
 			return engine.Providers{
 				Cloud: set.Cloud, Keys: set.Keys,
-				Objects: fakeObjects{w.api, access}, Nodes: fakeNodes{w.agents, set.Cloud},
+				Objects: fakeObjects{w.api, access}, Nodes: fakeNodes{nil, w.agents, set.Cloud},
 			}, nil
 		},
 		Shared: func(name, prefix, project, region string) (*state.Shared, error) {

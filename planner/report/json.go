@@ -30,13 +30,14 @@ type jsonPlan struct {
 }
 
 type jsonPlanExtras struct {
-	Version  string        `json:"version"`
-	Cluster  string        `json:"cluster"`
-	Project  string        `json:"project"`
-	Destroy  bool          `json:"destroy"`
-	Targeted bool          `json:"targeted"`
-	Notes    []jsonNote    `json:"notes"`
-	Risks    []checks.Risk `json:"risks"`
+	Version   string             `json:"version"`
+	Cluster   string             `json:"cluster"`
+	Project   string             `json:"project"`
+	Destroy   bool               `json:"destroy"`
+	Targeted  bool               `json:"targeted"`
+	Notes     []jsonNote         `json:"notes"`
+	Risks     []checks.Risk      `json:"risks"`
+	Footprint *planner.Footprint `json:"footprint,omitempty"`
 	// Only a saved plan has these.
 	Saved json.RawMessage     `json:"saved,omitempty"`
 	Needs map[string][]string `json:"block_needs,omitempty"`
@@ -117,13 +118,14 @@ func (r *Review) document(saving bool) jsonPlan {
 		ResourceDrift: []jsonResourceChange{}, ResourceChanges: []jsonResourceChange{},
 		OutputChanges: map[string]jsonChange{},
 		Slipway: jsonPlanExtras{
-			Version:  r.Version,
-			Cluster:  r.Cluster,
-			Project:  plan.Project,
-			Destroy:  plan.Destroy,
-			Targeted: plan.Targeted,
-			Notes:    []jsonNote{},
-			Risks:    r.risks,
+			Version:   r.Version,
+			Cluster:   r.Cluster,
+			Project:   plan.Project,
+			Destroy:   plan.Destroy,
+			Targeted:  plan.Targeted,
+			Notes:     []jsonNote{},
+			Risks:     r.risks,
+			Footprint: plan.Footprint,
 		},
 	}
 	planned := &out.PlannedValues

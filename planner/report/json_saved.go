@@ -32,7 +32,9 @@ func Load(data []byte) (*Review, error) {
 	if document.ResourceChanges == nil || extras.Cluster == "" {
 		return nil, errors.New("it names no cluster, or has no list of changes")
 	}
-	plan := &planner.Plan{Project: extras.Project, Destroy: extras.Destroy, Targeted: extras.Targeted}
+	plan := &planner.Plan{
+		Project: extras.Project, Destroy: extras.Destroy, Targeted: extras.Targeted, Footprint: extras.Footprint,
+	}
 	for i, written := range slices.Concat(document.ResourceDrift, document.ResourceChanges) {
 		c, err := written.restore()
 		switch {

@@ -69,6 +69,10 @@ func (r *Review) Markdown(w io.Writer, maxSize int, full bool) error {
 	if r.Plan.Targeted {
 		c.add(targetedWarning + "\n\n")
 	}
+	for _, sentence := range disruptions(r.risks) {
+		c.add(asProse(strings.TrimSuffix(sentence, ".")) + "\n\n")
+	}
+	c.add(footprintMarkdown(r.Plan.Footprint))
 	risks := riskItems(r.risks, full)
 	roomForRisks := min(len(strings.Join(risks, "")), c.room/4)
 	c.list("Destructive changes", destructiveItems(r.Plan.Changes), c.room-roomForRisks)

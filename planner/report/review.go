@@ -25,7 +25,10 @@ type Review struct {
 
 // NewReview masks a plan and assesses its risks.
 func NewReview(plan *planner.Plan, cluster, version string) *Review {
-	masked := &planner.Plan{Project: plan.Project, Destroy: plan.Destroy, Targeted: plan.Targeted, Notes: plan.Notes}
+	masked := &planner.Plan{
+		Project: plan.Project, Destroy: plan.Destroy, Targeted: plan.Targeted, Notes: plan.Notes,
+		Footprint: plan.Footprint,
+	}
 	for _, original := range plan.Changes {
 		c := *original
 		c.Before, c.After = maskAttrs(c.Before, c.After)

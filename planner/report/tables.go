@@ -40,7 +40,20 @@ func Status(w io.Writer, status kinds.ClusterStatus) error {
 	for _, addon := range status.Addons {
 		rows = append(rows, []string{addon.Addon, addon.Workload, fmt.Sprintf("%d/%d", addon.Ready, addon.Wanted)})
 	}
-	return Table(w, rows)
+	// The problems come last, since the end is what stays on the screen.
+	text := "\nNothing is wrong.\n"
+	if len(status.Problems) > 0 {
+		text = ""
+	}
+	indent := strings.NewReplacer("\n", "\n        ")
+	for _, p := range status.Problems {
+		text += fmt.Sprintf("\nProblem: %s\n  Why:  %s\n  Next: %s\n", p.What, indent.Replace(p.Why), p.Next)
+	}
+	err := Table(w, rows)
+	if err == nil {
+		_, err = io.WriteString(w, Clean(text))
+	}
+	return err
 }
 
 // Snapshots renders a list of etcd's snapshots.

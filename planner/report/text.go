@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/planner"
+	"github.com/slipway-dev/slipway/planner/checks"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
@@ -33,7 +34,7 @@ func (r *Review) Text(w io.Writer, style Style) error {
 	}
 	p.outputs(plan.Outputs)
 	p.notes(plan.Notes)
-	p.conclusion(plan)
+	p.conclusion(plan, r.risks)
 	return p.flush(w)
 }
 
@@ -169,6 +170,10 @@ func (p *printer) change(c *planner.Change, column int) {
 		about = joinPhrases(about, "will be forgotten, not deleted")
 	case c.Action == schemas.Delete, c.Kind == kinds.CertificateKind:
 		about = summary(c.Kind, c.BeforeID, before)
+	case c.Action == schemas.Replace:
+		if name := title(c.Kind, c.AfterID, after); name != about {
+			about += prefixed(" -> ", name)
+		}
 	}
 	p.resource(markOf(c), c.Address.String(), column, about)
 	p.remarks(c)
@@ -297,8 +302,9 @@ func (p *printer) notes(notes []planner.Note) {
 const targetedWarning = "This plan is targeted: the rest of the spec was not looked at."
 
 // conclusion repeats what must not be missed, since the end of a long plan is what stays on the screen.
-func (p *printer) conclusion(plan *planner.Plan) {
+func (p *printer) conclusion(plan *planner.Plan, risks []checks.Risk) {
 	p.paragraph()
+	p.footprint(plan.Footprint)
 	if p.folds() {
 		p.prose(0, 2, faint.of(foldedHint))
 	}
@@ -307,7 +313,7 @@ func (p *printer) conclusion(plan *planner.Plan) {
 			p.prose(0, 2, alarm.of("DATA LOSS: "+c.Loses+" ("+c.Address.String()+")"))
 		}
 	}
-	for _, sentence := range sideEffects(plan) {
+	for _, sentence := range append(disruptions(risks), sideEffects(plan)...) {
 		p.prose(0, 2, yellow.of(sentence))
 	}
 	if plan.Targeted {

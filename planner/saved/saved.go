@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/planner"
@@ -108,7 +109,7 @@ func (f *File) Options(records []schemas.Record, begun bool) (options cluster.Op
 	})
 	for _, text := range f.Replace {
 		address, _ := schemas.ParseAddress(text) // it was valid when the plan was made
-		if f.awaitsReplacement(address, records) {
+		if isMachine := !strings.Contains(text, "."); isMachine || f.awaitsReplacement(address, records) {
 			options.Replace = append(options.Replace, text)
 		} else if f.Plan.Targeted {
 			options.Targets = append(options.Targets, text)

@@ -152,9 +152,12 @@ func (p *Provider) offered(ctx context.Context, project string, offer kinds.Offe
 	if classify(err) == notFound {
 		return kinds.Offered{}, nil
 	}
-	offered := kinds.Offered{Exists: true, Architecture: stated(machine.GetArchitecture())}
-	if !machine.GetIsSharedCpu() {
-		offered.CPUs = int64(machine.GetGuestCpus())
+	offered := kinds.Offered{
+		Exists: true, Architecture: stated(machine.GetArchitecture()), CPUs: int64(machine.GetGuestCpus()),
+		Shared: machine.GetIsSharedCpu(), MemoryMB: int64(machine.GetMemoryMb()),
+	}
+	for _, gpus := range machine.GetAccelerators() {
+		offered.GPUs += int64(gpus.GetGuestAcceleratorCount())
 	}
 	return offered, err
 }

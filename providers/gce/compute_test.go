@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/node"
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 	"github.com/slipway-dev/slipway/test/sandbox/sandboxtest"
 )
@@ -119,13 +120,14 @@ func TestMetadataOfOthersIsKeptThroughAConflictAndIsNoDifference(t *testing.T) {
 			w.live(vm.id).Metadata.Fingerprint))
 	var raced error
 	w.sandbox.Cloud.Inject(t, cloud.Fault{
-		Path: "/setMetadata$", Times: 1, Before: func() { raced = w.SetRequest(t.Context(), vm.id, "snapshot") },
+		Path: "/setMetadata$", Times: 1,
+		Before: func() { raced = w.SetRequest(t.Context(), vm.id, node.RequestKey, "snapshot") },
 	})
 	want := with(instance, func(i *kinds.Instance) { i.Metadata = map[string]string{"a": "b"} })
 	w.holds(w.update(vm, want), want)
 	w.must(raced)
 	w.equal("metadata", "[{a b} {slipway-request snapshot} {ssh-keys ann}]", fmt.Sprint(w.live(vm.id).Metadata.Items))
-	w.must(w.SetRequest(t.Context(), vm.id, ""))
+	w.must(w.SetRequest(t.Context(), vm.id, node.RequestKey, ""))
 	w.equal("metadata", "[{a b} {ssh-keys ann}]", fmt.Sprint(w.live(vm.id).Metadata.Items))
 	w.equal("stops", 0, len(w.requests("/stop")))
 }

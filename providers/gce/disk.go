@@ -2,9 +2,14 @@ package gce
 
 import (
 	"context"
+	"net/http"
+	"net/url"
+	"slices"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
@@ -55,4 +60,37 @@ func (p *Provider) diskKind() handler {
 func (s *step) resizeDisk(ctx context.Context, at ref, sizeGB int64) error {
 	return mutate(ctx, s, at, "resize", s.disks.Resize,
 		&pb.ResizeDiskRequest{DisksResizeRequestResource: &pb.DisksResizeRequest{SizeGb: &sizeGB}})
+}
+
+// ClaimVolumes labels the named disks with their owner, if they were made for a cluster of this name.
+func (p *Provider) ClaimVolumes(ctx context.Context, project, region, owner string, names []string) error {
+	disks, err := p.listSummaries(ctx, ref{project: project, collection: "disks"}, region, true, url.Values{})
+	for _, disk := range disks {
+		if err != nil || !slices.Contains(names, nameOf(disk.SelfLink)) ||
+			disk.Labels[kinds.VolumeClusterLabel] != p.owner.Cluster || disk.Labels[kinds.VolumeOwnerLabel] == owner {
+			continue
+		}
+		disk.Labels[kinds.VolumeOwnerLabel] = owner
+		err = p.setDiskLabels(ctx, disk)
+	}
+	return err
+}
+
+// setDiskLabels does without the compute client, which has one method for zonal disks and another for regional ones.
+func (p *Provider) setDiskLabels(ctx context.Context, disk summary) error {
+	id := idOf(disk.SelfLink)
+	at, err := refTo("disks", id)
+	if err != nil {
+		return err
+	}
+	body, err := protojson.Marshal(
+		&pb.ZoneSetLabelsRequest{Labels: disk.Labels, LabelFingerprint: &disk.LabelFingerprint})
+	if err != nil {
+		return err
+	}
+	return p.begin(schemas.Step{ID: id}).operate(ctx, at, "setLabels", func(requestID string) (*pb.Operation, error) {
+		operation := new(pb.Operation)
+		query := url.Values{"requestId": {requestID}}
+		return operation, p.send(ctx, http.MethodPost, id+"/setLabels", query, body, operation)
+	})
 }

@@ -17,7 +17,7 @@ var (
 	// node, such SSH keys are drift instead.
 	foreignMetadata foreignKey = func(key string, ours map[string]string) bool {
 		_, runsPods := ours[node.EnvKey]
-		return key == node.RequestKey || key == "ssh-keys" && !runsPods
+		return key == node.RequestKey || key == node.LogsKey || key == "ssh-keys" && !runsPods
 	}
 )
 

@@ -80,6 +80,19 @@ func (p *Provider) CreateInstances(ctx context.Context, groupID string, names []
 	})
 }
 
+// RefreshInstances gives running machines the metadata, labels and tags of their group's template. Google refuses if
+// that would take a restart.
+func (p *Provider) RefreshInstances(ctx context.Context, groupID string, instanceIDs []string) error {
+	return p.inBatches(groupID, instanceIDs, func(s *step, at ref, ids []string) error {
+		return mutate(ctx, s, at, "applyUpdatesToInstances", p.managedGroups.ApplyUpdatesToInstances,
+			&pb.ApplyUpdatesToInstancesInstanceGroupManagerRequest{
+				InstanceGroupManagersApplyUpdatesRequestResource: &pb.InstanceGroupManagersApplyUpdatesRequest{
+					Instances: ids, MinimalAction: new("NONE"), MostDisruptiveAllowedAction: new("REFRESH"),
+				},
+			})
+	})
+}
+
 // DeleteInstances has a managed group delete machines, and lower its size by as many.
 func (p *Provider) DeleteInstances(ctx context.Context, groupID string, instanceIDs []string) error {
 	return p.inBatches(groupID, instanceIDs, func(s *step, at ref, ids []string) error {

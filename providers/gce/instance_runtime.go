@@ -12,7 +12,6 @@ import (
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/slipway-dev/slipway/schemas"
-	"github.com/slipway-dev/slipway/schemas/node"
 )
 
 // Machine is an instance's status.
@@ -127,8 +126,8 @@ func Printable(text string) string {
 	}, text)
 }
 
-// SetRequest sets the metadata key node.RequestKey, or removes it if text is empty. The other keys stay.
-func (p *Provider) SetRequest(ctx context.Context, id, text string) error {
+// SetRequest sets the metadata key of a request to the agent, or removes it if text is empty. The other keys stay.
+func (p *Provider) SetRequest(ctx context.Context, id, key, text string) error {
 	at, err := refTo("instances", id)
 	if err != nil {
 		return err
@@ -140,11 +139,11 @@ func (p *Provider) SetRequest(ctx context.Context, id, text string) error {
 			return err
 		}
 		items := metadataOf(live.GetMetadata())
-		if items[node.RequestKey] == text {
+		if items[key] == text {
 			return nil
 		}
-		if items[node.RequestKey] = text; text == "" {
-			delete(items, node.RequestKey)
+		if items[key] = text; text == "" {
+			delete(items, key)
 		}
 		return s.setMetadata(ctx, at, live, items)
 	})

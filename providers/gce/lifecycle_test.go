@@ -85,7 +85,9 @@ func fixtures(made map[string]record) func(yield func(fixture) bool) {
 			On: "projects/other-project", Role: "roles/artifactregistry.reader", Principal: principal,
 		}),
 		lifecycle(kinds.Grant{Role: "roles/logging.logWriter", Principal: principal}),
-		lifecycle(kinds.Grant{Role: "roles/compute.admin", Principal: principal, Only: []string{"disks/a", "disks/b*"}}),
+		lifecycle(kinds.Grant{
+			Role: "roles/compute.admin", Principal: principal, Only: []string{"disks/a", "disks/b*"},
+		}),
 		lifecycle(kinds.Role{Name: "slipway_disks", Permissions: kinds.Permissions("disks: get list")},
 			func(r *kinds.Role) { r.Permissions, r.Disabled = kinds.Permissions("zones: list"), true },
 			func(r *kinds.Role) { r.Disabled = false }),

@@ -42,7 +42,10 @@ func (r *requestIDs) filter() string {
 func mutate[R proto.Message](ctx context.Context, s *step, at ref, verb string, method mutator[R], request R) error {
 	setTarget(request, at)
 	return s.operate(ctx, at, verb, func(requestID string) (*pb.Operation, error) {
-		setText(request, "request_id", requestID)
+		// A method that takes no request id is safe to repeat.
+		if request.ProtoReflect().Descriptor().Fields().ByName("request_id") != nil {
+			setText(request, "request_id", requestID)
+		}
 		operation, err := method(ctx, request, noRetry)
 		if err != nil {
 			return nil, err

@@ -19,6 +19,7 @@ import (
 type summary struct {
 	CreationTimestamp, LastStartTimestamp string
 	ID, SelfLink, Description             string
+	LabelFingerprint                      string
 	Target, BackendService                string
 	Instances, HealthChecks, Users        []string
 	Backends                              []struct{ Group string }

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -29,6 +30,9 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 	if errors.Is(err, kinds.ErrNoCluster) {
 		return newCluster(facts, inquiry)
 	} else if err != nil {
+		if inquiry.InUse {
+			facts.InUseErr = err
+		}
 		return facts
 	}
 
@@ -44,7 +48,7 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 		})
 	})
 	if inquiry.InUse {
-		reads.Go(func() { facts.InUse = inUse(ctx, d.client) })
+		reads.Go(func() { facts.InUse, facts.InUseErr = inUse(ctx, d.client) })
 	}
 	reads.Go(func() {
 		inParallel(len(inquiry.Namespaces), func(i int) {
@@ -79,18 +83,18 @@ func (p *Provider) Facts(ctx context.Context, inquiry kinds.ClusterInquiry) kind
 	return facts
 }
 
-func inUse(ctx context.Context, c *client) (names []string) {
-	_ = c.list(ctx, coreV1.WithResource("nodes"), "", metav1.ListOptions{}, func(live *liveObject) {
+func inUse(ctx context.Context, c *client) (names []string, _ error) {
+	nodesErr := c.list(ctx, coreV1.WithResource("nodes"), "", metav1.ListOptions{}, func(live *liveObject) {
 		if id := live.Object.Text("spec", "providerID"); strings.HasPrefix(id, "gce://") {
 			names = append(names, "instances/"+path.Base(id))
 		}
 	})
-	_ = c.list(ctx, coreV1.WithResource("persistentvolumes"), "", metav1.ListOptions{}, func(live *liveObject) {
+	err := c.list(ctx, coreV1.WithResource("persistentvolumes"), "", metav1.ListOptions{}, func(live *liveObject) {
 		if disk := kinds.DiskOf(live.Object); disk != "" {
 			names = append(names, "disks/"+disk)
 		}
 	})
-	return names
+	return names, cmp.Or(nodesErr, err)
 }
 
 // newCluster returns the facts of a cluster that does not exist yet. It will have only built-in kinds and namespaces.

@@ -60,7 +60,7 @@ func (a *access) credential(ctx context.Context, cp kinds.ControlPlane) (pki.Cre
 		return admin, fmt.Errorf("making a credential for the API: %w", err)
 	case !a.readOnly:
 		return admin, fmt.Errorf("this identity may not read the CA's key, so it can at most run plan and drift; "+
-			"a change needs the operator's roles, which docs/drift.md lists: %w", err)
+			"a change needs the operator's roles, which docs/permissions.md lists: %w", err)
 	case cp.ReaderVersion == "":
 		return admin, errors.New("this identity may not read the CA's key, " +
 			"and the cluster has no reader's credential yet: have an operator apply")

@@ -56,7 +56,7 @@ func isNotUploaded(err error) bool {
 
 // metadataAgent puts each request in the instance's metadata, and finds the answer in the machine's report.
 type metadataAgent struct {
-	setRequest func(ctx context.Context, id, text string) error
+	setRequest func(ctx context.Context, id, key, text string) error
 	machine    func(ctx context.Context, id string) (machine, error)
 }
 
@@ -64,7 +64,7 @@ func (a metadataAgent) ask(
 	ctx context.Context, monitor schemas.Monitor, limit time.Duration, id string, op node.Op, args ...string,
 ) (result string, err error) {
 	request, name := node.Request{ID: uuid.NewString(), Op: op, Args: args}, path.Base(id)
-	if err := a.setRequest(ctx, id, request.String()); err != nil {
+	if err := a.setRequest(ctx, id, node.RequestKey, request.String()); err != nil {
 		return "", err
 	}
 	err = poll(ctx, monitor, limit, func() (string, error) {
@@ -84,5 +84,5 @@ func (a metadataAgent) ask(
 }
 
 func (a metadataAgent) withdraw(ctx context.Context, id string) error {
-	return a.setRequest(ctx, id, "")
+	return a.setRequest(ctx, id, node.RequestKey, "")
 }

@@ -18,7 +18,7 @@ type mailbox struct {
 	requests []string
 }
 
-func (m *mailbox) setRequest(ctx context.Context, _, text string) error {
+func (m *mailbox) setRequest(ctx context.Context, _, _, text string) error {
 	if ctx.Err() == nil {
 		m.requests = append(m.requests, text)
 	}

@@ -92,13 +92,14 @@ func (w *bootWatch) failure(ctx context.Context, m machine) error {
 	if log = "\nIts log ends:\n  " + strings.Join(m.report.Log, "\n  "); len(m.report.Log) == 0 {
 		log = w.serialLog(ctx, m.id)
 	}
-	return errors.New(gce.Printable(fmt.Sprintf("%s failed to boot%s: %s%s", m.name(), stage, m.report.Detail, log)))
+	return errors.New(gce.Printable(fmt.Sprintf("%s failed to boot%s: %s%s%s", m.name(), stage, m.report.Detail, log,
+		moreLogs(m.id))))
 }
 
 // explainTimeout adds the serial log of an unready machine to a timeout. Other errors pass unchanged.
 func (w *bootWatch) explainTimeout(ctx context.Context, err error) error {
 	if isTimeout(err) && w.firstUnready != "" {
-		return fmt.Errorf("%w%s", err, w.serialLog(ctx, w.firstUnready))
+		return fmt.Errorf("%w%s%s", err, w.serialLog(ctx, w.firstUnready), moreLogs(w.firstUnready))
 	}
 	return err
 }
@@ -112,4 +113,8 @@ func (w *bootWatch) serialLog(ctx context.Context, id string) string {
 		return "\nThe serial log of " + path.Base(id) + " is empty."
 	}
 	return "\nThe serial log of " + path.Base(id) + " ends:\n  " + strings.ReplaceAll(tail, "\n", "\n  ")
+}
+
+func moreLogs(id string) string {
+	return "\nFor more, run `slipway logs " + path.Base(id) + "`, also with `--unit kubelet`."
 }

@@ -46,7 +46,8 @@ func newGoal(pool kinds.NodePool, formerGroups []string, workers []worker, lostI
 	}
 	for _, w := range workers {
 		g.lost[w.Name] = slices.Contains(lostIDs, w.ID)
-		g.forced[w.Name] = g.lost[w.Name] || slices.Contains(pool.Renew, w.group) && !isSuccessor[w.suffix()]
+		g.forced[w.Name] = g.lost[w.Name] || slices.Contains(pool.Renew, w.Name) ||
+			slices.Contains(pool.Renew, w.group) && !isSuccessor[w.suffix()]
 	}
 	return g
 }
@@ -155,17 +156,20 @@ func (g goal) classifyWorkers(workers []worker) (s rolloutState) {
 }
 
 // matchSuccessors names the machines that have a usable successor. It also names the abandoned successors: those whose
-// predecessor still exists, and that are lost or no longer match the pool, as after a revert.
+// predecessor still exists, and that are to be replaced themselves or no longer match the pool, as after a revert.
 func (g goal) matchSuccessors(workers []worker) (replaced, abandoned map[string]bool) {
 	templates, bySuffix := map[string]bool{}, map[string]worker{}
 	for _, w := range workers {
 		templates[w.Template], bySuffix[w.suffix()] = true, w
 	}
+	for _, former := range g.InPlace { // a successor keeps its name through an update in place
+		templates[former.ID] = true
+	}
 	replaced, abandoned = map[string]bool{}, map[string]bool{}
 	for _, w := range workers {
 		for template := range templates {
 			successor, exists := bySuffix[w.successorSuffix(template)]
-			if exists && g.matches(successor) && !g.lost[successor.Name] {
+			if exists && g.matches(successor) && !g.forced[successor.Name] {
 				replaced[w.Name] = true
 			} else if exists {
 				abandoned[successor.Name] = true

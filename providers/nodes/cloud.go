@@ -22,6 +22,7 @@ type instances interface {
 	GuestAttributes(ctx context.Context, id, namespace string) (map[string]string, error)
 	StartedBefore(ctx context.Context, ids []string, limit time.Time) ([]string, error)
 	SerialTail(ctx context.Context, id string, lines int) (string, error)
+	SetRequest(ctx context.Context, id, key, text string) error
 	Reset(ctx context.Context, id string) error
 	Reboot(ctx context.Context, id string) error
 	JoinBalancers(ctx context.Context, id, groupName string) (waitingBalancer string, err error)
@@ -30,6 +31,7 @@ type instances interface {
 type managedGroups interface {
 	ManagedGroup(ctx context.Context, groupID string) (gce.Group, error)
 	CreateInstances(ctx context.Context, groupID string, names []string) error
+	RefreshInstances(ctx context.Context, groupID string, instanceIDs []string) error
 	DeleteInstances(ctx context.Context, groupID string, instanceIDs []string) error
 }
 

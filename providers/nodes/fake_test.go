@@ -606,3 +606,17 @@ func (c *cluster) wantWork(seen schemas.Observation, wanted schemas.Attrs, want 
 	}
 	wantEqual(c, "the work", strings.Join(got, "\n"), strings.Join(want, "\n"))
 }
+
+func (c fakeCloud) RefreshInstances(ctx context.Context, _ string, ids []string) error {
+	return c.change(ctx, "refresh", func() {
+		c.logf("refresh %d", len(ids))
+		for _, name := range namesOf(ids) {
+			c.instances[name].template = c.template
+		}
+	})
+}
+
+// SetRequest is only for logs, which no agent here sends.
+func (c fakeCloud) SetRequest(context.Context, string, string, string) error {
+	return c.fault("request")
+}

@@ -25,6 +25,7 @@ type machine struct {
 	gce.Machine
 	// bucket is the cluster's own, as the machine's kube-env names it.
 	bucket string
+	role   node.Role
 	report node.Report
 }
 
@@ -34,7 +35,7 @@ func (p *Provider) machine(ctx context.Context, id string) (m machine, err error
 		return m, err
 	}
 	config, _ := node.ParseConfig(m.Metadata[node.EnvKey]) // if it is damaged, the serial log says so
-	if m.bucket = config.Bucket; m.bucket == "" {
+	if m.bucket, m.role = config.Bucket, config.Role; m.bucket == "" {
 		m.report, err = p.scriptReport(ctx, m)
 		return m, err
 	}

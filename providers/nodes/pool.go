@@ -80,9 +80,15 @@ func (p *Provider) observePool(ctx context.Context, leaving bool, seen *schemas.
 		lost = p.observeLost(ctx, idsOf(workers), seen)
 	}
 	budgets := p.exhaustedBudgets(ctx)
-	seen.Work = func(attrs schemas.Attrs) (work []schemas.Risk) {
+	seen.Work = func(attrs schemas.Attrs) []schemas.Risk {
 		wanted, _ := schemas.Decode[kinds.NodePool](attrs) // the blueprint encoded them, so they decode
+		workers, work := plannedInPlace(wanted, workers)
 		g := newGoal(wanted, pool.Groups, workers, lost)
+		for _, name := range wanted.Renew {
+			if _, known := g.forced[name]; !known && !strings.Contains(name, "/") {
+				work = append(work, schemas.Risk{Code: "rollout", Text: "has no machine " + name + " to replace"})
+			}
+		}
 		state := g.classifyWorkers(workers)
 		if old := state.old(); len(old) > 0 {
 			text := fmt.Sprintf("will replace %s in pool %s, because of %s: a canary, then %d at a time",

@@ -91,6 +91,15 @@ func (p *Provider) rollOut(
 	if r.server, err = p.currentAPI(ctx); err != nil {
 		return err
 	}
+	updated, err := r.updateInPlace(ctx, pool)
+	if err != nil {
+		return err
+	}
+	// A machine that is booting may yet register with its old settings.
+	booting, err := r.updateNodes(ctx, pool, updated)
+	if err != nil {
+		return err
+	}
 	if err := r.setGoal(ctx, pool, formerGroups); err != nil {
 		return err
 	}
@@ -99,6 +108,9 @@ func (p *Provider) rollOut(
 		state, err := r.waitForCurrent(ctx)
 		if err != nil {
 			return r.explainStop(state, err)
+		}
+		if booting, err = r.updateNodes(ctx, pool, booting); err != nil {
+			return err
 		}
 		if len(state.leaving())+len(state.missing) == 0 {
 			return nil
@@ -154,7 +166,11 @@ func (r *rollout) round(ctx context.Context, state rolloutState) error {
 		return r.grow(ctx, state.missing)
 	}
 	if removable := slices.Concat(state.replaced, state.surplus); len(removable) > 0 {
-		_, err := r.remove(ctx, firstBatch(removable, r.goal.batchSize()))
+		deleted, err := r.remove(ctx, firstBatch(removable, r.goal.batchSize()))
+		for _, w := range deleted { // a successor that is made again has the same name
+			delete(r.goal.forced, w.Name)
+			delete(r.goal.lost, w.Name)
+		}
 		return err
 	}
 	batchSize := r.goal.batchSize()

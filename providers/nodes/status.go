@@ -16,51 +16,80 @@ import (
 	"github.com/slipway-dev/slipway/schemas/node"
 )
 
-// Status reads the machines from Google and the rest from the API. With an error, it returns what it could read.
+// survey gathers a cluster's status.
+type survey struct {
+	*Provider
+	kinds.ClusterStatus
+	// nodes is nil if the API does not answer. A Node is taken out once its machine has a row.
+	nodes map[string]kubeNode
+}
+
+// Status reads the machines from Google and the rest from the API. It needs only the records, so it also works after a
+// first apply that failed. With an error, it returns what it could read.
 func (p *Provider) Status(
 	ctx context.Context, cp kinds.ControlPlane, records []schemas.Record,
 ) (kinds.ClusterStatus, error) {
-	server, apiErr := p.connect(ctx, cp)
-	var nodes map[string]kubeNode
+	s := &survey{Provider: p}
+	server, apiErr := api{}, errors.New("the control plane has not come up yet")
+	if cp.Endpoint != "" || len(cp.Machines) > 0 {
+		server, apiErr = p.connect(ctx, cp)
+	}
 	if apiErr == nil {
-		nodes, apiErr = server.nodes(ctx)
+		asking, cancel := context.WithTimeout(ctx, observeTimeout)
+		s.nodes, apiErr = server.nodes(asking)
+		cancel()
 	}
-	var status kinds.ClusterStatus
-	add := func(name, block, boot string) {
-		row := kinds.MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
-		if apiErr == nil {
-			row.Node = cmp.Or(nodes[name].problem(), "Ready")
-			row.Version = nodes[name].Status.NodeInfo.KubeletVersion
-		}
-		status.Machines = append(status.Machines, row)
-		delete(nodes, name)
-	}
-
-	machines, err := p.machines(ctx, cp.Machines)
-	failures := []error{apiErr, err}
-	for _, m := range machines {
-		if err == nil {
-			add(m.name(), "control_plane", m.bootStatus())
-		}
-		if m.stage() == node.Ready && status.Etcd == nil {
-			status.Etcd = etcdStatus(m.report.Etcd)
-		}
-	}
+	ids, pools := slices.Clone(cp.Machines), map[string][]schemas.Record{}
 	for _, record := range records {
 		switch {
-		case record.Address.Type == kinds.NodePoolKind.Type:
-			failures = append(failures, p.poolStatus(ctx, record, nodes, add))
-		case strings.HasPrefix(record.Block, "addon.") && apiErr == nil:
-			addon, err := server.addonStatus(ctx, record)
-			if failures = append(failures, err); addon != nil {
-				status.Addons = append(status.Addons, *addon)
-			}
+		case record.Address.Type == kinds.ManagedGroupKind.Type:
+			pools[record.Block] = append(pools[record.Block], record)
+		case record.Address.Type == kinds.InstanceKind.Type && record.Block == "control_plane":
+			ids = append(ids, record.ID)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(nodes)) { // the Nodes that are left joined by hand
-		add(name, "", "")
+	failures := []error{apiErr, s.controlPlane(ctx, slices.Compact(slices.Sorted(slices.Values(ids))))}
+	if apiErr != nil && len(s.Problems) == 0 && len(s.Machines) > 0 {
+		s.problem("the API does not answer here, though its machines are ready", apiErr.Error(),
+			"slipway status --internal, from the cluster's network; or add your address to api_access, and run "+
+				"slipway apply --target gce_firewall.cluster.api_access")
 	}
-	return status, errors.Join(failures...)
+	for _, block := range slices.Sorted(maps.Keys(pools)) {
+		failures = append(failures, s.pool(ctx, block, pools[block]))
+	}
+	for _, record := range records {
+		if strings.HasPrefix(record.Block, "addon.") && apiErr == nil {
+			failures = append(failures, s.addon(ctx, server, record))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.nodes)) { // the Nodes that are left joined by hand
+		s.add(name, "", "")
+	}
+	return s.ClusterStatus, errors.Join(failures...)
+}
+
+func (s *survey) add(name, block, boot string) {
+	row := kinds.MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
+	if s.nodes != nil {
+		row.Node, row.Version = cmp.Or(s.nodes[name].problem(), "Ready"), s.nodes[name].Status.NodeInfo.KubeletVersion
+	}
+	s.Machines = append(s.Machines, row)
+	delete(s.nodes, name)
+}
+
+func (s *survey) controlPlane(ctx context.Context, ids []string) error {
+	machines, err := s.machines(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for _, m := range machines {
+		s.judgeMember(m)
+		s.add(m.name(), "control_plane", m.bootStatus())
+		if m.stage() == node.Ready && s.Etcd == nil {
+			s.Etcd = etcdStatus(m.report.Etcd)
+		}
+	}
+	return nil
 }
 
 func etcdStatus(members []node.Member) (rows []kinds.EtcdMember) {
@@ -74,45 +103,69 @@ func etcdStatus(members []node.Member) (rows []kinds.EtcdMember) {
 	return rows
 }
 
-// poolStatus reads the reports only of machines whose Nodes are not Ready, since each costs two calls.
-func (p *Provider) poolStatus(
-	ctx context.Context, record schemas.Record, nodes map[string]kubeNode, add func(name, block, boot string),
-) error {
-	pool, err := schemas.Decode[kinds.NodePool](record.Attrs)
+// pool reads the reports only of machines whose Nodes are not Ready, since each costs two calls.
+func (s *survey) pool(ctx context.Context, block string, groups []schemas.Record) error {
+	var ids []string
+	templates := map[string]string{}
+	for _, group := range groups {
+		ids, templates[group.ID] = append(ids, group.ID), group.Attrs.Text("template")
+	}
+	workers, err := s.workers(ctx, ids, s.nodes)
 	if err != nil {
 		return err
 	}
-	workers, err := p.workers(ctx, pool.Groups, nodes)
-	for _, w := range workers {
-		boot := string(node.Ready)
-		if w.Err != nil {
-			boot = w.Err.Error()
-		} else if !w.healthy() {
-			m, err := p.machine(ctx, w.ID)
-			if err != nil {
-				return err
-			}
-			boot = m.bootStatus()
+	machines, err := parallelMap(ctx, workers, func(ctx context.Context, w worker) (machine, error) {
+		if w.healthy() || w.Err != nil {
+			return machine{}, nil
 		}
-		add(w.Name, record.Block, boot)
+		return s.machine(ctx, w.ID)
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	for _, group := range groups {
+		s.judgeSize(group, workers)
+	}
+	s.judgePool(ctx, block, workers, machines, templates)
+	for i, w := range workers {
+		switch {
+		case w.Err != nil:
+			s.add(w.Name, block, w.Err.Error())
+		case w.healthy():
+			s.add(w.Name, block, string(node.Ready))
+		default:
+			s.add(w.Name, block, machines[i].bootStatus())
+		}
+	}
+	return nil
 }
 
-// addonStatus returns nil for a record that is not a Deployment or DaemonSet.
-func (a api) addonStatus(ctx context.Context, record schemas.Record) (*kinds.AddonStatus, error) {
-	object, err := schemas.Decode[kinds.Object](record.Attrs)
-	id := object.Identity()
+// addon skips a record that is not a Deployment or a DaemonSet.
+func (s *survey) addon(ctx context.Context, a api, record schemas.Record) error {
+	id := kinds.IdentityOf(record.Attrs)
 	if record.Address.Type != kinds.ObjectKind.Type || id.Kind != "Deployment" && id.Kind != "DaemonSet" {
-		return nil, err
+		return nil
 	}
-	status := &kinds.AddonStatus{Addon: strings.TrimPrefix(record.Block, "addon."), Workload: id.Key()}
+	status := kinds.AddonStatus{Addon: strings.TrimPrefix(record.Block, "addon."), Workload: id.Key()}
+	var selector *metav1.LabelSelector
 	if id.Kind == "DaemonSet" {
 		live, err := a.AppsV1().DaemonSets(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
-		status.Ready, status.Wanted = live.Status.NumberReady, live.Status.DesiredNumberScheduled
-		return status, err
+		if err != nil {
+			return err
+		}
+		status.Ready, status.Wanted, selector = live.Status.NumberReady, live.Status.DesiredNumberScheduled,
+			live.Spec.Selector
+	} else {
+		live, err := a.AppsV1().Deployments(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		status.Ready, status.Wanted, selector = live.Status.ReadyReplicas, ptr.Deref(live.Spec.Replicas, 0),
+			live.Spec.Selector
 	}
-	live, err := a.AppsV1().Deployments(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
-	status.Ready, status.Wanted = live.Status.ReadyReplicas, ptr.Deref(live.Spec.Replicas, 0)
-	return status, err
+	if s.Addons = append(s.Addons, status); status.Ready < status.Wanted {
+		labels, _ := metav1.LabelSelectorAsSelector(selector) // the server has checked it
+		s.judgeAddon(ctx, a, id.Namespace, status, labels.String())
+	}
+	return nil
 }

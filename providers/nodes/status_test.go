@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,10 @@ func objectRecord(t testing.TB, block, kind string) schemas.Record {
 
 func TestStatusShowsWhatItCanRead(t *testing.T) {
 	const etcd = "[{cp-0 voter} {cp-1 voter}]"
+	problems := []string{
+		"cp-0 is not running", "node_pool.w has 3 of its 4 machines in a", "node_pool.w: w-1 failed to boot",
+		"node_pool.w: w-2 cannot be made",
+	}
 	workers := []string{
 		"{w-0 node_pool.w ready Ready v1.34.3}",
 		"{w-1 node_pool.w failed no key not registered }",
@@ -36,14 +41,17 @@ func TestStatusShowsWhatItCanRead(t *testing.T) {
 		name, fault  string
 		machines     []string
 		etcd, addons string
+		problems     []string
 	}{
 		{
 			name: "everything", etcd: etcd, addons: "[{dns Deployment/n/x 1 2} {dns DaemonSet/n/x 3 4}]",
 			machines: append([]string{
 				"{cp-0 control_plane not running NotReady v1.34.3}", "{cp-1 control_plane ready Ready v1.34.3}",
 			}, workers...),
+			problems: append(problems, "addon.dns: 1 of 2 pods of Deployment/n/x are ready",
+				"addon.dns: 3 of 4 pods of DaemonSet/n/x are ready"),
 		}, {
-			name: "no API", fault: "list nodes", etcd: etcd, addons: "[]",
+			name: "no API", fault: "list nodes", etcd: etcd, addons: "[]", problems: problems,
 			machines: []string{
 				"{cp-0 control_plane not running unknown }", "{cp-1 control_plane ready unknown }",
 				"{w-0 node_pool.w ready unknown }", "{w-1 node_pool.w failed no key unknown }",
@@ -53,10 +61,12 @@ func TestStatusShowsWhatItCanRead(t *testing.T) {
 	} {
 		run(t, tc.name, func(c *cluster) {
 			c.addControlPlane(2)
-			c.instances["cp-0"].stopped = true
+			c.instances["cp-0"].stopped, c.instances["cp-1"].reported = true, time.Now()
 			c.makeNotReady("cp-0")
+			group := recordOf("node_pool.w", kinds.ManagedGroup{Template: "v1", Size: 4})
+			group.ID = c.addPool(pool("v1", 3, "a")).Groups[0]
 			records := []schemas.Record{
-				recordOf("node_pool.w", c.addPool(pool("v1", 3, "a"))),
+				group,
 				objectRecord(c, "addon.dns", "Deployment"), objectRecord(c, "addon.dns", "DaemonSet"),
 				objectRecord(c, "addon.dns", "StatefulSet"), objectRecord(c, "manifest.app", "Deployment"),
 			}
@@ -79,6 +89,11 @@ func TestStatusShowsWhatItCanRead(t *testing.T) {
 			wantEqual(c, "the machines", fmt.Sprint(status.Machines), "["+strings.Join(tc.machines, " ")+"]")
 			wantEqual(c, "etcd", fmt.Sprint(status.Etcd), tc.etcd)
 			wantEqual(c, "the addons", fmt.Sprint(status.Addons), tc.addons)
+			var found []string
+			for _, problem := range status.Problems {
+				found = append(found, problem.What)
+			}
+			wantEqual(c, "the problems", strings.Join(found, "; "), strings.Join(tc.problems, "; "))
 		})
 	}
 }

@@ -5,6 +5,11 @@ import (
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
+// HasOwnCredentials reports whether a service account is that of an addon's pods which giveCredentials prepares.
+func HasOwnCredentials(namespace, account string) bool {
+	return namespace == "kube-system" && (account == "pd-csi-controller" || account == "cluster-autoscaler")
+}
+
 // account returns an addon's Needs.Account.
 func (c Cluster) account(name string) string {
 	if c.WorkloadIdentity {

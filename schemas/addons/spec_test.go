@@ -212,7 +212,7 @@ func TestAddonsBringWhatTheyNeedIntoTheGraph(t *testing.T) {
 				"NODE_LABELS: 'a=,cloud.google.com/metadata-proxy-ready=true,"),
 		},
 		{"", grants + ".pd_csi_driver", has("kube-system:pd-csi-controller", "!member: serviceAccount:",
-			"only: - instances/demo-* - disks/pvc-*",
+			"only: - instances/demo--* - disks/pvc-*",
 			`"on": worker.id role: roles/iam.serviceAccountUser`, "!email role: roles/iam.serviceAccountUser")},
 		{
 			addon("pd_csi_driver", "enabled = false"), grants,
@@ -224,8 +224,10 @@ func TestAddonsBringWhatTheyNeedIntoTheGraph(t *testing.T) {
 		},
 		{
 			block(`node_pool "a"`, `size = 1; name = "legacy"`) +
-				block("control_plane", `api_access = []; outside_machines = ["demo-x", "edge-*"]; outside_disks = ["d"]`),
-			grants + ".cloud_controller_manager", has("only: - instances/demo-* - instances/edge-* - instances/legacy-* role"),
+				block("control_plane",
+					`api_access = []; outside_machines = ["legacy-x", "edge-*"]; outside_disks = ["d"]`),
+			grants + ".cloud_controller_manager",
+			has("only: - instances/demo--* - instances/edge-* - instances/legacy-* role"),
 		},
 		{
 			block("control_plane", `api_access = []; addon_workload_identity = false`), "pd-csi-controller",

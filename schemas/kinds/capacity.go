@@ -48,10 +48,12 @@ type Capacity struct {
 	NoBuckets []error
 }
 
-// Offered says whether a zone has a type. CPUs is 0 for a GPU, and for a machine that has only a share of a core.
+// Offered says whether a zone has a type, and how large a machine type is.
 type Offered struct {
-	Exists       bool
-	CPUs         int64
+	Exists               bool
+	CPUs, MemoryMB, GPUs int64
+	// Shared says that the CPUs are only a share of a core.
+	Shared       bool
 	Architecture string
 }
 

@@ -27,6 +27,8 @@ type ClusterFacts struct {
 	Labels map[string]map[string]string
 	// InUse has instances/NAME for each Node, and disks/NAME for each PersistentVolume on a persistent disk.
 	InUse []string
+	// InUseErr says why InUse is not whole.
+	InUseErr error
 }
 
 // DiskOf returns the name of a PersistentVolume's persistent disk, or "" for any other object.

@@ -63,12 +63,30 @@ type NodePool struct {
 	MaxSurge       int64  `json:"max_surge"`
 	MaxUnavailable int64  `json:"max_unavailable"`
 	DrainTimeout   string `json:"drain_timeout"` // as time.ParseDuration reads it
-	// Renew lists the groups whose machines --replace asks to replace. It is never recorded.
+	NodeSettings
+	// Renew lists the groups, and the names of the machines, that --replace asks to replace. It is never recorded.
 	Renew []string `json:"renew" slipway:"set"`
+	// InPlace lists the earlier templates whose machines can take the new one while they run. Only a step has it.
+	InPlace []FormerTemplate `json:"in_place"`
 }
 
-// RenewAttr is the attribute NodePool.Renew.
-const RenewAttr = "renew"
+// NodeSettings are what a pool gives its Nodes. A taint is KEY=VALUE:EFFECT, or KEY:EFFECT.
+type NodeSettings struct {
+	Labels map[string]string `json:"labels"`
+	Taints []string          `json:"taints" slipway:"set"`
+}
+
+// FormerTemplate is a template that a pool leaves.
+type FormerTemplate struct {
+	ID string `json:"id"`
+	NodeSettings
+}
+
+// The attributes NodePool.Renew and NodePool.InPlace.
+const (
+	RenewAttr   = "renew"
+	InPlaceAttr = "in_place"
+)
 
 // Share returns how many of a pool's machines go to its ith zone, with the zones in order of name.
 func Share(total int64, i, zones int) int64 { return (total + int64(zones-1-i)) / int64(zones) }
@@ -96,3 +114,9 @@ func Reboots(before, after schemas.Attrs) bool {
 	}
 	return !schemas.Equal(booted(before), booted(after))
 }
+
+// The codes of the risks of an update in place.
+const (
+	InPlaceRisk  = "in-place"
+	EvictionRisk = "eviction"
+)

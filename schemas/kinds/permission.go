@@ -31,6 +31,7 @@ var Requirements = []Requirement{
 	{AnyControlPlane, "", "secretmanager", "secretmanager.viewer", "secretmanager.admin", "secretmanager"},
 	{AnyControlPlane, "", "storage", "", "storage.admin", "storage"},
 
+	{"`instance`, with `service_account`", "The account", "iam", "", "iam.serviceAccountUser", ""},
 	{"`state \"gcs\"`", "The bucket", "storage", "storage.objectViewer", "storage.objectUser", "objects"},
 	{"`backup`", "The bucket", "storage", "storage.legacyBucketReader", "storage.admin", ""},
 	// cloudkms.viewer cannot read a key's policy.

@@ -17,6 +17,8 @@ const (
 	KubeletKey = "kubelet-config"
 	// RequestKey carries a Request to a control-plane machine. It comes and goes, and is no part of a plan.
 	RequestKey = "slipway-request"
+	// LogsKey carries a LogRequest to any machine, in the same way.
+	LogsKey = "slipway-logs"
 )
 
 // Role is what a machine does in its cluster.
@@ -88,7 +90,7 @@ type WorkerConfig struct {
 	CertificateRenewal string `env:"SLIPWAY_CERTIFICATE_RENEWAL"`
 	GPUDriver          string `env:"GPU_DRIVER"` // "nvidia", or empty
 	LocalSSDs          int64  `env:"LOCAL_SSDS"`
-	// NodeLabels and NodeTaints are comma lists for other tools. The kubelet takes them from kubeadm's configuration.
+	// NodeLabels and NodeTaints are comma lists. At the join, the kubelet takes them from kubeadm's configuration.
 	NodeLabels string `env:"NODE_LABELS"`
 	NodeTaints string `env:"NODE_TAINTS"`
 	// TokenKeyGeneration is never read. It changes the template, so that the workers are replaced, and their pods get

@@ -96,8 +96,8 @@ func controlPlaneSchema() *lang.Schema {
 				Doc: "`false` gives the roles of the disk driver and the autoscaler to the control plane's account, " +
 					"for an organisation that forbids workload identity pools"},
 			{Name: "outside_machines", Type: lang.TextList, Rule: namePattern,
-				Doc: "machines that join by `join-command`, if their names do not start with the cluster's and a " +
-					"hyphen. The addons may attach disks to them and put them behind balancers. A name may end in `*`"},
+				Doc: "machines that join by `join-command`. " +
+					"The addons may attach disks to them and put them behind balancers. A name may end in `*`"},
 			{Name: "outside_disks", Type: lang.TextList, Rule: namePattern,
 				Doc: "disks that you made, for volumes that the spec does not declare. The disk driver may attach, " +
 					"grow and delete them. A name may end in `*`"},

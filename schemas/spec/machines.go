@@ -116,13 +116,18 @@ func unreserved(r lang.Rule, reserved func(string) bool) lang.Rule {
 	}
 }
 
-func instanceSchema() *lang.Schema {
-	const labelFix = "use at most 63 lower-case letters, digits, _ and -"
-	labelKey := unreserved(upTo(maxName, matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*`,
+const labelFix = "use at most 63 lower-case letters, digits, _ and -"
+
+var (
+	labelKey = unreserved(upTo(maxName, matching(`[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*`,
 		"a label key that Google accepts", labelFix+", and start with a letter")),
 		func(key string) bool { return strings.HasPrefix(key, "slipway-") })
-	labelValue := upTo(maxName, matching(`[\p{Ll}\p{Lo}\p{N}_-]*`, "a label value that Google accepts", labelFix))
-	metadataKey := unreserved(metadataName, func(key string) bool { return key == node.RequestKey })
+	labelValue = upTo(maxName, matching(`[\p{Ll}\p{Lo}\p{N}_-]*`, "a label value that Google accepts", labelFix))
+)
+
+func instanceSchema() *lang.Schema {
+	metadataKey := unreserved(metadataName,
+		func(key string) bool { return key == node.RequestKey || key == node.LogsKey })
 	email := matching(`[^@\s/]+@[-a-z0-9.]+`, "an email address", "write it like NAME@PROJECT.iam.gserviceaccount.com")
 	return &lang.Schema{
 		Name: "instance", Labelled: true, ForEach: true, DependsOn: true, RawBlocks: lifecycleOnly,

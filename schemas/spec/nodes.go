@@ -26,6 +26,7 @@ type Node struct {
 	NoSecureBoot          bool
 	ContainerdTasksMax    int64 // 0 for no limit
 	IgnorePreflightErrors []string
+	GoogleLabels          map[string]string
 }
 
 // Nodes is the settings of the cluster's machines. Control-plane machines use its Node unchanged.
@@ -99,6 +100,8 @@ func nodeAttributes(own ...lang.Attribute) []lang.Attribute {
 			Doc: "flags of the kubelet without their dashes, as in `{ v = 2 }`. They win over its configuration"},
 		{Name: "metadata", Type: lang.TextMap, KeyRule: unreserved(metadataName, bootMetadata),
 			Doc: "more instance metadata"},
+		{Name: "google_labels", Type: lang.TextMap, KeyRule: labelKey, Rule: labelValue, MaxElements: 30,
+			Doc: "up to 30 Google labels on the instances. Keys that start with `slipway-` are reserved"},
 		{Name: "tags", Type: lang.TextList, Rule: googleName, MaxElements: 30, Doc: "up to 30 more network tags"},
 		{Name: "secure_boot", Type: cty.Bool, Doc: "boot only signed code; on by default, except with GPUs"},
 		{Name: "containerd_tasks_max", Type: cty.Number, Rule: between(512, 1<<22),
@@ -169,6 +172,7 @@ func readNode(d *draft, b *lang.Block, base Node) Node {
 		KubeletConfig:         Overlay(base.KubeletConfig, readKubeletConfig(d, b)),
 		KubeletFlags:          merged(base.KubeletFlags, readKubeletFlags(d, b)),
 		Metadata:              merged(base.Metadata, b.Map("metadata")),
+		GoogleLabels:          merged(base.GoogleLabels, b.Map("google_labels")),
 		Tags:                  distinct(slices.Concat(base.Tags, b.Texts("tags"))),
 		NoSecureBoot:          base.NoSecureBoot,
 		ContainerdTasksMax:    cmp.Or(b.Int("containerd_tasks_max"), base.ContainerdTasksMax),

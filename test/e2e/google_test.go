@@ -94,7 +94,7 @@ firewall "mixed" {
 
 const (
 	projectPolicy = "/v1/projects/" + harness.ProjectID
-	sharedRole    = "roles/compute.loadBalancerAdmin"
+	sharedRole    = "roles/artifactregistry.reader"
 	grants        = "--target=gce_iam_member.cloud_controller_manager"
 )
 
@@ -129,10 +129,12 @@ func TestAGrantLeavesTheRolesOtherMembersAlone(t *testing.T) {
 		ours   = "serviceAccount:demo--control-plane@demo-project.iam.gserviceaccount.com"
 		theirs = "serviceAccount:other--control-plane@demo-project.iam.gserviceaccount.com"
 		person = "user:pat@example.com"
+		images = `nodes { artifact_registry_projects = ["demo-project"] }`
+		grants = "--target=gce_iam_member.cluster.control_plane_images"
 	)
-	p := unbooted(t, controlPlane)
+	p := unbooted(t, controlPlane, images)
 	other := p.Neighbour()
-	other.Spec(cluster("other"), controlPlane)
+	other.Spec(cluster("other"), controlPlane, images)
 	other.Apply(grants)
 
 	// A person joins the role after the apply has read the policy, and before it writes.

@@ -37,7 +37,9 @@ func glob(t *testing.T, patterns ...string) (names []string) {
 	return names
 }
 
-func pages(t *testing.T) []string { return glob(t, "*.md", "docs/*.md", "docs/reference/*.md") }
+func pages(t *testing.T) []string {
+	return glob(t, "*.md", "docs/*.md", "docs/reference/*.md", "test/*/README.md")
+}
 
 func TestTheReferencesAreCurrent(t *testing.T) {
 	p := emptyProject(t)
@@ -147,4 +149,27 @@ func TestSchemaDescribesEveryBlockAndAddon(t *testing.T) {
 	p.Run("schema", "addon", "logging").Says("destination")
 	p.Fails("schema", "api_access").Says("is an attribute", "control_plane")
 	p.Fails("schema", "nodepool").Says("`slipway schema` lists them")
+}
+
+var shownCommand = regexp.MustCompile("(?m)(?:^ *|`)slipway ([a-z-][^`#>|\n]*)")
+
+// With --help, a command does nothing, but still refuses a flag that it does not have.
+func TestEveryCommandInTheDocsHasItsFlags(t *testing.T) {
+	p, tried := emptyProject(t), map[string]bool{}
+	for _, page := range glob(t, "README.md", "CHANGELOG.md", "docs/*.md") {
+		for _, match := range shownCommand.FindAllStringSubmatch(read(t, page), -1) {
+			args := strings.Fields(match[1])
+			if line := strings.Join(args, " "); !tried[line] {
+				tried[line] = true
+				if result := p.Try(append([]string{"--help"}, args...)...); result.Code != 0 {
+					t.Errorf("in %s:\n%s", page, result)
+				}
+			}
+		}
+	}
+	if len(tried) < 50 {
+		t.Errorf("only %d commands were found", len(tried))
+	}
+	p.Fails("--help", "plan", "--no-such-flag")
+	p.Fails("--help", "no-such-command")
 }

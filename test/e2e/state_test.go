@@ -141,3 +141,37 @@ func TestAThousandRulesApplyAboutAsFastAsWithLocalState(t *testing.T) {
 	}
 	p.NoChanges()
 }
+
+func TestPushLoadsWhatPullWrote(t *testing.T) {
+	for name, backend := range map[string]string{"local": "", "in a bucket": sharedState} {
+		t.Run(name, func(t *testing.T) {
+			p := bucketProject(t, backend, rules("a", 1))
+			p.Apply()
+			p.Write("old.json", p.Run("state", "pull").Stdout)
+			p.Edit("range(1)", "range(2)")
+			p.Apply()
+			current, list := p.Run("state", "pull").Stdout, p.Run("state", "list").Stdout
+
+			other := p.Neighbour()
+			other.Spec(cluster("other"))
+			other.Apply()
+			p.Write("other.json", other.Run("state", "pull").Stdout)
+			p.Write("cut.json", current[:len(current)/2])
+			p.Fails("state", "push", "old.json").Says("older than the current", "--force")
+			p.Fails("state", "push", "other.json").Says(`of cluster "other"`, "--force")
+			p.Fails("state", "push", "cut.json", "--force").Says("cut.json", "not what `slipway state pull` writes")
+			equal(t, "the state after the refusals", p.Run("state", "pull").Stdout, current)
+
+			p.Run("state", "push", "old.json", "--force")
+			p.Run("state", "list").Omits(`"r1"`)
+			p.Write("current.json", "\ufeff"+strings.ReplaceAll(current, "\n", "\r\n"))
+			p.Run("state", "push", "current.json", "--force")
+			equal(t, "the records", p.Run("state", "list").Stdout, list)
+			if backend == "" {
+				p.LoseState()
+				p.Run("state", "push", "current.json")
+			}
+			p.NoChanges()
+		})
+	}
+}

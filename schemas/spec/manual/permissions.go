@@ -40,7 +40,8 @@ func permissionsPage() string {
 			out.WriteString(row("`"+def.Name+"`", holder, "The project", byCollection(needs.Permissions)))
 		}
 		if needs.OwnPermissions != nil {
-			out.WriteString(row("`"+def.Name+"`", holder, "[The cluster's own](../permissions.md#what-the-addons-may-do)",
+			out.WriteString(row("`"+def.Name+"`", holder,
+				"[The cluster's own](../permissions.md#what-the-addons-may-do)",
 				byCollection(needs.OwnPermissions)))
 		}
 	}

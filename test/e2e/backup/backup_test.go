@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -99,6 +100,12 @@ func TestThreeMembersAreRestored(t *testing.T) {
 	p, _ := start(t)
 	p.Spec(spec("replicas = 3", weekly))
 	p.Apply()
+	p.Login()
+	const disks = harness.Compute + "/zones/us-central1-a/disks"
+	p.Write("volume.yaml", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {
+  capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce],
+  csi: {driver: pd.csi.storage.gke.io, volumeHandle: projects/demo-project/zones/us-central1-a/disks/pvc-data}}}`)
+	p.Kubectl("create", "-f", filepath.Join(p.Dir, "volume.yaml"))
 	url := backUp(p)
 
 	p.Step("in place, though it is killed at each stage", func(t *testing.T, p *harness.Project) {
@@ -177,11 +184,22 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 			t.Errorf("want five secrets left, not %q", left)
 		}
 		p.Fails("apply", "--auto-approve").Says("an empty cluster ages out", "--allow-data-loss")
+		for _, name := range []string{"pvc-data", "pvc-of-another"} {
+			p.REST(http.MethodPost, disks, `{"name": "`+name+`", "sizeGb": "10",
+				"labels": {"kubernetes-cluster": "demo", "slipway-volume-of": "1"}}`)
+		}
 		p.LoseState()
 		p.Fails("restore", "--auto-approve", url).Says("slipway state recover")
 		p.Run("state", "recover")
 		p.Run("restore", "--auto-approve", url)
 		isRestored(t, p)
+	})
+
+	p.Step("it knows the volumes that its snapshot has, and no others", func(t *testing.T, p *harness.Project) {
+		p.Run("plan", "--destroy").Says("pvc-data, since --delete-volumes is not given",
+			"pvc-of-another, which has this cluster's name but not its id")
+		p.REST(http.MethodDelete, disks+"/pvc-data", "")
+		p.REST(http.MethodDelete, disks+"/pvc-of-another", "")
 	})
 
 	p.Step("it goes when asked", func(t *testing.T, p *harness.Project) {

@@ -33,6 +33,7 @@ node_pool "workers" {
   size   = %d
   zones  = ["us-central1-a"]
   labels = { edition = %q }
+  metadata = { edition = %[3]q }
 }
 addon "pd_csi_driver" { enabled = false }
 `, b.controlPlane, b.size, b.workers)

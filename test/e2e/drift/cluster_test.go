@@ -25,7 +25,7 @@ control_plane {
 }
 
 node_pool "scaled" {
-  labels = { round = "one" }
+  kube_env = { ROUND = "one" }
   autoscaling {
     min = 2
     max = 10
@@ -56,10 +56,12 @@ manifest "app" {
 // documentedRoles reads an identity's roles from the manual.
 func documentedRoles(t *testing.T, identity string) (roles []string) {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "permissions.md"))
+	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs/reference/permissions.md"))
 	harness.Must(t, err)
-	for _, row := range regexp.MustCompile(`(?m)^\| `+identity+` \|.*`).FindAllString(string(page), -1) {
-		roles = append(roles, regexp.MustCompile(`roles/[\w.]+`).FindAllString(row, -1)...)
+	rows := regexp.MustCompile("(?m)^\\| (Any spec|`control_plane`) \\|.*")
+	for _, row := range rows.FindAllString(string(page), -1) {
+		cell := strings.Split(row, "|")[map[string]int{"Reader": 4, "Operator": 5}[identity]]
+		roles = append(roles, regexp.MustCompile(`roles/[\w.]+`).FindAllString(cell, -1)...)
 	}
 	return roles
 }
@@ -187,7 +189,7 @@ func TestAReaderWatchesWhatAnOperatorBuilt(t *testing.T) {
 
 	p.Step("one apply repairs them, and a new template keeps the size", func(t *testing.T, p *harness.Project) {
 		size := func(group string) int { return harness.Get[struct{ TargetSize int }](p, group).TargetSize }
-		p.Edit(`round = "one"`, `round = "two"`)
+		p.Edit(`ROUND = "one"`, `ROUND = "two"`)
 		p.Apply()
 		if size(scaled) != 7 || size(fixed) != 1 {
 			t.Errorf("the pools have %d and %d machines, want 7 and 1", size(scaled), size(fixed))

@@ -35,7 +35,8 @@ addon "cluster_autoscaler" {}`
 
 // memberOf returns the one member of the project's policy whose name has a text.
 func memberOf(t *testing.T, p *harness.Project, text string) string {
-	member := regexp.MustCompile(`to (\S*` + text + `\S*)`).FindStringSubmatch(strings.Join(p.Cloud.Inventory(""), "\n"))
+	member := regexp.MustCompile(`to (\S*` + text + `\S*)`).
+		FindStringSubmatch(strings.Join(p.Cloud.Inventory(""), "\n"))
 	if member == nil {
 		t.Fatalf("%s has no grant", text)
 	}
@@ -62,7 +63,8 @@ func TestTheClustersAccountsReachOnlyWhatIsItsOwn(t *testing.T) {
 	before := p.Cloud.Inventory("")
 	p.Spec(harness.Cluster, autoscaled)
 	p.Converge()
-	worker := p.Kubectl("get", "nodes", "-l=!node-role.kubernetes.io/control-plane", "-o=jsonpath={.items[0].metadata.name}")
+	worker := p.Kubectl("get", "nodes", "-l=!node-role.kubernetes.io/control-plane",
+		"-o=jsonpath={.items[0].metadata.name}")
 	for _, name := range []string{"pvc-1", "theirs", "brought", "declared"} {
 		p.REST(http.MethodPost, zonal+"/disks", fmt.Sprintf(`{"name": %q, "sizeGb": 10}`, name))
 	}
@@ -72,7 +74,8 @@ func TestTheClustersAccountsReachOnlyWhatIsItsOwn(t *testing.T) {
 	}
 	driver := memberOf(t, p, "pd-csi-controller")
 	volume := func(disk string) string {
-		return `{apiVersion: v1, kind: PersistentVolume, metadata: {name: ` + disk + `}, spec: {capacity: {storage: 10Gi}, ` +
+		return `{apiVersion: v1, kind: PersistentVolume, metadata: {name: ` + disk + `}, ` +
+			`spec: {capacity: {storage: 10Gi}, ` +
 			`accessModes: [ReadWriteOnce], csi: {driver: pd.csi.storage.gke.io, ` +
 			`volumeHandle: projects/demo-project/zones/us-central1-a/disks/` + disk + `}}}`
 	}
@@ -84,7 +87,8 @@ func TestTheClustersAccountsReachOnlyWhatIsItsOwn(t *testing.T) {
 		} {
 			for _, call := range []string{
 				"POST instances/" + worker + "/setMetadata", "POST instances/demo--control-plane-0/setMetadata",
-				"DELETE instances/stranger", "POST instances/stranger/detachDisk?deviceName=a", "DELETE disks/demo--etcd-0",
+				"DELETE instances/demo-stranger", "POST instances/demo-stranger/detachDisk?deviceName=a",
+				"DELETE disks/demo--etcd-0",
 				"DELETE disks/pvc--etcd-0", "DELETE disks/theirs", "POST disks/theirs/resize",
 			} {
 				if method, path, _ := strings.Cut(call, " "); may(t, p, member, method, zonal+"/"+path, "") {
@@ -92,7 +96,8 @@ func TestTheClustersAccountsReachOnlyWhatIsItsOwn(t *testing.T) {
 				}
 			}
 			if attaches(t, member, "demo--etcd-0", worker) || attaches(t, member, "theirs", worker) ||
-				attaches(t, member, "pvc-1", "stranger") || attaches(t, member, "pvc-1", worker) != (member == driver) {
+				attaches(t, member, "pvc-1", "demo-stranger") ||
+				attaches(t, member, "pvc-1", worker) != (member == driver) {
 				t.Errorf("%s may attach too much, or too little", member)
 			}
 		}
@@ -116,7 +121,8 @@ func TestTheClustersAccountsReachOnlyWhatIsItsOwn(t *testing.T) {
 	p.Step("an edited or deleted role is drift, and an apply mends it", func(t *testing.T, p *harness.Project) {
 		role := "/v1/" + regexp.MustCompile(`projects/\S*slipway_pd_csi_driver_own\w*`).
 			FindString(strings.Join(p.Cloud.Inventory(""), "\n"))
-		p.REST(http.MethodPatch, role+"?updateMask=includedPermissions", `{"includedPermissions": ["compute.instances.delete"]}`)
+		p.REST(http.MethodPatch, role+"?updateMask=includedPermissions",
+			`{"includedPermissions": ["compute.instances.delete"]}`)
 		p.Try("drift").Exits(2).Says("high", "what the cluster may do", "compute.instances.delete")
 		for _, week := range []bool{false, true} {
 			p.REST(http.MethodDelete, role, "")
@@ -155,7 +161,8 @@ func grant(t *testing.T, p *harness.Project, on, role, member string) {
 	var policy struct {
 		Bindings []binding `json:"bindings"`
 	}
-	bucket, key := strings.HasPrefix(on, "/storage/"), strings.Contains(on, "/cryptoKeys/") || strings.Contains(on, "/secrets/")
+	bucket := strings.HasPrefix(on, "/storage/")
+	key := strings.Contains(on, "/cryptoKeys/") || strings.Contains(on, "/secrets/")
 	switch {
 	case bucket:
 		harness.Must(t, json.Unmarshal(p.REST(http.MethodGet, on+"/iam", ""), &policy))
@@ -177,6 +184,7 @@ func grant(t *testing.T, p *harness.Project, on, role, member string) {
 func TestAClustersLifeWithTheRolesOfThePermissionsPage(t *testing.T) {
 	const (
 		operator, reader = "user:operator@example.com", "user:reader@example.com"
+		signer           = "/v1/projects/vault/serviceAccounts/signer@vault.iam.gserviceaccount.com"
 		project, ring    = "/v1/projects/demo-project", "/v1/projects/vault/locations/us-central1/keyRings"
 	)
 	p := newProject(t, sandbox.BootProcess)
@@ -193,7 +201,7 @@ func TestAClustersLifeWithTheRolesOfThePermissionsPage(t *testing.T) {
 		"api_dns_zone": "/v1/projects/names", "identity, with bucket": "/storage/v1/b/assets",
 		"identity, to see its bucket's policy": "/v1/projects/elsewhere",
 		"A secret of another project":          "/v1/projects/vault/secrets/token",
-		"identity, with impersonate":           "/v1/projects/vault/serviceAccounts/signer@vault.iam.gserviceaccount.com",
+		"identity, with impersonate":           signer,
 		"artifact_registry_projects":           "/v1/projects/images",
 	}
 	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs/reference/permissions.md"))
@@ -202,7 +210,8 @@ func TestAClustersLifeWithTheRolesOfThePermissionsPage(t *testing.T) {
 		p.Cloud.SetEnabled(harness.ProjectID, api+".googleapis.com", false)
 	}
 	var rows [][]string
-	for line := range strings.Lines(strings.NewReplacer("`", "", " | ", "|", "| ", "|", " |", "|").Replace(string(page))) {
+	bare := strings.NewReplacer("`", "", " | ", "|", "| ", "|", " |", "|")
+	for line := range strings.Lines(bare.Replace(string(page))) {
 		if cells := strings.Split(line, "|"); len(cells) == 7 && places[cells[1]] != "" {
 			rows = append(rows, cells)
 			p.Cloud.SetEnabled(strings.Split(places[cells[1]], "/")[3], cells[2], true)
@@ -286,5 +295,21 @@ func TestAKillAtEachWriteOfARoleLeavesNothingBehind(t *testing.T) {
 		if after := p.Cloud.Inventory(""); !slices.Equal(after, before) {
 			t.Fatalf("there was %q, and there is %q", before, after)
 		}
+	}
+}
+
+func TestRecoveryFindsTheBroadGrantsOfAClusterFromBeforeCustomRoles(t *testing.T) {
+	const account, broad = "demo--control-plane@demo-project.iam.gserviceaccount.com", "roles/compute.instanceAdmin.v1"
+	p := newProject(t, sandbox.BootNone)
+	before := p.Cloud.Inventory("")
+	p.Spec(harness.Cluster, autoscaled)
+	p.Run("apply", "--auto-approve", "--target=gce_service_account.control_plane", "--target=gce_network.main")
+	grant(t, p, "/v1/projects/demo-project", broad, "serviceAccount:"+account)
+	p.LoseState()
+	p.Run("state", "recover").Omits("former")
+	p.Run("plan").Says(`- gce_iam_member.cluster.former["instanceAdmin.v1"]`)
+	p.Run("destroy", "--auto-approve")
+	if after := p.Cloud.Inventory(""); !slices.Equal(after, before) {
+		t.Fatalf("there was %q, and there is %q", before, after)
 	}
 }

@@ -20,7 +20,7 @@ func TestAcceptance(t *testing.T) {
 	c.smallExampleWorks()
 	c.step("a rollout replaces the workers", func(c cluster) {
 		old := c.workers()
-		c.Edit(`tier = "general"`, `tier = "next"`)
+		c.Edit(`tier = "general" }`, "tier = \"next\" }\nkube_env = { EDITION = \"next\" }")
 		c.Converge().Says("will replace 2 machines")
 		c.podsTalk()
 		if now := c.workers(); len(now) != 2 || slices.Contains(now, old[0]) || slices.Contains(now, old[1]) {

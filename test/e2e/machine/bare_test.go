@@ -67,6 +67,8 @@ func TestMachinesWithABareImage(t *testing.T) {
 		failed.Says(name+` failed to boot in the stage "installing"`, cause, "Its log ends:", "installing nftables")
 		c.must(name, "! command -v kubeadm")
 		c.sees(func() string { return c.Try("status").String() }, name, cause)
+		c.Try("status").Says("Problem: "+name+" failed to boot", "Next: slipway logs "+name)
+		c.Run("logs", name).Says("installing nftables", cause).Omits("serial console")
 		c.Fails("join-command").Says("has not come up yet")
 	})
 	c.step("the same machine installs everything once the mirror is mended", func(c cluster) {

@@ -61,7 +61,7 @@ func TestASnapshotIsRestored(t *testing.T) {
 
 	c.step("over live data, under a new encryption key and with a new worker", func(c cluster) {
 		c.Edit("replicas = 1", "replicas = 1\ngeneration { encryption = 2 }")
-		c.Edit("size  = 1", "size = 1\nlabels = { made = \"later\" }")
+		c.Edit("size  = 1", "size = 1\nkube_env = { MADE = \"later\" }")
 		c.Apply()
 		c.Kubectl("create", "configmap", "later")
 		c.Run("restore", "--auto-approve", snapshot).

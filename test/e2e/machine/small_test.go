@@ -312,7 +312,7 @@ func (c cluster) callService() string {
 }
 
 func rolloutKeepsServing(c cluster) {
-	c.Edit(`tier = "general"`, `tier = "next"`)
+	c.Edit(`tier = "general" }`, "tier = \"next\" }\nkube_env = { EDITION = \"next\" }")
 	a, b := c.webPods()
 	c.must(outsider, "systemd-run --quiet --unit client --property StandardOutput=file:/run/calls sh -c 'while "+
 		"sleep 0.3; do "+c.callService()+" || date; done'")

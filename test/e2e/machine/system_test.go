@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -69,6 +70,11 @@ func badKubeletFlagIsReported(c cluster) {
 	if took := time.Since(began); took > 3*time.Minute {
 		c.t.Errorf("that took %s", took)
 	}
+	status := c.Run("status").Says("node_pool.bad: demo-bad-", "failed to boot", "Next: slipway logs demo-bad-")
+	c.Run("logs", regexp.MustCompile(`demo-bad-\w+`).FindString(status.Stdout), "--unit=kubelet").
+		Says("/no/such/folder").Omits("serial console")
+	c.Run("logs", c.controlPlane()[0], "--unit=etcd", "--lines=5000").Says("ready to serve client requests")
+	c.Run("logs", c.controlPlane()[0], "--unit=containerd").Says("containerd[")
 	harness.Must(c.t, os.Remove(filepath.Join(c.Dir, "bad.hcl")))
 }
 

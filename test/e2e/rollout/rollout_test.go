@@ -40,7 +40,8 @@ manifest "daemon" {
 `
 
 func pool(edition string, settings ...string) string {
-	return fmt.Sprintf("node_pool \"w\" {\nlabels = { edition = %q }\n%s\n}\n", edition, strings.Join(settings, "\n"))
+	return fmt.Sprintf("node_pool \"w\" {\nlabels = { edition = %q }\nkube_env = { EDITION = %[1]q }\n%s\n}\n", edition,
+		strings.Join(settings, "\n"))
 }
 
 // workers returns the edition of each of the pool's machines, by name.

@@ -18,8 +18,8 @@ func (r *call) serveAccountPolicy(name, verb string) any {
 	}
 	version, err := strconv.Atoi(cmp.Or(r.query.Get(param), "0"))
 	r.require(err == nil, "Invalid value at '%s'.", param)
-	r.authorize("iam.serviceAccounts."+verb, nil)
 	a := r.visibleAccount(name)
+	r.authorize("iam.serviceAccounts."+verb, new(valueOf(a).policy))
 	if a == nil || a.ProjectID != r.project.id {
 		r.noAccount(name)
 		return nil

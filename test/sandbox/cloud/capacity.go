@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"path"
@@ -121,6 +122,17 @@ func cpusOf(machineType string) (cpus int64, shared bool) {
 	return cpus, false
 }
 
+// memoryOf is right for custom types and for the E2 and N2 series, and near for others.
+func memoryOf(machineType string, cpus int64) int64 {
+	words := strings.Split(strings.TrimSuffix(machineType, "-ext"), "-")
+	if slices.Contains(words, "custom") {
+		megabytes, _ := strconv.ParseInt(words[len(words)-1], 10, 64)
+		return megabytes
+	}
+	perCPU := map[string]int64{"micro": 512, "small": 1024, "medium": 2048, "highcpu": 1024, "highmem": 8192}
+	return cpus * cmp.Or(perCPU[words[min(1, len(words)-1)]], 4096)
+}
+
 func (r *call) getType(collection, name string) any {
 	r.accept()
 	r.authorizeCompute(collection, "get")
@@ -134,11 +146,13 @@ func (r *call) getType(collection, name string) any {
 		Zone         string `json:"zone"`
 		SelfLink     string `json:"selfLink"`
 		GuestCPUs    int64  `json:"guestCpus,omitempty"`
+		MemoryMB     int64  `json:"memoryMb,omitempty"`
 		IsSharedCPU  bool   `json:"isSharedCpu,omitempty"`
 		Architecture string `json:"architecture,omitempty"`
 	}{Kind: "compute#" + strings.TrimSuffix(collection, "s"), Name: name, Zone: path.Base(r.scope), SelfLink: link(p)}
 	if collection == "machineTypes" {
 		out.GuestCPUs, out.IsSharedCPU = cpusOf(name)
+		out.MemoryMB = memoryOf(name, out.GuestCPUs)
 		out.Architecture = map[bool]string{false: "X86_64", true: "ARM64"}[armSeries.MatchString(name)]
 	}
 	return out

@@ -34,6 +34,7 @@ const (
 	settled    instanceAction = "none"
 	creating   instanceAction = "creating"
 	recreating instanceAction = "recreating"
+	refreshing instanceAction = "refreshing"
 	deleting   instanceAction = "deleting"
 	abandoning instanceAction = "abandoning"
 )
@@ -103,6 +104,10 @@ func (c *Cloud) schedule(m *managedInstance, act instanceAction) {
 func (c *Cloud) work(m *managedInstance) {
 	g := c.at(m.fleet.manager).(*manager)
 	r := c.background(&g.meta)
+	if m.action == refreshing {
+		r.refresh(m, g)
+		return
+	}
 	if i := m.instance(c); i != nil && m.action != abandoning {
 		r.atomically(func() { r.remove(i) })
 	}

@@ -67,14 +67,16 @@ func managerKind() *kind {
 		mutable: "description instanceTemplate versions targetSize listManagedInstancesResults updatePolicy " +
 			"autoHealingPolicies instanceLifecyclePolicy",
 		actions: map[string]action{
-			"resize":               edit((*manager).resize, "size"),
-			"setInstanceTemplate":  edit((*manager).setInstanceTemplate),
-			"createInstances":      edit((*manager).createInstances),
-			"deleteInstances":      edit(func(m *manager, r *call) { m.actOn(r, deleting) }),
-			"abandonInstances":     edit(func(m *manager, r *call) { m.actOn(r, abandoning) }),
-			"recreateInstances":    edit(func(m *manager, r *call) { m.actOn(r, recreating) }),
-			"listManagedInstances": read(http.MethodPost, (*manager).listManagedInstances, "maxResults", "pageToken"),
-			"listErrors":           read(http.MethodGet, (*manager).listErrors, "maxResults", "pageToken"),
+			"resize":                  edit((*manager).resize, "size"),
+			"setInstanceTemplate":     edit((*manager).setInstanceTemplate),
+			"createInstances":         edit((*manager).createInstances),
+			"deleteInstances":         edit(func(m *manager, r *call) { m.actOn(r, deleting) }),
+			"abandonInstances":        edit(func(m *manager, r *call) { m.actOn(r, abandoning) }),
+			"recreateInstances":       edit(func(m *manager, r *call) { m.actOn(r, recreating) }),
+			"applyUpdatesToInstances": edit((*manager).applyUpdates),
+			"listManagedInstances": read(http.MethodPost, (*manager).listManagedInstances,
+				"maxResults", "pageToken"),
+			"listErrors": read(http.MethodGet, (*manager).listErrors, "maxResults", "pageToken"),
 		},
 	}
 }

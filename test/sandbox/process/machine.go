@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -129,6 +131,17 @@ func (m *machine) writeSerial(line string) {
 		_, _ = fmt.Fprintln(log, line)
 		_ = log.Close()
 	}
+}
+
+// journal returns the last lines of a service's log. Only the agent is a real service here.
+func (m *machine) journal(unit, count string) string {
+	if unit != "slipway-node" {
+		return cmp.Or(m.kubeletCrash(), "sandbox: in process mode, "+unit+" keeps no log") + "\n"
+	}
+	data, _ := os.ReadFile(filepath.Join(m.dir, "serial.log")) // it is missing until the first line
+	lines := slices.Collect(strings.Lines(string(data)))
+	n, _ := strconv.Atoi(count)
+	return strings.Join(lines[max(len(lines)-n, 0):], "")
 }
 
 func openLog(file string) (*os.File, error) {

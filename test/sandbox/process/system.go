@@ -63,6 +63,8 @@ func (m *machine) call(ctx context.Context, method string, args []string) (outpu
 		return "", m.controlKubelet(arg)
 	case "KubeletCrash":
 		return m.kubeletCrash(), nil
+	case "Journal":
+		return m.journal(args[0], args[len(args)-1]), nil
 	case "KillEtcd":
 		m.kill("etcd")
 		return "", nil

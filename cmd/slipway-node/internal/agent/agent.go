@@ -60,6 +60,7 @@ func Run(ctx context.Context, o Options) {
 	log.SetOutput(io.MultiWriter(&a.reports.tail, o.Console))
 	a.reports.update(func(r *node.Report) { r.RanEtcd = a.Root.Exists(ranEtcdMark) })
 	go a.reports.publish(ctx)
+	go a.sendLogs(ctx)
 	for ctx.Err() == nil {
 		err := (&attempt{agent: a}).boot(retry.WithObserver(ctx, a.reports.detail))
 		if err == nil {

@@ -40,6 +40,10 @@ type world struct {
 func (w *world) Install(context.Context, node.Config) error { return w.installErr }
 
 func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Query().Has("wait_for_change") {
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	reply := httptest.NewRecorder()

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"io"
 	"log"
 	"os"
 	"path"
@@ -104,14 +103,7 @@ func (a *attempt) podLog(folder string) []string {
 	const window, shown = 256 << 10, 8
 	var all, errors []string
 	for _, name := range a.Root.Glob(folder + "/*.log") {
-		file, err := os.Open(a.Root.Path(name))
-		if err != nil {
-			continue
-		}
-		_, _ = file.Seek(-window, io.SeekEnd) // a shorter file is read from its start
-		data, _ := io.ReadAll(file)           // what could be read will do
-		_ = file.Close()
-		for line := range strings.Lines(string(data)) {
+		for line := range strings.Lines(a.fileTail(name, window)) {
 			// TIME STREAM FLAG TEXT. An indented text is part of a list of flags.
 			fields := strings.SplitN(strings.TrimRight(line, "\n"), " ", 4)
 			if len(fields) < 4 || fields[3] == "" || strings.HasPrefix(fields[3], " ") {

@@ -96,6 +96,11 @@ func (a *attempt) certificateLasts(d time.Duration) bool {
 
 func (a *attempt) startKubelet(ctx context.Context, reconfigure bool) error {
 	a.reports.enter(node.Starting, "")
+	if flags := a.Root.Text(kubeadmFlagsFile); flags != "" {
+		if err := a.Root.Write(kubeadmFlagsFile, []byte(withRegistration(flags, a.config)), 0o644); err != nil {
+			return err
+		}
+	}
 	if err := a.Host.Kubelet(ctx, host.Start); err != nil || !reconfigure {
 		return err
 	}

@@ -37,6 +37,8 @@ type Host interface {
 	Kubelet(ctx context.Context, action Action) error
 	// KubeletCrash returns the last lines of the kubelet's log if it keeps exiting by itself, and else nothing.
 	KubeletCrash(ctx context.Context) ([]string, error)
+	// Journal returns the last lines of a service's log.
+	Journal(ctx context.Context, unit string, lines int) (string, error)
 	// KillEtcd signals etcd's container to end, and does not wait for that.
 	KillEtcd(ctx context.Context) error
 }

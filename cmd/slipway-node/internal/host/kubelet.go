@@ -39,6 +39,12 @@ func (l *Linux) Kubelet(ctx context.Context, action Action) error {
 	return l.run(ctx, "systemctl", string(action), "kubelet")
 }
 
+// Journal implements Host.
+func (l *Linux) Journal(ctx context.Context, unit string, lines int) (string, error) {
+	return l.output(ctx, "journalctl", "--unit", unit, "--lines", strconv.Itoa(lines),
+		"--output", "short-iso", "--quiet")
+}
+
 var restartCount = regexp.MustCompile(`NRestarts=(\d+)`)
 
 // KubeletCrash implements Host. It takes three exits in a row for a crash loop.

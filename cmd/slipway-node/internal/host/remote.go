@@ -120,5 +120,10 @@ func (r Remote) KubeletCrash(ctx context.Context) ([]string, error) {
 	return strings.FieldsFunc(log, func(r rune) bool { return r == '\n' }), err
 }
 
+// Journal implements Host.
+func (r Remote) Journal(ctx context.Context, unit string, lines int) (string, error) {
+	return r.call(ctx, "Journal", unit, fmt.Sprint(lines))
+}
+
 // KillEtcd implements Host.
 func (r Remote) KillEtcd(ctx context.Context) error { return r.do(ctx, "KillEtcd") }

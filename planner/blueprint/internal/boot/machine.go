@@ -119,17 +119,24 @@ func NodeLabels(cluster string, pool spec.NodePool) map[string]string {
 	return labels
 }
 
+// NodeTaints returns the taints of a pool's Nodes, as kubectl takes them.
+func NodeTaints(pool spec.NodePool) (taints []string) {
+	for _, t := range pool.Taints {
+		taints = append(taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
+	}
+	return taints
+}
+
 // WorkerMetadata returns the metadata of a pool's machines.
 func (c Cluster) WorkerMetadata(pool spec.NodePool) map[string]string {
 	labels := NodeLabels(c.Cluster.Name, pool)
-	var labelList, taintList []string
+	var labelList []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		labelList = append(labelList, key+"="+labels[key])
 	}
 	taints := make([]taint, len(pool.Taints))
 	for i, t := range pool.Taints {
 		taints[i] = taint(t)
-		taintList = append(taintList, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
 	}
 	config := c.config(node.Worker, pool.Node)
 	config.KubernetesVersion = "v" + pool.KubernetesVersion
@@ -138,7 +145,7 @@ func (c Cluster) WorkerMetadata(pool spec.NodePool) map[string]string {
 		JoinTokenSecret: c.TokenVersion,
 		LocalSSDs:       pool.LocalSSDs,
 		NodeLabels:      strings.Join(labelList, ","),
-		NodeTaints:      strings.Join(taintList, ","),
+		NodeTaints:      strings.Join(NodeTaints(pool), ","),
 	}
 	if pool.Accelerator != nil {
 		config.GPUDriver = "nvidia"

@@ -1,0 +1,146 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-dev/slipway/providers/gce"
+	"github.com/slipway-dev/slipway/schemas"
+	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/node"
+)
+
+// silentAfter is well over the minute after which a control-plane machine reports again.
+const silentAfter = 5 * time.Minute
+
+func (s *survey) problem(what, why, next string) {
+	s.Problems = append(s.Problems, kinds.Problem{What: what, Why: gce.Printable(why), Next: next})
+}
+
+// bootProblem describes a machine that is not running or has not booted, and is otherwise zero. What lacks a subject.
+func bootProblem(m machine) kinds.Problem {
+	logs := "slipway logs " + m.name()
+	switch m.stage() {
+	case node.Ready:
+		return kinds.Problem{}
+	case "missing":
+		return kinds.Problem{What: "does not exist", Why: "it was deleted, or is not made yet", Next: "slipway apply"}
+	case "not running":
+		return kinds.Problem{What: "is not running", Why: "it was stopped", Next: "slipway apply"}
+	case node.Failed:
+		return kinds.Problem{What: "failed to boot", Why: m.report.Detail, Next: logs}
+	case booting:
+		return kinds.Problem{What: "has not booted", Why: "its agent has not reported since it started", Next: logs}
+	}
+	return kinds.Problem{What: "has not booted", Why: "it is in the stage " + m.bootStatus(), Next: logs}
+}
+
+func (s *survey) judgeMember(m machine) {
+	name, logs := m.name(), "slipway logs "+m.name()
+	switch boot, n := bootProblem(m), s.nodes[name]; {
+	case boot.What != "":
+		s.problem(name+" "+boot.What, boot.Why, boot.Next)
+	case m.bucket != "" && time.Since(m.report.Written) > silentAfter:
+		s.problem(name+" may be hung", "its agent last reported at "+m.report.Written.Format(time.RFC3339), logs)
+	case len(m.report.Etcd) == 0:
+		s.problem("etcd does not serve on "+name, "its member is down, or too few others are up for a quorum",
+			logs+" --unit etcd")
+	case s.nodes != nil && n.problem() != "":
+		s.problem("the Node of "+name+" is not usable", n.problem(), logs+" --unit kubelet")
+	}
+}
+
+func (s *survey) judgeSize(group schemas.Record, workers []worker) {
+	least := group.Attrs.Int("size")
+	if group.Attrs.Bool("autoscaled") {
+		least = group.Attrs.Int("min_size")
+	}
+	have := len(slices.DeleteFunc(slices.Clone(workers), func(w worker) bool { return w.group != group.ID }))
+	if int64(have) < least && !group.Retired {
+		s.problem(fmt.Sprintf("%s has %d of its %d machines in %s", group.Block, have, least, zoneOf(group.ID)),
+			"its group was resized or deleted, or a rollout is unfinished", "slipway apply")
+	}
+}
+
+// judgePool gives each sort of trouble one problem, with the first machine that has it as the example.
+func (s *survey) judgePool(
+	ctx context.Context, block string, workers []worker, machines []machine, templates map[string]string,
+) {
+	var found []kinds.Problem
+	names := map[string][]string{}
+	var old []worker
+	for i, w := range workers {
+		var p kinds.Problem
+		switch {
+		case w.Err != nil:
+			p = kinds.Problem{What: "cannot be made", Why: w.Err.Error(),
+				Next: "remove that cause, and the group tries again; or change the pool, and run slipway apply"}
+		case w.healthy():
+		case !w.Running && machines[i].Exists:
+			p = kinds.Problem{What: "is not running", Why: "it was stopped", Next: "slipway renew " + w.Name}
+		case machines[i].stage() != node.Ready:
+			p = bootProblem(machines[i])
+		case s.nodes != nil:
+			p = kinds.Problem{What: "has no usable Node", Why: w.problem,
+				Next: fmt.Sprintf("slipway logs %s --unit kubelet; to replace it, slipway renew %[1]s", w.Name)}
+		}
+		if p.What != "" && names[p.What] == nil {
+			found = append(found, p)
+		}
+		if names[p.What] = append(names[p.What], w.Name); w.Template != templates[w.group] {
+			old = append(old, w)
+		}
+	}
+	for _, p := range found {
+		subject := names[p.What][0]
+		if more := len(names[p.What]) - 1; more > 0 {
+			subject += fmt.Sprintf(", like %d more,", more)
+		}
+		s.problem(block+": "+subject+" "+p.What, p.Why, p.Next)
+	}
+	if len(old) == 0 {
+		return
+	}
+	why, next := "an apply is under way, or has stopped", "slipway apply"
+	if s.nodes != nil {
+		if blocking := s.exhaustedBudgets(ctx).blocking(old); len(blocking) > 0 {
+			why, next = strings.Join(blocking, "; "), "add replicas or loosen the budget, and run slipway apply"
+		}
+	}
+	s.problem(fmt.Sprintf("%s: a rollout has %s left, such as %s", block, machineCount(len(old)), old[0].Name),
+		why, next)
+}
+
+func (s *survey) judgeAddon(ctx context.Context, a api, namespace string, status kinds.AddonStatus, selector string) {
+	why, next := "its pods have not been made", fmt.Sprintf("kubectl get events -n %s", namespace)
+	if pods, err := a.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector}); err == nil {
+		for _, pod := range slices.Backward(pods.Items) {
+			if cause := whyUnready(pod); cause != "" {
+				why, next = pod.Name+": "+cause, fmt.Sprintf("kubectl describe pod -n %s %s", namespace, pod.Name)
+			}
+		}
+	}
+	s.problem(fmt.Sprintf("addon.%s: %d of %d pods of %s are ready", status.Addon, status.Ready, status.Wanted,
+		status.Workload), why, next)
+}
+
+func whyUnready(pod corev1.Pod) string {
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := container.State.Waiting; waiting != nil {
+			return strings.TrimSpace(waiting.Reason + " " + waiting.Message)
+		}
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Status != corev1.ConditionTrue {
+			return cmp.Or(condition.Message, "it is not "+string(condition.Type))
+		}
+	}
+	return ""
+}
