@@ -33,6 +33,7 @@ var Requirements = []Requirement{
 
 	{"`instance`, with `service_account`", "The account", "iam", "", "iam.serviceAccountUser", ""},
 	{"`state \"gcs\"`", "The bucket", "storage", "storage.objectViewer", "storage.objectUser", "objects"},
+	{"`drift`, to see who reads the buckets", "Their project", "storage", "iam.securityReviewer", "", ""},
 	{"`backup`", "The bucket", "storage", "storage.legacyBucketReader", "storage.admin", ""},
 	// cloudkms.viewer cannot read a key's policy.
 	{"`kms_key`, wherever it is", "The key", "cloudkms", "iam.securityReviewer", "cloudkms.admin", "cloudkms"},

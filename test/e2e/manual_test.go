@@ -161,7 +161,7 @@ func TestEveryCommandInTheDocsHasItsFlags(t *testing.T) {
 			args := strings.Fields(match[1])
 			if line := strings.Join(args, " "); !tried[line] {
 				tried[line] = true
-				if result := p.Try(append([]string{"--help"}, args...)...); result.Code != 0 {
+				if result := p.Try(append(args, "--help")...); result.Code != 0 {
 					t.Errorf("in %s:\n%s", page, result)
 				}
 			}
@@ -170,6 +170,6 @@ func TestEveryCommandInTheDocsHasItsFlags(t *testing.T) {
 	if len(tried) < 50 {
 		t.Errorf("only %d commands were found", len(tried))
 	}
-	p.Fails("--help", "plan", "--no-such-flag")
-	p.Fails("--help", "no-such-command")
+	p.Fails("plan", "--no-such-flag", "--help")
+	p.Fails("no-such-command", "--help")
 }

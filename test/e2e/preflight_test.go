@@ -84,7 +84,8 @@ func TestADisabledAPIIsNamed(t *testing.T) {
 		service := api + ".googleapis.com"
 		p.Cloud.SetEnabled(harness.ProjectID, service, false)
 		p.Fails("plan").Says("api-enabled", "gcloud services enable "+service+" --project demo-project")
-		if api == "cloudresourcemanager" { // the others are needed to read
+		if api == "cloudresourcemanager" { // the others are needed to read, as this one is for an identity pool
+			p.Edit("api_access", "addon_workload_identity = false\napi_access")
 			fails(t, p, "api-enabled", service)
 		}
 		p.Cloud.SetEnabled(harness.ProjectID, service, true)

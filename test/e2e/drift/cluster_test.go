@@ -58,7 +58,7 @@ func documentedRoles(t *testing.T, identity string) (roles []string) {
 	t.Helper()
 	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs/reference/permissions.md"))
 	harness.Must(t, err)
-	rows := regexp.MustCompile("(?m)^\\| (Any spec|`control_plane`) \\|.*")
+	rows := regexp.MustCompile("(?m)^\\| (Any spec|`control_plane`|`state .*?`|`drift`.*?) \\|.*")
 	for _, row := range rows.FindAllString(string(page), -1) {
 		cell := strings.Split(row, "|")[map[string]int{"Reader": 4, "Operator": 5}[identity]]
 		roles = append(roles, regexp.MustCompile(`roles/[\w.]+`).FindAllString(cell, -1)...)

@@ -39,6 +39,7 @@ var varying = []struct {
 	{regexp.MustCompile(`("uid": )"\d+"`), `$1"<id>"`},
 	{regexp.MustCompile(`("checksum": )"\w+"`), `$1"<checksum>"`},
 	{regexp.MustCompile(`("terraform_version": |"slipway": \{\s+"version": )"[^"]*"`), `$1"<version>"`},
+	{regexp.MustCompile(`("complete": true,\s+"version": )"[^"]*"`), `$1"<version>"`},
 	{regexp.MustCompile(`(_timestamp_seconds\{.*\}) \d+`), "$1 <time>"},
 }
 
