@@ -410,3 +410,18 @@ func TestAMachineLeavesItsBalancersAndVolumesBeforeItIsDeleted(t *testing.T) {
 		})
 	}
 }
+
+func TestALargeRolloutTakesLittleMoreThanItsBoots(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		before, after := c.addPool(pool("v1", 100, "a")), pool("v2", 100, "a")
+		after.MaxSurge = 10
+		const waves = 11 // the canary, and then ten
+		began := time.Now()
+		wantErr(c, c.roll(before, after), "")
+		took, least := time.Since(began), waves*(bootTime+stopTime)
+		if c.Logf("it took %s, and its boots and deletions %s", took, least); took > least*115/100 {
+			c.Fail()
+		}
+		wantEqual(c, "the most machines", c.mostMachines, 110)
+	})
+}

@@ -39,7 +39,7 @@ func planOfObjects(b *bench) ([]line, error) {
 	if result.concurrent.Wall < theirs.Wall {
 		peer, theirs = concurrentDiff, result.concurrent
 	}
-	return []line{faster("No-change plan, 500 Kubernetes objects", peer, result.ours, theirs, 5)}, err
+	return []line{faster("No-change plan, 500 Kubernetes objects", peer, result.ours, theirs, 25)}, err
 }
 
 // planOfBundle works on kube-prometheus, which is not part of the repository.

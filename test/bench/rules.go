@@ -106,7 +106,7 @@ func planOfManyRules(b *bench) ([]line, error) {
 	const mostMemory, mostRequests = 100 * mebibyte, 40
 	return b.planOfRules(manyRules, func(ours, theirs figure) []line {
 		return []line{
-			faster("No-change plan with refresh, 1,000 rules", openTofu, ours, theirs, 30),
+			faster("No-change plan with refresh, 1,000 rules", openTofu, ours, theirs, 75),
 			line{
 				work: "Its peak memory", ours: size(ours.Memory), theirs: openTofu + ": " + size(theirs.Memory),
 				ratio: times(float64(theirs.Memory)/float64(ours.Memory)) + " less", runs: runs(ours, theirs),
@@ -122,7 +122,7 @@ func planOfManyRules(b *bench) ([]line, error) {
 
 func planOfFewRules(b *bench) ([]line, error) {
 	return b.planOfRules(fewRules, func(ours, theirs figure) []line {
-		return []line{faster("No-change plan with refresh, 40 rules", openTofu, ours, theirs, 15)}
+		return []line{faster("No-change plan with refresh, 40 rules", openTofu, ours, theirs, 45)}
 	})
 }
 

@@ -100,12 +100,6 @@ func TestThreeMembersAreRestored(t *testing.T) {
 	p, _ := start(t)
 	p.Spec(spec("replicas = 3", weekly))
 	p.Apply()
-	p.Login()
-	const disks = harness.Compute + "/zones/us-central1-a/disks"
-	p.Write("volume.yaml", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {
-  capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce],
-  csi: {driver: pd.csi.storage.gke.io, volumeHandle: projects/demo-project/zones/us-central1-a/disks/pvc-data}}}`)
-	p.Kubectl("create", "-f", filepath.Join(p.Dir, "volume.yaml"))
 	url := backUp(p)
 
 	p.Step("in place, though it is killed at each stage", func(t *testing.T, p *harness.Project) {
@@ -150,6 +144,12 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 	p, bucket := start(t)
 	p.Spec(spec(weekly))
 	p.Apply()
+	p.Login()
+	const disks = harness.Compute + "/zones/us-central1-a/disks"
+	p.Write("volume.yaml", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {
+  capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce],
+  csi: {driver: pd.csi.storage.gke.io, volumeHandle: projects/demo-project/zones/us-central1-a/disks/pvc-data}}}`)
+	p.Kubectl("create", "-f", filepath.Join(p.Dir, "volume.yaml"))
 	url := backUp(p)
 	p.Spec(spec(weekly, "generation {", "ca = 2", "etcd_ca = 2", "service_account = 2", "encryption = 2",
 		"join = 2", "}"))
