@@ -21,9 +21,10 @@ func TestAnAddonKeepsItsOldGrantUntilItsPodsHaveRolled(t *testing.T) {
 	next := []schemas.Resource{controlPlane, plantest.VPC, grant("addon.b", "new"), pods(2)}
 
 	w.Before = func(step schemas.Step) error {
-		if step.Action == schemas.Delete {
+		switch step.Action {
+		case schemas.Delete:
 			t.Error("the grant goes although the pods have not rolled")
-		} else if step.Action == schemas.Update {
+		case schemas.Update:
 			return errors.New("not ready")
 		}
 		return nil

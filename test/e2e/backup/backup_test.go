@@ -195,7 +195,7 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 		isRestored(t, p)
 	})
 
-	p.Step("it knows the volumes that its snapshot has, and no others", func(t *testing.T, p *harness.Project) {
+	p.Step("it knows the volumes that its snapshot has, and no others", func(_ *testing.T, p *harness.Project) {
 		p.Run("plan", "--destroy").Says("pvc-data, since --delete-volumes is not given",
 			"pvc-of-another, which has this cluster's name but not its id")
 		p.REST(http.MethodDelete, disks+"/pvc-data", "")

@@ -104,10 +104,15 @@ func finished(t *testing.T, r harness.Result) {
 	}
 }
 
-var randomSuffix = regexp.MustCompile(`(demo-workers|slipway-demo)(-[0-9a-f]{8,}|-[0-9a-z]{4})\b`)
+var (
+	randomSuffix = regexp.MustCompile(`(demo-workers|slipway-demo)(-[0-9a-f]{8,}|-[0-9a-z]{4})\b`)
+	roleSuffix   = regexp.MustCompile(`(slipway_\w+)_[0-9a-f]{12}\b`)
+)
 
 // stableNames hides the random parts of names, which differ from one cluster to the next.
-func stableNames(text string) string { return randomSuffix.ReplaceAllString(text, "$1-*") }
+func stableNames(text string) string {
+	return roleSuffix.ReplaceAllString(randomSuffix.ReplaceAllString(text, "$1-*"), "${1}_*")
+}
 
 // cloudContents lists the objects and grants in the cloud, and the machines that let someone in by SSH.
 func cloudContents(p *harness.Project) (lines []string) {
