@@ -70,7 +70,8 @@ func (r *applying) recordFailures(plan *planner.Plan, err error) {
 			func(c *planner.Change) bool { return strings.Contains(text, " "+c.Address.String()+": ") })
 	})
 	for _, failure := range failures.WrappedErrors() {
-		if text := failure.Error(); len(facts.Failures) < most {
+		// The lines after the first quote logs, which may hold secrets.
+		if text, _, _ := strings.Cut(failure.Error(), "\n"); len(facts.Failures) < most {
 			facts.Failures = append(facts.Failures, strings.ToValidUTF8(text[:min(len(text), longest)], ""))
 		}
 	}

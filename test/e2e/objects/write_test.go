@@ -81,6 +81,11 @@ func TestWrites(t *testing.T) {
 			if exists(p, "configmap/release") {
 				t.Fatal("the release did not wait")
 			}
+			// The manifest has the log's text once, as an annotation.
+			if _, facts, _ := strings.Cut(p.Run("state", "pull").Stdout, `"failures"`); facts == "" ||
+				strings.Contains(facts, "no such table") {
+				t.Errorf("state has the failures %q", facts)
+			}
 		}
 		declare(p, "migrate", job(0), "")
 		p.Converge()
