@@ -151,13 +151,14 @@ func TestSchemaDescribesEveryBlockAndAddon(t *testing.T) {
 	p.Fails("schema", "nodepool").Says("`slipway schema` lists them")
 }
 
-var shownCommand = regexp.MustCompile("(?m)(?:^ *|`)slipway ([a-z-][^`#>|\n]*)")
+var inlineCommand = regexp.MustCompile("`slipway ([a-z-][^`#>|\n]*)")
 
-// With --help, a command does nothing, but still refuses a flag that it does not have.
-func TestEveryCommandInTheDocsHasItsFlags(t *testing.T) {
+// With --help, a command does nothing, but still refuses a flag that it does not have. The commands in code
+// blocks are really run, by test/e2e/manual.
+func TestEveryInlineCommandInTheDocsHasItsFlags(t *testing.T) {
 	p, tried := emptyProject(t), map[string]bool{}
 	for _, page := range glob(t, "README.md", "CHANGELOG.md", "docs/*.md") {
-		for _, match := range shownCommand.FindAllStringSubmatch(read(t, page), -1) {
+		for _, match := range inlineCommand.FindAllStringSubmatch(read(t, page), -1) {
 			args := strings.Fields(match[1])
 			if line := strings.Join(args, " "); !tried[line] {
 				tried[line] = true
@@ -167,7 +168,7 @@ func TestEveryCommandInTheDocsHasItsFlags(t *testing.T) {
 			}
 		}
 	}
-	if len(tried) < 50 {
+	if len(tried) < 20 {
 		t.Errorf("only %d commands were found", len(tried))
 	}
 	p.Fails("plan", "--no-such-flag", "--help")

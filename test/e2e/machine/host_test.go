@@ -131,7 +131,7 @@ func TestCtrlCLeavesNothingBehind(t *testing.T) { interruptAnApply(t, syscall.SI
 
 // interruptAnApply signals the whole process group, as a terminal does, once a machine runs a pod.
 func interruptAnApply(t *testing.T, signal syscall.Signal) {
-	bin, spec, parent := programs(t), t.TempDir(), t.TempDir()
+	bin, spec, parent := harness.Programs(t), t.TempDir(), t.TempDir()
 	harness.CopyExample(t, "small", spec)
 	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
 	harness.Must(t, err)
@@ -171,18 +171,4 @@ func interruptAnApply(t *testing.T, signal syscall.Signal) {
 		t.Errorf("want a prompt end and an exit code other than 0, got: %v", err)
 	}
 	before.isRestored(t, dir)
-}
-
-// programs returns a folder that holds slipway and slipway-sandbox.
-func programs(t *testing.T) string {
-	if built := os.Getenv(harness.BinaryVariable); filepath.IsAbs(built) {
-		return filepath.Dir(built)
-	}
-	dir := t.TempDir()
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", dir+"/", "./cmd/...")
-	build.Dir = harness.Root()
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return dir
 }

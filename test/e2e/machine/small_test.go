@@ -188,7 +188,7 @@ func firewallOpensAPort(c cluster) {
 }
 
 func sandboxLooksInside(c cluster) {
-	name, program := c.workers()[0], filepath.Join(programs(c.t), "slipway-sandbox")
+	name, program := c.workers()[0], filepath.Join(harness.Programs(c.t), "slipway-sandbox")
 	for want, args := range map[string][]string{
 		"I am " + name:   {"shell", name, "--", "sh", "-c", "echo I am $(cat /etc/hostname)"},
 		"slipway: ready": {"logs", name},

@@ -72,6 +72,17 @@ var binary = sync.OnceValues(func() (string, error) {
 	return path, goBuild(path, "./cmd/slipway", "-overlay="+overlay)
 })
 
+// Programs returns a folder that holds slipway and slipway-sandbox, for a shell's PATH.
+func Programs(t *testing.T) string {
+	t.Helper()
+	path, err := binary()
+	Must(t, err)
+	if filepath.Dir(path) == buildDir {
+		Must(t, goBuild(filepath.Join(buildDir, "slipway-sandbox"), "./cmd/slipway-sandbox", "-ldflags=-s -w"))
+	}
+	return filepath.Dir(path)
+}
+
 // agentOverlay returns a file that has Go embed the agent without a write to the source tree. A build that no machine
 // here will run is only a line of text.
 func agentOverlay() (string, error) {
