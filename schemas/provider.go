@@ -96,6 +96,8 @@ const (
 	Skipped  Topic = "skipped"
 	// Unchecked is a part of an object that should have been compared, and could not be.
 	Unchecked Topic = "unchecked"
+	// Unhealthy is something that is as the spec says, and does not work. An apply would not mend it.
+	Unhealthy Topic = "unhealthy"
 	// Kept is something that a destroy leaves on purpose. Apply repeats such a note when it is done.
 	Kept Topic = "kept"
 )

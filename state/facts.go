@@ -20,6 +20,8 @@ type Facts struct {
 	// Rewound has a span for each restore, from when its etcd snapshot was taken until the restore ran. The cluster's
 	// changes in that span were discarded.
 	Rewound []Span `json:"rewound,omitempty"`
+	// Relabelled has the latest changes in place to the pools' Nodes, which a restore must make again.
+	Relabelled []Relabelling `json:"relabelled,omitempty"`
 	// Folder is a digest of the path that a shared state's spec was last applied from. It detects a renamed cluster.
 	Folder string `json:"folder,omitempty"`
 	// Readers says who could read the buckets, and all of the project's secrets, at the last apply.
@@ -28,6 +30,14 @@ type Facts struct {
 	Failures []string `json:"failures,omitempty"`
 	// Version is that of the Slipway which last applied the whole spec.
 	Version string `json:"version,omitempty"`
+}
+
+// Relabelling says which labels and taints a pool's Nodes had until some time.
+type Relabelling struct {
+	Pool   string            `json:"pool"`
+	Until  time.Time         `json:"until"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Taints []string          `json:"taints,omitempty"`
 }
 
 // Span is the time from one moment until just before another.

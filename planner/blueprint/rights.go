@@ -81,10 +81,10 @@ func (b *builder) ownNames(addon spec.Addon, needs addons.Needs) []string {
 	own := []string{"instances/" + b.Cluster.Generated("*")}
 	var more []string
 	for _, pool := range b.NodePools {
-		more = append(more, machinesOfGroup(pool.Name))
+		more = append(more, kinds.MachinesOf(pool.Name))
 	}
 	for _, id := range b.letGoGroups() {
-		more = append(more, machinesOfGroup(path.Base(id)))
+		more = append(more, kinds.MachinesOf(path.Base(id)))
 	}
 	for _, name := range b.ControlPlane.OutsideMachines {
 		more = append(more, "instances/"+name)
@@ -110,8 +110,6 @@ func (b *builder) ownNames(addon spec.Addon, needs addons.Needs) []string {
 }
 
 const provisionedDisks = "disks/pvc-*"
-
-func machinesOfGroup(name string) string { return "instances/" + name + "-*" }
 
 var diskName = regexp.MustCompile(`^[a-z][-a-z0-9]*$`)
 

@@ -67,6 +67,9 @@ func rolloutOf(pool *planner.Change, groups []*planner.Change, t templates) roll
 
 // stockOf returns nil if the plan has no footprint to show.
 func stockOf(plan *planner.Plan) *stock {
+	if plan.Targeted || plan.Empty() {
+		return nil
+	}
 	s := &stock{units{}, units{}, units{}, units{}, nil, map[string]kinds.Offer{}}
 	templates, rescaled := templatesOf(plan), false
 	for _, c := range plan.Changes {
@@ -101,7 +104,7 @@ func stockOf(plan *planner.Plan) *stock {
 		s.lookUp(before, c.Before.Text("zone"))
 		s.lookUp(after, c.After.Text("zone"))
 	}
-	if plan.Targeted || plan.Empty() || maps.Equal(s.before, s.after) && s.rollouts == nil && !rescaled {
+	if maps.Equal(s.before, s.after) && s.rollouts == nil && !rescaled {
 		return nil
 	}
 	return s

@@ -36,7 +36,7 @@ func Outside(plan *planner.Plan, facts kinds.ClusterFacts) (findings []Finding) 
 		switch {
 		case only == nil || !c.Deletes():
 		case c.Kind == kinds.ManagedGroupKind:
-			only = append(only, "instances/"+c.Before.Text("base_instance_name")+"-*")
+			only = append(only, kinds.MachinesOf(c.Before.Text("base_instance_name")))
 		case c.Kind == kinds.ObjectKind && kinds.DiskOf(kinds.ManifestOf(c.Before)) != "":
 			only = append(only, "disks/"+kinds.DiskOf(kinds.ManifestOf(c.Before)))
 		}

@@ -53,7 +53,7 @@ func followsPools(c change) bool {
 func pooledMachines(plan *planner.Plan) (names []string) {
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.ManagedGroupKind && c.After != nil {
-			names = append(names, "instances/"+c.After.Text("base_instance_name")+"-*")
+			names = append(names, kinds.MachinesOf(c.After.Text("base_instance_name")))
 		}
 	}
 	return names

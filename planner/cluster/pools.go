@@ -24,13 +24,13 @@ func resolveReplace(desired schemas.Desired, given []string) (_ *schemas.Desired
 			addresses = append(addresses, text)
 			continue
 		}
-		name := text[:max(strings.LastIndex(text, "-"), 0)]
+		name := kinds.PoolOf(text)
 		i := slices.IndexFunc(desired.Resources, func(r schemas.Resource) bool {
 			return r.Address.Type == kinds.NodePoolKind.Type && r.Attrs.Text("name") == name
 		})
 		if i < 0 {
 			return nil, nil, fmt.Errorf("--replace: %q is neither an address nor the name of a pool's machine: "+
-				"`slipway state list` and `slipway status` show those", text)
+				"`slipway state list` shows the addresses, and `slipway renew` takes any Node's name", text)
 		}
 		desired.Resources = slices.Clone(desired.Resources)
 		pool := &desired.Resources[i]

@@ -249,6 +249,8 @@ func (e Evidence) notesAndProblems(objects map[schemas.Address]managed) (finding
 			finding.Kind = Expiring
 		case schemas.Skipped:
 			finding.Kind, finding.Severity = Skipped, Info
+		case schemas.Unhealthy:
+			continue
 		case schemas.Unchecked:
 			finding.Kind, finding.Severity = Unreadable, High
 		default:

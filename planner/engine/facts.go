@@ -38,8 +38,13 @@ func disksAreBlank(ctx context.Context, snapshot *state.Snapshot, conn *connecti
 
 // recordFacts writes to state what planning found out about the cluster as a whole.
 func (r *applying) recordFacts(plan *planner.Plan) error {
-	facts := r.store.Snapshot().Facts
+	snapshot := r.store.Snapshot()
+	facts := snapshot.Facts
+	if len(snapshot.Records) == 0 { // also a first apply that fails is this version's
+		facts.Version = r.Version
+	}
 	facts.Complete, facts.BlankDisks = facts.Complete || r.complete, r.blankDisks
+	facts.Relabelled = withRelabellings(facts.Relabelled, plan)
 	var disks []*planner.Change
 	for _, change := range plan.Changes {
 		if cluster.EtcdDisk(change.Address, change.Block) {
@@ -87,6 +92,7 @@ func (r *applying) finish(ctx context.Context, plan *planner.Plan) error {
 	if !plan.Targeted {
 		facts.Version = r.Version
 	}
+	facts.Relabelled = withRelabellings(facts.Relabelled, plan) // again, since a snapshot may be from meanwhile
 	facts.Readers = r.currentReaders(ctx, snapshot)
 	cp, err := conn.access.ControlPlane()
 	facts.BlankDisks = facts.BlankDisks && err != nil

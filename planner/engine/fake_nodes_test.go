@@ -111,6 +111,10 @@ func (f fakeNodes) ReleaseMembers(_ context.Context, _ schemas.Monitor, _ []stri
 	return f.call("release")
 }
 
+func (fakeNodes) Relabel(context.Context, []schemas.Record, map[string][]kinds.FormerTemplate) error {
+	return nil
+}
+
 func (f fakeNodes) CatchUp(context.Context, schemas.Monitor, kinds.Restore, []schemas.Record) error {
 	return f.call("catch up")
 }

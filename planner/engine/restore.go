@@ -252,8 +252,12 @@ func (r *restoring) startFromSnapshot(
 	if err == nil {
 		err = r.runSteps(ctx, plan)
 	}
+	snapshot := r.store.Snapshot()
 	if err == nil {
-		err = r.conn.Nodes.CatchUp(ctx, progress, restore, r.store.Snapshot().Records)
+		err = r.conn.Nodes.CatchUp(ctx, progress, restore, snapshot.Records)
+	}
+	if err == nil {
+		err = r.conn.Nodes.Relabel(ctx, snapshot.Records, rewoundSettings(snapshot.Facts))
 	}
 	if err != nil {
 		return err

@@ -155,7 +155,7 @@ func (s *Session) Renewal(ctx context.Context, names []string) (o cluster.Option
 func renewing(records []schemas.Record, machine string) string {
 	for _, record := range records {
 		if record.Address.Type == kinds.NodePoolKind.Type && record.Pending != nil &&
-			record.Attrs.Text("name") == machine[:max(strings.LastIndex(machine, "-"), 0)] {
+			record.Attrs.Text("name") == kinds.PoolOf(machine) {
 			return blockOf(record)
 		}
 	}

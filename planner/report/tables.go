@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -30,11 +31,14 @@ func Table(w io.Writer, rows [][]string) error {
 func Status(w io.Writer, status kinds.ClusterStatus) error {
 	rows := [][]string{{"MACHINE", "BLOCK", "VERSION", "NODE", "BOOT"}}
 	for _, m := range status.Machines {
-		rows = append(rows, []string{m.Name, m.Block, m.Version, m.Node, m.Boot})
+		// What follows a colon is the cause, which a problem below gives.
+		node, _, _ := strings.Cut(m.Node, ": ")
+		boot, _, _ := strings.Cut(m.Boot, ": ")
+		rows = append(rows, []string{m.Name, m.Block, m.Version, node, boot})
 	}
-	rows = append(rows, nil, []string{"ETCD MEMBER", "ROLE"})
+	rows = append(rows, nil, []string{"ETCD MEMBER", "ROLE", "SERVING"})
 	for _, member := range status.Etcd {
-		rows = append(rows, []string{member.Name, member.Role})
+		rows = append(rows, []string{member.Name, member.Role, strconv.FormatBool(member.Serving)})
 	}
 	rows = append(rows, nil, []string{"ADDON", "WORKLOAD", "READY"})
 	for _, addon := range status.Addons {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	serialEvery = 10 * time.Second
 	// logLines is how much of a serial log an error shows, and searchedLines how much of it is searched.
 	logLines, searchedLines = 15, 200
+	// keepsExiting follows a program's name in the agent's report.
+	keepsExiting = " keeps exiting"
 )
 
 // bootWatch follows the boots that one step waits for.
@@ -31,7 +34,7 @@ type bootWatch struct {
 	// seenNotFailed holds the machines whose next failure is new, and so gets no grace.
 	seenNotFailed map[string]bool
 	// firstUnready is the first machine that was not ready at the last check.
-	firstUnready string
+	firstUnready *machine
 	// serialDue holds when to search the serial log of each machine that has no report.
 	serialDue map[string]time.Time
 }
@@ -47,7 +50,7 @@ func (p *Provider) watchBoots(step schemas.Step) *bootWatch {
 // check returns the stages of the machines that are not ready, or an error if one has failed.
 func (w *bootWatch) check(ctx context.Context, machines []machine) (status string, err error) {
 	var stages []string
-	w.firstUnready = ""
+	w.firstUnready = nil
 	for _, m := range machines {
 		if m.stage() == booting {
 			m.report = w.searchSerial(ctx, m.id)
@@ -59,7 +62,7 @@ func (w *bootWatch) check(ctx context.Context, machines []machine) (status strin
 			return "", w.failure(ctx, m)
 		}
 		if m.stage() != node.Ready {
-			w.firstUnready = cmp.Or(w.firstUnready, m.id)
+			w.firstUnready = cmp.Or(w.firstUnready, &m)
 			stages = append(stages, m.name()+": "+m.bootStatus())
 		}
 	}
@@ -92,14 +95,14 @@ func (w *bootWatch) failure(ctx context.Context, m machine) error {
 	if log = "\nIts log ends:\n  " + strings.Join(m.report.Log, "\n  "); len(m.report.Log) == 0 {
 		log = w.serialLog(ctx, m.id)
 	}
-	return errors.New(gce.Printable(fmt.Sprintf("%s failed to boot%s: %s%s%s", m.name(), stage, m.report.Detail, log,
-		moreLogs(m.id))))
+	return errors.New(gce.Printable(fmt.Sprintf("%s failed to boot%s: %s%s\nNext: %s", m.name(), stage, m.report.Detail,
+		log, bootAdvice(m))))
 }
 
 // explainTimeout adds the serial log of an unready machine to a timeout. Other errors pass unchanged.
 func (w *bootWatch) explainTimeout(ctx context.Context, err error) error {
-	if isTimeout(err) && w.firstUnready != "" {
-		return fmt.Errorf("%w%s%s", err, w.serialLog(ctx, w.firstUnready), moreLogs(w.firstUnready))
+	if isTimeout(err) && w.firstUnready != nil {
+		return fmt.Errorf("%w%s\nNext: %s", err, w.serialLog(ctx, w.firstUnready.id), bootAdvice(*w.firstUnready))
 	}
 	return err
 }
@@ -115,6 +118,17 @@ func (w *bootWatch) serialLog(ctx context.Context, id string) string {
 	return "\nThe serial log of " + path.Base(id) + " ends:\n  " + strings.ReplaceAll(tail, "\n", "\n  ")
 }
 
-func moreLogs(id string) string {
-	return "\nFor more, run `slipway logs " + path.Base(id) + "`, also with `--unit kubelet`."
+// bootAdvice names the log that says more of a boot's trouble, and the settings that are behind such trouble.
+func bootAdvice(m machine) string {
+	logs := "slipway logs " + m.name()
+	program, _, exits := strings.Cut(m.report.Detail, keepsExiting)
+	switch {
+	case exits && program == "the kubelet":
+		return logs + " --unit kubelet; check kubelet_flags and kubelet_config in the spec"
+	case exits && slices.Contains(node.Pods, program):
+		return logs + " --unit " + program + "; check control_plane.extra_flags in the spec"
+	case strings.Contains(m.report.Detail, "downloading "):
+		return logs + "; check control_plane.downloads in the spec, and that the machine can reach that URL"
+	}
+	return logs
 }

@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,5 +68,17 @@ func TestTheScriptsReportsAreRead(t *testing.T) {
 			c.must(err)
 			wantEqual(c, "the report", fmt.Sprintf("%+v", m.report), fmt.Sprintf("%+v", tc.want))
 		})
+	}
+}
+
+func TestABootsAdviceFitsItsCause(t *testing.T) {
+	for detail, want := range map[string]string{
+		"the kubelet keeps exiting: no":    "slipway logs m --unit kubelet; check kubelet_flags",
+		"kube-apiserver keeps exiting: no": "slipway logs m --unit kube-apiserver; check control_plane.extra_flags",
+		"downloading http://a: refused":    "slipway logs m; check control_plane.downloads",
+	} {
+		if got := bootAdvice(machine{id: "m", report: node.Report{Detail: detail}}); !strings.HasPrefix(got, want) {
+			t.Errorf("the advice for %q is %q", detail, got)
+		}
 	}
 }

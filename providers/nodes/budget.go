@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+const unblockAdvice = "add replicas or loosen the budget, and run slipway apply"
+
 // budgets describes the PodDisruptionBudgets that allow no eviction now.
 type budgets struct {
 	// blocked has, by node, a sentence for each pod that such a budget keeps there.
@@ -42,8 +44,9 @@ func (p *Provider) exhaustedBudgets(ctx context.Context) budgets {
 			return budgets{err: err}
 		}
 		for _, pod := range pods.Items {
-			text := fmt.Sprintf("the disruption budget %s/%s allows no eviction now, and so keeps the pod %s on %s",
-				budget.Namespace, budget.Name, pod.Name, pod.Spec.NodeName)
+			text := fmt.Sprintf("the disruption budget %s/%s allows no eviction now, and so keeps the pod %s on %s "+
+				"(healthy: %d of %d, needed: %d)", budget.Namespace, budget.Name, pod.Name, pod.Spec.NodeName,
+				budget.Status.CurrentHealthy, budget.Status.ExpectedPods, budget.Status.DesiredHealthy)
 			blocked[pod.Spec.NodeName] = append(blocked[pod.Spec.NodeName], text)
 		}
 	}

@@ -31,9 +31,13 @@ func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observ
 		return err
 	}
 	cp.Machines = nil
+	var down []string
 	for _, m := range machines {
 		if m.stage() == node.Ready {
 			cp.Machines = append(cp.Machines, m.id)
+		}
+		if m.etcdIsDown() {
+			down = append(down, m.name())
 		}
 	}
 	if seen.Attrs = schemas.Encode(cp); len(cp.Machines) == 0 {
@@ -47,6 +51,10 @@ func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observ
 			work = schemas.Risk{Code: "api-down", Text: work.Text + ", and the API is down meanwhile"}
 		}
 		seen.Work = func(schemas.Attrs) []schemas.Risk { return []schemas.Risk{work} }
+	}
+	if down != nil && seen.Note == "" {
+		seen.Topic = schemas.Unhealthy
+		seen.Note = "etcd does not serve on " + schemas.Some(down) + ": see `slipway status`"
 	}
 	return nil
 }

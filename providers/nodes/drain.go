@@ -68,7 +68,7 @@ func (r *rollout) drain(ctx context.Context, w worker) error {
 		return err
 	}
 	if blocking := r.exhaustedBudgets(ctx).blocking([]worker{w}); len(blocking) > 0 {
-		err = errors.New(strings.Join(blocking, "; "))
+		err = errors.New(strings.Join(blocking, "; ") + "\nNext: " + unblockAdvice)
 	}
 	return fmt.Errorf("%s was not drained within its drain_timeout of %s, and stays: %w", w.Name, r.drainTimeout, err)
 }

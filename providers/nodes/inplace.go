@@ -3,6 +3,7 @@ package nodes
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -150,8 +151,8 @@ func hasLabel(n *corev1.Node, key, value string) bool {
 }
 
 // updateNodes gives Nodes the pool's labels and taints, and returns the names that have no Node yet.
-func (r *rollout) updateNodes(ctx context.Context, pool kinds.NodePool, names []string) ([]string, error) {
-	nodes := r.server.CoreV1().Nodes()
+func (a api) updateNodes(ctx context.Context, pool kinds.NodePool, names []string) ([]string, error) {
+	nodes := a.CoreV1().Nodes()
 	missing, err := parallelMap(ctx, names, func(ctx context.Context, name string) (string, error) {
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			var patch []byte
@@ -170,4 +171,27 @@ func (r *rollout) updateNodes(ctx context.Context, pool kinds.NodePool, names []
 		return "", err
 	})
 	return slices.DeleteFunc(missing, func(name string) bool { return name == "" }), err
+}
+
+// Relabel brings restored Nodes from their pool's former labels and taints, which are by its id, to the recorded ones.
+func (p *Provider) Relabel(
+	ctx context.Context, records []schemas.Record, former map[string][]kinds.FormerTemplate,
+) error {
+	for _, record := range records {
+		if record.Address.Type != kinds.NodePoolKind.Type || former[record.ID] == nil {
+			continue
+		}
+		pool, errPool := schemas.Decode[kinds.NodePool](record.Attrs)
+		workers, errWorkers := p.workers(ctx, pool.Groups, nil)
+		server, err := p.currentAPI(ctx)
+		if err := errors.Join(errPool, errWorkers, err); err != nil {
+			return err
+		}
+		pool.InPlace = former[record.ID]
+		current := slices.DeleteFunc(workers, func(w worker) bool { return w.Template != pool.Template })
+		if _, err := server.updateNodes(ctx, pool, namesOf(idsOf(current))); err != nil {
+			return fmt.Errorf("updating the labels and taints of pool %s: %w", pool.Name, err)
+		}
+	}
+	return nil
 }

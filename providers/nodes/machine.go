@@ -70,8 +70,11 @@ func (m machine) stage() node.Stage {
 
 // bootStatus returns the stage and its detail, as users see them.
 func (m machine) bootStatus() string {
-	return gce.Printable(strings.TrimSpace(string(m.stage()) + " " + m.report.Detail))
+	return gce.Printable(strings.TrimSuffix(string(m.stage())+": "+m.report.Detail, ": "))
 }
+
+// etcdIsDown reports whether a control-plane machine has booted, and its member has no quorum.
+func (m machine) etcdIsDown() bool { return m.stage() == node.Ready && len(m.report.Etcd) == 0 }
 
 func namesOf(ids []string) []string {
 	names := make([]string, len(ids))

@@ -12,7 +12,7 @@ import (
 func TestAPlanPredictsAPoolsWork(t *testing.T) {
 	const replaces = "rollout: will replace %s in pool w, because of %s: a canary, then %d at a time"
 	const keeps = "budget-blocks: the disruption budget default/app-w-%[1]d allows no eviction now, " +
-		"and so keeps the pod app-w-%[1]d on w-%[1]d"
+		"and so keeps the pod app-w-%[1]d on w-%[1]d (healthy: 0 of 1, needed: 0)"
 	v1 := pool("v1", 2, "a")
 	for _, tc := range []struct {
 		name    string

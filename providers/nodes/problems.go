@@ -26,7 +26,7 @@ func (s *survey) problem(what, why, next string) {
 
 // bootProblem describes a machine that is not running or has not booted, and is otherwise zero. What lacks a subject.
 func bootProblem(m machine) kinds.Problem {
-	logs := "slipway logs " + m.name()
+	logs := bootAdvice(m)
 	switch m.stage() {
 	case node.Ready:
 		return kinds.Problem{}
@@ -42,16 +42,23 @@ func bootProblem(m machine) kinds.Problem {
 	return kinds.Problem{What: "has not booted", Why: "it is in the stage " + m.bootStatus(), Next: logs}
 }
 
-func (s *survey) judgeMember(m machine) {
+// judgeMember takes whether any member has a quorum.
+func (s *survey) judgeMember(m machine, quorum bool) {
 	name, logs := m.name(), "slipway logs "+m.name()
+	disk := schemas.Address{Type: kinds.DiskKind.Type, Name: "etcd", Key: name[strings.LastIndex(name, "-")+1:]}
+	refill := fmt.Sprintf("%s --unit etcd; if its data is damaged, let the others refill a new disk: "+
+		"slipway apply --replace '%s' --allow-data-loss", logs, disk)
 	switch boot, n := bootProblem(m), s.nodes[name]; {
+	case quorum && strings.HasPrefix(boot.Why, "etcd"+keepsExiting):
+		s.problem(name+" "+boot.What, boot.Why, refill)
 	case boot.What != "":
 		s.problem(name+" "+boot.What, boot.Why, boot.Next)
 	case m.bucket != "" && time.Since(m.report.Written) > silentAfter:
 		s.problem(name+" may be hung", "its agent last reported at "+m.report.Written.Format(time.RFC3339), logs)
-	case len(m.report.Etcd) == 0:
-		s.problem("etcd does not serve on "+name, "its member is down, or too few others are up for a quorum",
-			logs+" --unit etcd")
+	case m.etcdIsDown() && quorum:
+		s.problem("etcd does not serve on "+name, "its member is down; the others still have a quorum", refill)
+	case m.etcdIsDown():
+		s.problem("etcd does not serve on "+name, "no member has a quorum", logs+" --unit etcd")
 	case s.nodes != nil && n.problem() != "":
 		s.problem("the Node of "+name+" is not usable", n.problem(), logs+" --unit kubelet")
 	}
@@ -99,11 +106,11 @@ func (s *survey) judgePool(
 		}
 	}
 	for _, p := range found {
-		subject := names[p.What][0]
-		if more := len(names[p.What]) - 1; more > 0 {
-			subject += fmt.Sprintf(", like %d more,", more)
+		what := block + ": " + names[p.What][0] + " " + p.What
+		if n := len(names[p.What]); n > 1 {
+			what += fmt.Sprintf(" (%s in all)", machineCount(n))
 		}
-		s.problem(block+": "+subject+" "+p.What, p.Why, p.Next)
+		s.problem(what, p.Why, p.Next)
 	}
 	if len(old) == 0 {
 		return
@@ -111,21 +118,30 @@ func (s *survey) judgePool(
 	why, next := "an apply is under way, or has stopped", "slipway apply"
 	if s.nodes != nil {
 		if blocking := s.exhaustedBudgets(ctx).blocking(old); len(blocking) > 0 {
-			why, next = strings.Join(blocking, "; "), "add replicas or loosen the budget, and run slipway apply"
+			why, next = strings.Join(blocking, "; "), unblockAdvice
 		}
 	}
 	s.problem(fmt.Sprintf("%s: a rollout has %s left, such as %s", block, machineCount(len(old)), old[0].Name),
 		why, next)
 }
 
+// judgeAddon says nothing if the pods only lack their Nodes, since that is those machines' problem.
 func (s *survey) judgeAddon(ctx context.Context, a api, namespace string, status kinds.AddonStatus, selector string) {
 	why, next := "its pods have not been made", fmt.Sprintf("kubectl get events -n %s", namespace)
+	var stranded int32
 	if pods, err := a.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector}); err == nil {
 		for _, pod := range slices.Backward(pods.Items) {
-			if cause := whyUnready(pod); cause != "" {
+			switch cause := whyUnready(pod); {
+			case cause == "":
+			case s.unusable[pod.Spec.NodeName]:
+				stranded++
+			default:
 				why, next = pod.Name+": "+cause, fmt.Sprintf("kubectl describe pod -n %s %s", namespace, pod.Name)
 			}
 		}
+	}
+	if status.Ready+stranded >= status.Wanted {
+		return
 	}
 	s.problem(fmt.Sprintf("addon.%s: %d of %d pods of %s are ready", status.Addon, status.Ready, status.Wanted,
 		status.Workload), why, next)

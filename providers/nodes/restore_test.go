@@ -70,7 +70,7 @@ func TestFetchingASnapshotWaitsForEveryAgent(t *testing.T) {
 		},
 		{
 			"one without", "t", func(i *instance) { i.report, i.silent = "failed no key", true }, false,
-			"its boot failed no key",
+			"its boot failed: no key",
 		},
 		{"a stopped machine", "t", func(i *instance) { i.stopped = true }, false, "cp-1: not running"},
 	} {

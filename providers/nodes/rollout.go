@@ -96,7 +96,7 @@ func (p *Provider) rollOut(
 		return err
 	}
 	// A machine that is booting may yet register with its old settings.
-	booting, err := r.updateNodes(ctx, pool, updated)
+	booting, err := r.server.updateNodes(ctx, pool, updated)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (p *Provider) rollOut(
 		if err != nil {
 			return r.explainStop(state, err)
 		}
-		if booting, err = r.updateNodes(ctx, pool, booting); err != nil {
+		if booting, err = r.server.updateNodes(ctx, pool, booting); err != nil {
 			return err
 		}
 		if len(state.leaving())+len(state.missing) == 0 {

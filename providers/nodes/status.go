@@ -22,6 +22,8 @@ type survey struct {
 	kinds.ClusterStatus
 	// nodes is nil if the API does not answer. A Node is taken out once its machine has a row.
 	nodes map[string]kubeNode
+	// unusable has the machines whose Nodes are not Ready.
+	unusable map[string]bool
 }
 
 // Status reads the machines from Google and the rest from the API. It needs only the records, so it also works after a
@@ -29,7 +31,7 @@ type survey struct {
 func (p *Provider) Status(
 	ctx context.Context, cp kinds.ControlPlane, records []schemas.Record,
 ) (kinds.ClusterStatus, error) {
-	s := &survey{Provider: p}
+	s := &survey{Provider: p, unusable: map[string]bool{}}
 	server, apiErr := api{}, errors.New("the control plane has not come up yet")
 	if cp.Endpoint != "" || len(cp.Machines) > 0 {
 		server, apiErr = p.connect(ctx, cp)
@@ -72,6 +74,7 @@ func (s *survey) add(name, block, boot string) {
 	row := kinds.MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
 	if s.nodes != nil {
 		row.Node, row.Version = cmp.Or(s.nodes[name].problem(), "Ready"), s.nodes[name].Status.NodeInfo.KubeletVersion
+		s.unusable[name] = row.Node != "Ready"
 	}
 	s.Machines = append(s.Machines, row)
 	delete(s.nodes, name)
@@ -82,22 +85,27 @@ func (s *survey) controlPlane(ctx context.Context, ids []string) error {
 	if err != nil {
 		return err
 	}
+	s.Etcd = etcdStatus(machines)
 	for _, m := range machines {
-		s.judgeMember(m)
+		s.judgeMember(m, s.Etcd != nil)
 		s.add(m.name(), "control_plane", m.bootStatus())
-		if m.stage() == node.Ready && s.Etcd == nil {
-			s.Etcd = etcdStatus(m.report.Etcd)
-		}
 	}
 	return nil
 }
 
-func etcdStatus(members []node.Member) (rows []kinds.EtcdMember) {
-	for _, member := range members {
+// etcdStatus lists the members as the first that has a quorum knows them.
+func etcdStatus(machines []machine) (rows []kinds.EtcdMember) {
+	serves := func(m machine) bool { return m.stage() == node.Ready && !m.etcdIsDown() }
+	first := slices.IndexFunc(machines, serves)
+	if first < 0 {
+		return nil
+	}
+	for _, member := range machines[first].report.Etcd {
 		row := kinds.EtcdMember{Name: member.Name, Role: "voter"}
 		if member.Learner {
 			row.Role = "learner"
 		}
+		row.Serving = slices.ContainsFunc(machines, func(m machine) bool { return m.name() == row.Name && serves(m) })
 		rows = append(rows, row)
 	}
 	return rows
@@ -130,7 +138,7 @@ func (s *survey) pool(ctx context.Context, block string, groups []schemas.Record
 	for i, w := range workers {
 		switch {
 		case w.Err != nil:
-			s.add(w.Name, block, w.Err.Error())
+			s.add(w.Name, block, "not made: "+w.Err.Error())
 		case w.healthy():
 			s.add(w.Name, block, string(node.Ready))
 		default:

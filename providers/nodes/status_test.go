@@ -26,15 +26,15 @@ func objectRecord(t testing.TB, block, kind string) schemas.Record {
 }
 
 func TestStatusShowsWhatItCanRead(t *testing.T) {
-	const etcd = "[{cp-0 voter} {cp-1 voter}]"
+	const etcd = "[{cp-0 voter false} {cp-1 voter true}]"
 	problems := []string{
 		"cp-0 is not running", "node_pool.w has 3 of its 4 machines in a", "node_pool.w: w-1 failed to boot",
 		"node_pool.w: w-2 cannot be made",
 	}
 	workers := []string{
 		"{w-0 node_pool.w ready Ready v1.34.3}",
-		"{w-1 node_pool.w failed no key not registered }",
-		"{w-2 node_pool.w injected not registered }",
+		"{w-1 node_pool.w failed: no key not registered }",
+		"{w-2 node_pool.w not made: injected not registered }",
 		"{by-hand   Ready v1.34.3}",
 	}
 	for _, tc := range []struct {
@@ -54,8 +54,8 @@ func TestStatusShowsWhatItCanRead(t *testing.T) {
 			name: "no API", fault: "list nodes", etcd: etcd, addons: "[]", problems: problems,
 			machines: []string{
 				"{cp-0 control_plane not running unknown }", "{cp-1 control_plane ready unknown }",
-				"{w-0 node_pool.w ready unknown }", "{w-1 node_pool.w failed no key unknown }",
-				"{w-2 node_pool.w injected unknown }",
+				"{w-0 node_pool.w ready unknown }", "{w-1 node_pool.w failed: no key unknown }",
+				"{w-2 node_pool.w not made: injected unknown }",
 			},
 		},
 	} {

@@ -110,3 +110,6 @@ func keepReplicas(before, after schemas.Attrs) {
 
 // SecretReaderRole is the role that a Secret's Readers have on it.
 const SecretReaderRole = "roles/secretmanager.secretAccessor"
+
+// MachinesOf returns the pattern, as Covers reads it, for the machines of the groups with that base instance name.
+func MachinesOf(base string) string { return "instances/" + base + "-*" }

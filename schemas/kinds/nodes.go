@@ -91,6 +91,9 @@ const (
 // Share returns how many of a pool's machines go to its ith zone, with the zones in order of name.
 func Share(total int64, i, zones int) int64 { return (total + int64(zones-1-i)) / int64(zones) }
 
+// PoolOf returns the name of the pool that a worker of that name would be in.
+func PoolOf(machine string) string { return machine[:max(strings.LastIndex(machine, "-"), 0)] }
+
 // ControlPlaneGroup returns the name of the instance group that holds the control-plane machine of that name.
 func ControlPlaneGroup(machine string) string {
 	return strings.TrimRight(strings.TrimRight(machine, "0123456789"), "-")

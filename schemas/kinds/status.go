@@ -36,6 +36,8 @@ type MachineStatus struct {
 type EtcdMember struct {
 	Name string `json:"name"`
 	Role string `json:"role"`
+	// Serving says that its machine has booted, and reports a quorum.
+	Serving bool `json:"serving"`
 }
 
 // AddonStatus counts the pods of one of an addon's workloads.

@@ -222,10 +222,12 @@ func TestARestoreNamesItsLossesDeletesAgainAndCanBeUndone(t *testing.T) {
 }`
 	p, _ := start(t)
 	p.Spec(spec(weekly), binding)
+	p.Edit("size = 1", "\nsize = 1\nlabels = { old = \"1\" }\ntaints = [\"old:PreferNoSchedule\"]\n")
 	p.Apply()
 	url := backUp(p)
 	p.Spec(spec(weekly), guarded)
-	p.Apply()
+	p.Edit("size = 1", "\nsize = 1\nlabels = { new = \"2\" }\ntaints = [\"new:PreferNoSchedule\"]\n")
+	p.Apply().Says("in place")
 	p.Kubectl("create", "namespace", "shop")
 
 	p.Fails("restore", "--auto-approve").Says("Namespace/shop", "ConfigMap/default/guarded, which has prevent_destroy",
@@ -234,6 +236,11 @@ func TestARestoreNamesItsLossesDeletesAgainAndCanBeUndone(t *testing.T) {
 		Says("Restored "+path.Base(url)).Stdout, "as it is now: slipway ")
 	isRestored(t, p)
 	p.TryKubectl("get", "clusterrolebinding/contractor").Exits(1).Says("NotFound")
+	if got := p.Kubectl("get", "nodes", "-l=!node-role.kubernetes.io/control-plane",
+		"-o=jsonpath={.items[*].metadata.labels.old},{.items[*].metadata.labels.new},{.items[*].spec.taints[*].key}",
+	); got != ",2,new" {
+		t.Errorf("the worker's labels and taints are %q", got)
+	}
 	p.Fails("restore").Says("Restore " + path.Base(url))
 
 	p.Run(append(strings.Fields(advice)[:2], "--auto-approve", "--allow-data-loss")...)

@@ -19,6 +19,8 @@ import (
 
 // notRun has the commands that cannot be run here. A test that a reason names must exist.
 var notRun = map[string]string{
+	`slipway apply --replace 'gce_disk.etcd["1"]' --allow-data-loss`: "needs three members; " +
+		"TestAMemberWithDamagedDataIsFoundAndRefilled runs it",
 	"slipway-sandbox run --bucket acme-prod-state --bucket acme-prod-etcd -- " +
 		"slipway -C examples/production apply --auto-approve": "too slow to do twice; " +
 		"TestTheProductionExampleFromApplyToDestroy applies it with these buckets",

@@ -114,6 +114,16 @@ func TestAPoolChangesWithoutChurn(t *testing.T) {
 		p.NoChanges()
 	})
 
+	p.Step("a saved plan replaces one worker, through a kill", func(t *testing.T, p *harness.Project) {
+		before, name := ids(p), workers(p)[0].Name
+		p.Run("plan", "--replace="+name, "--out=plan.json").Says("will replace 1 machine")
+		p.KillAt(cloud.Fault{Method: http.MethodPost, Path: "/deleteInstances$"}, "apply", "plan.json")
+		p.Converge()
+		if len(ids(p)) != 2 || kept(p, before) != 1 || slices.Contains(ids(p), before[0]) {
+			t.Fatalf("the machines were %v, and are %v", before, ids(p))
+		}
+	})
+
 	p.Step("the plan says what an edit disrupts and takes", func(_ *testing.T, p *harness.Project) {
 		p.Edit("shop=1:PreferNoSchedule", "shop=1:NoExecute")
 		p.Run("plan").Says("high", "do not tolerate shop=1:NoExecute", "Disruption: pods are evicted")

@@ -46,6 +46,7 @@ func TestFindingOutWhatIsWrong(t *testing.T) {
 		p.Inject(cloud.Fault{Method: http.MethodPost, Path: "/instances$", OperationError: "QUOTA_EXCEEDED", Times: 1})
 		p.Fails("apply", "--auto-approve")
 		p.Try("status").Says("Problem: the last apply failed", "QUOTA_EXCEEDED", "run the same command again")
+		p.Run("plan").Says("to create").Omits("the last apply was by")
 		p.Converge()
 		p.Login()
 		p.Run("status").Says("Nothing is wrong.")

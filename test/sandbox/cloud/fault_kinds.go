@@ -71,7 +71,7 @@ func faultKinds(delay time.Duration) []Fault {
 		anyOf("transient", slices.Clone(passing)...),
 		Fault{
 			name: "quota", fits: posts(`/(global|(regions|zones)/[^/]+)/\w+$`),
-			OperationError: "QUOTA_EXCEEDED", Message: "Quota exceeded.",
+			OperationError: "QUOTA_EXCEEDED", Message: "Quota 'INJECTED' exceeded.  Limit: 0.0 globally.",
 		},
 		Fault{
 			name: "stock-out", fits: posts(`/zones/[^/]+/(instances|disks)$`),

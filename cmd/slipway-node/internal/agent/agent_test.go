@@ -144,6 +144,22 @@ func TestReportsKeepToOneWriteASecond(t *testing.T) {
 	})
 }
 
+func TestStepsThatFailInTurnsAreEachLoggedOnceAMinute(t *testing.T) {
+	simulate(t, func(w *world, a *attempt) {
+		changes, last := 0, ""
+		for i := range 100 {
+			a.reports.detail(fmt.Sprintf("downloading %c: refused at port %d", 'a'+i%2, i))
+			if a.reports.report.Detail != last {
+				changes, last = changes+1, a.reports.report.Detail
+			}
+			time.Sleep(time.Second)
+		}
+		if a.reports.detail(""); changes != 4 || a.reports.report.Detail != "" {
+			w.Errorf("after %d changes, the detail is %q", changes, a.reports.report.Detail)
+		}
+	})
+}
+
 func TestASecretIsKeptForAReboot(t *testing.T) {
 	simulate(t, func(w *world, a *attempt) {
 		for _, tc := range []struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"log"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -22,6 +23,7 @@ const (
 	// refreshEvery is how often a control-plane machine reports although nothing changed, in case the object was
 	// deleted.
 	refreshEvery = time.Minute
+	repeatAfter  = time.Minute
 
 	tailLines  = 15
 	lineLength = 900
@@ -38,9 +40,13 @@ type reporter struct {
 	bucket google.Bucket
 	role   node.Role
 	id     string
+	// told has the time at which each detail was last news.
+	told map[string]time.Time
 }
 
-func newReporter() *reporter { return &reporter{changed: make(chan struct{}, 1)} }
+func newReporter() *reporter {
+	return &reporter{changed: make(chan struct{}, 1), told: map[string]time.Time{}}
+}
 
 func (r *reporter) wake() {
 	select {
@@ -83,14 +89,20 @@ func (r *reporter) enter(stage node.Stage, detail string) {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// detail says why the stage takes long. A new count of milliseconds, or a new port, is no news.
+// detail says why the stage takes long. A new count of milliseconds, or a new port, is no news. Nor is it when steps
+// that run together keep failing in turns.
 func (r *reporter) detail(text string) {
 	text = oneLine(text)
+	gist := digits.ReplaceAllString(text, "")
 	r.update(func(report *node.Report) {
-		if digits.ReplaceAllString(text, "") != digits.ReplaceAllString(report.Detail, "") {
-			if report.Detail = text; text != "" {
-				log.Print(report.Stage, " ", text)
-			}
+		maps.DeleteFunc(r.told, func(_ string, at time.Time) bool { return time.Since(at) > repeatAfter })
+		_, told := r.told[gist]
+		if gist == digits.ReplaceAllString(report.Detail, "") || told && report.Detail != "" {
+			return
+		}
+		if report.Detail = text; text != "" {
+			r.told[gist] = time.Now()
+			log.Print(report.Stage, ": ", text)
 		}
 	})
 }

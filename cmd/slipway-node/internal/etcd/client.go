@@ -24,6 +24,7 @@ import (
 const (
 	self        = "127.0.0.1"
 	clientPort  = "2379"
+	peerPort    = "2380"
 	dialTimeout = 2 * time.Second
 	callTimeout = 10 * time.Second
 )
@@ -37,7 +38,7 @@ type Local struct {
 	Name   string
 }
 
-func peerURL(address string) string { return "https://" + net.JoinHostPort(address, "2380") }
+func peerURL(address string) string { return "https://" + net.JoinHostPort(address, peerPort) }
 
 func (l Local) peerURL() string { return peerURL(l.Config.EtcdPeers[l.Name]) }
 
@@ -55,14 +56,14 @@ func (l Local) otherAddresses() (addresses []string) {
 	return addresses
 }
 
-func (l Local) dial(ctx context.Context, address string) (net.Conn, error) {
+func (l Local) dial(ctx context.Context, address, port string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	return l.Host.Dial(ctx, net.JoinHostPort(address, clientPort))
+	return l.Host.Dial(ctx, net.JoinHostPort(address, port))
 }
 
-func (l Local) listens(ctx context.Context, address string) bool {
-	conn, err := l.dial(ctx, address)
+func (l Local) listens(ctx context.Context, address, port string) bool {
+	conn, err := l.dial(ctx, address, port)
 	if err == nil {
 		_ = conn.Close() // nothing was sent
 	}
@@ -70,7 +71,8 @@ func (l Local) listens(ctx context.Context, address string) bool {
 }
 
 func (l Local) peerListens(ctx context.Context) bool {
-	return slices.ContainsFunc(l.otherAddresses(), func(address string) bool { return l.listens(ctx, address) })
+	return slices.ContainsFunc(l.otherAddresses(),
+		func(address string) bool { return l.listens(ctx, address, clientPort) })
 }
 
 // call runs use with a client of the member at that address.
@@ -90,7 +92,7 @@ func (l Local) call(
 	config.RootCAs.AppendCertsFromPEM([]byte(l.Root.Text(node.PKIDir + "/etcd/ca.crt")))
 	// etcd's client waits for a server that is down or untrusted, and then says only that time ran out. A handshake
 	// first fails at once, and with the cause.
-	conn, err := l.dial(ctx, address)
+	conn, err := l.dial(ctx, address, clientPort)
 	if err != nil {
 		return err
 	}

@@ -109,6 +109,18 @@ func TestOnlyARequestFoundsACluster(t *testing.T) {
 	}
 }
 
+func TestEtcdHasStoppedOnlyWhenBothPortsAreFree(t *testing.T) {
+	for open, want := range map[string]string{
+		"127.0.0.1:2379": "still listens", "10.0.0.2:2380": "still listens", "10.0.0.1:2380": "",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLocal(t)
+			l.Host = idleHost{listening: []string{open}}
+			wantErr(t, l.stop(t.Context()), want)
+		})
+	}
+}
+
 func TestFoundIsRefusedOverDataOrBesideAPeer(t *testing.T) {
 	wantErr(t, newLocal(t, data).Found(t.Context()), "not blank")
 	l := newLocal(t)

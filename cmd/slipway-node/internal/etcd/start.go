@@ -175,7 +175,8 @@ func (l Local) stop(ctx context.Context) error {
 	}
 	return retry.For(ctx, 2*time.Minute, "stopping etcd", func() error {
 		err := l.Host.KillEtcd(ctx)
-		if err == nil && l.listens(ctx, self) {
+		// etcd closes the peers' port last, seconds later if it has peers, and the next one exits while it is taken.
+		if err == nil && (l.listens(ctx, self, clientPort) || l.listens(ctx, l.Config.EtcdPeers[l.Name], peerPort)) {
 			return errors.New("it still listens")
 		}
 		return cmp.Or(err, ctx.Err())

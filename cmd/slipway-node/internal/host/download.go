@@ -135,7 +135,7 @@ func (l *Linux) get(ctx context.Context, url string, to io.Writer) error {
 	request.Header.Set("Accept-Encoding", "identity")
 	reply, err := l.google.HTTP.Do(request)
 	if err != nil {
-		return err
+		return errors.Unwrap(err) // without the URL, which the caller names
 	}
 	defer func() { _ = reply.Body.Close() }()
 	if status := reply.StatusCode; status != http.StatusOK {
