@@ -31,10 +31,10 @@ func Table(w io.Writer, rows [][]string) error {
 func Status(w io.Writer, status kinds.ClusterStatus) error {
 	rows := [][]string{{"MACHINE", "BLOCK", "VERSION", "NODE", "BOOT"}}
 	for _, m := range status.Machines {
-		// What follows a colon is the cause, which a problem below gives.
-		node, _, _ := strings.Cut(m.Node, ": ")
-		boot, _, _ := strings.Cut(m.Boot, ": ")
-		rows = append(rows, []string{m.Name, m.Block, m.Version, node, boot})
+		for _, p := range status.Problems { // a cause is long, and stands once
+			m.Boot = strings.TrimSpace(strings.TrimSuffix(" "+m.Boot, " "+p.Why))
+		}
+		rows = append(rows, []string{m.Name, m.Block, m.Version, m.Node, m.Boot})
 	}
 	rows = append(rows, nil, []string{"ETCD MEMBER", "ROLE", "SERVING"})
 	for _, member := range status.Etcd {

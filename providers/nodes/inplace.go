@@ -188,7 +188,12 @@ func (p *Provider) Relabel(
 			return err
 		}
 		pool.InPlace = former[record.ID]
-		current := slices.DeleteFunc(workers, func(w worker) bool { return w.Template != pool.Template })
+		// In the middle of a change in place, machines have its template, and the next apply starts from the record.
+		changing := record.Pending != nil && slices.ContainsFunc(pool.InPlace, func(f kinds.FormerTemplate) bool {
+			return maps.Equal(f.Labels, pool.Labels) &&
+				slices.Equal(slices.Sorted(slices.Values(f.Taints)), slices.Sorted(slices.Values(pool.Taints)))
+		})
+		current := slices.DeleteFunc(workers, func(w worker) bool { return w.Template != pool.Template && !changing })
 		if _, err := server.updateNodes(ctx, pool, namesOf(idsOf(current))); err != nil {
 			return fmt.Errorf("updating the labels and taints of pool %s: %w", pool.Name, err)
 		}

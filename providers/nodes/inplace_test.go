@@ -2,10 +2,12 @@ package nodes
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 )
 
@@ -55,4 +57,25 @@ func TestRenewingACanaryKeepsTheMachineThatItWasToReplace(t *testing.T) {
 		c.wantWorkers("a/v2")
 		wantEqual(c, "the fewest machines that served", c.fewestServing, 1)
 	})
+}
+
+func TestARestoreRelabelsAlsoInTheMiddleOfAChangeInPlace(t *testing.T) {
+	for _, pending := range []*schemas.Intent{nil, {}} {
+		simulate(t, func(c *cluster) {
+			recorded := c.addPool(pool("v1", 2, "a"))
+			recorded.Labels = map[string]string{"new": "2"}
+			old := kinds.NodeSettings{Labels: map[string]string{"old": "1"}}
+			for _, name := range []string{"w-0", "w-1"} {
+				c.editNode(name, func(n *corev1.Node) { n.Labels = maps.Clone(old.Labels) })
+			}
+			c.instances["w-1"].template = "v2"
+			record := recordOf("node_pool.w", recorded)
+			record.Pending = pending
+			c.must(c.Relabel(c.Context(), []schemas.Record{record}, map[string][]kinds.FormerTemplate{
+				record.ID: {{NodeSettings: old}, {NodeSettings: recorded.NodeSettings}},
+			}))
+			wantEqual(c, "the labels", fmt.Sprint(c.node("w-0").Labels), "map[new:2]")
+			wantEqual(c, "the other template's is relabelled", c.node("w-1").Labels["old"] == "", pending != nil)
+		})
+	}
 }

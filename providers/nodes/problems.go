@@ -20,6 +20,8 @@ import (
 // silentAfter is well over the minute after which a control-plane machine reports again.
 const silentAfter = 5 * time.Minute
 
+func (m machine) silent() bool { return m.bucket != "" && time.Since(m.report.Written) > silentAfter }
+
 func (s *survey) problem(what, why, next string) {
 	s.Problems = append(s.Problems, kinds.Problem{What: what, Why: gce.Printable(why), Next: next})
 }
@@ -39,10 +41,11 @@ func bootProblem(m machine) kinds.Problem {
 	case booting:
 		return kinds.Problem{What: "has not booted", Why: "its agent has not reported since it started", Next: logs}
 	}
-	return kinds.Problem{What: "has not booted", Why: "it is in the stage " + m.bootStatus(), Next: logs}
+	return kinds.Problem{What: "has not booted", Why: cmp.Or(m.report.Detail, "it is in the stage "+m.bootStatus()),
+		Next: logs}
 }
 
-// judgeMember takes whether any member has a quorum.
+// judgeMember takes whether most voters serve.
 func (s *survey) judgeMember(m machine, quorum bool) {
 	name, logs := m.name(), "slipway logs "+m.name()
 	disk := schemas.Address{Type: kinds.DiskKind.Type, Name: "etcd", Key: name[strings.LastIndex(name, "-")+1:]}
@@ -53,12 +56,12 @@ func (s *survey) judgeMember(m machine, quorum bool) {
 		s.problem(name+" "+boot.What, boot.Why, refill)
 	case boot.What != "":
 		s.problem(name+" "+boot.What, boot.Why, boot.Next)
-	case m.bucket != "" && time.Since(m.report.Written) > silentAfter:
+	case m.silent():
 		s.problem(name+" may be hung", "its agent last reported at "+m.report.Written.Format(time.RFC3339), logs)
 	case m.etcdIsDown() && quorum:
 		s.problem("etcd does not serve on "+name, "its member is down; the others still have a quorum", refill)
 	case m.etcdIsDown():
-		s.problem("etcd does not serve on "+name, "no member has a quorum", logs+" --unit etcd")
+		s.problem("etcd does not serve on "+name, "too few members are known to be up", logs+" --unit etcd")
 	case s.nodes != nil && n.problem() != "":
 		s.problem("the Node of "+name+" is not usable", n.problem(), logs+" --unit kubelet")
 	}

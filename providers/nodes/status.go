@@ -70,6 +70,9 @@ func (p *Provider) Status(
 	return s.ClusterStatus, errors.Join(failures...)
 }
 
+// bootCell is MachineStatus.Boot, which scripts split at the first space.
+func (m machine) bootCell() string { return strings.Replace(m.bootStatus(), ": ", " ", 1) }
+
 func (s *survey) add(name, block, boot string) {
 	row := kinds.MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
 	if s.nodes != nil {
@@ -82,21 +85,34 @@ func (s *survey) add(name, block, boot string) {
 
 func (s *survey) controlPlane(ctx context.Context, ids []string) error {
 	machines, err := s.machines(ctx, ids)
-	if err != nil {
-		return err
+	if err == nil {
+		s.judgeMembers(machines)
 	}
+	return err
+}
+
+func (s *survey) judgeMembers(machines []machine) {
 	s.Etcd = etcdStatus(machines)
-	for _, m := range machines {
-		s.judgeMember(m, s.Etcd != nil)
-		s.add(m.name(), "control_plane", m.bootStatus())
+	// One machine's word is not enough, since a machine that hangs leaves its last report behind.
+	lead := 0
+	for _, member := range s.Etcd {
+		if member.Role == "voter" && member.Serving {
+			lead++
+		} else if member.Role == "voter" {
+			lead--
+		}
 	}
-	return nil
+	for _, m := range machines {
+		s.judgeMember(m, lead > 0)
+		s.add(m.name(), "control_plane", m.bootCell())
+	}
 }
 
 // etcdStatus lists the members as the first that has a quorum knows them.
 func etcdStatus(machines []machine) (rows []kinds.EtcdMember) {
-	serves := func(m machine) bool { return m.stage() == node.Ready && !m.etcdIsDown() }
-	first := slices.IndexFunc(machines, serves)
+	reports := func(m machine) bool { return m.stage() == node.Ready && !m.etcdIsDown() }
+	serves := func(m machine) bool { return reports(m) && !m.silent() }
+	first := slices.IndexFunc(machines, reports)
 	if first < 0 {
 		return nil
 	}
@@ -138,11 +154,11 @@ func (s *survey) pool(ctx context.Context, block string, groups []schemas.Record
 	for i, w := range workers {
 		switch {
 		case w.Err != nil:
-			s.add(w.Name, block, "not made: "+w.Err.Error())
+			s.add(w.Name, block, w.Err.Error())
 		case w.healthy():
 			s.add(w.Name, block, string(node.Ready))
 		default:
-			s.add(w.Name, block, machines[i].bootStatus())
+			s.add(w.Name, block, machines[i].bootCell())
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/node"
 )
 
 func recordOf(block string, config schemas.Config) schemas.Record {
@@ -33,8 +34,8 @@ func TestStatusShowsWhatItCanRead(t *testing.T) {
 	}
 	workers := []string{
 		"{w-0 node_pool.w ready Ready v1.34.3}",
-		"{w-1 node_pool.w failed: no key not registered }",
-		"{w-2 node_pool.w not made: injected not registered }",
+		"{w-1 node_pool.w failed no key not registered }",
+		"{w-2 node_pool.w injected not registered }",
 		"{by-hand   Ready v1.34.3}",
 	}
 	for _, tc := range []struct {
@@ -54,8 +55,8 @@ func TestStatusShowsWhatItCanRead(t *testing.T) {
 			name: "no API", fault: "list nodes", etcd: etcd, addons: "[]", problems: problems,
 			machines: []string{
 				"{cp-0 control_plane not running unknown }", "{cp-1 control_plane ready unknown }",
-				"{w-0 node_pool.w ready unknown }", "{w-1 node_pool.w failed: no key unknown }",
-				"{w-2 node_pool.w not made: injected unknown }",
+				"{w-0 node_pool.w ready unknown }", "{w-1 node_pool.w failed no key unknown }",
+				"{w-2 node_pool.w injected unknown }",
 			},
 		},
 	} {
@@ -94,6 +95,26 @@ func TestStatusShowsWhatItCanRead(t *testing.T) {
 				found = append(found, problem.What)
 			}
 			wantEqual(c, "the problems", strings.Join(found, "; "), strings.Join(tc.problems, "; "))
+		})
+	}
+}
+
+func TestANewDiskIsAdvisedOnlyWhileMostMembersServe(t *testing.T) {
+	for down, advised := range map[int]bool{1: true, 2: false} {
+		run(t, fmt.Sprint(down, " down"), func(c *cluster) {
+			c.addControlPlane(3)
+			for i := range 3 {
+				member := c.instances[fmt.Sprint("cp-", i)]
+				member.reported, member.etcdUp = time.Now(), i >= down
+			}
+			// With two down, the last member's report is a stale one.
+			s := &survey{Provider: c.Provider}
+			machines, err := s.machines(c.Context(), c.recorded.Machines)
+			c.must(err)
+			machines[2].report.Etcd = []node.Member{{Name: "cp-0"}, {Name: "cp-1"}, {Name: "cp-2"}}
+			s.judgeMembers(machines)
+			wantEqual(c, "the problems", len(s.Problems), down)
+			wantEqual(c, "a new disk is advised", strings.Contains(s.Problems[0].Next, `gce_disk.etcd["0"]`), advised)
 		})
 	}
 }
