@@ -285,6 +285,7 @@ systemctl daemon-reload`
 func outsiderJoins(c cluster) {
 	c.Write("outside.hcl", `instance "outside" { tags = ["demo--worker"] }`)
 	c.Apply()
+	c.sees(c.onMachine(outsider, "systemctl is-active multi-user.target && echo booted"), "booted")
 	c.must(outsider, prepareNode)
 	line := c.Run("join-command", "--ttl=30m").Stdout
 	c.must(outsider, line)

@@ -142,25 +142,6 @@ func (h *Host) Close() error {
 	return errors.Join(h.firstError, h.janitor.finish())
 }
 
-// Command returns a command that runs as root inside a running instance.
-func (h *Host) Command(ctx context.Context, instance string, args ...string) (*exec.Cmd, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	g, err := h.named(instance)
-	if err != nil {
-		return nil, err
-	}
-	return Enter(ctx, g.process.Pid, args...), nil
-}
-
-// Enter returns a command that runs inside the guest whose first process is pid.
-func Enter(ctx context.Context, pid int, args ...string) *exec.Cmd {
-	args = throughVM(pid, args)
-	cmd := exec.CommandContext(ctx, "nsenter", append([]string{"--target", fmt.Sprint(pid), "--all", "--"}, args...)...)
-	cmd.Env = []string{guestPath, "HOME=/root", "TERM=" + os.Getenv("TERM")}
-	return cmd
-}
-
 // Kill ends a running instance without the cloud knowing, as a hung machine ends. A reset brings it back.
 func (h *Host) Kill(instance string) error {
 	h.mu.Lock()
@@ -186,14 +167,12 @@ func (h *Host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	switch filepath.Base(r.URL.Path) {
 	case "pid":
-		h.mu.Lock()
-		g, err := h.named(name)
-		h.mu.Unlock()
+		pid, err := h.firstProcess(r.Context(), name)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusNotFound)
 			return
 		}
-		_, _ = fmt.Fprint(w, g.process.Pid)
+		_, _ = fmt.Fprint(w, pid)
 	case "serial":
 		text, err := os.ReadFile(h.serialLog(filepath.Base(name)))
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slipway-dev/slipway/test/sandbox/cloud"
 )
@@ -182,4 +183,21 @@ func TestDisksOutliveMachinesAndNothingOutlivesTheSandbox(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestACommandWaitsUntilItsGuestHasLeftTheHostsFiles(t *testing.T) {
+	w, first := newWorld(t), make(chan string, 1)
+	go func() {
+		for ; t.Context().Err() == nil; time.Sleep(time.Millisecond) {
+			if cmd, err := w.Machines.Command(t.Context(), "early", "cat", "/etc/hostname"); err == nil {
+				out, _ := cmd.CombinedOutput()
+				first <- string(out)
+				return
+			}
+		}
+	}()
+	w.boot(machine{name: "early", address: "10.0.0.2"})
+	if got := <-first; got != "early\n" {
+		t.Errorf("the first command saw the host name %q", got)
+	}
 }
