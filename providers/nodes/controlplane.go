@@ -43,6 +43,9 @@ func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observ
 	if seen.Attrs = schemas.Encode(cp); len(cp.Machines) == 0 {
 		return nil
 	}
+	if down != nil {
+		addNote(seen, schemas.Unhealthy, "etcd does not serve on "+schemas.Some(down)+": see `slipway status`")
+	}
 	if lost := p.observeLost(ctx, cp.Machines, seen); len(lost) > 0 {
 		work := schemas.Risk{
 			Code: "restart", Text: "will restart " + schemas.Some(namesOf(lost)) + ", to register again",
@@ -51,10 +54,6 @@ func (p *Provider) observeControlPlane(ctx context.Context, seen *schemas.Observ
 			work = schemas.Risk{Code: "api-down", Text: work.Text + ", and the API is down meanwhile"}
 		}
 		seen.Work = func(schemas.Attrs) []schemas.Risk { return []schemas.Risk{work} }
-	}
-	if down != nil && seen.Note == "" {
-		seen.Topic = schemas.Unhealthy
-		seen.Note = "etcd does not serve on " + schemas.Some(down) + ": see `slipway status`"
 	}
 	return nil
 }

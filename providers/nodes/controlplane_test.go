@@ -153,6 +153,14 @@ func TestObservingTheControlPlane(t *testing.T) {
 			c.wantWork(seen, nil, tc.work...)
 		})
 	}
+	run(t, "a dead member is noted beside an API that does not answer", func(c *cluster) {
+		c.addControlPlane(3)
+		c.instances["cp-1"].etcdUp, c.faults["list nodes"] = false, errInjected
+		seen := c.observe(queryFor(*c.recorded))
+		wantEqual(c, "the topic", seen.Topic, schemas.Unchecked)
+		wantEqual(c, "the note", seen.Note, "not checked whether each machine has a Node: injected; "+
+			"etcd does not serve on cp-1: see `slipway status`")
+	})
 	run(t, "a failed read is an error, and not a missing machine", func(c *cluster) {
 		c.faults["read"] = errInjected
 		wantErr(c, c.observe(queryFor(controlPlane(1))).Err, "injected")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -75,19 +76,20 @@ func (p *Provider) observeLost(ctx context.Context, ids []string, seen *schemas.
 		ids, err = p.findLost(ctx, schemas.Unwatched{}, server, ids)
 	}
 	if err != nil {
-		if seen.Note == "" {
-			seen.Topic, seen.Note = schemas.Unchecked, "not checked whether each machine has a Node: "+err.Error()
+		if seen.Topic != schemas.Outdated { // that stays a finding, and the control plane reports the same error
+			addNote(seen, schemas.Unchecked, "not checked whether each machine has a Node: "+err.Error())
 		}
 		return nil
 	}
 	if len(ids) > 0 {
-		note := fmt.Sprintf("there is no Node for %s, though the boot is over", schemas.Some(namesOf(ids)))
-		if seen.Note != "" {
-			note += "; " + seen.Note
-		}
-		seen.Topic, seen.Note = "", note
+		addNote(seen, "", fmt.Sprintf("there is no Node for %s, though the boot is over", schemas.Some(namesOf(ids))))
 	}
 	return ids
+}
+
+// addNote puts a note in front of any that seen has. Its topic stands for both.
+func addNote(seen *schemas.Observation, topic schemas.Topic, note string) {
+	seen.Topic, seen.Note = topic, strings.TrimSuffix(note+"; "+seen.Note, "; ")
 }
 
 // restartLost reboots the control-plane machines that are lost, one at a time, so that they register again.
