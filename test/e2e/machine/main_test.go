@@ -70,6 +70,9 @@ func (c cluster) logDiagnostics() {
 		out, _ := c.shell(instance.Name, script)
 		c.t.Logf("%s:\n%s", instance.Name, out)
 	}
+	if ran := c.History(); len(ran) > 0 {
+		defer c.t.Log("Slipway's last command:", ran[len(ran)-1]) // at the end, where a log that is cut still has it
+	}
 	c.Timeout = time.Minute
 	c.t.Log(c.Try("status"))
 	c.t.Log(c.TryKubectl("get", "nodes,pods", "--all-namespaces", "-o=wide"))

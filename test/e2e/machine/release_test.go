@@ -154,6 +154,6 @@ func (c cluster) timeANewWorker() time.Duration {
 	c.REST(http.MethodPost, group+"/deleteInstances",
 		fmt.Sprintf(`{"instances": ["zones/%s/instances/%s"]}`, old.Zone, name))
 	await(func() bool { return !slices.Contains(c.workers(), name) })
-	c.Kubectl("delete", "node", name, "--ignore-not-found")
+	await(func() bool { return c.TryKubectl("delete", "node", name, "--ignore-not-found").Code == 0 })
 	return ready.Sub(started).Round(100 * time.Millisecond)
 }

@@ -122,9 +122,7 @@ func (h *Host) call(ctx context.Context, d externalPort) (net.Conn, error) {
 // guestBehind picks a guest for an external port, and the destination address that the guest sees. An instance's
 // external address is translated; a balancer's is not.
 func (h *Host) guestBehind(d externalPort) (*guest, netip.Addr) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	v := view{guests: h.sortedGuests(), healthy: h.healthy}
+	v := h.runningNow()
 	for _, g := range v.guests {
 		if g.instance.ExternalIP == d.Addr() {
 			return g, g.instance.InternalIP

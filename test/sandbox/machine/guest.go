@@ -40,7 +40,8 @@ type guest struct {
 	network  *network
 	ns       netns.NsHandle
 	process  *os.Process
-	powered  context.Context   // ends when the guest does
+	powered  context.Context // ends when the guest does
+	cutPower context.CancelFunc
 	disks    map[uint64]device // by the disk's id
 	undo     []func() error
 }
@@ -63,6 +64,7 @@ func (h *Host) start(instance cloud.Instance) {
 	}
 	h.boots++
 	g := &guest{instance: instance, number: h.boots, disks: map[uint64]device{}}
+	g.powered, g.cutPower = context.WithCancel(h.ctx)
 	h.guests[instance.ID] = g
 	if err := h.boot(g); err != nil {
 		h.writeSerial(instance, "sandbox: cannot boot: "+err.Error())
@@ -76,6 +78,8 @@ func (h *Host) stop(id uint64) {
 		return
 	}
 	delete(h.guests, id)
+	h.showToTraffic()
+	g.cutPower()
 	for _, undo := range slices.Backward(g.undo) {
 		h.recordError(undo())
 	}
@@ -175,10 +179,7 @@ func (h *Host) powerOn(g *guest, serial *os.File, script string, args []string) 
 		return err
 	}
 	g.process = cmd.Process
-	ctx, cancel := context.WithCancel(h.ctx)
-	g.powered = ctx
 	g.onStop(func() error {
-		cancel()
 		_ = cmd.Process.Kill()     // it may have ended
 		_ = removeCgroups(cgroups) // which thaws them; it is tried again, and then a failure counts
 		<-ended
@@ -191,7 +192,7 @@ func (h *Host) powerOn(g *guest, serial *os.File, script string, args []string) 
 		}
 	}
 	instance := g.instance
-	h.work.Go(func() { h.playCloudController(ctx, instance, cmd.Process.Pid) })
+	h.work.Go(func() { h.playCloudController(g.powered, instance, cmd.Process.Pid) })
 	_, err = fmt.Fprintln(proceed)
 	return err
 }

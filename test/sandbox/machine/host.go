@@ -42,8 +42,12 @@ type Host struct {
 	boots         int
 	healthy       map[backend]bool
 	externalPorts map[externalPort]context.CancelFunc
-	mirror        http.Handler
 	firstError    error // the first failure to apply a rule or to clean up
+
+	// Traffic does not take mu, which is held for as long as a guest takes to stop.
+	traffic sync.Mutex
+	running view // only health, and copies of the guests
+	mirror  http.Handler
 }
 
 // New returns a host that keeps its files in dir, and removes dir when it ends, even if this process is killed.
@@ -115,9 +119,10 @@ func (h *Host) Stop(instance cloud.Instance) {
 
 // DeleteDisk removes a disk's data.
 func (h *Host) DeleteDisk(id uint64) {
+	err := os.RemoveAll(h.diskPath(id))
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.recordError(os.RemoveAll(h.diskPath(id)))
+	h.recordError(err)
 }
 
 // Changed makes the networks and the metadata follow the cloud.
@@ -156,9 +161,15 @@ func (h *Host) Kill(instance string) error {
 // WrapMirror changes what MirrorURL serves. At first that is the cached programs, laid out as the official releases
 // are.
 func (h *Host) WrapMirror(wrap func(http.Handler) http.Handler) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	h.traffic.Lock()
+	defer h.traffic.Unlock()
 	h.mirror = wrap(h.mirror)
+}
+
+func (h *Host) runningNow() view {
+	h.traffic.Lock()
+	defer h.traffic.Unlock()
+	return h.running
 }
 
 // ServeHTTP answers GET pid?instance=NAME and GET serial?instance=NAME, for other processes to look inside.
@@ -219,6 +230,7 @@ func (h *Host) enforce() {
 			g.instance = now
 		}
 	}
+	h.showToTraffic()
 	h.followDisks()
 	v := view{
 		guests: h.sortedGuests(), healthy: h.healthy, subnetworks: h.cloud.Subnetworks(),
@@ -229,4 +241,14 @@ func (h *Host) enforce() {
 	}
 	h.listenOnExternalPorts(v)
 	h.metadata.Changed()
+}
+
+func (h *Host) showToTraffic() {
+	guests := h.sortedGuests()
+	for i, g := range guests {
+		guests[i] = new(*g)
+	}
+	h.traffic.Lock()
+	defer h.traffic.Unlock()
+	h.running = view{guests: guests, healthy: h.healthy}
 }

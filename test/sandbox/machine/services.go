@@ -75,14 +75,15 @@ func (h *Host) serveGuests(n *network) error {
 // sender returns the id of the instance that sent a request, or 0. A pod counts as its machine, as at Google.
 func (h *Host) sender(n *network, r *http.Request) uint64 {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr) // the server made it
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for id, g := range h.guests {
-		if g.network == n && g.instance.InternalIP == from.Addr() {
-			return id
+	v := h.runningNow()
+	v.routes = h.cloud.Routes()
+	v = v.of(n.path)
+	for _, g := range v.guests {
+		if g.instance.InternalIP == from.Addr() {
+			return g.instance.ID
 		}
 	}
-	for destination, g := range n.routes {
+	for destination, g := range v.nextHops() {
 		if destination.Contains(from.Addr()) {
 			return g.instance.ID
 		}
@@ -99,9 +100,9 @@ func (h *Host) serveGoogle(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *Host) serveMirror(w http.ResponseWriter, r *http.Request) {
-	h.mu.Lock()
+	h.traffic.Lock()
 	mirror := h.mirror
-	h.mu.Unlock()
+	h.traffic.Unlock()
 	mirror.ServeHTTP(w, r)
 }
 
