@@ -63,9 +63,19 @@ func (r *rollout) drain(ctx context.Context, w worker) error {
 	if !w.healthy() {
 		helper.SkipWaitForDeleteTimeoutSeconds = 10 // no kubelet will confirm that a pod has gone
 	}
-	err := drain.RunNodeDrain(helper, w.Name)
-	if err == nil || ctx.Err() != nil {
+	var err error
+	failure := insist(ctx, func() error {
+		began := time.Now()
+		if err = drain.RunNodeDrain(helper, w.Name); time.Since(began) >= r.drainTimeout {
+			return nil // its time is up
+		}
 		return err
+	})
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case failure != nil:
+		return fmt.Errorf("%s could not be drained, and stays: %w", w.Name, failure)
 	}
 	if blocking := r.exhaustedBudgets(ctx).blocking([]worker{w}); len(blocking) > 0 {
 		err = errors.New(strings.Join(blocking, "; ") + "\nNext: " + unblockAdvice)
@@ -97,7 +107,8 @@ func (r *rollout) delete(ctx context.Context, workers []worker) (deleted []worke
 			return "deleting " + w.Name, nil
 		})
 		if err == nil {
-			err = r.server.CoreV1().Nodes().Delete(ctx, w.Name, metav1.DeleteOptions{})
+			nodes := r.server.CoreV1().Nodes()
+			err = insist(ctx, func() error { return nodes.Delete(ctx, w.Name, metav1.DeleteOptions{}) })
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return deleted, err

@@ -154,7 +154,7 @@ func hasLabel(n *corev1.Node, key, value string) bool {
 func (a api) updateNodes(ctx context.Context, pool kinds.NodePool, names []string) ([]string, error) {
 	nodes := a.CoreV1().Nodes()
 	missing, err := parallelMap(ctx, names, func(ctx context.Context, name string) (string, error) {
-		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		update := func() error {
 			var patch []byte
 			live, err := nodes.Get(ctx, name, metav1.GetOptions{})
 			if err == nil {
@@ -164,7 +164,8 @@ func (a api) updateNodes(ctx context.Context, pool kinds.NodePool, names []strin
 				_, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 			}
 			return err
-		})
+		}
+		err := insist(ctx, func() error { return retry.RetryOnConflict(retry.DefaultRetry, update) })
 		if apierrors.IsNotFound(err) {
 			return name, nil
 		}

@@ -76,7 +76,7 @@ func (p *Provider) observeLost(ctx context.Context, ids []string, seen *schemas.
 		ids, err = p.findLost(ctx, schemas.Unwatched{}, server, ids)
 	}
 	if err != nil {
-		if seen.Topic != schemas.Outdated { // that stays a finding, and the control plane reports the same error
+		if seen.Topic != schemas.Outdated { // which would no longer be a finding of its own
 			addNote(seen, schemas.Unchecked, "not checked whether each machine has a Node: "+err.Error())
 		}
 		return nil

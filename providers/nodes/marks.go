@@ -24,7 +24,10 @@ const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 // patchNode sends a JSON merge patch. A Node that does not exist needs none.
 func (r *rollout) patchNode(ctx context.Context, name, format string, args ...any) error {
 	patch := fmt.Appendf(nil, format, args...)
-	_, err := r.server.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	err := insist(ctx, func() error {
+		_, err := r.server.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -78,7 +81,11 @@ func (r *rollout) unmarkNodes(ctx context.Context) error {
 		include  = `{"metadata": {"annotations": {%q: null}, "labels": {%q: null}}}`
 		unhold   = `{"metadata": {"annotations": {%q: null, %q: null}}}`
 	)
-	nodes, err := r.server.nodes(ctx)
+	var nodes map[string]kubeNode
+	err := insist(ctx, func() (err error) {
+		nodes, err = r.server.nodes(ctx)
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/googleapis/gax-go/v2"
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/slipway-dev/slipway/schemas"
 )
@@ -34,6 +35,18 @@ func parallelDo[In any](ctx context.Context, items []In, do func(context.Context
 		return struct{}{}, do(ctx, item)
 	})
 	return err
+}
+
+// insist makes up to four attempts at a call that is safe to repeat, so that a dropped connection or a change of etcd's
+// leader does not stop a rollout. NotFound is an answer, and a call that timed out has had its time.
+func insist(ctx context.Context, call func() error) error {
+	for pause := time.Second; ; pause *= 2 {
+		err := call()
+		final := err == nil || apierrors.IsNotFound(err) || errors.Is(err, context.DeadlineExceeded)
+		if final || pause > 4*time.Second || gax.Sleep(ctx, pause) != nil {
+			return err
+		}
+	}
 }
 
 // timeoutError is a poll that ran out of time, with what it last waited for.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	k8stesting "k8s.io/client-go/testing"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
@@ -218,6 +221,34 @@ func TestAFailedDrainKeepsItsMachineAndNoOther(t *testing.T) {
 		lift()
 		c.must(c.roll(v1, v2))
 		c.wantLog("delete 1, create 1")
+	})
+}
+
+func TestARolloutOutlastsOneFailureOfEachCallToTheAPI(t *testing.T) {
+	for _, call := range []string{"patch nodes", "create pods", "get pods", "delete nodes", "list nodes", "list pods"} {
+		run(t, call, func(c *cluster) {
+			v1 := c.addPool(pool("v1", 2, "a"))
+			verb, resource, _ := strings.Cut(call, " ")
+			var calls atomic.Int32
+			c.api.PrependReactor(verb, resource, func(k8stesting.Action) (bool, runtime.Object, error) {
+				return calls.Add(1)%3 == 1, nil, errInjected
+			})
+			c.must(c.roll(v1, pool("v2", 2, "a")))
+			wantEqual(c, "the call failed", calls.Load() > 0, true)
+			c.wantWorkers("a/v2 a/v2")
+			c.wantUnmarked()
+		})
+	}
+}
+
+func TestADrainThatIsRefusedDoesNotBlameItsTimeout(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		v1 := c.addPool(pool("v1", 1, "a"))
+		c.protect("w-0")
+		c.faults["create pods"] = errInjected
+		err := c.roll(v1, pool("v2", 1, "a"))
+		wantErr(c, err, "w-0 could not be drained, and stays: ")
+		wantErr(c, err, "injected")
 	})
 }
 

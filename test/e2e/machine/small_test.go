@@ -320,7 +320,8 @@ func rolloutKeepsServing(c cluster) {
 	c.Converge().Says("will replace 2 machines")
 	newA, newB := c.webPods()
 	c.sees(c.onMachine(outsider, "cat /run/calls"), a.name, b.name, newA.name, newB.name)
-	for line := range strings.Lines(c.must(outsider, "systemctl stop client && cat /run/calls")) {
+	c.must(outsider, "systemctl stop client")
+	for line := range strings.Lines(c.must(outsider, "cat /run/calls")) {
 		if !strings.Contains(line, "answers") {
 			c.t.Errorf("a call failed: %s", line)
 		}
