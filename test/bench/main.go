@@ -24,8 +24,8 @@ type row struct {
 var rows = []row{
 	{"plan-1000", planOfManyRules}, {"plan-40", planOfFewRules}, {"create", createRules}, {"objects", planOfObjects},
 	{"bundle", planOfBundle}, {"chart", planOfChart}, {"recursive", planOfManyClusters},
-	{"production", createProduction}, {"running", planOfRunningCluster}, {"flat", scale(flat)},
-	{"chained", scale(chained)}, {"crossed", scale(crossed)}, {"drift", driftOfFleet},
+	{"production", createProduction}, {"running", planOfRunningCluster}, {"rollout", rollPool},
+	{"flat", scale(flat)}, {"chained", scale(chained)}, {"crossed", scale(crossed)}, {"drift", driftOfFleet},
 }
 
 // bench is what all rows share.
