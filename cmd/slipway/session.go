@@ -13,7 +13,6 @@ import (
 	"github.com/slipway-dev/slipway/planner/engine"
 	"github.com/slipway-dev/slipway/providers"
 	"github.com/slipway-dev/slipway/providers/agent"
-	"github.com/slipway-dev/slipway/providers/gce"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/spec"
@@ -59,7 +58,6 @@ func (a *app) inSession(
 }
 
 func (a *app) session(cmd *cobra.Command, ui engine.UI) *engine.Session {
-	go gce.Warm()
 	options := spec.Options{
 		Dir: a.dir, Vars: a.vars, Environ: os.Environ(), CacheDir: os.Getenv("SLIPWAY_CACHE"), Ignored: a.ignored,
 		HTTP: &http.Client{Timeout: 2 * time.Minute, Transport: a.world.Transport()},

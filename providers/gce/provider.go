@@ -16,7 +16,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cloud.google.com/go/compute/apiv1/computepb"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-dev/slipway/schemas"
@@ -57,10 +56,6 @@ type Provider struct {
 	outages     sync.Map                  // by method, the time since which its calls have had only transient errors
 	iamChanged  atomic.Pointer[time.Time] // when an account or a grant was last made
 }
-
-// Warm unpacks the types of Compute Engine's API, which is most of a small plan's work and would otherwise hold up its
-// first list. It may run beside anything.
-func Warm() { new(computepb.Firewall).ProtoReflect().Descriptor().Fields() }
 
 // New returns a Provider. It does no I/O: credentials are found on first use.
 func New(o Options) (*Provider, error) {
