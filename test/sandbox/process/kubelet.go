@@ -100,7 +100,7 @@ func (k *kubelet) runOnce(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", kubeletKubeconfig, err)
 	}
-	healthz, err := net.Listen("tcp", k.site.At(healthzPort))
+	healthz, err := k.site.Listen(ctx, healthzPort)
 	if err != nil {
 		return err
 	}

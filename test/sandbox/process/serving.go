@@ -52,7 +52,11 @@ func (k *kubelet) listen(ctx context.Context, client kubernetes.Interface) (_ ne
 	default:
 		config.Certificates = []tls.Certificate{certs.NewCA(k.Name).Issue(k.Name, "", k.Name).TLS()}
 	}
-	return tls.Listen("tcp", k.site.At(loopback.KubeletPort), config)
+	listener, err := k.site.Listen(ctx, loopback.KubeletPort)
+	if err != nil {
+		return nil, err
+	}
+	return tls.NewListener(listener, config), nil
 }
 
 // requestServingCertificates runs the library with which a kubelet does that, until ctx ends.

@@ -16,6 +16,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/slipway-dev/slipway/test/sandbox/internal/program"
 )
 
 const (
@@ -87,6 +89,16 @@ func (s *Site) At(port uint16) string {
 		port = 16443
 	}
 	return net.JoinHostPort(s.Address, strconv.Itoa(int(port)))
+}
+
+// Listen opens a port of the machine. One that was just closed may still be taken for a moment, since a process that
+// this one is starting has a copy of each socket until its exec.
+func (s *Site) Listen(ctx context.Context, port uint16) (listener net.Listener, err error) {
+	err = program.Retry(ctx, 5*time.Second, func() error {
+		listener, err = net.Listen("tcp", s.At(port))
+		return err
+	})
+	return listener, err
 }
 
 // Dial connects to a port of the machine.
