@@ -51,8 +51,9 @@ func TestADenialThatThePlanMayResolveIsNoRefusal(t *testing.T) {
 
 func TestNothingIsDeletedForAReplacementThatWouldBeRefused(t *testing.T) {
 	r := newRig(t)
+	// The server gives other tests random ports from 30086 up.
 	const service = `{apiVersion: v1, kind: Service, metadata: {name: replaced},
-		spec: {type: NodePort, clusterIP: %s, ports: [{port: 80, nodePort: 30099}]}}`
+		spec: {type: NodePort, clusterIP: %s, ports: [{port: 80, nodePort: 30009}]}}`
 	old := parse(service, "10.96.0.90")
 	record := r.apply(nil, old)
 	replace := func(address string) error {
