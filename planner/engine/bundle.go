@@ -12,12 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-dev/slipway/planner/blueprint"
 	"github.com/slipway-dev/slipway/planner/cluster"
 	"github.com/slipway-dev/slipway/planner/report"
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
 	"github.com/slipway-dev/slipway/schemas/node"
+	"github.com/slipway-dev/slipway/state"
 )
 
 const (
@@ -28,7 +28,8 @@ const (
 		"since the others could not be checked against the secrets"
 )
 
-var agentLine = regexp.MustCompile(`(?m)^` + node.LogPrefix + `.*\n`)
+// agentLine leaves out what systemd puts before a line on the console.
+var agentLine = regexp.MustCompile(node.LogPrefix + `.*\n`)
 
 // bundle gathers the texts of a bug report, by file name. What cannot be read has its error in the text's place.
 type bundle struct {
@@ -56,7 +57,6 @@ func (s *Session) Bundle(ctx context.Context, out, build string) (map[string]str
 		err = planned.Review.Text(&text, report.Style{})
 	}
 	b.add("plan.txt", text.String(), err)
-	secrets, specErr := s.declaredSecrets(ctx)
 	if err := s.CheckOut(out); err != nil {
 		return nil, err
 	}
@@ -70,6 +70,23 @@ func (s *Session) Bundle(ctx context.Context, out, build string) (map[string]str
 		_ = report.Status(&text, *status) // a Builder takes every write
 	}
 	b.add("status.txt", text.String(), statusErr)
+
+	secrets, err := s.addCluster(ctx, b, status, build)
+	if err != nil {
+		b.add("versions.txt", build+"\n", err)
+		s.noticef("Note: the bundle has no events and no logs: %s", err.Error())
+	}
+	redact := report.Redactor(secrets)
+	for name, text := range b.texts {
+		b.texts[name] = redact(text)
+	}
+	return b.texts, ctx.Err()
+}
+
+// addCluster adds the versions, the events and the logs, and returns the secrets that they may quote.
+func (s *Session) addCluster(
+	ctx context.Context, b *bundle, status *kinds.ClusterStatus, build string,
+) ([]string, error) {
 	snapshot, conn, err := s.look(ctx)
 	if err != nil {
 		return nil, err
@@ -79,6 +96,7 @@ func (s *Session) Bundle(ctx context.Context, out, build string) (map[string]str
 		node.Version, snapshot.Format, cp.Version, cp.EtcdTag, time.Now().UTC().Format(time.RFC3339)), nil)
 
 	// An event or a log may quote any Secret. Without the Secrets' values, only what never sees one can go in.
+	declared, specErr := s.declaredSecrets(ctx, snapshot, conn)
 	live, err := conn.Objects.SecretValues(ctx)
 	if err = cmp.Or(specErr, err); err == nil {
 		events, err := conn.Objects.Events(ctx)
@@ -89,21 +107,21 @@ func (s *Session) Bundle(ctx context.Context, out, build string) (map[string]str
 		s.noticef("Note: %s.", uncheckedNote)
 	}
 	b.addLogs(ctx, conn.Nodes, snapshot.Records, status)
-
-	redact := report.Redactor(append(secrets, live...))
-	for name, text := range b.texts {
-		b.texts[name] = redact(text)
-	}
-	return b.texts, ctx.Err()
+	return append(declared, live...), nil
 }
 
-// declaredSecrets returns the sensitive values that the spec's resources and outputs hold.
-func (s *Session) declaredSecrets(ctx context.Context) (values []string, _ error) {
+// declaredSecrets returns the spec's sensitive values, and those that its resources and outputs make of them.
+func (s *Session) declaredSecrets(
+	ctx context.Context, snapshot *state.Snapshot, conn *connection,
+) (values []string, _ error) {
 	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
-	desired, _ := blueprint.Build(s.spec, nil)
-	var all schemas.List
+	desired, err := s.desired(ctx, snapshot, conn)
+	if err != nil {
+		return schemas.Texts(schemas.Reveal(s.spec.Sensitive)), err
+	}
+	all := schemas.List{s.spec.Sensitive}
 	for _, resource := range desired.Resources {
 		all = append(all, resource.Attrs)
 	}

@@ -1,8 +1,8 @@
 package report
 
 import (
-	"cmp"
 	"encoding/base64"
+	"index/suffixarray"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,15 +43,37 @@ func Redactor(secrets []string) func(string) string {
 			}
 		}
 	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	var pairs []string
-	for _, form := range slices.Compact(forms) {
-		pairs = append(pairs, form, redacted)
-	}
-	known := strings.NewReplacer(pairs...)
+	forms = slices.Compact(slices.Sorted(slices.Values(forms)))
 	return func(text string) string {
-		// Keys come first, since a known secret may have a line that marks a key's start.
-		text = known.Replace(privateKey.ReplaceAllString(text, redacted))
-		return credential.ReplaceAllString(text, "${1}${3}"+redacted+"${2}")
+		// All are looked for in the text as it was, since taking out one could hide another from its pattern.
+		spans := privateKey.FindAllStringIndex(text, -1)
+		for _, m := range credential.FindAllStringSubmatchIndex(text, -1) {
+			start, end := max(m[0], m[3], m[7]), m[1] // without the groups
+			if m[4] >= 0 {
+				end = m[4]
+			}
+			spans = append(spans, []int{start, end})
+		}
+		index := suffixarray.New([]byte(text))
+		for _, form := range forms {
+			for _, start := range index.Lookup([]byte(form), -1) {
+				spans = append(spans, []int{start, start + len(form)})
+			}
+		}
+		return blank(text, spans)
 	}
+}
+
+// blank replaces parts of a text, each given as its start and end. Those that overlap become one.
+func blank(text string, spans [][]int) string {
+	slices.SortFunc(spans, slices.Compare)
+	var out strings.Builder
+	done := 0
+	for _, span := range spans {
+		if span[0] >= done {
+			out.WriteString(text[done:span[0]] + redacted)
+		}
+		done = max(done, span[1])
+	}
+	return out.String() + text[done:]
 }

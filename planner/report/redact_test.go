@@ -20,3 +20,17 @@ func TestRedactorKeepsAllButTheSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestOneSecretHidesNoOtherFromTheRedactor(t *testing.T) {
+	redact := Redactor([]string{"password", "Bearer", "PRIVATE", "correct horse battery", "battery staple"})
+	for text, want := range map[string]string{
+		"password=letmein1 ok":                  "[redacted]=[redacted] ok",
+		"Bearer opaque-value":                   "[redacted] [redacted]",
+		"token=correct horse battery staple ok": "token=[redacted] ok",
+		"-----BEGIN PRIVATE KEY-----\nMHcCAQ":   "[redacted]",
+	} {
+		if got := redact(text); got != want {
+			t.Errorf("%q gives %q, want %q", text, got, want)
+		}
+	}
+}

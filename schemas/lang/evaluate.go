@@ -20,6 +20,7 @@ type evalContext struct {
 	files     *source.Tree
 	meter     *limits.Meter
 	functions map[string]function.Function
+	secrets   *secrets // of the base context only
 
 	known      map[string]string // the values of late attributes, by symbol
 	fakeSecret string            // if set, it replaces every sensitive text
@@ -32,9 +33,8 @@ type evalContext struct {
 }
 
 func newEvalContext(files *source.Tree) *evalContext {
-	keep := func(v cty.Value) cty.Value { return v }
-	meter := &limits.Meter{}
-	return &evalContext{files: files, meter: meter, functions: funcs.Table(files, meter, keep)}
+	meter, seen := &limits.Meter{}, &secrets{texts: map[string]bool{}}
+	return &evalContext{files: files, meter: meter, functions: funcs.Table(files, meter, seen.note), secrets: seen}
 }
 
 // withKnown returns a context in which some late attributes have values.

@@ -26,11 +26,11 @@ func (p *passing) convert(value cty.Value) (cty.Value, error) {
 }
 
 // pass gives a node the value of an expression.
-func (n *Node) pass(e *expression, value cty.Value, p passing) {
+func (n *Node) pass(m *Module, e *expression, value cty.Value, p passing) {
 	n.local, n.passing, n.traits, n.value = e, &p, e.traits, value
 	n.late, n.mayLoseMarks = !value.IsWhollyKnown(), n.mayLoseMarks || p.typ != Any
 	if p.sensitive {
-		n.sensitive, n.value = true, value.Mark(funcs.Sensitive)
+		n.sensitive, n.value = true, m.base.secrets.note(value).Mark(funcs.Sensitive)
 	}
 }
 
@@ -76,7 +76,7 @@ func passArgument(m *Module, n *Node, p passing, nullable bool) bool {
 			Fix("give it a value of type %s", typeexpr.TypeString(p.typ))
 	}
 	if ok && err == nil {
-		n.pass(e, value, p)
+		n.pass(m, e, value, p)
 	}
 	return true
 }
@@ -100,6 +100,6 @@ func evaluateOutput(m *Module, n *Node) {
 	b := decode(m, compile(m, n.Schema, n.Header, n.Syntax.Body, nil), nil)
 	if n.failed = b.Failed; !n.failed {
 		value := b.fields["value"]
-		n.pass(value.expr, value.value, passing{typ: Any, sensitive: b.Bool("sensitive")})
+		n.pass(m, value.expr, value.value, passing{typ: Any, sensitive: b.Bool("sensitive")})
 	}
 }

@@ -78,7 +78,7 @@ func evaluateVariable(m *Module, n *Node) {
 	case value.IsNull() && !b.Bool("nullable"):
 		m.Errorf(n.Header, "the variable %q is null, but is not nullable", n.Label).Fix("give it a value")
 	case n.sensitive:
-		n.value, n.failed = value.Mark(funcs.Sensitive), false
+		n.value, n.failed = m.base.secrets.note(value).Mark(funcs.Sensitive), false
 	default:
 		n.value, n.failed = value, false
 	}

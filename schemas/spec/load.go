@@ -77,7 +77,7 @@ func Load(ctx context.Context, options Options) (*Spec, Diagnostics) {
 		return nil, diags
 	}
 	spec := d.spec
-	spec.Outputs, spec.Formulas = d.Outputs, d.Formulas
+	spec.Outputs, spec.Formulas, spec.Sensitive = d.Outputs, d.Formulas, d.Sensitive()
 	if len(spec.Charts) > 0 {
 		spec.draft = d
 	}

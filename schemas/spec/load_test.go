@@ -73,7 +73,7 @@ func same[T any](t *testing.T, got, want T) {
 	options := []cmp.Option{
 		cmpopts.IgnoreTypes(hcl.Range{}, spec.State{}), cmpopts.IgnoreFields(schemas.Formula{}, "Compute", "Sketch"),
 		cmpopts.IgnoreFields(spec.Machine{}, "DefaultDisk"), cmpopts.IgnoreFields(spec.Instance{}, "DefaultZone"),
-		cmpopts.IgnoreUnexported(spec.Spec{}),
+		cmpopts.IgnoreUnexported(spec.Spec{}), cmpopts.IgnoreFields(spec.Spec{}, "Sensitive"),
 		cmpopts.EquateComparable(netip.Prefix{}), cmpopts.EquateEmpty(),
 		cmp.Comparer(func(a, b schemas.Secret) bool { return schemas.Equal(a, b) }),
 	}

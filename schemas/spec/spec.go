@@ -35,6 +35,8 @@ type Spec struct {
 	Moved bool
 	// Formulas compute the late values, from the symbols that Block.Symbol names.
 	Formulas schemas.Formulas
+	// Sensitive lists the sensitive texts as they were given, whatever uses them.
+	Sensitive schemas.Secret
 
 	draft *draft // for Render, if there are charts
 }

@@ -144,3 +144,18 @@ func TestAPlanShowsTheTextAroundEachSortOfLateValue(t *testing.T) {
 		same(t, s.Formulas["#0"].Sketch().Preview.Known, []string{"<", ">"})
 	}
 }
+
+func TestTheSpecListsItsSensitiveTextsAsTheyWereGiven(t *testing.T) {
+	s := mustLoad(t, spec.Options{Dir: write(t, files{"base.hcl": base, "main.hcl": `
+variable "login" {
+  sensitive = true
+  default   = { password = "of a variable", pin = 123456, on = true }
+}
+locals { dsn = "app:${var.login.password}:${sensitive("of a call")}@db" }
+module "m" {
+  source = "./m"
+  key    = "of a module"
+}`, "m/main.hcl": `variable "key" { sensitive = true }`})})
+	same(t, slices.Sorted(slices.Values(schemas.Texts(schemas.Reveal(s.Sensitive)))),
+		[]string{"123456", "of a call", "of a module", "of a variable"})
+}

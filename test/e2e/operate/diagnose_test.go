@@ -88,10 +88,11 @@ func TestFindingOutWhatIsWrong(t *testing.T) {
 
 	p.Step("a bundle holds no planted secret", func(t *testing.T, p *harness.Project) {
 		p.Write("secret.hcl", `variable "password" { sensitive = true }
+variable "part" { sensitive = true }
 manifest "s" {
   object = {
     apiVersion = "v1", kind = "Secret", metadata = { name = "s", namespace = "default" }
-    stringData = { a = var.password }
+    stringData = { a = var.password, dsn = "app/${var.part}/db" }
   }
 }`)
 		p.Kubectl("create", "secret", "generic", "theirs", "--from-literal=a=planted-in-a-secret")
@@ -100,7 +101,7 @@ manifest "s" {
 		decoded, err := base64.StdEncoding.DecodeString(join)
 		harness.Must(t, err)
 		planted := []string{
-			"planted-in-the-spec", "planted-in-a-secret", token, string(decoded),
+			"planted-in-the-spec", "planted-in-a-text", "planted-in-a-secret", token, string(decoded),
 			base64.StdEncoding.EncodeToString([]byte("planted-in-a-secret")),
 		}
 		const keyLine = "cGxhbnRlZCBpbiBhIGtleQ"
@@ -113,7 +114,7 @@ manifest "s" {
 		// With no answer from the worker's agent, the bundle has its console.
 		p.Inject(cloud.Fault{Path: "/demo-w-.*/setMetadata$", Status: http.StatusForbidden})
 
-		p.Run("bundle", "--out=report.tar.gz", "--var=password="+planted[0])
+		p.Run("bundle", "--out=report.tar.gz", "--var=password="+planted[0], "--var=part="+planted[1])
 		files := unpack(t, p.Read("report.tar.gz"))
 		for name, want := range map[string]string{
 			"versions.txt": "Kubernetes", "status.txt": member, "plan.txt": "Secret/default/s", "drift.txt": "demo",
@@ -134,9 +135,11 @@ manifest "s" {
 		p.Remove("secret.hcl")
 
 		// A reader cannot know what to take out.
+		p.Cloud.AppendSerial(workers(p)[0], "[ 1.5] slipway-node[7]: slipway: as systemd writes it\n")
 		reads(p).Run("bundle", "--out=report.tar.gz").Says("no events")
 		files = unpack(t, p.Read("report.tar.gz"))
-		if all := fmt.Sprint(files); strings.Contains(all, "planted-in") || !strings.Contains(all, "slipway: ready") {
+		all := fmt.Sprint(files)
+		if strings.Contains(all, "planted-in") || !strings.Contains(all, "slipway: as systemd writes it") {
 			t.Errorf("a reader's bundle is %.5000s", all)
 		}
 	})
