@@ -77,16 +77,18 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 	t := templatesOf(plan)
 	// A pool and its groups share a template, so that is the key.
 	surges, futureSurges := map[schemas.Address]int64{}, map[schemas.Address]int64{}
+	rolling := map[schemas.Address]bool{}
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.NodePoolKind && writes(c) {
-			futureSurges[t.of(c)] = c.After.Int("max_surge")
+			futureSurges[t.of(c)], rolling[t.of(c)] = c.After.Int("max_surge"), rolls(c)
 			if c.Action == schemas.Update && (c.StepAfter == nil || rolls(c)) {
 				surges[t.of(c)] = c.After.Int("max_surge")
 			}
 		}
 	}
 	for _, c := range plan.Changes {
-		if !writes(c) {
+		rolled := c.Kind == kinds.ManagedGroupKind && c.Resource != nil && rolling[t.of(c)] // a renewal edits no group
+		if !writes(c) && !rolled {
 			continue
 		}
 		f := fleet{block: c.Block, zone: c.After.Text("zone")}
@@ -107,7 +109,7 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 				f.before, f.current = t.live[c.Before.Text("template")], c.Before.Int("size")
 			}
 			grows := f.planned > f.current || f.maxSize > max(f.current, c.Before.Int("max_size"))
-			if f.current > 0 && !schemas.Equal(c.Before["template"], c.After["template"]) {
+			if f.current > 0 && (rolled || !schemas.Equal(c.Before["template"], c.After["template"])) {
 				f.surge, surges[t.of(c)] = surges[t.of(c)], 0
 			} else if !grows && !f.usageChanges() {
 				continue

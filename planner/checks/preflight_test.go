@@ -77,6 +77,8 @@ func TestQuotaCountsWhatThePlanAdds(t *testing.T) {
 	}
 	machine := func(attrs string) []*planner.Change { return one(kinds.InstanceKind, "", inZone+attrs) }
 	disk := func(before, after string) []*planner.Change { return one(kinds.DiskKind, before, inZone+after) }
+	renewal := pool{template: four, oldGroup: "size: 5", group: "size: 5", surge: 2}.changes(t)
+	renewal[1].Action, renewal[2].Risks = schemas.NoOp, []schemas.Risk{{Code: "rollout"}}
 	// Each plan needs exactly so much of the metric. If it only warns, it needs that only at its peak.
 	for name, test := range map[string]struct {
 		changes []*planner.Change
@@ -121,6 +123,7 @@ func TestQuotaCountsWhatThePlanAdds(t *testing.T) {
 		"autoscaling": {
 			pool{template: four, oldGroup: "size: 2", group: "size: 2, max_size: 10"}.changes(t), "CPUS", 32, true,
 		},
+		"a renewal": {renewal, "CPUS", 8, true},
 		"a rollout": {
 			pool{four, four + ", tags: [a]", "size: 5", "size: 5", 2}.changes(t), "CPUS", 8, true,
 		},
