@@ -32,10 +32,13 @@ type Facts struct {
 	Version string `json:"version,omitempty"`
 }
 
-// Relabelling says which labels and taints a pool's Nodes had until some time.
+// Relabelling is a pool's change in place from one template to another, with the labels and taints of the first.
 type Relabelling struct {
-	Pool   string            `json:"pool"`
-	Until  time.Time         `json:"until"`
+	Pool string `json:"pool"`
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Until is when its apply ended. It is zero while that runs, and after a kill.
+	Until  time.Time         `json:"until,omitzero"`
 	Labels map[string]string `json:"labels,omitempty"`
 	Taints []string          `json:"taints,omitempty"`
 }

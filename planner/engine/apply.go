@@ -182,6 +182,10 @@ func (r *applying) runStepsAs(ctx context.Context, plan *planner.Plan, run schem
 	if slices.ContainsFunc(plan.Changes, func(c *planner.Change) bool { return c.Address == blueprint.ControlPlane }) {
 		run.ControlPlane = cluster.Machines(plan)
 	}
+	if err := beginRelabellings(r.store, plan); err != nil {
+		return err
+	}
+	defer endRelabellings(r.store)
 	progress := r.UI.Watch(apply.Count(plan))
 	forget := context.AfterFunc(ctx, func() {
 		progress.Announce("Stopping once the calls in flight have ended. " +

@@ -44,7 +44,6 @@ func (r *applying) recordFacts(plan *planner.Plan) error {
 		facts.Version = r.Version
 	}
 	facts.Complete, facts.BlankDisks = facts.Complete || r.complete, r.blankDisks
-	facts.Relabelled = withRelabellings(facts.Relabelled, plan)
 	var disks []*planner.Change
 	for _, change := range plan.Changes {
 		if cluster.EtcdDisk(change.Address, change.Block) {
@@ -92,7 +91,6 @@ func (r *applying) finish(ctx context.Context, plan *planner.Plan) error {
 	if !plan.Targeted {
 		facts.Version = r.Version
 	}
-	facts.Relabelled = withRelabellings(facts.Relabelled, plan) // again, since a snapshot may be from meanwhile
 	facts.Readers = r.currentReaders(ctx, snapshot)
 	cp, err := conn.access.ControlPlane()
 	facts.BlankDisks = facts.BlankDisks && err != nil

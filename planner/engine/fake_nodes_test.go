@@ -24,6 +24,8 @@ type fakeAgents struct {
 	loaded string
 	// onRelease, if set, puts the snapshot's objects in the API.
 	onRelease func()
+	// relabelled is what the last restore was to change in place again.
+	relabelled map[string][]kinds.Relabelling
 }
 
 func (f *fakeAgents) call(name string) error {
@@ -111,7 +113,8 @@ func (f fakeNodes) ReleaseMembers(_ context.Context, _ schemas.Monitor, _ []stri
 	return f.call("release")
 }
 
-func (fakeNodes) Relabel(context.Context, []schemas.Record, map[string][]kinds.FormerTemplate) error {
+func (f fakeNodes) Relabel(_ context.Context, _ []schemas.Record, lost map[string][]kinds.Relabelling) error {
+	f.relabelled = lost
 	return nil
 }
 

@@ -72,7 +72,7 @@ type Nodes interface {
 	HoldMembers(ctx context.Context, m schemas.Monitor, machines []string) error
 	ReleaseMembers(ctx context.Context, m schemas.Monitor, machines []string, r kinds.Restore) error
 	CatchUp(ctx context.Context, m schemas.Monitor, r kinds.Restore, records []schemas.Record) error
-	Relabel(ctx context.Context, records []schemas.Record, former map[string][]kinds.FormerTemplate) error
+	Relabel(ctx context.Context, records []schemas.Record, lost map[string][]kinds.Relabelling) error
 }
 
 func (p Providers) byName() map[string]schemas.Provider {

@@ -2,7 +2,9 @@ package engine_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,6 +54,28 @@ func TestARestoreCanBeUndoneAndDeletesAgainWhatItBringsBack(t *testing.T) {
 	w.says("Restored snapshot-2.db")
 	w.agents.snapshots = w.agents.snapshots[:1]
 	w.fails(w.restore("", approved), "name the one that you want")
+}
+
+func TestARestoreKnowsOfAChangeInPlaceWhoseApplyFailed(t *testing.T) {
+	const pool = "node_pool \"w\" {\nsize = 1\nlabels = { team = %q }\n}"
+	key := schemas.RecordKey{Address: schemas.Address{Type: kinds.NodePoolKind.Type, Name: "w"}}
+	template := func(w *world) string {
+		record, _ := w.state().Lookup()(key)
+		return record.Attrs.Text("template")
+	}
+	w := newWorld(t, demo, controlPlane, fmt.Sprintf(pool, "a"))
+	w.must(w.apply(approved))
+	from := template(w)
+	w.spec(demo, controlPlane, fmt.Sprintf(pool, "b"))
+	w.agents.failing = kinds.NodePoolKind.Type
+	w.fails(w.apply(approved), "failed")
+	w.equal(w.state().Facts.Relabelled[0].Until.IsZero(), false)
+
+	w.agents.failing = ""
+	w.must(w.restore("", approved))
+	lost := slices.Concat(slices.Collect(maps.Values(w.agents.relabelled))...)
+	w.equal(len(lost), 1)
+	w.equal([]string{lost[0].From.ID, lost[0].From.Labels["team"], lost[0].To}, []string{from, "a", template(w)})
 }
 
 func TestARestoreBringsBackNoAutomaticApproval(t *testing.T) {

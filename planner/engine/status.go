@@ -72,7 +72,7 @@ func (s *Session) unfinished(ctx context.Context, snapshot *state.Snapshot) (pro
 	}
 	if problems == nil && pending != nil {
 		return []kinds.Problem{{What: "the last apply was cut off", Why: "it did not finish " + schemas.Some(pending),
-			Next: "slipway apply"}}
+			Next: "run the same command again, such as slipway apply"}}
 	}
 	return problems
 }

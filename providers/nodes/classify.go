@@ -39,7 +39,7 @@ type goal struct {
 func newGoal(pool kinds.NodePool, formerGroups []string, workers []worker, lostIDs []string) goal {
 	g := goal{NodePool: pool, forced: map[string]bool{}, lost: map[string]bool{}}
 	g.zonesChange = !slices.Equal(slices.Sorted(slices.Values(formerGroups)), slices.Sorted(slices.Values(pool.Groups)))
-	// --replace skips a successor whose predecessor still exists: an unfinished run has only just made it.
+	// --replace skips what an unfinished run has made: a marked machine, or a successor whose predecessor still exists.
 	isSuccessor := map[string]bool{}
 	for _, w := range workers {
 		isSuccessor[w.successorSuffix(pool.Template)] = true
@@ -47,7 +47,7 @@ func newGoal(pool kinds.NodePool, formerGroups []string, workers []worker, lostI
 	for _, w := range workers {
 		g.lost[w.Name] = slices.Contains(lostIDs, w.ID)
 		g.forced[w.Name] = g.lost[w.Name] || slices.Contains(pool.Renew, w.Name) ||
-			slices.Contains(pool.Renew, w.group) && !isSuccessor[w.suffix()]
+			slices.Contains(pool.Renew, w.group) && !w.renewed && !isSuccessor[w.suffix()]
 	}
 	return g
 }

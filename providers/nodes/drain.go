@@ -55,27 +55,23 @@ func (r *rollout) remove(ctx context.Context, workers []worker) (deleted []worke
 
 func (r *rollout) drain(ctx context.Context, w worker) error {
 	r.step.Progress("draining " + w.Name)
+	deadline := time.Now().Add(r.drainTimeout)
+	limited, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
 	helper := &drain.Helper{
-		Ctx: ctx, Client: r.server, Out: io.Discard, ErrOut: io.Discard,
+		Ctx: limited, Client: r.server, Out: io.Discard, ErrOut: io.Discard,
 		Timeout: r.drainTimeout, GracePeriodSeconds: -1, EvictErrorRetryDelay: 2 * time.Second,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
 	}
 	if !w.healthy() {
 		helper.SkipWaitForDeleteTimeoutSeconds = 10 // no kubelet will confirm that a pod has gone
 	}
-	var err error
-	failure := insist(ctx, func() error {
-		began := time.Now()
-		if err = drain.RunNodeDrain(helper, w.Name); time.Since(began) >= r.drainTimeout {
-			return nil // its time is up
-		}
-		return err
-	})
+	err := insist(limited, func() error { return drain.RunNodeDrain(helper, w.Name) })
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err
-	case failure != nil:
-		return fmt.Errorf("%s could not be drained, and stays: %w", w.Name, failure)
+	case time.Now().Before(deadline):
+		return fmt.Errorf("%s could not be drained, and stays: %w", w.Name, err)
 	}
 	if blocking := r.exhaustedBudgets(ctx).blocking([]worker{w}); len(blocking) > 0 {
 		err = errors.New(strings.Join(blocking, "; ") + "\nNext: " + unblockAdvice)

@@ -89,6 +89,7 @@ type instance struct {
 
 	// These are for a worker.
 	group, template string
+	action          string
 	deleting        bool
 	createErr       error
 	// onRegister runs once its Node exists.
@@ -337,6 +338,7 @@ func (c fakeCloud) ManagedGroup(_ context.Context, groupID string) (group gce.Gr
 			if i := c.instances[name]; i.group == groupID {
 				listed := gce.GroupInstance{
 					ID: i.id, Name: name, Template: i.template, Running: !i.stopped, Err: i.createErr,
+					Action: i.action,
 				}
 				if i.deleting {
 					listed.Action = "DELETING"

@@ -102,7 +102,7 @@ func taintChanges(pool kinds.NodePool) (added, removed []corev1.Taint) {
 	return added, removed
 }
 
-// nodePatch returns the merge patch that brings a Node to the pool's settings, or nil. What others set stays.
+// nodePatch returns the merge patch that makes the spec's changes to a Node, or nil. What others changed stays.
 func nodePatch(pool kinds.NodePool, n *corev1.Node) ([]byte, error) {
 	var patch struct {
 		Metadata struct {
@@ -116,14 +116,14 @@ func nodePatch(pool kinds.NodePool, n *corev1.Node) ([]byte, error) {
 	labels := map[string]*string{}
 	for _, former := range pool.InPlace {
 		for key, value := range former.Labels {
-			if _, stays := pool.Labels[key]; !stays && hasLabel(n, key, value) {
+			if _, stays := pool.Labels[key]; !stays && hasLabel(n.Labels, key, value) {
 				labels[key] = nil
 			}
 		}
-	}
-	for key, value := range pool.Labels {
-		if !hasLabel(n, key, value) {
-			labels[key] = &value
+		for key, value := range pool.Labels {
+			if !hasLabel(former.Labels, key, value) && !hasLabel(n.Labels, key, value) {
+				labels[key] = &value
+			}
 		}
 	}
 	added, removed := taintChanges(pool)
@@ -145,8 +145,8 @@ func nodePatch(pool kinds.NodePool, n *corev1.Node) ([]byte, error) {
 	return json.Marshal(patch)
 }
 
-func hasLabel(n *corev1.Node, key, value string) bool {
-	live, set := n.Labels[key]
+func hasLabel(labels map[string]string, key, value string) bool {
+	live, set := labels[key]
 	return set && live == value
 }
 
@@ -174,12 +174,10 @@ func (a api) updateNodes(ctx context.Context, pool kinds.NodePool, names []strin
 	return slices.DeleteFunc(missing, func(name string) bool { return name == "" }), err
 }
 
-// Relabel brings restored Nodes from their pool's former labels and taints, which are by its id, to the recorded ones.
-func (p *Provider) Relabel(
-	ctx context.Context, records []schemas.Record, former map[string][]kinds.FormerTemplate,
-) error {
+// Relabel makes changes in place again, for Nodes that a restore took back to before them. They are by the pool's id.
+func (p *Provider) Relabel(ctx context.Context, records []schemas.Record, lost map[string][]kinds.Relabelling) error {
 	for _, record := range records {
-		if record.Address.Type != kinds.NodePoolKind.Type || former[record.ID] == nil {
+		if record.Address.Type != kinds.NodePoolKind.Type || lost[record.ID] == nil {
 			continue
 		}
 		pool, errPool := schemas.Decode[kinds.NodePool](record.Attrs)
@@ -188,13 +186,14 @@ func (p *Provider) Relabel(
 		if err := errors.Join(errPool, errWorkers, err); err != nil {
 			return err
 		}
-		pool.InPlace = former[record.ID]
 		// In the middle of a change in place, machines have its template, and the next apply starts from the record.
-		changing := record.Pending != nil && slices.ContainsFunc(pool.InPlace, func(f kinds.FormerTemplate) bool {
-			return maps.Equal(f.Labels, pool.Labels) &&
-				slices.Equal(slices.Sorted(slices.Values(f.Taints)), slices.Sorted(slices.Values(pool.Taints)))
-		})
-		current := slices.DeleteFunc(workers, func(w worker) bool { return w.Template != pool.Template && !changing })
+		alike := map[string]bool{pool.Template: true}
+		for _, change := range lost[record.ID] {
+			if pool.InPlace = append(pool.InPlace, change.From); change.From.ID == pool.Template {
+				alike[change.To] = true
+			}
+		}
+		current := slices.DeleteFunc(workers, func(w worker) bool { return !alike[w.Template] })
 		if _, err := server.updateNodes(ctx, pool, namesOf(idsOf(current))); err != nil {
 			return fmt.Errorf("updating the labels and taints of pool %s: %w", pool.Name, err)
 		}

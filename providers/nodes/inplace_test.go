@@ -59,23 +59,54 @@ func TestRenewingACanaryKeepsTheMachineThatItWasToReplace(t *testing.T) {
 	})
 }
 
-func TestARestoreRelabelsAlsoInTheMiddleOfAChangeInPlace(t *testing.T) {
-	for _, pending := range []*schemas.Intent{nil, {}} {
-		simulate(t, func(c *cluster) {
-			recorded := c.addPool(pool("v1", 2, "a"))
-			recorded.Labels = map[string]string{"new": "2"}
-			old := kinds.NodeSettings{Labels: map[string]string{"old": "1"}}
-			for _, name := range []string{"w-0", "w-1"} {
-				c.editNode(name, func(n *corev1.Node) { n.Labels = maps.Clone(old.Labels) })
-			}
-			c.instances["w-1"].template = "v2"
-			record := recordOf("node_pool.w", recorded)
-			record.Pending = pending
-			c.must(c.Relabel(c.Context(), []schemas.Record{record}, map[string][]kinds.FormerTemplate{
-				record.ID: {{NodeSettings: old}, {NodeSettings: recorded.NodeSettings}},
-			}))
-			wantEqual(c, "the labels", fmt.Sprint(c.node("w-0").Labels), "map[new:2]")
-			wantEqual(c, "the other template's is relabelled", c.node("w-1").Labels["old"] == "", pending != nil)
-		})
-	}
+func TestAnUpdateInPlaceLeavesALabelThatWasEditedByHand(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		before, after := c.addPool(pool("v1", 1, "a")), pool("v2", 1, "a")
+		after.Labels = map[string]string{"serving": "yes", "team": "b"}
+		after.InPlace = []kinds.FormerTemplate{{ID: "v1", NodeSettings: kinds.NodeSettings{
+			Labels: map[string]string{"serving": "yes"},
+		}}}
+		wantErr(c, c.roll(before, after), "")
+		wantEqual(c, "the labels", fmt.Sprint(c.node("w-0").Labels), "map[team:b]")
+	})
+}
+
+func TestARenewalThatStoppedGoesOnWithTheOldMachines(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		v1 := c.addPool(pool("v1", 3, "a"))
+		lift := c.protect("w-2")
+		wantErr(c, c.roll(v1, renewed(v1)), "w-2 was not drained")
+		lift()
+
+		query := queryFor(v1)
+		query.Pending = &schemas.Intent{Action: schemas.Update}
+		c.wantWork(c.observe(query), schemas.Encode(renewed(v1)),
+			"rollout: will replace 1 machine in pool w, because of --replace: a canary, then 1 at a time")
+		step := c.step(v1, renewed(v1))
+		c.locked(func() { step.Again, c.log = true, nil })
+		c.must(c.apply(step))
+		c.wantLog("delete 1")
+		c.wantWorkers("a/v1 a/v1 a/v1")
+		c.wantUnmarked()
+	})
+}
+
+func TestARestoreRelabelsTheMachinesThatChangedInPlace(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		recorded := c.addPool(pool("v1", 3, "a"))
+		recorded.Labels = map[string]string{"new": "2"}
+		old := kinds.NodeSettings{Labels: map[string]string{"old": "1"}}
+		for _, name := range c.workerNames() {
+			c.editNode(name, func(n *corev1.Node) { n.Labels = maps.Clone(old.Labels) })
+		}
+		c.instances["w-1"].template, c.instances["w-2"].template = "in place", "rolled out"
+		record := recordOf("node_pool.w", recorded)
+		record.Pending = &schemas.Intent{}
+		c.must(c.Relabel(c.Context(), []schemas.Record{record}, map[string][]kinds.Relabelling{record.ID: {
+			{From: kinds.FormerTemplate{ID: "v0", NodeSettings: old}, To: "v1"},
+			{From: kinds.FormerTemplate{ID: "v1", NodeSettings: recorded.NodeSettings}, To: "in place"},
+		}}))
+		wantEqual(c, "the labels", fmt.Sprint(c.node("w-0").Labels, c.node("w-1").Labels, c.node("w-2").Labels),
+			"map[new:2] map[new:2] map[old:1]")
+	})
 }

@@ -16,8 +16,12 @@ import (
 // maxReport is how much of a report is read. A worker can write an object of any size.
 const maxReport = 64 << 10
 
-// booting is the stage of a running machine that has not reported since it was started.
-const booting node.Stage = "booting"
+const (
+	// booting is the stage of a running machine that has not reported since it was started.
+	booting node.Stage = "booting"
+	// unread is, in a status, the stage of a running machine whose report cannot be read.
+	unread node.Stage = "unknown"
+)
 
 // machine is an instance and, while it runs, what it reports.
 type machine struct {

@@ -19,7 +19,18 @@ const (
 	heldByUs     = "slipway.dev/scale-down-held" // its value is the pool's size
 )
 
+// renewedByUs marks the machines that an unfinished renewal has made, so that the next attempt spares them.
+const renewedByUs = "slipway.dev/renewed"
+
 const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
+func (r *rollout) listNodes(ctx context.Context) (nodes map[string]kubeNode, err error) {
+	err = insist(ctx, func() error {
+		nodes, err = r.server.nodes(ctx)
+		return err
+	})
+	return nodes, err
+}
 
 // patchNode sends a JSON merge patch. A Node that does not exist needs none.
 func (r *rollout) patchNode(ctx context.Context, name, format string, args ...any) error {
@@ -55,6 +66,18 @@ func (r *rollout) holdScaleDown(ctx context.Context, state rolloutState) error {
 	return nil
 }
 
+// markRenewed must come before a machine's predecessor goes, since only that tells it from the old ones.
+func (r *rollout) markRenewed(ctx context.Context, state rolloutState) error {
+	for _, w := range state.current {
+		if slices.Contains(r.goal.Renew, w.group) && !w.renewed {
+			if err := r.patchNode(ctx, w.Name, `{"metadata": {"annotations": {%q: "true"}}}`, renewedByUs); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // cordon also takes the node out of the Services' balancers, which a cordon alone does not.
 func (r *rollout) cordon(ctx context.Context, w worker) error {
 	const (
@@ -75,17 +98,14 @@ func (r *rollout) cordon(ctx context.Context, w worker) error {
 
 // unmarkNodes undoes what this rollout, or a killed one, set on the Nodes that are left. An undersized pool keeps its
 // holds, since they are the only record of its size.
-func (r *rollout) unmarkNodes(ctx context.Context) error {
+func (r *rollout) unmarkNodes(ctx context.Context, finished bool) error {
 	const (
 		uncordon = `{"metadata": {"annotations": {%q: null}}, "spec": {"unschedulable": null}}`
 		include  = `{"metadata": {"annotations": {%q: null}, "labels": {%q: null}}}`
 		unhold   = `{"metadata": {"annotations": {%q: null, %q: null}}}`
+		forget   = `{"metadata": {"annotations": {%q: null}}}`
 	)
-	var nodes map[string]kubeNode
-	err := insist(ctx, func() (err error) {
-		nodes, err = r.server.nodes(ctx)
-		return err
-	})
+	nodes, err := r.listNodes(ctx)
 	if err != nil {
 		return err
 	}
@@ -100,6 +120,9 @@ func (r *rollout) unmarkNodes(ctx context.Context) error {
 		}
 		if annotations[heldByUs] != "" && !r.undersized {
 			err = errors.Join(err, r.patchNode(ctx, w.Name, unhold, heldByUs, scaleDownDisabled))
+		}
+		if w.renewed && finished {
+			err = errors.Join(err, r.patchNode(ctx, w.Name, forget, renewedByUs))
 		}
 	}
 	return err

@@ -22,6 +22,8 @@ type worker struct {
 	problem string
 	// heldSize is the pool's size as an unfinished rollout noted it on the Node, or 0.
 	heldSize int
+	// renewed says that an unfinished renewal made it.
+	renewed bool
 }
 
 func (w worker) healthy() bool { return w.problem == "" }
@@ -34,6 +36,7 @@ func (p *Provider) workers(ctx context.Context, groupIDs []string, nodes map[str
 		for _, instance := range group.Instances {
 			w := worker{GroupInstance: instance, group: groupIDs[i], problem: nodes[instance.Name].problem()}
 			w.heldSize, _ = strconv.Atoi(nodes[instance.Name].Annotations[heldByUs]) // other text counts as 0
+			w.renewed = nodes[instance.Name].Annotations[renewedByUs] != ""
 			if !instance.Running {
 				w.problem = "not running"
 			}
@@ -60,12 +63,26 @@ func machineCount(n int) string {
 	return fmt.Sprintf("%d machines", n)
 }
 
-func (p *Provider) observePool(ctx context.Context, leaving bool, seen *schemas.Observation) error {
+// glanceAtNodes returns nil if the API does not answer, which observeLost reports.
+func (p *Provider) glanceAtNodes(ctx context.Context) (nodes map[string]kubeNode) {
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	if server, err := p.currentAPI(ctx); err == nil {
+		nodes, _ = server.nodes(ctx)
+	}
+	return nodes
+}
+
+func (p *Provider) observePool(ctx context.Context, query schemas.Query, seen *schemas.Observation) error {
 	pool, err := schemas.Decode[kinds.NodePool](seen.Attrs)
 	if err != nil {
 		return err
 	}
-	workers, err := p.workers(ctx, pool.Groups, nil)
+	var nodes map[string]kubeNode
+	if query.Pending != nil && !query.Leaving {
+		nodes = p.glanceAtNodes(ctx) // for the marks of an unfinished run
+	}
+	workers, err := p.workers(ctx, pool.Groups, nodes)
 	if err != nil {
 		return err
 	}
@@ -76,7 +93,7 @@ func (p *Provider) observePool(ctx context.Context, leaving bool, seen *schemas.
 			len(old), machineCount(len(workers)), old[0].Name)
 	}
 	var lost []string
-	if !leaving && len(workers) > 0 {
+	if !query.Leaving && len(workers) > 0 {
 		lost = p.observeLost(ctx, idsOf(workers), seen)
 	}
 	budgets := p.exhaustedBudgets(ctx)

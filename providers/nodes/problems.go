@@ -20,7 +20,12 @@ import (
 // silentAfter is well over the minute after which a control-plane machine reports again.
 const silentAfter = 5 * time.Minute
 
-func (m machine) silent() bool { return m.bucket != "" && time.Since(m.report.Written) > silentAfter }
+// startingActions are those of a managed group that end with a running machine.
+var startingActions = []string{"CREATING", "RECREATING", "STARTING", "RESTARTING", "RESUMING"}
+
+func (m machine) silent() bool {
+	return m.bucket != "" && m.stage() != unread && time.Since(m.report.Written) > silentAfter
+}
 
 func (s *survey) problem(what, why, next string) {
 	s.Problems = append(s.Problems, kinds.Problem{What: what, Why: gce.Printable(why), Next: next})
@@ -30,7 +35,7 @@ func (s *survey) problem(what, why, next string) {
 func bootProblem(m machine) kinds.Problem {
 	logs := bootAdvice(m)
 	switch m.stage() {
-	case node.Ready:
+	case node.Ready, unread:
 		return kinds.Problem{}
 	case "missing":
 		return kinds.Problem{What: "does not exist", Why: "it was deleted, or is not made yet", Next: "slipway apply"}
@@ -46,24 +51,46 @@ func bootProblem(m machine) kinds.Problem {
 }
 
 // judgeMember takes whether most voters serve.
-func (s *survey) judgeMember(m machine, quorum bool) {
+func (s *survey) judgeMember(ctx context.Context, server api, m machine, quorum bool) {
 	name, logs := m.name(), "slipway logs "+m.name()
 	disk := schemas.Address{Type: kinds.DiskKind.Type, Name: "etcd", Key: name[strings.LastIndex(name, "-")+1:]}
-	refill := fmt.Sprintf("%s --unit etcd; if its data is damaged, let the others refill a new disk: "+
-		"slipway apply --replace '%s' --allow-data-loss", logs, disk)
+	refill := fmt.Sprintf("; if its data is damaged, let the others refill a new disk: "+
+		"slipway apply --replace '%s' --allow-data-loss", disk)
 	switch boot, n := bootProblem(m), s.nodes[name]; {
 	case quorum && strings.HasPrefix(boot.Why, "etcd"+keepsExiting):
-		s.problem(name+" "+boot.What, boot.Why, refill)
+		s.problem(name+" "+boot.What, boot.Why, boot.Next+refill)
 	case boot.What != "":
 		s.problem(name+" "+boot.What, boot.Why, boot.Next)
 	case m.silent():
 		s.problem(name+" may be hung", "its agent last reported at "+m.report.Written.Format(time.RFC3339), logs)
 	case m.etcdIsDown() && quorum:
-		s.problem("etcd does not serve on "+name, "its member is down; the others still have a quorum", refill)
+		s.problem("etcd does not serve on "+name, "its member is down; the others still have a quorum",
+			logs+" --unit etcd"+refill)
 	case m.etcdIsDown():
 		s.problem("etcd does not serve on "+name, "too few members are known to be up", logs+" --unit etcd")
 	case s.nodes != nil && n.problem() != "":
 		s.problem("the Node of "+name+" is not usable", n.problem(), logs+" --unit kubelet")
+	case s.nodes != nil:
+		s.judgeStaticPods(ctx, server, name)
+	}
+}
+
+// judgeStaticPods finds the programs of a control-plane machine that began to crash after its boot.
+func (s *survey) judgeStaticPods(ctx context.Context, server api, machine string) {
+	onMachine := metav1.ListOptions{FieldSelector: "spec.nodeName=" + machine}
+	pods, err := server.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, onMachine)
+	if err != nil {
+		return
+	}
+	crashes := func(c corev1.ContainerStatus) bool {
+		return c.State.Terminated != nil || c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff"
+	}
+	for _, pod := range pods.Items {
+		program := strings.TrimSuffix(pod.Name, "-"+machine)
+		if slices.Contains(node.Pods, program) && slices.ContainsFunc(pod.Status.ContainerStatuses, crashes) {
+			s.problem(program+" is not running on "+machine, whyUnready(pod),
+				"slipway logs "+machine+" --unit "+program)
+		}
 	}
 }
 
@@ -81,22 +108,25 @@ func (s *survey) judgeSize(group schemas.Record, workers []worker) {
 
 // judgePool gives each sort of trouble one problem, with the first machine that has it as the example.
 func (s *survey) judgePool(
-	ctx context.Context, block string, workers []worker, machines []machine, templates map[string]string,
+	ctx context.Context, block string, workers []worker, machines map[string]machine, templates map[string]string,
 ) {
 	var found []kinds.Problem
 	names := map[string][]string{}
 	var old []worker
-	for i, w := range workers {
+	for _, w := range workers {
 		var p kinds.Problem
-		switch {
+		switch boot := bootProblem(machines[w.ID]); {
 		case w.Err != nil:
 			p = kinds.Problem{What: "cannot be made", Why: w.Err.Error(),
 				Next: "remove that cause, and the group tries again; or change the pool, and run slipway apply"}
 		case w.healthy():
-		case !w.Running && machines[i].Exists:
+		case !w.Running && slices.Contains(startingActions, w.Action):
+			p = kinds.Problem{What: "is not running yet", Why: "its group is " + strings.ToLower(w.Action) + " it",
+				Next: "wait a minute, and run slipway status again"}
+		case !w.Running && machines[w.ID].Exists:
 			p = kinds.Problem{What: "is not running", Why: "it was stopped", Next: "slipway renew " + w.Name}
-		case machines[i].stage() != node.Ready:
-			p = bootProblem(machines[i])
+		case boot.What != "":
+			p = boot
 		case s.nodes != nil:
 			p = kinds.Problem{What: "has no usable Node", Why: w.problem,
 				Next: fmt.Sprintf("slipway logs %s --unit kubelet; to replace it, slipway renew %[1]s", w.Name)}
@@ -128,7 +158,7 @@ func (s *survey) judgePool(
 		why, next)
 }
 
-// judgeAddon says nothing if the pods only lack their Nodes, since that is those machines' problem.
+// judgeAddon says nothing if the pods only lack their kubelets, since that is those machines' problem.
 func (s *survey) judgeAddon(ctx context.Context, a api, namespace string, status kinds.AddonStatus, selector string) {
 	why, next := "its pods have not been made", fmt.Sprintf("kubectl get events -n %s", namespace)
 	var stranded int32
@@ -136,7 +166,7 @@ func (s *survey) judgeAddon(ctx context.Context, a api, namespace string, status
 		for _, pod := range slices.Backward(pods.Items) {
 			switch cause := whyUnready(pod); {
 			case cause == "":
-			case s.unusable[pod.Spec.NodeName]:
+			case s.unheard[pod.Spec.NodeName]:
 				stranded++
 			default:
 				why, next = pod.Name+": "+cause, fmt.Sprintf("kubectl describe pod -n %s %s", namespace, pod.Name)

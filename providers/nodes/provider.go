@@ -81,7 +81,7 @@ func (p *Provider) Observe(ctx context.Context, queries []schemas.Query) []schem
 		seen := schemas.Observation{Exists: true, Ours: true, Attrs: query.Attrs}
 		switch {
 		case query.Type == kinds.NodePoolKind.Type:
-			seen.Err = p.observePool(ctx, query.Leaving, &seen)
+			seen.Err = p.observePool(ctx, query, &seen)
 		case query.Type == kinds.BackupsKind.Type:
 			seen.Err = p.observeBackups(ctx, query, &seen)
 		case query.Type == kinds.ControlPlaneKind.Type && !query.Leaving:

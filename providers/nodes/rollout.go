@@ -103,7 +103,7 @@ func (p *Provider) rollOut(
 	if err := r.setGoal(ctx, pool, formerGroups); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.unmarkNodes(context.WithoutCancel(ctx))) }()
+	defer func() { err = errors.Join(err, r.unmarkNodes(context.WithoutCancel(ctx), err == nil)) }()
 	for {
 		state, err := r.waitForCurrent(ctx)
 		if err != nil {
@@ -122,8 +122,14 @@ func (p *Provider) rollOut(
 }
 
 // setGoal decides once which machines are replaced by force, so that their successors are not replaced in turn.
-func (r *rollout) setGoal(ctx context.Context, pool kinds.NodePool, formerGroups []string) error {
-	workers, err := r.workers(ctx, r.groups, nil)
+func (r *rollout) setGoal(ctx context.Context, pool kinds.NodePool, formerGroups []string) (err error) {
+	var nodes map[string]kubeNode
+	if r.step.Again && len(pool.Renew) > 0 {
+		if nodes, err = r.listNodes(ctx); err != nil {
+			return err
+		}
+	}
+	workers, err := r.workers(ctx, r.groups, nodes)
 	if err != nil {
 		return err
 	}
@@ -146,7 +152,7 @@ func (r *rollout) explainStop(state rolloutState, err error) error {
 	if len(old) == 0 {
 		return err
 	}
-	advice := "still to replace; mend the cause and apply again, or revert the spec"
+	advice := "still to replace; mend the cause and run the same command again, or revert the spec"
 	if slices.ContainsFunc(old, func(w worker) bool { return w.Template != r.goal.Template }) {
 		advice = "still on the old template; revert the spec to roll back"
 	}
@@ -159,7 +165,7 @@ func (r *rollout) round(ctx context.Context, state rolloutState) error {
 	if err := checkInterrupt(ctx, r.step); err != nil {
 		return err
 	}
-	if err := r.holdScaleDown(ctx, state); err != nil {
+	if err := errors.Join(r.holdScaleDown(ctx, state), r.markRenewed(ctx, state)); err != nil {
 		return err
 	}
 	if len(state.missing) > 0 {

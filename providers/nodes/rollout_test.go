@@ -252,6 +252,20 @@ func TestADrainThatIsRefusedDoesNotBlameItsTimeout(t *testing.T) {
 	})
 }
 
+func TestADrainThatIsRepeatedGetsNoMoreTime(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		v1, began := c.addPool(pool("v1", 1, "a")), time.Now()
+		c.protect("w-0")
+		var failed atomic.Bool
+		c.api.PrependReactor("create", "pods", func(k8stesting.Action) (bool, runtime.Object, error) {
+			return time.Since(began) > 25*time.Second && !failed.Swap(true), nil, errInjected
+		})
+		wantErr(c, c.roll(v1, limited(pool("v2", 1, "a"), 0, 1)), "within its drain_timeout of 30s")
+		wantEqual(c, "an eviction failed", failed.Load(), true)
+		wantEqual(c, "it ended in time", time.Since(began) < 35*time.Second, true)
+	})
+}
+
 func TestARolloutUndoesOnlyItsOwnMarks(t *testing.T) {
 	simulate(t, func(c *cluster) {
 		v1 := c.addPool(pool("v1", 1, "a"))

@@ -7,7 +7,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -22,8 +24,8 @@ type survey struct {
 	kinds.ClusterStatus
 	// nodes is nil if the API does not answer. A Node is taken out once its machine has a row.
 	nodes map[string]kubeNode
-	// unusable has the machines whose Nodes are not Ready.
-	unusable map[string]bool
+	// unheard has the machines whose kubelets do not report.
+	unheard map[string]bool
 }
 
 // Status reads the machines from Google and the rest from the API. It needs only the records, so it also works after a
@@ -31,7 +33,7 @@ type survey struct {
 func (p *Provider) Status(
 	ctx context.Context, cp kinds.ControlPlane, records []schemas.Record,
 ) (kinds.ClusterStatus, error) {
-	s := &survey{Provider: p, unusable: map[string]bool{}}
+	s := &survey{Provider: p, unheard: map[string]bool{}}
 	server, apiErr := api{}, errors.New("the control plane has not come up yet")
 	if cp.Endpoint != "" || len(cp.Machines) > 0 {
 		server, apiErr = p.connect(ctx, cp)
@@ -50,12 +52,14 @@ func (p *Provider) Status(
 			ids = append(ids, record.ID)
 		}
 	}
-	failures := []error{apiErr, s.controlPlane(ctx, slices.Compact(slices.Sorted(slices.Values(ids))))}
-	if apiErr != nil && len(s.Problems) == 0 && len(s.Machines) > 0 {
+	err := s.controlPlane(ctx, server, slices.Compact(slices.Sorted(slices.Values(ids))))
+	if apiErr != nil && err == nil && len(s.Problems) == 0 && len(s.Machines) > 0 {
 		s.problem("the API does not answer here, though its machines are ready", apiErr.Error(),
-			"slipway status --internal, from the cluster's network; or add your address to api_access, and run "+
+			"slipway logs "+s.Machines[0].Name+" --unit kube-apiserver; if that is well, slipway status --internal, "+
+				"from the cluster's network; or add your address to api_access, and run "+
 				"slipway apply --target gce_firewall.cluster.api_access")
 	}
+	failures := []error{apiErr, err}
 	for _, block := range slices.Sorted(maps.Keys(pools)) {
 		failures = append(failures, s.pool(ctx, block, pools[block]))
 	}
@@ -77,23 +81,34 @@ func (s *survey) add(name, block, boot string) {
 	row := kinds.MachineStatus{Name: name, Block: block, Boot: boot, Node: "unknown"}
 	if s.nodes != nil {
 		row.Node, row.Version = cmp.Or(s.nodes[name].problem(), "Ready"), s.nodes[name].Status.NodeInfo.KubeletVersion
-		s.unusable[name] = row.Node != "Ready"
+		ready := s.nodes[name].condition(corev1.NodeReady).Status
+		s.unheard[name] = ready != corev1.ConditionTrue && ready != corev1.ConditionFalse
 	}
 	s.Machines = append(s.Machines, row)
 	delete(s.nodes, name)
 }
 
-func (s *survey) controlPlane(ctx context.Context, ids []string) error {
-	machines, err := s.machines(ctx, ids)
-	if err == nil {
-		s.judgeMembers(machines)
+// readMachines returns the first error, and no machines only if Compute Engine itself does not answer.
+func (s *survey) readMachines(ctx context.Context, ids []string) ([]machine, error) {
+	var first atomic.Pointer[error]
+	machines, err := parallelMap(ctx, ids, func(ctx context.Context, id string) (machine, error) {
+		m, err := s.machine(ctx, id)
+		if err == nil || !m.Running {
+			return m, err
+		}
+		first.CompareAndSwap(nil, &err)
+		m.report = node.Report{Stage: unread}
+		return m, nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return machines, ptr.Deref(first.Load(), nil)
 }
 
-func (s *survey) judgeMembers(machines []machine) {
+func (s *survey) controlPlane(ctx context.Context, server api, ids []string) error {
+	machines, err := s.readMachines(ctx, ids)
 	s.Etcd = etcdStatus(machines)
-	// One machine's word is not enough, since a machine that hangs leaves its last report behind.
 	lead := 0
 	for _, member := range s.Etcd {
 		if member.Role == "voter" && member.Serving {
@@ -102,10 +117,13 @@ func (s *survey) judgeMembers(machines []machine) {
 			lead--
 		}
 	}
+	// A machine that hangs leaves its last report behind, so the API must bear the reports out.
+	quorum := lead > 0 && s.nodes != nil
 	for _, m := range machines {
-		s.judgeMember(m, lead > 0)
+		s.judgeMember(ctx, server, m, quorum)
 		s.add(m.name(), "control_plane", m.bootCell())
 	}
+	return err
 }
 
 // etcdStatus lists the members as the first that has a quorum knows them.
@@ -138,30 +156,30 @@ func (s *survey) pool(ctx context.Context, block string, groups []schemas.Record
 	if err != nil {
 		return err
 	}
-	machines, err := parallelMap(ctx, workers, func(ctx context.Context, w worker) (machine, error) {
-		if w.healthy() || w.Err != nil {
-			return machine{}, nil
-		}
-		return s.machine(ctx, w.ID)
-	})
-	if err != nil {
+	unwell := slices.DeleteFunc(slices.Clone(workers), func(w worker) bool { return w.healthy() || w.Err != nil })
+	read, err := s.readMachines(ctx, idsOf(unwell))
+	if len(read) < len(unwell) {
 		return err
+	}
+	machines := map[string]machine{}
+	for _, m := range read {
+		machines[m.id] = m
 	}
 	for _, group := range groups {
 		s.judgeSize(group, workers)
 	}
 	s.judgePool(ctx, block, workers, machines, templates)
-	for i, w := range workers {
+	for _, w := range workers {
 		switch {
 		case w.Err != nil:
 			s.add(w.Name, block, w.Err.Error())
 		case w.healthy():
 			s.add(w.Name, block, string(node.Ready))
 		default:
-			s.add(w.Name, block, machines[i].bootCell())
+			s.add(w.Name, block, machines[w.ID].bootCell())
 		}
 	}
-	return nil
+	return err
 }
 
 // addon skips a record that is not a Deployment or a DaemonSet.

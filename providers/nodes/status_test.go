@@ -1,17 +1,19 @@
 package nodes
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
-	"github.com/slipway-dev/slipway/schemas/node"
 )
 
 func recordOf(block string, config schemas.Config) schemas.Record {
@@ -99,22 +101,116 @@ func TestStatusShowsWhatItCanRead(t *testing.T) {
 	}
 }
 
+// problems returns the problems of a status, one on each line.
+func (c *cluster) problems(records ...schemas.Record) (text string, _ error) {
+	for _, i := range c.instances {
+		i.reported = time.Now()
+	}
+	status, err := c.Status(c.Context(), *c.recorded, records)
+	for _, p := range status.Problems {
+		text += fmt.Sprintf("%s | %s | %s\n", p.What, p.Why, p.Next)
+	}
+	return text, err
+}
+
 func TestANewDiskIsAdvisedOnlyWhileMostMembersServe(t *testing.T) {
-	for down, advised := range map[int]bool{1: true, 2: false} {
-		run(t, fmt.Sprint(down, " down"), func(c *cluster) {
+	for _, tc := range []struct {
+		name, report, want string
+		down               int
+		noAPI, advised     bool
+	}{
+		{name: "one is down", down: 1, advised: true, want: "the others still have a quorum"},
+		{name: "two are down, and the third's report is stale", down: 2, want: "too few members"},
+		{name: "two hang, and leave their reports behind", down: 1, noAPI: true, want: "too few members"},
+		{
+			name: "one keeps exiting", down: 1, report: "failed etcd keeps exiting: no", advised: true,
+			want: "check control_plane.extra_flags",
+		},
+	} {
+		run(t, tc.name, func(c *cluster) {
 			c.addControlPlane(3)
-			for i := range 3 {
-				member := c.instances[fmt.Sprint("cp-", i)]
-				member.reported, member.etcdUp = time.Now(), i >= down
+			for i := range tc.down {
+				c.instances[fmt.Sprint("cp-", i)].etcdUp = false
 			}
-			// With two down, the last member's report is a stale one.
-			s := &survey{Provider: c.Provider}
-			machines, err := s.machines(c.Context(), c.recorded.Machines)
-			c.must(err)
-			machines[2].report.Etcd = []node.Member{{Name: "cp-0"}, {Name: "cp-1"}, {Name: "cp-2"}}
-			s.judgeMembers(machines)
-			wantEqual(c, "the problems", len(s.Problems), down)
-			wantEqual(c, "a new disk is advised", strings.Contains(s.Problems[0].Next, `gce_disk.etcd["0"]`), advised)
+			if c.instances["cp-0"].report = cmp.Or(tc.report, "ready"); tc.noAPI {
+				c.faults["list nodes"] = errInjected
+			}
+			found, _ := c.problems()
+			wantEqual(c, "the problems", strings.Count(found, "\n"), tc.down)
+			wantEqual(c, found, strings.Contains(found, tc.want), true)
+			wantEqual(c, "a new disk is advised", strings.Contains(found, `gce_disk.etcd["0"]`), tc.advised)
+		})
+	}
+}
+
+func TestStatusNamesTheCause(t *testing.T) {
+	waiting := func(name, machine, reason string) *corev1.Pod {
+		state := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
+		return &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: name},
+			Spec:       corev1.PodSpec{NodeName: machine},
+			Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: state}}},
+		}
+	}
+	addon := func(c *cluster, ready corev1.ConditionStatus) {
+		c.editNode("w-0", func(n *corev1.Node) { n.Status.Conditions[0].Status = ready })
+		pod := waiting("x-1", "w-0", "ImagePullBackOff")
+		pod.Namespace = "n"
+		c.add(pod)
+		c.must(c.api.Tracker().Update(appsv1.SchemeGroupVersion.WithResource("daemonsets"), &appsv1.DaemonSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "x"},
+			Spec:       appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{}},
+			Status:     appsv1.DaemonSetStatus{DesiredNumberScheduled: 1},
+		}, "n"))
+	}
+	for _, tc := range []struct {
+		name    string
+		arrange func(*cluster)
+		want    []string // a part of each problem
+	}{
+		{"nothing", func(c *cluster) { c.add(waiting("kube-scheduler-cp-0", "cp-0", "ContainerCreating")) }, nil},
+		{
+			"a program crashes after the boot",
+			func(c *cluster) { c.add(waiting("kube-scheduler-cp-1", "cp-1", "CrashLoopBackOff")) },
+			[]string{"not running on cp-1 | CrashLoopBackOff | slipway logs cp-1 --unit kube-scheduler"},
+		},
+		{
+			"no API", func(c *cluster) { c.faults["list nodes"] = errInjected },
+			[]string{"slipway logs cp-0 --unit kube-apiserver"},
+		},
+		{
+			"the reports cannot be read",
+			func(c *cluster) {
+				c.faults["report"], c.instances["cp-1"].stopped = errInjected, true
+				c.makeNotReady("w-0")
+			},
+			[]string{"cp-1 is not running", "w-0 has no usable Node"},
+		},
+		{
+			"a worker is on its way",
+			func(c *cluster) { c.instances["w-0"].stopped, c.instances["w-0"].action = true, "CREATING" },
+			[]string{"w-0 is not running yet | its group is creating it"},
+		},
+		{
+			"an addon keeps a Node from being Ready", func(c *cluster) { addon(c, corev1.ConditionFalse) },
+			[]string{"w-0 has no usable Node", "x-1: ImagePullBackOff"},
+		},
+		{
+			"an addon's pod only lacks its kubelet", func(c *cluster) { addon(c, corev1.ConditionUnknown) },
+			[]string{"w-0 has no usable Node"},
+		},
+	} {
+		run(t, tc.name, func(c *cluster) {
+			c.addControlPlane(2)
+			group := recordOf("node_pool.w", kinds.ManagedGroup{Template: "v1", Size: 1})
+			group.ID = c.addPool(pool("v1", 1, "a")).Groups[0]
+			c.add(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "x"}})
+			tc.arrange(c)
+			found, err := c.problems(group, objectRecord(c, "addon.net", "DaemonSet"))
+			wantEqual(c, "it failed", err != nil, len(c.faults) > 0)
+			if !slices.EqualFunc(slices.Collect(strings.Lines(found)), tc.want, strings.Contains) {
+				c.Errorf("the problems are\n%swant %q", found, tc.want)
+			}
 		})
 	}
 }

@@ -82,6 +82,12 @@ type FormerTemplate struct {
 	NodeSettings
 }
 
+// Relabelling is a pool's change in place, to the template with the ID To.
+type Relabelling struct {
+	From FormerTemplate
+	To   string
+}
+
 // The attributes NodePool.Renew and NodePool.InPlace.
 const (
 	RenewAttr   = "renew"

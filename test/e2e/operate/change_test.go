@@ -104,10 +104,10 @@ func TestAPoolChangesWithoutChurn(t *testing.T) {
 		p.NoChanges()
 	})
 
-	p.Step("renew replaces a pool", func(t *testing.T, p *harness.Project) {
-		before := ids(p)
-		p.Run("renew", "node_pool.w", "--auto-approve").
-			Says("Disruption: workers are drained and replaced (node_pool.w)")
+	p.Step("renew replaces a pool, and each machine once though it is killed", func(t *testing.T, p *harness.Project) {
+		before, renew := ids(p), []string{"renew", "node_pool.w", "--auto-approve"}
+		p.KillAt(cloud.Fault{Method: http.MethodPost, Path: "/createInstances$", Skip: 1}, renew...)
+		p.Run(renew...).Says("will replace 1 machine", "Disruption: workers are drained and replaced (node_pool.w)")
 		if len(ids(p)) != 2 || kept(p, before) != 0 {
 			t.Fatalf("the machines were %v, and are %v", before, ids(p))
 		}
