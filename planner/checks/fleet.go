@@ -32,6 +32,8 @@ type fleet struct {
 	surge int64
 	// futureSurge is the same for any rollout, in this plan or a later one.
 	futureSurge int64
+	// startsRollout says that the surge is certain to be asked for, and renewed that nothing but a renewal changes it.
+	startsRollout, renewed bool
 }
 
 func regionOf(zone string) string { return zone[:max(strings.LastIndex(zone, "-"), 0)] }
@@ -73,22 +75,29 @@ func rolls(c *planner.Change) bool {
 	return slices.ContainsFunc(c.Risks, func(risk schemas.Risk) bool { return risk.Code == "rollout" })
 }
 
-func fleetsOf(plan *planner.Plan) (fleets []fleet) {
+// fleetsOf leaves out the groups that are only renewed, since they end as they are.
+func fleetsOf(plan *planner.Plan) []fleet {
+	return slices.DeleteFunc(fleetsAndRenewals(plan), func(f fleet) bool { return f.renewed })
+}
+
+func fleetsAndRenewals(plan *planner.Plan) (fleets []fleet) {
 	t := templatesOf(plan)
 	// A pool and its groups share a template, so that is the key.
 	surges, futureSurges := map[schemas.Address]int64{}, map[schemas.Address]int64{}
-	rolling := map[schemas.Address]bool{}
+	rolling := map[schemas.Address]*planner.Change{}
 	for _, c := range plan.Changes {
 		if c.Kind == kinds.NodePoolKind && writes(c) {
-			futureSurges[t.of(c)], rolling[t.of(c)] = c.After.Int("max_surge"), rolls(c)
+			if futureSurges[t.of(c)] = c.After.Int("max_surge"); rolls(c) {
+				rolling[t.of(c)] = c
+			}
 			if c.Action == schemas.Update && (c.StepAfter == nil || rolls(c)) {
 				surges[t.of(c)] = c.After.Int("max_surge")
 			}
 		}
 	}
 	for _, c := range plan.Changes {
-		rolled := c.Kind == kinds.ManagedGroupKind && c.Resource != nil && rolling[t.of(c)] // a renewal edits no group
-		if !writes(c) && !rolled {
+		rolled := c.Kind == kinds.ManagedGroupKind && c.Resource != nil && rolling[t.of(c)] != nil
+		if !writes(c) && !rolled { // a renewal edits no group
 			continue
 		}
 		f := fleet{block: c.Block, zone: c.After.Text("zone")}
@@ -109,9 +118,12 @@ func fleetsOf(plan *planner.Plan) (fleets []fleet) {
 				f.before, f.current = t.live[c.Before.Text("template")], c.Before.Int("size")
 			}
 			grows := f.planned > f.current || f.maxSize > max(f.current, c.Before.Int("max_size"))
-			if f.current > 0 && (rolled || !schemas.Equal(c.Before["template"], c.After["template"])) {
+			retemplated := f.current > 0 && !schemas.Equal(c.Before["template"], c.After["template"])
+			if f.renewed = !retemplated && !grows && !f.usageChanges(); retemplated || rolled && f.current > 0 {
 				f.surge, surges[t.of(c)] = surges[t.of(c)], 0
-			} else if !grows && !f.usageChanges() {
+				// An unfinished rollout may hold its surge already, and a pool that shrinks makes room first.
+				f.startsRollout = rolled && f.surge > 0 && !rolling[t.of(c)].Unfinished && f.planned >= f.current
+			} else if f.renewed {
 				continue
 			}
 			if f.maxSize > 0 {

@@ -63,7 +63,7 @@ func writes(c *planner.Change) bool {
 
 // Inquire returns what Run needs to know about the project. A plan that writes nothing asks for nothing.
 func Inquire(plan *planner.Plan) (inquiry kinds.Inquiry) {
-	for _, f := range fleetsOf(plan) {
+	for _, f := range fleetsAndRenewals(plan) {
 		for _, offer := range slices.Concat(offersOf(f.after, f.zone), offersOf(f.before, f.zone)) {
 			appendNew(&inquiry.Offers, offer)
 		}

@@ -77,8 +77,14 @@ func TestQuotaCountsWhatThePlanAdds(t *testing.T) {
 	}
 	machine := func(attrs string) []*planner.Change { return one(kinds.InstanceKind, "", inZone+attrs) }
 	disk := func(before, after string) []*planner.Change { return one(kinds.DiskKind, before, inZone+after) }
-	renewal := pool{template: four, oldGroup: "size: 5", group: "size: 5", surge: 2}.changes(t)
-	renewal[1].Action, renewal[2].Risks = schemas.NoOp, []schemas.Risk{{Code: "rollout"}}
+	rolled := func(template string, surge int, unfinished bool) []*planner.Change {
+		changes := pool{four, template, "size: 5", "size: 5", surge}.changes(t)
+		changes[2].Risks, changes[2].Unfinished = []schemas.Risk{{Code: "rollout"}}, unfinished
+		if template == four {
+			changes[1].Action = schemas.NoOp
+		}
+		return changes
+	}
 	// Each plan needs exactly so much of the metric. If it only warns, it needs that only at its peak.
 	for name, test := range map[string]struct {
 		changes []*planner.Change
@@ -123,7 +129,12 @@ func TestQuotaCountsWhatThePlanAdds(t *testing.T) {
 		"autoscaling": {
 			pool{template: four, oldGroup: "size: 2", group: "size: 2, max_size: 10"}.changes(t), "CPUS", 32, true,
 		},
-		"a renewal": {renewal, "CPUS", 8, true},
+		"GPUs that come with the type": {machine("machine_type: g2-standard-24"), "NVIDIA_L4_GPUS", 2, false},
+		"a renewal's canary":           {rolled(four, 1, false), "CPUS", 4, false},
+		"a renewal's surge":            {rolled(four, 2, false), "CPUS", 8, true},
+		"a renewal with no surge":      {rolled(four, 0, false), "CPUS", 0, false},
+		"a renewal that goes on":       {rolled(four, 1, true), "CPUS", 4, true},
+		"a rollout to a larger type":   {rolled(eight, 0, false), "CPUS", 20, false},
 		"a rollout": {
 			pool{four, four + ", tags: [a]", "size: 5", "size: 5", 2}.changes(t), "CPUS", 8, true,
 		},
@@ -136,9 +147,10 @@ func TestQuotaCountsWhatThePlanAdds(t *testing.T) {
 			run := func(left int64) []Finding {
 				findings := Run(planOf(test.changes...), nil, kinds.Capacity{
 					Offers: map[kinds.Offer]kinds.Offered{
-						{Zone: zone, Name: "e2-standard-4"}: {Exists: true, CPUs: 4},
-						{Zone: zone, Name: "e2-standard-8"}: {Exists: true, CPUs: 8},
-						{Zone: zone, Name: "n2-standard-2"}: {Exists: true, CPUs: 2},
+						{Zone: zone, Name: "e2-standard-4"}:  {Exists: true, CPUs: 4},
+						{Zone: zone, Name: "e2-standard-8"}:  {Exists: true, CPUs: 8},
+						{Zone: zone, Name: "n2-standard-2"}:  {Exists: true, CPUs: 2},
+						{Zone: zone, Name: "g2-standard-24"}: {Exists: true, CPUs: 24, GPUs: 2},
 					},
 					Quotas: map[string]map[string]kinds.Quota{where: {test.metric: {Limit: 100 + left, Usage: 100}}},
 				})

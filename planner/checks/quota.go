@@ -15,6 +15,7 @@ const (
 	localSSDGB = 375
 	quotaPage  = "https://console.cloud.google.com/iam-admin/quotas"
 	quotaFix   = "ask for less, or raise it at " + quotaPage
+	surgeFix   = "; a rollout with max_surge = 0 and max_unavailable = 1 needs none to spare"
 )
 
 // Where Compute Engine's API has no metric, a description stands in its place. No region lists that.
@@ -71,13 +72,16 @@ func usageOf(machine schemas.Attrs, zone string, capacity kinds.Capacity) map[qu
 	if machine.Bool("stopped") {
 		return usage
 	}
-	name, gpus := machine.Text("machine_type"), gpuMetric(machine.Text("gpu_type"))
-	if series, offered := kinds.SeriesOf(name), capacity.Offers[kinds.Offer{Zone: zone, Name: name}]; !offered.Shared {
+	name := machine.Text("machine_type")
+	series, offered := kinds.SeriesOf(name), capacity.Offers[kinds.Offer{Zone: zone, Name: name}]
+	if !offered.Shared {
 		usage[key(cmp.Or(series.CPUQuota, series.Name+" CPUs"), "PREEMPTIBLE_CPUS")] = offered.CPUs
 		usage[quotaKey{kinds.WholeProject, "CPUS_ALL_REGIONS"}] = offered.CPUs
 	}
-	usage[key(gpus, "PREEMPTIBLE_"+gpus)] = machine.Int("gpus")
-	usage[quotaKey{kinds.WholeProject, "GPUS_ALL_REGIONS"}] = machine.Int("gpus")
+	// Some machine types come with GPUs, whatever the spec says.
+	model := gpuMetric(cmp.Or(append([]string{machine.Text("gpu_type")}, series.GPUs...)...))
+	gpus := max(machine.Int("gpus"), offered.GPUs)
+	usage[key(model, "PREEMPTIBLE_"+model)], usage[quotaKey{kinds.WholeProject, "GPUS_ALL_REGIONS"}] = gpus, gpus
 	usage[key("LOCAL_SSD_TOTAL_GB", "PREEMPTIBLE_LOCAL_SSD_GB")] = machine.Int("local_ssds") * localSSDGB
 	if machine.Bool("public_ip") {
 		usage[quotaKey{region, "IN_USE_ADDRESSES"}] = 1
@@ -112,19 +116,23 @@ func objectNeeds(plan *planner.Plan) (needs []need) {
 	return needs
 }
 
-// checkQuota fails if the plan needs more than is left, and warns if only autoscaling or a rollout would, now or later.
+// checkQuota fails if the plan needs more than is left, and warns if only autoscaling or a full surge would.
 // It gives no credit for what the plan deletes, since that may go last.
 func checkQuota(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding) {
-	adds, peaks := map[quotaKey]int64{}, map[quotaKey]int64{}
+	adds, peaks, rolling := map[quotaKey]int64{}, map[quotaKey]int64{}, map[quotaKey]bool{}
 	for _, n := range objectNeeds(plan) {
 		adds[n.quotaKey] += n.amount
 		peaks[n.quotaKey] += n.amount
 	}
-	for _, f := range fleetsOf(plan) {
+	for _, f := range fleetsAndRenewals(plan) {
 		before, most := usageOf(f.before, f.zone, capacity), f.maxSize+max(f.surge, f.futureSurge)
 		for key, each := range usageOf(f.after, f.zone, capacity) {
-			adds[key] += max(f.planned*each-f.current*before[key], 0)
-			peaks[key] += max(most*each-f.current*before[key], 0)
+			add := max(f.planned*each-f.current*before[key], 0)
+			if f.startsRollout { // it begins with one new machine more, and ends with one old one
+				add, rolling[key] = max(f.planned*each-(f.current-1)*before[key], each), true
+			}
+			adds[key] += add
+			peaks[key] += max(most*each-f.current*before[key], add)
 		}
 	}
 	unlisted := map[string][]string{}
@@ -140,13 +148,12 @@ func checkQuota(plan *planner.Plan, capacity kinds.Capacity) (findings []Finding
 			}
 		case adds[key] > left:
 			findings = append(findings, failure(schemas.Quota,
-				"the plan adds %d to %s in %s, where %d of %d are left: %s",
-				adds[key], key.metric, key.region, left, q.Limit, quotaFix))
+				"the plan adds %d to %s in %s, where %d of %d are left: %s%s",
+				adds[key], key.metric, key.region, left, q.Limit, quotaFix, when(rolling[key], surgeFix)))
 		default:
 			findings = append(findings, warning(schemas.Quota,
-				"at their maximum size or in a rollout, the pools add %d to %s in %s, where %d of %d are left: %s; "+
-					"a rollout with max_surge = 0 and max_unavailable = 1 needs none to spare",
-				peak, key.metric, key.region, left, q.Limit, quotaFix))
+				"at their maximum size or in a rollout, the pools add %d to %s in %s, where %d of %d are left: %s",
+				peak, key.metric, key.region, left, q.Limit, quotaFix+surgeFix))
 		}
 	}
 	for region, metrics := range unlisted {
