@@ -119,6 +119,7 @@ func (r *rules) Guard(d *planner.Draft) {
 	}
 	planHooks(d)
 	countLossesOnce(d.Result.Changes)
+	explainAddons(d.Result.Changes)
 }
 
 // clusterStays reports whether there is a control plane, and will be after this plan.

@@ -37,6 +37,10 @@ func TestTheProductionExampleFromApplyToDestroy(t *testing.T) {
 		t.Errorf("want no finding:\n%s", report)
 	}
 
+	p.Run("plan", "--var=kubernetes_version=1.34.4").Says("because kubernetes_version changes to 1.34.4")
+	p.Edit("max = 30", "max = 29")
+	p.Run("plan").Says("because it follows the change of node_pool.general")
+
 	// With a snapshot in the bucket, a destroy keeps the keys that open it, until it is told otherwise.
 	p.Run("backup")
 	p.Run("destroy", "--auto-approve").Says("kept: the snapshots of etcd in gs://acme-prod-etcd")
