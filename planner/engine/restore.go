@@ -274,9 +274,13 @@ func (r *restoring) startFromSnapshot(
 // snapshot needed.
 func (r *restoring) reapply(ctx context.Context) error {
 	r.options = cluster.Options{}
+	// Once now, since the plan may fail or be declined, and once for what the snapshot's driver makes meanwhile.
+	if err := r.claimVolumes(ctx); err != nil {
+		r.noticef("Warning: the restored volumes are not yet marked as this cluster's: %s", err.Error())
+	}
 	plan, err := r.applyPlanFrom(ctx, r.stateWith())
 	if err == nil {
-		err = r.claimVolumes(ctx, plan.Project)
+		err = r.claimVolumes(ctx)
 	}
 	if err == nil {
 		err = r.store.Write(nil, []schemas.RecordKey{{Address: kinds.RestoreAddress}})
@@ -292,7 +296,7 @@ func (r *restoring) reapply(ctx context.Context) error {
 
 // claimVolumes marks the disks of the restored PersistentVolumes as this cluster's. After a destroy, they have the
 // id of the cluster that is gone.
-func (r *restoring) claimVolumes(ctx context.Context, project string) error {
+func (r *restoring) claimVolumes(ctx context.Context) error {
 	var disks []string
 	facts := r.conn.Objects.Facts(ctx, kinds.ClusterInquiry{InUse: true})
 	for _, used := range facts.InUse {
@@ -304,5 +308,5 @@ func (r *restoring) claimVolumes(ctx context.Context, project string) error {
 		return facts.InUseErr
 	}
 	own := cluster.NewSweep(r.spec.Cluster.Name, "", r.store.Snapshot().Records)
-	return r.conn.Cloud.ClaimVolumes(ctx, project, own.Region, own.Account, disks)
+	return r.conn.Cloud.ClaimVolumes(ctx, r.spec.Cluster.Project, own.Region, own.Account, disks)
 }

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-	"golang.org/x/mod/semver"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
+	"github.com/slipway-dev/slipway/schemas/minors"
 	"github.com/slipway-dev/slipway/schemas/node"
 )
 
@@ -24,9 +24,13 @@ var cipherEntry = regexp.MustCompile(`^([1-9]\d{0,8})=(.+)/versions/(\d+)$`)
 // NewRestore returns the restore of a snapshot, unless the cluster could not read its data.
 func (p *Provider) NewRestore(ctx context.Context, s kinds.Snapshot, to kinds.RestoreTarget) (kinds.Restore, error) {
 	r := kinds.Restore{Ticket: uuid.NewString(), Bucket: s.Bucket, Object: s.Object, Generation: s.Generation}
-	minor := func(version string) string { return semver.MajorMinor("v" + version) }
-	if semver.Compare(minor(s.KubernetesVersion), minor(to.KubernetesVersion)) > 0 {
+	switch was, is := minors.Number(s.KubernetesVersion), minors.Number(to.KubernetesVersion); {
+	case was > is:
 		return r, fmt.Errorf("it is of Kubernetes %s, which %s may not read: raise kubernetes_version",
+			s.KubernetesVersion, to.KubernetesVersion)
+	case was > 0 && is > was+1:
+		return r, fmt.Errorf("it is of Kubernetes %s, and %s skips a minor version: choose a later snapshot; "+
+			"or destroy any cluster that is there, restore with kubernetes_version = %[1]q, and then upgrade",
 			s.KubernetesVersion, to.KubernetesVersion)
 	}
 	for _, key := range s.Keys {

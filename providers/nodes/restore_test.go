@@ -34,6 +34,7 @@ func TestARestoreNeedsASnapshotThatTheClusterCanRead(t *testing.T) {
 			"[{2 key/versions/2} {1 key/versions/1}]", "",
 		},
 		{"a later minor", "1.35.0", "ca", "1=key/versions/1", "", "raise kubernetes_version"},
+		{"two minors before", "1.32.0", "ca", "1=key/versions/1", "", "1.34.3 skips a minor version"},
 		{"an unknown KMS key", "1.34.3", kms + "2", "1=key/versions/1", "", "read_kms_keys"},
 		{"no metadata", "1.34.3", "ca", "", "", "does not name an encryption key of this cluster"},
 		{"another secret", "1.34.3", "ca", "1=other/versions/1", "", "does not name an encryption key"},

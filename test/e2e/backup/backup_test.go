@@ -191,7 +191,13 @@ func TestASnapshotOutlivesRotationAndDestroy(t *testing.T) {
 		p.LoseState()
 		p.Fails("restore", "--auto-approve", url).Says("slipway state recover")
 		p.Run("state", "recover")
-		p.Run("restore", "--auto-approve", url)
+		// Its second plan fails, so the volumes must be known before that.
+		p.Write("bad.hcl", `manifest "bad" {
+  object = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "bad" }, data = { "no key" = "" } }
+}`)
+		p.Fails("restore", "--auto-approve", url).Says("run `slipway apply`")
+		p.Remove("bad.hcl")
+		p.Apply()
 		isRestored(t, p)
 	})
 
