@@ -75,6 +75,9 @@ func (s *Session) Bundle(ctx context.Context, out, build string) (map[string]str
 	if err != nil {
 		b.add("versions.txt", build+"\n", err)
 		s.noticef("Note: the bundle has no events and no logs: %s", err.Error())
+		if s.load(ctx) == nil {
+			secrets = schemas.Texts(schemas.Reveal(s.spec.Sensitive))
+		}
 	}
 	redact := report.Redactor(secrets)
 	for name, text := range b.texts {

@@ -74,6 +74,7 @@ func TestAnUpdateInPlaceLeavesALabelThatWasEditedByHand(t *testing.T) {
 func TestARenewalThatStoppedGoesOnWithTheOldMachines(t *testing.T) {
 	simulate(t, func(c *cluster) {
 		v1 := c.addPool(pool("v1", 3, "a"))
+		c.editNode("w-2", func(n *corev1.Node) { n.Annotations = map[string]string{renewedByUs: "of long ago"} })
 		lift := c.protect("w-2")
 		wantErr(c, c.roll(v1, renewed(v1)), "w-2 was not drained")
 		lift()

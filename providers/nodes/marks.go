@@ -22,7 +22,10 @@ const (
 // renewedByUs marks the machines that an unfinished renewal has made, so that the next attempt spares them.
 const renewedByUs = "slipway.dev/renewed"
 
-const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+const (
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	dropAnnotation    = `{"metadata": {"annotations": {%q: null}}}`
+)
 
 func (r *rollout) listNodes(ctx context.Context) (nodes map[string]kubeNode, err error) {
 	err = insist(ctx, func() error {
@@ -66,16 +69,20 @@ func (r *rollout) holdScaleDown(ctx context.Context, state rolloutState) error {
 	return nil
 }
 
-// markRenewed must come before a machine's predecessor goes, since only that tells it from the old ones.
-func (r *rollout) markRenewed(ctx context.Context, state rolloutState) error {
+// markRenewed must come before a machine's predecessor goes, since only that tells it from the old ones. An old one may
+// have a mark that a restore brought back.
+func (r *rollout) markRenewed(ctx context.Context, state rolloutState) (err error) {
 	for _, w := range state.current {
-		if slices.Contains(r.goal.Renew, w.group) && !w.renewed {
-			if err := r.patchNode(ctx, w.Name, `{"metadata": {"annotations": {%q: "true"}}}`, renewedByUs); err != nil {
-				return err
-			}
+		if slices.Contains(r.goal.Renew, w.group) && !w.renewed && err == nil {
+			err = r.patchNode(ctx, w.Name, `{"metadata": {"annotations": {%q: "true"}}}`, renewedByUs)
 		}
 	}
-	return nil
+	for _, w := range state.leaving() {
+		if w.renewed && err == nil {
+			err = r.patchNode(ctx, w.Name, dropAnnotation, renewedByUs)
+		}
+	}
+	return err
 }
 
 // cordon also takes the node out of the Services' balancers, which a cordon alone does not.
@@ -103,7 +110,6 @@ func (r *rollout) unmarkNodes(ctx context.Context, finished bool) error {
 		uncordon = `{"metadata": {"annotations": {%q: null}}, "spec": {"unschedulable": null}}`
 		include  = `{"metadata": {"annotations": {%q: null}, "labels": {%q: null}}}`
 		unhold   = `{"metadata": {"annotations": {%q: null, %q: null}}}`
-		forget   = `{"metadata": {"annotations": {%q: null}}}`
 	)
 	nodes, err := r.listNodes(ctx)
 	if err != nil {
@@ -122,7 +128,7 @@ func (r *rollout) unmarkNodes(ctx context.Context, finished bool) error {
 			err = errors.Join(err, r.patchNode(ctx, w.Name, unhold, heldByUs, scaleDownDisabled))
 		}
 		if w.renewed && finished {
-			err = errors.Join(err, r.patchNode(ctx, w.Name, forget, renewedByUs))
+			err = errors.Join(err, r.patchNode(ctx, w.Name, dropAnnotation, renewedByUs))
 		}
 	}
 	return err

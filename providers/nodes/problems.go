@@ -50,8 +50,10 @@ func bootProblem(m machine) kinds.Problem {
 		Next: logs}
 }
 
-// judgeMember takes whether most voters serve.
-func (s *survey) judgeMember(ctx context.Context, server api, m machine, quorum bool) {
+// judgeMember takes whether most voters report that they serve.
+func (s *survey) judgeMember(ctx context.Context, server api, m machine, mostReport bool) {
+	// A machine that hangs leaves its last report behind, so the API must bear the reports out.
+	quorum := mostReport && s.nodes != nil
 	name, logs := m.name(), "slipway logs "+m.name()
 	disk := schemas.Address{Type: kinds.DiskKind.Type, Name: "etcd", Key: name[strings.LastIndex(name, "-")+1:]}
 	refill := fmt.Sprintf("; if its data is damaged, let the others refill a new disk: "+
@@ -66,6 +68,10 @@ func (s *survey) judgeMember(ctx context.Context, server api, m machine, quorum 
 	case m.etcdIsDown() && quorum:
 		s.problem("etcd does not serve on "+name, "its member is down; the others still have a quorum",
 			logs+" --unit etcd"+refill)
+	case m.etcdIsDown() && mostReport:
+		s.problem("etcd does not serve on "+name,
+			"the others last reported a quorum, but the API does not answer here, so they may be hung",
+			logs+" --unit etcd, and the same for the others")
 	case m.etcdIsDown():
 		s.problem("etcd does not serve on "+name, "too few members are known to be up", logs+" --unit etcd")
 	case s.nodes != nil && n.problem() != "":

@@ -117,10 +117,8 @@ func (s *survey) controlPlane(ctx context.Context, server api, ids []string) err
 			lead--
 		}
 	}
-	// A machine that hangs leaves its last report behind, so the API must bear the reports out.
-	quorum := lead > 0 && s.nodes != nil
 	for _, m := range machines {
-		s.judgeMember(ctx, server, m, quorum)
+		s.judgeMember(ctx, server, m, lead > 0)
 		s.add(m.name(), "control_plane", m.bootCell())
 	}
 	return err

@@ -121,7 +121,7 @@ func TestANewDiskIsAdvisedOnlyWhileMostMembersServe(t *testing.T) {
 	}{
 		{name: "one is down", down: 1, advised: true, want: "the others still have a quorum"},
 		{name: "two are down, and the third's report is stale", down: 2, want: "too few members"},
-		{name: "two hang, and leave their reports behind", down: 1, noAPI: true, want: "too few members"},
+		{name: "two hang, and leave their reports behind", down: 1, noAPI: true, want: "they may be hung"},
 		{
 			name: "one keeps exiting", down: 1, report: "failed etcd keeps exiting: no", advised: true,
 			want: "check control_plane.extra_flags",

@@ -41,6 +41,7 @@ func TestTheSmallExample(t *testing.T) {
 	c.step("join-command joins a machine outside the pools", outsiderJoins)
 	c.step("a rollout keeps a Deployment with a budget serving", rolloutKeepsServing)
 	c.optionalStep("a bad kubelet flag fails the apply at once, with its cause", badKubeletFlagIsReported)
+	c.optionalStep("status names a program that crashes after the boot", crashIsReported)
 	c.step("is destroyed", func(c cluster) { c.Destroy() })
 }
 
@@ -93,6 +94,13 @@ func statusShowsAll(c cluster) {
 		c.t.Errorf("the JSON has the machines %q, want %q", got, rows)
 	}
 	c.votersAre(controlPlaneMachine)
+}
+
+func crashIsReported(c cluster) {
+	member := c.controlPlane()[0]
+	c.must(member, "sed -i s/--leader-elect=/--no-such-flag=/ /etc/kubernetes/manifests/kube-scheduler.yaml")
+	c.sees(func() string { return c.Try("status").Stdout },
+		"kube-scheduler is not running on "+member, "slipway logs "+member+" --unit kube-scheduler")
 }
 
 func metadataIsConcealed(c cluster) {
