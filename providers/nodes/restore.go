@@ -29,9 +29,8 @@ func (p *Provider) NewRestore(ctx context.Context, s kinds.Snapshot, to kinds.Re
 		return r, fmt.Errorf("it is of Kubernetes %s, which %s may not read: raise kubernetes_version",
 			s.KubernetesVersion, to.KubernetesVersion)
 	case was > 0 && is > was+1:
-		return r, fmt.Errorf("it is of Kubernetes %s, and %s skips a minor version: choose a later snapshot; "+
-			"or destroy any cluster that is there, restore with kubernetes_version = %[1]q, and then upgrade",
-			s.KubernetesVersion, to.KubernetesVersion)
+		return r, fmt.Errorf("it is of Kubernetes %s, and %s skips a minor version: choose a later snapshot, "+
+			"or restore with kubernetes_version = %[1]q and then upgrade", s.KubernetesVersion, to.KubernetesVersion)
 	}
 	for _, key := range s.Keys {
 		if strings.Contains(key, "/cryptoKeys/") && !slices.Contains(to.KMSKeys, key) {
