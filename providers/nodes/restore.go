@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway-dev/slipway/schemas"
 	"github.com/slipway-dev/slipway/schemas/kinds"
-	"github.com/slipway-dev/slipway/schemas/minors"
 	"github.com/slipway-dev/slipway/schemas/node"
 )
 
@@ -24,11 +24,13 @@ var cipherEntry = regexp.MustCompile(`^([1-9]\d{0,8})=(.+)/versions/(\d+)$`)
 // NewRestore returns the restore of a snapshot, unless the cluster could not read its data.
 func (p *Provider) NewRestore(ctx context.Context, s kinds.Snapshot, to kinds.RestoreTarget) (kinds.Restore, error) {
 	r := kinds.Restore{Ticket: uuid.NewString(), Bucket: s.Bucket, Object: s.Object, Generation: s.Generation}
-	switch was, is := minors.Number(s.KubernetesVersion), minors.Number(to.KubernetesVersion); {
-	case was > is:
+	is := version.MustParseGeneric(to.KubernetesVersion) // the spec has checked it
+	switch was, err := version.ParseGeneric(s.KubernetesVersion); {
+	case err != nil: // it has lost its metadata, which its keys show too
+	case was.Minor() > is.Minor():
 		return r, fmt.Errorf("it is of Kubernetes %s, which %s may not read: raise kubernetes_version",
 			s.KubernetesVersion, to.KubernetesVersion)
-	case was > 0 && is > was+1:
+	case is.Minor() > was.Minor()+1:
 		return r, fmt.Errorf("it is of Kubernetes %s, and %s skips a minor version: choose a later snapshot, "+
 			"or restore with kubernetes_version = %[1]q and then upgrade", s.KubernetesVersion, to.KubernetesVersion)
 	}
