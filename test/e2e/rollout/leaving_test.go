@@ -159,8 +159,9 @@ func TestAnAutoscaledPoolEndsAtTheSizeThatItHad(t *testing.T) {
 	p := start(t, pool("one", scaled))
 	noGroupTakesMachines(t, p)
 	p.REST(http.MethodPost, harness.Compute+"/zones/us-central1-a/instanceGroupManagers/demo-w/resize?size=3", "")
+	// A Node is Ready before the cloud controller gives it a zone. One that lost its machine by then would linger.
 	p.Eventually("the pool has grown", func() bool {
-		return strings.Count(p.Kubectl("get", "nodes", "-l=edition"), " Ready ") == 3
+		return strings.Count(p.Kubectl("get", "nodes", "-l=edition,topology.kubernetes.io/zone"), " Ready ") == 3
 	})
 
 	p.Step("its move is killed after a delete and before the next create", func(t *testing.T, p *harness.Project) {
